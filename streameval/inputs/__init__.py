@@ -1,0 +1,1 @@
+"""Array-likes, labels and settings, turned into checked NumPy arrays."""

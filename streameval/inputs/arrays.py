@@ -1,0 +1,76 @@
+"""Any array-like to a NumPy array, with no value changed on the way."""
+
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streameval.errors import InputError
+
+Array: TypeAlias = NDArray[Any]
+
+# Up to here float64 holds every integer.
+EXACT_INTEGERS = 2**53
+
+
+def to_array(argument: str, value: object) -> Array:
+    """Return `value` as an array, which may share its memory. Masked arrays keep their mask."""
+    if type(value) is np.ndarray and value.dtype.kind in "biuf" and value.dtype.isnative:
+        return value
+    try:
+        array = _convert(value)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{argument} cannot be read as an array: {error}") from error
+    if array.dtype.kind not in "biufOUT":
+        raise InputError(f"{argument} has dtype {array.dtype}, but must hold real numbers or text")
+    return array
+
+
+def _convert(value: Any) -> Array:
+    torch = sys.modules.get("torch")
+    if torch and isinstance(value, torch.Tensor):
+        if value.is_floating_point() and value.element_size() < 4:
+            value = value.detach().float()
+        return np.asarray(value.numpy(force=True))
+    if isinstance(value, list | tuple):
+        return _from_sequence(value)
+
+    array = value if isinstance(value, np.ma.MaskedArray) else np.asarray(value)
+    if array.dtype == object and array.ndim == 0 and hasattr(value, "__iter__"):
+        raise TypeError(f"a {type(value).__name__} is not a sequence; pass a list")
+    if array.dtype == object and array.size and isinstance(array.flat[0], list | np.ndarray):
+        return _from_sequence(array.tolist())  # a column of lists
+    to_list = getattr(value, "to_pylist", None) or getattr(value, "to_list", None)
+    if to_list and array.ndim == 1 and array.dtype.kind == "f" and _may_be_rounded(array):
+        return _from_sequence(to_list())  # a column of integers turns float if it has a null
+    if array.dtype.type.__module__.startswith("ml_dtypes"):  # JAX's bfloat16 and smaller
+        return array.astype(np.float32)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
+
+
+def _from_sequence(items: list[Any] | tuple[Any, ...]) -> Array:
+    if items and hasattr(items[0], "detach"):
+        items = [_convert(item) for item in items]
+    array = np.asarray(items)
+    # To find one dtype, NumPy turns numbers into text and rounds large integers.
+    if array.dtype.kind == "U" or (array.dtype.kind == "f" and _may_be_rounded(array)):
+        return np.asarray(items, dtype=object)
+    return array
+
+
+def _may_be_rounded(array: Array) -> bool:
+    return array.itemsize >= 8 and bool(
+        (np.isfinite(array) & (np.abs(array) >= EXACT_INTEGERS)).any()
+    )
+
+
+def first(flags: Array) -> int:
+    """The flat position of the first true flag."""
+    return int(flags.argmax())
+
+
+def describe(value: object) -> str:
+    """A value as an error message shows it: short, and with control characters escaped."""
+    text = repr(value.item() if isinstance(value, np.generic) else value)
+    return text if len(text) <= 60 else text[:57] + "..."

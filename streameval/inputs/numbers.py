@@ -1,0 +1,103 @@
+"""Scores and weights, checked and copied."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from streameval.inputs.arrays import EXACT_INTEGERS, Array, first
+from streameval.inputs.rows import MAX_TOTAL_WEIGHT, Rows
+
+_NOT_A_NUMBER = "is missing or not a number (NaN)"
+_TOO_PRECISE = "cannot be held exactly by float64"
+
+
+def read_scores(rows: Rows, taken: Array) -> Array:
+    """A float32 or float64 copy of the scores, with every value as it was given."""
+    scores = _to_float(rows, "y_score", taken)
+    # argmax stops at the first NaN, and is the quickest pass that NumPy has.
+    if scores.size and math.isnan(scores.item(top := scores.argmax())):
+        rows.refuse("y_score", taken, int(top), _NOT_A_NUMBER)
+    return scores
+
+
+def _to_float(rows: Rows, argument: str, taken: Array) -> Array:
+    kind, size = taken.dtype.kind, taken.itemsize
+    if kind == "f" and size <= 8:
+        return taken.astype(np.float64 if size == 8 else np.float32, order="C")
+    if kind in "biu" and (not taken.size or _largest(taken) <= EXACT_INTEGERS):
+        return taken.astype(np.float64, order="C")
+    numbers = np.empty(taken.shape)
+    for index, value in enumerate(taken.flat):
+        number = _one_float(value)
+        if number is None:
+            rows.refuse(argument, taken, index, _TOO_PRECISE)
+        numbers.flat[index] = number
+        if math.isnan(number):
+            rows.refuse(argument, taken, index, _NOT_A_NUMBER)
+    return numbers
+
+
+def _largest(integers: Array) -> int:
+    return max(int(integers.max()), -int(integers.min()))
+
+
+def _one_float(value: Any) -> float | None:
+    """NaN for what is no number, and None for a number that float64 would round."""
+    if isinstance(value, np.integer):
+        value = int(value)
+    try:
+        number = math.nan if isinstance(value, str | bytes) else float(value)
+    except (TypeError, ValueError):
+        return math.nan
+    except OverflowError:
+        return None
+    rounded = isinstance(value, int | np.floating) and number != value and not math.isnan(number)
+    return None if rounded else number
+
+
+def read_weights(rows: Rows, given: Array) -> Array | None:
+    """Drop the rows that weigh nothing, and return the others' weights.
+
+    They are None if all are 1, int64 if all are whole, and float64 otherwise.
+    """
+    taken = rows.take(given)
+    if taken.dtype.kind in "biu" or all(type(value) is int for value in taken.flat):
+        weights = taken
+    else:
+        weights = _to_float(rows, "sample_weight", taken).astype(np.float64, copy=False)
+    limit = 2.0**63 if weights.dtype.kind in "fb" else MAX_TOTAL_WEIGHT + 1
+    valid = (weights >= 0) & (weights < limit)
+    if not valid.all():
+        index = first(~valid)
+        too_large = 0 < weights[index] < math.inf
+        problem = "would overflow the int64 counts" if too_large else "is negative or not finite"
+        rows.refuse("sample_weight", taken, index, problem)
+
+    weightless = weights == 0
+    rows.skip(weightless)
+    weights = weights[~weightless]
+    if (weights == 1).all():
+        return None
+    whole = weights.astype(np.int64)
+    return np.asarray(whole if (whole == weights).all() else weights)
+
+
+def total_weight(weights: Array) -> int | float:
+    """The sum, as a Python number that cannot wrap."""
+    if weights.dtype.kind == "f":
+        return float(weights.sum())
+    return (int((weights >> 32).sum()) << 32) + int((weights & 0xFFFFFFFF).sum(dtype=np.uint64))
+
+
+def softmax(logits: Array) -> Array:
+    """The float64 softmax of each row. Infinite maxima share their row evenly."""
+    shifted = logits.astype(np.float64)
+    top = shifted.max(axis=1, keepdims=True)
+    with np.errstate(all="ignore"):
+        shifted -= top
+        if np.isinf(top).any():
+            shifted[logits == top] = 0
+        np.exp(shifted, out=shifted)
+        shifted /= shifted.sum(axis=1, keepdims=True)
+    return shifted
