@@ -1,0 +1,1 @@
+"""What an accumulator keeps, and how it is saved."""

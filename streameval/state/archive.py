@@ -1,0 +1,135 @@
+"""The container of a saved state: an uncompressed .npz with a JSON header and a checksum."""
+
+import hashlib
+import io
+import json
+import os
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from streameval.errors import StateError
+from streameval.inputs.arrays import Array
+
+FORMAT = 1
+MAGIC = b"PK"
+
+Header: TypeAlias = dict[str, Any]
+Arrays: TypeAlias = Mapping[str, Array]
+
+_HEADER_NAME = "header.json"
+_CHECKSUM_SIZE = 64  # SHA-256 in hex, as the zip comment
+_DTYPES = {"|u1", "<u2", "<u4", "|i1", "<i2", "<i4", "<i8", "<f4", "<f8"}
+
+
+def _as_json(header: Header) -> bytes:
+    return json.dumps(header, sort_keys=True, separators=(",", ":"), allow_nan=False).encode()
+
+
+def _little_endian(array: Array) -> Array:
+    return np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+
+
+def fingerprint(header: Header, arrays: Arrays) -> str:
+    """Equal for equal content, whatever container holds it."""
+    layout = {name: [array.dtype.name, len(array)] for name, array in arrays.items()}
+    digest = hashlib.sha256(_as_json({"header": header, "arrays": layout}))
+    for name in sorted(arrays):
+        digest.update(_little_endian(arrays[name]).data)
+    return digest.hexdigest()[:32]
+
+
+def pack(header: Header, arrays: Arrays) -> bytes:
+    """The same bytes for the same content, on any machine at any time."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.comment = b"0" * _CHECKSUM_SIZE
+        archive.writestr(_member(_HEADER_NAME), _as_json({"format": FORMAT, **header}))
+        for name in sorted(arrays):
+            member = _member(f"{name}.npy")
+            member.file_size = arrays[name].nbytes  # lets zipfile decide on zip64
+            with archive.open(member, "w") as stream:
+                np.lib.format.write_array(stream, _little_endian(arrays[name]), (1, 0), False)
+    with buffer.getbuffer() as view:
+        view[-_CHECKSUM_SIZE:] = _checksum(view)
+    return buffer.getvalue()
+
+
+def _member(name: str) -> zipfile.ZipInfo:
+    member = zipfile.ZipInfo(name, date_time=(1980, 1, 1, 0, 0, 0))
+    member.create_system = 3
+    member.external_attr = 0o644 << 16
+    return member
+
+
+def _checksum(data: memoryview) -> bytes:
+    return hashlib.sha256(data[:-_CHECKSUM_SIZE]).hexdigest().encode()
+
+
+def unpack(data: bytes) -> tuple[Header, Arrays]:
+    if not data.startswith(MAGIC):
+        raise StateError(
+            "not a streameval state" if data else "not a streameval state: it is empty"
+        )
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            members = archive.infolist()
+            if any(member.compress_type != zipfile.ZIP_STORED for member in members):
+                raise ValueError("a member is compressed")
+            if sum(member.file_size for member in members) > len(data):
+                raise ValueError("its members claim more bytes than it has")
+            # The version comes first, since a newer format may have another checksum.
+            header: Header = json.loads(archive.read(_HEADER_NAME))
+            _check_version(header.pop("format"))
+            if _checksum(memoryview(data)) != data[-_CHECKSUM_SIZE:]:
+                raise ValueError("the checksum does not match")
+            names = [member.filename for member in members if member.filename != _HEADER_NAME]
+            return header, {name.removesuffix(".npy"): _array(archive.read(name)) for name in names}
+    except (StateError, MemoryError):
+        raise
+    except Exception as error:  # zipfile and json raise a dozen kinds on damaged bytes
+        raise StateError(f"the state is damaged or truncated ({error})") from error
+
+
+def _check_version(version: int) -> None:
+    if version > FORMAT:
+        raise StateError(
+            f"the state has format {version}, which is newer than this release reads ({FORMAT}): "
+            "upgrade streameval"
+        )
+    if version < 1:
+        raise ValueError(f"there is no format {version}")
+
+
+def _array(member: bytes) -> Array:
+    """Unlike `np.load`, this never allocates what a header claims."""
+    stream = io.BytesIO(member)
+    np.lib.format.read_magic(stream)
+    shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+    if dtype.str not in _DTYPES:
+        raise ValueError(f"an array has dtype {dtype}")
+    array = np.frombuffer(member, dtype, offset=stream.tell())
+    if array.shape != shape:
+        raise ValueError("an array is not the size that it claims")
+    return array.astype(dtype.newbyteorder("="), copy=False)
+
+
+def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
+    """Leave either the old file or the whole new one, whenever the process dies."""
+    target = Path(path).resolve()
+    scratch = target.with_name(f".{os.urandom(8).hex()}.sev.tmp")
+    try:
+        with scratch.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            scratch.chmod(target.stat().st_mode)
+        scratch.replace(target)
+    except OSError as error:
+        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        scratch.unlink(missing_ok=True)

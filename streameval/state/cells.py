@@ -1,0 +1,142 @@
+"""The bounded score structure: sorted cells, which grow wider until they fit a budget."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+from streameval.state import grid
+from streameval.state.run import Run
+from streameval.state.segments import Segments, changes, gather, order_within
+from streameval.state.steps import Steps
+from streameval.state.sums import sum_stretches, sum_to_end
+
+CELL_BYTES = 32
+
+
+class Cells(NamedTuple):
+    """Immutable cells, ascending within each part. `levels` has one entry per part present."""
+
+    segments: Segments
+    levels: Array
+    low: Array
+    high: Array
+    positives: Array
+    negatives: Array
+
+    @classmethod
+    def of_runs(cls, positives: Run, negatives: Run) -> "Cells":
+        """A cell per distinct score."""
+        return join_cells([cls.of_side(positives, True), cls.of_side(negatives, False)])
+
+    @classmethod
+    def of_side(cls, run: Run, positive: bool) -> "Cells":
+        run = run.distinct()
+        weights, nothing = run.amounts(), np.zeros(run.size, np.int64)
+        sides = (weights, nothing) if positive else (nothing, weights)
+        levels = np.zeros(len(run.segments.parts), np.int8)
+        return cls(run.segments, levels, run.values, run.values, *sides)
+
+    @property
+    def size(self) -> int:
+        return len(self.low)
+
+    @property
+    def nbytes(self) -> int:
+        return self.segments.nbytes + sum(
+            column.nbytes for column in self[2:] if isinstance(column, np.ndarray)
+        )
+
+    def cells(self) -> "Cells":
+        return self
+
+    def all_steps(self) -> Steps:
+        """A step per cell."""
+        tp, fp = (sum_to_end(self.segments, side) for side in (self.positives, self.negatives))
+        return Steps(self.segments, self.low, self.positives.real, tp, fp)
+
+    def steps(self) -> Steps:
+        """A step per cell that holds positives."""
+        kept = np.flatnonzero(self.positives)
+        _, *columns = self.all_steps()
+        return Steps(self.segments.keep(kept), *(np.take(column, kept) for column in columns))
+
+    def tied(self, steps: Steps) -> Array:
+        """The negatives that share each step's cell."""
+        return np.asarray(self.negatives.real[self.positives != 0])
+
+    def window(self, low: int, high: int) -> "Cells":
+        segments, span = self.segments.window(low, high)
+        levels = self.levels[slice(*self.segments.parts.searchsorted((low, high)))]
+        return Cells(
+            segments,
+            levels,
+            self.low[span],
+            self.high[span],
+            self.positives[span],
+            self.negatives[span],
+        )
+
+    def renumbered(self, new_parts: Callable[[Array], Array]) -> "Cells":
+        segments = self.segments._replace(parts=new_parts(self.segments.parts))
+        return join_cells([self._replace(segments=segments)])
+
+    def pooled(self, *, as_floats: bool) -> "Cells":
+        cells = self
+        if as_floats:
+            cells = self._replace(positives=self.positives + 0.0, negatives=self.negatives + 0.0)
+        return cells.renumbered(np.zeros_like)
+
+
+def join_cells(pieces: Sequence[Cells], budget: tuple[int, int] | None = None) -> Cells:
+    """All the pieces' cells, at the lowest level that is not below theirs.
+
+    With a `budget` of (bytes, parts per group), the parts of a group share the lowest such level
+    at which their cells fit those bytes.
+    """
+    segments, (low, high, positives, negatives) = gather(
+        [piece.segments for piece in pieces],
+        [piece.low for piece in pieces],
+        [piece.high for piece in pieces],
+        [piece.positives for piece in pieces],
+        [piece.negatives for piece in pieces],
+    )
+    levels = np.zeros(len(segments.parts), np.int8)
+    for piece in pieces:
+        np.maximum.at(levels, segments.parts.searchsorted(piece.segments.parts), piece.levels)
+    if not len(low):
+        return Cells(segments, levels, low, high, positives, negatives)
+
+    order = order_within(segments, low, presorted=True)
+    low = low.take(order)
+    if levels.any() or (budget and len(low) * CELL_BYTES > budget[0]):
+        joining = grid.joining_levels(low)
+        joining[segments.starts[:-1]] = grid.NEVER
+        if budget:
+            levels = _fitting_levels(segments, levels, joining, *budget)
+        firsts = np.flatnonzero(joining > segments.spread(levels))
+    else:
+        firsts = np.flatnonzero(changes(low, segments))
+    return Cells(
+        segments.keep(firsts),
+        levels,
+        low.take(firsts),
+        np.maximum.reduceat(high.take(order), firsts),
+        sum_stretches(positives.take(order), firsts),
+        sum_stretches(negatives.take(order), firsts),
+    )
+
+
+def _fitting_levels(
+    segments: Segments, levels: Array, joining: Array, max_bytes: int, width: int
+) -> Array:
+    groups = Segments.of_column(segments.parts // width)
+    shared = np.maximum.reduceat(levels, groups.starts[:-1])
+    starts = segments.starts[groups.starts]
+    capacity = max_bytes // CELL_BYTES
+    for group in np.flatnonzero(np.diff(starts) > capacity):
+        own = joining[starts[group] : starts[group + 1]]
+        while np.count_nonzero(own > shared[group]) > capacity:
+            shared[group] += 1
+    return shared.repeat(groups.sizes)

@@ -1,0 +1,117 @@
+"""Sparse counts: for each group, a weight per (row, column) of a table.
+
+Rows from 0 up are the task's own: true classes against predicted ones, or labels against
+`Outcome`s. The rows below 0 are `Note`s.
+"""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+from streameval.state.run import Run, sort_rows
+from streameval.state.segments import Segments
+
+
+class Outcome(IntEnum):
+    """2 * truth + prediction."""
+
+    TN = 0
+    FP = 1
+    FN = 2
+    TP = 3
+
+
+class Note(IntEnum):
+    MISSED = -1  # positives that never got a score
+    WEIGHTED = -2  # the number of rows whose weight was not 1
+    FRACTIONAL = -3  # the number of rows whose weight was not whole
+    STRAY = -4  # per label: rows with a score that cannot be a probability
+    TOP_K = -5  # per k: rows whose true class is among the k highest
+    ROWS = -6  # all rows, where the table counts each more than once
+
+
+class Table(NamedTuple):
+    """The entries that are not zero, sorted by group, row and column."""
+
+    groups: Array
+    rows: Array
+    columns: Array
+    weights: Array
+
+    @classmethod
+    def of_run(cls, run: Run) -> "Table":
+        run = run.distinct()
+        codes = run.values.astype(np.int64, copy=False)
+        return cls(run.segments.column(), codes >> 32, codes & 0xFFFFFFFF, run.amounts().real)
+
+    def where(self, wanted: Array) -> "Table":
+        return Table(*(column[wanted] for column in self))
+
+    def own(self) -> "Table":
+        return self.where(self.rows >= 0)
+
+    def note(self, note: Note) -> "Table":
+        return self.where(self.rows == int(note))
+
+    def total_weight(self) -> int | float:
+        """The weight of the rows and missed positives of all groups."""
+        rows = self.note(Note.ROWS).weights
+        weights = rows if len(rows) else self.weights[self.rows >= Note.MISSED]
+        total: int | float = weights.sum().item()
+        return total
+
+
+def encode(rows: Array | int, columns: Array | int) -> Array:
+    return np.asarray((np.asarray(rows, np.int64) << 32) | columns)
+
+
+def count_entries(groups: Array | None, rows: Array, columns: Array, weights: Array | None) -> Run:
+    """The counts of a batch that has a table entry per row."""
+    if weights is None and len(rows):
+        height, width = int(rows.max()) + 1, int(columns.max()) + 1
+        slots = rows.astype(np.int64, copy=False) * width + columns
+        depth = 1 if groups is None else int(groups.max()) + 1
+        if depth * height * width <= 4096 + 4 * len(rows):
+            if groups is not None:
+                slots += groups * np.int64(height * width)
+            dense = np.bincount(slots, minlength=depth * height * width)
+            return _from_dense(dense.reshape(depth, height, width))
+    return sort_rows(groups, encode(rows, columns), weights)
+
+
+def count_outcomes(
+    groups: Array | None, truth: Array, fired: Array, weights: Array | None, kept: Array | None
+) -> Run:
+    """The counts of a batch of shape (rows, labels). Only the `kept` places count."""
+    size, width = truth.shape
+    if groups is None and weights is None and kept is None:
+        axis = None if width == 1 else 0
+        tp, true, predicted = (np.count_nonzero(a, axis) for a in (truth & fired, truth, fired))
+        dense = np.array([size - true - predicted + tp, predicted - tp, true - tp, tp])
+        return _from_dense(dense.T.reshape(1, width, 4))
+    rows, labels = np.nonzero(np.ones_like(truth) if kept is None else kept)
+    outcomes = 2 * truth.view(np.uint8) + fired
+    outcomes = outcomes.reshape(-1) if kept is None else outcomes[kept]
+    return count_entries(pick(groups, rows), labels, outcomes, pick(weights, rows))
+
+
+def count_note(
+    note: Note, groups: Array | None, flags: Array, weights: Array | None, first_column: int = 0
+) -> Run:
+    """Note the flagged places of a batch of shape (rows, columns)."""
+    rows, columns = np.nonzero(flags)
+    run = count_entries(pick(groups, rows), np.zeros_like(rows), columns, pick(weights, rows))
+    return run._replace(values=encode(note, run.values.astype(np.int64) + first_column))
+
+
+def pick(column: Array | None, rows: Array) -> Array | None:
+    """Index a column that a batch may lack."""
+    return None if column is None else column[rows]
+
+
+def _from_dense(counts: Array) -> Run:
+    groups, rows, columns = places = counts.nonzero()
+    segments = Segments.single(len(rows)) if len(counts) == 1 else Segments.of_column(groups)
+    return Run(segments, encode(rows, columns), counts[places])

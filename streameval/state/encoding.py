@@ -1,0 +1,148 @@
+"""A state as a fixed set of flat arrays, which depend on its content alone."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+from streameval.state import grid
+from streameval.state.archive import Arrays
+from streameval.state.cells import Cells, join_cells
+from streameval.state.counts import Note, Outcome, Table, encode
+from streameval.state.ranking import Ranking
+from streameval.state.run import Run, narrowest
+from streameval.state.segments import Segments
+from streameval.state.state import State
+from streameval.state.tally import Tally
+
+_UNSIGNED = (np.uint8, np.uint16, np.uint32, np.int64)
+_SIGNED = (np.int8, np.int16, np.int32, np.int64)
+# Runs below this size load as unsorted blocks: a thousand shards then add up with no merging.
+_SMALL_RUN = 1 << 16
+
+
+def to_arrays(state: State) -> dict[str, Array]:
+    counts = state.counts.merged().distinct()
+    table = Table.of_run(counts)
+    arrays = _section(
+        "counts",
+        counts.segments,
+        rows=_compact(table.rows),
+        columns=_compact(table.columns),
+        weights=_compact(table.weights),
+    )
+    if state.max_bytes:
+        cells = state.scores.cells()
+        return arrays | _section(
+            "cells",
+            cells.segments,
+            levels=_compact(cells.levels),
+            low=narrowest(cells.low),
+            high=narrowest(cells.high),
+            positives=_compact(cells.positives.real),
+            negatives=_compact(cells.negatives.real),
+        )
+    assert isinstance(state.scores, Ranking)
+    for name, side in ("positives", state.scores.positives), ("negatives", state.scores.negatives):
+        if side:
+            run = side.merged().distinct()
+            weights = run.amounts().real
+            weights = _compact(weights[:0] if (weights == 1).all() else weights)
+            arrays |= _section(name, run.segments, scores=narrowest(run.values), weights=weights)
+    return arrays
+
+
+def _section(name: str, segments: Segments, **columns: Array) -> dict[str, Array]:
+    columns |= {"parts": _compact(segments.parts), "sizes": _compact(segments.sizes)}
+    return {f"{name}.{column}": array for column, array in columns.items()}
+
+
+def _compact(numbers: Array) -> Array:
+    """The smallest integer dtype that holds the numbers, if one does."""
+    low, high = numbers.min(initial=0).item(), numbers.max(initial=0).item()
+    if numbers.dtype.kind == "f" and (high > 2**53 or (numbers != np.floor(numbers)).any()):
+        return numbers
+    dtypes = _SIGNED if low < 0 else _UNSIGNED
+    return numbers.astype(
+        next(d for d in dtypes if np.iinfo(d).min <= low <= high <= np.iinfo(d).max)
+    )
+
+
+def require(condition: object, what: str) -> None:
+    if not condition:
+        raise ValueError(f"bad {what}")
+
+
+def from_arrays(arrays: Arrays, empty: State, groups: int, table_shape: tuple[int, int]) -> State:
+    """Raises ValueError or KeyError unless the arrays could have come from `to_arrays`."""
+    rows, columns = _integers(arrays["counts.rows"]), _integers(arrays["counts.columns"])
+    require(len(rows) == len(columns) and (columns >= 0).all(), "counts")
+    require(((rows >= min(Note)) & (rows < table_shape[0])).all(), "count rows")
+    require((columns[rows >= 0] < table_shape[1]).all(), "count columns")
+    require((columns[rows < 0] <= max(empty.width, len(Outcome))).all(), "notes")
+    counts = _run(arrays, "counts", encode(rows, columns), groups)
+
+    parts = groups * empty.width
+    scores: Ranking | Cells
+    if empty.max_bytes:
+        scores = _cells(arrays, parts, (empty.max_bytes, empty.width))
+    else:
+        scores = Ranking(_side(arrays, "positives", parts), _side(arrays, "negatives", parts))
+    return replace(empty, counts=Tally(counts), scores=scores)
+
+
+def _integers(array: Array) -> Array:
+    require(array.dtype.kind in "iu", "integers")
+    return array.astype(np.int64)
+
+
+def _scores(array: Array) -> Array:
+    require(array.dtype.kind == "f" and not np.isnan(array).any(), "scores")
+    return array
+
+
+def _weights(array: Array, size: int) -> Array:
+    require(len(array) == size and ((array >= 0) & (array < np.inf)).all(), "weights")
+    return array.astype(np.float64 if array.dtype.kind == "f" else np.int64)
+
+
+def _segments(arrays: Arrays, name: str, low: Array, high: Array, limit: int) -> Segments:
+    parts, sizes = _integers(arrays[f"{name}.parts"]), _integers(arrays[f"{name}.sizes"])
+    require(len(parts) == len(sizes) and ((sizes > 0) & (sizes <= len(low))).all(), "sizes")
+    require(sizes.sum() == len(low) == len(high), "sizes")
+    require((np.diff(parts, prepend=-1) > 0).all() and (parts < limit).all(), "parts")
+    segments = Segments.of_sizes(parts, sizes)
+    ascending = low[1:] > high[:-1]
+    ascending[segments.starts[1:-1] - 1] = True
+    require(ascending.all(), "order")
+    return segments
+
+
+def _run(arrays: Arrays, name: str, values: Array, limit: int) -> Run:
+    segments, stored = _segments(arrays, name, values, values, limit), arrays[f"{name}.weights"]
+    require(stored.all(), "weights")
+    return Run(segments, values, _weights(stored, len(values)) if len(stored) else None)
+
+
+def _side(arrays: Arrays, name: str, parts: int) -> Tally:
+    if f"{name}.scores" not in arrays:
+        return Tally()
+    run = _run(arrays, name, _scores(arrays[f"{name}.scores"]), parts).packed()
+    if parts == 1 and run.weights is None and run.size < _SMALL_RUN:
+        return Tally.of_block(run.values[:, None])
+    return Tally(run)
+
+
+def _cells(arrays: Arrays, parts: int, budget: tuple[int, int]) -> Cells:
+    low, high = _scores(arrays["cells.low"]), _scores(arrays["cells.high"])
+    segments, levels = (
+        _segments(arrays, "cells", low, high, parts),
+        _integers(arrays["cells.levels"]),
+    )
+    require(len(levels) == len(segments.parts) and (low <= high).all(), "cells")
+    require(((levels >= 0) & (levels <= grid.TOP_LEVEL)).all(), "levels")
+    sides = (_weights(arrays[f"cells.{side}"], len(low)) for side in ("positives", "negatives"))
+    dtype = np.result_type(low, high)
+    cells = Cells(segments, levels.astype(np.int8), low.astype(dtype), high.astype(dtype), *sides)
+    require(join_cells([cells], budget).size == cells.size, "cells")
+    return cells

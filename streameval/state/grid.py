@@ -1,0 +1,46 @@
+"""The fixed grid that decides which scores share a cell. It is part of the saved format.
+
+At level 0 each distinct score has its own cell. At level L >= 1, scores share a cell when their
+keys agree after a shift right by L - 1 bits. At level 64 only the sign is left.
+"""
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+
+TOP_LEVEL = 64
+NEVER = TOP_LEVEL + 1
+
+
+def _half_bits(magnitudes: Array) -> Array:
+    # Stretching [0.5, 1) takes more than the 64 bits there are, so the key starts at level 1.
+    return magnitudes.view(np.int64) >> 1
+
+
+_HALF, _SMALLEST_GAP, _ONE = _half_bits(np.array([0.5, 2.0**-54, 1.0])).tolist()
+_KEY_OF_ONE = 2 * _HALF - _SMALLEST_GAP
+
+
+def keys(scores: Array) -> Array:
+    """Integers in the order of the scores: log-spaced near 0, just below 1, and toward infinity."""
+    wide = scores.astype(np.float64)
+    found = _half_bits(np.abs(wide))
+    upper = np.flatnonzero(wide >= 0.5)
+    high = wide[upper]
+    found[upper] = np.where(
+        high < 1,
+        2 * _HALF - _half_bits(1 - high),  # 1 - p is exact here
+        found[upper] + (_KEY_OF_ONE - _ONE),
+    )
+    return np.invert(found, out=found, where=wide < 0)
+
+
+def joining_levels(scores: Array) -> Array:
+    """For ascending scores, the lowest level at which each shares a cell with the one before."""
+    found = keys(scores).view(np.uint64)
+    differing = found[1:] ^ found[:-1]
+    # With the bit below the top one cleared, rounding to float cannot carry into the exponent.
+    bit_lengths = np.frexp((differing & ~(differing >> 1)).astype(np.float64))[1]
+    levels = np.full(len(scores), NEVER, np.int8)
+    levels[1:] = (bit_lengths + 1) * (scores[1:] != scores[:-1])
+    return levels

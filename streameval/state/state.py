@@ -1,0 +1,121 @@
+"""All that an accumulator knows of its rows, for one group or many."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+from streameval.state.blocks import HOLE
+from streameval.state.cells import Cells, join_cells
+from streameval.state.counts import Table, encode, pick
+from streameval.state.ranking import Ranking
+from streameval.state.run import narrowest, sort_rows
+from streameval.state.tally import EMPTY, Tally
+
+# A block may waste this share of its places on holes.
+_MOST_HOLES = 0.11
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    """Immutable. Each group has `width` parts, whose scores are cells if there is a budget."""
+
+    width: int
+    max_bytes: int | None = None
+    counts: Tally = EMPTY
+    scores: Ranking | Cells = field(default_factory=Ranking)
+
+    def __add__(self, other: "State") -> "State":
+        """The rows of both, under the smaller budget."""
+        budgets = [state.max_bytes for state in (self, other) if state.max_bytes]
+        counts = self.counts + other.counts
+        if budgets:
+            pieces = [*_as_cells(self.scores), *_as_cells(other.scores)]
+            cells = join_cells(pieces, (min(budgets), self.width))
+            return State(self.width, min(budgets), counts, cells)
+        assert isinstance(self.scores, Ranking) and isinstance(other.scores, Ranking)
+        return State(self.width, None, counts, self.scores + other.scores)
+
+    @property
+    def nbytes(self) -> int:
+        return self.counts.nbytes + self.scores.nbytes
+
+    def emptied(self) -> "State":
+        return State(self.width, self.max_bytes)
+
+    def with_counts(self, more: Tally) -> "State":
+        return replace(self, counts=self.counts + more)
+
+    def table(self) -> Table:
+        return Table.of_run(self.counts.merged())
+
+    def group(self, group: int) -> "State":
+        """One group's rows, as group 0."""
+        scores = self.scores.window(group * self.width, (group + 1) * self.width)
+        return replace(self, counts=self.counts.window(group, group + 1), scores=scores)
+
+    def regrouped(self, new_groups: Array) -> "State":
+        """Group g becomes `new_groups[g]`. Groups that get one number are pooled."""
+        if np.array_equal(new_groups, np.arange(len(new_groups))):
+            return self
+        width = self.width
+        scores = self.scores.renumbered(
+            lambda parts: new_groups[parts // width] * width + parts % width
+        )
+        counts = self.counts.renumbered(lambda groups: new_groups[groups])
+        return self.emptied() + replace(self, counts=counts, scores=scores)
+
+    def reclassed(self, new_ids: Array) -> "State":
+        """For a confusion table: class c becomes `new_ids[c]`."""
+        if np.array_equal(new_ids, np.arange(len(new_ids))):
+            return self
+        run = self.counts.merged()
+        codes = run.values.copy()
+        own = codes >= 0
+        codes[own] = encode(new_ids[codes[own] >> 32], new_ids[codes[own] & 0xFFFFFFFF])
+        return replace(self, counts=Tally(sort_rows(run.segments.column(), codes, run.weights)))
+
+
+def _as_cells(scores: Ranking | Cells) -> list[Cells]:
+    if isinstance(scores, Cells):
+        return [scores]
+    return [
+        Cells.of_side(scores.positives.merged(), True),
+        Cells.of_side(scores.negatives.merged(), False),
+    ]
+
+
+def rank_batch(
+    groups: Array | None,
+    scores: Array,
+    positives: Array,
+    weights: Array | None,
+    skipped: Array | None = None,
+) -> Ranking:
+    """The ranking of scores of shape (rows, width), which it takes over.
+
+    `positives` and `skipped` are flat indices into them.
+    """
+    scores = narrowest(scores)
+    flat, width = scores.reshape(-1), scores.shape[1]
+    others = [positives] if skipped is None else [positives, skipped]
+    plain = groups is None and weights is None
+
+    def tally_of(places: Array) -> Tally:
+        if plain and width == 1:
+            return Tally.of_block(flat.take(places)[:, None])
+        rows, parts = np.divmod(places, width)
+        if groups is not None:
+            parts += groups[rows] * np.int64(width)
+        one_part = groups is None and width == 1
+        return Tally(sort_rows(None if one_part else parts, flat.take(places), pick(weights, rows)))
+
+    positive_side = tally_of(positives)
+    if plain and sum(map(len, others)) <= _MOST_HOLES * scores.size:
+        for places in others:
+            flat[places] = HOLE
+        return Ranking(positive_side, Tally.of_block(scores))
+    is_negative = np.ones(scores.size, bool)
+    for places in others:
+        is_negative[places] = False
+    return Ranking(positive_side, tally_of(np.flatnonzero(is_negative)))

@@ -1,0 +1,141 @@
+"""A multiset of (part, value) that grows cheaply: a few sorted runs, and blocks not yet sorted."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+from streameval.state import blocks as unsorted
+from streameval.state.run import EMPTY_RUN, Run, merge_runs
+from streameval.state.sieve import sieve
+
+# Fewer unsorted rows than this are not checked for repeats.
+FEW_ROWS = 1 << 14
+# Fewer unsorted values than this are sorted, not sieved.
+SIEVE_FROM = 1 << 18
+# One pass for AP and one for AUC. Whoever reads more often is better off with a sort.
+_MOST_SIEVINGS = 2
+
+
+class _Form(NamedTuple):
+    runs: tuple[Run, ...] = ()
+    blocks: tuple[Array, ...] = ()
+    block_rows: int = 0
+    rows_checked: int = 0
+    sievings: int = 0
+
+
+class Tally:
+    """Its content never changes, so accumulators and results share it, across threads too.
+
+    A read may leave the same content in a better form, swapped in by one assignment.
+    """
+
+    __slots__ = ("_form",)
+
+    def __init__(self, *runs: Run) -> None:
+        self._form = _Form(_by_size(runs))
+
+    @classmethod
+    def of_block(cls, block: Array) -> "Tally":
+        """Takes the block over."""
+        return cls._of(_Form((), (block,), len(block))) if block.size else EMPTY
+
+    @classmethod
+    def _of(cls, form: _Form) -> "Tally":
+        tally = cls.__new__(cls)
+        tally._form = form
+        if form.block_rows >= max(FEW_ROWS, 2 * form.rows_checked):
+            tally._form = form._replace(rows_checked=form.block_rows)
+            if unsorted.repeat_often(form.blocks, form.block_rows):
+                tally.runs()
+        return tally
+
+    def __bool__(self) -> bool:
+        form = self._form
+        return bool(form.runs or form.blocks)
+
+    def __add__(self, other: "Tally") -> "Tally":
+        """Amortised O(log) per value of the smaller, and O(1) for blocks."""
+        if not self or not other:
+            return self or other
+        mine, theirs = self._form, other._form
+        return Tally._of(
+            _Form(
+                _by_size(mine.runs + theirs.runs) if theirs.runs else mine.runs,
+                unsorted.join_blocks(mine.blocks, theirs.blocks),
+                mine.block_rows + theirs.block_rows,
+                max(mine.rows_checked, theirs.rows_checked),
+                max(mine.sievings, theirs.sievings),
+            )
+        )
+
+    @property
+    def nbytes(self) -> int:
+        form = self._form
+        return sum(run.nbytes for run in form.runs) + sum(block.nbytes for block in form.blocks)
+
+    def runs(self) -> tuple[Run, ...]:
+        """The content as a few sorted runs."""
+        form = self._form
+        if form.blocks:
+            form = self._form = _Form(_by_size((*form.runs, unsorted.sort_blocks(form.blocks))))
+        return form.runs
+
+    def merged(self) -> Run:
+        """The content as one sorted run."""
+        runs = self.runs()
+        if len(runs) > 1:
+            runs = (merge_runs(runs),)
+            self._form = _Form(runs)
+        return runs[0] if runs else EMPTY_RUN
+
+    def weight_above(self, cuts: Run, *, strict: bool = False) -> Array:
+        """For each cut, the weight of its part at or above it (above it, if `strict`)."""
+        form, total = self._form, None
+        if not cuts.size:
+            return np.zeros(0, np.int64)
+        if form.sievings < _MOST_SIEVINGS and sum(b.size for b in form.blocks) >= SIEVE_FROM:
+            total = sieve(form.blocks, cuts, strict=strict)
+        if total is not None:
+            self._form = form._replace(sievings=form.sievings + 1)
+        for run in self.runs() if total is None else form.runs:
+            above = run.weight_above(cuts, strict=strict)
+            total = above if total is None else total + above
+        return np.zeros(cuts.size, np.int64) if total is None else total
+
+    def window(self, low: int, high: int) -> "Tally":
+        """Parts `low` up to `high`, numbered from 0."""
+        return Tally(self.merged().window(low, high))
+
+    def renumbered(self, new_parts: Callable[[Array], Array]) -> "Tally":
+        """The same values under other parts. Parts that get one number are pooled."""
+        return Tally(
+            merge_runs([run.with_parts(new_parts(run.segments.parts)) for run in self.runs()])
+        )
+
+    def pooled(self, *, as_floats: bool) -> "Tally":
+        """All values as part 0. Sums `as_floats` cannot overflow."""
+        form = self._form
+        runs = [run.with_parts(np.zeros_like(run.segments.parts)) for run in form.runs]
+        if as_floats:
+            runs = [run._replace(weights=run.amounts().real.astype(np.float64)) for run in runs]
+        blocks = tuple(block.reshape(-1, 1) for block in form.blocks)
+        rows = sum(map(len, blocks))
+        return Tally._of(_Form(_by_size([merge_runs(runs)]), blocks, rows, rows))
+
+
+def _by_size(runs: Iterable[Run]) -> tuple[Run, ...]:
+    """Merge runs until each is over twice the size of the next, which leaves O(log) of them."""
+    kept: list[Run] = []
+    for run in sorted((run for run in runs if run.size), key=lambda run: -run.size):
+        group, size = [run], run.size
+        while kept and kept[-1].size <= 2 * size:
+            size += kept[-1].size
+            group.append(kept.pop())
+        kept.append(merge_runs(group) if len(group) > 1 else run)
+    return tuple(kept)
+
+
+EMPTY = Tally()
