@@ -1,0 +1,1 @@
+"""The public accumulators: each joins inputs, state and metrics."""

@@ -1,0 +1,180 @@
+"""Two classes, ranked by one score."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from streameval.accumulators.task import NEAR_OVERFLOW, Batch, Checked
+from streameval.accumulators.thresholded import Thresholded
+from streameval.errors import InputError
+from streameval.inputs.arrays import Array, describe
+from streameval.inputs.labels import Label, mixed_kinds
+from streameval.inputs.numbers import read_scores
+from streameval.inputs.rows import Rows
+from streameval.inputs.settings import read_count, read_label, read_number
+from streameval.inputs.shapes import vectors
+from streameval.metrics import text
+from streameval.metrics.binary import BinaryResult
+from streameval.metrics.tables import label_panel, typed
+from streameval.state.counts import Note, encode
+from streameval.state.ranking import Ranking
+from streameval.state.run import Run, sort_rows
+from streameval.state.state import State
+from streameval.state.tally import Tally
+
+_EVENT_ITEM_BYTES = 32
+
+
+class Binary(Thresholded, saved_as="Binary"):
+    """Counts at `threshold`, and the scores for every ranking metric.
+
+    `positive` is one label and the data may hold one other. For logits, pass `threshold=0`.
+    With `max_bytes`, the state stays within that budget and results carry certain bounds.
+    Rows whose true label is `ignore` are skipped.
+    """
+
+    def __init__(
+        self,
+        *,
+        positive: Label = 1,
+        threshold: float = 0.5,
+        max_bytes: int | None = None,
+        ignore: Label | None = None,
+    ) -> None:
+        self._positive = read_label("positive", positive)
+        self._thresholds = np.array([read_number("threshold", threshold)])
+        # Single events wait here as label, score, label, score, ... Each is added by one list
+        # call, which is atomic, so they need no lock.
+        self._events: list[float] = []
+        super().__init__(1, None, ignore, max_bytes)
+        if self._ignore == self._positive:
+            raise InputError(f"ignore and positive are both {describe(self._positive)}")
+
+    def update(
+        self, y_true: Any, y_score: Any, *, sample_weight: Any = None, mask: Any = None
+    ) -> None:
+        """Add labels and scores, both of shape (n,), or one event. Amortised O(n).
+
+        A weight of k counts as k copies of the row, and a False in `mask` skips it.
+        """
+        if isinstance(y_score, float) and sample_weight is None and mask is None:
+            try:
+                side = self._event_sides[y_true]
+            except (KeyError, TypeError):
+                pass
+            else:
+                if y_score == y_score and len(self._events) < self._most_events:
+                    self._events.extend((side, y_score))
+                    return
+        self._update(y_true, y_score, sample_weight, mask)
+
+    def add_missed(self, n: int) -> None:
+        """Count `n` positives that never got a score. No threshold reaches them."""
+        with self._lock:
+            self._stage_events()
+            self._add_missed(read_count("n", n), 0)
+
+    def compute(self) -> BinaryResult:
+        """An immutable snapshot of the metrics, each computed when it is first read."""
+        with self._lock:
+            return self._result(self._settled())
+
+    def _add_missed(self, n: int, group: int) -> None:
+        if n:
+            self._add_weight(n)
+            run = sort_rows(
+                np.array([group]), encode(Note.MISSED, np.zeros(1, np.int64)), np.array([n])
+            )
+            self._state = self._state.with_counts(Tally(run))
+            self._retune()
+
+    def _check(
+        self, y_true: Any, output: Any, sample_weight: Any, mask: Any, group: Array | None
+    ) -> Checked:
+        truth, scores = vectors(y_true, output, "y_score")
+        rows, weights = self._select(truth.shape, truth, scores, sample_weight, mask, group)
+        new: dict[Label, int] = {}
+        is_positive = self._read_truth(rows, rows.take(truth), new)
+        return Batch(is_positive, read_scores(rows, rows.take(scores)), weights), rows, new
+
+    def _read_truth(self, rows: Rows, truth: Array, new: dict[Label, int]) -> Array:
+        if self._zero_and_one and truth.dtype.kind in "biu":
+            unsigned = truth.view(f"u{truth.itemsize}")  # negative ones turn huge
+            if not len(truth) or unsigned.item(unsigned.argmax()) <= 1:
+                return truth.astype(bool)
+        return np.asarray(self._labels.encode(rows, "y_true", truth, new, self._objection) == 0)
+
+    def _objection(self, label: Label, new: Sequence[Label]) -> str | None:
+        positive, *others = *self._labels.names, *new
+        if mixed_kinds(label, positive):
+            return (
+                f"is not of the kind of the positive label, {describe(positive)}: "
+                f"say which label is positive, as in positive={describe(label)}"
+            )
+        if isinstance(label, float) and not isinstance(positive, float):
+            return "is not whole, so it looks like a score and not a label"
+        if others:
+            return (
+                f"is a third label, beside the positive {describe(positive)} and "
+                f"{describe(others[0])}: set `positive` or `ignore`, or use Multiclass"
+            )
+        return None
+
+    def _retune(self, groups: int = 1) -> None:
+        super()._retune(groups)
+        names = self._labels.names
+        self._zero_and_one = list(names) == [1, 0]
+        self._event_sides: dict[Any, float] = {
+            name: float(name == self._positive) for name in names
+        }
+        # Events skip the overflow check, so they take the slow path when the counts are huge.
+        self._most_events = (
+            self._stage_limit // 2 // _EVENT_ITEM_BYTES if self._weight < NEAR_OVERFLOW else 0
+        )
+
+    def _update(self, y_true: Any, output: Any, sample_weight: Any, mask: Any) -> None:
+        with self._lock:
+            self._stage_events()
+            super()._update(y_true, output, sample_weight, mask)
+
+    def _stage_events(self) -> None:
+        if size := len(self._events):
+            pairs = np.array(self._events[:size], np.float64).reshape(-1, 2)
+            del self._events[:size]
+            self._accept(Batch(pairs[:, 0] == 1, pairs[:, 1].copy(), None), {})
+
+    def _settled(self) -> State:
+        with self._lock:
+            self._stage_events()
+            return super()._settled()
+
+    def _fold(self, batch: Batch) -> tuple[list[Run], Ranking]:
+        return self._fold_columns(batch)
+
+    def _result(self, state: State) -> BinaryResult:
+        names = [text.name(label) for label in self._labels.names]
+        panel = label_panel(state, typed(state.table()), 1, self._thresholds)
+        return BinaryResult(panel, (names[0], names[1] if names[1:] else f"not {names[0]}"))
+
+    def _settings(self) -> dict[str, Any]:
+        return {
+            "positive": self._positive,
+            "threshold": self._threshold_setting(),
+            "max_bytes": self._state.max_bytes,
+            "ignore": self._ignore,
+        }
+
+    def _found_labels(self) -> list[Label]:
+        return list(self._labels.names[1:])
+
+    def _first_labels(self) -> Sequence[Label]:
+        return [self._positive]
+
+    def _clear(self) -> None:
+        self._events.clear()
+        super()._clear()
+
+    def _detach(self) -> None:
+        super()._detach()
+        self._events = []

@@ -1,0 +1,84 @@
+"""True labels against predicted labels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from streameval.accumulators.task import Batch, Checked, Task
+from streameval.inputs.arrays import Array
+from streameval.inputs.labels import Label, in_sorted_order
+from streameval.inputs.settings import read_classes
+from streameval.inputs.shapes import vectors
+from streameval.metrics.classes import ConfusionResult
+from streameval.metrics.tables import typed
+from streameval.state.archive import Arrays, Header
+from streameval.state.counts import count_entries
+from streameval.state.ranking import Ranking
+from streameval.state.run import Run
+from streameval.state.state import State
+
+
+class Confusion(Task, saved_as="Confusion"):
+    """A confusion matrix that keeps only the entries it has seen.
+
+    `classes` is a count or a list of names; without it, they are found in the data.
+    Rows whose true label is `ignore` are skipped.
+    """
+
+    def __init__(
+        self, classes: int | Sequence[Label] | Array | None = None, *, ignore: Label | None = None
+    ) -> None:
+        super().__init__(1, None if classes is None else read_classes(classes, 1), ignore)
+
+    def update(
+        self, y_true: Any, y_pred: Any, *, sample_weight: Any = None, mask: Any = None
+    ) -> None:
+        """Add true and predicted labels, both of shape (n,), or one event. Amortised O(n).
+
+        A weight of k counts as k copies of the row, and a False in `mask` skips it.
+        """
+        self._update(y_true, y_pred, sample_weight, mask)
+
+    def compute(self) -> ConfusionResult:
+        """An immutable snapshot of the metrics, each computed when it is first read."""
+        with self._lock:
+            return self._result(self._settled())
+
+    def _check(
+        self, y_true: Any, output: Any, sample_weight: Any, mask: Any, group: Array | None
+    ) -> Checked:
+        truth, predicted = vectors(y_true, output, "y_pred")
+        rows, weights = self._select(truth.shape, truth, predicted, sample_weight, mask, group)
+        new: dict[Label, int] = {}
+        truth = self._labels.encode(rows, "y_true", rows.take(truth), new, self._objection)
+        predicted = self._labels.encode(rows, "y_pred", rows.take(predicted), new, self._objection)
+        return Batch(truth, predicted, weights), rows, new
+
+    def _fold(self, batch: Batch) -> tuple[list[Run], Ranking]:
+        return [count_entries(batch.groups, batch.truth, batch.output, batch.weights)], Ranking()
+
+    def _result(self, state: State) -> ConfusionResult:
+        if self._classes is not None:
+            return ConfusionResult(typed(state.table()), self._classes)
+        # One group's rows may hold only some of the labels found.
+        entries = state.table().own()
+        seen = np.union1d(entries.rows, entries.columns)
+        names, places = in_sorted_order([self._labels.names[index] for index in seen.tolist()])
+        new_ids = np.arange(len(self._labels))
+        new_ids[seen] = places
+        return ConfusionResult(typed(state.reclassed(new_ids).table()), names)
+
+    def _under_own_ids(self, labels: Sequence[Label], state: State) -> State:
+        return state if self._classes else state.reclassed(self._labels.ids_of(labels))
+
+    def _content_of(self, state: State) -> tuple[Header, Arrays]:
+        if self._classes is None:
+            state = state.reclassed(in_sorted_order(self._labels.names)[1])
+        return super()._content_of(state)
+
+    def _table_shape(self) -> tuple[int, int]:
+        return len(self._labels), len(self._labels)
+
+    def _settings(self) -> dict[str, Any]:
+        return {"classes": self._class_setting(), "ignore": self._ignore}

@@ -1,0 +1,113 @@
+"""Merging many shards, with checks for repeated, missing and unexpected ones."""
+
+import os
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from streameval.accumulators.base import Accumulator, from_bytes, load
+from streameval.errors import InputError, MergeError, StateError
+from streameval.inputs.arrays import describe
+from streameval.inputs.labels import listing
+from streameval.inputs.settings import read_count
+
+Item = Accumulator | bytes | bytearray | memoryview | str | os.PathLike[str]
+
+
+def merge(
+    items: Iterable[Item],
+    *,
+    expect: int | Iterable[str] | None = None,
+    on_duplicate: Literal["error", "first"] = "error",
+) -> Any:
+    """Merge accumulators, saved bytes or paths into a new accumulator, loading one at a time.
+
+    A named shard that repeats with the same content is a retry, and is skipped. One that differs
+    is an error, or is skipped if `on_duplicate` is "first". Unnamed states always add.
+    `expect` is the number of shards, or their names.
+    """
+    if on_duplicate not in ("error", "first"):
+        raise InputError(f'on_duplicate must be "error" or "first", not {describe(on_duplicate)}')
+    if isinstance(items, Accumulator | bytes | bytearray | memoryview | str | os.PathLike):
+        raise InputError("items must be a list of states, not a single one")
+    expected = _read_expect(expect)
+
+    total: Accumulator | None = None
+    unnamed = 0
+    bundles: set[tuple[frozenset[str], str]] = set()
+    for position, item in enumerate(items):
+        where = os.fspath(item) if isinstance(item, str | os.PathLike) else f"item {position}"
+        shard = _open(item, where)
+        unnamed += not shard.shards
+        try:
+            if total is None:
+                total = shard.copy()
+            elif _is_skipped(shard, total, bundles, on_duplicate):
+                continue
+            else:
+                total += shard
+        except MergeError as error:
+            raise MergeError(f"{where}: {error}") from error
+        if len(shard.shards) > 1:
+            bundles.add((shard.shards, shard._fingerprint()))
+
+    _check_expected(total.shards if total else frozenset(), unnamed, expected)
+    if total is None:
+        raise MergeError("there are no states to merge")
+    return total
+
+
+def _read_expect(expect: int | Iterable[str] | None) -> int | set[str] | None:
+    if expect is None:
+        return None
+    if isinstance(expect, Iterable):
+        return {expect} if isinstance(expect, str) else set(expect)
+    return read_count("expect", expect)
+
+
+def _open(item: Item, where: str) -> Any:
+    if isinstance(item, Accumulator):
+        return item.copy()
+    if isinstance(item, str | os.PathLike):
+        return load(item)
+    try:
+        return from_bytes(item)
+    except StateError as error:
+        raise StateError(f"{where}: {error}") from error
+
+
+def _is_skipped(
+    shard: Accumulator,
+    total: Accumulator,
+    bundles: set[tuple[frozenset[str], str]],
+    on_duplicate: str,
+) -> bool:
+    """`bundles` are the states seen so far that held several shards."""
+    names = shard.shards
+    if not names or not all(name in total._shards for name in names):
+        return False  # if only some were seen, adding it raises
+    if on_duplicate == "first":
+        return True
+    # By what it holds now, since a loaded shard may have been updated.
+    content = shard._fingerprint()
+    if (names, content) in bundles or any(total._shards[name] == content for name in names):
+        return True
+    if len(names) > 1:
+        return False
+    raise MergeError(f"shard {listing(list(names))} came before with different content")
+
+
+def _check_expected(names: frozenset[str], unnamed: int, expected: int | set[str] | None) -> None:
+    if isinstance(expected, int) and len(names) + unnamed != expected:
+        found = len(names) + unnamed
+        gap = (
+            f"{expected - found} missing" if found < expected else f"{found - expected} unexpected"
+        )
+        seen = f"; found {listing(sorted(names), 20)}" if names else ""
+        raise MergeError(f"expected {expected} shards but got {found}: {gap}{seen}")
+    if isinstance(expected, set) and expected != names:
+        gaps = {"missing": expected - names, "unexpected": names - expected}
+        raise MergeError(
+            "; ".join(
+                f"{kind} shards: {listing(sorted(gap), 20)}" for kind, gap in gaps.items() if gap
+            )
+        )

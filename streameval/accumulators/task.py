@@ -1,0 +1,279 @@
+"""The base of the four tasks: batches are checked, staged, and folded into a state in bulk."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+from streameval.accumulators.base import Accumulator
+from streameval.errors import InputError, MergeError
+from streameval.inputs.arrays import Array
+from streameval.inputs.labels import Label, Vocabulary, listing, mixed_kinds
+from streameval.inputs.numbers import read_weights, total_weight
+from streameval.inputs.rows import MAX_TOTAL_WEIGHT, Rows, is_among, whole_rows
+from streameval.inputs.settings import read_count, read_label
+from streameval.metrics import text
+from streameval.metrics.tables import typed
+from streameval.state import encoding
+from streameval.state.archive import Arrays, Header
+from streameval.state.cells import Cells
+from streameval.state.counts import Note, count_note
+from streameval.state.ranking import Ranking
+from streameval.state.run import Run
+from streameval.state.state import State
+from streameval.state.tally import Tally
+
+# Staged batches are folded once they take this much memory.
+STAGE_BYTES = 1 << 20
+_BATCH_OVERHEAD = 512
+LEAST_BYTES_PER_CLASS = 256
+
+NEAR_OVERFLOW = MAX_TOTAL_WEIGHT // 2
+OVERFLOW = f"the total weight would pass {MAX_TOTAL_WEIGHT:,} and overflow the int64 counts"
+
+
+class Batch(NamedTuple):
+    """Checked rows, in arrays that the caller has no hold on."""
+
+    truth: Array
+    output: Array
+    weights: Array | None
+    groups: Array | None = None
+
+
+# The batch, where its rows stood, and the labels that it is the first to bring.
+Checked: TypeAlias = tuple[Batch, Rows, dict[Label, int]]
+
+
+class Task(Accumulator):
+    """Subclasses say how to check a batch, fold it and read the state."""
+
+    _stage: list[Batch]
+
+    def __init__(
+        self, width: int, classes: Sequence[Label] | None, ignore: Any, max_bytes: Any = None
+    ) -> None:
+        super().__init__()
+        self._classes = classes
+        self._ignore = None if ignore is None else read_label("ignore", ignore)
+        if max_bytes is not None:
+            max_bytes = read_count("max_bytes", max_bytes, LEAST_BYTES_PER_CLASS * width)
+        self._state = State(width, max_bytes)
+        self._labels = Vocabulary(classes or ())
+        self._clear()
+
+    @abstractmethod
+    def _check(
+        self, y_true: Any, output: Any, sample_weight: Any, mask: Any, group: Array | None
+    ) -> Checked:
+        """Check a batch, and change nothing."""
+
+    @abstractmethod
+    def _fold(self, batch: Batch) -> tuple[list[Run], Ranking]:
+        """The counts and scores of a batch, whose arrays it may take over."""
+
+    @abstractmethod
+    def _result(self, state: State) -> Any:
+        """The result of a state of one group."""
+
+    @abstractmethod
+    def _table_shape(self) -> tuple[int, int]:
+        """The rows and columns of the table of counts."""
+
+    def _objection(self, label: Label, new: Sequence[Label]) -> str | None:
+        """Why a label that is not known yet may not join."""
+        if self._classes is not None:
+            return f"is not one of the classes ({listing(self._classes)})"
+        if isinstance(label, float):
+            return "is not whole, so it looks like a score; if it is a class, declare `classes`"
+        return mixed_kinds(label, (self._labels.names or new or [label])[0])
+
+    def _select(
+        self,
+        shape: tuple[int, ...],
+        truth: Array,
+        output: Array,
+        sample_weight: Any,
+        mask: Any,
+        group: Array | None,
+    ) -> tuple[Rows, Array | None]:
+        """The rows that count, and their weights."""
+        rows = Rows(shape)
+        plain = type(truth) is type(output) is np.ndarray and self._ignore is None
+        if plain and sample_weight is None and mask is None and group is None:
+            return rows, None
+        weights = None if sample_weight is None else rows.align("sample_weight", sample_weight)
+        flags = None if mask is None else rows.align("mask", mask)
+        groups = None if group is None else rows.align("group", group)
+        rows.skip_masked((truth, output, weights, flags, groups))
+        if flags is not None:
+            rows.apply_mask(flags)
+        if self._ignore is not None:
+            ignored = is_among(rows.take(np.ma.getdata(truth)), (self._ignore,))
+            rows.skip(whole_rows(ignored))
+        return rows, None if weights is None else read_weights(rows, weights)
+
+    def _update(self, y_true: Any, output: Any, sample_weight: Any, mask: Any) -> None:
+        with self._lock:
+            batch, _, new = self._check(y_true, output, sample_weight, mask, None)
+            self._accept(batch, new)
+
+    def _accept(self, batch: Batch, new: dict[Label, int], groups: int = 1) -> None:
+        """Add a checked batch, or raise and change nothing."""
+        if not len(batch.truth):
+            return
+        self._add_weight(len(batch.truth) if batch.weights is None else total_weight(batch.weights))
+        if new:
+            self._labels.extend(new)
+        size = _BATCH_OVERHEAD + batch.truth.nbytes + batch.output.nbytes
+        if batch.weights is not None or batch.groups is not None:
+            size += 16 * len(batch.truth)
+        if size >= self._stage_limit:
+            self._add(batch)
+        else:
+            self._stage.append(batch)
+            self._staged += size
+            if self._staged >= self._stage_limit:
+                self._flush()
+            elif not new and self._weight < NEAR_OVERFLOW:
+                return
+        self._retune(groups)
+
+    def _add_weight(self, weight: float) -> None:
+        if self._weight + weight > MAX_TOTAL_WEIGHT:
+            raise InputError(OVERFLOW)
+        self._weight += weight
+
+    def _retune(self, groups: int = 1) -> None:
+        """Called after a fold, a merge or a new label."""
+        # A fold costs time per part and per cell, so the stage grows with both.
+        state = self._state
+        cells = state.scores.size if isinstance(state.scores, Cells) else 0
+        limit = max(STAGE_BYTES, min(32 * STAGE_BYTES, 1024 * groups * state.width), 16 * cells)
+        if state.max_bytes:
+            limit = min(limit, groups * state.max_bytes // 2)
+        self._stage_limit = limit
+
+    def _add(self, batch: Batch) -> None:
+        counts, scores = self._fold(batch)
+        if batch.weights is not None:
+            for note, flags in (
+                (Note.WEIGHTED, batch.weights != 1),
+                (Note.FRACTIONAL, batch.weights != np.floor(batch.weights)),
+            ):
+                counts.append(count_note(note, batch.groups, flags[:, None], None))
+        self._state += State(self._state.width, None, Tally(*counts), scores)
+
+    def _flush(self) -> None:
+        if not self._stage:
+            return
+        stage = self._stage
+        weights = groups = None
+        if any(batch.weights is not None for batch in stage):
+            ones = (
+                np.ones(len(b.truth), np.int64) if b.weights is None else b.weights for b in stage
+            )
+            weights = np.concatenate(list(ones))
+        if stage[0].groups is not None:
+            groups = np.concatenate([b.groups for b in stage if b.groups is not None])
+        truth, output = (
+            np.concatenate([b.truth for b in stage]),
+            np.concatenate([b.output for b in stage]),
+        )
+        self._add(Batch(truth, output, weights, groups))
+        self._stage, self._staged = [], 0
+
+    def _settled(self) -> State:
+        with self._lock:
+            self._flush()
+            return self._state
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes of data kept."""
+        with self._lock:
+            return self._settled().nbytes + (0 if self._classes else self._labels.nbytes)
+
+    def _clear(self) -> None:
+        self._state = self._state.emptied()
+        self._stage = []
+        self._staged = 0
+        self._weight: float = 0
+        if self._classes is None:
+            self._labels = Vocabulary(self._first_labels())
+        self._retune()
+
+    def _first_labels(self) -> Sequence[Label]:
+        return ()
+
+    def _detach(self) -> None:
+        self._stage = []
+        if self._classes is None:
+            self._labels = self._labels.copy()
+
+    def copy(self) -> Self:
+        """An independent copy. The sorted scores are immutable, so they are shared."""
+        with self._lock:
+            self._settled()  # once here, and not again in every copy
+            return super().copy()
+
+    def _absorb(self, other: Self) -> None:
+        self._absorb_state(other, other._settled())
+
+    def _absorb_state(self, other: Self, state: State) -> None:
+        own = self._settled()
+        new = (
+            []
+            if self._classes
+            else self._labels.admit(other._labels.names, self._objection, "label")
+        )
+        if self._weight + other._weight > MAX_TOTAL_WEIGHT:
+            raise MergeError(OVERFLOW)
+        self._labels.extend(new)
+        self._state = own + self._under_own_ids(other._labels.names, state)
+        self._weight += other._weight
+        self._retune()
+
+    def _under_own_ids(self, labels: Sequence[Label], state: State) -> State:
+        """Another accumulator's state, whose label ids stand for `labels`."""
+        return state
+
+    def _found_labels(self) -> list[Label]:
+        return [] if self._classes else sorted(self._labels.names)
+
+    def _content(self) -> tuple[Header, Arrays]:
+        return self._content_of(self._settled())
+
+    def _content_of(self, state: State) -> tuple[Header, Arrays]:
+        return {"labels": self._found_labels()}, encoding.to_arrays(state)
+
+    def _restore(self, content: Header, arrays: Arrays, groups: int = 1) -> None:
+        labels = [read_label("a label", label) for label in content["labels"]]
+        self._labels.extend(self._labels.admit(labels, self._objection, "label"))
+        encoding.require(labels == self._found_labels(), "labels")
+        self._state = encoding.from_arrays(arrays, self._state, groups, self._table_shape())
+        self._weight = typed(self._state.table()).total_weight()
+        self._retune(groups)
+
+    def _summary(self) -> str:
+        return text.rows(typed(self._settled().table()).total_weight())
+
+    def _class_setting(self) -> int | list[Label] | None:
+        classes = self._classes
+        return (
+            None
+            if classes is None
+            else len(classes)
+            if isinstance(classes, range)
+            else list(classes)
+        )
+
+
+def is_stray(scores: Array) -> Array:
+    """Flag the scores that cannot be probabilities, even with some rounding."""
+    return np.asarray((scores < np.float64(-0.001)) | (scores > np.float64(1.001)))
+
+
+def any_stray(scores: Array) -> bool:
+    return bool(is_stray(np.array([scores.min(), scores.max()])).any())

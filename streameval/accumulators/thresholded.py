@@ -1,0 +1,43 @@
+"""What `Binary` and `Multilabel` share: a threshold per column of scores."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from streameval.accumulators.task import Batch, Task, any_stray, is_stray
+from streameval.inputs.arrays import Array
+from streameval.state.counts import Note, Outcome, count_note, count_outcomes
+from streameval.state.ranking import Ranking
+from streameval.state.run import Run
+from streameval.state.state import rank_batch
+
+
+class Thresholded(Task):
+    _thresholds: Array
+
+    def _fold_columns(
+        self, batch: Batch, skipped: Array | None = None
+    ) -> tuple[list[Run], Ranking]:
+        """`skipped` flags the places that hold no label. They are neither true nor stray."""
+        _, _, weights, groups = batch
+        truth, scores = (a.reshape(len(a), -1) for a in (batch.truth, batch.output))
+        kept = None if skipped is None else ~skipped
+        counts = [count_outcomes(groups, truth, scores >= self._thresholds, weights, kept)]
+        undeclared = self._thresholds == 0.5
+        if undeclared.any() and any_stray(scores):
+            counts.append(count_note(Note.STRAY, groups, is_stray(scores) & undeclared, weights))
+        places = None if skipped is None else np.flatnonzero(skipped)
+        return counts, rank_batch(groups, scores, np.flatnonzero(truth), weights, places)
+
+    def _table_shape(self) -> tuple[int, int]:
+        return self._state.width, len(Outcome)
+
+    def _threshold_setting(self) -> float | str | list[float | str]:
+        # JSON has no infinities.
+        each = [t if np.isfinite(t) else str(t) for t in self._thresholds.tolist()]
+        return each[0] if len(set(each)) == 1 else each
+
+    @classmethod
+    def _from_settings(cls, settings: dict[str, Any]) -> Self:
+        threshold = np.asarray(settings["threshold"], object).astype(np.float64)
+        return super()._from_settings(settings | {"threshold": threshold})

@@ -1,0 +1,1 @@
+"""Pure functions of a state, and the result classes."""

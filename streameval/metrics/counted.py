@@ -1,0 +1,109 @@
+"""Results that are four counts and the rates that follow from them."""
+
+import math
+from collections.abc import Iterable
+from typing import cast
+
+from streameval.inputs.settings import read_number
+from streameval.metrics import rates, text
+from streameval.metrics.base import Number, Result
+from streameval.metrics.panel import Panel
+from streameval.metrics.rates import RATES, Counts
+
+COUNT_KEYS = ("count", "tp", "fp", "fn", "tn")
+
+
+def read_beta(beta: float) -> float:
+    return read_number("beta", beta, 0, 1e100)
+
+
+def only_counts(panel: Panel) -> Counts:
+    """The counts of a panel of one part, as builtin numbers."""
+    return Counts(*(column.item() for column in panel.counts))
+
+
+class CountsResult(Result):
+    """One class against the rest."""
+
+    _counts: Counts
+
+    def __init__(self, counts: Counts) -> None:
+        vars(self).update(_counts=counts)
+
+    def _read(self) -> Counts:
+        return self._counts
+
+    @property
+    def count(self) -> Number:
+        """The weight of all rows, which is their number if they had no weights."""
+        return cast(Number, self._counts.total)
+
+    @property
+    def tp(self) -> Number:
+        return cast(Number, self._read().tp)
+
+    @property
+    def fp(self) -> Number:
+        return cast(Number, self._read().fp)
+
+    @property
+    def fn(self) -> Number:
+        return cast(Number, self._read().fn)
+
+    @property
+    def tn(self) -> Number:
+        return cast(Number, self._read().tn)
+
+    @property
+    def accuracy(self) -> float:
+        return float(rates.accuracy(self._read()))
+
+    @property
+    def precision(self) -> float:
+        return float(rates.precision(self._read()))
+
+    @property
+    def recall(self) -> float:
+        return float(rates.recall(self._read()))
+
+    @property
+    def f1(self) -> float:
+        return self.fbeta(1)
+
+    def fbeta(self, beta: float) -> float:
+        """The F score in which recall matters `beta` times as much as precision."""
+        return float(rates.fbeta(self._read(), read_beta(beta)))
+
+    @property
+    def specificity(self) -> float:
+        return float(rates.specificity(self._read()))
+
+    @property
+    def balanced_accuracy(self) -> float:
+        return float(rates.balanced_accuracy(self._read()))
+
+    @property
+    def mcc(self) -> float:
+        return float(rates.mcc(self._read()))
+
+    def _keys(self) -> Iterable[str]:
+        return (*COUNT_KEYS, *RATES)
+
+    def _is_undefined(self, key: str) -> bool:
+        return key in RATES and math.isnan(RATES[key](self._counts))
+
+    def _reason(self, key: str) -> str:
+        return rates.why_undefined(key, self._counts)
+
+    def _tables(self, positive: str = "positive", negative: str = "negative") -> list[str]:
+        tp, fp, fn, tn = self._read()
+        reasons = {key: self._reason(key) for key in RATES if self._is_undefined(key)}
+        lines = [[text.title(key), RATES[key](self._counts), reasons.get(key, "")] for key in RATES]
+        return [text.matrix([positive, negative], [[tp, fn], [fp, tn]]), text.metrics(lines)]
+
+    def __str__(self) -> str:
+        return text.page(text.rows(self.count), *self._tables())
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={value}" for name, value in self._counts._asdict().items())
+        return f"{type(self).__name__}({fields})"

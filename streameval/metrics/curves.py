@@ -1,0 +1,45 @@
+"""Whole curves of one part, with a point per distinct score or cell."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+from streameval.metrics import ranking
+from streameval.metrics.panel import Panel
+from streameval.metrics.rates import ratio
+
+
+@dataclass(frozen=True, eq=False)
+class PrCurve:
+    """Thresholds descend. Each point is real: no end points are invented."""
+
+    thresholds: Array
+    precision: Array
+    recall: Array
+    interpolated_precision: Array
+
+
+@dataclass(frozen=True, eq=False)
+class RocCurve:
+    """Thresholds descend. Each point is real: no end points are invented."""
+
+    thresholds: Array
+    fpr: Array
+    tpr: Array
+
+
+def pr_curve(panel: Panel) -> PrCurve:
+    steps = panel.ranked.cells().all_steps()
+    precision, recall = ranking.precisions(steps), ranking.recalls(steps, panel.missed)
+    # Points of equal recall share the best precision, which is that of the highest threshold.
+    best = ranking.envelope(steps.segments, precision)[::-1]
+    first_of_recall = np.maximum.accumulate(np.arange(len(best)) * (steps.gained[::-1] > 0))
+    thresholds = steps.thresholds[::-1].astype(np.float64)
+    return PrCurve(thresholds, precision[::-1], recall[::-1], best[first_of_recall])
+
+
+def roc_curve(panel: Panel) -> RocCurve:
+    steps = panel.ranked.cells().all_steps()
+    fpr, tpr = ratio(steps.fp, steps.fp[:1]), ranking.recalls(steps, panel.missed)
+    return RocCurve(steps.thresholds[::-1].astype(np.float64), fpr[::-1], tpr[::-1])

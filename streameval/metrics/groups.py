@@ -1,0 +1,125 @@
+"""The results of `Grouped`."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+from streameval.inputs.labels import Label
+from streameval.metrics import text
+from streameval.metrics.base import Number, Result
+from streameval.metrics.panel import AREAS, Panel
+from streameval.metrics.parts import Averaged, Named, cell, columns_of
+from streameval.metrics.tables import label_panel, typed
+from streameval.state.state import State
+
+_PRINTED_KEYS = (
+    "count",
+    "accuracy",
+    "macro_precision",
+    "macro_recall",
+    "macro_f1",
+    "macro_average_precision",
+)
+
+
+class GroupedResult(Named[Any]):
+    """An immutable snapshot. `result[name]` is what the template gives for that group's rows."""
+
+    _KIND = "group"
+    _NESTED: ClassVar[tuple[str, ...]] = ("pooled",)
+    _state: State
+    _result_of: Callable[[State], Result]
+
+    def __init__(
+        self, state: State, names: Sequence[Label], result_of: Callable[[State], Result]
+    ) -> None:
+        vars(self).update(_state=state, _names=names, _result_of=result_of)
+
+    def _part(self, index: int) -> Any:
+        return self._result_of(self._state.group(index))
+
+    @property
+    def groups(self) -> tuple[Label, ...]:
+        """The names, sorted."""
+        return tuple(self._names)
+
+    @cached_property
+    def pooled(self) -> Any:
+        """What the template gives for all rows together."""
+        return self._result_of(self._state.regrouped(np.zeros(len(self), np.int64)))
+
+    @property
+    def count(self) -> Number:
+        """The weight of all rows, which is their number if they had no weights."""
+        return typed(self._state.table()).total_weight()
+
+    def _keys(self) -> Iterable[str]:
+        return ("count", *(f"pooled_{key}" for key in self.pooled._keys() if key != "count"))
+
+    def to_columns(self) -> dict[str, Array]:
+        """A table with a row per group, which pandas and polars take as it is."""
+        keys = list(self.pooled._keys())
+        if self._state.max_bytes:
+            keys += [f"{key}_bounds" for key in keys if key.endswith(AREAS)]
+        rows = [self._part(index).to_dict(keys) for index in range(len(self))]
+        heads = rows[0] if rows else self.pooled.to_dict(keys)
+        return self._name_column() | {key: np.array([row[key] for row in rows]) for key in heads}
+
+    def _head(self) -> str:
+        return f"{text.rows(self.count)}, {len(self):,} group{'s' * (len(self) != 1)}"
+
+    def __str__(self) -> str:
+        keys = [key for key in _PRINTED_KEYS if key in self.pooled._keys()]
+        shown = self._names[: text.MOST_PARTS]
+        parts = [(text.name(name), self._part(index)) for index, name in enumerate(shown)]
+        lines = [[name, *(cell(part, key) for key in keys)] for name, part in parts]
+        lines += [*text.more(len(self) - len(shown)), []]
+        lines.append(["pooled", *(cell(self.pooled, key) for key in keys)])
+        return text.page(self._head(), text.table([["group", *map(text.heading, keys)], *lines]))
+
+    def __repr__(self) -> str:
+        return f"<GroupedResult: {self._head()}>"
+
+
+class GroupedBinaryResult(GroupedResult, Averaged):
+    """With `Binary` as the template there are averages over the groups too."""
+
+    _NESTED = ("pooled", "macro", "micro", "weighted")
+    _OF_CLASSES = False
+    _thresholds: Array
+
+    def __init__(
+        self,
+        state: State,
+        names: Sequence[Label],
+        result_of: Callable[[State], Result],
+        thresholds: Array,
+    ) -> None:
+        super().__init__(state, names, result_of)
+        vars(self).update(_thresholds=thresholds)
+
+    @cached_property
+    def _panel(self) -> Panel:  # type: ignore[override]
+        return label_panel(self._state, typed(self._state.table()), len(self), self._thresholds)
+
+    def _panel_names(self) -> Sequence[Label]:
+        return self._names
+
+    @cached_property
+    def micro(self) -> Any:
+        """The same as `pooled`."""
+        return self.pooled
+
+    def _keys(self) -> Iterable[str]:
+        return (*super()._keys(), *self._average_keys(("macro", "weighted")))
+
+    def to_columns(self) -> dict[str, Array]:
+        """A table with a row per group, which pandas and polars take as it is."""
+        return self._name_column() | columns_of(self._panel)
+
+    def __str__(self) -> str:
+        self._panel.warn_of_counts()
+        return text.page(self._head(), *self._parts_table("group", ("macro", "weighted", "pooled")))

@@ -1,0 +1,147 @@
+"""Operating points of one part, and the search for the best one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+from streameval.metrics import ranking, rates, text
+from streameval.metrics.counted import CountsResult, only_counts
+from streameval.metrics.panel import Panel
+from streameval.metrics.rates import Counts
+from streameval.state.cells import Cells
+from streameval.state.run import Run
+from streameval.state.segments import Segments
+
+# Values this close, relatively, differ by rounding alone.
+_SAME = 1e-15
+_SAME_IF_FRACTIONAL = 1e-12
+
+
+class OperatingPoint(CountsResult):
+    """The counts and rates when every score at or above `threshold` is called positive.
+
+    A threshold of None never fires. `exact` is False if the threshold that was asked for fell
+    inside a cell; `threshold` is then that cell's lowest score, for which the counts are true.
+    """
+
+    threshold: float | None
+    exact: bool
+
+    def __init__(self, counts: Counts, threshold: float | None, exact: bool = True) -> None:
+        super().__init__(counts)
+        vars(self).update(threshold=threshold, exact=exact)
+
+    def _fields(self) -> tuple[object, ...]:
+        return self.threshold, self.exact, self._counts
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, OperatingPoint) and self._fields() == other._fields()
+
+    def __hash__(self) -> int:
+        return hash(self._fields())
+
+    def _keys(self) -> Iterable[str]:
+        return (*(() if self.threshold is None else ("threshold",)), *super()._keys())
+
+    def __str__(self) -> str:
+        where = "never firing" if self.threshold is None else f"threshold {self.threshold!r}"
+        note = "" if self.exact else " (the nearest below the one asked for that the cells allow)"
+        return text.page(f"{text.rows(self.count)}, {where}{note}", *self._tables())
+
+    def __repr__(self) -> str:
+        head = f"threshold={self.threshold!r}, " + ("" if self.exact else "exact=False, ")
+        return super().__repr__().replace("(", f"({head}", 1)
+
+
+@dataclass(frozen=True)
+class RankPoint:
+    """The top k rows. `exact` is False if the rank fell inside a cell."""
+
+    precision: float
+    recall: float
+    exact: bool
+
+
+class Sweep:
+    """The thresholds of a one-part panel that can be best, highest first.
+
+    They are the scores of positives, since any other threshold only adds false positives to one
+    of those. If no positive has a score, the highest score stands in.
+    """
+
+    def __init__(self, panel: Panel) -> None:
+        self._panel = panel
+
+    @cached_property
+    def _candidates(self) -> tuple[Array, Counts]:
+        steps, top = self._panel.steps, slice(None, None, -1)
+        if not len(steps.tp):
+            steps, top = self._panel.ranked.cells().all_steps(), slice(-1, None)
+        return steps.thresholds[top], self._counts(steps.tp[top], steps.fp[top])
+
+    def _counts(self, tp: Array, fp: Array) -> Counts:
+        panel = self._panel
+        fn = ranking.all_positives(panel.steps, panel.missed) - tp
+        counts = (tp, fp, fn, panel.counts.negatives - fp)
+        if not panel.fractional[0]:
+            return Counts(*(column.astype(panel.counts.tp.dtype, copy=False) for column in counts))
+        # Totals summed in another order leave a rounding error where nothing is left.
+        totals = (0, 0, panel.counts.positives, panel.counts.negatives)
+        return Counts(
+            *(np.where(c > _SAME * t, c, 0.0) for c, t in zip(counts, totals, strict=True))
+        )
+
+    def _point(self, tp: Array, fp: Array, threshold: float | None, exact: bool) -> OperatingPoint:
+        return OperatingPoint(Counts(*(c.item() for c in self._counts(tp, fp))), threshold, exact)
+
+    def _candidate(self, index: int) -> OperatingPoint:
+        thresholds, counts = self._candidates
+        return OperatingPoint(Counts(*(c[index].item() for c in counts)), float(thresholds[index]))
+
+    def _best(self, values: Array, allowed: Array) -> Array:
+        """The indices of the highest allowed values."""
+        best = values.max(where=allowed, initial=-np.inf)
+        same = _SAME_IF_FRACTIONAL if self._panel.fractional[0] else _SAME
+        return np.flatnonzero(allowed & (values >= best - same * abs(best)))
+
+    def precision_at_recall(self, floor: float) -> OperatingPoint | None:
+        counts = self._candidates[1]
+        best = self._best(
+            rates.precision(counts), rates.recall(counts) >= floor - ranking.TOLERANCE
+        )
+        return self._candidate(best[-1]) if len(best) else None
+
+    def recall_at_precision(self, floor: float) -> OperatingPoint | None:
+        counts = self._candidates[1]
+        met = (rates.precision(counts) >= floor - ranking.TOLERANCE) & (counts.positives > 0)
+        return self._candidate(np.flatnonzero(met)[-1]) if met.any() else None
+
+    def best_fbeta(self, beta: float) -> OperatingPoint | None:
+        values = rates.fbeta(self._candidates[1], beta)
+        best = self._best(values, ~np.isnan(values))
+        return self._candidate(best[0]) if len(best) else None
+
+    def lowest_cost(self, fp_cost: float, fn_cost: float) -> OperatingPoint:
+        nothing = np.zeros(1, np.int64)
+        silent, counts = self._point(nothing, nothing, None, True), self._candidates[1]
+        costs = np.append(fn_cost * silent.fn, fp_cost * counts.fp + fn_cost * counts.fn)
+        index = self._best(-costs, np.ones(len(costs), bool))[0]
+        return self._candidate(index - 1) if index else silent
+
+    def at_threshold(self, threshold: float) -> OperatingPoint:
+        panel = self._panel
+        if panel.thresholds is not None and panel.thresholds[0] == threshold:
+            return OperatingPoint(only_counts(panel), threshold)
+        scores = panel.ranked
+        if not isinstance(scores, Cells):
+            cut = Run(Segments.single(1), np.array([threshold]))
+            tp, fp = (side.weight_above(cut) for side in (scores.positives, scores.negatives))
+            return self._point(tp, fp, threshold, True)
+        index = int(scores.high.astype(np.float64).searchsorted(threshold))
+        inside = index < scores.size and float(scores.low[index]) < threshold
+        steps = scores.all_steps()
+        tp, fp = (column[index : index + 1].sum(keepdims=True) for column in (steps.tp, steps.fp))
+        return self._point(tp, fp, float(scores.low[index]) if inside else threshold, not inside)

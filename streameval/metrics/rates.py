@@ -1,0 +1,122 @@
+"""Rates from confusion counts. Each takes arrays or scalars, and gives NaN for 0/0."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+
+
+class Counts(NamedTuple):
+    tp: Any
+    fp: Any
+    fn: Any
+    tn: Any
+
+    @property
+    def positives(self) -> Any:
+        return self.tp + self.fn
+
+    @property
+    def negatives(self) -> Any:
+        return self.fp + self.tn
+
+    @property
+    def total(self) -> Any:
+        return self.positives + self.negatives
+
+    def take(self, indices: Any) -> "Counts":
+        return Counts(*(column[indices] for column in self))
+
+
+def ratio(numerator: Any, denominator: Any) -> Array:
+    with np.errstate(all="ignore"):
+        return np.asarray(np.divide(numerator, denominator, dtype=np.float64))
+
+
+def share(part: Any, rest: Any) -> Array:
+    return ratio(part, np.add(part, rest, dtype=np.float64))
+
+
+def accuracy(counts: Counts) -> Array:
+    return share(counts.tp + counts.tn, counts.fp + counts.fn)
+
+
+def precision(counts: Counts) -> Array:
+    return share(counts.tp, counts.fp)
+
+
+def recall(counts: Counts) -> Array:
+    return share(counts.tp, counts.fn)
+
+
+def specificity(counts: Counts) -> Array:
+    return share(counts.tn, counts.fp)
+
+
+def fbeta(counts: Counts, beta: float = 1.0) -> Array:
+    square = beta * beta
+    return share((1 + square) * counts.tp, square * counts.fn + counts.fp)
+
+
+def balanced_accuracy(counts: Counts) -> Array:
+    return np.asarray((recall(counts) + specificity(counts)) / 2)
+
+
+def _scaled(counts: Counts, total: Any) -> Counts:
+    """Divided by a power of two, which is exact and keeps products in range."""
+    exponent = np.frexp(np.asarray(total, np.float64))[1]
+    return Counts(*(np.ldexp(np.asarray(column, np.float64), -exponent) for column in counts))
+
+
+def _correlation_terms(counts: Counts) -> tuple[Array, Array, Array]:
+    tp, fp, fn, tn = counts
+    return tp * tn - fp * fn, (tp + fp) * (tn + fn), (tp + fn) * (tn + fp)
+
+
+def _correlation(covariance: Array, predicted: Array, true: Array) -> Array:
+    return np.asarray(ratio(covariance, np.sqrt(predicted * true)).clip(-1, 1))
+
+
+def mcc(counts: Counts) -> Array:
+    return _correlation(*_correlation_terms(_scaled(counts, counts.total)))
+
+
+def multiclass_mcc(per_class: Counts) -> Array:
+    terms = _correlation_terms(_scaled(per_class, per_class.positives.sum()))
+    return _correlation(*(term.sum() for term in terms))
+
+
+RATES: dict[str, Callable[[Counts], Array]] = {
+    "accuracy": accuracy,
+    "precision": precision,
+    "recall": recall,
+    "f1": fbeta,
+    "specificity": specificity,
+    "balanced_accuracy": balanced_accuracy,
+    "mcc": mcc,
+}
+
+_NEEDS = {
+    "precision": ("predicted positives",),
+    "f1": ("positives, true or predicted",),
+    "specificity": ("negatives",),
+    "balanced_accuracy": ("positives", "negatives"),
+    "roc_auc": ("positives", "negatives"),
+    "mcc": ("positives", "negatives", "predicted positives", "predicted negatives"),
+}
+
+
+def why_undefined(name: str, counts: Counts) -> str:
+    """The reason that the metric is NaN at these counts."""
+    if not counts.total:
+        return "there are no rows"
+    amounts = {
+        "positives": counts.positives,
+        "negatives": counts.negatives,
+        "predicted positives": counts.tp + counts.fp,
+        "predicted negatives": counts.tn + counts.fn,
+    }
+    lacking = [need for need in _NEEDS.get(name, ("positives",)) if not amounts.get(need)]
+    return f"there are no {lacking[0]}" if lacking else "the weights are too far apart"

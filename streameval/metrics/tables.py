@@ -1,0 +1,56 @@
+"""From the sparse table of a state to the counts of each part."""
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+from streameval.metrics.panel import Panel
+from streameval.metrics.rates import Counts
+from streameval.state.counts import Note, Outcome, Table
+from streameval.state.state import State
+
+
+def typed(table: Table) -> Table:
+    """With float64 weights once a weight was fractional, and int64 ones until then."""
+    dtype = np.float64 if (table.rows == Note.FRACTIONAL).any() else np.int64
+    return table._replace(weights=table.weights.astype(dtype, copy=False))
+
+
+def sum_at(places: Array, weights: Array, size: int) -> Array:
+    sums = np.zeros(size, weights.dtype)
+    np.add.at(sums, places, weights)
+    return sums
+
+
+def label_panel(state: State, table: Table, groups: int, thresholds: Array) -> Panel:
+    """A part per group and label, for tasks that apply a threshold."""
+    width, own = state.width, table.own()
+    outcomes = np.zeros((len(Outcome), groups * width), table.weights.dtype)
+    outcomes[own.columns, own.groups * width + own.rows] = own.weights
+
+    def noted(note: Note) -> Array:
+        entries = table.note(note)
+        return sum_at(entries.groups * width + entries.columns, entries.weights, groups * width)
+
+    tn, fp, fn, tp = outcomes
+    missed = noted(Note.MISSED)
+    return Panel(
+        Counts(tp, fp, fn + missed, tn),
+        missed,
+        (noted(Note.FRACTIONAL)[::width] > 0).repeat(width),
+        noted(Note.STRAY) > 0,
+        state.scores,
+        np.tile(thresholds, groups),
+    )
+
+
+def class_counts(true: Array, predicted: Array, weights: Array, size: int) -> Counts:
+    """Each of `size` classes against the rest."""
+    wrong = true != predicted
+    tp = sum_at(true[~wrong], weights[~wrong], size)
+    fn, fp = (sum_at(side[wrong], weights[wrong], size) for side in (true, predicted))
+    total = weights.sum()
+    tn = total - tp - fn - fp
+    # For the one or two classes that nearly every row touches, that subtraction loses all digits.
+    for index in np.flatnonzero(tn < total / 4):
+        tn[index] = weights[(true != index) & (predicted != index)].sum()
+    return Counts(tp, fp, fn, tn)
