@@ -1,7 +1,8 @@
 """Two classes, ranked by one score."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,7 +17,6 @@ from streameval.inputs.settings import read_count, read_label, read_number
 from streameval.inputs.shapes import vectors
 from streameval.metrics import text
 from streameval.metrics.binary import BinaryResult
-from streameval.metrics.tables import label_panel, typed
 from streameval.state.counts import Note, encode
 from streameval.state.ranking import Ranking
 from streameval.state.run import Run, sort_rows
@@ -77,8 +77,7 @@ class Binary(Thresholded, saved_as="Binary"):
 
     def compute(self) -> BinaryResult:
         """An immutable snapshot of the metrics, each computed when it is first read."""
-        with self._lock:
-            return self._result(self._settled())
+        return cast(BinaryResult, self._snapshot())
 
     def _add_missed(self, n: int, group: int) -> None:
         if n:
@@ -152,10 +151,10 @@ class Binary(Thresholded, saved_as="Binary"):
     def _fold(self, batch: Batch) -> tuple[list[Run], Ranking]:
         return self._fold_columns(batch)
 
-    def _result(self, state: State) -> BinaryResult:
-        names = [text.name(label) for label in self._labels.names]
-        panel = label_panel(state, typed(state.table()), 1, self._thresholds)
-        return BinaryResult(panel, (names[0], names[1] if names[1:] else f"not {names[0]}"))
+    def _reader(self) -> Callable[[State], BinaryResult]:
+        positive, *other = (text.name(label) for label in self._labels.names)
+        names = positive, other[0] if other else f"not {positive}"
+        return partial(BinaryResult.of_state, thresholds=self._thresholds, names=names)
 
     def _settings(self) -> dict[str, Any]:
         return {

@@ -1,9 +1,8 @@
 """True labels against predicted labels."""
 
-from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, cast
 
 from streameval.accumulators.task import Batch, Checked, Task
 from streameval.inputs.arrays import Array
@@ -11,7 +10,6 @@ from streameval.inputs.labels import Label, in_sorted_order
 from streameval.inputs.settings import read_classes
 from streameval.inputs.shapes import vectors
 from streameval.metrics.classes import ConfusionResult
-from streameval.metrics.tables import typed
 from streameval.state.archive import Arrays, Header
 from streameval.state.counts import count_entries
 from streameval.state.ranking import Ranking
@@ -42,8 +40,7 @@ class Confusion(Task, saved_as="Confusion"):
 
     def compute(self) -> ConfusionResult:
         """An immutable snapshot of the metrics, each computed when it is first read."""
-        with self._lock:
-            return self._result(self._settled())
+        return cast(ConfusionResult, self._snapshot())
 
     def _check(
         self, y_true: Any, output: Any, sample_weight: Any, mask: Any, group: Array | None
@@ -58,16 +55,10 @@ class Confusion(Task, saved_as="Confusion"):
     def _fold(self, batch: Batch) -> tuple[list[Run], Ranking]:
         return [count_entries(batch.groups, batch.truth, batch.output, batch.weights)], Ranking()
 
-    def _result(self, state: State) -> ConfusionResult:
-        if self._classes is not None:
-            return ConfusionResult(typed(state.table()), self._classes)
-        # One group's rows may hold only some of the labels found.
-        entries = state.table().own()
-        seen = np.union1d(entries.rows, entries.columns)
-        names, places = in_sorted_order([self._labels.names[index] for index in seen.tolist()])
-        new_ids = np.arange(len(self._labels))
-        new_ids[seen] = places
-        return ConfusionResult(typed(state.reclassed(new_ids).table()), names)
+    def _reader(self) -> Callable[[State], ConfusionResult]:
+        if self._classes is None:
+            return partial(ConfusionResult.of_found_labels, labels=tuple(self._labels.names))
+        return partial(ConfusionResult, names=self._classes)
 
     def _under_own_ids(self, labels: Sequence[Label], state: State) -> State:
         return state if self._classes else state.reclassed(self._labels.ids_of(labels))

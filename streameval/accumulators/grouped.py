@@ -79,10 +79,10 @@ class Grouped(Accumulator, saved_as="Grouped"):
         """An immutable snapshot of the metrics, each computed when it is first read."""
         with self._lock:
             names, state = self._sorted()
-            task = self._task.copy()
-        if isinstance(task, Binary):
-            return GroupedBinaryResult(state, names, task._result, task._thresholds)
-        return GroupedResult(state, names, task._result)
+            read = self._task._reader()
+        if isinstance(self._task, Binary):
+            return GroupedBinaryResult(state, names, read, self._task._thresholds)
+        return GroupedResult(state, names, read)
 
     def _sorted(self) -> tuple[list[Label], State]:
         """Number the groups in the order of their names, and keep it so for the next read."""
@@ -92,6 +92,10 @@ class Grouped(Accumulator, saved_as="Grouped"):
         if renumbered is not state:
             self._groups, self._task._state = Vocabulary(names), renumbered
         return names, renumbered
+
+    def _rename_groups(self, names: Sequence[Label]) -> None:
+        """Give each group a new name, in the order of the old ones."""
+        self._groups = Vocabulary(names)
 
     def _objection(self, name: Label, new: Sequence[Label]) -> str | None:
         if isinstance(name, float):

@@ -1,7 +1,8 @@
 """One true class per row, and a score for each class."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from streameval.inputs.numbers import read_scores, softmax
 from streameval.inputs.settings import read_classes, read_count, read_list
 from streameval.inputs.shapes import check_column_order, labels_and_matrix
 from streameval.metrics.classes import MulticlassResult
-from streameval.metrics.tables import typed
 from streameval.state.counts import Note, count_entries, count_note
 from streameval.state.ranking import Ranking
 from streameval.state.run import Run
@@ -59,7 +59,7 @@ class Multiclass(Task, saved_as="Multiclass"):
 
     def compute(self) -> MulticlassResult:
         """An immutable snapshot of the metrics, each computed when it is first read."""
-        return self._result(self._settled())
+        return cast(MulticlassResult, self._snapshot())
 
     def _check(
         self, y_true: Any, output: Any, sample_weight: Any, mask: Any, group: Array | None
@@ -87,8 +87,8 @@ class Multiclass(Task, saved_as="Multiclass"):
             counts.append(count_note(Note.STRAY, groups, stray, weights))
         return counts, rank_batch(groups, scores, positives, weights)
 
-    def _result(self, state: State) -> MulticlassResult:
-        return MulticlassResult(state, typed(state.table()), self._names, self._top_k)
+    def _reader(self) -> Callable[[State], MulticlassResult]:
+        return partial(MulticlassResult, names=self._names, top_k=self._top_k)
 
     def _table_shape(self) -> tuple[int, int]:
         return len(self._names), len(self._names)

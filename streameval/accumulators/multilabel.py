@@ -1,7 +1,8 @@
 """Any number of true labels per row, and a score for each label."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,7 +16,6 @@ from streameval.inputs.rows import is_among
 from streameval.inputs.settings import read_classes, read_list, read_number
 from streameval.inputs.shapes import check_column_order, matrices
 from streameval.metrics.classes import MultilabelResult
-from streameval.metrics.tables import typed
 from streameval.state.counts import Note, count_note
 from streameval.state.ranking import Ranking
 from streameval.state.run import Run
@@ -62,7 +62,7 @@ class Multilabel(Thresholded, saved_as="Multilabel"):
 
     def compute(self) -> MultilabelResult:
         """An immutable snapshot of the metrics, each computed when it is first read."""
-        return self._result(self._settled())
+        return cast(MultilabelResult, self._snapshot())
 
     def _check(
         self, y_true: Any, output: Any, sample_weight: Any, mask: Any, group: Array | None
@@ -91,8 +91,8 @@ class Multilabel(Thresholded, saved_as="Multilabel"):
         every_row = np.ones((len(skipped), 1), bool)
         return [*counts, count_note(Note.ROWS, batch.groups, every_row, batch.weights)], scores
 
-    def _result(self, state: State) -> MultilabelResult:
-        return MultilabelResult(state, typed(state.table()), self._names, self._thresholds)
+    def _reader(self) -> Callable[[State], MultilabelResult]:
+        return partial(MultilabelResult, names=self._names, thresholds=self._thresholds)
 
     def _settings(self) -> dict[str, Any]:
         return {

@@ -1,7 +1,7 @@
 """The base of the four tasks: batches are checked, staged, and folded into a state in bulk."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -14,7 +14,7 @@ from streameval.inputs.numbers import read_weights, total_weight
 from streameval.inputs.rows import MAX_TOTAL_WEIGHT, Rows, is_among, whole_rows
 from streameval.inputs.settings import read_count, read_label
 from streameval.metrics import text
-from streameval.metrics.tables import typed
+from streameval.metrics.tables import table_of
 from streameval.state import encoding
 from streameval.state.archive import Arrays, Header
 from streameval.state.cells import Cells
@@ -74,8 +74,8 @@ class Task(Accumulator):
         """The counts and scores of a batch, whose arrays it may take over."""
 
     @abstractmethod
-    def _result(self, state: State) -> Any:
-        """The result of a state of one group."""
+    def _reader(self) -> Callable[[State], Any]:
+        """What makes the result of a state of one group. It holds nothing that may change."""
 
     @abstractmethod
     def _table_shape(self) -> tuple[int, int]:
@@ -189,6 +189,11 @@ class Task(Accumulator):
             self._flush()
             return self._state
 
+    def _snapshot(self) -> Any:
+        with self._lock:
+            state, read = self._settled(), self._reader()
+        return read(state)
+
     @property
     def nbytes(self) -> int:
         """The bytes of data kept."""
@@ -253,11 +258,11 @@ class Task(Accumulator):
         self._labels.extend(self._labels.admit(labels, self._objection, "label"))
         encoding.require(labels == self._found_labels(), "labels")
         self._state = encoding.from_arrays(arrays, self._state, groups, self._table_shape())
-        self._weight = typed(self._state.table()).total_weight()
+        self._weight = table_of(self._state).total_weight()
         self._retune(groups)
 
     def _summary(self) -> str:
-        return text.rows(typed(self._settled().table()).total_weight())
+        return text.rows(table_of(self._settled()).total_weight())
 
     def _class_setting(self) -> int | list[Label] | None:
         classes = self._classes

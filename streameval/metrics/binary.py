@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import Self
 
 from streameval.inputs.arrays import Array
 from streameval.inputs.settings import read_amount, read_number
@@ -11,6 +12,8 @@ from streameval.metrics.panel import AREAS, Panel
 from streameval.metrics.points import OperatingPoint, Sweep
 from streameval.metrics.ranked import RankingReadouts
 from streameval.metrics.rates import Counts
+from streameval.metrics.tables import label_panel, table_of
+from streameval.state.state import State
 
 
 class BinaryResult(CountsResult, RankingReadouts):
@@ -21,6 +24,10 @@ class BinaryResult(CountsResult, RankingReadouts):
     def __init__(self, panel: Panel, names: tuple[str, str] = ("positive", "negative")) -> None:
         super().__init__(only_counts(panel))
         vars(self).update(_panel=panel, _names=names)
+
+    @classmethod
+    def of_state(cls, state: State, thresholds: Array, names: tuple[str, str]) -> Self:
+        return cls(label_panel(state, table_of(state), 1, thresholds), names)
 
     def _read(self) -> Counts:
         self._panel.warn_of_counts()
@@ -74,8 +81,10 @@ class BinaryResult(CountsResult, RankingReadouts):
     def __str__(self) -> str:
         panel = self._panel
         head = [text.rows(self.count), f"{text.amount(self._counts.positives)} positive"]
+        if self.count:
+            head[-1] += f" ({100 * self._counts.positives / self.count:.3g}%)"
         if missed := panel.missed.item():
-            head[-1] += f" ({text.amount(missed)} never scored)"
+            head.append(f"{text.amount(missed)} of them never scored")
         if panel.thresholds is not None and not math.isnan(panel.thresholds[0]):
             head.append(f"threshold {panel.thresholds.item()!r}")
         return text.page(", ".join(head), *self._tables(*self._names), *self._ranking_tables())

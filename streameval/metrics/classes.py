@@ -10,7 +10,7 @@ import numpy as np
 
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array
-from streameval.inputs.labels import Label
+from streameval.inputs.labels import Label, in_sorted_order
 from streameval.inputs.settings import read_count
 from streameval.metrics import rates, text
 from streameval.metrics.averages import Average
@@ -19,7 +19,7 @@ from streameval.metrics.binary import BinaryResult
 from streameval.metrics.counted import CountsResult
 from streameval.metrics.panel import Panel
 from streameval.metrics.parts import Averaged, Named, columns_of, result_of
-from streameval.metrics.tables import class_counts, label_panel
+from streameval.metrics.tables import class_counts, label_panel, table_of
 from streameval.state.counts import Note, Table
 from streameval.state.state import State
 
@@ -56,8 +56,18 @@ class _ClassResult(Named[Any], Averaged):
 class ConfusionResult(_ClassResult):
     """An immutable snapshot. Only `matrix`, `classes` and `to_columns` pay for unseen classes."""
 
-    def __init__(self, table: Table, names: Sequence[Label]) -> None:
-        vars(self).update(_table=table, _names=names)
+    def __init__(self, state: State, names: Sequence[Label]) -> None:
+        vars(self).update(_table=table_of(state), _names=names)
+
+    @staticmethod
+    def of_found_labels(state: State, labels: Sequence[Label]) -> "ConfusionResult":
+        """Its classes are the labels that these rows hold, sorted."""
+        entries = state.table().own()
+        seen = np.union1d(entries.rows, entries.columns)
+        names, places = in_sorted_order([labels[index] for index in seen.tolist()])
+        new_ids = np.arange(len(labels))
+        new_ids[seen] = places
+        return ConfusionResult(state.reclassed(new_ids), names)
 
     @cached_property
     def _entries(self) -> Table:
@@ -177,10 +187,8 @@ class MulticlassResult(ConfusionResult):
         weighted: Average
         micro: BinaryResult
 
-    def __init__(
-        self, state: State, table: Table, names: Sequence[Label], top_k: tuple[int, ...]
-    ) -> None:
-        super().__init__(table, names)
+    def __init__(self, state: State, names: Sequence[Label], top_k: tuple[int, ...]) -> None:
+        super().__init__(state, names)
         vars(self).update(_state=state, _top_k=top_k, _present=np.arange(len(names)))
 
     def _panel_of(self, classes: Array) -> Panel:
@@ -216,9 +224,8 @@ class MultilabelResult(_ClassResult):
         weighted: Average
         micro: BinaryResult
 
-    def __init__(
-        self, state: State, table: Table, names: Sequence[Label], thresholds: Array
-    ) -> None:
+    def __init__(self, state: State, names: Sequence[Label], thresholds: Array) -> None:
+        table = table_of(state)
         vars(self).update(
             _table=table, _names=names, _panel=label_panel(state, table, 1, thresholds)
         )

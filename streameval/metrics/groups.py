@@ -12,7 +12,7 @@ from streameval.metrics import text
 from streameval.metrics.base import Number, Result
 from streameval.metrics.panel import AREAS, Panel
 from streameval.metrics.parts import Averaged, Named, cell, columns_of
-from streameval.metrics.tables import label_panel, typed
+from streameval.metrics.tables import label_panel, table_of
 from streameval.state.state import State
 
 _PRINTED_KEYS = (
@@ -54,7 +54,7 @@ class GroupedResult(Named[Any]):
     @property
     def count(self) -> Number:
         """The weight of all rows, which is their number if they had no weights."""
-        return typed(self._state.table()).total_weight()
+        return table_of(self._state).total_weight()
 
     def _keys(self) -> Iterable[str]:
         return ("count", *(f"pooled_{key}" for key in self.pooled._keys() if key != "count"))
@@ -103,7 +103,7 @@ class GroupedBinaryResult(GroupedResult, Averaged):
 
     @cached_property
     def _panel(self) -> Panel:  # type: ignore[override]
-        return label_panel(self._state, typed(self._state.table()), len(self), self._thresholds)
+        return label_panel(self._state, table_of(self._state), len(self), self._thresholds)
 
     def _panel_names(self) -> Sequence[Label]:
         return self._names

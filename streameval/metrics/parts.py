@@ -31,6 +31,10 @@ class Named(Result, Generic[Part]):
     def _part(self, index: int) -> Part:
         raise NotImplementedError
 
+    def to_columns(self) -> dict[str, Array]:
+        """A table with a row per part, which pandas and polars take as it is."""
+        raise NotImplementedError
+
     @cached_property
     def _vocabulary(self) -> Vocabulary:
         return Vocabulary(self._names)

@@ -9,8 +9,9 @@ from streameval.state.counts import Note, Outcome, Table
 from streameval.state.state import State
 
 
-def typed(table: Table) -> Table:
+def table_of(state: State) -> Table:
     """With float64 weights once a weight was fractional, and int64 ones until then."""
+    table = state.table()
     dtype = np.float64 if (table.rows == Note.FRACTIONAL).any() else np.int64
     return table._replace(weights=table.weights.astype(dtype, copy=False))
 

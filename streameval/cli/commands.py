@@ -1,0 +1,210 @@
+"""The commands and their flags."""
+
+import io
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import streameval
+from streameval.cli import output
+from streameval.cli.evaluation import Evaluation, Request, read_size
+from streameval.cli.tables import Dialect
+from streameval.errors import InputError, StreamevalError, StreamevalWarning
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+
+
+def _option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
+    return typer.Option(
+        *names, metavar=metavar, help=text, rich_help_panel=panel, show_default=False
+    )
+
+
+def _column(text: str) -> Any:
+    return _option("Columns", "COL", text)
+
+
+AsJson = Annotated[bool, _option("Output", None, "Print strict JSON.", "--json")]
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Classifier metrics from files of any size, and from the states that workers saved."""
+    if version:
+        print(f"streameval {streameval.__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+@app.command("eval")
+def evaluate(
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE...",
+            help="CSV, TSV, JSON Lines or Parquet, gzipped or not; - is standard input.",
+        ),
+    ],
+    label: Annotated[
+        list[str] | None, _column("True labels (default: label). Repeat for multilabel.")
+    ] = None,
+    score: Annotated[
+        list[str] | None, _column("Scores (default: score). Repeat for each class.")
+    ] = None,
+    pred: Annotated[str | None, _column("Predicted labels, for a confusion matrix.")] = None,
+    weight: Annotated[str | None, _column("Row weights.")] = None,
+    by: Annotated[
+        list[str] | None, _column("Metrics for each value. Repeat for combinations.")
+    ] = None,
+    classes: Annotated[
+        str | None, _option("Task", "A,B,...", "Class names, in the order of the score columns.")
+    ] = None,
+    positive: Annotated[
+        str | None, _option("Task", "V", "The positive label (default: 1).")
+    ] = None,
+    threshold: Annotated[
+        list[float] | None,
+        _option(
+            "Task",
+            "T",
+            "The lowest positive score (default: 0.5; 0 for logits). Repeat for each label.",
+        ),
+    ] = None,
+    from_logits: Annotated[
+        bool | None,
+        _option("Task", None, "Whether the scores are logits.", "--from-logits/--no-from-logits"),
+    ] = None,
+    max_bytes: Annotated[
+        str | None,
+        _option(
+            "Task", "SIZE", "A memory budget such as 1MiB, per group. Results get certain bounds."
+        ),
+    ] = None,
+    max_groups: Annotated[
+        int, _option("Task", "N", "The most groups (default: 1000000).")
+    ] = 1_000_000,
+    delimiter: Annotated[
+        str | None, _option("Text files", "C", "The field separator (default: as in the header).")
+    ] = None,
+    decimal: Annotated[str, _option("Text files", "C", "The decimal mark, . (default) or ,")] = ".",
+    encoding: Annotated[
+        str, _option("Text files", "NAME", "The encoding (default: UTF-8).")
+    ] = "utf-8-sig",
+    skip: Annotated[int, _option("Text files", "N", "Lines to skip above the header.")] = 0,
+    save: Annotated[
+        Path | None, _option("Output", "STATE", "Save the state, to merge later.")
+    ] = None,
+    shard: Annotated[str | None, _option("Output", "NAME", "Name the saved state.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Evaluate the predictions in table files."""
+    if shard is not None and not (save and shard):
+        raise InputError("--shard names a saved state, so it needs a name and --save")
+    _check_paths(files, save)
+    evaluation = Evaluation(
+        Request(
+            labels=label or ["label"],
+            scores=score or (["score"] if pred is None else []),
+            pred=pred,
+            weight=weight,
+            by=by or [],
+            classes=None if classes is None else [name.strip() for name in classes.split(",")],
+            positive=positive,
+            thresholds=threshold or [],
+            from_logits=from_logits,
+            max_bytes=None if max_bytes is None else read_size(max_bytes),
+            max_groups=max_groups,
+            dialect=Dialect.of_flags(delimiter, decimal, encoding, skip),
+        )
+    )
+    with output.progress("rows") as advance:
+        for name in files:
+            evaluation.read(name, advance)
+    if evaluation.empty_rows:
+        output.tell(f"skipped rows in which every cell is empty: {evaluation.empty_rows:,}")
+    total = evaluation.finish()
+    if save:
+        total.save(save, shard=shard)
+    output.report(total, as_json)
+
+
+def _check_paths(files: Sequence[str], save: Path | None) -> None:
+    """Fail before a long read, and never save over an input."""
+    paths = [Path(name) for name in files if name != "-"]
+    for path in [*paths, *([save.resolve().parent] if save else [])]:
+        path.stat()
+    if files.count("-") > 1:
+        raise InputError("standard input can be read only once")
+    if save and save.exists() and any(save.samefile(path) for path in paths):
+        raise InputError(f"--save would overwrite the input {save}")
+
+
+@app.command()
+def merge(
+    states: Annotated[list[Path], typer.Argument(metavar="STATE...", help="Saved states.")],
+    out: Annotated[
+        Path | None, _option("Output", "STATE", "Save the merged state.", "--output", "-o")
+    ] = None,
+    expect: Annotated[
+        int | None, typer.Option(metavar="N", help="Fail unless there are N distinct shards.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Merge saved states. A named shard that is repeated counts once."""
+    with output.progress("states") as advance:
+
+        def counted() -> Iterator[Path]:
+            for path in states:
+                yield path
+                advance(1)
+
+        total = streameval.merge(counted(), expect=expect)
+    if out:
+        total.save(out)
+    output.report(total, as_json)
+
+
+@app.command()
+def show(
+    state: Annotated[Path, typer.Argument(metavar="STATE", help="A saved state.")],
+    as_json: AsJson = False,
+) -> None:
+    """Print the metrics of a saved state."""
+    output.report(streameval.load(state), as_json)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command and return its exit status. Bad input gives one line and 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", StreamevalWarning)
+            status = app(list(arguments), prog_name="streameval", standalone_mode=False)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        output.tell(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return 2
+    except StreamevalError as error:
+        output.tell(str(error))
+        return 2
+    except typer.TyperException as error:
+        output.tell(error.format_message())
+        return 2
+    # Each kind of warning once, however many metrics it came with.
+    own = [str(warning.message) for warning in caught if warning.category is StreamevalWarning]
+    for message in {message[:40]: message for message in reversed(own)}.values():
+        output.tell(f"warning: {message}")
+    return status or 0

@@ -1,0 +1,199 @@
+"""Which accumulator the flags of `eval` ask for, and how a table's rows reach it."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from streameval.accumulators.binary import Binary
+from streameval.accumulators.confusion import Confusion
+from streameval.accumulators.grouped import Grouped
+from streameval.accumulators.multiclass import Multiclass
+from streameval.accumulators.multilabel import Multilabel
+from streameval.accumulators.task import Task
+from streameval.cli.labels import LabelReader, as_names, group_column, whole_numbers
+from streameval.cli.tables import Chunk, Dialect, read_table
+from streameval.errors import InputError, RowError
+from streameval.inputs.arrays import Array, describe, first
+from streameval.inputs.labels import Label
+
+# The library's messages name its arguments; here they are flags.
+_AS_FLAGS = {
+    "positive=": "--positive ",
+    "set `positive` or `ignore`, or use Multiclass": "set --positive, or give a --score per class",
+    "declare `classes`": "list the classes with --classes",
+    "use numbers or strings, not both": "to read them all as text, list them with --classes",
+    "max_groups=": "--max-groups ",
+    "raise max_groups": "raise --max-groups",
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    labels: Sequence[str]
+    scores: Sequence[str]
+    pred: str | None
+    weight: str | None
+    by: Sequence[str]
+    classes: Sequence[str] | None
+    positive: str | None
+    thresholds: Sequence[float]
+    from_logits: bool | None
+    max_bytes: int | None
+    max_groups: int
+    dialect: Dialect
+
+
+def read_size(text: str) -> int:
+    """Bytes, from a text such as 4096, 64KiB or 1.5MB."""
+    found = re.fullmatch(r"([0-9]{1,20}(?:\.[0-9]+)?) ?(?:([kmg])(i)?)?b?", text.strip().lower())
+    if not found:
+        raise InputError(f"--max-bytes must be a size such as 1MiB or 500kB, not {describe(text)}")
+    power = " kmg".index(found[2] or " ")
+    return int(float(found[1]) * (1024 if found[3] else 1000) ** power)
+
+
+def _refuse_unused(task: str, **flags: object) -> None:
+    for name, value in flags.items():
+        if value is not None and value != []:
+            raise InputError(f"--{name.replace('_', '-')} does not apply to {task}")
+
+
+def _class_names(request: Request, columns: Sequence[str]) -> list[Label]:
+    if request.classes is not None and len(request.classes) != len(columns):
+        raise InputError(
+            f"--classes has {len(request.classes)} names for {len(columns)} score columns"
+        )
+    return as_names(request.classes or columns)
+
+
+def _choose_task(request: Request) -> tuple[Task, LabelReader]:
+    labels, scores, decimal = request.labels, request.scores, request.dialect.decimal
+    thresholds = list(request.thresholds) or [0.0 if request.from_logits else 0.5]
+    budget = request.max_bytes
+    for flag, columns in ("--label", labels), ("--score", scores), ("--by", request.by):
+        if len(set(columns)) < len(columns):
+            raise InputError(f"{flag} names the same column twice")
+    if len(labels) > 1:
+        _refuse_unused("several --label columns", pred=request.pred, positive=request.positive)
+        if len(labels) != len(scores):
+            raise InputError(
+                f"{len(labels)} --label columns need as many --score columns, not {len(scores)}"
+            )
+        each = thresholds if len(thresholds) > 1 else thresholds[0]
+        multilabel = Multilabel(_class_names(request, labels), threshold=each, max_bytes=budget)
+        return multilabel, LabelReader([0, 1], decimal=decimal, two_valued=True)
+    if request.pred is not None:
+        _refuse_unused(
+            "--pred",
+            score=scores,
+            positive=request.positive,
+            threshold=request.thresholds,
+            from_logits=request.from_logits,
+            max_bytes=budget,
+        )
+        names = as_names(request.classes or ())
+        return Confusion(names or None), LabelReader(names, decimal=decimal)
+    if len(scores) > 1:
+        _refuse_unused(
+            "several --score columns", positive=request.positive, threshold=request.thresholds
+        )
+        names = _class_names(request, scores)
+        multiclass = Multiclass(names, from_logits=request.from_logits, max_bytes=budget)
+        return multiclass, LabelReader(names, decimal=decimal, by_position=True)
+    _refuse_unused("one --score column; see --positive", classes=request.classes)
+    if len(thresholds) > 1:
+        raise InputError("one --score column takes one --threshold")
+    (positive,) = as_names(["1" if request.positive is None else request.positive.strip()])
+    binary = Binary(positive=positive, threshold=thresholds[0], max_bytes=budget)
+    return binary, LabelReader([positive], decimal=decimal, two_valued=True)
+
+
+class Evaluation:
+    """Reads files into one accumulator."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        task, self._reader = _choose_task(request)
+        self._total: Any = Grouped(task, max_groups=request.max_groups) if request.by else task
+        self._columns = {
+            "y_true": request.labels,
+            "y_score": request.scores,
+            "y_pred": [] if request.pred is None else [request.pred],
+            "sample_weight": [] if request.weight is None else [request.weight],
+            "group": request.by,
+        }
+        self.empty_rows = 0
+
+    def read(self, name: str, on_rows: Callable[[int], None]) -> None:
+        columns = self._columns
+        texts = dict.fromkeys([*columns["y_true"], *columns["y_pred"], *columns["group"]])
+        numbers = dict.fromkeys([*columns["y_score"], *columns["sample_weight"]])
+        try:
+            with closing(
+                read_table(name, list(texts), list(numbers), self._request.dialect)
+            ) as chunks:
+                for chunk in chunks:
+                    self._add(chunk)
+                    on_rows(chunk.size)
+        except InputError as error:
+            raise InputError(f"{'standard input' if name == '-' else name}: {error}") from error
+
+    def finish(self) -> Any:
+        total = self._total
+        # Only now is it known whether every group is an integer.
+        if isinstance(total, Grouped) and (numbers := whole_numbers(total._groups.names)):
+            total._rename_groups(numbers)
+        return total
+
+    def _add(self, chunk: Chunk) -> None:
+        columns, reader = self._columns, self._reader
+        label_columns = [*columns["y_true"], *columns["y_pred"]]
+        reader.decide_kind([text for name in label_columns for text in chunk.texts[name][0]])
+        values = {name: reader.column(*chunk.texts[name]) for name in label_columns}
+        given = {
+            argument: _side_by_side([source[name] for name in columns[argument]])
+            for argument, source in [
+                ("y_true", values),
+                ("y_pred", values),
+                ("y_score", chunk.numbers),
+                ("sample_weight", chunk.numbers),
+            ]
+            if columns[argument]
+        }
+        if columns["group"]:
+            given["group"] = self._groups(chunk)
+        empty = int(np.count_nonzero(chunk.empty))
+        try:
+            self._total.update(**given, mask=~chunk.empty if empty else None)
+        except RowError as error:
+            raise InputError(self._explain(error, chunk)) from error
+        self.empty_rows += empty
+
+    def _groups(self, chunk: Chunk) -> Array:
+        columns = [(name, *chunk.texts[name]) for name in self._columns["group"]]
+        for name, texts, indices in columns:
+            if "" in texts and (blank := (indices == texts.index("")) & ~chunk.empty).any():
+                raise InputError(f"{chunk.place(first(blank), name)}: the cell is empty")
+        return group_column(columns)
+
+    def _explain(self, error: RowError, chunk: Chunk) -> str:
+        row, column = (*error.position, 0)[:2]
+        name, problem = self._columns[error.argument][column], error.problem
+        for spelling, flag in _AS_FLAGS.items():
+            problem = problem.replace(spelling, flag)
+        if error.argument in ("y_true", "y_pred"):
+            texts, indices = chunk.texts[name]
+            problem = re.sub("^None ", lambda _: f"{describe(texts[indices[row]])} ", problem)
+        if problem.startswith("'' "):
+            problem = "the cell is empty"
+        elif re.match(r"'[-+]?[0-9]*[,.][0-9eE+-]+' is missing", problem):
+            problem += "; see --decimal"
+        return f"{chunk.place(row, name)}: {problem}"
+
+
+def _side_by_side(columns: list[Array]) -> Array:
+    return columns[0] if len(columns) == 1 else np.stack(columns, axis=1)

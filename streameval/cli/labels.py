@@ -1,0 +1,106 @@
+"""From the text in a cell to the label that it means."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+from streameval.inputs.labels import Label, as_label
+
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "<na>"}
+_TRUTHS = {"true": 1, "false": 0}
+_ANSWERS = {"yes": 1, "no": 0}
+
+
+def as_number(text: str) -> Label | None:
+    """The number that a text spells, TRUE and FALSE included."""
+    if re.fullmatch(r"[+-]?[0-9]{1,400}", text):
+        return int(text)
+    if re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?", text):
+        return as_label(float(text))
+    return _TRUTHS.get(text.casefold())
+
+
+def as_names(texts: Sequence[str]) -> list[Label]:
+    """Numbers if each text is a different one, and otherwise the texts."""
+    numbers = [number for text in texts if (number := as_number(text)) is not None]
+    return numbers if len(set(numbers)) == len(texts) else list(texts)
+
+
+class LabelReader:
+    """Reads cells as the `known` labels, or as labels of their kind.
+
+    With none known, the first cells decide between numbers and text. With `two_valued`, yes and no
+    are 1 and 0, and letter case never tells two labels apart. With `by_position`, an integer that
+    names no class is a class's position.
+    """
+
+    def __init__(
+        self,
+        known: Sequence[Label],
+        *,
+        decimal: str,
+        two_valued: bool = False,
+        by_position: bool = False,
+    ) -> None:
+        self._known, self._decimal = list(known), decimal
+        self._two_valued, self._by_position = two_valued, by_position
+        self._numeric = not isinstance(known[0], str) if known else None
+        self._exact = set(known)
+        self._spellings: dict[str, list[Label]] = {}
+        for label in known:
+            self._spellings.setdefault(str(label).casefold(), []).append(label)
+
+    def decide_kind(self, texts: Sequence[str]) -> None:
+        present = [text for text in texts if text.casefold() not in _MISSING]
+        if self._numeric is None and present:
+            self._numeric = all(self._number(text) is not None for text in present)
+
+    def column(self, texts: Sequence[str], indices: Array) -> Array:
+        labels = [self._label(text) for text in texts]
+        plain = all(type(label) is int and abs(label) < 2**63 for label in labels)
+        return np.array(labels, np.int64 if plain else object)[indices]
+
+    def _number(self, text: str) -> Label | None:
+        return as_number(text.replace(self._decimal, "."))
+
+    def _label(self, text: str) -> Label | None:
+        folded = text.casefold()
+        if text in self._exact:
+            return text
+        if len(spellings := self._spellings.get(folded, [])) == 1:
+            return spellings[0]
+        if folded in _MISSING:
+            return None
+        number = self._number(text)
+        if self._numeric:
+            answer = _ANSWERS.get(folded, text) if self._two_valued else text
+            return answer if number is None else number
+        if self._by_position and isinstance(number, int) and 0 <= number < len(self._known):
+            return self._known[number]
+        if self._two_valued:
+            self._spellings[folded] = [text]
+        return text
+
+
+def group_column(columns: Sequence[tuple[str, list[str], Array]]) -> Array:
+    """Group names from (column name, texts, indices). Several columns give "a=x, b=y"."""
+    if len(columns) == 1:
+        _, texts, indices = columns[0]
+        return np.array(texts, object)[indices]
+    named = [
+        np.array([f"{name}={_unambiguous(text)}" for text in texts], object)[indices]
+        for name, texts, indices in columns
+    ]
+    return np.array(list(map(", ".join, zip(*named, strict=True))), object)
+
+
+def _unambiguous(text: str) -> str:
+    return repr(text) if re.search("[,='\"]", text) else text
+
+
+def whole_numbers(names: Sequence[Label]) -> list[Label] | None:
+    """The integers that the names spell, if all do so plainly: 007 is not 7."""
+    plain = all(re.fullmatch(r"0|-?[1-9][0-9]{0,30}", str(name)) for name in names)
+    return [int(name) for name in names] if plain else None
