@@ -1,0 +1,42 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, Phase, settings
+
+from streameval.accumulators import task
+from streameval.state import tally
+
+# Shrinking a failing history takes minutes. Ask for it with --hypothesis-profile=default.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+    phases=[Phase.explicit, Phase.generate],
+)
+settings.load_profile("seeded")
+
+DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture
+def data():
+    if not DATA.is_dir():
+        pytest.skip("the public data sets are not in ../shared/data")
+    return DATA
+
+
+@pytest.fixture
+def small_stage(monkeypatch):
+    """A few rows then go through folds, run merges and checks for repeats."""
+    monkeypatch.setattr(task, "STAGE_BYTES", 1200)
+    monkeypatch.setattr(tally, "FEW_ROWS", 8)
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("STREAMEVAL_NO_SKIPS") and reporter.stats.get("skipped"):
+        reporter.write_line("\nSTREAMEVAL_NO_SKIPS is set, and tests were skipped.", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -1,0 +1,119 @@
+"""The definitions of the metrics, by brute force in exact fractions. None stands for 0/0."""
+
+import math
+from fractions import Fraction
+from typing import NamedTuple
+
+import pytest
+
+
+def ratio(top, bottom):
+    return Fraction(top) / bottom if bottom else None
+
+
+def mean(values, weights=None):
+    pairs = [
+        (v, w) for v, w in zip(values, weights or [1] * len(values), strict=True) if v is not None
+    ]
+    return ratio(sum(v * w for v, w in pairs), sum(w for _, w in pairs))
+
+
+def close(actual, expected, tolerance=1e-12):
+    if expected is None:
+        return math.isnan(actual)
+    return actual == pytest.approx(float(expected), rel=tolerance, abs=tolerance)
+
+
+class Point(NamedTuple):
+    threshold: float | None
+    tp: Fraction
+    fp: Fraction
+    fn: Fraction
+    tn: Fraction
+
+    def rates(self):
+        _, tp, fp, fn, tn = self
+        recall, specificity = ratio(tp, tp + fn), ratio(tn, tn + fp)
+        spread = (tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)
+        return {
+            "count": tp + fp + fn + tn,
+            "tp": tp,
+            "fp": fp,
+            "fn": fn,
+            "tn": tn,
+            "accuracy": ratio(tp + tn, tp + fp + fn + tn),
+            "precision": ratio(tp, tp + fp),
+            "recall": recall,
+            "f1": ratio(2 * tp, 2 * tp + fp + fn),
+            "specificity": specificity,
+            "balanced_accuracy": None
+            if None in (recall, specificity)
+            else (recall + specificity) / 2,
+            "mcc": ratio(tp * tn - fp * fn, Fraction(math.sqrt(spread))),
+        }
+
+    @property
+    def precision(self):
+        return ratio(self.tp, self.tp + self.fp)
+
+    @property
+    def recall(self):
+        return ratio(self.tp, self.tp + self.fn)
+
+
+class Problem:
+    """One binary problem. Rows are (is positive, is predicted positive, score, weight)."""
+
+    def __init__(self, rows, missed=0):
+        self.rows = [(y, fired, s, Fraction(w)) for y, fired, s, w in rows if w]
+        self.missed = missed
+        self.positives = sum(w for y, _, _, w in self.rows if y) + missed
+        self.negatives = sum(w for y, _, _, w in self.rows if not y)
+
+    def _point(self, threshold, fired):
+        tp, fp = (sum(w for y, _, _, w in fired if y == side) for side in (True, False))
+        return Point(threshold, tp, fp, self.positives - tp, self.negatives - fp)
+
+    def decided(self):
+        return self._point(None, [row for row in self.rows if row[1]])
+
+    def at(self, threshold):
+        fired = [row for row in self.rows if threshold is not None and row[2] >= threshold]
+        return self._point(threshold, fired)
+
+    def curve(self):
+        return [self.at(t) for t in sorted({s for _, _, s, _ in self.rows}, reverse=True)]
+
+    def average_precision(self):
+        return ratio(sum(w * self.at(s).precision for y, _, s, w in self.rows if y), self.positives)
+
+    def roc_auc(self):
+        won = sum(
+            w * v * Fraction((s > t) + (s >= t), 2)
+            for y, _, s, w in self.rows
+            for z, _, t, v in self.rows
+            if y and not z
+        )
+        return ratio(won, self.positives * self.negatives)
+
+    def interpolated(self, levels):
+        curve, slack = self.curve(), Fraction(1, 10**12)
+        if not self.positives:
+            return [None] * len(levels)
+        return [
+            max((p.precision for p in curve if p.recall >= r - slack), default=0) for r in levels
+        ]
+
+    def interpolated_average_precision(self):
+        found = [(w, self.at(s).recall) for y, _, s, w in self.rows if y]
+        best = self.interpolated([recall for _, recall in found])
+        return ratio(sum(w * p for (w, _), p in zip(found, best, strict=True)), self.positives)
+
+    def found_in_top(self, k):
+        before = self.at(None)
+        for point in self.curve():
+            size, room = point.tp + point.fp - before.tp - before.fp, k - before.tp - before.fp
+            if room <= size:
+                return before.tp + (point.tp - before.tp) * room / size
+            before = point
+        return before.tp
