@@ -10,7 +10,7 @@ from streameval.accumulators.task import NEAR_OVERFLOW, Batch, Checked
 from streameval.accumulators.thresholded import Thresholded
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe
-from streameval.inputs.labels import Label, mixed_kinds
+from streameval.inputs.labels import Label, all_below, mixed_kinds
 from streameval.inputs.numbers import read_scores
 from streameval.inputs.rows import Rows
 from streameval.inputs.settings import read_count, read_label, read_number
@@ -98,10 +98,11 @@ class Binary(Thresholded, saved_as="Binary"):
         return Batch(is_positive, read_scores(rows, rows.take(scores)), weights), rows, new
 
     def _read_truth(self, rows: Rows, truth: Array, new: dict[Label, int]) -> Array:
-        if self._zero_and_one and truth.dtype.kind in "biu":
-            unsigned = truth.view(f"u{truth.itemsize}")  # negative ones turn huge
-            if not len(truth) or unsigned.item(unsigned.argmax()) <= 1:
-                return truth.astype(bool)
+        if self._zero_or_one and truth.dtype.kind in "biu" and all_below(truth, 2):
+            is_positive = truth.astype(bool)
+            if len(self._labels) == 1 and not is_positive.all():
+                new[0] = 1
+            return is_positive
         return np.asarray(self._labels.encode(rows, "y_true", truth, new, self._objection) == 0)
 
     def _objection(self, label: Label, new: Sequence[Label]) -> str | None:
@@ -123,7 +124,7 @@ class Binary(Thresholded, saved_as="Binary"):
     def _retune(self, groups: int = 1) -> None:
         super()._retune(groups)
         names = self._labels.names
-        self._zero_and_one = list(names) == [1, 0]
+        self._zero_or_one = names in ([1], [1, 0])
         self._event_sides: dict[Any, float] = {
             name: float(name == self._positive) for name in names
         }

@@ -25,7 +25,7 @@ from streameval.state.state import State
 from streameval.state.tally import Tally
 
 # Staged batches are folded once they take this much memory.
-STAGE_BYTES = 1 << 20
+STAGE_BYTES = 1 << 21
 _BATCH_OVERHEAD = 512
 LEAST_BYTES_PER_CLASS = 256
 
@@ -152,7 +152,13 @@ class Task(Accumulator):
         cells = state.scores.size if isinstance(state.scores, Cells) else 0
         limit = max(STAGE_BYTES, min(32 * STAGE_BYTES, 1024 * groups * state.width), 16 * cells)
         if state.max_bytes:
-            limit = min(limit, groups * state.max_bytes // 2)
+            # The stage has what the cells leave of twice the budget.
+            budget = groups * state.max_bytes
+            limit = min(
+                limit,
+                budget,
+                2 * budget - state.scores.nbytes - state.width * LEAST_BYTES_PER_CLASS,
+            )
         self._stage_limit = limit
 
     def _add(self, batch: Batch) -> None:

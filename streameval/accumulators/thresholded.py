@@ -8,7 +8,7 @@ from streameval.accumulators.task import Batch, Task, any_stray, is_stray
 from streameval.inputs.arrays import Array
 from streameval.state.counts import Note, Outcome, count_note, count_outcomes
 from streameval.state.ranking import Ranking
-from streameval.state.run import Run
+from streameval.state.run import Run, cast_cuts
 from streameval.state.state import rank_batch
 
 
@@ -22,7 +22,8 @@ class Thresholded(Task):
         _, _, weights, groups = batch
         truth, scores = (a.reshape(len(a), -1) for a in (batch.truth, batch.output))
         kept = None if skipped is None else ~skipped
-        counts = [count_outcomes(groups, truth, scores >= self._thresholds, weights, kept)]
+        fired = scores >= cast_cuts(self._thresholds, scores.dtype, strict=False)
+        counts = [count_outcomes(groups, truth, fired, weights, kept)]
         undeclared = self._thresholds == 0.5
         if undeclared.any() and any_stray(scores):
             counts.append(count_note(Note.STRAY, groups, is_stray(scores) & undeclared, weights))

@@ -1,8 +1,8 @@
 """Labels and groups: one spelling for each, and a small integer to stand for it."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from itertools import repeat
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import count, repeat
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,7 +15,9 @@ Label: TypeAlias = int | float | str
 # Given a new label and the new ones before it, says why it may not join, or None if it may.
 Objection: TypeAlias = Callable[[Label, Sequence[Label]], str | None]
 
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 _TABLE_LIMIT = 1 << 21
+_NO_LABEL = "is missing (NaN) or not a label"
 
 
 def as_label(value: Any) -> Label | None:
@@ -77,22 +79,20 @@ class Vocabulary:
             return label if isinstance(label, int) and 0 <= label < len(self._names) else None
         return None if label is None else self._ids.get(label)
 
-    def extend(self, labels: Iterable[Label]) -> None:
-        for label in labels:
-            assert isinstance(self._names, list)
-            position = len(self._names)
-            self._ids[label] = position
-            self._names.append(label)
-            if isinstance(label, int) and 0 <= label < min(_TABLE_LIMIT, 1024 + 16 * position):
-                self._enter_in_table(label, position)
-
-    def _enter_in_table(self, label: int, position: int) -> None:
-        if label >= len(self._table):
-            self._table = np.pad(self._table, (0, 2 * label + 1), constant_values=-1)
-            for name, known in self._ids.items():
-                if isinstance(name, int) and 0 <= name < len(self._table):
-                    self._table[name] = known
-        self._table[label] = position
+    def extend(self, labels: Collection[Label]) -> None:
+        if not labels:
+            return
+        assert isinstance(self._names, list)
+        self._ids.update(zip(labels, count(len(self._names)), strict=False))
+        self._names.extend(labels)
+        limit = min(_TABLE_LIMIT, 1024 + 16 * len(self._names))
+        small = [label for label in labels if isinstance(label, int) and 0 <= label < limit]
+        if small and max(small) >= len(self._table):
+            self._table = np.full(2 * max(small) + 2, -1, np.int32)
+            labels = self._names
+        limit = len(self._table)
+        small = [label for label in labels if isinstance(label, int) and 0 <= label < limit]
+        self._table[small] = [self._ids[label] for label in small]
 
     def admit(self, labels: Iterable[Label], objection: Objection, kind: str) -> list[Label]:
         """Those of another state's labels that are new here. Changes nothing."""
@@ -123,34 +123,35 @@ class Vocabulary:
             values = _as_integers(values)
         if values.dtype.kind in "iu" and isinstance(self._names, range):
             ids = values.astype(np.int64)
-            if _all_below(ids, len(self._names)):
+            if all_below(ids, len(self._names)):
                 return ids
         ids = self._look_up(values)
         if ids.min(initial=0) >= 0:
             return ids
 
+        # Python looks at each distinct unknown value once, in the order that they first stand.
         unknown = np.flatnonzero(ids < 0)
+        keys = values[unknown].tolist()
+        if values.dtype.kind not in "iuU":
+            keys = [key if type(key) is str else as_label(key) for key in keys]
+        found = dict.fromkeys(keys, -1)
         fresh = list(new)
-        found = []
-        for index, value in zip(unknown.tolist(), values[unknown].tolist(), strict=True):
-            label = value if type(value) in (int, str) else as_label(value)
-            if label is None:
-                rows.refuse(argument, values, index, "is missing (NaN) or not a label")
+        for label in found:
             known = new.get(label, self.id_of(label))
             if known is None:
-                if problem := objection(label, fresh):
-                    rows.refuse(argument, values, index, problem)
-                known = new[label] = len(self) + len(new)
+                if problem := _NO_LABEL if label is None else objection(label, fresh):
+                    rows.refuse(argument, values, int(unknown[keys.index(label)]), problem)
+                known = new[label] = len(self._names) + len(fresh)
                 fresh.append(label)
-            found.append(known)
-        ids[unknown] = found
+            found[label] = known
+        ids[unknown] = np.fromiter(map(found.__getitem__, keys), ids.dtype, len(keys))
         return ids
 
     def _look_up(self, values: Array) -> Array:
         """The id of each value, or -1 where that takes a closer look."""
         if values.dtype.kind in "iu":
             indices = values.astype(np.int64, copy=False)
-            if _all_below(indices, len(self._table)):
+            if all_below(indices, len(self._table)):
                 return self._table.take(indices)
         try:
             ids = map(self._ids.get, values.tolist(), repeat(-1))
@@ -159,8 +160,9 @@ class Vocabulary:
             return np.full(len(values), -1, np.int32)
 
 
-def _all_below(integers: Array, limit: int) -> bool:
-    unsigned = integers.view(np.uint64)  # negative ones turn huge
+def all_below(integers: Array, limit: int) -> bool:
+    """Whether all are from 0 up to `limit`, in one pass. Signed ones must reach `limit`."""
+    unsigned = integers.view(_UNSIGNED[integers.itemsize])  # negative ones turn huge
     return not len(unsigned) or bool(unsigned.item(unsigned.argmax()) < limit)
 
 

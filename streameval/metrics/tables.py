@@ -12,7 +12,7 @@ from streameval.state.state import State
 def table_of(state: State) -> Table:
     """With float64 weights once a weight was fractional, and int64 ones until then."""
     table = state.table()
-    dtype = np.float64 if (table.rows == Note.FRACTIONAL).any() else np.int64
+    dtype = np.float64 if (table.rows == int(Note.FRACTIONAL)).any() else np.int64
     return table._replace(weights=table.weights.astype(dtype, copy=False))
 
 
@@ -25,10 +25,13 @@ def sum_at(places: Array, weights: Array, size: int) -> Array:
 def label_panel(state: State, table: Table, groups: int, thresholds: Array) -> Panel:
     """A part per group and label, for tasks that apply a threshold."""
     width, own = state.width, table.own()
+    notes = set(table.rows[table.rows < 0].tolist())
     outcomes = np.zeros((len(Outcome), groups * width), table.weights.dtype)
     outcomes[own.columns, own.groups * width + own.rows] = own.weights
 
     def noted(note: Note) -> Array:
+        if note not in notes:
+            return np.zeros(groups * width, table.weights.dtype)
         entries = table.note(note)
         return sum_at(entries.groups * width + entries.columns, entries.weights, groups * width)
 

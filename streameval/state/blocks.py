@@ -10,7 +10,7 @@ import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.state.run import Run, sort_segments
-from streameval.state.segments import Segments
+from streameval.state.segments import Segments, changes
 
 # Marks a place that holds no score. Its sign bit is set, so its bits rank below all scores > 0.
 HOLE = math.copysign(math.nan, -1)
@@ -43,7 +43,7 @@ def sort_blocks(blocks: Sequence[Array]) -> Run:
                 tile = block[start : start + max(_TILE_ROWS, _FULL_BLOCK // width)]
                 columns[:, filled : filled + len(tile)] = tile.T
                 filled += len(tile)
-    if not math.isnan(columns.max()):
+    if not math.isnan(columns.item(columns.argmax())):
         segments = Segments(np.arange(width), np.arange(width + 1) * columns.shape[1])
         return sort_segments(segments, columns.reshape(-1), None)
     present = columns == columns
@@ -60,7 +60,9 @@ def repeat_often(blocks: Sequence[Array], rows: int) -> bool:
     The guess decides only when to sort, never a result.
     """
     random = np.random.default_rng(rows)
-    picks = np.unique(random.integers(rows, size=8 * math.isqrt(rows)))
+    stride = max(1, math.isqrt(rows) // 8)
+    picks = np.arange(0, rows - stride + 1, stride)
+    picks += random.integers(stride, size=len(picks))
     column = random.integers(blocks[0].shape[1])
     starts = np.cumsum([0, *map(len, blocks)])
     edges = picks.searchsorted(starts)
@@ -70,5 +72,6 @@ def repeat_often(blocks: Sequence[Array], rows: int) -> bool:
             for index, block in enumerate(blocks)
         ]
     )
-    times = np.unique(sample, return_counts=True)[1]
-    return bool(np.count_nonzero(times > 1) > 64 or len(times) < len(sample) / 2)
+    sample.sort()
+    repeats = sample[1:][sample[1:] == sample[:-1]]
+    return bool(np.count_nonzero(changes(repeats)) > 64 or len(repeats) > len(sample) / 2)

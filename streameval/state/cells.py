@@ -13,6 +13,7 @@ from streameval.state.steps import Steps
 from streameval.state.sums import sum_stretches, sum_to_end
 
 CELL_BYTES = 32
+_SLOTS_PER_SCORE = 2
 
 
 class Cells(NamedTuple):
@@ -33,10 +34,34 @@ class Cells(NamedTuple):
     @classmethod
     def of_side(cls, run: Run, positive: bool) -> "Cells":
         run = run.distinct()
-        weights, nothing = run.amounts(), np.zeros(run.size, np.int64)
-        sides = (weights, nothing) if positive else (nothing, weights)
         levels = np.zeros(len(run.segments.parts), np.int8)
-        return cls(run.segments, levels, run.values, run.values, *sides)
+        return cls(run.segments, levels, run.values, run.values, *_sides(run.amounts(), positive))
+
+    @classmethod
+    def of_block(cls, block: Array, level: int, positive: bool) -> "Cells | None":
+        """The cells of one part's unsorted scores, if they lie close enough to need no sort."""
+        scores = block.reshape(-1)
+        scores = scores[scores == scores] + 0  # without holes or -0.0
+        slots = grid.keys(scores)
+        slots >>= level - 1
+        first = int(slots.min())
+        span = int(slots.max()) - first + 1
+        if span > _SLOTS_PER_SCORE * len(scores):
+            return None
+        slots -= first
+        low, high = (np.full(span, start, scores.dtype) for start in (np.inf, -np.inf))
+        np.minimum.at(low, slots, scores)
+        np.maximum.at(high, slots, scores)
+        counts = np.bincount(slots)
+        filled = np.flatnonzero(counts > 0)
+        sides = _sides(counts[filled], positive)
+        return cls(
+            Segments.single(len(filled)),
+            np.array([level], np.int8),
+            low[filled],
+            high[filled],
+            *sides,
+        )
 
     @property
     def size(self) -> int:
@@ -89,6 +114,11 @@ class Cells(NamedTuple):
         return cells.renumbered(np.zeros_like)
 
 
+def _sides(weights: Array, positive: bool) -> tuple[Array, Array]:
+    nothing = np.zeros(len(weights), np.int64)
+    return (weights, nothing) if positive else (nothing, weights)
+
+
 def join_cells(pieces: Sequence[Cells], budget: tuple[int, int] | None = None) -> Cells:
     """All the pieces' cells, at the lowest level that is not below theirs.
 
@@ -122,10 +152,19 @@ def join_cells(pieces: Sequence[Cells], budget: tuple[int, int] | None = None) -
         segments.keep(firsts),
         levels,
         low.take(firsts),
-        np.maximum.reduceat(high.take(order), firsts),
+        _highest(high.take(order), firsts),
         sum_stretches(positives.take(order), firsts),
         sum_stretches(negatives.take(order), firsts),
     )
+
+
+def _highest(values: Array, firsts: Array) -> Array:
+    """`np.maximum.reduceat`, which is slow on stretches of one or two."""
+    stretches = np.zeros(len(values), np.intp)
+    stretches[firsts[1:]] = 1
+    highest = values.take(firsts)
+    np.maximum.at(highest, stretches.cumsum(), values)
+    return highest
 
 
 def _fitting_levels(

@@ -24,15 +24,18 @@ _KEY_OF_ONE = 2 * _HALF - _SMALLEST_GAP
 def keys(scores: Array) -> Array:
     """Integers in the order of the scores: log-spaced near 0, just below 1, and toward infinity."""
     wide = scores.astype(np.float64)
-    found = _half_bits(np.abs(wide))
-    upper = np.flatnonzero(wide >= 0.5)
-    high = wide[upper]
+    wide += 0  # -0.0 becomes 0.0
+    upper, negative = np.flatnonzero(wide >= 0.5), np.flatnonzero(wide < 0)
+    high, low = wide[upper], wide[negative]
+    found = wide.view(np.int64)
+    found >>= 1
     found[upper] = np.where(
         high < 1,
         2 * _HALF - _half_bits(1 - high),  # 1 - p is exact here
-        found[upper] + (_KEY_OF_ONE - _ONE),
+        _half_bits(high) + (_KEY_OF_ONE - _ONE),
     )
-    return np.invert(found, out=found, where=wide < 0)
+    found[negative] = ~_half_bits(-low)
+    return found
 
 
 def joining_levels(scores: Array) -> Array:

@@ -36,7 +36,7 @@ class Ranking:
     def __add__(self, other: "Ranking") -> "Ranking":
         total = Ranking(self.positives + other.positives)
         mine, theirs = self._negatives, other._negatives
-        if mine.above is None:
+        if mine.above is None and theirs.above is not None:
             mine, theirs = theirs, mine
         total._negatives = mine._replace(fresh=mine.fresh + theirs.counted + theirs.fresh)
         return total

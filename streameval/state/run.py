@@ -80,7 +80,7 @@ class Run(NamedTuple):
 
     def weight_above(self, cuts: "Run", *, strict: bool) -> Array:
         """For each cut, the weight of its part at or above it (above it, if `strict`)."""
-        bars = _cast_cuts(cuts.values, self.values.dtype, strict)
+        bars = cast_cuts(cuts.values, self.values.dtype, strict)
         found, ends = search(self.segments, self.values, cuts.segments, bars, strict=strict)
         if self.weights is None or not self.size:
             return np.subtract(ends, found, out=found)
@@ -91,7 +91,7 @@ class Run(NamedTuple):
 EMPTY_RUN = Run(Segments.single(0), np.empty(0, np.float32))
 
 
-def _cast_cuts(cuts: Array, dtype: np.dtype[np.generic], strict: bool) -> Array:
+def cast_cuts(cuts: Array, dtype: np.dtype[np.generic], strict: bool) -> Array:
     """Cuts that split values of `dtype` as the given ones do, so that the values need no cast."""
     if cuts.itemsize <= dtype.itemsize:
         return cuts.astype(dtype, copy=False)
@@ -138,11 +138,27 @@ def sort_segments(
     return Run(segments.keep(firsts), values.take(firsts), sums).packed()
 
 
+def _have_same_entries(one: Run, other: Run) -> bool:
+    """Whether both have whole weights for the very same values."""
+    return (
+        one.size == other.size
+        and all(run.weights is not None and run.weights.dtype.kind == "i" for run in (one, other))
+        and all(
+            mine.tobytes() == theirs.tobytes()
+            for mine, theirs in zip(
+                (*one.segments, one.values), (*other.segments, other.values), strict=True
+            )
+        )
+    )
+
+
 def merge_runs(runs: Sequence[Run]) -> Run:
     """One run with all that the runs hold. O(size) for a few runs."""
     runs = [run for run in runs if run.size]
     if not runs:
         return EMPTY_RUN
+    if len(runs) == 2 and _have_same_entries(*runs):  # as counts soon do
+        return runs[0]._replace(weights=runs[0].amounts() + runs[1].amounts())
     # Spelling out a modest number of repeats is cheaper than giving every value a weight.
     plain_bytes = sum(run.values.nbytes for run in runs if run.weights is None)
     if plain_bytes:

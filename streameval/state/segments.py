@@ -99,7 +99,7 @@ def gather(pieces: Sequence[Segments], *columns: Sequence[Array]) -> tuple[Segme
     parts = np.concatenate([piece.parts for piece in pieces])
     if not len(parts) or (parts == parts[0]).all():
         joined = [np.concatenate(column) for column in columns]
-        return Segments.single(len(joined[0]))._replace(parts=parts[:1]), joined
+        return Segments(parts[:1], Segments.single(len(joined[0])).starts), joined
 
     sizes = np.concatenate([piece.sizes for piece in pieces])
     order = parts.argsort(kind="stable")
@@ -166,27 +166,26 @@ def search(
     Both sides are sorted within their segments, and have one dtype.
     """
     side: Literal["left", "right"] = "right" if strict else "left"
+    if (
+        len(segments.parts) == len(cut_segments.parts) == 1
+        and segments.parts[0] == cut_segments.parts[0]
+    ):
+        return _search_part(values, cuts, side), segments.starts[1:]
     lows = segments.starts[segments.parts.searchsorted(cut_segments.parts, "left")]
     highs = segments.starts[segments.parts.searchsorted(cut_segments.parts, "right")]
     ends = cut_segments.spread(highs)
     if not cut_segments.are_long:
         return _bisect(values, cuts, cut_segments.spread(lows), ends, strict), ends
 
-    found = np.empty(len(cuts), np.int64)
-    starts = cut_segments.starts.tolist()
-    for low, high, begin, end in zip(
-        lows.tolist(), highs.tolist(), starts, starts[1:], strict=False
-    ):
-        _search_part(values[low:high], cuts[begin:end], side, low, found[begin:end])
-    return found, ends
+    spans = zip(lows.tolist(), highs.tolist(), pairwise(cut_segments.starts.tolist()), strict=True)
+    found = [_search_part(values[low:high], cuts[a:b], side) for low, high, (a, b) in spans]
+    return np.concatenate([lows[:0], *found]) + cut_segments.spread(lows), ends
 
 
-def _search_part(
-    values: Array, cuts: Array, side: Literal["left", "right"], offset: int, found: Array
-) -> None:
+def _search_part(values: Array, cuts: Array, side: Literal["left", "right"]) -> Array:
     if len(cuts) <= _SEARCH_CHUNK:
-        np.add(values.searchsorted(cuts, side), offset, out=found)
-        return
+        return values.searchsorted(cuts, side)
+    found = np.empty(len(cuts), np.int64)
     # Each chunk of cuts searches only the stretch that it spans, which stays in the cache.
     edges = [*values.searchsorted(cuts[::_SEARCH_CHUNK], side).tolist(), len(values)]
 
@@ -194,9 +193,10 @@ def _search_part(
         for chunk in chunks:
             span = slice(chunk * _SEARCH_CHUNK, (chunk + 1) * _SEARCH_CHUNK)
             within = values[edges[chunk] : edges[chunk + 1]].searchsorted(cuts[span], side)
-            np.add(within, offset + edges[chunk], out=found[span])
+            np.add(within, edges[chunk], out=found[span])
 
     in_halves(search_chunks, range(len(edges) - 1), len(cuts))
+    return found
 
 
 def _bisect(values: Array, cuts: Array, lows: Array, highs: Array, strict: bool) -> Array:

@@ -14,99 +14,132 @@ from streameval.inputs.arrays import Array
 from streameval.state.run import Run, sort_rows
 from streameval.state.threads import in_halves
 
-_CHUNK = 1 << 16
+_CHUNK = 1 << 18
 _SLOTS_PER_CUT = 16
-_MOST_SLOTS = 1 << 22  # float32 must be able to name each
+_FEWEST_SLOTS = 1024
+_MOST_SLOTS = 1 << 22
+_CLOSE = 0  # the gap of a slot that holds a cut
 
 
 class _Grid(NamedTuple):
-    """Per part: slot = score * scale + shift, kept within [first, last]."""
+    """Per part: slot = (clip(bits, lowest, highest) >> shift) + offset.
 
-    scale: Array
+    The bits of a positive float grow like its logarithm, which suits probabilities. Other scores
+    are first moved by a `bias` into one power of two, where the bits grow evenly.
+    """
+
+    lowest: Array
+    highest: Array
     shift: Array
-    first: Array
-    last: Array
-    # The bits of a positive float grow like its logarithm, which suits probabilities.
-    by_bits: bool
+    offset: Array
+    bias: Array | None
 
     def slots(self, scores: Array) -> Array:
-        with np.errstate(all="ignore"):
-            if self.by_bits:
-                places = _bits(scores).astype(scores.dtype)
-                places *= self.scale
-            else:
-                places = scores * self.scale
-            places += self.shift
-        np.fmax(places, self.first, out=places)  # holes too
-        np.minimum(places, self.last, out=places)
-        return places.astype(np.intp).reshape(-1)
+        bits = _bits(scores, self.bias).clip(self.lowest, self.highest)
+        bits >>= self.shift
+        bits += self.offset
+        return bits.reshape(-1)
 
     def of_parts(self, parts: Array) -> "_Grid":
+        lowest, highest, shift, offset = (column[parts] for column in self[:4])
         return _Grid(
-            self.scale[parts], self.shift[parts], self.first[parts], self.last[parts], self.by_bits
+            lowest, highest, shift, offset, None if self.bias is None else self.bias[parts]
         )
 
 
-def _bits(scores: Array) -> Array:
+def _bits(scores: Array, bias: Array | None) -> Array:
+    if bias is not None:
+        with np.errstate(over="ignore"):
+            scores = np.fmax(scores + bias, 0)  # a sum need not keep the sign of a hole
     return scores.view(np.int32 if scores.itemsize == 4 else np.int64)
 
 
-def _lay_grid(cuts: Run, width: int, slots: int) -> _Grid | None:
-    by_bits = bool(cuts.values.min() > 0)
-    places = (_bits(cuts.values) if by_bits else cuts.values).astype(np.float64)
-    low = cuts.segments.reduce(np.minimum, places, width)
-    high = cuts.segments.reduce(np.maximum, places, width)
-    first = np.arange(width) * slots
+def _lay_grid(cuts: Run, width: int, slots: int) -> tuple[_Grid, Array] | None:
+    """A grid of at most about `slots` per part, and where each part's slots end."""
+    low = cuts.segments.reduce(np.minimum, cuts.values, width, 1)
+    high = cuts.segments.reduce(np.maximum, cuts.values, width, 1)
     with np.errstate(all="ignore"):
-        scale = (slots - 4) / np.maximum(high - low, np.abs(high) * 1e-12)
-        scale[high == low] = 1e-3 if by_bits else slots
-        terms = np.array(
-            [scale, first + 2 - low * scale, first, first + slots - 1], cuts.values.dtype
-        )
-    if not np.isfinite(terms).all() or not terms[0].all():
+        bias = None if low.min() > 0 else (high - low) - low + (high == low)
+    if bias is not None and not np.isfinite(bias).all():
         return None
-    return _Grid(terms[0], terms[1], terms[2], terms[3], by_bits)
+    lowest, highest = _bits(low, bias), _bits(high, bias)
+    shift = np.frexp((highest - lowest) // slots)[1].astype(lowest.dtype)
+    first, last = lowest >> shift, highest >> shift
+    if first.min() < 1 or shift.max() > 8 * lowest.itemsize - 10:
+        return None
+    # A slot on either side takes what is beyond all cuts.
+    first, last = first - 1, last + 1
+    ends = (last - first + 1).cumsum()
+    offset = (ends - 1 - last).astype(lowest.dtype)
+    return _Grid(first << shift, last << shift, shift, offset, bias), ends
 
 
 def sieve(blocks: Sequence[Array], cuts: Run, *, strict: bool) -> Array | None:
     """`Run.weight_above` for blocks, or None where sorting them would be quicker."""
     width, size = blocks[0].shape[1], sum(block.size for block in blocks)
-    slots = min(max(256, _SLOTS_PER_CUT * cuts.size // width), _MOST_SLOTS // width)
-    if slots < max(256, 4 * cuts.size // width) or size < 4 * slots * width:
+    slots = max(_FEWEST_SLOTS, _SLOTS_PER_CUT * cuts.size // width)
+    if slots * width > min(_MOST_SLOTS, size // 2):
         return None
-    if any(block.dtype != cuts.values.dtype for block in blocks):
+    laid = all(block.dtype == cuts.values.dtype for block in blocks) and _lay_grid(
+        cuts, width, slots
+    )
+    if not laid:
         return None
-    grid = _lay_grid(cuts, width, slots)
-    if grid is None:
-        return None
+    grid, ends = laid
 
-    cut_slots = grid.of_parts(cuts.segments.column()).slots(cuts.values)
-    has_cut = np.zeros(width * slots, bool)
-    has_cut[cut_slots] = True
-    step = max(1, _CHUNK // width)
-    chunks = [block[at : at + step] for block in blocks for at in range(0, len(block), step)]
-    if has_cut.take(grid.slots(chunks[len(chunks) // 2])).mean() > 1 / 3:
-        return None
+    # The slots between two cuts form a gap. Gaps are numbered upward, and none spans two parts.
+    parts = cuts.segments.column()
+    cut_slots = grid.of_parts(parts).slots(cuts.values)
+    gaps = np.zeros(ends[-1], np.uint16 if cuts.size + width < 2**16 else np.uint32)
+    gaps[cut_slots] = gaps[ends[:-1]] = gaps[0] = 1
+    gaps.cumsum(out=gaps)
+    first_gaps, last_gaps = gaps[cut_slots].astype(np.intp), gaps[ends - 1][parts]
+    gap_count = int(gaps[-1]) + 1
+    gaps[cut_slots] = _CLOSE
 
-    def sift(indices: range) -> tuple[Array, Array]:
-        counts = np.zeros(len(has_cut), np.int32 if size < 2**31 else np.int64)
-        one = counts.dtype.type(1)
-        parts, scores = [cut_slots[:0]], [cuts.values[:0]]
+    chunks = _chunks(blocks, max(1, _CHUNK // width))
+    sample = grid.slots(chunks[len(chunks) // 2][0]).reshape(-1, width)[: _CHUNK // 8 // width + 1]
+    if (gaps.take(sample) == _CLOSE).mean() > 1 / 3:
+        return None
+    # With a good model and few positives, most scores are below every cut and need no counting.
+    bottoms = (grid.lowest >> grid.shift) + grid.offset
+    mostly_low = (sample == bottoms).mean() > 0.5
+
+    def sift(indices: range) -> Array:
+        counts = np.zeros(gap_count, np.int64)
+        columns, scores = [parts[:0]], [cuts.values[:0]]
         for index in indices:
-            chunk_slots = grid.slots(chunks[index])
-            np.add.at(counts, chunk_slots, one)
-            close = np.flatnonzero(has_cut.take(chunk_slots, mode="wrap"))
-            scores.append(chunks[index].take(close))
+            chunk = np.concatenate(chunks[index]) if chunks[index][1:] else chunks[index][0]
+            chunk_slots, live = grid.slots(chunk), None
+            if mostly_low:
+                live = np.flatnonzero(chunk_slots.reshape(chunk.shape) != bottoms)
+                chunk_slots = chunk_slots.take(live, mode="wrap")
+            found = gaps.take(chunk_slots, mode="wrap")
+            counts += np.bincount(found, minlength=gap_count)
+            close = np.flatnonzero(found == _CLOSE)
+            close = close if live is None else live[close]
+            scores.append(chunk.take(close))
             if width > 1:
-                parts.append(close % width)
-        values, columns = np.concatenate(scores), np.concatenate(parts)
-        present = values == values
-        run = sort_rows(columns[present] if width > 1 else None, values[present], None)
-        return counts, run.weight_above(cuts, strict=strict)
+                columns.append(close % width)
+        run = sort_rows(
+            np.concatenate(columns) if width > 1 else None, np.concatenate(scores), None
+        )
+        running = counts.cumsum()
+        above: Array = running[last_gaps] - running[first_gaps - 1]
+        return np.asarray(above + run.weight_above(cuts, strict=strict))
 
-    (counts, close_above), (more_counts, more_above) = in_halves(sift, range(len(chunks)), size)
-    counts += more_counts
-    counts[cut_slots] = 0
-    running = counts.cumsum(dtype=counts.dtype)
-    clear_above = running[(cut_slots // slots + 1) * slots - 1] - running[cut_slots]
-    return np.asarray(clear_above + close_above + more_above)
+    return np.asarray(np.add(*in_halves(sift, range(len(chunks)), size)))
+
+
+def _chunks(blocks: Sequence[Array], rows: int) -> list[list[Array]]:
+    """The blocks, cut up or put together to make about `rows` each."""
+    chunks: list[list[Array]] = []
+    filled = rows
+    for block in blocks:
+        for piece in (block[at : at + rows] for at in range(0, len(block), rows)):
+            if 2 * filled >= rows:
+                chunks.append([])
+                filled = 0
+            chunks[-1].append(piece)
+            filled += len(piece)
+    return chunks

@@ -30,11 +30,19 @@ class State:
         budgets = [state.max_bytes for state in (self, other) if state.max_bytes]
         counts = self.counts + other.counts
         if budgets:
-            pieces = [*_as_cells(self.scores), *_as_cells(other.scores)]
+            pieces = [*_as_cells(self.scores, 0), *_as_cells(other.scores, self._only_level())]
             cells = join_cells(pieces, (min(budgets), self.width))
             return State(self.width, min(budgets), counts, cells)
         assert isinstance(self.scores, Ranking) and isinstance(other.scores, Ranking)
         return State(self.width, None, counts, self.scores + other.scores)
+
+    def _only_level(self) -> int:
+        """The level of part 0, if there is no other part."""
+        cells = self.scores
+        single = (
+            self.width == 1 and isinstance(cells, Cells) and cells.segments.parts.tolist() == [0]
+        )
+        return int(cells.cells().levels[0]) if single else 0
 
     @property
     def nbytes(self) -> int:
@@ -76,13 +84,18 @@ class State:
         return replace(self, counts=Tally(sort_rows(run.segments.column(), codes, run.weights)))
 
 
-def _as_cells(scores: Ranking | Cells) -> list[Cells]:
+def _as_cells(scores: Ranking | Cells, level: int) -> list[Cells]:
+    """Pieces for `join_cells`. A `level` above 0 is one that part 0 has reached already."""
     if isinstance(scores, Cells):
         return [scores]
-    return [
-        Cells.of_side(scores.positives.merged(), True),
-        Cells.of_side(scores.negatives.merged(), False),
-    ]
+    pieces = []
+    for side, positive in (scores.positives, True), (scores.negatives, False):
+        runs, blocks = side.pieces
+        direct = (
+            level and len(blocks) == 1 and not runs and Cells.of_block(blocks[0], level, positive)
+        )
+        pieces.append(direct or Cells.of_side(side.merged(), positive))
+    return pieces
 
 
 def rank_batch(

@@ -17,9 +17,11 @@ def sum_stretches(weights: Array, firsts: Array) -> Array:
     """The sum from each of `firsts` up to the next."""
     if len(firsts) == len(weights):
         return weights
-    rough = np.add.reduceat(weights.real, firsts)
     if weights.dtype.kind == "i":
-        return rough
+        # Quicker than reduceat on short stretches. Wrapping around does not harm the differences.
+        running = weights.cumsum().take(np.append(firsts[1:], len(weights)) - 1)
+        return np.asarray(np.diff(running, prepend=0))
+    rough = np.add.reduceat(weights.real, firsts)
     # Rounded to the last bit of a power of two above their sum, the weights add up exactly.
     anchors = np.ldexp(1.0, np.frexp(rough)[1]).repeat(np.diff(firsts, append=len(weights)))
     coarse = (weights.real + anchors) - anchors

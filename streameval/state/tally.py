@@ -16,6 +16,8 @@ FEW_ROWS = 1 << 14
 SIEVE_FROM = 1 << 18
 # One pass for AP and one for AUC. Whoever reads more often is better off with a sort.
 _MOST_SIEVINGS = 2
+_LONG_RUN = 4096
+_PATIENCE = 8
 
 
 class _Form(NamedTuple):
@@ -46,10 +48,6 @@ class Tally:
     def _of(cls, form: _Form) -> "Tally":
         tally = cls.__new__(cls)
         tally._form = form
-        if form.block_rows >= max(FEW_ROWS, 2 * form.rows_checked):
-            tally._form = form._replace(rows_checked=form.block_rows)
-            if unsorted.repeat_often(form.blocks, form.block_rows):
-                tally.runs()
         return tally
 
     def __bool__(self) -> bool:
@@ -58,18 +56,36 @@ class Tally:
 
     def __add__(self, other: "Tally") -> "Tally":
         """Amortised O(log) per value of the smaller, and O(1) for blocks."""
-        if not self or not other:
-            return self or other
         mine, theirs = self._form, other._form
-        return Tally._of(
-            _Form(
-                _by_size(mine.runs + theirs.runs) if theirs.runs else mine.runs,
-                unsorted.join_blocks(mine.blocks, theirs.blocks),
-                mine.block_rows + theirs.block_rows,
-                max(mine.rows_checked, theirs.rows_checked),
-                max(mine.sievings, theirs.sievings),
+        if not (theirs.runs or theirs.blocks):
+            return self
+        total = other
+        if mine.runs or mine.blocks:
+            total = Tally._of(
+                _Form(
+                    _by_size(mine.runs + theirs.runs) if theirs.runs else mine.runs,
+                    unsorted.join_blocks(mine.blocks, theirs.blocks),
+                    mine.block_rows + theirs.block_rows,
+                    max(mine.rows_checked, theirs.rows_checked),
+                    max(mine.sievings, theirs.sievings),
+                )
             )
-        )
+        total._fold_repeats()
+        return total
+
+    def _fold_repeats(self) -> None:
+        """Each time the blocks have doubled, sort them if that would shrink them."""
+        form = self._form
+        if form.block_rows >= max(FEW_ROWS, 2 * form.rows_checked):
+            self._form = form._replace(rows_checked=form.block_rows)
+            if unsorted.repeat_often(form.blocks, form.block_rows):
+                self.runs()
+
+    @property
+    def pieces(self) -> tuple[tuple[Run, ...], tuple[Array, ...]]:
+        """The runs and the blocks as they are now."""
+        form = self._form
+        return form.runs, form.blocks
 
     @property
     def nbytes(self) -> int:
@@ -127,15 +143,21 @@ class Tally:
 
 
 def _by_size(runs: Iterable[Run]) -> tuple[Run, ...]:
-    """Merge runs until each is over twice the size of the next, which leaves O(log) of them."""
+    """Merge runs of similar size, which leaves O(log) of them."""
     kept: list[Run] = []
     for run in sorted((run for run in runs if run.size), key=lambda run: -run.size):
-        group, size = [run], run.size
-        while kept and kept[-1].size <= 2 * size:
-            size += kept[-1].size
-            group.append(kept.pop())
-        kept.append(merge_runs(group) if len(group) > 1 else run)
+        kept.append(run)
+        while (count := _due_for_merge(kept)) > 1:
+            kept[-count:] = [merge_runs(kept[-count:])]
     return tuple(kept)
+
+
+def _due_for_merge(runs: list[Run]) -> int:
+    """How many of the last runs to merge now."""
+    last = runs[-1]
+    # Long runs of distinct scores wait for one another: merging them saves time only in searches.
+    count = _PATIENCE if last.weights is None and last.size >= _LONG_RUN else 2
+    return count if len(runs) >= count and runs[-count].size <= 2 * last.size else 0
 
 
 EMPTY = Tally()
