@@ -37,6 +37,7 @@ def small_stage(monkeypatch):
 
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if os.environ.get("STREAMEVAL_NO_SKIPS") and reporter.stats.get("skipped"):
+    skipped = [r for r in reporter.stats.get("skipped", []) if "needs a GPU" not in str(r.longrepr)]
+    if os.environ.get("STREAMEVAL_NO_SKIPS") and skipped:
         reporter.write_line("\nSTREAMEVAL_NO_SKIPS is set, and tests were skipped.", red=True)
         session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -1,0 +1,184 @@
+"""`max_bytes`: certain bounds, in fixed memory."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from checks import check_binary
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from oracle import Problem
+from subjects import SCORES
+
+import streameval as se
+from streameval.metrics import bounds
+from streameval.state import grid
+
+pytestmark = pytest.mark.filterwarnings("ignore:average precision is only known")
+MIB = 1 << 20
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def streamed(total, labels, scores, size=100_000):
+    for at in range(0, len(labels), size):
+        total.update(labels[at : at + size], scores[at : at + size])
+    return total
+
+
+@pytest.fixture(scope="module")
+def latent():
+    random = np.random.default_rng(0)
+    labels = random.random(3_000_000) < 0.01
+    return labels, random.normal(size=len(labels)) + 2.5 * labels
+
+
+@settings(max_examples=120)
+@given(
+    data=st.data(),
+    weights=st.sampled_from([[1], [1, 2, 50], [1, 0.5, 0.001, 7.3]]),
+    missed=st.integers(0, 2),
+    in_order=st.booleans(),
+)
+def test_bounds_hold_through_any_merge_tree(data, weights, missed, in_order):
+    row = st.tuples(SCORES, st.booleans(), st.sampled_from(weights))
+    rows = data.draw(st.lists(row, min_size=12, max_size=40))
+    rows = sorted(rows) if in_order else rows
+    shards = [se.Binary(threshold=0, max_bytes=256)]
+    shards[0].add_missed(missed)
+    for at in range(0, len(rows), 7):
+        s, y, w = zip(*rows[at : at + 7], strict=True)
+        shards.append(
+            se.Binary(threshold=0, max_bytes=data.draw(st.sampled_from([None, 256, 300, 999])))
+        )
+        shards[-1].update(y, s, sample_weight=w)
+    while len(shards) > 1:
+        one, other = (shards.pop(data.draw(st.integers(0, len(shards) - 1))) for _ in range(2))
+        shards.append(one + other)
+    check_binary(shards[0].compute(), Problem([(y, s >= 0, s, w) for s, y, w in rows], missed))
+
+    if weights[-1] == int(weights[-1]):
+        whole = se.Binary(threshold=0, max_bytes=256)
+        s, y, w = zip(*rows, strict=True)
+        whole.update(y, s, sample_weight=w)
+        whole.add_missed(missed)
+        assert whole.to_bytes() == shards[0].to_bytes()
+
+
+def in_one_cell(labels, weights=None):
+    """The rows, in falling order, share a cell because far lower negatives fill the budget."""
+    total = se.Binary(threshold=0, max_bytes=256)
+    total.update(labels, 0.3 - 1e-9 * np.arange(len(labels)), sample_weight=weights)
+    total.update(np.zeros(8), -(10.0 ** np.arange(8)))
+    return total.compute()
+
+
+def test_the_floor_for_fractional_weights():
+    low, high = in_one_cell([0, 1, 1], [1, 0.5, 0.5]).average_precision_bounds
+    assert (low, high) == pytest.approx((1 - math.log(2), 1))
+    assert low <= 5 / 12
+
+
+def test_the_floor_for_whole_rows_is_reached():
+    low, _ = in_one_cell([0, 1, 1]).average_precision_bounds
+    assert 7 / 12 - 1e-11 < low <= 7 / 12
+
+
+@pytest.mark.parametrize("start", [0, 5, 1000, 1024, 1025, 10**6, 10**15])
+@pytest.mark.parametrize("terms", [1, 30, 2000])
+def test_harmonic_sums(start, terms):
+    expected = math.fsum(float(Fraction(1, start + i)) for i in range(1, terms + 1))
+    found = bounds._harmonic(np.array([start], float), np.array([terms], float))
+    assert abs(found[0] - expected) * max(start, 1) < 3e-13 * terms
+
+
+@given(st.lists(SCORES | st.floats(0, 1), min_size=2))
+def test_keys_keep_the_order(scores):
+    keys = grid.keys(np.sort(scores)).tolist()
+    assert keys == sorted(keys)
+
+
+def test_keys_are_part_of_the_format():
+    scores = np.array([-np.inf, -1, 0, 0.25, 0.5, 0.75, 1 - 2**-53, 1, 2, np.inf])
+    octaves = [-2047, -1023, 0, 1021, 1022, 1023, 1074, 1075, 1076, 2099]
+    assert grid.keys(scores).tolist() == [(o << 51) - (o < 0) for o in octaves]
+
+
+def test_what_falls_inside_a_cell_is_not_exact():
+    result = in_one_cell([0, 1, 1])
+    point = result.at_threshold(0.3)
+    assert (point.exact, point.threshold, point.tp, point.fp) == (False, 0.3 - 2e-9, 2, 1)
+    assert (result.at_rank(2).exact, result.at_rank(3).exact, result.exact) == (False, True, False)
+    assert "certainly within [0.58" in str(result)
+
+
+@pytest.mark.parametrize(
+    ("shape", "widest"),
+    [
+        (lambda z: sigmoid(z - 3).astype(np.float32), 5e-4),
+        (lambda z: z - 3, 5e-4),
+        (lambda z: sigmoid(8 * z), 5e-4),
+        (lambda z: sigmoid(np.maximum(60 * (z - 6), -700)), 5e-4),
+        (lambda z: 1e9 + z, 5e-4),
+        (lambda z: 0.5 + 1e-4 * z, 5e-4),
+        (lambda z: np.exp(5 * z), 5e-4),
+        (lambda z: sigmoid(z - 3).round(2), 0),
+    ],
+)
+def test_width_and_size_at_one_mebibyte(latent, shape, widest):
+    labels, scores = latent[0], shape(latent[1])
+    total = streamed(se.Binary(max_bytes=MIB), labels, scores)
+    low, high = total.compute().average_precision_bounds
+    assert low <= streamed(se.Binary(), labels, scores).compute().average_precision <= high
+    assert high - low <= widest
+    assert max(total.nbytes, len(total.to_bytes())) <= MIB + 4096
+
+
+def test_the_hard_shape_warns(latent):
+    labels, z = latent
+    scores = np.where(z > 1, 0.7 + 1e-7 * z, sigmoid(z - 3))
+    result = streamed(se.Binary(max_bytes=MIB), labels, scores).compute()
+    low, high = result.average_precision_bounds
+    assert low <= streamed(se.Binary(), labels, scores).compute().average_precision <= high
+    with pytest.warns(se.StreamevalWarning, match="max_bytes"):
+        assert result.average_precision == (low + high) / 2
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_long_streams_give_the_same_bytes_however_they_are_cut(latent, dtype):
+    labels, scores = latent[0][:300_000], sigmoid(latent[1][:300_000]).astype(dtype)
+    scores[::1000] = -0.0
+    order = scores.argsort()
+    for rest in (slice(None), scores > 0):  # without the zeros, cells lie close and need no sort
+        y, s = labels[rest], scores[rest]
+        saved = streamed(se.Binary(max_bytes=65536), y, s, 5000).to_bytes()
+        assert (streamed(se.Binary(), y, s) + se.Binary(max_bytes=65536)).to_bytes() == saved
+    assert streamed(se.Binary(max_bytes=65536), labels[order], scores[order], 7001) == streamed(
+        se.Binary(max_bytes=65536), labels, scores
+    )
+
+
+@pytest.mark.parametrize("weight", [None, 0.3])
+def test_cells_and_stage_together_stay_within_twice_the_budget(weight):
+    random, total = np.random.default_rng(0), se.Multilabel(3, max_bytes=16384)
+    for size in random.integers(1, 200, 300):
+        total.update(random.random((size, 3)) < 0.3, random.random((size, 3)), sample_weight=weight)
+        assert total._state.nbytes + total._staged <= 2 * 16384
+    assert len(total.to_bytes()) <= 16384 + 4096
+
+
+def test_exact_while_the_scores_fit():
+    total = se.Binary(max_bytes=32 * 100)
+    total.update(np.arange(100) % 2, np.arange(100) / 100)
+    assert total.compute().exact
+    total.update(1, 0.995)
+    assert not total.compute().exact
+
+
+def test_too_small_a_budget_is_refused_with_the_least():
+    with pytest.raises(se.InputError, match="at least 2560"):
+        se.Multiclass(10, max_bytes=2559)
+    assert se.Multiclass(10, max_bytes=2560).nbytes == 0

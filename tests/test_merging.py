@@ -1,0 +1,99 @@
+"""Merging: settings that differ, and shards that repeat or go missing."""
+
+import pytest
+
+import streameval as se
+
+
+def shard(name, rows=1, label=1):
+    total = se.Binary()
+    total.update([label] * rows, [0.9] * rows)
+    return total.to_bytes(shard=name)
+
+
+A, B, C = shard("a", 1), shard("b", 10), shard("c", 100)
+
+
+def count(*items, **options):
+    return se.merge(items, **options).compute().count
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "message"),
+    [
+        (se.Binary(), se.Binary(threshold=0.7), "threshold differs: 0.5 and 0.7"),
+        (se.Binary(), se.Binary(positive=0), "positive"),
+        (se.Binary(), se.Binary(ignore=-1), "ignore"),
+        (se.Binary(), se.Confusion(), "Binary with Confusion"),
+        (se.Confusion(["a", "b"]), se.Confusion(["b", "a"]), "classes"),
+        (se.Multiclass(3), se.Multiclass(3, from_logits=True), "from_logits"),
+        (se.Multiclass(3), se.Multiclass(3, top_k=[2]), "top_k"),
+        (se.from_bytes(shard(None, label=0)), se.from_bytes(shard(None, label=2)), "third label"),
+        (se.from_bytes(A), se.merge([B, A]), "shard 'a' twice"),
+    ],
+)
+def test_a_refused_merge_names_its_cause_and_changes_nothing(one, other, message):
+    before = one.to_bytes()
+    with pytest.raises(se.MergeError, match=message):
+        one += other
+    assert one.to_bytes() == before
+
+
+def test_one_setting_said_two_ways_is_one_setting():
+    assert se.Confusion(2) == se.Confusion([False, 1.0])
+    assert (
+        se.Multilabel(2, threshold=[0, -0.0]).to_bytes() == se.Multilabel(2, threshold=0).to_bytes()
+    )
+    assert se.Binary() != se.Binary(threshold=0.7)
+
+
+def test_names_follow_merges_and_stay_out_of_equality(tmp_path):
+    total = se.from_bytes(shard(None))
+    total.save(tmp_path / "d.sev", shard="d")
+    assert total.shards == set()
+    assert se.load(tmp_path / "d.sev") == total
+    merged = se.merge([se.merge([A, B]).to_bytes(), str(tmp_path / "d.sev"), se.from_bytes(C)])
+    assert merged.shards == {"a", "b", "c", "d"}
+    merged.reset()
+    assert merged.shards == set()
+
+
+def test_retries_count_once():
+    both = se.merge([A, B])
+    assert count(A, B, A) == count(both, A) == count(both, both.to_bytes()) == 11
+    assert count(both.to_bytes(shard="ab"), C, both.to_bytes(shard="ab"), B) == 111
+    assert count(shard(None), shard(None)) == 2
+
+
+def test_a_repeat_that_differs():
+    grown = se.from_bytes(A)
+    grown.update(1, 0.9)
+    for repeat in (shard("a", 2), grown):
+        with pytest.raises(se.MergeError, match="item 1: shard 'a' came before with different"):
+            count(A, repeat)
+        assert count(A, repeat, on_duplicate="first") == 1
+    with pytest.raises(se.MergeError, match="twice"):
+        count(A, se.merge([A, B]), on_duplicate="first")
+
+
+def test_equal_content_under_other_names_is_no_retry():
+    twin = shard("twin", 1)
+    assert count(A, twin) == 2
+    changed = se.merge([A, B])
+    changed.update(1, 0.9)
+    with pytest.raises(se.MergeError, match="twice"):
+        count(se.merge([A, B]), changed)
+
+
+def test_expect():
+    assert count(A, B, A, expect=2) == count(A, B, expect=["b", "a"]) == 11
+    assert count(shard(None), shard(None), expect=2) == 2
+    for expect, message in [
+        (3, "1 missing"),
+        (1, "1 unexpected"),
+        (["a", "c"], "missing shards: 'c'; unexpected shards: 'b'"),
+    ]:
+        with pytest.raises(se.MergeError, match=message):
+            count(A, B, A, expect=expect)
+    with pytest.raises(se.MergeError, match="no states"):
+        count()

@@ -1,0 +1,240 @@
+"""Agreement with scikit-learn, and with results published for real data."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+import streameval as se
+
+WEIGHTINGS = pytest.mark.parametrize("weighting", ["none", "whole", "fractional"])
+HPC = ["VF", "F", "M", "L"]
+
+
+def near(expected):
+    return pytest.approx(expected, abs=1e-12, rel=1e-12)
+
+
+def streamed(accumulator, *columns, weights=None, size=97):
+    for at in range(0, len(columns[0]), size):
+        cut = slice(at, at + size)
+        accumulator.update(
+            *(c[cut] for c in columns), sample_weight=None if weights is None else weights[cut]
+        )
+    return accumulator.compute()
+
+
+def draw(weighting, rows=2000):
+    random = np.random.default_rng(1)
+    choices = {"whole": random.integers(1, 9, rows), "fractional": random.exponential(size=rows)}
+    return random, choices.get(weighting)
+
+
+def check_averages(result, truth, predicted, weights):
+    for name in ("macro", "micro", "weighted"):
+        average, given = (
+            getattr(result, name),
+            {"average": name, "sample_weight": weights, "zero_division": 0},
+        )
+        expected = metrics.precision_recall_fscore_support(truth, predicted, beta=2, **given)[:3]
+        assert (average.precision, average.recall, average.fbeta(2)) == near(expected)
+
+
+def check_areas(result, indicators, scores, weights):
+    for name in ("macro", "micro", "weighted"):
+        average, given = getattr(result, name), {"average": name, "sample_weight": weights}
+        assert average.average_precision == near(
+            metrics.average_precision_score(indicators, scores, **given)
+        )
+        assert average.roc_auc == near(metrics.roc_auc_score(indicators, scores, **given))
+
+
+@WEIGHTINGS
+@pytest.mark.parametrize("decimals", [1, 12])
+def test_binary(weighting, decimals):
+    random, w = draw(weighting)
+    y = random.random(2000) < 0.2
+    s = (random.normal(size=2000) + y).round(decimals)
+    result = streamed(se.Binary(threshold=0), y, s, weights=w)
+    for name, reference in {
+        "accuracy": metrics.accuracy_score,
+        "precision": metrics.precision_score,
+        "recall": metrics.recall_score,
+        "f1": metrics.f1_score,
+        "balanced_accuracy": metrics.balanced_accuracy_score,
+        "mcc": metrics.matthews_corrcoef,
+    }.items():
+        assert getattr(result, name) == near(reference(y, s >= 0, sample_weight=w))
+    assert result.average_precision == near(metrics.average_precision_score(y, s, sample_weight=w))
+    assert result.roc_auc == near(metrics.roc_auc_score(y, s, sample_weight=w))
+
+    precision, recall, thresholds = metrics.precision_recall_curve(y, s, sample_weight=w)
+    curve = result.pr_curve()
+    assert np.array_equal(curve.thresholds, thresholds[::-1])
+    assert (curve.precision, curve.recall) == (near(precision[-2::-1]), near(recall[-2::-1]))
+    fpr, tpr, _ = metrics.roc_curve(y, s, sample_weight=w, drop_intermediate=False)
+    assert (result.roc_curve().fpr, result.roc_curve().tpr) == (near(fpr[1:]), near(tpr[1:]))
+
+
+@WEIGHTINGS
+@pytest.mark.filterwarnings("ignore:y_pred contains classes")
+def test_confusion_with_classes_on_one_side_only(weighting):
+    random, w = draw(weighting)
+    y, p = random.choice(list("edcba"), 2000), random.choice(list("bcdef"), 2000)
+    result = streamed(se.Confusion(), y, p, weights=w)
+    check_averages(result, y, p, w)
+    assert result.matrix == near(metrics.confusion_matrix(y, p, sample_weight=w))
+    assert result.mcc == near(metrics.matthews_corrcoef(y, p, sample_weight=w))
+    assert result.balanced_accuracy == near(metrics.balanced_accuracy_score(y, p, sample_weight=w))
+
+
+@WEIGHTINGS
+@pytest.mark.parametrize("classes", [3, 12])
+def test_multiclass_logits(weighting, classes):
+    random, w = draw(weighting)
+    y = random.integers(classes, size=2000)
+    logits = (
+        random.normal(size=(2000, classes)) + np.eye(classes)[y] + random.normal(size=(2000, 1))
+    )
+    result = streamed(se.Multiclass(classes, from_logits=True, top_k=[2]), y, logits, weights=w)
+    check_averages(result, y, logits.argmax(1), w)
+    check_areas(
+        result, np.eye(classes)[y], np.exp(logits) / np.exp(logits).sum(1, keepdims=True), w
+    )
+    assert result.top_k_accuracy(2) == near(
+        metrics.top_k_accuracy_score(y, logits, k=2, sample_weight=w)
+    )
+
+
+@WEIGHTINGS
+@pytest.mark.parametrize("density", [0.05, 0.5])
+def test_multilabel(weighting, density):
+    random, w = draw(weighting)
+    y = random.random((2000, 5)) < density
+    s = ((random.random((2000, 5)) + 0.3 * y) / 1.3).round(3)
+    thresholds = [0.1, 0.3, 0.5, 0.7, 2]
+    result = streamed(se.Multilabel(5, threshold=thresholds), y, s, weights=w)
+    check_averages(result, y, s >= thresholds, w)
+    check_areas(result, y, s, w)
+
+
+@pytest.mark.parametrize(
+    ("name", "threshold", "counts"),
+    [
+        ("numenta_ambient", 0.542187690735, (3, 5785, 6, 723)),
+        ("numenta_ec2", 0.542187690735, (7, 3079, 3, 339)),
+        ("numenta_machine", 0.542187690735, (5, 19672, 5, 2263)),
+        ("windowedGaussian_ambient", 1.0, (0, 5791, 0, 726)),
+        ("windowedGaussian_ec2", 1.0, (8, 3082, 0, 338)),
+    ],
+)
+def test_nab(data, name, threshold, counts):
+    (path,) = (data / "nab").glob(f"{name}*.csv")
+    rows = pd.read_csv(path, float_precision="round_trip")[604 if "ec2" in name else 750 :]
+    result = streamed(se.Binary(threshold=threshold), rows.label, rows.anomaly_score)
+    assert (result.tp, result.tn, result.fp, result.fn) == counts
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_yardstick(data, weighted):
+    two, four = (
+        pd.read_csv(data / "yardstick" / f"{n}.csv") for n in ("two_class_example", "hpc_cv")
+    )
+    binary = streamed(
+        se.Binary(positive="Class1"),
+        two.truth,
+        two.Class1,
+        weights=two.weight if weighted else None,
+    )
+    multi = streamed(
+        se.Multiclass(HPC), four.obs, four[HPC], weights=four.weight if weighted else None
+    )
+    results = {"binary": binary, "multiclass": multi, "macro_weighted": multi.weighted}
+    names = {
+        "f_meas": "f1",
+        "average-precision": "average_precision",
+        "bal-accuracy": "balanced_accuracy",
+    }
+    checked = 0
+    for metric, values in json.loads(
+        (data / "yardstick/expected_sklearn.json").read_text()
+    ).items():
+        with_weights = values.pop("case_weight", {})
+        for kind, expected in (with_weights if weighted else values).items():
+            result = results.get(kind) or getattr(multi, kind)
+            value = (
+                result.fbeta(0.5)
+                if "beta" in metric
+                else getattr(result, names.get(metric, metric))
+            )
+            assert value == near(expected), (metric, kind)
+            checked += 1
+    assert checked >= 22
+
+
+def test_folds_of_hpc_cv(data):
+    rows = pd.read_csv(data / "yardstick/hpc_cv.csv")
+    total = se.Grouped(se.Multiclass(HPC))
+    total.update(rows.obs, rows[HPC], group=rows.Resample)
+    table = pd.DataFrame(total.compute().to_columns()).set_index("group")
+    assert len(table) == 10
+    for name, fold in rows.groupby("Resample"):
+        assert table.macro_f1[name] == near(metrics.f1_score(fold.obs, fold.pred, average="macro"))
+        expected = metrics.average_precision_score(pd.get_dummies(fold.obs)[HPC], fold[HPC])
+        assert table.macro_average_precision[name] == near(expected)
+
+
+def test_trec_eval(data):
+    run = pd.read_csv(
+        data / "trec_eval/results.test",
+        sep=r"\s+",
+        names=["topic", "q", "doc", "rank", "score", "run"],
+    )
+    judged = pd.read_csv(
+        data / "trec_eval/qrels.test", sep=r"\s+", names=["topic", "q", "doc", "grade"]
+    )
+    relevant = judged[judged.grade > 0]
+    run["hit"] = run.merge(relevant, "left", on=["topic", "doc"]).grade.notna()
+    total = se.Grouped(se.Binary(threshold=0))
+    total.update(run.hit, run.score, group=run.topic)
+    for topic, missed in (
+        relevant.groupby("topic").size() - run.groupby("topic").hit.sum()
+    ).items():
+        total.add_missed(missed, group=topic)
+
+    result = total.compute()
+    assert [round(result[t].average_precision, 4) for t in (301, 302, 303)] == [
+        0.0324,
+        0.4175,
+        0.0858,
+    ]
+    assert round(result.macro.average_precision, 4) == 0.1785
+    curve = [0.4665, 0.3884, 0.3186, 0.2732, 0.2666, 0.2184, 0.0822, 0.0348, 0.0312, 0.0312, 0.0312]
+    assert result.macro.interpolated_precision(11).round(4).tolist() == curve
+    assert round(result.macro.interpolated_average_precision(11), 4) == 0.1947
+
+
+def test_ecg(data):
+    truth = pd.read_csv(data / "ecg/gold_standard.csv")
+    total = se.Multilabel(truth.columns, threshold=[0.124, 0.07, 0.05, 0.278, 0.390, 0.174])
+    result = streamed(total, truth, np.load(data / "ecg/model_1.npy"))
+    published = pd.read_csv(
+        data / "ecg/confusion_matrices.csv", skiprows=3, header=None, index_col=0
+    )
+    for name in truth.columns:
+        part = result[name]
+        assert [[part.tn, part.fp], [part.fn, part.tp]] == published.loc[
+            name, [2, 3]
+        ].values.tolist()
+
+
+def test_imdb_in_shards_of_one_class(data):
+    y, s = (np.load(data / f"imdb/imdb_test_set_{name}.npy") for name in ("original_labels", "pyx"))
+    shards = [se.Multiclass(2) for _ in range(8)]
+    for shard, labels, scores in zip(shards, np.split(y, 8), np.split(s, 8), strict=True):
+        shard.update(labels, scores)
+    result = se.merge(shard.to_bytes() for shard in shards).compute()
+    check_averages(result, y, s.argmax(1), None)
+    check_areas(result, np.eye(2)[y], s, None)
