@@ -1,0 +1,33 @@
+"""python -m bench [SECTION...]"""
+
+import os
+import platform
+import sys
+import warnings
+from importlib.metadata import version
+
+import numpy as np
+
+from bench import bounded, grouped, scaling, speed
+
+SECTIONS = {
+    "speed": speed.run,
+    "scaling": scaling.run,
+    "bounded": bounded.run,
+    "billion": bounded.billion,
+    "grouped": grouped.run,
+}
+PACKAGES = "numpy torch torchmetrics torcheval scikit-learn scors rapidstats polars-ds river"
+
+if unknown := set(sys.argv[1:]) - set(SECTIONS):
+    sys.exit(f"unknown section {unknown.pop()!r}; there are {', '.join(SECTIONS)}")
+
+warnings.simplefilter("ignore")
+(kernels,) = np.lib.introspect.opt_func_info("^argmax$", "float32")["argmax"].values()
+print(f"{platform.machine()}, {os.cpu_count()} cores, NumPy kernels {kernels['current']}")
+print(
+    f"Python {platform.python_version()},", ", ".join(f"{p} {version(p)}" for p in PACKAGES.split())
+)
+for name in sys.argv[1:] or SECTIONS:
+    print(f"\n## {name}\n", flush=True)
+    SECTIONS[name]()

@@ -1,0 +1,169 @@
+"""`max_bytes`: the width of its bounds, its speed and its memory, beside the binned peers."""
+
+import time
+import tracemalloc
+from pathlib import Path
+
+import matplotlib.figure
+import numpy as np
+import torcheval.metrics
+import torchmetrics.classification
+
+import streameval as se
+from bench import data
+from bench.data import batched, fed, sigmoid
+from bench.harness import OURS, duration, race, table
+from bench.peers import as_tensors
+
+MIB = 1 << 20
+PLOT = Path(__file__).parents[1] / "docs" / "bounds.png"
+SHAPES = {
+    "sig(z-3), float32": lambda z: sigmoid(z - 3).astype(np.float32),
+    "z-3": lambda z: z - 3,
+    "sig(8z)": lambda z: sigmoid(8 * z),
+    "sig(60(z-6))": lambda z: sigmoid(60 * (z - 6)),
+    "1e9+z": lambda z: 1e9 + z,
+    "0.5+1e-4z": lambda z: 0.5 + 1e-4 * z,
+    "exp(5z)": lambda z: np.exp(5 * z),
+    "sig(z-3), two decimals": lambda z: sigmoid(z - 3).round(2),
+    "0.7+1e-7z where z>1, else sig(z-3)": lambda z: np.where(z > 1, 0.7 + 1e-7 * z, sigmoid(z - 3)),
+}
+
+
+def width_and_error(bounded, exact):
+    low, high = bounded.average_precision_bounds
+    if not low <= exact <= high:
+        raise SystemExit(f"the bounds {low}, {high} miss {exact}")
+    return high - low, abs((low + high) / 2 - exact)
+
+
+def widths():
+    labels, z = data.latent(3_000_000, 0.01)
+    rows = []
+    for name, shape in SHAPES.items():
+        batches = batched(65536, labels, shape(z))
+        exact = fed(se.Binary(), batches).compute().average_precision
+        found = width_and_error(fed(se.Binary(max_bytes=MIB), batches).compute(), exact)
+        rows.append([name, *(f"{value:.1e}" if value else "0" for value in found)])
+    table(["Scores (3M rows, 1% positive, 1 MiB)", "Width of the AP interval", "True error"], rows)
+
+
+def classes():
+    budgets, rows = [1, 4, 16, 64], []
+    for count in (10, 100, 1000):
+        batches = batched(5000, *data.multiclass(50_000, count))
+        exact = fed(se.Multiclass(count), batches).compute().macro.average_precision
+        results = (fed(se.Multiclass(count, max_bytes=b * MIB), batches).compute() for b in budgets)
+        found = [width_and_error(result.macro, exact)[0] for result in results]
+        rows.append([count, *(f"{width:.1e}" if width else "exact" for width in found)])
+    table(["Classes (50,000 rows)", *(f"{budget} MiB" for budget in budgets)], rows)
+
+
+def speed():
+    batches = batched(4096, *data.binary(10_000_000, 0.01))
+    tensors = as_tensors(batches)
+    times = race(
+        {
+            OURS: lambda: fed(se.Binary(max_bytes=MIB), batches).compute().average_precision,
+            "torcheval": lambda: float(
+                fed(torcheval.metrics.BinaryBinnedAUPRC(threshold=10_000), tensors).compute()
+            ),
+        },
+        tolerance=1e-3,
+    )
+    ours, theirs = (times[name].seconds for name in (OURS, "torcheval"))
+    row = [
+        "10M rows, batches of 4096",
+        duration(ours),
+        duration(theirs),
+        f"**{theirs / ours:.1f}x**",
+        "3x",
+    ]
+    table(
+        ["Workload", "streameval, 1 MiB", "torcheval, 10,000 thresholds", "Ratio", "Floor"], [row]
+    )
+
+
+def billion():
+    accumulator, rows = se.Binary(max_bytes=MIB), []
+    tracemalloc.start()
+    start = time.perf_counter()
+    for million in range(1, 1001):
+        fed(accumulator, batched(65536, *data.binary(1_000_000, 0.01, seed=million)))
+        if million in (1, 10, 100, 1000):
+            low, high = accumulator.compute().average_precision_bounds
+            sizes = (
+                accumulator.nbytes,
+                len(accumulator.to_bytes()),
+                tracemalloc.get_traced_memory()[1],
+            )
+            elapsed = duration(time.perf_counter() - start)
+            rows.append(
+                [
+                    f"{million:,}M",
+                    *(f"{size / MIB:.2f}" for size in sizes),
+                    f"{high - low:.1e}",
+                    elapsed,
+                ]
+            )
+    tracemalloc.stop()
+    heads = [
+        "Rows",
+        "`nbytes`, MiB",
+        "Saved, MiB",
+        "Peak with the generator, MiB",
+        "AP width",
+        "Elapsed",
+    ]
+    table(heads, rows)
+
+
+def _binned_errors(make, tensors, exact):
+    for bins in (20, 200, 2000, 20_000):
+        metric = fed(make(bins), tensors)
+        size = sum(tensor.nbytes for tensor in _state_of(metric))
+        yield size, abs(float(metric.compute()) - exact)
+
+
+def _state_of(metric):
+    if isinstance(metric, torchmetrics.Metric):
+        return [metric.confmat]
+    return metric.state_dict().values()
+
+
+def plot():
+    labels, z = data.latent(200_000, 0.01)
+    peers = {
+        "torcheval error": lambda bins: torcheval.metrics.BinaryBinnedAUPRC(threshold=bins),
+        "torchmetrics error": lambda bins: torchmetrics.classification.BinaryAveragePrecision(
+            thresholds=bins
+        ),
+    }
+    figure = matplotlib.figure.Figure(figsize=(11, 3.8), layout="constrained")
+    axes = figure.subplots(1, 3, sharex=True, sharey=True)
+    for ax, name in zip(axes, ["sig(z-3), float32", "sig(8z)", "0.5+1e-4z"], strict=True):
+        batches = batched(4096, labels, SHAPES[name](z))
+        exact = fed(se.Binary(), batches).compute().average_precision
+        budgets = [4**power for power in range(5, 11)]
+        results = [fed(se.Binary(max_bytes=budget), batches).compute() for budget in budgets]
+        width, error = zip(*(width_and_error(result, exact) for result in results), strict=True)
+        ax.loglog(budgets, width, "o-", color="C0", label="streameval certain width")
+        ax.loglog(
+            budgets, error, "o:", color="C0", markerfacecolor="white", label="streameval error"
+        )
+        for (label, make), style in zip(peers.items(), ["C1s--", "C3x--"], strict=True):
+            sizes, errors = zip(*_binned_errors(make, as_tensors(batches), exact), strict=True)
+            ax.loglog(sizes, errors, style, label=label)
+        ax.set(title=f"scores {name}", xlabel="bytes")
+        ax.grid(alpha=0.3)
+    axes[0].set_ylabel("average precision")
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    figure.savefig(PLOT, dpi=100)
+    print(f"The plot is in docs/{PLOT.name}\n")
+
+
+def run():
+    widths()
+    classes()
+    speed()
+    plot()

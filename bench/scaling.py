@@ -1,0 +1,109 @@
+"""Memory, growth with the rows, merging, and the time to import."""
+
+import subprocess
+import sys
+import tracemalloc
+
+import numpy as np
+
+import streameval as se
+from bench import data
+from bench.data import batched, fed
+from bench.harness import duration, race, table
+
+
+def traced(build):
+    """What `build` returns, and the bytes it left allocated and used at most."""
+    tracemalloc.start()
+    kept = build()
+    sizes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return kept, *sizes
+
+
+def ap_of(batches):
+    return fed(se.Binary(), batches).compute().average_precision
+
+
+def memory(positive_share, rows=10_000_000):
+    labels, scores = data.binary(rows, positive_share)
+    batches = batched(4096, labels, scores)
+
+    def read():
+        accumulator = fed(se.Binary(), batches)
+        assert accumulator.compute().average_precision > 0
+        return accumulator
+
+    before = traced(lambda: fed(se.Binary(), batches))[1]
+    _, after, peak = traced(read)
+    allowed = 4.5 * rows + 8 * len(np.unique(scores[labels == 1]))
+    title = f"10M rows, {positive_share:.0%} positive"
+    return [
+        [f"{title}: kept per row", f"{before / rows:.2f} bytes", "4.5"],
+        [f"{title}: kept after AP", f"{after / 1e6:.1f} MB", f"{allowed / 1e6:.1f} MB"],
+        [f"{title}: peak", f"{peak / 1e6:.1f} MB", f"{3 * allowed / 1e6:.1f} MB + constant"],
+    ]
+
+
+def repeats():
+    labels, scores = data.binary(10_000_000, 0.01)
+    batches = batched(4096, labels, scores.round(3))
+    sizes = [fed(se.Binary(), some).nbytes for some in (batches[: len(batches) // 10], batches)]
+    return [
+        [
+            "Scores of three decimals, 1M and 10M rows",
+            f"{sizes[0]:,} and {sizes[1]:,} bytes",
+            "flat",
+        ]
+    ]
+
+
+def growth(positive_share):
+    large = batched(4096, *data.binary(30_000_000, positive_share))
+    small = large[: len(large) // 10]
+    times = race({"small": lambda: ap_of(small), "large": lambda: ap_of(large)}, limits=["large"])
+    ratio = times["large"].seconds / times["small"].seconds
+    return [
+        [
+            f"Time for 30M rows over that for 3M, {positive_share:.0%} positive",
+            f"{ratio:.1f}x",
+            "13x",
+        ]
+    ]
+
+
+def merging():
+    batches = batched(10_000, *data.binary(10_000_000, 0.01))
+    shards = [fed(se.Binary(), [batch]).copy() for batch in batches]
+    saved = [fed(se.Binary(), [batch]).to_bytes() for batch in batches]
+    loaded = [se.from_bytes(shard) for shard in saved]
+    sources = {"in memory": shards, "already loaded": loaded, "from bytes": saved}
+    contenders = {
+        name: lambda s=s: se.merge(s).compute().average_precision for name, s in sources.items()
+    }
+    times = race({"one": lambda: ap_of(batches), **contenders}, tolerance=0)
+    rows = []
+    for name in sources:
+        seconds = times[name].seconds
+        found = f"{duration(seconds)}, {seconds / times['one'].seconds:.1f}x one accumulator"
+        rows.append([f"Merge of 1,000 shards of 10,000 rows ({name}), and AP", found, "2x"])
+    return rows
+
+
+def importing():
+    code = "import time, numpy; t = time.time(); import streameval; print(time.time() - t)"
+    seconds = [float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(9)]
+    return [["`import streameval`, after NumPy", duration(np.median(seconds)), "50 ms"]]
+
+
+def run():
+    rows = [
+        *memory(0.01),
+        *memory(0.5),
+        *repeats(),
+        *growth(0.01),
+        *growth(0.5),
+        *merging(),
+        *importing(),
+    ]
+    table(["Measure", "Measured", "Limit"], rows)
