@@ -15,7 +15,7 @@ from streameval.errors import InputError
 Format: TypeAlias = Literal["csv", "json", "parquet"]
 
 PIECE_CHARACTERS = 1 << 23
-LONGEST_RECORD = 1 << 26
+LONGEST_RECORD = 2_000_000  # as DuckDB's own limit
 
 _BLANK_LINE = re.compile(r"\n[ \t]+(?=\n)")
 
@@ -78,7 +78,7 @@ class Lines:
             parts.append(line)
             extra += len(line)
             quotes += line.count('"') if self._quoted else 0
-            if extra >= LONGEST_RECORD and not line.endswith("\n"):
+            if len(line) == LONGEST_RECORD:
                 raise InputError(f"a line is longer than {LONGEST_RECORD:,} characters")
             # A lone quote, as in 5" disk, opens no field; DuckDB refuses one that really does.
             if quotes % 2 == 0 or extra >= LONGEST_RECORD:
