@@ -182,3 +182,22 @@ def test_too_small_a_budget_is_refused_with_the_least():
     with pytest.raises(se.InputError, match="at least 2560"):
         se.Multiclass(10, max_bytes=2559)
     assert se.Multiclass(10, max_bytes=2560).nbytes == 0
+
+
+@pytest.mark.parametrize(("heavy", "light"), [(1e6 + 0.1, 0.3), (1e6, 0.001), (1e12, 1e-4)])
+@pytest.mark.parametrize("labels", [[0, 1, 0], [1, 0, 1], [0, 1, 1]])
+def test_bounds_hold_beside_a_far_heavier_row(heavy, light, labels):
+    y, w = labels + [0] * 8, [light, light, heavy] + [1] * 8
+    s = [0.9, 0.6 + 1e-9, 0.6] + [0.3 + i * 1e-4 for i in range(8)]
+    total = se.Binary(max_bytes=256)
+    total.update(y, s, sample_weight=w)
+    low, high = total.compute().average_precision_bounds
+    assert low <= Problem(zip(y, y, s, w, strict=True)).average_precision() <= high
+
+
+def test_a_checkpoint_never_shrinks_the_budget():
+    small = se.Binary(max_bytes=256)
+    with pytest.raises(se.MergeError, match="max_bytes"):
+        se.Binary().load_state_dict(small.state_dict())
+    small.load_state_dict(se.Binary().state_dict())
+    assert small == se.Binary(max_bytes=256)

@@ -255,3 +255,9 @@ def test_to_dict_computes_only_what_is_asked(monkeypatch):
         result.to_dict(["average_precision"])
     with pytest.raises(se.InputError, match="unknown key 'f2'"):
         result.to_dict(["f2"])
+
+
+def test_a_light_count_is_not_lost_beside_a_heavy_one():
+    result = binary([1, 1, 0, 0], [0.9, 0.1, 0.2, 0.95], [1e9, 0.1, 0.3, 1e9]).compute()
+    for point in (result.at_threshold(0.4), result.precision_at_recall(0.5)):
+        assert (point.fn, point.tn) == (0.1, 0.3)

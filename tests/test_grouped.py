@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import streameval as se
+from streameval.state import state
 
 pytestmark = pytest.mark.filterwarnings("ignore:average precision is only known")
 
@@ -78,3 +79,25 @@ def test_templates():
     with pytest.raises(se.MergeError, match="threshold"):
         total + se.Grouped(se.Binary(threshold=0.7))
     assert not hasattr(se.Grouped(se.Confusion()).compute(), "macro")
+
+
+def test_saved_shards_of_one_group_each():
+    random, shards = np.random.default_rng(0), [se.Grouped(se.Binary()) for _ in range(7)]
+    for shard, name in zip(shards, "aaaaaab", strict=True):
+        shard.update(random.random(50_000) < 0.01, random.random(50_000, np.float32), group=name)
+    expected = se.merge(shards).compute().to_dict()
+    assert se.merge(shard.to_bytes() for shard in shards).compute().to_dict() == expected
+
+
+def test_bounded_groups_are_joined_in_bulk(monkeypatch):
+    joins, join = [], state.join_cells
+    monkeypatch.setattr(state, "join_cells", lambda *given: joins.append(1) or join(*given))
+    total = se.Grouped(se.Binary(max_bytes=4096))
+    for query in range(300):
+        total.update(np.arange(20) % 2, np.linspace(0, 1, 20), group=query)
+        total.add_missed(2, group=query)
+    assert len(joins) < 20
+    shards = [total.copy() for _ in range(30)]
+    joins.clear()
+    assert se.merge(shards).compute().count == 30 * 300 * 22
+    assert len(joins) < 15

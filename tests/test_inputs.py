@@ -64,7 +64,7 @@ def test_string_labels(convert):
     labels = convert(["ok", "bad"])
     assert fed(se.Binary(positive="bad"), labels, [0.1, 0.9]).compute().average_precision == 1
     assert fed(se.Confusion(), labels, labels).compute().classes == ("bad", "ok")
-    with pytest.raises(se.InputError, match="positive="):
+    with pytest.raises(se.InputError, match="positive='ok' or positive='bad'"):
         se.Binary().update(labels, [0.1, 0.9])
 
 
@@ -155,7 +155,8 @@ def test_masked_rows_are_skipped_unchecked():
         == 1
     )
     rows = np.ma.masked_invalid([[nan, nan], [0.2, 0.8]])
-    assert fed(se.Multiclass(2), [5, 1], rows).compute().count == 1
+    for given in (rows, list(rows)):
+        assert fed(se.Multiclass(2), [5, 1], given).compute().count == 1
 
 
 def test_single_events_equal_a_batch():
@@ -191,6 +192,11 @@ REFUSALS = [
     (se.Binary, (np.eye(2), np.eye(2)), "[:, 1]"),
     (se.Binary, ([0, 1], np.array([0, 2**53 + 1])), "position 1: 9007199254740993 cannot be held"),
     (se.Binary, ([0, 1], [0.5, 2**53 + 1]), "position 1: 9007199254740993 cannot be held"),
+    (
+        lambda: se.Multiclass(2),
+        ([0], pd.DataFrame({"a": [0.5], "b": [2**53 + 1]})),
+        "cannot be held",
+    ),
     (se.Binary, ([0], [10**400]), "cannot be held"),
     (se.Binary, ([0], [1j]), "dtype"),
     (se.Binary, ([0, 1], [[0.1], [0.1, 0.2]]), "y_score cannot be read"),

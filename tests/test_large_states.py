@@ -152,3 +152,15 @@ def test_importing_loads_nothing_heavy():
         "sortedcontainers",
         "streameval",
     }
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("low", [1e-30, 0.5, 0, -np.inf])
+def test_positives_at_the_ends_of_the_floats(dtype, low):
+    negatives = np.random.default_rng(0).random(300_000).astype(dtype)
+    for high in (np.inf, np.finfo(dtype).max):
+        total = se.Binary()
+        total.update(
+            np.arange(300_002) < 2, np.concatenate([np.array([low, high], dtype), negatives])
+        )
+        assert total.compute().average_precision == (1 + 2 / (2 + (negatives >= low).sum())) / 2

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import zipfile
 from pathlib import Path
 
@@ -123,3 +124,12 @@ def test_a_checkpoint_of_other_settings_changes_nothing():
     with pytest.raises(se.StateError):
         total.load_state_dict({})
     assert total == STATES["binary"]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+    STATES["binary"].save(pipe)
+    assert os.read(reader, 1 << 16) == STATES["binary"].to_bytes()
+    os.close(reader)

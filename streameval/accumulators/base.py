@@ -166,6 +166,10 @@ class Accumulator(ABC):
         restored = self.copy()
         restored.reset()
         restored += from_bytes(state_dict["streameval"])
+        if restored._settings() != self._settings():
+            raise MergeError(
+                "the checkpoint has a smaller max_bytes: create the accumulator with that"
+            )
         with self._lock:
             vars(self).update(vars(restored), _lock=self._lock)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from streameval.accumulators.task import NEAR_OVERFLOW, Batch, Checked
 from streameval.accumulators.thresholded import Thresholded
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe
-from streameval.inputs.labels import Label, all_below, mixed_kinds
+from streameval.inputs.labels import Label, all_below, as_label, mixed_kinds
 from streameval.inputs.numbers import read_scores
 from streameval.inputs.rows import Rows
 from streameval.inputs.settings import read_count, read_label, read_number
@@ -103,14 +103,20 @@ class Binary(Thresholded, saved_as="Binary"):
             if len(self._labels) == 1 and not is_positive.all():
                 new[0] = 1
             return is_positive
-        return np.asarray(self._labels.encode(rows, "y_true", truth, new, self._objection) == 0)
+        objection = partial(self._objection, batch=truth)
+        return np.asarray(self._labels.encode(rows, "y_true", truth, new, objection) == 0)
 
-    def _objection(self, label: Label, new: Sequence[Label]) -> str | None:
+    def _objection(
+        self, label: Label, new: Sequence[Label], batch: Array | None = None
+    ) -> str | None:
         positive, *others = *self._labels.names, *new
-        if mixed_kinds(label, positive):
+        if mixed_kinds(label, positive) and not others:
+            seen = dict.fromkeys([label, *map(as_label, () if batch is None else batch[:1000])])
+            alike = [name for name in seen if name is not None and not mixed_kinds(name, label)]
+            choices = " or ".join(f"positive={describe(name)}" for name in alike[:2])
             return (
                 f"is not of the kind of the positive label, {describe(positive)}: "
-                f"say which label is positive, as in positive={describe(label)}"
+                f"say which label is positive, as in {choices}"
             )
         if isinstance(label, float) and not isinstance(positive, float):
             return "is not whole, so it looks like a score and not a label"
@@ -121,8 +127,8 @@ class Binary(Thresholded, saved_as="Binary"):
             )
         return None
 
-    def _retune(self, groups: int = 1) -> None:
-        super()._retune(groups)
+    def _retune(self) -> None:
+        super()._retune()
         names = self._labels.names
         self._zero_or_one = names in ([1], [1, 0])
         self._event_sides: dict[Any, float] = {
@@ -137,6 +143,10 @@ class Binary(Thresholded, saved_as="Binary"):
         with self._lock:
             self._stage_events()
             super()._update(y_true, output, sample_weight, mask)
+
+    def _absorb(self, other: Self) -> None:
+        self._stage_events()
+        super()._absorb(other)
 
     def _stage_events(self) -> None:
         if size := len(self._events):

@@ -1,6 +1,6 @@
 """A task's metrics per slice, fold or query."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Self
 
 from streameval.accumulators.base import Accumulator, from_settings
@@ -59,8 +59,8 @@ class Grouped(Accumulator, saved_as="Grouped"):
             new: dict[Label, int] = {}
             names = rows.take(rows.align("group", given))
             ids = self._groups.encode(rows, "group", names, new, self._objection)
-            self._task._accept(batch._replace(groups=ids), labels, len(self._groups) + len(new))
-            self._groups.extend(new)
+            self._task._accept(batch._replace(groups=ids), labels)
+            self._add_groups(new)
 
     def add_missed(self, n: int, *, group: Label) -> None:
         """Count `n` positives of a group that never got a score. For a `Binary` template."""
@@ -73,7 +73,7 @@ class Grouped(Accumulator, saved_as="Grouped"):
                 raise InputError(f"group {describe(name)} {problem}")
             self._task._add_missed(n, len(self._groups) if known is None else known)
             if known is None and n:
-                self._groups.extend([name])
+                self._add_groups([name])
 
     def compute(self) -> GroupedResult:
         """An immutable snapshot of the metrics, each computed when it is first read."""
@@ -93,9 +93,16 @@ class Grouped(Accumulator, saved_as="Grouped"):
             self._groups, self._task._state = Vocabulary(names), renumbered
         return names, renumbered
 
+    def _add_groups(self, names: Collection[Label]) -> None:
+        if names:
+            self._groups.extend(names)
+            self._task._group_count = len(self._groups)
+            self._task._retune()
+
     def _rename_groups(self, names: Sequence[Label]) -> None:
-        """Give each group a new name, in the order of the old ones."""
-        self._groups = Vocabulary(names)
+        """Give each group a new name, in the order of the old ones. Namesakes are pooled."""
+        self._groups = Vocabulary(list(dict.fromkeys(names)))
+        self._task._state = self._task._settled().regrouped(self._groups.ids_of(names))
 
     def _objection(self, name: Label, new: Sequence[Label]) -> str | None:
         if isinstance(name, float):
@@ -128,6 +135,7 @@ class Grouped(Accumulator, saved_as="Grouped"):
         self._task._require_mergeable(other._task)
 
     def _clear(self) -> None:
+        self._task._group_count = 1
         self._task.reset()
         self._groups = Vocabulary()
 
@@ -140,7 +148,7 @@ class Grouped(Accumulator, saved_as="Grouped"):
         new = self._groups.admit(names, self._objection, "group")
         state = other._task._settled().regrouped(self._groups.ids_of(names, new))
         self._task._absorb_state(other._task, state)
-        self._groups.extend(new)
+        self._add_groups(new)
 
     def _content(self) -> tuple[Header, Arrays]:
         names, state = self._sorted()
@@ -150,7 +158,7 @@ class Grouped(Accumulator, saved_as="Grouped"):
     def _restore(self, content: Header, arrays: Arrays) -> None:
         names = [read_label("a group", name) for name in content["groups"]]
         require(names == sorted(set(names)), "groups")
-        self._groups.extend(self._groups.admit(names, self._objection, "group"))
+        self._add_groups(self._groups.admit(names, self._objection, "group"))
         self._task._restore(content, arrays, len(names))
 
     def _call(self) -> str:

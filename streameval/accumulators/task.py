@@ -50,6 +50,8 @@ class Task(Accumulator):
     """Subclasses say how to check a batch, fold it and read the state."""
 
     _stage: list[Batch]
+    _merges: list[State]  # merged in but not yet joined, since joining cells costs them all
+    _group_count = 1  # set by `Grouped`
 
     def __init__(
         self, width: int, classes: Sequence[Label] | None, ignore: Any, max_bytes: Any = None
@@ -119,7 +121,7 @@ class Task(Accumulator):
             batch, _, new = self._check(y_true, output, sample_weight, mask, None)
             self._accept(batch, new)
 
-    def _accept(self, batch: Batch, new: dict[Label, int], groups: int = 1) -> None:
+    def _accept(self, batch: Batch, new: dict[Label, int]) -> None:
         """Add a checked batch, or raise and change nothing."""
         if not len(batch.truth):
             return
@@ -138,17 +140,17 @@ class Task(Accumulator):
                 self._flush()
             elif not new and self._weight < NEAR_OVERFLOW:
                 return
-        self._retune(groups)
+        self._retune()
 
     def _add_weight(self, weight: float) -> None:
         if self._weight + weight > MAX_TOTAL_WEIGHT:
             raise InputError(OVERFLOW)
         self._weight += weight
 
-    def _retune(self, groups: int = 1) -> None:
+    def _retune(self) -> None:
         """Called after a fold, a merge or a new label."""
         # A fold costs time per part and per cell, so the stage grows with both.
-        state = self._state
+        state, groups = self._state, self._group_count
         cells = state.scores.size if isinstance(state.scores, Cells) else 0
         limit = max(STAGE_BYTES, min(32 * STAGE_BYTES, 1024 * groups * state.width), 16 * cells)
         if state.max_bytes:
@@ -172,8 +174,13 @@ class Task(Accumulator):
         self._state += State(self._state.width, None, Tally(*counts), scores)
 
     def _flush(self) -> None:
-        if not self._stage:
-            return
+        if self._merges:
+            self._state, self._merges = self._state.joined(self._merges), []
+        if self._stage:
+            self._add(self._staged_batch())
+        self._stage, self._staged = [], 0
+
+    def _staged_batch(self) -> Batch:
         stage = self._stage
         weights = groups = None
         if any(batch.weights is not None for batch in stage):
@@ -187,8 +194,7 @@ class Task(Accumulator):
             np.concatenate([b.truth for b in stage]),
             np.concatenate([b.output for b in stage]),
         )
-        self._add(Batch(truth, output, weights, groups))
-        self._stage, self._staged = [], 0
+        return Batch(truth, output, weights, groups)
 
     def _settled(self) -> State:
         with self._lock:
@@ -208,7 +214,7 @@ class Task(Accumulator):
 
     def _clear(self) -> None:
         self._state = self._state.emptied()
-        self._stage = []
+        self._stage, self._merges = [], []
         self._staged = 0
         self._weight: float = 0
         if self._classes is None:
@@ -219,7 +225,7 @@ class Task(Accumulator):
         return ()
 
     def _detach(self) -> None:
-        self._stage = []
+        self._stage, self._merges = [], []
         if self._classes is None:
             self._labels = self._labels.copy()
 
@@ -233,7 +239,6 @@ class Task(Accumulator):
         self._absorb_state(other, other._settled())
 
     def _absorb_state(self, other: Self, state: State) -> None:
-        own = self._settled()
         new = (
             []
             if self._classes
@@ -242,8 +247,15 @@ class Task(Accumulator):
         if self._weight + other._weight > MAX_TOTAL_WEIGHT:
             raise MergeError(OVERFLOW)
         self._labels.extend(new)
-        self._state = own + self._under_own_ids(other._labels.names, state)
         self._weight += other._weight
+        state = self._under_own_ids(other._labels.names, state)
+        if state.max_bytes and state.max_bytes == self._state.max_bytes:
+            self._merges.append(state)
+            self._staged += _BATCH_OVERHEAD + state.nbytes
+            if self._staged >= self._stage_limit:
+                self._flush()
+        else:
+            self._state = self._settled() + state
         self._retune()
 
     def _under_own_ids(self, labels: Sequence[Label], state: State) -> State:
@@ -259,13 +271,13 @@ class Task(Accumulator):
     def _content_of(self, state: State) -> tuple[Header, Arrays]:
         return {"labels": self._found_labels()}, encoding.to_arrays(state)
 
-    def _restore(self, content: Header, arrays: Arrays, groups: int = 1) -> None:
+    def _restore(self, content: Header, arrays: Arrays, groups: int | None = None) -> None:
         labels = [read_label("a label", label) for label in content["labels"]]
         self._labels.extend(self._labels.admit(labels, self._objection, "label"))
         encoding.require(labels == self._found_labels(), "labels")
         self._state = encoding.from_arrays(arrays, self._state, groups, self._table_shape())
         self._weight = table_of(self._state).total_weight()
-        self._retune(groups)
+        self._retune()
 
     def _summary(self) -> str:
         return text.rows(table_of(self._settled()).total_weight())

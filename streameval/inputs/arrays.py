@@ -20,7 +20,9 @@ def to_array(argument: str, value: object) -> Array:
         return value
     try:
         array = _convert(value)
-    except (TypeError, ValueError, RuntimeError) as error:
+    except MemoryError:
+        raise
+    except Exception as error:  # each library has errors of its own
         raise InputError(f"{argument} cannot be read as an array: {error}") from error
     if array.dtype.kind not in "biufOUT":
         raise InputError(f"{argument} has dtype {array.dtype}, but must hold real numbers or text")
@@ -44,12 +46,22 @@ def _convert(value: Any) -> Array:
     to_list = getattr(value, "to_pylist", None) or getattr(value, "to_list", None)
     if to_list and array.ndim == 1 and array.dtype.kind == "f" and _may_be_rounded(array):
         return _from_sequence(to_list())  # a column of integers turns float if it has a null
+    if (
+        array.ndim == 2
+        and array.dtype.kind == "f"
+        and column_names(value)
+        and _may_be_rounded(array)
+    ):
+        columns = [_convert(value[name]).astype(object) for name in column_names(value)]
+        return np.stack(columns, axis=1)  # so do integer columns beside float ones
     if array.dtype.type.__module__.startswith("ml_dtypes"):  # JAX's bfloat16 and smaller
         return array.astype(np.float32)
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
 
 
 def _from_sequence(items: list[Any] | tuple[Any, ...]) -> Array:
+    if items and isinstance(items[0], np.ma.MaskedArray) and items[0].ndim:
+        return np.ma.array(items)
     if items and hasattr(items[0], "detach"):
         items = [_convert(item) for item in items]
     array = np.asarray(items)
@@ -63,6 +75,11 @@ def _may_be_rounded(array: Array) -> bool:
     return array.itemsize >= 8 and bool(
         (np.isfinite(array) & (np.abs(array) >= EXACT_INTEGERS)).any()
     )
+
+
+def column_names(table: object) -> list[Any]:
+    """Those of a pandas, polars or Arrow table, and none for anything else."""
+    return getattr(table, "column_names", None) or list(getattr(table, "columns", ()))
 
 
 def first(flags: Array) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from streameval.errors import InputError
-from streameval.inputs.arrays import Array, to_array
+from streameval.inputs.arrays import Array, column_names, to_array
 
 
 def vectors(y_true: object, output: object, argument: str) -> tuple[Array, Array]:
@@ -67,7 +67,7 @@ def _matrix(argument: str, value: object, width: int) -> Array:
 
 def check_column_order(argument: str, table: object, classes: Sequence[object]) -> None:
     """Columns are read by position, so refuse a table that names the classes in another order."""
-    columns = getattr(table, "column_names", None) or list(getattr(table, "columns", ()))
+    columns = column_names(table)
     if len(columns) == len(classes) and columns != list(classes) and set(columns) == set(classes):
         raise InputError(
             f"the columns of {argument} are the classes in another order; "

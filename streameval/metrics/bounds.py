@@ -17,9 +17,9 @@ def average_precision_range(
     cells: Cells, steps: Steps, missed: Array, fractional: Array
 ) -> tuple[Array, Array]:
     """Best: a cell's positives tie above its negatives. Worst: they trail them one by one."""
-    p, n = steps.gained.astype(np.float64), cells.tied(steps)
-    negatives_above = np.maximum(steps.fp - n, 0)
-    rows_above = np.maximum(steps.tp - steps.gained, 0) + steps.fp.astype(np.float64)
+    p = steps.gained.astype(np.float64)
+    positives_above, negatives_above = cells.above_steps()
+    rows_above = positives_above + steps.fp.astype(np.float64)
     best = p * share(steps.tp, negatives_above)
 
     # A positive of rank r loses fp / r. Fractional weights can be split without end.

@@ -12,8 +12,6 @@ from streameval.metrics.counted import CountsResult, only_counts
 from streameval.metrics.panel import Panel
 from streameval.metrics.rates import Counts
 from streameval.state.cells import Cells
-from streameval.state.run import Run
-from streameval.state.segments import Segments
 
 # Values this close, relatively, differ by rounding alone.
 _SAME = 1e-15
@@ -83,23 +81,22 @@ class Sweep:
         return steps.thresholds[top], self._counts(steps.tp[top], steps.fp[top])
 
     def _counts(self, tp: Array, fp: Array) -> Counts:
-        panel = self._panel
-        fn = ranking.all_positives(panel.steps, panel.missed) - tp
-        counts = (tp, fp, fn, panel.counts.negatives - fp)
-        if not panel.fractional[0]:
-            return Counts(*(column.astype(panel.counts.tp.dtype, copy=False) for column in counts))
-        # Totals summed in another order leave a rounding error where nothing is left.
-        totals = (0, 0, panel.counts.positives, panel.counts.negatives)
-        return Counts(
-            *(np.where(c > _SAME * t, c, 0.0) for c, t in zip(counts, totals, strict=True))
-        )
+        totals = self._panel.counts
+        return Counts(tp, fp, totals.positives - tp, totals.negatives - fp)
 
-    def _point(self, tp: Array, fp: Array, threshold: float | None, exact: bool) -> OperatingPoint:
-        return OperatingPoint(Counts(*(c.item() for c in self._counts(tp, fp))), threshold, exact)
+    def _point(self, threshold: float, exact: bool = True) -> OperatingPoint:
+        """Each count is a sum of its own: a difference would lose a light one among heavy ones."""
+        panel, kind = self._panel, self._panel.counts.tp.dtype.type
+        (fn, tp), (tn, fp) = panel.ranked.split_at(threshold)
+        counts = (tp, fp, fn + panel.missed.item(), tn)
+        return OperatingPoint(Counts(*(kind(count).item() for count in counts)), threshold, exact)
 
     def _candidate(self, index: int) -> OperatingPoint:
         thresholds, counts = self._candidates
-        return OperatingPoint(Counts(*(c[index].item() for c in counts)), float(thresholds[index]))
+        threshold = float(thresholds[index])
+        if self._panel.counts.tp.dtype.kind == "f":
+            return self._point(threshold)
+        return OperatingPoint(Counts(*(int(column[index]) for column in counts)), threshold)
 
     def _best(self, values: Array, allowed: Array) -> Array:
         """The indices of the highest allowed values."""
@@ -125,23 +122,21 @@ class Sweep:
         return self._candidate(best[0]) if len(best) else None
 
     def lowest_cost(self, fp_cost: float, fn_cost: float) -> OperatingPoint:
-        nothing = np.zeros(1, np.int64)
-        silent, counts = self._point(nothing, nothing, None, True), self._candidates[1]
-        costs = np.append(fn_cost * silent.fn, fp_cost * counts.fp + fn_cost * counts.fn)
+        counts, positives = self._candidates[1], self._panel.counts.positives
+        costs = np.append(fn_cost * positives, fp_cost * counts.fp + fn_cost * counts.fn)
         index = self._best(-costs, np.ones(len(costs), bool))[0]
-        return self._candidate(index - 1) if index else silent
+        if index:
+            return self._candidate(index - 1)
+        totals = only_counts(self._panel)
+        nothing = type(totals.tp)()
+        return OperatingPoint(Counts(nothing, nothing, totals.positives, totals.negatives), None)
 
     def at_threshold(self, threshold: float) -> OperatingPoint:
         panel = self._panel
         if panel.thresholds is not None and panel.thresholds[0] == threshold:
             return OperatingPoint(only_counts(panel), threshold)
-        scores = panel.ranked
-        if not isinstance(scores, Cells):
-            cut = Run(Segments.single(1), np.array([threshold]))
-            tp, fp = (side.weight_above(cut) for side in (scores.positives, scores.negatives))
-            return self._point(tp, fp, threshold, True)
-        index = int(scores.high.astype(np.float64).searchsorted(threshold))
-        inside = index < scores.size and float(scores.low[index]) < threshold
-        steps = scores.all_steps()
-        tp, fp = (column[index : index + 1].sum(keepdims=True) for column in (steps.tp, steps.fp))
-        return self._point(tp, fp, float(scores.low[index]) if inside else threshold, not inside)
+        if isinstance(cells := panel.ranked, Cells):
+            low, high = cells.low.astype(np.float64), cells.high.astype(np.float64)
+            if len(around := low[(low < threshold) & (threshold <= high)]):
+                return self._point(float(around[0]), exact=False)
+        return self._point(threshold)

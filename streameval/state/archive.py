@@ -119,6 +119,9 @@ def _array(member: bytes) -> Array:
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
     """Leave either the old file or the whole new one, whenever the process dies."""
+    if Path(path).exists() and not Path(path).is_file():  # a pipe or a device must not be replaced
+        Path(path).write_bytes(data)
+        return
     target = Path(path).resolve()
     scratch = target.with_name(f".{os.urandom(8).hex()}.sev.tmp")
     try:

@@ -7,7 +7,7 @@ import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.state import grid
-from streameval.state.run import Run
+from streameval.state.run import Run, Split
 from streameval.state.segments import Segments, changes, gather, order_within
 from streameval.state.steps import Steps
 from streameval.state.sums import sum_stretches, sum_to_end
@@ -87,9 +87,25 @@ class Cells(NamedTuple):
         _, *columns = self.all_steps()
         return Steps(self.segments.keep(kept), *(np.take(column, kept) for column in columns))
 
+    def above_steps(self) -> tuple[Array, Array]:
+        """The positives and negatives in the cells above each step, with no subtraction."""
+        every = self.all_steps()
+        tp, fp = (np.roll(column, -1) for column in (every.tp, every.fp))
+        tops = self.segments.starts[1:] - 1
+        tp[tops] = fp[tops] = 0
+        return tp[self.positives != 0], fp[self.positives != 0]
+
     def tied(self, steps: Steps) -> Array:
         """The negatives that share each step's cell."""
         return np.asarray(self.negatives.real[self.positives != 0])
+
+    def split_at(self, threshold: float) -> tuple[Split, Split]:
+        """Of one part: the positives, then the negatives, of the cells below and from there up."""
+        positives, negatives = (
+            Run(self.segments, self.low, side).split_at(threshold)
+            for side in (self.positives, self.negatives)
+        )
+        return positives, negatives
 
     def window(self, low: int, high: int) -> "Cells":
         segments, span = self.segments.window(low, high)

@@ -73,21 +73,30 @@ def require(condition: object, what: str) -> None:
         raise ValueError(f"bad {what}")
 
 
-def from_arrays(arrays: Arrays, empty: State, groups: int, table_shape: tuple[int, int]) -> State:
-    """Raises ValueError or KeyError unless the arrays could have come from `to_arrays`."""
+def from_arrays(
+    arrays: Arrays, empty: State, groups: int | None, table_shape: tuple[int, int]
+) -> State:
+    """Raises ValueError or KeyError unless the arrays could have come from `to_arrays`.
+
+    `groups` is None for a state that is not grouped.
+    """
+    group_count = 1 if groups is None else groups
     rows, columns = _integers(arrays["counts.rows"]), _integers(arrays["counts.columns"])
     require(len(rows) == len(columns) and (columns >= 0).all(), "counts")
     require(((rows >= min(Note)) & (rows < table_shape[0])).all(), "count rows")
     require((columns[rows >= 0] < table_shape[1]).all(), "count columns")
     require((columns[rows < 0] <= max(empty.width, len(Outcome))).all(), "notes")
-    counts = _run(arrays, "counts", encode(rows, columns), groups)
+    counts = _run(arrays, "counts", encode(rows, columns), group_count)
 
-    parts = groups * empty.width
+    parts = group_count * empty.width
     scores: Ranking | Cells
     if empty.max_bytes:
         scores = _cells(arrays, parts, (empty.max_bytes, empty.width))
     else:
-        scores = Ranking(_side(arrays, "positives", parts), _side(arrays, "negatives", parts))
+        alone = groups is None and empty.width == 1
+        scores = Ranking(
+            *(_side(arrays, name, parts, alone) for name in ("positives", "negatives"))
+        )
     return replace(empty, counts=Tally(counts), scores=scores)
 
 
@@ -124,11 +133,11 @@ def _run(arrays: Arrays, name: str, values: Array, limit: int) -> Run:
     return Run(segments, values, _weights(stored, len(values)) if len(stored) else None)
 
 
-def _side(arrays: Arrays, name: str, parts: int) -> Tally:
+def _side(arrays: Arrays, name: str, parts: int, alone: bool) -> Tally:
     if f"{name}.scores" not in arrays:
         return Tally()
     run = _run(arrays, name, _scores(arrays[f"{name}.scores"]), parts).packed()
-    if parts == 1 and run.weights is None and run.size < _SMALL_RUN:
+    if alone and run.weights is None and run.size < _SMALL_RUN:
         return Tally.of_block(run.values[:, None])
     return Tally(run)
 

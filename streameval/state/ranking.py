@@ -7,7 +7,7 @@ import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.state.cells import Cells
-from streameval.state.run import Run
+from streameval.state.run import Run, Split
 from streameval.state.segments import search
 from streameval.state.steps import Steps
 from streameval.state.sums import sum_to_end
@@ -85,6 +85,10 @@ class Ranking:
         """The negatives that share each step's score."""
         cuts = Run(steps.segments, steps.thresholds)
         return np.asarray(steps.fp - self.negatives.weight_above(cuts, strict=True)).clip(min=0)
+
+    def split_at(self, threshold: float) -> tuple[Split, Split]:
+        """Of one part: the positives, then the negatives, below the threshold and from it up."""
+        return self.positives.split_at(threshold), self.negatives.split_at(threshold)
 
     def cells(self) -> Cells:
         """A cell per distinct score. O(rows)."""

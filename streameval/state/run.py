@@ -1,7 +1,7 @@
 """An immutable multiset of (part, value), sorted."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from streameval.state.segments import (
 from streameval.state.sums import sum_stretches, sum_to_end
 
 _FEW_STRETCHES = 8
+
+Split: TypeAlias = tuple[float, float]
 
 
 class Run(NamedTuple):
@@ -77,6 +79,14 @@ class Run(NamedTuple):
     def with_parts(self, parts: Array) -> "Run":
         """Give each segment a new part. Only `merge_runs` may take the result."""
         return self._replace(segments=self.segments._replace(parts=parts))
+
+    def split_at(self, threshold: float) -> Split:
+        """Of one part: the weight below the threshold, and that at or above it."""
+        bar = cast_cuts(np.array([threshold]), self.values.dtype, strict=False)
+        at = int(self.values.searchsorted(bar)[0])
+        if self.weights is None:
+            return at, self.size - at
+        return self.weights.real[:at].sum().item(), self.weights.real[at:].sum().item()
 
     def weight_above(self, cuts: "Run", *, strict: bool) -> Array:
         """For each cut, the weight of its part at or above it (above it, if `strict`)."""

@@ -65,7 +65,7 @@ def _lay_grid(cuts: Run, width: int, slots: int) -> tuple[_Grid, Array] | None:
     lowest, highest = _bits(low, bias), _bits(high, bias)
     shift = np.frexp((highest - lowest) // slots)[1].astype(lowest.dtype)
     first, last = lowest >> shift, highest >> shift
-    if first.min() < 1 or shift.max() > 8 * lowest.itemsize - 10:
+    if first.min() < 1 or shift.max() >= np.finfo(low.dtype).nmant:  # the slots would overflow
         return None
     # A slot on either side takes what is beyond all cuts.
     first, last = first - 1, last + 1

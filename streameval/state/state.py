@@ -1,5 +1,6 @@
 """All that an accumulator knows of its rows, for one group or many."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -26,15 +27,22 @@ class State:
     scores: Ranking | Cells = field(default_factory=Ranking)
 
     def __add__(self, other: "State") -> "State":
-        """The rows of both, under the smaller budget."""
-        budgets = [state.max_bytes for state in (self, other) if state.max_bytes]
-        counts = self.counts + other.counts
-        if budgets:
-            pieces = [*_as_cells(self.scores, 0), *_as_cells(other.scores, self._only_level())]
-            cells = join_cells(pieces, (min(budgets), self.width))
-            return State(self.width, min(budgets), counts, cells)
-        assert isinstance(self.scores, Ranking) and isinstance(other.scores, Ranking)
-        return State(self.width, None, counts, self.scores + other.scores)
+        return self.joined([other])
+
+    def joined(self, others: Sequence["State"]) -> "State":
+        """The rows of all, under the smallest budget."""
+        counts = sum((other.counts for other in others), self.counts)
+        budget = min(
+            (state.max_bytes for state in (self, *others) if state.max_bytes), default=None
+        )
+        if budget is None:
+            rankings = [
+                state.scores for state in (self, *others) if isinstance(state.scores, Ranking)
+            ]
+            return State(self.width, None, counts, sum(rankings[1:], rankings[0]))
+        level = self._only_level()
+        pieces = [piece for state in (self, *others) for piece in _as_cells(state.scores, level)]
+        return State(self.width, budget, counts, join_cells(pieces, (budget, self.width)))
 
     def _only_level(self) -> int:
         """The level of part 0, if there is no other part."""

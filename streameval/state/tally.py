@@ -7,7 +7,7 @@ import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.state import blocks as unsorted
-from streameval.state.run import EMPTY_RUN, Run, merge_runs
+from streameval.state.run import EMPTY_RUN, Run, Split, merge_runs
 from streameval.state.sieve import sieve
 
 # Fewer unsorted rows than this are not checked for repeats.
@@ -120,6 +120,11 @@ class Tally:
             above = run.weight_above(cuts, strict=strict)
             total = above if total is None else total + above
         return np.zeros(cuts.size, np.int64) if total is None else total
+
+    def split_at(self, threshold: float) -> Split:
+        """Of one part: the weight below the threshold, and that at or above it."""
+        splits = [run.split_at(threshold) for run in self.runs()]
+        return sum(below for below, _ in splits), sum(above for _, above in splits)
 
     def window(self, low: int, high: int) -> "Tally":
         """Parts `low` up to `high`, numbered from 0."""
