@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 import numpy as np
 
-from bench import bounded, grouped, scaling, speed
+from bench import bounded, cluster, grouped, scaling, speed, training
 
 SECTIONS = {
     "speed": speed.run,
@@ -16,8 +16,12 @@ SECTIONS = {
     "bounded": bounded.run,
     "billion": bounded.billion,
     "grouped": grouped.run,
+    "training": training.run,
+    "spark": cluster.run,
 }
-PACKAGES = "numpy torch torchmetrics torcheval scikit-learn scors rapidstats polars-ds river"
+PACKAGES = (
+    "numpy torch torchmetrics torcheval scikit-learn scors rapidstats polars-ds river pyspark"
+)
 
 if unknown := set(sys.argv[1:]) - set(SECTIONS):
     sys.exit(f"unknown section {unknown.pop()!r}; there are {', '.join(SECTIONS)}")

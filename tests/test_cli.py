@@ -3,8 +3,10 @@
 import gzip
 import json
 import os
+import re
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -167,6 +169,7 @@ def test_the_tasks(cli):
     table = "label,cat,dog,guess,w,a,b\ncat,2,1,cat,1,1,0\ndog,3,-1,cat,3,0,1\n1,0,4,dog,1,1,1\n"
     scores = ["--score", "cat", "--score", "dog"]
     multiclass = cli(*scores, "--from-logits", "--weight", "w", "--json", table=table)
+    assert "0 is column 'cat'" in cli.err
     assert (multiclass["classes"], multiclass["matrix"]) == (["cat", "dog"], [[1, 0], [3, 1]])
     assert cli(*scores, "--label", "a", "--classes", "1,0", "--json", table=table)["matrix"] == [
         [1, 1],
@@ -185,9 +188,12 @@ def test_the_tasks(cli):
 
 
 def test_groups_and_budgets(cli):
-    table = FRAME.assign(n=[10, 2] * 10, zip=["007"] * 10 + ["7"] * 10).to_csv()
+    table = FRAME.assign(
+        n=[10, 2] * 10, m=["1", "1.0"] * 10, zip=["007"] * 10 + ["7"] * 10
+    ).to_csv()
     for flags, names in [
         (["--by", "n"], [2, 10]),
+        (["--by", "m"], [1]),
         (["--by", "zip"], ["007", "7"]),
         (
             ["--by", "zip", "--by", "n"],
@@ -259,3 +265,55 @@ def test_files_as_their_authors_saved_them(cli, data):
         "--json",
     )
     assert metab["matrix"] == [[1920, 398, 0], [57, 475, 0], [10, 12, 0]]
+
+
+def test_jobs_give_the_bytes_of_one_process(cli):
+    names = [f"{number}.csv" for number in range(4)]
+    named = FRAME.assign(label=FRAME.label.map({1: "bad", 0: "ok"}), site=range(20))
+    for number, name in enumerate(names):
+        named[number::4].to_csv(name)
+    for jobs in ("1", "2"):
+        cli(
+            "eval",
+            *names,
+            "--positive",
+            "bad",
+            "--by",
+            "site",
+            "--jobs",
+            jobs,
+            "--save",
+            f"{jobs}.sev",
+        )
+    assert Path("1.sev").read_bytes() == Path("2.sev").read_bytes()
+    assert se.load("2.sev").compute().count == 20
+    Path("3.csv").write_text("label,score\nok,high\n")
+    assert "3.csv: row 1" in cli("eval", *names, "--positive", "bad", "--jobs", "2", status=2)
+
+
+def test_merging_a_thousand_shards(cli):
+    shard = se.Binary(max_bytes=8192)
+    shard.update(np.arange(250) % 2, np.linspace(0, 1, 250))
+    names = [f"{number}.sev" for number in range(1000)]
+    for number, name in enumerate(names):
+        Path(name).write_bytes(shard.to_bytes(shard=f"run/{number:03}"))
+    tracemalloc.start()
+    assert cli("merge", *names, "7.sev", "--expect", "1000", "--json")["count"] == 250_000
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1000 * shard.nbytes / 3
+
+    def refusal(*arguments):
+        return cli("merge", *arguments, "-o", "total.sev", status=2)
+
+    assert "lacks 'run/002', 'run/005'" in refusal(
+        "0.sev", "1.sev", "3.sev", "4.sev", "--expect", "6"
+    )
+    assert "missing shards: 'x'" in refusal(
+        "0.sev", "--expect-shard", "run/000", "--expect-shard", "x"
+    )
+    assert "no such file: 'a.sev', 'b.sev'" in refusal("a.sev", "0.sev", "b.sev")
+    for name in ("3.sev", "8.sev"):
+        Path(name).write_bytes(Path(name).read_bytes()[:-1])
+    assert re.search(r"3\.sev: .*damaged.*8\.sev: .*damaged", refusal(*names[:10]))
+    assert not Path("total.sev").exists()

@@ -1,6 +1,7 @@
 """Merging many shards, with checks for repeated, missing and unexpected ones."""
 
 import os
+import re
 from collections.abc import Iterable
 from typing import Any, Literal
 
@@ -11,6 +12,8 @@ from streameval.inputs.labels import listing
 from streameval.inputs.settings import read_count
 
 Item = Accumulator | bytes | bytearray | memoryview | str | os.PathLike[str]
+
+_MOST_NAMED = 20
 
 
 def merge(
@@ -33,10 +36,16 @@ def merge(
 
     total: Accumulator | None = None
     unnamed = 0
+    damaged: list[str] = []
     bundles: set[tuple[frozenset[str], str]] = set()
     for position, item in enumerate(items):
         where = os.fspath(item) if isinstance(item, str | os.PathLike) else f"item {position}"
-        shard = _open(item, where)
+        try:
+            shard = _open(item, where)
+        except StateError as error:
+            damaged.append(str(error))
+        if damaged:
+            continue  # only to name the other damaged ones too
         unnamed += not shard.shards
         try:
             if total is None:
@@ -50,6 +59,9 @@ def merge(
         if len(shard.shards) > 1:
             bundles.add((shard.shards, shard._fingerprint()))
 
+    if damaged:
+        rest = f"; and {len(damaged) - _MOST_NAMED} more" if damaged[_MOST_NAMED:] else ""
+        raise StateError("; ".join(damaged[:_MOST_NAMED]) + rest)
     _check_expected(total.shards if total else frozenset(), unnamed, expected)
     if total is None:
         raise MergeError("there are no states to merge")
@@ -96,18 +108,37 @@ def _is_skipped(
     raise MergeError(f"shard {listing(list(names))} came before with different content")
 
 
+def _gaps_in_numbering(names: frozenset[str], expected: int) -> list[str]:
+    """For names such as run7/0, run7/1, ...: those that a run from 0 or 1 would also have."""
+    parts = [re.fullmatch(r"(.*?)([0-9]{1,9})([^0-9]*)", name) for name in names]
+    patterns = {part and (part[1], part[3]) for part in parts}
+    if len(patterns) != 1 or not (pattern := patterns.pop()) or expected > 1_000_000:
+        return []
+    digits = [part[2] for part in parts if part]
+    numbers, width = set(map(int, digits)), min(map(len, digits))
+    if max(numbers) > expected:
+        return []
+    # Unless one end shows where the run starts, both ends are candidates.
+    run = range(int(expected in numbers), expected + (0 not in numbers))
+    return [f"{pattern[0]}{n:0{width}}{pattern[1]}" for n in run if n not in numbers]
+
+
 def _check_expected(names: frozenset[str], unnamed: int, expected: int | set[str] | None) -> None:
     if isinstance(expected, int) and len(names) + unnamed != expected:
         found = len(names) + unnamed
         gap = (
             f"{expected - found} missing" if found < expected else f"{found - expected} unexpected"
         )
-        seen = f"; found {listing(sorted(names), 20)}" if names else ""
+        seen = f"; found {listing(sorted(names), _MOST_NAMED)}" if names else ""
+        if found < expected and (gaps := _gaps_in_numbering(names, expected)):
+            seen = f"; the numbering lacks {listing(gaps, _MOST_NAMED)}"
         raise MergeError(f"expected {expected} shards but got {found}: {gap}{seen}")
     if isinstance(expected, set) and expected != names:
-        gaps = {"missing": expected - names, "unexpected": names - expected}
+        kinds = {"missing": expected - names, "unexpected": names - expected}
         raise MergeError(
             "; ".join(
-                f"{kind} shards: {listing(sorted(gap), 20)}" for kind, gap in gaps.items() if gap
+                f"{kind} shards: {listing(sorted(gap), _MOST_NAMED)}"
+                for kind, gap in kinds.items()
+                if gap
             )
         )

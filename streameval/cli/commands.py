@@ -13,8 +13,11 @@ import typer
 import streameval
 from streameval.cli import output
 from streameval.cli.evaluation import Evaluation, Request, read_size
+from streameval.cli.jobs import read_files
 from streameval.cli.tables import Dialect
 from streameval.errors import InputError, StreamevalError, StreamevalWarning
+from streameval.inputs.labels import listing
+from streameval.inputs.settings import read_count
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -92,6 +95,7 @@ def evaluate(
     max_groups: Annotated[
         int, _option("Task", "N", "The most groups (default: 1000000).")
     ] = 1_000_000,
+    jobs: Annotated[int, _option("Task", "N", "Read the files on N processes (default: 1).")] = 1,
     delimiter: Annotated[
         str | None, _option("Text files", "C", "The field separator (default: as in the header).")
     ] = None,
@@ -127,8 +131,7 @@ def evaluate(
         )
     )
     with output.progress("rows") as advance:
-        for name in files:
-            evaluation.read(name, advance)
+        read_files(evaluation, files, read_count("--jobs", jobs, 1), advance)
     if evaluation.empty_rows:
         output.tell(f"skipped rows in which every cell is empty: {evaluation.empty_rows:,}")
     total = evaluation.finish()
@@ -157,9 +160,17 @@ def merge(
     expect: Annotated[
         int | None, typer.Option(metavar="N", help="Fail unless there are N distinct shards.")
     ] = None,
+    expect_shard: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Fail unless these are the shards. Repeat for each."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Merge saved states. A named shard that is repeated counts once."""
+    if expect is not None and expect_shard:
+        raise InputError("pass --expect or --expect-shard, not both")
+    if absent := [str(path) for path in states if not path.exists()]:
+        raise InputError(f"no such file: {listing(absent, 20)}")
     with output.progress("states") as advance:
 
         def counted() -> Iterator[Path]:
@@ -167,7 +178,7 @@ def merge(
                 yield path
                 advance(1)
 
-        total = streameval.merge(counted(), expect=expect)
+        total = streameval.merge(counted(), expect=expect_shard or expect)
     if out:
         total.save(out)
     output.report(total, as_json)

@@ -1,5 +1,6 @@
 """Which accumulator the flags of `eval` ask for, and how a table's rows reach it."""
 
+import copy
 import re
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -16,7 +17,7 @@ from streameval.accumulators.multilabel import Multilabel
 from streameval.accumulators.task import Task
 from streameval.cli.labels import LabelReader, as_names, group_column, whole_numbers
 from streameval.cli.tables import Chunk, Dialect, read_table
-from streameval.errors import InputError, RowError
+from streameval.errors import InputError, RowError, warn
 from streameval.inputs.arrays import Array, describe, first
 from streameval.inputs.labels import Label
 
@@ -142,8 +143,29 @@ class Evaluation:
         except InputError as error:
             raise InputError(f"{'standard input' if name == '-' else name}: {error}") from error
 
+    @property
+    def is_undecided(self) -> bool:
+        """Whether rows yet to come will decide how labels are read."""
+        return self._reader.is_undecided
+
+    def blank(self) -> "Evaluation":
+        """One with no rows, that reads labels as this one does."""
+        twin = Evaluation(self._request)
+        twin._reader = copy.deepcopy(self._reader)
+        return twin
+
+    def absorb(self, other: "Evaluation") -> None:
+        self._total += other._total
+        self.empty_rows += other.empty_rows
+        self._reader.positions_read |= other._reader.positions_read
+
     def finish(self) -> Any:
         total = self._total
+        if self._reader.positions_read:
+            warn(
+                "integer labels were read as positions from 0, so 0 is column "
+                f"{describe(self._request.scores[0])}. If that is wrong, pass --classes"
+            )
         # Only now is it known whether every group is an integer.
         if isinstance(total, Grouped) and (numbers := whole_numbers(total._groups.names)):
             total._rename_groups(numbers)

@@ -47,10 +47,17 @@ class LabelReader:
         self._known, self._decimal = list(known), decimal
         self._two_valued, self._by_position = two_valued, by_position
         self._numeric = not isinstance(known[0], str) if known else None
+        self.positions_read = False
         self._exact = set(known)
         self._spellings: dict[str, list[Label]] = {}
         for label in known:
             self._spellings.setdefault(str(label).casefold(), []).append(label)
+
+    @property
+    def is_undecided(self) -> bool:
+        """Whether the kind of the labels, or the spelling of the second of two, is still open."""
+        unspelled = self._two_valued and not self._numeric and len(self._spellings) < 2
+        return self._numeric is None or unspelled
 
     def decide_kind(self, texts: Sequence[str]) -> None:
         present = [text for text in texts if text.casefold() not in _MISSING]
@@ -78,6 +85,7 @@ class LabelReader:
             answer = _ANSWERS.get(folded, text) if self._two_valued else text
             return answer if number is None else number
         if self._by_position and isinstance(number, int) and 0 <= number < len(self._known):
+            self.positions_read = True
             return self._known[number]
         if self._two_valued:
             self._spellings[folded] = [text]
@@ -101,6 +109,6 @@ def _unambiguous(text: str) -> str:
 
 
 def whole_numbers(names: Sequence[Label]) -> list[Label] | None:
-    """The integers that the names spell, if all do so plainly: 007 is not 7."""
-    plain = all(re.fullmatch(r"0|-?[1-9][0-9]{0,30}", str(name)) for name in names)
-    return [int(name) for name in names] if plain else None
+    """The integers that the names spell, if all do so plainly: 7.0 is 7, but 007 is not."""
+    plain = all(re.fullmatch(r"(0|-?[1-9][0-9]{0,30})(\.0)?", str(name)) for name in names)
+    return [int(str(name).removesuffix(".0")) for name in names] if plain else None

@@ -1,0 +1,125 @@
+"""Dask: evaluate a dataframe or arrays, with a state per partition."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from streameval.accumulators.base import from_bytes
+from streameval.accumulators.merging import merge
+from streameval.errors import InputError
+from streameval.extras import needs
+from streameval.inputs.arrays import describe
+from streameval.inputs.labels import listing
+from streameval.integrations.templates import Acc, given_arguments, read_template
+
+with needs("dask"):
+    import dask.array
+    import dask.dataframe
+    from dask.delayed import delayed
+
+__all__ = ["evaluate"]
+
+_FAN_IN = 8
+
+
+def evaluate(
+    frame: Any,
+    template: Acc,
+    *,
+    y_true: Any,
+    y_score: Any = None,
+    y_pred: Any = None,
+    sample_weight: Any = None,
+    mask: Any = None,
+    group: Any = None,
+    **compute_options: Any,
+) -> Acc:
+    """The accumulator that one process would have after all rows.
+
+    For a dataframe, a two-dimensional array or a dict of arrays, the arguments name its columns,
+    and a list names one per class. With `frame=None` they are Dask arrays themselves. Other
+    keywords, such as `retries` and `scheduler`, go to Dask's `compute`.
+    """
+    empty = read_template(template)
+    given = given_arguments(
+        empty,
+        y_true=y_true,
+        y_score=y_score,
+        y_pred=y_pred,
+        sample_weight=sample_weight,
+        mask=mask,
+        group=group,
+    )
+    start = empty.to_bytes()
+    if isinstance(frame, dask.dataframe.DataFrame):
+        partitions = _select(frame, given).to_delayed()
+        states = [delayed(_state_of_frame)(start, part, given) for part in partitions]
+    else:
+        blocks = _aligned_blocks({name: _array(frame, name, key) for name, key in given.items()})
+        states = [delayed(_state_of)(start, block) for block in blocks]
+    while len(states) > 1:
+        states = [
+            delayed(_merged)(states[at : at + _FAN_IN]) for at in range(0, len(states), _FAN_IN)
+        ]
+    total: Acc = from_bytes(states[0].compute(**compute_options))
+    return total
+
+
+# States travel as bytes, which no task can change, so Dask may run any task twice.
+def _state_of(start: bytes, arguments: Mapping[str, Any]) -> bytes:
+    accumulator = from_bytes(start)
+    accumulator.update(**arguments)
+    return bytes(accumulator.to_bytes())
+
+
+def _state_of_frame(start: bytes, partition: Any, columns: Mapping[str, Any]) -> bytes:
+    return _state_of(start, {name: partition[key] for name, key in columns.items()})
+
+
+def _merged(states: list[bytes]) -> bytes:
+    return bytes(merge(states).to_bytes())
+
+
+def _select(frame: Any, columns: Mapping[str, Any]) -> Any:
+    """Only the columns needed, so that no others are read."""
+    wanted = [
+        key for keys in columns.values() for key in (keys if isinstance(keys, list) else [keys])
+    ]
+    for key in wanted:
+        if not isinstance(key, str | int) or key not in frame.columns:
+            raise InputError(
+                f"no column is named {describe(key)}; there are {listing(list(frame.columns), 30)}"
+            )
+    return frame[list(dict.fromkeys(wanted))]
+
+
+def _array(frame: Any, name: str, key: Any) -> Any:
+    if isinstance(frame, dask.array.Array):
+        return frame[:, key]
+    if isinstance(frame, Mapping):
+        if isinstance(key, list):
+            return dask.array.stack([_array(frame, name, one) for one in key], axis=-1)  # type: ignore[no-untyped-call]
+        key = frame.get(key, key)
+    elif frame is not None:
+        raise InputError(
+            f"frame must be a Dask dataframe or array, a dict or None, not {type(frame).__name__}"
+        )
+    if not isinstance(key, dask.array.Array) or not key.ndim:
+        raise InputError(f"{name} must be or name a Dask array of rows, not {describe(key)}")
+    return key
+
+
+def _aligned_blocks(arrays: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The arrays cut at the same rows, and whole along their other axes."""
+    lengths = {name: array.shape[0] for name, array in arrays.items()}
+    if not all(isinstance(length, int) for length in lengths.values()):
+        raise InputError(
+            "the arrays' chunks have unknown lengths: call compute_chunk_sizes() first"
+        )
+    if len(set(lengths.values())) > 1:
+        raise InputError(f"the arrays differ in length: {lengths}")
+    rows = max((array.chunks[0] for array in arrays.values()), key=len)
+    blocks = [
+        array.rechunk((rows, *[-1] * (array.ndim - 1))).to_delayed().ravel()
+        for array in arrays.values()
+    ]
+    return [dict(zip(arrays, block, strict=True)) for block in zip(*blocks, strict=True)]

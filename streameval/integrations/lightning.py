@@ -1,0 +1,182 @@
+"""Lightning: a callback that logs metrics merged over all ranks."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from streameval.accumulators.base import Accumulator
+from streameval.errors import InputError, warn
+from streameval.extras import needs
+from streameval.integrations.templates import ARGUMENTS, read_keys, read_template
+
+with needs("lightning"):
+    from lightning.pytorch import Callback, LightningModule, Trainer
+    from lightning.pytorch.utilities import CombinedLoader
+    from torch.utils.data import BatchSampler, DistributedSampler
+
+from streameval.integrations.torch import DeviceBuffer, padding_mask, sync
+
+__all__ = ["MetricsCallback"]
+
+
+class _Pass:
+    """One pass over one dataloader, on this rank."""
+
+    def __init__(self, accumulator: Accumulator) -> None:
+        self.buffer = DeviceBuffer(accumulator)
+        # On resuming, a loader with no state starts over while the batch numbers go on.
+        self.first_batch: int | None = None
+
+    def update(self, outputs: Any, loader: Any, batch_idx: int) -> None:
+        if self.first_batch is None:
+            self.first_batch = 0 if hasattr(loader, "load_state_dict") else batch_idx
+        if _takes_part(outputs):
+            batch = {name: outputs[name] for name in ARGUMENTS if name in outputs}
+            if batch := _without_padding(batch, loader, batch_idx - self.first_batch):
+                self.buffer.update(**batch)
+
+
+def _takes_part(outputs: Any) -> bool:
+    return isinstance(outputs, Mapping) and "y_true" in outputs
+
+
+def _each_loader(loaders: Any) -> list[Any]:
+    return (loaders if isinstance(loaders, CombinedLoader) else CombinedLoader(loaders)).flattened
+
+
+def _without_padding(batch: dict[str, Any], loader: Any, number: int) -> dict[str, Any]:
+    batcher = getattr(loader, "batch_sampler", None)
+    sampler = getattr(batcher or loader, "sampler", None)
+    if not isinstance(sampler, DistributedSampler) or not len(sampler):
+        return batch
+    # Only a rank's last row can be padding.
+    if padding_mask(sampler, len(sampler) - 1).all():
+        return batch
+    if batcher is not None and type(batcher) is not BatchSampler:
+        warn("with a custom batch sampler, the sampler's padding cannot be found and is counted")
+        return batch
+    size = 1 if batcher is None else batcher.batch_size
+    rows = len(sampler) - number * size
+    if not 0 < rows <= size:
+        return batch
+    if rows == 1:
+        return {}
+    if len(batch["y_true"]) != rows:
+        raise InputError(
+            f"the last batch has {rows} rows, but y_true has length {len(batch['y_true'])}. "
+            "To let the sampler's padding be dropped, keep the batch as the first axis"
+        )
+    return {name: value[:-1] if _has_rows(value) else value for name, value in batch.items()}
+
+
+def _has_rows(value: Any) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+
+
+class MetricsCallback(Callback):
+    """Logs the metrics of each training, validation and test epoch, as `val_f1` and so on.
+
+    A step takes part by returning a dict with the arguments of the template's `update`, such as
+    `{"loss": loss, "y_true": y, "y_score": logits}`. `keys` are those of `to_dict`, and `prefix`
+    goes before the logged names. `results` holds the latest whole result under "train", "val" and
+    "test", each followed by "/dataloader_idx_0" and so on if there are several dataloaders.
+    """
+
+    def __init__(
+        self, template: Accumulator, keys: Iterable[str] | None = None, *, prefix: str = ""
+    ) -> None:
+        self._template = read_template(template)
+        self._keys = read_keys(self._template, keys)
+        self._prefix = prefix
+        self._training = self._new_pass()
+        self._evaluation: list[_Pass] = []
+        self._loaders: list[Any] = []
+        self.results: dict[str, Any] = {}
+
+    @property
+    def state_key(self) -> str:
+        return f"streameval.MetricsCallback[{self._prefix}]"
+
+    def _new_pass(self) -> _Pass:
+        return _Pass(self._template.copy())
+
+    def _log(self, module: LightningModule, stage: str, passes: list[_Pass]) -> None:
+        for index, one in enumerate(passes):
+            result = sync(one.buffer.flush()).compute()
+            if stage == "train" and not result.count:
+                continue  # the training step does not take part
+            if not result.count:
+                warn(f"no {stage} rows were counted: the step must return y_true and y_score")
+            suffix = f"/dataloader_idx_{index}" if len(passes) > 1 else ""
+            self.results[stage + suffix] = result
+            values = result.to_dict(self._keys, f"{self._prefix}{stage}_")
+            # Every rank has the same values, so their maximum is the one reduction that is exact.
+            named = {name + suffix: float(value) for name, value in values.items()}
+            module.log_dict(named, sync_dist=True, reduce_fx="max", add_dataloader_idx=False)
+
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        # Not at the epoch's start: whether that hook runs after a resume depends on the checkpoint.
+        if batch_idx == 0:
+            self._training = self._new_pass()
+        loader, *others = _each_loader(trainer.train_dataloader)
+        if others and trainer.world_size > 1 and _takes_part(outputs):
+            warn("with several training dataloaders, the sampler's padding is counted")
+        self._training.update(outputs, None if others else loader, batch_idx)
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._log(pl_module, "train", [self._training])
+        if trainer.is_last_batch:
+            self._training = self._new_pass()
+
+    def on_save_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        # This runs on every rank, but only what rank 0 holds is written.
+        if "callbacks" in checkpoint:
+            checkpoint[self.state_key] = sync(self._training.buffer.flush()).state_dict()
+
+    def on_load_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        restored = self._template.copy()
+        if self.state_key in checkpoint:
+            restored.load_state_dict(checkpoint[self.state_key])
+        self._training = _Pass(restored) if trainer.is_global_zero else self._new_pass()
+
+    def _start(self, loaders: Any) -> None:
+        self._loaders = _each_loader(loaders) if loaders is not None else []
+        self._evaluation = [self._new_pass() for _ in self._loaders]
+
+    def on_validation_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._start(trainer.val_dataloaders)
+
+    def on_test_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._start(trainer.test_dataloaders)
+
+    def on_validation_batch_end(
+        self,
+        trainer: Trainer,
+        pl_module: LightningModule,
+        outputs: Any,
+        batch: Any,
+        batch_idx: int,
+        dataloader_idx: int = 0,
+    ) -> None:
+        if trainer.sanity_checking:
+            return
+        one = self._evaluation[dataloader_idx]
+        if one.first_batch is None and batch_idx:
+            warn("this evaluation was resumed midway, so its metrics cover only part of the rows")
+        one.update(outputs, self._loaders[dataloader_idx], batch_idx)
+
+    on_test_batch_end = on_validation_batch_end
+
+    def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if not trainer.sanity_checking:
+            self._log(pl_module, "val", self._evaluation)
+        self._start(None)
+
+    def on_test_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._log(pl_module, "test", self._evaluation)
+        self._start(None)

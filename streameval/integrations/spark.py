@@ -1,0 +1,156 @@
+"""Spark: evaluate a dataframe through `mapInArrow`, with a state per partition."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from streameval.accumulators.base import from_bytes
+from streameval.errors import InputError, StreamevalError
+from streameval.extras import needs
+from streameval.inputs.arrays import describe
+from streameval.inputs.labels import listing
+from streameval.integrations.templates import Acc, given_arguments, positive_column, read_template
+
+with needs("spark"):
+    import pyarrow as pa
+    from pyspark import TaskContext
+    from pyspark.errors import AnalysisException
+    from pyspark.ml.functions import vector_to_array
+    from pyspark.ml.linalg import VectorUDT
+    from pyspark.sql import functions
+
+__all__ = ["evaluate"]
+
+_FAN_IN = 32
+_LARGEST_VALUE = 2**31 - 2**20
+# A refusal travels as a row. Raised, it would be retried and come back wrapped in a Java error.
+_SCHEMA = "branch long, state binary, refusal string"
+_ARROW_SCHEMA = pa.schema(
+    [("branch", pa.int64()), ("state", pa.binary()), ("refusal", pa.string())]
+)
+
+
+def evaluate(
+    frame: Any,
+    template: Acc,
+    *,
+    y_true: Any,
+    y_score: Any = None,
+    y_pred: Any = None,
+    sample_weight: Any = None,
+    mask: Any = None,
+    group: Any = None,
+) -> Acc:
+    """The accumulator that one process would have after all rows.
+
+    Each argument is a column or its name. Scores per class are a list of those, an array column,
+    or a Spark ML vector, of which `Binary` takes the positive's entry. The workers merge the
+    states, and only the last one reaches the driver.
+    """
+    empty = read_template(template)
+    given = given_arguments(
+        empty,
+        y_true=y_true,
+        y_score=y_score,
+        y_pred=y_pred,
+        sample_weight=sample_weight,
+        mask=mask,
+        group=group,
+    )
+    rows = frame.select([_column(frame, key).alias(name) for name, key in given.items()])
+    stage = partial(_stage, empty.to_bytes(), _result_limit(frame.sparkSession))
+    leaves = rows.mapInArrow(partial(stage, _add_rows), _SCHEMA)
+    branches = leaves.repartition("branch").mapInArrow(partial(stage, _add_states), _SCHEMA)
+    last = branches.repartition(1).mapInArrow(partial(stage, _add_states), _SCHEMA).collect()
+    if last and last[0].refusal:
+        raise InputError(last[0].refusal)
+    total: Acc = from_bytes(last[0].state) if last else empty
+    return total
+
+
+def _column(frame: Any, key: Any) -> Any:
+    if isinstance(key, list):
+        return functions.array(*(_column(frame, one) for one in key))
+    if isinstance(key, str) and key in frame.columns:
+        key = "`" + key.replace("`", "``") + "`"  # a dot in it is no field access
+    try:
+        column = frame[key] if isinstance(key, str) else key
+        kind = frame.select(column).schema[0].dataType
+    except AnalysisException as error:
+        raise InputError(
+            f"cannot select {describe(key)}; the columns are {listing(frame.columns, 30)}"
+        ) from error
+    return vector_to_array(column) if isinstance(kind, VectorUDT) else column
+
+
+def _result_limit(session: Any) -> int:
+    """Spark caps what an action returns, and no one value may pass 2 GB."""
+    setting = session.conf.get("spark.driver.maxResultSize", "1g").strip().lower()
+    found = re.fullmatch(r"(\d+)\s*([kmgtp]?)b?", setting)
+    limit = int(found[1]) * 1024 ** " kmgtp".index(found[2] or " ") if found else 0
+    return min(limit * 99 // 100, _LARGEST_VALUE) if limit else _LARGEST_VALUE
+
+
+def _stage(
+    start: bytes, limit: int, add: Callable[[Any, Any], None], batches: Iterable[Any]
+) -> Iterator[Any]:
+    """One task: all that it is given becomes one row, or none if it is given nothing."""
+    total, state, refusal, seen = from_bytes(start), None, None, False
+    context = TaskContext.get()
+    partition = context.partitionId() if context else 0
+    try:
+        for batch in batches:
+            seen = True
+            add(total, batch)
+            # Saving shrinks a state by less than this, so there is no need to wait and see.
+            if add is _add_states and total.nbytes > 3 * limit:
+                raise _too_large(limit)
+        if len(state := total.to_bytes()) > limit:
+            raise _too_large(limit)
+    except StreamevalError as error:
+        where = f"partition {partition}: " if add is _add_rows else ""
+        state, refusal = None, f"{where}{error}"
+    if seen:
+        yield pa.record_batch([[partition // _FAN_IN], [state], [refusal]], schema=_ARROW_SCHEMA)
+
+
+def _too_large(limit: int) -> InputError:
+    return InputError(
+        f"the state is larger than the {limit:,} bytes that Spark can return to the driver. "
+        "Give the template max_bytes, or raise spark.driver.maxResultSize (which helps up to 2 GB)"
+    )
+
+
+def _add_rows(total: Any, batch: Any) -> None:
+    arguments = {name: _values(batch.column(name)) for name in batch.schema.names}
+    scores, column = arguments.get("y_score"), positive_column(total)
+    if column is not None and isinstance(scores, np.ndarray) and scores.shape[1] == 2:
+        arguments["y_score"] = scores[:, column]
+    total.update(**arguments)
+
+
+def _values(column: Any) -> Any:
+    """A column of lists as a matrix, with NaN for a missing list. Others stay as they are."""
+    if not (pa.types.is_list(column.type) or pa.types.is_large_list(column.type)):
+        return column
+    widths = column.value_lengths().drop_null().unique().to_pylist() or [1]
+    if len(widths) > 1:
+        raise InputError(
+            f"the lists in one column have different lengths: {listing(sorted(widths))}"
+        )
+    matrix = column.flatten().to_numpy(zero_copy_only=False).reshape(-1, widths[0])
+    if not column.null_count:
+        return matrix
+    filled = np.full((len(column), widths[0]), np.nan)
+    filled[column.is_valid().to_numpy(zero_copy_only=False)] = matrix
+    return filled
+
+
+def _add_states(total: Any, batch: Any) -> None:
+    for state, refusal in zip(batch.column("state"), batch.column("refusal"), strict=True):
+        if refusal.is_valid:
+            raise InputError(refusal.as_py())
+        total += from_bytes(state.as_py())

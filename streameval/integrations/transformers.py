@@ -1,0 +1,86 @@
+"""Hugging Face `Trainer`: a `compute_metrics` for any evaluation mode."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from streameval.accumulators.confusion import Confusion
+from streameval.accumulators.multilabel import Multilabel
+from streameval.accumulators.task import Task
+from streameval.errors import InputError
+from streameval.inputs.arrays import to_array
+from streameval.inputs.rows import whole_rows
+from streameval.integrations.templates import positive_column, read_keys, read_template
+
+__all__ = ["ComputeMetrics"]
+
+PADDING = -100
+
+
+class ComputeMetrics:
+    """Pass as `Trainer(compute_metrics=...)`, with or without `batch_eval_metrics`.
+
+    `keys` are those of `to_dict`. With `shift=True`, each token's logits are judged against the
+    next token's label, as a causal language model needs. `result` is the latest whole result.
+    """
+
+    def __init__(
+        self, template: Task, keys: Iterable[str] | None = None, *, shift: bool = False
+    ) -> None:
+        self._total: Any = read_template(template)
+        if not isinstance(template, Task):
+            raise InputError("the template must be a Confusion, Binary, Multiclass or Multilabel")
+        self._keys, self._shift = read_keys(self._total, keys), shift
+        self.result: Any = None
+
+    def __call__(self, prediction: Any, compute_result: bool = True) -> dict[str, float]:
+        """The Trainer has gathered all ranks' rows already, and its last call has rows too."""
+        batches = [(prediction.predictions, prediction.label_ids)]
+        if isinstance(prediction.label_ids, list):  # eval_do_concat_batches=False
+            batches = list(zip(prediction.predictions, prediction.label_ids, strict=True))
+        try:
+            for outputs, labels in batches:
+                self._update(outputs, labels)
+        except BaseException:
+            self.reset()
+            raise
+        if not compute_result:
+            return {}
+        self.result = self._total.compute()
+        self.reset()
+        return dict(self.result.to_dict(self._keys))
+
+    def reset(self) -> None:
+        """Forget the batches of an evaluation that was interrupted."""
+        self._total.reset()
+
+    def _update(self, outputs: Any, labels: Any) -> None:
+        if isinstance(labels, tuple):
+            raise InputError("the model has several label_names, so it is unclear which is true")
+        scores = to_array(
+            "predictions", outputs[0] if isinstance(outputs, tuple | list) else outputs
+        )
+        truth, total = to_array("label_ids", labels), self._total
+        if self._shift:
+            if truth.ndim != 2:
+                raise InputError(f"shift needs labels of shape (batch, tokens), not {truth.shape}")
+            scores, truth = scores[:, :-1], truth[:, 1:]
+        per_class = scores.shape[:-1] == truth.shape
+        if not per_class and scores.shape != truth.shape:
+            raise InputError(f"predictions have shape {scores.shape}, but labels {truth.shape}")
+
+        if isinstance(total, Multilabel):
+            truth, scores = (array.reshape(-1, array.shape[-1]) for array in (truth, scores))
+        else:
+            truth = truth.reshape(-1)
+            scores = scores.reshape(-1, scores.shape[-1]) if per_class else scores.reshape(-1)
+        kept = ~whole_rows(truth == PADDING)
+        truth, scores = truth[kept], scores[kept]
+        if per_class and isinstance(total, Confusion):
+            # argmax would take a NaN for the highest score.
+            scores = np.where(np.isnan(scores).any(axis=1), np.nan, scores.argmax(axis=1))
+        elif per_class and scores.shape[1] == 2 and (column := positive_column(total)) is not None:
+            # The log-odds. The positive's logit alone would rank the rows differently.
+            scores = scores[:, column].astype(np.float64) - scores[:, 1 - column]
+        total.update(truth, scores)

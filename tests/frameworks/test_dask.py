@@ -1,0 +1,84 @@
+import pytest
+
+distributed = pytest.importorskip("distributed")
+
+import os
+import signal
+
+import dask.array
+import dask.dataframe
+import numpy as np
+from partitions import COUNT, TEMPLATES, in_one_process, partition
+
+import streameval as se
+from streameval.integrations.dask import evaluate
+
+
+@pytest.fixture(scope="module", autouse=True)
+def client():
+    local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+def frame(load=partition):
+    return dask.dataframe.from_map(load, range(COUNT), meta=partition(0))
+
+
+@pytest.mark.parametrize(("template", "columns"), TEMPLATES.values(), ids=TEMPLATES)
+def test_the_bytes_are_those_of_one_process(template, columns):
+    assert evaluate(frame(), template, **columns).to_bytes() == in_one_process(template, columns)
+
+
+@pytest.mark.parametrize("fault", ["exception", "kill"])
+def test_a_task_that_fails_once_counts_once(tmp_path, fault):
+    marker, loads = tmp_path / "failed", tmp_path / "loads"
+
+    def load(number):
+        with loads.open("a") as log:
+            log.write(".")
+        if loads.stat().st_size >= COUNT // 2 and not marker.exists():
+            marker.touch()
+            if fault == "kill":
+                os.kill(os.getpid(), signal.SIGKILL)
+            raise OSError("a passing fault")
+        return partition(number)
+
+    template, columns = TEMPLATES["exact"]
+    total = evaluate(frame(load), template, **columns, retries=1)
+    assert loads.stat().st_size > COUNT
+    assert total.to_bytes() == in_one_process(template, columns)
+
+
+def test_arrays_with_different_chunks():
+    random = np.random.default_rng(0)
+    labels, scores = random.integers(3, size=1000), random.random((1000, 3))
+    expected = se.Multiclass(3)
+    expected.update(labels, scores)
+    y, s = dask.array.from_array(labels, 300), dask.array.from_array(scores, (70, 2))
+    assert evaluate(None, se.Multiclass(3), y_true=y, y_score=s) == expected
+    assert evaluate({"y": y, "s": s}, se.Multiclass(3), y_true="y", y_score="s") == expected
+    table = dask.array.concatenate([y[:, None], s], axis=1)
+    assert evaluate(table, se.Multiclass(3), y_true=0, y_score=[1, 2, 3]) == expected
+    with pytest.raises(se.InputError, match="differ in length"):
+        evaluate(None, se.Multiclass(3), y_true=y[1:], y_score=s)
+
+
+def test_refusals():
+    used = se.Binary()
+    used.update(1, 0.9)
+    for template, columns, message in [
+        (used, {"y_score": "s"}, "holds rows"),
+        (se.Binary(), {"y_score": "score"}, "no column is named 'score'"),
+        (se.Binary(), {"y_score": "s", "group": "site"}, "group"),
+        (se.Binary(), {"y_score": "site"}, "y_score at position 0"),
+    ]:
+        with pytest.raises(se.InputError, match=message):
+            evaluate(frame(), template, y_true="y", **columns)
+
+
+def test_example(run_example):
+    assert "600,000 rows, 3 groups" in run_example("dask_cluster.py")

@@ -1,0 +1,172 @@
+import pytest
+
+lightning = pytest.importorskip("lightning")
+
+import torch
+from digits import datasets, tiny_model
+from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.strategies import DDPStrategy
+from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
+
+import streameval as se
+from streameval.integrations.lightning import MetricsCallback
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::lightning.fabric.utilities.warnings.PossibleUserWarning"
+)
+
+PIXELS, LABELS = datasets()[1].tensors
+LOGITS = tiny_model()(PIXELS).detach()
+
+
+def template():
+    return se.Multiclass(10, from_logits=True)
+
+
+def rows(count):
+    return TensorDataset(LOGITS[:count], LABELS[:count])
+
+
+def expected(indices):
+    total = template()
+    total.update(LABELS[indices], LOGITS[indices])
+    return total.compute().to_dict()
+
+
+class Fixed(lightning.LightningModule):
+    """Its logits are its input, so that the right answer does not depend on the training."""
+
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.zeros(1))
+
+    def training_step(self, batch, batch_idx):
+        return {"loss": self.weight.sum(), "y_true": batch[1], "y_score": batch[0]}
+
+    def validation_step(self, batch, batch_idx, dataloader_idx=0):
+        return {"y_true": batch[1], "y_score": batch[0]}
+
+    test_step = validation_step
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), lr=0.1)
+
+
+class Resumable(DataLoader):
+    """Takes up an epoch where its checkpoint left it."""
+
+    served = skip = 0
+
+    def __iter__(self):
+        skip, self.skip, self.served = self.skip, 0, 0
+        for batch in super().__iter__():
+            self.served += 1
+            if self.served > skip:
+                yield batch
+
+    def state_dict(self):
+        return {"served": self.served % len(self)}
+
+    def load_state_dict(self, state):
+        self.skip = state["served"]
+
+
+def trainer(*callbacks, ranks=1, **options):
+    if ranks > 1:
+        options["strategy"] = DDPStrategy(
+            cluster_environment=LightningEnvironment(), process_group_backend="gloo"
+        )
+    return lightning.Trainer(
+        accelerator="cpu",
+        devices=ranks,
+        callbacks=list(callbacks),
+        logger=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+        enable_checkpointing=any(isinstance(callback, ModelCheckpoint) for callback in callbacks),
+        **options,
+    )
+
+
+def monitoring(rank, folder, ranks=2):
+    metrics = MetricsCallback(template())
+    key = "val_macro_f1/dataloader_idx_1"
+    best = ModelCheckpoint(folder, monitor=key, mode="max")
+    stop = EarlyStopping("train_accuracy", mode="max", patience=1, check_on_train_epoch_end=True)
+    run = trainer(stop, best, metrics, ranks=ranks, max_epochs=9, num_sanity_val_steps=2)
+    # With two ranks, the padding is once the end of a batch and once a whole batch.
+    run.fit(
+        Fixed(),
+        DataLoader(rows(597), 64, shuffle=True),
+        [DataLoader(rows(n), 25) for n in (333, 101)],
+    )
+
+    assert run.current_epoch == 2
+    assert best.best_model_score == pytest.approx(expected(slice(101))["macro_f1"])
+    assert {name: result.to_dict() for name, result in metrics.results.items()} == {
+        "train": expected(slice(597)),
+        "val/dataloader_idx_0": expected(slice(333)),
+        "val/dataloader_idx_1": expected(slice(101)),
+    }
+    (logged,) = run.test(Fixed(), DataLoader(rows(1), 8), verbose=False)
+    assert logged["test_count"] == 1  # so one of two ranks has only padding
+
+
+def resuming(rank, folder, ranks=2):
+    def loader(kind):
+        return kind(
+            rows(597), 64, sampler=DistributedSampler(rows(597), ranks, rank, shuffle=False)
+        )
+
+    def resume(kind, step, epochs):
+        metrics = MetricsCallback(template())
+        path = folder / kind.__name__ / f"step={step}.ckpt"
+        trainer(metrics, ranks=ranks, max_epochs=epochs).fit(
+            Fixed(), loader(kind), ckpt_path=path, weights_only=True
+        )
+        return metrics.results["train"].to_dict()
+
+    for kind in (Resumable, DataLoader):
+        saver = ModelCheckpoint(
+            folder / kind.__name__, "{step}", every_n_train_steps=1, save_top_k=-1
+        )
+        trainer(MetricsCallback(template()), saver, ranks=ranks, max_epochs=2).fit(
+            Fixed(), loader(kind)
+        )
+    steps = len(loader(DataLoader))
+    for step, epochs in [(2, 1), (2, 2), (steps, 2), (steps + 3, 2)]:
+        assert resume(Resumable, step, epochs) == expected(slice(597)), (step, epochs)
+    # Lightning starts a plain loader over. The metrics are those of the rows that it trained on.
+    assert resume(DataLoader, 2, 1) == expected(
+        [*range(2 * 64 * ranks), *range((steps - 2) * 64 * ranks)]
+    )
+
+
+def both(rank, folder):
+    monitoring(rank, folder)
+    resuming(rank, folder)
+
+
+@pytest.mark.parametrize("scenario", [monitoring, resuming])
+def test_one_process(scenario, tmp_path):
+    scenario(0, tmp_path, ranks=1)
+
+
+def test_two_ranks(on_two_ranks):
+    on_two_ranks(both)
+
+
+def test_a_step_that_returns_nothing_is_noticed():
+    class Silent(Fixed):
+        def validation_step(self, batch, batch_idx):
+            pass
+
+    with pytest.warns(se.StreamevalWarning, match="must return y_true"):
+        trainer(MetricsCallback(template())).validate(Silent(), DataLoader(rows(9)), verbose=False)
+    with pytest.raises(se.InputError, match="unknown key"):
+        MetricsCallback(template(), ["f2"])
+
+
+def test_example(run_example):
+    assert "597 rows, 10 classes" in run_example("lightning_callback.py")

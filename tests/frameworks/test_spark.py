@@ -1,0 +1,95 @@
+import pytest
+
+pytest.importorskip("pyspark")
+
+from partitions import COUNT, TEMPLATES, in_one_process, partition
+from pyspark import TaskContext
+from pyspark.ml.linalg import Vectors
+from pyspark.sql import SparkSession, functions
+
+import streameval as se
+from streameval.integrations.spark import evaluate
+
+
+@pytest.fixture(scope="module")
+def spark():
+    settings = {
+        "spark.ui.enabled": "false",
+        "spark.driver.maxResultSize": "1m",
+        "spark.sql.shuffle.partitions": "4",
+    }
+    session = (
+        SparkSession.builder.master("local[2,2]").config(map=settings).getOrCreate()
+    )  # two tries a task
+    yield session
+    session.stop()
+
+
+@pytest.fixture(scope="module")
+def frame(spark, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("parquet")
+    for number in range(COUNT):
+        partition(number).to_parquet(folder / f"{number}.parquet")
+    spark.conf.set("spark.sql.files.maxPartitionBytes", "1m")  # so a partition per file
+    return spark.read.parquet(str(folder))
+
+
+@pytest.mark.parametrize(("template", "columns"), TEMPLATES.values(), ids=TEMPLATES)
+def test_the_bytes_are_those_of_one_process(frame, template, columns):
+    assert frame.rdd.getNumPartitions() == COUNT
+    assert evaluate(frame, template, **columns).to_bytes() == in_one_process(template, columns)
+
+
+def test_a_task_that_fails_once_counts_once(frame, tmp_path):
+    def flaky(batches):
+        yield from batches
+        if TaskContext.get().partitionId() == 1 and TaskContext.get().attemptNumber() == 0:
+            (tmp_path / "failed").touch()
+            raise OSError("a passing fault")
+
+    template, columns = TEMPLATES["exact"]
+    total = evaluate(frame.coalesce(3).mapInArrow(flaky, frame.schema), template, **columns)
+    assert (tmp_path / "failed").exists()
+    assert total.to_bytes() == in_one_process(template, columns)
+
+
+def test_probability_vectors(spark):
+    rows = [
+        (1.0, Vectors.dense(0.2, 0.8)),
+        (0.0, Vectors.sparse(2, {0: 1.0})),
+        (0.0, Vectors.dense(0.1, 0.9)),
+    ]
+    vectors = spark.createDataFrame(rows, ["label", "model.probability"])
+    for template, scores in [
+        (se.Binary(), [0.8, 0, 0.9]),
+        (se.Multiclass(2), [[0.2, 0.8], [1, 0], [0.1, 0.9]]),
+    ]:
+        total = evaluate(
+            vectors, template, y_true=functions.col("label"), y_score="model.probability"
+        )
+        template.update([1, 0, 0], scores)
+        assert total == template
+
+
+def test_a_state_too_large_for_the_driver_suggests_max_bytes(spark):
+    rows = spark.range(0, 400_000, 1, 4).select(
+        (functions.col("id") % 2).alias("y"), functions.rand(0).alias("s")
+    )
+    with pytest.raises(se.InputError, match="max_bytes"):
+        evaluate(rows, se.Binary(), y_true="y", y_score="s")
+    # The four states together are past the cap, so they must have been merged on the workers.
+    total = evaluate(rows, se.Binary(max_bytes=1 << 20), y_true="y", y_score="s")
+    assert total.compute().count == 400_000
+
+
+def test_refusals_and_no_rows(spark):
+    rows = spark.createDataFrame([(1, [0.1, 0.9]), (0, None)], "y int, s array<double>").coalesce(1)
+    with pytest.raises(se.InputError, match="partition 0: y_score at position 1"):
+        evaluate(rows, se.Binary(), y_true="y", y_score="s")
+    with pytest.raises(se.InputError, match="the columns are 'y', 's'"):
+        evaluate(rows, se.Binary(), y_true="y", y_score="score")
+    assert evaluate(rows.limit(0), se.Binary(), y_true="y", y_score="s") == se.Binary()
+
+
+def test_example(run_example):
+    assert "597 rows, 10 classes" in run_example("spark_job.py")
