@@ -10,6 +10,7 @@ _ROWS = np.arange(60)
 _LABELS = (_ROWS * 7 % 5 < 2).astype(int)
 _SCORES = (_ROWS * 37 % 53) / 64
 _MATRIX = np.stack([_SCORES, _SCORES[::-1], (_ROWS % 7) / 10], axis=1)
+_TIMES = 1_700_000_000 + _ROWS * 11 % 60 * 7
 _NAMES = np.array(["cat", "dog", "émeu"])
 
 
@@ -24,6 +25,16 @@ def states():
     )
     with_missed.add_missed(4)
     return {
+        "window": _fed(se.Window(se.Binary(), span="3m", step="1m"), _LABELS, _SCORES, time=_TIMES),
+        "window-grouped": _fed(
+            se.Window(se.Grouped(se.Confusion()), span="1h", step="2m"),
+            _NAMES[_LABELS],
+            _NAMES[2 - _ROWS % 3],
+            time=_TIMES,
+            group=_ROWS % 4,
+        ),
+        "recent": _fed(se.Recent(se.Multiclass(_NAMES), rows=25), _NAMES[_ROWS % 3], _MATRIX),
+        "alarms": _fed(se.Alarms(), _SCORES, time=_TIMES, source=_NAMES[2 - _ROWS % 3]),
         "empty": se.Binary(),
         "binary": _fed(se.Binary(), _LABELS, _SCORES),
         "binary-missed": with_missed,

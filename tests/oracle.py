@@ -1,6 +1,7 @@
 """The definitions of the metrics, by brute force in exact fractions. None stands for 0/0."""
 
 import math
+import statistics
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -117,3 +118,37 @@ class Problem:
                 return before.tp + (point.tp - before.tp) * room / size
             before = point
         return before.tp
+
+
+def judge_alarms(rows, incidents, threshold, step, rearm, tolerance):
+    """Rows are (source, time, score) and incidents (start, end, source), all in seconds."""
+    observed = {(source, time // step * step) for source, time, _ in rows}
+    firing = {(source, time // step * step) for source, time, score in rows if score >= threshold}
+
+    def overlaps(source, begin, incident):
+        start, end, where = incident
+        return (
+            where in (None, source)
+            and begin + step > start - tolerance
+            and (end is None or begin <= end)
+        )
+
+    delays = []
+    for incident in incidents:
+        if hits := [begin for source, begin in firing if overlaps(source, begin, incident)]:
+            delays.append(min(hits) - incident[0] // step * step)
+    false = {
+        (s, begin // rearm)
+        for s, begin in firing
+        if not any(overlaps(s, begin, i) for i in incidents)
+    }
+    days = Fraction(len({(source, begin // rearm) for source, begin in observed}) * rearm, 86_400)
+    return {
+        "caught": len(delays),
+        "missed": len(incidents) - len(delays),
+        "incident_recall": ratio(len(delays), len(incidents)),
+        "time_to_detect": statistics.median(delays) if delays else None,
+        "false_alarms": len(false),
+        "false_alarms_per_day": ratio(len(false), days),
+        "time_in_alarm": ratio(len(firing), len(observed)),
+    }

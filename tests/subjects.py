@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 from checks import check_averages, check_binary, check_classes, check_columns
 from hypothesis import strategies as st
-from oracle import Problem, close, ratio
+from oracle import Problem, close, judge_alarms, ratio
 
 import streameval as se
 
@@ -62,6 +62,9 @@ class Subject:
     def feed_event(self, accumulator, row, **keywords):
         weight = None if row["w"] == 1 else row["w"]
         accumulator.update(row["y"], row["s"], sample_weight=weight, **keywords)
+
+    def compute(self, accumulator):
+        return accumulator.compute()
 
     def spoil(self, row):
         return row | {"y": self.good_truth, "s": self.bad_output, "w": 1}
@@ -184,8 +187,11 @@ class Grouped(Subject):
         positional, keywords = self.inner.arguments(rows, narrow)
         return positional, keywords | {"group": [row["g"] for row in rows]}
 
-    def feed_event(self, accumulator, row):
-        self.inner.feed_event(accumulator, row, group=row["g"])
+    def feed_event(self, accumulator, row, **keywords):
+        self.inner.feed_event(accumulator, row, group=row["g"], **keywords)
+
+    def counted(self, rows):
+        return self.inner.counted(rows)
 
     def spoil(self, row):
         return self.inner.spoil(row)
@@ -203,7 +209,74 @@ class Grouped(Subject):
             check_averages(result, problems, [True] * len(problems), of_classes=False, ranked=True)
 
 
+class Window(Subject):
+    """Three steps of 10 s, and times over eight steps, so that rows expire and come late."""
+
+    def __init__(self, inner):
+        self.inner, self.spoil = inner, inner.spoil
+
+    def make(self):
+        return se.Window(self.inner.make(), span="30s", step="10s")
+
+    def rows(self, weights):
+        pairs = st.tuples(self.inner.rows(weights), st.integers(-20, 59))
+        return pairs.map(lambda pair: pair[0] | {"t": pair[1]})
+
+    def arguments(self, rows, narrow=False):
+        positional, keywords = self.inner.arguments(rows, narrow)
+        return positional, keywords | {"time": [row["t"] for row in rows]}
+
+    def feed_event(self, accumulator, row):
+        self.inner.feed_event(accumulator, row, time=row["t"])
+
+    def check(self, result, rows):
+        rows = self.inner.counted(rows)
+        newest = max((row["t"] // 10 for row in rows), default=0)
+        self.inner.check(result, [row for row in rows if row["t"] // 10 > newest - 3])
+
+
+class Alarms(Subject):
+    """It takes no weights, and copies of a row change nothing, so a weight is only a mask."""
+
+    incidents = ((5, 25, "a"), (20, 20, "b"), (100, 130, None), (150, None, "b"), (0, 50, "mute"))
+
+    def make(self):
+        return se.Alarms(step="10s")
+
+    def rows(self, weights):
+        columns = {"s": SCORES, "t": st.integers(-40, 200), "g": st.sampled_from("ba")}
+        return st.fixed_dictionaries(columns | {"w": st.just(1)})
+
+    def arguments(self, rows, narrow=False):
+        rows = [row for row in rows if row["w"]]
+        keywords = {"time": [row["t"] for row in rows], "source": [row["g"] for row in rows]}
+        return [in_some_dtype([row["s"] for row in rows], narrow)], keywords
+
+    def feed_event(self, accumulator, row):
+        accumulator.update(row["s"], time=row["t"], source=row["g"])
+
+    def spoil(self, row):
+        return row | {"s": math.nan}
+
+    def compute(self, accumulator):
+        incidents = [se.Incident(*incident) for incident in self.incidents]
+        return accumulator.compute(incidents, rearm="30s", tolerance="12s")
+
+    def check(self, result, rows):
+        curve, rows = result.curve(), [(row["g"], row["t"], row["s"]) for row in rows]
+        for point in [*curve, result.at_threshold(0.3)]:
+            for name, value in judge_alarms(
+                rows, self.incidents, point.threshold, 10, 30, 12
+            ).items():
+                assert close(getattr(point, name), value), name
+
+
 SUBJECTS = {
+    "window-binary": Window(Binary()),
+    "window-bounded": Window(Binary(max_bytes=256)),
+    "window-confusion": Window(Confusion(["b", "c", "a"])),
+    "window-grouped": Window(Grouped(Multilabel(), ["y", "x", "z"])),
+    "alarms": Alarms(),
     "binary": Binary(),
     "binary-bounded": Binary(max_bytes=256),
     "confusion-declared": Confusion([0, 1, 3], classes=5),

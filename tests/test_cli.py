@@ -317,3 +317,76 @@ def test_merging_a_thousand_shards(cli):
         Path(name).write_bytes(Path(name).read_bytes()[:-1])
     assert re.search(r"3\.sev: .*damaged.*8\.sev: .*damaged", refusal(*names[:10]))
     assert not Path("total.sev").exists()
+
+
+def timed(stamps):
+    return FRAME.assign(when=stamps, site=[1, 2] * 10).to_csv(index=False)
+
+
+DAYS = pd.to_datetime([f"2024-03-0{day} 12:00" for day in (4, 1, 1, 2, 2)] * 4)
+PER_DAY = "--time", "when", "--step", "1d", "--json"
+
+
+def test_a_row_per_step_or_per_trailing_window(cli):
+    document = cli(*PER_DAY, "--save", "w.sev", table=timed(DAYS))
+    assert [(step["start"][:10], step["count"]) for step in document["series"]] == [
+        ("2024-03-01", 8),
+        ("2024-03-02", 8),
+        ("2024-03-04", 4),
+    ]
+    assert round(document["average_precision"], 4) == 0.7555
+    assert cli("show", "w.sev", "--json") == document
+    trailing = cli(*PER_DAY, "--span", "3d", "--by", "site", table=timed(DAYS))
+    assert [step["count"] for step in trailing["series"]] == [8, 16, 12]
+    assert [part["group"] for part in trailing["series"][0]["parts"]] == [1, 2]
+    assert re.search(
+        r"2024-03-02 00:00 +2 +4 ", cli(*PER_DAY[:-1], "--by", "site", table=timed(DAYS))
+    )
+
+
+def test_times_as_people_write_them(cli):
+    clean = cli(*PER_DAY, table=timed(DAYS))
+    zoned = DAYS.tz_localize("UTC").tz_convert("Pacific/Auckland")
+    for table, *flags in [
+        (timed(zoned),),
+        (FRAME.assign(when=zoned).to_parquet(),),
+        (timed([day.timestamp() for day in DAYS]),),
+        (timed(DAYS.strftime("%Y/%m/%d %H:%M")),),
+        (timed(DAYS.strftime("%d/%m/%Y")), "--time-format", "%d/%m/%Y"),
+    ]:
+        assert cli(*PER_DAY, *flags, table=table) == clean
+    for stamps, flags, message in [
+        (DAYS.strftime("%d/%m/%Y %H:%M"), [], "--time-format '%d/%m/%Y %H:%M' or '%m/%d/%Y %H:%M'"),
+        (DAYS.strftime("%Y%m%d"), [], "could be a date or epoch seconds"),
+        (DAYS.strftime("%d/%m/%Y"), ["--time-format", "%d.%m.%Y"], "does not match"),
+        ([1000 * int(day.timestamp()) for day in DAYS], [], "milliseconds"),
+        (DAYS, ["--span", "36h"], "whole number of steps"),
+    ]:
+        assert message in cli(*PER_DAY, *flags, table=timed(stamps), status=2)
+    assert "go together" in cli("--time", "when", table=timed(DAYS), status=2)
+
+
+def test_alarms(cli):
+    Path("s.csv").write_text("time,score,unit\n0,0.9,a\n3600,0.2,a\n3600,0.6,b\n7200,0.7,b\n")
+    Path("i.csv").write_text(
+        "Start;End;Source\n1970-01-01 00:00;1970-01-01 00:10;a\n3000;4000;b\n9000;;\n"
+    )
+    command = "alarms", "s.csv", "--incidents", "i.csv", "--source", "unit"
+    point = cli(*command, "--threshold", "0.6", "--json")
+    assert [point[key] for key in ("caught", "missed", "false_alarms", "false_alarms_per_day")] == [
+        2,
+        1,
+        1,
+        6,
+    ]
+    assert point["silent"] == [{"start": "1970-01-01T02:30:00+00:00", "end": None, "source": None}]
+    assert [p["threshold"] for p in cli(*command, "--json")["trade_off"]] == [0.9, 0.6]
+    assert re.search(r"false alarms per day +0\.0000", cli(*command, "--threshold", "inf"))
+    assert cli(*command, "--threshold", "inf", "--json")["threshold"] == "inf"
+    assert "pass --source" in cli(*command[:4], status=2)
+    for incident, message in [
+        ("01/02/1970,", "column 'start': '01/02/1970' has a day"),
+        ("60,0", "before it starts"),
+    ]:
+        Path("i.csv").write_text(f"start,end\n{incident}\n")
+        assert message in cli(*command, status=2)

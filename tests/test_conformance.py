@@ -3,6 +3,7 @@
 import copy
 import math
 import pickle
+import re
 
 import pytest
 from hypothesis import given, settings, stateful
@@ -37,7 +38,8 @@ def assert_same(one, other, rows):
 
 
 def test_every_accumulator_is_registered():
-    assert {type(subject.make()) for subject in SUBJECTS.values()} == set(
+    # Recent depends on order and cannot merge, so it has tests of its own.
+    assert {se.Recent, *(type(subject.make()) for subject in SUBJECTS.values())} == set(
         Accumulator._KINDS.values()
     )
 
@@ -103,7 +105,7 @@ def test_any_history_gives_the_result_of_the_rows(subject):
 
         @stateful.rule(i=slots)
         def snapshot(self, i):
-            self.snapshots = [(self.accumulators[i].compute(), self.rows[i][:])]
+            self.snapshots = [(subject.compute(self.accumulators[i]), self.rows[i][:])]
 
         def teardown(self):
             if not hasattr(self, "rows"):
@@ -112,7 +114,7 @@ def test_any_history_gives_the_result_of_the_rows(subject):
                 assert_same(accumulator, fed(subject, rows), rows)
             longest = max((0, 1), key=lambda i: len(self.rows[i]))
             for result, rows in [
-                (self.accumulators[longest].compute(), self.rows[longest]),
+                (subject.compute(self.accumulators[longest]), self.rows[longest]),
                 *self.snapshots,
             ]:
                 subject.check(result, rows)
@@ -171,7 +173,7 @@ def test_results_print_and_reset_forgets(subject, data):
     assert {f"val/{key}" for key in result.undefined} == {
         k for k, v in values.items() if math.isnan(v)
     }
-    assert "row" in str(result)
+    assert re.search("row|step", str(result))
     assert type(accumulator).__name__ in repr(accumulator)
     assert repr(pickle.loads(pickle.dumps(result)).to_dict()) == repr(result.to_dict())
     with pytest.raises(AttributeError):

@@ -136,6 +136,13 @@ def test_nab(data, name, threshold, counts):
     result = streamed(se.Binary(threshold=threshold), rows.label, rows.anomaly_score)
     assert (result.tp, result.tn, result.fp, result.fn) == counts
 
+    # The clocks step back, repeat a stamp and skip a week. No row may be lost to that.
+    window = se.Window(se.Binary(threshold=threshold), span="400d", step="1d")
+    for at in range(0, len(rows), 500):
+        some = rows[at : at + 500]
+        window.update(some.label, some.anomaly_score, time=some.timestamp)
+    assert tuple(np.sum([(r.tp, r.tn, r.fp, r.fn) for _, r in window.series()], axis=0)) == counts
+
 
 @pytest.mark.parametrize("weighted", [False, True])
 def test_yardstick(data, weighted):

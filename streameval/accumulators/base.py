@@ -1,10 +1,12 @@
-"""What every accumulator can do, given the few things that each defines for itself."""
+"""What every accumulator can do, given the few things that each defines for itself.
+
+`archive` is imported where it is used: zipfile and hashlib would be a third of the import time.
+"""
 
 import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -12,8 +14,7 @@ import numpy as np
 from streameval.errors import InputError, MergeError, StateError
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
-from streameval.state import archive
-from streameval.state.archive import Arrays, Header
+from streameval.state.encoding import Arrays, Header
 
 
 class Accumulator(ABC):
@@ -129,6 +130,8 @@ class Accumulator(ABC):
         return {"class": self._KIND, "settings": self._settings(), "content": content}, arrays
 
     def _fingerprint(self) -> str:
+        from streameval.state import archive
+
         return archive.fingerprint(*self.copy()._encode())
 
     def __eq__(self, other: object) -> bool:
@@ -143,6 +146,8 @@ class Accumulator(ABC):
 
     def to_bytes(self, *, shard: str | None = None) -> bytes:
         """The saved state. A `shard` name lets merges notice if it is repeated or missing."""
+        from streameval.state import archive
+
         if shard is not None and not (isinstance(shard, str) and shard):
             raise InputError(f"shard must be a string that is not empty, not {describe(shard)}")
         snapshot = self.copy()
@@ -153,6 +158,8 @@ class Accumulator(ABC):
 
     def save(self, path: str | os.PathLike[str], *, shard: str | None = None) -> None:
         """Write `to_bytes(shard=shard)` to a file, atomically."""
+        from streameval.state import archive
+
         archive.write_atomically(path, self.to_bytes(shard=shard))
 
     def state_dict(self) -> dict[str, bytes]:
@@ -163,9 +170,12 @@ class Accumulator(ABC):
         """Replace the rows with those of a checkpoint that has the same settings."""
         if not isinstance(state_dict, Mapping) or "streameval" not in state_dict:
             raise StateError("this is not a dict that state_dict() made")
-        restored = self.copy()
-        restored.reset()
-        restored += from_bytes(state_dict["streameval"])
+        restored = from_bytes(state_dict["streameval"])
+        if (restored._KIND, restored._settings()) != (self._KIND, self._settings()):
+            # Merging names the setting that differs, or fits the rows into a smaller budget.
+            empty = self.copy()
+            empty.reset()
+            restored = empty + restored
         if restored._settings() != self._settings():
             raise MergeError(
                 "the checkpoint has a smaller max_bytes: create the accumulator with that"
@@ -182,15 +192,17 @@ class Accumulator(ABC):
     def __deepcopy__(self, memo: object) -> Self:
         return self.copy()
 
-    def _call(self) -> str:
-        """The constructor call, less the arguments that are at their default."""
+    def _arguments(self) -> list[str]:
+        """Those of the constructor that are not at their default."""
         defaults = type(self).__init__.__kwdefaults__ or {}
-        arguments = [
+        return [
             f"{name}={describe(value)}"
             for name, value in self._settings().items()
-            if value not in (None, [], defaults.get(name))
+            if value not in ([], defaults.get(name))
         ]
-        return f"{self._KIND}({', '.join(arguments)})"
+
+    def _call(self) -> str:
+        return f"{self._KIND}({', '.join(self._arguments())})"
 
     def __repr__(self) -> str:
         shards = f", from shards {listing(sorted(self.shards), 3)}" if self._shards else ""
@@ -205,6 +217,8 @@ def from_settings(kind: str, settings: dict[str, Any]) -> Accumulator:
 
 def from_bytes(data: bytes | bytearray | memoryview) -> Any:
     """The accumulator that `to_bytes` saved."""
+    from streameval.state import archive
+
     if not isinstance(data, bytes | bytearray | memoryview):
         raise StateError(f"a saved state is bytes, not {type(data).__name__}")
     header, arrays = archive.unpack(bytes(data))
@@ -219,10 +233,9 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Any:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The accumulator that `save` wrote."""
-    with Path(path).open("rb") as file:
-        start = file.read(len(archive.MAGIC))
-        # Do not read all of a predictions file that was passed by mistake.
-        data = start + file.read() if start == archive.MAGIC else start
+    from streameval.state import archive
+
+    data = archive.read(path)
     try:
         return from_bytes(data)
     except StateError as error:

@@ -1,12 +1,13 @@
 """Two classes, ranked by one score."""
 
+import struct
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Self, cast
 
 import numpy as np
 
-from streameval.accumulators.task import NEAR_OVERFLOW, Batch, Checked
+from streameval.accumulators.task import NEAR_OVERFLOW, Batch, Checked, Keys
 from streameval.accumulators.thresholded import Thresholded
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe
@@ -24,6 +25,7 @@ from streameval.state.state import State
 from streameval.state.tally import Tally
 
 _EVENT_ITEM_BYTES = 32
+_ZERO_OR_ONE = ([1, 0], [1])
 
 
 class Binary(Thresholded, saved_as="Binary"):
@@ -89,16 +91,16 @@ class Binary(Thresholded, saved_as="Binary"):
             self._retune()
 
     def _check(
-        self, y_true: Any, output: Any, sample_weight: Any, mask: Any, group: Array | None
+        self, y_true: Any, output: Any, sample_weight: Any, mask: Any, keys: Keys
     ) -> Checked:
         truth, scores = vectors(y_true, output, "y_score")
-        rows, weights = self._select(truth.shape, truth, scores, sample_weight, mask, group)
+        rows, weights = self._select(truth.shape, truth, scores, sample_weight, mask, keys)
         new: dict[Label, int] = {}
         is_positive = self._read_truth(rows, rows.take(truth), new)
         return Batch(is_positive, read_scores(rows, rows.take(scores)), weights), rows, new
 
     def _read_truth(self, rows: Rows, truth: Array, new: dict[Label, int]) -> Array:
-        if self._zero_or_one and truth.dtype.kind in "biu" and all_below(truth, 2):
+        if self._labels.names in _ZERO_OR_ONE and truth.dtype.kind in "biu" and all_below(truth, 2):
             is_positive = truth.astype(bool)
             if len(self._labels) == 1 and not is_positive.all():
                 new[0] = 1
@@ -130,7 +132,6 @@ class Binary(Thresholded, saved_as="Binary"):
     def _retune(self) -> None:
         super()._retune()
         names = self._labels.names
-        self._zero_or_one = names in ([1], [1, 0])
         self._event_sides: dict[Any, float] = {
             name: float(name == self._positive) for name in names
         }
@@ -149,10 +150,8 @@ class Binary(Thresholded, saved_as="Binary"):
         super()._absorb(other)
 
     def _stage_events(self) -> None:
-        if size := len(self._events):
-            pairs = np.array(self._events[:size], np.float64).reshape(-1, 2)
-            del self._events[:size]
-            self._accept(Batch(pairs[:, 0] == 1, pairs[:, 1].copy(), None), {})
+        if self._events:
+            self._accept(take_events(self._events), {})
 
     def _settled(self) -> State:
         with self._lock:
@@ -188,3 +187,12 @@ class Binary(Thresholded, saved_as="Binary"):
     def _detach(self) -> None:
         super()._detach()
         self._events = []
+
+
+def take_events(events: list[float]) -> Batch:
+    """Move the events that are there into a batch. Another thread may be adding more."""
+    size = len(events)
+    # struct converts floats several times faster than np.array does.
+    pairs = np.frombuffer(struct.pack(f"{size}d", *events[:size])).reshape(-1, 2)
+    del events[:size]
+    return Batch(pairs[:, 0] == 1, pairs[:, 1].copy(), None)

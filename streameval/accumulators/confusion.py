@@ -4,17 +4,21 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, cast
 
-from streameval.accumulators.task import Batch, Checked, Task
+import numpy as np
+
+from streameval.accumulators.task import Batch, Checked, Keys, Task
 from streameval.inputs.arrays import Array
-from streameval.inputs.labels import Label, in_sorted_order
+from streameval.inputs.labels import Label, all_below, in_sorted_order
 from streameval.inputs.settings import read_classes
 from streameval.inputs.shapes import vectors
 from streameval.metrics.classes import ConfusionResult
-from streameval.state.archive import Arrays, Header
 from streameval.state.counts import count_entries
+from streameval.state.encoding import Arrays, Header
 from streameval.state.ranking import Ranking
 from streameval.state.run import Run
 from streameval.state.state import State
+
+_IDS = np.dtype(np.int64)
 
 
 class Confusion(Task, saved_as="Confusion"):
@@ -43,10 +47,16 @@ class Confusion(Task, saved_as="Confusion"):
         return cast(ConfusionResult, self._snapshot())
 
     def _check(
-        self, y_true: Any, output: Any, sample_weight: Any, mask: Any, group: Array | None
+        self, y_true: Any, output: Any, sample_weight: Any, mask: Any, keys: Keys
     ) -> Checked:
         truth, predicted = vectors(y_true, output, "y_pred")
-        rows, weights = self._select(truth.shape, truth, predicted, sample_weight, mask, group)
+        rows, weights = self._select(truth.shape, truth, predicted, sample_weight, mask, keys)
+        if isinstance(self._classes, range) and truth.dtype == predicted.dtype == _IDS:
+            # Labels that are their own ids: one copy and one pass check both columns.
+            ids = np.concatenate((rows.take(truth), rows.take(predicted)))
+            if ids.dtype == _IDS and all_below(ids, len(self._classes)):
+                size = len(ids) // 2
+                return Batch(ids[:size], ids[size:], weights), rows, {}
         new: dict[Label, int] = {}
         truth = self._labels.encode(rows, "y_true", rows.take(truth), new, self._objection)
         predicted = self._labels.encode(rows, "y_pred", rows.take(predicted), new, self._objection)

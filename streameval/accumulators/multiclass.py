@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from streameval.accumulators.task import Batch, Checked, Task, any_stray, is_stray
+from streameval.accumulators.task import Batch, Checked, Keys, Task, any_stray, is_stray
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label
@@ -62,12 +62,12 @@ class Multiclass(Task, saved_as="Multiclass"):
         return cast(MulticlassResult, self._snapshot())
 
     def _check(
-        self, y_true: Any, output: Any, sample_weight: Any, mask: Any, group: Array | None
+        self, y_true: Any, output: Any, sample_weight: Any, mask: Any, keys: Keys
     ) -> Checked:
         shaped, scores = labels_and_matrix(y_true, output, len(self._names))
         check_column_order("y_score", output, self._names)
         truth = shaped.reshape(-1)
-        rows, weights = self._select(shaped.shape, truth, scores, sample_weight, mask, group)
+        rows, weights = self._select(shaped.shape, truth, scores, sample_weight, mask, keys)
         truth = self._labels.encode(rows, "y_true", rows.take(truth), {}, self._objection)
         return Batch(truth, read_scores(rows, rows.take(scores)), weights), rows, {}
 

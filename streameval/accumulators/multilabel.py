@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from streameval.accumulators.task import Batch, Checked
+from streameval.accumulators.task import Batch, Checked, Keys
 from streameval.accumulators.thresholded import Thresholded
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, first
@@ -65,12 +65,12 @@ class Multilabel(Thresholded, saved_as="Multilabel"):
         return cast(MultilabelResult, self._snapshot())
 
     def _check(
-        self, y_true: Any, output: Any, sample_weight: Any, mask: Any, group: Array | None
+        self, y_true: Any, output: Any, sample_weight: Any, mask: Any, keys: Keys
     ) -> Checked:
         truth, scores = matrices(y_true, output, len(self._names))
         check_column_order("y_true", y_true, self._names)
         check_column_order("y_score", output, self._names)
-        rows, weights = self._select(truth.shape[:1], truth, scores, sample_weight, mask, group)
+        rows, weights = self._select(truth.shape[:1], truth, scores, sample_weight, mask, keys)
         truth, scores = rows.take(truth), rows.take(scores)
         marks = is_among(truth, (1,)).view(np.int8)
         if self._ignore is not None:

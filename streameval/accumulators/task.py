@@ -1,7 +1,7 @@
 """The base of the four tasks: batches are checked, staged, and folded into a state in bulk."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -16,9 +16,9 @@ from streameval.inputs.settings import read_count, read_label
 from streameval.metrics import text
 from streameval.metrics.tables import table_of
 from streameval.state import encoding
-from streameval.state.archive import Arrays, Header
 from streameval.state.cells import Cells
 from streameval.state.counts import Note, count_note
+from streameval.state.encoding import Arrays, Header
 from streameval.state.ranking import Ranking
 from streameval.state.run import Run
 from streameval.state.state import State
@@ -26,9 +26,10 @@ from streameval.state.tally import Tally
 
 # Staged batches are folded once they take this much memory.
 STAGE_BYTES = 1 << 21
-_BATCH_OVERHEAD = 512
+BATCH_OVERHEAD = 512
 LEAST_BYTES_PER_CLASS = 256
 
+_LOWEST, _HIGHEST = -0.001, 1.001
 NEAR_OVERFLOW = MAX_TOTAL_WEIGHT // 2
 OVERFLOW = f"the total weight would pass {MAX_TOTAL_WEIGHT:,} and overflow the int64 counts"
 
@@ -41,7 +42,37 @@ class Batch(NamedTuple):
     weights: Array | None
     groups: Array | None = None
 
+    @classmethod
+    def joined(cls, batches: Sequence["Batch"]) -> "Batch":
+        """A copy of all their rows."""
+        weights = groups = None
+        if any(batch.weights is not None for batch in batches):
+            each = [
+                np.ones(len(b.truth), np.int64) if b.weights is None else b.weights for b in batches
+            ]
+            weights = np.concatenate(each)
+        if batches[0].groups is not None:
+            groups = np.concatenate([b.groups for b in batches if b.groups is not None])
+        truth = np.concatenate([batch.truth for batch in batches])
+        return cls(truth, np.concatenate([batch.output for batch in batches]), weights, groups)
 
+    def take(self, rows: Array | slice) -> "Batch":
+        weights, groups = (None if column is None else column[rows] for column in self[2:])
+        return Batch(self.truth[rows], self.output[rows], weights, groups)
+
+    @property
+    def weight(self) -> int | float:
+        return len(self.truth) if self.weights is None else total_weight(self.weights)
+
+    @property
+    def footprint(self) -> int:
+        """About the bytes that it takes on a stage."""
+        extra = 0 if self.weights is None and self.groups is None else 16 * len(self.truth)
+        return BATCH_OVERHEAD + self.truth.nbytes + self.output.nbytes + extra
+
+
+# The groups or times that come with a batch, by the name of their argument.
+Keys: TypeAlias = Mapping[str, Array] | None
 # The batch, where its rows stood, and the labels that it is the first to bring.
 Checked: TypeAlias = tuple[Batch, Rows, dict[Label, int]]
 
@@ -67,7 +98,7 @@ class Task(Accumulator):
 
     @abstractmethod
     def _check(
-        self, y_true: Any, output: Any, sample_weight: Any, mask: Any, group: Array | None
+        self, y_true: Any, output: Any, sample_weight: Any, mask: Any, keys: Keys
     ) -> Checked:
         """Check a batch, and change nothing."""
 
@@ -98,17 +129,17 @@ class Task(Accumulator):
         output: Array,
         sample_weight: Any,
         mask: Any,
-        group: Array | None,
+        keys: Keys,
     ) -> tuple[Rows, Array | None]:
         """The rows that count, and their weights."""
         rows = Rows(shape)
         plain = type(truth) is type(output) is np.ndarray and self._ignore is None
-        if plain and sample_weight is None and mask is None and group is None:
+        if plain and sample_weight is None and mask is None and (not keys or _are_plain(keys)):
             return rows, None
         weights = None if sample_weight is None else rows.align("sample_weight", sample_weight)
         flags = None if mask is None else rows.align("mask", mask)
-        groups = None if group is None else rows.align("group", group)
-        rows.skip_masked((truth, output, weights, flags, groups))
+        aligned = [rows.align(name, key) for name, key in (keys or {}).items()]
+        rows.skip_masked((truth, output, weights, flags, *aligned))
         if flags is not None:
             rows.apply_mask(flags)
         if self._ignore is not None:
@@ -125,14 +156,12 @@ class Task(Accumulator):
         """Add a checked batch, or raise and change nothing."""
         if not len(batch.truth):
             return
-        self._add_weight(len(batch.truth) if batch.weights is None else total_weight(batch.weights))
+        self._add_weight(batch.weight)
         if new:
             self._labels.extend(new)
-        size = _BATCH_OVERHEAD + batch.truth.nbytes + batch.output.nbytes
-        if batch.weights is not None or batch.groups is not None:
-            size += 16 * len(batch.truth)
-        if size >= self._stage_limit:
-            self._add(batch)
+        size = batch.footprint
+        if 2 * size >= self._stage_limit:  # staging it would only cost another copy
+            self._state += self._state_of(batch)
         else:
             self._stage.append(batch)
             self._staged += size
@@ -152,7 +181,7 @@ class Task(Accumulator):
         # A fold costs time per part and per cell, so the stage grows with both.
         state, groups = self._state, self._group_count
         cells = state.scores.size if isinstance(state.scores, Cells) else 0
-        limit = max(STAGE_BYTES, min(32 * STAGE_BYTES, 1024 * groups * state.width), 16 * cells)
+        limit = max(STAGE_BYTES, min(8 * STAGE_BYTES, 1024 * groups * state.width), 16 * cells)
         if state.max_bytes:
             # The stage has what the cells leave of twice the budget.
             budget = groups * state.max_bytes
@@ -163,7 +192,8 @@ class Task(Accumulator):
             )
         self._stage_limit = limit
 
-    def _add(self, batch: Batch) -> None:
+    def _state_of(self, batch: Batch) -> State:
+        """The exact state of a batch, whose arrays it takes over."""
         counts, scores = self._fold(batch)
         if batch.weights is not None:
             for note, flags in (
@@ -171,30 +201,14 @@ class Task(Accumulator):
                 (Note.FRACTIONAL, batch.weights != np.floor(batch.weights)),
             ):
                 counts.append(count_note(note, batch.groups, flags[:, None], None))
-        self._state += State(self._state.width, None, Tally(*counts), scores)
+        return State(self._state.width, None, Tally(*counts), scores)
 
     def _flush(self) -> None:
         if self._merges:
             self._state, self._merges = self._state.joined(self._merges), []
         if self._stage:
-            self._add(self._staged_batch())
+            self._state += self._state_of(Batch.joined(self._stage))
         self._stage, self._staged = [], 0
-
-    def _staged_batch(self) -> Batch:
-        stage = self._stage
-        weights = groups = None
-        if any(batch.weights is not None for batch in stage):
-            ones = (
-                np.ones(len(b.truth), np.int64) if b.weights is None else b.weights for b in stage
-            )
-            weights = np.concatenate(list(ones))
-        if stage[0].groups is not None:
-            groups = np.concatenate([b.groups for b in stage if b.groups is not None])
-        truth, output = (
-            np.concatenate([b.truth for b in stage]),
-            np.concatenate([b.output for b in stage]),
-        )
-        return Batch(truth, output, weights, groups)
 
     def _settled(self) -> State:
         with self._lock:
@@ -251,7 +265,7 @@ class Task(Accumulator):
         state = self._under_own_ids(other._labels.names, state)
         if state.max_bytes and state.max_bytes == self._state.max_bytes:
             self._merges.append(state)
-            self._staged += _BATCH_OVERHEAD + state.nbytes
+            self._staged += BATCH_OVERHEAD + state.nbytes
             if self._staged >= self._stage_limit:
                 self._flush()
         else:
@@ -272,12 +286,18 @@ class Task(Accumulator):
         return {"labels": self._found_labels()}, encoding.to_arrays(state)
 
     def _restore(self, content: Header, arrays: Arrays, groups: int | None = None) -> None:
+        self._state = self._read_saved(content, arrays, groups)
+        self._weight = table_of(self._state).total_weight()
+        self._retune()
+
+    def _read_saved(self, content: Header, arrays: Arrays, groups: int | None) -> State:
+        self._restore_labels(content)
+        return encoding.from_arrays(arrays, self._state, groups, self._table_shape())
+
+    def _restore_labels(self, content: Header) -> None:
         labels = [read_label("a label", label) for label in content["labels"]]
         self._labels.extend(self._labels.admit(labels, self._objection, "label"))
         encoding.require(labels == self._found_labels(), "labels")
-        self._state = encoding.from_arrays(arrays, self._state, groups, self._table_shape())
-        self._weight = table_of(self._state).total_weight()
-        self._retune()
 
     def _summary(self) -> str:
         return text.rows(table_of(self._settled()).total_weight())
@@ -293,10 +313,14 @@ class Task(Accumulator):
         )
 
 
+def _are_plain(keys: Mapping[str, Array]) -> bool:
+    return all(type(key) is np.ndarray for key in keys.values())
+
+
 def is_stray(scores: Array) -> Array:
     """Flag the scores that cannot be probabilities, even with some rounding."""
-    return np.asarray((scores < np.float64(-0.001)) | (scores > np.float64(1.001)))
+    return np.asarray((scores < np.float64(_LOWEST)) | (scores > np.float64(_HIGHEST)))
 
 
 def any_stray(scores: Array) -> bool:
-    return bool(is_stray(np.array([scores.min(), scores.max()])).any())
+    return bool(scores.item(scores.argmin()) < _LOWEST or scores.item(scores.argmax()) > _HIGHEST)

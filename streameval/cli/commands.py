@@ -12,12 +12,14 @@ import typer
 
 import streameval
 from streameval.cli import output
+from streameval.cli.alarms import AlarmFiles
 from streameval.cli.evaluation import Evaluation, Request, read_size
 from streameval.cli.jobs import read_files
 from streameval.cli.tables import Dialect
 from streameval.errors import InputError, StreamevalError, StreamevalWarning
 from streameval.inputs.labels import listing
 from streameval.inputs.settings import read_count
+from streameval.inputs.times import read_duration
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -32,6 +34,22 @@ def _column(text: str) -> Any:
     return _option("Columns", "COL", text)
 
 
+Files = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="FILE...",
+        help="CSV, TSV, JSON Lines or Parquet, gzipped or not; - is standard input.",
+    ),
+]
+TimeFormat = Annotated[
+    str | None, _option("Time", "FORMAT", "A strptime format, for times that are not ISO 8601.")
+]
+Delimiter = Annotated[
+    str | None, _option("Text files", "C", "The field separator (default: as in the header).")
+]
+Decimal = Annotated[str, _option("Text files", "C", "The decimal mark, . (default) or ,")]
+Encoding = Annotated[str, _option("Text files", "NAME", "The encoding (default: UTF-8).")]
+Skip = Annotated[int, _option("Text files", "N", "Lines to skip above the header.")]
 AsJson = Annotated[bool, _option("Output", None, "Print strict JSON.", "--json")]
 
 
@@ -50,13 +68,7 @@ def _root(
 
 @app.command("eval")
 def evaluate(
-    files: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="FILE...",
-            help="CSV, TSV, JSON Lines or Parquet, gzipped or not; - is standard input.",
-        ),
-    ],
+    files: Files,
     label: Annotated[
         list[str] | None, _column("True labels (default: label). Repeat for multilabel.")
     ] = None,
@@ -96,14 +108,18 @@ def evaluate(
         int, _option("Task", "N", "The most groups (default: 1000000).")
     ] = 1_000_000,
     jobs: Annotated[int, _option("Task", "N", "Read the files on N processes (default: 1).")] = 1,
-    delimiter: Annotated[
-        str | None, _option("Text files", "C", "The field separator (default: as in the header).")
+    time: Annotated[str | None, _option("Time", "COL", "Times: print a row per step.")] = None,
+    step: Annotated[
+        str | None, _option("Time", "DURATION", "The length of a step, such as 1d.")
     ] = None,
-    decimal: Annotated[str, _option("Text files", "C", "The decimal mark, . (default) or ,")] = ".",
-    encoding: Annotated[
-        str, _option("Text files", "NAME", "The encoding (default: UTF-8).")
-    ] = "utf-8-sig",
-    skip: Annotated[int, _option("Text files", "N", "Lines to skip above the header.")] = 0,
+    span: Annotated[
+        str | None, _option("Time", "DURATION", "Make each row a trailing window, such as 7d.")
+    ] = None,
+    time_format: TimeFormat = None,
+    delimiter: Delimiter = None,
+    decimal: Decimal = ".",
+    encoding: Encoding = "utf-8-sig",
+    skip: Skip = 0,
     save: Annotated[
         Path | None, _option("Output", "STATE", "Save the state, to merge later.")
     ] = None,
@@ -113,6 +129,7 @@ def evaluate(
     """Evaluate the predictions in table files."""
     if shard is not None and not (save and shard):
         raise InputError("--shard names a saved state, so it needs a name and --save")
+    trailing = _steps_per_row(time, step, span, time_format)
     _check_paths(files, save)
     evaluation = Evaluation(
         Request(
@@ -127,17 +144,73 @@ def evaluate(
             from_logits=from_logits,
             max_bytes=None if max_bytes is None else read_size(max_bytes),
             max_groups=max_groups,
+            time=time,
+            step=step,
+            time_format=time_format,
             dialect=Dialect.of_flags(delimiter, decimal, encoding, skip),
         )
     )
     with output.progress("rows") as advance:
         read_files(evaluation, files, read_count("--jobs", jobs, 1), advance)
-    if evaluation.empty_rows:
-        output.tell(f"skipped rows in which every cell is empty: {evaluation.empty_rows:,}")
+    output.tell_of_empty_rows(evaluation.empty_rows)
     total = evaluation.finish()
     if save:
         total.save(save, shard=shard)
-    output.report(total, as_json)
+    output.report(total, as_json, trailing)
+
+
+def _steps_per_row(
+    time: str | None, step: str | None, span: str | None, pattern: str | None
+) -> int:
+    if (time is None) != (step is None) or (time is None and (span or pattern)):
+        raise InputError("--time and --step go together, and --span and --time-format need them")
+    if span is None:
+        return 1
+    steps, rest = divmod(read_duration("--span", span), read_duration("--step", step))
+    if rest:
+        raise InputError("--span must be a whole number of steps")
+    return steps
+
+
+@app.command()
+def alarms(
+    files: Files,
+    incidents: Annotated[
+        str, _option("Alarms", "FILE", "A table with start, end and, if wanted, source.")
+    ],
+    time: Annotated[str, _column("Times (default: time).")] = "time",
+    score: Annotated[str, _column("Scores (default: score).")] = "score",
+    source: Annotated[str | None, _column("The machine, patient or account of each row.")] = None,
+    threshold: Annotated[
+        float | None, _option("Alarms", "T", "Print the figures there, and not the trade-off.")
+    ] = None,
+    rearm: Annotated[
+        str, _option("Alarms", "DURATION", "The period that makes one false alarm (default: 1h).")
+    ] = "1h",
+    tolerance: Annotated[
+        str, _option("Alarms", "DURATION", "How early an alarm may be (default: 0s).")
+    ] = "0s",
+    step: Annotated[
+        str, _option("Time", "DURATION", "The resolution in time (default: 1m).")
+    ] = "1m",
+    time_format: TimeFormat = None,
+    delimiter: Delimiter = None,
+    decimal: Decimal = ".",
+    encoding: Encoding = "utf-8-sig",
+    skip: Skip = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Judge a detector's scores by the incidents that it should have caught."""
+    _check_paths([*files, incidents], None)
+    reader = AlarmFiles(
+        time, score, source, time_format, Dialect.of_flags(delimiter, decimal, encoding, skip)
+    )
+    total, truth = streameval.Alarms(step=step), reader.read_incidents(incidents)
+    total.compute(rearm=rearm, tolerance=tolerance)  # a bad flag fails before a long read
+    with output.progress("rows") as advance:
+        empty_rows = sum(reader.read_scores(name, total, advance) for name in files)
+    output.tell_of_empty_rows(empty_rows)
+    output.report_alarms(total.compute(truth, rearm=rearm, tolerance=tolerance), threshold, as_json)
 
 
 def _check_paths(files: Sequence[str], save: Path | None) -> None:

@@ -15,21 +15,15 @@ from streameval.accumulators.grouped import Grouped
 from streameval.accumulators.multiclass import Multiclass
 from streameval.accumulators.multilabel import Multilabel
 from streameval.accumulators.task import Task
+from streameval.accumulators.window import Window
 from streameval.cli.labels import LabelReader, as_names, group_column, whole_numbers
+from streameval.cli.refusals import in_chunk, in_file, require_filled
 from streameval.cli.tables import Chunk, Dialect, read_table
-from streameval.errors import InputError, RowError, warn
-from streameval.inputs.arrays import Array, describe, first
+from streameval.cli.times import time_column
+from streameval.errors import InputError, warn
+from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label
-
-# The library's messages name its arguments; here they are flags.
-_AS_FLAGS = {
-    "positive=": "--positive ",
-    "set `positive` or `ignore`, or use Multiclass": "set --positive, or give a --score per class",
-    "declare `classes`": "list the classes with --classes",
-    "use numbers or strings, not both": "to read them all as text, list them with --classes",
-    "max_groups=": "--max-groups ",
-    "raise max_groups": "raise --max-groups",
-}
+from streameval.inputs.times import EARLIEST, LATEST, duration_text, read_duration
 
 
 @dataclass(frozen=True)
@@ -45,6 +39,9 @@ class Request:
     from_logits: bool | None
     max_bytes: int | None
     max_groups: int
+    time: str | None
+    step: str | None
+    time_format: str | None
     dialect: Dialect
 
 
@@ -120,28 +117,32 @@ class Evaluation:
         self._request = request
         task, self._reader = _choose_task(request)
         self._total: Any = Grouped(task, max_groups=request.max_groups) if request.by else task
+        if request.step is not None:
+            # A span that holds every time there is, so that the whole file is kept.
+            step = read_duration("--step", request.step)
+            span = duration_text(-((EARLIEST - LATEST) // step) * step)
+            self._total = Window(self._total, span=span, step=request.step, max_future=None)
         self._columns = {
             "y_true": request.labels,
             "y_score": request.scores,
             "y_pred": [] if request.pred is None else [request.pred],
             "sample_weight": [] if request.weight is None else [request.weight],
             "group": request.by,
+            "time": [] if request.time is None else [request.time],
         }
         self.empty_rows = 0
 
     def read(self, name: str, on_rows: Callable[[int], None]) -> None:
         columns = self._columns
-        texts = dict.fromkeys([*columns["y_true"], *columns["y_pred"], *columns["group"]])
+        texts = dict.fromkeys(
+            [*columns["y_true"], *columns["y_pred"], *columns["group"], *columns["time"]]
+        )
         numbers = dict.fromkeys([*columns["y_score"], *columns["sample_weight"]])
-        try:
-            with closing(
-                read_table(name, list(texts), list(numbers), self._request.dialect)
-            ) as chunks:
-                for chunk in chunks:
-                    self._add(chunk)
-                    on_rows(chunk.size)
-        except InputError as error:
-            raise InputError(f"{'standard input' if name == '-' else name}: {error}") from error
+        table = read_table(name, list(texts), list(numbers), self._request.dialect)
+        with in_file(name), closing(table) as chunks:
+            for chunk in chunks:
+                self._add(chunk)
+                on_rows(chunk.size)
 
     @property
     def is_undecided(self) -> bool:
@@ -167,7 +168,8 @@ class Evaluation:
                 f"{describe(self._request.scores[0])}. If that is wrong, pass --classes"
             )
         # Only now is it known whether every group is an integer.
-        if isinstance(total, Grouped) and (numbers := whole_numbers(total._groups.names)):
+        grouped = total._grouped if isinstance(total, Window) else total
+        if isinstance(grouped, Grouped) and (numbers := whole_numbers(grouped._groups.names)):
             total._rename_groups(numbers)
         return total
 
@@ -186,35 +188,16 @@ class Evaluation:
             ]
             if columns[argument]
         }
+        for name in columns["group"]:
+            require_filled(chunk, name)
         if columns["group"]:
-            given["group"] = self._groups(chunk)
+            given["group"] = group_column([(name, *chunk.texts[name]) for name in columns["group"]])
+        for name in columns["time"]:
+            given["time"] = time_column(*chunk.texts[name], self._request.time_format)
         empty = int(np.count_nonzero(chunk.empty))
-        try:
+        with in_chunk(chunk, columns, self._request.time_format):
             self._total.update(**given, mask=~chunk.empty if empty else None)
-        except RowError as error:
-            raise InputError(self._explain(error, chunk)) from error
         self.empty_rows += empty
-
-    def _groups(self, chunk: Chunk) -> Array:
-        columns = [(name, *chunk.texts[name]) for name in self._columns["group"]]
-        for name, texts, indices in columns:
-            if "" in texts and (blank := (indices == texts.index("")) & ~chunk.empty).any():
-                raise InputError(f"{chunk.place(first(blank), name)}: the cell is empty")
-        return group_column(columns)
-
-    def _explain(self, error: RowError, chunk: Chunk) -> str:
-        row, column = (*error.position, 0)[:2]
-        name, problem = self._columns[error.argument][column], error.problem
-        for spelling, flag in _AS_FLAGS.items():
-            problem = problem.replace(spelling, flag)
-        if error.argument in ("y_true", "y_pred"):
-            texts, indices = chunk.texts[name]
-            problem = re.sub("^None ", lambda _: f"{describe(texts[indices[row]])} ", problem)
-        if problem.startswith("'' "):
-            problem = "the cell is empty"
-        elif re.match(r"'[-+]?[0-9]*[,.][0-9eE+-]+' is missing", problem):
-            problem += "; see --decimal"
-        return f"{chunk.place(row, name)}: {problem}"
 
 
 def _side_by_side(columns: list[Array]) -> Array:

@@ -5,26 +5,38 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
+from streameval.accumulators.alarms import Alarms
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.window import Window
 from streameval.inputs.labels import listing
 from streameval.metrics import text
+from streameval.metrics.alarms import AlarmsResult
 from streameval.metrics.classes import ConfusionResult
+from streameval.metrics.groups import PRINTED_KEYS, GroupedResult
 from streameval.metrics.panel import AREAS
-from streameval.metrics.parts import Named
+from streameval.metrics.parts import Named, cell
 from streameval.metrics.ranked import RankingReadouts
 
 _MOST_JSON_MATRIX = 1000
+_BINARY_KEYS = ("count", "tp", "fp", "fn", "tn", "precision", "recall", "f1", "average_precision")
 
 
 def tell(message: str) -> None:
     """One line on standard error."""
     print(f"streameval: {text.printable(message)}", file=sys.stderr)
+
+
+def tell_of_empty_rows(count: int) -> None:
+    if count:
+        tell(f"skipped {text.counted(count, 'row')} in which every cell is empty")
 
 
 @contextmanager
@@ -39,14 +51,62 @@ def progress(unit: str) -> Iterator[Callable[[int], None]]:
         yield lambda count: bar.advance(task, count)
 
 
-def report(accumulator: Accumulator, as_json: bool) -> None:
+def report(accumulator: Accumulator, as_json: bool, trailing: int = 1) -> None:
+    """For a `Window`, each step's row covers the `trailing` steps that end with it."""
+    if isinstance(accumulator, Alarms):
+        report_alarms(accumulator.compute(), None, as_json)
+        return
     result, shards = accumulator.compute(), sorted(accumulator.shards)
+    series = accumulator._trailing(trailing) if isinstance(accumulator, Window) else None
     if as_json:
-        print(
-            json.dumps(_strict(_document(result) | {"shards": shards}), indent=2, allow_nan=False)
+        document = _document(result) | {"shards": shards}
+        if series is not None:
+            document["series"] = [
+                {"start": start.isoformat()} | _document(one) for start, one in series
+            ]
+        _print_json(document)
+        return
+    table = str(result) if series is None else _series_table(series, result, trailing)
+    print(text.page(table, f"Shards: {listing(shards, 20)}" if shards else ""))
+
+
+def _series_table(series: Iterator[tuple[datetime, Any]], total: Any, trailing: int) -> str:
+    grouped = isinstance(total, GroupedResult)
+    known = (total.pooled if grouped else total)._keys()
+    keys = [key for key in (_BINARY_KEYS if "tp" in known else PRINTED_KEYS) if key in known]
+    lines = [["step (UTC)", *["group"] * grouped, *map(text.heading, keys)]]
+    for start, result in chain(
+        ((text.moment(s), one) for s, one in series), [("whole span", total)]
+    ):
+        if result is total:
+            lines.append([])
+        parts = (
+            [([text.name(name)], result[name]) for name in result] if grouped else [([], result)]
         )
+        lines += [[start, *name, *(cell(part, key) for key in keys)] for name, part in parts]
+    note = f"Each row covers the {trailing:,} steps that end with its own." if trailing > 1 else ""
+    return text.page(note, text.table(lines))
+
+
+def report_alarms(result: AlarmsResult, threshold: float | None, as_json: bool) -> None:
+    """The figures at a threshold, or the trade-off if there is none."""
+    point = None if threshold is None else result.at_threshold(threshold)
+    if not as_json:
+        print(result if point is None else result._page(str(point)))
+        return
+    document: dict[str, Any] = dict(result.to_dict())
+    document["silent"] = [
+        {"start": i.start.isoformat(), "end": i.end and i.end.isoformat(), "source": i.source}
+        for i in result.silent
+    ]
+    if point is None:
+        _print_json(document | {"trade_off": [one.to_dict() for one in result._trade_off()]})
     else:
-        print(text.page(str(result), f"Shards: {listing(shards, 20)}" if shards else ""))
+        _print_json(point.to_dict() | {"undefined": point.undefined} | document)
+
+
+def _print_json(document: dict[str, Any]) -> None:
+    print(json.dumps(_strict(document), indent=2, allow_nan=False))
 
 
 def _document(result: Any) -> dict[str, Any]:

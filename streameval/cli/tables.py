@@ -6,7 +6,7 @@ import re
 import tempfile
 import zlib
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -53,6 +53,10 @@ class Chunk:
     first_row: int
     first_line: int | None  # None unless each row is one line
 
+    def text(self, column: str, row: int) -> str:
+        texts, indices = self.texts[column]
+        return str(texts[indices[row]])
+
     def place(self, row: int, column: str) -> str:
         line = "" if self.first_line is None else f" (line {self.first_line + row})"
         return f"row {self.first_row + row}{line}, column {describe(column)}"
@@ -69,7 +73,11 @@ class _Source:
 
 
 def read_table(
-    name: str, texts: Sequence[str], numbers: Sequence[str], dialect: Dialect
+    name: str,
+    texts: Sequence[str],
+    numbers: Sequence[str],
+    dialect: Dialect,
+    optional: Sequence[str] = (),
 ) -> Generator[Chunk, None, None]:
     """Raises `InputError`, without the file's name, for whatever is wrong with its content."""
     config: dict[str, Any] = {
@@ -85,7 +93,16 @@ def read_table(
         try:
             row = 1
             for source in _sources(db, name, dialect, Path(folder) / "piece"):
-                for chunk in _chunks(db, source, texts, numbers, dialect, row):
+                present = {name.strip().casefold() for name, _ in source.columns}
+                absent = [(name, "NULL") for name in optional if name not in present]
+                for chunk in _chunks(
+                    db,
+                    replace(source, columns=source.columns + absent),
+                    texts,
+                    numbers,
+                    dialect,
+                    row,
+                ):
                     row += chunk.size
                     yield chunk
         except UnicodeError as error:

@@ -1,6 +1,7 @@
 """Any array-like to a NumPy array, with no value changed on the way."""
 
 import sys
+from datetime import date
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,7 +15,7 @@ Array: TypeAlias = NDArray[Any]
 EXACT_INTEGERS = 2**53
 
 
-def to_array(argument: str, value: object) -> Array:
+def to_array(argument: str, value: object, more_kinds: str = "") -> Array:
     """Return `value` as an array, which may share its memory. Masked arrays keep their mask."""
     if type(value) is np.ndarray and value.dtype.kind in "biuf" and value.dtype.isnative:
         return value
@@ -24,7 +25,7 @@ def to_array(argument: str, value: object) -> Array:
         raise
     except Exception as error:  # each library has errors of its own
         raise InputError(f"{argument} cannot be read as an array: {error}") from error
-    if array.dtype.kind not in "biufOUT":
+    if array.dtype.kind not in "biufOUT" + more_kinds:
         raise InputError(f"{argument} has dtype {array.dtype}, but must hold real numbers or text")
     return array
 
@@ -39,7 +40,12 @@ def _convert(value: Any) -> Array:
         return _from_sequence(value)
 
     array = value if isinstance(value, np.ma.MaskedArray) else np.asarray(value)
-    if array.dtype == object and array.ndim == 0 and hasattr(value, "__iter__"):
+    if (
+        array is not value
+        and array.dtype == object
+        and not array.ndim
+        and hasattr(value, "__iter__")
+    ):
         raise TypeError(f"a {type(value).__name__} is not a sequence; pass a list")
     if array.dtype == object and array.size and isinstance(array.flat[0], list | np.ndarray):
         return _from_sequence(array.tolist())  # a column of lists
@@ -89,5 +95,7 @@ def first(flags: Array) -> int:
 
 def describe(value: object) -> str:
     """A value as an error message shows it: short, and with control characters escaped."""
+    if isinstance(value, date | np.datetime64):
+        return str(value)
     text = repr(value.item() if isinstance(value, np.generic) else value)
     return text if len(text) <= 60 else text[:57] + "..."

@@ -42,6 +42,13 @@ def mixed_kinds(label: Label, other: Label) -> str | None:
     return f"cannot stand beside {describe(other)}: use numbers or strings, not both"
 
 
+def key_objection(name: Label, known: Sequence[Label]) -> str | None:
+    """Groups and sources are integers, or they are strings."""
+    if isinstance(name, float):
+        return "is neither an integer nor a string"
+    return mixed_kinds(name, known[0]) if known else None
+
+
 def listing(names: Sequence[Label], most: int = 6) -> str:
     """The first few names, for a message."""
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""

@@ -15,10 +15,10 @@ MAX_TOTAL_WEIGHT = 2**63 - 1
 class Rows:
     """Takes the rows that count from each argument, and knows where they stood in the batch."""
 
-    __slots__ = ("_kept", "shape")
+    __slots__ = ("_first", "_kept", "shape")
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        self.shape = shape
+    def __init__(self, shape: tuple[int, ...], first_argument: str = "y_true") -> None:
+        self.shape, self._first = shape, first_argument
         self._kept: Array | None = None
 
     def __len__(self) -> int:
@@ -26,12 +26,13 @@ class Rows:
 
     def align(self, argument: str, value: object) -> Array:
         """Read an argument that has one value per row, or one value for all rows."""
-        array = to_array(argument, value)
+        array = to_array(argument, value, "M" if argument == "time" else "")
         if array.ndim == 0:
             return array.repeat(math.prod(self.shape))
         if array.shape not in (self.shape, (*self.shape, 1)):
             raise InputError(
-                f"{argument} has shape {array.shape}, but y_true has rows of shape {self.shape}"
+                f"{argument} has shape {array.shape}, "
+                f"but {self._first} has rows of shape {self.shape}"
             )
         return array.reshape(-1)
 

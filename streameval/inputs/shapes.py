@@ -10,13 +10,13 @@ def vectors(y_true: object, output: object, argument: str) -> tuple[Array, Array
     """Two vectors of one length. A scalar or a single column is a vector too."""
     truth, values = to_array("y_true", y_true), to_array(argument, output)
     if truth.ndim != 1 or values.ndim != 1:
-        truth, values = _vector("y_true", truth, argument), _vector(argument, values, argument)
+        truth, values = vector("y_true", truth, argument), vector(argument, values, argument)
     if len(truth) != len(values):
         raise InputError(f"y_true has length {len(truth)}, but {argument} has {len(values)}")
     return truth, values
 
 
-def _vector(argument: str, array: Array, output: str) -> Array:
+def vector(argument: str, array: Array, output: str) -> Array:
     if array.ndim <= 1 or array.shape[1:] == (1,):
         return array.reshape(-1)
     per_class = f"{argument}[:, 1]" if output == "y_score" else f"{argument}.argmax(-1)"

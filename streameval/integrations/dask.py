@@ -31,6 +31,7 @@ def evaluate(
     sample_weight: Any = None,
     mask: Any = None,
     group: Any = None,
+    time: Any = None,
     **compute_options: Any,
 ) -> Acc:
     """The accumulator that one process would have after all rows.
@@ -48,6 +49,7 @@ def evaluate(
         sample_weight=sample_weight,
         mask=mask,
         group=group,
+        time=time,
     )
     start = empty.to_bytes()
     if isinstance(frame, dask.dataframe.DataFrame):

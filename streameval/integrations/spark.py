@@ -43,6 +43,7 @@ def evaluate(
     sample_weight: Any = None,
     mask: Any = None,
     group: Any = None,
+    time: Any = None,
 ) -> Acc:
     """The accumulator that one process would have after all rows.
 
@@ -59,6 +60,7 @@ def evaluate(
         sample_weight=sample_weight,
         mask=mask,
         group=group,
+        time=time,
     )
     rows = frame.select([_column(frame, key).alias(name) for name, key in given.items()])
     stage = partial(_stage, empty.to_bytes(), _result_limit(frame.sparkSession))

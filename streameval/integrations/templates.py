@@ -5,23 +5,17 @@ from typing import Any, TypeVar
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.binary import Binary
-from streameval.accumulators.grouped import Grouped
+from streameval.accumulators.nested import Nested, empty_copy
 from streameval.errors import InputError
-from streameval.inputs.arrays import describe
 
 Acc = TypeVar("Acc", bound=Accumulator)
 
-ARGUMENTS = ("y_true", "y_score", "y_pred", "sample_weight", "mask", "group")
+ARGUMENTS = ("y_true", "y_score", "y_pred", "sample_weight", "mask", "group", "time")
 
 
 def read_template(template: Acc) -> Acc:
     """An empty copy. Rows in a template would be counted once per rank or partition."""
-    if not isinstance(template, Accumulator):
-        raise InputError(f"the template must be an accumulator, not {describe(template)}")
-    empty = template.copy()
-    empty.reset()
-    if empty != template:
-        raise InputError("the template holds rows: pass an empty one, and add them afterwards")
+    empty: Acc = empty_copy(template, Accumulator, "an accumulator")
     return empty
 
 
@@ -44,5 +38,7 @@ def read_keys(template: Accumulator, keys: Iterable[str] | None) -> list[str] | 
 
 def positive_column(template: Accumulator) -> int | None:
     """For a binary task with the labels 0 and 1: which of a model's two outputs is the positive."""
-    task = template._task if isinstance(template, Grouped) else template
+    task = template
+    while isinstance(task, Nested):
+        task = task._template
     return int(task._positive) if isinstance(task, Binary) and task._positive in (0, 1) else None

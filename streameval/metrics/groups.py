@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.inputs.labels import Label
+from streameval.inputs.labels import Label, in_sorted_order
 from streameval.metrics import text
 from streameval.metrics.base import Number, Result
 from streameval.metrics.panel import AREAS, Panel
@@ -15,7 +15,7 @@ from streameval.metrics.parts import Averaged, Named, cell, columns_of
 from streameval.metrics.tables import label_panel, table_of
 from streameval.state.state import State
 
-_PRINTED_KEYS = (
+PRINTED_KEYS = (
     "count",
     "accuracy",
     "macro_precision",
@@ -69,10 +69,10 @@ class GroupedResult(Named[Any]):
         return self._name_column() | {key: np.array([row[key] for row in rows]) for key in heads}
 
     def _head(self) -> str:
-        return f"{text.rows(self.count)}, {len(self):,} group{'s' * (len(self) != 1)}"
+        return f"{text.rows(self.count)}, {text.counted(len(self), 'group')}"
 
     def __str__(self) -> str:
-        keys = [key for key in _PRINTED_KEYS if key in self.pooled._keys()]
+        keys = [key for key in PRINTED_KEYS if key in self.pooled._keys()]
         shown = self._names[: text.MOST_PARTS]
         parts = [(text.name(name), self._part(index)) for index, name in enumerate(shown)]
         lines = [[name, *(cell(part, key) for key in keys)] for name, part in parts]
@@ -123,3 +123,19 @@ class GroupedBinaryResult(GroupedResult, Averaged):
     def __str__(self) -> str:
         self._panel.warn_of_counts()
         return text.page(self._head(), *self._parts_table("group", ("macro", "weighted", "pooled")))
+
+
+def grouped_result(
+    state: State,
+    groups: Sequence[Label],
+    result_of: Callable[[State], Result],
+    thresholds: Array | None,
+) -> GroupedResult:
+    """The result for those of `groups` that have rows. Only `Binary` has `thresholds`."""
+    present = state.groups()
+    names, places = in_sorted_order([groups[index] for index in present.tolist()])
+    new_ids = np.arange(len(groups))
+    new_ids[present] = places
+    if thresholds is None:
+        return GroupedResult(state.regrouped(new_ids), names, result_of)
+    return GroupedBinaryResult(state.regrouped(new_ids), names, result_of, thresholds)

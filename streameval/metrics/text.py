@@ -3,6 +3,7 @@
 import math
 import unicodedata
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from streameval.inputs.arrays import Array
@@ -42,9 +43,27 @@ def amount(count: float) -> str:
     return f"{count:,.2f}" if count >= 1 or not count else f"{count:.3g}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def moment(time: datetime) -> str:
+    """A time in UTC, down to its last part that is not zero."""
+    shown = time.replace(tzinfo=None).isoformat(" ")
+    return shown if time.second or time.microsecond else shown[:-3]
+
+
+def seconds(length: float) -> str:
+    if math.isnan(length):
+        return "n/a"
+    days, rest = divmod(abs(length), 86_400)
+    parts = zip((days, rest // 3600, rest % 3600 // 60, round(rest % 60, 6)), "dhms", strict=True)
+    return "-" * (length < 0) + (" ".join(f"{n:g}{unit}" for n, unit in parts if n) or "0s")
+
+
 def rows(count: float) -> str:
     if isinstance(count, int):
-        return f"{count:,} row{'s' * (count != 1)}"
+        return counted(count, "row")
     return f"rows of total weight {amount(count)}"
 
 

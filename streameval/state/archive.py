@@ -5,20 +5,17 @@ import io
 import json
 import os
 import zipfile
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
 
 import numpy as np
 
 from streameval.errors import StateError
 from streameval.inputs.arrays import Array
+from streameval.state.encoding import Arrays, Header
 
 FORMAT = 1
 MAGIC = b"PK"
 
-Header: TypeAlias = dict[str, Any]
-Arrays: TypeAlias = Mapping[str, Array]
 
 _HEADER_NAME = "header.json"
 _CHECKSUM_SIZE = 64  # SHA-256 in hex, as the zip comment
@@ -115,6 +112,13 @@ def _array(member: bytes) -> Array:
     if array.shape != shape:
         raise ValueError("an array is not the size that it claims")
     return array.astype(dtype.newbyteorder("="), copy=False)
+
+
+def read(path: str | os.PathLike[str]) -> bytes:
+    with Path(path).open("rb") as file:
+        start = file.read(len(MAGIC))
+        # Do not read all of a predictions file that was passed by mistake.
+        return start + file.read() if start == MAGIC else start
 
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:

@@ -1,12 +1,13 @@
 """A state as a fixed set of flat arrays, which depend on its content alone."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.state import grid
-from streameval.state.archive import Arrays
 from streameval.state.cells import Cells, join_cells
 from streameval.state.counts import Note, Outcome, Table, encode
 from streameval.state.ranking import Ranking
@@ -14,6 +15,9 @@ from streameval.state.run import Run, narrowest
 from streameval.state.segments import Segments
 from streameval.state.state import State
 from streameval.state.tally import Tally
+
+Header: TypeAlias = dict[str, Any]
+Arrays: TypeAlias = Mapping[str, Array]
 
 _UNSIGNED = (np.uint8, np.uint16, np.uint32, np.int64)
 _SIGNED = (np.int8, np.int16, np.int32, np.int64)
@@ -24,40 +28,40 @@ _SMALL_RUN = 1 << 16
 def to_arrays(state: State) -> dict[str, Array]:
     counts = state.counts.merged().distinct()
     table = Table.of_run(counts)
-    arrays = _section(
+    arrays = section(
         "counts",
         counts.segments,
-        rows=_compact(table.rows),
-        columns=_compact(table.columns),
-        weights=_compact(table.weights),
+        rows=compact(table.rows),
+        columns=compact(table.columns),
+        weights=compact(table.weights),
     )
     if state.max_bytes:
         cells = state.scores.cells()
-        return arrays | _section(
+        return arrays | section(
             "cells",
             cells.segments,
-            levels=_compact(cells.levels),
+            levels=compact(cells.levels),
             low=narrowest(cells.low),
             high=narrowest(cells.high),
-            positives=_compact(cells.positives.real),
-            negatives=_compact(cells.negatives.real),
+            positives=compact(cells.positives.real),
+            negatives=compact(cells.negatives.real),
         )
     assert isinstance(state.scores, Ranking)
     for name, side in ("positives", state.scores.positives), ("negatives", state.scores.negatives):
         if side:
             run = side.merged().distinct()
             weights = run.amounts().real
-            weights = _compact(weights[:0] if (weights == 1).all() else weights)
-            arrays |= _section(name, run.segments, scores=narrowest(run.values), weights=weights)
+            weights = compact(weights[:0] if (weights == 1).all() else weights)
+            arrays |= section(name, run.segments, scores=narrowest(run.values), weights=weights)
     return arrays
 
 
-def _section(name: str, segments: Segments, **columns: Array) -> dict[str, Array]:
-    columns |= {"parts": _compact(segments.parts), "sizes": _compact(segments.sizes)}
+def section(name: str, segments: Segments, **columns: Array) -> dict[str, Array]:
+    columns |= {"parts": compact(segments.parts), "sizes": compact(segments.sizes)}
     return {f"{name}.{column}": array for column, array in columns.items()}
 
 
-def _compact(numbers: Array) -> Array:
+def compact(numbers: Array) -> Array:
     """The smallest integer dtype that holds the numbers, if one does."""
     low, high = numbers.min(initial=0).item(), numbers.max(initial=0).item()
     if numbers.dtype.kind == "f" and (high > 2**53 or (numbers != np.floor(numbers)).any()):
@@ -81,7 +85,7 @@ def from_arrays(
     `groups` is None for a state that is not grouped.
     """
     group_count = 1 if groups is None else groups
-    rows, columns = _integers(arrays["counts.rows"]), _integers(arrays["counts.columns"])
+    rows, columns = read_integers(arrays["counts.rows"]), read_integers(arrays["counts.columns"])
     require(len(rows) == len(columns) and (columns >= 0).all(), "counts")
     require(((rows >= min(Note)) & (rows < table_shape[0])).all(), "count rows")
     require((columns[rows >= 0] < table_shape[1]).all(), "count columns")
@@ -100,12 +104,12 @@ def from_arrays(
     return replace(empty, counts=Tally(counts), scores=scores)
 
 
-def _integers(array: Array) -> Array:
+def read_integers(array: Array) -> Array:
     require(array.dtype.kind in "iu", "integers")
     return array.astype(np.int64)
 
 
-def _scores(array: Array) -> Array:
+def read_scores(array: Array) -> Array:
     require(array.dtype.kind == "f" and not np.isnan(array).any(), "scores")
     return array
 
@@ -115,8 +119,8 @@ def _weights(array: Array, size: int) -> Array:
     return array.astype(np.float64 if array.dtype.kind == "f" else np.int64)
 
 
-def _segments(arrays: Arrays, name: str, low: Array, high: Array, limit: int) -> Segments:
-    parts, sizes = _integers(arrays[f"{name}.parts"]), _integers(arrays[f"{name}.sizes"])
+def read_segments(arrays: Arrays, name: str, low: Array, high: Array, limit: int) -> Segments:
+    parts, sizes = read_integers(arrays[f"{name}.parts"]), read_integers(arrays[f"{name}.sizes"])
     require(len(parts) == len(sizes) and ((sizes > 0) & (sizes <= len(low))).all(), "sizes")
     require(sizes.sum() == len(low) == len(high), "sizes")
     require((np.diff(parts, prepend=-1) > 0).all() and (parts < limit).all(), "parts")
@@ -128,7 +132,7 @@ def _segments(arrays: Arrays, name: str, low: Array, high: Array, limit: int) ->
 
 
 def _run(arrays: Arrays, name: str, values: Array, limit: int) -> Run:
-    segments, stored = _segments(arrays, name, values, values, limit), arrays[f"{name}.weights"]
+    segments, stored = read_segments(arrays, name, values, values, limit), arrays[f"{name}.weights"]
     require(stored.all(), "weights")
     return Run(segments, values, _weights(stored, len(values)) if len(stored) else None)
 
@@ -136,17 +140,17 @@ def _run(arrays: Arrays, name: str, values: Array, limit: int) -> Run:
 def _side(arrays: Arrays, name: str, parts: int, alone: bool) -> Tally:
     if f"{name}.scores" not in arrays:
         return Tally()
-    run = _run(arrays, name, _scores(arrays[f"{name}.scores"]), parts).packed()
+    run = _run(arrays, name, read_scores(arrays[f"{name}.scores"]), parts).packed()
     if alone and run.weights is None and run.size < _SMALL_RUN:
         return Tally.of_block(run.values[:, None])
     return Tally(run)
 
 
 def _cells(arrays: Arrays, parts: int, budget: tuple[int, int]) -> Cells:
-    low, high = _scores(arrays["cells.low"]), _scores(arrays["cells.high"])
+    low, high = read_scores(arrays["cells.low"]), read_scores(arrays["cells.high"])
     segments, levels = (
-        _segments(arrays, "cells", low, high, parts),
-        _integers(arrays["cells.levels"]),
+        read_segments(arrays, "cells", low, high, parts),
+        read_integers(arrays["cells.levels"]),
     )
     require(len(levels) == len(segments.parts) and (low <= high).all(), "cells")
     require(((levels >= 0) & (levels <= grid.TOP_LEVEL)).all(), "levels")

@@ -15,9 +15,9 @@ from streameval.state.run import Run, sort_rows
 from streameval.state.threads import in_halves
 
 _CHUNK = 1 << 18
-_SLOTS_PER_CUT = 16
+_SLOTS_PER_CUT = 8
 _FEWEST_SLOTS = 1024
-_MOST_SLOTS = 1 << 22
+_MOST_SLOTS = 1 << 25
 _CLOSE = 0  # the gap of a slot that holds a cut
 
 
@@ -78,7 +78,8 @@ def sieve(blocks: Sequence[Array], cuts: Run, *, strict: bool) -> Array | None:
     """`Run.weight_above` for blocks, or None where sorting them would be quicker."""
     width, size = blocks[0].shape[1], sum(block.size for block in blocks)
     slots = max(_FEWEST_SLOTS, _SLOTS_PER_CUT * cuts.size // width)
-    if slots * width > min(_MOST_SLOTS, size // 2):
+    slots = min(slots, _MOST_SLOTS // width)
+    if slots * width > size // 2 or slots < max(_FEWEST_SLOTS, 4 * cuts.size // width):
         return None
     laid = all(block.dtype == cuts.values.dtype for block in blocks) and _lay_grid(
         cuts, width, slots
@@ -97,7 +98,7 @@ def sieve(blocks: Sequence[Array], cuts: Run, *, strict: bool) -> Array | None:
     gap_count = int(gaps[-1]) + 1
     gaps[cut_slots] = _CLOSE
 
-    chunks = _chunks(blocks, max(1, _CHUNK // width))
+    chunks = _chunks(blocks, max(_CHUNK, 2 * gap_count) // width + 1)
     sample = grid.slots(chunks[len(chunks) // 2][0]).reshape(-1, width)[: _CHUNK // 8 // width + 1]
     if (gaps.take(sample) == _CLOSE).mean() > 1 / 3:
         return None

@@ -65,10 +65,21 @@ class State:
     def table(self) -> Table:
         return Table.of_run(self.counts.merged())
 
-    def group(self, group: int) -> "State":
-        """One group's rows, as group 0."""
-        scores = self.scores.window(group * self.width, (group + 1) * self.width)
-        return replace(self, counts=self.counts.window(group, group + 1), scores=scores)
+    def groups(self) -> Array:
+        """The groups that have rows."""
+        return self.counts.merged().segments.parts
+
+    def group(self, first: int, count: int = 1) -> "State":
+        """The rows of `count` groups, numbered from 0."""
+        scores = self.scores.window(first * self.width, (first + count) * self.width)
+        return replace(self, counts=self.counts.window(first, first + count), scores=scores)
+
+    def sorted(self) -> "State":
+        """Itself, with each side of an exact ranking as one sorted run."""
+        if isinstance(self.scores, Ranking):
+            self.scores.positives.merged()
+            self.scores.negatives.merged()
+        return self
 
     def regrouped(self, new_groups: Array) -> "State":
         """Group g becomes `new_groups[g]`. Groups that get one number are pooled."""
@@ -86,7 +97,7 @@ class State:
         if np.array_equal(new_ids, np.arange(len(new_ids))):
             return self
         run = self.counts.merged()
-        codes = run.values.copy()
+        codes = run.values.astype(np.int64)
         own = codes >= 0
         codes[own] = encode(new_ids[codes[own] >> 32], new_ids[codes[own] & 0xFFFFFFFF])
         return replace(self, counts=Tally(sort_rows(run.segments.column(), codes, run.weights)))

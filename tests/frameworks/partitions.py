@@ -12,6 +12,10 @@ TEMPLATES = {
         se.Grouped(se.Binary(max_bytes=2048)),
         {"y_true": "y", "y_score": "s", "group": "site", "sample_weight": "w"},
     ),
+    "window": (
+        se.Window(se.Binary(), span="2s", step="1s"),
+        {"y_true": "y", "y_score": "s", "time": "w"},
+    ),
     "multiclass": (se.Multiclass(2), {"y_true": "y", "y_score": ["s", "t"]}),
 }
 

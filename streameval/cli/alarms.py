@@ -1,0 +1,79 @@
+"""The files of the `alarms` command."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from streameval.accumulators.alarms import Alarms
+from streameval.cli.refusals import explain, in_chunk, in_file, require_filled
+from streameval.cli.tables import Chunk, Dialect, read_table
+from streameval.cli.times import read_cell, time_column
+from streameval.errors import InputError
+from streameval.inputs.times import as_datetime, read_time
+from streameval.metrics.incidents import Incident
+
+
+@dataclass(frozen=True)
+class AlarmFiles:
+    time: str
+    score: str
+    source: str | None
+    time_format: str | None
+    dialect: Dialect
+
+    def read_scores(self, name: str, alarms: Alarms, on_rows: Callable[[int], None]) -> int:
+        """Returns the number of rows skipped because every cell was empty."""
+        sources, empty = [] if self.source is None else [self.source], 0
+        columns = {"y_score": [self.score], "time": [self.time], "source": sources}
+        with (
+            in_file(name),
+            closing(read_table(name, [self.time, *sources], [self.score], self.dialect)) as chunks,
+        ):
+            for chunk in chunks:
+                names = None
+                if self.source is not None:
+                    require_filled(chunk, self.source)
+                    texts, indices = chunk.texts[self.source]
+                    names = np.array(texts, object)[indices]
+                times = time_column(*chunk.texts[self.time], self.time_format)
+                with in_chunk(chunk, columns, self.time_format):
+                    alarms.update(
+                        chunk.numbers[self.score], time=times, source=names, mask=~chunk.empty
+                    )
+                empty += int(np.count_nonzero(chunk.empty))
+                on_rows(chunk.size)
+        return empty
+
+    def read_incidents(self, name: str) -> list[Incident]:
+        # It is another file, seldom with the same title rows or separator.
+        dialect = replace(self.dialect, skip=0, delimiter=None)
+        with (
+            in_file(name),
+            closing(
+                read_table(name, ["start", "end", "source"], [], dialect, ["source"])
+            ) as chunks,
+        ):
+            return [
+                self._incident(chunk, row)
+                for chunk in chunks
+                for row in np.flatnonzero(~chunk.empty).tolist()
+            ]
+
+    def _incident(self, chunk: Chunk, row: int) -> Incident:
+        times = []
+        for column in ("start", "end") if chunk.text("end", row) else ("start",):
+            cell = chunk.text(column, row)
+            try:
+                times.append(as_datetime(read_time(column, read_cell(cell, self.time_format))))
+            except InputError as error:
+                problem = explain(str(error).removeprefix(f"{column}: "), cell, self.time_format)
+                raise InputError(f"{chunk.place(row, column)}: {problem}") from error
+        source = chunk.text("source", row) or None
+        if source is not None and self.source is None:
+            raise InputError(f"{chunk.place(row, 'source')}: it names a source, so pass --source")
+        try:
+            return Incident(times[0], times[1] if times[1:] else None, source)
+        except InputError as error:
+            raise InputError(f"{chunk.place(row, 'end')}: {error}") from error

@@ -1,0 +1,147 @@
+"""Times and durations as whole microseconds. Times count from the Unix epoch, in UTC."""
+
+import re
+from datetime import UTC, date, datetime, timedelta
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from streameval.errors import InputError
+from streameval.inputs.arrays import Array, describe, first, to_array
+from streameval.inputs.rows import Rows
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+
+_UNITS = {
+    "w": 7 * DAY,
+    "d": DAY,
+    "h": 3600 * SECOND,
+    "m": 60 * SECOND,
+    "s": SECOND,
+    "ms": 1000,
+    "us": 1,
+}
+_TERM = r"([0-9]{1,20})(?:\.([0-9]{1,20}))? ?(ms|us|[wdhms]) ?"
+_EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+# The years 1 to 9999, which `datetime` holds.
+EARLIEST, LATEST = (
+    (end.replace(tzinfo=UTC) - _EPOCH) // _TICK for end in (datetime.min, datetime.max)
+)
+_NO_TIME = "is not a time: use a datetime, ISO 8601 text or epoch seconds"
+_OUT_OF_RANGE = "is not within the years 1 to 9999. Are these milliseconds? Epoch times are seconds"
+
+
+def time_array(argument: str, value: Any) -> Array:
+    """`to_array` that also takes datetime64."""
+    if getattr(getattr(value, "dtype", None), "tz", None) is not None:
+        value = np.asarray(value, "datetime64[us]")  # pandas would hand over an object per row
+    return to_array(argument, value, "M")
+
+
+def read_times(rows: Rows, argument: str, taken: Array) -> Array:
+    """int64 microseconds."""
+    if taken.dtype.kind in "iufM":
+        seconds = taken.astype("datetime64[s]").view(np.int64) if taken.dtype.kind == "M" else taken
+        if (
+            len(taken)
+            and not EARLIEST // SECOND
+            <= seconds.min().item()
+            <= seconds.max().item()
+            <= LATEST // SECOND
+        ):
+            wide = seconds.astype(np.float64)
+            index = first(~((wide >= EARLIEST // SECOND) & (wide <= LATEST // SECOND)))
+            missing = taken[index] != taken[index]
+            rows.refuse(argument, taken, index, "is missing" if missing else _OUT_OF_RANGE)
+        if taken.dtype.kind == "M":
+            return taken.astype("datetime64[us]").view(np.int64)
+        return _from_seconds(taken)
+    times = np.empty(len(taken), np.int64)
+    for index, value in enumerate(taken.tolist()):
+        time = _one_time(value)
+        if time is None or not EARLIEST <= time <= LATEST:
+            rows.refuse(argument, taken, index, _NO_TIME if time is None else _OUT_OF_RANGE)
+        times[index] = time
+    return times
+
+
+def _from_seconds(seconds: Array) -> Array:
+    if seconds.dtype.kind != "f":
+        return seconds.astype(np.int64) * SECOND
+    whole = np.floor(seconds, dtype=np.float64)
+    # To the nearest microsecond, so that 0.3 is 300 ms, but never into the next second.
+    ticks = np.minimum(np.rint((seconds - whole) * SECOND), SECOND - 1)
+    return np.asarray(whole.astype(np.int64) * SECOND + ticks.astype(np.int64))
+
+
+def _one_time(value: Any) -> int | None:
+    if isinstance(value, str):
+        try:
+            # A long run of digits is an epoch time, which the parser might take for a date.
+            value = (
+                None
+                if value[8:9].isdigit() and value[:8].isdigit()
+                else datetime.fromisoformat(value.strip())
+            )
+        except ValueError:
+            return None
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]").item()
+        return LATEST + 1 if isinstance(value, int) else _one_time(value)
+    if isinstance(value, date) and value == value:  # not NaT
+        moment = (
+            value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
+        )
+        return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _TICK
+    if isinstance(value, Real) and not isinstance(value, bool) and value == value:
+        seconds = float(max(min(value, 10**12), -(10**12)))  # type: ignore[arg-type]
+        return int(_from_seconds(np.array([seconds]))[0])
+    return None
+
+
+def read_time(name: str, value: Any) -> int:
+    array = time_array(name, value)
+    if array.ndim:
+        raise InputError(f"{name} must be one time, not {describe(value)}")
+    try:
+        return int(read_times(Rows((1,)), name, array.reshape(1))[0])
+    except InputError as error:
+        raise InputError(f"{name}: {getattr(error, 'problem', error)}") from None
+
+
+def as_datetime(time: int) -> datetime:
+    return _EPOCH + max(time, EARLIEST) * _TICK
+
+
+def read_duration(name: str, value: Any, least: int = 1) -> int:
+    """From a timedelta, or from text such as 30s, 5m, 1h30m or 7d."""
+    if isinstance(value, np.timedelta64) and np.datetime_data(value.dtype)[0] not in (
+        "Y",
+        "M",
+        "generic",
+    ):
+        value = value.astype("timedelta64[us]").item()
+    if isinstance(value, timedelta):
+        length = value // _TICK
+    elif isinstance(value, str) and re.fullmatch(f"(?:{_TERM})+", value.strip()):
+        length = sum(
+            int(whole + part) * _UNITS[unit] // 10 ** len(part)
+            for whole, part, unit in re.findall(_TERM, value)
+        )
+    else:
+        raise InputError(
+            f'{name} must be a timedelta or text such as "30s", "5m", "24h" or "7d", '
+            f"not {describe(value)}"
+        )
+    if not least <= length <= 2 * (LATEST - EARLIEST):
+        problem = "too long" if length >= least else "not positive" if least else "negative"
+        raise InputError(f"{name} of {describe(value)} is {problem}")
+    return length
+
+
+def duration_text(length: int) -> str:
+    """The one spelling that settings use: a whole number of the largest unit, up to days."""
+    unit = next(unit for unit, size in _UNITS.items() if length % size == 0 and unit != "w")
+    return f"{length // _UNITS[unit]}{unit}" if length else "0s"

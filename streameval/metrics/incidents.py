@@ -1,0 +1,93 @@
+"""Incidents, and which steps lie within each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from streameval.errors import InputError
+from streameval.inputs.arrays import Array
+from streameval.inputs.labels import Label, Vocabulary
+from streameval.inputs.settings import read_label
+from streameval.inputs.times import LATEST, as_datetime, read_time
+from streameval.state.peaks import Peaks
+
+
+@dataclass(frozen=True, init=False)
+class Incident:
+    """Something that should have raised an alarm, from `start` up to and including `end`.
+
+    With no `end` it is still open. With no `source` it concerns every source.
+    """
+
+    start: datetime
+    end: datetime | None
+    source: Label | None
+
+    def __init__(self, start: Any, end: Any = None, source: Label | None = None) -> None:
+        vars(self).update(
+            start=as_datetime(read_time("start", start)),
+            end=None if end is None else as_datetime(read_time("end", end)),
+            source=None if source is None else read_label("source", source),
+        )
+        if self.end is not None and self.end < self.start:
+            raise InputError(f"the incident ends ({self.end}) before it starts ({self.start})")
+
+
+class Coverage:
+    """Incidents laid over the observed steps."""
+
+    def __init__(
+        self,
+        peaks: Peaks,
+        sources: Sequence[Label],
+        incidents: Sequence[Incident],
+        step: int,
+        tolerance: int,
+    ) -> None:
+        self._peaks, self._sources, self._incidents = peaks, Vocabulary(sources), incidents
+        starts = np.array([read_time("start", i.start) for i in incidents], np.int64)
+        ends = np.array([read_time("end", i.end) if i.end else LATEST for i in incidents], np.int64)
+        self._starts, self._firsts, self._lasts = (
+            starts // step,
+            (starts - tolerance) // step,
+            ends // step,
+        )
+        self._general = np.array([incident.source is None for incident in incidents], bool)
+        # An incident of no one source is caught by whichever source is highest.
+        merge = self._general.any() and len(peaks.segments.parts) > 1
+        self._any_source = (
+            Peaks.of_rows([peaks.rows(np.zeros(len(sources), np.int64))]) if merge else peaks
+        )
+
+    def _spans(self) -> Iterator[tuple[Peaks, slice]]:
+        for incident, first, last in zip(self._incidents, self._firsts, self._lasts, strict=True):
+            if incident.source is None:
+                peaks, own = self._any_source, slice(0, len(self._any_source.steps))
+            elif (source := self._sources.id_of(incident.source)) is None:
+                peaks, own = self._peaks, slice(0, 0)
+            else:
+                peaks, own = self._peaks, slice(*self._peaks.segments.starts[source : source + 2])
+            yield peaks, slice(*(own.start + peaks.steps[own].searchsorted((first, last + 1))))
+
+    def records(self) -> list[tuple[Array, Array]]:
+        """Per incident: each score above all before it, and its delay in steps. Empty if silent."""
+        found = []
+        for (peaks, span), start in zip(self._spans(), self._starts, strict=True):
+            scores = peaks.scores[span]
+            is_record = np.ones(len(scores), bool)
+            is_record[1:] = scores[1:] > np.maximum.accumulate(scores)[:-1]
+            found.append((scores[is_record], peaks.steps[span][is_record] - start))
+        return found
+
+    def outside(self) -> Array:
+        """Flag the steps that touch no incident of their source, nor the tolerance before one."""
+        steps, general = self._peaks.steps, self._general
+        begun = np.sort(self._firsts[general]).searchsorted(steps, "right")
+        outside = begun == np.sort(self._lasts[general]).searchsorted(steps, "left")
+        for (_, span), is_general in zip(self._spans(), general, strict=True):
+            if not is_general:
+                outside[span] = False
+        return np.asarray(outside)
