@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 import numpy as np
 
-from bench import bounded, cluster, grouped, scaling, speed, training
+from bench import bounded, cluster, grouped, scaling, speed, training, windows
 
 SECTIONS = {
     "speed": speed.run,
@@ -16,6 +16,7 @@ SECTIONS = {
     "bounded": bounded.run,
     "billion": bounded.billion,
     "grouped": grouped.run,
+    "windows": windows.run,
     "training": training.run,
     "spark": cluster.run,
 }

@@ -119,7 +119,7 @@ def billion():
 
 
 def _binned_errors(make, tensors, exact):
-    for bins in (20, 200, 2000, 20_000):
+    for bins in (20, 200, 2000):
         metric = fed(make(bins), tensors)
         size = sum(tensor.nbytes for tensor in _state_of(metric))
         yield size, abs(float(metric.compute()) - exact)

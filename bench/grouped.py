@@ -1,6 +1,6 @@
 """`Grouped`: MAP over many groups, and the memory for very many."""
 
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 import scors
@@ -25,9 +25,9 @@ def argsort_and_scors(batches):
     order = groups.argsort()
     labels, scores, groups = labels.astype(np.uint8)[order], scores[order], groups[order]
     edges = np.flatnonzero(np.diff(groups, prepend=-1, append=-1)).tolist()
-    return np.nanmean(
-        [scors.average_precision(labels[a:b], scores[a:b]) for a, b in pairwise(edges)]
-    )
+    has_positives = np.maximum.reduceat(labels, edges[:-1]).tolist()
+    spans = compress(pairwise(edges), has_positives)
+    return np.mean([scors.average_precision(labels[a:b], scores[a:b]) for a, b in spans])
 
 
 def run():

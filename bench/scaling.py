@@ -1,8 +1,11 @@
 """Memory, growth with the rows, merging, and the time to import."""
 
+import os
 import subprocess
 import sys
+import tempfile
 import tracemalloc
+from functools import partial
 
 import numpy as np
 
@@ -59,17 +62,15 @@ def repeats():
 
 
 def growth(positive_share):
-    large = batched(4096, *data.binary(30_000_000, positive_share))
-    small = large[: len(large) // 10]
-    times = race({"small": lambda: ap_of(small), "large": lambda: ap_of(large)}, limits=["large"])
-    ratio = times["large"].seconds / times["small"].seconds
-    return [
-        [
-            f"Time for 30M rows over that for 3M, {positive_share:.0%} positive",
-            f"{ratio:.1f}x",
-            "13x",
-        ]
+    batches = batched(4096, *data.binary(30_000_000, positive_share))
+    runs = {size: partial(ap_of, batches[: size * len(batches) // 30]) for size in (1, 3, 10, 30)}
+    times = race({f"{size}M": run for size, run in runs.items()}, limits=["3M", "10M", "30M"])
+    ratios = [
+        times[large].seconds / times[small].seconds
+        for small, large in (("1M", "10M"), ("3M", "30M"))
     ]
+    title = f"Ten times the rows, from 1M and from 3M, {positive_share:.0%} positive"
+    return [[title, " and ".join(f"{ratio:.1f}x" for ratio in ratios), "13x"]]
 
 
 def merging():
@@ -92,7 +93,12 @@ def merging():
 
 def importing():
     code = "import time, numpy; t = time.time(); import streameval; print(time.time() - t)"
-    seconds = [float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(9)]
+    with tempfile.TemporaryDirectory() as cache:
+        # With its bytecode cached, as after an install. The first run writes the cache.
+        env = os.environ | {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
+        seconds = [
+            float(subprocess.check_output([sys.executable, "-c", code], env=env)) for _ in range(10)
+        ][1:]
     return [["`import streameval`, after NumPy", duration(np.median(seconds)), "50 ms"]]
 
 
