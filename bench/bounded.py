@@ -156,7 +156,7 @@ def plot():
             ax.loglog(sizes, errors, style, label=label)
         ax.set(title=f"scores {name}", xlabel="bytes")
         ax.grid(alpha=0.3)
-    axes[0].set_ylabel("average precision")
+    axes[0].set_ylabel("error or width, in AP")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
     figure.savefig(PLOT, dpi=100)
     print(f"The plot is in docs/{PLOT.name}\n")

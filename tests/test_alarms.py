@@ -120,6 +120,8 @@ def test_refusals():
         (lambda: named.update(0.5, time=0, source=1), "not both"),
         (lambda: named.update([0.5, 0.5], time=[0, 1, 2], source="a"), "time has shape"),
         (lambda: named.compute([(0, 60)]), "Incident"),
+        (lambda: named.compute([se.Incident(0, 60, 7)]), "not both"),
+        (lambda: unnamed.compute([se.Incident(0, 60, "a")]), "no source"),
         (lambda: named.compute(rearm="10s"), "at least the step"),
         (lambda: named.compute().threshold_for(), "either"),
         (lambda: se.Incident(60, 0), "before it starts"),
@@ -134,7 +136,7 @@ def test_refusals():
 @pytest.mark.parametrize("name", ["ambient", "ec2", "machine"])
 def test_nab_incidents(data, name):
     (path,) = (data / "nab").glob(f"numenta_{name}*.csv")
-    rows = pd.read_csv(path, float_precision="round_trip")
+    rows = pd.read_csv(path)
     windows = json.loads((data / "nab/combined_windows.json").read_text())
     spans = windows["realKnownCause/" + path.name.removeprefix("numenta_")]
     total = se.Alarms()

@@ -351,18 +351,26 @@ def test_times_as_people_write_them(cli):
         (timed(zoned),),
         (FRAME.assign(when=zoned).to_parquet(),),
         (timed([day.timestamp() for day in DAYS]),),
+        (timed([int(day.timestamp()) for day in DAYS]), "--time-format", "%s"),
         (timed(DAYS.strftime("%Y/%m/%d %H:%M")),),
         (timed(DAYS.strftime("%d/%m/%Y")), "--time-format", "%d/%m/%Y"),
     ]:
         assert cli(*PER_DAY, *flags, table=table) == clean
     for stamps, flags, message in [
         (DAYS.strftime("%d/%m/%Y %H:%M"), [], "--time-format '%d/%m/%Y %H:%M' or '%m/%d/%Y %H:%M'"),
-        (DAYS.strftime("%Y%m%d"), [], "could be a date or epoch seconds"),
+        *(
+            (DAYS.strftime(f), [], "date or epoch seconds")
+            for f in ("%Y%m%d", "%d%m%Y", "%Y%m%d%H")
+        ),
+        (["2024-03-04", "2024-03-25"] * 10, ["--time-format", "%Y-%d-%m"], "row 2"),
+        (DAYS, ["--time-format", "%Y-%m-%d %H:%m"], "no strptime format"),
         (DAYS.strftime("%d/%m/%Y"), ["--time-format", "%d.%m.%Y"], "does not match"),
         ([1000 * int(day.timestamp()) for day in DAYS], [], "milliseconds"),
         (DAYS, ["--span", "36h"], "whole number of steps"),
     ]:
         assert message in cli(*PER_DAY, *flags, table=timed(stamps), status=2)
+    cli(*PER_DAY, table=timed([45_352.5] * 20))
+    assert "spreadsheet's day numbers" in cli.err
     assert "go together" in cli("--time", "when", table=timed(DAYS), status=2)
 
 
@@ -383,6 +391,20 @@ def test_alarms(cli):
     assert [p["threshold"] for p in cli(*command, "--json")["trade_off"]] == [0.9, 0.6]
     assert re.search(r"false alarms per day +0\.0000", cli(*command, "--threshold", "inf"))
     assert cli(*command, "--threshold", "inf", "--json")["threshold"] == "inf"
+    Path("n.csv").write_text("time,score,unit\n0,0.9,7\n0,0.1,8\n")
+    Path("j.csv").write_text("start,end,unit\n0,60,8.0\n")
+    point = cli(
+        "alarms",
+        "n.csv",
+        "--incidents",
+        "j.csv",
+        "--source",
+        "unit",
+        "--threshold",
+        "0.5",
+        "--json",
+    )
+    assert (point["caught"], point["false_alarms"], point["silent"]) == (0, 1, [])
     assert "pass --source" in cli(*command[:4], status=2)
     for incident, message in [
         ("01/02/1970,", "column 'start': '01/02/1970' has a day"),

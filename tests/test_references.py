@@ -132,7 +132,7 @@ def test_multilabel(weighting, density):
 )
 def test_nab(data, name, threshold, counts):
     (path,) = (data / "nab").glob(f"{name}*.csv")
-    rows = pd.read_csv(path, float_precision="round_trip")[604 if "ec2" in name else 750 :]
+    rows = pd.read_csv(path)[604 if "ec2" in name else 750 :]
     result = streamed(se.Binary(threshold=threshold), rows.label, rows.anomaly_score)
     assert (result.tp, result.tn, result.fp, result.fn) == counts
 

@@ -22,6 +22,7 @@ from streameval.metrics.incidents import Incident
 from streameval.state.encoding import Arrays, Header, require
 from streameval.state.peaks import NO_PEAKS, Peaks
 
+_UNNAMED = "can match nothing, since the rows have no source"
 _MIXED = "either all rows have a source or none has"
 
 
@@ -88,6 +89,11 @@ class Alarms(Accumulator, saved_as="Alarms"):
             raise InputError(f"rearm must be at least the step, {duration_text(self._step)}")
         with self._lock:
             peaks = self._settled()
+            for source in {incident.source for incident in listed} if len(peaks.steps) else ():
+                if source is not None and (
+                    problem := self._objection(source, ()) if self._sources else _UNNAMED
+                ):
+                    raise InputError(f"an incident's source {describe(source)} {problem}")
             return AlarmsResult(
                 peaks, tuple(self._sources.names), listed, self._step, period, early
             )

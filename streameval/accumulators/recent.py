@@ -186,8 +186,6 @@ class Recent(Nested, saved_as="Recent"):
             seen = np.union1d(truth, output)
             labels, places = in_sorted_order([task._labels.names[index] for index in seen.tolist()])
             truth, output = (places[seen.searchsorted(column)] for column in (truth, output))
-        elif isinstance(task, Binary) and truth.all():
-            labels = []
         output = encoding.compact(output) if isinstance(task, Confusion) else narrowest(output + 0)
         return {"labels": labels}, {
             "rows.truth": encoding.compact(truth.astype(np.int64)),

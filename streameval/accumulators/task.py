@@ -162,6 +162,7 @@ class Task(Accumulator):
         size = batch.footprint
         if 2 * size >= self._stage_limit:  # staging it would only cost another copy
             self._state += self._state_of(batch)
+            self._flush()  # or a grown state would leave the stage past its share of a budget
         else:
             self._stage.append(batch)
             self._staged += size

@@ -293,10 +293,8 @@ class Window(Nested, saved_as="Window"):
             self._renumber_groups()
             names = self._grouped._groups.names
         timeline, size = self._settled(), max(1, len(names))
-        states = [
-            s.regrouped(np.arange(i * size, (i + 1) * size))
-            for i, s in enumerate(timeline.steps.values())
-        ]
+        same = np.arange(size)
+        states = [s.regrouped(same, i * size) for i, s in enumerate(timeline.steps.values())]
         content, arrays = self._task._content_of(timeline.empty.joined(states))
         expired = int(self._expired) if self._expired == int(self._expired) else self._expired
         own = {

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streameval.accumulators.alarms import Alarms
+from streameval.cli.labels import whole_numbers
 from streameval.cli.refusals import explain, in_chunk, in_file, require_filled
 from streameval.cli.tables import Chunk, Dialect, read_table
 from streameval.cli.times import read_cell, time_column
@@ -36,7 +37,7 @@ class AlarmFiles:
                 if self.source is not None:
                     require_filled(chunk, self.source)
                     texts, indices = chunk.texts[self.source]
-                    names = np.array(texts, object)[indices]
+                    names = np.array([_source_name(text) for text in texts], object)[indices]
                 times = time_column(*chunk.texts[self.time], self.time_format)
                 with in_chunk(chunk, columns, self.time_format):
                     alarms.update(
@@ -49,17 +50,18 @@ class AlarmFiles:
     def read_incidents(self, name: str) -> list[Incident]:
         # It is another file, seldom with the same title rows or separator.
         dialect = replace(self.dialect, skip=0, delimiter=None)
-        with (
-            in_file(name),
-            closing(
-                read_table(name, ["start", "end", "source"], [], dialect, ["source"])
-            ) as chunks,
-        ):
-            return [
-                self._incident(chunk, row)
-                for chunk in chunks
-                for row in np.flatnonzero(~chunk.empty).tolist()
+        sources = list(dict.fromkeys(["source", self.source or "source"]))
+        table = read_table(name, ["start", "end", *sources], [], dialect, sources)
+        with in_file(name), closing(table) as chunks:
+            rows = [
+                (chunk, row) for chunk in chunks for row in np.flatnonzero(~chunk.empty).tolist()
             ]
+            # Its times are in the scores' format if the first is, and otherwise in ISO 8601.
+            starts = [
+                read_cell(chunk.text("start", row), self.time_format) for chunk, row in rows[:1]
+            ]
+            reader = replace(self, time_format=None) if starts == [None] else self
+            return [reader._incident(chunk, row) for chunk, row in rows]
 
     def _incident(self, chunk: Chunk, row: int) -> Incident:
         times = []
@@ -70,10 +72,19 @@ class AlarmFiles:
             except InputError as error:
                 problem = explain(str(error).removeprefix(f"{column}: "), cell, self.time_format)
                 raise InputError(f"{chunk.place(row, column)}: {problem}") from error
-        source = chunk.text("source", row) or None
+        source = (
+            _source_name(chunk.text("source", row) or chunk.text(self.source or "source", row))
+            or None
+        )
         if source is not None and self.source is None:
             raise InputError(f"{chunk.place(row, 'source')}: it names a source, so pass --source")
         try:
             return Incident(times[0], times[1] if times[1:] else None, source)
         except InputError as error:
             raise InputError(f"{chunk.place(row, 'end')}: {error}") from error
+
+
+def _source_name(text: str) -> str:
+    """A column of integers is written as 7.0 once it has an empty cell."""
+    numbers = whole_numbers([text])
+    return str(numbers[0]) if numbers else text

@@ -16,6 +16,7 @@ from streameval.cli.alarms import AlarmFiles
 from streameval.cli.evaluation import Evaluation, Request, read_size
 from streameval.cli.jobs import read_files
 from streameval.cli.tables import Dialect
+from streameval.cli.times import check_format
 from streameval.errors import InputError, StreamevalError, StreamevalWarning
 from streameval.inputs.labels import listing
 from streameval.inputs.settings import read_count
@@ -129,6 +130,7 @@ def evaluate(
     """Evaluate the predictions in table files."""
     if shard is not None and not (save and shard):
         raise InputError("--shard names a saved state, so it needs a name and --save")
+    check_format(time_format)
     trailing = _steps_per_row(time, step, span, time_format)
     _check_paths(files, save)
     evaluation = Evaluation(
@@ -201,6 +203,7 @@ def alarms(
     as_json: AsJson = False,
 ) -> None:
     """Judge a detector's scores by the incidents that it should have caught."""
+    check_format(time_format)
     _check_paths([*files, incidents], None)
     reader = AlarmFiles(
         time, score, source, time_format, Dialect.of_flags(delimiter, decimal, encoding, skip)

@@ -120,7 +120,7 @@ class Evaluation:
         if request.step is not None:
             # A span that holds every time there is, so that the whole file is kept.
             step = read_duration("--step", request.step)
-            span = duration_text(-((EARLIEST - LATEST) // step) * step)
+            span = duration_text((LATEST // step - EARLIEST // step + 1) * step)
             self._total = Window(self._total, span=span, step=request.step, max_future=None)
         self._columns = {
             "y_true": request.labels,

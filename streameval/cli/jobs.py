@@ -3,6 +3,7 @@
 import multiprocessing
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 from streameval.cli.evaluation import Evaluation
 from streameval.errors import InputError, MergeError
@@ -12,10 +13,13 @@ def read_files(
     evaluation: Evaluation, names: Sequence[str], jobs: int, on_rows: Callable[[int], None]
 ) -> None:
     """The result is that of reading them in turn."""
-    waiting = list(names)
-    # The first rows may decide how labels are read, and only this process has standard input.
-    while waiting and (jobs == 1 or len(waiting) == 1 or "-" in waiting or evaluation.is_undecided):
-        evaluation.read(waiting.pop(0), on_rows)
+    # Only this process can read its pipes, and the first rows may decide how labels are read.
+    pipes = [at for at, name in enumerate(names) if name == "-" or not Path(name).is_file()]
+    done, own = 0, len(names) if jobs == 1 or len(names) == 1 else max(pipes, default=-1) + 1
+    while done < len(names) and (done < own or evaluation.is_undecided):
+        evaluation.read(names[done], on_rows)
+        done += 1
+    waiting = names[done:]
     if not waiting:
         return
     # Not by fork, since DuckDB and the progress display have threads.

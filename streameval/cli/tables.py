@@ -94,7 +94,9 @@ def read_table(
             row = 1
             for source in _sources(db, name, dialect, Path(folder) / "piece"):
                 present = {name.strip().casefold() for name, _ in source.columns}
-                absent = [(name, "NULL") for name in optional if name not in present]
+                absent = [
+                    (name, "NULL") for name in optional if name.strip().casefold() not in present
+                ]
                 for chunk in _chunks(
                     db,
                     replace(source, columns=source.columns + absent),
@@ -204,7 +206,7 @@ def _find(wanted: str, columns: list[tuple[str, str]]) -> str:
         raise InputError(f"{len(matches)} columns are named {describe(wanted)}")
     if not matches:
         names = [name for name, _ in columns]
-        hint = "; if that is a title, pass --skip" if sum(map(bool, names)) == 1 else ""
+        hint = "; if that is a title, pass --skip" if len(names) == 1 or not names[-1] else ""
         hint += ", and if it is several names, --delimiter" if len(names) == 1 else ""
         raise InputError(
             f"no column is named {describe(wanted)}; there are {listing(names, 30)}{hint}"

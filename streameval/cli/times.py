@@ -3,31 +3,56 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 
 import numpy as np
 
-from streameval.inputs.arrays import Array
+from streameval.errors import InputError, warn
+from streameval.inputs.arrays import Array, describe
 
+_SHEET_DAYS = 25_569, 73_051  # 1970 to 2100, as a spreadsheet counts
 _YEAR_FIRST = re.compile(r"^([0-9]{4})[/.]([0-9]{2})[/.]")
 _EPOCH_SECONDS = re.compile(r"-?[0-9]{1,30}([.,][0-9]*)?([eE][+]?[0-9]{1,2})?")
-_RUN_TOGETHER = re.compile(r"(19|20)[0-9]{2}(0[1-9]|1[0-2])[0-3][0-9]([0-9]{4}|[0-9]{6})?")
+_YEAR, _DAY = "(19|20)[0-9]{2}", "[0-3][0-9]"
+_RUN_TOGETHER = re.compile(
+    f"{_YEAR}(0[1-9]|1[0-2]){_DAY}([0-9]{{2}}){{0,3}}|{_DAY}{_DAY}{_YEAR}|0[0-9]{{5,}}"
+)
+EPOCH_FORMAT = "%s"
+
+
+def check_format(pattern: str | None) -> None:
+    if pattern and pattern != EPOCH_FORMAT:
+        try:
+            datetime.strptime(datetime(2001, 2, 3, tzinfo=UTC).strftime(pattern), pattern)
+        except (ValueError, re.error) as error:
+            raise InputError(
+                f"--time-format {describe(pattern)} is no strptime format: {error}"
+            ) from None
 
 
 def time_column(texts: Sequence[str], indices: Array, pattern: str | None) -> Array:
     """Datetimes, epoch seconds, and text for the library to read as ISO 8601 or to refuse."""
-    return np.array([read_cell(text, pattern) for text in texts], object)[indices]
+    times = [read_cell(text, pattern) for text in texts]
+    numbers = [time for time in times if isinstance(time, float)]
+    if numbers and not pattern and _SHEET_DAYS[0] <= min(numbers) <= max(numbers) <= _SHEET_DAYS[1]:
+        warn(
+            "the times were read as seconds since 1970. If they are a spreadsheet's day numbers, "
+            "format the column as dates and save it again"
+        )
+    return np.array(times, object)[indices]
 
 
-def read_cell(text: str, pattern: str | None) -> datetime | float | str:
-    if pattern:
+def read_cell(text: str, pattern: str | None) -> datetime | float | str | None:
+    """None for what must not be guessed at."""
+    if pattern and pattern != EPOCH_FORMAT:
         with suppress(ValueError):
             return datetime.strptime(text, pattern)
-    elif _RUN_TOGETHER.fullmatch(text):
-        return f"{text}?"  # a date or epoch seconds: neither may be guessed
-    elif _EPOCH_SECONDS.fullmatch(text):
+        return None
+    if not pattern and _RUN_TOGETHER.fullmatch(text):
+        return None
+    if _EPOCH_SECONDS.fullmatch(text):
         return float(text.replace(",", "."))
-    return _YEAR_FIRST.sub(r"\1-\2-", text)
+    return None if pattern else _YEAR_FIRST.sub(r"\1-\2-", text)
 
 
 def why_not_a_time(text: str, pattern: str | None) -> str:
@@ -46,5 +71,5 @@ def why_not_a_time(text: str, pattern: str | None) -> str:
             f"pass --time-format '{day_first}' or '{month_first}'"
         )
     if _RUN_TOGETHER.fullmatch(text):
-        return "could be a date or epoch seconds: pass --time-format, such as '%Y%m%d'"
+        return "could be a date or epoch seconds: pass --time-format, as in '%Y%m%d' or '%s'"
     return "is neither ISO 8601 nor epoch seconds: pass --time-format"

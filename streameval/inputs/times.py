@@ -29,6 +29,11 @@ _EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 EARLIEST, LATEST = (
     (end.replace(tzinfo=UTC) - _EPOCH) // _TICK for end in (datetime.min, datetime.max)
 )
+# `fromisoformat` takes any character between date and time, even a digit or a zone's sign.
+_ISO = (
+    r"\s*\d{4}-?(\d\d-?\d\d|W\d\d-?\d)"
+    r"([Tt ]\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)?( ?(Z|[+-][\d:]+))?)?\s*"
+)
 _NO_TIME = "is not a time: use a datetime, ISO 8601 text or epoch seconds"
 _OUT_OF_RANGE = "is not within the years 1 to 9999. Are these milliseconds? Epoch times are seconds"
 
@@ -57,6 +62,17 @@ def read_times(rows: Rows, argument: str, taken: Array) -> Array:
             rows.refuse(argument, taken, index, "is missing" if missing else _OUT_OF_RANGE)
         if taken.dtype.kind == "M":
             return taken.astype("datetime64[us]").view(np.int64)
+        if (
+            taken.dtype.kind == "f"
+            and taken.itemsize < 8
+            and (coarse := np.spacing(np.abs(taken)) > 1).any()
+        ):
+            rows.refuse(
+                argument,
+                taken,
+                first(coarse),
+                f"has lost seconds to {taken.dtype}: use int64 or float64",
+            )
         return _from_seconds(taken)
     times = np.empty(len(taken), np.int64)
     for index, value in enumerate(taken.tolist()):
@@ -79,12 +95,7 @@ def _from_seconds(seconds: Array) -> Array:
 def _one_time(value: Any) -> int | None:
     if isinstance(value, str):
         try:
-            # A long run of digits is an epoch time, which the parser might take for a date.
-            value = (
-                None
-                if value[8:9].isdigit() and value[:8].isdigit()
-                else datetime.fromisoformat(value.strip())
-            )
+            value = datetime.fromisoformat(value.strip()) if re.fullmatch(_ISO, value) else None
         except ValueError:
             return None
     if isinstance(value, np.datetime64):

@@ -140,7 +140,7 @@ class MetricsCallback(Callback):
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
         restored = self._template.copy()
-        if self.state_key in checkpoint:
+        if self.state_key in checkpoint and trainer.state.fn == "fit":
             restored.load_state_dict(checkpoint[self.state_key])
         self._training = _Pass(restored) if trainer.is_global_zero else self._new_pass()
 

@@ -9,7 +9,7 @@ from streameval.accumulators.confusion import Confusion
 from streameval.accumulators.multilabel import Multilabel
 from streameval.accumulators.task import Task
 from streameval.errors import InputError
-from streameval.inputs.arrays import to_array
+from streameval.inputs.arrays import Array, to_array
 from streameval.inputs.rows import whole_rows
 from streameval.integrations.templates import positive_column, read_keys, read_template
 
@@ -78,9 +78,19 @@ class ComputeMetrics:
         kept = ~whole_rows(truth == PADDING)
         truth, scores = truth[kept], scores[kept]
         if per_class and isinstance(total, Confusion):
-            # argmax would take a NaN for the highest score.
-            scores = np.where(np.isnan(scores).any(axis=1), np.nan, scores.argmax(axis=1))
+            scores = _predicted(total, scores)
         elif per_class and scores.shape[1] == 2 and (column := positive_column(total)) is not None:
+            if total._thresholds[0] == 0.5:
+                raise InputError("two logits become their log-odds, so pass Binary(threshold=0)")
             # The log-odds. The positive's logit alone would rank the rows differently.
             scores = scores[:, column].astype(np.float64) - scores[:, 1 - column]
         total.update(truth, scores)
+
+
+def _predicted(total: Confusion, logits: Array) -> Array:
+    names = total._classes or range(logits.shape[1])
+    if not 2 <= logits.shape[1] == len(names):
+        raise InputError(f"Confusion needs a logit per class, but a row has {logits.shape[1]}")
+    predicted = np.array(names, object)[logits.argmax(axis=1)]
+    predicted[np.isnan(logits).any(axis=1)] = None  # argmax takes a NaN for the highest
+    return np.asarray(predicted)

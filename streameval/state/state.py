@@ -81,16 +81,17 @@ class State:
             self.scores.negatives.merged()
         return self
 
-    def regrouped(self, new_groups: Array) -> "State":
-        """Group g becomes `new_groups[g]`. Groups that get one number are pooled."""
-        if np.array_equal(new_groups, np.arange(len(new_groups))):
+    def regrouped(self, new_groups: Array, offset: int = 0) -> "State":
+        """Group g becomes `new_groups[g] + offset`. Groups that get one number are pooled."""
+
+        def new(groups: Array) -> Array:
+            return np.asarray(new_groups[groups] + offset)
+
+        if np.array_equal(new(self.groups()), self.groups()):
             return self
         width = self.width
-        scores = self.scores.renumbered(
-            lambda parts: new_groups[parts // width] * width + parts % width
-        )
-        counts = self.counts.renumbered(lambda groups: new_groups[groups])
-        return self.emptied() + replace(self, counts=counts, scores=scores)
+        scores = self.scores.renumbered(lambda parts: new(parts // width) * width + parts % width)
+        return self.emptied() + replace(self, counts=self.counts.renumbered(new), scores=scores)
 
     def reclassed(self, new_ids: Array) -> "State":
         """For a confusion table: class c becomes `new_ids[c]`."""

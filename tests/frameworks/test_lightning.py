@@ -134,6 +134,11 @@ def resuming(rank, folder, ranks=2):
         trainer(MetricsCallback(template()), saver, ranks=ranks, max_epochs=2).fit(
             Fixed(), loader(kind)
         )
+    other = MetricsCallback(se.Multiclass(10, from_logits=False))  # only training is resumed
+    trainer(other, ranks=ranks).validate(
+        Fixed(), loader(DataLoader), folder / "Resumable/step=2.ckpt", verbose=False
+    )
+    assert other.results["val"].count == 597
     steps = len(loader(DataLoader))
     for step, epochs in [(2, 1), (2, 2), (steps, 2), (steps + 3, 2)]:
         assert resume(Resumable, step, epochs) == expected(slice(597)), (step, epochs)

@@ -77,6 +77,10 @@ def test_two_logits_are_ranked_by_their_difference():
 
 
 def test_the_other_tasks():
+    assert call(se.Confusion([1, 0]), [[3, 0], [0, 3]], [1, 0])["accuracy"] == 1
+    for template, logits in (se.Confusion(), [[3]]), (se.Binary(), [[0.4, 0.6]]):
+        with pytest.raises(se.InputError, match="logit"):
+            call(template, logits, [1])
     assert call(se.Confusion(), [[0, 1], [1, 0]], [1, 1])["accuracy"] == 0.5
     with pytest.raises(se.InputError, match="y_pred at position 0"):
         call(se.Confusion(), [[np.nan, 1]], [0])
