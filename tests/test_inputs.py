@@ -251,3 +251,18 @@ def test_a_refusal_names_its_cause_and_changes_nothing(make, arguments, message)
 def test_bad_settings(make, message):
     with pytest.raises(se.InputError, match=message):
         make()
+
+
+def test_integer_arrays_take_a_shortcut_to_the_same_state():
+    truth, predicted = np.array([0, 1, 2, 2]), np.array([0, 2, 2, 1])
+    for settings in ({}, {"ignore": 2}, {"ignore": -100}):
+        given = [truth.copy(), predicted.copy()]
+        total = fed(se.Confusion(3, **settings), *given)
+        given[0][:] = 0
+        assert total == fed(se.Confusion(3, **settings), truth.tolist(), predicted.tolist())
+    assert (
+        fed(se.Confusion(3, ignore=-100), np.array([-100, 1]), np.array([9, 1])).compute().count
+        == 1
+    )
+    with pytest.raises(se.InputError, match="y_pred at position 1: -1"):
+        se.Confusion(3).update(np.array([0, 1]), np.array([0, -1]))

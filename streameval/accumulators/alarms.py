@@ -8,6 +8,7 @@ import numpy as np
 
 from streameval.accumulators import task
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.batch import BATCH_OVERHEAD
 from streameval.errors import InputError, MergeError
 from streameval.inputs.arrays import Array, describe, to_array
 from streameval.inputs.labels import Label, Vocabulary, in_sorted_order, key_objection
@@ -119,7 +120,7 @@ class Alarms(Accumulator, saved_as="Alarms"):
 
     def _add(self, rows: tuple[Array, Array, Array]) -> None:
         self._stage.append(rows)
-        self._staged += task.BATCH_OVERHEAD + sum(column.nbytes for column in rows)
+        self._staged += BATCH_OVERHEAD + sum(column.nbytes for column in rows)
         if self._staged >= max(task.STAGE_BYTES, self._peaks.nbytes):
             self._settled()
 

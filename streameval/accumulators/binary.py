@@ -7,7 +7,8 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from streameval.accumulators.task import NEAR_OVERFLOW, Batch, Checked, Keys
+from streameval.accumulators.batch import Batch
+from streameval.accumulators.task import NEAR_OVERFLOW, Checked, Keys
 from streameval.accumulators.thresholded import Thresholded
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe

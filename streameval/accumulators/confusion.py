@@ -6,7 +6,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from streameval.accumulators.task import Batch, Checked, Keys, Task
+from streameval.accumulators.batch import Batch
+from streameval.accumulators.task import Checked, Keys, Task
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label, all_below, in_sorted_order
 from streameval.inputs.settings import read_classes
@@ -32,6 +33,8 @@ class Confusion(Task, saved_as="Confusion"):
         self, classes: int | Sequence[Label] | Array | None = None, *, ignore: Label | None = None
     ) -> None:
         super().__init__(1, None if classes is None else read_classes(classes, 1), ignore)
+        declared = isinstance(self._classes, range)
+        self._labels_are_ids = declared and self._labels.id_of(self._ignore) is None
 
     def update(
         self, y_true: Any, y_pred: Any, *, sample_weight: Any = None, mask: Any = None
@@ -40,6 +43,20 @@ class Confusion(Task, saved_as="Confusion"):
 
         A weight of k counts as k copies of the row, and a False in `mask` skips it.
         """
+        if (
+            self._labels_are_ids
+            and sample_weight is mask is None
+            and type(y_true) is type(y_pred) is np.ndarray
+            and y_true.dtype is y_pred.dtype is _IDS
+            and y_true.ndim == y_pred.ndim == 1
+            and (size := len(y_true)) == len(y_pred)
+        ):
+            # The commonest call, in which one copy and one pass check both columns.
+            ids = np.concatenate((y_true, y_pred))
+            if all_below(ids, len(self._labels)):
+                with self._lock:
+                    self._accept(Batch(ids[:size], ids[size:], None), {})
+                return
         self._update(y_true, y_pred, sample_weight, mask)
 
     def compute(self) -> ConfusionResult:
@@ -51,12 +68,6 @@ class Confusion(Task, saved_as="Confusion"):
     ) -> Checked:
         truth, predicted = vectors(y_true, output, "y_pred")
         rows, weights = self._select(truth.shape, truth, predicted, sample_weight, mask, keys)
-        if isinstance(self._classes, range) and truth.dtype == predicted.dtype == _IDS:
-            # Labels that are their own ids: one copy and one pass check both columns.
-            ids = np.concatenate((rows.take(truth), rows.take(predicted)))
-            if ids.dtype == _IDS and all_below(ids, len(self._classes)):
-                size = len(ids) // 2
-                return Batch(ids[:size], ids[size:], weights), rows, {}
         new: dict[Label, int] = {}
         truth = self._labels.encode(rows, "y_true", rows.take(truth), new, self._objection)
         predicted = self._labels.encode(rows, "y_pred", rows.take(predicted), new, self._objection)

@@ -4,9 +4,10 @@ from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any, Self
 
+from streameval.accumulators.batch import Batch
 from streameval.accumulators.binary import Binary
 from streameval.accumulators.nested import TASKS, Nested, empty_copy, one_output
-from streameval.accumulators.task import Batch, Task
+from streameval.accumulators.task import Task
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe, to_array
 from streameval.inputs.labels import Label, Vocabulary, in_sorted_order, key_objection

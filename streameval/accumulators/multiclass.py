@@ -6,11 +6,12 @@ from typing import Any, cast
 
 import numpy as np
 
-from streameval.accumulators.task import Batch, Checked, Keys, Task, any_stray, is_stray
+from streameval.accumulators.batch import Batch
+from streameval.accumulators.task import Checked, Keys, Task
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label
-from streameval.inputs.numbers import read_scores, softmax
+from streameval.inputs.numbers import any_stray, is_stray, read_scores, softmax
 from streameval.inputs.settings import read_classes, read_count, read_list
 from streameval.inputs.shapes import check_column_order, labels_and_matrix
 from streameval.metrics.classes import MulticlassResult

@@ -6,7 +6,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from streameval.accumulators.task import Batch, Checked, Keys
+from streameval.accumulators.batch import Batch
+from streameval.accumulators.task import Checked, Keys
 from streameval.accumulators.thresholded import Thresholded
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, first

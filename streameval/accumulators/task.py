@@ -2,15 +2,16 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.batch import BATCH_OVERHEAD, Batch
 from streameval.errors import InputError, MergeError
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label, Vocabulary, listing, mixed_kinds
-from streameval.inputs.numbers import read_weights, total_weight
+from streameval.inputs.numbers import read_weights
 from streameval.inputs.rows import MAX_TOTAL_WEIGHT, Rows, is_among, whole_rows
 from streameval.inputs.settings import read_count, read_label
 from streameval.metrics import text
@@ -26,49 +27,10 @@ from streameval.state.tally import Tally
 
 # Staged batches are folded once they take this much memory.
 STAGE_BYTES = 1 << 21
-BATCH_OVERHEAD = 512
 LEAST_BYTES_PER_CLASS = 256
 
-_LOWEST, _HIGHEST = -0.001, 1.001
 NEAR_OVERFLOW = MAX_TOTAL_WEIGHT // 2
 OVERFLOW = f"the total weight would pass {MAX_TOTAL_WEIGHT:,} and overflow the int64 counts"
-
-
-class Batch(NamedTuple):
-    """Checked rows, in arrays that the caller has no hold on."""
-
-    truth: Array
-    output: Array
-    weights: Array | None
-    groups: Array | None = None
-
-    @classmethod
-    def joined(cls, batches: Sequence["Batch"]) -> "Batch":
-        """A copy of all their rows."""
-        weights = groups = None
-        if any(batch.weights is not None for batch in batches):
-            each = [
-                np.ones(len(b.truth), np.int64) if b.weights is None else b.weights for b in batches
-            ]
-            weights = np.concatenate(each)
-        if batches[0].groups is not None:
-            groups = np.concatenate([b.groups for b in batches if b.groups is not None])
-        truth = np.concatenate([batch.truth for batch in batches])
-        return cls(truth, np.concatenate([batch.output for batch in batches]), weights, groups)
-
-    def take(self, rows: Array | slice) -> "Batch":
-        weights, groups = (None if column is None else column[rows] for column in self[2:])
-        return Batch(self.truth[rows], self.output[rows], weights, groups)
-
-    @property
-    def weight(self) -> int | float:
-        return len(self.truth) if self.weights is None else total_weight(self.weights)
-
-    @property
-    def footprint(self) -> int:
-        """About the bytes that it takes on a stage."""
-        extra = 0 if self.weights is None and self.groups is None else 16 * len(self.truth)
-        return BATCH_OVERHEAD + self.truth.nbytes + self.output.nbytes + extra
 
 
 # The groups or times that come with a batch, by the name of their argument.
@@ -254,11 +216,8 @@ class Task(Accumulator):
         self._absorb_state(other, other._settled())
 
     def _absorb_state(self, other: Self, state: State) -> None:
-        new = (
-            []
-            if self._classes
-            else self._labels.admit(other._labels.names, self._objection, "label")
-        )
+        found = () if self._classes else other._labels.names
+        new = self._labels.admit(found, self._objection, "label")
         if self._weight + other._weight > MAX_TOTAL_WEIGHT:
             raise MergeError(OVERFLOW)
         self._labels.extend(new)
@@ -304,24 +263,10 @@ class Task(Accumulator):
         return text.rows(table_of(self._settled()).total_weight())
 
     def _class_setting(self) -> int | list[Label] | None:
-        classes = self._classes
-        return (
-            None
-            if classes is None
-            else len(classes)
-            if isinstance(classes, range)
-            else list(classes)
-        )
+        if isinstance(self._classes, range):
+            return len(self._classes)
+        return None if self._classes is None else list(self._classes)
 
 
 def _are_plain(keys: Mapping[str, Array]) -> bool:
     return all(type(key) is np.ndarray for key in keys.values())
-
-
-def is_stray(scores: Array) -> Array:
-    """Flag the scores that cannot be probabilities, even with some rounding."""
-    return np.asarray((scores < np.float64(_LOWEST)) | (scores > np.float64(_HIGHEST)))
-
-
-def any_stray(scores: Array) -> bool:
-    return bool(scores.item(scores.argmin()) < _LOWEST or scores.item(scores.argmax()) > _HIGHEST)

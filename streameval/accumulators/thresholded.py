@@ -4,8 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from streameval.accumulators.task import Batch, Task, any_stray, is_stray
+from streameval.accumulators.batch import Batch
+from streameval.accumulators.task import Task
 from streameval.inputs.arrays import Array
+from streameval.inputs.numbers import any_stray, is_stray
 from streameval.state.counts import Note, Outcome, count_note, count_outcomes
 from streameval.state.ranking import Ranking
 from streameval.state.run import Run, cast_cuts

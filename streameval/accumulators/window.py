@@ -9,9 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from streameval.accumulators.batch import Batch
 from streameval.accumulators.grouped import Grouped
 from streameval.accumulators.nested import TASKS, Nested, empty_copy, one_output
-from streameval.accumulators.task import Batch, Task
+from streameval.accumulators.task import Task
 from streameval.errors import InputError, warn
 from streameval.inputs.arrays import Array, first, to_array
 from streameval.inputs.labels import Label, Vocabulary, in_sorted_order

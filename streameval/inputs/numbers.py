@@ -8,6 +8,7 @@ import numpy as np
 from streameval.inputs.arrays import EXACT_INTEGERS, Array, first
 from streameval.inputs.rows import MAX_TOTAL_WEIGHT, Rows
 
+_LOWEST, _HIGHEST = -0.001, 1.001
 _NOT_A_NUMBER = "is missing or not a number (NaN)"
 _TOO_PRECISE = "cannot be held exactly by float64"
 
@@ -101,3 +102,12 @@ def softmax(logits: Array) -> Array:
         np.exp(shifted, out=shifted)
         shifted /= shifted.sum(axis=1, keepdims=True)
     return shifted
+
+
+def is_stray(scores: Array) -> Array:
+    """Flag the scores that cannot be probabilities, even with some rounding."""
+    return np.asarray((scores < np.float64(_LOWEST)) | (scores > np.float64(_HIGHEST)))
+
+
+def any_stray(scores: Array) -> bool:
+    return bool(scores.item(scores.argmin()) < _LOWEST or scores.item(scores.argmax()) > _HIGHEST)

@@ -16,7 +16,7 @@ FEW_ROWS = 1 << 14
 SIEVE_FROM = 1 << 18
 # One pass for AP and one for AUC. Whoever reads more often is better off with a sort.
 _MOST_SIEVINGS = 2
-_LONG_RUN = 4096
+_LONG_RUN = 256
 _PATIENCE = 8
 
 
