@@ -66,7 +66,7 @@ def test_reads_along_a_long_stream_agree_with_scikit_learn(share):
         value, done = result.average_precision, end
         if end in (1_100_000, 1_300_000):
             assert value == pytest.approx(
-                metrics.average_precision_score(labels[:end], scores[:end]), abs=1e-12
+                metrics.average_precision_score(labels[:end], scores[:end].astype(float)), abs=1e-12
             )
     once = streamed(se.Binary(threshold=0), labels[::-1], scores[::-1], 500_000)
     assert result.to_dict() == once.compute().to_dict()
@@ -81,7 +81,7 @@ def test_many_classes_sieved_or_sorted(monkeypatch):
     sieved = streamed(se.Multiclass(100), labels, scores, 500).compute().to_dict()
     monkeypatch.setattr(tally, "SIEVE_FROM", 10**9)
     assert streamed(se.Multiclass(100), labels, scores, 3000).compute().to_dict() == sieved
-    expected = metrics.average_precision_score(np.eye(100)[labels], scores)
+    expected = metrics.average_precision_score(np.eye(100)[labels], scores.astype(float))
     assert sieved["macro_average_precision"] == pytest.approx(expected, abs=1e-12)
 
 

@@ -26,7 +26,7 @@ _REASONS = {"incident_recall": "there are no incidents", "time_to_detect": "no i
 _MOST_SILENT_SHOWN = 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class AlarmPoint(Result):
     """What happens if every step whose highest score reaches `threshold` fires. None never does."""
 
@@ -38,6 +38,13 @@ class AlarmPoint(Result):
     false_alarms: int
     false_alarms_per_day: float
     time_in_alarm: float
+
+    def __eq__(self, other: object) -> bool:
+        # By text, so that undefined values are equal too.
+        return isinstance(other, AlarmPoint) and repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
 
     def _keys(self) -> Iterable[str]:
         return [field.name for field in fields(self) if getattr(self, field.name) is not None]
@@ -84,7 +91,6 @@ class AlarmCurve:
 
     def __getitem__(self, index: int) -> AlarmPoint:
         threshold, *rest = (getattr(self, field.name)[index].item() for field in fields(self))
-        rest = [math.nan if value != value else value for value in rest]  # so that points compare
         return AlarmPoint(None if math.isnan(threshold) else threshold, *rest)
 
 
