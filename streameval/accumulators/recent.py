@@ -13,7 +13,7 @@ from streameval.accumulators.multilabel import Multilabel
 from streameval.accumulators.nested import TASKS, Nested, empty_copy, one_output
 from streameval.accumulators.task import Task
 from streameval.errors import InputError, MergeError
-from streameval.inputs.labels import in_sorted_order
+from streameval.inputs.labels import only_present
 from streameval.inputs.settings import read_count
 from streameval.metrics import text
 from streameval.state import encoding
@@ -184,9 +184,8 @@ class Recent(Nested, saved_as="Recent"):
         truth, output = (column.reshape(-1) for column in self._kept()[:2])
         labels = task._found_labels()
         if isinstance(task, Confusion) and task._classes is None:
-            seen = np.union1d(truth, output)
-            labels, places = in_sorted_order([task._labels.names[index] for index in seen.tolist()])
-            truth, output = (places[seen.searchsorted(column)] for column in (truth, output))
+            labels, new_ids = only_present(task._labels.names, np.union1d(truth, output))
+            truth, output = new_ids[truth], new_ids[output]
         output = encoding.compact(output) if isinstance(task, Confusion) else narrowest(output + 0)
         return {"labels": labels}, {
             "rows.truth": encoding.compact(truth.astype(np.int64)),

@@ -15,7 +15,7 @@ from streameval.accumulators.nested import TASKS, Nested, empty_copy, one_output
 from streameval.accumulators.task import Task
 from streameval.errors import InputError, warn
 from streameval.inputs.arrays import Array, first, to_array
-from streameval.inputs.labels import Label, Vocabulary, in_sorted_order
+from streameval.inputs.labels import Label, Vocabulary, only_present
 from streameval.inputs.rows import Rows
 from streameval.inputs.settings import read_amount, read_count
 from streameval.inputs.times import (
@@ -219,9 +219,7 @@ class Window(Nested, saved_as="Window"):
         live = np.unique(
             np.concatenate([np.empty(0, np.int64), *(s.groups() for s in timeline.steps.values())])
         )
-        names, places = in_sorted_order([known[index] for index in live.tolist()])
-        new_ids = np.zeros(len(known), np.int64)
-        new_ids[live] = places
+        names, new_ids = only_present(known, live)
         self._grouped._groups, self._may_forget_groups = Vocabulary(names), False
         self._rebuild(timeline.empty, lambda state: state.regrouped(new_ids))
 

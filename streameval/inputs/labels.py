@@ -185,3 +185,11 @@ def in_sorted_order(names: Sequence[Label]) -> tuple[list[Label], Array]:
     places = np.empty(len(names), np.int64)
     places[order] = np.arange(len(names))
     return [names[index] for index in order], places
+
+
+def only_present(names: Sequence[Label], present: Array) -> tuple[list[Label], Array]:
+    """The names whose ids are `present`, sorted, and an array from old ids to their places."""
+    kept, places = in_sorted_order([names[index] for index in present.tolist()])
+    new_ids = np.arange(len(names))
+    new_ids[present] = places
+    return kept, new_ids

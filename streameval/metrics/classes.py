@@ -10,7 +10,7 @@ import numpy as np
 
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array
-from streameval.inputs.labels import Label, in_sorted_order
+from streameval.inputs.labels import Label, only_present
 from streameval.inputs.settings import read_count
 from streameval.metrics import rates, text
 from streameval.metrics.averages import Average
@@ -63,10 +63,7 @@ class ConfusionResult(_ClassResult):
     def of_found_labels(state: State, labels: Sequence[Label]) -> "ConfusionResult":
         """Its classes are the labels that these rows hold, sorted."""
         entries = state.table().own()
-        seen = np.union1d(entries.rows, entries.columns)
-        names, places = in_sorted_order([labels[index] for index in seen.tolist()])
-        new_ids = np.arange(len(labels))
-        new_ids[seen] = places
+        names, new_ids = only_present(labels, np.union1d(entries.rows, entries.columns))
         return ConfusionResult(state.reclassed(new_ids), names)
 
     @cached_property

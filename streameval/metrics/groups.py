@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.inputs.labels import Label, in_sorted_order
+from streameval.inputs.labels import Label, only_present
 from streameval.metrics import text
 from streameval.metrics.base import Number, Result
 from streameval.metrics.panel import AREAS, Panel
@@ -132,10 +132,7 @@ def grouped_result(
     thresholds: Array | None,
 ) -> GroupedResult:
     """The result for those of `groups` that have rows. Only `Binary` has `thresholds`."""
-    present = state.groups()
-    names, places = in_sorted_order([groups[index] for index in present.tolist()])
-    new_ids = np.arange(len(groups))
-    new_ids[present] = places
+    names, new_ids = only_present(groups, state.groups())
     if thresholds is None:
         return GroupedResult(state.regrouped(new_ids), names, result_of)
     return GroupedBinaryResult(state.regrouped(new_ids), names, result_of, thresholds)
