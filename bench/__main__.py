@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 import numpy as np
 
-from bench import bounded, cluster, grouped, scaling, speed, training, windows
+from bench import bounded, cluster, grouped, monitor, scaling, speed, training, windows
 
 SECTIONS = {
     "speed": speed.run,
@@ -19,6 +19,8 @@ SECTIONS = {
     "windows": windows.run,
     "training": training.run,
     "spark": cluster.run,
+    "monitor": monitor.run,
+    "year": monitor.year,
 }
 PACKAGES = (
     "numpy torch torchmetrics torcheval scikit-learn scors rapidstats polars-ds river pyspark"

@@ -2,6 +2,7 @@
 
 import json
 
+import nab
 import numpy as np
 import pandas as pd
 import pytest
@@ -120,19 +121,9 @@ def test_multilabel(weighting, density):
     check_areas(result, y, s, w)
 
 
-@pytest.mark.parametrize(
-    ("name", "threshold", "counts"),
-    [
-        ("numenta_ambient", 0.542187690735, (3, 5785, 6, 723)),
-        ("numenta_ec2", 0.542187690735, (7, 3079, 3, 339)),
-        ("numenta_machine", 0.542187690735, (5, 19672, 5, 2263)),
-        ("windowedGaussian_ambient", 1.0, (0, 5791, 0, 726)),
-        ("windowedGaussian_ec2", 1.0, (8, 3082, 0, 338)),
-    ],
-)
+@pytest.mark.parametrize(("name", "threshold", "counts"), nab.PUBLISHED)
 def test_nab(data, name, threshold, counts):
-    (path,) = (data / "nab").glob(f"{name}*.csv")
-    rows = pd.read_csv(path)[604 if "ec2" in name else 750 :]
+    rows = pd.read_csv(nab.path(data, name))[nab.warm_up(name) :]
     result = streamed(se.Binary(threshold=threshold), rows.label, rows.anomaly_score)
     assert (result.tp, result.tn, result.fp, result.fn) == counts
 

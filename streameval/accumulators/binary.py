@@ -13,13 +13,15 @@ from streameval.accumulators.thresholded import Thresholded
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label, all_below, as_label, mixed_kinds
-from streameval.inputs.numbers import read_scores
+from streameval.inputs.numbers import is_stray, read_scores
 from streameval.inputs.rows import Rows
 from streameval.inputs.settings import read_count, read_label, read_number
 from streameval.inputs.shapes import vectors
 from streameval.metrics import text
 from streameval.metrics.binary import BinaryResult
-from streameval.state.counts import Note, encode
+from streameval.metrics.rates import Counts
+from streameval.state.cells import Cells
+from streameval.state.counts import Note, count_entries, count_note, encode
 from streameval.state.ranking import Ranking
 from streameval.state.run import Run, sort_rows
 from streameval.state.state import State
@@ -81,6 +83,26 @@ class Binary(Thresholded, saved_as="Binary"):
     def compute(self) -> BinaryResult:
         """An immutable snapshot of the metrics, each computed when it is first read."""
         return cast(BinaryResult, self._snapshot())
+
+    @classmethod
+    def _of_cells(
+        cls, cells: Cells, counts: Counts, threshold: float, max_bytes: int | None
+    ) -> Self:
+        """What unweighted rows labelled 1 and 0 give. With no budget, the cells must be exact."""
+        binary = cls(threshold=threshold, max_bytes=max_bytes)
+        outcomes = np.array([counts.tn, counts.fp, counts.fn, counts.tp])
+        present = np.flatnonzero(outcomes)
+        runs = [count_entries(None, np.zeros_like(present), present, outcomes[present])]
+        if threshold == 0.5 and (stray := is_stray(cells.low) | is_stray(cells.high)).any():
+            runs.append(
+                count_note(Note.STRAY, None, stray[:, None], cells.positives + cells.negatives)
+            )
+        scores = cells if max_bytes else Ranking.of_exact_cells(cells)
+        binary._state += State(1, max_bytes, Tally(*runs), scores)
+        binary._labels.extend([0] if counts.negatives else [])
+        binary._add_weight(counts.total)
+        binary._retune()
+        return binary
 
     def _add_missed(self, n: int, group: int) -> None:
         if n:

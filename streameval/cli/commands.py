@@ -18,6 +18,7 @@ from streameval.cli.jobs import read_files
 from streameval.cli.tables import Dialect
 from streameval.cli.times import check_format
 from streameval.errors import InputError, StreamevalError, StreamevalWarning
+from streameval.extras import needs
 from streameval.inputs.labels import listing
 from streameval.inputs.settings import read_count
 from streameval.inputs.times import read_duration
@@ -269,6 +270,25 @@ def show(
     output.report(streameval.load(state), as_json)
 
 
+@app.command()
+def monitor(
+    db: Annotated[Path, typer.Option(metavar="FILE", help="The database. It is made if absent.")],
+    port: Annotated[int, typer.Option(metavar="N", help="0 takes any free port.")] = 8321,
+    host: Annotated[
+        str,
+        typer.Option(metavar="ADDRESS", help="Beyond this machine, it needs STREAMEVAL_TOKEN."),
+    ] = "127.0.0.1",
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE.toml", help="The settings of the streams.")
+    ] = None,
+) -> None:
+    """Serve the metrics of live predictions whose labels come late."""
+    with needs("monitor"):
+        from streameval.monitor.server import serve
+    token = os.environ.get("STREAMEVAL_TOKEN", "").strip()
+    serve(db, config, host, read_count("--port", port, 0, 65_535), token or None)
+
+
 def run(arguments: Sequence[str]) -> int:
     """Run a command and return its exit status. Bad input gives one line and 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -284,7 +304,7 @@ def run(arguments: Sequence[str]) -> int:
     except OSError as error:
         output.tell(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         return 2
-    except StreamevalError as error:
+    except (StreamevalError, ModuleNotFoundError) as error:
         output.tell(str(error))
         return 2
     except typer.TyperException as error:

@@ -1,7 +1,6 @@
 """What the commands print."""
 
 import json
-import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,7 +8,6 @@ from datetime import datetime
 from itertools import chain
 from typing import Any
 
-import numpy as np
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
@@ -23,6 +21,7 @@ from streameval.metrics.classes import ConfusionResult
 from streameval.metrics.groups import PRINTED_KEYS, GroupedResult
 from streameval.metrics.panel import AREAS
 from streameval.metrics.parts import Named, cell
+from streameval.metrics.plain import strict
 from streameval.metrics.ranked import RankingReadouts
 
 _MOST_JSON_MATRIX = 1000
@@ -106,7 +105,7 @@ def report_alarms(result: AlarmsResult, threshold: float | None, as_json: bool) 
 
 
 def _print_json(document: dict[str, Any]) -> None:
-    print(json.dumps(_strict(document), indent=2, allow_nan=False))
+    print(json.dumps(strict(document), indent=2, allow_nan=False))
 
 
 def _document(result: Any) -> dict[str, Any]:
@@ -129,16 +128,3 @@ def _document(result: Any) -> dict[str, Any]:
             dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
         ]
     return document
-
-
-def _strict(value: Any) -> Any:
-    """With null for NaN, and strings for the infinities."""
-    if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | np.ndarray):
-        return [
-            _strict(item) for item in (value.tolist() if isinstance(value, np.ndarray) else value)
-        ]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else str(value)
-    return value

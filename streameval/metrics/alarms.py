@@ -124,6 +124,10 @@ class AlarmsResult(Result):
     def _records(self) -> list[tuple[Array, Array]]:
         return self._coverage.records()
 
+    def _judge_incidents_as(self, longer: "AlarmsResult") -> None:
+        """For a period that cuts its incidents: an alarm outside it may have caught them."""
+        vars(self).update(_records=longer._records)
+
     @cached_property
     def _period_firsts(self) -> Array:
         periods = self._peaks.steps * self._step // self._rearm
@@ -194,8 +198,7 @@ class AlarmsResult(Result):
         )
 
     def _thresholds(self) -> Array:
-        scores = self._sorted_scores[-1]
-        return np.asarray(scores[changes(scores)][::-1])
+        return np.union1d(self._sorted_scores[0], self._sorted_scores[-1])[::-1]
 
     def at_threshold(self, t: float) -> AlarmPoint:
         """The point at which every step with a score of at least `t` fires."""

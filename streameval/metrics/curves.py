@@ -1,6 +1,7 @@
 """Whole curves of one part, with a point per distinct score or cell."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -37,6 +38,19 @@ def pr_curve(panel: Panel) -> PrCurve:
     first_of_recall = np.maximum.accumulate(np.arange(len(best)) * (steps.gained[::-1] > 0))
     thresholds = steps.thresholds[::-1].astype(np.float64)
     return PrCurve(thresholds, precision[::-1], recall[::-1], best[first_of_recall])
+
+
+def outline(x: Array, y: Array, strips: int) -> Array:
+    """The indices that draw the same line: each strip's first, last, lowest and highest point.
+
+    `x` ascends from 0 to 1.
+    """
+    if len(x) <= 4 * strips:
+        return np.arange(len(x))
+    edges = np.unique([0, *x.searchsorted(np.arange(strips) / strips), len(x)]).tolist()
+    return np.unique(
+        [(a, b - 1, a + y[a:b].argmin(), a + y[a:b].argmax()) for a, b in pairwise(edges)]
+    )
 
 
 def roc_curve(panel: Panel) -> RocCurve:

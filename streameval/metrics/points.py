@@ -127,6 +127,14 @@ class Sweep:
         index = self._best(-costs, np.ones(len(costs), bool))[0]
         if index:
             return self._candidate(index - 1)
+        return self._never()
+
+    def recall_within(self, most_fp: float) -> OperatingPoint:
+        counts = self._candidates[1]
+        met = np.flatnonzero((counts.fp <= most_fp) & (counts.tp > 0))
+        return self._candidate(met[-1]) if len(met) else self._never()
+
+    def _never(self) -> OperatingPoint:
         totals = only_counts(self._panel)
         nothing = type(totals.tp)()
         return OperatingPoint(Counts(nothing, nothing, totals.positives, totals.negatives), None)

@@ -119,6 +119,13 @@ class Cells(NamedTuple):
             self.negatives[span],
         )
 
+    def only(self, wanted: Array) -> "Cells":
+        """Those of the flagged parts."""
+        flags = wanted[self.segments.parts]
+        kept = np.flatnonzero(flags.repeat(self.segments.sizes))
+        columns = (self.low, self.high, self.positives, self.negatives)
+        return Cells(self.segments.keep(kept), self.levels[flags], *(c[kept] for c in columns))
+
     def renumbered(self, new_parts: Callable[[Array], Array]) -> "Cells":
         segments = self.segments._replace(parts=new_parts(self.segments.parts))
         return join_cells([self._replace(segments=segments)])

@@ -33,6 +33,14 @@ class Ranking:
         self.positives = positives
         self._negatives = _Negatives(negatives)
 
+    @classmethod
+    def of_exact_cells(cls, cells: Cells) -> "Ranking":
+        def side(weights: Array) -> Tally:
+            kept = np.flatnonzero(weights)
+            return Tally(Run(cells.segments.keep(kept), cells.low[kept], weights[kept]))
+
+        return cls(side(cells.positives), side(cells.negatives))
+
     def __add__(self, other: "Ranking") -> "Ranking":
         total = Ranking(self.positives + other.positives)
         mine, theirs = self._negatives, other._negatives

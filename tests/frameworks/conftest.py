@@ -1,6 +1,7 @@
 """Tests against the real frameworks. Each file skips if its framework is not installed."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -54,3 +55,20 @@ def on_two_ranks(tmp_path):
                 rank.kill()
 
     return run
+
+
+@pytest.fixture
+def page():
+    """In headless Chromium. `requested` lists its URLs, and a script error fails the test."""
+    api = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs Chromium")
+    with api.sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page, errors = browser.new_page(viewport={"width": 1200, "height": 900}), []
+        page.requested = []
+        page.on("request", lambda request: page.requested.append(request.url))
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+        browser.close()
+    assert errors == []

@@ -1,0 +1,176 @@
+"""The real `streameval monitor` in a process of its own, with this one as its client."""
+
+import hashlib
+import json
+import re
+import sqlite3
+import tempfile
+import threading
+import time
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from bench.data import latent, sigmoid
+from bench.harness import duration, table
+from tests.serving import DAY, START, in_process
+
+ROWS, BATCH, SOURCES = 5_000_000, 1000, 10
+# All rows stay within the horizon, so none is folded away.
+SECONDS_PER_ROW = 6.5 * DAY / ROWS
+LABEL_LAG = int(DAY / SECONDS_PER_ROW) // BATCH
+READS = 40
+
+IDS = {
+    "ascending ids": lambda n: f"{n:012}",
+    "random ids": lambda n: hashlib.blake2b(n.to_bytes(8), digest_size=16).hexdigest(),
+}
+
+
+def batch(number, make_id, seconds_per_row=SECONDS_PER_ROW):
+    """Predictions and their labels, 10% positive."""
+    truth, z = latent(BATCH, 0.1, number)
+    scores = sigmoid(z - 3)
+    rows = [
+        {"id": make_id(n), "time": START + n * seconds_per_row, "score": s, "source": n % SOURCES}
+        for n, s in enumerate(scores.tolist(), number * BATCH)
+    ]
+    return rows, [{"id": r["id"], "label": int(y)} for r, y in zip(rows, truth, strict=True)]
+
+
+def with_labels(rows, labels):
+    return [row | label for row, label in zip(rows, labels, strict=True)]
+
+
+def timed(function, *arguments, **keywords):
+    start = time.perf_counter()
+    function(*arguments, **keywords)
+    return time.perf_counter() - start
+
+
+def bare_table(path):
+    db = sqlite3.connect(path)
+    db.executescript(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -65536;"
+        "PRAGMA wal_autocheckpoint = 8192; CREATE TABLE t (id UNIQUE, time, score, source, label)"
+    )
+    return closing(db)
+
+
+def bare_insert(db, rows):
+    with db:
+        db.executemany("INSERT INTO t VALUES (?, ?, ?, ?, ?)", rows)
+
+
+def load(api, folder, make_id):
+    """Each batch goes to the monitor, and then to a bare table. The last day has no labels yet."""
+    ours, bare = [], []
+    with bare_table(folder / "bare.db") as db:
+        for number in range(ROWS // BATCH):
+            rows, labels = batch(number, make_id)
+            whole = with_labels(rows, labels)
+            body = json.dumps(whole if number < ROWS // BATCH - LABEL_LAG else rows).encode()
+            ours.append(timed(api.ok, "POST", "predictions", body))
+            bare.append(timed(bare_insert, db, [tuple(row.values()) for row in whole]))
+    return ours, bare
+
+
+def requests(make_id):
+    """New predictions, in turn with labels drawn at random from those of the last day."""
+    end = ROWS // BATCH
+    owed = [label for n in range(end - LABEL_LAG, end) for label in batch(n, make_id)[1]]
+    order = np.random.default_rng(0).permutation(len(owed)).reshape(-1, BATCH)
+    return [
+        (path, json.dumps(items).encode())
+        for number, some in enumerate(order, end)
+        for path, items in [
+            ("predictions", batch(number, make_id)[0]),
+            ("labels", [owed[n] for n in some]),
+        ]
+    ]
+
+
+def read_while_writing(api, writes, queries):
+    """The writer never pauses. Returns the times of the reads, and of the labels' requests."""
+    stop, label_times = threading.Event(), []
+
+    def write():
+        for path, body in writes:
+            seconds = timed(api.ok, "POST", path, body)
+            label_times.extend([seconds] * (path == "labels"))
+            if stop.is_set():
+                break
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    times = [[timed(api.metrics, **query) for _ in range(READS)] for query in queries]
+    assert writer.is_alive(), "the writes ran out"
+    stop.set()
+    writer.join()
+    return times, label_times
+
+
+def per_second(times):
+    return f"{BATCH * len(times) / sum(times):,.0f}"
+
+
+def run():
+    queries = [{"window": "48h"}, {"window": "7d"}]
+    queries += [query | {"by": "source"} for query in queries]
+    writes, reads, restarts = [], [], []
+    for name, make_id in IDS.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            db = Path(scratch) / "monitor.db"
+            with in_process(db) as api:
+                ours, bare = load(api, db.parent, make_id)
+                firsts = [timed(api.metrics, **query) for query in queries]
+                times, label_times = read_while_writing(api, requests(make_id), queries)
+                sizes = [f"{disk(db) / 1e6:,.0f} MB", f"{memory(api) / 1e6:,.0f} MB"]
+            start = time.perf_counter()
+            with in_process(db) as api:
+                api.metrics(window="48h")
+                restarts.append([name, duration(time.perf_counter() - start), *sizes])
+                assert api.metrics()["predictions"] > ROWS
+                later = requests(make_id)[2 * len(label_times) + 1 :: 2][:100]
+                label_times = [timed(api.ok, "POST", *request) for request in later]
+        tenth = len(ours) // 10
+        figures = (ours, bare, ours[-tenth:], bare[-tenth:], label_times)
+        writes.append([name, *map(per_second, figures)])
+        for query, first, each in zip(queries, firsts, times, strict=True):
+            shown = "&".join(f"{key}={value}" for key, value in query.items())
+            reads.append(
+                [f"`{shown}`, {name}", *map(duration, (*np.quantile(each, [0.5, 0.95]), first))]
+            )
+    heads = ["Predictions", "Bare SQLite", "The last 500,000", "Bare SQLite", "Shuffled labels"]
+    table(["Durable events a second", *heads], writes)
+    table(["`GET metrics` while writes go on", "Median", "95th percentile", "First read"], reads)
+    table(["5M rows", "From `kill -9` to the first metrics", "Disk", "Memory"], restarts)
+
+
+def disk(db):
+    return sum(path.stat().st_size for path in db.parent.glob(f"{db.name}*"))
+
+
+def memory(api):
+    status = Path(f"/proc/{api.process.pid}/status").read_text()
+    return 1024 * int(re.search(r"VmRSS:\s+(\d+)", status)[1])
+
+
+def year():
+    """6,000 rows a day with a retention of 30 days, and all of it read daily."""
+    lines, daily = [], 6
+    with tempfile.TemporaryDirectory() as scratch:
+        db, config = Path(scratch) / "monitor.db", Path(scratch) / "year.toml"
+        config.write_text('retention = "30d"')
+        with in_process(db, "--config", config) as api:
+            for day in range(1, 366):
+                for number in range(day * daily, (day + 1) * daily):
+                    rows, labels = batch(number, IDS["random ids"], DAY / daily / BATCH)
+                    api.ok("POST", "predictions", rows)
+                    api.ok("POST", "labels", labels)
+                count = api.metrics(by="source")["count"]
+                if day in (10, 45, 90, 180, 270, 365):
+                    sizes = (f"{size / 1e6:.1f} MB" for size in (disk(db), memory(api)))
+                    lines.append([day, f"{count:,}", *sizes])
+    table(["Day", "Rows kept", "Disk, with the WAL", "Resident memory"], lines)

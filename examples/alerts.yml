@@ -1,0 +1,19 @@
+# Example rules for Prometheus. NaN compares as false, so an undefined recall raises nothing.
+groups:
+  - name: streameval
+    rules:
+      - alert: LowRecall
+        expr: streameval_recall{window="7d"} < 0.8 and streameval_tp + streameval_fn >= 20
+        for: 30m
+        annotations:
+          summary: "Recall of {{ $labels.stream }} over 7 days is {{ $value | humanizePercentage }}"
+      - alert: MissingLabels
+        expr: streameval_label_coverage{window="7d"} < 0.5
+        for: 1h
+        annotations:
+          summary: "Only {{ $value | humanizePercentage }} of {{ $labels.stream }} is labelled"
+      # Windows end at the newest event, so the gauges of a stream that has stopped stand still.
+      - alert: NoPredictions
+        expr: time() - streameval_newest_event_timestamp_seconds > 3600
+        annotations:
+          summary: "{{ $labels.stream }} has sent nothing for over an hour"

@@ -1,0 +1,179 @@
+"""The answers to questions about a period: its metrics, a threshold, and its state."""
+
+import math
+from datetime import datetime
+from http import HTTPStatus
+
+from streameval.accumulators.binary import Binary
+from streameval.inputs.labels import listing
+from streameval.inputs.times import EARLIEST, LATEST, as_datetime, duration_text
+from streameval.metrics import text
+from streameval.metrics.panel import WIDE_INTERVAL
+from streameval.metrics.points import OperatingPoint, Sweep
+from streameval.metrics.ranking import TOLERANCE
+from streameval.monitor.figures import (
+    NO_INCIDENTS,
+    ONLY_FIRED,
+    Figures,
+    Reading,
+    as_fired,
+    merged,
+    unknown,
+)
+from streameval.monitor.limits import Refusal
+from streameval.monitor.origins import Field
+from streameval.monitor.period import Period
+from streameval.monitor.stream import Stream
+
+
+def _time(time: int | None) -> datetime | None:
+    return as_datetime(time) if time is not None and EARLIEST < time < LATEST else None
+
+
+def status(stream: Stream) -> Figures:
+    progress = stream.progress
+    return {
+        "stream": stream.store.name,
+        "settings": stream.settings.written(),
+        "predictions": progress.predictions,
+        "labels": progress.labels,
+        "waiting_labels": progress.waiting_labels,
+        "unmatched_labels": progress.unmatched_labels,
+        "newest": _time(progress.newest),
+        "mark": _time(progress.mark),
+    }
+
+
+def heading(period: Period) -> Figures:
+    stream = period.stream
+    return {
+        "stream": stream.store.name,
+        "truth": stream.settings.truth,
+        "from": _time(period.start),
+        "to": _time(period.end),
+    }
+
+
+def notes(reading: Reading) -> list[str]:
+    """What a reader must know before trusting the figures."""
+    period, found = reading.period, []
+    settings, progress = period.stream.settings, period.stream.progress
+    if len(versions := reading.versions) > 1:
+        found.append(
+            f"AP, AUC, curves and what-if figures pool {len(versions)} versions, whose scores may "
+            f"not be comparable: {listing([version or '' for version in versions])}."
+        )
+    counts = reading.part.outcomes["counts"].sum(axis=(0, 3))
+    if (
+        settings.truth == "rows"
+        and counts[0, 0]
+        and counts[1:, 1].any()
+        and not counts[1:, 0].any()
+    ):
+        found.append(
+            "Only rows that fired have labels, so recall and AP are flattered. "
+            'If that is by design, use a stream with truth = "verdicts".'
+        )
+    if outdated := reading.outdated:
+        found.append(
+            f"{text.rows(outdated)} were folded before an incident of their time changed. Row "
+            "counts, AP and AUC keep the truth of that moment; the incident figures are current."
+        )
+    low, high = reading.panel.bounds("average_precision")[0]
+    if high - low > WIDE_INTERVAL and settings.truth != "verdicts":
+        found.append(f"AP is only known to lie between {low:.4f} and {high:.4f}: raise max_bytes.")
+    if period.passes_retention:
+        found.append(f"The period is cut to the retention of {duration_text(settings.retention)}.")
+    if progress.newest and progress.clock and progress.newest - progress.clock > settings.horizon:
+        found.append(
+            f"The newest stamp, {text.moment(as_datetime(progress.newest))}, is far ahead of the "
+            "others. If it is wrong, ask with from and to, not window."
+        )
+    return found
+
+
+def metrics(period: Period, by: Field | None = None, threshold: float | None = None) -> Figures:
+    threshold = period.stream.settings.threshold if threshold is None else threshold
+    reading = Reading(period, period.whole)
+    answer = heading(period) | reading.figures(threshold) | {"notes": notes(reading)}
+    if by:
+        answer["parts"] = [Reading(period, part).figures(threshold) for part in period.parts(by)]
+    return answer
+
+
+def _by_rows(reading: Reading, recall: float | None, budget: float | None) -> OperatingPoint | str:
+    """The point, or why there is none."""
+    panel = reading.panel
+    if recall is not None:
+        if reading.period.stream.settings.truth == "verdicts":
+            return ONLY_FIRED
+        point = Sweep(panel).precision_at_recall(recall)
+        return point if point and point.tp + point.fn else "no row is labelled positive"
+    assert budget is not None
+    if not panel.counts.total.any():
+        return "no row has a label"
+    point = Sweep(panel).recall_within((budget + TOLERANCE) * reading.observed_days)
+    if point.threshold is not None and point.threshold < reading.lowest_known:
+        known = panel.steps.thresholds[panel.steps.thresholds >= reading.lowest_known]
+        return reading.point(float(known[0])) if len(known) else "no threshold was fully judged"
+    return point
+
+
+def threshold(
+    period: Period,
+    min_recall: float | None,
+    min_incident_recall: float | None,
+    max_false_alarms_per_day: float | None,
+) -> Figures:
+    """Exactly one of the three is given."""
+    reading, stream = Reading(period, period.whole), period.stream
+    by_incidents = min_recall is None and (
+        min_incident_recall is not None or stream.settings.truth == "incidents"
+    )
+    answer = heading(period) | {"basis": "incidents" if by_incidents else "rows"}
+    remarks: Figures = {"versions": reading.versions, "notes": notes(reading)}
+    if not by_incidents:
+        point = _by_rows(reading, min_recall, max_false_alarms_per_day)
+    elif not period.has_incidents:
+        point = NO_INCIDENTS
+    else:
+        found = reading.alarms.threshold_for(
+            min_incident_recall=min_incident_recall,
+            max_false_alarms_per_day=max_false_alarms_per_day,
+        )
+        point = found or reading.alarms.at_threshold(-math.inf).undefined.get(  # type: ignore[assignment]
+            "incident_recall", "no threshold reaches it"
+        )
+    if isinstance(point, str):
+        return merged(answer, {"met": False}, unknown(["threshold"], point), remarks)
+
+    figures = reading.what_if(math.inf if point.threshold is None else point.threshold)
+    fired = as_fired(reading.part.outcomes, stream)
+    if not by_incidents:
+        figures["fp_per_day"] = figures["fp"] / reading.observed_days
+        if unlabelled := fired["pending"] + fired["expired"]:
+            remarks["notes"].append(
+                f"Without a label, and so not counted, not even as false alarms: "
+                f"{text.rows(unlabelled)}."
+            )
+    return merged(answer, {"met": True}, figures, {"threshold": point.threshold}, remarks)
+
+
+def state(period: Period, threshold: float | None) -> bytes:
+    """A `Binary` of the labelled rows."""
+    settings = period.stream.settings
+    if settings.truth == "verdicts":
+        raise Refusal(HTTPStatus.CONFLICT, f"{ONLY_FIRED}: a state would claim a recall of 1")
+    threshold = settings.threshold if threshold is None else threshold
+    reading = Reading(period, period.whole)
+    point = reading.point(threshold)
+    if not point.exact:
+        raise Refusal(
+            HTTPStatus.CONFLICT,
+            f"the counts at {threshold!r} are not known, since it falls among scores that share a "
+            f"cell. The nearest below at which they are is threshold={point.threshold!r}",
+        )
+    cells = reading.part.cells
+    exact = period.max_bytes is None and not cells.levels.any()
+    budget = None if exact else settings.max_bytes
+    return Binary._of_cells(cells, point._counts, threshold, budget).to_bytes()

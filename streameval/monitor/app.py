@@ -1,0 +1,216 @@
+"""The HTTP routes."""
+
+import asyncio
+import sqlite3
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import Executor
+from http import HTTPStatus
+from importlib.resources import files
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from prometheus_client import generate_latest
+from pydantic import TypeAdapter
+from starlette.requests import ClientDisconnect
+
+import streameval
+from streameval.errors import InputError
+from streameval.metrics.plain import strict
+from streameval.monitor import answers, dashboard, events, guards
+from streameval.monitor.exposition import StreamsCollector
+from streameval.monitor.incidents import Span
+from streameval.monitor.queries import MetricsQuery, PeriodQuery, StateQuery, ThresholdQuery
+from streameval.monitor.service import Service, require_short
+from streameval.monitor.stream import Stream
+
+Body = Annotated[bytes, Depends(guards.read_body)]
+
+_STATIC = {
+    "/": ("dashboard.html", "text/html"),
+    "/dashboard.css": ("dashboard.css", "text/css"),
+    "/dashboard.js": ("dashboard.js", "text/javascript"),
+    "/charts.js": ("charts.js", "text/javascript"),
+}
+
+
+def _takes(adapter: TypeAdapter[Any]) -> dict[str, Any]:
+    """Bodies are parsed on the worker, so FastAPI must be told of their schema."""
+    schema = adapter.json_schema()
+    for item in schema.pop("$defs", {}).values():
+        schema["items"] = item
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
+
+
+def create_app(service: Service, worker: Executor, token: str | None) -> FastAPI:
+    """`worker` has one thread, so each request sees all of every earlier one, and no other."""
+
+    async def same_site(request: Request) -> None:
+        guards.check_site(request, token)
+
+    async def authorised(request: Request) -> None:
+        guards.check_token(request, token)
+
+    async def answer(work: Callable[[], Any], media_type: str | None = None) -> Response:
+        def respond() -> Response:
+            if media_type:
+                return Response(work(), headers=guards.HEADERS, media_type=media_type)
+            return JSONResponse(strict(work()), headers=guards.HEADERS)
+
+        return await asyncio.wrap_future(worker.submit(respond))
+
+    app = FastAPI(
+        title="streameval monitor",
+        version=streameval.__version__,
+        dependencies=[Depends(same_site)],
+        docs_url=None,  # both would load scripts from elsewhere
+        redoc_url=None,
+    )
+    refusals = _handle_errors(app)
+    api = APIRouter(dependencies=[Depends(authorised)])
+    _add_changes(api, service, answer)
+    _add_questions(api, service, answer)
+
+    @api.get("/metrics", response_class=Response)
+    async def prometheus() -> Response:
+        """All streams, in the text format of Prometheus."""
+        collector = StreamsCollector(service.streams, dict(refusals))
+        return await answer(lambda: generate_latest(collector), "text/plain; version=0.0.4")
+
+    @app.get("/healthz")
+    async def health() -> dict[str, str]:
+        """Answers whenever the database is open."""
+        return {"status": "ok"}
+
+    async def static(request: Request) -> Response:
+        name, media_type = _STATIC[request.scope["route"].path]
+        content = files("streameval.monitor").joinpath("static", name).read_bytes()
+        return Response(content, headers=guards.HEADERS, media_type=media_type)
+
+    for path in _STATIC:
+        app.get(path, include_in_schema=False)(static)
+    app.include_router(api)
+    return app
+
+
+def _add_changes(api: APIRouter, service: Service, answer: Callable[..., Any]) -> None:
+    def add_batch(name: str, batch: list[Any], add: Callable[[Stream, Any], int]) -> dict[str, int]:
+        accepted = service.change(name, lambda stream: add(stream, batch))
+        return {"accepted": accepted, "ignored": len(batch) - accepted}
+
+    @api.post("/v1/streams/{name}/predictions", openapi_extra=_takes(events.PREDICTIONS))
+    async def add_predictions(name: str, body: Body) -> Any:
+        """All or none are stored. One that came before is ignored."""
+        return await answer(
+            lambda: add_batch(name, events.parse(events.PREDICTIONS, body), Stream.add_predictions)
+        )
+
+    @api.post("/v1/streams/{name}/labels", openapi_extra=_takes(events.LABELS))
+    async def add_labels(name: str, body: Body) -> Any:
+        """All or none are stored. The highest revision wins, and the default is 0."""
+        return await answer(
+            lambda: add_batch(name, events.parse(events.LABELS, body), Stream.add_labels)
+        )
+
+    @api.put("/v1/streams/{name}/incidents/{id:path}", openapi_extra=_takes(events.INCIDENT))
+    async def put_incident(name: str, id: str, body: Body) -> Any:
+        """File or amend an incident. With no end it is open; with no source it concerns all."""
+
+        def put() -> dict[str, Any]:
+            require_short("an incident's id", id)
+            span = Span.read(events.parse(events.INCIDENT, body))
+            service.change(name, lambda stream: stream.set_incident(id, span))
+            return {"id": id} | span.written()
+
+        return await answer(put)
+
+    @api.delete("/v1/streams/{name}/incidents/{id:path}")
+    async def withdraw_incident(name: str, id: str) -> Any:
+        """Withdraw an incident. Doing so again changes nothing."""
+
+        def withdraw() -> dict[str, Any]:
+            stream = service.stream(name)
+            existed = id in stream.incidents
+            stream.set_incident(id, None)
+            return {"id": id, "existed": existed}
+
+        return await answer(withdraw)
+
+
+def _add_questions(api: APIRouter, service: Service, answer: Callable[..., Any]) -> None:
+    @api.get("/v1/streams")
+    async def streams() -> Any:
+        """Each stream's settings and totals."""
+        known = service.streams
+        return await answer(lambda: [answers.status(known[name]) for name in sorted(known)])
+
+    @api.get("/v1/streams/{name}/incidents")
+    async def incidents(name: str) -> Any:
+        """All that are kept, oldest first."""
+
+        def listed() -> list[dict[str, Any]]:
+            spans = sorted(service.stream(name).incidents.items(), key=lambda named: named[1])
+            return [{"id": id} | span.written() for id, span in spans]
+
+        return await answer(listed)
+
+    @api.get("/v1/streams/{name}/metrics")
+    async def metrics(name: str, query: Annotated[MetricsQuery, Query()]) -> Any:
+        """The figures as the rows fired, and under `what_if` those at one threshold for all."""
+        return await answer(
+            lambda: answers.metrics(query.period(service.stream(name)), query.by, query.threshold)
+        )
+
+    @api.get("/v1/streams/{name}/threshold")
+    async def threshold(name: str, query: Annotated[ThresholdQuery, Query()]) -> Any:
+        """The best threshold for a recall floor or a false-alarm budget, and its figures."""
+        return await answer(
+            lambda: answers.threshold(query.period(service.stream(name)), *query.goals)
+        )
+
+    @api.get("/v1/streams/{name}/state", response_class=Response)
+    async def state(name: str, query: Annotated[StateQuery, Query()]) -> Any:
+        """The labelled rows as a saved `Binary`."""
+        return await answer(
+            lambda: answers.state(query.period(service.stream(name)), query.threshold),
+            "application/octet-stream",
+        )
+
+    @api.get("/dashboard/{name}", include_in_schema=False)
+    async def dashboard_data(name: str, query: Annotated[PeriodQuery, Query()]) -> Any:
+        return await answer(lambda: dashboard.data(query.period(service.stream(name))))
+
+
+def _handle_errors(app: FastAPI) -> Counter[int]:
+    """Returns the running count of refusals by status."""
+    refusals: Counter[int] = Counter()
+
+    def refuse(status: int, reason: str) -> Response:
+        refusals[int(status)] += 1
+        challenge = {"WWW-Authenticate": "Bearer"} if status == HTTPStatus.UNAUTHORIZED else {}
+        return JSONResponse({"detail": reason}, status, guards.HEADERS | challenge)
+
+    @app.exception_handler(InputError)
+    async def bad_input(_: Request, error: InputError) -> Response:
+        return refuse(getattr(error, "status", HTTPStatus.UNPROCESSABLE_ENTITY), str(error))
+
+    @app.exception_handler(RequestValidationError)
+    async def bad_query(_: Request, error: RequestValidationError) -> Response:
+        first = error.errors()[0]
+        problem = first["msg"].removeprefix("Value error, ")
+        problem = "there is no such parameter" if first["type"] == "extra_forbidden" else problem
+        return refuse(HTTPStatus.UNPROCESSABLE_ENTITY, ": ".join([*first["loc"][1:], problem]))
+
+    @app.exception_handler(ClientDisconnect)
+    async def cut_short(_: Request, error: ClientDisconnect) -> Response:
+        return refuse(HTTPStatus.BAD_REQUEST, "the body was cut short")
+
+    @app.exception_handler(sqlite3.OperationalError)
+    async def storage_failed(_: Request, error: sqlite3.OperationalError) -> Response:
+        full = error.sqlite_errorcode == sqlite3.SQLITE_FULL
+        status = HTTPStatus.INSUFFICIENT_STORAGE if full else HTTPStatus.SERVICE_UNAVAILABLE
+        return refuse(status, f"the database failed ({error}): send the request again later")
+
+    return refusals

@@ -1,0 +1,66 @@
+"""The service's streams as Prometheus metrics."""
+
+from collections.abc import Iterator, Mapping
+from itertools import chain
+
+from prometheus_client.metrics_core import Metric
+from prometheus_client.registry import Collector
+
+from streameval.inputs.times import SECOND
+from streameval.integrations.prometheus import Sample, families
+from streameval.monitor.figures import Reading, as_fired
+from streameval.monitor.period import Period, split
+from streameval.monitor.settings import window_text
+from streameval.monitor.stream import Stream
+
+_PER_SOURCE = ("count", "precision", "recall", "f1", "alarm_rate", "label_coverage")
+# These are counters too, and a gauge may not share a counter's name.
+_RENAMED = {key: f"window_{key}" for key in ("predictions", "fired", "expired")}
+
+
+class StreamsCollector(Collector):
+    def __init__(self, streams: Mapping[str, Stream], refusals: Mapping[int, int]) -> None:
+        self._streams, self._refusals = streams, refusals
+
+    def collect(self) -> Iterator[Metric]:
+        streams = self._streams.values()
+        refused = [({"status": str(s)}, {"refused_requests": n}) for s, n in self._refusals.items()]
+        yield from families("counter", chain(map(_totals, streams), refused))
+        yield from families("gauge", map(_standing, streams))
+        windows: list[Sample] = []
+        sources: list[Sample] = []
+        for name, stream in self._streams.items():
+            for length in stream.settings.windows:
+                labels = {"stream": name, "window": window_text(length)}
+                period = Period.newest(stream, length)
+                windows.append((labels, _gauges(period)))
+                sources += [(labels | own, values) for own, values in _by_source(period)]
+        yield from families("gauge", windows)
+        yield from families("gauge", sources, "source_")
+
+
+def _totals(stream: Stream) -> Sample:
+    keys = ("predictions", "fired", "labels", "expired", "unmatched_labels")
+    return {"stream": stream.store.name}, {key: getattr(stream.progress, key) for key in keys}
+
+
+def _standing(stream: Stream) -> Sample:
+    newest = stream.progress.newest
+    return {"stream": stream.store.name}, {
+        "threshold": stream.settings.threshold,
+        "waiting_labels": stream.progress.waiting_labels,
+        "newest_event_timestamp_seconds": float("nan") if newest is None else newest / SECOND,
+    }
+
+
+def _gauges(period: Period) -> dict[str, float]:
+    figures = Reading(period, period.whole).as_fired()
+    return {_RENAMED.get(k, k): v for k, v in figures.items() if isinstance(v, int | float)}
+
+
+def _by_source(period: Period) -> Iterator[tuple[dict[str, str], dict[str, float]]]:
+    sources = period.stream.origins.by("source")
+    for (name,), outcomes in zip(sources.names, split(period.outcomes, sources), strict=False):
+        if name and len(outcomes):
+            figures = as_fired(outcomes, period.stream)
+            yield {"source": name}, {key: figures[key] for key in _PER_SOURCE}

@@ -1,0 +1,216 @@
+"""The figures of one part of a period: as it fired, and at any other threshold."""
+
+import math
+from dataclasses import fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+from streameval.metrics.alarms import AlarmPoint, AlarmsResult
+from streameval.metrics.base import Result
+from streameval.metrics.binary import BinaryResult
+from streameval.metrics.counted import CountsResult
+from streameval.metrics.panel import AREAS, Panel
+from streameval.metrics.points import OperatingPoint, Sweep
+from streameval.metrics.rates import Counts, ratio
+from streameval.monitor.incidents import Span
+from streameval.monitor.period import Part, Period
+from streameval.monitor.stream import Stream
+from streameval.state.peaks import Peaks
+
+Figures = dict[str, Any]
+
+ONLY_FIRED = "only alarms that fired are judged, so what was missed is unknown"
+NO_INCIDENTS = "no incidents are filed for this stream"
+INCIDENT_KEYS = [field.name for field in fields(AlarmPoint) if field.name != "threshold"]
+
+_KNOWN_FROM_VERDICTS = ("count", "tp", "fp", "precision")
+_NEVER_JUDGED = "rows above this threshold did not fire, and were never judged"
+
+
+def merged(*pieces: Figures) -> Figures:
+    """Later values win, and the reasons are gathered under `undefined`."""
+    values = {key: value for piece in pieces for key, value in piece.items() if key != "undefined"}
+    return values | {"undefined": {k: v for p in pieces for k, v in p.get("undefined", {}).items()}}
+
+
+def unknown(keys: Any, reason: str) -> Figures:
+    return dict.fromkeys(keys, math.nan) | {"undefined": dict.fromkeys(keys, reason)}
+
+
+def _of(result: Result, keys: Any = None) -> Figures:
+    values = result.to_dict(keys)
+    return values | {"undefined": {k: v for k, v in result.undefined.items() if k in values}}
+
+
+def _share(name: str, part: int, whole: int, reason: str) -> Figures:
+    return {name: float(ratio(part, whole))} if whole else unknown([name], reason)
+
+
+def _confusion(by_label_and_decision: Array) -> Counts:
+    (tn, fp), (fn, tp) = by_label_and_decision[1:].tolist()
+    return Counts(tp, fp, fn, tn)
+
+
+def _row_figures(result: CountsResult, stream: Stream) -> Figures:
+    figures = _of(result)
+    if stream.settings.truth != "verdicts":
+        return figures
+    known = (*_KNOWN_FROM_VERDICTS, "threshold")
+    return merged(figures, unknown([k for k in result._keys() if k not in known], ONLY_FIRED))
+
+
+def as_fired(outcomes: Array, stream: Stream) -> Figures:
+    """What needs no scores."""
+    counts = outcomes["counts"].sum(axis=3)
+    every, mark = counts.sum(axis=0), stream.progress.mark
+    past = (
+        counts[outcomes["step"] * stream.settings.step < mark] if mark is not None else counts[:0]
+    )
+    # With verdicts, a row that did not fire waits for nothing.
+    awaited = slice(1 if stream.settings.truth == "verdicts" else 0, None)
+    unlabelled, expired = int(every[0, awaited].sum()), int(past[:, 0, awaited].sum())
+    rows, fired, confusion = int(every.sum()), int(every[:, 1].sum()), _confusion(every)
+    return merged(
+        _row_figures(CountsResult(confusion), stream),
+        {"predictions": rows, "fired": fired},
+        _share("alarm_rate", fired, rows, "there are no rows"),
+        {"pending": unlabelled - expired, "expired": expired},
+        _share(
+            "label_coverage", confusion.total, confusion.total + unlabelled, "no row needs a label"
+        ),
+    )
+
+
+class Reading:
+    def __init__(self, period: Period, part: Part) -> None:
+        self.period, self.part, self._stream = period, part, period.stream
+
+    @cached_property
+    def panel(self) -> Panel:
+        """Its counts are at the threshold that all the steps were counted at, if there is one."""
+        outcomes = self.part.outcomes
+        counts = _confusion(outcomes["counts"].sum(axis=(0, 2)))
+        used = np.unique(outcomes["threshold"][outcomes["counts"][:, 1:].any(axis=(1, 2, 3))])
+        no = np.zeros(1, bool)
+        return Panel(
+            Counts(*np.array(counts)[:, None]),
+            np.zeros(1, np.int64),
+            no,
+            no,
+            self.part.cells,
+            used if len(used) == 1 else None,
+        )
+
+    @property
+    def lowest_known(self) -> float:
+        """The lowest threshold at which all that would fire can be judged."""
+        settings, part = self._stream.settings, self.part
+        if settings.truth != "verdicts":
+            return -math.inf
+        unfired = part.outcomes["highest_unfired"].max(initial=-np.inf)
+        used = part.cells.low.min(
+            initial=part.outcomes["threshold"].min(initial=settings.threshold)
+        )
+        return max(float(used), math.nextafter(unfired, math.inf))
+
+    def _alarms(self, peaks: Array, column: str, spans: list[Span]) -> AlarmsResult:
+        settings, sources = self._stream.settings, self._stream.origins.by("source")
+        scores = peaks[column].astype(np.float64)
+        found = Peaks.of_rows([(sources.of_origin[peaks["origin"]], peaks["step"], scores)])
+        names = [sources.names[part][0] for part in found.segments.parts.tolist()]
+        found = found._replace(segments=found.segments._replace(parts=np.arange(len(names))))
+        incidents = tuple(span.incident() for span in spans)
+        return AlarmsResult(
+            found, names, incidents, settings.alarm_step, settings.rearm, settings.tolerance
+        )
+
+    def _judged_alarms(self, column: str) -> AlarmsResult:
+        part, spans = self.part, self.part.incidents
+        around = part.peaks if part.longer_peaks is None else part.longer_peaks
+        if "version" in part.only:  # a version cannot miss what happened while another ran
+            silent = set(self._alarms(around, column, spans).silent)
+            spans = [span for span in spans if span.incident() not in silent]
+        result = self._alarms(part.peaks, column, spans)
+        if around is not part.peaks:
+            result._judge_incidents_as(self._alarms(around, column, spans))
+        return result
+
+    @cached_property
+    def alarms(self) -> AlarmsResult:
+        return self._judged_alarms("score")
+
+    @cached_property
+    def fired_alarms(self) -> AlarmsResult:
+        """Its scores are 1 where a row fired, and 0 elsewhere."""
+        return self._judged_alarms("fired")
+
+    @cached_property
+    def observed_days(self) -> float:
+        return self._alarms(self.period.peaks, "score", []).observed_days
+
+    def _incident_figures(self, which: str, threshold: float) -> Figures:
+        if not self.period.has_incidents:
+            return unknown(INCIDENT_KEYS, NO_INCIDENTS)
+        return _of(getattr(self, which).at_threshold(threshold), INCIDENT_KEYS)
+
+    def _areas(self) -> Figures:
+        panel, exact = self.panel, {"exact": bool(self.panel.exact[0])}
+        if self._stream.settings.truth == "verdicts":
+            bounds = {f"{area}_bounds": [math.nan] * 2 for area in AREAS}
+            return merged(unknown(AREAS, ONLY_FIRED), bounds, exact)
+        reasons = BinaryResult(panel).undefined
+        return merged(
+            {area: panel.values(area).item() for area in AREAS},
+            {f"{area}_bounds": panel.bounds(area)[0].tolist() for area in AREAS},
+            {"undefined": {area: reasons[area] for area in AREAS if area in reasons}},
+            exact,
+        )
+
+    def point(self, threshold: float) -> OperatingPoint:
+        return Sweep(self.panel).at_threshold(threshold)
+
+    def what_if(self, threshold: float) -> Figures:
+        """Infinity never fires, since scores are finite."""
+        point = self.point(threshold)
+        assert point.threshold is not None
+        rows = _row_figures(point, self._stream)
+        if point.threshold < self.lowest_known:
+            rows = merged(rows, unknown(_KNOWN_FROM_VERDICTS[1:], _NEVER_JUDGED))
+        return merged(
+            {"threshold": threshold, "exact": point.exact},
+            {key: value for key, value in rows.items() if key != "threshold"},
+            {"rows_counted_at": point.threshold} if not point.exact else {},
+            self._incident_figures("alarms", threshold),
+        )
+
+    @property
+    def versions(self) -> list[str | None]:
+        pairs = self._stream.origins.pairs
+        present = {pairs[n][1] for n in np.unique(self.part.outcomes["origin"]).tolist()}
+        return [version or None for version in sorted(present)]
+
+    @property
+    def outdated(self) -> int:
+        outcomes, outdated = self.part.outcomes, self.period.outdated
+        if not outdated:
+            return 0
+        flags = [entry in outdated for entry in outcomes[["step", "origin"]].tolist()]
+        return int(outcomes["counts"][np.array(flags, bool)].sum())
+
+    def as_fired(self) -> Figures:
+        return merged(
+            as_fired(self.part.outcomes, self._stream),
+            self._areas(),
+            self._incident_figures("fired_alarms", 1),
+            {"outdated": self.outdated},
+        )
+
+    def figures(self, threshold: float) -> Figures:
+        return merged(
+            {field: name or None for field, name in self.part.only.items()},
+            self.as_fired(),
+            {"versions": self.versions, "what_if": self.what_if(threshold)},
+        )

@@ -1,0 +1,127 @@
+"""The steps past the horizon: a bounded summary per step and origin, kept in the database."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator
+from itertools import pairwise
+from typing import Any, Literal
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+from streameval.monitor import summaries
+from streameval.monitor.origins import Grouping
+from streameval.monitor.records import CELL, joined
+from streameval.monitor.settings import Settings
+from streameval.monitor.store import StreamStore
+from streameval.state.cells import Cells
+from streameval.state.segments import Segments
+
+BLOCK_STEPS = 32
+_CACHE_BYTES = 128 << 20
+_CACHE_ENTRIES = 4096
+
+
+def fold(rows: Array, settings: Settings) -> list[tuple[int, int, int, bytes, bytes, bytes]]:
+    """The entries of `StreamStore.add_steps`, for rows that make up whole steps."""
+    steps, origins, places = summaries.entries_of(rows, settings.step)
+    outcomes, every = summaries.outcomes_of(rows, settings), np.arange(len(steps) + 1)
+
+    cells = summaries.cells_of(rows, places, settings.max_bytes)
+    cell_records = np.empty(cells.size, CELL)
+    for name in CELL.names or ():
+        cell_records[name] = getattr(cells, name)
+    cell_starts = cells.segments.starts[cells.segments.parts.searchsorted(every)]
+    levels = np.zeros(len(steps), np.int64)
+    levels[cells.segments.parts] = cells.levels
+
+    peaks = summaries.peaks_of(rows, settings)
+    peak_steps = peaks["step"] // (settings.step // settings.alarm_step)
+    peaks = peaks[np.lexsort((peaks["origin"], peak_steps))]
+    peak_starts = np.flatnonzero(
+        np.diff(peaks["origin"], prepend=-1) | np.diff(peak_steps, prepend=0)
+    )
+
+    return list(
+        zip(
+            steps.tolist(),
+            origins.tolist(),
+            levels.tolist(),
+            _cut(outcomes, every),
+            _cut(peaks, np.append(peak_starts, len(peaks))),
+            _cut(cell_records, cell_starts),
+            strict=True,
+        )
+    )
+
+
+def _cut(records: Array, starts: Array) -> list[bytes]:
+    return [records[start:end].tobytes() for start, end in pairwise(starts.tolist())]
+
+
+class Cache:
+    """The summaries of blocks that were read last, of all streams."""
+
+    def __init__(self) -> None:
+        self._kept: OrderedDict[Hashable, Any] = OrderedDict()
+        self._bytes = 0
+
+    def get(self, key: Hashable, make: Callable[..., Any], *arguments: Any) -> Any:
+        if key not in self._kept:
+            self._kept[key] = make(*arguments)
+            self._bytes += self._kept[key].nbytes
+        self._kept.move_to_end(key)
+        found = self._kept[key]
+        while self._bytes > _CACHE_BYTES or len(self._kept) > _CACHE_ENTRIES:
+            self._bytes -= self._kept.popitem(last=False)[1].nbytes
+        return found
+
+    def drop(self, unwanted: Callable[[Any], bool]) -> None:
+        for key in [key for key in self._kept if unwanted(key)]:
+            self._bytes -= self._kept.pop(key).nbytes
+
+
+class Folded:
+    """Reads steps in aligned blocks. A folded step never changes, so blocks can be cached."""
+
+    def __init__(self, store: StreamStore, cache: Cache) -> None:
+        self._store, self._cache = store, cache
+
+    def _by_block(
+        self, steps: range, kind: Hashable, read: Callable[[range], Any]
+    ) -> Iterator[Any]:
+        start = steps.start
+        while (step := self._store.next_step(start)) is not None and step < steps.stop:
+            start = (step // BLOCK_STEPS + 1) * BLOCK_STEPS
+            block = range(step, min(start, steps.stop))
+            yield self._cache.get((self._store.number, block, kind), read, block)
+
+    def records(self, column: Literal["outcome", "peaks"], steps: range) -> Iterator[Array]:
+        """Their bytes."""
+
+        def read(block: range) -> Array:
+            found = self._store.steps(column, block)
+            return joined((entry[2] for some in found for entry in some), np.dtype(np.uint8))
+
+        return self._by_block(steps, column, read)
+
+    def cells(self, steps: range, grouping: Grouping, max_bytes: int | None) -> Iterator[Cells]:
+        def read(block: range) -> Cells:
+            found = self._store.steps("cells", block)
+            return summaries.sum_of_cells((_cells(some, grouping) for some in found), max_bytes)
+
+        return self._by_block(steps, (grouping.fields, max_bytes), read)
+
+    def forget(self, before: int | None = None) -> None:
+        """Drop from the cache the blocks that start before a step, or all of them."""
+        own = self._store.number
+        self._cache.drop(lambda key: key[0] == own and (before is None or key[1].start < before))
+
+
+def _cells(entries: list[tuple[int, int, bytes]], grouping: Grouping) -> Cells:
+    """A piece for `sum_of_cells`, in which a part may come many times."""
+    origins, levels, blobs = zip(*entries, strict=True)
+    sizes = np.array([len(blob) // CELL.itemsize for blob in blobs])
+    segments = Segments.of_sizes(grouping.of_origin[list(origins)], sizes)
+    records = joined(blobs, CELL)
+    columns = (records[name].copy() for name in CELL.names or ())
+    return Cells(segments, np.array(levels, np.int8)[sizes > 0], *columns)

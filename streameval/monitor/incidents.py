@@ -1,0 +1,63 @@
+"""A stream's incidents, and the labels that they give to rows."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+from streameval.inputs.times import LATEST, as_datetime, read_time
+from streameval.metrics.incidents import Incident
+from streameval.monitor.events import IncidentFields, as_text
+from streameval.monitor.origins import Origins
+
+
+class Span(NamedTuple):
+    """An incident in microseconds, both ends included. An open one lasts to the end of time."""
+
+    first: int
+    last: int
+    source: str
+
+    @classmethod
+    def read(cls, fields: IncidentFields) -> Self:
+        incident = Incident(fields["start"], fields.get("end"))
+        last = LATEST if incident.end is None else read_time("end", incident.end)
+        return cls(read_time("start", incident.start), last, as_text(fields.get("source")))
+
+    def overlaps(self, first: int, last: int) -> bool:
+        return self.first <= last and first <= self.last
+
+    def incident(self) -> Incident:
+        end = None if self.last == LATEST else as_datetime(self.last)
+        return Incident(as_datetime(self.first), end, self.source or None)
+
+    def written(self) -> dict[str, Any]:
+        return vars(self.incident())
+
+
+def changed_by(old: Span | None, new: Span | None) -> list[Span]:
+    """Where rows may get another label when one incident takes the place of another."""
+    if not (old and new and old.source == new.source and old.overlaps(new.first, new.last)):
+        return [span for span in (old, new) if span]
+    firsts, lasts = sorted((old.first, new.first)), sorted((old.last, new.last))
+    ends = Span(firsts[0], firsts[1] - 1, old.source), Span(lasts[0] + 1, lasts[1], old.source)
+    return [span for span in ends if span.first <= span.last]
+
+
+def inside(rows: Array, spans: Iterable[Span], origins: Origins) -> Array:
+    """Flag the rows within an incident of their source, or of none."""
+    times, flags = rows["time"], np.zeros(len(rows), bool)
+    if not len(rows):
+        return flags
+    first, last = int(times.min()), int(times.max())
+    by_source = defaultdict(list)
+    for span in spans:
+        if span.overlaps(first, last):
+            by_source[span.source].append(span[:2])
+    for source, own in by_source.items():
+        at = np.isin(rows["origin"], origins.matching({"source": source} if source else {}))
+        firsts, lasts = np.sort(np.array(own), axis=0).T
+        flags[at] |= firsts.searchsorted(times[at], "right") > lasts.searchsorted(times[at], "left")
+    return flags

@@ -1,0 +1,79 @@
+"""What a batch changes: retries are dropped, and labels meet their predictions."""
+
+from collections.abc import Sequence
+from http import HTTPStatus
+
+from streameval.inputs.arrays import describe
+from streameval.monitor.limits import Refusal
+from streameval.monitor.records import UNLABELLED, Row
+from streameval.monitor.store import StreamStore
+
+
+class Join:
+    """Takes a batch's items one by one, and changes nothing until `write`."""
+
+    def __init__(self, store: StreamStore, ids: Sequence[str], any_waiting: bool) -> None:
+        self._store = store
+        self._rows = store.predictions(ids)
+        self._waiting = store.waiting(ids) if any_waiting else {}
+        self._waited = len(self._waiting)
+        self._to_wait: dict[str, tuple[int, int]] = {}
+        self._matched: list[str] = []
+        self.new: dict[str, Row] = {}
+        # Stored rows that get their first label, and those whose label is revised.
+        self.labelled: dict[str, Row] = {}
+        self.revised: dict[str, Row] = {}
+        self.labels = 0
+
+    @property
+    def more_waiting(self) -> int:
+        return len(self._waiting) - self._waited
+
+    def add_prediction(self, name: str, row: Row, fired_is_given: bool) -> bool:
+        """False for a retry."""
+        known = self._rows.setdefault(name, row)
+        if known is row:
+            self.new[name] = row
+            if name in self._waiting:
+                row.label, row.revision = self._waiting.pop(name)
+                self._matched.append(name)
+            return True
+        differences = {
+            "time": known.time != row.time,
+            "score": known.score != row.score,
+            "source or version": known.origin != row.origin,
+            # The default may have changed with the threshold.
+            "value of fired": fired_is_given and known.fired != row.fired,
+        }
+        for what, differs in differences.items():
+            if differs:
+                reason = f"prediction {describe(name)} came before with another {what}"
+                raise Refusal(HTTPStatus.CONFLICT, reason)
+        return False
+
+    def add_label(self, name: str, label: int, revision: int) -> bool:
+        """False for a retry, or a revision that has been overtaken."""
+        row = self._rows.get(name)
+        known = (row.label, row.revision) if row else self._waiting.get(name, (UNLABELLED, -1))
+        if revision == known[1] and label != known[0]:
+            raise Refusal(
+                HTTPStatus.CONFLICT,
+                f"{describe(name)} has the label {known[0]} at revision {revision}: "
+                "to correct it, post a label with a higher revision",
+            )
+        if revision <= known[1]:
+            return False
+        if row is None:
+            self._waiting[name] = self._to_wait[name] = label, revision
+        else:
+            if name not in self.new and name not in self.labelled:
+                (self.labelled if row.label == UNLABELLED else self.revised)[name] = row
+            row.label, row.revision = label, revision
+        self.labels += 1
+        return True
+
+    def write(self, clock: int | None) -> None:
+        self._store.add_predictions(self.new)
+        self._store.relabel([*self.labelled.values(), *self.revised.values()])
+        self._store.put_waiting(self._to_wait, clock)
+        self._store.drop_waiting(self._matched)

@@ -1,0 +1,28 @@
+"""The limits of the service, and the error that carries an HTTP status."""
+
+from http import HTTPStatus
+
+from streameval.errors import InputError
+
+BODY_BYTES = 16 << 20
+BATCH_LENGTH = 50_000
+NAME_LENGTH = 200
+STREAMS = 100
+# Per stream, within its retention.
+SOURCES = 1_000
+VERSIONS = 1_000
+ORIGINS = 10_000
+INCIDENTS = 10_000
+
+
+class Refusal(InputError):
+    """A request that is well formed, but cannot be met. Nothing was changed."""
+
+    def __init__(self, status: HTTPStatus, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+def require_within(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise InputError(f"this would pass the limit of {limit:,} {what}")

@@ -1,0 +1,63 @@
+"""The pairs of source and version that a stream's rows come from."""
+
+from collections.abc import Collection, Iterable, Mapping
+from itertools import count
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+from streameval.monitor import limits
+
+Field = Literal["source", "version"]
+
+_FIELDS: tuple[Field, ...] = ("source", "version")
+
+
+class Grouping(NamedTuple):
+    """Origins that agree in `fields` are one group. New origins never renumber the groups."""
+
+    fields: tuple[Field, ...]
+    names: list[tuple[str, ...]]
+    of_origin: Array
+
+
+class Origins:
+    """Immutable. The empty text stands for no source, or no version."""
+
+    def __init__(self, pairs: Mapping[int, tuple[str, str]]) -> None:
+        self.pairs = pairs
+        self.numbers = {pair: number for number, pair in pairs.items()}
+        self._groupings: dict[tuple[Field, ...], Grouping] = {}
+
+    def including(self, pairs: Iterable[tuple[str, str]]) -> "Origins":
+        new = [pair for pair in dict.fromkeys(pairs) if pair not in self.numbers]
+        if not new:
+            return self
+        free = (number for number in count() if number not in self.pairs)
+        more = Origins({**self.pairs, **dict(zip(free, new, strict=False))})
+        for field, limit in zip(_FIELDS, (limits.SOURCES, limits.VERSIONS), strict=True):
+            limits.require_within(len(more.by(field).names), limit, f"{field}s in a stream")
+        limits.require_within(len(more.pairs), limits.ORIGINS, "pairs of source and version")
+        return more
+
+    def without(self, numbers: Collection[int]) -> "Origins":
+        return Origins({n: pair for n, pair in self.pairs.items() if n not in numbers})
+
+    def by(self, *wanted: Field) -> Grouping:
+        fields = tuple(field for field in _FIELDS if field in wanted)
+        if fields not in self._groupings:
+            groups: dict[tuple[str, ...], int] = {} if fields else {(): 0}
+            of_origin = np.zeros(max(self.pairs, default=-1) + 1, np.int64)
+            for number, pair in self.pairs.items():
+                name = tuple(pair[_FIELDS.index(field)] for field in fields)
+                of_origin[number] = groups.setdefault(name, len(groups))
+            self._groupings[fields] = Grouping(fields, list(groups), of_origin)
+        return self._groupings[fields]
+
+    def matching(self, wanted: Mapping[Field, str]) -> list[int]:
+        return [
+            number
+            for number, pair in self.pairs.items()
+            if all(pair[_FIELDS.index(field)] == name for field, name in wanted.items())
+        ]

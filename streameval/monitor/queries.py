@@ -1,0 +1,79 @@
+"""The query parameters of the questions."""
+
+from contextlib import suppress
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from streameval.errors import InputError
+from streameval.inputs.times import read_duration, read_time
+from streameval.monitor import origins
+from streameval.monitor.period import Period
+from streameval.monitor.stream import Stream
+
+
+def _about(text: str, **keywords: Any) -> Any:
+    return Field(description=text, **keywords)
+
+
+class PeriodQuery(BaseModel):
+    """With neither a window nor times, the period is all that is kept."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    window: Annotated[str | None, _about("Back from the newest event, such as 24h.")] = None
+    start: Annotated[str | None, _about("ISO 8601 or epoch seconds.", alias="from")] = None
+    to: Annotated[str | None, _about("Not included.")] = None
+    source: Annotated[str | None, _about("Only this source.")] = None
+    version: Annotated[str | None, _about("Only this version.")] = None
+
+    def period(self, stream: Stream) -> Period:
+        given: dict[origins.Field, str | None] = {"source": self.source, "version": self.version}
+        only = {field: name for field, name in given.items() if name is not None}
+        start, end = _time("from", self.start), _time("to", self.to)
+        if self.window is None:
+            if start is not None and end is not None and end <= start:
+                raise InputError("to must be later than from")
+            return Period(stream, start, end, only)
+        if start is not None or end is not None:
+            raise InputError("pass window, or from and to, but not both")
+        return Period.newest(stream, read_duration("window", self.window), only)
+
+
+class StateQuery(PeriodQuery):
+    threshold: Annotated[float | None, _about("In place of the stream's own.")] = None
+
+
+class MetricsQuery(StateQuery):
+    by: Annotated[origins.Field | None, _about("Adds a part for each.")] = None
+
+
+class ThresholdQuery(PeriodQuery):
+    min_recall: Annotated[float | None, _about("Of the rows.", ge=0, le=1)] = None
+    min_incident_recall: Annotated[float | None, _about("Of the incidents.", ge=0, le=1)] = None
+    max_false_alarms_per_day: Annotated[float | None, _about("Per source.", ge=0)] = None
+
+    @property
+    def goals(self) -> tuple[float | None, float | None, float | None]:
+        return self.min_recall, self.min_incident_recall, self.max_false_alarms_per_day
+
+    @model_validator(mode="after")
+    def _has_one_goal(self) -> Self:
+        if self.goals.count(None) != 2:
+            raise ValueError(
+                "pass one of min_recall, min_incident_recall and max_false_alarms_per_day"
+            )
+        return self
+
+
+def _time(name: str, text: str | None) -> int | None:
+    if text is None:
+        return None
+    given: str | float = text
+    with suppress(ValueError):
+        given = float(text)
+    try:
+        return read_time(name, given)
+    except InputError as error:
+        hint = " (in a URL, write + as %2B)" if " " in text else ""
+        raise InputError(f"{error}{hint}") from None

@@ -1,0 +1,65 @@
+"""The fixed layouts in which rows and their summaries lie, in memory and in the database."""
+
+import struct
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+
+UNLABELLED = -1
+
+# An origin is a pair of source and version. Keys ascend in the order of arrival.
+ROW = np.dtype(
+    [
+        ("key", "<i8"),
+        ("time", "<i8"),
+        ("score", "<f8"),
+        ("origin", "<i4"),
+        ("fired", "?"),
+        ("label", "i1"),
+    ]
+)
+_ROW = struct.Struct("<qqdi?b")
+
+# The rows of one step and origin.
+OUTCOME = np.dtype(
+    [
+        ("step", "<i8"),
+        ("origin", "<i8"),
+        ("threshold", "<f8"),
+        ("highest_unfired", "<f8"),
+        # By label (none, 0, 1), whether the row fired, and whether it reaches the threshold.
+        ("counts", "<i8", (3, 2, 2)),
+    ]
+)
+# The rows of one alarm step and origin.
+PEAK = np.dtype([("step", "<i8"), ("origin", "<i4"), ("score", "<f8"), ("fired", "?")])
+CELL = np.dtype([("low", "<f8"), ("high", "<f8"), ("positives", "<i8"), ("negatives", "<i8")])
+
+
+@dataclass(slots=True)
+class Row:
+    """One `ROW`, and the revision of its label."""
+
+    key: int
+    time: int
+    score: float
+    origin: int
+    fired: bool
+    label: int = UNLABELLED
+    revision: int = -1
+
+    @classmethod
+    def unpacked(cls, record: bytes, revision: int) -> "Row":
+        return cls(*_ROW.unpack(record), revision)  # type: ignore[call-arg]
+
+    def packed(self) -> bytes:
+        return _ROW.pack(self.key, self.time, self.score, self.origin, self.fired, self.label)
+
+
+def joined(pieces: Iterable[Any], layout: np.dtype[Any]) -> Array:
+    """One writable array from bytes or arrays. `np.concatenate` would copy field by field."""
+    return np.frombuffer(bytearray().join(pieces), layout)

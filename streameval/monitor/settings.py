@@ -1,0 +1,124 @@
+"""The settings of a stream, and the file that gives them."""
+
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, Self, get_args
+
+from streameval.accumulators.task import LEAST_BYTES_PER_CLASS
+from streameval.errors import InputError
+from streameval.inputs.arrays import describe
+from streameval.inputs.settings import read_count, read_number
+from streameval.inputs.times import DAY, SECOND, duration_text, read_duration
+
+Truth = Literal["rows", "incidents", "verdicts"]
+
+_MINUTE, _HOUR = 60 * SECOND, 3600 * SECOND
+_LARGEST = 1.7e308
+# What is stored would mean something else under another value.
+_FIXED = ("truth", "step", "alarm_step")
+_DURATIONS = ("horizon", "retention", "step", "alarm_step", "rearm", "tolerance", "max_future")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Durations are in microseconds."""
+
+    truth: Truth = "rows"
+    threshold: float = 0.5
+    horizon: int = 7 * DAY
+    retention: int = 400 * DAY
+    step: int = _HOUR
+    alarm_step: int = _MINUTE
+    rearm: int = _HOUR
+    tolerance: int = 0
+    max_future: int = 10 * _MINUTE
+    max_bytes: int = 1 << 16
+    exact_rows: int = 250_000
+    windows: tuple[int, ...] = (DAY, 7 * DAY)
+
+    @classmethod
+    def read(cls, written: Mapping[str, Any]) -> Self:
+        for name in written.keys() - _READERS.keys():
+            raise InputError(f"there is no setting {describe(name)}, only {', '.join(_READERS)}")
+        settings = cls(**{name: _READERS[name](name, value) for name, value in written.items()})
+        if settings.retention < settings.horizon:
+            raise InputError("retention must be at least the horizon")
+        if settings.step % settings.alarm_step or settings.rearm < settings.alarm_step:
+            raise InputError(
+                f"step must be a multiple of alarm_step, {duration_text(settings.alarm_step)}, "
+                "and rearm at least that"
+            )
+        return settings
+
+    def written(self) -> dict[str, Any]:
+        """As in a configuration file."""
+        durations = {name: duration_text(getattr(self, name)) for name in _DURATIONS}
+        return asdict(self) | durations | {"windows": [window_text(w) for w in self.windows]}
+
+
+def window_text(length: int) -> str:
+    return "24h" if length == DAY else duration_text(length)
+
+
+def _read_truth(name: str, value: Any) -> Any:
+    if value not in get_args(Truth):
+        raise InputError(f"{name} must be rows, incidents or verdicts, not {describe(value)}")
+    return value
+
+
+def _read_windows(name: str, value: Any) -> tuple[int, ...]:
+    if not isinstance(value, list):
+        raise InputError(f'{name} must be a list such as ["24h", "7d"], not {describe(value)}')
+    return tuple(sorted({read_duration(name, window) for window in value}))
+
+
+_READERS: dict[str, Callable[[str, Any], Any]] = {
+    "truth": _read_truth,
+    "threshold": partial(read_number, low=-_LARGEST, high=_LARGEST),
+    **dict.fromkeys(_DURATIONS, read_duration),
+    "tolerance": partial(read_duration, least=0),
+    "max_bytes": partial(read_count, least=LEAST_BYTES_PER_CLASS),
+    "exact_rows": read_count,
+    "windows": _read_windows,
+}
+
+
+@dataclass(frozen=True)
+class Config:
+    """The settings that a file gives: for all streams, and for some by name."""
+
+    common: Mapping[str, Any] = field(default_factory=dict)
+    streams: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            common = tomllib.loads(path.read_text("utf-8-sig"))
+            streams = common.pop("streams", {})
+            if not isinstance(streams, dict) or not all(type(s) is dict for s in streams.values()):
+                raise InputError("a stream's settings go under a line such as [streams.pumps]")
+            config = cls(common, streams)
+            Settings.read(common)
+            for name in streams:
+                config.settings(name)
+        except ValueError as error:
+            raise InputError(f"{path}: {error}") from error
+        return config
+
+    def settings(self, name: str, stored: Mapping[str, Any] | None = None) -> Settings:
+        """What the file leaves out stays as stored, so forgetting the file changes nothing."""
+        given = {**(stored or {}), **self.common, **self.streams.get(name, {})}
+        try:
+            settings = Settings.read(given)
+        except InputError as error:
+            raise InputError(f"stream {describe(name)}: {error}") from error
+        for key in _FIXED:
+            if stored and settings.written()[key] != stored[key]:
+                raise InputError(
+                    f'stream {describe(name)} was created with {key} = "{stored[key]}", which '
+                    "cannot change: say so in its own section of the configuration"
+                )
+        return settings

@@ -1,0 +1,261 @@
+"""The database. All SQL is here."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any, Literal
+
+from streameval.errors import InputError, StateError
+from streameval.monitor.records import Row
+
+SCHEMA_VERSION = 1
+
+_APPLICATION_ID = int.from_bytes(b"sevm")
+# A prediction's key is its stream's number above these bits, so a stream is one range of keys.
+_KEY_BITS = 48
+_MOST_PARAMETERS = 900
+
+_SCHEMA = f"""
+BEGIN;
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {SCHEMA_VERSION};
+CREATE TABLE streams (number INTEGER PRIMARY KEY, name TEXT UNIQUE, settings TEXT, progress TEXT);
+CREATE TABLE origins (
+    stream INTEGER, number INTEGER, source TEXT, version TEXT, last_step INTEGER,
+    PRIMARY KEY (stream, number)
+);
+CREATE TABLE predictions (
+    key INTEGER PRIMARY KEY, stream INTEGER, id TEXT, revision INTEGER, record BLOB,
+    UNIQUE (stream, id)
+);
+CREATE TABLE waiting (
+    stream INTEGER, id TEXT, label INTEGER, revision INTEGER, since INTEGER,
+    PRIMARY KEY (stream, id)
+) WITHOUT ROWID;
+CREATE INDEX waiting_since ON waiting (stream, since);
+CREATE TABLE batches (stream INTEGER, digest BLOB, newest INTEGER, PRIMARY KEY (stream, digest));
+CREATE TABLE incidents (
+    stream INTEGER, id TEXT, first INTEGER, last INTEGER, source TEXT, PRIMARY KEY (stream, id)
+);
+CREATE TABLE steps (
+    stream INTEGER, step INTEGER, origin INTEGER, level INTEGER,
+    outcome BLOB, peaks BLOB, cells BLOB, UNIQUE (stream, step, origin)
+);
+CREATE TABLE outdated (
+    stream INTEGER, step INTEGER, origin INTEGER, PRIMARY KEY (stream, step, origin)
+) WITHOUT ROWID;
+COMMIT;
+"""
+_TUNING = """
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = FULL;
+PRAGMA fullfsync = ON;
+PRAGMA cache_size = -65536;
+PRAGMA wal_autocheckpoint = 8192;
+PRAGMA journal_size_limit = 67108864;
+"""
+
+
+class Store:
+    """For one process, and one thread at a time."""
+
+    def __init__(self, path: Path) -> None:
+        with ExitStack() as opened:
+            try:
+                _hold_lock(opened.enter_context(_connect(f"{path.resolve()}.lock", 0)), path)
+                self._db = opened.enter_context(_connect(str(path.resolve()), 5))
+                self._prepare(path)
+            except sqlite3.Error as error:
+                raise StateError(f"{path}: {error}") from error
+            self.close = opened.pop_all().close
+
+    def _prepare(self, path: Path) -> None:
+        application, version, changes = (
+            self._db.execute(f"PRAGMA {name}").fetchone()[0]
+            for name in ("application_id", "user_version", "schema_version")
+        )
+        if changes and application != _APPLICATION_ID:
+            raise StateError(f"{path} is the database of another program")
+        if version > SCHEMA_VERSION:
+            raise StateError(
+                f"{path} has schema {version}, which is newer than this release reads "
+                f"({SCHEMA_VERSION}): upgrade streameval"
+            )
+        self._db.executescript(_TUNING + ("" if changes else _SCHEMA))
+
+    def streams(self) -> list[tuple["StreamStore", dict[str, Any], dict[str, Any]]]:
+        """Each stream's tables, settings and progress."""
+        return [
+            (self.stream(number, name), json.loads(settings), json.loads(progress))
+            for number, name, settings, progress in self._db.execute("SELECT * FROM streams")
+        ]
+
+    def stream(self, number: int, name: str) -> "StreamStore":
+        return StreamStore(self._db, number, name)
+
+
+def _connect(path: str, timeout: float) -> closing[sqlite3.Connection]:
+    return closing(sqlite3.connect(path, timeout, isolation_level=None, check_same_thread=False))
+
+
+def _hold_lock(lock: sqlite3.Connection, path: Path) -> None:
+    """On a file of its own, so that backups can read the database. It dies with the process."""
+    try:
+        lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            raise InputError(f"{path} is in use by another monitor") from None
+        raise
+
+
+class StreamStore:
+    """One stream's share of each table."""
+
+    def __init__(self, db: sqlite3.Connection, number: int, name: str) -> None:
+        self._db, self.number, self.name = db, number, name
+        self.first_key = number << _KEY_BITS
+
+    def _run(self, sql: str, *values: Any) -> sqlite3.Cursor:
+        """The first parameter is the stream."""
+        return self._db.execute(sql, (self.number, *values))
+
+    def _run_each(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        self._db.executemany(sql, ((self.number, *row) for row in rows))
+
+    def _by_id(self, columns: str, table: str, ids: Sequence[str]) -> Iterator[Any]:
+        for start in range(0, len(ids), _MOST_PARAMETERS):
+            some = ids[start : start + _MOST_PARAMETERS]
+            marks = ",".join("?" * len(some))
+            sql = f"SELECT id, {columns} FROM {table} WHERE stream = ? AND id IN ({marks})"
+            yield from self._run(sql, *some).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """When it ends, all of it is on disk, or it raises and none is."""
+        self._db.execute("BEGIN IMMEDIATE")
+        try:
+            yield
+            self._db.commit()
+        finally:
+            self._db.rollback()
+
+    def put_stream(self, settings: Mapping[str, Any], progress: Mapping[str, Any]) -> None:
+        texts = json.dumps(settings), json.dumps(progress)
+        self._run("INSERT OR REPLACE INTO streams VALUES (?, ?, ?, ?)", self.name, *texts)
+
+    def origins(self) -> dict[int, tuple[str, str]]:
+        found = self._run("SELECT number, source, version FROM origins WHERE stream = ?")
+        return {number: (source, version) for number, source, version in found}
+
+    def add_origins(self, origins: Mapping[int, tuple[str, str]]) -> None:
+        rows = ((number, *names) for number, names in origins.items())
+        self._run_each("INSERT INTO origins VALUES (?, ?, ?, ?, NULL)", rows)
+
+    def origins_last_folded_before(self, step: int) -> set[int]:
+        found = self._run("SELECT number FROM origins WHERE stream = ? AND last_step < ?", step)
+        return {number for (number,) in found}
+
+    def drop_origins(self, numbers: Iterable[int]) -> None:
+        self._run_each("DELETE FROM origins WHERE stream = ? AND number = ?", zip(numbers))
+
+    def records(self) -> Iterator[bytes]:
+        """Those of all predictions, in the order of their keys."""
+        keys = self.first_key, self.first_key + (1 << _KEY_BITS)
+        sql = "SELECT record FROM predictions WHERE key >= ? AND key < ? ORDER BY key"
+        return chain.from_iterable(self._db.execute(sql, keys))
+
+    def predictions(self, ids: Sequence[str]) -> dict[str, Row]:
+        found = self._by_id("record, revision", "predictions", ids)
+        return {name: Row.unpacked(record, revision) for name, record, revision in found}
+
+    def add_predictions(self, rows: Mapping[str, Row]) -> None:
+        self._db.executemany(
+            "INSERT INTO predictions VALUES (?, ?, ?, ?, ?)",
+            [(r.key, self.number, name, r.revision, r.packed()) for name, r in rows.items()],
+        )
+
+    def relabel(self, rows: Iterable[Row]) -> None:
+        self._db.executemany(
+            "UPDATE predictions SET revision = ?, record = ? WHERE key = ?",
+            [(row.revision, row.packed(), row.key) for row in rows],
+        )
+
+    def drop_predictions(self, keys: Iterable[int]) -> None:
+        self._db.executemany("DELETE FROM predictions WHERE key = ?", zip(keys))
+
+    def waiting(self, ids: Sequence[str]) -> dict[str, tuple[int, int]]:
+        """The label and revision of those whose prediction has not come."""
+        found = self._by_id("label, revision", "waiting", ids)
+        return {name: (label, revision) for name, label, revision in found}
+
+    def put_waiting(self, labels: Mapping[str, tuple[int, int]], since: int | None) -> None:
+        rows = ((name, *label, since) for name, label in labels.items())
+        self._run_each("INSERT OR REPLACE INTO waiting VALUES (?, ?, ?, ?, ?)", rows)
+
+    def drop_waiting(self, ids: Iterable[str]) -> None:
+        self._run_each("DELETE FROM waiting WHERE stream = ? AND id = ?", zip(ids))
+
+    def expire_waiting(self, before: int, clock: int) -> int:
+        """Labels that came before the stream had a clock wait from `clock`."""
+        self._run("UPDATE waiting SET since = ?2 WHERE stream = ?1 AND since IS NULL", clock)
+        return self._run("DELETE FROM waiting WHERE stream = ? AND since < ?", before).rowcount
+
+    def has_batch(self, digest: bytes) -> bool:
+        sql = "SELECT 1 FROM batches WHERE stream = ? AND digest = ?"
+        return bool(self._run(sql, digest).fetchall())
+
+    def add_batch(self, digest: bytes, newest: int) -> None:
+        self._run("INSERT OR IGNORE INTO batches VALUES (?, ?, ?)", digest, newest)
+
+    def drop_batches(self, before: int) -> None:
+        self._run("DELETE FROM batches WHERE stream = ? AND newest < ?", before)
+
+    def incidents(self) -> list[tuple[str, int, int, str]]:
+        sql = "SELECT id, first, last, source FROM incidents WHERE stream = ?"
+        return self._run(sql).fetchall()
+
+    def put_incident(self, name: str, first: int, last: int, source: str) -> None:
+        sql = "INSERT OR REPLACE INTO incidents VALUES (?, ?, ?, ?, ?)"
+        self._run(sql, name, first, last, source)
+
+    def drop_incidents(self, names: Iterable[str]) -> None:
+        self._run_each("DELETE FROM incidents WHERE stream = ? AND id = ?", zip(names))
+
+    def add_steps(self, steps: Sequence[tuple[int, int, int, bytes, bytes, bytes]]) -> None:
+        """Entries of (step, origin, level, outcome, peaks, cells), ascending."""
+        self._run_each("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?)", steps)
+        last_steps = {origin: step for step, origin, *_ in steps}
+        sql = "UPDATE origins SET last_step = ?3 WHERE stream = ?1 AND number = ?2"
+        self._run_each(sql, last_steps.items())
+
+    def next_step(self, first: int) -> int | None:
+        sql = "SELECT min(step) FROM steps WHERE stream = ? AND step >= ?"
+        step: int | None = self._run(sql, first).fetchall()[0][0]
+        return step
+
+    def steps(
+        self, column: Literal["outcome", "peaks", "cells"], steps: range
+    ) -> Iterator[list[tuple[int, int, bytes]]]:
+        """Entries of (origin, level, that column), some at a time."""
+        sql = f"SELECT origin, level, {column} FROM steps WHERE stream = ? AND step BETWEEN ? AND ?"
+        found = self._run(sql, steps.start, steps.stop - 1)
+        while some := found.fetchmany(512):
+            yield some
+
+    def drop_steps(self, before: int) -> None:
+        for table in ("steps", "outdated"):
+            self._run(f"DELETE FROM {table} WHERE stream = ? AND step < ?", before)
+
+    def outdate(self, steps: range, origins: Iterable[int]) -> None:
+        self._run_each(
+            "INSERT OR IGNORE INTO outdated SELECT stream, step, origin FROM steps "
+            "WHERE stream = ? AND step BETWEEN ? AND ? AND origin = ?",
+            ((steps.start, steps.stop - 1, origin) for origin in origins),
+        )
+
+    def outdated(self, steps: range) -> list[tuple[int, int]]:
+        sql = "SELECT step, origin FROM outdated WHERE stream = ? AND step BETWEEN ? AND ?"
+        return self._run(sql, steps.start, steps.stop - 1).fetchall()

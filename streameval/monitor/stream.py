@@ -1,0 +1,223 @@
+"""The changes to one stream. Each goes to the database first, and to memory once it is there."""
+
+import hashlib
+import logging
+import sqlite3
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
+from http import HTTPStatus
+from itertools import islice
+
+import numpy as np
+
+from streameval.errors import InputError
+from streameval.inputs.arrays import Array, describe
+from streameval.inputs.times import EARLIEST, LATEST, as_datetime, duration_text
+from streameval.monitor import events, folded, limits
+from streameval.monitor.events import as_text
+from streameval.monitor.incidents import Span, changed_by, inside
+from streameval.monitor.joining import Join
+from streameval.monitor.live import PAGE_ROWS, Live
+from streameval.monitor.origins import Origins
+from streameval.monitor.progress import Progress
+from streameval.monitor.records import ROW, UNLABELLED, Row, joined
+from streameval.monitor.settings import Settings
+from streameval.monitor.store import StreamStore
+
+
+class Stream:
+    def __init__(
+        self, store: StreamStore, settings: Settings, progress: Progress, cache: folded.Cache
+    ) -> None:
+        self.store, self.settings, self.progress = store, settings, progress
+        self.origins = Origins(store.origins())
+        self.incidents = {name: Span(*span) for name, *span in store.incidents()}  # type: ignore[arg-type]
+        self.folded = folded.Folded(store, cache)
+        self.live = Live()
+        records = store.records()
+        while len(rows := joined(islice(records, PAGE_ROWS), ROW)):
+            self.live.append(self._judged(rows))
+        after_clock = EARLIEST if progress.clock is None else progress.clock + 1
+        self._ahead = self.live.between(after_clock, LATEST + 1)["time"]
+
+    def save(self, progress: Progress) -> None:
+        """Within a transaction."""
+        self.store.put_stream(self.settings.written(), asdict(progress))
+
+    def add_predictions(self, batch: Sequence[events.Prediction]) -> int:
+        """Returns how many were not retries."""
+        times = events.times_of(batch)
+        self._refuse_future(times)
+        mark = self.progress.mark
+        if mark is not None and len(late := np.flatnonzero(times < mark)):
+            if self.store.has_batch(_digest(batch)):
+                return 0
+            raise self._too_late(int(late[0]), int(times[late[0]]), mark)
+
+        ids = [as_text(item["id"]) for item in batch]
+        pairs = [(as_text(item.get("source")), as_text(item.get("version"))) for item in batch]
+        origins, threshold = self.origins.including(pairs), self.settings.threshold
+        join = Join(self.store, ids, self.progress.waiting_labels > 0)
+        key = self.store.first_key + self.progress.predictions
+        for item, name, stamp, pair in zip(batch, ids, times.tolist(), pairs, strict=True):
+            score, fired = item["score"], item.get("fired")
+            did_fire = score >= threshold if fired is None else bool(fired)
+            row = Row(key, stamp, score, origins.numbers[pair], did_fire)
+            key += join.add_prediction(name, row, fired is not None)
+            if (label := item.get("label")) is not None:
+                join.add_label(name, int(label), 0)
+        self._commit(join, origins, batch)
+        return len(join.new)
+
+    def add_labels(self, batch: Sequence[events.Label]) -> int:
+        """Returns how many were neither retries nor overtaken."""
+        ids = [as_text(item["id"]) for item in batch]
+        join = Join(self.store, ids, self.progress.waiting_labels > 0)
+        for item, name in zip(batch, ids, strict=True):
+            join.add_label(name, int(item["label"]), item.get("revision") or 0)
+        self._commit(join, self.origins, ())
+        return join.labels
+
+    def _refuse_future(self, times: Array) -> None:
+        limit = self.settings.max_future
+        if len(early := np.flatnonzero(times > time.time_ns() // 1000 + limit)):
+            raise InputError(
+                f"item {early[0]}: time {as_datetime(int(times[early[0]])).isoformat()} is more "
+                f"than max_future, {duration_text(limit)}, ahead of the server's clock"
+            )
+
+    def _too_late(self, position: int, stamp: int, mark: int) -> limits.Refusal:
+        return limits.Refusal(
+            HTTPStatus.CONFLICT,
+            f"item {position}: time {as_datetime(stamp).isoformat()} is past the label horizon of "
+            f"{duration_text(self.settings.horizon)}. Rows before the mark, "
+            f"{as_datetime(mark).isoformat()}, are folded, so it cannot be told from a retry",
+        )
+
+    def _commit(self, join: Join, origins: Origins, batch: Sequence[events.Prediction]) -> None:
+        if join.labels and self.settings.truth == "incidents":
+            reason = (
+                f"stream {describe(self.store.name)} takes its truth from incidents, not labels"
+            )
+            raise limits.Refusal(HTTPStatus.CONFLICT, reason)
+        new, before = _as_array(join.new.values()), self.progress
+        progress, ahead = replace(
+            before,
+            predictions=before.predictions + len(new),
+            fired=before.fired + int(np.count_nonzero(new["fired"])),
+            labels=before.labels + join.labels,
+            waiting_labels=before.waiting_labels + join.more_waiting,
+        ).advanced(np.concatenate([self._ahead, new["time"]]), self.settings)
+        with self.store.transaction():
+            join.write(progress.clock)
+            if origins is not self.origins:
+                self.store.add_origins(origins.without(self.origins.pairs).pairs)
+            # A batch that pushes its own rows past the mark is remembered, so it can be retried.
+            mark = progress.due(self.settings).mark
+            if mark is not None and (new["time"] < mark).any():
+                self.store.add_batch(_digest(batch), int(new["time"].max()))
+            self.save(progress)
+
+        self.progress, self.origins, self._ahead = progress, origins, ahead
+        for page, rows in self.live.by_page(self._judged(_as_array(join.labelled.values()))):
+            page.add_labels(rows)
+        for page, rows in self.live.by_page(self._judged(_as_array(join.revised.values()))):
+            page.relabel(rows)
+        self.live.append(self._judged(new))
+        self.fold()
+
+    def _judged(self, rows: Array) -> Array:
+        """Gives the rows the labels that count under this stream's truth."""
+        if self.settings.truth == "incidents":
+            rows["label"] = inside(rows, self.incidents.values(), self.origins)
+        elif self.settings.truth == "verdicts":
+            rows["label"][~rows["fired"]] = UNLABELLED
+        return rows
+
+    def set_incident(self, name: str, new: Span | None) -> None:
+        """None withdraws it."""
+        old, floor = self.incidents.get(name), self.progress.floor
+        if new and not old:
+            limits.require_within(
+                len(self.incidents) + 1, limits.INCIDENTS, "incidents in a stream"
+            )
+        if new and floor is not None and new.last < floor:
+            raise limits.Refusal(
+                HTTPStatus.CONFLICT,
+                f"the incident is past the retention: nothing before "
+                f"{as_datetime(floor).isoformat()} is kept",
+            )
+        changed = changed_by(old, new) if self.settings.truth == "incidents" else []
+        step = self.settings.step
+        with self.store.transaction():
+            self.store.drop_incidents([name])
+            if new:
+                self.store.put_incident(name, *new)
+            for first, last, source in changed:
+                origins = self.origins.matching({"source": source} if source else {})
+                self.store.outdate(range(first // step, last // step + 1), origins)
+            self.save(self.progress)
+
+        self.incidents.pop(name, None)
+        if new:
+            self.incidents[name] = new
+        for page in {
+            p for span in changed for p in self.live.overlapping(span.first, span.last + 1)
+        }:
+            self._judged(page.rows())
+            page.forget_summaries()
+
+    def fold(self) -> None:
+        """A failure loses nothing: the rows stay live, and the next batch tries again."""
+        due = self.progress.due(self.settings)
+        if due != self.progress:
+            try:
+                self._fold(due)
+            except sqlite3.OperationalError as error:
+                logging.getLogger(__name__).warning("could not fold old rows: %s", error)
+
+    def _fold(self, due: Progress) -> None:
+        assert due.mark is not None and due.floor is not None and due.clock is not None
+        mark, first_step = due.mark, due.floor // self.settings.step
+        rows = self.live.between(EARLIEST, mark)
+        unlabelled = rows["label"] == UNLABELLED
+        expired = unlabelled & rows["fired"] if self.settings.truth == "verdicts" else unlabelled
+        past = [name for name, span in self.incidents.items() if span.last < due.floor]
+        with self.store.transaction():
+            self.store.drop_predictions(rows["key"].tolist())
+            self.store.add_steps(folded.fold(rows, self.settings) if len(rows) else [])
+            self.store.drop_steps(first_step)
+            self.store.drop_batches(mark)
+            self.store.drop_incidents(past)
+            unused = self.store.origins_last_folded_before(first_step)
+            for page in self.live.pages if unused else ():
+                unused -= set(np.unique(page.between(mark, LATEST + 1)["origin"]).tolist())
+            self.store.drop_origins(unused)
+            unmatched = self.store.expire_waiting(due.floor, due.clock)
+            due = replace(
+                due,
+                expired=due.expired + int(np.count_nonzero(expired)),
+                waiting_labels=due.waiting_labels - unmatched,
+                unmatched_labels=due.unmatched_labels + unmatched,
+            )
+            self.save(due)
+
+        self.progress = due
+        self.live.drop_before(mark)
+        self.folded.forget(first_step)
+        for name in past:
+            del self.incidents[name]
+        if unused:  # the groups get new numbers
+            self.origins = self.origins.without(unused)
+            self.folded.forget()
+            for page in self.live.pages:
+                page.forget_summaries()
+
+
+def _as_array(rows: Iterable[Row]) -> Array:
+    return joined([row.packed() for row in rows], ROW)
+
+
+def _digest(batch: Sequence[events.Prediction]) -> bytes:
+    return hashlib.sha256(events.PREDICTIONS.dump_json(list(batch))).digest()

@@ -1,0 +1,89 @@
+"""Three summaries of rows, each of which adds up: counts, peaks and the cells of the scores."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+from streameval.monitor.records import OUTCOME, PEAK, UNLABELLED
+from streameval.monitor.settings import Settings
+from streameval.state.cells import Cells, join_cells
+from streameval.state.ranking import Ranking
+from streameval.state.state import rank_batch
+
+_MOST_UNJOINED = 1 << 20
+
+
+def entries_of(rows: Array, step: int) -> tuple[Array, Array, Array]:
+    """The steps and origins that have rows, ascending, and each row's place among them."""
+    steps, origins = rows["time"] // step, rows["origin"]
+    if not len(rows):
+        return steps, steps, steps
+    first, width = int(steps.min()), int(origins.max()) + 1
+    codes = (steps - first) * width + origins
+    if codes.max() < 8 * len(rows):
+        occupied = np.bincount(codes) > 0
+        present, places = np.flatnonzero(occupied), (occupied.cumsum() - 1)[codes]
+    else:
+        present, places = np.unique(codes, return_inverse=True)
+    return present // width + first, present % width, places
+
+
+def _highest(places: Array, scores: Array, size: int) -> Array:
+    highest = np.full(size, -np.inf)
+    np.maximum.at(highest, places, scores)
+    return highest
+
+
+def outcomes_of(rows: Array, settings: Settings) -> Array:
+    steps, origins, places = entries_of(rows, settings.step)
+    scores, fired = rows["score"], rows["fired"]
+    outcomes = np.empty(len(steps), OUTCOME)
+    outcomes["step"], outcomes["origin"], outcomes["threshold"] = steps, origins, settings.threshold
+    outcomes["highest_unfired"] = _highest(places, np.where(fired, -np.inf, scores), len(steps))
+    kinds = 4 * (rows["label"] + 1) + 2 * fired.view(np.int8) + (scores >= settings.threshold)
+    counts = np.bincount(12 * places + kinds, minlength=12 * len(steps))
+    outcomes["counts"] = counts.reshape(-1, 3, 2, 2)
+    return outcomes
+
+
+def outcomes_of_late_labels(rows: Array, settings: Settings) -> Array:
+    """What to add for rows that were counted before they had a label."""
+    outcomes = outcomes_of(rows, settings)
+    outcomes["counts"][:, 0] -= outcomes["counts"].sum(axis=1)
+    return outcomes
+
+
+def peaks_of(rows: Array, settings: Settings) -> Array:
+    steps, origins, places = entries_of(rows, settings.alarm_step)
+    peaks = np.zeros(len(steps), PEAK)
+    peaks["step"], peaks["origin"] = steps, origins
+    peaks["score"] = _highest(places, rows["score"].copy(), len(steps))
+    peaks["fired"][places[rows["fired"]]] = True
+    return peaks
+
+
+def cells_of(rows: Array, parts: Array | None, max_bytes: int | None) -> Cells:
+    """The cells that `Grouped(Binary(max_bytes=...))` would keep of the labelled rows."""
+    labelled = np.flatnonzero(rows["label"] != UNLABELLED)
+    if not len(labelled):
+        return Ranking().cells()
+    scores, positives = rows["score"][labelled, None], np.flatnonzero(rows["label"][labelled])
+    ranking = rank_batch(None if parts is None else parts[labelled], scores, positives, None)
+    sides = (ranking.positives, True), (ranking.negatives, False)
+    return sum_of_cells(
+        (Cells.of_side(side.merged(), is_true) for side, is_true in sides), max_bytes
+    )
+
+
+def sum_of_cells(pieces: Iterable[Cells], max_bytes: int | None) -> Cells:
+    """Within the budget for each part. Only so many pieces are held at a time."""
+    budget = None if max_bytes is None else (max_bytes, 1)
+    held = [Ranking().cells()]
+    size = 0
+    for piece in pieces:
+        held.append(piece)
+        size += piece.size
+        if size > max(_MOST_UNJOINED, held[0].size):
+            held, size = [join_cells(held, budget)], 0
+    return join_cells(held, budget)

@@ -1,0 +1,75 @@
+"""A real Prometheus scrapes the monitor, and promtool checks the rules. JSON is YAML too."""
+
+import json
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from serving import Client, in_thread, row
+
+pytestmark = pytest.mark.skipif(not shutil.which("promtool"), reason="needs Prometheus")
+
+RULES = Path(__file__).parents[2] / "examples" / "alerts.yml"
+NAME = 'a "pump"\\\n{é}'
+
+
+def promtool(*arguments, text=None):
+    done = subprocess.run(["promtool", *arguments], input=text, capture_output=True)
+    assert done.returncode == 0, (done.stdout + done.stderr).decode()
+
+
+def test_a_scrape_raises_the_example_alerts(tmp_path):
+    with in_thread(tmp_path / "m.db") as api:
+        rows = [row(n, n, n / 100, source=NAME, label=None if n % 3 else 1) for n in range(90)]
+        api.on(NAME).predict(*rows)
+        api.on("empty").predict()
+        promtool("check", "metrics", text=api.get("/metrics"))
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        prometheus = Client(free.getsockname()[1])
+
+    def query(text):
+        for _ in range(300):
+            with suppress(OSError):
+                status, answer = prometheus.send("GET", "/api/v1/query", query=text)
+                if status == 200 and answer["data"]["result"]:
+                    return answer["data"]["result"]
+            time.sleep(0.1)
+        raise TimeoutError(text)
+
+    with in_thread(tmp_path / "m.db", token="secret") as api:
+        job = {
+            "job_name": "streameval",
+            "authorization": {"credentials": "secret"},
+            "static_configs": [{"targets": [f"127.0.0.1:{api.port}"]}],
+        }
+        config = {
+            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+            "rule_files": [str(RULES)],
+            "scrape_configs": [job],
+        }
+        (tmp_path / "prometheus.yml").write_text(json.dumps(config))
+        command = [
+            "prometheus",
+            f"--config.file={tmp_path}/prometheus.yml",
+            f"--storage.tsdb.path={tmp_path}/data",
+            f"--web.listen-address=127.0.0.1:{prometheus.port}",
+        ]
+        with subprocess.Popen(command) as process:
+            try:
+                recalls = query('streameval_recall{window="24h"}')
+                alerts = [
+                    query(f'ALERTS{{alertname="{n}"}}') for n in ("LowRecall", "MissingLabels")
+                ]
+            finally:
+                process.kill()
+    found = {one["metric"]["stream"]: one["value"][1] for one in recalls}
+    assert found == {NAME: repr(13 / 30), "empty": "NaN"}
+    assert [[one["metric"]["stream"] for one in alert] for alert in alerts] == [[NAME], [NAME]]
+
+
+def test_the_rules_are_valid():
+    promtool("check", "rules", RULES)

@@ -1,0 +1,232 @@
+"""Nothing is lost, and nothing counts twice."""
+
+import http.client
+import os
+import random
+import resource
+import shutil
+import sqlite3
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from pathlib import Path
+
+import pytest
+from serving import DAY, HOUR, START, Client, in_process, row
+
+import streameval as se
+from streameval.cli.commands import run
+
+GOLDEN = Path(__file__).parents[1] / "golden" / "monitor-1.db"
+ROUNDS = int(os.environ.get("STREAMEVAL_CRASH_ROUNDS", "3"))
+
+
+def test_a_batch_is_all_or_nothing(monitor):
+    api = monitor()
+    api.predict(row("a", 0, 0.9, label=1))
+    before = api.metrics(), api.get("/v1/streams")
+    for bad in [
+        row("a", 0, 0.8),
+        row("a", 1, 0.9),
+        row("a", 0, 0.9, source="x"),
+        row("a", 0, 0.9, fired=False),
+        row("a", 0, 0.9, label=0),
+        row("b", 5, 0.2),
+    ]:
+        assert api.send("POST", "predictions", [row("b", 5, 0.1, source="new"), bad])[0] == 409
+    labels = [{"id": "c", "label": 1}, {"id": "a", "label": 0}]
+    assert api.send("POST", "labels", labels)[0] == 409
+    assert api.on("other").send("POST", "predictions", [row(1, 0, 0), row(1, 0, 1)])[0] == 409
+    assert (api.metrics(), api.get("/v1/streams")) == before
+    api = monitor()
+    assert (api.metrics(), api.get("/v1/streams")) == before
+
+
+def test_a_very_late_retry_is_refused_even_under_a_longer_horizon(monitor):
+    api = monitor()
+    api.predict(row("a", 0, 0.9, label=1))
+    api.advance(8 * DAY)
+    api = monitor(horizon="30d")
+    api.advance(9 * DAY)
+    status, refusal = api.send("POST", "predictions", [row("a", 0, 0.9, label=1)])
+    assert status == 409 and "the mark, 2024-01-02T00:00" in refusal["detail"]
+    assert api.metrics()["count"] == 1
+
+
+def test_a_batch_longer_than_the_horizon_can_be_retried(monitor):
+    batch = [row(n, n * DAY, 0.9, label=1) for n in range(20)]
+    monitor().predict(*batch)
+    api = monitor()
+    assert api.predict(*batch) == {"accepted": 0, "ignored": 20}
+    assert api.metrics()["count"] == 20
+
+
+@pytest.mark.parametrize("days", [6, 30, 700])
+def test_a_bad_stamp_folds_nothing(monitor, days):
+    api = monitor()
+    rows = [row(n, n * HOUR, 0.9) for n in range(100)]
+    api.predict(*rows, *(row(f"bad{n}", (4 + days) * DAY, 0.1) for n in range(50)))
+    api = monitor()
+    api.predict(row("next", 100 * HOUR, 0.1), row("other bad", (4 + days) * DAY + 1, 0.1))
+    api.label((0, 1))
+    found = api.metrics()
+    assert (found["count"], found["expired"], len(found["notes"])) == (1, 0, 1 + (days > 7))
+    for stamp in (time.time() + DAY, 1000 * time.time()):
+        assert api.send("POST", "predictions", [{"id": "x", "time": stamp, "score": 0}])[0] == 422
+
+
+def test_all_that_passes_the_retention_is_dropped(monitor, tmp_path):
+    api = monitor(horizon="4d", retention="12d", step="1d")
+    sizes = []
+    for day in range(0, 72, 2):
+        api.ok("PUT", f"incidents/{day}", {"start": START + day * DAY, "end": START + day * DAY})
+        api.label((f"lost{day}", 1))
+        fields = {"label": 1, "source": str(day)}
+        api.predict(*(row(f"{day}-{n}", day * DAY + n, n / 9, **fields) for n in range(9)))
+        parts = api.metrics(by="source")["parts"]
+        assert {p["source"]: (p["count"], p["what_if"]["tp"]) for p in parts} == {
+            str(kept): (9, 4) for kept in range(max(0, day - 12), day + 1, 2)
+        }
+        with closing(sqlite3.connect(tmp_path / "monitor.db")) as db:
+            tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+            sizes.append([db.execute(f"SELECT count(*) FROM {t}").fetchone() for (t,) in tables])
+    assert sizes[-1] == sizes[15]
+    assert "retention" in api.metrics(window="90d")["notes"][0]
+    assert api.get("/v1/streams")[0]["predictions"] == 36 * 9
+    assert api.send("PUT", "incidents/old", {"start": START, "end": START})[0] == 409
+
+
+def keep_sending(port, stream, stop):
+    """Returns the rows and their last labels, and how many requests had to be sent again."""
+    api, chance = Client(port, stream), random.Random(stream)
+    total, turn, retries = se.Binary(), 0, 0
+
+    def post(path, items):
+        nonlocal retries
+        for attempt in range(6000):
+            with suppress(OSError, http.client.HTTPException):
+                api.ok("POST", path, items)
+                retries += attempt > 0
+                return
+            time.sleep(0.01)
+        raise TimeoutError
+
+    while not stop.is_set():
+        scores, truth = [chance.random() for _ in range(300)], chance.choices([0, 1], k=300)
+        rows = [row(f"{turn}-{n}", turn * 1200 + n, score) for n, score in enumerate(scores)]
+        labels = [
+            {"id": r["id"], "label": y, "revision": 1} for r, y in zip(rows, truth, strict=True)
+        ]
+        wrong = [{"id": label["id"], "label": 1 - label["label"]} for label in labels[:50]]
+        for request in chance.sample(
+            [("predictions", rows), ("labels", labels), ("labels", wrong)], 3
+        ):
+            post(*request)
+        total.update(truth, scores)
+        turn += 1
+    return total, retries
+
+
+def test_kill_under_load(tmp_path):
+    db, config = tmp_path / "monitor.db", tmp_path / "monitor.toml"
+    config.write_text('horizon = "2h"\nexact_rows = 100_000_000')
+    chance, stop, port, clients = random.Random(0), threading.Event(), 0, {}
+    with ThreadPoolExecutor() as pool:
+        try:
+            for _ in range(ROUNDS):
+                with in_process(db, "--config", config, port=port) as api:
+                    port = api.port
+                    clients = clients or {s: pool.submit(keep_sending, port, s, stop) for s in "ab"}
+                    api.get("/healthz")
+                    time.sleep(chance.uniform(0.2, 0.7))
+        finally:
+            stop.set()
+        with in_process(db, port=port) as api:
+            for stream, client in clients.items():
+                total, retries = client.result()
+                assert api.on(stream).get("state") == total.to_bytes()
+                found = api.on(stream).metrics()
+                assert found["predictions"] == found["count"] and retries
+                print(f"{ROUNDS} kills, {found['count']:,} rows, {retries} requests sent again")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_full_disk_gives_a_5xx_and_loses_nothing(tmp_path):
+    db = tmp_path / "monitor.db"
+    batches = [[row(f"{b}-{n}", b * DAY + n, 0.9, label=1) for n in range(500)] for b in range(40)]
+    with in_process(db) as api:
+        limits = resource.prlimit(api.process.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(api.process.pid, resource.RLIMIT_FSIZE, (1_500_000, limits[1]))
+        stored = 0
+        while (status := api.send("POST", "predictions", batches[stored])[0]) == 200:
+            stored += 1
+        assert status >= 500 and api.metrics()["count"] == 500 * stored > 0
+        resource.prlimit(api.process.pid, resource.RLIMIT_FSIZE, limits)
+        assert all(api.predict(*batch)["accepted"] == 500 for batch in batches[stored:])
+    with in_process(db) as api:
+        assert api.metrics()["count"] == 20_000
+
+
+def test_a_full_database_gives_507(monitor):
+    api = monitor()
+    api.service._store._db.execute("PRAGMA max_page_count = 1")
+    status, refusal = api.send("POST", "predictions", [row(n, n, 0.5) for n in range(500)])
+    assert status == 507 and "full" in refusal["detail"] and api.get("/v1/streams") == []
+
+
+def refusal_to_start(capsys, *flags):
+    assert run(["monitor", "--port", "0", *map(str, flags)]) == 2
+    return capsys.readouterr().err
+
+
+def test_a_second_server_is_refused(tmp_path, capsys):
+    (tmp_path / "link.db").symlink_to(tmp_path / "monitor.db")
+    with in_process(tmp_path / "monitor.db") as api:
+        for name in ("monitor.db", "link.db"):
+            assert "in use by another monitor" in refusal_to_start(capsys, "--db", tmp_path / name)
+        assert api.predict(row(1, 0, 0.5))["accepted"] == 1
+
+
+@pytest.mark.parametrize(
+    ("sql", "message"),
+    [
+        ("PRAGMA user_version = 2", "upgrade streameval"),
+        ("PRAGMA application_id = 0", "another program"),
+        (None, "not a database"),
+    ],
+)
+def test_a_file_that_is_not_ours_is_left_alone(tmp_path, capsys, sql, message):
+    path = tmp_path / "other.db"
+    path.write_bytes(GOLDEN.read_bytes() if sql else b"label,score\n" * 100)
+    if sql:
+        with closing(sqlite3.connect(path)) as db:
+            db.execute(sql)
+    before = path.read_bytes()
+    assert message in refusal_to_start(capsys, "--db", path)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("treshold = 1", "no setting 'treshold'"),
+        ("horizon = 7", "horizon must be"),
+        ("threshold = ", "line 1"),
+        ("[streams.x]\nretention = '1d'", "stream 'x': retention must be at least the horizon"),
+        ("[streams]\ntruth = 'rows'", "[streams.pumps]"),
+        ("[streams.rows]\ntruth = 'verdicts'", 'created with truth = "rows"'),
+    ],
+)
+def test_bad_settings_are_named(tmp_path, capsys, text, message):
+    shutil.copy(GOLDEN, tmp_path / "m.db")
+    (tmp_path / "m.toml").write_text(text + "\n")
+    flags = "--db", tmp_path / "m.db", "--config", tmp_path / "m.toml"
+    assert message in refusal_to_start(capsys, *flags)
+
+
+def test_listening_further_needs_a_token(tmp_path, capsys, monkeypatch):
+    monkeypatch.delenv("STREAMEVAL_TOKEN", raising=False)
+    flags = "--db", tmp_path / "m.db", "--host", "127.0.0.2"
+    assert "STREAMEVAL_TOKEN" in refusal_to_start(capsys, *flags)

@@ -1,0 +1,114 @@
+"""Whatever the order, retries and restarts, the answers are those of the library on the rows."""
+
+import math
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import nab
+import pytest
+from serving import DAY, HOUR, START, row
+
+import streameval as se
+from streameval.monitor import folded, live, stream
+
+
+@pytest.fixture(autouse=True)
+def small_pages(monkeypatch):
+    for module in (live, stream):
+        monkeypatch.setattr(module, "PAGE_ROWS", 128)
+    monkeypatch.setattr(folded, "_CACHE_ENTRIES", 40)
+
+
+def assert_same(found, expected):
+    for key, value in expected.items():
+        assert found[key] == (None if math.isnan(value) else pytest.approx(value, abs=1e-12)), key
+
+
+def offline(rows, labels, max_bytes):
+    total, alarms = se.Binary(max_bytes=max_bytes), se.Alarms()
+    judged = [r for r in rows if r["id"] in labels]
+    total.update([labels[r["id"]] for r in judged], [r["score"] for r in judged])
+    scores, times, sources = ([r[key] for r in rows] for key in ("score", "time", "source"))
+    alarms.update(scores, time=times, source=sources)
+    return total, alarms
+
+
+def check(api, rows, labels, max_bytes, incidents, chance):
+    start = START + chance.randrange(0, int(rows[-1]["time"] - START), 600)
+    only = chance.choice(
+        [{}, {}, {"source": "a"}, {"version": "1"}, {"source": "b", "version": "0"}]
+    )
+    query = chance.choice([{}, {"from_": start}, {"to": start + 600}, {"window": "30h"}]) | only
+    by = chance.choice(["source", "version"])
+    found = api.metrics(by=by, **query)
+    first, end = (se.Incident(found[key] or 0).start.timestamp() for key in ("from", "to"))
+    rows = [r for r in rows if first <= r["time"] < end and only.items() <= r.items()]
+    max_bytes = max_bytes if any(r["id"] in labels for r in rows) else None
+
+    total, alarms = offline(rows, labels, max_bytes)
+    assert api.get("state", **query) == total.to_bytes()
+    assert_same(found, total.compute().to_dict())
+    assert found["pending"] + found["expired"] == len(rows) - found["count"]
+    if not query:
+        expected = alarms.compute(incidents).at_threshold(0.5).to_dict()
+        assert_same(found["what_if"], expected)
+        assert_same(found, {k: v for k, v in expected.items() if k != "threshold"})
+    assert [part[by] for part in found["parts"]] == sorted({r[by] for r in rows})
+    for part in found["parts"]:
+        own = [r for r in rows if r[by] == part[by]]
+        assert_same(part, offline(own, labels, max_bytes)[0].compute().to_dict())
+
+
+@pytest.mark.filterwarnings("ignore::streameval.StreamevalWarning")
+@pytest.mark.parametrize("max_bytes", [None, 512])
+def test_a_random_history(monitor, max_bytes):
+    chance = random.Random(max_bytes or 1)
+    settings = {"max_bytes": max_bytes, "exact_rows": 0} if max_bytes else {}
+    api = monitor(horizon="2d", step="3h", **settings)
+    api.ok("PUT", "incidents/1", {"start": START + HOUR, "end": START + 9 * HOUR, "source": "a"})
+    incidents = [se.Incident(START + HOUR, START + 9 * HOUR, "a")]
+    rows, labels, revisions = [], {}, {}
+    for turn in range(36):
+        batch = [
+            row(
+                len(rows) + n,
+                turn * 4 * HOUR + chance.randrange(10 * HOUR),
+                chance.choice([chance.random(), chance.randrange(-1, 5) / 4]),
+                source=chance.choice("abc"),
+                version=str(turn // 20),
+            )
+            for n in range(chance.randrange(1, 120))
+        ]
+        reachable = [r["id"] for r in rows + batch if r["time"] > START + turn * 4 * HOUR - DAY]
+        sent = []
+        for name in chance.choices(reachable, k=chance.choice([3, 3, 150])):
+            labels[name], revisions[name] = chance.randrange(2), revisions.get(name, -1) + 1
+            sent.append((name, labels[name], revisions[name]))
+        chance.shuffle(sent)
+        for send, items in chance.sample([(api.predict, batch), (api.label, sent)] * 2, 4):
+            send(*items)
+        rows += batch
+        if turn % 15 == 14:
+            api = monitor()
+        check(api, rows, labels, max_bytes, incidents, chance)
+    assert api.metrics()["expired"] and api.metrics()["exact"] == (max_bytes is None)
+
+
+@pytest.mark.parametrize(("name", "threshold", "published"), nab.PUBLISHED)
+def test_the_replay_gives_the_published_counts(
+    monitor, monkeypatch, data, name, threshold, published
+):
+    for module in (live, stream):
+        monkeypatch.setattr(module, "PAGE_ROWS", 4096)
+    api = monitor(threshold=threshold)
+    path, warm_up = nab.path(data, name), nab.warm_up(name)
+    example = Path(__file__).parents[2] / "examples" / "replay.py"
+    flags = ["--time", "timestamp", "--score", "anomaly_score", "--warm-up", str(warm_up)]
+    subprocess.run(
+        [sys.executable, example, path, "--url", api.url, "--stream", "s", *flags], check=True
+    )
+    found = api.metrics()
+    assert tuple(found[key] for key in ("tp", "tn", "fp", "fn")) == published
+    assert found["pending"] == found["expired"] == 0

@@ -1,0 +1,108 @@
+"""Monitors on loopback, in a thread or in a process, and a client for them."""
+
+import http.client
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from urllib.parse import quote, urlencode
+
+import uvicorn
+
+from streameval.monitor.app import create_app
+from streameval.monitor.service import Service
+from streameval.monitor.settings import Config
+
+START, HOUR, DAY = 1_704_067_200, 3600, 86_400  # 2024-01-01
+
+
+class Client:
+    def __init__(self, port, stream="s"):
+        self.port, self.stream, self.url = port, stream, f"http://127.0.0.1:{port}"
+
+    def on(self, stream):
+        return Client(self.port, stream)
+
+    def send(self, method, path, body=None, headers=None, **query):
+        """The status and the body. A path with no leading slash is one of the stream's."""
+        if not path.startswith("/"):
+            path = f"/v1/streams/{quote(self.stream, safe='')}/{quote(path)}"
+        if query:
+            path += "?" + urlencode({key.rstrip("_"): value for key, value in query.items()})
+        if isinstance(body, list | dict):
+            body = json.dumps(body).encode()
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)) as link:
+            link.request(method, path, body, {"Content-Type": "application/json"} | (headers or {}))
+            response = link.getresponse()
+            content, self.headers = response.read(), response.headers
+        is_json = response.headers["Content-Type"] == "application/json"
+        return response.status, json.loads(content) if is_json else content
+
+    def ok(self, method, path, body=None, **query):
+        status, content = self.send(method, path, body, **query)
+        assert status == 200, content
+        return content
+
+    def get(self, path, **query):
+        return self.ok("GET", path, **query)
+
+    def metrics(self, **query):
+        return self.get("metrics", **query)
+
+    def predict(self, *rows):
+        return self.ok("POST", "predictions", list(rows))
+
+    def label(self, *labels):
+        fields = ("id", "label", "revision")
+        return self.ok("POST", "labels", [dict(zip(fields, one, strict=False)) for one in labels])
+
+    def advance(self, seconds):
+        """Move the clock, with three negatives of a source of their own."""
+        self.predict(*(row(f"t{seconds + n}", seconds + n, 0, source="clock") for n in range(3)))
+
+
+def row(id, seconds, score, **fields):
+    return {"id": id, "time": START + seconds, "score": score, **fields}
+
+
+@contextmanager
+def in_thread(db, token=None, streams=None, **settings):
+    with (
+        closing(Service(db, Config(settings, streams or {}))) as service,
+        ThreadPoolExecutor(1) as worker,
+        socket.create_server(("127.0.0.1", 0)) as listener,
+    ):
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        server = uvicorn.Server(uvicorn.Config(create_app(service, worker, token), log_config=None))
+        client = Client(listener.getsockname()[1])
+        client.service = service
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            client.get("/healthz")
+            yield client
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@contextmanager
+def in_process(db, *flags, port=0):
+    """The real command. It is killed at the end, with no chance to tidy up."""
+    command = [sys.executable, "-m", "streameval", "monitor", "--db", db, "--port", port, *flags]
+    environment = os.environ | {"STREAMEVAL_TOKEN": ""}
+    with subprocess.Popen(map(str, command), stderr=subprocess.PIPE, env=environment) as process:
+        try:
+            line = process.stderr.readline().decode()
+            found = re.search(r"serving http://127.0.0.1:(\d+)/", line)
+            assert found, line
+            client = Client(int(found[1]))
+            client.process = process
+            yield client
+        finally:
+            process.kill()
