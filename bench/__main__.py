@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 import numpy as np
 
-from bench import bounded, cluster, grouped, monitor, scaling, speed, training, windows
+from bench import bounded, cluster, coverage, grouped, monitor, scaling, speed, training, windows
 
 SECTIONS = {
     "speed": speed.run,
@@ -21,6 +21,8 @@ SECTIONS = {
     "spark": cluster.run,
     "monitor": monitor.run,
     "year": monitor.year,
+    "coverage": coverage.run,
+    "decisions": coverage.speed,
 }
 PACKAGES = (
     "numpy torch torchmetrics torcheval scikit-learn scors rapidstats polars-ds river pyspark"

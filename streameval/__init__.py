@@ -11,6 +11,7 @@ from streameval.accumulators.multilabel import Multilabel
 from streameval.accumulators.recent import Recent
 from streameval.accumulators.window import Window
 from streameval.errors import InputError, MergeError, StateError, StreamevalError, StreamevalWarning
+from streameval.metrics.comparison import compare
 from streameval.metrics.incidents import Incident
 
 __version__ = "0.1.0"
@@ -30,6 +31,7 @@ __all__ = [
     "StreamevalError",
     "StreamevalWarning",
     "Window",
+    "compare",
     "from_bytes",
     "load",
     "merge",

@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -5,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 from streameval.accumulators import task
+from streameval.cli.commands import run
 from streameval.state import tally
 
 # Shrinking a failing history takes minutes. Ask for it with --hypothesis-profile=default.
@@ -33,6 +35,28 @@ def small_stage(monkeypatch):
     """A few rows then go through folds, run merges and checks for repeats."""
     monkeypatch.setattr(task, "STAGE_BYTES", 1200)
     monkeypatch.setattr(tally, "FEW_ROWS", 8)
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs a command in an empty folder. Bytes or text stand for a file that holds them."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments, table=None, status=0):
+        if table is not None:
+            Path("t[1].csv").write_bytes(table if isinstance(table, bytes) else table.encode())
+            arguments = ("eval", "t[1].csv", *arguments)
+        found = run([*map(str, arguments)])
+        call.out, call.err = capsys.readouterr()
+        assert found == status, call.err
+        if status == 2:
+            assert (call.out, call.err.count("\n")) == ("", 1)
+            return call.err
+        return (
+            json.loads(call.out, parse_constant=pytest.fail) if "--json" in arguments else call.out
+        )
+
+    return call
 
 
 def pytest_sessionfinish(session):

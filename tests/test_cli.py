@@ -22,28 +22,6 @@ CLEAN = RANKING.read_text()
 FRAME = pd.read_csv(RANKING)
 
 
-@pytest.fixture
-def cli(capsys, tmp_path, monkeypatch):
-    """Runs a command in an empty folder. Bytes or text stand for a file that holds them."""
-    monkeypatch.chdir(tmp_path)
-
-    def call(*arguments, table=None, status=0):
-        if table is not None:
-            Path("t[1].csv").write_bytes(table if isinstance(table, bytes) else table.encode())
-            arguments = ("eval", "t[1].csv", *arguments)
-        found = run([*map(str, arguments)])
-        call.out, call.err = capsys.readouterr()
-        assert found == status, call.err
-        if status:
-            assert (call.out, call.err.count("\n")) == ("", 1)
-            return call.err
-        return (
-            json.loads(call.out, parse_constant=pytest.fail) if "--json" in arguments else call.out
-        )
-
-    return call
-
-
 def test_the_default_output(cli):
     printed = cli("eval", RANKING)
     assert "20 rows, 10 positive (50%), threshold 0.5" in printed

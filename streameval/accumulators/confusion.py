@@ -1,6 +1,6 @@
 """True labels against predicted labels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, cast
 
@@ -9,7 +9,7 @@ import numpy as np
 from streameval.accumulators.batch import Batch
 from streameval.accumulators.task import Checked, Keys, Task
 from streameval.inputs.arrays import Array
-from streameval.inputs.labels import Label, all_below, in_sorted_order
+from streameval.inputs.labels import Label, Vocabulary, all_below, in_sorted_order
 from streameval.inputs.settings import read_classes
 from streameval.inputs.shapes import vectors
 from streameval.metrics.classes import ConfusionResult
@@ -83,6 +83,14 @@ class Confusion(Task, saved_as="Confusion"):
 
     def _under_own_ids(self, labels: Sequence[Label], state: State) -> State:
         return state if self._classes else state.reclassed(self._labels.ids_of(labels))
+
+    def _rename_labels(self, new: Mapping[Label, Label]) -> Array:
+        """For classes that were found. Namesakes are pooled. Returns the new id of each old one."""
+        names = [new.get(name, name) for name in self._labels.names]
+        state, self._labels = self._settled(), Vocabulary(list(dict.fromkeys(names)))
+        new_ids = self._labels.ids_of(names)
+        self._state = state.reclassed(new_ids)
+        return new_ids
 
     def _content_of(self, state: State) -> tuple[Header, Arrays]:
         if self._classes is None:

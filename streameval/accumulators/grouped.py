@@ -1,11 +1,12 @@
 """A task's metrics per slice, fold or query."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
 from streameval.accumulators.batch import Batch
 from streameval.accumulators.binary import Binary
+from streameval.accumulators.confusion import Confusion
 from streameval.accumulators.nested import TASKS, Nested, empty_copy, one_output
 from streameval.accumulators.task import Task
 from streameval.errors import InputError
@@ -107,6 +108,10 @@ class Grouped(Nested, saved_as="Grouped"):
         """Give each group a new name, in the order of the old ones. Namesakes are pooled."""
         self._groups = Vocabulary(list(dict.fromkeys(names)))
         self._template._state = self._template._settled().regrouped(self._groups.ids_of(names))
+
+    def _rename_labels(self, new: Mapping[Label, Label]) -> Array:
+        assert isinstance(self._template, Confusion)
+        return self._template._rename_labels(new)
 
     def _objection(self, name: Label, new: Sequence[Label]) -> str | None:
         if len(self._groups) + len(new) >= self._max_groups:

@@ -2,7 +2,7 @@
 
 import time as clock
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Any, Self
@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from streameval.accumulators.batch import Batch
+from streameval.accumulators.confusion import Confusion
 from streameval.accumulators.grouped import Grouped
 from streameval.accumulators.nested import TASKS, Nested, empty_copy, one_output
 from streameval.accumulators.task import Task
@@ -234,6 +235,11 @@ class Window(Nested, saved_as="Window"):
         self._grouped._rename_groups(names)
         new_ids = self._grouped._groups.ids_of(names)
         self._rebuild(timeline.empty, lambda state: state.regrouped(new_ids))
+
+    def _rename_labels(self, new: Mapping[Label, Label]) -> None:
+        assert isinstance(self._template, Confusion | Grouped)
+        timeline, new_ids = self._settled(), self._template._rename_labels(new)
+        self._rebuild(timeline.empty, lambda state: state.reclassed(new_ids))
 
     @property
     def nbytes(self) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 from streameval.accumulators.alarms import Alarms
 from streameval.cli.labels import whole_numbers
 from streameval.cli.refusals import explain, in_chunk, in_file, require_filled
+from streameval.cli.skipping import Skipped
 from streameval.cli.tables import Chunk, Dialect, read_table
 from streameval.cli.times import read_cell, time_column
 from streameval.errors import InputError
@@ -24,28 +25,25 @@ class AlarmFiles:
     time_format: str | None
     dialect: Dialect
 
-    def read_scores(self, name: str, alarms: Alarms, on_rows: Callable[[int], None]) -> int:
-        """Returns the number of rows skipped because every cell was empty."""
-        sources, empty = [] if self.source is None else [self.source], 0
+    def read_scores(
+        self, name: str, alarms: Alarms, skipped: Skipped, on_rows: Callable[[int], None]
+    ) -> None:
+        sources = [] if self.source is None else [self.source]
         columns = {"y_score": [self.score], "time": [self.time], "source": sources}
         with (
             in_file(name),
             closing(read_table(name, [self.time, *sources], [self.score], self.dialect)) as chunks,
         ):
             for chunk in chunks:
-                names = None
+                kept, names = skipped.keep(name, chunk, sources, [self.time]), None
                 if self.source is not None:
-                    require_filled(chunk, self.source)
+                    require_filled(chunk, self.source, kept)
                     texts, indices = chunk.texts[self.source]
                     names = np.array([_source_name(text) for text in texts], object)[indices]
                 times = time_column(*chunk.texts[self.time], self.time_format)
                 with in_chunk(chunk, columns, self.time_format):
-                    alarms.update(
-                        chunk.numbers[self.score], time=times, source=names, mask=~chunk.empty
-                    )
-                empty += int(np.count_nonzero(chunk.empty))
+                    alarms.update(chunk.numbers[self.score], time=times, source=names, mask=kept)
                 on_rows(chunk.size)
-        return empty
 
     def read_incidents(self, name: str) -> list[Incident]:
         # It is another file, seldom with the same title rows or separator.

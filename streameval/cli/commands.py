@@ -3,21 +3,24 @@
 import io
 import os
 import sys
-import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import streameval
-from streameval.cli import output
+from streameval.cli import decisions, flags, output
 from streameval.cli.alarms import AlarmFiles
-from streameval.cli.evaluation import Evaluation, Request, read_size
-from streameval.cli.jobs import read_files
+from streameval.cli.delivery import Delivery, check_paths
+from streameval.cli.evaluation import Evaluation
+from streameval.cli.flags import column, option
+from streameval.cli.jobs import read_all
+from streameval.cli.request import Request
+from streameval.cli.skipping import Skipped
 from streameval.cli.tables import Dialect
 from streameval.cli.times import check_format
-from streameval.errors import InputError, StreamevalError, StreamevalWarning
+from streameval.errors import InputError, StreamevalError
 from streameval.extras import needs
 from streameval.inputs.labels import listing
 from streameval.inputs.settings import read_count
@@ -26,39 +29,12 @@ from streameval.inputs.times import read_duration
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 
-def _option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
-    return typer.Option(
-        *names, metavar=metavar, help=text, rich_help_panel=panel, show_default=False
-    )
-
-
-def _column(text: str) -> Any:
-    return _option("Columns", "COL", text)
-
-
-Files = Annotated[
-    list[str],
-    typer.Argument(
-        metavar="FILE...",
-        help="CSV, TSV, JSON Lines or Parquet, gzipped or not; - is standard input.",
-    ),
-]
-TimeFormat = Annotated[
-    str | None, _option("Time", "FORMAT", "A strptime format, for times that are not ISO 8601.")
-]
-Delimiter = Annotated[
-    str | None, _option("Text files", "C", "The field separator (default: as in the header).")
-]
-Decimal = Annotated[str, _option("Text files", "C", "The decimal mark, . (default) or ,")]
-Encoding = Annotated[str, _option("Text files", "NAME", "The encoding (default: UTF-8).")]
-Skip = Annotated[int, _option("Text files", "N", "Lines to skip above the header.")]
-AsJson = Annotated[bool, _option("Output", None, "Print strict JSON.", "--json")]
-
-
 @app.callback(invoke_without_command=True)
 def _root(
     context: typer.Context,
-    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", metavar=" ", help="Print the version.")
+    ] = False,
 ) -> None:
     """Classifier metrics from files of any size, and from the states that workers saved."""
     if version:
@@ -70,96 +46,68 @@ def _root(
 
 @app.command("eval")
 def evaluate(
-    files: Files,
-    label: Annotated[
-        list[str] | None, _column("True labels (default: label). Repeat for multilabel.")
-    ] = None,
-    score: Annotated[
-        list[str] | None, _column("Scores (default: score). Repeat for each class.")
-    ] = None,
-    pred: Annotated[str | None, _column("Predicted labels, for a confusion matrix.")] = None,
-    weight: Annotated[str | None, _column("Row weights.")] = None,
+    files: flags.Files,
+    label: flags.Labels = None,
+    score: flags.Scores = None,
+    pred: flags.Pred = None,
+    weight: flags.Weight = None,
     by: Annotated[
-        list[str] | None, _column("Metrics for each value. Repeat for combinations.")
+        list[str] | None, column("Metrics for each value. Repeat for combinations.")
     ] = None,
-    classes: Annotated[
-        str | None, _option("Task", "A,B,...", "Class names, in the order of the score columns.")
-    ] = None,
-    positive: Annotated[
-        str | None, _option("Task", "V", "The positive label (default: 1).")
-    ] = None,
+    classes: flags.Classes = None,
+    positive: flags.Positive = None,
     threshold: Annotated[
         list[float] | None,
-        _option(
+        option(
             "Task",
             "T",
             "The lowest positive score (default: 0.5; 0 for logits). Repeat for each label.",
         ),
     ] = None,
-    from_logits: Annotated[
-        bool | None,
-        _option("Task", None, "Whether the scores are logits.", "--from-logits/--no-from-logits"),
-    ] = None,
-    max_bytes: Annotated[
-        str | None,
-        _option(
-            "Task", "SIZE", "A memory budget such as 1MiB, per group. Results get certain bounds."
-        ),
-    ] = None,
+    from_logits: flags.FromLogits = None,
+    max_bytes: flags.MaxBytes = None,
     max_groups: Annotated[
-        int, _option("Task", "N", "The most groups (default: 1000000).")
+        int, option("Task", "N", "The most groups (default: 1000000).")
     ] = 1_000_000,
-    jobs: Annotated[int, _option("Task", "N", "Read the files on N processes (default: 1).")] = 1,
-    time: Annotated[str | None, _option("Time", "COL", "Times: print a row per step.")] = None,
+    jobs: Annotated[int, option("Task", "N", "Read the files on N processes (default: 1).")] = 1,
+    time: Annotated[str | None, option("Time", "COL", "Times: print a row per step.")] = None,
     step: Annotated[
-        str | None, _option("Time", "DURATION", "The length of a step, such as 1d.")
+        str | None, option("Time", "DURATION", "The length of a step, such as 1d.")
     ] = None,
     span: Annotated[
-        str | None, _option("Time", "DURATION", "Make each row a trailing window, such as 7d.")
+        str | None, option("Time", "DURATION", "Make each row a trailing window, such as 7d.")
     ] = None,
-    time_format: TimeFormat = None,
-    delimiter: Delimiter = None,
-    decimal: Decimal = ".",
-    encoding: Encoding = "utf-8-sig",
-    skip: Skip = 0,
+    time_format: flags.TimeFormat = None,
+    delimiter: flags.Delimiter = None,
+    decimal: flags.Decimal = ".",
+    encoding: flags.Encoding = "utf-8-sig",
+    skip: flags.Skip = 0,
+    drop_missing: flags.DropMissing = False,
     save: Annotated[
-        Path | None, _option("Output", "STATE", "Save the state, to merge later.")
+        Path | None, option("Output", "STATE", "Save the state, to merge later.")
     ] = None,
-    shard: Annotated[str | None, _option("Output", "NAME", "Name the saved state.")] = None,
-    as_json: AsJson = False,
-) -> None:
+    shard: Annotated[str | None, option("Output", "NAME", "Name the saved state.")] = None,
+    require: flags.Require = None,
+    min_count: flags.MinCount = None,
+    plot: flags.Plot = None,
+    html: flags.Html = None,
+    as_json: flags.AsJson = False,
+) -> int:
     """Evaluate the predictions in table files."""
     if shard is not None and not (save and shard):
         raise InputError("--shard names a saved state, so it needs a name and --save")
     check_format(time_format)
     trailing = _steps_per_row(time, step, span, time_format)
-    _check_paths(files, save)
-    evaluation = Evaluation(
-        Request(
-            labels=label or ["label"],
-            scores=score or (["score"] if pred is None else []),
-            pred=pred,
-            weight=weight,
-            by=by or [],
-            classes=None if classes is None else [name.strip() for name in classes.split(",")],
-            positive=positive,
-            thresholds=threshold or [],
-            from_logits=from_logits,
-            max_bytes=None if max_bytes is None else read_size(max_bytes),
-            max_groups=max_groups,
-            time=time,
-            step=step,
-            time_format=time_format,
-            dialect=Dialect.of_flags(delimiter, decimal, encoding, skip),
-        )
+    delivery = Delivery(files, plot, html, require, min_count, save)
+    dialect = Dialect.of_flags(delimiter, decimal, encoding, skip)
+    request = Request(
+        *(dialect, label, score, weight, classes, positive, from_logits, max_bytes, drop_missing),
+        *(pred, threshold, by, max_groups, time, step, time_format),
     )
-    with output.progress("rows") as advance:
-        read_files(evaluation, files, read_count("--jobs", jobs, 1), advance)
-    output.tell_of_empty_rows(evaluation.empty_rows)
-    total = evaluation.finish()
+    total = read_all(Evaluation(request), files, read_count("--jobs", jobs, 1), delivery.tell)
     if save:
         total.save(save, shard=shard)
-    output.report(total, as_json, trailing)
+    return delivery.of_accumulator(total, as_json, trailing)
 
 
 def _steps_per_row(
@@ -177,62 +125,59 @@ def _steps_per_row(
 
 @app.command()
 def alarms(
-    files: Files,
+    files: flags.Files,
     incidents: Annotated[
-        str, _option("Alarms", "FILE", "A table with start, end and, if wanted, source.")
+        str, option("Alarms", "FILE", "A table with start, end and, if wanted, source.")
     ],
-    time: Annotated[str, _column("Times (default: time).")] = "time",
-    score: Annotated[str, _column("Scores (default: score).")] = "score",
-    source: Annotated[str | None, _column("The machine, patient or account of each row.")] = None,
+    time: Annotated[str, column("Times (default: time).")] = "time",
+    score: Annotated[str, column("Scores (default: score).")] = "score",
+    source: Annotated[str | None, column("The machine, patient or account of each row.")] = None,
     threshold: Annotated[
-        float | None, _option("Alarms", "T", "Print the figures there, and not the trade-off.")
+        float | None, option("Alarms", "T", "Print the figures there, and not the trade-off.")
     ] = None,
     rearm: Annotated[
-        str, _option("Alarms", "DURATION", "The period that makes one false alarm (default: 1h).")
+        str, option("Alarms", "DURATION", "The period that makes one false alarm (default: 1h).")
     ] = "1h",
     tolerance: Annotated[
-        str, _option("Alarms", "DURATION", "How early an alarm may be (default: 0s).")
+        str, option("Alarms", "DURATION", "How early an alarm may be (default: 0s).")
     ] = "0s",
     step: Annotated[
-        str, _option("Time", "DURATION", "The resolution in time (default: 1m).")
+        str, option("Time", "DURATION", "The resolution in time (default: 1m).")
     ] = "1m",
-    time_format: TimeFormat = None,
-    delimiter: Delimiter = None,
-    decimal: Decimal = ".",
-    encoding: Encoding = "utf-8-sig",
-    skip: Skip = 0,
-    as_json: AsJson = False,
-) -> None:
+    time_format: flags.TimeFormat = None,
+    delimiter: flags.Delimiter = None,
+    decimal: flags.Decimal = ".",
+    encoding: flags.Encoding = "utf-8-sig",
+    skip: flags.Skip = 0,
+    drop_missing: flags.DropMissing = False,
+    plot: flags.Plot = None,
+    html: flags.Html = None,
+    as_json: flags.AsJson = False,
+) -> int:
     """Judge a detector's scores by the incidents that it should have caught."""
     check_format(time_format)
-    _check_paths([*files, incidents], None)
+    delivery, skipped = Delivery([*files, incidents], plot, html), Skipped(drop_missing)
     reader = AlarmFiles(
         time, score, source, time_format, Dialect.of_flags(delimiter, decimal, encoding, skip)
     )
     total, truth = streameval.Alarms(step=step), reader.read_incidents(incidents)
     total.compute(rearm=rearm, tolerance=tolerance)  # a bad flag fails before a long read
     with output.progress("rows") as advance:
-        empty_rows = sum(reader.read_scores(name, total, advance) for name in files)
-    output.tell_of_empty_rows(empty_rows)
-    output.report_alarms(total.compute(truth, rearm=rearm, tolerance=tolerance), threshold, as_json)
-
-
-def _check_paths(files: Sequence[str], save: Path | None) -> None:
-    """Fail before a long read, and never save over an input."""
-    paths = [Path(name) for name in files if name != "-"]
-    for path in [*paths, *([save.resolve().parent] if save else [])]:
-        path.stat()
-    if files.count("-") > 1:
-        raise InputError("standard input can be read only once")
-    if save and save.exists() and any(save.samefile(path) for path in paths):
-        raise InputError(f"--save would overwrite the input {save}")
+        for name in files:
+            reader.read_scores(name, total, skipped, advance)
+    skipped.check()
+    for message in skipped.messages():
+        delivery.tell(message)
+    result = total.compute(truth, rearm=rearm, tolerance=tolerance)
+    output.report_alarms(result, threshold, as_json)
+    return delivery.finish(result)
 
 
 @app.command()
 def merge(
     states: Annotated[list[Path], typer.Argument(metavar="STATE...", help="Saved states.")],
     out: Annotated[
-        Path | None, _option("Output", "STATE", "Save the merged state.", "--output", "-o")
+        Path | None, option("Output", "STATE", "Save the merged state.", "--output", "-o")
     ] = None,
     expect: Annotated[
         int | None, typer.Option(metavar="N", help="Fail unless there are N distinct shards.")
@@ -241,13 +186,19 @@ def merge(
         list[str] | None,
         typer.Option(metavar="NAME", help="Fail unless these are the shards. Repeat for each."),
     ] = None,
-    as_json: AsJson = False,
-) -> None:
+    require: flags.Require = None,
+    min_count: flags.MinCount = None,
+    plot: flags.Plot = None,
+    html: flags.Html = None,
+    as_json: flags.AsJson = False,
+) -> int:
     """Merge saved states. A named shard that is repeated counts once."""
     if expect is not None and expect_shard:
         raise InputError("pass --expect or --expect-shard, not both")
     if absent := [str(path) for path in states if not path.exists()]:
         raise InputError(f"no such file: {listing(absent, 20)}")
+    delivery = Delivery(states, plot, html, require, min_count)
+    check_paths([], plot, html, out)
     with output.progress("states") as advance:
 
         def counted() -> Iterator[Path]:
@@ -258,16 +209,24 @@ def merge(
         total = streameval.merge(counted(), expect=expect_shard or expect)
     if out:
         total.save(out)
-    output.report(total, as_json)
+    return delivery.of_accumulator(total, as_json)
 
 
 @app.command()
 def show(
     state: Annotated[Path, typer.Argument(metavar="STATE", help="A saved state.")],
-    as_json: AsJson = False,
-) -> None:
+    require: flags.Require = None,
+    min_count: flags.MinCount = None,
+    plot: flags.Plot = None,
+    html: flags.Html = None,
+    as_json: flags.AsJson = False,
+) -> int:
     """Print the metrics of a saved state."""
-    output.report(streameval.load(state), as_json)
+    delivery = Delivery([state], plot, html, require, min_count)
+    return delivery.of_accumulator(streameval.load(state), as_json)
+
+
+app.add_typer(decisions.app)
 
 
 @app.command()
@@ -294,8 +253,7 @@ def run(arguments: Sequence[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", StreamevalWarning)
+        with output.collecting_warnings():
             status = app(list(arguments), prog_name="streameval", standalone_mode=False)
         sys.stdout.flush()
     except BrokenPipeError:
@@ -310,8 +268,6 @@ def run(arguments: Sequence[str]) -> int:
     except typer.TyperException as error:
         output.tell(error.format_message())
         return 2
-    # Each kind of warning once, however many metrics it came with.
-    own = [str(warning.message) for warning in caught if warning.category is StreamevalWarning]
-    for message in {message[:40]: message for message in reversed(own)}.values():
-        output.tell(f"warning: {message}")
+    for message in output.warnings_so_far():
+        output.tell(message)
     return status or 0

@@ -41,6 +41,14 @@ def format_of(stream: io.BufferedReader | gzip.GzipFile) -> Format:
     return "json" if re.match(rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"', start) else "csv"
 
 
+def is_state(name: str) -> bool:
+    """Whether it is a zip file that starts as a saved state does. A pipe is left unread."""
+    if name == "-" or not Path(name).is_file():
+        return False
+    with Path(name).open("rb") as file:
+        return bool(re.match(rb"(?s)PK\x03\x04.{26}header\.json", file.read(64)))
+
+
 def seekable_path(name: str, stream: Any, scratch: Path) -> Path:
     """Parquet is read from its end, so a pipe or a gzipped file is copied out first."""
     if name != "-" and Path(name).is_file() and not isinstance(stream, gzip.GzipFile):

@@ -4,12 +4,25 @@ import multiprocessing
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import Any
 
+from streameval.cli import output
 from streameval.cli.evaluation import Evaluation
 from streameval.errors import InputError, MergeError
 
 
-def read_files(
+def read_all(
+    evaluation: Evaluation, names: Sequence[str], jobs: int, tell: Callable[[str], None]
+) -> Any:
+    with output.progress("rows") as advance:
+        _read_files(evaluation, names, jobs, advance)
+    total = evaluation.finish()
+    for message in evaluation.skipped.messages():
+        tell(message)
+    return total
+
+
+def _read_files(
     evaluation: Evaluation, names: Sequence[str], jobs: int, on_rows: Callable[[int], None]
 ) -> None:
     """The result is that of reading them in turn."""

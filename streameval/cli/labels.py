@@ -1,7 +1,9 @@
 """From the text in a cell to the label that it means."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -49,13 +51,15 @@ class LabelReader:
         self._numeric = not isinstance(known[0], str) if known else None
         self.positions_read = False
         self._exact = set(known)
+        self._second: Label | None = None
         self._spellings: dict[str, list[Label]] = {}
         for label in known:
             self._spellings.setdefault(str(label).casefold(), []).append(label)
 
-    @property
-    def is_undecided(self) -> bool:
-        """Whether the kind of the labels, or the spelling of the second of two, is still open."""
+    def is_undecided(self, sorting_out: bool) -> bool:
+        """Whether the kind of the labels, or the second of two, is still open."""
+        if sorting_out and self._lacks_second:
+            return True
         unspelled = self._two_valued and not self._numeric and len(self._spellings) < 2
         return self._numeric is None or unspelled
 
@@ -63,6 +67,31 @@ class LabelReader:
         present = [text for text in texts if text.casefold() not in _MISSING]
         if self._numeric is None and present:
             self._numeric = all(self._number(text) is not None for text in present)
+
+    @property
+    def _lacks_second(self) -> bool:
+        return self._two_valued and len(self._known) < 2 and self._second is None
+
+    def sort_out(
+        self, texts: Sequence[str], counts: Sequence[int]
+    ) -> tuple[list[Label | None], list[bool]]:
+        """The labels, and whether each belongs. The second of two is the first rows' commonest."""
+        labels = [self._label(text) for text in texts]
+        fits = [
+            label in self._exact or isinstance(label, int if self._numeric else str)
+            for label in labels
+        ]
+        if self._lacks_second:
+            others: Counter[Label | None] = Counter()
+            for label, count in compress(zip(labels, counts, strict=True), fits):
+                others[label] += count * (label not in self._exact)
+            self._second = next((label for label, n in others.most_common(1) if n), None)
+        if self._known:
+            fits = [label in self._exact or self.is_guessed(label) for label in labels]
+        return labels, fits
+
+    def is_guessed(self, label: Label | None) -> bool:
+        return label is not None and label == self._second
 
     def column(self, texts: Sequence[str], indices: Array) -> Array:
         labels = [self._label(text) for text in texts]

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -14,6 +15,7 @@ from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from streameval.accumulators.alarms import Alarms
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.window import Window
+from streameval.errors import StreamevalWarning
 from streameval.inputs.labels import listing
 from streameval.metrics import text
 from streameval.metrics.alarms import AlarmsResult
@@ -27,15 +29,32 @@ from streameval.metrics.ranked import RankingReadouts
 _MOST_JSON_MATRIX = 1000
 _BINARY_KEYS = ("count", "tp", "fp", "fn", "tn", "precision", "recall", "f1", "average_precision")
 
+_warnings: dict[str, str] = {}
+
 
 def tell(message: str) -> None:
     """One line on standard error."""
     print(f"streameval: {text.printable(message)}", file=sys.stderr)
 
 
-def tell_of_empty_rows(count: int) -> None:
-    if count:
-        tell(f"skipped {text.counted(count, 'row')} in which every cell is empty")
+@contextmanager
+def collecting_warnings() -> Iterator[None]:
+    """Ours are kept for the end, and for the report. Those of other libraries are dropped."""
+
+    def keep(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+        if category is StreamevalWarning:
+            # Each kind once, however many metrics it comes with.
+            _warnings.setdefault(str(message)[:40], f"warning: {message}")
+
+    _warnings.clear()
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", StreamevalWarning)
+        warnings.showwarning = keep
+        yield
+
+
+def warnings_so_far() -> list[str]:
+    return list(_warnings.values())
 
 
 @contextmanager
@@ -50,12 +69,12 @@ def progress(unit: str) -> Iterator[Callable[[int], None]]:
         yield lambda count: bar.advance(task, count)
 
 
-def report(accumulator: Accumulator, as_json: bool, trailing: int = 1) -> None:
+def report(accumulator: Accumulator, result: Any, as_json: bool, trailing: int) -> None:
     """For a `Window`, each step's row covers the `trailing` steps that end with it."""
     if isinstance(accumulator, Alarms):
-        report_alarms(accumulator.compute(), None, as_json)
+        report_alarms(result, None, as_json)
         return
-    result, shards = accumulator.compute(), sorted(accumulator.shards)
+    shards = sorted(accumulator.shards)
     series = accumulator._trailing(trailing) if isinstance(accumulator, Window) else None
     if as_json:
         document = _document(result) | {"shards": shards}
@@ -63,7 +82,7 @@ def report(accumulator: Accumulator, as_json: bool, trailing: int = 1) -> None:
             document["series"] = [
                 {"start": start.isoformat()} | _document(one) for start, one in series
             ]
-        _print_json(document)
+        print_json(document)
         return
     table = str(result) if series is None else _series_table(series, result, trailing)
     print(text.page(table, f"Shards: {listing(shards, 20)}" if shards else ""))
@@ -99,12 +118,12 @@ def report_alarms(result: AlarmsResult, threshold: float | None, as_json: bool) 
         for i in result.silent
     ]
     if point is None:
-        _print_json(document | {"trade_off": [one.to_dict() for one in result._trade_off()]})
+        print_json(document | {"trade_off": [one.to_dict() for one in result._trade_off()]})
     else:
-        _print_json(point.to_dict() | {"undefined": point.undefined} | document)
+        print_json(point.to_dict() | {"undefined": point.undefined} | document)
 
 
-def _print_json(document: dict[str, Any]) -> None:
+def print_json(document: dict[str, Any]) -> None:
     print(json.dumps(strict(document), indent=2, allow_nan=False))
 
 

@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from streameval.cli.tables import Chunk
 from streameval.cli.times import why_not_a_time
 from streameval.errors import InputError, RowError
-from streameval.inputs.arrays import describe, first
+from streameval.inputs.arrays import Array, describe, first
+
+OTHER_DECIMAL_MARK = r"[-+]?[0-9]*[,.][0-9eE+-]+"
 
 _AS_FLAGS = {
     "positive=": "--positive ",
@@ -36,11 +38,13 @@ def in_chunk(
         yield
     except RowError as error:
         row, column = (*error.position, 0)[:2]
-        name = columns[error.argument][column]
+        names = columns[error.argument]
+        name = names[column if names[1:] else 0]  # a list is one column
         cell = chunk.text(name, row) if name in chunk.texts else None
-        raise InputError(
-            f"{chunk.place(row, name)}: {explain(error.problem, cell, time_format)}"
-        ) from error
+        problem = explain(error.problem, cell, time_format)
+        if re.search("is empty|is missing|a third label|not one of|cannot stand", problem):
+            problem += "" if "--decimal" in problem else ". --drop-missing skips such rows"
+        raise InputError(f"{chunk.place(row, name)}: {problem}") from error
 
 
 def explain(problem: str, cell: str | None, time_format: str | None) -> str:
@@ -50,12 +54,12 @@ def explain(problem: str, cell: str | None, time_format: str | None) -> str:
         return f"{describe(cell)} {why_not_a_time(cell, time_format)}"
     for spelling, flag in _AS_FLAGS.items():
         problem = problem.replace(spelling, flag)
-    if re.match(r"'[-+]?[0-9]*[,.][0-9eE+-]+' is missing", problem):
+    if re.match(f"'{OTHER_DECIMAL_MARK}' is missing", problem):
         return f"{problem}; see --decimal"
     return re.sub("^None ", lambda _: f"{describe(cell)} ", problem)
 
 
-def require_filled(chunk: Chunk, name: str) -> None:
+def require_filled(chunk: Chunk, name: str, kept: Array) -> None:
     texts, indices = chunk.texts[name]
-    if "" in texts and (blank := (indices == texts.index("")) & ~chunk.empty).any():
+    if "" in texts and (blank := (indices == texts.index("")) & kept).any():
         raise InputError(f"{chunk.place(first(blank), name)}: the cell is empty")

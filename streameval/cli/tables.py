@@ -5,7 +5,7 @@ import io
 import re
 import tempfile
 import zlib
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -16,11 +16,12 @@ import pyarrow as pa
 
 from streameval.cli import files
 from streameval.errors import InputError
-from streameval.inputs.arrays import EXACT_INTEGERS, Array, describe
+from streameval.inputs.arrays import EXACT_INTEGERS, Array, describe, first
 from streameval.inputs.labels import listing
 from streameval.inputs.settings import read_count
 
 _BATCH_VALUES = 1 << 19
+_BATCH_LISTS = 4096
 _CSV = "header=false, quote='\"', escape='\"', comment='', all_varchar=true, skip=0"
 
 
@@ -69,6 +70,7 @@ class _Source:
     call: str
     parameters: list[Any]
     columns: list[tuple[str, str]]
+    lists: Collection[str] = ()  # the SQL names of the columns that hold lists
     lines: range | None = None
 
 
@@ -144,8 +146,10 @@ def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _described(db: duckdb.DuckDBPyConnection, call: str, parameters: list[Any]) -> list[str]:
-    return [row[0] for row in db.execute(f"DESCRIBE FROM {call}", parameters).fetchall()]
+def _described(db: duckdb.DuckDBPyConnection, call: str, parameters: list[Any]) -> _Source:
+    found = db.execute(f"DESCRIBE FROM {call}", parameters).fetchall()
+    lists = [_quoted(name) for name, kind, *_ in found if kind.endswith("]")]
+    return _Source(call, parameters, [(name, _quoted(name)) for name, *_ in found], lists)
 
 
 def _sources(
@@ -156,7 +160,7 @@ def _sources(
         if kind == "parquet":
             path = [glob.escape(str(files.seekable_path(name, stream, scratch)))]
             call = "read_parquet(?, hive_partitioning=false)"
-            yield _Source(call, path, [(n, _quoted(n)) for n in _described(db, call, path)])
+            yield _described(db, call, path)
             return
 
         lines = files.Lines(io.TextIOWrapper(stream, dialect.encoding), quoted=kind == "csv")
@@ -167,14 +171,11 @@ def _sources(
             start = lines.consumed + 1
             scratch.write_bytes((piece := lines.piece()).encode())
             if source is None:
-                names = _described(db, "read_json(?, sample_size=-1, maximum_depth=2)", path)
+                source = _described(db, "read_json(?, sample_size=-1, maximum_depth=2)", path)
                 call = "read_json(?, columns=?, format='newline_delimited')"
-                source = _Source(
-                    call, [*path, dict.fromkeys(names, "VARCHAR")], [(n, _quoted(n)) for n in names]
-                )
-            yield _Source(
-                source.call, source.parameters, source.columns, range(start, lines.consumed + 1)
-            )
+                as_text = {name: "VARCHAR" for name, _ in source.columns}
+                source = replace(source, call=call, parameters=[*path, as_text])
+            yield replace(source, lines=range(start, lines.consumed + 1))
             if not piece:
                 return
 
@@ -234,14 +235,19 @@ def _chunks(
     row: int,
 ) -> Iterator[Chunk]:
     selected = [f"coalesce(trim({_find(name, source.columns)}::VARCHAR), '')" for name in texts]
+    rows_at_once = max(1024, _BATCH_VALUES // (len(texts) + 2 * len(numbers) + 1))
     for name in numbers:
-        selected += _number_sql(_find(name, source.columns), dialect.decimal)
+        if (column := _find(name, source.columns)) in source.lists:
+            selected += [f"TRY_CAST({column} AS DOUBLE[])", "NULL"]
+            rows_at_once = _BATCH_LISTS
+        else:
+            selected += _number_sql(column, dialect.decimal)
     is_csv = source.call.startswith("read_csv")
     selected.append(
         f"coalesce({', '.join(sql for _, sql in source.columns)}) IS NULL" if is_csv else "false"
     )
     result = db.sql(f"SELECT {', '.join(selected)} FROM {source.call}", params=source.parameters)
-    batches = result.to_arrow_reader(max(1024, _BATCH_VALUES // len(selected)))
+    batches = result.to_arrow_reader(rows_at_once)
 
     line = None
     if source.lines is not None:
@@ -249,14 +255,17 @@ def _chunks(
         line = source.lines.start if sum(map(len, batches)) == len(source.lines) else None
     for batch in batches:
         columns = iter(batch.columns)
-        yield Chunk(
-            {name: _dictionary(next(columns)) for name in texts},
-            {name: _numbers(next(columns), next(columns)) for name in numbers},
-            len(batch),
-            next(columns).to_numpy(zero_copy_only=False),
-            row,
-            line,
+        empty = batch.columns[-1].to_numpy(zero_copy_only=False)
+        chunk = Chunk(
+            {n: _dictionary(next(columns)) for n in texts}, {}, len(batch), empty, row, line
         )
+        for name in numbers:
+            parsed, doubtful = next(columns), next(columns)
+            is_list = pa.types.is_list(parsed.type)
+            chunk.numbers[name] = (
+                _lists(parsed, chunk, name) if is_list else _numbers(parsed, doubtful)
+            )
+        yield chunk
         row += len(batch)
         line = None if line is None else line + len(batch)
 
@@ -264,6 +273,22 @@ def _chunks(
 def _dictionary(column: Any) -> tuple[list[str], Array]:
     encoded = column.dictionary_encode()
     return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+
+
+def _lists(column: Any, chunk: Chunk, name: str) -> Array:
+    """A row per list, NaN where there is none. Lists of one are plain numbers."""
+    lengths = column.value_lengths().fill_null(0).to_numpy()
+    length = int(lengths[(lengths > 0).argmax()])
+    if (odd := (lengths > 0) & (lengths != length)).any():
+        raise InputError(
+            f"{chunk.place(first(odd), name)}: the list has {lengths[odd][0]} scores, "
+            f"and those before have {length}"
+        )
+    numbers = np.full((chunk.size, max(1, length)), np.nan)
+    numbers[lengths > 0] = (
+        column.flatten().to_numpy(zero_copy_only=False).reshape(-1, max(1, length))
+    )
+    return numbers if length > 1 else numbers[:, 0]
 
 
 def _numbers(parsed: Any, doubtful: Any) -> Array:

@@ -272,15 +272,21 @@ class AlarmsResult(Result):
             silent.insert(0, f"Missed because the source sent nothing: {count}")
         return text.page(f"{self._head()}\n{rules}", body, "\n".join(silent))
 
-    def __str__(self) -> str:
+    def _trade_off_lines(self) -> list[list[str]]:
         points = self._trade_off()
         shown = np.unique(
             np.linspace(0, len(points) - 1, min(len(points), text.MOST_PARTS)).astype(int)
         )
         lines = [points[index]._cells() for index in shown.tolist()]
         if not lines:
-            return self._page("No threshold catches an incident.")
-        return self._page(text.table([list(lines[0]), *(list(line.values()) for line in lines)]))
+            return [["No threshold catches an incident."]]
+        return [list(lines[0]), *(list(line.values()) for line in lines)]
+
+    def _grids(self) -> list[list[list[str]]]:
+        return [*super()._grids(), self._trade_off_lines()]
+
+    def __str__(self) -> str:
+        return self._page(text.table(self._trade_off_lines()))
 
     def __repr__(self) -> str:
         return f"<AlarmsResult: {self._head()}>"

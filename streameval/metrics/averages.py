@@ -1,21 +1,20 @@
 """Macro and weighted averages over the parts of a panel."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label
-from streameval.metrics import text
+from streameval.metrics import bootstrap, text
 from streameval.metrics.base import Result
 from streameval.metrics.counted import read_beta
+from streameval.metrics.intervals import Interval, Plan
 from streameval.metrics.panel import AREAS, Panel
 from streameval.metrics.ranked import RankingReadouts, defined_parts
-from streameval.metrics.rates import RATES, ratio
-
-# For classes, scikit-learn counts an undefined one of these as 0.
-ZERO_IF_UNDEFINED = ("precision", "recall", "f1")
+from streameval.metrics.rates import RATES, weighted_mean, zero_filled
+from streameval.metrics.resampling import ByGroups, Resampler
 
 
 class CountsAverage(Result):
@@ -27,23 +26,28 @@ class CountsAverage(Result):
     _panel: Panel
     _names: Sequence[Label]
     _weights: Array
+    _by_positives: bool
     _of_classes: bool
+    _make_resampler: Callable[[Plan], Resampler]
 
     def __init__(
-        self, panel: Panel, names: Sequence[Label], weights: Array, of_classes: bool
+        self,
+        panel: Panel,
+        names: Sequence[Label],
+        included: Array | None,
+        of_classes: bool,
+        make_resampler: Callable[[Plan], Resampler],
     ) -> None:
-        weights = weights.astype(np.float64)
+        """With no `included` flags, each part is weighted by its positives."""
+        weights = (panel.counts.positives if included is None else included).astype(np.float64)
         vars(self).update(_panel=panel, _names=names, _weights=weights, _of_classes=of_classes)
+        vars(self).update(_by_positives=included is None, _make_resampler=make_resampler)
 
     def _combine(self, per_part: Array) -> Array:
-        columns = np.ascontiguousarray(per_part.T)
-        weights = np.where(np.isnan(columns), 0, self._weights)
-        return ratio((np.nan_to_num(columns) * weights).sum(axis=-1), weights.sum(axis=-1))
+        return weighted_mean(per_part, self._weights)
 
     def _filled(self, name: str, per_part: Array) -> Array:
-        return (
-            np.nan_to_num(per_part) if self._of_classes and name in ZERO_IF_UNDEFINED else per_part
-        )
+        return zero_filled(name, per_part) if self._of_classes else per_part
 
     def _per_part(self, name: str) -> Array:
         """NaN in the parts that are left out."""
@@ -107,6 +111,21 @@ class CountsAverage(Result):
         if not self._weights.any():
             return "there are no positives to weigh by"
         return f"it is undefined for every {'class' if self._of_classes else 'group'}"
+
+    def _resampler(self, plan: Plan) -> Resampler:
+        return self._make_resampler(plan)
+
+    def _errors(self, key: str, resampler: Resampler) -> Array:
+        if key not in self._keys():
+            return super()._errors(key, resampler)
+        if self._of_classes:
+            return bootstrap.of_average(key, self._by_positives, resampler)
+        assert isinstance(resampler, ByGroups)
+        return bootstrap.errors(resampler.means(self._per_part(key), self._weights), resampler)
+
+    def _evidence(self, key: str, found: Interval) -> float:
+        cases = self._panel.counts.positives.sum() if self._of_classes else len(self._panel)
+        return float(cases) if found[0] == found[1] else math.inf
 
     def _tables(self) -> list[str]:
         reasons = self.undefined

@@ -5,7 +5,11 @@ from collections.abc import Iterable
 from typing import Any, ClassVar, NoReturn
 
 from streameval.errors import InputError
-from streameval.inputs.arrays import describe
+from streameval.inputs.arrays import Array, describe
+from streameval.metrics import intervals, markup, text
+from streameval.metrics.intervals import Interval, Plan
+from streameval.metrics.panel import AREAS
+from streameval.metrics.resampling import Resampler
 
 Number = int | float
 
@@ -63,6 +67,49 @@ class Result(Frozen):
             else:
                 raise InputError(f"unknown key {describe(key)}; some are {', '.join(self._keys())}")
         return flat
+
+    def interval(self, name: str, level: float = 0.95, seed: int = 0) -> Interval:
+        """(low, high): a confidence interval for the value under this key of `to_dict`.
+
+        Rows, or for `Grouped` groups, are taken to be independent. NaN if the value is undefined.
+        """
+        plan, bounds = Plan.read(level, seed), self._certain(name)
+        if math.isnan(bounds[0]):
+            return math.nan, math.nan
+        resampler = self._resampler(plan)
+        if proportion := self._proportion(name):
+            low, high = intervals.wilson(*proportion, plan.z)
+            return float(low), float(high)
+        found = intervals.around(bounds, self._errors(name, resampler), plan)
+        return intervals.within_range(found, name, self._evidence(name, found), plan)
+
+    def _certain(self, key: str) -> Interval:
+        """The bounds of a value, which are equal unless it comes from cells."""
+        values = list(self.to_dict([f"{key}_bounds" if str(key).endswith(AREAS) else key]).values())
+        return values[0], values[-1]
+
+    def _resampler(self, plan: Plan) -> Resampler:
+        raise InputError(f"a {type(self).__name__} has no intervals")
+
+    def _proportion(self, key: str) -> tuple[float, float] | None:
+        """The successes and failures, if the value is a share of independent rows."""
+        return None
+
+    def _errors(self, key: str, resampler: Resampler) -> Array:
+        raise InputError(f"{describe(key)} has no interval: ask for a rate, AP or AUC")
+
+    def _evidence(self, key: str, found: Interval) -> float:
+        """How many independent cases a perfect value would rest on."""
+        return math.inf
+
+    def _grids(self) -> list[list[list[str]]]:
+        """Its tables, for a notebook."""
+        reasons = self.undefined
+        lines = [[key, text.number(v), reasons.get(key, "")] for key, v in self.to_dict().items()]
+        return [[["metric", "value", ""], *lines]]
+
+    def _repr_html_(self) -> str:
+        return "\n".join(map(markup.table, self._grids()))
 
     @property
     def undefined(self) -> dict[str, str]:

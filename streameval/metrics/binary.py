@@ -7,7 +7,7 @@ from typing import Self
 from streameval.inputs.arrays import Array
 from streameval.inputs.settings import read_amount, read_number
 from streameval.metrics import curves, text
-from streameval.metrics.counted import CountsResult, only_counts, read_beta
+from streameval.metrics.counted import CountsResult, only_counts, read_beta, why_no_interval
 from streameval.metrics.panel import AREAS, Panel
 from streameval.metrics.points import OperatingPoint, Sweep
 from streameval.metrics.ranked import RankingReadouts
@@ -22,7 +22,7 @@ class BinaryResult(CountsResult, RankingReadouts):
     _names: tuple[str, str]
 
     def __init__(self, panel: Panel, names: tuple[str, str] = ("positive", "negative")) -> None:
-        super().__init__(only_counts(panel))
+        super().__init__(only_counts(panel), why_no_interval(panel))
         vars(self).update(_panel=panel, _names=names)
 
     @classmethod
@@ -35,6 +35,9 @@ class BinaryResult(CountsResult, RankingReadouts):
 
     def _combine(self, per_part: Array) -> Array:
         return per_part[0, ...]
+
+    def _resampled_panel(self) -> Panel:
+        return self._panel
 
     def _ranked_panel(self) -> Panel:
         self._panel.warn_of_ranking()
@@ -78,7 +81,7 @@ class BinaryResult(CountsResult, RankingReadouts):
     def _is_undefined(self, key: str) -> bool:
         return self._area_is_undefined(key) if key in AREAS else super()._is_undefined(key)
 
-    def __str__(self) -> str:
+    def _head(self) -> str:
         panel = self._panel
         head = [text.rows(self.count), f"{text.amount(self._counts.positives)} positive"]
         if self.count:
@@ -87,4 +90,7 @@ class BinaryResult(CountsResult, RankingReadouts):
             head.append(f"{text.amount(missed)} of them never scored")
         if panel.thresholds is not None and not math.isnan(panel.thresholds[0]):
             head.append(f"threshold {panel.thresholds.item()!r}")
-        return text.page(", ".join(head), *self._tables(*self._names), *self._ranking_tables())
+        return ", ".join(head)
+
+    def __str__(self) -> str:
+        return text.page(self._head(), *self._tables(*self._names), *self._ranking_tables())

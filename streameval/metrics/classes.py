@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -12,13 +13,15 @@ from streameval.errors import InputError
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label, only_present
 from streameval.inputs.settings import read_count
-from streameval.metrics import rates, text
+from streameval.metrics import bootstrap, rates, text
 from streameval.metrics.averages import Average
 from streameval.metrics.base import Number
 from streameval.metrics.binary import BinaryResult
-from streameval.metrics.counted import CountsResult
+from streameval.metrics.counted import CountsResult, why_no_interval
+from streameval.metrics.intervals import Plan
 from streameval.metrics.panel import Panel
 from streameval.metrics.parts import Averaged, Named, columns_of, result_of
+from streameval.metrics.resampling import ByRows, Resampler
 from streameval.metrics.tables import class_counts, label_panel, table_of
 from streameval.state.counts import Note, Table
 from streameval.state.state import State
@@ -48,6 +51,9 @@ class _ClassResult(Named[Any], Averaged):
     def to_columns(self) -> dict[str, Array]:
         """A table with a row per class, which pandas and polars take as it is."""
         return self._name_column() | columns_of(self._panel)
+
+    def _grids(self) -> list[list[list[str]]]:
+        return [self._parts_lines("class")]
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {text.rows(self.count)}, {len(self):,} classes>"
@@ -82,8 +88,7 @@ class ConfusionResult(_ClassResult):
         counts = class_counts(
             classes.searchsorted(true), classes.searchsorted(predicted), weights, size
         )
-        fractional = np.full(size, weights.dtype.kind == "f")
-        return Panel(counts, np.zeros(size, np.int64), fractional, np.zeros(size, bool))
+        return Panel.of_counts(counts, len(self._table.note(Note.WEIGHTED).rows) > 0)
 
     @cached_property
     def _panel(self) -> Panel:  # type: ignore[override]
@@ -100,14 +105,16 @@ class ConfusionResult(_ClassResult):
         if index in self._present[place : place + 1]:
             return super()._part(place)
         nothing = type(self.count)()
-        return CountsResult(rates.Counts(nothing, nothing, nothing, self.count))
+        counts = rates.Counts(nothing, nothing, nothing, self.count)
+        return CountsResult(counts, why_no_interval(self._panel))
 
     @cached_property
     def micro(self) -> Any:
         """All the classes' decisions as one binary problem."""
         pooled = result_of(self._panel.pooled())
         if unseen := len(self) - len(self._present):
-            return CountsResult(pooled._counts._replace(tn=pooled.tn + unseen * self.count))
+            counts = pooled._counts._replace(tn=pooled.tn + unseen * self.count)
+            return CountsResult(counts, pooled._why_no_interval)
         return pooled
 
     def to_columns(self) -> dict[str, Array]:
@@ -134,14 +141,12 @@ class ConfusionResult(_ClassResult):
 
     @property
     def accuracy(self) -> float:
-        counts = self._panel.counts
-        return float(rates.share(counts.tp.sum(), counts.fn.sum()))
+        return float(rates.multiclass_accuracy(self._panel.counts))
 
     @property
     def balanced_accuracy(self) -> float:
         """The mean recall of the classes that occur in the truth."""
-        recalls = rates.recall(self._panel.counts)[self._panel.counts.positives > 0]
-        return float(rates.ratio(recalls.sum(), len(recalls)))
+        return float(rates.multiclass_balanced_accuracy(self._panel.counts))
 
     @property
     def mcc(self) -> float:
@@ -149,7 +154,23 @@ class ConfusionResult(_ClassResult):
         return float(rates.multiclass_mcc(self._panel.counts))
 
     def _overall_keys(self) -> list[str]:
-        return ["accuracy", "balanced_accuracy", "mcc"]
+        return list(rates.MULTICLASS_RATES)
+
+    def _resampling(self) -> Callable[[Plan], Resampler]:
+        _, true, predicted, _ = entries = self._entries
+        true, predicted = map(self._present.searchsorted, (true, predicted))
+        return partial(ByRows, self._panel, entries._replace(rows=true, columns=predicted))
+
+    def _proportion(self, key: str) -> tuple[float, float] | None:
+        if re.fullmatch(r"(top_\d+_)?accuracy|micro_(precision|recall|f1)", key):
+            right = self._certain(key)[0] * self.count
+            return right, self.count - right
+        return None
+
+    def _errors(self, key: str, resampler: Resampler) -> Array:
+        if key in rates.MULTICLASS_RATES:
+            return bootstrap.centred(bootstrap.of_counts(rates.MULTICLASS_RATES[key], resampler))
+        return super()._errors(key, resampler)
 
     def _keys(self) -> Iterable[str]:
         return ("count", *self._overall_keys(), *self._average_keys())
@@ -159,19 +180,27 @@ class ConfusionResult(_ClassResult):
             "the truth or the predictions are all one class" if self.count else "there are no rows"
         )
 
+    def _head(self) -> str:
+        seen = f" ({len(self._present):,} seen)" * (len(self._present) < len(self))
+        return f"{text.rows(self.count)}, {len(self):,} classes{seen}"
+
+    def _matrix_lines(self) -> list[list[str]]:
+        if len(self._present) > _MOST_PRINTED_MATRIX:
+            return [[f"The matrix of {len(self._present):,} classes is too large to print."]]
+        return text.matrix_lines(self._panel_names(), self._matrix_of(self._present).tolist())
+
+    def _grids(self) -> list[list[list[str]]]:
+        values = self.to_dict(["count", *self._overall_keys()])
+        overall = [list(map(text.heading, values)), list(map(text.number, values.values()))]
+        return [overall, self._matrix_lines(), *super()._grids()]
+
     def __str__(self) -> str:
-        shown = self._present
-        matrix = f"The matrix of {len(shown):,} classes is too large to print."
-        if len(shown) <= _MOST_PRINTED_MATRIX:
-            matrix = text.matrix(self._panel_names(), self._matrix_of(shown).tolist())
+        matrix = text.table(self._matrix_lines()) if len(self._present) else ""
         overall = [
             [text.title(key), value, self._reason(key) if math.isnan(value) else ""]
             for key, value in self.to_dict(self._overall_keys()).items()
         ]
-        head = f"{text.rows(self.count)}, {len(self):,} classes"
-        if len(shown) < len(self):
-            head += f" ({len(shown):,} seen)"
-        return text.page(head, matrix, text.metrics(overall), *self._parts_table("class"))
+        return text.page(self._head(), matrix, text.metrics(overall), *self._parts_table("class"))
 
 
 class MulticlassResult(ConfusionResult):
@@ -190,8 +219,7 @@ class MulticlassResult(ConfusionResult):
 
     def _panel_of(self, classes: Array) -> Panel:
         stray = np.full(len(classes), len(self._table.note(Note.STRAY).rows) > 0)
-        counted = super()._panel_of(classes)
-        return Panel(counted.counts, counted.missed, counted.fractional, stray, self._state.scores)
+        return replace(super()._panel_of(classes), stray=stray, scores=self._state.scores)
 
     def top_k_accuracy(self, k: int) -> float:
         """The share of rows whose true class is in the top k. Ties go to the first column."""
@@ -234,8 +262,9 @@ class MultilabelResult(_ClassResult):
     def _keys(self) -> Iterable[str]:
         return ("count", *self._average_keys())
 
+    def _head(self) -> str:
+        return f"{text.rows(self.count)}, {len(self):,} labels"
+
     def __str__(self) -> str:
         self._panel.warn_of_counts()
-        return text.page(
-            f"{text.rows(self.count)}, {len(self):,} labels", *self._parts_table("label")
-        )
+        return text.page(self._head(), *self._parts_table("label"))

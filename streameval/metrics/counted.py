@@ -4,11 +4,21 @@ import math
 from collections.abc import Iterable
 from typing import cast
 
+from streameval.inputs.arrays import Array
 from streameval.inputs.settings import read_number
-from streameval.metrics import rates, text
+from streameval.metrics import bootstrap, rates, text
 from streameval.metrics.base import Number, Result
-from streameval.metrics.panel import Panel
+from streameval.metrics.intervals import (
+    PROPORTIONS,
+    SHARED_ROWS,
+    WEIGHTED,
+    Declined,
+    Interval,
+    Plan,
+)
+from streameval.metrics.panel import AREAS, Panel
 from streameval.metrics.rates import RATES, Counts
+from streameval.metrics.resampling import ByRows, Resampler
 
 COUNT_KEYS = ("count", "tp", "fp", "fn", "tn")
 
@@ -22,13 +32,18 @@ def only_counts(panel: Panel) -> Counts:
     return Counts(*(column.item() for column in panel.counts))
 
 
+def why_no_interval(panel: Panel) -> str | None:
+    return WEIGHTED if panel.weighted.any() else SHARED_ROWS if panel.pool else None
+
+
 class CountsResult(Result):
     """One class against the rest."""
 
     _counts: Counts
+    _why_no_interval: str | None
 
-    def __init__(self, counts: Counts) -> None:
-        vars(self).update(_counts=counts)
+    def __init__(self, counts: Counts, why_no_interval: str | None = None) -> None:
+        vars(self).update(_counts=counts, _why_no_interval=why_no_interval)
 
     def _read(self) -> Counts:
         return self._counts
@@ -95,11 +110,33 @@ class CountsResult(Result):
     def _reason(self, key: str) -> str:
         return rates.why_undefined(key, self._counts)
 
+    def _resampled_panel(self) -> Panel:
+        return Panel.of_counts(self._counts)
+
+    def _resampler(self, plan: Plan) -> Resampler:
+        if self._why_no_interval:
+            raise Declined(self._why_no_interval)
+        return ByRows(self._resampled_panel(), None, plan)
+
+    def _proportion(self, key: str) -> tuple[float, float] | None:
+        return PROPORTIONS[key](self._counts) if key in PROPORTIONS else None
+
+    def _errors(self, key: str, resampler: Resampler) -> Array:
+        if key not in (*RATES, *AREAS):
+            return super()._errors(key, resampler)
+        return bootstrap.of_all_parts(key, resampler)
+
+    def _evidence(self, key: str, found: Interval) -> float:
+        counts = self._counts
+        one_sided = key in ("f1", "average_precision")
+        return float(counts.positives if one_sided else min(counts.positives, counts.negatives))
+
     def _tables(self, positive: str = "positive", negative: str = "negative") -> list[str]:
         tp, fp, fn, tn = self._read()
         reasons = {key: self._reason(key) for key in RATES if self._is_undefined(key)}
         lines = [[text.title(key), RATES[key](self._counts), reasons.get(key, "")] for key in RATES]
-        return [text.matrix([positive, negative], [[tp, fn], [fp, tn]]), text.metrics(lines)]
+        matrix = text.matrix_lines([positive, negative], [[tp, fn], [fp, tn]])
+        return [text.table(matrix), text.metrics(lines)]
 
     def __str__(self) -> str:
         return text.page(text.rows(self.count), *self._tables())

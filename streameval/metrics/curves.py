@@ -40,6 +40,17 @@ def pr_curve(panel: Panel) -> PrCurve:
     return PrCurve(thresholds, precision[::-1], recall[::-1], best[first_of_recall])
 
 
+def corners(panel: Panel) -> tuple[Array, Array]:
+    """The tp and fp where a curve can turn: before and after each positive score. O(positives)."""
+    steps, totals = panel.steps, panel.counts
+    tp, fp = np.empty((2, 2 * len(steps.tp) + 1))
+    tp[:-1:2], tp[1::2] = (steps.tp - steps.gained)[::-1], steps.tp[::-1]
+    fp[:-1:2], fp[1::2] = (steps.fp - panel.ranked.tied(steps))[::-1], steps.fp[::-1]
+    tp[-1], fp[-1] = steps.tp.max(initial=0), totals.negatives[0]
+    first = int(not tp[0] + fp[0])  # nothing fires there, so it is no point
+    return tp[first:], fp[first:]
+
+
 def outline(x: Array, y: Array, strips: int) -> Array:
     """The indices that draw the same line: each strip's first, last, lowest and highest point.
 

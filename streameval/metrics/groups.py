@@ -1,7 +1,8 @@
 """The results of `Grouped`."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,9 +11,12 @@ from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label, only_present
 from streameval.metrics import text
 from streameval.metrics.base import Number, Result
+from streameval.metrics.intervals import Interval, Plan
 from streameval.metrics.panel import AREAS, Panel
 from streameval.metrics.parts import Averaged, Named, cell, columns_of
-from streameval.metrics.tables import label_panel, table_of
+from streameval.metrics.rates import RATES
+from streameval.metrics.resampling import ByGroups, Resampler
+from streameval.metrics.tables import label_panel, sum_at, table_of
 from streameval.state.state import State
 
 PRINTED_KEYS = (
@@ -23,6 +27,7 @@ PRINTED_KEYS = (
     "macro_f1",
     "macro_average_precision",
 )
+_AVERAGES = ("macro", "weighted", "pooled")
 
 
 class GroupedResult(Named[Any]):
@@ -68,17 +73,51 @@ class GroupedResult(Named[Any]):
         heads = rows[0] if rows else self.pooled.to_dict(keys)
         return self._name_column() | {key: np.array([row[key] for row in rows]) for key in heads}
 
+    def _sizes(self) -> Array:
+        """The `count` of each group."""
+        entries = table_of(self._state).each_row_once()
+        return sum_at(entries.groups, entries.weights, len(self))
+
+    def _quick_column(self, key: str) -> Array | None:
+        """Each group's value or its bounds, if that needs no loop over the groups."""
+        return None
+
+    def _full_key(self, key: str) -> str:
+        """A metric's bare name means that of all rows."""
+        return key if str(key).partition("_")[0] in self._NESTED else f"pooled_{key}"
+
+    def interval(self, name: str, level: float = 0.95, seed: int = 0) -> Interval:
+        """(low, high), from resampling whole groups. "f1" stands for "pooled_f1"."""
+        return super().interval(self._full_key(name), level, seed)
+
+    def _resampler(self, plan: Plan) -> Resampler:
+        return ByGroups(self.pooled._panel, self._state, len(self), plan)
+
+    def _errors(self, key: str, resampler: Resampler) -> Array:
+        head, _, rest = key.partition("_")
+        errors: Array = getattr(self, head)._errors(rest, resampler)
+        return errors
+
+    def _evidence(self, key: str, found: Interval) -> float:
+        return len(self) if found[0] == found[1] else math.inf
+
     def _head(self) -> str:
         return f"{text.rows(self.count)}, {text.counted(len(self), 'group')}"
 
-    def __str__(self) -> str:
+    def _lines(self) -> list[list[str]]:
         keys = [key for key in PRINTED_KEYS if key in self.pooled._keys()]
         shown = self._names[: text.MOST_PARTS]
         parts = [(text.name(name), self._part(index)) for index, name in enumerate(shown)]
         lines = [[name, *(cell(part, key) for key in keys)] for name, part in parts]
         lines += [*text.more(len(self) - len(shown)), []]
         lines.append(["pooled", *(cell(self.pooled, key) for key in keys)])
-        return text.page(self._head(), text.table([["group", *map(text.heading, keys)], *lines]))
+        return [["group", *map(text.heading, keys)], *lines]
+
+    def _grids(self) -> list[list[list[str]]]:
+        return [self._lines()]
+
+    def __str__(self) -> str:
+        return text.page(self._head(), text.table(self._lines()))
 
     def __repr__(self) -> str:
         return f"<GroupedResult: {self._head()}>"
@@ -108,6 +147,9 @@ class GroupedBinaryResult(GroupedResult, Averaged):
     def _panel_names(self) -> Sequence[Label]:
         return self._names
 
+    def _resampling(self) -> Callable[[Plan], Resampler]:
+        return partial(ByGroups, self._panel, self._state, len(self))
+
     @cached_property
     def micro(self) -> Any:
         """The same as `pooled`."""
@@ -120,9 +162,17 @@ class GroupedBinaryResult(GroupedResult, Averaged):
         """A table with a row per group, which pandas and polars take as it is."""
         return self._name_column() | columns_of(self._panel)
 
+    def _quick_column(self, key: str) -> Array | None:
+        if key in AREAS:
+            return self._panel.bounds(key)
+        return self._panel.values(key) if key in RATES else None
+
+    def _lines(self) -> list[list[str]]:
+        return self._parts_lines("group", _AVERAGES)
+
     def __str__(self) -> str:
         self._panel.warn_of_counts()
-        return text.page(self._head(), *self._parts_table("group", ("macro", "weighted", "pooled")))
+        return text.page(self._head(), *self._parts_table("group", _AVERAGES))
 
 
 def grouped_result(

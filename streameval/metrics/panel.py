@@ -35,6 +35,7 @@ class Panel:
 
     counts: Counts
     missed: Array
+    weighted: Array  # has seen a weight other than 0 and 1
     fractional: Array
     stray: Array  # has undeclared scores that cannot be probabilities
     scores: Ranking | Cells | None = None
@@ -42,6 +43,14 @@ class Panel:
     # The scores are those of a larger panel, and are cut down only when they are read.
     only_part: int | None = None
     pool: bool = False
+
+    @classmethod
+    def of_counts(cls, counts: Counts, weighted: bool = False) -> "Panel":
+        """With no scores. The counts are arrays, or the numbers of one part."""
+        counts = Counts(*map(np.atleast_1d, counts))
+        size, fractional = len(counts.tp), counts.tp.dtype.kind == "f"
+        flags = (np.full(size, flag) for flag in (weighted, fractional, False))
+        return cls(counts, np.zeros(size, np.int64), *flags)  # type: ignore[arg-type]
 
     def __len__(self) -> int:
         return len(self.missed)
@@ -55,6 +64,7 @@ class Panel:
         return Panel(
             counts,
             self.missed[at],
+            self.weighted[at],
             self.fractional[at],
             self.stray[at],
             self.scores,
@@ -74,6 +84,7 @@ class Panel:
             self,
             counts=Counts(*(column.sum(dtype=dtype, keepdims=True) for column in self.counts)),
             missed=self.missed.sum(keepdims=True),
+            weighted=np.array([self.weighted.any()]),
             fractional=np.array([self.fractional.any()]),
             stray=np.array([self.stray.any()]),
             thresholds=thresholds,

@@ -1,7 +1,7 @@
 """What the results with parts share: lookup by name, averages, columns and the printed table."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -12,9 +12,11 @@ from streameval.metrics import text
 from streameval.metrics.averages import Average, CountsAverage
 from streameval.metrics.base import Result
 from streameval.metrics.binary import BinaryResult
-from streameval.metrics.counted import COUNT_KEYS, CountsResult, only_counts
+from streameval.metrics.counted import COUNT_KEYS, CountsResult, only_counts, why_no_interval
+from streameval.metrics.intervals import Interval, Plan
 from streameval.metrics.panel import AREAS, Panel, warn_if_wide
 from streameval.metrics.rates import RATES
+from streameval.metrics.resampling import ByRows, Resampler
 
 Part = TypeVar("Part", bound=Result, covariant=True)
 
@@ -77,9 +79,25 @@ class Averaged(Result):
     def _in_macro(self) -> Array:
         return np.asarray(self._panel.counts.total > 0)
 
-    def _average(self, weights: Array) -> Any:
+    def _resampling(self) -> Callable[[Plan], Resampler]:
+        """It holds no reference to the result, so the averages make no cycle with it."""
+        return partial(ByRows, self._panel, None)
+
+    def _resampler(self, plan: Plan) -> Resampler:
+        return self._resampling()(plan)
+
+    def _errors(self, key: str, resampler: Resampler) -> Array:
+        owner, name = self._owner(key)
+        return super()._errors(key, resampler) if owner is self else owner._errors(name, resampler)
+
+    def _evidence(self, key: str, found: Interval) -> float:
+        evidence: float = self.macro._evidence(key, found)
+        return evidence
+
+    def _average(self, included: Array | None) -> Any:
         kind = CountsAverage if self._panel.scores is None else Average
-        return kind(self._panel, self._panel_names(), weights, self._OF_CLASSES)
+        names = self._panel_names()
+        return kind(self._panel, names, included, self._OF_CLASSES, self._resampling())
 
     @cached_property
     def macro(self) -> Any:
@@ -89,7 +107,7 @@ class Averaged(Result):
     @cached_property
     def weighted(self) -> Any:
         """The mean over the parts, each weighted by its positives."""
-        return self._average(self._panel.counts.positives)
+        return self._average(None)
 
     @cached_property
     def micro(self) -> Any:
@@ -102,7 +120,7 @@ class Averaged(Result):
     def _average_keys(self, averages: Iterable[str] = AVERAGES) -> list[str]:
         return [f"{average}_{metric}" for average in averages for metric in self._metrics()]
 
-    def _parts_table(self, kind: str, averages: Iterable[str] = AVERAGES) -> list[str]:
+    def _parts_lines(self, kind: str, averages: Iterable[str] = AVERAGES) -> list[list[str]]:
         panel, metrics = self._panel, self._metrics()
         shown = min(len(panel), text.MOST_PARTS)
         sizes = ("positives",) if self._OF_CLASSES else ("total", "positives")
@@ -123,8 +141,12 @@ class Averaged(Result):
             "positives",
             *map(text.heading, metrics),
         ]
+        return [heads, *lines]
+
+    def _parts_table(self, kind: str, averages: Iterable[str] = AVERAGES) -> list[str]:
+        panel, metrics = self._panel, self._metrics()
         left_out = {key: names for key, names in self.macro.left_out.items() if key in metrics}
-        blocks = [text.table([heads, *lines]), text.left_out(left_out)]
+        blocks = [text.table(self._parts_lines(kind, averages)), text.left_out(left_out)]
         if panel.scores is not None and not self.macro._area_is_undefined("average_precision"):
             blocks += [
                 "Macro average\n" + self.macro._ranking_tables()[0],
@@ -135,7 +157,9 @@ class Averaged(Result):
 
 def result_of(panel: Panel) -> Any:
     """The result of a panel of one part."""
-    return CountsResult(only_counts(panel)) if panel.scores is None else BinaryResult(panel)
+    if panel.scores is None:
+        return CountsResult(only_counts(panel), why_no_interval(panel))
+    return BinaryResult(panel)
 
 
 def _cells(panel: Panel, metric: str, shown: int) -> list[str]:

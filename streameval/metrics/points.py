@@ -8,7 +8,7 @@ import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.metrics import ranking, rates, text
-from streameval.metrics.counted import CountsResult, only_counts
+from streameval.metrics.counted import CountsResult, only_counts, why_no_interval
 from streameval.metrics.panel import Panel
 from streameval.metrics.rates import Counts
 from streameval.state.cells import Cells
@@ -28,8 +28,10 @@ class OperatingPoint(CountsResult):
     threshold: float | None
     exact: bool
 
-    def __init__(self, counts: Counts, threshold: float | None, exact: bool = True) -> None:
-        super().__init__(counts)
+    def __init__(
+        self, panel: Panel, counts: Counts, threshold: float | None, exact: bool = True
+    ) -> None:
+        super().__init__(counts, why_no_interval(panel))
         vars(self).update(threshold=threshold, exact=exact)
 
     def _fields(self) -> tuple[object, ...]:
@@ -89,14 +91,18 @@ class Sweep:
         panel, kind = self._panel, self._panel.counts.tp.dtype.type
         (fn, tp), (tn, fp) = panel.ranked.split_at(threshold)
         counts = (tp, fp, fn + panel.missed.item(), tn)
-        return OperatingPoint(Counts(*(kind(count).item() for count in counts)), threshold, exact)
+        return OperatingPoint(
+            self._panel, Counts(*(kind(count).item() for count in counts)), threshold, exact
+        )
 
     def _candidate(self, index: int) -> OperatingPoint:
         thresholds, counts = self._candidates
         threshold = float(thresholds[index])
         if self._panel.counts.tp.dtype.kind == "f":
             return self._point(threshold)
-        return OperatingPoint(Counts(*(int(column[index]) for column in counts)), threshold)
+        return OperatingPoint(
+            self._panel, Counts(*(int(column[index]) for column in counts)), threshold
+        )
 
     def _best(self, values: Array, allowed: Array) -> Array:
         """The indices of the highest allowed values."""
@@ -137,12 +143,14 @@ class Sweep:
     def _never(self) -> OperatingPoint:
         totals = only_counts(self._panel)
         nothing = type(totals.tp)()
-        return OperatingPoint(Counts(nothing, nothing, totals.positives, totals.negatives), None)
+        return OperatingPoint(
+            self._panel, Counts(nothing, nothing, totals.positives, totals.negatives), None
+        )
 
     def at_threshold(self, threshold: float) -> OperatingPoint:
         panel = self._panel
         if panel.thresholds is not None and panel.thresholds[0] == threshold:
-            return OperatingPoint(only_counts(panel), threshold)
+            return OperatingPoint(self._panel, only_counts(panel), threshold)
         if isinstance(cells := panel.ranked, Cells):
             low, high = cells.low.astype(np.float64), cells.high.astype(np.float64)
             if len(around := low[(low < threshold) & (threshold <= high)]):

@@ -84,9 +84,35 @@ def mcc(counts: Counts) -> Array:
 
 
 def multiclass_mcc(per_class: Counts) -> Array:
-    terms = _correlation_terms(_scaled(per_class, per_class.positives.sum()))
-    return _correlation(*(term.sum() for term in terms))
+    terms = _correlation_terms(_scaled(per_class, per_class.positives.sum(axis=0)))
+    return _correlation(*(term.sum(axis=0) for term in terms))
 
+
+def multiclass_accuracy(per_class: Counts) -> Array:
+    return share(per_class.tp.sum(axis=0), per_class.fn.sum(axis=0))
+
+
+def multiclass_balanced_accuracy(per_class: Counts) -> Array:
+    return weighted_mean(recall(per_class), 1)
+
+
+def weighted_mean(per_part: Array, weights: Any) -> Array:
+    """Over the first axis, leaving out NaN. The last axis of `weights` is that of the parts."""
+    columns = np.ascontiguousarray(per_part.T)
+    weights = np.where(np.isnan(columns), 0, weights)
+    return ratio((np.nan_to_num(columns) * weights).sum(axis=-1), weights.sum(axis=-1))
+
+
+def zero_filled(name: str, per_class: Array) -> Array:
+    """In an average over classes, scikit-learn counts an undefined one of these as 0."""
+    return np.nan_to_num(per_class) if name in ("precision", "recall", "f1") else per_class
+
+
+MULTICLASS_RATES: dict[str, Callable[[Counts], Array]] = {
+    "accuracy": multiclass_accuracy,
+    "balanced_accuracy": multiclass_balanced_accuracy,
+    "mcc": multiclass_mcc,
+}
 
 RATES: dict[str, Callable[[Counts], Array]] = {
     "accuracy": accuracy,

@@ -40,6 +40,7 @@ def label_panel(state: State, table: Table, groups: int, thresholds: Array) -> P
     return Panel(
         Counts(tp, fp, fn + missed, tn),
         missed,
+        (noted(Note.WEIGHTED)[::width] > 0).repeat(width),
         (noted(Note.FRACTIONAL)[::width] > 0).repeat(width),
         noted(Note.STRAY) > 0,
         state.scores,

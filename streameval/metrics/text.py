@@ -21,12 +21,14 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
-def name(label: Label) -> str:
-    shown = printable(str(label)) or "''"
-    return shown if len(shown) <= _LONGEST_NAME else f"{shown[:24]}...{shown[-13:]}"
+def name(label: Label, longest: int = _LONGEST_NAME) -> str:
+    shown, tail = printable(str(label)) or "''", longest // 3
+    return shown if len(shown) <= longest else f"{shown[: longest - tail - 3]}...{shown[-tail:]}"
 
 
 def title(key: str) -> str:
+    if key.startswith("macro_"):
+        return f"macro {title(key.removeprefix('macro_'))}"
     return _SHORT.get(key, key.replace("_", " "))
 
 
@@ -74,6 +76,19 @@ def rate(value: Any) -> str:
     return f"{value:.1e}" if 0 < abs(value) < 1e-4 else f"{value:.4f}"
 
 
+def short(value: float) -> str:
+    """A rate that stands beside its interval."""
+    return f"{value:.3f}" if not value or abs(value) >= 0.01 else rate(value)
+
+
+def signed(value: float) -> str:
+    return "+" * (value > 0) + rate(value)
+
+
+def number(value: float) -> str:
+    return amount(value) if isinstance(value, int) or abs(value) > 1 else rate(value)
+
+
 def _outward(low: float, high: float) -> str:
     """Rounded outward, with enough digits to show the width."""
     digits = min(8, max(4, 1 - math.floor(math.log10(high - low))))
@@ -113,10 +128,10 @@ def more(hidden: int) -> list[list[str]]:
     return [[f"... and {hidden:,} more (to_columns() and --json have all)"]] if hidden else []
 
 
-def matrix(labels: Sequence[Label], counts: Sequence[Sequence[float]]) -> str:
+def matrix_lines(labels: Sequence[Label], counts: Sequence[Sequence[float]]) -> list[list[str]]:
     names = [name(label) for label in labels]
     lines = [[true, *map(amount, row)] for true, row in zip(names, counts, strict=True)]
-    return table([["true \\ predicted", *names], *lines]) if names else ""
+    return [["true \\ predicted", *names], *lines]
 
 
 def metrics(lines: Sequence[Sequence[Any]]) -> str:

@@ -1,7 +1,7 @@
 """The figures of one part of a period: as it fired, and at any other threshold."""
 
 import math
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -94,15 +94,8 @@ class Reading:
         outcomes = self.part.outcomes
         counts = _confusion(outcomes["counts"].sum(axis=(0, 2)))
         used = np.unique(outcomes["threshold"][outcomes["counts"][:, 1:].any(axis=(1, 2, 3))])
-        no = np.zeros(1, bool)
-        return Panel(
-            Counts(*np.array(counts)[:, None]),
-            np.zeros(1, np.int64),
-            no,
-            no,
-            self.part.cells,
-            used if len(used) == 1 else None,
-        )
+        thresholds = used if len(used) == 1 else None
+        return replace(Panel.of_counts(counts), scores=self.part.cells, thresholds=thresholds)
 
     @property
     def lowest_known(self) -> float:

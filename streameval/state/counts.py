@@ -55,11 +55,13 @@ class Table(NamedTuple):
     def note(self, note: Note) -> "Table":
         return self.where(self.rows == int(note))
 
+    def each_row_once(self) -> "Table":
+        """The entries that add up to the rows and the missed positives."""
+        rows = self.note(Note.ROWS)
+        return rows if len(rows.weights) else self.where(self.rows >= Note.MISSED)
+
     def total_weight(self) -> int | float:
-        """The weight of the rows and missed positives of all groups."""
-        rows = self.note(Note.ROWS).weights
-        weights = rows if len(rows) else self.weights[self.rows >= Note.MISSED]
-        total: int | float = weights.sum().item()
+        total: int | float = self.each_row_once().weights.sum().item()
         return total
 
 

@@ -1,0 +1,103 @@
+"""What a command does with its result, beside printing it: gates, a picture and a report."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from streameval.accumulators.base import Accumulator
+from streameval.accumulators.window import Window
+from streameval.cli import output
+from streameval.cli.gates import Gate
+from streameval.errors import InputError
+from streameval.inputs.settings import read_count
+from streameval.metrics.groups import GroupedResult
+
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+def check_paths(inputs: Sequence[str | Path], *outputs: Path | None) -> None:
+    """Fail before a long read, and never save over an input."""
+    paths, targets = [Path(name) for name in inputs if name != "-"], [p for p in outputs if p]
+    for path in [*paths, *(target.resolve().parent for target in targets)]:
+        path.stat()
+    if list(inputs).count("-") > 1:
+        raise InputError("standard input can be read only once")
+    if len({target.resolve() for target in targets}) < len(targets):
+        raise InputError("two outputs would go to the same file")
+    for target in targets:
+        if target.exists() and any(target.samefile(path) for path in paths):
+            raise InputError(f"that would overwrite the input {target}")
+
+
+class Delivery:
+    """Its flags are checked before any row is read."""
+
+    def __init__(
+        self,
+        inputs: Sequence[str | Path],
+        plot: Path | None,
+        html: Path | None = None,
+        require: Sequence[str] | None = None,
+        min_count: int | None = None,
+        state: Path | None = None,
+    ) -> None:
+        check_paths(inputs, plot, html, state)
+        if plot and plot.suffix.lower() not in _PICTURES:
+            raise InputError(f"--plot must end in one of {', '.join(_PICTURES)}")
+        if plot or html:
+            import_module("streameval.report")
+        self._plot, self._html, self._min_count = plot, html, min_count
+        self._least = 0 if min_count is None else read_count("--min-count", min_count)
+        self._gates = [Gate.read(written) for written in require or ()]
+        self._told: list[str] = []
+        names = ["standard input" if name == "-" else Path(name).name for name in inputs]
+        self.title = ", ".join(names[:3]) + f" and {len(names) - 3:,} more" * (len(names) > 3)
+
+    def tell(self, message: str) -> None:
+        """On standard error, and in the report."""
+        output.tell(message)
+        self._told.append(message)
+
+    def of_accumulator(self, total: Accumulator, as_json: bool, trailing: int = 1) -> int:
+        """Prints its result, too."""
+        result, series = total.compute(), None
+        verdicts = self.judge(result)
+        output.report(total, result, as_json, trailing)
+        if isinstance(total, Window) and (self._plot or self._html):
+            series = list(total._trailing(trailing))
+        return self.finish(result, verdicts, series)
+
+    def judge(self, result: Any) -> list[tuple[bool, str]]:
+        if self._min_count is not None and not isinstance(result, GroupedResult):
+            raise InputError("--min-count is about slices, so it needs --by")
+        return [gate.check(result, self._least) for gate in self._gates]
+
+    def finish(
+        self,
+        result: Any,
+        verdicts: Sequence[tuple[bool, str]] = (),
+        series: list[tuple[datetime, Any]] | None = None,
+        notes: Sequence[str] = (),
+    ) -> int:
+        """Returns the exit status."""
+        if self._plot:
+            from streameval.report.plots import drawings_of
+
+            self.save_plot(drawings_of(result if series is None else series))
+        if self._html:
+            from streameval.report import page
+
+            content = page.body(result, series, self._least)
+            notes = [*notes, *self._told, *output.warnings_so_far(), *(v for _, v in verdicts)]
+            self._html.write_text(page.page(self.title, content, notes), "utf-8")
+        for _, line in verdicts:
+            output.tell(line)
+        return int(not all(met for met, _ in verdicts))
+
+    def save_plot(self, drawings: list[Any]) -> None:
+        from streameval.report.plots import figure_of
+
+        assert self._plot
+        figure_of(drawings).savefig(self._plot)

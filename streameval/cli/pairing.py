@@ -1,0 +1,45 @@
+"""Two columns of one table, as two models that were judged on the same rows."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from streameval.accumulators.grouped import Grouped
+from streameval.cli.evaluation import Evaluation
+from streameval.cli.refusals import in_chunk
+from streameval.cli.request import Request
+from streameval.cli.tables import Chunk
+from streameval.errors import InputError
+from streameval.inputs.arrays import Array
+
+BUCKETS = 200
+
+
+class PairedEvaluation(Evaluation):
+    """Without --by, rows are dealt into buckets at random, the same for both columns."""
+
+    def __init__(self, request: Request) -> None:
+        scores = request.score or ()
+        if len(scores) != 2 or len(request.columns["y_true"]) > 1 or request.classes:
+            raise InputError(
+                "compare takes two files or states, or one file with one --label and two --score"
+            )
+        super().__init__(replace(request, score=scores[:1]))
+        self._columns, self._shape_is_open = request.columns, False
+        self._random = np.random.default_rng(0)
+        self._totals = [Grouped(self._task, max_groups=request.max_groups) for _ in scores]
+
+    def _update(self, chunk: Chunk, given: dict[str, Array], mask: Array | None) -> None:
+        if "group" not in given:
+            # Only rows that count are dealt, so that a skipped one moves no other.
+            dealt = np.arange(chunk.size) if mask is None else np.flatnonzero(mask)
+            given["group"] = np.zeros(chunk.size, np.int64)
+            given["group"][dealt] = self._random.random(len(dealt)) * BUCKETS
+        for total, name in zip(self._totals, self._columns["y_score"], strict=True):
+            with in_chunk(chunk, self._columns | {"y_score": [name]}, None):
+                total.update(**given | {"y_score": chunk.numbers[name]}, mask=mask)
+
+    def finish(self) -> Any:
+        self.skipped.check()
+        return self._totals

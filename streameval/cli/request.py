@@ -1,0 +1,120 @@
+"""Which accumulator the flags ask for."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from streameval.accumulators.binary import Binary
+from streameval.accumulators.confusion import Confusion
+from streameval.accumulators.multiclass import Multiclass
+from streameval.accumulators.multilabel import Multilabel
+from streameval.accumulators.task import Task
+from streameval.cli.labels import LabelReader, as_names
+from streameval.cli.tables import Dialect
+from streameval.errors import InputError
+from streameval.inputs.arrays import describe
+from streameval.inputs.labels import Label
+
+
+@dataclass(frozen=True)
+class Request:
+    """As the flags give it, with None for one that is absent."""
+
+    dialect: Dialect
+    label: Sequence[str] | None
+    score: Sequence[str] | None
+    weight: str | None
+    classes: str | None
+    positive: str | None
+    from_logits: bool | None
+    max_bytes: str | None
+    drop_missing: bool
+    pred: str | None = None
+    threshold: Sequence[float] | None = None
+    by: Sequence[str] | None = None
+    max_groups: int = 1_000_000
+    time: str | None = None
+    step: str | None = None
+    time_format: str | None = None
+
+    @property
+    def columns(self) -> dict[str, Sequence[str]]:
+        """Those behind each argument of `update`."""
+        single = {"y_pred": self.pred, "sample_weight": self.weight, "time": self.time}
+        return {
+            "y_true": self.label or ["label"],
+            "y_score": self.score or (["score"] if self.pred is None else []),
+            "group": self.by or [],
+        } | {argument: [] if name is None else [name] for argument, name in single.items()}
+
+    @property
+    def class_names(self) -> list[str]:
+        return [] if self.classes is None else [name.strip() for name in self.classes.split(",")]
+
+
+def _read_size(text: str) -> int:
+    """Bytes, from a text such as 4096, 64KiB or 1.5MB."""
+    found = re.fullmatch(r"([0-9]{1,20}(?:\.[0-9]+)?) ?(?:([kmg])(i)?)?b?", text.strip().lower())
+    if not found:
+        raise InputError(f"--max-bytes must be a size such as 1MiB or 500kB, not {describe(text)}")
+    power = " kmg".index(found[2] or " ")
+    return int(float(found[1]) * (1024 if found[3] else 1000) ** power)
+
+
+def _refuse_unused(task: str, **flags: object) -> None:
+    for name, value in flags.items():
+        if value is not None and value != []:
+            raise InputError(f"--{name.replace('_', '-')} does not apply to {task}")
+
+
+def _class_names(request: Request, columns: Sequence[str]) -> list[Label]:
+    names = request.class_names
+    if names and len(names) != len(columns):
+        raise InputError(f"--classes has {len(names)} names for {len(columns)} scores in a row")
+    return as_names(names or columns)
+
+
+def choose_task(request: Request, list_length: int | None = None) -> tuple[Task, LabelReader]:
+    """`list_length` is that of the lists in the one score column, once a row has shown it."""
+    labels, scores = request.columns["y_true"], request.columns["y_score"]
+    decimal = request.dialect.decimal
+    thresholds = list(request.threshold or [0.0 if request.from_logits else 0.5])
+    budget = None if request.max_bytes is None else _read_size(request.max_bytes)
+    for flag, columns in ("--label", labels), ("--score", scores), ("--by", request.by or ()):
+        if len(set(columns)) < len(columns):
+            raise InputError(f"{flag} names the same column twice")
+    if len(labels) > 1:
+        _refuse_unused("several --label columns", pred=request.pred, positive=request.positive)
+        if len(labels) != len(scores):
+            raise InputError(
+                f"{len(labels)} --label columns need as many --score columns, not {len(scores)}"
+            )
+        each = thresholds if len(thresholds) > 1 else thresholds[0]
+        multilabel = Multilabel(_class_names(request, labels), threshold=each, max_bytes=budget)
+        return multilabel, LabelReader([0, 1], decimal=decimal, two_valued=True)
+    if request.pred is not None:
+        _refuse_unused(
+            "--pred",
+            score=scores,
+            positive=request.positive,
+            threshold=request.threshold,
+            from_logits=request.from_logits,
+            max_bytes=budget,
+        )
+        names = as_names(request.class_names)
+        return Confusion(names or None), LabelReader(names, decimal=decimal)
+    if len(scores) == 1 and (length := list_length or len(request.class_names)):
+        scores = [str(position) for position in range(length)]
+    if len(scores) > 1:
+        _refuse_unused(
+            "several scores in a row", positive=request.positive, threshold=request.threshold
+        )
+        names = _class_names(request, scores)
+        multiclass = Multiclass(names, from_logits=request.from_logits, max_bytes=budget)
+        return multiclass, LabelReader(names, decimal=decimal, by_position=True)
+    _refuse_unused("one --score column; see --positive", classes=request.classes)
+    if len(thresholds) > 1:
+        raise InputError("one --score column takes one --threshold")
+    (positive,) = as_names(["1" if request.positive is None else request.positive.strip()])
+    binary = Binary(positive=positive, threshold=thresholds[0], max_bytes=budget)
+    return binary, LabelReader([positive], decimal=decimal, two_valued=True)

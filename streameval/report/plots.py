@@ -1,0 +1,95 @@
+"""Which picture stands for what."""
+
+from collections.abc import Callable
+from datetime import datetime
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from streameval.accumulators.base import Accumulator
+from streameval.accumulators.window import Window
+from streameval.errors import InputError
+from streameval.inputs.arrays import describe
+from streameval.metrics.alarms import AlarmCurve, AlarmsResult
+from streameval.metrics.averages import Average
+from streameval.metrics.binary import BinaryResult
+from streameval.metrics.classes import ConfusionResult, MulticlassResult, MultilabelResult
+from streameval.metrics.comparison import Comparison, pooled
+from streameval.metrics.counted import CountsResult
+from streameval.metrics.curves import PrCurve, RocCurve
+from streameval.metrics.groups import GroupedBinaryResult, GroupedResult
+from streameval.report import curves, matrices, timelines
+
+Drawing: TypeAlias = Callable[[Axes], None]
+
+_SIZE = 5.6, 4.4
+
+# The first kind that fits is taken.
+_DRAW: dict[Any, Callable[[Axes, Any], None]] = {
+    BinaryResult: curves.pr_result,
+    PrCurve: curves.pr_curve,
+    RocCurve: curves.roc_curve,
+    Average: curves.pr_parts,
+    MultilabelResult | GroupedBinaryResult: lambda ax, result: curves.pr_parts(ax, result.macro),
+    ConfusionResult: matrices.of_result,
+    CountsResult: matrices.of_counts,
+    Comparison: curves.comparison,
+    AlarmsResult: lambda ax, result: timelines.trade_off(ax, result.curve()),
+    AlarmCurve: timelines.trade_off,
+}
+
+
+def plot(thing: Any, ax: Axes | None = None) -> Axes:
+    """Draw a result, curve, confusion matrix, comparison, series or alarm trade-off.
+
+    An accumulator stands for its result, and a `Window` for its series. With no `ax`, it goes on a
+    new pyplot figure.
+    """
+    draw = drawing_of(thing)
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.subplots(figsize=_SIZE, layout="constrained")[1]
+    draw(ax)
+    return ax
+
+
+def drawing_of(thing: Any) -> Drawing:
+    if isinstance(thing, Accumulator):
+        return drawing_of(thing.series() if isinstance(thing, Window) else thing.compute())
+    for kind, draw in _DRAW.items():
+        if isinstance(thing, kind):
+            return lambda ax: draw(ax, thing)
+    if isinstance(thing, GroupedResult):
+        return drawing_of(thing.pooled)
+    if isinstance(thing, np.ndarray) and thing.ndim == 2 and len(thing) == len(thing.T):
+        return partial(matrices.of_array, matrix=thing)
+    if isinstance(thing, list) and all(
+        isinstance(step, tuple) and isinstance(step[0], datetime) for step in thing
+    ):
+        return partial(timelines.series, steps=thing)
+    raise InputError(
+        f"cannot plot {describe(thing)}: pass a result, a curve, a confusion matrix, a comparison "
+        "or a Window's series"
+    )
+
+
+def drawings_of(thing: Any) -> list[Drawing]:
+    """All the pictures that a report has of it."""
+    whole = pooled(thing)
+    if isinstance(whole, MulticlassResult):
+        return [drawing_of(whole.macro), drawing_of(whole)]
+    if isinstance(thing, GroupedBinaryResult):
+        return [drawing_of(whole), drawing_of(thing)]
+    return [drawing_of(thing)]
+
+
+def figure_of(drawings: list[Drawing]) -> Figure:
+    """Side by side, with no need of a screen."""
+    figure = Figure((_SIZE[0] * len(drawings), _SIZE[1]), dpi=150, layout="constrained")
+    for draw, ax in zip(drawings, figure.subplots(1, len(drawings), squeeze=False)[0], strict=True):
+        draw(ax)
+    return figure

@@ -1,0 +1,57 @@
+"""Metrics over time, and the trade-off of an alarm."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from matplotlib import dates
+from matplotlib.axes import Axes
+
+from streameval.metrics import text
+from streameval.metrics.alarms import AlarmCurve
+from streameval.metrics.comparison import pooled
+from streameval.report import style
+
+_KEYS = ("precision", "recall", "f1", "average_precision")
+_MOST_MARKED = 60
+
+
+def series(ax: Axes, steps: Sequence[tuple[datetime, Any]]) -> None:
+    style.label(ax, "Over time", "start of the step (UTC)", "")
+    ax.set_ylim(-0.01, 1.03)
+    if not steps:
+        style.remark(ax, "There are no rows.")
+        return
+    results = [pooled(result) for _, result in steps]
+    known = set(results[0]._keys())
+    keys = [key for name in _KEYS for key in (name, f"macro_{name}") if key in known]
+    values = np.array([list(result.to_dict(keys).values()) for result in results])
+    starts = np.array([start.replace(tzinfo=None) for start, _ in steps], "datetime64[us]")
+    # A step with no rows leaves a gap, and no line through it.
+    lengths = np.diff(starts)
+    gaps = np.flatnonzero(lengths > np.sort(lengths)[:1]) + 1
+    starts, values = np.insert(starts, gaps, starts[gaps]), np.insert(values, gaps, np.nan, axis=0)
+    lines = ax.plot(starts, values, marker="o", markersize=4 if len(steps) <= _MOST_MARKED else 1.5)
+    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
+    style.legend(ax, list(zip(lines, map(text.heading, keys), strict=True)))
+
+
+def trade_off(ax: Axes, curve: AlarmCurve) -> None:
+    style.label(ax, "Incidents against false alarms", "false alarms per day", "incident recall")
+    ax.set_ylim(-0.01, 1.08)
+    if not len(curve) or np.isnan(curve.incident_recall[0]):
+        style.remark(ax, "There are no incidents." if len(curve) else "There are no rows.")
+        return
+    # The points worth choosing: any other has more false alarms, or catches fewer.
+    gains = np.flatnonzero(np.diff(curve.caught, prepend=0))
+    best = gains[np.flatnonzero(np.diff(curve.false_alarms[gains], append=-1))]
+    x, y = curve.false_alarms_per_day[best], curve.incident_recall[best]
+    end = min(curve.false_alarms_per_day[-1], 1.3 * x.max(initial=0)) or 1
+    (line,) = ax.plot([0, *x, end], [0, *y, y.max(initial=0)], drawstyle="steps-post", linewidth=2)
+    (dots,) = ax.plot(x, y, "o", color=line.get_color(), markersize=5, clip_on=False)
+    named = np.unique(np.linspace(0, len(best) - 1, min(len(best), style.MOST_NAMED)).astype(int))
+    for at in named.tolist():
+        words = f"{curve.thresholds[best[at]]:.4g}"
+        ax.annotate(words, (x[at], y[at]), (4, 5), textcoords="offset points", fontsize="small")
+    style.legend(ax, [(dots, "thresholds worth choosing")], loc="lower right")
