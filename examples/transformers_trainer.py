@@ -26,21 +26,15 @@ def as_dicts(rows):
 
 if __name__ == "__main__":
     training, held_out = map(as_dicts, datasets())
+    settings = {
+        "learning_rate": 0.02,
+        "num_train_epochs": 1,
+        "disable_tqdm": True,
+        "report_to": "none",
+    }
     with tempfile.TemporaryDirectory() as folder:
-        trainer = Trainer(
-            Classifier(),
-            TrainingArguments(
-                folder,
-                learning_rate=0.02,
-                num_train_epochs=1,
-                batch_eval_metrics=True,
-                disable_tqdm=True,
-                report_to="none",
-            ),
-            train_dataset=training,
-            compute_metrics=ComputeMetrics(
-                se.Multiclass(10, from_logits=True), ["count", "macro_f1"]
-            ),
-        )
+        metrics = ComputeMetrics(se.Multiclass(10, from_logits=True), ["count", "macro_f1"])
+        arguments = TrainingArguments(folder, batch_eval_metrics=True, **settings)
+        trainer = Trainer(Classifier(), arguments, train_dataset=training, compute_metrics=metrics)
         trainer.train()
         trainer.evaluate(held_out)

@@ -20,6 +20,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+os.environ["MPLBACKEND"] = "agg"
+
 DATA = Path(__file__).parents[2] / "shared" / "data"
 
 

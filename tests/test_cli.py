@@ -15,7 +15,6 @@ import pytest
 
 import streameval as se
 from streameval.cli import files
-from streameval.cli.commands import run
 
 RANKING = Path(__file__).parents[1] / "examples" / "ranking.csv"
 CLEAN = RANKING.read_text()

@@ -1,12 +1,16 @@
 """The examples in the README and docs/ run, and print what they show."""
 
 import doctest
+import os
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from serving import in_process
 
 import streameval as se
 from streameval.cli.commands import run
@@ -50,6 +54,32 @@ def test_command_examples(page, text, capsys):
         )
 
 
+@pytest.mark.parametrize(("page", "text"), examples("python"))
+def test_python_excerpts_are_of_examples_that_run(page, text):
+    linked = re.findall(r"\(\.\./(examples/\w+\.py)\)", page.read_text())
+    known = {line.strip() for name in linked for line in Path(name).read_text().splitlines()}
+    assert {line.strip() for line in text.splitlines()} - known <= {"..."}
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+def test_the_monitoring_page(tmp_path):
+    page = (ROOT / "docs" / "monitoring.md").read_text()
+    start, *clients = re.findall(r"^```sh\n(.*?)^```", page, re.S | re.M)
+    _, _, _, db, *flags = shlex.split(start)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    with in_process(db, *flags) as api:
+        script = "".join(clients).replace("8321", str(api.port))
+        script = script.replace("replay.py", f"replay.py --url {api.url}")
+        printed = subprocess.check_output(["bash", "-ec", script], env={"PATH": path}, text=True)
+    for expected in (
+        '{"tp": 5, "fp": 3, "fn": 7',
+        '"pending":1',
+        '"met":true',
+        "1 row, 1 positive",
+    ):
+        assert expected in printed
+
+
 def test_the_api_page_lists_every_export():
     page = (ROOT / "docs" / "api.md").read_text()
     assert [name for name in se.__all__ if f"`{name}" not in page] == []
@@ -59,3 +89,6 @@ def test_the_api_page_lists_every_export():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+    for target, anchor in re.findall(r"\]\(([\w./]*)#([^)]+)", page.read_text()):
+        text = (page.parent / (target or page.name)).read_text()
+        assert anchor in [h.lower().replace(" ", "-") for h in re.findall("^#+ (.*)", text, re.M)]

@@ -76,8 +76,10 @@ class Evaluation:
         self._reader.positions_read |= other._reader.positions_read
 
     def finish(self) -> Any:
-        total = self._total
         self.skipped.check()
+        return self._finished(self._total)
+
+    def _finished(self, total: Any) -> Any:
         if self._reader.positions_read and not self._list_length:
             warn(
                 "integer labels were read as positions from 0, so 0 is column "

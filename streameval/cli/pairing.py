@@ -42,4 +42,4 @@ class PairedEvaluation(Evaluation):
 
     def finish(self) -> Any:
         self.skipped.check()
-        return self._totals
+        return [self._finished(total) for total in self._totals]

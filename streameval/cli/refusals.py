@@ -42,6 +42,8 @@ def in_chunk(
         name = names[column if names[1:] else 0]  # a list is one column
         cell = chunk.text(name, row) if name in chunk.texts else None
         problem = explain(error.problem, cell, time_format)
+        if "is not one of the classes (0, 1" in problem and not (cell or "").isdigit():
+            problem += ". To name them, pass --classes"
         if re.search("is empty|is missing|a third label|not one of|cannot stand", problem):
             problem += "" if "--decimal" in problem else ". --drop-missing skips such rows"
         raise InputError(f"{chunk.place(row, name)}: {problem}") from error

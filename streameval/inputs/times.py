@@ -105,7 +105,7 @@ def _one_time(value: Any) -> int | None:
         moment = (
             value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
         )
-        return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _TICK
+        return from_datetime(moment)
     if isinstance(value, Real) and not isinstance(value, bool) and value == value:
         seconds = float(max(min(value, 10**12), -(10**12)))  # type: ignore[arg-type]
         return int(_from_seconds(np.array([seconds]))[0])
@@ -120,6 +120,10 @@ def read_time(name: str, value: Any) -> int:
         return int(read_times(Rows((1,)), name, array.reshape(1))[0])
     except InputError as error:
         raise InputError(f"{name}: {getattr(error, 'problem', error)}") from None
+
+
+def from_datetime(moment: datetime) -> int:
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _TICK
 
 
 def as_datetime(time: int) -> datetime:

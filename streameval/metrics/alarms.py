@@ -124,9 +124,11 @@ class AlarmsResult(Result):
     def _records(self) -> list[tuple[Array, Array]]:
         return self._coverage.records()
 
-    def _judge_incidents_as(self, longer: "AlarmsResult") -> None:
-        """For a period that cuts its incidents: an alarm outside it may have caught them."""
-        vars(self).update(_records=longer._records)
+    def _judge_incidents_as(self, other: "AlarmsResult") -> None:
+        """Take catches and misses from another result, and keep its own false alarms."""
+        vars(self).update(
+            _coverage=self._coverage, _records=other._records, incidents=other.incidents
+        )
 
     @cached_property
     def _period_firsts(self) -> Array:

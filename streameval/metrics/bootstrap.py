@@ -1,5 +1,6 @@
 """A metric's errors under resampling: its value in each draw, less its value in the sample."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -62,12 +63,17 @@ def of_average(metric: str, weighted: bool, resampler: Resampler) -> Array:
         weights = positives if weighted else np.ones_like(found)
     else:
         found, weights = (np.hstack(c) for c in zip(*map(values, resampler.counts()), strict=True))
+    stretch = 1.0
     if not resampler.joint_areas:
-        # How the classes' errors go together is not stored. At worst, they rise and fall as one.
-        found = np.where(np.isnan(found), found[:, :1], found)
-        found[:, 1:] = np.sort(found[:, 1:])[:, resampler.random.permutation(found.shape[1] - 1)]
-        weights = weights[:, :1]
-    return centred(errors(rates.weighted_mean(found, weights.T), resampler))
+        # How the parts' errors go together is not stored.
+        found, weights = np.where(np.isnan(found), found[:, :1], found), weights[:, :1]
+        if exclusive:
+            # A row is one class's positive and its rival's negative, as it is with two classes.
+            stretch = math.sqrt(2)
+        else:  # labels may be copies of each other, whose errors rise and fall as one
+            order = resampler.random.permutation(found.shape[1] - 1)
+            found[:, 1:] = np.sort(found[:, 1:])[:, order]
+    return centred(stretch * errors(rates.weighted_mean(found, weights.T), resampler))
 
 
 def _areas(area: str, resampler: Resampler) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ from streameval.errors import InputError
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label, Vocabulary
 from streameval.inputs.settings import read_label
-from streameval.inputs.times import LATEST, as_datetime, read_time
+from streameval.inputs.times import LATEST, as_datetime, from_datetime, read_time
 from streameval.state.peaks import Peaks
 
 
@@ -48,8 +48,8 @@ class Coverage:
         tolerance: int,
     ) -> None:
         self._peaks, self._sources, self._incidents = peaks, Vocabulary(sources), incidents
-        starts = np.array([read_time("start", i.start) for i in incidents], np.int64)
-        ends = np.array([read_time("end", i.end) if i.end else LATEST for i in incidents], np.int64)
+        starts = np.array([from_datetime(i.start) for i in incidents], np.int64)
+        ends = np.array([from_datetime(i.end) if i.end else LATEST for i in incidents], np.int64)
         self._starts, self._firsts, self._lasts = (
             starts // step,
             (starts - tolerance) // step,
@@ -62,8 +62,9 @@ class Coverage:
             Peaks.of_rows([peaks.rows(np.zeros(len(sources), np.int64))]) if merge else peaks
         )
 
-    def _spans(self) -> Iterator[tuple[Peaks, slice]]:
-        for incident, first, last in zip(self._incidents, self._firsts, self._lasts, strict=True):
+    def _spans(self, which: Array | slice = slice(None)) -> Iterator[tuple[Peaks, slice]]:
+        for index in np.arange(len(self._incidents))[which].tolist():
+            incident, first, last = self._incidents[index], self._firsts[index], self._lasts[index]
             if incident.source is None:
                 peaks, own = self._any_source, slice(0, len(self._any_source.steps))
             elif (source := self._sources.id_of(incident.source)) is None:
@@ -87,7 +88,6 @@ class Coverage:
         steps, general = self._peaks.steps, self._general
         begun = np.sort(self._firsts[general]).searchsorted(steps, "right")
         outside = begun == np.sort(self._lasts[general]).searchsorted(steps, "left")
-        for (_, span), is_general in zip(self._spans(), general, strict=True):
-            if not is_general:
-                outside[span] = False
+        for _, span in self._spans(np.flatnonzero(~general)):
+            outside[span] = False
         return np.asarray(outside)

@@ -84,18 +84,33 @@ def notes(reading: Reading) -> list[str]:
         found.append(f"AP is only known to lie between {low:.4f} and {high:.4f}: raise max_bytes.")
     if period.passes_retention:
         found.append(f"The period is cut to the retention of {duration_text(settings.retention)}.")
-    if progress.newest and progress.clock and progress.newest - progress.clock > settings.horizon:
+    if silent := reading.silent_incidents:
+        found.append(f"Missed because the source sent nothing: {text.counted(silent, 'incident')}.")
+    if period.too_old:
         found.append(
-            f"The newest stamp, {text.moment(as_datetime(progress.newest))}, is far ahead of the "
-            "others. If it is wrong, ask with from and to, not window."
+            f"Not judged, as the start is past the retention: "
+            f"{text.counted(len(period.too_old), 'incident')}."
+        )
+    newest, clock = progress.newest, progress.clock
+    if (
+        newest
+        and clock
+        and newest < period.end
+        and (clock < period.start or newest - clock > settings.horizon)
+    ):
+        found.append(
+            f"The newest stamp, {text.moment(as_datetime(newest))}, is well ahead of the others. "
+            "If it is wrong, ask with from and to, not window."
         )
     return found
 
 
-def metrics(period: Period, by: Field | None = None, threshold: float | None = None) -> Figures:
-    threshold = period.stream.settings.threshold if threshold is None else threshold
-    reading = Reading(period, period.whole)
-    answer = heading(period) | reading.figures(threshold) | {"notes": notes(reading)}
+def summary(reading: Reading, threshold: float | None = None) -> Figures:
+    return heading(reading.period) | reading.figures(threshold) | {"notes": notes(reading)}
+
+
+def metrics(period: Period, by: Field | None, threshold: float | None) -> Figures:
+    answer = summary(Reading(period, period.whole), threshold)
     if by:
         answer["parts"] = [Reading(period, part).figures(threshold) for part in period.parts(by)]
     return answer

@@ -96,9 +96,9 @@ def create_app(service: Service, worker: Executor, token: str | None) -> FastAPI
 
 
 def _add_changes(api: APIRouter, service: Service, answer: Callable[..., Any]) -> None:
-    def add_batch(name: str, batch: list[Any], add: Callable[[Stream, Any], int]) -> dict[str, int]:
-        accepted = service.change(name, lambda stream: add(stream, batch))
-        return {"accepted": accepted, "ignored": len(batch) - accepted}
+    def add_batch(name: str, batch: list[Any], add: Callable[..., Any]) -> dict[str, int]:
+        counts: dict[str, int] = service.change(name, lambda stream: add(stream, batch))
+        return counts | {"ignored": len(batch) - counts["accepted"]}
 
     @api.post("/v1/streams/{name}/predictions", openapi_extra=_takes(events.PREDICTIONS))
     async def add_predictions(name: str, body: Body) -> Any:
@@ -137,6 +137,11 @@ def _add_changes(api: APIRouter, service: Service, answer: Callable[..., Any]) -
             return {"id": id, "existed": existed}
 
         return await answer(withdraw)
+
+    @api.delete("/v1/streams/{name}")
+    async def drop_stream(name: str) -> Any:
+        """Forget a stream and all that it holds, for good."""
+        return await answer(lambda: {"stream": name, "existed": service.drop(name)})
 
 
 def _add_questions(api: APIRouter, service: Service, answer: Callable[..., Any]) -> None:

@@ -9,7 +9,7 @@ from streameval.inputs.times import SECOND, as_datetime, duration_text
 from streameval.metrics import curves, rates
 from streameval.metrics.rates import Counts, ratio
 from streameval.monitor import answers
-from streameval.monitor.figures import Figures, Reading
+from streameval.monitor.figures import Figures, Reading, as_fired
 from streameval.monitor.period import Period
 
 _MOST_BUCKETS = 32
@@ -23,7 +23,11 @@ def data(period: Period) -> Figures:
     reading = Reading(period, period.whole)
     names = period.stream.origins.by
     return {
-        "metrics": answers.metrics(period, "source"),
+        "metrics": answers.summary(reading),
+        "parts": [
+            dict(part.only) | as_fired(part.outcomes, period.stream) | Reading(period, part).areas()
+            for part in period.parts("source")
+        ],
         "settings": period.stream.settings.written(),
         "sources": sorted(name for (name,) in names("source").names if name),
         "versions": sorted(name for (name,) in names("version").names if name),

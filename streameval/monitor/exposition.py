@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 from streameval.inputs.times import SECOND
 from streameval.integrations.prometheus import Sample, families
 from streameval.monitor.figures import Reading, as_fired
-from streameval.monitor.period import Period, split
+from streameval.monitor.period import Period
 from streameval.monitor.settings import window_text
 from streameval.monitor.stream import Stream
 
@@ -59,8 +59,7 @@ def _gauges(period: Period) -> dict[str, float]:
 
 
 def _by_source(period: Period) -> Iterator[tuple[dict[str, str], dict[str, float]]]:
-    sources = period.stream.origins.by("source")
-    for (name,), outcomes in zip(sources.names, split(period.outcomes, sources), strict=False):
-        if name and len(outcomes):
+    for (name,), outcomes in period.stream.origins.by("source").split(period.outcomes).items():
+        if name:
             figures = as_fired(outcomes, period.stream)
             yield {"source": name}, {key: figures[key] for key in _PER_SOURCE}

@@ -121,14 +121,21 @@ class Reading:
         )
 
     def _judged_alarms(self, column: str) -> AlarmsResult:
-        part, spans = self.part, self.part.incidents
+        part = self.part
+        result = self._alarms(part.peaks, column, part.nearby)
+        if (
+            part.longer_peaks is None
+            and part.incidents == part.nearby
+            and "version" not in part.only
+        ):
+            return result
         around = part.peaks if part.longer_peaks is None else part.longer_peaks
+        judge = self._alarms(around, column, part.incidents)
         if "version" in part.only:  # a version cannot miss what happened while another ran
-            silent = set(self._alarms(around, column, spans).silent)
-            spans = [span for span in spans if span.incident() not in silent]
-        result = self._alarms(part.peaks, column, spans)
-        if around is not part.peaks:
-            result._judge_incidents_as(self._alarms(around, column, spans))
+            silent = set(judge.silent)
+            ran = [span for span in part.incidents if span.incident() not in silent]
+            judge = self._alarms(around, column, ran)
+        result._judge_incidents_as(judge)
         return result
 
     @cached_property
@@ -149,7 +156,7 @@ class Reading:
             return unknown(INCIDENT_KEYS, NO_INCIDENTS)
         return _of(getattr(self, which).at_threshold(threshold), INCIDENT_KEYS)
 
-    def _areas(self) -> Figures:
+    def areas(self) -> Figures:
         panel, exact = self.panel, {"exact": bool(self.panel.exact[0])}
         if self._stream.settings.truth == "verdicts":
             bounds = {f"{area}_bounds": [math.nan] * 2 for area in AREAS}
@@ -186,6 +193,10 @@ class Reading:
         return [version or None for version in sorted(present)]
 
     @property
+    def silent_incidents(self) -> int:
+        return len(self.fired_alarms.silent) if self.part.incidents else 0
+
+    @property
     def outdated(self) -> int:
         outcomes, outdated = self.part.outcomes, self.period.outdated
         if not outdated:
@@ -196,12 +207,13 @@ class Reading:
     def as_fired(self) -> Figures:
         return merged(
             as_fired(self.part.outcomes, self._stream),
-            self._areas(),
+            self.areas(),
             self._incident_figures("fired_alarms", 1),
-            {"outdated": self.outdated},
+            {"silent_incidents": self.silent_incidents, "outdated": self.outdated},
         )
 
-    def figures(self, threshold: float) -> Figures:
+    def figures(self, threshold: float | None) -> Figures:
+        threshold = self._stream.settings.threshold if threshold is None else threshold
         return merged(
             {field: name or None for field, name in self.part.only.items()},
             self.as_fired(),

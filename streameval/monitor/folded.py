@@ -95,12 +95,12 @@ class Folded:
             block = range(step, min(start, steps.stop))
             yield self._cache.get((self._store.number, block, kind), read, block)
 
-    def records(self, column: Literal["outcome", "peaks"], steps: range) -> Iterator[Array]:
-        """Their bytes."""
-
+    def records(
+        self, column: Literal["outcome", "peaks"], layout: np.dtype[Any], steps: range
+    ) -> Iterator[Array]:
         def read(block: range) -> Array:
             found = self._store.steps(column, block)
-            return joined((entry[2] for some in found for entry in some), np.dtype(np.uint8))
+            return joined((entry[2] for some in found for entry in some), layout)
 
         return self._by_block(steps, column, read)
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from streameval.inputs.arrays import Array
 from streameval.inputs.times import LATEST, as_datetime, read_time
 from streameval.metrics.incidents import Incident
+from streameval.monitor import limits
 from streameval.monitor.events import IncidentFields, as_text
 from streameval.monitor.origins import Origins
 
@@ -30,11 +32,16 @@ class Span(NamedTuple):
         return self.first <= last and first <= self.last
 
     def incident(self) -> Incident:
-        end = None if self.last == LATEST else as_datetime(self.last)
-        return Incident(as_datetime(self.first), end, self.source or None)
+        return _incident(self)
 
     def written(self) -> dict[str, Any]:
-        return vars(self.incident())
+        return dict(vars(self.incident()))
+
+
+@lru_cache(limits.INCIDENTS)
+def _incident(span: Span) -> Incident:
+    end = None if span.last == LATEST else as_datetime(span.last)
+    return Incident(as_datetime(span.first), end, span.source or None)
 
 
 def changed_by(old: Span | None, new: Span | None) -> list[Span]:
@@ -56,8 +63,15 @@ def inside(rows: Array, spans: Iterable[Span], origins: Origins) -> Array:
     for span in spans:
         if span.overlaps(first, last):
             by_source[span.source].append(span[:2])
-    for source, own in by_source.items():
-        at = np.isin(rows["origin"], origins.matching({"source": source} if source else {}))
-        firsts, lasts = np.sort(np.array(own), axis=0).T
-        flags[at] |= firsts.searchsorted(times[at], "right") > lasts.searchsorted(times[at], "left")
-    return flags
+    if not by_source:
+        return flags
+    sources = origins.by("source")
+    for (source,), at in zip(sources.names, sources.places(rows["origin"]), strict=True):
+        if source and len(at) and source in by_source:
+            flags[at] = _within(times[at], by_source[source])
+    return flags | _within(times, by_source[""]) if "" in by_source else flags
+
+
+def _within(times: Array, ends: list[tuple[int, int]]) -> Array:
+    firsts, lasts = np.sort(np.array(ends), axis=0).T
+    return np.asarray(firsts.searchsorted(times, "right") > lasts.searchsorted(times, "left"))

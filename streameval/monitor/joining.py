@@ -23,7 +23,8 @@ class Join:
         # Stored rows that get their first label, and those whose label is revised.
         self.labelled: dict[str, Row] = {}
         self.revised: dict[str, Row] = {}
-        self.labels = 0
+        # The labels that were no retries, and those that met their prediction.
+        self.labels = self.joined = 0
 
     @property
     def more_waiting(self) -> int:
@@ -37,6 +38,7 @@ class Join:
             if name in self._waiting:
                 row.label, row.revision = self._waiting.pop(name)
                 self._matched.append(name)
+                self.joined += 1
             return True
         differences = {
             "time": known.time != row.time,
@@ -51,8 +53,8 @@ class Join:
                 raise Refusal(HTTPStatus.CONFLICT, reason)
         return False
 
-    def add_label(self, name: str, label: int, revision: int) -> bool:
-        """False for a retry, or a revision that has been overtaken."""
+    def add_label(self, name: str, label: int, revision: int) -> None:
+        """A retry changes nothing, nor does a revision that has been overtaken."""
         row = self._rows.get(name)
         known = (row.label, row.revision) if row else self._waiting.get(name, (UNLABELLED, -1))
         if revision == known[1] and label != known[0]:
@@ -62,15 +64,15 @@ class Join:
                 "to correct it, post a label with a higher revision",
             )
         if revision <= known[1]:
-            return False
+            return
         if row is None:
             self._waiting[name] = self._to_wait[name] = label, revision
         else:
             if name not in self.new and name not in self.labelled:
                 (self.labelled if row.label == UNLABELLED else self.revised)[name] = row
             row.label, row.revision = label, revision
+            self.joined += 1
         self.labels += 1
-        return True
 
     def write(self, clock: int | None) -> None:
         self._store.add_predictions(self.new)

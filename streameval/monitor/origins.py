@@ -8,6 +8,7 @@ import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.monitor import limits
+from streameval.state.segments import order_by_part
 
 Field = Literal["source", "version"]
 
@@ -20,6 +21,17 @@ class Grouping(NamedTuple):
     fields: tuple[Field, ...]
     names: list[tuple[str, ...]]
     of_origin: Array
+
+    def places(self, origins: Array) -> list[Array]:
+        """For each group, where its origins stand among these."""
+        groups = self.of_origin[origins]
+        ends = np.bincount(groups, minlength=len(self.names)).cumsum()
+        return np.split(order_by_part(groups), ends)[:-1]
+
+    def split(self, records: Array) -> dict[tuple[str, ...], Array]:
+        """The records of each group that has some."""
+        named = zip(self.names, self.places(records["origin"]), strict=True)
+        return {name: records.take(places) for name, places in named if len(places)}
 
 
 class Origins:
@@ -54,6 +66,10 @@ class Origins:
                 of_origin[number] = groups.setdefault(name, len(groups))
             self._groupings[fields] = Grouping(fields, list(groups), of_origin)
         return self._groupings[fields]
+
+    def of_source(self, source: str) -> list[int]:
+        """Those that an incident concerns: with no source, all."""
+        return self.matching({"source": source} if source else {})
 
     def matching(self, wanted: Mapping[Field, str]) -> list[int]:
         return [

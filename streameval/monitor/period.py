@@ -1,5 +1,6 @@
 """All that is known of a stream between two times, from its live rows and its folded steps."""
 
+import time
 from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
 from itertools import chain
@@ -12,11 +13,10 @@ from streameval.inputs.times import EARLIEST, LATEST
 from streameval.monitor import summaries
 from streameval.monitor.incidents import Span
 from streameval.monitor.live import in_bundles
-from streameval.monitor.origins import Field, Grouping
+from streameval.monitor.origins import Field
 from streameval.monitor.records import OUTCOME, PEAK, ROW, joined
 from streameval.monitor.stream import Stream
 from streameval.state.cells import Cells
-from streameval.state.segments import order_by_part
 
 
 class Part(NamedTuple):
@@ -25,8 +25,10 @@ class Part(NamedTuple):
     only: Mapping[Field, str]
     outcomes: Array
     cells: Cells
-    incidents: list[Span]
     peaks: Array
+    incidents: list[Span]
+    # Those, and the others that excuse an alarm but cannot be judged here.
+    nearby: list[Span]
     # If the period cuts an incident, the peaks over all of its incidents.
     longer_peaks: Array | None
 
@@ -43,6 +45,7 @@ class Period:
     ) -> None:
         step, progress = stream.settings.step, stream.progress
         mark, floor = (EARLIEST if t is None else t for t in (progress.mark, progress.floor))
+        self._open_ended = end is None
         if end is None:
             end = LATEST if progress.newest is None else progress.newest + 1
         self.passes_retention = start is not None and start < floor and progress.floor is not None
@@ -52,13 +55,17 @@ class Period:
         self.stream, self.only = stream, only or {}
         self._folded = range(self.start // step, min(self.end, mark) // step)
         self._pages, self._loose = stream.live.split(self.start, self.end)
-        self._late = joined([page.late for page in self._pages], ROW)
         self._origins = stream.origins.matching(self.only)
 
     @classmethod
     def newest(cls, stream: Stream, length: int, only: Mapping[Field, str] | None = None) -> Self:
         newest = stream.progress.newest
         return cls(stream, None if newest is None else newest + 1 - length, None, only)
+
+    @property
+    def _late(self) -> Array:
+        """Never kept: another period's read may move them into their pages."""
+        return joined([page.late for page in self._pages], ROW)
 
     def _own(self, records: Array) -> Array:
         return records[np.isin(records["origin"], self._origins)] if self.only else records
@@ -67,23 +74,25 @@ class Period:
     def outcomes(self) -> Array:
         """A step and origin may have several entries, which add up."""
         make = partial(summaries.outcomes_of, settings=self.stream.settings)
-        pieces = [
-            *self.stream.folded.records("outcome", self._folded),
-            *(page.summary("outcomes", make) for page in self._pages),
-            make(self._loose),
-            summaries.outcomes_of_late_labels(self._late, self.stream.settings),
-        ]
-        return self._own(joined(pieces, OUTCOME))
+        pieces = chain(
+            self.stream.folded.records("outcome", OUTCOME, self._folded),
+            (page.summary("outcomes", make) for page in self._pages),
+            [
+                make(self._loose),
+                summaries.outcomes_of_late_labels(self._late, self.stream.settings),
+            ],
+        )
+        return joined(map(self._own, pieces), OUTCOME)
 
     @cached_property
     def peaks(self) -> Array:
         make = partial(summaries.peaks_of, settings=self.stream.settings)
-        pieces = [
-            *self.stream.folded.records("peaks", self._folded),
-            *(page.summary("peaks", make) for page in self._pages),
-            make(self._loose),
-        ]
-        return self._own(joined(pieces, PEAK))
+        pieces = chain(
+            self.stream.folded.records("peaks", PEAK, self._folded),
+            (page.summary("peaks", make) for page in self._pages),
+            [make(self._loose)],
+        )
+        return joined(map(self._own, pieces), PEAK)
 
     @cached_property
     def outdated(self) -> set[tuple[int, int]]:
@@ -128,44 +137,55 @@ class Period:
         return self.stream.settings.truth == "incidents" or bool(self.stream.incidents)
 
     @cached_property
-    def whole(self) -> Part:
-        tolerance = self.stream.settings.tolerance
+    def _nearby(self) -> list[Span]:
+        # With no end given, an incident after the last row counts: the detector may have died.
+        last = max(self.end - 1, time.time_ns() // 1000) if self._open_ended else self.end - 1
+        reach = last + self.stream.settings.tolerance
         spans = _of_source(list(self.stream.incidents.values()), self.only)
-        spans = [span for span in spans if span.overlaps(self.start, self.end - 1 + tolerance)]
-        longer = None
+        return [span for span in spans if span.overlaps(self.start, reach)]
+
+    @cached_property
+    def too_old(self) -> list[Span]:
+        """The incidents whose first alarm may have been dropped."""
+        floor, tolerance = self.stream.progress.floor, self.stream.settings.tolerance
+        return [s for s in self._nearby if floor is not None and s.first - tolerance < floor]
+
+    @cached_property
+    def whole(self) -> Part:
+        settings, too_old, longer = self.stream.settings, set(self.too_old), None
+        spans = [
+            span
+            for span in self._nearby
+            if span not in too_old and (self._open_ended or span.first < self.end)
+        ]
         if spans:
-            start, end = min(s.first for s in spans) - tolerance, max(s.last for s in spans) + 1
             # Whole alarm steps, since an incident is caught by any that it overlaps.
-            step = self.stream.settings.alarm_step
-            start, end = start // step * step, -(-end // step) * step
-            newest = self.stream.progress.newest or 0
-            if start < self.start or min(end, newest + 1) > self.end:
+            step = settings.alarm_step
+            start = (min(span.first for span in spans) - settings.tolerance) // step * step
+            end = (max(span.last for span in spans) // step + 1) * step
+            if start < self.start or min(end, (self.stream.progress.newest or 0) + 1) > self.end:
                 longer = Period(self.stream, start, end, self.only).peaks
         peaks = self.peaks if self.has_incidents else np.empty(0, PEAK)
-        return Part(self.only, self.outcomes, self.cells(), spans, peaks, longer)
+        return Part(self.only, self.outcomes, self.cells(), peaks, spans, self._nearby, longer)
 
     def parts(self, by: Field) -> Iterator[Part]:
-        """Those that have rows, in the order of their names."""
+        """Those that have rows or incidents of their own, in the order of their names."""
         whole, grouping, cells = self.whole, self.stream.origins.by(by), self.cells(by)
-        outcomes, peaks = (split(records, grouping) for records in (whole.outcomes, whole.peaks))
-        longer = None if whole.longer_peaks is None else split(whole.longer_peaks, grouping)
-        for group, (name,) in sorted(enumerate(grouping.names), key=lambda named: named[1]):
-            if len(outcomes[group]):
-                only = {**self.only, by: name}
-                yield Part(
-                    only,
-                    outcomes[group],
-                    cells.window(group, group + 1),
-                    _of_source(whole.incidents, only),
-                    peaks[group],
-                    None if longer is None else longer[group],
-                )
-
-
-def split(records: Array, grouping: Grouping) -> list[Array]:
-    groups = grouping.of_origin[records["origin"]]
-    ends = np.bincount(groups, minlength=len(grouping.names)).cumsum()
-    return np.split(records.take(order_by_part(groups)), ends[:-1])
+        outcomes, peaks = grouping.split(whole.outcomes), grouping.split(whole.peaks)
+        longer = None if whole.longer_peaks is None else grouping.split(whole.longer_peaks)
+        silent = {(span.source,) for span in whole.incidents if span.source and by == "source"}
+        groups = {name: group for group, name in enumerate(grouping.names)}
+        for name in sorted(outcomes.keys() | silent):
+            only, group = {**self.only, by: name[0]}, groups.get(name, len(groups))
+            yield Part(
+                only,
+                outcomes.get(name, whole.outcomes[:0]),
+                cells.window(group, group + 1),
+                peaks.get(name, whole.peaks[:0]),
+                _of_source(whole.incidents, only),
+                _of_source(whole.nearby, only),
+                None if longer is None else longer.get(name, whole.peaks[:0]),
+            )
 
 
 def _of_source(spans: list[Span], only: Mapping[Field, str]) -> list[Span]:

@@ -1,14 +1,13 @@
 """How far a stream has come: its totals, and its clock of event time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.monitor.settings import Settings
-
-# Later stamps that must bear a time out before the clock moves to it.
-WITNESSES = 2
+from streameval.state.segments import changes
 
 
 @dataclass(frozen=True)
@@ -25,19 +24,20 @@ class Progress:
     clock: int | None = None
     mark: int | None = None  # the rows before it are folded
     floor: int | None = None  # the steps before it are dropped
+    latest: Sequence[int] = ()  # the last two stamps to arrive ahead of the clock
 
-    def advanced(self, stamps: Array, settings: Settings) -> tuple["Progress", Array]:
-        """With the clock moved by these stamps, and those of them that are still ahead of it."""
+    def advanced(self, stamps: Array) -> "Progress":
+        """The clock moves to a time once three different stamps in a row have all reached it."""
         if not len(stamps):
-            return self, stamps
+            return self
         newest = int(stamps.max() if self.newest is None else stamps.max(initial=self.newest))
-        ahead = np.unique(stamps if self.clock is None else stamps[stamps > self.clock])
-        borne_out = np.flatnonzero(ahead[WITNESSES:] - ahead[:-WITNESSES] <= settings.retention)
-        if not len(borne_out):
-            return replace(self, newest=newest), ahead
-        return replace(self, newest=newest, clock=int(ahead[borne_out[-1]])), ahead[
-            borne_out[-1] + 1 :
-        ]
+        ahead = np.concatenate([np.array(self.latest, np.int64), stamps])
+        ahead = ahead if self.clock is None else ahead[ahead > self.clock]
+        ahead = ahead[changes(ahead)]
+        first, second, third = ahead[:-2], ahead[1:-1], ahead[2:]
+        reached = np.minimum(np.minimum(first, second), third)[first != third]
+        clock = int(reached.max()) if len(reached) else self.clock
+        return replace(self, newest=newest, clock=clock, latest=ahead[-2:].tolist())
 
     def due(self, settings: Settings) -> "Progress":
         """With the mark and the floor where the clock puts them. Neither ever moves back."""

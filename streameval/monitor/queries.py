@@ -1,5 +1,6 @@
 """The query parameters of the questions."""
 
+import re
 from contextlib import suppress
 from typing import Annotated, Any, Self
 
@@ -69,6 +70,8 @@ class ThresholdQuery(PeriodQuery):
 def _time(name: str, text: str | None) -> int | None:
     if text is None:
         return None
+    if re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d", text):
+        raise InputError(f"{name}={text} could be a date or epoch seconds: add dashes, or .0")
     given: str | float = text
     with suppress(ValueError):
         given = float(text)

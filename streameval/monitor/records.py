@@ -28,11 +28,11 @@ _ROW = struct.Struct("<qqdi?b")
 OUTCOME = np.dtype(
     [
         ("step", "<i8"),
-        ("origin", "<i8"),
+        ("origin", "<i4"),
         ("threshold", "<f8"),
         ("highest_unfired", "<f8"),
         # By label (none, 0, 1), whether the row fired, and whether it reaches the threshold.
-        ("counts", "<i8", (3, 2, 2)),
+        ("counts", "<i4", (3, 2, 2)),
     ]
 )
 # The rows of one alarm step and origin.

@@ -58,11 +58,20 @@ class Service:
             return apply(self.streams[name])
         require_short("a stream's name", name)
         limits.require_within(len(self.streams) + 1, limits.STREAMS, "streams")
-        store = self._store.stream(len(self.streams), name)
+        taken = {stream.store.number for stream in self.streams.values()}
+        store = self._store.stream(min(set(range(len(taken) + 1)) - taken), name)
         stream = Stream(store, self._config.settings(name), Progress(), self._cache)
         answer = apply(stream)
         self.streams[name] = stream
         return answer
+
+    def drop(self, name: str) -> bool:
+        """Whether there was such a stream."""
+        if stream := self.streams.get(name):
+            with stream.store.transaction():
+                stream.store.drop_all()
+            self.streams.pop(name).folded.forget()
+        return stream is not None
 
 
 def require_short(what: str, name: str) -> None:

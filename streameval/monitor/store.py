@@ -146,6 +146,19 @@ class StreamStore:
         texts = json.dumps(settings), json.dumps(progress)
         self._run("INSERT OR REPLACE INTO streams VALUES (?, ?, ?, ?)", self.name, *texts)
 
+    def drop_all(self) -> None:
+        for table in (
+            "origins",
+            "predictions",
+            "waiting",
+            "batches",
+            "incidents",
+            "steps",
+            "outdated",
+        ):
+            self._run(f"DELETE FROM {table} WHERE stream = ?")
+        self._run("DELETE FROM streams WHERE number = ?")
+
     def origins(self) -> dict[int, tuple[str, str]]:
         found = self._run("SELECT number, source, version FROM origins WHERE stream = ?")
         return {number: (source, version) for number, source, version in found}

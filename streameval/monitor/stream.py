@@ -38,21 +38,18 @@ class Stream:
         records = store.records()
         while len(rows := joined(islice(records, PAGE_ROWS), ROW)):
             self.live.append(self._judged(rows))
-        after_clock = EARLIEST if progress.clock is None else progress.clock + 1
-        self._ahead = self.live.between(after_clock, LATEST + 1)["time"]
 
     def save(self, progress: Progress) -> None:
         """Within a transaction."""
         self.store.put_stream(self.settings.written(), asdict(progress))
 
-    def add_predictions(self, batch: Sequence[events.Prediction]) -> int:
-        """Returns how many were not retries."""
+    def add_predictions(self, batch: Sequence[events.Prediction]) -> dict[str, int]:
         times = events.times_of(batch)
         self._refuse_future(times)
         mark = self.progress.mark
         if mark is not None and len(late := np.flatnonzero(times < mark)):
             if self.store.has_batch(_digest(batch)):
-                return 0
+                return {"accepted": 0}
             raise self._too_late(int(late[0]), int(times[late[0]]), mark)
 
         ids = [as_text(item["id"]) for item in batch]
@@ -68,16 +65,15 @@ class Stream:
             if (label := item.get("label")) is not None:
                 join.add_label(name, int(label), 0)
         self._commit(join, origins, batch)
-        return len(join.new)
+        return {"accepted": len(join.new)}
 
-    def add_labels(self, batch: Sequence[events.Label]) -> int:
-        """Returns how many were neither retries nor overtaken."""
+    def add_labels(self, batch: Sequence[events.Label]) -> dict[str, int]:
         ids = [as_text(item["id"]) for item in batch]
         join = Join(self.store, ids, self.progress.waiting_labels > 0)
         for item, name in zip(batch, ids, strict=True):
             join.add_label(name, int(item["label"]), item.get("revision") or 0)
         self._commit(join, self.origins, ())
-        return join.labels
+        return {"accepted": join.labels, "waiting": join.labels - join.joined}
 
     def _refuse_future(self, times: Array) -> None:
         limit = self.settings.max_future
@@ -102,13 +98,13 @@ class Stream:
             )
             raise limits.Refusal(HTTPStatus.CONFLICT, reason)
         new, before = _as_array(join.new.values()), self.progress
-        progress, ahead = replace(
+        progress = replace(
             before,
             predictions=before.predictions + len(new),
             fired=before.fired + int(np.count_nonzero(new["fired"])),
-            labels=before.labels + join.labels,
+            labels=before.labels + join.joined,
             waiting_labels=before.waiting_labels + join.more_waiting,
-        ).advanced(np.concatenate([self._ahead, new["time"]]), self.settings)
+        ).advanced(new["time"])
         with self.store.transaction():
             join.write(progress.clock)
             if origins is not self.origins:
@@ -119,7 +115,7 @@ class Stream:
                 self.store.add_batch(_digest(batch), int(new["time"].max()))
             self.save(progress)
 
-        self.progress, self.origins, self._ahead = progress, origins, ahead
+        self.progress, self.origins = progress, origins
         for page, rows in self.live.by_page(self._judged(_as_array(join.labelled.values()))):
             page.add_labels(rows)
         for page, rows in self.live.by_page(self._judged(_as_array(join.revised.values()))):
@@ -155,18 +151,23 @@ class Stream:
             if new:
                 self.store.put_incident(name, *new)
             for first, last, source in changed:
-                origins = self.origins.matching({"source": source} if source else {})
+                origins = self.origins.of_source(source)
                 self.store.outdate(range(first // step, last // step + 1), origins)
             self.save(self.progress)
 
         self.incidents.pop(name, None)
         if new:
             self.incidents[name] = new
-        for page in {
-            p for span in changed for p in self.live.overlapping(span.first, span.last + 1)
-        }:
-            self._judged(page.rows())
-            page.forget_summaries()
+        for span in changed:
+            self._judge_again(span)
+
+    def _judge_again(self, span: Span) -> None:
+        for page in self.live.overlapping(span.first, span.last + 1):
+            rows = page.between(span.first, span.last + 1)
+            rows = rows[np.isin(rows["origin"], self.origins.of_source(span.source))]
+            before = rows["label"].copy()
+            if (self._judged(rows)["label"] != before).any():
+                page.relabel(rows)
 
     def fold(self) -> None:
         """A failure loses nothing: the rows stay live, and the next batch tries again."""

@@ -17,14 +17,15 @@ from streameval.metrics.curves import PrCurve, RocCurve, corners, outline
 from streameval.metrics.panel import Panel
 from streameval.metrics.rates import ratio, share
 from streameval.report import style
+from streameval.state.segments import changes
 
 # Finer than the pixels of any plot.
 STRIPS = 2000
 _MOST_PARTS = 200
 
 
-def _axes(ax: Axes) -> None:
-    style.unit_square(ax, "Precision and recall", "recall", "precision")
+def _axes(ax: Axes, title: str = "Precision and recall") -> None:
+    style.unit_square(ax, title, "recall", "precision")
 
 
 def _area(result: Any, key: str) -> str:
@@ -40,7 +41,8 @@ def _steps(ax: Axes, recall: Array, best: Array, **keywords: Any) -> Any:
 def _raw_and_interpolated(ax: Axes, recall: Array, precision: Array) -> Any:
     kept = outline(recall, precision, STRIPS)
     recall, precision = recall[kept], precision[kept]
-    line = _steps(ax, recall, np.maximum.accumulate(precision[::-1])[::-1])
+    best, gains = np.maximum.accumulate(precision[::-1])[::-1], changes(recall)
+    line = _steps(ax, recall[gains], best[gains])
     ax.plot(recall, precision, color=line.get_color(), alpha=0.35, linewidth=1)
     return line
 
@@ -87,7 +89,7 @@ def pr_result(ax: Axes, result: BinaryResult, point: CountsResult | None = None)
 
 def pr_parts(ax: Axes, average: Average) -> None:
     """Each part's interpolated curve, and their average."""
-    _axes(ax)
+    _axes(ax, f"Interpolated precision by {'class' if average._of_classes else 'group'}")
     panel = average._panel
     shown = np.flatnonzero(panel.counts.positives)
     if not len(shown):
@@ -115,7 +117,7 @@ def pr_parts(ax: Axes, average: Average) -> None:
 
 def comparison(ax: Axes, compared: Comparison) -> None:
     """Both interpolated curves. The gap between them has the colour of the higher one."""
-    _axes(ax)
+    _axes(ax, "Interpolated precision")
     if compared._curves is None:
         style.remark(ax, "There are no curves to compare.")
         return

@@ -13,7 +13,7 @@ import matplotlib
 from streameval.metrics import markup, text
 from streameval.metrics.alarms import AlarmsResult
 from streameval.metrics.binary import BinaryResult
-from streameval.metrics.classes import ConfusionResult
+from streameval.metrics.classes import ConfusionResult, MultilabelResult
 from streameval.metrics.comparison import Comparison, pooled
 from streameval.metrics.groups import GroupedResult
 from streameval.metrics.markup import escape
@@ -45,7 +45,10 @@ def body(
 def page(title: str, content: str, notes: Sequence[str]) -> str:
     sheet = files("streameval.report").joinpath("page.css").read_text("utf-8")
     title = escape(text.printable(title))
-    listed = "".join(f'<p class="note">{escape(text.printable(note))}</p>\n' for note in notes)
+    listed = "".join(
+        f'<p class="note{" met" * note.startswith("met:")}">{escape(text.printable(note))}</p>\n'
+        for note in notes
+    )
     return (
         '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
@@ -107,7 +110,11 @@ def _headline(result: Any) -> Iterator[str]:
             f"{FEW_GROUPS} or more independent groups, such as a hash of the row id."
         )
     else:
-        yield _remark("The ranges are 95% intervals, which take the rows to be independent.")
+        wide = " Those of averages over labels err on the wide side."
+        yield _remark(
+            "The ranges are 95% intervals, which take the rows to be independent."
+            + wide * isinstance(whole, MultilabelResult)
+        )
 
 
 def _tables(result: Any, least_slice: int) -> Iterator[str]:

@@ -89,7 +89,8 @@ def drawings_of(thing: Any) -> list[Drawing]:
 
 def figure_of(drawings: list[Drawing]) -> Figure:
     """Side by side, with no need of a screen."""
-    figure = Figure((_SIZE[0] * len(drawings), _SIZE[1]), dpi=150, layout="constrained")
+    figure = Figure((_SIZE[0] * len(drawings), _SIZE[1]), dpi=150)
+    figure.set_layout_engine("constrained", w_pad=0.12, h_pad=0.12)
     for draw, ax in zip(drawings, figure.subplots(1, len(drawings), squeeze=False)[0], strict=True):
         draw(ax)
     return figure

@@ -56,7 +56,7 @@ def test_it_shows_the_figures_of_the_api(page, tmp_path):
         assert cells[:2] == [f"{tried['fp']:,}", f"{tried['fn']:,}"] and tried["fp"] > found["fp"]
 
         page.select_option("#version", "2")
-        expect(page.locator("#notes")).to_be_hidden()
+        expect(page.locator("#notes")).not_to_contain_text("versions")
         page.select_option("#stream", "v")
         expect(page.locator("#curve")).to_contain_text("only alarms that fired")
         page.set_viewport_size({"width": 400, "height": 800})

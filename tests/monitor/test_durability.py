@@ -66,13 +66,16 @@ def test_a_batch_longer_than_the_horizon_can_be_retried(monitor):
 @pytest.mark.parametrize("days", [6, 30, 700])
 def test_a_bad_stamp_folds_nothing(monitor, days):
     api = monitor()
-    rows = [row(n, n * HOUR, 0.9) for n in range(100)]
-    api.predict(*rows, *(row(f"bad{n}", (4 + days) * DAY, 0.1) for n in range(50)))
+    bad = (4 + days) * DAY
+    # Ten scattered ones, and then one on many rows.
+    api.predict(*(row(n, n * HOUR + (bad if n % 10 == 5 else 0), 0.9) for n in range(100)))
+    api.predict(*(row(f"bad{n}", bad, 0.1) for n in range(50)))
     api = monitor()
-    api.predict(row("next", 100 * HOUR, 0.1), row("other bad", (4 + days) * DAY + 1, 0.1))
+    api.predict(row("next", 100 * HOUR, 0.1), row("other bad", bad + 1, 0.1))
     api.label((0, 1))
     found = api.metrics()
-    assert (found["count"], found["expired"], len(found["notes"])) == (1, 0, 1 + (days > 7))
+    assert (found["count"], found["expired"]) == (1, 0)
+    assert "well ahead of the others" in api.metrics(window="24h")["notes"][0]
     for stamp in (time.time() + DAY, 1000 * time.time()):
         assert api.send("POST", "predictions", [{"id": "x", "time": stamp, "score": 0}])[0] == 422
 
@@ -96,6 +99,19 @@ def test_all_that_passes_the_retention_is_dropped(monitor, tmp_path):
     assert "retention" in api.metrics(window="90d")["notes"][0]
     assert api.get("/v1/streams")[0]["predictions"] == 36 * 9
     assert api.send("PUT", "incidents/old", {"start": START, "end": START})[0] == 409
+
+
+def test_a_dropped_stream_leaves_nothing_and_spares_the_others(monitor):
+    api = monitor()
+    rows = [row(n, n * DAY, 0.9, label=1) for n in range(20)]
+    for name in ("s", "kept"):
+        api.on(name).predict(*rows)
+        kept = api.on(name).metrics()
+    assert [api.ok("DELETE", "/v1/streams/s")["existed"] for _ in range(2)] == [True, False]
+    api.predict(*(one | {"label": 0} for one in rows))
+    for _ in range(2):
+        assert (api.metrics()["fp"], api.metrics()["tp"], api.on("kept").metrics()) == (20, 0, kept)
+        api = monitor()
 
 
 def keep_sending(port, stream, stop):

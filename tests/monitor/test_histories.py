@@ -55,7 +55,7 @@ def check(api, rows, labels, max_bytes, incidents, chance):
         expected = alarms.compute(incidents).at_threshold(0.5).to_dict()
         assert_same(found["what_if"], expected)
         assert_same(found, {k: v for k, v in expected.items() if k != "threshold"})
-    assert [part[by] for part in found["parts"]] == sorted({r[by] for r in rows})
+    assert [p[by] for p in found["parts"] if p["predictions"]] == sorted({r[by] for r in rows})
     for part in found["parts"]:
         own = [r for r in rows if r[by] == part[by]]
         assert_same(part, offline(own, labels, max_bytes)[0].compute().to_dict())

@@ -51,6 +51,7 @@ def test_bad_predictions(api, body, message):
         ("metrics", {"window": "1h", "to": "5"}, "not both"),
         ("metrics", {"from": "9", "to": "5"}, "later than"),
         ("metrics", {"from": "2024-01-01T00:00 01:00"}, "%2B"),
+        ("metrics", {"from": "20240101"}, "could be a date or epoch seconds"),
         ("metrics", {"by": "site"}, "'source' or 'version'"),
         ("metrics", {"threshold": "nan"}, "finite"),
         ("threshold", {}, "pass one of min_recall"),
@@ -120,7 +121,7 @@ def test_a_token_guards_every_route_that_has_data(monitor):
     api = monitor(token="secret")
     paths = api.get("/openapi.json")["paths"] | {"/dashboard/s": ["get"]}
     routes = [(m.upper(), path) for path in paths for m in paths[path] if path != "/healthz"]
-    assert len(routes) == 11
+    assert len(routes) == 12
     for method, path in routes:
         path = path.format(name="s", id="1")
         for header in ("", "Bearer wrong", "Basic secret", "Bearer sécret"):

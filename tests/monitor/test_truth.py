@@ -23,7 +23,8 @@ def test_a_row_with_no_label_is_pending_and_then_expired(monitor):
     api.advance(7 * DAY)
     assert api.metrics(to=START + DAY)["pending"] == 1
     api.advance(7 * DAY + HOUR)
-    api.label(("b", 0))
+    assert api.label(("b", 0), ("a", 1))["waiting"] == 2
+    assert api.get("/v1/streams")[0]["labels"] == 1
     found = api.metrics(to=START + DAY)
     assert (found["count"], found["pending"], found["expired"]) == (1, 0, 1)
 
@@ -45,7 +46,7 @@ def test_a_retry_cannot_undo_a_correction(monitor, prediction_first):
     if prediction_first:
         api.predict(prediction)
     api.label(("a", 0, 2))
-    assert api.label(("a", 1, 1), ("a", 1)) == {"accepted": 0, "ignored": 2}
+    assert api.label(("a", 1, 1), ("a", 1)) == {"accepted": 0, "waiting": 0, "ignored": 2}
     api.predict(prediction)
     assert counts(api.metrics()) == (0, 1, 0, 0)
     status, refusal = api.send("POST", "labels", [{"id": "a", "label": 1, "revision": 2}])
@@ -141,6 +142,42 @@ def test_an_incident_that_the_window_cuts_is_judged_whole(monitor):
     found = api.metrics(window="24h")
     assert (found["caught"], found["time_to_detect"], found["fired"]) == (1, HOUR, 0)
     assert api.get("threshold", window="24h", min_incident_recall=1)["threshold"] == 0.9
+
+
+def test_the_first_read_after_labels_counts_them_once(monitor):
+    api = monitor()
+    api.predict(*(row(n, 100 * n, 0.9) for n in range(4)))
+    incident(api, "cut", -2 * DAY, 150)
+    api.label((0, 1), (1, 0))
+    found = api.metrics(window="24h")
+    assert (found["count"], found["pending"]) == (2, 2)
+    api.label((2, 1))
+    assert se.from_bytes(api.get("state", window="24h")).compute().count == 3
+
+
+def test_a_source_that_has_died_misses_its_incidents(monitor):
+    api = monitor(truth="incidents")
+    api.predict(row(1, 0, 0.9, source="a"))
+    incident(api, "caught", 0, 60, source="a")
+    incident(api, "after the last row", HOUR, 2 * HOUR, source="b")
+    incident(api, "planned", 1000 * 365 * DAY)
+    found = api.metrics(window="24h", by="source")
+    assert (found["incident_recall"], found["silent_incidents"]) == (0.5, 1)
+    assert [(p["source"], p["missed"]) for p in found["parts"]] == [("a", 0), ("b", 1)]
+    assert "sent nothing" in found["notes"][0]
+    assert not api.get("threshold", min_incident_recall=1)["met"]
+
+
+def test_an_incident_that_cannot_be_judged_here_still_excuses_alarms(monitor):
+    api = monitor(truth="incidents", retention="8d", tolerance="30m")
+    incident(api, "open", DAY + 600)
+    api.predict(*(row(n, n * HOUR - 60, 0.9 * (n == 24)) for n in range(48)))
+    found = api.metrics(to=START + DAY)
+    assert (found["fired"], found["false_alarms"], found["caught"], found["missed"]) == (1, 0, 0, 0)
+    assert api.metrics()["caught"] == 1
+    api.advance(10 * DAY)
+    found = api.metrics()
+    assert found["missed"] == 0 and "past the retention" in found["notes"][0]
 
 
 def test_a_version_does_not_miss_what_happened_before_it_ran(monitor):

@@ -118,12 +118,12 @@ function showWhatIf(data) {
   showCurve(data, tried);
 }
 
-function showTables({ metrics, incidents }) {
+function showTables({ parts, incidents }) {
   const badness = (part) => part.f1 ?? part.precision ?? 2;
   fillTable(
     "sources",
     ["source", "rows", "alarm rate", "labelled", "precision", "recall", "AP"],
-    metrics.parts.toSorted((a, b) => badness(a) - badness(b)).map((part) => [
+    parts.toSorted((a, b) => badness(a) - badness(b)).map((part) => [
       sourceName(part.source), amount(part.predictions), percent(part.alarm_rate), percent(part.label_coverage),
       rate(part.precision), rate(part.recall), rate(part.average_precision),
     ]),
@@ -162,7 +162,9 @@ function show(data) {
 const chosen = () => new URLSearchParams(location.hash.slice(1));
 
 function offer(id, names, ...others) {
-  $(id).replaceChildren(...others, ...names.map((name) => new Option(name, name, false, name === chosen().get(id))));
+  const wanted = chosen().get(id); // offered even if it is gone, so that the choice shown is the one asked for
+  const all = wanted && !names.includes(wanted) ? [...names, wanted] : names;
+  $(id).replaceChildren(...others, ...all.map((name) => new Option(name, name, false, name === wanted)));
 }
 
 async function get(path) {

@@ -1,0 +1,93 @@
+"""What the plots draw, and the tables in notebooks."""
+
+import numpy as np
+import pytest
+from matplotlib import rcParams
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+import streameval as se
+from streameval.report import curves, plot
+
+ODD = ["_<b>&", "$\\frac$", "\x1b[2J"]
+
+
+def drawn(thing):
+    ax = plot(thing, Figure((4, 3)).subplots())
+    FigureCanvasAgg(ax.figure).draw()
+    return ax
+
+
+def words(ax):
+    legend = ax.get_legend().get_texts() if ax.get_legend() else []
+    return [text.get_text() for text in (*legend, *ax.texts, *ax.get_yticklabels())]
+
+
+def fed(total, *rows, **keywords):
+    total.update(*rows, **keywords)
+    return total.compute()
+
+
+def test_the_pr_plot():
+    result = fed(se.Binary(threshold=0.7), [1, 0, 1, 1, 0], [0.9, 0.8, 0.7, 0.6, 0.5])
+    steps, raw, dot, chance = drawn(result).lines
+    assert steps.get_drawstyle() == "steps-pre" and raw.get_alpha() < 0.5
+    assert steps.get_xydata().tolist() == [[0, 1], [1 / 3, 1], [2 / 3, 0.75], [1, 0.75]]
+    curve = result.pr_curve()
+    assert set(map(tuple, raw.get_xydata())) == set(zip(curve.recall, curve.precision, strict=True))
+    assert dot.get_xydata().tolist() == [[2 / 3, 2 / 3]] and chance.get_ydata()[0] == 0.6
+    assert drawn(curve).lines[0].get_xydata().tolist() == steps.get_xydata().tolist()
+
+
+def test_thinning_does_not_show(monkeypatch):
+    monkeypatch.setitem(rcParams, "path.simplify", False)  # Matplotlib's own thinning
+    random = np.random.default_rng(0)
+    labels = random.random(100_000) < 0.2
+    result = fed(se.Binary(threshold=1), labels, random.normal(size=len(labels)) + labels)
+    for curve in (result.pr_curve(), result.roc_curve()):
+        thin = drawn(curve)
+        with monkeypatch.context() as patch:
+            patch.setattr(curves, "STRIPS", 10**6)
+            full = drawn(curve)
+        assert len(thin.lines[0].get_xdata()) < 8001 < len(full.lines[0].get_xdata())
+        one, other = (np.asarray(ax.figure.canvas.buffer_rgba(), int) for ax in (thin, full))
+        assert (abs(one - other).max(axis=2) > 64).mean() < 1e-3
+
+
+def test_names_stay_text():
+    result = fed(se.Multiclass(ODD), ODD, np.eye(3))
+    shown = ["_<b>&", "$\\frac$", "\\x1b[2J"]
+    assert words(drawn(result))[-3:] == shown
+    assert words(drawn(result.macro))[:3] == [f"{name}, AP 1.0000" for name in shown]
+    groups = fed(se.Grouped(se.Binary()), [1, 1, 1], [0.9, 0.9, 0.9], group=ODD)
+    for thing in (result, groups):
+        assert (
+            "<td>_&lt;b&gt;&amp;</td>" in thing._repr_html_() and "<b>" not in thing._repr_html_()
+        )
+
+
+def test_a_million_classes_need_no_dense_matrix():
+    labels = np.arange(0, 10**6, 50)
+    image = drawn(fed(se.Confusion(10**6), labels, labels)).images[0].get_array()
+    assert np.array_equal(image, np.eye(125))
+
+
+def test_a_series_has_gaps_and_an_alarm_its_thresholds():
+    window = se.Window(se.Binary(), span="9d", step="1d")
+    window.update([1, 1, 1], [0.9, 0.1, 0.9], time=["2024-01-01", "2024-01-02", "2024-01-05"])
+    np.testing.assert_array_equal(drawn(window).lines[1].get_ydata(), [1, 0, np.nan, 1])
+    alarms = se.Alarms()
+    alarms.update([0.9, 0.8, 0.7], time=[0, 7200, 14_400])
+    ax = drawn(alarms.compute([se.Incident(0, 1), se.Incident(14_400, 14_401)]))
+    assert ax.lines[1].get_xydata().tolist() == [[0, 0.5], [8, 1]] and "0.7" in words(ax)
+
+
+def test_empty_things_say_so_and_others_are_refused():
+    empty = se.Binary().compute()
+    things = [empty, se.Confusion().compute(), se.Multilabel(2).compute(), se.Alarms().compute()]
+    things += [se.Grouped(se.Binary()).compute(), se.compare(empty, empty)]
+    assert all("<table>" in thing._repr_html_() for thing in things)
+    for thing in (*things, empty.pr_curve(), empty.roc_curve(), []):
+        assert len(drawn(thing).texts) == 1
+    with pytest.raises(se.InputError, match="cannot plot"):
+        plot([1, 2])
