@@ -6,7 +6,6 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 from streameval.accumulators import task
-from streameval.cli.commands import run
 from streameval.state import tally
 
 # Shrinking a failing history takes minutes. Ask for it with --hypothesis-profile=default.
@@ -42,6 +41,8 @@ def small_stage(monkeypatch):
 @pytest.fixture
 def cli(capsys, tmp_path, monkeypatch):
     """Runs a command in an empty folder. Bytes or text stand for a file that holds them."""
+    from streameval.cli.commands import run  # the GPU tests need none of its dependencies
+
     monkeypatch.chdir(tmp_path)
 
     def call(*arguments, table=None, status=0):

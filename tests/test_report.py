@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
-from matplotlib import rcParams
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 import streameval as se
-from streameval.report import curves, plot
+from streameval.report import plot
 
 ODD = ["_<b>&", "$\\frac$", "\x1b[2J"]
 
@@ -39,19 +38,28 @@ def test_the_pr_plot():
     assert drawn(curve).lines[0].get_xydata().tolist() == steps.get_xydata().tolist()
 
 
-def test_thinning_does_not_show(monkeypatch):
-    monkeypatch.setitem(rcParams, "path.simplify", False)  # Matplotlib's own thinning
+def test_thinning_does_not_show():
     random = np.random.default_rng(0)
     labels = random.random(100_000) < 0.2
     result = fed(se.Binary(threshold=1), labels, random.normal(size=len(labels)) + labels)
-    for curve in (result.pr_curve(), result.roc_curve()):
-        thin = drawn(curve)
-        with monkeypatch.context() as patch:
-            patch.setattr(curves, "STRIPS", 10**6)
-            full = drawn(curve)
-        assert len(thin.lines[0].get_xdata()) < 8001 < len(full.lines[0].get_xdata())
-        one, other = (np.asarray(ax.figure.canvas.buffer_rgba(), int) for ax in (thin, full))
-        assert (abs(one - other).max(axis=2) > 64).mean() < 1e-3
+    pr, roc = result.pr_curve(), result.roc_curve()
+    steps, raw = (line.get_xydata().T for line in drawn(pr).lines[:2])
+    for thin, full in [
+        (raw, (pr.recall, pr.precision)),
+        (drawn(roc).lines[0].get_xydata()[1:].T, (roc.fpr, roc.tpr)),
+    ]:
+        assert len(thin[0]) <= 8000
+        assert np.array_equal(extent_by_column(*thin), extent_by_column(*full))
+    levels = np.linspace(0.001, 0.999, 5000)
+    shown = steps[1][steps[0].searchsorted(levels)]
+    left, right = (result.interpolated_precision(levels + shift) for shift in (-0.001, 0.001))
+    assert (left >= shown).all() and (shown >= right).all()
+
+
+def extent_by_column(x, y):
+    """The lowest and highest value in each of 1,000 columns of pixels."""
+    starts = np.unique(x.searchsorted(np.arange(1000) / 1000))
+    return [extreme.reduceat(y, starts) for extreme in (np.minimum, np.maximum)]
 
 
 def test_names_stay_text():
