@@ -46,6 +46,7 @@ def test_no_threshold_and_bad_goals(cli):
     two = "threshold", "t.csv", "--score", "score", "--score", "other", "--fbeta", 1
     assert "--class" in cli(*two, status=2)
     assert cli(*two, "--class", "other", "--json")["threshold"] == 0.9
+    assert "each softmax probability of" in cli(*two, "--class", "other", "--from-logits")
     cli("eval", "t.csv", "--save", "s.sev")
     assert "--score is for tables" in cli("threshold", "s.sev", *two[4:], status=2)
 
@@ -63,6 +64,8 @@ def test_two_columns_are_paired_and_two_files_only_by_their_groups(cli):
     assert files["delta_f1_low"] < min(paired["delta_f1_low"], states["delta_f1_low"]) - 0.01
     by_user = cli("compare", "old.csv", *BOTH, "--by", "user", "--json")
     assert by_user["delta_f1_low"] == states["delta_f1_low"]
+    assert "--threshold" in cli("compare", "old.sev", "new.csv", "--threshold", 0.2, status=2)
+    assert "two classes" in cli("compare", "old.csv", "new.csv", *BOTH, status=2)
     assert "two --score" in cli("compare", "old.csv", status=2)
     cli("compare", RANKING, "new.csv")
     assert "not judged on the same rows" in cli.err
@@ -99,7 +102,13 @@ def test_what_is_undefined_or_uncertain_fails_a_gate(cli):
     for limit, status in [(low, 0), ((2 * low + high) / 3, 1)]:
         cli(*new, "--max-bytes", 256, "--require", f"roc_auc>={limit}", status=status)
     gate = "--require", "delta_average_precision_low>=-0.005"
-    cli("compare", MODELS, *BOTH, *gate)
+    cli("compare", MODELS, *BOTH, *gate, "--max-bytes", "1MiB")
+    for other, status in [
+        ("delta_average_precision>0.1", 0),
+        ("b_roc_auc<0.5", 1),
+        ("a_roc_auc_bounds>0", 2),
+    ]:
+        cli("compare", MODELS, *BOTH, "--require", other, status=status)
     cli("compare", MODELS, *BOTH[2:], *BOTH[:2], *gate, status=1)
 
 

@@ -104,7 +104,28 @@ def test_found_classes_that_differ_in_case_are_one(cli, flags):
     flags = "--pred", "p", *flags, "--save"
     cli(*flags, "clean.sev", table=clean)
     cli(*flags, "s.sev", table=clean.replace("cat,cat", "CAT,Cat", 1).replace(",dog", ",Dog"))
-    assert se.load("s.sev") == se.load("clean.sev") and "letter case" in cli.err
+    assert se.load("s.sev") == se.load("clean.sev") and "in spelling" in cli.err
+
+
+@pytest.mark.parametrize("true", [("1.0", "0.0"), ("yes", "No"), ("TRUE", "false")])
+def test_truth_and_prediction_may_spell_a_label_differently(cli, true):
+    table = "label,p\n{},1\n{},0\n".format(*true)
+    for flags in ([], ["--classes", "0,1"]):
+        found = cli("--pred", "p", *flags, "--drop-missing", "--json", table=table + "Total,\n")
+        assert found["matrix"] == [[1, 0], [0, 1]]
+    assert cli("--pred", "p", "--json", table=table + "Total,7\n")["accuracy"] == 2 / 3
+
+
+def test_lines_that_quotes_join_are_counted(cli):
+    table = 'text\tlabel\tscore\n"Great\t1\t0.9\nfoo\t0\t0.2\n\na 55"\t1\t0.8\nx\t0\t0.1\n'
+    assert cli("--json", table=table)["count"] == 2 and "read 2 lines" in cli.err
+    assert cli("--json", "--no-quotes", table=table)["count"] == 4 and cli.err == ""
+
+
+def test_causes_are_named(cli):
+    assert "--skip" in cli(table="Report, run 5\n" + CLEAN, status=2)
+    assert "--encoding" in cli(table=CLEAN.encode("utf-16-le"), status=2)
+    assert "a list" in cli("--drop-missing", table='label,score\n1,"[0.1, 0.9]"\n0,0.5', status=2)
 
 
 def test_a_totals_row_among_found_classes_is_pointed_out(cli):

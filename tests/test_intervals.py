@@ -166,6 +166,30 @@ def test_cells_widen_it_by_their_bounds():
         assert low < least - 0.005 and most + 0.005 < high and most - least > 0.05
 
 
+@pytest.mark.parametrize("max_bytes", [2048, 1 << 20])
+def test_bounded_groups_hold_the_exact_interval(max_bytes):
+    for seed in range(3):
+        exact = binary(group=BUCKET % 20).interval("average_precision", seed=seed)
+        result = fed(se.Binary(max_bytes=max_bytes), Y, Z, group=BUCKET % 20)
+        low, high = result.interval("average_precision", seed=seed)
+        assert low < exact[0] + 0.005 and exact[1] - 0.005 < high < low + 0.35
+
+
+@pytest.mark.parametrize("weight", [1, 30])
+def test_few_positives_among_many_groups_claim_little(weight):
+    labels, scores = np.arange(400) < 12, np.where(np.arange(400) < 11, 2, 0)
+    for kept in (slice(0, None), slice(9, None)):
+        rows = binary(labels[kept], scores[kept], group=np.arange(400)[kept], sample_weight=weight)
+        assert rows.interval("recall")[0] < 0.77
+    few = se.compare(binary([1, 0], [0, 2]), binary([1, 0], [2, 0]))
+    assert few.delta_f1_low < 0 and few.interval("delta_average_precision")[1] == 1
+
+
+def test_an_average_over_small_classes_warns():
+    with pytest.warns(se.StreamevalWarning, match="few positives"):
+        fed(MULTICLASS, CLASS[:20], LOGITS[:20]).interval("macro_average_precision")
+
+
 def test_small_samples_claim_little():
     perfect = binary([1] * 5 + [0] * 5, [2] * 5 + [0] * 5)
     for key in ("f1", "average_precision", "roc_auc"):

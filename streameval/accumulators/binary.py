@@ -97,7 +97,7 @@ class Binary(Thresholded, saved_as="Binary"):
             runs.append(
                 count_note(Note.STRAY, None, stray[:, None], cells.positives + cells.negatives)
             )
-        scores = cells if max_bytes else Ranking.of_exact_cells(cells)
+        scores = cells if max_bytes else Ranking.of_cells(cells)
         binary._state += State(1, max_bytes, Tally(*runs), scores)
         binary._labels.extend([0] if counts.negatives else [])
         binary._add_weight(counts.total)

@@ -82,6 +82,7 @@ def evaluate(
     decimal: flags.Decimal = ".",
     encoding: flags.Encoding = "utf-8-sig",
     skip: flags.Skip = 0,
+    no_quotes: flags.NoQuotes = False,
     drop_missing: flags.DropMissing = False,
     save: Annotated[
         Path | None, option("Output", "STATE", "Save the state, to merge later.")
@@ -99,7 +100,7 @@ def evaluate(
     check_format(time_format)
     trailing = _steps_per_row(time, step, span, time_format)
     delivery = Delivery(files, plot, html, require, min_count, save)
-    dialect = Dialect.of_flags(delimiter, decimal, encoding, skip)
+    dialect = Dialect.of_flags(delimiter, decimal, encoding, skip, no_quotes)
     request = Request(
         *(dialect, label, score, weight, classes, positive, from_logits, max_bytes, drop_missing),
         *(pred, threshold, by, max_groups, time, step, time_format),
@@ -149,6 +150,7 @@ def alarms(
     decimal: flags.Decimal = ".",
     encoding: flags.Encoding = "utf-8-sig",
     skip: flags.Skip = 0,
+    no_quotes: flags.NoQuotes = False,
     drop_missing: flags.DropMissing = False,
     plot: flags.Plot = None,
     html: flags.Html = None,
@@ -158,7 +160,11 @@ def alarms(
     check_format(time_format)
     delivery, skipped = Delivery([*files, incidents], plot, html), Skipped(drop_missing)
     reader = AlarmFiles(
-        time, score, source, time_format, Dialect.of_flags(delimiter, decimal, encoding, skip)
+        time,
+        score,
+        source,
+        time_format,
+        Dialect.of_flags(delimiter, decimal, encoding, skip, no_quotes),
     )
     total, truth = streameval.Alarms(step=step), reader.read_incidents(incidents)
     total.compute(rearm=rearm, tolerance=tolerance)  # a bad flag fails before a long read

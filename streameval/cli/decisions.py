@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import streameval
+from streameval.accumulators.nested import Nested
 from streameval.cli import files, flags, output
 from streameval.cli.delivery import Delivery
 from streameval.cli.evaluation import Evaluation
@@ -38,7 +39,10 @@ def _open(name: str, request: Request, delivery: Delivery) -> Any:
 
 def _refuse_table_flags(names: list[str], request: Request) -> None:
     given = [k for k, v in vars(request).items() if v and k not in ("dialect", "max_groups")]
-    if given and all(map(files.is_state, names)):
+    states = list(map(files.is_state, names))
+    if any(states) and not all(states):  # these would change only the table's side
+        given = [name for name in given if name == "threshold"]
+    if given and any(states):
         raise InputError(f"--{given[0].replace('_', '-')} is for tables, not for a saved state")
 
 
@@ -72,6 +76,7 @@ def threshold(
     decimal: flags.Decimal = ".",
     encoding: flags.Encoding = "utf-8-sig",
     skip: flags.Skip = 0,
+    no_quotes: flags.NoQuotes = False,
     drop_missing: flags.DropMissing = False,
     plot: flags.Plot = None,
     as_json: flags.AsJson = False,
@@ -80,22 +85,23 @@ def threshold(
     goal, find = _goal(min_recall, min_precision, fbeta, cost_fp, cost_fn)
     delivery, dialect = (
         Delivery([source], plot),
-        Dialect.of_flags(delimiter, decimal, encoding, skip),
+        Dialect.of_flags(delimiter, decimal, encoding, skip, no_quotes),
     )
     request = Request(
         dialect, label, score, weight, classes, positive, from_logits, max_bytes, drop_missing
     )
     _refuse_table_flags([source], request)
-    result = _one_class(pooled(_open(source, request, delivery).compute()), of_class)
+    total = _open(source, request, delivery)
+    result, scale = _one_class(pooled(total.compute()), of_class), _scale(total)
     point = find(result) if result._counts.positives else None
     if point is None:
         reason = "" if result._counts.positives else ": there are no positives"
         output.tell(f"no threshold gives {goal}{reason}")
     if as_json:
         figures = {} if point is None else point.to_dict() | {"undefined": point.undefined}
-        output.print_json({"met": point is not None, "threshold": None} | figures)
+        output.print_json({"met": point is not None, "threshold": None, "scale": scale} | figures)
     elif point:
-        print(_in_words(goal, point, result.exact))
+        print(_in_words(goal, point, scale, result.exact))
     if plot:
         from streameval.report.curves import pr_result
 
@@ -129,6 +135,13 @@ def _goal(
     return words, partial(BinaryResult.lowest_cost, fp=fp, fn=fn)
 
 
+def _scale(total: Any) -> str:
+    """What the threshold applies to."""
+    while isinstance(total, Nested):
+        total = total._template
+    return "softmax probability" if total._settings().get("from_logits") else "score"
+
+
 def _one_class(result: Any, name: str | None) -> BinaryResult:
     if isinstance(result, Named):
         found = [n for n in ([] if name is None else [name, *as_names([name])]) if n in result]
@@ -142,7 +155,7 @@ def _one_class(result: Any, name: str | None) -> BinaryResult:
     return result
 
 
-def _in_words(goal: str, point: OperatingPoint, exact: bool) -> str:
+def _in_words(goal: str, point: OperatingPoint, scale: str, exact: bool) -> str:
     positives = f"{text.amount(point.tp + point.fn)} positives"
     if point.threshold is None:
         return f"Never firing gives {goal}. It has no false positives, and misses all {positives}."
@@ -155,8 +168,8 @@ def _in_words(goal: str, point: OperatingPoint, exact: bool) -> str:
         lines.append([text.title(key), getattr(point, key), remark])
     return text.page(
         f"threshold {point.threshold!r}",
-        f"For {goal}, flag each score of {point.threshold!r} or more.\n"
-        f"That flags {text.amount(point.tp + point.fp)} of {text.rows(point.count)}, with "
+        f"For {goal}, flag each {scale} of {point.threshold!r} or more.\n"
+        f"That flags {text.amount(point.tp + point.fp)} of {text.amount(point.count)} rows, with "
         f"{text.amount(point.fp)} false positive{'s' * (point.fp != 1)} to sift.\n"
         f"It finds {text.amount(point.tp)} of the {positives}, and misses {text.amount(point.fn)}.",
         text.metrics(lines),
@@ -191,6 +204,7 @@ def compare(
     decimal: flags.Decimal = ".",
     encoding: flags.Encoding = "utf-8-sig",
     skip: flags.Skip = 0,
+    no_quotes: flags.NoQuotes = False,
     drop_missing: flags.DropMissing = False,
     require: flags.Require = None,
     plot: flags.Plot = None,
@@ -200,7 +214,7 @@ def compare(
     """Say how much better model B is than model A, and how sure that is."""
     delivery, dialect = (
         Delivery(sources, plot, html, require),
-        Dialect.of_flags(delimiter, decimal, encoding, skip),
+        Dialect.of_flags(delimiter, decimal, encoding, skip, no_quotes),
     )
     request = Request(
         *(dialect, label, score, weight, classes, positive, from_logits, max_bytes, drop_missing),
@@ -212,6 +226,11 @@ def compare(
     _refuse_table_flags(sources, request)
     if len(sources) > 2:
         raise InputError(f"compare takes two files or states, not {len(sources)}")
+    if len(sources) == 2 and len(score or ()) == 2 and len(label or ()) < 2 and not classes:
+        raise InputError(
+            "with two files, each --score is read from both. If these are two classes, pass "
+            "--classes; if two models, eval each with --save, and compare the states"
+        )
     if len(sources) == 2:
         names, sides = sources, [_open(name, request, delivery) for name in sources]
     else:
@@ -225,4 +244,5 @@ def compare(
         output.print_json({"a": names[0], "b": names[1]} | compared.to_dict() | rest)
     else:
         print(f"{key}\n{compared}")
-    return delivery.finish(compared, verdicts, notes=[key])
+    delivery.title = f"{text.printable(names[0])} (a) against {text.printable(names[1])} (b)"
+    return delivery.finish(compared, verdicts)

@@ -1,5 +1,6 @@
 """What a command does with its result, beside printing it: gates, a picture and a report."""
 
+import warnings
 from collections.abc import Sequence
 from datetime import datetime
 from importlib import import_module
@@ -10,8 +11,9 @@ from streameval.accumulators.base import Accumulator
 from streameval.accumulators.window import Window
 from streameval.cli import output
 from streameval.cli.gates import Gate
-from streameval.errors import InputError
+from streameval.errors import InputError, warn
 from streameval.inputs.settings import read_count
+from streameval.metrics import text
 from streameval.metrics.groups import GroupedResult
 
 _PICTURES = (".png", ".svg", ".pdf")
@@ -79,7 +81,6 @@ class Delivery:
         result: Any,
         verdicts: Sequence[tuple[bool, str]] = (),
         series: list[tuple[datetime, Any]] | None = None,
-        notes: Sequence[str] = (),
     ) -> int:
         """Returns the exit status."""
         if self._plot:
@@ -90,7 +91,7 @@ class Delivery:
             from streameval.report import page
 
             content = page.body(result, series, self._least)
-            notes = [*notes, *self._told, *output.warnings_so_far(), *(v for _, v in verdicts)]
+            notes = [*self._told, *output.warnings_so_far(), *(v for _, v in verdicts)]
             self._html.write_text(page.page(self.title, content, notes), "utf-8")
         for _, line in verdicts:
             output.tell(line)
@@ -100,4 +101,9 @@ class Delivery:
         from streameval.report.plots import figure_of
 
         assert self._plot
-        figure_of(drawings).savefig(self._plot)
+        figure = figure_of(drawings)
+        figure.suptitle(text.name(self.title, 60), fontsize="medium", color="0.4", parse_math=False)
+        with warnings.catch_warnings(record=True) as caught:
+            figure.savefig(self._plot)
+        if any("missing from font" in str(warning.message) for warning in caught):
+            warn("the picture's font lacks some letters of the names; --html shows them")

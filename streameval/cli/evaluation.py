@@ -98,7 +98,7 @@ class Evaluation:
         self._settle_shape(chunk)
         columns, reader = self._columns, self._reader
         label_columns = [*columns["y_true"], *columns["y_pred"]]
-        reader.decide_kind([text for name in label_columns for text in chunk.texts[name][0]])
+        reader.decide_kind([chunk.texts[name] for name in label_columns])
         kept = self.skipped.keep(
             file, chunk, columns["group"], columns["time"], label_columns, reader
         )
@@ -136,7 +136,8 @@ class Evaluation:
         for name, numbers in chunk.numbers.items():
             if numbers.ndim > 1 and list(self._columns["y_score"]) != [name]:
                 raise InputError(
-                    f"column {describe(name)} holds lists, so it must be the only --score"
+                    f"column {describe(name)} holds lists, so it must be the only --score. "
+                    "To compare two such columns, eval each with --save, and compare the states"
                 )
         if len(self._columns["y_score"]) != 1:
             return

@@ -53,6 +53,7 @@ Delimiter = Annotated[
 Decimal = Annotated[str, option("Files", "C", "The decimal mark, . (default) or ,")]
 Encoding = Annotated[str, option("Files", "NAME", "The encoding (default: UTF-8).")]
 Skip = Annotated[int, option("Files", "N", "Lines to skip above the header.")]
+NoQuotes = Annotated[bool, option("Files", None, 'A " is text like any other.', "--no-quotes")]
 DropMissing = Annotated[
     bool,
     option(
@@ -71,5 +72,8 @@ Require = Annotated[
     option("Gates", "'KEY>=X'", "Exit with 1 if this is unmet or undefined. Repeat for more."),
 ]
 MinCount = Annotated[
-    int | None, option("Gates", "N", "Leave slices of fewer rows out of gates and the report.")
+    int | None,
+    option(
+        "Gates", "N", "Leave slices of fewer rows, or less weight, out of gates and the report."
+    ),
 ]

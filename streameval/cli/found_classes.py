@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from streameval.cli.labels import meaning
 from streameval.errors import warn
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import Label, as_label
@@ -18,18 +19,18 @@ class LastRow(NamedTuple):
 
 
 def join_spellings(total: Any) -> None:
-    """Labels that differ only in letter case become the spelling that is most often true."""
+    """Labels that differ only in spelling become the one that is most often true."""
     result = pooled(total.compute())
     names: Sequence[Label] = result.classes
-    if len({str(name).casefold() for name in names}) == len(names):
+    if len({meaning(name) for name in names}) == len(names):
         return
-    chosen: dict[str, Label] = {}
+    chosen: dict[Label, Label] = {}
     for name in sorted(names, key=lambda name: -result[name]._counts.positives):
-        chosen.setdefault(str(name).casefold(), name)
-    new = {name: chosen[str(name).casefold()] for name in names}
+        chosen.setdefault(meaning(name), name)
+    new = {name: chosen[meaning(name)] for name in names}
     first = next(name for name in names if new[name] != name)
     warn(
-        f"labels that differ only in letter case were read as one, as {describe(first)} and "
+        f"labels that differ only in spelling were read as one, as {describe(first)} and "
         f"{describe(new[first])}. If they are different classes, list all with --classes"
     )
     total._rename_labels(new)

@@ -75,9 +75,13 @@ class Gate:
     def _of_slices(self, result: GroupedResult, least: int) -> tuple[bool, str]:
         self._of(result.pooled)  # names a key that does not exist
         large = np.flatnonzero(result._sizes() >= least)
-        which = text.counted(len(large), "slice") + f" of at least {least:,} rows" * (least > 1)
+        which = text.counted(len(large), "slice") + (
+            f" of at least {least:,} {result._unit}" if least else ""
+        )
         if not len(large):
             return False, f"it is undefined, since there are {which}"
+        if re.search("(?<!_bounds)_(low|high)$", self.key) and result._unit != "rows":
+            return False, f"a slice with weights has no interval, but there is pooled_{self.key}"
         failed = self._failing(result, large.tolist())
         named = [
             f"{text.name(n)}: {words}"

@@ -24,6 +24,13 @@ def as_number(text: str) -> Label | None:
     return _TRUTHS.get(text.casefold())
 
 
+def meaning(label: Label) -> Label:
+    """The same for labels that differ only in letter case, or spell one number or answer."""
+    text = str(label).casefold()
+    number = as_number(text)
+    return _ANSWERS.get(text, text) if number is None else number
+
+
 def as_names(texts: Sequence[str]) -> list[Label]:
     """Numbers if each text is a different one, and otherwise the texts."""
     numbers = [number for text in texts if (number := as_number(text)) is not None]
@@ -63,9 +70,18 @@ class LabelReader:
         unspelled = self._two_valued and not self._numeric and len(self._spellings) < 2
         return self._numeric is None or unspelled
 
-    def decide_kind(self, texts: Sequence[str]) -> None:
-        present = [text for text in texts if text.casefold() not in _MISSING]
-        if self._numeric is None and present:
+    def decide_kind(self, columns: Sequence[tuple[list[str], Array]]) -> None:
+        """By the rows that have all their labels: a row of totals often lacks one."""
+        if self._numeric is not None:
+            return
+        whole = np.all(
+            [
+                np.array([t.casefold() not in _MISSING for t in texts], bool)[at]
+                for texts, at in columns
+            ],
+            axis=0,
+        )
+        if present := [texts[i] for texts, at in columns for i in np.unique(at[whole]).tolist()]:
             self._numeric = all(self._number(text) is not None for text in present)
 
     @property
@@ -111,7 +127,9 @@ class LabelReader:
             return None
         number = self._number(text)
         if self._numeric:
-            answer = _ANSWERS.get(folded, text) if self._two_valued else text
+            answer = (
+                _ANSWERS.get(folded, text) if self._two_valued or self._exact == {0, 1} else text
+            )
             return answer if number is None else number
         if self._by_position and isinstance(number, int) and 0 <= number < len(self._known):
             self.positions_read = True

@@ -42,7 +42,7 @@ def in_chunk(
         name = names[column if names[1:] else 0]  # a list is one column
         cell = chunk.text(name, row) if name in chunk.texts else None
         problem = explain(error.problem, cell, time_format)
-        if "is not one of the classes (0, 1" in problem and not (cell or "").isdigit():
+        if "is not one of the classes (0, 1" in problem and len(columns["y_score"]) == 1:
             problem += ". To name them, pass --classes"
         if re.search("is empty|is missing|a third label|not one of|cannot stand", problem):
             problem += "" if "--decimal" in problem else ". --drop-missing skips such rows"
@@ -56,6 +56,8 @@ def explain(problem: str, cell: str | None, time_format: str | None) -> str:
         return f"{describe(cell)} {why_not_a_time(cell, time_format)}"
     for spelling, flag in _AS_FLAGS.items():
         problem = problem.replace(spelling, flag)
+    if problem.startswith("'[") and cell is None:
+        return "the cell holds a list: only JSON Lines and Parquet can, and then in every row"
     if re.match(f"'{OTHER_DECIMAL_MARK}' is missing", problem):
         return f"{problem}; see --decimal"
     return re.sub("^None ", lambda _: f"{describe(cell)} ", problem)

@@ -38,6 +38,7 @@ class Skipped:
         """Flag the rows that count."""
         kept = ~chunk.empty
         self._rows["empty"] += int(np.count_nonzero(chunk.empty))
+        self._rows["joined lines"] += chunk.joined_lines
         if not self._drop_missing:
             return kept
         unusable = {name: _no_number(numbers) for name, numbers in chunk.numbers.items()}
@@ -84,6 +85,11 @@ class Skipped:
 
     def messages(self) -> list[str]:
         found = []
+        if joined := self._rows["joined lines"]:
+            found.append(
+                f"read {text.counted(joined, 'line')} as the rest of a cell in quotes. "
+                "If each line is a row, pass --no-quotes"
+            )
         if empty := self._rows["empty"]:
             found.append(f"skipped {text.rows(empty)} in which every cell is empty")
         if dropped := self._rows["dropped"]:
@@ -96,12 +102,14 @@ class Skipped:
 
 
 def _no_number(numbers: Array) -> Array:
-    """A number with the other decimal mark is not missing, so it stays an error."""
+    """A list, or a number with the other decimal mark, is not missing: it stays an error."""
     if numbers.dtype != object:
         return np.asarray(np.isnan(numbers).reshape(len(numbers), -1).any(axis=1))
     return np.array(
         [
-            not re.fullmatch(OTHER_DECIMAL_MARK, cell) if isinstance(cell, str) else cell != cell
+            not re.fullmatch(rf"{OTHER_DECIMAL_MARK}|\[.*\]", cell)
+            if isinstance(cell, str)
+            else cell != cell
             for cell in numbers.tolist()
         ],
         bool,

@@ -22,7 +22,6 @@ from streameval.inputs.settings import read_count
 
 _BATCH_VALUES = 1 << 19
 _BATCH_LISTS = 4096
-_CSV = "header=false, quote='\"', escape='\"', comment='', all_varchar=true, skip=0"
 
 
 @dataclass(frozen=True)
@@ -31,16 +30,26 @@ class Dialect:
     decimal: str = "."
     encoding: str = "utf-8-sig"
     skip: int = 0
+    quote: str = '"'
+
+    @property
+    def options(self) -> str:
+        quoting = f"quote='{self.quote}', escape='{self.quote}'"
+        return f"header=false, {quoting}, comment='', all_varchar=true, skip=0"
 
     @classmethod
-    def of_flags(cls, delimiter: str | None, decimal: str, encoding: str, skip: int) -> Self:
+    def of_flags(
+        cls, delimiter: str | None, decimal: str, encoding: str, skip: int, no_quotes: bool
+    ) -> Self:
         if decimal not in (".", ","):
             raise InputError(f"--decimal must be . or , and not {describe(decimal)}")
         try:
             "".encode(encoding)
         except LookupError:
             raise InputError(f"--encoding {describe(encoding)} is unknown") from None
-        return cls(delimiter, decimal, encoding, read_count("--skip", skip))
+        return cls(
+            delimiter, decimal, encoding, read_count("--skip", skip), "" if no_quotes else '"'
+        )
 
 
 @dataclass(frozen=True)
@@ -53,6 +62,7 @@ class Chunk:
     empty: Array  # flags the rows in which every cell is empty
     first_row: int
     first_line: int | None  # None unless each row is one line
+    joined_lines: int  # those that quotes made part of the row before
 
     def text(self, column: str, row: int) -> str:
         texts, indices = self.texts[column]
@@ -72,6 +82,7 @@ class _Source:
     columns: list[tuple[str, str]]
     lists: Collection[str] = ()  # the SQL names of the columns that hold lists
     lines: range | None = None
+    text: str = ""
 
 
 def read_table(
@@ -132,13 +143,14 @@ def _explain(message: str, source: _Source | None) -> str:
     line = source.lines.start + int(found[1]) - 1
     if counts := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", message):
         more = "more" if int(counts[2]) > int(counts[1]) else "fewer"
+        cause = "the header lacks a name for an index" if more == "more" else "it is cut short"
         return (
-            f"line {line} has {more} fields than the header's {counts[1]} "
-            "(see --skip, --delimiter and --decimal)"
+            f"line {line} has {more} fields than the header's {counts[1]}: "
+            f"unless {cause}, see --skip, --delimiter and --decimal"
         )
     if "CSV Error" in message:
         unclosed = "quote" in message.partition("Possible")[0]
-        return f"line {line}: {'a quote is not closed' if unclosed else lines[1]}"
+        return f"line {line}: {'a quote is not closed (see --no-quotes)' if unclosed else lines[1]}"
     return f"near line {line}: malformed JSON; each line must hold one object"
 
 
@@ -163,7 +175,9 @@ def _sources(
             yield _described(db, call, path)
             return
 
-        lines = files.Lines(io.TextIOWrapper(stream, dialect.encoding), quoted=kind == "csv")
+        lines = files.Lines(
+            io.TextIOWrapper(stream, dialect.encoding), quoted=kind == "csv" and bool(dialect.quote)
+        )
         lines.skip(dialect.skip)
         path = [glob.escape(str(scratch))]
         source = _csv_source(db, lines.first_record(), dialect, scratch) if kind == "csv" else None
@@ -175,7 +189,7 @@ def _sources(
                 call = "read_json(?, columns=?, format='newline_delimited')"
                 as_text = {name: "VARCHAR" for name, _ in source.columns}
                 source = replace(source, call=call, parameters=[*path, as_text])
-            yield replace(source, lines=range(start, lines.consumed + 1))
+            yield replace(source, lines=range(start, lines.consumed + 1), text=piece)
             if not piece:
                 return
 
@@ -190,11 +204,15 @@ def _csv_source(
     path = glob.escape(str(scratch))
     delimiter = (
         dialect.delimiter
-        or db.execute(f"SELECT Delimiter FROM sniff_csv(?, {_CSV})", [path]).fetchall()[0][0]
+        or db.execute(f"SELECT Delimiter FROM sniff_csv(?, {dialect.options})", [path]).fetchall()[
+            0
+        ][0]
     )
-    names = db.execute(f"FROM read_csv(?, delim=?, {_CSV})", [path, delimiter]).fetchall()[0]
+    names = db.execute(
+        f"FROM read_csv(?, delim=?, {dialect.options})", [path, delimiter]
+    ).fetchall()[0]
     columns = [(name or "", f"c{index}") for index, name in enumerate(names)]
-    call = f"read_csv(?, delim=?, columns=?, auto_detect=false, {_CSV})"
+    call = f"read_csv(?, delim=?, columns=?, auto_detect=false, {dialect.options})"
     return _Source(call, [path, delimiter, {sql: "VARCHAR" for _, sql in columns}], columns)
 
 
@@ -207,7 +225,9 @@ def _find(wanted: str, columns: list[tuple[str, str]]) -> str:
         raise InputError(f"{len(matches)} columns are named {describe(wanted)}")
     if not matches:
         names = [name for name, _ in columns]
-        hint = "; if that is a title, pass --skip" if len(names) == 1 or not names[-1] else ""
+        if "\0" in "".join(names):
+            raise InputError("the text looks like UTF-16: pass --encoding utf-16-le or utf-16-be")
+        hint = "; if that is a title, pass --skip"
         hint += ", and if it is several names, --delimiter" if len(names) == 1 else ""
         raise InputError(
             f"no column is named {describe(wanted)}; there are {listing(names, 30)}{hint}"
@@ -249,15 +269,17 @@ def _chunks(
     result = db.sql(f"SELECT {', '.join(selected)} FROM {source.call}", params=source.parameters)
     batches = result.to_arrow_reader(rows_at_once)
 
-    line = None
+    line, joined = None, 0
     if source.lines is not None:
         batches = list(batches)  # a piece of text is small
         line = source.lines.start if sum(map(len, batches)) == len(source.lines) else None
+        if line is None and is_csv:
+            joined = max(0, len(re.findall(r"[^\n]\n", source.text)) - sum(map(len, batches)))
     for batch in batches:
         columns = iter(batch.columns)
         empty = batch.columns[-1].to_numpy(zero_copy_only=False)
         chunk = Chunk(
-            {n: _dictionary(next(columns)) for n in texts}, {}, len(batch), empty, row, line
+            {n: _dictionary(next(columns)) for n in texts}, {}, len(batch), empty, row, line, joined
         )
         for name in numbers:
             parsed, doubtful = next(columns), next(columns)
@@ -266,7 +288,7 @@ def _chunks(
                 _lists(parsed, chunk, name) if is_list else _numbers(parsed, doubtful)
             )
         yield chunk
-        row += len(batch)
+        row, joined = row + len(batch), 0
         line = None if line is None else line + len(batch)
 
 

@@ -10,7 +10,7 @@ from streameval.inputs.labels import Label
 from streameval.metrics import bootstrap, text
 from streameval.metrics.base import Result
 from streameval.metrics.counted import read_beta
-from streameval.metrics.intervals import Interval, Plan
+from streameval.metrics.intervals import Plan
 from streameval.metrics.panel import AREAS, Panel
 from streameval.metrics.ranked import RankingReadouts, defined_parts
 from streameval.metrics.rates import RATES, weighted_mean, zero_filled
@@ -122,10 +122,6 @@ class CountsAverage(Result):
             return bootstrap.of_average(key, self._by_positives, resampler)
         assert isinstance(resampler, ByGroups)
         return bootstrap.errors(resampler.means(self._per_part(key), self._weights), resampler)
-
-    def _evidence(self, key: str, found: Interval) -> float:
-        cases = self._panel.counts.positives.sum() if self._of_classes else len(self._panel)
-        return float(cases) if found[0] == found[1] else math.inf
 
     def _tables(self) -> list[str]:
         reasons = self.undefined

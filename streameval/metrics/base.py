@@ -81,11 +81,12 @@ class Result(Frozen):
             low, high = intervals.wilson(*proportion, plan.z)
             return float(low), float(high)
         found = intervals.around(bounds, self._errors(name, resampler), plan)
-        return intervals.within_range(found, name, self._evidence(name, found), plan)
+        return intervals.within_range(found, name, resampler.cases(name, found), plan)
 
     def _certain(self, key: str) -> Interval:
         """The bounds of a value, which are equal unless it comes from cells."""
-        values = list(self.to_dict([f"{key}_bounds" if str(key).endswith(AREAS) else key]).values())
+        has_bounds = self._owner(str(key))[1] in AREAS
+        values = list(self.to_dict([f"{key}_bounds" if has_bounds else key]).values())
         return values[0], values[-1]
 
     def _resampler(self, plan: Plan) -> Resampler:
@@ -97,10 +98,6 @@ class Result(Frozen):
 
     def _errors(self, key: str, resampler: Resampler) -> Array:
         raise InputError(f"{describe(key)} has no interval: ask for a rate, AP or AUC")
-
-    def _evidence(self, key: str, found: Interval) -> float:
-        """How many independent cases a perfect value would rest on."""
-        return math.inf
 
     def _grids(self) -> list[list[list[str]]]:
         """Its tables, for a notebook."""

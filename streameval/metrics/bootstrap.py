@@ -5,9 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from streameval.errors import warn
 from streameval.inputs.arrays import Array
 from streameval.metrics import ladders, rates
-from streameval.metrics.intervals import SHARED_ROWS, Declined
+from streameval.metrics.intervals import FEW_CASES, SHARED_ROWS, Declined
 from streameval.metrics.panel import AREAS
 from streameval.metrics.rates import RATES, Counts
 from streameval.metrics.resampling import Resampler
@@ -45,7 +46,13 @@ def _of_area(area: str, resampler: Resampler) -> Array:
 
 def of_average(metric: str, weighted: bool, resampler: Resampler) -> Array:
     """Of a mean over classes."""
-    exclusive = resampler.panel.thresholds is None
+    panel = resampler.panel
+    exclusive, sizes = panel.thresholds is None, panel.counts.positives
+    few = sizes.any() and not panel.weighted.any() and np.median(sizes[sizes > 0]) < FEW_CASES
+    if few and metric in ("average_precision", "f1"):
+        warn(
+            "most classes have few positives, so their average may be off by more than its interval"
+        )
 
     def values(counts: Counts) -> tuple[Array, Array]:
         present = counts.positives + counts.fp > 0 if exclusive else counts.total > 0
@@ -57,7 +64,7 @@ def of_average(metric: str, weighted: bool, resampler: Resampler) -> Array:
         return rates.weighted_mean(found, weights.T)
 
     if metric not in AREAS and resampler.joint_counts:
-        return centred(of_counts(mean, resampler))
+        return debiased(of_counts(mean, resampler))
     if metric in AREAS:
         found, positives = _areas(metric, resampler)
         weights = positives if weighted else np.ones_like(found)
@@ -73,7 +80,11 @@ def of_average(metric: str, weighted: bool, resampler: Resampler) -> Array:
         else:  # labels may be copies of each other, whose errors rise and fall as one
             order = resampler.random.permutation(found.shape[1] - 1)
             found[:, 1:] = np.sort(found[:, 1:])[:, order]
-    return centred(stretch * errors(rates.weighted_mean(found, weights.T), resampler))
+    return debiased(_widened(errors(rates.weighted_mean(found, weights.T), resampler), stretch))
+
+
+def _widened(found: Array, stretch: float) -> Array:
+    return np.asarray(found + (stretch - 1) * (found - found.mean()))
 
 
 def _areas(area: str, resampler: Resampler) -> tuple[Array, Array]:
@@ -86,6 +97,9 @@ def _areas(area: str, resampler: Resampler) -> tuple[Array, Array]:
     return np.array(found), np.array(positives)
 
 
-def centred(found: Array) -> Array:
-    """Over many small classes, the bootstrap's bias does not average out as its noise does."""
-    return found if np.isnan(found).all() else found - np.nanmean(found)
+def debiased(found: Array) -> Array:
+    """A value that is off in the sample is off as much again in a draw, so both are taken off.
+
+    It matters over many small classes, whose biases do not average out as their noise does.
+    """
+    return found if np.isnan(found).all() else found - 2 * np.nanmean(found)

@@ -169,7 +169,7 @@ class ConfusionResult(_ClassResult):
 
     def _errors(self, key: str, resampler: Resampler) -> Array:
         if key in rates.MULTICLASS_RATES:
-            return bootstrap.centred(bootstrap.of_counts(rates.MULTICLASS_RATES[key], resampler))
+            return bootstrap.debiased(bootstrap.of_counts(rates.MULTICLASS_RATES[key], resampler))
         return super()._errors(key, resampler)
 
     def _keys(self) -> Iterable[str]:

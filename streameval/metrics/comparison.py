@@ -93,27 +93,52 @@ class Comparison(Result):
         return side._full_key(metric) if isinstance(side, GroupedResult) else metric
 
     def _of_side(self, side: Any, metric: str) -> float:
-        (value,) = side.to_dict([self._own_key(side, metric)]).values()
-        return float(value)
+        key = self._own_key(side, metric)
+        if key not in (values := side.to_dict([key])):
+            raise InputError(f"{describe(metric)} is not a single number")
+        return float(values[key])
+
+    def _certain(self, key: str) -> Interval:
+        which, _, metric = str(key).partition("_")
+        value = self.to_dict([key])[key]
+        if which not in ("a", "b", "delta") or metric.endswith(("_low", "_high")):
+            return value, value
+        a, b = (side._certain(self._own_key(side, metric)) for side in (self.a, self.b))
+        found: Interval = {"a": a, "b": b, "delta": (b[0] - a[1], b[1] - a[0])}[which]
+        return found
+
+    def interval(self, name: str, level: float | None = None, seed: int | None = None) -> Interval:
+        """(low, high) for a key such as "delta_f1". The defaults are those given to `compare`."""
+        own = self._plan
+        plan = Plan.read(own.level if level is None else level, own.seed if seed is None else seed)
+        if not str(name).startswith("delta_"):
+            raise InputError(f"{describe(name)} is no difference: for one side, ask its result")
+        return self._resampled(name.removeprefix("delta_"), plan)
 
     def _interval(self, metric: str) -> Interval | str:
         """Or why there is none."""
         if metric not in self._intervals:
             try:
-                self._intervals[metric] = self._resampled(metric)
+                self._intervals[metric] = self._resampled(metric, self._plan)
             except Declined as declined:
                 self._intervals[metric] = declined.reason
         return self._intervals[metric]
 
-    def _resampled(self, metric: str) -> Interval:
-        plan = self._plan._replace(for_difference=True)
-        plans = plan, plan if self.paired else plan._replace(seed=plan.seed + 1)
-        sides = [(side, self._own_key(side, metric)) for side in (self.a, self.b)]
-        (a_low, a_high), (b_low, b_high) = (side._certain(key) for side, key in sides)
-        if math.isnan(a_low + b_low):
+    def _resampled(self, metric: str, plan: Plan) -> Interval:
+        bounds = self._certain(f"delta_{metric}")
+        if math.isnan(bounds[0]):
             return math.nan, math.nan
-        a, b = (s._errors(key, s._resampler(p)) for (s, key), p in zip(sides, plans, strict=True))
-        return intervals.around((b_low - a_high, b_high - a_low), b - a, plan)
+        plan, errors, cases = plan._replace(for_difference=True), [], []
+        for side, seed in (self.a, plan.seed), (self.b, plan.seed + (not self.paired)):
+            key, resampler = self._own_key(side, metric), side._resampler(plan._replace(seed=seed))
+            errors.append(side._errors(key, resampler))
+            cases.append(resampler.cases(key, (0, 1)))
+        low, high = intervals.around(bounds, errors[1] - errors[0], plan)
+        if min(cases) < intervals.FEW_CASES:  # so few may well agree in every draw
+            margin = 2 * (1 - plan.surest(max(1, min(cases))))
+            low, high = min(low, bounds[0] - margin), max(high, bounds[1] + margin)
+        widest = 2.0 if metric.endswith("mcc") else 1.0
+        return max(low, -widest), min(high, widest)
 
     def _value(self, key: str) -> Any:
         if key == "paired":
@@ -219,6 +244,10 @@ class Comparison(Result):
 
     def _remarks(self) -> list[str]:
         remarks = [f"Undefined: {reason}." for reason in dict.fromkeys(self.undefined.values())]
+        if isinstance(pooled(self.a), BinaryResult):
+            a, b = (pooled(side)._panel.thresholds for side in (self.a, self.b))
+            if a is not None and b is not None and a[0] != b[0]:
+                remarks.append(f"F1 is at each side's own threshold: {a[0]:g} and {b[0]:g}.")
         if self._curves is None:
             return remarks
         if not all(self._curve(side).exact for side in (self.a, self.b)):

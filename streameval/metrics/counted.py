@@ -13,7 +13,6 @@ from streameval.metrics.intervals import (
     SHARED_ROWS,
     WEIGHTED,
     Declined,
-    Interval,
     Plan,
 )
 from streameval.metrics.panel import AREAS, Panel
@@ -125,11 +124,6 @@ class CountsResult(Result):
         if key not in (*RATES, *AREAS):
             return super()._errors(key, resampler)
         return bootstrap.of_all_parts(key, resampler)
-
-    def _evidence(self, key: str, found: Interval) -> float:
-        counts = self._counts
-        one_sided = key in ("f1", "average_precision")
-        return float(counts.positives if one_sided else min(counts.positives, counts.negatives))
 
     def _tables(self, positive: str = "positive", negative: str = "negative") -> list[str]:
         tp, fp, fn, tn = self._read()

@@ -1,6 +1,5 @@
 """The results of `Grouped`."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from typing import Any, ClassVar
@@ -78,6 +77,10 @@ class GroupedResult(Named[Any]):
         entries = table_of(self._state).each_row_once()
         return sum_at(entries.groups, entries.weights, len(self))
 
+    @property
+    def _unit(self) -> str:
+        return "in total weight" if self.pooled._panel.weighted.any() else "rows"
+
     def _quick_column(self, key: str) -> Array | None:
         """Each group's value or its bounds, if that needs no loop over the groups."""
         return None
@@ -97,9 +100,6 @@ class GroupedResult(Named[Any]):
         head, _, rest = key.partition("_")
         errors: Array = getattr(self, head)._errors(rest, resampler)
         return errors
-
-    def _evidence(self, key: str, found: Interval) -> float:
-        return len(self) if found[0] == found[1] else math.inf
 
     def _head(self) -> str:
         return f"{text.rows(self.count)}, {text.counted(len(self), 'group')}"

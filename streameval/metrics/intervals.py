@@ -9,9 +9,13 @@ import numpy as np
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array
 from streameval.inputs.settings import read_count, read_number
+from streameval.metrics.panel import AREAS
 from streameval.metrics.rates import Counts, ratio
 
 Interval = tuple[float, float]
+
+# A bootstrap of fewer positives than this cannot be trusted.
+FEW_CASES = 10
 
 _GENERAL_WAY = (
     "Use Grouped, with a hash of the row id modulo 200 as the group, and ask its result: it "
@@ -27,6 +31,15 @@ PROPORTIONS: dict[str, Callable[[Counts], tuple[Any, Any]]] = {
     "recall": lambda c: (c.tp, c.fn),
     "specificity": lambda c: (c.tn, c.fp),
 }
+
+
+def cases(key: str, counts: Counts) -> Any:
+    """The rows on which a metric rests."""
+    metric = next((name for name in (*AREAS, *PROPORTIONS, "f1") if key.endswith(name)), None)
+    if metric in PROPORTIONS and not key.endswith("balanced_accuracy"):
+        return sum(PROPORTIONS[metric](counts))
+    one_sided = metric in ("f1", "average_precision")
+    return counts.positives if one_sided else np.minimum(counts.positives, counts.negatives)
 
 
 class Declined(InputError):
@@ -51,14 +64,17 @@ class Plan(NamedTuple):
 
     @property
     def draws(self) -> int:
-        """Enough that 25 lie beyond each end."""
-        return max(1000, round(50 / (1 - self.level)))
+        return max(1000, round(10 / (1 - self.level)))
 
     @property
     def z(self) -> float:
         from statistics import NormalDist  # a tenth of the import time
 
         return NormalDist().inv_cdf((1 + self.level) / 2)
+
+    def surest(self, evidence: float) -> float:
+        """The lowest share that so many successes, and no failure, leave possible."""
+        return float(wilson(evidence, 0, self.z)[0]) if 0 < evidence < math.inf else 1.0
 
     def stretch(self, groups: int) -> float:
         """The bootstrap of few groups is too narrow, as the normal is beside Student's t."""
@@ -95,7 +111,7 @@ def within_range(interval: Interval, key: str, evidence: float, plan: Plan) -> I
     low, high = interval
     if math.isnan(low):
         return interval
-    surest = float(wilson(evidence, 0, plan.z)[0]) if 0 < evidence < math.inf else 1.0
+    surest = plan.surest(evidence)
     if key.endswith("roc_auc"):  # a positive that is misplaced at random keeps half of its pairs
         surest = (1 + surest) / 2
     low, high = min(low, surest), 1 - surest if high == 0 else high

@@ -13,7 +13,7 @@ from streameval.metrics.averages import Average, CountsAverage
 from streameval.metrics.base import Result
 from streameval.metrics.binary import BinaryResult
 from streameval.metrics.counted import COUNT_KEYS, CountsResult, only_counts, why_no_interval
-from streameval.metrics.intervals import Interval, Plan
+from streameval.metrics.intervals import Plan
 from streameval.metrics.panel import AREAS, Panel, warn_if_wide
 from streameval.metrics.rates import RATES
 from streameval.metrics.resampling import ByRows, Resampler
@@ -89,10 +89,6 @@ class Averaged(Result):
     def _errors(self, key: str, resampler: Resampler) -> Array:
         owner, name = self._owner(key)
         return super()._errors(key, resampler) if owner is self else owner._errors(name, resampler)
-
-    def _evidence(self, key: str, found: Interval) -> float:
-        evidence: float = self.macro._evidence(key, found)
-        return evidence
 
     def _average(self, included: Array | None) -> Any:
         kind = CountsAverage if self._panel.scores is None else Average

@@ -8,13 +8,14 @@ import numpy as np
 
 from streameval.errors import warn
 from streameval.inputs.arrays import Array
-from streameval.metrics import ladders
-from streameval.metrics.intervals import SHARED_ROWS, WEIGHTED, Declined, Plan
+from streameval.metrics import intervals, ladders
+from streameval.metrics.intervals import SHARED_ROWS, WEIGHTED, Declined, Interval, Plan
 from streameval.metrics.panel import Panel
 from streameval.metrics.rates import Counts, ratio
 from streameval.metrics.tables import label_panel, sum_at, table_of
 from streameval.state.cells import Cells
 from streameval.state.counts import Table
+from streameval.state.ranking import Ranking
 from streameval.state.segments import order_by_part
 from streameval.state.state import State
 
@@ -42,6 +43,10 @@ class Resampler(ABC):
     @abstractmethod
     def ladders(self, part: int | None, with_ties: bool) -> Array:
         """A row per draw. None is all parts as one."""
+
+    def cases(self, key: str, found: Interval) -> float:
+        """How many independent cases the metric rests on."""
+        return float(intervals.cases(key, self.panel.pooled().counts).sum())
 
     def _batches(self, size: int) -> Iterator[slice]:
         draws, step = self.plan.draws + 1, max(1, _MOST_AT_ONCE // max(size, 1))
@@ -123,29 +128,40 @@ class ByGroups(Resampler):
         state = self._state
         return label_panel(state, table_of(state), len(self._bundles), np.zeros(state.width))
 
-    def counts(self) -> Iterator[Counts]:
+    @cached_property
+    def _counts(self) -> Array:
+        """Of shape (bundles, 4, classes)."""
         if self.panel.thresholds is not None:
             each = np.array(self._labels.counts).reshape(4, len(self._bundles), -1)
-            counts = self._bundled(each.transpose(1, 0, 2))
-        else:
-            groups, true, predicted, weights = table_of(self._state).own()
-            if self.panel.scores is None:  # only the classes that were seen have a part
-                true, predicted = np.unique([true, predicted], return_inverse=True)[1]
-            table = Table(self._bundles[groups], true, predicted, weights)
-            counts = _of_matrices(table, self._size, len(self.panel))
-        for batch in self._batches(counts[0].size):
-            yield Counts(*np.tensordot(self._times[batch], counts, 1).transpose(1, 2, 0))
+            return self._bundled(each.transpose(1, 0, 2))
+        groups, true, predicted, weights = table_of(self._state).own()
+        if self.panel.scores is None:  # only the classes that were seen have a part
+            true, predicted = np.unique([true, predicted], return_inverse=True)[1]
+        table = Table(self._bundles[groups], true, predicted, weights)
+        return _of_matrices(table, self._size, len(self.panel))
+
+    def counts(self) -> Iterator[Counts]:
+        for batch in self._batches(self._counts[0].size):
+            yield Counts(*np.tensordot(self._times[batch], self._counts, 1).transpose(1, 2, 0))
+
+    def cases(self, key: str, found: Interval) -> float:
+        each = intervals.cases(key, Counts(*self._counts.sum(axis=2).T))
+        bearing = float(np.count_nonzero(each))
+        if found[0] == found[1]:  # nothing shows how far a group's rows go together
+            return bearing
+        if not self.panel.weighted.any():
+            return super().cases(key, found)
+        # A row's weight shows as the variance of the total over its mean.
+        return max(bearing, float(ratio(each.sum() * each.mean(), each.var())))
 
     @cached_property
     def _sides(self) -> list[tuple[Array, Array, Array, Array]]:
         """Of positives, then negatives: the entries' classes, bundles, scores and weights."""
         scores, width, sides = self._state.scores, self._state.width, []
         if isinstance(scores, Cells):
-            found = [(scores.segments, scores.low, w) for w in (scores.positives, scores.negatives)]
-        else:
-            runs = scores.positives.merged(), scores.negatives.merged()
-            found = [(run.segments, run.values, run.amounts()) for run in runs]
-        for segments, values, weights in found:
+            scores = Ranking.of_cells(scores)
+        for run in scores.positives.merged(), scores.negatives.merged():
+            segments, values, weights = run.segments, run.values, run.amounts()
             groups, classes = np.divmod(segments.parts, width)
             classes, bundles = (c.repeat(segments.sizes) for c in (classes, self._bundles[groups]))
             order = order_by_part(classes) if width > 1 else slice(None)

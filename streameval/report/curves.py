@@ -76,7 +76,7 @@ def pr_result(ax: Axes, result: BinaryResult, point: CountsResult | None = None)
         style.remark(ax, "There are no positives.")
         return
     line = _pr_of_panel(ax, panel)
-    entries = [(line, f"interpolated, {_area(result, 'average_precision')}")]
+    entries = [(line, f"interpolated curve (plain {_area(result, 'average_precision')})")]
     own = None if panel.thresholds is None else panel.thresholds.item()
     marked, threshold = point or result, getattr(point, "threshold", own)
     if not np.isnan(marked.precision):

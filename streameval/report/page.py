@@ -121,7 +121,9 @@ def _tables(result: Any, least_slice: int) -> Iterator[str]:
     whole = pooled(result)
     if isinstance(result, GroupedResult):
         key, lines = tables.slices(result, least_slice)
-        only = f" Only slices of at least {least_slice:,} rows are shown." * (least_slice > 1)
+        only = f" Only slices of at least {least_slice:,} {result._unit} are shown." * (
+            least_slice > 1
+        )
         yield _section(
             "Worst slices",
             lines,

@@ -34,7 +34,9 @@ class Ranking:
         self._negatives = _Negatives(negatives)
 
     @classmethod
-    def of_exact_cells(cls, cells: Cells) -> "Ranking":
+    def of_cells(cls, cells: Cells) -> "Ranking":
+        """With all the rows of a cell at its lowest score."""
+
         def side(weights: Array) -> Tally:
             kept = np.flatnonzero(weights)
             return Tally(Run(cells.segments.keep(kept), cells.low[kept], weights[kept]))
