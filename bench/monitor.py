@@ -14,6 +14,7 @@ import numpy as np
 
 from bench.data import latent, sigmoid
 from bench.harness import duration, table
+from streameval.monitor.store import TUNING
 from tests.serving import DAY, START, in_process
 
 ROWS, BATCH, SOURCES = 5_000_000, 1000, 10
@@ -51,10 +52,7 @@ def timed(function, *arguments, **keywords):
 
 def bare_table(path):
     db = sqlite3.connect(path)
-    db.executescript(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -65536;"
-        "PRAGMA wal_autocheckpoint = 8192; CREATE TABLE t (id UNIQUE, time, score, source, label)"
-    )
+    db.executescript(f"{TUNING} CREATE TABLE t (id UNIQUE, time, score, source, label)")
     return closing(db)
 
 

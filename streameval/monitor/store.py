@@ -49,12 +49,14 @@ CREATE TABLE outdated (
 ) WITHOUT ROWID;
 COMMIT;
 """
-_TUNING = """
+# A random id dirties a page of its own, so small pages write less.
+TUNING = """
+PRAGMA page_size = 1024;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 PRAGMA fullfsync = ON;
 PRAGMA cache_size = -65536;
-PRAGMA wal_autocheckpoint = 8192;
+PRAGMA wal_autocheckpoint = 32768;
 PRAGMA journal_size_limit = 67108864;
 """
 
@@ -84,7 +86,7 @@ class Store:
                 f"{path} has schema {version}, which is newer than this release reads "
                 f"({SCHEMA_VERSION}): upgrade streameval"
             )
-        self._db.executescript(_TUNING + ("" if changes else _SCHEMA))
+        self._db.executescript(TUNING + ("" if changes else _SCHEMA))
 
     def streams(self) -> list[tuple["StreamStore", dict[str, Any], dict[str, Any]]]:
         """Each stream's tables, settings and progress."""
