@@ -63,6 +63,8 @@ def cli(capsys, tmp_path, monkeypatch):
 
 
 def pytest_sessionfinish(session):
+    if hasattr(session.config, "workerinput"):
+        return
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     skipped = [r for r in reporter.stats.get("skipped", []) if "needs a GPU" not in str(r.longrepr)]
     if os.environ.get("STREAMEVAL_NO_SKIPS") and skipped:
