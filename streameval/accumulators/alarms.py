@@ -108,9 +108,7 @@ class Alarms(Accumulator, saved_as="Alarms"):
                 self._sources = Vocabulary(
                     [self._sources.names[i] for i in peaks.segments.parts.tolist()]
                 )
-                self._peaks = peaks._replace(
-                    segments=peaks.segments._replace(parts=np.arange(len(self._sources)))
-                )
+                self._peaks = peaks.compacted()
 
     def _conflicts(self, *, named: bool) -> bool:
         return bool(self._stage or len(self._peaks.steps)) and named != bool(self._sources)

@@ -21,8 +21,8 @@ from streameval.inputs.labels import listing
 from streameval.inputs.settings import read_amount, read_number
 from streameval.metrics import text
 from streameval.metrics.binary import BinaryResult
-from streameval.metrics.comparison import pooled
 from streameval.metrics.counted import read_beta
+from streameval.metrics.groups import pooled
 from streameval.metrics.intervals import Declined, Plan
 from streameval.metrics.parts import Named
 from streameval.metrics.points import OperatingPoint

@@ -7,7 +7,7 @@ from streameval.cli.labels import meaning
 from streameval.errors import warn
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import Label, as_label
-from streameval.metrics.comparison import pooled
+from streameval.metrics.groups import pooled
 
 _FEW_ROWS = 10
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -83,10 +84,7 @@ class Gate:
         if re.search("(?<!_bounds)_(low|high)$", self.key) and result._unit != "rows":
             return False, f"a slice with weights has no interval, but there is pooled_{self.key}"
         failed = self._failing(result, large.tolist())
-        named = [
-            f"{text.name(n)}: {words}"
-            for _, (n, words) in zip(range(_MOST_NAMED), failed, strict=False)
-        ]
+        named = [f"{text.name(n)}: {words}" for n, words in islice(failed, _MOST_NAMED)]
         if not named:
             return True, f"in each of {which}"
         count = len(named) + sum(1 for _ in failed)

@@ -20,7 +20,7 @@ from streameval.inputs.labels import listing
 from streameval.metrics import text
 from streameval.metrics.alarms import AlarmsResult
 from streameval.metrics.classes import ConfusionResult
-from streameval.metrics.groups import PRINTED_KEYS, GroupedResult
+from streameval.metrics.groups import PRINTED_KEYS, GroupedResult, pooled
 from streameval.metrics.panel import AREAS
 from streameval.metrics.parts import Named, cell
 from streameval.metrics.plain import strict
@@ -90,7 +90,7 @@ def report(accumulator: Accumulator, result: Any, as_json: bool, trailing: int) 
 
 def _series_table(series: Iterator[tuple[datetime, Any]], total: Any, trailing: int) -> str:
     grouped = isinstance(total, GroupedResult)
-    known = (total.pooled if grouped else total)._keys()
+    known = pooled(total)._keys()
     keys = [key for key in (_BINARY_KEYS if "tp" in known else PRINTED_KEYS) if key in known]
     lines = [["step (UTC)", *["group"] * grouped, *map(text.heading, keys)]]
     for start, result in chain(

@@ -93,6 +93,11 @@ class AlarmCurve:
         threshold, *rest = (getattr(self, field.name)[index].item() for field in fields(self))
         return AlarmPoint(None if math.isnan(threshold) else threshold, *rest)
 
+    def _worth_choosing(self) -> Array:
+        """The indices of the best points: any other has more false alarms, or catches fewer."""
+        gains = np.flatnonzero(np.diff(self.caught, prepend=0))
+        return gains[np.flatnonzero(np.diff(self.false_alarms[gains], append=-1))]
+
 
 class AlarmsResult(Result):
     """An immutable snapshot of the scores, judged by one list of incidents."""
@@ -242,10 +247,8 @@ class AlarmsResult(Result):
         return curve[int(curve.caught.searchsorted(curve.caught[last])) if self.incidents else last]
 
     def _trade_off(self) -> list[AlarmPoint]:
-        """The points worth choosing: any other has more false alarms, or catches fewer."""
         curve = self._at(np.unique(self._sorted_scores[0])[::-1])
-        last_of_cost = np.flatnonzero(np.diff(curve.false_alarms, append=-1))
-        return [curve[index] for index in last_of_cost.tolist()]
+        return [curve[index] for index in curve._worth_choosing().tolist()]
 
     def _keys(self) -> Iterable[str]:
         return ("observed_steps", "observed_days", "incident_count", "silent_count")

@@ -156,10 +156,15 @@ class ConfusionResult(_ClassResult):
     def _overall_keys(self) -> list[str]:
         return list(rates.MULTICLASS_RATES)
 
+    @cached_property
+    def _entries_by_part(self) -> Table:
+        """With each class numbered as its part of the panel."""
+        entries = self._entries
+        true, predicted = map(self._present.searchsorted, (entries.rows, entries.columns))
+        return entries._replace(rows=true, columns=predicted)
+
     def _resampling(self) -> Callable[[Plan], Resampler]:
-        _, true, predicted, _ = entries = self._entries
-        true, predicted = map(self._present.searchsorted, (true, predicted))
-        return partial(ByRows, self._panel, entries._replace(rows=true, columns=predicted))
+        return partial(ByRows, self._panel, self._entries_by_part)
 
     def _proportion(self, key: str) -> tuple[float, float] | None:
         if re.fullmatch(r"(top_\d+_)?accuracy|micro_(precision|recall|f1)", key):

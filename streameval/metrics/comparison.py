@@ -15,7 +15,7 @@ from streameval.metrics import intervals, ranking, text
 from streameval.metrics.base import Result
 from streameval.metrics.binary import BinaryResult
 from streameval.metrics.classes import ConfusionResult, MultilabelResult
-from streameval.metrics.groups import GroupedResult
+from streameval.metrics.groups import GroupedResult, pooled
 from streameval.metrics.intervals import Declined, Interval, Plan
 
 Side = Literal["a", "b"]
@@ -31,10 +31,6 @@ def compare(a: Any, b: Any, *, level: float = 0.95, seed: int = 0) -> "Compariso
     """
     results = (side.compute() if hasattr(side, "compute") else side for side in (a, b))
     return Comparison(*results, plan=Plan.read(level, seed))
-
-
-def pooled(result: Any) -> Any:
-    return result.pooled if isinstance(result, GroupedResult) else result
 
 
 def _check(a: Any, b: Any) -> None:

@@ -175,6 +175,10 @@ class GroupedBinaryResult(GroupedResult, Averaged):
         return text.page(self._head(), *self._parts_table("group", _AVERAGES))
 
 
+def pooled(result: Any) -> Any:
+    return result.pooled if isinstance(result, GroupedResult) else result
+
+
 def grouped_result(
     state: State,
     groups: Sequence[Label],

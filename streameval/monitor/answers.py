@@ -163,8 +163,8 @@ def threshold(
         return merged(answer, {"met": False}, unknown(["threshold"], point), remarks)
 
     figures = reading.what_if(math.inf if point.threshold is None else point.threshold)
-    fired = as_fired(reading.part.outcomes, stream)
     if not by_incidents:
+        fired = as_fired(reading.part.outcomes, stream)
         figures["fp_per_day"] = figures["fp"] / reading.observed_days
         if unlabelled := fired["pending"] + fired["expired"]:
             remarks["notes"].append(

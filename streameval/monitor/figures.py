@@ -97,7 +97,7 @@ class Reading:
         thresholds = used if len(used) == 1 else None
         return replace(Panel.of_counts(counts), scores=self.part.cells, thresholds=thresholds)
 
-    @property
+    @cached_property
     def lowest_known(self) -> float:
         """The lowest threshold at which all that would fire can be judged."""
         settings, part = self._stream.settings, self.part
@@ -114,10 +114,14 @@ class Reading:
         scores = peaks[column].astype(np.float64)
         found = Peaks.of_rows([(sources.of_origin[peaks["origin"]], peaks["step"], scores)])
         names = [sources.names[part][0] for part in found.segments.parts.tolist()]
-        found = found._replace(segments=found.segments._replace(parts=np.arange(len(names))))
         incidents = tuple(span.incident() for span in spans)
         return AlarmsResult(
-            found, names, incidents, settings.alarm_step, settings.rearm, settings.tolerance
+            found.compacted(),
+            names,
+            incidents,
+            settings.alarm_step,
+            settings.rearm,
+            settings.tolerance,
         )
 
     def _judged_alarms(self, column: str) -> AlarmsResult:
@@ -186,17 +190,17 @@ class Reading:
             self._incident_figures("alarms", threshold),
         )
 
-    @property
+    @cached_property
     def versions(self) -> list[str | None]:
         pairs = self._stream.origins.pairs
         present = {pairs[n][1] for n in np.unique(self.part.outcomes["origin"]).tolist()}
         return [version or None for version in sorted(present)]
 
-    @property
+    @cached_property
     def silent_incidents(self) -> int:
         return len(self.fired_alarms.silent) if self.part.incidents else 0
 
-    @property
+    @cached_property
     def outdated(self) -> int:
         outcomes, outdated = self.part.outcomes, self.period.outdated
         if not outdated:

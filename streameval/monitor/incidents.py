@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.inputs.times import LATEST, as_datetime, read_time
+from streameval.inputs.times import LATEST, as_datetime, from_datetime
 from streameval.metrics.incidents import Incident
 from streameval.monitor import limits
 from streameval.monitor.events import IncidentFields, as_text
@@ -25,8 +25,8 @@ class Span(NamedTuple):
     @classmethod
     def read(cls, fields: IncidentFields) -> Self:
         incident = Incident(fields["start"], fields.get("end"))
-        last = LATEST if incident.end is None else read_time("end", incident.end)
-        return cls(read_time("start", incident.start), last, as_text(fields.get("source")))
+        last = LATEST if incident.end is None else from_datetime(incident.end)
+        return cls(from_datetime(incident.start), last, as_text(fields.get("source")))
 
     def overlaps(self, first: int, last: int) -> bool:
         return self.first <= last and first <= self.last

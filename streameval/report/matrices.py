@@ -23,8 +23,7 @@ _LONGEST_NAME = 20
 
 
 def of_result(ax: Axes, result: ConfusionResult) -> None:
-    _, true, predicted, weights = result._entries
-    true, predicted = map(result._present.searchsorted, (true, predicted))
+    _, true, predicted, weights = result._entries_by_part
     _draw(ax, result._panel_names(), true, predicted, weights)
 
 

@@ -14,8 +14,8 @@ from streameval.metrics import markup, text
 from streameval.metrics.alarms import AlarmsResult
 from streameval.metrics.binary import BinaryResult
 from streameval.metrics.classes import ConfusionResult, MultilabelResult
-from streameval.metrics.comparison import Comparison, pooled
-from streameval.metrics.groups import GroupedResult
+from streameval.metrics.comparison import Comparison
+from streameval.metrics.groups import GroupedResult, pooled
 from streameval.metrics.markup import escape
 from streameval.metrics.resampling import FEW_GROUPS
 from streameval.report import curves, matrices, tables

@@ -17,10 +17,10 @@ from streameval.metrics.alarms import AlarmCurve, AlarmsResult
 from streameval.metrics.averages import Average
 from streameval.metrics.binary import BinaryResult
 from streameval.metrics.classes import ConfusionResult, MulticlassResult, MultilabelResult
-from streameval.metrics.comparison import Comparison, pooled
+from streameval.metrics.comparison import Comparison
 from streameval.metrics.counted import CountsResult
 from streameval.metrics.curves import PrCurve, RocCurve
-from streameval.metrics.groups import GroupedBinaryResult, GroupedResult
+from streameval.metrics.groups import GroupedBinaryResult, GroupedResult, pooled
 from streameval.report import curves, matrices, timelines
 
 Drawing: TypeAlias = Callable[[Axes], None]

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from streameval.metrics import text
 from streameval.metrics.alarms import AlarmCurve
-from streameval.metrics.comparison import pooled
+from streameval.metrics.groups import pooled
 from streameval.report import style
 
 _KEYS = ("precision", "recall", "f1", "average_precision")
@@ -43,9 +43,7 @@ def trade_off(ax: Axes, curve: AlarmCurve) -> None:
     if not len(curve) or np.isnan(curve.incident_recall[0]):
         style.remark(ax, "There are no incidents." if len(curve) else "There are no rows.")
         return
-    # The points worth choosing: any other has more false alarms, or catches fewer.
-    gains = np.flatnonzero(np.diff(curve.caught, prepend=0))
-    best = gains[np.flatnonzero(np.diff(curve.false_alarms[gains], append=-1))]
+    best = curve._worth_choosing()
     x, y = curve.false_alarms_per_day[best], curve.incident_recall[best]
     end = min(curve.false_alarms_per_day[-1], 1.3 * x.max(initial=0)) or 1
     (line,) = ax.plot([0, *x, end], [0, *y, y.max(initial=0)], drawstyle="steps-post", linewidth=2)

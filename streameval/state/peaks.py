@@ -56,6 +56,11 @@ class Peaks(NamedTuple):
         sources = self.segments.column()
         return sources if new_sources is None else new_sources[sources], self.steps, self.scores
 
+    def compacted(self) -> "Peaks":
+        """With the sources that have peaks numbered from 0, in their order."""
+        parts = np.arange(len(self.segments.parts))
+        return self._replace(segments=self.segments._replace(parts=parts))
+
     def since(self, step: int) -> "Peaks":
         kept = np.flatnonzero(self.steps >= step)
         return Peaks(self.segments.keep(kept), self.steps[kept], self.scores[kept])
