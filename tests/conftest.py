@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -60,6 +61,23 @@ def cli(capsys, tmp_path, monkeypatch):
         )
 
     return call
+
+
+@pytest.fixture
+def page():
+    """In headless Chromium. `requested` lists its URLs, and a script error fails the test."""
+    api = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs Chromium")
+    with api.sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page, errors = browser.new_page(viewport={"width": 1200, "height": 900}), []
+        page.requested = []
+        page.on("request", lambda request: page.requested.append(request.url))
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+        browser.close()
+    assert errors == []
 
 
 def pytest_sessionfinish(session):

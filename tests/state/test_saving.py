@@ -13,7 +13,7 @@ from golden_states import states
 import streameval as se
 from streameval.state import archive
 
-GOLDEN = Path(__file__).parent / "golden" / "format-1"
+GOLDEN = Path(__file__).parents[1] / "golden" / "format-1"
 STATES = states()
 
 

@@ -1,7 +1,6 @@
 """Tests against the real frameworks. Each file skips if its framework is not installed."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
+SUPPORT = HERE.parent / "support"
 EXAMPLES = HERE.parents[1] / "examples"
 sys.path.insert(0, str(EXAMPLES))
 
@@ -36,11 +36,11 @@ def on_two_ranks(tmp_path):
     """Calls a module-level function with (rank, folder) in two processes of one gloo group."""
 
     def run(function):
-        path = os.pathsep.join([str(HERE), str(EXAMPLES)])
+        path = os.pathsep.join(map(str, [HERE, SUPPORT, EXAMPLES]))
         arguments = [function.__module__, function.__name__, tmp_path]
         ranks = [
             subprocess.Popen(
-                [sys.executable, HERE / "one_rank.py", *arguments],
+                [sys.executable, SUPPORT / "one_rank.py", *arguments],
                 env=os.environ
                 | {"PYTHONPATH": path, "OMP_NUM_THREADS": "1", "WORLD_SIZE": "2"}
                 | dict.fromkeys(["RANK", "LOCAL_RANK"], str(rank)),
@@ -55,20 +55,3 @@ def on_two_ranks(tmp_path):
                 rank.kill()
 
     return run
-
-
-@pytest.fixture
-def page():
-    """In headless Chromium. `requested` lists its URLs, and a script error fails the test."""
-    api = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs Chromium")
-    with api.sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        page, errors = browser.new_page(viewport={"width": 1200, "height": 900}), []
-        page.requested = []
-        page.on("request", lambda request: page.requested.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        yield page
-        browser.close()
-    assert errors == []

@@ -16,7 +16,7 @@ import pytest
 import streameval as se
 from streameval.cli import files
 
-RANKING = Path(__file__).parents[1] / "examples" / "ranking.csv"
+RANKING = Path(__file__).parents[2] / "examples" / "ranking.csv"
 CLEAN = RANKING.read_text()
 FRAME = pd.read_csv(RANKING)
 

@@ -8,7 +8,7 @@ import pytest
 
 import streameval as se
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 RANKING, MODELS = EXAMPLES / "ranking.csv", EXAMPLES / "models.csv"
 BOTH = "--score", "old", "--score", "new"
 

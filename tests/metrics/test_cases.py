@@ -9,7 +9,7 @@ from pytest import approx
 
 import streameval as se
 
-Y, S = np.loadtxt(Path(__file__).parents[1] / "examples/ranking.csv", delimiter=",", skiprows=1).T
+Y, S = np.loadtxt(Path(__file__).parents[2] / "examples/ranking.csv", delimiter=",", skiprows=1).T
 inf = math.inf
 
 

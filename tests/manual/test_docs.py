@@ -15,7 +15,7 @@ from serving import in_process
 import streameval as se
 from streameval.cli.commands import run
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
