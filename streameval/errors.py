@@ -3,10 +3,74 @@
 import sys
 import warnings
 from types import FrameType
+from typing import Literal, NamedTuple, TypeAlias
+
+Code: TypeAlias = Literal[
+    "other",
+    "bad_setting",
+    "different_setting",
+    "bad_shape",
+    "missing_label",
+    "missing_number",
+    "missing_time",
+    "too_precise",
+    "bad_weight",
+    "bad_mask",
+    "bad_truth",
+    "bad_key",
+    "unknown_class",
+    "fractional_class",
+    "fractional_label",
+    "third_label",
+    "positive_kind",
+    "mixed_kinds",
+    "too_many_groups",
+    "not_a_time",
+    "time_out_of_range",
+    "coarse_time",
+    "future_time",
+    "overflow",
+]
+
+
+class Problem(NamedTuple):
+    """What is wrong, kept apart from the advice so that another interface can give its own."""
+
+    code: Code
+    fault: str
+    advice: str = ""
+    setting: str | None = None
+    choices: tuple[object, ...] = ()  # values of the setting that the advice suggests
+    separator: str = ": "
+
+    def __str__(self) -> str:
+        return f"{self.fault}{self.separator}{self.advice}" if self.advice else self.fault
+
+    def about(self, subject: str) -> "Problem":
+        """The same problem, with `subject` put before the fault."""
+        return self._replace(fault=f"{subject} {self.fault}")
 
 
 class StreamevalError(Exception):
-    """Base of every error that streameval raises."""
+    """Base of every error that streameval raises.
+
+    `code` names the kind of fault, and `setting` the argument that it concerns, if any. The
+    message is `fault`, which says what is wrong, followed by `advice` for a caller in Python.
+
+    >>> import streameval as se
+    >>> try:
+    ...     se.Binary(threshold="high")
+    ... except se.StreamevalError as error:
+    ...     print(error.code, error.setting)
+    bad_setting threshold
+    """
+
+    def __init__(self, *args: object) -> None:
+        first = args[0] if args else ""
+        problem = first if isinstance(first, Problem) else Problem("other", str(first))
+        super().__init__(*((str(problem),) if first is problem else args))
+        self.code, self.fault, self.advice = problem.code, problem.fault, problem.advice
+        self.setting, self.choices = problem.setting, problem.choices
 
 
 class InputError(StreamevalError, ValueError):
@@ -26,11 +90,19 @@ class StreamevalWarning(UserWarning):
 
 
 class RowError(InputError):
-    """One value of a batch was refused. The fields let a file reader name its row and column."""
+    """One value of a batch was refused. The fields let a file reader name its row and column.
 
-    def __init__(self, argument: str, position: tuple[int, ...], problem: str) -> None:
-        super().__init__(argument, position, problem)
-        self.argument, self.position, self.problem = argument, position, problem
+    `value` is the refused value as the message shows it, and `fault` is what the message says of
+    that value. `problem` is the value, the fault and the advice together.
+    """
+
+    def __init__(
+        self, argument: str, position: tuple[int, ...], problem: Problem | str, value: str = ""
+    ) -> None:
+        super().__init__(problem)
+        self.argument, self.position, self.value = argument, position, value
+        self.problem = f"{value} {problem}" if value else str(problem)
+        self.args = argument, position, self.problem
 
     def __str__(self) -> str:
         position = self.position[0] if len(self.position) == 1 else self.position

@@ -9,7 +9,7 @@ import numpy as np
 from streameval.accumulators import task
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.batch import BATCH_OVERHEAD
-from streameval.errors import InputError, MergeError
+from streameval.errors import InputError, MergeError, Problem
 from streameval.inputs.arrays import Array, describe, to_array
 from streameval.inputs.labels import Label, Vocabulary, in_sorted_order, key_objection
 from streameval.inputs.numbers import read_scores
@@ -113,7 +113,7 @@ class Alarms(Accumulator, saved_as="Alarms"):
     def _conflicts(self, *, named: bool) -> bool:
         return bool(self._stage or len(self._peaks.steps)) and named != bool(self._sources)
 
-    def _objection(self, name: Label, new: Sequence[Label]) -> str | None:
+    def _objection(self, name: Label, new: Sequence[Label]) -> Problem | None:
         return key_objection(name, self._sources.names or new)
 
     def _add(self, rows: tuple[Array, Array, Array]) -> None:

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from streameval.errors import InputError, MergeError, StateError
+from streameval.errors import InputError, MergeError, Problem, StateError
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
 from streameval.state.encoding import Arrays, Header
@@ -102,10 +102,9 @@ class Accumulator(ABC):
         mine, theirs = self._settings(), other._settings()
         for name in mine:
             if name not in ("max_bytes", "template") and mine[name] != theirs[name]:
-                raise MergeError(
-                    f"cannot merge states whose {name} differs: "
-                    f"{describe(mine[name])} and {describe(theirs[name])}"
-                )
+                both = f"{describe(mine[name])} and {describe(theirs[name])}"
+                fault = f"cannot merge states whose {name} differs: {both}"
+                raise MergeError(Problem("different_setting", fault, setting=name))
 
     def __iadd__(self, other: Self) -> Self:
         if not isinstance(other, Accumulator):

@@ -10,12 +10,12 @@ import numpy as np
 from streameval.accumulators.batch import Batch
 from streameval.accumulators.task import NEAR_OVERFLOW, Checked, Keys
 from streameval.accumulators.thresholded import Thresholded
-from streameval.errors import InputError
+from streameval.errors import Problem
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label, all_below, as_label, mixed_kinds
 from streameval.inputs.numbers import is_stray, read_scores
 from streameval.inputs.rows import Rows
-from streameval.inputs.settings import read_count, read_label, read_number
+from streameval.inputs.settings import bad_setting, read_count, read_label, read_number
 from streameval.inputs.shapes import vectors
 from streameval.metrics import text
 from streameval.metrics.binary import BinaryResult
@@ -54,7 +54,7 @@ class Binary(Thresholded, saved_as="Binary"):
         self._events: list[float] = []
         super().__init__(1, None, ignore, max_bytes)
         if self._ignore == self._positive:
-            raise InputError(f"ignore and positive are both {describe(self._positive)}")
+            raise bad_setting("ignore", f"ignore and positive are both {describe(self._positive)}")
 
     def update(
         self, y_true: Any, y_score: Any, *, sample_weight: Any = None, mask: Any = None
@@ -133,22 +133,30 @@ class Binary(Thresholded, saved_as="Binary"):
 
     def _objection(
         self, label: Label, new: Sequence[Label], batch: Array | None = None
-    ) -> str | None:
+    ) -> Problem | None:
         positive, *others = *self._labels.names, *new
         if mixed_kinds(label, positive) and not others:
             seen = dict.fromkeys([label, *map(as_label, () if batch is None else batch[:1000])])
             alike = [name for name in seen if name is not None and not mixed_kinds(name, label)]
             choices = " or ".join(f"positive={describe(name)}" for name in alike[:2])
-            return (
-                f"is not of the kind of the positive label, {describe(positive)}: "
-                f"say which label is positive, as in {choices}"
+            return Problem(
+                "positive_kind",
+                f"is not of the kind of the positive label, {describe(positive)}",
+                f"say which label is positive, as in {choices}",
+                "positive",
+                tuple(alike[:2]),
             )
         if isinstance(label, float) and not isinstance(positive, float):
-            return "is not whole, so it looks like a score and not a label"
+            return Problem(
+                "fractional_label", "is not whole, so it looks like a score and not a label"
+            )
         if others:
-            return (
+            return Problem(
+                "third_label",
                 f"is a third label, beside the positive {describe(positive)} and "
-                f"{describe(others[0])}: set `positive` or `ignore`, or use Multiclass"
+                f"{describe(others[0])}",
+                "set `positive` or `ignore`, or use Multiclass",
+                "positive",
             )
         return None
 

@@ -9,7 +9,7 @@ from streameval.accumulators.binary import Binary
 from streameval.accumulators.confusion import Confusion
 from streameval.accumulators.nested import TASKS, Nested, empty_copy, one_output
 from streameval.accumulators.task import Task
-from streameval.errors import InputError
+from streameval.errors import InputError, Problem
 from streameval.inputs.arrays import Array, describe, to_array
 from streameval.inputs.labels import Label, Vocabulary, in_sorted_order, key_objection
 from streameval.inputs.rows import Rows
@@ -70,7 +70,7 @@ class Grouped(Nested, saved_as="Grouped"):
         with self._lock:
             known = self._groups.id_of(name)
             if known is None and (problem := self._objection(name, ())):
-                raise InputError(f"group {describe(name)} {problem}")
+                raise InputError(problem.about(f"group {describe(name)}"))
             self._template._add_missed(n, len(self._groups) if known is None else known)
             if known is None and n:
                 self._add_groups([name])
@@ -113,11 +113,14 @@ class Grouped(Nested, saved_as="Grouped"):
         assert isinstance(self._template, Confusion)
         return self._template._rename_labels(new)
 
-    def _objection(self, name: Label, new: Sequence[Label]) -> str | None:
+    def _objection(self, name: Label, new: Sequence[Label]) -> Problem | None:
         if len(self._groups) + len(new) >= self._max_groups:
-            return (
-                f"would be one group more than max_groups={self._max_groups:,} allows. "
-                "Is the key a row id? If not, raise max_groups"
+            return Problem(
+                "too_many_groups",
+                f"would be one group more than max_groups={self._max_groups:,} allows",
+                "Is the key a row id? If not, raise max_groups",
+                "max_groups",
+                separator=". ",
             )
         return key_objection(name, self._groups.names or new)
 

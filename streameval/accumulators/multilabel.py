@@ -9,12 +9,12 @@ import numpy as np
 from streameval.accumulators.batch import Batch
 from streameval.accumulators.task import Checked, Keys
 from streameval.accumulators.thresholded import Thresholded
-from streameval.errors import InputError
+from streameval.errors import Problem
 from streameval.inputs.arrays import Array, first
 from streameval.inputs.labels import Label
 from streameval.inputs.numbers import read_scores
 from streameval.inputs.rows import is_among
-from streameval.inputs.settings import read_classes, read_list, read_number
+from streameval.inputs.settings import bad_setting, read_classes, read_list, read_number
 from streameval.inputs.shapes import check_column_order, matrices
 from streameval.metrics.classes import MultilabelResult
 from streameval.state.counts import Note, count_note
@@ -44,13 +44,14 @@ class Multilabel(Thresholded, saved_as="Multilabel"):
         self._names = read_classes(classes, 1)
         each = [read_number("threshold", value) for value in read_list("threshold", threshold)]
         if len(each) != len(self._names) and np.ndim(threshold):
-            raise InputError(
-                f"threshold has {len(each)} values, but there are {len(self._names)} labels"
+            raise bad_setting(
+                "threshold",
+                f"threshold has {len(each)} values, but there are {len(self._names)} labels",
             )
         self._thresholds = np.broadcast_to(np.array(each), len(self._names))
         super().__init__(len(self._names), self._names, ignore, max_bytes)
         if self._ignore in (0, 1):
-            raise InputError(f"ignore cannot be {self._ignore}, which is a truth value")
+            raise bad_setting("ignore", f"ignore cannot be {self._ignore}, which is a truth value")
 
     def update(
         self, y_true: Any, y_score: Any, *, sample_weight: Any = None, mask: Any = None
@@ -81,7 +82,7 @@ class Multilabel(Thresholded, saved_as="Multilabel"):
             scores = np.where(skipped, 0, scores)
         valid = marks.astype(bool) | is_among(truth, (0,))
         if not valid.all():
-            rows.refuse("y_true", truth, first(~valid), "is neither 0 nor 1")
+            rows.refuse("y_true", truth, first(~valid), Problem("bad_truth", "is neither 0 nor 1"))
         return Batch(np.ascontiguousarray(marks), read_scores(rows, scores), weights), rows, {}
 
     def _fold(self, batch: Batch) -> tuple[list[Run], Ranking]:

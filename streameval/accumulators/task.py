@@ -8,7 +8,7 @@ import numpy as np
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.batch import BATCH_OVERHEAD, Batch
-from streameval.errors import InputError, MergeError
+from streameval.errors import InputError, MergeError, Problem
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label, Vocabulary, listing, mixed_kinds
 from streameval.inputs.numbers import read_weights
@@ -30,7 +30,9 @@ STAGE_BYTES = 1 << 21
 LEAST_BYTES_PER_CLASS = 256
 
 NEAR_OVERFLOW = MAX_TOTAL_WEIGHT // 2
-OVERFLOW = f"the total weight would pass {MAX_TOTAL_WEIGHT:,} and overflow the int64 counts"
+OVERFLOW = Problem(
+    "overflow", f"the total weight would pass {MAX_TOTAL_WEIGHT:,} and overflow the int64 counts"
+)
 
 
 # The groups or times that come with a batch, by the name of their argument.
@@ -76,12 +78,19 @@ class Task(Accumulator):
     def _table_shape(self) -> tuple[int, int]:
         """The rows and columns of the table of counts."""
 
-    def _objection(self, label: Label, new: Sequence[Label]) -> str | None:
+    def _objection(self, label: Label, new: Sequence[Label]) -> Problem | None:
         """Why a label that is not known yet may not join."""
         if self._classes is not None:
-            return f"is not one of the classes ({listing(self._classes)})"
+            fault = f"is not one of the classes ({listing(self._classes)})"
+            return Problem("unknown_class", fault, setting="classes")
         if isinstance(label, float):
-            return "is not whole, so it looks like a score; if it is a class, declare `classes`"
+            return Problem(
+                "fractional_class",
+                "is not whole, so it looks like a score",
+                "if it is a class, declare `classes`",
+                "classes",
+                separator="; ",
+            )
         return mixed_kinds(label, (self._labels.names or new or [label])[0])
 
     def _select(

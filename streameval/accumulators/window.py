@@ -14,11 +14,11 @@ from streameval.accumulators.confusion import Confusion
 from streameval.accumulators.grouped import Grouped
 from streameval.accumulators.nested import TASKS, Nested, empty_copy, one_output
 from streameval.accumulators.task import Task
-from streameval.errors import InputError, warn
+from streameval.errors import InputError, Problem, warn
 from streameval.inputs.arrays import Array, first, to_array
 from streameval.inputs.labels import Label, Vocabulary, only_present
 from streameval.inputs.rows import Rows
-from streameval.inputs.settings import read_amount, read_count
+from streameval.inputs.settings import bad_setting, read_amount, read_count
 from streameval.inputs.times import (
     EARLIEST,
     LATEST,
@@ -67,7 +67,9 @@ class Window(Nested, saved_as="Window"):
         self._step = read_duration("step", step)
         self._length, rest = divmod(read_duration("span", span), self._step)
         if rest:
-            raise InputError(f"span must be a whole number of steps of {duration_text(self._step)}")
+            raise bad_setting(
+                "span", f"span must be a whole number of steps of {duration_text(self._step)}"
+            )
         self._max_future = (
             None if max_future is None else read_duration("max_future", max_future, 0)
         )
@@ -172,7 +174,9 @@ class Window(Nested, saved_as="Window"):
         times = read_times(rows, "time", taken)
         if (early := times > self._latest_time()).any():
             problem = f"is more than max_future={self._settings()['max_future']} past the clock"
-            rows.refuse("time", taken, first(early), problem)
+            rows.refuse(
+                "time", taken, first(early), Problem("future_time", problem, setting="max_future")
+            )
         return times // self._step
 
     def _latest_time(self) -> int:

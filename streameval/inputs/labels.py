@@ -7,17 +7,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from streameval.errors import MergeError
+from streameval.errors import MergeError, Problem
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.rows import Rows
 
 Label: TypeAlias = int | float | str
 # Given a new label and the new ones before it, says why it may not join, or None if it may.
-Objection: TypeAlias = Callable[[Label, Sequence[Label]], str | None]
+Objection: TypeAlias = Callable[[Label, Sequence[Label]], Problem | None]
 
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 _TABLE_LIMIT = 1 << 21
-_NO_LABEL = "is missing (NaN) or not a label"
+_NO_LABEL = Problem("missing_label", "is missing (NaN) or not a label")
 
 
 def as_label(value: Any) -> Label | None:
@@ -35,17 +35,18 @@ def as_label(value: Any) -> Label | None:
     return int(value) if number.is_integer() else number
 
 
-def mixed_kinds(label: Label, other: Label) -> str | None:
+def mixed_kinds(label: Label, other: Label) -> Problem | None:
     """The objection to a number beside strings, or a string beside numbers."""
     if isinstance(label, str) == isinstance(other, str):
         return None
-    return f"cannot stand beside {describe(other)}: use numbers or strings, not both"
+    fault = f"cannot stand beside {describe(other)}"
+    return Problem("mixed_kinds", fault, "use numbers or strings, not both")
 
 
-def key_objection(name: Label, known: Sequence[Label]) -> str | None:
+def key_objection(name: Label, known: Sequence[Label]) -> Problem | None:
     """Groups and sources are integers, or they are strings."""
     if isinstance(name, float):
-        return "is neither an integer nor a string"
+        return Problem("bad_key", "is neither an integer nor a string")
     return mixed_kinds(name, known[0]) if known else None
 
 
@@ -107,7 +108,7 @@ class Vocabulary:
         for label in labels:
             if self.id_of(label) is None:
                 if problem := objection(label, new):
-                    raise MergeError(f"cannot merge: {kind} {describe(label)} {problem}")
+                    raise MergeError(problem.about(f"cannot merge: {kind} {describe(label)}"))
                 new.append(label)
         return new
 

@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from streameval.errors import Problem
 from streameval.inputs.arrays import EXACT_INTEGERS, Array, first
 from streameval.inputs.rows import MAX_TOTAL_WEIGHT, Rows
 
 _LOWEST, _HIGHEST = -0.001, 1.001
-_NOT_A_NUMBER = "is missing or not a number (NaN)"
-_TOO_PRECISE = "cannot be held exactly by float64"
+_NOT_A_NUMBER = Problem("missing_number", "is missing or not a number (NaN)")
+_TOO_PRECISE = Problem("too_precise", "cannot be held exactly by float64")
+_TOO_HEAVY = Problem("overflow", "would overflow the int64 counts")
+_NO_WEIGHT = Problem("bad_weight", "is negative or not finite")
 
 
 def read_scores(rows: Rows, taken: Array) -> Array:
@@ -72,8 +75,7 @@ def read_weights(rows: Rows, given: Array) -> Array | None:
     if not valid.all():
         index = first(~valid)
         too_large = 0 < weights[index] < math.inf
-        problem = "would overflow the int64 counts" if too_large else "is negative or not finite"
-        rows.refuse("sample_weight", taken, index, problem)
+        rows.refuse("sample_weight", taken, index, _TOO_HEAVY if too_large else _NO_WEIGHT)
 
     weightless = weights == 0
     rows.skip(weightless)

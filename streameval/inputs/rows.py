@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from streameval.errors import InputError, RowError
+from streameval.errors import InputError, Problem, RowError
 from streameval.inputs.arrays import Array, describe, first, to_array
 
 MAX_TOTAL_WEIGHT = 2**63 - 1
@@ -30,10 +30,8 @@ class Rows:
         if array.ndim == 0:
             return array.repeat(math.prod(self.shape))
         if array.shape not in (self.shape, (*self.shape, 1)):
-            raise InputError(
-                f"{argument} has shape {array.shape}, "
-                f"but {self._first} has rows of shape {self.shape}"
-            )
+            fault = f"has shape {array.shape}, but {self._first} has rows of shape {self.shape}"
+            raise InputError(Problem("bad_shape", fault).about(argument))
         return array.reshape(-1)
 
     def take(self, array: Array) -> Array:
@@ -64,15 +62,17 @@ class Rows:
         if flags.dtype != bool:
             valid = is_among(flags, (0, 1))
             if not valid.all():
-                self.refuse("mask", flags, first(~valid), "is neither True nor False")
+                self.refuse(
+                    "mask", flags, first(~valid), Problem("bad_mask", "is neither True nor False")
+                )
         self.skip(~flags.astype(bool))
 
-    def refuse(self, argument: str, taken: Array, index: int, problem: str) -> NoReturn:
+    def refuse(self, argument: str, taken: Array, index: int, problem: Problem) -> NoReturn:
         """Refuse the value at flat `index` of an array that came from `take`."""
         row, *column = np.unravel_index(index, taken.shape)
         place = np.unravel_index(row if self._kept is None else self._kept[row], self.shape)
         position = tuple(int(axis) for axis in (*place, *column))
-        raise RowError(argument, position, f"{describe(taken.flat[index])} {problem}")
+        raise RowError(argument, position, problem, describe(taken.flat[index]))
 
 
 def whole_rows(flags: Array) -> Array:

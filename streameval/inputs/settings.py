@@ -8,11 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from streameval.errors import InputError
+from streameval.errors import InputError, Problem
 from streameval.inputs.arrays import describe, to_array
 from streameval.inputs.labels import Label, as_label, mixed_kinds
 
 MAX_CLASSES = 2**31 - 1
+
+
+# Some messages name a part of a setting.
+_SETTING_OF = {
+    "each class": "classes",
+    "classes, if not a list of names,": "classes",
+    "each top_k": "top_k",
+}
+
+
+def bad_setting(name: str, fault: str, advice: str = "") -> InputError:
+    """The error for an argument of a constructor or a readout."""
+    return InputError(Problem("bad_setting", fault, advice, _SETTING_OF.get(name, name)))
 
 
 def _unwrap(value: Any) -> Any:
@@ -24,7 +37,7 @@ def read_number(name: str, value: Any, low: float = -math.inf, high: float = mat
     value = _unwrap(value)
     if not isinstance(value, Real) or not low <= float(value) <= high:
         span = f" from {low:g} to {high:g}" if math.isfinite(low) else ""
-        raise InputError(f"{name} must be a number{span}, not {describe(value)}")
+        raise bad_setting(name, f"{name} must be a number{span}, not {describe(value)}")
     return float(value) + 0.0  # -0.0 becomes 0.0
 
 
@@ -32,7 +45,7 @@ def read_amount(name: str, value: Any) -> float:
     """A finite number that is not negative."""
     number = read_number(name, value)
     if not 0 <= number < math.inf:
-        raise InputError(f"{name} must be finite and not negative, not {describe(value)}")
+        raise bad_setting(name, f"{name} must be finite and not negative, not {describe(value)}")
     return number
 
 
@@ -41,18 +54,18 @@ def read_count(name: str, value: Any, least: int = 0, most: int = 2**63 - 1) -> 
     value = _unwrap(value)
     whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
     if isinstance(value, bool) or not whole or int(value) < least:
-        raise InputError(
-            f"{name} must be a whole number of at least {least}, not {describe(value)}"
+        raise bad_setting(
+            name, f"{name} must be a whole number of at least {least}, not {describe(value)}"
         )
     if int(value) > most:
-        raise InputError(f"{name} must be at most {most}, not {describe(value)}")
+        raise bad_setting(name, f"{name} must be at most {most}, not {describe(value)}")
     return int(value)
 
 
 def read_label(name: str, value: Any) -> Label:
     label = as_label(_unwrap(value))
     if label is None:
-        raise InputError(f"{name} must be a number or a string, not {describe(value)}")
+        raise bad_setting(name, f"{name} must be a number or a string, not {describe(value)}")
     return label
 
 
@@ -60,7 +73,7 @@ def read_list(name: str, value: Any) -> list[Any]:
     """The items of a sequence, or a single value as a list of one."""
     array = to_array(name, value)
     if array.ndim > 1:
-        raise InputError(f"{name} must be a flat list, but has shape {array.shape}")
+        raise bad_setting(name, f"{name} must be a flat list, but has shape {array.shape}")
     return list(array.reshape(-1).tolist())
 
 
@@ -70,8 +83,11 @@ def read_classes(classes: Any, least: int) -> Sequence[Label]:
         return range(read_count("classes, if not a list of names,", classes, least, MAX_CLASSES))
     names = tuple(read_label("each class", name) for name in read_list("classes", classes))
     if len(names) < least:
-        raise InputError(f"classes must have at least {least} names, not {len(names)}")
+        raise bad_setting("classes", f"classes must have at least {least} names, not {len(names)}")
     for name, times in Counter(names).items():
-        if problem := "is there twice" if times > 1 else mixed_kinds(name, names[0]):
-            raise InputError(f"classes: {describe(name)} {problem}")
+        subject = f"classes: {describe(name)}"
+        if times > 1:
+            raise bad_setting("classes", f"{subject} is there twice")
+        if problem := mixed_kinds(name, names[0]):
+            raise bad_setting("classes", f"{subject} {problem.fault}", problem.advice)
     return range(len(names)) if names == tuple(range(len(names))) else names

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from streameval.errors import InputError
+from streameval.errors import InputError, Problem, RowError
 from streameval.inputs.arrays import Array, describe, first, to_array
 from streameval.inputs.rows import Rows
+from streameval.inputs.settings import bad_setting
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
@@ -34,8 +35,14 @@ _ISO = (
     r"\s*\d{4}-?(\d\d-?\d\d|W\d\d-?\d)"
     r"([Tt ]\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)?( ?(Z|[+-][\d:]+))?)?\s*"
 )
-_NO_TIME = "is not a time: use a datetime, ISO 8601 text or epoch seconds"
-_OUT_OF_RANGE = "is not within the years 1 to 9999. Are these milliseconds? Epoch times are seconds"
+_NO_TIME = Problem("not_a_time", "is not a time", "use a datetime, ISO 8601 text or epoch seconds")
+_MISSING = Problem("missing_time", "is missing")
+_OUT_OF_RANGE = Problem(
+    "time_out_of_range",
+    "is not within the years 1 to 9999",
+    "Are these milliseconds? Epoch times are seconds",
+    separator=". ",
+)
 
 
 def time_array(argument: str, value: Any) -> Array:
@@ -59,7 +66,7 @@ def read_times(rows: Rows, argument: str, taken: Array) -> Array:
             wide = seconds.astype(np.float64)
             index = first(~((wide >= EARLIEST // SECOND) & (wide <= LATEST // SECOND)))
             missing = taken[index] != taken[index]
-            rows.refuse(argument, taken, index, "is missing" if missing else _OUT_OF_RANGE)
+            rows.refuse(argument, taken, index, _MISSING if missing else _OUT_OF_RANGE)
         if taken.dtype.kind == "M":
             return taken.astype("datetime64[us]").view(np.int64)
         if (
@@ -71,7 +78,9 @@ def read_times(rows: Rows, argument: str, taken: Array) -> Array:
                 argument,
                 taken,
                 first(coarse),
-                f"has lost seconds to {taken.dtype}: use int64 or float64",
+                Problem(
+                    "coarse_time", f"has lost seconds to {taken.dtype}", "use int64 or float64"
+                ),
             )
         return _from_seconds(taken)
     times = np.empty(len(taken), np.int64)
@@ -115,11 +124,16 @@ def _one_time(value: Any) -> int | None:
 def read_time(name: str, value: Any) -> int:
     array = time_array(name, value)
     if array.ndim:
-        raise InputError(f"{name} must be one time, not {describe(value)}")
+        raise bad_setting(name, f"{name} must be one time, not {describe(value)}")
     try:
         return int(read_times(Rows((1,)), name, array.reshape(1))[0])
-    except InputError as error:
-        raise InputError(f"{name}: {getattr(error, 'problem', error)}") from None
+    except RowError as error:
+        problem = (
+            _OUT_OF_RANGE
+            if error.code == _OUT_OF_RANGE.code
+            else Problem(error.code, error.fault, error.advice)
+        )
+        raise InputError(problem._replace(setting=name).about(f"{name}: {error.value}")) from None
 
 
 def from_datetime(moment: datetime) -> int:
@@ -146,13 +160,14 @@ def read_duration(name: str, value: Any, least: int = 1) -> int:
             for whole, part, unit in re.findall(_TERM, value)
         )
     else:
-        raise InputError(
+        raise bad_setting(
+            name,
             f'{name} must be a timedelta or text such as "30s", "5m", "24h" or "7d", '
-            f"not {describe(value)}"
+            f"not {describe(value)}",
         )
     if not least <= length <= 2 * (LATEST - EARLIEST):
         problem = "too long" if length >= least else "not positive" if least else "negative"
-        raise InputError(f"{name} of {describe(value)} is {problem}")
+        raise bad_setting(name, f"{name} of {describe(value)} is {problem}")
     return length
 
 
