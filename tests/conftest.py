@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 from streameval.accumulators import task
-from streameval.state import tally
+from streameval.state.exact import tally
 
 # Shrinking a failing history takes minutes. Ask for it with --hypothesis-profile=default.
 settings.register_profile(

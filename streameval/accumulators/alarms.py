@@ -20,8 +20,8 @@ from streameval.inputs.times import duration_text, read_duration, read_time, rea
 from streameval.metrics import text
 from streameval.metrics.alarms import AlarmsResult
 from streameval.metrics.incidents import Incident
-from streameval.state.encoding import Arrays, Header, require
 from streameval.state.peaks import NO_PEAKS, Peaks
+from streameval.state.saving.encoding import Arrays, Header, require
 
 _UNNAMED = "can match nothing, since the rows have no source"
 _MIXED = "either all rows have a source or none has"

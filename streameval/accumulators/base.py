@@ -14,7 +14,7 @@ import numpy as np
 from streameval.errors import InputError, MergeError, Problem, StateError
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
-from streameval.state.encoding import Arrays, Header
+from streameval.state.saving.encoding import Arrays, Header
 
 
 class Accumulator(ABC):
@@ -129,7 +129,7 @@ class Accumulator(ABC):
         return {"class": self._KIND, "settings": self._settings(), "content": content}, arrays
 
     def _fingerprint(self) -> str:
-        from streameval.state import archive
+        from streameval.state.saving import archive
 
         return archive.fingerprint(*self.copy()._encode())
 
@@ -145,7 +145,7 @@ class Accumulator(ABC):
 
     def to_bytes(self, *, shard: str | None = None) -> bytes:
         """The saved state. A `shard` name lets merges notice if it is repeated or missing."""
-        from streameval.state import archive
+        from streameval.state.saving import archive
 
         if shard is not None and not (isinstance(shard, str) and shard):
             raise InputError(f"shard must be a string that is not empty, not {describe(shard)}")
@@ -157,7 +157,7 @@ class Accumulator(ABC):
 
     def save(self, path: str | os.PathLike[str], *, shard: str | None = None) -> None:
         """Write `to_bytes(shard=shard)` to a file, atomically."""
-        from streameval.state import archive
+        from streameval.state.saving import archive
 
         archive.write_atomically(path, self.to_bytes(shard=shard))
 
@@ -216,7 +216,7 @@ def from_settings(kind: str, settings: dict[str, Any]) -> Accumulator:
 
 def from_bytes(data: bytes | bytearray | memoryview) -> Any:
     """The accumulator that `to_bytes` saved."""
-    from streameval.state import archive
+    from streameval.state.saving import archive
 
     if not isinstance(data, bytes | bytearray | memoryview):
         raise StateError(f"a saved state is bytes, not {type(data).__name__}")
@@ -232,7 +232,7 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Any:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The accumulator that `save` wrote."""
-    from streameval.state import archive
+    from streameval.state.saving import archive
 
     data = archive.read(path)
     try:

@@ -20,12 +20,12 @@ from streameval.inputs.shapes import vectors
 from streameval.metrics import text
 from streameval.metrics.binary import BinaryResult
 from streameval.metrics.rates import Counts
-from streameval.state.cells import Cells
+from streameval.state.bounded.cells import Cells
 from streameval.state.counts import Note, count_entries, count_note, encode
-from streameval.state.ranking import Ranking
-from streameval.state.run import Run, sort_rows
+from streameval.state.exact.ranking import Ranking
+from streameval.state.exact.run import Run, sort_rows
+from streameval.state.exact.tally import Tally
 from streameval.state.state import State
-from streameval.state.tally import Tally
 
 _EVENT_ITEM_BYTES = 32
 _ZERO_OR_ONE = ([1, 0], [1])

@@ -14,9 +14,9 @@ from streameval.inputs.settings import read_classes
 from streameval.inputs.shapes import vectors
 from streameval.metrics.classes import ConfusionResult
 from streameval.state.counts import count_entries
-from streameval.state.encoding import Arrays, Header
-from streameval.state.ranking import Ranking
-from streameval.state.run import Run
+from streameval.state.exact.ranking import Ranking
+from streameval.state.exact.run import Run
+from streameval.state.saving.encoding import Arrays, Header
 from streameval.state.state import State
 
 _IDS = np.dtype(np.int64)

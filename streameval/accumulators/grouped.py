@@ -16,7 +16,7 @@ from streameval.inputs.rows import Rows
 from streameval.inputs.settings import read_count, read_label
 from streameval.metrics import text
 from streameval.metrics.groups import GroupedResult, grouped_result
-from streameval.state.encoding import Arrays, Header, require
+from streameval.state.saving.encoding import Arrays, Header, require
 from streameval.state.state import State
 
 _MOST_GROUPS = 2**31 - 1

@@ -16,8 +16,8 @@ from streameval.inputs.settings import read_classes, read_count, read_list
 from streameval.inputs.shapes import check_column_order, labels_and_matrix
 from streameval.metrics.classes import MulticlassResult
 from streameval.state.counts import Note, count_entries, count_note
-from streameval.state.ranking import Ranking
-from streameval.state.run import Run
+from streameval.state.exact.ranking import Ranking
+from streameval.state.exact.run import Run
 from streameval.state.state import State, rank_batch
 
 

@@ -18,8 +18,8 @@ from streameval.inputs.settings import bad_setting, read_classes, read_list, rea
 from streameval.inputs.shapes import check_column_order, matrices
 from streameval.metrics.classes import MultilabelResult
 from streameval.state.counts import Note, count_note
-from streameval.state.ranking import Ranking
-from streameval.state.run import Run
+from streameval.state.exact.ranking import Ranking
+from streameval.state.exact.run import Run
 from streameval.state.state import State
 
 _SKIPPED = -1

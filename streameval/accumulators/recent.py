@@ -16,9 +16,9 @@ from streameval.errors import InputError, MergeError
 from streameval.inputs.labels import only_present
 from streameval.inputs.settings import read_count
 from streameval.metrics import text
-from streameval.state import encoding
-from streameval.state.encoding import Arrays, Header
-from streameval.state.run import narrowest
+from streameval.state.exact.run import narrowest
+from streameval.state.saving import encoding
+from streameval.state.saving.encoding import Arrays, Header
 from streameval.state.state import State
 
 _MOST_EVENT_ITEMS = 8192

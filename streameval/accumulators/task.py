@@ -16,14 +16,14 @@ from streameval.inputs.rows import MAX_TOTAL_WEIGHT, Rows, is_among, whole_rows
 from streameval.inputs.settings import read_count, read_label
 from streameval.metrics import text
 from streameval.metrics.tables import table_of
-from streameval.state import encoding
-from streameval.state.cells import Cells
+from streameval.state.bounded.cells import Cells
 from streameval.state.counts import Note, count_note
-from streameval.state.encoding import Arrays, Header
-from streameval.state.ranking import Ranking
-from streameval.state.run import Run
+from streameval.state.exact.ranking import Ranking
+from streameval.state.exact.run import Run
+from streameval.state.exact.tally import Tally
+from streameval.state.saving import encoding
+from streameval.state.saving.encoding import Arrays, Header
 from streameval.state.state import State
-from streameval.state.tally import Tally
 
 # Staged batches are folded once they take this much memory.
 STAGE_BYTES = 1 << 21

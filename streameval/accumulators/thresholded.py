@@ -9,8 +9,8 @@ from streameval.accumulators.task import Task
 from streameval.inputs.arrays import Array
 from streameval.inputs.numbers import any_stray, is_stray
 from streameval.state.counts import Note, Outcome, count_note, count_outcomes
-from streameval.state.ranking import Ranking
-from streameval.state.run import Run, cast_cuts
+from streameval.state.exact.ranking import Ranking
+from streameval.state.exact.run import Run, cast_cuts
 from streameval.state.state import rank_batch
 
 

@@ -32,7 +32,7 @@ from streameval.inputs.times import (
 )
 from streameval.metrics import text
 from streameval.metrics.tables import table_of
-from streameval.state.encoding import Arrays, Header, require
+from streameval.state.saving.encoding import Arrays, Header, require
 from streameval.state.segments import changes
 from streameval.state.state import State
 from streameval.state.timeline import Timeline

@@ -5,8 +5,8 @@ import numpy as np
 from streameval.inputs.arrays import Array
 from streameval.metrics import ranking
 from streameval.metrics.rates import share
-from streameval.state.cells import Cells
-from streameval.state.steps import Steps
+from streameval.state.bounded.cells import Cells
+from streameval.state.cuts import Steps
 
 # Far above the rounding error of a mean of terms in [0, 1] that are each right to a few bits.
 _PADDING = 1e-12

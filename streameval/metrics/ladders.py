@@ -13,8 +13,8 @@ from streameval.inputs.arrays import Array
 from streameval.metrics import ranking
 from streameval.metrics.panel import Panel
 from streameval.metrics.rates import ratio
+from streameval.state.cuts import Steps
 from streameval.state.segments import Segments
-from streameval.state.steps import Steps
 
 _RUNGS = 400
 _FEWEST_RUNGS = 48

@@ -11,9 +11,9 @@ from streameval.inputs.arrays import Array
 from streameval.inputs.rows import MAX_TOTAL_WEIGHT
 from streameval.metrics import bounds, ranking
 from streameval.metrics.rates import RATES, Counts, fbeta
-from streameval.state.cells import Cells
-from streameval.state.ranking import Ranking
-from streameval.state.steps import Steps
+from streameval.state.bounded.cells import Cells
+from streameval.state.cuts import Steps
+from streameval.state.exact.ranking import Ranking
 
 AREAS = ("average_precision", "roc_auc")
 # Bounds further apart than this make a read of average precision warn.

@@ -11,7 +11,7 @@ from streameval.metrics import ranking, rates, text
 from streameval.metrics.counted import CountsResult, only_counts, why_no_interval
 from streameval.metrics.panel import Panel
 from streameval.metrics.rates import Counts
-from streameval.state.cells import Cells
+from streameval.state.bounded.cells import Cells
 
 # Values this close, relatively, differ by rounding alone.
 _SAME = 1e-15

@@ -8,8 +8,8 @@ from streameval.errors import InputError
 from streameval.inputs.arrays import Array, to_array
 from streameval.inputs.settings import read_count, read_list, read_number
 from streameval.metrics.rates import ratio
+from streameval.state.cuts import Steps
 from streameval.state.segments import Segments, search
-from streameval.state.steps import Steps
 
 # A floor or a level is met to within this, so that 3 of 10 meets 0.1 + 0.2.
 TOLERANCE = 1e-12

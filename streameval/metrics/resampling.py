@@ -13,9 +13,9 @@ from streameval.metrics.intervals import SHARED_ROWS, WEIGHTED, Declined, Interv
 from streameval.metrics.panel import Panel
 from streameval.metrics.rates import Counts, ratio
 from streameval.metrics.tables import label_panel, sum_at, table_of
-from streameval.state.cells import Cells
+from streameval.state.bounded.cells import Cells
 from streameval.state.counts import Table
-from streameval.state.ranking import Ranking
+from streameval.state.exact.ranking import Ranking
 from streameval.state.segments import order_by_part
 from streameval.state.state import State
 

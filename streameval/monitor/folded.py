@@ -13,7 +13,7 @@ from streameval.monitor.origins import Grouping
 from streameval.monitor.records import CELL, joined
 from streameval.monitor.settings import Settings
 from streameval.monitor.store import StreamStore
-from streameval.state.cells import Cells
+from streameval.state.bounded.cells import Cells
 from streameval.state.segments import Segments
 
 BLOCK_STEPS = 32

@@ -16,7 +16,7 @@ from streameval.monitor.live import in_bundles
 from streameval.monitor.origins import Field
 from streameval.monitor.records import OUTCOME, PEAK, ROW, joined
 from streameval.monitor.stream import Stream
-from streameval.state.cells import Cells
+from streameval.state.bounded.cells import Cells
 
 
 class Part(NamedTuple):

@@ -7,8 +7,8 @@ import numpy as np
 from streameval.inputs.arrays import Array
 from streameval.monitor.records import OUTCOME, PEAK, UNLABELLED
 from streameval.monitor.settings import Settings
-from streameval.state.cells import Cells, join_cells
-from streameval.state.ranking import Ranking
+from streameval.state.bounded.cells import Cells, join_cells
+from streameval.state.exact.ranking import Ranking
 from streameval.state.state import rank_batch
 
 _MOST_UNJOINED = 1 << 20

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.state.run import Run, sort_rows
+from streameval.state.exact.run import Run, sort_rows
 from streameval.state.segments import Segments
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.state.encoding import (
+from streameval.state.exact.run import narrowest
+from streameval.state.saving.encoding import (
     Arrays,
     read_integers,
     read_scores,
@@ -14,7 +15,6 @@ from streameval.state.encoding import (
     require,
     section,
 )
-from streameval.state.run import narrowest
 from streameval.state.segments import Segments, changes, order_by_part, order_within
 
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.state.blocks import HOLE
-from streameval.state.cells import Cells, join_cells
+from streameval.state.bounded.cells import Cells, join_cells
 from streameval.state.counts import Table, encode, pick
-from streameval.state.ranking import Ranking
-from streameval.state.run import narrowest, sort_rows
-from streameval.state.tally import EMPTY, Tally
+from streameval.state.exact.blocks import HOLE
+from streameval.state.exact.ranking import Ranking
+from streameval.state.exact.run import narrowest, sort_rows
+from streameval.state.exact.tally import EMPTY, Tally
 
 # A block may waste this share of its places on holes.
 _MOST_HOLES = 0.11

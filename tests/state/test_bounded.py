@@ -13,7 +13,7 @@ from subjects import SCORES
 
 import streameval as se
 from streameval.metrics import bounds
-from streameval.state import grid
+from streameval.state.bounded import grid
 
 pytestmark = pytest.mark.filterwarnings("ignore:average precision is only known")
 MIB = 1 << 20

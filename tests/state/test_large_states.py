@@ -10,9 +10,9 @@ import pytest
 from sklearn import metrics
 
 import streameval as se
-from streameval.state import sieve, tally
-from streameval.state.blocks import HOLE, sort_blocks
-from streameval.state.run import sort_rows
+from streameval.state.exact import sieve, tally
+from streameval.state.exact.blocks import HOLE, sort_blocks
+from streameval.state.exact.run import sort_rows
 
 SHAPES = {
     "probabilities": lambda z: 1 / (1 + np.exp(-z)),

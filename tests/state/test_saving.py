@@ -11,7 +11,7 @@ import pytest
 from golden_states import states
 
 import streameval as se
-from streameval.state import archive
+from streameval.state.saving import archive
 
 GOLDEN = Path(__file__).parents[1] / "golden" / "format-1"
 STATES = states()

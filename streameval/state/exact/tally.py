@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.state import blocks as unsorted
-from streameval.state.run import EMPTY_RUN, Run, Split, merge_runs
-from streameval.state.sieve import sieve
+from streameval.state.exact import blocks as unsorted
+from streameval.state.exact.run import EMPTY_RUN, Run, Split, merge_runs
+from streameval.state.exact.sieve import sieve
 
 # Fewer unsorted rows than this are not checked for repeats.
 FEW_ROWS = 1 << 14

@@ -7,14 +7,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.state import grid
-from streameval.state.cells import Cells, join_cells
+from streameval.state.bounded import grid
+from streameval.state.bounded.cells import Cells, join_cells
 from streameval.state.counts import Note, Outcome, Table, encode
-from streameval.state.ranking import Ranking
-from streameval.state.run import Run, narrowest
+from streameval.state.exact.ranking import Ranking
+from streameval.state.exact.run import Run, narrowest
+from streameval.state.exact.tally import Tally
 from streameval.state.segments import Segments
 from streameval.state.state import State
-from streameval.state.tally import Tally
 
 Header: TypeAlias = dict[str, Any]
 Arrays: TypeAlias = Mapping[str, Array]

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.state.cells import Cells
-from streameval.state.run import Run, Split
+from streameval.state.bounded.cells import Cells
+from streameval.state.cuts import Steps
+from streameval.state.exact.run import Run, Split
+from streameval.state.exact.tally import EMPTY, Tally
 from streameval.state.segments import search
-from streameval.state.steps import Steps
 from streameval.state.sums import sum_to_end
-from streameval.state.tally import EMPTY, Tally
 from streameval.state.threads import both
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.state.run import Run, sort_segments
+from streameval.state.exact.run import Run, sort_segments
 from streameval.state.segments import Segments, changes
 
 # Marks a place that holds no score. Its sign bit is set, so its bits rank below all scores > 0.

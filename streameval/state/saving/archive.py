@@ -11,7 +11,7 @@ import numpy as np
 
 from streameval.errors import StateError
 from streameval.inputs.arrays import Array
-from streameval.state.encoding import Arrays, Header
+from streameval.state.saving.encoding import Arrays, Header
 
 FORMAT = 1
 MAGIC = b"PK"

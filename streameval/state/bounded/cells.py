@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.state import grid
-from streameval.state.run import Run, Split
+from streameval.state.bounded import grid
+from streameval.state.cuts import Steps
+from streameval.state.exact.run import Run, Split
 from streameval.state.segments import Segments, changes, gather, order_within
-from streameval.state.steps import Steps
 from streameval.state.sums import sum_stretches, sum_to_end
 
 CELL_BYTES = 32

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.state.run import Run, sort_rows
+from streameval.state.exact.run import Run, sort_rows
 from streameval.state.threads import in_halves
 
 _CHUNK = 1 << 18

@@ -1,0 +1,1 @@
+"""Scores within a budget of bytes: cells on a fixed grid."""

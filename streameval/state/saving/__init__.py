@@ -1,0 +1,1 @@
+"""The saved format: a state as flat arrays, and the container that holds them."""
