@@ -13,7 +13,7 @@ from streameval.accumulators.thresholded import Thresholded
 from streameval.errors import Problem
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label, all_below, as_label, mixed_kinds
-from streameval.inputs.numbers import is_stray, read_scores
+from streameval.inputs.numbers import is_out_of_range, read_scores
 from streameval.inputs.rows import Rows
 from streameval.inputs.settings import bad_setting, read_count, read_label, read_number
 from streameval.inputs.shapes import vectors
@@ -21,7 +21,7 @@ from streameval.metrics import text
 from streameval.metrics.binary import BinaryResult
 from streameval.metrics.rates import Counts
 from streameval.state.bounded.cells import Cells
-from streameval.state.counts import Note, count_entries, count_note, encode
+from streameval.state.counts import Extra, count_entries, count_extra, encode
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run, sort_rows
 from streameval.state.exact.tally import Tally
@@ -93,9 +93,14 @@ class Binary(Thresholded, saved_as="Binary"):
         outcomes = np.array([counts.tn, counts.fp, counts.fn, counts.tp])
         present = np.flatnonzero(outcomes)
         runs = [count_entries(None, np.zeros_like(present), present, outcomes[present])]
-        if threshold == 0.5 and (stray := is_stray(cells.low) | is_stray(cells.high)).any():
+        if (
+            threshold == 0.5
+            and (outside := is_out_of_range(cells.low) | is_out_of_range(cells.high)).any()
+        ):
             runs.append(
-                count_note(Note.STRAY, None, stray[:, None], cells.positives + cells.negatives)
+                count_extra(
+                    Extra.OUT_OF_RANGE, None, outside[:, None], cells.positives + cells.negatives
+                )
             )
         scores = cells if max_bytes else Ranking.of_cells(cells)
         binary._state += State(1, max_bytes, Tally(*runs), scores)
@@ -108,7 +113,7 @@ class Binary(Thresholded, saved_as="Binary"):
         if n:
             self._add_weight(n)
             run = sort_rows(
-                np.array([group]), encode(Note.MISSED, np.zeros(1, np.int64)), np.array([n])
+                np.array([group]), encode(Extra.MISSED, np.zeros(1, np.int64)), np.array([n])
             )
             self._state = self._state.with_counts(Tally(run))
             self._retune()

@@ -11,11 +11,11 @@ from streameval.accumulators.task import Checked, Keys, Task
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label
-from streameval.inputs.numbers import any_stray, is_stray, read_scores, softmax
+from streameval.inputs.numbers import any_out_of_range, is_out_of_range, read_scores, softmax
 from streameval.inputs.settings import read_classes, read_count, read_list
 from streameval.inputs.shapes import check_column_order, labels_and_matrix
 from streameval.metrics.classes import MulticlassResult
-from streameval.state.counts import Note, count_entries, count_note
+from streameval.state.counts import Extra, count_entries, count_extra
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run
 from streameval.state.state import State, rank_batch
@@ -80,12 +80,12 @@ class Multiclass(Task, saved_as="Multiclass"):
             own = scores.take(positives)[:, None]
             earlier = np.arange(scores.shape[1]) < truth[:, None]
             ahead = np.count_nonzero((scores > own) | ((scores == own) & earlier), axis=1)[:, None]
-            counts += [count_note(Note.TOP_K, groups, ahead < k, weights, k) for k in self._top_k]
+            counts += [count_extra(Extra.TOP_K, groups, ahead < k, weights, k) for k in self._top_k]
         if self._from_logits:
             scores = softmax(scores)
-        elif self._from_logits is None and any_stray(scores):
-            stray = np.asarray(is_stray(scores).any(axis=1))[:, None]
-            counts.append(count_note(Note.STRAY, groups, stray, weights))
+        elif self._from_logits is None and any_out_of_range(scores):
+            outside = np.asarray(is_out_of_range(scores).any(axis=1))[:, None]
+            counts.append(count_extra(Extra.OUT_OF_RANGE, groups, outside, weights))
         return counts, rank_batch(groups, scores, positives, weights)
 
     def _reader(self) -> Callable[[State], MulticlassResult]:

@@ -17,7 +17,7 @@ from streameval.inputs.rows import is_among
 from streameval.inputs.settings import bad_setting, read_classes, read_list, read_number
 from streameval.inputs.shapes import check_column_order, matrices
 from streameval.metrics.classes import MultilabelResult
-from streameval.state.counts import Note, count_note
+from streameval.state.counts import Extra, count_extra
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run
 from streameval.state.state import State
@@ -91,7 +91,7 @@ class Multilabel(Thresholded, saved_as="Multilabel"):
             batch._replace(truth=batch.truth == 1), skipped if skipped.any() else None
         )
         every_row = np.ones((len(skipped), 1), bool)
-        return [*counts, count_note(Note.ROWS, batch.groups, every_row, batch.weights)], scores
+        return [*counts, count_extra(Extra.ROWS, batch.groups, every_row, batch.weights)], scores
 
     def _reader(self) -> Callable[[State], MultilabelResult]:
         return partial(MultilabelResult, names=self._names, thresholds=self._thresholds)

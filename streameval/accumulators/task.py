@@ -17,7 +17,7 @@ from streameval.inputs.settings import read_count, read_label
 from streameval.metrics import text
 from streameval.metrics.tables import table_of
 from streameval.state.bounded.cells import Cells
-from streameval.state.counts import Note, count_note
+from streameval.state.counts import Extra, count_extra
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run
 from streameval.state.exact.tally import Tally
@@ -168,11 +168,11 @@ class Task(Accumulator):
         """The exact state of a batch, whose arrays it takes over."""
         counts, scores = self._fold(batch)
         if batch.weights is not None:
-            for note, flags in (
-                (Note.WEIGHTED, batch.weights != 1),
-                (Note.FRACTIONAL, batch.weights != np.floor(batch.weights)),
+            for extra, flags in (
+                (Extra.WEIGHTED, batch.weights != 1),
+                (Extra.FRACTIONAL, batch.weights != np.floor(batch.weights)),
             ):
-                counts.append(count_note(note, batch.groups, flags[:, None], None))
+                counts.append(count_extra(extra, batch.groups, flags[:, None], None))
         return State(self._state.width, None, Tally(*counts), scores)
 
     def _flush(self) -> None:

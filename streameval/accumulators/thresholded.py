@@ -7,8 +7,8 @@ import numpy as np
 from streameval.accumulators.batch import Batch
 from streameval.accumulators.task import Task
 from streameval.inputs.arrays import Array
-from streameval.inputs.numbers import any_stray, is_stray
-from streameval.state.counts import Note, Outcome, count_note, count_outcomes
+from streameval.inputs.numbers import any_out_of_range, is_out_of_range
+from streameval.state.counts import Extra, Outcome, count_extra, count_outcomes
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run, cast_cuts
 from streameval.state.state import rank_batch
@@ -20,15 +20,19 @@ class Thresholded(Task):
     def _fold_columns(
         self, batch: Batch, skipped: Array | None = None
     ) -> tuple[list[Run], Ranking]:
-        """`skipped` flags the places that hold no label. They are neither true nor stray."""
+        """`skipped` flags the places that hold no label. They are neither true nor out of range."""
         _, _, weights, groups = batch
         truth, scores = (a.reshape(len(a), -1) for a in (batch.truth, batch.output))
         kept = None if skipped is None else ~skipped
         fired = scores >= cast_cuts(self._thresholds, scores.dtype, strict=False)
         counts = [count_outcomes(groups, truth, fired, weights, kept)]
         undeclared = self._thresholds == 0.5
-        if undeclared.any() and any_stray(scores):
-            counts.append(count_note(Note.STRAY, groups, is_stray(scores) & undeclared, weights))
+        if undeclared.any() and any_out_of_range(scores):
+            counts.append(
+                count_extra(
+                    Extra.OUT_OF_RANGE, groups, is_out_of_range(scores) & undeclared, weights
+                )
+            )
         places = None if skipped is None else np.flatnonzero(skipped)
         return counts, rank_batch(groups, scores, np.flatnonzero(truth), weights, places)
 

@@ -42,7 +42,7 @@ class Window(Nested, saved_as="Window"):
     """Keeps a state for each of the newest `span / step` steps that have rows.
 
     The template is an empty `Confusion`, `Binary`, `Multiclass`, `Multilabel` or `Grouped`, and its
-    `max_bytes` is per step. Steps align to the Unix epoch, so windows of different hosts merge.
+    `max_bytes` is per step. Cuts align to the Unix epoch, so windows of different hosts merge.
     A row more than `max_future` past the clock is refused; None allows any.
     """
 

@@ -106,10 +106,10 @@ def softmax(logits: Array) -> Array:
     return shifted
 
 
-def is_stray(scores: Array) -> Array:
+def is_out_of_range(scores: Array) -> Array:
     """Flag the scores that cannot be probabilities, even with some rounding."""
     return np.asarray((scores < np.float64(_LOWEST)) | (scores > np.float64(_HIGHEST)))
 
 
-def any_stray(scores: Array) -> bool:
+def any_out_of_range(scores: Array) -> bool:
     return bool(scores.item(scores.argmin()) < _LOWEST or scores.item(scores.argmax()) > _HIGHEST)

@@ -6,7 +6,7 @@ from streameval.inputs.arrays import Array
 from streameval.metrics import ranking
 from streameval.metrics.rates import share
 from streameval.state.bounded.cells import Cells
-from streameval.state.cuts import Steps
+from streameval.state.cuts import Cuts
 
 # Far above the rounding error of a mean of terms in [0, 1] that are each right to a few bits.
 _PADDING = 1e-12
@@ -14,11 +14,11 @@ _TABULATED = 1024
 
 
 def average_precision_range(
-    cells: Cells, steps: Steps, missed: Array, fractional: Array
+    cells: Cells, steps: Cuts, missed: Array, fractional: Array
 ) -> tuple[Array, Array]:
     """Best: a cell's positives tie above its negatives. Worst: they trail them one by one."""
     p = steps.gained.astype(np.float64)
-    positives_above, negatives_above = cells.above_steps()
+    positives_above, negatives_above = cells.above_cuts()
     rows_above = positives_above + steps.fp.astype(np.float64)
     best = p * share(steps.tp, negatives_above)
 
@@ -53,7 +53,7 @@ def _harmonic(start: Array, terms: Array) -> Array:
 
 
 def roc_auc_range(
-    cells: Cells, steps: Steps, missed: Array, negatives: Array
+    cells: Cells, steps: Cuts, missed: Array, negatives: Array
 ) -> tuple[Array, Array]:
     """A cell's own pairs are all lost, or all won."""
     tied, wide = cells.tied(steps), _wide(cells)

@@ -23,7 +23,7 @@ from streameval.metrics.panel import Panel
 from streameval.metrics.parts import Averaged, Named, columns_of, result_of
 from streameval.metrics.resampling import ByRows, Resampler
 from streameval.metrics.tables import class_counts, label_panel, table_of
-from streameval.state.counts import Note, Table
+from streameval.state.counts import Extra, Table
 from streameval.state.state import State
 
 _MOST_PRINTED_MATRIX = 20
@@ -88,7 +88,7 @@ class ConfusionResult(_ClassResult):
         counts = class_counts(
             classes.searchsorted(true), classes.searchsorted(predicted), weights, size
         )
-        return Panel.of_counts(counts, len(self._table.note(Note.WEIGHTED).rows) > 0)
+        return Panel.of_counts(counts, len(self._table.extra(Extra.WEIGHTED).rows) > 0)
 
     @cached_property
     def _panel(self) -> Panel:  # type: ignore[override]
@@ -223,7 +223,7 @@ class MulticlassResult(ConfusionResult):
         vars(self).update(_state=state, _top_k=top_k, _present=np.arange(len(names)))
 
     def _panel_of(self, classes: Array) -> Panel:
-        stray = np.full(len(classes), len(self._table.note(Note.STRAY).rows) > 0)
+        stray = np.full(len(classes), len(self._table.extra(Extra.OUT_OF_RANGE).rows) > 0)
         return replace(super()._panel_of(classes), stray=stray, scores=self._state.scores)
 
     def top_k_accuracy(self, k: int) -> float:
@@ -235,7 +235,7 @@ class MulticlassResult(ConfusionResult):
             return 1.0 if self.count else math.nan
         if k not in self._top_k:
             raise InputError(f"top-{k} accuracy was not kept: create Multiclass with top_k=[{k}]")
-        hits = self._table.note(Note.TOP_K)
+        hits = self._table.extra(Extra.TOP_K)
         return float(rates.ratio(hits.weights[hits.columns == k].sum(), self.count).clip(0, 1))
 
     def _overall_keys(self) -> list[str]:
@@ -262,7 +262,7 @@ class MultilabelResult(_ClassResult):
 
     @property
     def count(self) -> Number:
-        return cast(Number, self._table.note(Note.ROWS).weights.sum().item())
+        return cast(Number, self._table.extra(Extra.ROWS).weights.sum().item())
 
     def _keys(self) -> Iterable[str]:
         return ("count", *self._average_keys())

@@ -31,7 +31,7 @@ class RocCurve:
 
 
 def pr_curve(panel: Panel) -> PrCurve:
-    steps = panel.ranked.cells().all_steps()
+    steps = panel.ranked.cells().all_cuts()
     precision, recall = ranking.precisions(steps), ranking.recalls(steps, panel.missed)
     # Points of equal recall share the best precision, which is that of the highest threshold.
     best = ranking.envelope(steps.segments, precision)[::-1]
@@ -65,6 +65,6 @@ def outline(x: Array, y: Array, strips: int) -> Array:
 
 
 def roc_curve(panel: Panel) -> RocCurve:
-    steps = panel.ranked.cells().all_steps()
+    steps = panel.ranked.cells().all_cuts()
     fpr, tpr = ratio(steps.fp, steps.fp[:1]), ranking.recalls(steps, panel.missed)
     return RocCurve(steps.thresholds[::-1].astype(np.float64), fpr[::-1], tpr[::-1])

@@ -13,7 +13,7 @@ from streameval.inputs.arrays import Array
 from streameval.metrics import ranking
 from streameval.metrics.panel import Panel
 from streameval.metrics.rates import ratio
-from streameval.state.cuts import Steps
+from streameval.state.cuts import Cuts
 from streameval.state.segments import Segments
 
 _RUNGS = 400
@@ -91,7 +91,7 @@ def areas(ladders: Array, area: str) -> Array:
     tp, fp = (column[:, ::-1].cumsum(axis=1)[:, ::-1] for column in (gained, between + tied))
     kept, missed = gained > 0, ladders[:, -1]
     segments = Segments.of_sizes(np.arange(len(ladders)), kept.sum(axis=1))
-    steps = Steps(segments, np.empty(0), gained[kept], tp[kept], fp[kept])
+    steps = Cuts(segments, np.empty(0), gained[kept], tp[kept], fp[kept])
     if area == "average_precision":
         return ranking.average_precision(steps, missed)
     negatives = (between + tied).sum(axis=1) + ladders[:, -2]

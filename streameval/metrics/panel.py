@@ -12,7 +12,7 @@ from streameval.inputs.rows import MAX_TOTAL_WEIGHT
 from streameval.metrics import bounds, ranking
 from streameval.metrics.rates import RATES, Counts, fbeta
 from streameval.state.bounded.cells import Cells
-from streameval.state.cuts import Steps
+from streameval.state.cuts import Cuts
 from streameval.state.exact.ranking import Ranking
 
 AREAS = ("average_precision", "roc_auc")
@@ -110,8 +110,8 @@ class Panel:
         return self.scores
 
     @cached_property
-    def steps(self) -> Steps:
-        return self.ranked.steps()
+    def steps(self) -> Cuts:
+        return self.ranked.cuts()
 
     @cached_property
     def exact(self) -> Array:
@@ -172,7 +172,7 @@ class Panel:
         precision[self.counts.total == 0] = np.nan
         if not isinstance(self.ranked, Cells):
             return precision, recall, True
-        cells, every = self.ranked, self.ranked.all_steps()
+        cells, every = self.ranked, self.ranked.all_cuts()
         taken = ranking.share_within_rank(every.tp, every.fp, every.gained, cells.negatives.real, k)
         return precision, recall, not ((taken > 0) & (taken < 1) & (cells.low != cells.high)).any()
 

@@ -79,7 +79,7 @@ class Sweep:
     def _candidates(self) -> tuple[Array, Counts]:
         steps, top = self._panel.steps, slice(None, None, -1)
         if not len(steps.tp):
-            steps, top = self._panel.ranked.cells().all_steps(), slice(-1, None)
+            steps, top = self._panel.ranked.cells().all_cuts(), slice(-1, None)
         return steps.thresholds[top], self._counts(steps.tp[top], steps.fp[top])
 
     def _counts(self, tp: Array, fp: Array) -> Counts:

@@ -8,7 +8,7 @@ from streameval.errors import InputError
 from streameval.inputs.arrays import Array, to_array
 from streameval.inputs.settings import read_count, read_list, read_number
 from streameval.metrics.rates import ratio
-from streameval.state.cuts import Steps
+from streameval.state.cuts import Cuts
 from streameval.state.segments import Segments, search
 
 # A floor or a level is met to within this, so that 3 of 10 meets 0.1 + 0.2.
@@ -17,37 +17,37 @@ TOLERANCE = 1e-12
 _MOST_LEVELS = 1_000_001
 
 
-def mean_over_positives(steps: Steps, missed: Array, totals: Array) -> Array:
+def mean_over_positives(steps: Cuts, missed: Array, totals: Array) -> Array:
     """From each step's total over its positives, the mean over all positives. Missed ones add 0."""
     segments, parts = steps.segments, len(missed)
     positives = segments.reduce(np.add, steps.gained, parts) + missed
     return np.asarray(ratio(segments.reduce(np.add, totals, parts), positives).clip(0, 1))
 
 
-def all_positives(steps: Steps, missed: Array) -> Array:
+def all_positives(steps: Cuts, missed: Array) -> Array:
     found = np.zeros(len(missed), steps.tp.dtype)
     found[steps.segments.parts] = steps.tp[steps.segments.starts[:-1]]
     return np.asarray(found + missed)
 
 
-def precisions(steps: Steps) -> Array:
+def precisions(steps: Cuts) -> Array:
     found = np.add(steps.tp, steps.fp, dtype=np.float64)
     return np.divide(steps.tp, found, out=found)
 
 
-def recalls(steps: Steps, missed: Array) -> Array:
+def recalls(steps: Cuts, missed: Array) -> Array:
     return ratio(
         steps.tp, steps.segments.spread(all_positives(steps, missed)[steps.segments.parts])
     )
 
 
-def average_precision(steps: Steps, missed: Array) -> Array:
+def average_precision(steps: Cuts, missed: Array) -> Array:
     totals = precisions(steps)
     totals *= steps.gained
     return mean_over_positives(steps, missed, totals)
 
 
-def roc_auc(steps: Steps, missed: Array, negatives: Array, won_back: Array) -> Array:
+def roc_auc(steps: Cuts, missed: Array, negatives: Array, won_back: Array) -> Array:
     """`won_back` is how many of the negatives within each step count as ranked below it."""
     each = steps.segments.spread(negatives[steps.segments.parts])
     area = mean_over_positives(
@@ -75,7 +75,7 @@ def read_levels(levels: Any) -> Array:
     return np.array(listed)
 
 
-def interpolated_precision(steps: Steps, missed: Array, levels: Array) -> Array:
+def interpolated_precision(steps: Cuts, missed: Array, levels: Array) -> Array:
     """A row per part and a column per level."""
     segments = steps.segments
     table = np.zeros((len(missed), len(levels)))
@@ -93,7 +93,7 @@ def interpolated_precision(steps: Steps, missed: Array, levels: Array) -> Array:
     return table
 
 
-def interpolated_average_precision(steps: Steps, missed: Array, levels: Array | None) -> Array:
+def interpolated_average_precision(steps: Cuts, missed: Array, levels: Array | None) -> Array:
     if levels is not None:
         return np.asarray(interpolated_precision(steps, missed, levels).mean(axis=1))
     best = envelope(steps.segments, precisions(steps))
@@ -106,7 +106,7 @@ def share_within_rank(tp: Array, fp: Array, positives: Array, negatives: Array, 
     return np.asarray(ratio(k - ((tp - positives) + (fp - negatives)), own).clip(0, 1))
 
 
-def at_rank(steps: Steps, missed: Array, tied: Array, k: float) -> tuple[Array, Array]:
+def at_rank(steps: Cuts, missed: Array, tied: Array, k: float) -> tuple[Array, Array]:
     """Precision and recall of the top k."""
     found = steps.gained * share_within_rank(steps.tp, steps.fp, steps.gained, tied, k)
     precision = steps.segments.reduce(np.add, found, len(missed)) / k

@@ -5,14 +5,14 @@ import numpy as np
 from streameval.inputs.arrays import Array
 from streameval.metrics.panel import Panel
 from streameval.metrics.rates import Counts
-from streameval.state.counts import Note, Outcome, Table
+from streameval.state.counts import Extra, Outcome, Table
 from streameval.state.state import State
 
 
 def table_of(state: State) -> Table:
     """With float64 weights once a weight was fractional, and int64 ones until then."""
     table = state.table()
-    dtype = np.float64 if (table.rows == int(Note.FRACTIONAL)).any() else np.int64
+    dtype = np.float64 if (table.rows == int(Extra.FRACTIONAL)).any() else np.int64
     return table._replace(weights=table.weights.astype(dtype, copy=False))
 
 
@@ -29,20 +29,20 @@ def label_panel(state: State, table: Table, groups: int, thresholds: Array) -> P
     outcomes = np.zeros((len(Outcome), groups * width), table.weights.dtype)
     outcomes[own.columns, own.groups * width + own.rows] = own.weights
 
-    def noted(note: Note) -> Array:
+    def noted(note: Extra) -> Array:
         if note not in notes:
             return np.zeros(groups * width, table.weights.dtype)
-        entries = table.note(note)
+        entries = table.extra(note)
         return sum_at(entries.groups * width + entries.columns, entries.weights, groups * width)
 
     tn, fp, fn, tp = outcomes
-    missed = noted(Note.MISSED)
+    missed = noted(Extra.MISSED)
     return Panel(
         Counts(tp, fp, fn + missed, tn),
         missed,
-        (noted(Note.WEIGHTED)[::width] > 0).repeat(width),
-        (noted(Note.FRACTIONAL)[::width] > 0).repeat(width),
-        noted(Note.STRAY) > 0,
+        (noted(Extra.WEIGHTED)[::width] > 0).repeat(width),
+        (noted(Extra.FRACTIONAL)[::width] > 0).repeat(width),
+        noted(Extra.OUT_OF_RANGE) > 0,
         state.scores,
         np.tile(thresholds, groups),
     )

@@ -1,7 +1,7 @@
 """Sparse counts: for each group, a weight per (row, column) of a table.
 
 Rows from 0 up are the task's own: true classes against predicted ones, or labels against
-`Outcome`s. The rows below 0 are `Note`s.
+`Outcome`s. The rows below 0 are `Extra`s.
 """
 
 from enum import IntEnum
@@ -23,11 +23,11 @@ class Outcome(IntEnum):
     TP = 3
 
 
-class Note(IntEnum):
+class Extra(IntEnum):
     MISSED = -1  # positives that never got a score
     WEIGHTED = -2  # the number of rows whose weight was not 1
     FRACTIONAL = -3  # the number of rows whose weight was not whole
-    STRAY = -4  # per label: rows with a score that cannot be a probability
+    OUT_OF_RANGE = -4  # per label: rows with a score that cannot be a probability
     TOP_K = -5  # per k: rows whose true class is among the k highest
     ROWS = -6  # all rows, where the table counts each more than once
 
@@ -52,13 +52,13 @@ class Table(NamedTuple):
     def own(self) -> "Table":
         return self.where(self.rows >= 0)
 
-    def note(self, note: Note) -> "Table":
-        return self.where(self.rows == int(note))
+    def extra(self, extra: Extra) -> "Table":
+        return self.where(self.rows == int(extra))
 
     def each_row_once(self) -> "Table":
         """The entries that add up to the rows and the missed positives."""
-        rows = self.note(Note.ROWS)
-        return rows if len(rows.weights) else self.where(self.rows >= Note.MISSED)
+        rows = self.extra(Extra.ROWS)
+        return rows if len(rows.weights) else self.where(self.rows >= Extra.MISSED)
 
     def total_weight(self) -> int | float:
         total: int | float = self.each_row_once().weights.sum().item()
@@ -99,13 +99,13 @@ def count_outcomes(
     return count_entries(pick(groups, rows), labels, outcomes, pick(weights, rows))
 
 
-def count_note(
-    note: Note, groups: Array | None, flags: Array, weights: Array | None, first_column: int = 0
+def count_extra(
+    extra: Extra, groups: Array | None, flags: Array, weights: Array | None, first_column: int = 0
 ) -> Run:
-    """Note the flagged places of a batch of shape (rows, columns)."""
+    """Count the flagged places of a batch of shape (rows, columns)."""
     rows, columns = np.nonzero(flags)
     run = count_entries(pick(groups, rows), np.zeros_like(rows), columns, pick(weights, rows))
-    return run._replace(values=encode(note, run.values.astype(np.int64) + first_column))
+    return run._replace(values=encode(extra, run.values.astype(np.int64) + first_column))
 
 
 def pick(column: Array | None, rows: Array) -> Array | None:

@@ -6,7 +6,7 @@ from streameval.inputs.arrays import Array
 from streameval.state.segments import Segments
 
 
-class Steps(NamedTuple):
+class Cuts(NamedTuple):
     """Thresholds, ascending within each part, and the counts when each is applied."""
 
     segments: Segments

@@ -45,7 +45,7 @@ def both(
     return own, results[0]
 
 
-def in_halves(job: Callable[[range], First], steps: range, size: int) -> tuple[First, First]:
-    """Run `job` on each half of `steps`."""
-    middle = len(steps) // 2
-    return both(lambda: job(steps[:middle]), lambda: job(steps[middle:]), size)
+def in_halves(job: Callable[[range], First], indices: range, size: int) -> tuple[First, First]:
+    """Run `job` on each half of `indices`."""
+    middle = len(indices) // 2
+    return both(lambda: job(indices[:middle]), lambda: job(indices[middle:]), size)

@@ -7,7 +7,7 @@ import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.state.bounded import grid
-from streameval.state.cuts import Steps
+from streameval.state.cuts import Cuts
 from streameval.state.exact.run import Run, Split
 from streameval.state.segments import Segments, changes, gather, order_within
 from streameval.state.sums import sum_stretches, sum_to_end
@@ -76,27 +76,27 @@ class Cells(NamedTuple):
     def cells(self) -> "Cells":
         return self
 
-    def all_steps(self) -> Steps:
-        """A step per cell."""
+    def all_cuts(self) -> Cuts:
+        """A cut per cell."""
         tp, fp = (sum_to_end(self.segments, side) for side in (self.positives, self.negatives))
-        return Steps(self.segments, self.low, self.positives.real, tp, fp)
+        return Cuts(self.segments, self.low, self.positives.real, tp, fp)
 
-    def steps(self) -> Steps:
-        """A step per cell that holds positives."""
+    def cuts(self) -> Cuts:
+        """A cut per cell that holds positives."""
         kept = np.flatnonzero(self.positives)
-        _, *columns = self.all_steps()
-        return Steps(self.segments.keep(kept), *(np.take(column, kept) for column in columns))
+        _, *columns = self.all_cuts()
+        return Cuts(self.segments.keep(kept), *(np.take(column, kept) for column in columns))
 
-    def above_steps(self) -> tuple[Array, Array]:
-        """The positives and negatives in the cells above each step, with no subtraction."""
-        every = self.all_steps()
+    def above_cuts(self) -> tuple[Array, Array]:
+        """The positives and negatives in the cells above each cut, with no subtraction."""
+        every = self.all_cuts()
         tp, fp = (np.roll(column, -1) for column in (every.tp, every.fp))
         tops = self.segments.starts[1:] - 1
         tp[tops] = fp[tops] = 0
         return tp[self.positives != 0], fp[self.positives != 0]
 
-    def tied(self, steps: Steps) -> Array:
-        """The negatives that share each step's cell."""
+    def tied(self, cuts: Cuts) -> Array:
+        """The negatives that share each cut's cell."""
         return np.asarray(self.negatives.real[self.positives != 0])
 
     def split_at(self, threshold: float) -> tuple[Split, Split]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.state.bounded.cells import Cells
-from streameval.state.cuts import Steps
+from streameval.state.cuts import Cuts
 from streameval.state.exact.run import Run, Split
 from streameval.state.exact.tally import EMPTY, Tally
 from streameval.state.segments import search
@@ -67,8 +67,8 @@ class Ranking:
             self.positives.nbytes + fresh.nbytes + counted.nbytes + (above.nbytes if above else 0)
         )
 
-    def steps(self) -> Steps:
-        """A step per distinct positive score. After the first read, O(positives + new rows)."""
+    def cuts(self) -> Cuts:
+        """A cut per distinct positive score. After the first read, O(positives + new rows)."""
         fresh = self._negatives.fresh
         if fresh.nbytes < 8 * self.positives.nbytes:
             # Too many positives to sieve for, so both sides will be sorted.
@@ -76,7 +76,7 @@ class Ranking:
         cuts = self.positives.merged().distinct()
         gained = cuts.amounts().real
         fp = self._negatives_above(cuts)
-        return Steps(cuts.segments, cuts.values, gained, sum_to_end(cuts.segments, gained), fp)
+        return Cuts(cuts.segments, cuts.values, gained, sum_to_end(cuts.segments, gained), fp)
 
     def _negatives_above(self, cuts: Run) -> Array:
         fresh, counted, above = self._negatives
@@ -91,10 +91,10 @@ class Ranking:
             self._negatives = _Negatives(counted + fresh)
         return fp
 
-    def tied(self, steps: Steps) -> Array:
-        """The negatives that share each step's score."""
-        cuts = Run(steps.segments, steps.thresholds)
-        return np.asarray(steps.fp - self.negatives.weight_above(cuts, strict=True)).clip(min=0)
+    def tied(self, cuts: Cuts) -> Array:
+        """The negatives that share each cut's score."""
+        scores = Run(cuts.segments, cuts.thresholds)
+        return np.asarray(cuts.fp - self.negatives.weight_above(scores, strict=True)).clip(min=0)
 
     def split_at(self, threshold: float) -> tuple[Split, Split]:
         """Of one part: the positives, then the negatives, below the threshold and from it up."""

@@ -9,7 +9,7 @@ import numpy as np
 from streameval.inputs.arrays import Array
 from streameval.state.bounded import grid
 from streameval.state.bounded.cells import Cells, join_cells
-from streameval.state.counts import Note, Outcome, Table, encode
+from streameval.state.counts import Extra, Outcome, Table, encode
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run, narrowest
 from streameval.state.exact.tally import Tally
@@ -87,9 +87,9 @@ def from_arrays(
     group_count = 1 if groups is None else groups
     rows, columns = read_integers(arrays["counts.rows"]), read_integers(arrays["counts.columns"])
     require(len(rows) == len(columns) and (columns >= 0).all(), "counts")
-    require(((rows >= min(Note)) & (rows < table_shape[0])).all(), "count rows")
+    require(((rows >= min(Extra)) & (rows < table_shape[0])).all(), "count rows")
     require((columns[rows >= 0] < table_shape[1]).all(), "count columns")
-    require((columns[rows < 0] <= max(empty.width, len(Outcome))).all(), "notes")
+    require((columns[rows < 0] <= max(empty.width, len(Outcome))).all(), "extra counts")
     counts = _run(arrays, "counts", encode(rows, columns), group_count)
 
     parts = group_count * empty.width
