@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streameval.accumulators.alarms import Alarms
+from streameval.cli.columns import Wanted
+from streameval.cli.formats import Dialect
 from streameval.cli.labels import whole_numbers
 from streameval.cli.refusals import explain, in_chunk, in_file, require_filled
 from streameval.cli.skipping import Skipped
-from streameval.cli.tables import Chunk, Dialect, read_table
+from streameval.cli.tables import Chunk, read_table
 from streameval.cli.times import read_cell, time_column
 from streameval.errors import InputError
 from streameval.inputs.times import as_datetime, read_time
@@ -30,9 +32,10 @@ class AlarmFiles:
     ) -> None:
         sources = [] if self.source is None else [self.source]
         columns = {"y_score": [self.score], "time": [self.time], "source": sources}
+        wanted = Wanted([self.time, *sources], [self.score])
         with (
             in_file(name),
-            closing(read_table(name, [self.time, *sources], [self.score], self.dialect)) as chunks,
+            closing(read_table(name, wanted, self.dialect)) as chunks,
         ):
             for chunk in chunks:
                 kept, names = skipped.keep(name, chunk, sources, [self.time]), None
@@ -49,7 +52,7 @@ class AlarmFiles:
         # It is another file, seldom with the same title rows or separator.
         dialect = replace(self.dialect, skip=0, delimiter=None)
         sources = list(dict.fromkeys(["source", self.source or "source"]))
-        table = read_table(name, ["start", "end", *sources], [], dialect, sources)
+        table = read_table(name, Wanted(["start", "end", *sources], [], sources), dialect)
         with in_file(name), closing(table) as chunks:
             rows = [
                 (chunk, row) for chunk in chunks for row in np.flatnonzero(~chunk.empty).tolist()

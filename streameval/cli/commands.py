@@ -15,10 +15,10 @@ from streameval.cli.alarms import AlarmFiles
 from streameval.cli.delivery import Delivery, check_paths
 from streameval.cli.evaluation import Evaluation
 from streameval.cli.flags import column, option
+from streameval.cli.formats import Dialect
 from streameval.cli.jobs import read_all
 from streameval.cli.request import Request
 from streameval.cli.skipping import Skipped
-from streameval.cli.tables import Dialect
 from streameval.cli.times import check_format
 from streameval.errors import InputError, StreamevalError
 from streameval.extras import needs

@@ -11,11 +11,11 @@ from streameval.cli import files, flags, output
 from streameval.cli.delivery import Delivery
 from streameval.cli.evaluation import Evaluation
 from streameval.cli.flags import option
+from streameval.cli.formats import Dialect
 from streameval.cli.jobs import read_all
 from streameval.cli.labels import as_names
 from streameval.cli.pairing import PairedEvaluation
 from streameval.cli.request import Request
-from streameval.cli.tables import Dialect
 from streameval.errors import InputError
 from streameval.inputs.labels import listing
 from streameval.inputs.settings import read_amount, read_number

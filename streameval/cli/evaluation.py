@@ -12,6 +12,7 @@ from streameval.accumulators.grouped import Grouped
 from streameval.accumulators.multiclass import Multiclass
 from streameval.accumulators.window import Window
 from streameval.cli import found_classes
+from streameval.cli.columns import Wanted
 from streameval.cli.labels import group_column, whole_numbers
 from streameval.cli.refusals import in_chunk, in_file, require_filled
 from streameval.cli.request import Request, choose_task
@@ -50,7 +51,10 @@ class Evaluation:
         columns, last = self._columns, None
         texts = dict.fromkeys(c for a in ("y_true", "y_pred", "group", "time") for c in columns[a])
         numbers = dict.fromkeys([*columns["y_score"], *columns["sample_weight"]])
-        table = read_table(name, list(texts), list(numbers), self._request.dialect)
+        flags = {"--label": "y_true", "--score": "y_score", "--pred": "y_pred"}
+        distinct = [(flag, c) for flag, argument in flags.items() for c in columns[argument]]
+        wanted = Wanted(list(texts), list(numbers), distinct=distinct)
+        table = read_table(name, wanted, self._request.dialect)
         with in_file(name), closing(table) as chunks:
             for chunk in chunks:
                 last = self._add(name, chunk) or last

@@ -9,8 +9,8 @@ from streameval.accumulators.confusion import Confusion
 from streameval.accumulators.multiclass import Multiclass
 from streameval.accumulators.multilabel import Multilabel
 from streameval.accumulators.task import Task
+from streameval.cli.formats import Dialect
 from streameval.cli.labels import LabelReader, as_names
-from streameval.cli.tables import Dialect
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import Label

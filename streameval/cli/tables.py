@@ -1,55 +1,23 @@
-"""The wanted columns of a table, a batch at a time. DuckDB does all parsing."""
+"""The wanted columns of a table, a chunk of rows at a time."""
 
-import glob
-import io
 import re
 import tempfile
 import zlib
-from collections.abc import Collection, Generator, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
 
 import duckdb
 import numpy as np
 import pyarrow as pa
 
-from streameval.cli import files
+from streameval.cli.columns import Wanted
+from streameval.cli.formats import Dialect, Relation, explain_failure, relations
 from streameval.errors import InputError
 from streameval.inputs.arrays import EXACT_INTEGERS, Array, describe, first
-from streameval.inputs.labels import listing
-from streameval.inputs.settings import read_count
 
 _BATCH_VALUES = 1 << 19
 _BATCH_LISTS = 4096
-
-
-@dataclass(frozen=True)
-class Dialect:
-    delimiter: str | None = None
-    decimal: str = "."
-    encoding: str = "utf-8-sig"
-    skip: int = 0
-    quote: str = '"'
-
-    @property
-    def options(self) -> str:
-        quoting = f"quote='{self.quote}', escape='{self.quote}'"
-        return f"header=false, {quoting}, comment='', all_varchar=true, skip=0"
-
-    @classmethod
-    def of_flags(
-        cls, delimiter: str | None, decimal: str, encoding: str, skip: int, no_quotes: bool
-    ) -> Self:
-        if decimal not in (".", ","):
-            raise InputError(f"--decimal must be . or , and not {describe(decimal)}")
-        try:
-            "".encode(encoding)
-        except LookupError:
-            raise InputError(f"--encoding {describe(encoding)} is unknown") from None
-        return cls(
-            delimiter, decimal, encoding, read_count("--skip", skip), "" if no_quotes else '"'
-        )
 
 
 @dataclass(frozen=True)
@@ -73,51 +41,20 @@ class Chunk:
         return f"row {self.first_row + row}{line}, column {describe(column)}"
 
 
-@dataclass(frozen=True)
-class _Source:
-    """A DuckDB table function, and the SQL name of each column."""
-
-    call: str
-    parameters: list[Any]
-    columns: list[tuple[str, str]]
-    lists: Collection[str] = ()  # the SQL names of the columns that hold lists
-    lines: range | None = None
-    text: str = ""
-
-
-def read_table(
-    name: str,
-    texts: Sequence[str],
-    numbers: Sequence[str],
-    dialect: Dialect,
-    optional: Sequence[str] = (),
-) -> Generator[Chunk, None, None]:
+def read_table(name: str, wanted: Wanted, dialect: Dialect) -> Generator[Chunk, None, None]:
     """Raises `InputError`, without the file's name, for whatever is wrong with its content."""
-    config: dict[str, Any] = {
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-    }
-    source = None
+    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    row, lines = 1, None
     with (
         tempfile.TemporaryDirectory(prefix="streameval-") as folder,
-        duckdb.connect(config=config) as db,
+        duckdb.connect(config={**offline}) as db,
     ):
         db.execute("SET enable_progress_bar = false")
+        scratch = Path(folder) / "piece"
         try:
-            row = 1
-            for source in _sources(db, name, dialect, Path(folder) / "piece"):
-                present = {name.strip().casefold() for name, _ in source.columns}
-                absent = [
-                    (name, "NULL") for name in optional if name.strip().casefold() not in present
-                ]
-                for chunk in _chunks(
-                    db,
-                    replace(source, columns=source.columns + absent),
-                    texts,
-                    numbers,
-                    dialect,
-                    row,
-                ):
+            for relation in relations(db, name, wanted, dialect, scratch):
+                lines = relation.lines
+                for chunk in _chunks(db, relation, wanted, dialect.decimal, row):
                     row += chunk.size
                     yield chunk
         except UnicodeError as error:
@@ -130,109 +67,8 @@ def read_table(
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             if getattr(error, "errno", None):
                 raise
-            raise InputError(
-                _explain(str(error).replace(f"{folder}/piece", name), source)
-            ) from error
-
-
-def _explain(message: str, source: _Source | None) -> str:
-    lines = [line for line in message.splitlines() if line and not line.startswith("Original Line")]
-    found = re.search(r"(?:CSV Error on Line:|in line) (\d+)", message)
-    if not (found and source and source.lines):
-        return lines[0]
-    line = source.lines.start + int(found[1]) - 1
-    if counts := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", message):
-        more = "more" if int(counts[2]) > int(counts[1]) else "fewer"
-        cause = "the header lacks a name for an index" if more == "more" else "it is cut short"
-        return (
-            f"line {line} has {more} fields than the header's {counts[1]}: "
-            f"unless {cause}, see --skip, --delimiter and --decimal"
-        )
-    if "CSV Error" in message:
-        unclosed = "quote" in message.partition("Possible")[0]
-        return f"line {line}: {'a quote is not closed (see --no-quotes)' if unclosed else lines[1]}"
-    return f"near line {line}: malformed JSON; each line must hold one object"
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def _described(db: duckdb.DuckDBPyConnection, call: str, parameters: list[Any]) -> _Source:
-    found = db.execute(f"DESCRIBE FROM {call}", parameters).fetchall()
-    lists = [_quoted(name) for name, kind, *_ in found if kind.endswith("]")]
-    return _Source(call, parameters, [(name, _quoted(name)) for name, *_ in found], lists)
-
-
-def _sources(
-    db: duckdb.DuckDBPyConnection, name: str, dialect: Dialect, scratch: Path
-) -> Iterator[_Source]:
-    with files.open_bytes(name) as stream:
-        kind = files.format_of(stream)
-        if kind == "parquet":
-            path = [glob.escape(str(files.seekable_path(name, stream, scratch)))]
-            call = "read_parquet(?, hive_partitioning=false)"
-            yield _described(db, call, path)
-            return
-
-        lines = files.Lines(
-            io.TextIOWrapper(stream, dialect.encoding), quoted=kind == "csv" and bool(dialect.quote)
-        )
-        lines.skip(dialect.skip)
-        path = [glob.escape(str(scratch))]
-        source = _csv_source(db, lines.first_record(), dialect, scratch) if kind == "csv" else None
-        while True:
-            start = lines.consumed + 1
-            scratch.write_bytes((piece := lines.piece()).encode())
-            if source is None:
-                source = _described(db, "read_json(?, sample_size=-1, maximum_depth=2)", path)
-                call = "read_json(?, columns=?, format='newline_delimited')"
-                as_text = {name: "VARCHAR" for name, _ in source.columns}
-                source = replace(source, call=call, parameters=[*path, as_text])
-            yield replace(source, lines=range(start, lines.consumed + 1), text=piece)
-            if not piece:
-                return
-
-
-def _csv_source(
-    db: duckdb.DuckDBPyConnection, header: str, dialect: Dialect, scratch: Path
-) -> _Source:
-    if not header:
-        raise InputError("the file is empty: it needs at least a header")
-    # Only the header is sniffed: from the rows, DuckDB may decide to skip some without a word.
-    scratch.write_bytes(header.encode())
-    path = glob.escape(str(scratch))
-    delimiter = (
-        dialect.delimiter
-        or db.execute(f"SELECT Delimiter FROM sniff_csv(?, {dialect.options})", [path]).fetchall()[
-            0
-        ][0]
-    )
-    names = db.execute(
-        f"FROM read_csv(?, delim=?, {dialect.options})", [path, delimiter]
-    ).fetchall()[0]
-    columns = [(name or "", f"c{index}") for index, name in enumerate(names)]
-    call = f"read_csv(?, delim=?, columns=?, auto_detect=false, {dialect.options})"
-    return _Source(call, [path, delimiter, {sql: "VARCHAR" for _, sql in columns}], columns)
-
-
-def _find(wanted: str, columns: list[tuple[str, str]]) -> str:
-    """By its exact name or, failing that, whatever the letter case and outer spaces."""
-    matches = [sql for name, sql in columns if name == wanted] or [
-        sql for name, sql in columns if name.strip().casefold() == wanted.strip().casefold()
-    ]
-    if len(matches) > 1:
-        raise InputError(f"{len(matches)} columns are named {describe(wanted)}")
-    if not matches:
-        names = [name for name, _ in columns]
-        if "\0" in "".join(names):
-            raise InputError("the text looks like UTF-16: pass --encoding utf-16-le or utf-16-be")
-        hint = "; if that is a title, pass --skip"
-        hint += ", and if it is several names, --delimiter" if len(names) == 1 else ""
-        raise InputError(
-            f"no column is named {describe(wanted)}; there are {listing(names, 30)}{hint}"
-        )
-    return matches[0]
+            message = str(error).replace(str(scratch), name)
+            raise InputError(explain_failure(message, lines)) from error
 
 
 def _number_sql(column: str, decimal: str) -> list[str]:
@@ -247,34 +83,26 @@ def _number_sql(column: str, decimal: str) -> list[str]:
 
 
 def _chunks(
-    db: duckdb.DuckDBPyConnection,
-    source: _Source,
-    texts: Sequence[str],
-    numbers: Sequence[str],
-    dialect: Dialect,
-    row: int,
+    db: duckdb.DuckDBPyConnection, relation: Relation, wanted: Wanted, decimal: str, row: int
 ) -> Iterator[Chunk]:
-    selected = [f"coalesce(trim({_find(name, source.columns)}::VARCHAR), '')" for name in texts]
+    texts, numbers, sql_names = wanted.texts, wanted.numbers, relation.columns
+    selected = [f"coalesce(trim({sql_names.get(name, 'NULL')}::VARCHAR), '')" for name in texts]
     rows_at_once = max(1024, _BATCH_VALUES // (len(texts) + 2 * len(numbers) + 1))
     for name in numbers:
-        if (column := _find(name, source.columns)) in source.lists:
-            selected += [f"TRY_CAST({column} AS DOUBLE[])", "NULL"]
+        if name in relation.lists:
+            selected += [f"TRY_CAST({sql_names[name]} AS DOUBLE[])", "NULL"]
             rows_at_once = _BATCH_LISTS
         else:
-            selected += _number_sql(column, dialect.decimal)
-    is_csv = source.call.startswith("read_csv")
-    selected.append(
-        f"coalesce({', '.join(sql for _, sql in source.columns)}) IS NULL" if is_csv else "false"
-    )
-    result = db.sql(f"SELECT {', '.join(selected)} FROM {source.call}", params=source.parameters)
-    batches = result.to_arrow_reader(rows_at_once)
+            selected += _number_sql(sql_names[name], decimal)
+    query = f"SELECT {', '.join(selected)}, {relation.is_empty} FROM {relation.sql}"
+    batches = db.sql(query, params=relation.parameters).to_arrow_reader(rows_at_once)
 
     line, joined = None, 0
-    if source.lines is not None:
+    if relation.lines is not None:
         batches = list(batches)  # a piece of text is small
-        line = source.lines.start if sum(map(len, batches)) == len(source.lines) else None
-        if line is None and is_csv:
-            joined = max(0, len(re.findall(r"[^\n]\n", source.text)) - sum(map(len, batches)))
+        rows = sum(map(len, batches))
+        line = relation.lines.start if rows == len(relation.lines) else None
+        joined = max(0, relation.filled_lines - rows)
     for batch in batches:
         columns = iter(batch.columns)
         empty = batch.columns[-1].to_numpy(zero_copy_only=False)
@@ -292,12 +120,12 @@ def _chunks(
         line = None if line is None else line + len(batch)
 
 
-def _dictionary(column: Any) -> tuple[list[str], Array]:
+def _dictionary(column: pa.Array) -> tuple[list[str], Array]:
     encoded = column.dictionary_encode()
     return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
 
-def _lists(column: Any, chunk: Chunk, name: str) -> Array:
+def _lists(column: pa.Array, chunk: Chunk, name: str) -> Array:
     """A row per list, NaN where there is none. Lists of one are plain numbers."""
     lengths = column.value_lengths().fill_null(0).to_numpy()
     length = int(lengths[(lengths > 0).argmax()])
@@ -313,7 +141,7 @@ def _lists(column: Any, chunk: Chunk, name: str) -> Array:
     return numbers if length > 1 else numbers[:, 0]
 
 
-def _numbers(parsed: Any, doubtful: Any) -> Array:
+def _numbers(parsed: pa.Array, doubtful: pa.Array) -> Array:
     """Floats, unless some cell is no number or too large an integer: the checks then name it."""
     numbers: Array = parsed.to_numpy(zero_copy_only=False)
     if doubtful.null_count == len(doubtful):

@@ -140,7 +140,7 @@ def test_the_report_has_the_figures_and_the_worst_slice_first(cli):
     "arguments",
     [
         ["eval", MODELS, *BOTH, "--weight", "old"],
-        ["eval", MODELS, "--pred", "label", "--by", "site"],
+        ["eval", MODELS, "--label", "site", "--pred", "label", "--by", "site"],
         ["eval", EXAMPLES / "pump.csv", "--time", "time", "--step", "1d"],
         ["alarms", EXAMPLES / "pump.csv", "--incidents", EXAMPLES / "pump_incidents.csv"],
         ["compare", MODELS, *BOTH],
