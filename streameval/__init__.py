@@ -2,14 +2,14 @@
 
 from streameval.accumulators.alarms import Alarms
 from streameval.accumulators.base import from_bytes, load
-from streameval.accumulators.binary import Binary
-from streameval.accumulators.confusion import Confusion
-from streameval.accumulators.grouped import Grouped
 from streameval.accumulators.merging import merge
-from streameval.accumulators.multiclass import Multiclass
-from streameval.accumulators.multilabel import Multilabel
-from streameval.accumulators.recent import Recent
-from streameval.accumulators.window import Window
+from streameval.accumulators.tasks.binary import Binary
+from streameval.accumulators.tasks.confusion import Confusion
+from streameval.accumulators.tasks.multiclass import Multiclass
+from streameval.accumulators.tasks.multilabel import Multilabel
+from streameval.accumulators.wrappers.grouped import Grouped
+from streameval.accumulators.wrappers.recent import Recent
+from streameval.accumulators.wrappers.window import Window
 from streameval.errors import InputError, MergeError, StateError, StreamevalError, StreamevalWarning
 from streameval.metrics.comparison import compare
 from streameval.metrics.incidents import Incident

@@ -8,7 +8,7 @@ import numpy as np
 
 from streameval.accumulators import task
 from streameval.accumulators.base import Accumulator
-from streameval.accumulators.batch import BATCH_OVERHEAD
+from streameval.accumulators.stage import BATCH_OVERHEAD
 from streameval.errors import InputError, MergeError, Problem
 from streameval.inputs.arrays import Array, describe, to_array
 from streameval.inputs.labels import Label, Vocabulary, in_sorted_order, key_objection

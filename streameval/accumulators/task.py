@@ -7,7 +7,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from streameval.accumulators.base import Accumulator
-from streameval.accumulators.batch import BATCH_OVERHEAD, Batch
+from streameval.accumulators.stage import BATCH_OVERHEAD, Batch
 from streameval.errors import InputError, MergeError, Problem
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label, Vocabulary, listing, mixed_kinds

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import streameval
-from streameval.accumulators.nested import Nested
+from streameval.accumulators.wrappers.nested import Nested
 from streameval.cli import files, flags, output
 from streameval.cli.delivery import Delivery
 from streameval.cli.evaluation import Evaluation

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from streameval.accumulators.base import Accumulator
-from streameval.accumulators.window import Window
+from streameval.accumulators.wrappers.window import Window
 from streameval.cli import output
 from streameval.cli.gates import Gate
 from streameval.errors import InputError, warn

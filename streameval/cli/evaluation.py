@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from streameval.accumulators.confusion import Confusion
-from streameval.accumulators.grouped import Grouped
-from streameval.accumulators.multiclass import Multiclass
-from streameval.accumulators.window import Window
+from streameval.accumulators.tasks.confusion import Confusion
+from streameval.accumulators.tasks.multiclass import Multiclass
+from streameval.accumulators.wrappers.grouped import Grouped
+from streameval.accumulators.wrappers.window import Window
 from streameval.cli import found_classes
 from streameval.cli.columns import Wanted
 from streameval.cli.labels import group_column, whole_numbers

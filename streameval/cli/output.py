@@ -14,7 +14,7 @@ from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from streameval.accumulators.alarms import Alarms
 from streameval.accumulators.base import Accumulator
-from streameval.accumulators.window import Window
+from streameval.accumulators.wrappers.window import Window
 from streameval.errors import StreamevalWarning
 from streameval.inputs.labels import listing
 from streameval.metrics import text

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from streameval.accumulators.grouped import Grouped
+from streameval.accumulators.wrappers.grouped import Grouped
 from streameval.cli.evaluation import Evaluation
 from streameval.cli.refusals import in_chunk
 from streameval.cli.request import Request

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from streameval.accumulators.binary import Binary
-from streameval.accumulators.confusion import Confusion
-from streameval.accumulators.multiclass import Multiclass
-from streameval.accumulators.multilabel import Multilabel
 from streameval.accumulators.task import Task
+from streameval.accumulators.tasks.binary import Binary
+from streameval.accumulators.tasks.confusion import Confusion
+from streameval.accumulators.tasks.multiclass import Multiclass
+from streameval.accumulators.tasks.multilabel import Multilabel
 from streameval.cli.formats import Dialect
 from streameval.cli.labels import LabelReader, as_names
 from streameval.errors import InputError

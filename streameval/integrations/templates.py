@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from streameval.accumulators.base import Accumulator
-from streameval.accumulators.binary import Binary
-from streameval.accumulators.nested import Nested, empty_copy
+from streameval.accumulators.tasks.binary import Binary
+from streameval.accumulators.wrappers.nested import Nested, empty_copy
 from streameval.errors import InputError
 
 Acc = TypeVar("Acc", bound=Accumulator)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from streameval.accumulators.confusion import Confusion
-from streameval.accumulators.multilabel import Multilabel
 from streameval.accumulators.task import Task
+from streameval.accumulators.tasks.confusion import Confusion
+from streameval.accumulators.tasks.multilabel import Multilabel
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, to_array
 from streameval.inputs.rows import whole_rows

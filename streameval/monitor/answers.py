@@ -4,7 +4,7 @@ import math
 from datetime import datetime
 from http import HTTPStatus
 
-from streameval.accumulators.binary import Binary
+from streameval.accumulators.tasks.binary import Binary
 from streameval.inputs.labels import listing
 from streameval.inputs.times import EARLIEST, LATEST, as_datetime, duration_text
 from streameval.metrics import text

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from streameval.accumulators.base import Accumulator
-from streameval.accumulators.window import Window
+from streameval.accumulators.wrappers.window import Window
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
 from streameval.metrics.alarms import AlarmCurve, AlarmsResult

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from subjects import SUBJECTS
 
 import streameval as se
-from streameval.accumulators import recent
+from streameval.accumulators.wrappers import recent
 from streameval.state.state import State
 
 NOON = datetime(2024, 3, 1, 12, tzinfo=UTC)

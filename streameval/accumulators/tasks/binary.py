@@ -7,9 +7,9 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from streameval.accumulators.batch import Batch
+from streameval.accumulators.stage import Batch
 from streameval.accumulators.task import NEAR_OVERFLOW, Checked, Keys
-from streameval.accumulators.thresholded import Thresholded
+from streameval.accumulators.tasks.thresholded import Thresholded
 from streameval.errors import Problem
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label, all_below, as_label, mixed_kinds

@@ -6,12 +6,12 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from streameval.accumulators.base import Accumulator
-from streameval.accumulators.batch import Batch
-from streameval.accumulators.binary import Binary, take_events
-from streameval.accumulators.confusion import Confusion
-from streameval.accumulators.multilabel import Multilabel
-from streameval.accumulators.nested import TASKS, Nested, empty_copy, one_output
+from streameval.accumulators.stage import Batch
 from streameval.accumulators.task import Task
+from streameval.accumulators.tasks.binary import Binary, take_events
+from streameval.accumulators.tasks.confusion import Confusion
+from streameval.accumulators.tasks.multilabel import Multilabel
+from streameval.accumulators.wrappers.nested import TASKS, Nested, empty_copy, one_output
 from streameval.errors import InputError, MergeError
 from streameval.inputs.labels import only_present
 from streameval.inputs.settings import read_count

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from streameval.accumulators.batch import Batch
+from streameval.accumulators.stage import Batch
 from streameval.accumulators.task import Task
 from streameval.inputs.arrays import Array
 from streameval.inputs.numbers import any_out_of_range, is_out_of_range

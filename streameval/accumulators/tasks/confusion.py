@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from streameval.accumulators.batch import Batch
+from streameval.accumulators.stage import Batch
 from streameval.accumulators.task import Checked, Keys, Task
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label, Vocabulary, all_below, in_sorted_order

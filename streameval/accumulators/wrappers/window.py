@@ -9,11 +9,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from streameval.accumulators.batch import Batch
-from streameval.accumulators.confusion import Confusion
-from streameval.accumulators.grouped import Grouped
-from streameval.accumulators.nested import TASKS, Nested, empty_copy, one_output
+from streameval.accumulators.stage import Batch
 from streameval.accumulators.task import Task
+from streameval.accumulators.tasks.confusion import Confusion
+from streameval.accumulators.wrappers.grouped import Grouped
+from streameval.accumulators.wrappers.nested import TASKS, Nested, empty_copy, one_output
 from streameval.errors import InputError, Problem, warn
 from streameval.inputs.arrays import Array, first, to_array
 from streameval.inputs.labels import Label, Vocabulary, only_present

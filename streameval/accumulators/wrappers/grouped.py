@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
-from streameval.accumulators.batch import Batch
-from streameval.accumulators.binary import Binary
-from streameval.accumulators.confusion import Confusion
-from streameval.accumulators.nested import TASKS, Nested, empty_copy, one_output
+from streameval.accumulators.stage import Batch
 from streameval.accumulators.task import Task
+from streameval.accumulators.tasks.binary import Binary
+from streameval.accumulators.tasks.confusion import Confusion
+from streameval.accumulators.wrappers.nested import TASKS, Nested, empty_copy, one_output
 from streameval.errors import InputError, Problem
 from streameval.inputs.arrays import Array, describe, to_array
 from streameval.inputs.labels import Label, Vocabulary, in_sorted_order, key_objection

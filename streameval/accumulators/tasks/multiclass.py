@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from streameval.accumulators.batch import Batch
+from streameval.accumulators.stage import Batch
 from streameval.accumulators.task import Checked, Keys, Task
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe

@@ -6,9 +6,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from streameval.accumulators.batch import Batch
+from streameval.accumulators.stage import Batch
 from streameval.accumulators.task import Checked, Keys
-from streameval.accumulators.thresholded import Thresholded
+from streameval.accumulators.tasks.thresholded import Thresholded
 from streameval.errors import Problem
 from streameval.inputs.arrays import Array, first
 from streameval.inputs.labels import Label
