@@ -2,6 +2,12 @@
 groups:
   - name: streameval
     rules:
+      # This expects `job_name: streameval` in the scrape configuration.
+      - alert: MonitorDown
+        expr: up{job="streameval"} == 0 or absent(up{job="streameval"})
+        for: 5m
+        annotations:
+          summary: "Prometheus cannot scrape the monitor, so no other rule can fire"
       - alert: LowRecall
         expr: streameval_recall{window="7d"} < 0.8 and streameval_tp + streameval_fn >= 20
         for: 30m

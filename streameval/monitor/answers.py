@@ -91,13 +91,8 @@ def notes(reading: Reading) -> list[str]:
             f"Not judged, as the start is past the retention: "
             f"{text.counted(len(period.too_old), 'incident')}."
         )
-    newest, clock = progress.newest, progress.clock
-    if (
-        newest
-        and clock
-        and newest < period.end
-        and (clock < period.start or newest - clock > settings.horizon)
-    ):
+    newest, allowed_gap = progress.newest, min(settings.horizon, period.end - period.start)
+    if newest and newest < period.end and progress.widest_gap > allowed_gap:
         found.append(
             f"The newest stamp, {text.moment(as_datetime(newest))}, is well ahead of the others. "
             "If it is wrong, ask with from and to, not window."

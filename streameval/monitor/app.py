@@ -47,8 +47,8 @@ def _takes(adapter: TypeAdapter[Any]) -> dict[str, Any]:
 def create_app(service: Service, worker: Executor, token: str | None) -> FastAPI:
     """`worker` has one thread, so each request sees all of every earlier one, and no other."""
 
-    async def same_site(request: Request) -> None:
-        guards.check_site(request, token)
+    async def known_host(request: Request) -> None:
+        guards.check_host(request, token)
 
     async def authorised(request: Request) -> None:
         guards.check_token(request, token)
@@ -64,12 +64,15 @@ def create_app(service: Service, worker: Executor, token: str | None) -> FastAPI
     app = FastAPI(
         title="streameval monitor",
         version=streameval.__version__,
-        dependencies=[Depends(same_site)],
+        dependencies=[Depends(known_host)],
         docs_url=None,  # both would load scripts from elsewhere
         redoc_url=None,
     )
     refusals = _handle_errors(app)
-    api = APIRouter(dependencies=[Depends(authorised)])
+    # The dashboard's files hold no data and skip these checks. Behind a proxy, the request for
+    # its script can look as if it came from another origin.
+    checks = guards.check_origin, authorised, guards.check_parameters
+    api = APIRouter(dependencies=[Depends(check) for check in checks])
     _add_changes(api, service, answer)
     _add_questions(api, service, answer)
 
@@ -79,7 +82,7 @@ def create_app(service: Service, worker: Executor, token: str | None) -> FastAPI
         collector = StreamsCollector(service.streams, dict(refusals))
         return await answer(lambda: generate_latest(collector), "text/plain; version=0.0.4")
 
-    @app.get("/healthz")
+    @app.get("/healthz", dependencies=[Depends(guards.check_origin)])
     async def health() -> dict[str, str]:
         """Answers whenever the database is open."""
         return {"status": "ok"}

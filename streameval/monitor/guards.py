@@ -1,14 +1,25 @@
 """Who may ask, and how much they may send."""
 
+import re
 import secrets
+from collections import Counter
 from http import HTTPStatus
 
 from fastapi import Request
 
-from streameval.monitor import limits
+from streameval.errors import InputError
+from streameval.inputs.arrays import describe
+from streameval.monitor import events, limits
 from streameval.monitor.limits import Refusal
 
 LOCAL_NAMES = ("127.0.0.1", "localhost", "::1")
+_LOCAL_HOST_HEADER = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]+)?", re.IGNORECASE)
+_FIELDS = {
+    field
+    for item in (events.Prediction, events.Label, events.IncidentFields)
+    for field in item.__annotations__
+}
+_DELETES_ALL = "it deletes all that its path names"
 
 # No other page may frame or embed an answer, and the dashboard runs only its own files.
 HEADERS = {
@@ -22,14 +33,36 @@ HEADERS = {
 }
 
 
-def check_site(request: Request, token: str | None) -> None:
-    # Another site's name that resolves to this machine would make its page the same origin.
-    if token is None and request.url.hostname not in LOCAL_NAMES:
+def check_host(request: Request, token: str | None) -> None:
+    """Stops DNS rebinding, where another site points its own name at this machine."""
+    # `request.url` would replace a malformed header with the server's own address.
+    hosts = request.headers.getlist("host")
+    if token is None and not all(map(_LOCAL_HOST_HEADER.fullmatch, hosts)):
         reason = "without STREAMEVAL_TOKEN, the monitor answers only as localhost or 127.0.0.1"
         raise Refusal(HTTPStatus.FORBIDDEN, reason)
+
+
+async def check_origin(request: Request) -> None:
+    """Refuses the requests that a browser makes for a page on another origin."""
     origin = request.headers.get("origin")
-    if origin is not None and origin.partition("://")[2] != request.headers.get("host"):
+    # A proxy may rewrite Host, but it passes on Sec-Fetch-Site, which no script can set.
+    if origin is None or request.headers.get("sec-fetch-site") == "same-origin":
+        return
+    if origin.partition("://")[2] != request.headers.get("host"):
         raise Refusal(HTTPStatus.FORBIDDEN, "a page on another origin may not use the monitor")
+
+
+async def check_parameters(request: Request) -> None:
+    """Refuses what would be ignored although the client expects it to have an effect."""
+    for name, count in Counter(name for name, _ in request.query_params.multi_items()).items():
+        if request.method == "DELETE":
+            raise InputError(f"DELETE takes no parameter such as {describe(name)}: {_DELETES_ALL}")
+        if request.method != "GET" and name.lower() in _FIELDS:
+            raise InputError(f"{name}: a field belongs in the body, not in the URL")
+        if count > 1:
+            raise InputError(f"the parameter {describe(name)} is given {count} times: give it once")
+    if request.method == "DELETE" and await _read(request) not in (b"", b"{}", b"[]", b"null"):
+        raise InputError(f"DELETE takes no body: {_DELETES_ALL}")
 
 
 def check_token(request: Request, token: str | None) -> None:
@@ -48,6 +81,10 @@ async def read_body(request: Request) -> bytes:
     ):
         reason = "send JSON, with the header Content-Type: application/json"
         raise Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, reason)
+    return await _read(request)
+
+
+async def _read(request: Request) -> bytes:
     _check_size(int(request.headers.get("content-length", 0)))
     body = bytearray()
     async for chunk in request.stream():

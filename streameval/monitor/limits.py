@@ -8,6 +8,9 @@ BODY_BYTES = 16 << 20
 BATCH_LENGTH = 50_000
 NAME_LENGTH = 200
 STREAMS = 100
+CONNECTIONS = 500
+# A client must complete its request, or send this many more bytes of it, within this time.
+STALL_BYTES, STALL_SECONDS = 8 << 10, 10
 # Per stream, within its retention.
 SOURCES = 1_000
 VERSIONS = 1_000

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-
-import numpy as np
+from itertools import pairwise
 
 from streameval.inputs.arrays import Array
 from streameval.monitor.settings import Settings
 from streameval.state.segments import changes
+
+CLOCK_STAMPS = 16
 
 
 @dataclass(frozen=True)
@@ -24,20 +25,35 @@ class Progress:
     clock: int | None = None
     mark: int | None = None  # the rows before it are folded
     floor: int | None = None  # the steps before it are dropped
-    latest: Sequence[int] = ()  # the last two stamps to arrive ahead of the clock
+    latest: Sequence[int] = ()  # the last CLOCK_STAMPS different stamps, in order of arrival
 
     def advanced(self, stamps: Array) -> "Progress":
-        """The clock moves to a time once three different stamps in a row have all reached it."""
+        """The progress after new rows with these stamps, which are in order of arrival.
+
+        The clock moves to a time once `CLOCK_STAMPS` different stamps in a row have all reached
+        it. Any shorter run of bad stamps therefore leaves the clock at or before a good stamp.
+        """
         if not len(stamps):
             return self
         newest = int(stamps.max() if self.newest is None else stamps.max(initial=self.newest))
-        ahead = np.concatenate([np.array(self.latest, np.int64), stamps])
-        ahead = ahead if self.clock is None else ahead[ahead > self.clock]
-        ahead = ahead[changes(ahead)]
-        first, second, third = ahead[:-2], ahead[1:-1], ahead[2:]
-        reached = np.minimum(np.minimum(first, second), third)[first != third]
-        clock = int(reached.max()) if len(reached) else self.clock
-        return replace(self, newest=newest, clock=clock, latest=ahead[-2:].tolist())
+        latest, reached = list(self.latest), [] if self.clock is None else [self.clock]
+        for stamp in stamps[changes(stamps)].tolist():
+            if stamp in latest:
+                latest.remove(stamp)
+            latest.append(stamp)
+            if len(latest) >= CLOCK_STAMPS:
+                del latest[:-CLOCK_STAMPS]
+                reached.append(min(latest))
+        return replace(self, newest=newest, clock=max(reached, default=None), latest=latest)
+
+    @property
+    def widest_gap(self) -> int:
+        """The longest time without a recent stamp, from the clock up to the newest stamp."""
+        if self.newest is None or (self.clock is None and len(self.latest) < 3):
+            return 0
+        start = min(self.latest) if self.clock is None else self.clock
+        stamps = sorted(stamp for stamp in (start, *self.latest, self.newest) if stamp >= start)
+        return max((b - a for a, b in pairwise(stamps)), default=0)
 
     def due(self, settings: Settings) -> "Progress":
         """With the mark and the floor where the clock puts them. Neither ever moves back."""

@@ -1,20 +1,33 @@
 """Starting and stopping the service."""
 
+import signal
 import socket
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import uvicorn
 
 from streameval.errors import InputError
+from streameval.monitor import limits
 from streameval.monitor.app import create_app
+from streameval.monitor.connections import TimedConnection
 from streameval.monitor.guards import LOCAL_NAMES
 from streameval.monitor.service import Service
 from streameval.monitor.settings import Config
 
-_MOST_CONNECTIONS = 500
+
+def create_server(service: Service, worker: Executor, token: str | None) -> uvicorn.Server:
+    """The HTTP server, not yet listening."""
+    settings = uvicorn.Config(
+        create_app(service, worker, token),
+        http=TimedConnection,
+        log_level="warning",
+        limit_concurrency=limits.CONNECTIONS,
+        timeout_graceful_shutdown=5,  # Docker kills a process 10 s after asking it to stop
+    )
+    return uvicorn.Server(settings)
 
 
 def serve(db: Path, config: Path | None, host: str, port: int, token: str | None) -> None:
@@ -28,16 +41,14 @@ def serve(db: Path, config: Path | None, host: str, port: int, token: str | None
         socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
         ) as listener,
-        suppress(KeyboardInterrupt),
     ):
         # asyncio does this only for the sockets that it makes. Without it, answers wait 40 ms.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        settings = uvicorn.Config(
-            create_app(service, worker, token),
-            log_level="warning",
-            limit_concurrency=_MOST_CONNECTIONS,
-            timeout_graceful_shutdown=10,
-        )
+        server = create_server(service, worker, token)
+        # After its shutdown, uvicorn raises the signal again for the previous handler. The
+        # default handler would end the process before the database is closed.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, server.handle_exit)
         name = f"[{host}]" if ":" in host else host
         print(f"streameval: serving http://{name}:{listener.getsockname()[1]}/", file=sys.stderr)
-        uvicorn.Server(settings).run([listener])
+        server.run([listener])

@@ -58,20 +58,25 @@ class Service:
             return apply(self.streams[name])
         require_short("a stream's name", name)
         limits.require_within(len(self.streams) + 1, limits.STREAMS, "streams")
-        taken = {stream.store.number for stream in self.streams.values()}
-        store = self._store.stream(min(set(range(len(taken) + 1)) - taken), name)
+        number = min(self._unused_numbers())
+        self._store.purge([number])  # a deletion may have been interrupted
+        store = self._store.stream(number, name)
         stream = Stream(store, self._config.settings(name), Progress(), self._cache)
         answer = apply(stream)
         self.streams[name] = stream
         return answer
 
     def drop(self, name: str) -> bool:
-        """Whether there was such a stream."""
-        if stream := self.streams.get(name):
-            with stream.store.transaction():
-                stream.store.drop_all()
-            self.streams.pop(name).folded.forget()
+        """Delete a stream and free its disk space. Returns whether there was such a stream."""
+        self._store.unlist(name)
+        if stream := self.streams.pop(name, None):
+            stream.folded.forget()
+        self._store.purge(self._unused_numbers())
+        self._store.shrink()
         return stream is not None
+
+    def _unused_numbers(self) -> set[int]:
+        return set(range(limits.STREAMS)) - {s.store.number for s in self.streams.values()}
 
 
 def require_short(what: str, name: str) -> None:

@@ -1,15 +1,18 @@
 """The database. All SQL is here."""
 
 import json
+import logging
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from itertools import chain
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
+from itertools import chain, product
 from pathlib import Path
 from typing import Any, Literal
 
 from streameval.errors import InputError, StateError
 from streameval.monitor.records import Row
+from streameval.monitor.space import Reserve, in_pieces, pragma
 
 SCHEMA_VERSION = 1
 
@@ -49,9 +52,17 @@ CREATE TABLE outdated (
 ) WITHOUT ROWID;
 COMMIT;
 """
-# A random id dirties a page of its own, so small pages write less.
+# The tables that hold a stream's data, with the columns that identify an entry.
+_TABLE_KEYS = {
+    **dict.fromkeys(("predictions", "steps", "batches", "incidents", "origins"), "rowid"),
+    "waiting": "stream, id",
+    "outdated": "stream, step, origin",
+}
+# Each random id changes another page of the index, so small pages mean fewer bytes to write.
+# The first two settings only affect a new file. auto_vacuum lets a deletion shrink the file.
 TUNING = """
 PRAGMA page_size = 1024;
+PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 PRAGMA fullfsync = ON;
@@ -72,12 +83,13 @@ class Store:
                 self._prepare(path)
             except sqlite3.Error as error:
                 raise StateError(f"{path}: {error}") from error
+            self._reserve = Reserve(self._db, path.resolve())
+            opened.callback(self._empty_log)
             self.close = opened.pop_all().close
 
     def _prepare(self, path: Path) -> None:
         application, version, changes = (
-            self._db.execute(f"PRAGMA {name}").fetchone()[0]
-            for name in ("application_id", "user_version", "schema_version")
+            pragma(self._db, name) for name in ("application_id", "user_version", "schema_version")
         )
         if changes and application != _APPLICATION_ID:
             raise StateError(f"{path} is the database of another program")
@@ -96,7 +108,43 @@ class Store:
         ]
 
     def stream(self, number: int, name: str) -> "StreamStore":
-        return StreamStore(self._db, number, name)
+        return StreamStore(self._db, self._reserve, number, name)
+
+    def unlist(self, name: str) -> None:
+        """Delete a stream in one small write, even on a full disk. `purge` removes its data."""
+        self._reserve.release()
+        self._db.execute("DELETE FROM streams WHERE name = ?", (name,))
+
+    def purge(self, numbers: Iterable[int]) -> None:
+        """Remove any data under these stream numbers, which no listed stream may have."""
+        for number, table in product(numbers, _TABLE_KEYS):
+            in_pieces(self._db, partial(self._delete_entries, table, number))
+
+    def _delete_entries(self, table: str, number: int, count: int) -> int:
+        key = _TABLE_KEYS[table]
+        chosen = f"SELECT {key} FROM {table} WHERE stream = ? LIMIT ?"
+        sql = f"DELETE FROM {table} WHERE ({key}) IN ({chosen})"
+        return self._db.execute(sql, (number, count)).rowcount
+
+    def shrink(self) -> None:
+        """Return the unused pages and the write-ahead log to the file system."""
+        in_pieces(self._db, self._return_pages)
+        pragma(self._db, "wal_checkpoint(TRUNCATE)")
+        with suppress(sqlite3.OperationalError):  # the next write tries again
+            self._reserve.fill()
+
+    def _return_pages(self, count: int) -> int:
+        before = pragma(self._db, "page_count")
+        self._db.executescript(f"PRAGMA incremental_vacuum({count})")
+        return before - pragma(self._db, "page_count")
+
+    def _empty_log(self) -> None:
+        """Closing a connection does this too, but not while another program has the file open."""
+        with suppress(sqlite3.OperationalError):
+            self._reserve.release()
+            if not pragma(self._db, "wal_checkpoint(TRUNCATE)"):
+                return
+        logging.getLogger(__name__).warning("the latest writes remain in the file ending in -wal")
 
 
 def _connect(path: str, timeout: float) -> closing[sqlite3.Connection]:
@@ -116,8 +164,8 @@ def _hold_lock(lock: sqlite3.Connection, path: Path) -> None:
 class StreamStore:
     """One stream's share of each table."""
 
-    def __init__(self, db: sqlite3.Connection, number: int, name: str) -> None:
-        self._db, self.number, self.name = db, number, name
+    def __init__(self, db: sqlite3.Connection, reserve: Reserve, number: int, name: str) -> None:
+        self._db, self._reserve, self.number, self.name = db, reserve, number, name
         self.first_key = number << _KEY_BITS
 
     def _run(self, sql: str, *values: Any) -> sqlite3.Cursor:
@@ -140,6 +188,7 @@ class StreamStore:
         self._db.execute("BEGIN IMMEDIATE")
         try:
             yield
+            self._reserve.fill()
             self._db.commit()
         finally:
             self._db.rollback()
@@ -147,19 +196,6 @@ class StreamStore:
     def put_stream(self, settings: Mapping[str, Any], progress: Mapping[str, Any]) -> None:
         texts = json.dumps(settings), json.dumps(progress)
         self._run("INSERT OR REPLACE INTO streams VALUES (?, ?, ?, ?)", self.name, *texts)
-
-    def drop_all(self) -> None:
-        for table in (
-            "origins",
-            "predictions",
-            "waiting",
-            "batches",
-            "incidents",
-            "steps",
-            "outdated",
-        ):
-            self._run(f"DELETE FROM {table} WHERE stream = ?")
-        self._run("DELETE FROM streams WHERE number = ?")
 
     def origins(self) -> dict[int, tuple[str, str]]:
         found = self._run("SELECT number, source, version FROM origins WHERE stream = ?")

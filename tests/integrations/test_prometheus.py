@@ -71,5 +71,26 @@ def test_a_scrape_raises_the_example_alerts(tmp_path):
     assert [[one["metric"]["stream"] for one in alert] for alert in alerts] == [[NAME], [NAME]]
 
 
+@pytest.mark.parametrize(
+    ("up", "labels"),
+    [
+        ("1x20", None),
+        ("1x18 0 0", None),
+        ("1x9 0x10", {"job": "streameval", "instance": "a"}),
+        ("1x5 stale", {"job": "streameval"}),
+    ],
+)
+def test_an_alert_says_when_the_monitor_is_down(tmp_path, up, labels):
+    summary = {"summary": "Prometheus cannot scrape the monitor, so no other rule can fire"}
+    alerts = [{"exp_labels": labels, "exp_annotations": summary}] if labels else []
+    case = {
+        "interval": "1m",
+        "input_series": [{"series": 'up{job="streameval", instance="a"}', "values": up}],
+        "alert_rule_test": [{"eval_time": "20m", "alertname": "MonitorDown", "exp_alerts": alerts}],
+    }
+    (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(RULES)], "tests": [case]}))
+    promtool("test", "rules", tmp_path / "test.yml")
+
+
 def test_the_rules_are_valid():
     promtool("check", "rules", RULES)

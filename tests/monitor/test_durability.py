@@ -56,11 +56,11 @@ def test_a_very_late_retry_is_refused_even_under_a_longer_horizon(monitor):
 
 
 def test_a_batch_longer_than_the_horizon_can_be_retried(monitor):
-    batch = [row(n, n * DAY, 0.9, label=1) for n in range(20)]
+    batch = [row(n, n * DAY, 0.9, label=1) for n in range(40)]
     monitor().predict(*batch)
     api = monitor()
-    assert api.predict(*batch) == {"accepted": 0, "ignored": 20}
-    assert api.metrics()["count"] == 20
+    assert api.predict(*batch) == {"accepted": 0, "ignored": 40}
+    assert api.metrics()["count"] == 40 and api.get("/v1/streams")[0]["mark"]
 
 
 @pytest.mark.parametrize("days", [6, 30, 700])
@@ -87,30 +87,30 @@ def test_all_that_passes_the_retention_is_dropped(monitor, tmp_path):
         api.ok("PUT", f"incidents/{day}", {"start": START + day * DAY, "end": START + day * DAY})
         api.label((f"lost{day}", 1))
         fields = {"label": 1, "source": str(day)}
-        api.predict(*(row(f"{day}-{n}", day * DAY + n, n / 9, **fields) for n in range(9)))
+        api.predict(*(row(f"{day}-{n}", day * DAY + n, n / 18, **fields) for n in range(18)))
         parts = api.metrics(by="source")["parts"]
         assert {p["source"]: (p["count"], p["what_if"]["tp"]) for p in parts} == {
-            str(kept): (9, 4) for kept in range(max(0, day - 12), day + 1, 2)
+            str(kept): (18, 9) for kept in range(max(0, day - 12), day + 1, 2)
         }
         with closing(sqlite3.connect(tmp_path / "monitor.db")) as db:
             tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
             sizes.append([db.execute(f"SELECT count(*) FROM {t}").fetchone() for (t,) in tables])
     assert sizes[-1] == sizes[15]
     assert "retention" in api.metrics(window="90d")["notes"][0]
-    assert api.get("/v1/streams")[0]["predictions"] == 36 * 9
+    assert api.get("/v1/streams")[0]["predictions"] == 36 * 18
     assert api.send("PUT", "incidents/old", {"start": START, "end": START})[0] == 409
 
 
 def test_a_dropped_stream_leaves_nothing_and_spares_the_others(monitor):
     api = monitor()
-    rows = [row(n, n * DAY, 0.9, label=1) for n in range(20)]
+    rows = [row(n, n * DAY, 0.9, label=1) for n in range(40)]
     for name in ("s", "kept"):
         api.on(name).predict(*rows)
         kept = api.on(name).metrics()
     assert [api.ok("DELETE", "/v1/streams/s")["existed"] for _ in range(2)] == [True, False]
     api.predict(*(one | {"label": 0} for one in rows))
     for _ in range(2):
-        assert (api.metrics()["fp"], api.metrics()["tp"], api.on("kept").metrics()) == (20, 0, kept)
+        assert (api.metrics()["fp"], api.metrics()["tp"], api.on("kept").metrics()) == (40, 0, kept)
         api = monitor()
 
 

@@ -109,12 +109,47 @@ def test_each_limit_is_named(monitor, monkeypatch):
         ("GET", "metrics", {"Origin": "http://localhost:1"}, 403),
         ("GET", "metrics", {"Host": "rebound.invalid"}, 403),
         ("GET", "/metrics", {"Host": "rebound.invalid"}, 403),
+        ("POST", "labels", {"Origin": "http://localhost:1", "Sec-Fetch-Site": "same-site"}, 403),
+        *(
+            ("DELETE", "/v1/streams/s", {"Host": host}, 403)
+            for host in ("a{b.example.test", "", "localhost.test", "a@localhost", "localhost:1/a")
+        ),
         ("OPTIONS", "labels", {"Origin": "http://localhost:1"}, 405),
     ],
 )
 def test_other_origins_are_refused(api, method, path, headers, status):
     assert api.send(method, path, [], headers)[0] == status
     assert "Access-Control-Allow-Origin" not in api.headers
+
+
+@pytest.mark.parametrize("host", ["localhost", "LOCALHOST:80", "127.0.0.1:1", "[::1]:8321"])
+def test_local_names_need_no_token(api, host):
+    assert api.send("GET", "metrics", headers={"Host": host})[0] == 200
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "message"),
+    [
+        ("DELETE", "?source=alice", None, "no parameter such as 'source'"),
+        ("DELETE", "?dry_run", None, "no parameter"),
+        ("DELETE", "", {"source": "alice"}, "no body"),
+        ("DELETE", "/incidents/1?source=alice", None, "no parameter"),
+        ("POST", "/predictions?version=v2", [row("b", 0, 0.5)], "version: a field belongs"),
+        ("POST", "/labels?Revision=2", [{"id": "b", "label": 0}], "belongs in the body"),
+        ("PUT", "/incidents/1?source=a", {"start": START}, "belongs in the body"),
+        ("GET", "/metrics?source=a&source=b", None, "'source' is given 2 times"),
+        ("GET", "/threshold?min_recall=1&min_recall=0", None, "given 2 times"),
+    ],
+)
+def test_a_parameter_is_never_dropped(api, method, path, body, message):
+    before = api.get("/v1/streams"), api.get("incidents")
+    status, refusal = api.send(method, f"/v1/streams/s{path}", body)
+    assert status == 422 and message in refusal["detail"]
+    assert (api.get("/v1/streams"), api.get("incidents")) == before
+
+
+def test_a_write_may_carry_a_parameter_that_names_no_field(api):
+    assert api.on("traced").send("POST", "labels", [], trace="7")[0] == 200
 
 
 def test_a_token_guards_every_route_that_has_data(monitor):
@@ -154,7 +189,7 @@ def test_counters_never_fall_and_undefined_gauges_are_nan(monitor):
     totals = [
         found[f"streameval_{key}_total", window[0]] for key in ("predictions", "labels", "expired")
     ]
-    assert totals == [5, 1, 1] and math.isnan(found["streameval_recall", *window])
+    assert totals == [18, 1, 1] and math.isnan(found["streameval_recall", *window])
 
 
 def test_the_collector_follows_an_accumulator():

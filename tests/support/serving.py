@@ -10,11 +10,11 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from pathlib import Path
 from urllib.parse import quote, urlencode
 
-import uvicorn
-
-from streameval.monitor.app import create_app
+from streameval.monitor.progress import CLOCK_STAMPS
+from streameval.monitor.server import create_server
 from streameval.monitor.service import Service
 from streameval.monitor.settings import Config
 
@@ -62,12 +62,20 @@ class Client:
         return self.ok("POST", "labels", [dict(zip(fields, one, strict=False)) for one in labels])
 
     def advance(self, seconds):
-        """Move the clock, with three negatives of a source of their own."""
-        self.predict(*(row(f"t{seconds + n}", seconds + n, 0, source="clock") for n in range(3)))
+        """Move the clock, with unlabelled rows of a source of their own."""
+        stamps = range(seconds, seconds + CLOCK_STAMPS)
+        self.predict(*(row(f"t{stamp}", stamp, 0, source="clock") for stamp in stamps))
 
 
 def row(id, seconds, score, **fields):
     return {"id": id, "time": START + seconds, "score": score, **fields}
+
+
+def manual_block(containing):
+    """The one code block of the monitor's manual that has this text."""
+    manual = (Path(__file__).parents[2] / "docs" / "monitoring.md").read_text()
+    (block,) = (b for b in re.findall(r"```\w+\n(.*?)```", manual, re.DOTALL) if containing in b)
+    return block
 
 
 @contextmanager
@@ -78,7 +86,7 @@ def in_thread(db, token=None, streams=None, **settings):
         socket.create_server(("127.0.0.1", 0)) as listener,
     ):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        server = uvicorn.Server(uvicorn.Config(create_app(service, worker, token), log_config=None))
+        server = create_server(service, worker, token)
         client = Client(listener.getsockname()[1])
         client.service = service
         thread = threading.Thread(target=server.run, args=([listener],))
