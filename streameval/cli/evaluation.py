@@ -12,13 +12,13 @@ from streameval.accumulators.tasks.multiclass import Multiclass
 from streameval.accumulators.wrappers.grouped import Grouped
 from streameval.accumulators.wrappers.window import Window
 from streameval.cli import found_classes
-from streameval.cli.columns import Wanted
-from streameval.cli.labels import group_column, whole_numbers
-from streameval.cli.refusals import in_chunk, in_file, require_filled
+from streameval.cli.reading.chunks import Chunk, read_table
+from streameval.cli.reading.columns import Wanted
+from streameval.cli.reading.labels import group_column, whole_numbers
+from streameval.cli.reading.refusals import in_chunk, in_file, require_filled
+from streameval.cli.reading.skipping import Skipped
+from streameval.cli.reading.times import time_column
 from streameval.cli.request import Request, choose_task
-from streameval.cli.skipping import Skipped
-from streameval.cli.tables import Chunk, read_table
-from streameval.cli.times import time_column
 from streameval.errors import InputError, warn
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.times import EARLIEST, LATEST, duration_text, read_duration

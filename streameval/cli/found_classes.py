@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from streameval.cli.labels import meaning
+from streameval.cli.reading.labels import meaning
 from streameval.errors import warn
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import Label, as_label

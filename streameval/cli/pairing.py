@@ -7,9 +7,9 @@ import numpy as np
 
 from streameval.accumulators.wrappers.grouped import Grouped
 from streameval.cli.evaluation import Evaluation
-from streameval.cli.refusals import in_chunk
+from streameval.cli.reading.chunks import Chunk
+from streameval.cli.reading.refusals import in_chunk
 from streameval.cli.request import Request
-from streameval.cli.tables import Chunk
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array
 

@@ -9,8 +9,8 @@ from streameval.accumulators.tasks.binary import Binary
 from streameval.accumulators.tasks.confusion import Confusion
 from streameval.accumulators.tasks.multiclass import Multiclass
 from streameval.accumulators.tasks.multilabel import Multilabel
-from streameval.cli.formats import Dialect
-from streameval.cli.labels import LabelReader, as_names
+from streameval.cli.reading.formats import Dialect
+from streameval.cli.reading.labels import LabelReader, as_names
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import Label

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streameval.accumulators.alarms import Alarms
-from streameval.cli.columns import Wanted
-from streameval.cli.formats import Dialect
-from streameval.cli.labels import whole_numbers
-from streameval.cli.refusals import explain, in_chunk, in_file, require_filled
-from streameval.cli.skipping import Skipped
-from streameval.cli.tables import Chunk, read_table
-from streameval.cli.times import read_cell, time_column
+from streameval.cli.reading.chunks import Chunk, read_table
+from streameval.cli.reading.columns import Wanted
+from streameval.cli.reading.formats import Dialect
+from streameval.cli.reading.labels import whole_numbers
+from streameval.cli.reading.refusals import explain, in_chunk, in_file, require_filled
+from streameval.cli.reading.skipping import Skipped
+from streameval.cli.reading.times import read_cell, time_column
 from streameval.errors import InputError
 from streameval.inputs.times import as_datetime, read_time
 from streameval.metrics.incidents import Incident

@@ -11,8 +11,8 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from streameval.cli.columns import Wanted
-from streameval.cli.formats import Dialect, Relation, explain_failure, relations
+from streameval.cli.reading.columns import Wanted
+from streameval.cli.reading.formats import Dialect, Relation, explain_failure, relations
 from streameval.errors import InputError
 from streameval.inputs.arrays import EXACT_INTEGERS, Array, describe, first
 

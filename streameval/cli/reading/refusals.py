@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from streameval.cli.tables import Chunk
-from streameval.cli.times import why_not_a_time
+from streameval.cli.reading.chunks import Chunk
+from streameval.cli.reading.times import why_not_a_time
 from streameval.errors import InputError, RowError
 from streameval.inputs.arrays import Array, describe, first
 

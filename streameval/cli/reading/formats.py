@@ -12,8 +12,8 @@ from typing import Self
 
 from duckdb import DuckDBPyConnection, Error
 
-from streameval.cli import files
-from streameval.cli.columns import MissingColumnError, Wanted, matches
+from streameval.cli.reading import streams
+from streameval.cli.reading.columns import MissingColumnError, Wanted, matches
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
 from streameval.inputs.settings import read_count
@@ -61,14 +61,14 @@ def relations(
     db: DuckDBPyConnection, name: str, wanted: Wanted, dialect: Dialect, scratch: Path
 ) -> Iterator[Relation]:
     """Query each relation before asking for the next, since pieces share the file `scratch`."""
-    with files.open_bytes(name) as stream:
-        kind = files.format_of(stream)
+    with streams.open_bytes(name) as stream:
+        kind = streams.format_of(stream)
         if kind == "parquet":
-            yield _parquet(db, files.seekable_path(name, stream, scratch), wanted)
+            yield _parquet(db, streams.seekable_path(name, stream, scratch), wanted)
             return
 
         quoted = kind == "csv" and not dialect.no_quotes
-        lines = files.Lines(io.TextIOWrapper(stream, dialect.encoding), quoted=quoted)
+        lines = streams.Lines(io.TextIOWrapper(stream, dialect.encoding), quoted=quoted)
         lines.skip(dialect.skip)
         relation = _csv(db, lines, wanted, dialect, scratch) if kind == "csv" else None
         while True:
@@ -136,7 +136,7 @@ def _json_lines(db: DuckDBPyConnection, piece: Path, wanted: Wanted) -> Relation
 
 
 def _csv(
-    db: DuckDBPyConnection, lines: files.Lines, wanted: Wanted, dialect: Dialect, scratch: Path
+    db: DuckDBPyConnection, lines: streams.Lines, wanted: Wanted, dialect: Dialect, scratch: Path
 ) -> Relation:
     if not (record := lines.first_record()):
         raise InputError("the file is empty: it needs at least a header")
@@ -166,7 +166,7 @@ def _csv(
     )
 
 
-def _header_advice(names: Sequence[str], record: str, lines: files.Lines) -> str:
+def _header_advice(names: Sequence[str], record: str, lines: streams.Lines) -> str:
     """The flags that lead to a line with all the names, if there is one near the top."""
     header_line = lines.consumed
     top = [record, *lines.piece().split("\n", _MOST_TITLE_LINES)[:_MOST_TITLE_LINES]]

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streameval.cli.labels import LabelReader
-from streameval.cli.refusals import OTHER_DECIMAL_MARK
-from streameval.cli.tables import Chunk
+from streameval.cli.reading.chunks import Chunk
+from streameval.cli.reading.labels import LabelReader
+from streameval.cli.reading.refusals import OTHER_DECIMAL_MARK
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe, first
 from streameval.inputs.labels import Label

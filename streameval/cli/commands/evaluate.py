@@ -1,0 +1,95 @@
+"""`streameval eval`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from streameval.cli import options
+from streameval.cli.delivery import Delivery
+from streameval.cli.evaluation import Evaluation
+from streameval.cli.jobs import read_all
+from streameval.cli.options import column, option
+from streameval.cli.reading.formats import Dialect
+from streameval.cli.reading.times import check_format
+from streameval.cli.request import Request
+from streameval.errors import InputError
+from streameval.inputs.settings import read_count
+from streameval.inputs.times import read_duration
+
+
+def evaluate(
+    files: options.Files,
+    label: options.Labels = None,
+    score: options.Scores = None,
+    pred: options.Pred = None,
+    weight: options.Weight = None,
+    by: Annotated[
+        list[str] | None, column("Metrics for each value. Repeat for combinations.")
+    ] = None,
+    classes: options.Classes = None,
+    positive: options.Positive = None,
+    threshold: Annotated[
+        list[float] | None,
+        option(
+            "Task",
+            "T",
+            "The lowest positive score (default: 0.5; 0 for logits). Repeat for each label.",
+        ),
+    ] = None,
+    from_logits: options.FromLogits = None,
+    max_bytes: options.MaxBytes = None,
+    max_groups: Annotated[
+        int, option("Task", "N", "The most groups (default: 1000000).")
+    ] = 1_000_000,
+    jobs: Annotated[int, option("Task", "N", "Read the files on N processes (default: 1).")] = 1,
+    time: Annotated[str | None, option("Time", "COL", "Times: print a row per step.")] = None,
+    step: Annotated[
+        str | None, option("Time", "DURATION", "The length of a step, such as 1d.")
+    ] = None,
+    span: Annotated[
+        str | None, option("Time", "DURATION", "Make each row a trailing window, such as 7d.")
+    ] = None,
+    time_format: options.TimeFormat = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.Decimal = ".",
+    encoding: options.Encoding = "utf-8-sig",
+    skip: options.Skip = 0,
+    no_quotes: options.NoQuotes = False,
+    drop_missing: options.DropMissing = False,
+    save: Annotated[
+        Path | None, option("Output", "STATE", "Save the state, to merge later.")
+    ] = None,
+    shard: Annotated[str | None, option("Output", "NAME", "Name the saved state.")] = None,
+    require: options.Require = None,
+    min_count: options.MinCount = None,
+    plot: options.Plot = None,
+    html: options.Html = None,
+    as_json: options.AsJson = False,
+) -> int:
+    """Evaluate the predictions in table files."""
+    if shard is not None and not (save and shard):
+        raise InputError("--shard names a saved state, so it needs a name and --save")
+    check_format(time_format)
+    trailing = _steps_per_row(time, step, span, time_format)
+    delivery = Delivery(files, plot, html, require, min_count, save)
+    dialect = Dialect.of_flags(delimiter, decimal, encoding, skip, no_quotes)
+    request = Request(
+        *(dialect, label, score, weight, classes, positive, from_logits, max_bytes, drop_missing),
+        *(pred, threshold, by, max_groups, time, step, time_format),
+    )
+    total = read_all(Evaluation(request), files, read_count("--jobs", jobs, 1), delivery.tell)
+    if save:
+        total.save(save, shard=shard)
+    return delivery.of_accumulator(total, as_json, trailing)
+
+
+def _steps_per_row(
+    time: str | None, step: str | None, span: str | None, pattern: str | None
+) -> int:
+    if (time is None) != (step is None) or (time is None and (span or pattern)):
+        raise InputError("--time and --step go together, and --span and --time-format need them")
+    if span is None:
+        return 1
+    steps, rest = divmod(read_duration("--span", span), read_duration("--step", step))
+    if rest:
+        raise InputError("--span must be a whole number of steps")
+    return steps

@@ -1,0 +1,28 @@
+"""`streameval monitor`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streameval.extras import needs
+from streameval.inputs.settings import read_count
+
+
+def monitor(
+    db: Annotated[Path, typer.Option(metavar="FILE", help="The database. It is made if absent.")],
+    port: Annotated[int, typer.Option(metavar="N", help="0 takes any free port.")] = 8321,
+    host: Annotated[
+        str,
+        typer.Option(metavar="ADDRESS", help="Beyond this machine, it needs STREAMEVAL_TOKEN."),
+    ] = "127.0.0.1",
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE.toml", help="The settings of the streams.")
+    ] = None,
+) -> None:
+    """Serve the metrics of live predictions whose labels come late."""
+    with needs("monitor"):
+        from streameval.monitor.server import serve
+    token = os.environ.get("STREAMEVAL_TOKEN", "").strip()
+    serve(db, config, host, read_count("--port", port, 0, 65_535), token or None)

@@ -1,0 +1,1 @@
+"""From the bytes of a table file to labels, scores, groups and times."""

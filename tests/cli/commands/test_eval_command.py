@@ -1,0 +1,103 @@
+"""`streameval eval`: its tasks, groups and times."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+import streameval as se
+
+RANKING = Path(__file__).parents[3] / "examples" / "ranking.csv"
+FRAME = pd.read_csv(RANKING)
+
+
+def test_the_default_output(cli):
+    printed = cli("eval", RANKING)
+    assert "20 rows, 10 positive (50%), threshold 0.5" in printed
+    assert "true \\ predicted  1  0\n1                 7  3\n0                 2  8" in printed
+    assert "average precision   0.7555  chance level 0.5000" in printed
+    assert "   0.7  0.7778" in printed
+    assert cli.err == ""
+
+
+def test_json_has_the_keys_of_to_dict_and_the_state_is_the_librarys(cli):
+    total = se.Binary()
+    total.update(FRAME.label, FRAME.score)
+    assert (
+        cli("eval", RANKING, "--json", "--save", "s.sev").items()
+        >= total.compute().to_dict().items()
+    )
+    assert Path("s.sev").read_bytes() == total.to_bytes()
+    empty = cli("--json", table="label,score\n")
+    assert (empty["count"], empty["f1"], empty["undefined"]["f1"]) == (0, None, "there are no rows")
+
+
+def test_the_tasks(cli):
+    table = "label,cat,dog,guess,w,a,b\ncat,2,1,cat,1,1,0\ndog,3,-1,cat,3,0,1\n1,0,4,dog,1,1,1\n"
+    scores = ["--score", "cat", "--score", "dog"]
+    multiclass = cli(*scores, "--from-logits", "--weight", "w", "--json", table=table)
+    assert "0 is column 'cat'" in cli.err
+    assert (multiclass["classes"], multiclass["matrix"]) == (["cat", "dog"], [[1, 0], [3, 1]])
+    assert cli(*scores, "--label", "a", "--classes", "1,0", "--json", table=table)["matrix"] == [
+        [1, 1],
+        [1, 0],
+    ]
+    assert cli.err.count("--from-logits") == 1
+    multilabel = cli(
+        *scores, "--label", "a", "--label", "b", "--from-logits", "--json", table=table
+    )
+    assert [(p["class"], p["tp"], p["fp"]) for p in multilabel["parts"]] == [
+        ("a", 2, 1),
+        ("b", 1, 1),
+    ]
+    confusion = cli("--pred", "guess", "--json", table=table)
+    assert (confusion["classes"], confusion["accuracy"]) == (["1", "cat", "dog"], 1 / 3)
+
+
+def test_groups_and_budgets(cli):
+    table = FRAME.assign(
+        n=[10, 2] * 10, m=["1", "1.0"] * 10, zip=["007"] * 10 + ["7"] * 10
+    ).to_csv()
+    for flags, names in [
+        (["--by", "n"], [2, 10]),
+        (["--by", "m"], [1]),
+        (["--by", "zip"], ["007", "7"]),
+        (
+            ["--by", "zip", "--by", "n"],
+            ["zip=007, n=10", "zip=007, n=2", "zip=7, n=10", "zip=7, n=2"],
+        ),
+    ]:
+        document = cli(*flags, "--json", table=table)
+        assert [part["group"] for part in document["parts"]] == names
+        assert round(document["pooled_average_precision"], 4) == 0.7555
+    document = cli("--max-bytes", "0.25KiB", "--json", table=table)
+    assert (
+        document["average_precision_bounds"][0] < 0.7555 < document["average_precision_bounds"][1]
+    )
+    assert not document["exact"]
+    assert "warning: average precision is only known" in cli.err
+
+
+def timed(stamps):
+    return FRAME.assign(when=stamps, site=[1, 2] * 10).to_csv(index=False)
+
+
+DAYS = pd.to_datetime([f"2024-03-0{day} 12:00" for day in (4, 1, 1, 2, 2)] * 4)
+PER_DAY = "--time", "when", "--step", "1d", "--json"
+
+
+def test_a_row_per_step_or_per_trailing_window(cli):
+    document = cli(*PER_DAY, "--save", "w.sev", table=timed(DAYS))
+    assert [(step["start"][:10], step["count"]) for step in document["series"]] == [
+        ("2024-03-01", 8),
+        ("2024-03-02", 8),
+        ("2024-03-04", 4),
+    ]
+    assert round(document["average_precision"], 4) == 0.7555
+    assert cli("show", "w.sev", "--json") == document
+    trailing = cli(*PER_DAY, "--span", "3d", "--by", "site", table=timed(DAYS))
+    assert [step["count"] for step in trailing["series"]] == [8, 16, 12]
+    assert [part["group"] for part in trailing["series"][0]["parts"]] == [1, 2]
+    assert re.search(
+        r"2024-03-02 00:00 +2 +4 ", cli(*PER_DAY[:-1], "--by", "site", table=timed(DAYS))
+    )

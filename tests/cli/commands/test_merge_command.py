@@ -1,0 +1,57 @@
+"""`streameval merge` and `show`."""
+
+import re
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import streameval as se
+
+RANKING = Path(__file__).parents[3] / "examples" / "ranking.csv"
+FRAME = pd.read_csv(RANKING)
+
+
+def test_merge_and_show(cli):
+    for name, rows in ("a", FRAME[:7]), ("b", FRAME[7:]):
+        cli("--save", f"{name}.sev", "--shard", name, table=rows.to_csv())
+    merged = cli("merge", "a.sev", "b.sev", "a.sev", "--expect", "2", "-o", "all.sev", "--json")
+    assert (
+        merged
+        == cli("show", "all.sev", "--json")
+        == cli("eval", RANKING, "--json") | {"shards": ["a", "b"]}
+    )
+    assert "1 missing" in cli(
+        "merge", "a.sev", "a.sev", "--expect", "2", "-o", "part.sev", status=2
+    )
+    assert not Path("part.sev").exists()
+    assert "not a streameval state" in cli("show", RANKING, status=2)
+
+
+def test_merging_a_thousand_shards(cli):
+    shard = se.Binary(max_bytes=8192)
+    shard.update(np.arange(250) % 2, np.linspace(0, 1, 250))
+    names = [f"{number}.sev" for number in range(1000)]
+    for number, name in enumerate(names):
+        Path(name).write_bytes(shard.to_bytes(shard=f"run/{number:03}"))
+    tracemalloc.start()
+    assert cli("merge", *names, "7.sev", "--expect", "1000", "--json")["count"] == 250_000
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1000 * shard.nbytes / 3
+
+    def refusal(*arguments):
+        return cli("merge", *arguments, "-o", "total.sev", status=2)
+
+    assert "lacks 'run/002', 'run/005'" in refusal(
+        "0.sev", "1.sev", "3.sev", "4.sev", "--expect", "6"
+    )
+    assert "missing shards: 'x'" in refusal(
+        "0.sev", "--expect-shard", "run/000", "--expect-shard", "x"
+    )
+    assert "no such file: 'a.sev', 'b.sev'" in refusal("a.sev", "0.sev", "b.sev")
+    for name in ("3.sev", "8.sev"):
+        Path(name).write_bytes(Path(name).read_bytes()[:-1])
+    assert re.search(r"3\.sev: .*damaged.*8\.sev: .*damaged", refusal(*names[:10]))
+    assert not Path("total.sev").exists()

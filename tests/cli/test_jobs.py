@@ -1,0 +1,34 @@
+"""Reading files on several processes."""
+
+from pathlib import Path
+
+import pandas as pd
+
+import streameval as se
+
+RANKING = Path(__file__).parents[2] / "examples" / "ranking.csv"
+FRAME = pd.read_csv(RANKING)
+
+
+def test_jobs_give_the_bytes_of_one_process(cli):
+    names = [f"{number}.csv" for number in range(4)]
+    named = FRAME.assign(label=FRAME.label.map({1: "bad", 0: "ok"}), site=range(20))
+    for number, name in enumerate(names):
+        named[number::4].to_csv(name)
+    for jobs in ("1", "2"):
+        cli(
+            "eval",
+            *names,
+            "--positive",
+            "bad",
+            "--by",
+            "site",
+            "--jobs",
+            jobs,
+            "--save",
+            f"{jobs}.sev",
+        )
+    assert Path("1.sev").read_bytes() == Path("2.sev").read_bytes()
+    assert se.load("2.sev").compute().count == 20
+    Path("3.csv").write_text("label,score\nok,high\n")
+    assert "3.csv: row 1" in cli("eval", *names, "--positive", "bad", "--jobs", "2", status=2)

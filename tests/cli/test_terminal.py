@@ -1,0 +1,35 @@
+"""What reaches the terminal."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+RANKING = Path(__file__).parents[2] / "examples" / "ranking.csv"
+
+
+def test_names_stay_text(cli):
+    printed = cli("--pred", "p", table='label,p\n"\x1b[2J[bold]x",y\n')
+    assert "\x1b" not in printed
+    assert "\\x1b[2J[bold]x" in printed
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_progress_shows_on_a_terminal():
+    screen, terminal = os.openpty()
+    command = [sys.executable, "-m", "streameval", "eval", RANKING, "--json"]
+    printed = subprocess.check_output(command, stderr=terminal, env=os.environ | {"TERM": "xterm"})
+    os.close(terminal)
+    assert b"rows read" in os.read(screen, 4096)
+    os.close(screen)
+    assert json.loads(printed)["count"] == 20
+
+
+def test_a_missing_extra_is_named():
+    code = "import sys; sys.modules['duckdb'] = None; from streameval.cli import main; main()"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "streameval[cli]" in done.stderr
