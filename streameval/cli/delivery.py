@@ -11,6 +11,7 @@ from streameval.accumulators.base import Accumulator
 from streameval.accumulators.wrappers.window import Window
 from streameval.cli import output
 from streameval.cli.gates import Gate
+from streameval.cli.options import OutputOptions
 from streameval.errors import InputError, warn
 from streameval.inputs.settings import read_count
 from streameval.metrics import text
@@ -34,17 +35,12 @@ def check_paths(inputs: Sequence[str | Path], *outputs: Path | None) -> None:
 
 
 class Delivery:
-    """Its flags are checked before any row is read."""
+    """Made before any row is read, so that a bad output flag fails at once."""
 
     def __init__(
-        self,
-        inputs: Sequence[str | Path],
-        plot: Path | None,
-        html: Path | None = None,
-        require: Sequence[str] | None = None,
-        min_count: int | None = None,
-        state: Path | None = None,
+        self, inputs: Sequence[str | Path], outputs: OutputOptions, state: Path | None = None
     ) -> None:
+        plot, html, min_count = outputs.plot, outputs.html, outputs.min_count
         check_paths(inputs, plot, html, state)
         if plot and plot.suffix.lower() not in _PICTURES:
             raise InputError(f"--plot must end in one of {', '.join(_PICTURES)}")
@@ -52,18 +48,18 @@ class Delivery:
             import_module("streameval.report")
         self._plot, self._html, self._min_count = plot, html, min_count
         self._least = 0 if min_count is None else read_count("--min-count", min_count)
-        self._gates = [Gate.read(written) for written in require or ()]
+        self._gates = [Gate.read(written) for written in outputs.require or ()]
         self._told: list[str] = []
         names = ["standard input" if name == "-" else Path(name).name for name in inputs]
         self.title = ", ".join(names[:3]) + f" and {len(names) - 3:,} more" * (len(names) > 3)
 
     def tell(self, message: str) -> None:
-        """On standard error, and in the report."""
+        """Print a message on standard error, and keep it for the report."""
         output.tell(message)
         self._told.append(message)
 
     def of_accumulator(self, total: Accumulator, as_json: bool, trailing: int = 1) -> int:
-        """Prints its result, too."""
+        """Print the accumulator's result, deliver it, and return the exit status."""
         result, series = total.compute(), None
         verdicts = self.judge(result)
         output.report(total, result, as_json, trailing)
@@ -82,7 +78,7 @@ class Delivery:
         verdicts: Sequence[tuple[bool, str]] = (),
         series: list[tuple[datetime, Any]] | None = None,
     ) -> int:
-        """Returns the exit status."""
+        """Save the picture and the report, print the verdicts, and return the exit status."""
         if self._plot:
             from streameval.report.plots import drawings_of
 

@@ -3,10 +3,11 @@
 import copy
 from collections.abc import Callable
 from contextlib import closing
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from streameval.accumulators.base import Accumulator
 from streameval.accumulators.tasks.confusion import Confusion
 from streameval.accumulators.tasks.multiclass import Multiclass
 from streameval.accumulators.wrappers.grouped import Grouped
@@ -29,9 +30,9 @@ class Evaluation:
 
     def __init__(self, request: Request) -> None:
         self._request, self._columns = request, request.columns
-        self.skipped = Skipped(request.drop_missing)
+        self.skipped = Skipped(request.file_options.drop_missing, self._columns)
         self._last_rows: list[found_classes.LastRow] = []
-        # Whether a lone score column holds numbers or lists shows only in its first cell.
+        # Whether a lone score column holds numbers or lists shows only in its first field.
         self._shape_is_open = len(self._columns["y_score"]) == 1
         self._start(None)
 
@@ -54,7 +55,7 @@ class Evaluation:
         flags = {"--label": "y_true", "--score": "y_score", "--pred": "y_pred"}
         distinct = [(flag, c) for flag, argument in flags.items() for c in columns[argument]]
         wanted = Wanted(list(texts), list(numbers), distinct=distinct)
-        table = read_table(name, wanted, self._request.dialect)
+        table = read_table(name, wanted, self._request.file_options)
         with in_file(name), closing(table) as chunks:
             for chunk in chunks:
                 last = self._add(name, chunk) or last
@@ -63,11 +64,13 @@ class Evaluation:
 
     @property
     def is_undecided(self) -> bool:
-        """Whether rows yet to come will decide how cells are read."""
-        return self._shape_is_open or self._reader.is_undecided(self._request.drop_missing)
+        """Whether rows yet to come will decide how fields are read."""
+        return self._shape_is_open or self._reader.is_undecided(
+            self._request.file_options.drop_missing
+        )
 
     def blank(self) -> "Evaluation":
-        """One with no rows, that reads cells as this one does."""
+        """An evaluation with no rows, which reads fields as this one does."""
         twin = Evaluation(self._request)
         twin._start(self._list_length)
         twin._reader, twin._shape_is_open = copy.deepcopy(self._reader), False
@@ -79,33 +82,31 @@ class Evaluation:
         self._last_rows += other._last_rows
         self._reader.positions_read |= other._reader.positions_read
 
-    def finish(self) -> Any:
-        self.skipped.check()
+    def finish(self) -> Accumulator:
+        """The accumulator, after the checks and renamings that need every row."""
         return self._finished(self._total)
 
-    def _finished(self, total: Any) -> Any:
+    def _finished(self, total: Any) -> Accumulator:
         if self._reader.positions_read and not self._list_length:
             warn(
                 "integer labels were read as positions from 0, so 0 is column "
                 f"{describe(self._columns['y_score'][0])}. If that is wrong, pass --classes"
             )
-        if isinstance(self._task, Confusion) and not self._request.classes:
+        if isinstance(self._task, Confusion) and not self._request.task.classes:
             found_classes.join_spellings(total)
             found_classes.warn_of_totals(total, self._last_rows)
         # Only now is it known whether every group is an integer.
         grouped = total._grouped if isinstance(total, Window) else total
         if isinstance(grouped, Grouped) and (numbers := whole_numbers(grouped._groups.names)):
             total._rename_groups(numbers)
-        return total
+        return cast(Accumulator, total)
 
     def _add(self, file: str, chunk: Chunk) -> found_classes.LastRow | None:
         self._settle_shape(chunk)
         columns, reader = self._columns, self._reader
         label_columns = [*columns["y_true"], *columns["y_pred"]]
         reader.decide_kind([chunk.texts[name] for name in label_columns])
-        kept = self.skipped.keep(
-            file, chunk, columns["group"], columns["time"], label_columns, reader
-        )
+        kept = self.skipped.keep(file, chunk, reader)
         if not kept.any():
             return None
         values = {name: reader.column(*chunk.texts[name]) for name in label_columns}
@@ -133,7 +134,7 @@ class Evaluation:
         return found_classes.LastRow(place, given["y_true"][row], given["y_pred"][row])
 
     def _update(self, chunk: Chunk, given: dict[str, Array], mask: Array | None) -> None:
-        with in_chunk(chunk, self._columns, self._request.time_format):
+        with in_chunk(chunk, self._columns, self._request.time_format, self._reader):
             self._total.update(**given, mask=mask)
 
     def _settle_shape(self, chunk: Chunk) -> None:
@@ -155,8 +156,8 @@ class Evaluation:
         self._shape_is_open = False
         if length is None and isinstance(self._task, Multiclass):
             raise InputError(
-                f"column {describe(name)} has one score in a row, so --classes does not apply; "
-                "see --positive"
+                f"column {describe(name)} has one score in a row, so --classes does not apply. "
+                "Name the positive label with --positive instead"
             )
         if length != self._list_length:
             raise InputError(

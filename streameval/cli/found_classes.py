@@ -1,4 +1,4 @@
-"""Checks on the classes that were found in a file, which only its end makes possible."""
+"""Checks on classes that were found in the files and not declared. They need every row."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ class LastRow(NamedTuple):
 
 
 def join_spellings(total: Any) -> None:
-    """Labels that differ only in spelling become the one that is most often true."""
+    """Join labels that differ only in spelling, under the commonest spelling in the truth."""
     result = pooled(total.compute())
     names: Sequence[Label] = result.classes
     if len({meaning(name) for name in names}) == len(names):
@@ -37,7 +37,7 @@ def join_spellings(total: Any) -> None:
 
 
 def warn_of_totals(total: Any, last_rows: Sequence[LastRow]) -> None:
-    """With no classes declared, nothing else tells a row of totals from a rare class."""
+    """Warn if a file's last row has labels that no other row has: it may be a row of totals."""
     result = pooled(total.compute())
     for place, true, predicted in last_rows if result.count >= _FEW_ROWS else ():
         if true in result and predicted in result:

@@ -4,7 +4,6 @@ import multiprocessing
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any
 
 from streameval.cli import output
 from streameval.cli.evaluation import Evaluation
@@ -13,20 +12,21 @@ from streameval.errors import InputError, MergeError
 
 def read_all(
     evaluation: Evaluation, names: Sequence[str], jobs: int, tell: Callable[[str], None]
-) -> Any:
+) -> None:
+    """Read the files into `evaluation`, and `tell` of the rows that were skipped."""
     with output.progress("rows") as advance:
         _read_files(evaluation, names, jobs, advance)
-    total = evaluation.finish()
+    evaluation.skipped.check()
     for message in evaluation.skipped.messages():
         tell(message)
-    return total
 
 
 def _read_files(
     evaluation: Evaluation, names: Sequence[str], jobs: int, on_rows: Callable[[int], None]
 ) -> None:
-    """The result is that of reading them in turn."""
-    # Only this process can read its pipes, and the first rows may decide how labels are read.
+    """Gives the same result as reading the files one after another."""
+    # This process reads up to the last pipe, which no other process can open, and goes on until
+    # the rows have decided how labels are read. The workers get the remaining files.
     pipes = [at for at, name in enumerate(names) if name == "-" or not Path(name).is_file()]
     done, own = 0, len(names) if jobs == 1 or len(names) == 1 else max(pipes, default=-1) + 1
     while done < len(names) and (done < own or evaluation.is_undecided):
@@ -35,7 +35,7 @@ def _read_files(
     waiting = names[done:]
     if not waiting:
         return
-    # Not by fork, since DuckDB and the progress display have threads.
+    # Forking is unsafe here, since DuckDB and the progress display run threads.
     pool = ProcessPoolExecutor(min(jobs, len(waiting)), multiprocessing.get_context("spawn"))
     try:
         parts = pool.map(_read_one, [evaluation.blank()] * len(waiting), waiting)

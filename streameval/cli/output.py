@@ -39,11 +39,11 @@ def tell(message: str) -> None:
 
 @contextmanager
 def collecting_warnings() -> Iterator[None]:
-    """Ours are kept for the end, and for the report. Those of other libraries are dropped."""
+    """Keep streameval's warnings for the end and the report, and drop other libraries'."""
 
     def keep(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
         if category is StreamevalWarning:
-            # Each kind once, however many metrics it comes with.
+            # Warnings that begin alike are of one kind, repeated for several metrics.
             _warnings.setdefault(str(message)[:40], f"warning: {message}")
 
     _warnings.clear()

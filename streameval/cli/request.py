@@ -9,7 +9,8 @@ from streameval.accumulators.tasks.binary import Binary
 from streameval.accumulators.tasks.confusion import Confusion
 from streameval.accumulators.tasks.multiclass import Multiclass
 from streameval.accumulators.tasks.multilabel import Multilabel
-from streameval.cli.reading.formats import Dialect
+from streameval.cli.options import FileOptions, TaskOptions
+from streameval.cli.reading.columns import Columns
 from streameval.cli.reading.labels import LabelReader, as_names
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
@@ -18,18 +19,10 @@ from streameval.inputs.labels import Label
 
 @dataclass(frozen=True)
 class Request:
-    """As the flags give it, with None for one that is absent."""
+    """What the flags ask for. None is an absent flag."""
 
-    dialect: Dialect
-    label: Sequence[str] | None
-    score: Sequence[str] | None
-    weight: str | None
-    classes: str | None
-    positive: str | None
-    from_logits: bool | None
-    max_bytes: str | None
-    drop_missing: bool
-    pred: str | None = None
+    file_options: FileOptions
+    task: TaskOptions
     threshold: Sequence[float] | None = None
     by: Sequence[str] | None = None
     max_groups: int = 1_000_000
@@ -38,18 +31,19 @@ class Request:
     time_format: str | None = None
 
     @property
-    def columns(self) -> dict[str, Sequence[str]]:
-        """Those behind each argument of `update`."""
-        single = {"y_pred": self.pred, "sample_weight": self.weight, "time": self.time}
+    def columns(self) -> Columns:
+        """The names of the columns behind each argument of `update`."""
+        single = {"y_pred": self.task.pred, "sample_weight": self.task.weight, "time": self.time}
         return {
-            "y_true": self.label or ["label"],
-            "y_score": self.score or (["score"] if self.pred is None else []),
+            "y_true": self.task.label or ["label"],
+            "y_score": self.task.score or (["score"] if self.task.pred is None else []),
             "group": self.by or [],
         } | {argument: [] if name is None else [name] for argument, name in single.items()}
 
     @property
     def class_names(self) -> list[str]:
-        return [] if self.classes is None else [name.strip() for name in self.classes.split(",")]
+        classes = self.task.classes
+        return [] if classes is None else [name.strip() for name in classes.split(",")]
 
 
 def _read_size(text: str) -> int:
@@ -75,16 +69,19 @@ def _class_names(request: Request, columns: Sequence[str]) -> list[Label]:
 
 
 def choose_task(request: Request, list_length: int | None = None) -> tuple[Task, LabelReader]:
-    """`list_length` is that of the lists in the one score column, once a row has shown it."""
+    """The empty accumulator, and the reader of its labels.
+
+    If the one score column holds lists, `list_length` is their length, once a row has shown it.
+    """
     labels, scores = request.columns["y_true"], request.columns["y_score"]
-    decimal = request.dialect.decimal
-    thresholds = list(request.threshold or [0.0 if request.from_logits else 0.5])
-    budget = None if request.max_bytes is None else _read_size(request.max_bytes)
+    flags, decimal = request.task, request.file_options.decimal
+    thresholds = list(request.threshold or [0.0 if flags.from_logits else 0.5])
+    budget = None if flags.max_bytes is None else _read_size(flags.max_bytes)
     for flag, columns in ("--label", labels), ("--score", scores), ("--by", request.by or ()):
         if len(set(columns)) < len(columns):
             raise InputError(f"{flag} names the same column twice")
     if len(labels) > 1:
-        _refuse_unused("several --label columns", pred=request.pred, positive=request.positive)
+        _refuse_unused("several --label columns", pred=flags.pred, positive=flags.positive)
         if len(labels) != len(scores):
             raise InputError(
                 f"{len(labels)} --label columns need as many --score columns, not {len(scores)}"
@@ -92,13 +89,13 @@ def choose_task(request: Request, list_length: int | None = None) -> tuple[Task,
         each = thresholds if len(thresholds) > 1 else thresholds[0]
         multilabel = Multilabel(_class_names(request, labels), threshold=each, max_bytes=budget)
         return multilabel, LabelReader([0, 1], decimal=decimal, two_valued=True)
-    if request.pred is not None:
+    if flags.pred is not None:
         _refuse_unused(
             "--pred",
             score=scores,
-            positive=request.positive,
+            positive=flags.positive,
             threshold=request.threshold,
-            from_logits=request.from_logits,
+            from_logits=flags.from_logits,
             max_bytes=budget,
         )
         names = as_names(request.class_names)
@@ -107,14 +104,14 @@ def choose_task(request: Request, list_length: int | None = None) -> tuple[Task,
         scores = [str(position) for position in range(length)]
     if len(scores) > 1:
         _refuse_unused(
-            "several scores in a row", positive=request.positive, threshold=request.threshold
+            "several scores in a row", positive=flags.positive, threshold=request.threshold
         )
         names = _class_names(request, scores)
-        multiclass = Multiclass(names, from_logits=request.from_logits, max_bytes=budget)
+        multiclass = Multiclass(names, from_logits=flags.from_logits, max_bytes=budget)
         return multiclass, LabelReader(names, decimal=decimal, by_position=True)
-    _refuse_unused("one --score column; see --positive", classes=request.classes)
+    _refuse_unused("one --score column, whose label --positive names", classes=flags.classes)
     if len(thresholds) > 1:
         raise InputError("one --score column takes one --threshold")
-    (positive,) = as_names(["1" if request.positive is None else request.positive.strip()])
+    (positive,) = as_names(["1" if flags.positive is None else flags.positive.strip()])
     binary = Binary(positive=positive, threshold=thresholds[0], max_bytes=budget)
     return binary, LabelReader([positive], decimal=decimal, two_valued=True)

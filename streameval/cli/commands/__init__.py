@@ -4,23 +4,50 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 
 import streameval
 from streameval.cli import output
 from streameval.cli.commands import alarms, compare, evaluate, merge, monitor, show, threshold
+from streameval.cli.options import with_groups
 from streameval.errors import StreamevalError
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-app.command("eval")(evaluate.evaluate)
-app.command()(alarms.alarms)
-app.command()(merge.merge)
-app.command()(show.show)
-app.command()(threshold.threshold)
-app.command()(compare.compare)
-app.command()(monitor.monitor)
+
+def _without_type(option: TyperOption | None) -> TyperOption | None:
+    """Typer would list `--help` as taking a `<bool>`."""
+    if option:
+        option.metavar = " "
+    return option
+
+
+class _Group(TyperGroup):
+    def get_help_option(self, ctx: Any) -> TyperOption | None:
+        return _without_type(super().get_help_option(ctx))
+
+
+class _Command(TyperCommand):
+    def get_help_option(self, ctx: Any) -> TyperOption | None:
+        return _without_type(super().get_help_option(ctx))
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        """Typer would print `FILE...` as `{FILE...}...`."""
+        return ["[OPTIONS]", *(str(p.metavar) for p in self.params if isinstance(p, TyperArgument))]
+
+
+app = typer.Typer(cls=_Group, add_completion=False, pretty_exceptions_enable=False)
+for _name, _command in {
+    "eval": with_groups(evaluate.evaluate),
+    "alarms": with_groups(alarms.alarms, without=["require", "min_count"]),
+    "merge": with_groups(merge.merge),
+    "show": with_groups(show.show),
+    "threshold": with_groups(threshold.threshold, without=["pred", "html", "require", "min_count"]),
+    "compare": with_groups(compare.compare, without=["min_count"]),
+    "monitor": monitor.monitor,
+}.items():
+    app.command(_name, cls=_Command)(_command)
 
 
 @app.callback(invoke_without_command=True)

@@ -3,17 +3,24 @@
 from typing import Annotated
 
 import streameval
-from streameval.cli import options, output
+from streameval.cli import output
 from streameval.cli.delivery import Delivery
-from streameval.cli.options import column, option
+from streameval.cli.options import (
+    FileOptions,
+    OutputOptions,
+    TimeFormat,
+    argument,
+    column,
+    option,
+)
 from streameval.cli.reading.alarm_files import AlarmFiles
-from streameval.cli.reading.formats import Dialect
 from streameval.cli.reading.skipping import Skipped
 from streameval.cli.reading.times import check_format
 
 
 def alarms(
-    files: options.Files,
+    files: Annotated[list[str], argument("FILE...")],
+    *,
     incidents: Annotated[
         str, option("Alarms", "FILE", "A table with start, end and, if wanted, source.")
     ],
@@ -32,27 +39,18 @@ def alarms(
     step: Annotated[
         str, option("Time", "DURATION", "The resolution in time (default: 1m).")
     ] = "1m",
-    time_format: options.TimeFormat = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = ".",
-    encoding: options.Encoding = "utf-8-sig",
-    skip: options.Skip = 0,
-    no_quotes: options.NoQuotes = False,
-    drop_missing: options.DropMissing = False,
-    plot: options.Plot = None,
-    html: options.Html = None,
-    as_json: options.AsJson = False,
+    time_format: TimeFormat = None,
+    file_options: FileOptions,
+    outputs: OutputOptions,
 ) -> int:
-    """Judge a detector's scores by the incidents that it should have caught."""
+    """Judge a detector's scores by the incidents that it should have caught.
+
+    Each FILE is CSV, TSV, JSON Lines or Parquet, gzipped or not; - is standard input.
+    """
     check_format(time_format)
-    delivery, skipped = Delivery([*files, incidents], plot, html), Skipped(drop_missing)
-    reader = AlarmFiles(
-        time,
-        score,
-        source,
-        time_format,
-        Dialect.of_flags(delimiter, decimal, encoding, skip, no_quotes),
-    )
+    delivery = Delivery([*files, incidents], outputs)
+    reader = AlarmFiles(time, score, source, time_format, file_options)
+    skipped = Skipped(file_options.drop_missing, reader.columns)
     total, truth = streameval.Alarms(step=step), reader.read_incidents(incidents)
     total.compute(rearm=rearm, tolerance=tolerance)  # a bad flag fails before a long read
     with output.progress("rows") as advance:
@@ -62,5 +60,5 @@ def alarms(
     for message in skipped.messages():
         delivery.tell(message)
     result = total.compute(truth, rearm=rearm, tolerance=tolerance)
-    output.report_alarms(result, threshold, as_json)
+    output.report_alarms(result, threshold, outputs.as_json)
     return delivery.finish(result)

@@ -3,12 +3,18 @@
 from pathlib import Path
 from typing import Annotated
 
-from streameval.cli import options
 from streameval.cli.delivery import Delivery
 from streameval.cli.evaluation import Evaluation
 from streameval.cli.jobs import read_all
-from streameval.cli.options import column, option
-from streameval.cli.reading.formats import Dialect
+from streameval.cli.options import (
+    FileOptions,
+    OutputOptions,
+    TaskOptions,
+    TimeFormat,
+    argument,
+    column,
+    option,
+)
 from streameval.cli.reading.times import check_format
 from streameval.cli.request import Request
 from streameval.errors import InputError
@@ -17,16 +23,12 @@ from streameval.inputs.times import read_duration
 
 
 def evaluate(
-    files: options.Files,
-    label: options.Labels = None,
-    score: options.Scores = None,
-    pred: options.Pred = None,
-    weight: options.Weight = None,
+    files: Annotated[list[str], argument("FILE...")],
+    *,
+    task: TaskOptions,
     by: Annotated[
         list[str] | None, column("Metrics for each value. Repeat for combinations.")
     ] = None,
-    classes: options.Classes = None,
-    positive: options.Positive = None,
     threshold: Annotated[
         list[float] | None,
         option(
@@ -35,8 +37,6 @@ def evaluate(
             "The lowest positive score (default: 0.5; 0 for logits). Repeat for each label.",
         ),
     ] = None,
-    from_logits: options.FromLogits = None,
-    max_bytes: options.MaxBytes = None,
     max_groups: Annotated[
         int, option("Task", "N", "The most groups (default: 1000000).")
     ] = 1_000_000,
@@ -48,38 +48,30 @@ def evaluate(
     span: Annotated[
         str | None, option("Time", "DURATION", "Make each row a trailing window, such as 7d.")
     ] = None,
-    time_format: options.TimeFormat = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = ".",
-    encoding: options.Encoding = "utf-8-sig",
-    skip: options.Skip = 0,
-    no_quotes: options.NoQuotes = False,
-    drop_missing: options.DropMissing = False,
+    time_format: TimeFormat = None,
+    file_options: FileOptions,
     save: Annotated[
         Path | None, option("Output", "STATE", "Save the state, to merge later.")
     ] = None,
     shard: Annotated[str | None, option("Output", "NAME", "Name the saved state.")] = None,
-    require: options.Require = None,
-    min_count: options.MinCount = None,
-    plot: options.Plot = None,
-    html: options.Html = None,
-    as_json: options.AsJson = False,
+    outputs: OutputOptions,
 ) -> int:
-    """Evaluate the predictions in table files."""
+    """Evaluate the predictions in table files.
+
+    Each FILE is CSV, TSV, JSON Lines or Parquet, gzipped or not; - is standard input.
+    """
     if shard is not None and not (save and shard):
         raise InputError("--shard names a saved state, so it needs a name and --save")
     check_format(time_format)
     trailing = _steps_per_row(time, step, span, time_format)
-    delivery = Delivery(files, plot, html, require, min_count, save)
-    dialect = Dialect.of_flags(delimiter, decimal, encoding, skip, no_quotes)
-    request = Request(
-        *(dialect, label, score, weight, classes, positive, from_logits, max_bytes, drop_missing),
-        *(pred, threshold, by, max_groups, time, step, time_format),
-    )
-    total = read_all(Evaluation(request), files, read_count("--jobs", jobs, 1), delivery.tell)
+    delivery = Delivery(files, outputs, save)
+    request = Request(file_options, task, threshold, by, max_groups, time, step, time_format)
+    evaluation = Evaluation(request)
+    read_all(evaluation, files, read_count("--jobs", jobs, 1), delivery.tell)
+    total = evaluation.finish()
     if save:
         total.save(save, shard=shard)
-    return delivery.of_accumulator(total, as_json, trailing)
+    return delivery.of_accumulator(total, outputs.as_json, trailing)
 
 
 def _steps_per_row(

@@ -4,41 +4,40 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 import streameval
-from streameval.cli import options, output
+from streameval.cli import output
 from streameval.cli.delivery import Delivery, check_paths
-from streameval.cli.options import option
+from streameval.cli.options import (
+    OutputOptions,
+    argument,
+    option,
+)
 from streameval.errors import InputError
 from streameval.inputs.labels import listing
 
 
 def merge(
-    states: Annotated[list[Path], typer.Argument(metavar="STATE...", help="Saved states.")],
+    states: Annotated[list[Path], argument("STATE...")],
+    *,
     out: Annotated[
         Path | None, option("Output", "STATE", "Save the merged state.", "--output", "-o")
     ] = None,
     expect: Annotated[
-        int | None, typer.Option(metavar="N", help="Fail unless there are N distinct shards.")
+        int | None, option("Shards", "N", "Fail unless there are N distinct shards.")
     ] = None,
     expect_shard: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Fail unless these are the shards. Repeat for each."),
+        option("Shards", "NAME", "Fail unless these are the shards. Repeat for each."),
     ] = None,
-    require: options.Require = None,
-    min_count: options.MinCount = None,
-    plot: options.Plot = None,
-    html: options.Html = None,
-    as_json: options.AsJson = False,
+    outputs: OutputOptions,
 ) -> int:
     """Merge saved states. A named shard that is repeated counts once."""
     if expect is not None and expect_shard:
         raise InputError("pass --expect or --expect-shard, not both")
     if absent := [str(path) for path in states if not path.exists()]:
         raise InputError(f"no such file: {listing(absent, 20)}")
-    delivery = Delivery(states, plot, html, require, min_count)
-    check_paths([], plot, html, out)
+    delivery = Delivery(states, outputs)
+    check_paths([], outputs.plot, outputs.html, out)
     with output.progress("states") as advance:
 
         def counted() -> Iterator[Path]:
@@ -49,4 +48,4 @@ def merge(
         total = streameval.merge(counted(), expect=expect_shard or expect)
     if out:
         total.save(out)
-    return delivery.of_accumulator(total, as_json)
+    return delivery.of_accumulator(total, outputs.as_json)

@@ -20,9 +20,10 @@ def monitor(
     config: Annotated[
         Path | None, typer.Option(metavar="FILE.toml", help="The settings of the streams.")
     ] = None,
-) -> None:
+) -> int:
     """Serve the metrics of live predictions whose labels come late."""
     with needs("monitor"):
         from streameval.monitor.server import serve
     token = os.environ.get("STREAMEVAL_TOKEN", "").strip()
     serve(db, config, host, read_count("--port", port, 0, 65_535), token or None)
+    return 0

@@ -3,21 +3,14 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 import streameval
-from streameval.cli import options
 from streameval.cli.delivery import Delivery
+from streameval.cli.options import (
+    OutputOptions,
+    argument,
+)
 
 
-def show(
-    state: Annotated[Path, typer.Argument(metavar="STATE", help="A saved state.")],
-    require: options.Require = None,
-    min_count: options.MinCount = None,
-    plot: options.Plot = None,
-    html: options.Html = None,
-    as_json: options.AsJson = False,
-) -> int:
+def show(state: Annotated[Path, argument("STATE")], outputs: OutputOptions) -> int:
     """Print the metrics of a saved state."""
-    delivery = Delivery([state], plot, html, require, min_count)
-    return delivery.of_accumulator(streameval.load(state), as_json)
+    return Delivery([state], outputs).of_accumulator(streameval.load(state), outputs.as_json)

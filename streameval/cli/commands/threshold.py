@@ -1,16 +1,21 @@
 """`streameval threshold`."""
 
+from collections.abc import Callable
 from functools import partial
+from itertools import islice
 from typing import Annotated, Any
 
-import typer
-
 from streameval.accumulators.wrappers.nested import Nested
-from streameval.cli import options, output
+from streameval.cli import output
 from streameval.cli.commands.table_or_state import open_accumulator, refuse_table_flags
 from streameval.cli.delivery import Delivery
-from streameval.cli.options import option
-from streameval.cli.reading.formats import Dialect
+from streameval.cli.options import (
+    FileOptions,
+    OutputOptions,
+    TaskOptions,
+    argument,
+    option,
+)
 from streameval.cli.reading.labels import as_names
 from streameval.cli.request import Request
 from streameval.errors import InputError
@@ -26,7 +31,8 @@ from streameval.metrics.points import OperatingPoint
 
 
 def threshold(
-    source: Annotated[str, typer.Argument(metavar="FILE-OR-STATE", help="A table, or a state.")],
+    source: Annotated[str, argument("FILE-OR-STATE")],
+    *,
     min_recall: Annotated[
         float | None, option("Goal", "R", "The best precision with at least this recall.")
     ] = None,
@@ -43,31 +49,16 @@ def threshold(
     of_class: Annotated[
         str | None, option("Task", "NAME", "One of several classes, against the rest.", "--class")
     ] = None,
-    label: options.Labels = None,
-    score: options.Scores = None,
-    weight: options.Weight = None,
-    classes: options.Classes = None,
-    positive: options.Positive = None,
-    from_logits: options.FromLogits = None,
-    max_bytes: options.MaxBytes = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = ".",
-    encoding: options.Encoding = "utf-8-sig",
-    skip: options.Skip = 0,
-    no_quotes: options.NoQuotes = False,
-    drop_missing: options.DropMissing = False,
-    plot: options.Plot = None,
-    as_json: options.AsJson = False,
+    task: TaskOptions,
+    file_options: FileOptions,
+    outputs: OutputOptions,
 ) -> int:
-    """Find the threshold that best meets a goal. Exits with 1 if none does."""
+    """Find the threshold that best meets a goal. Exits with 1 if none does.
+
+    FILE-OR-STATE is a table or a saved state.
+    """
     goal, find = _goal(min_recall, min_precision, fbeta, cost_fp, cost_fn)
-    delivery, dialect = (
-        Delivery([source], plot),
-        Dialect.of_flags(delimiter, decimal, encoding, skip, no_quotes),
-    )
-    request = Request(
-        dialect, label, score, weight, classes, positive, from_logits, max_bytes, drop_missing
-    )
+    delivery, request = Delivery([source], outputs), Request(file_options, task)
     refuse_table_flags([source], request)
     total = open_accumulator(source, request, delivery)
     result, scale = _one_class(pooled(total.compute()), of_class), _scale(total)
@@ -75,12 +66,12 @@ def threshold(
     if point is None:
         reason = "" if result._counts.positives else ": there are no positives"
         output.tell(f"no threshold gives {goal}{reason}")
-    if as_json:
+    if outputs.as_json:
         figures = {} if point is None else point.to_dict() | {"undefined": point.undefined}
         output.print_json({"met": point is not None, "threshold": None, "scale": scale} | figures)
     elif point:
         print(_in_words(goal, point, scale, result.exact))
-    if plot:
+    if outputs.plot:
         from streameval.report.curves import pr_result
 
         delivery.save_plot([partial(pr_result, result=result, point=point)])
@@ -93,8 +84,8 @@ def _goal(
     beta: float | None,
     fp: float | None,
     fn: float | None,
-) -> tuple[str, Any]:
-    """In words, and as a function from a result to its point."""
+) -> tuple[str, Callable[[BinaryResult], OperatingPoint | None]]:
+    """The goal in words, and the function that finds its operating point in a result."""
     if (recall, precision, beta, fp).count(None) != 3 or (fp is None) != (fn is None):
         raise InputError(
             "pass one goal: --min-recall, --min-precision, --fbeta, or --cost-fp with --cost-fn"
@@ -114,20 +105,22 @@ def _goal(
 
 
 def _scale(total: Any) -> str:
-    """What the threshold applies to."""
+    """Whether the threshold applies to the scores as given, or to their softmax."""
     while isinstance(total, Nested):
         total = total._template
     return "softmax probability" if total._settings().get("from_logits") else "score"
 
 
 def _one_class(result: Any, name: str | None) -> BinaryResult:
-    if isinstance(result, Named):
+    if isinstance(result, Named) and all(
+        isinstance(result[n], BinaryResult) for n in islice(result, 1)
+    ):
         found = [n for n in ([] if name is None else [name, *as_names([name])]) if n in result]
         if not found:
             raise InputError(f"pass --class with one of {listing(list(result), 20)}")
         result = result[found[0]]
-    elif name is not None:
-        raise InputError("--class is for several classes; see --positive")
+    elif name is not None and isinstance(result, BinaryResult):
+        raise InputError("--class is for several classes, and these rows have one score each")
     if not isinstance(result, BinaryResult):
         raise InputError("a threshold needs scores with their labels, which this state lacks")
     return result

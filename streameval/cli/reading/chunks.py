@@ -11,8 +11,9 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
+from streameval.cli.options import FileOptions
 from streameval.cli.reading.columns import Wanted
-from streameval.cli.reading.formats import Dialect, Relation, explain_failure, relations
+from streameval.cli.reading.formats import Relation, explain_failure, relations
 from streameval.errors import InputError
 from streameval.inputs.arrays import EXACT_INTEGERS, Array, describe, first
 
@@ -22,26 +23,31 @@ _BATCH_LISTS = 4096
 
 @dataclass(frozen=True)
 class Chunk:
-    """Some rows of one file. Each column is a dictionary of texts, or numbers."""
+    """Some rows of one file. A text column is its distinct texts, and an index for each row."""
 
     texts: dict[str, tuple[list[str], Array]]
     numbers: dict[str, Array]
     size: int
-    empty: Array  # flags the rows in which every cell is empty
+    empty: Array  # flags the rows in which every field is empty
     first_row: int
     first_line: int | None  # None unless each row is one line
-    joined_lines: int  # those that quotes made part of the row before
+    joined_lines: int  # lines that were read as the rest of a quoted field
 
     def text(self, column: str, row: int) -> str:
         texts, indices = self.texts[column]
         return str(texts[indices[row]])
+
+    def unparsed(self, column: str, row: int) -> str | None:
+        """The text in a column of numbers, if that text is no number."""
+        value = self.numbers[column][row]
+        return value if isinstance(value, str) else None
 
     def place(self, row: int, column: str) -> str:
         line = "" if self.first_line is None else f" (line {self.first_line + row})"
         return f"row {self.first_row + row}{line}, column {describe(column)}"
 
 
-def read_table(name: str, wanted: Wanted, dialect: Dialect) -> Generator[Chunk, None, None]:
+def read_table(name: str, wanted: Wanted, options: FileOptions) -> Generator[Chunk, None, None]:
     """Raises `InputError`, without the file's name, for whatever is wrong with its content."""
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     row, lines = 1, None
@@ -52,13 +58,13 @@ def read_table(name: str, wanted: Wanted, dialect: Dialect) -> Generator[Chunk, 
         db.execute("SET enable_progress_bar = false")
         scratch = Path(folder) / "piece"
         try:
-            for relation in relations(db, name, wanted, dialect, scratch):
+            for relation in relations(db, name, wanted, options, scratch):
                 lines = relation.lines
-                for chunk in _chunks(db, relation, wanted, dialect.decimal, row):
+                for chunk in _chunks(db, relation, wanted, options.decimal, row):
                     row += chunk.size
                     yield chunk
         except UnicodeError as error:
-            encoding = dialect.encoding.removesuffix("-sig")
+            encoding = options.encoding.removesuffix("-sig")
             raise InputError(
                 f"the text is not {encoding}: name its encoding, as in --encoding utf-16 or cp1252"
             ) from error
@@ -72,10 +78,10 @@ def read_table(name: str, wanted: Wanted, dialect: Dialect) -> Generator[Chunk, 
 
 
 def _number_sql(column: str, decimal: str) -> list[str]:
-    """The number, and its text wherever that needs a closer look."""
+    """SQL for the number, and for its text where it is no number or may have been rounded."""
     text = f"trim({column}::VARCHAR)"
     parsed = f"translate({text}, ',.', '.,')" if decimal == "," else text
-    # Typed columns are cast directly: through text, float32 would become another number.
+    # Typed columns are cast directly: a float32 cast through text would change its value.
     from_text, direct = f"TRY_CAST({parsed} AS DOUBLE)", f"TRY_CAST({column} AS DOUBLE)"
     number = f"if(typeof({column}) = 'VARCHAR', {from_text}, {direct})"
     doubtful = f"{number} IS NULL OR abs({number}) >= {EXACT_INTEGERS}"
@@ -126,7 +132,7 @@ def _dictionary(column: pa.Array) -> tuple[list[str], Array]:
 
 
 def _lists(column: pa.Array, chunk: Chunk, name: str) -> Array:
-    """A row per list, NaN where there is none. Lists of one are plain numbers."""
+    """A matrix with a row per list, NaN where the list is missing. Lists of one give a vector."""
     lengths = column.value_lengths().fill_null(0).to_numpy()
     length = int(lengths[(lengths > 0).argmax()])
     if (odd := (lengths > 0) & (lengths != length)).any():
@@ -142,7 +148,7 @@ def _lists(column: pa.Array, chunk: Chunk, name: str) -> Array:
 
 
 def _numbers(parsed: pa.Array, doubtful: pa.Array) -> Array:
-    """Floats, unless some cell is no number or too large an integer: the checks then name it."""
+    """Floats. Non-numbers and huge integers stay as they are, for the library to refuse."""
     numbers: Array = parsed.to_numpy(zero_copy_only=False)
     if doubtful.null_count == len(doubtful):
         return numbers

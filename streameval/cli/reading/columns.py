@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
+
+# The names of the columns behind each argument of `update`, such as y_true.
+Columns: TypeAlias = dict[str, Sequence[str]]
 
 
 class MissingColumnError(InputError):
@@ -20,6 +24,7 @@ class Wanted:
     numbers: Sequence[str]
     optional: Sequence[str] = ()  # text columns that read as empty if the file lacks them
     distinct: Sequence[tuple[str, str]] = ()  # (flag, name) pairs that must not share a column
+    takes_flags: bool = True  # whether --skip and --delimiter apply to this file
 
     @property
     def required(self) -> list[str]:

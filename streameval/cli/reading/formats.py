@@ -8,40 +8,17 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
 
 from duckdb import DuckDBPyConnection, Error
 
+from streameval.cli.options import FileOptions
 from streameval.cli.reading import streams
 from streameval.cli.reading.columns import MissingColumnError, Wanted, matches
 from streameval.errors import InputError
-from streameval.inputs.arrays import describe
-from streameval.inputs.settings import read_count
 
 _SNIFFED_DELIMITERS = ",;\t|"
 _MOST_TITLE_LINES = 100
 _ONE_OBJECT = "malformed JSON; each line must hold one object"
-
-
-@dataclass(frozen=True)
-class Dialect:
-    delimiter: str | None = None
-    decimal: str = "."
-    encoding: str = "utf-8-sig"
-    skip: int = 0
-    no_quotes: bool = False
-
-    @classmethod
-    def of_flags(
-        cls, delimiter: str | None, decimal: str, encoding: str, skip: int, no_quotes: bool
-    ) -> Self:
-        if decimal not in (".", ","):
-            raise InputError(f"--decimal must be . or , and not {describe(decimal)}")
-        try:
-            "".encode(encoding)
-        except LookupError:
-            raise InputError(f"--encoding {describe(encoding)} is unknown") from None
-        return cls(delimiter, decimal, encoding, read_count("--skip", skip), no_quotes)
 
 
 @dataclass(frozen=True)
@@ -58,19 +35,19 @@ class Relation:
 
 
 def relations(
-    db: DuckDBPyConnection, name: str, wanted: Wanted, dialect: Dialect, scratch: Path
+    db: DuckDBPyConnection, name: str, wanted: Wanted, options: FileOptions, scratch: Path
 ) -> Iterator[Relation]:
     """Query each relation before asking for the next, since pieces share the file `scratch`."""
     with streams.open_bytes(name) as stream:
-        kind = streams.format_of(stream)
+        kind = streams.format_of(stream, options.encoding)
         if kind == "parquet":
             yield _parquet(db, streams.seekable_path(name, stream, scratch), wanted)
             return
 
-        quoted = kind == "csv" and not dialect.no_quotes
-        lines = streams.Lines(io.TextIOWrapper(stream, dialect.encoding), quoted=quoted)
-        lines.skip(dialect.skip)
-        relation = _csv(db, lines, wanted, dialect, scratch) if kind == "csv" else None
+        quoted = kind == "csv" and not options.no_quotes
+        lines = streams.Lines(io.TextIOWrapper(stream, options.encoding), quoted=quoted)
+        lines.skip(options.skip)
+        relation = _csv(db, lines, wanted, options, scratch) if kind == "csv" else None
         while True:
             start = lines.consumed + 1
             scratch.write_bytes((piece := lines.piece()).encode())
@@ -136,18 +113,22 @@ def _json_lines(db: DuckDBPyConnection, piece: Path, wanted: Wanted) -> Relation
 
 
 def _csv(
-    db: DuckDBPyConnection, lines: streams.Lines, wanted: Wanted, dialect: Dialect, scratch: Path
+    db: DuckDBPyConnection,
+    lines: streams.Lines,
+    wanted: Wanted,
+    options: FileOptions,
+    scratch: Path,
 ) -> Relation:
     if not (record := lines.first_record()):
         raise InputError("the file is empty: it needs at least a header")
     if "\0" in record:
         raise InputError("the text looks like UTF-16: pass --encoding utf-16-le or utf-16-be")
-    quote = "" if dialect.no_quotes else '"'
+    quote = "" if options.no_quotes else '"'
     settings = f"header=false, quote='{quote}', escape='{quote}', comment='', all_varchar=true"
     settings += ", skip=0"
     # Only the header is sniffed. Given the rows too, DuckDB may silently decide to skip some.
     scratch.write_bytes(record.encode())
-    path, delimiter = glob.escape(str(scratch)), dialect.delimiter
+    path, delimiter = glob.escape(str(scratch)), options.delimiter
     if not delimiter:
         sniffed = db.execute(f"SELECT Delimiter FROM sniff_csv(?, {settings})", [path])
         ((delimiter,),) = sniffed.fetchall()
@@ -155,7 +136,7 @@ def _csv(
     try:
         positions = wanted.locate([name or "" for name in header])
     except MissingColumnError as error:
-        advice = _header_advice(wanted.required, record, lines)
+        advice = _header_advice(wanted.required, record, lines) if wanted.takes_flags else ""
         raise MissingColumnError(f"{error}{advice}") from None
     types = {f"c{at}": "VARCHAR" for at in range(len(header))}
     return Relation(

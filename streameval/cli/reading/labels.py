@@ -1,4 +1,4 @@
-"""From the text in a cell to the label that it means."""
+"""From the text in a field to the label that it means."""
 
 import re
 from collections import Counter
@@ -25,22 +25,22 @@ def as_number(text: str) -> Label | None:
 
 
 def meaning(label: Label) -> Label:
-    """The same for labels that differ only in letter case, or spell one number or answer."""
+    """A key that is equal for labels such as Cat and cat, or 1, 1.0, TRUE and yes."""
     text = str(label).casefold()
     number = as_number(text)
     return _ANSWERS.get(text, text) if number is None else number
 
 
 def as_names(texts: Sequence[str]) -> list[Label]:
-    """Numbers if each text is a different one, and otherwise the texts."""
+    """The texts as numbers if they all spell different numbers, and otherwise unchanged."""
     numbers = [number for text in texts if (number := as_number(text)) is not None]
     return numbers if len(set(numbers)) == len(texts) else list(texts)
 
 
 class LabelReader:
-    """Reads cells as the `known` labels, or as labels of their kind.
+    """Reads fields as the `known` labels, or as other labels of that kind: numbers or text.
 
-    With none known, the first cells decide between numbers and text. With `two_valued`, yes and no
+    If no label is known, the first fields decide the kind. With `two_valued`, yes and no
     are 1 and 0, and letter case never tells two labels apart. With `by_position`, an integer that
     names no class is a class's position.
     """
@@ -58,20 +58,20 @@ class LabelReader:
         self._numeric = not isinstance(known[0], str) if known else None
         self.positions_read = False
         self._exact = set(known)
-        self._second: Label | None = None
+        self._negative: Label | None = None
         self._spellings: dict[str, list[Label]] = {}
         for label in known:
             self._spellings.setdefault(str(label).casefold(), []).append(label)
 
     def is_undecided(self, sorting_out: bool) -> bool:
-        """Whether the kind of the labels, or the second of two, is still open."""
-        if sorting_out and self._lacks_second:
+        """Whether later rows may yet decide the labels' kind, or the negative label."""
+        if sorting_out and self._lacks_negative:
             return True
         unspelled = self._two_valued and not self._numeric and len(self._spellings) < 2
         return self._numeric is None or unspelled
 
     def decide_kind(self, columns: Sequence[tuple[list[str], Array]]) -> None:
-        """By the rows that have all their labels: a row of totals often lacks one."""
+        """Choose numbers or text. Only complete rows count, as a totals row often lacks a label."""
         if self._numeric is not None:
             return
         whole = np.all(
@@ -85,29 +85,33 @@ class LabelReader:
             self._numeric = all(self._number(text) is not None for text in present)
 
     @property
-    def _lacks_second(self) -> bool:
-        return self._two_valued and len(self._known) < 2 and self._second is None
+    def _lacks_negative(self) -> bool:
+        return self._two_valued and len(self._known) < 2 and self._negative is None
 
     def sort_out(
         self, texts: Sequence[str], counts: Sequence[int]
     ) -> tuple[list[Label | None], list[bool]]:
-        """The labels, and whether each belongs. The second of two is the first rows' commonest."""
+        """The label of each text, and whether that label is expected.
+
+        If only the positive label is known, the commonest other label in the first rows is
+        taken as the negative one.
+        """
         labels = [self._label(text) for text in texts]
         fits = [
             label in self._exact or isinstance(label, int if self._numeric else str)
             for label in labels
         ]
-        if self._lacks_second:
+        if self._lacks_negative:
             others: Counter[Label | None] = Counter()
             for label, count in compress(zip(labels, counts, strict=True), fits):
                 others[label] += count * (label not in self._exact)
-            self._second = next((label for label, n in others.most_common(1) if n), None)
+            self._negative = next((label for label, n in others.most_common(1) if n), None)
         if self._known:
             fits = [label in self._exact or self.is_guessed(label) for label in labels]
         return labels, fits
 
     def is_guessed(self, label: Label | None) -> bool:
-        return label is not None and label == self._second
+        return label is not None and label == self._negative
 
     def column(self, texts: Sequence[str], indices: Array) -> Array:
         labels = [self._label(text) for text in texts]

@@ -15,8 +15,10 @@ from streameval.errors import InputError
 Format: TypeAlias = Literal["csv", "json", "parquet"]
 
 PIECE_CHARACTERS = 1 << 23
-LONGEST_RECORD = 2_000_000  # as DuckDB's own limit
+LONGEST_RECORD = 2_000_000  # the same as DuckDB's limit
 
+# How NumPy, Arrow, zstd, bzip2, xz and xls files start. No --encoding makes text of them.
+_UNREAD_FORMATS = rb"\x93NUMPY|ARROW1\0|\x28\xb5\x2f\xfd|BZh\d1AY|\xfd7zXZ|\xd0\xcf\x11\xe0"
 _BLANK_LINE = re.compile(r"\n[ \t]+(?=\n)")
 
 
@@ -31,25 +33,27 @@ def open_bytes(name: str) -> Iterator[io.BufferedReader | gzip.GzipFile]:
         yield stream
 
 
-def format_of(stream: io.BufferedReader | gzip.GzipFile) -> Format:
-    """By the first bytes, since standard input has no name to go by."""
+def format_of(stream: io.BufferedReader | gzip.GzipFile, encoding: str) -> Format:
+    """The format is told by the first bytes, since standard input has no name to go by."""
     start = stream.peek(64)
     if start.startswith(b"PAR1"):
         return "parquet"
     if start.startswith(b"PK\x03\x04"):
         raise InputError("this is a zip file (a saved state, or a workbook), not a table")
-    return "json" if re.match(rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"', start) else "csv"
+    if re.match(_UNREAD_FORMATS, start):
+        raise InputError("this is not CSV, TSV, JSON Lines or Parquet, whether gzipped or not")
+    return "json" if re.match(r'\ufeff?[\s\[]*\{\s*"', start.decode(encoding, "ignore")) else "csv"
 
 
 def is_state(name: str) -> bool:
-    """Whether it is a zip file that starts as a saved state does. A pipe is left unread."""
+    """Whether the file starts as a saved state does. A pipe is never a state, and stays unread."""
     if name == "-" or not Path(name).is_file():
         return False
     with Path(name).open("rb") as file:
         return bool(re.match(rb"(?s)PK\x03\x04.{26}header\.json", file.read(64)))
 
 
-def seekable_path(name: str, stream: Any, scratch: Path) -> Path:
+def seekable_path(name: str, stream: io.BufferedIOBase, scratch: Path) -> Path:
     """Parquet is read from its end, so a pipe or a gzipped file is copied out first."""
     if name != "-" and Path(name).is_file() and not isinstance(stream, gzip.GzipFile):
         return Path(name).resolve()
@@ -88,7 +92,8 @@ class Lines:
             quotes += line.count('"') if self._quoted else 0
             if len(line) == LONGEST_RECORD:
                 raise InputError(f"a line is longer than {LONGEST_RECORD:,} characters")
-            # A lone quote, as in 5" disk, opens no field; DuckDB refuses one that really does.
+            # A lone quote, as in 5" disk, never closes, so the search for its partner has a limit.
+            # If that quote really opened a field, DuckDB refuses the piece.
             if quotes % 2 == 0 or extra >= LONGEST_RECORD:
                 break
         text = "".join(parts)

@@ -1,4 +1,4 @@
-"""From the text in a cell to a time."""
+"""From the text in a field to a time."""
 
 import re
 from collections.abc import Sequence
@@ -31,8 +31,8 @@ def check_format(pattern: str | None) -> None:
 
 
 def time_column(texts: Sequence[str], indices: Array, pattern: str | None) -> Array:
-    """Datetimes, epoch seconds, and text for the library to read as ISO 8601 or to refuse."""
-    times = [read_cell(text, pattern) for text in texts]
+    """Each row's time, as `read_field` gives it."""
+    times = [read_field(text, pattern) for text in texts]
     numbers = [time for time in times if isinstance(time, float)]
     if numbers and not pattern and _SHEET_DAYS[0] <= min(numbers) <= max(numbers) <= _SHEET_DAYS[1]:
         warn(
@@ -42,8 +42,11 @@ def time_column(texts: Sequence[str], indices: Array, pattern: str | None) -> Ar
     return np.array(times, object)[indices]
 
 
-def read_cell(text: str, pattern: str | None) -> datetime | float | str | None:
-    """None for what must not be guessed at."""
+def read_field(text: str, pattern: str | None) -> datetime | float | str | None:
+    """A datetime, epoch seconds, or text that the library reads as ISO 8601 or refuses.
+
+    None if the text does not match the pattern, or could be either a date or a number.
+    """
     if pattern and pattern != EPOCH_FORMAT:
         with suppress(ValueError):
             return datetime.strptime(text, pattern)
@@ -63,13 +66,11 @@ def why_not_a_time(text: str, pattern: str | None) -> str:
             "%Y" if len(found[2]) == 4 else "%y",
             ("", " %H:%M", " %H:%M:%S")[min(2, text.count(":"))],
         )
-        day_first, month_first = (
-            found[1].join([*two, year]) + hours for two in (("%d", "%m"), ("%m", "%d"))
-        )
-        return (
-            "has a day and a month that could be swapped: "
-            f"pass --time-format '{day_first}' or '{month_first}'"
-        )
+        orders = [found[1].join([*two, year]) + hours for two in (("%d", "%m"), ("%m", "%d"))]
+        if fitting := " or ".join(f"'{order}'" for order in orders if read_field(text, order)):
+            return (
+                f"has a day and a month, whose order is not guessed: pass --time-format {fitting}"
+            )
     if _RUN_TOGETHER.fullmatch(text):
         return "could be a date or epoch seconds: pass --time-format, as in '%Y%m%d' or '%s'"
     return "is neither ISO 8601 nor epoch seconds: pass --time-format"

@@ -1,0 +1,117 @@
+"""Advice in an error works when followed, and is not given where it cannot help."""
+
+import io
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+ROWS = "1,0.9\n0,0.2\n1,0.7\n0,0.1\n"
+CLEAN = "label,score\n" + ROWS
+PER_DAY = ["--time", "t", "--step", "1d"]
+JSON = '{"label": 1, "score": 0.9}\n{"label": 0, "score": 0.2}\n' * 2
+
+
+@pytest.mark.parametrize(
+    ("table", "flags", "advice"),
+    [
+        ("Run 5\n\nlabel and score\n" + CLEAN, [], "--skip 3"),
+        ("Run 5\nof May\n" + CLEAN, ["--skip", 1], "--skip 2"),
+        ("Run\n" + CLEAN.replace(",", " "), [], "--skip 1 --delimiter ' '"),
+        (CLEAN.replace(",", ":"), [], "--delimiter ':'"),
+        (CLEAN.replace(",", ";").replace(".", ","), [], "--decimal ,"),
+        (CLEAN.encode("utf-16"), [], "--encoding utf-16"),
+        (CLEAN.encode("utf-16-le"), [], "--encoding utf-16-le"),
+        (JSON.encode("utf-16"), [], "--encoding utf-16"),
+        ('label,score,n\n1,0.9,"a\n0,0.2,\n1,0.7,\n0,0.1,\n', [], "--no-quotes"),
+        (CLEAN + "1,NA\n", [], "--drop-missing"),
+        (CLEAN.replace("\n1,", "\nbad,").replace("\n0,", "\nok,"), [], "--positive 'bad'"),
+        ("label,score,t\n" + ROWS.replace("\n", ",3/25/24\n"), PER_DAY, "--time-format '%m/%d/%y'"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and value.startswith("--") else "",
+)
+def test_following_the_advice_gives_the_right_answer(cli, table, flags, advice):
+    message = cli(*flags, table=table, status=2)
+    assert advice in message
+    assert set(re.findall("--[a-z-]+", message)) == set(re.findall("--[a-z-]+", advice))
+    found = cli(*flags, *shlex.split(advice), "--json", table=table)
+    assert (found["count"], found["accuracy"]) == (4, 1)
+
+
+@pytest.mark.parametrize(
+    ("table", "flags", "classes"),
+    [
+        ("label,p_a,p_b\na,0.9,0.1\nb,0.2,0.8\n", ["--score", "p_a", "--score", "p_b"], "a,b"),
+        ("label,p\n0.5,0.5\n1,1\n", ["--pred", "p"], "0.5,1"),
+    ],
+)
+def test_classes_are_asked_for(cli, table, flags, classes):
+    assert "--classes" in cli(*flags, table=table, status=2)
+    assert cli(*flags, "--classes", classes, "--json", table=table)["accuracy"] == 1
+
+
+def test_each_way_past_a_third_label(cli):
+    for table, *flags in [
+        (CLEAN + "Total,1.9\n", "--drop-missing"),
+        (CLEAN.replace("\n1,", "\n2,"), "--positive", "2"),
+        (
+            "label,score,1,2\n0,1,0,0\n1,0,1,0\n2,0,0,1\n",
+            "--score",
+            "score",
+            "--score=1",
+            "--score=2",
+        ),
+    ]:
+        assert flags[0] in cli(table=table, status=2)
+        assert cli(*flags, "--json", table=table)["accuracy"] == 1
+
+
+def npy():
+    np.save(file := io.BytesIO(), np.eye(2))
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        (ROWS, "there are '1', '0.9'"),
+        ("id,score\n1,0.2\n", "no column is named 'label'"),
+        (pd.DataFrame({"a": [1]}).to_parquet(), "there are 'a'"),
+        ("@RELATION demo\n@ATTRIBUTE score NUMERIC\n@DATA\n", "'@RELATION demo'"),
+        (CLEAN + "1,*0.8\n", "'*0.8' is missing or not a number"),
+        ("label,score\n1,high\n0,low\n", "'high'"),
+        (CLEAN + "1,0,5\n", "more fields"),
+        ('{"label": [1, 0], "score": [0.9, 0.2]}\n', "is a list"),
+        ('[{"label": 1, "score": 0.9}]\n', "each line must hold one object"),
+        (npy(), "this is not CSV"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
+)
+def test_no_flag_is_offered_where_none_helps(cli, table, cause):
+    message = cli(table=table, status=2)
+    assert cause in message and "--" not in message
+
+
+def test_dropping_rows_with_no_prediction_is_said_to_flatter(cli):
+    assert "flatters" in cli("--pred", "p", table="label,p\na,a\nb,\n", status=2)
+    assert "flatters" not in cli("--pred", "p", table="label,p\na,a\n,b\n", status=2)
+
+
+def test_the_file_of_incidents(cli):
+    Path("s.csv").write_text("time,score\n0,0.9\n")
+    command = "alarms", "s.csv", "--incidents", "i.csv"
+    Path("i.csv").write_text("start,finish\n0,60\n")
+    assert cli(*command, status=2).endswith("there are 'start', 'finish'\n")
+    Path("i.csv").write_text("Title\nstart,end\n0,60\n")
+    assert "--skip" not in cli(*command, status=2)
+    Path("i.csv").write_text("start,end\n45353.2,45353.3\n")
+    cli(*command)
+    assert "spreadsheet's day numbers" in cli.err
+
+
+def test_a_class_is_not_asked_for_where_there_are_no_scores(cli):
+    cli("--pred", "p", "--save", "s.sev", table="label,p\na,a\nb,a\n")
+    assert "needs scores" in cli("threshold", "s.sev", "--fbeta", 1, status=2)
