@@ -51,7 +51,9 @@ class FileOptions:
         str | None, option("Files", "C", "The field separator (default: as in the header).")
     ] = None
     decimal: Annotated[str, option("Files", "C", "The decimal mark, . (default) or ,")] = "."
-    encoding: Annotated[str, option("Files", "NAME", "Of the text (default: UTF-8).")] = "utf-8-sig"
+    encoding: Annotated[str, option("Files", "NAME", "The encoding (default: UTF-8).")] = (
+        "utf-8-sig"
+    )
     skip: Annotated[int, option("Files", "N", "Lines to skip above the header.")] = 0
     no_quotes: Annotated[
         bool, option("Files", None, 'Read " as plain text, and not as a quote.', "--no-quotes")

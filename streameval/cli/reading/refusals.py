@@ -48,7 +48,8 @@ def in_chunk(
         is_score = error.argument in ("y_score", "sample_weight")
         field = chunk.unparsed(name, row) if is_score else chunk.text(name, row)
         # A score such as *0.8 is a value in an unknown form, and dropping its row would lose data.
-        holds_value = field and (field[0] == "[" or (is_score and re.search(r"\d", field)))
+        # A spreadsheet's #DIV/0! has a digit too, but holds no value.
+        holds_value = field and (field[0] == "[" or (is_score and re.match(r"(?!#).*\d", field)))
         can_drop = not holds_value and would_drop(chunk, row, columns, reader)
         problem = _explain(error, field, time_format, can_drop)
         if can_drop:

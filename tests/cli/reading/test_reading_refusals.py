@@ -28,6 +28,7 @@ JSON = '{"label": 1, "score": 0.9}\n{"label": 0, "score": 0.2}\n' * 2
         (JSON.encode("utf-16"), [], "--encoding utf-16"),
         ('label,score,n\n1,0.9,"a\n0,0.2,\n1,0.7,\n0,0.1,\n', [], "--no-quotes"),
         (CLEAN + "1,NA\n", [], "--drop-missing"),
+        (CLEAN + "1,#DIV/0!\n", [], "--drop-missing"),
         (CLEAN.replace("\n1,", "\nbad,").replace("\n0,", "\nok,"), [], "--positive 'bad'"),
         ("label,score,t\n" + ROWS.replace("\n", ",3/25/24\n"), PER_DAY, "--time-format '%m/%d/%y'"),
     ],
