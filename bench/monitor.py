@@ -15,7 +15,7 @@ from tests.serving import DAY, START, in_process
 
 from bench.data import latent, sigmoid
 from bench.harness import duration, table
-from streameval.monitor.store import TUNING
+from streameval.monitor.storage.database import TUNING
 
 ROWS, BATCH, SOURCES = 5_000_000, 1000, 10
 # All rows stay within the horizon, so none is folded away.

@@ -13,9 +13,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
-from streameval.monitor.progress import CLOCK_STAMPS
-from streameval.monitor.server import create_server
-from streameval.monitor.service import Service
+from streameval.monitor.http.server import create_server
+from streameval.monitor.ingest.progress import CLOCK_STAMPS
+from streameval.monitor.ingest.registry import Registry
 from streameval.monitor.settings import Config
 
 START, HOUR, DAY = 1_704_067_200, 3600, 86_400  # 2024-01-01
@@ -81,14 +81,14 @@ def manual_block(containing):
 @contextmanager
 def in_thread(db, token=None, streams=None, **settings):
     with (
-        closing(Service(db, Config(settings, streams or {}))) as service,
+        closing(Registry(db, Config(settings, streams or {}))) as registry,
         ThreadPoolExecutor(1) as worker,
         socket.create_server(("127.0.0.1", 0)) as listener,
     ):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        server = create_server(service, worker, token)
+        server = create_server(registry, worker, token)
         client = Client(listener.getsockname()[1])
-        client.service = service
+        client.registry = registry
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:

@@ -23,7 +23,7 @@ def monitor(
 ) -> int:
     """Serve the metrics of live predictions whose labels come late."""
     with needs("monitor"):
-        from streameval.monitor.server import serve
+        from streameval.monitor.http.server import serve
     token = os.environ.get("STREAMEVAL_TOKEN", "").strip()
     serve(db, config, host, read_count("--port", port, 0, 65_535), token or None)
     return 0

@@ -9,14 +9,15 @@ from fastapi import Request
 
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
-from streameval.monitor import events, limits
+from streameval.monitor import limits
+from streameval.monitor.ingest import payloads
 from streameval.monitor.limits import Refusal
 
 LOCAL_NAMES = ("127.0.0.1", "localhost", "::1")
 _LOCAL_HOST_HEADER = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]+)?", re.IGNORECASE)
 _FIELDS = {
     field
-    for item in (events.Prediction, events.Label, events.IncidentFields)
+    for item in (payloads.Prediction, payloads.Label, payloads.IncidentFields)
     for field in item.__annotations__
 }
 _DELETES_ALL = "it deletes all that its path names"

@@ -19,9 +19,9 @@ import pytest
 from serving import DAY, in_process, in_thread, manual_block, row
 
 from streameval.monitor import limits
-from streameval.monitor.store import Store
+from streameval.monitor.storage.database import Database
 
-GOLDEN = Path(__file__).parents[1] / "golden" / "monitor-1.db"
+GOLDEN = Path(__file__).parents[2] / "golden" / "monitor-1.db"
 POST = (
     b"POST /v1/streams/s/predictions HTTP/1.1\r\nHost: localhost\r\n"
     b"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n"
@@ -96,8 +96,8 @@ def test_stalled_clients_are_disconnected(monitor, monkeypatch):
 def test_a_steady_upload_and_a_slow_answer_are_not_cut(monitor, monkeypatch):
     monkeypatch.setattr(limits, "STALL_SECONDS", 0.5)
     api = monitor()
-    change = api.service.change
-    api.service.change = lambda *arguments: time.sleep(0.7) or change(*arguments)
+    change = api.registry.change
+    api.registry.change = lambda *arguments: time.sleep(0.7) or change(*arguments)
     body = json.dumps(batch(0)).encode().ljust(16 * limits.STALL_BYTES)
     with connect(api) as link:
         link.sendall(POST % len(body))
@@ -143,9 +143,9 @@ def test_the_reserve_covers_what_a_checkpoint_adds(monitor, tmp_path):
 
 def test_an_interrupted_deletion_leaves_nothing_to_the_next_stream(tmp_path):
     db = shutil.copy(GOLDEN, tmp_path / "m.db")
-    with closing(Store(db)) as store:
+    with closing(Database(db)) as database:
         for name in ("rows", "incidents", "verdicts"):
-            store.unlist(name)
+            database.unlist(name)
     with in_thread(db) as api:
         api.predict(row(239, 0, 0.5))
     with in_thread(db) as api:

@@ -8,11 +8,11 @@ from typing import Any, Literal
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.monitor import summaries
-from streameval.monitor.origins import Grouping
-from streameval.monitor.records import CELL, joined
 from streameval.monitor.settings import Settings
-from streameval.monitor.store import StreamStore
+from streameval.monitor.storage import aggregates
+from streameval.monitor.storage.database import StreamTables
+from streameval.monitor.storage.origins import Grouping
+from streameval.monitor.storage.records import CELL, joined
 from streameval.state.bounded.cells import Cells
 from streameval.state.segments import Segments
 
@@ -22,11 +22,11 @@ _CACHE_ENTRIES = 4096
 
 
 def fold(rows: Array, settings: Settings) -> list[tuple[int, int, int, bytes, bytes, bytes]]:
-    """The entries of `StreamStore.add_steps`, for rows that make up whole steps."""
-    steps, origins, places = summaries.entries_of(rows, settings.step)
-    outcomes, every = summaries.outcomes_of(rows, settings), np.arange(len(steps) + 1)
+    """The entries of `StreamTables.add_steps`, for rows that make up whole steps."""
+    steps, origins, places = aggregates.entries_of(rows, settings.step)
+    outcomes, every = aggregates.outcomes_of(rows, settings), np.arange(len(steps) + 1)
 
-    cells = summaries.cells_of(rows, places, settings.max_bytes)
+    cells = aggregates.cells_of(rows, places, settings.max_bytes)
     cell_records = np.empty(cells.size, CELL)
     for name in CELL.names or ():
         cell_records[name] = getattr(cells, name)
@@ -34,7 +34,7 @@ def fold(rows: Array, settings: Settings) -> list[tuple[int, int, int, bytes, by
     levels = np.zeros(len(steps), np.int64)
     levels[cells.segments.parts] = cells.levels
 
-    peaks = summaries.peaks_of(rows, settings)
+    peaks = aggregates.peaks_of(rows, settings)
     peak_steps = peaks["step"] // (settings.step // settings.alarm_step)
     peaks = peaks[np.lexsort((peaks["origin"], peak_steps))]
     peak_starts = np.flatnonzero(
@@ -80,40 +80,40 @@ class Cache:
             self._bytes -= self._kept.pop(key).nbytes
 
 
-class Folded:
+class FoldedSteps:
     """Reads steps in aligned blocks. A folded step never changes, so blocks can be cached."""
 
-    def __init__(self, store: StreamStore, cache: Cache) -> None:
-        self._store, self._cache = store, cache
+    def __init__(self, tables: StreamTables, cache: Cache) -> None:
+        self._tables, self._cache = tables, cache
 
     def _by_block(
         self, steps: range, kind: Hashable, read: Callable[[range], Any]
     ) -> Iterator[Any]:
         start = steps.start
-        while (step := self._store.next_step(start)) is not None and step < steps.stop:
+        while (step := self._tables.next_step(start)) is not None and step < steps.stop:
             start = (step // BLOCK_STEPS + 1) * BLOCK_STEPS
             block = range(step, min(start, steps.stop))
-            yield self._cache.get((self._store.number, block, kind), read, block)
+            yield self._cache.get((self._tables.number, block, kind), read, block)
 
     def records(
         self, column: Literal["outcome", "peaks"], layout: np.dtype[Any], steps: range
     ) -> Iterator[Array]:
         def read(block: range) -> Array:
-            found = self._store.steps(column, block)
+            found = self._tables.steps(column, block)
             return joined((entry[2] for some in found for entry in some), layout)
 
         return self._by_block(steps, column, read)
 
     def cells(self, steps: range, grouping: Grouping, max_bytes: int | None) -> Iterator[Cells]:
         def read(block: range) -> Cells:
-            found = self._store.steps("cells", block)
-            return summaries.sum_of_cells((_cells(some, grouping) for some in found), max_bytes)
+            found = self._tables.steps("cells", block)
+            return aggregates.sum_of_cells((_cells(some, grouping) for some in found), max_bytes)
 
         return self._by_block(steps, (grouping.fields, max_bytes), read)
 
     def forget(self, before: int | None = None) -> None:
         """Drop from the cache the blocks that start before a step, or all of them."""
-        own = self._store.number
+        own = self._tables.number
         self._cache.drop(lambda key: key[0] == own and (before is None or key[1].start < before))
 
 

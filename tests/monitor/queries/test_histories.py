@@ -11,14 +11,15 @@ import pytest
 from serving import DAY, HOUR, START, row
 
 import streameval as se
-from streameval.monitor import folded, live, stream
+from streameval.monitor.ingest import stream
+from streameval.monitor.storage import folded_steps, live_rows
 
 
 @pytest.fixture(autouse=True)
 def small_pages(monkeypatch):
-    for module in (live, stream):
+    for module in (live_rows, stream):
         monkeypatch.setattr(module, "PAGE_ROWS", 128)
-    monkeypatch.setattr(folded, "_CACHE_ENTRIES", 40)
+    monkeypatch.setattr(folded_steps, "_CACHE_ENTRIES", 40)
 
 
 def assert_same(found, expected):
@@ -100,11 +101,11 @@ def test_a_random_history(monitor, max_bytes):
 def test_the_replay_gives_the_published_counts(
     monitor, monkeypatch, data, name, threshold, published
 ):
-    for module in (live, stream):
+    for module in (live_rows, stream):
         monkeypatch.setattr(module, "PAGE_ROWS", 4096)
     api = monitor(threshold=threshold)
     path, warm_up = nab.path(data, name), nab.warm_up(name)
-    example = Path(__file__).parents[2] / "examples" / "replay.py"
+    example = Path(__file__).parents[3] / "examples" / "replay.py"
     flags = ["--time", "timestamp", "--score", "anomaly_score", "--warm-up", str(warm_up)]
     subprocess.run(
         [sys.executable, example, path, "--url", api.url, "--stream", "s", *flags], check=True

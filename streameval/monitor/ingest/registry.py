@@ -9,20 +9,20 @@ from streameval.errors import InputError
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
 from streameval.monitor import limits
-from streameval.monitor.folded import Cache
-from streameval.monitor.progress import Progress
+from streameval.monitor.ingest.progress import Progress
+from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.settings import Config
-from streameval.monitor.store import Store
-from streameval.monitor.stream import Stream
+from streameval.monitor.storage.database import Database
+from streameval.monitor.storage.folded_steps import Cache
 
 Answer = TypeVar("Answer")
 
 
-class Service:
+class Registry:
     """For one thread at a time."""
 
     def __init__(self, path: Path, config: Config) -> None:
-        self._store, self._config, self._cache = Store(path), config, Cache()
+        self._database, self._config, self._cache = Database(path), config, Cache()
         self.streams: dict[str, Stream] = {}
         try:
             self._load()
@@ -31,19 +31,19 @@ class Service:
             raise
 
     def _load(self) -> None:
-        found = self._store.streams()
+        found = self._database.streams()
         # All are checked before any is changed.
-        wanted = [self._config.settings(store.name, stored) for store, stored, _ in found]
-        for (store, stored, progress), settings in zip(found, wanted, strict=True):
-            stream = Stream(store, settings, Progress(**progress), self._cache)
+        wanted = [self._config.settings(tables.name, stored) for tables, stored, _ in found]
+        for (tables, stored, progress), settings in zip(found, wanted, strict=True):
+            stream = Stream(tables, settings, Progress(**progress), self._cache)
             if settings.written() != stored:
-                with store.transaction():
+                with tables.transaction():
                     stream.save(stream.progress)
             stream.fold()
-            self.streams[store.name] = stream
+            self.streams[tables.name] = stream
 
     def close(self) -> None:
-        self._store.close()
+        self._database.close()
 
     def stream(self, name: str) -> Stream:
         if name not in self.streams:
@@ -59,24 +59,24 @@ class Service:
         require_short("a stream's name", name)
         limits.require_within(len(self.streams) + 1, limits.STREAMS, "streams")
         number = min(self._unused_numbers())
-        self._store.purge([number])  # a deletion may have been interrupted
-        store = self._store.stream(number, name)
-        stream = Stream(store, self._config.settings(name), Progress(), self._cache)
+        self._database.purge([number])  # a deletion may have been interrupted
+        tables = self._database.stream(number, name)
+        stream = Stream(tables, self._config.settings(name), Progress(), self._cache)
         answer = apply(stream)
         self.streams[name] = stream
         return answer
 
     def drop(self, name: str) -> bool:
         """Delete a stream and free its disk space. Returns whether there was such a stream."""
-        self._store.unlist(name)
+        self._database.unlist(name)
         if stream := self.streams.pop(name, None):
             stream.folded.forget()
-        self._store.purge(self._unused_numbers())
-        self._store.shrink()
+        self._database.purge(self._unused_numbers())
+        self._database.shrink()
         return stream is not None
 
     def _unused_numbers(self) -> set[int]:
-        return set(range(limits.STREAMS)) - {s.store.number for s in self.streams.values()}
+        return set(range(limits.STREAMS)) - {s.tables.number for s in self.streams.values()}
 
 
 def require_short(what: str, name: str) -> None:

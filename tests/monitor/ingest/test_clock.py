@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 from serving import DAY, HOUR, START, row
 
-from streameval.monitor.service import Service
+from streameval.monitor.ingest.registry import Registry
 from streameval.monitor.settings import Config
 
 RUN = 16  # the manual's number of different timestamps that move the clock
@@ -17,13 +17,13 @@ def deliver(path, rows, chance):
     """Send the rows in random batches, with retries and restarts. Returns the progress."""
     size = chance.choice([3, 40, len(rows)])
     while rows:
-        with closing(Service(path, Config({"retention": "30d"}))) as service:
+        with closing(Registry(path, Config({"retention": "30d"}))) as registry:
             while rows:
                 cut = chance.randint(1, size)
                 batch, rows = rows[:cut], rows[cut:]
                 for _ in range(chance.choice([1, 1, 2])):
-                    service.change("s", lambda stream, batch=batch: stream.add_predictions(batch))
-                progress = service.streams["s"].progress
+                    registry.change("s", lambda stream, batch=batch: stream.add_predictions(batch))
+                progress = registry.streams["s"].progress
                 if chance.random() < 0.1:
                     break
     return progress

@@ -19,7 +19,7 @@ from serving import DAY, HOUR, START, Client, in_process, row
 import streameval as se
 from streameval.cli.commands import run
 
-GOLDEN = Path(__file__).parents[1] / "golden" / "monitor-1.db"
+GOLDEN = Path(__file__).parents[2] / "golden" / "monitor-1.db"
 ROUNDS = int(os.environ.get("STREAMEVAL_CRASH_ROUNDS", "3"))
 
 
@@ -187,7 +187,7 @@ def test_a_full_disk_gives_a_5xx_and_loses_nothing(tmp_path):
 
 def test_a_full_database_gives_507(monitor):
     api = monitor()
-    api.service._store._db.execute("PRAGMA max_page_count = 1")
+    api.registry._database._db.execute("PRAGMA max_page_count = 1")
     status, refusal = api.send("POST", "predictions", [row(n, n, 0.5) for n in range(500)])
     assert status == 507 and "full" in refusal["detail"] and api.get("/v1/streams") == []
 

@@ -5,17 +5,17 @@ from http import HTTPStatus
 
 from streameval.inputs.arrays import describe
 from streameval.monitor.limits import Refusal
-from streameval.monitor.records import UNLABELLED, Row
-from streameval.monitor.store import StreamStore
+from streameval.monitor.storage.database import StreamTables
+from streameval.monitor.storage.records import UNLABELLED, Row
 
 
 class Join:
     """Takes a batch's items one by one, and changes nothing until `write`."""
 
-    def __init__(self, store: StreamStore, ids: Sequence[str], any_waiting: bool) -> None:
-        self._store = store
-        self._rows = store.predictions(ids)
-        self._waiting = store.waiting(ids) if any_waiting else {}
+    def __init__(self, tables: StreamTables, ids: Sequence[str], any_waiting: bool) -> None:
+        self._tables = tables
+        self._rows = tables.predictions(ids)
+        self._waiting = tables.waiting(ids) if any_waiting else {}
         self._waited = len(self._waiting)
         self._to_wait: dict[str, tuple[int, int]] = {}
         self._matched: list[str] = []
@@ -75,7 +75,7 @@ class Join:
         self.labels += 1
 
     def write(self, clock: int | None) -> None:
-        self._store.add_predictions(self.new)
-        self._store.relabel([*self.labelled.values(), *self.revised.values()])
-        self._store.put_waiting(self._to_wait, clock)
-        self._store.drop_waiting(self._matched)
+        self._tables.add_predictions(self.new)
+        self._tables.relabel([*self.labelled.values(), *self.revised.values()])
+        self._tables.put_waiting(self._to_wait, clock)
+        self._tables.drop_waiting(self._matched)

@@ -11,17 +11,17 @@ import uvicorn
 
 from streameval.errors import InputError
 from streameval.monitor import limits
-from streameval.monitor.app import create_app
-from streameval.monitor.connections import TimedConnection
-from streameval.monitor.guards import LOCAL_NAMES
-from streameval.monitor.service import Service
+from streameval.monitor.http.connections import TimedConnection
+from streameval.monitor.http.guards import LOCAL_NAMES
+from streameval.monitor.http.routes import create_app
+from streameval.monitor.ingest.registry import Registry
 from streameval.monitor.settings import Config
 
 
-def create_server(service: Service, worker: Executor, token: str | None) -> uvicorn.Server:
+def create_server(registry: Registry, worker: Executor, token: str | None) -> uvicorn.Server:
     """The HTTP server, not yet listening."""
     settings = uvicorn.Config(
-        create_app(service, worker, token),
+        create_app(registry, worker, token),
         http=TimedConnection,
         log_level="warning",
         limit_concurrency=limits.CONNECTIONS,
@@ -36,7 +36,7 @@ def serve(db: Path, config: Path | None, host: str, port: int, token: str | None
     if token is not None and not (token.isascii() and token.isprintable()):
         raise InputError("STREAMEVAL_TOKEN must be printable ASCII")
     with (
-        closing(Service(db, Config.load(config) if config else Config())) as service,
+        closing(Registry(db, Config.load(config) if config else Config())) as registry,
         ThreadPoolExecutor(1) as worker,
         socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -44,7 +44,7 @@ def serve(db: Path, config: Path | None, host: str, port: int, token: str | None
     ):
         # asyncio does this only for the sockets that it makes. Without it, answers wait 40 ms.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        server = create_server(service, worker, token)
+        server = create_server(registry, worker, token)
         # After its shutdown, uvicorn raises the signal again for the previous handler. The
         # default handler would end the process before the database is closed.
         for stop in (signal.SIGINT, signal.SIGTERM):

@@ -10,12 +10,12 @@ import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.inputs.times import EARLIEST, LATEST
-from streameval.monitor import summaries
-from streameval.monitor.incidents import Span
-from streameval.monitor.live import in_bundles
-from streameval.monitor.origins import Field
-from streameval.monitor.records import OUTCOME, PEAK, ROW, joined
-from streameval.monitor.stream import Stream
+from streameval.monitor.ingest.incidents import Span
+from streameval.monitor.ingest.stream import Stream
+from streameval.monitor.storage import aggregates
+from streameval.monitor.storage.live_rows import in_bundles
+from streameval.monitor.storage.origins import Field
+from streameval.monitor.storage.records import OUTCOME, PEAK, ROW, joined
 from streameval.state.bounded.cells import Cells
 
 
@@ -73,20 +73,20 @@ class Period:
     @cached_property
     def outcomes(self) -> Array:
         """A step and origin may have several entries, which add up."""
-        make = partial(summaries.outcomes_of, settings=self.stream.settings)
+        make = partial(aggregates.outcomes_of, settings=self.stream.settings)
         pieces = chain(
             self.stream.folded.records("outcome", OUTCOME, self._folded),
             (page.summary("outcomes", make) for page in self._pages),
             [
                 make(self._loose),
-                summaries.outcomes_of_late_labels(self._late, self.stream.settings),
+                aggregates.outcomes_of_late_labels(self._late, self.stream.settings),
             ],
         )
         return joined(map(self._own, pieces), OUTCOME)
 
     @cached_property
     def peaks(self) -> Array:
-        make = partial(summaries.peaks_of, settings=self.stream.settings)
+        make = partial(aggregates.peaks_of, settings=self.stream.settings)
         pieces = chain(
             self.stream.folded.records("peaks", PEAK, self._folded),
             (page.summary("peaks", make) for page in self._pages),
@@ -97,7 +97,7 @@ class Period:
     @cached_property
     def outdated(self) -> set[tuple[int, int]]:
         """The steps and origins that were folded before an incident of theirs changed."""
-        return set(self.stream.store.outdated(self._folded))
+        return set(self.stream.tables.outdated(self._folded))
 
     @cached_property
     def max_bytes(self) -> int | None:
@@ -115,7 +115,7 @@ class Period:
 
         def make(rows: Array) -> Cells:
             parts = fine.of_origin[rows["origin"]] if fine.fields else None
-            return summaries.cells_of(rows, parts, max_bytes)
+            return aggregates.cells_of(rows, parts, max_bytes)
 
         def narrowed(cells: Cells) -> Cells:
             cells = cells.only(wanted)
@@ -123,7 +123,7 @@ class Period:
                 segments=cells.segments._replace(parts=groups[cells.segments.parts])
             )
 
-        add = partial(summaries.sum_of_cells, max_bytes=max_bytes)
+        add = partial(aggregates.sum_of_cells, max_bytes=max_bytes)
         pieces = chain(
             self.stream.folded.cells(self._folded, fine, max_bytes),
             in_bundles(self._pages, (fine.fields, max_bytes), make, add),

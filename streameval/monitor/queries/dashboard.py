@@ -8,9 +8,9 @@ from streameval.inputs.arrays import Array
 from streameval.inputs.times import SECOND, as_datetime, duration_text
 from streameval.metrics import curves, rates
 from streameval.metrics.rates import Counts, ratio
-from streameval.monitor import answers
-from streameval.monitor.figures import Figures, Reading, as_fired
-from streameval.monitor.period import Period
+from streameval.monitor.queries import responses
+from streameval.monitor.queries.evaluation import Evaluation, Figures, as_fired
+from streameval.monitor.queries.period import Period
 
 _MOST_BUCKETS = 32
 _BUCKET_STEPS = (1, 2, 3, 6, 12, 24, 48, 168)
@@ -20,21 +20,23 @@ _STOPS = 100
 
 
 def data(period: Period) -> Figures:
-    reading = Reading(period, period.whole)
+    evaluation = Evaluation(period, period.whole)
     names = period.stream.origins.by
     return {
-        "metrics": answers.summary(reading),
+        "metrics": responses.summary(evaluation),
         "parts": [
-            dict(part.only) | as_fired(part.outcomes, period.stream) | Reading(period, part).areas()
+            dict(part.only)
+            | as_fired(part.outcomes, period.stream)
+            | Evaluation(period, part).areas()
             for part in period.parts("source")
         ],
         "settings": period.stream.settings.written(),
         "sources": sorted(name for (name,) in names("source").names if name),
         "versions": sorted(name for (name,) in names("version").names if name),
         "series": _series(period),
-        "curve": _curve(reading),
-        "stops": _stops(reading),
-        "incidents": _incidents(reading),
+        "curve": _curve(evaluation),
+        "stops": _stops(evaluation),
+        "incidents": _incidents(evaluation),
     }
 
 
@@ -79,10 +81,13 @@ def _rates(counts: Array, verdicts: bool) -> Figures:
     }
 
 
-def _curve(reading: Reading) -> Figures | None:
-    if reading.period.stream.settings.truth == "verdicts" or not reading.panel.counts.positives[0]:
+def _curve(evaluation: Evaluation) -> Figures | None:
+    if (
+        evaluation.period.stream.settings.truth == "verdicts"
+        or not evaluation.panel.counts.positives[0]
+    ):
         return None
-    curve = curves.pr_curve(reading.panel)
+    curve = curves.pr_curve(evaluation.panel)
     kept = curves.outline(curve.recall, curve.precision, 300)
     return {
         key: getattr(curve, key)[kept] for key in ("recall", "precision", "interpolated_precision")
@@ -97,26 +102,26 @@ def _spread(count: int) -> Array:
     return np.unique(places.round().astype(np.int64)) - 1
 
 
-def _stops(reading: Reading) -> list[Figures]:
+def _stops(evaluation: Evaluation) -> list[Figures]:
     """The thresholds of the control, ascending, with what each would have done."""
-    period, cells = reading.period, reading.part.cells
+    period, cells = evaluation.period, evaluation.part.cells
     own = period.stream.settings.threshold
-    found = [cells.low[::-1], reading.panel.steps.thresholds[::-1]]
+    found = [cells.low[::-1], evaluation.panel.steps.thresholds[::-1]]
     if period.has_incidents:
-        found.append(np.array([point.threshold for point in reading.alarms._trade_off()]))
+        found.append(np.array([point.threshold for point in evaluation.alarms._trade_off()]))
     chosen = np.unique(np.concatenate([[own], *(each[_spread(len(each))] for each in found)]))
-    chosen = chosen[(chosen >= reading.lowest_known) | (chosen == own)]
-    return [reading.what_if(threshold) for threshold in chosen.tolist()]
+    chosen = chosen[(chosen >= evaluation.lowest_known) | (chosen == own)]
+    return [evaluation.what_if(threshold) for threshold in chosen.tolist()]
 
 
-def _incidents(reading: Reading) -> list[Figures]:
-    if not reading.period.has_incidents:
+def _incidents(evaluation: Evaluation) -> list[Figures]:
+    if not evaluation.period.has_incidents:
         return []
-    result = reading.fired_alarms
+    result = evaluation.fired_alarms
     # What fired has a score of 1, so an incident's last record is its first alarm.
     records = dict(zip(result.incidents, result._records, strict=True))
     listed: list[Figures] = []
-    spans = sorted(reading.period.stream.incidents.items(), key=lambda named: named[1])
+    spans = sorted(evaluation.period.stream.incidents.items(), key=lambda named: named[1])
     for name, span in reversed(spans):
         if len(listed) < _MOST_INCIDENTS and (record := records.get(span.incident())):
             scores, delays = record

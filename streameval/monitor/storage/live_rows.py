@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.monitor.records import ROW, joined
+from streameval.monitor.storage.records import ROW, joined
 
 Summary = TypeVar("Summary")
 
@@ -85,7 +85,7 @@ def in_bundles(
         yield bundle[0].sum_of(kind, pieces, add) if pieces[1:] else pieces[0]
 
 
-class Live:
+class LiveRows:
     """Pages in the order of arrival, which is seldom far from the order of time."""
 
     def __init__(self) -> None:

@@ -14,49 +14,55 @@ import numpy as np
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.times import EARLIEST, LATEST, as_datetime, duration_text
-from streameval.monitor import events, folded, limits
-from streameval.monitor.events import as_text
-from streameval.monitor.incidents import Span, changed_by, inside
-from streameval.monitor.joining import Join
-from streameval.monitor.live import PAGE_ROWS, Live
-from streameval.monitor.origins import Origins
-from streameval.monitor.progress import Progress
-from streameval.monitor.records import ROW, UNLABELLED, Row, joined
+from streameval.monitor import limits
+from streameval.monitor.ingest import payloads
+from streameval.monitor.ingest.incidents import Span, changed_by, inside
+from streameval.monitor.ingest.joining import Join
+from streameval.monitor.ingest.payloads import as_text
+from streameval.monitor.ingest.progress import Progress
 from streameval.monitor.settings import Settings
-from streameval.monitor.store import StreamStore
+from streameval.monitor.storage import folded_steps
+from streameval.monitor.storage.database import StreamTables
+from streameval.monitor.storage.live_rows import PAGE_ROWS, LiveRows
+from streameval.monitor.storage.origins import Origins
+from streameval.monitor.storage.records import ROW, UNLABELLED, Row, joined
 
 
 class Stream:
     def __init__(
-        self, store: StreamStore, settings: Settings, progress: Progress, cache: folded.Cache
+        self,
+        tables: StreamTables,
+        settings: Settings,
+        progress: Progress,
+        cache: folded_steps.Cache,
     ) -> None:
-        self.store, self.settings, self.progress = store, settings, progress
-        self.origins = Origins(store.origins())
-        self.incidents = {name: Span(*span) for name, *span in store.incidents()}  # type: ignore[arg-type]
-        self.folded = folded.Folded(store, cache)
-        self.live = Live()
-        records = store.records()
+        self.tables, self.settings, self.progress = tables, settings, progress
+        self.origins = Origins(tables.origins())
+        self.incidents = {name: Span(*span) for name, *span in tables.incidents()}  # type: ignore[arg-type]
+        self.folded = folded_steps.FoldedSteps(tables, cache)
+        self.live = LiveRows()
+        records = tables.records()
         while len(rows := joined(islice(records, PAGE_ROWS), ROW)):
             self.live.append(self._judged(rows))
 
     def save(self, progress: Progress) -> None:
         """Within a transaction."""
-        self.store.put_stream(self.settings.written(), asdict(progress))
+        self.tables.put_stream(self.settings.written(), asdict(progress))
 
-    def add_predictions(self, batch: Sequence[events.Prediction]) -> dict[str, int]:
-        times = events.times_of(batch)
+    def add_predictions(self, batch: Sequence[payloads.Prediction]) -> dict[str, int]:
+        times = payloads.times_of(batch)
         self._refuse_future(times)
         mark = self.progress.mark
         if mark is not None and len(late := np.flatnonzero(times < mark)):
-            if self.store.has_batch(_digest(batch)):
+            if self.tables.has_batch(_digest(batch)):
                 return {"accepted": 0}
             raise self._too_late(int(late[0]), int(times[late[0]]), mark)
 
         ids = [as_text(item["id"]) for item in batch]
         pairs = [(as_text(item.get("source")), as_text(item.get("version"))) for item in batch]
         origins, threshold = self.origins.including(pairs), self.settings.threshold
-        join = Join(self.store, ids, self.progress.waiting_labels > 0)
-        key = self.store.first_key + self.progress.predictions
+        join = Join(self.tables, ids, self.progress.waiting_labels > 0)
+        key = self.tables.first_key + self.progress.predictions
         for item, name, stamp, pair in zip(batch, ids, times.tolist(), pairs, strict=True):
             score, fired = item["score"], item.get("fired")
             did_fire = score >= threshold if fired is None else bool(fired)
@@ -67,9 +73,9 @@ class Stream:
         self._commit(join, origins, batch)
         return {"accepted": len(join.new)}
 
-    def add_labels(self, batch: Sequence[events.Label]) -> dict[str, int]:
+    def add_labels(self, batch: Sequence[payloads.Label]) -> dict[str, int]:
         ids = [as_text(item["id"]) for item in batch]
-        join = Join(self.store, ids, self.progress.waiting_labels > 0)
+        join = Join(self.tables, ids, self.progress.waiting_labels > 0)
         for item, name in zip(batch, ids, strict=True):
             join.add_label(name, int(item["label"]), item.get("revision") or 0)
         self._commit(join, self.origins, ())
@@ -91,10 +97,10 @@ class Stream:
             f"{as_datetime(mark).isoformat()}, are folded, so it cannot be told from a retry",
         )
 
-    def _commit(self, join: Join, origins: Origins, batch: Sequence[events.Prediction]) -> None:
+    def _commit(self, join: Join, origins: Origins, batch: Sequence[payloads.Prediction]) -> None:
         if join.labels and self.settings.truth == "incidents":
             reason = (
-                f"stream {describe(self.store.name)} takes its truth from incidents, not labels"
+                f"stream {describe(self.tables.name)} takes its truth from incidents, not labels"
             )
             raise limits.Refusal(HTTPStatus.CONFLICT, reason)
         new, before = _as_array(join.new.values()), self.progress
@@ -105,14 +111,14 @@ class Stream:
             labels=before.labels + join.joined,
             waiting_labels=before.waiting_labels + join.more_waiting,
         ).advanced(new["time"])
-        with self.store.transaction():
+        with self.tables.transaction():
             join.write(progress.clock)
             if origins is not self.origins:
-                self.store.add_origins(origins.without(self.origins.pairs).pairs)
+                self.tables.add_origins(origins.without(self.origins.pairs).pairs)
             # A batch that pushes its own rows past the mark is remembered, so it can be retried.
             mark = progress.due(self.settings).mark
             if mark is not None and (new["time"] < mark).any():
-                self.store.add_batch(_digest(batch), int(new["time"].max()))
+                self.tables.add_batch(_digest(batch), int(new["time"].max()))
             self.save(progress)
 
         self.progress, self.origins = progress, origins
@@ -146,13 +152,13 @@ class Stream:
             )
         changed = changed_by(old, new) if self.settings.truth == "incidents" else []
         step = self.settings.step
-        with self.store.transaction():
-            self.store.drop_incidents([name])
+        with self.tables.transaction():
+            self.tables.drop_incidents([name])
             if new:
-                self.store.put_incident(name, *new)
+                self.tables.put_incident(name, *new)
             for first, last, source in changed:
                 origins = self.origins.of_source(source)
-                self.store.outdate(range(first // step, last // step + 1), origins)
+                self.tables.outdate(range(first // step, last // step + 1), origins)
             self.save(self.progress)
 
         self.incidents.pop(name, None)
@@ -185,17 +191,17 @@ class Stream:
         unlabelled = rows["label"] == UNLABELLED
         expired = unlabelled & rows["fired"] if self.settings.truth == "verdicts" else unlabelled
         past = [name for name, span in self.incidents.items() if span.last < due.floor]
-        with self.store.transaction():
-            self.store.drop_predictions(rows["key"].tolist())
-            self.store.add_steps(folded.fold(rows, self.settings) if len(rows) else [])
-            self.store.drop_steps(first_step)
-            self.store.drop_batches(mark)
-            self.store.drop_incidents(past)
-            unused = self.store.origins_last_folded_before(first_step)
+        with self.tables.transaction():
+            self.tables.drop_predictions(rows["key"].tolist())
+            self.tables.add_steps(folded_steps.fold(rows, self.settings) if len(rows) else [])
+            self.tables.drop_steps(first_step)
+            self.tables.drop_batches(mark)
+            self.tables.drop_incidents(past)
+            unused = self.tables.origins_last_folded_before(first_step)
             for page in self.live.pages if unused else ():
                 unused -= set(np.unique(page.between(mark, LATEST + 1)["origin"]).tolist())
-            self.store.drop_origins(unused)
-            unmatched = self.store.expire_waiting(due.floor, due.clock)
+            self.tables.drop_origins(unused)
+            unmatched = self.tables.expire_waiting(due.floor, due.clock)
             due = replace(
                 due,
                 expired=due.expired + int(np.count_nonzero(expired)),
@@ -220,5 +226,5 @@ def _as_array(rows: Iterable[Row]) -> Array:
     return joined([row.packed() for row in rows], ROW)
 
 
-def _digest(batch: Sequence[events.Prediction]) -> bytes:
-    return hashlib.sha256(events.PREDICTIONS.dump_json(list(batch))).digest()
+def _digest(batch: Sequence[payloads.Prediction]) -> bytes:
+    return hashlib.sha256(payloads.PREDICTIONS.dump_json(list(batch))).digest()

@@ -11,19 +11,19 @@ from streameval.metrics import text
 from streameval.metrics.panel import WIDE_INTERVAL
 from streameval.metrics.points import OperatingPoint, Sweep
 from streameval.metrics.ranking import TOLERANCE
-from streameval.monitor.figures import (
+from streameval.monitor.ingest.stream import Stream
+from streameval.monitor.limits import Refusal
+from streameval.monitor.queries.evaluation import (
     NO_INCIDENTS,
     ONLY_FIRED,
+    Evaluation,
     Figures,
-    Reading,
     as_fired,
     merged,
     unknown,
 )
-from streameval.monitor.limits import Refusal
-from streameval.monitor.origins import Field
-from streameval.monitor.period import Period
-from streameval.monitor.stream import Stream
+from streameval.monitor.queries.period import Period
+from streameval.monitor.storage.origins import Field
 
 
 def _time(time: int | None) -> datetime | None:
@@ -33,7 +33,7 @@ def _time(time: int | None) -> datetime | None:
 def status(stream: Stream) -> Figures:
     progress = stream.progress
     return {
-        "stream": stream.store.name,
+        "stream": stream.tables.name,
         "settings": stream.settings.written(),
         "predictions": progress.predictions,
         "labels": progress.labels,
@@ -47,23 +47,23 @@ def status(stream: Stream) -> Figures:
 def heading(period: Period) -> Figures:
     stream = period.stream
     return {
-        "stream": stream.store.name,
+        "stream": stream.tables.name,
         "truth": stream.settings.truth,
         "from": _time(period.start),
         "to": _time(period.end),
     }
 
 
-def notes(reading: Reading) -> list[str]:
+def notes(evaluation: Evaluation) -> list[str]:
     """What a reader must know before trusting the figures."""
-    period, found = reading.period, []
+    period, found = evaluation.period, []
     settings, progress = period.stream.settings, period.stream.progress
-    if len(versions := reading.versions) > 1:
+    if len(versions := evaluation.versions) > 1:
         found.append(
             f"AP, AUC, curves and what-if figures pool {len(versions)} versions, whose scores may "
             f"not be comparable: {listing([version or '' for version in versions])}."
         )
-    counts = reading.part.outcomes["counts"].sum(axis=(0, 3))
+    counts = evaluation.part.outcomes["counts"].sum(axis=(0, 3))
     if (
         settings.truth == "rows"
         and counts[0, 0]
@@ -74,17 +74,17 @@ def notes(reading: Reading) -> list[str]:
             "Only rows that fired have labels, so recall and AP are flattered. "
             'If that is by design, use a stream with truth = "verdicts".'
         )
-    if outdated := reading.outdated:
+    if outdated := evaluation.outdated:
         found.append(
             f"{text.rows(outdated)} were folded before an incident of their time changed. Row "
             "counts, AP and AUC keep the truth of that moment; the incident figures are current."
         )
-    low, high = reading.panel.bounds("average_precision")[0]
+    low, high = evaluation.panel.bounds("average_precision")[0]
     if high - low > WIDE_INTERVAL and settings.truth != "verdicts":
         found.append(f"AP is only known to lie between {low:.4f} and {high:.4f}: raise max_bytes.")
     if period.passes_retention:
         found.append(f"The period is cut to the retention of {duration_text(settings.retention)}.")
-    if silent := reading.silent_incidents:
+    if silent := evaluation.silent_incidents:
         found.append(f"Missed because the source sent nothing: {text.counted(silent, 'incident')}.")
     if period.too_old:
         found.append(
@@ -100,32 +100,34 @@ def notes(reading: Reading) -> list[str]:
     return found
 
 
-def summary(reading: Reading, threshold: float | None = None) -> Figures:
-    return heading(reading.period) | reading.figures(threshold) | {"notes": notes(reading)}
+def summary(evaluation: Evaluation, threshold: float | None = None) -> Figures:
+    return heading(evaluation.period) | evaluation.figures(threshold) | {"notes": notes(evaluation)}
 
 
 def metrics(period: Period, by: Field | None, threshold: float | None) -> Figures:
-    answer = summary(Reading(period, period.whole), threshold)
+    answer = summary(Evaluation(period, period.whole), threshold)
     if by:
-        answer["parts"] = [Reading(period, part).figures(threshold) for part in period.parts(by)]
+        answer["parts"] = [Evaluation(period, part).figures(threshold) for part in period.parts(by)]
     return answer
 
 
-def _by_rows(reading: Reading, recall: float | None, budget: float | None) -> OperatingPoint | str:
+def _by_rows(
+    evaluation: Evaluation, recall: float | None, budget: float | None
+) -> OperatingPoint | str:
     """The point, or why there is none."""
-    panel = reading.panel
+    panel = evaluation.panel
     if recall is not None:
-        if reading.period.stream.settings.truth == "verdicts":
+        if evaluation.period.stream.settings.truth == "verdicts":
             return ONLY_FIRED
         point = Sweep(panel).precision_at_recall(recall)
         return point if point and point.tp + point.fn else "no row is labelled positive"
     assert budget is not None
     if not panel.counts.total.any():
         return "no row has a label"
-    point = Sweep(panel).recall_within((budget + TOLERANCE) * reading.observed_days)
-    if point.threshold is not None and point.threshold < reading.lowest_known:
-        known = panel.steps.thresholds[panel.steps.thresholds >= reading.lowest_known]
-        return reading.point(float(known[0])) if len(known) else "no threshold was fully judged"
+    point = Sweep(panel).recall_within((budget + TOLERANCE) * evaluation.observed_days)
+    if point.threshold is not None and point.threshold < evaluation.lowest_known:
+        known = panel.steps.thresholds[panel.steps.thresholds >= evaluation.lowest_known]
+        return evaluation.point(float(known[0])) if len(known) else "no threshold was fully judged"
     return point
 
 
@@ -136,31 +138,31 @@ def threshold(
     max_false_alarms_per_day: float | None,
 ) -> Figures:
     """Exactly one of the three is given."""
-    reading, stream = Reading(period, period.whole), period.stream
+    evaluation, stream = Evaluation(period, period.whole), period.stream
     by_incidents = min_recall is None and (
         min_incident_recall is not None or stream.settings.truth == "incidents"
     )
     answer = heading(period) | {"basis": "incidents" if by_incidents else "rows"}
-    remarks: Figures = {"versions": reading.versions, "notes": notes(reading)}
+    remarks: Figures = {"versions": evaluation.versions, "notes": notes(evaluation)}
     if not by_incidents:
-        point = _by_rows(reading, min_recall, max_false_alarms_per_day)
+        point = _by_rows(evaluation, min_recall, max_false_alarms_per_day)
     elif not period.has_incidents:
         point = NO_INCIDENTS
     else:
-        found = reading.alarms.threshold_for(
+        found = evaluation.alarms.threshold_for(
             min_incident_recall=min_incident_recall,
             max_false_alarms_per_day=max_false_alarms_per_day,
         )
-        point = found or reading.alarms.at_threshold(-math.inf).undefined.get(  # type: ignore[assignment]
+        point = found or evaluation.alarms.at_threshold(-math.inf).undefined.get(  # type: ignore[assignment]
             "incident_recall", "no threshold reaches it"
         )
     if isinstance(point, str):
         return merged(answer, {"met": False}, unknown(["threshold"], point), remarks)
 
-    figures = reading.what_if(math.inf if point.threshold is None else point.threshold)
+    figures = evaluation.what_if(math.inf if point.threshold is None else point.threshold)
     if not by_incidents:
-        fired = as_fired(reading.part.outcomes, stream)
-        figures["fp_per_day"] = figures["fp"] / reading.observed_days
+        fired = as_fired(evaluation.part.outcomes, stream)
+        figures["fp_per_day"] = figures["fp"] / evaluation.observed_days
         if unlabelled := fired["pending"] + fired["expired"]:
             remarks["notes"].append(
                 f"Without a label, and so not counted, not even as false alarms: "
@@ -175,15 +177,15 @@ def state(period: Period, threshold: float | None) -> bytes:
     if settings.truth == "verdicts":
         raise Refusal(HTTPStatus.CONFLICT, f"{ONLY_FIRED}: a state would claim a recall of 1")
     threshold = settings.threshold if threshold is None else threshold
-    reading = Reading(period, period.whole)
-    point = reading.point(threshold)
+    evaluation = Evaluation(period, period.whole)
+    point = evaluation.point(threshold)
     if not point.exact:
         raise Refusal(
             HTTPStatus.CONFLICT,
             f"the counts at {threshold!r} are not known, since it falls among scores that share a "
             f"cell. The nearest below at which they are is threshold={point.threshold!r}",
         )
-    cells = reading.part.cells
+    cells = evaluation.part.cells
     exact = period.max_bytes is None and not cells.levels.any()
     budget = None if exact else settings.max_bytes
     return Binary._of_cells(cells, point._counts, threshold, budget).to_bytes()

@@ -11,8 +11,8 @@ from streameval.inputs.arrays import Array
 from streameval.inputs.times import LATEST, as_datetime, from_datetime
 from streameval.metrics.incidents import Incident
 from streameval.monitor import limits
-from streameval.monitor.events import IncidentFields, as_text
-from streameval.monitor.origins import Origins
+from streameval.monitor.ingest.payloads import IncidentFields, as_text
+from streameval.monitor.storage.origins import Origins
 
 
 class Span(NamedTuple):

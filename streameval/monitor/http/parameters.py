@@ -8,9 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from streameval.errors import InputError
 from streameval.inputs.times import read_duration, read_time
-from streameval.monitor import origins
-from streameval.monitor.period import Period
-from streameval.monitor.stream import Stream
+from streameval.monitor.ingest.stream import Stream
+from streameval.monitor.queries.period import Period
+from streameval.monitor.storage import origins
 
 
 def _about(text: str, **keywords: Any) -> Any:

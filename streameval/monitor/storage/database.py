@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from streameval.errors import InputError, StateError
-from streameval.monitor.records import Row
-from streameval.monitor.space import Reserve, in_pieces, pragma
+from streameval.monitor.storage.disk_space import Reserve, in_pieces, pragma
+from streameval.monitor.storage.records import Row
 
 SCHEMA_VERSION = 1
 
@@ -72,7 +72,7 @@ PRAGMA journal_size_limit = 67108864;
 """
 
 
-class Store:
+class Database:
     """For one process, and one thread at a time."""
 
     def __init__(self, path: Path) -> None:
@@ -100,15 +100,15 @@ class Store:
             )
         self._db.executescript(TUNING + ("" if changes else _SCHEMA))
 
-    def streams(self) -> list[tuple["StreamStore", dict[str, Any], dict[str, Any]]]:
+    def streams(self) -> list[tuple["StreamTables", dict[str, Any], dict[str, Any]]]:
         """Each stream's tables, settings and progress."""
         return [
             (self.stream(number, name), json.loads(settings), json.loads(progress))
             for number, name, settings, progress in self._db.execute("SELECT * FROM streams")
         ]
 
-    def stream(self, number: int, name: str) -> "StreamStore":
-        return StreamStore(self._db, self._reserve, number, name)
+    def stream(self, number: int, name: str) -> "StreamTables":
+        return StreamTables(self._db, self._reserve, number, name)
 
     def unlist(self, name: str) -> None:
         """Delete a stream in one small write, even on a full disk. `purge` removes its data."""
@@ -161,7 +161,7 @@ def _hold_lock(lock: sqlite3.Connection, path: Path) -> None:
         raise
 
 
-class StreamStore:
+class StreamTables:
     """One stream's share of each table."""
 
     def __init__(self, db: sqlite3.Connection, reserve: Reserve, number: int, name: str) -> None:

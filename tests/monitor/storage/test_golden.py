@@ -42,7 +42,7 @@ def answers(api):
     return found
 
 
-@pytest.mark.parametrize("golden", sorted(Path(__file__).parents[1].glob("golden/*.db")))
+@pytest.mark.parametrize("golden", sorted(Path(__file__).parents[2].glob("golden/*.db")))
 def test_it_answers_as_a_new_one_does_and_goes_on(tmp_path, golden):
     shutil.copy(golden, tmp_path / "old.db")
     with in_thread(tmp_path / "old.db") as old, in_thread(tmp_path / "new.db", **SETTINGS) as new:

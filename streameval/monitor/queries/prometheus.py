@@ -8,10 +8,10 @@ from prometheus_client.registry import Collector
 
 from streameval.inputs.times import SECOND
 from streameval.integrations.prometheus import Sample, families
-from streameval.monitor.figures import Reading, as_fired
-from streameval.monitor.period import Period
+from streameval.monitor.ingest.stream import Stream
+from streameval.monitor.queries.evaluation import Evaluation, as_fired
+from streameval.monitor.queries.period import Period
 from streameval.monitor.settings import window_text
-from streameval.monitor.stream import Stream
 
 _PER_SOURCE = ("count", "precision", "recall", "f1", "alarm_rate", "label_coverage")
 # These are counters too, and a gauge may not share a counter's name.
@@ -41,12 +41,12 @@ class StreamsCollector(Collector):
 
 def _totals(stream: Stream) -> Sample:
     keys = ("predictions", "fired", "labels", "expired", "unmatched_labels")
-    return {"stream": stream.store.name}, {key: getattr(stream.progress, key) for key in keys}
+    return {"stream": stream.tables.name}, {key: getattr(stream.progress, key) for key in keys}
 
 
 def _standing(stream: Stream) -> Sample:
     newest = stream.progress.newest
-    return {"stream": stream.store.name}, {
+    return {"stream": stream.tables.name}, {
         "threshold": stream.settings.threshold,
         "waiting_labels": stream.progress.waiting_labels,
         "newest_event_timestamp_seconds": float("nan") if newest is None else newest / SECOND,
@@ -54,7 +54,7 @@ def _standing(stream: Stream) -> Sample:
 
 
 def _gauges(period: Period) -> dict[str, float]:
-    figures = Reading(period, period.whole).as_fired()
+    figures = Evaluation(period, period.whole).as_fired()
     return {_RENAMED.get(k, k): v for k, v in figures.items() if isinstance(v, int | float)}
 
 

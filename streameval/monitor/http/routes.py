@@ -19,12 +19,14 @@ from starlette.requests import ClientDisconnect
 import streameval
 from streameval.errors import InputError
 from streameval.metrics.plain import strict
-from streameval.monitor import answers, dashboard, events, guards
-from streameval.monitor.exposition import StreamsCollector
-from streameval.monitor.incidents import Span
-from streameval.monitor.queries import MetricsQuery, PeriodQuery, StateQuery, ThresholdQuery
-from streameval.monitor.service import Service, require_short
-from streameval.monitor.stream import Stream
+from streameval.monitor.http import guards
+from streameval.monitor.http.parameters import MetricsQuery, PeriodQuery, StateQuery, ThresholdQuery
+from streameval.monitor.ingest import payloads
+from streameval.monitor.ingest.incidents import Span
+from streameval.monitor.ingest.registry import Registry, require_short
+from streameval.monitor.ingest.stream import Stream
+from streameval.monitor.queries import dashboard, responses
+from streameval.monitor.queries.prometheus import StreamsCollector
 
 Body = Annotated[bytes, Depends(guards.read_body)]
 
@@ -44,7 +46,7 @@ def _takes(adapter: TypeAdapter[Any]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
 
 
-def create_app(service: Service, worker: Executor, token: str | None) -> FastAPI:
+def create_app(registry: Registry, worker: Executor, token: str | None) -> FastAPI:
     """`worker` has one thread, so each request sees all of every earlier one, and no other."""
 
     async def known_host(request: Request) -> None:
@@ -73,13 +75,13 @@ def create_app(service: Service, worker: Executor, token: str | None) -> FastAPI
     # its script can look as if it came from another origin.
     checks = guards.check_origin, authorised, guards.check_parameters
     api = APIRouter(dependencies=[Depends(check) for check in checks])
-    _add_changes(api, service, answer)
-    _add_questions(api, service, answer)
+    _add_changes(api, registry, answer)
+    _add_questions(api, registry, answer)
 
     @api.get("/metrics", response_class=Response)
     async def prometheus() -> Response:
         """All streams, in the text format of Prometheus."""
-        collector = StreamsCollector(service.streams, dict(refusals))
+        collector = StreamsCollector(registry.streams, dict(refusals))
         return await answer(lambda: generate_latest(collector), "text/plain; version=0.0.4")
 
     @app.get("/healthz", dependencies=[Depends(guards.check_origin)])
@@ -89,7 +91,7 @@ def create_app(service: Service, worker: Executor, token: str | None) -> FastAPI
 
     async def static(request: Request) -> Response:
         name, media_type = _STATIC[request.scope["route"].path]
-        content = files("streameval.monitor").joinpath("static", name).read_bytes()
+        content = files("streameval.monitor.http").joinpath("static", name).read_bytes()
         return Response(content, headers=guards.HEADERS, media_type=media_type)
 
     for path in _STATIC:
@@ -98,33 +100,35 @@ def create_app(service: Service, worker: Executor, token: str | None) -> FastAPI
     return app
 
 
-def _add_changes(api: APIRouter, service: Service, answer: Callable[..., Any]) -> None:
+def _add_changes(api: APIRouter, registry: Registry, answer: Callable[..., Any]) -> None:
     def add_batch(name: str, batch: list[Any], add: Callable[..., Any]) -> dict[str, int]:
-        counts: dict[str, int] = service.change(name, lambda stream: add(stream, batch))
+        counts: dict[str, int] = registry.change(name, lambda stream: add(stream, batch))
         return counts | {"ignored": len(batch) - counts["accepted"]}
 
-    @api.post("/v1/streams/{name}/predictions", openapi_extra=_takes(events.PREDICTIONS))
+    @api.post("/v1/streams/{name}/predictions", openapi_extra=_takes(payloads.PREDICTIONS))
     async def add_predictions(name: str, body: Body) -> Any:
         """All or none are stored. One that came before is ignored."""
         return await answer(
-            lambda: add_batch(name, events.parse(events.PREDICTIONS, body), Stream.add_predictions)
+            lambda: add_batch(
+                name, payloads.parse(payloads.PREDICTIONS, body), Stream.add_predictions
+            )
         )
 
-    @api.post("/v1/streams/{name}/labels", openapi_extra=_takes(events.LABELS))
+    @api.post("/v1/streams/{name}/labels", openapi_extra=_takes(payloads.LABELS))
     async def add_labels(name: str, body: Body) -> Any:
         """All or none are stored. The highest revision wins, and the default is 0."""
         return await answer(
-            lambda: add_batch(name, events.parse(events.LABELS, body), Stream.add_labels)
+            lambda: add_batch(name, payloads.parse(payloads.LABELS, body), Stream.add_labels)
         )
 
-    @api.put("/v1/streams/{name}/incidents/{id:path}", openapi_extra=_takes(events.INCIDENT))
+    @api.put("/v1/streams/{name}/incidents/{id:path}", openapi_extra=_takes(payloads.INCIDENT))
     async def put_incident(name: str, id: str, body: Body) -> Any:
         """File or amend an incident. With no end it is open; with no source it concerns all."""
 
         def put() -> dict[str, Any]:
             require_short("an incident's id", id)
-            span = Span.read(events.parse(events.INCIDENT, body))
-            service.change(name, lambda stream: stream.set_incident(id, span))
+            span = Span.read(payloads.parse(payloads.INCIDENT, body))
+            registry.change(name, lambda stream: stream.set_incident(id, span))
             return {"id": id} | span.written()
 
         return await answer(put)
@@ -134,7 +138,7 @@ def _add_changes(api: APIRouter, service: Service, answer: Callable[..., Any]) -
         """Withdraw an incident. Doing so again changes nothing."""
 
         def withdraw() -> dict[str, Any]:
-            stream = service.stream(name)
+            stream = registry.stream(name)
             existed = id in stream.incidents
             stream.set_incident(id, None)
             return {"id": id, "existed": existed}
@@ -144,22 +148,22 @@ def _add_changes(api: APIRouter, service: Service, answer: Callable[..., Any]) -
     @api.delete("/v1/streams/{name}")
     async def drop_stream(name: str) -> Any:
         """Forget a stream and all that it holds, for good."""
-        return await answer(lambda: {"stream": name, "existed": service.drop(name)})
+        return await answer(lambda: {"stream": name, "existed": registry.drop(name)})
 
 
-def _add_questions(api: APIRouter, service: Service, answer: Callable[..., Any]) -> None:
+def _add_questions(api: APIRouter, registry: Registry, answer: Callable[..., Any]) -> None:
     @api.get("/v1/streams")
     async def streams() -> Any:
         """Each stream's settings and totals."""
-        known = service.streams
-        return await answer(lambda: [answers.status(known[name]) for name in sorted(known)])
+        known = registry.streams
+        return await answer(lambda: [responses.status(known[name]) for name in sorted(known)])
 
     @api.get("/v1/streams/{name}/incidents")
     async def incidents(name: str) -> Any:
         """All that are kept, oldest first."""
 
         def listed() -> list[dict[str, Any]]:
-            spans = sorted(service.stream(name).incidents.items(), key=lambda named: named[1])
+            spans = sorted(registry.stream(name).incidents.items(), key=lambda named: named[1])
             return [{"id": id} | span.written() for id, span in spans]
 
         return await answer(listed)
@@ -168,27 +172,29 @@ def _add_questions(api: APIRouter, service: Service, answer: Callable[..., Any])
     async def metrics(name: str, query: Annotated[MetricsQuery, Query()]) -> Any:
         """The figures as the rows fired, and under `what_if` those at one threshold for all."""
         return await answer(
-            lambda: answers.metrics(query.period(service.stream(name)), query.by, query.threshold)
+            lambda: responses.metrics(
+                query.period(registry.stream(name)), query.by, query.threshold
+            )
         )
 
     @api.get("/v1/streams/{name}/threshold")
     async def threshold(name: str, query: Annotated[ThresholdQuery, Query()]) -> Any:
         """The best threshold for a recall floor or a false-alarm budget, and its figures."""
         return await answer(
-            lambda: answers.threshold(query.period(service.stream(name)), *query.goals)
+            lambda: responses.threshold(query.period(registry.stream(name)), *query.goals)
         )
 
     @api.get("/v1/streams/{name}/state", response_class=Response)
     async def state(name: str, query: Annotated[StateQuery, Query()]) -> Any:
         """The labelled rows as a saved `Binary`."""
         return await answer(
-            lambda: answers.state(query.period(service.stream(name)), query.threshold),
+            lambda: responses.state(query.period(registry.stream(name)), query.threshold),
             "application/octet-stream",
         )
 
     @api.get("/dashboard/{name}", include_in_schema=False)
     async def dashboard_data(name: str, query: Annotated[PeriodQuery, Query()]) -> Any:
-        return await answer(lambda: dashboard.data(query.period(service.stream(name))))
+        return await answer(lambda: dashboard.data(query.period(registry.stream(name))))
 
 
 def _handle_errors(app: FastAPI) -> Counter[int]:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.monitor.records import OUTCOME, PEAK, UNLABELLED
 from streameval.monitor.settings import Settings
+from streameval.monitor.storage.records import OUTCOME, PEAK, UNLABELLED
 from streameval.state.bounded.cells import Cells, join_cells
 from streameval.state.exact.ranking import Ranking
 from streameval.state.state import rank_batch

@@ -15,9 +15,9 @@ from streameval.metrics.counted import CountsResult
 from streameval.metrics.panel import AREAS, Panel
 from streameval.metrics.points import OperatingPoint, Sweep
 from streameval.metrics.rates import Counts, ratio
-from streameval.monitor.incidents import Span
-from streameval.monitor.period import Part, Period
-from streameval.monitor.stream import Stream
+from streameval.monitor.ingest.incidents import Span
+from streameval.monitor.ingest.stream import Stream
+from streameval.monitor.queries.period import Part, Period
 from streameval.state.peaks import Peaks
 
 Figures = dict[str, Any]
@@ -84,7 +84,7 @@ def as_fired(outcomes: Array, stream: Stream) -> Figures:
     )
 
 
-class Reading:
+class Evaluation:
     def __init__(self, period: Period, part: Part) -> None:
         self.period, self.part, self._stream = period, part, period.stream
 

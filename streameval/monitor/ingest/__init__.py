@@ -1,0 +1,1 @@
+"""Checks what clients send, and applies it to a stream."""

@@ -1,0 +1,1 @@
+"""Computes the answers to reads. Nothing here changes a stream's data."""

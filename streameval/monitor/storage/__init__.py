@@ -1,0 +1,1 @@
+"""What a stream keeps, in SQLite and in memory."""
