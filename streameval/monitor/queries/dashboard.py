@@ -6,12 +6,12 @@ import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.inputs.times import SECOND, as_datetime, duration_text
-from streameval.metrics import curves, rates
-from streameval.metrics.rates import Counts, ratio
+from streameval.metrics import curves
 from streameval.monitor.queries import responses
 from streameval.monitor.queries.evaluation import Evaluation, Figures, as_fired
 from streameval.monitor.queries.period import Period
 
+_SERIES_KEYS = ("precision", "recall", "alarm_rate", "label_coverage")
 _MOST_BUCKETS = 32
 _BUCKET_STEPS = (1, 2, 3, 6, 12, 24, 48, 168)
 _MOST_LINES = 8
@@ -48,36 +48,22 @@ def _series(period: Period) -> Figures | None:
     steps = outcomes["step"]
     least = math.ceil((steps.max() - steps.min() + 1) / _MOST_BUCKETS)
     width = next((size for size in _BUCKET_STEPS if size >= least), least)
-    first = steps.min() // width
-    buckets, sources = steps // width - first, period.stream.origins.by("source")
-    counts = np.zeros((len(sources.names), buckets.max() + 1, 3, 2), np.int64)
-    np.add.at(
-        counts, (sources.of_origin[outcomes["origin"]], buckets), outcomes["counts"].sum(axis=3)
-    )
-    present = np.flatnonzero(counts.any(axis=(1, 2, 3)))
-    busiest = present[np.argsort(-counts[present, ..., 1].sum(axis=(1, 2)), kind="stable")]
-    shown = sorted(busiest[:_MOST_LINES].tolist(), key=sources.names.__getitem__)
-    verdicts = settings.truth == "verdicts"
-    lines = [{"source": sources.names[s][0]} | _rates(counts[s], verdicts) for s in shown]
+    buckets = range(int(steps.min()) // width, int(steps.max()) // width + 1)
+
+    def rates(own: Array) -> Figures:
+        places = own["step"] // width
+        figures = [as_fired(own[places == bucket], period.stream) for bucket in buckets]
+        return {key: [each[key] for each in figures] for key in _SERIES_KEYS}
+
+    sources = period.stream.origins.by("source").split(outcomes)
+    busiest = sorted(sources, key=lambda name: -sources[name]["counts"][:, :, 1].sum())
+    shown = sorted(busiest[:_MOST_LINES]) if len(sources) > 1 else []
     return {
         "bucket": duration_text(width * settings.step),
-        "starts": [
-            as_datetime(int(first + n) * width * settings.step) for n in range(counts.shape[1])
-        ],
-        "all": _rates(counts.sum(axis=0), verdicts),
-        "lines": lines if len(present) > 1 else [],
-        "sources": len(present),
-    }
-
-
-def _rates(counts: Array, verdicts: bool) -> Figures:
-    (quiet, unjudged), (tn, fp), (fn, tp) = counts.transpose(1, 2, 0)
-    confusion = Counts(tp, fp, fn, tn)
-    return {
-        "precision": rates.precision(confusion),
-        "recall": np.full(len(tp), np.nan) if verdicts else rates.recall(confusion),
-        "alarm_rate": ratio(unjudged + fp + tp, counts.sum(axis=(1, 2))),
-        "label_coverage": rates.share(confusion.total, unjudged if verdicts else unjudged + quiet),
+        "starts": [as_datetime(bucket * width * settings.step) for bucket in buckets],
+        "all": rates(outcomes),
+        "lines": [{"source": name[0]} | rates(sources[name]) for name in shown],
+        "sources": len(sources),
     }
 
 

@@ -122,6 +122,12 @@ def test_other_origins_are_refused(api, method, path, headers, status):
     assert "Access-Control-Allow-Origin" not in api.headers
 
 
+def test_answers_are_neither_cached_nor_embedded(api):
+    api.metrics()
+    assert api.headers["Cache-Control"] == "no-store"
+    assert api.headers["Cross-Origin-Resource-Policy"] == "same-origin"
+
+
 @pytest.mark.parametrize("host", ["localhost", "LOCALHOST:80", "127.0.0.1:1", "[::1]:8321"])
 def test_local_names_need_no_token(api, host):
     assert api.send("GET", "metrics", headers={"Host": host})[0] == 200
