@@ -1,1 +1,1 @@
-"""The service behind `streameval monitor`. Its public interface is HTTP."""
+"""The server behind `streameval monitor`. Its public interface is HTTP."""

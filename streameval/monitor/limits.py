@@ -1,4 +1,4 @@
-"""The limits of the service, and the error that carries an HTTP status."""
+"""The monitor's limits, and the error that carries an HTTP status."""
 
 from http import HTTPStatus
 
@@ -19,7 +19,7 @@ INCIDENTS = 10_000
 
 
 class Refusal(InputError):
-    """A request that is well formed, but cannot be met. Nothing was changed."""
+    """A well-formed request that cannot be met. Nothing was changed."""
 
     def __init__(self, status: HTTPStatus, reason: str) -> None:
         super().__init__(reason)

@@ -17,14 +17,14 @@ Truth = Literal["rows", "incidents", "verdicts"]
 
 _MINUTE, _HOUR = 60 * SECOND, 3600 * SECOND
 _LARGEST = 1.7e308
-# What is stored would mean something else under another value.
+# Changing these would change the meaning of what is already stored.
 _FIXED = ("truth", "step", "alarm_step")
 _DURATIONS = ("horizon", "retention", "step", "alarm_step", "rearm", "tolerance", "max_future")
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Durations are in microseconds."""
+    """The settings of one stream. Durations are in microseconds."""
 
     truth: Truth = "rows"
     threshold: float = 0.5
@@ -54,7 +54,7 @@ class Settings:
         return settings
 
     def written(self) -> dict[str, Any]:
-        """As in a configuration file."""
+        """The settings as they are written in a configuration file."""
         durations = {name: duration_text(getattr(self, name)) for name in _DURATIONS}
         return asdict(self) | durations | {"windows": [window_text(w) for w in self.windows]}
 
@@ -109,7 +109,7 @@ class Config:
         return config
 
     def settings(self, name: str, stored: Mapping[str, Any] | None = None) -> Settings:
-        """What the file leaves out stays as stored, so forgetting the file changes nothing."""
+        """A stream's settings. A key that the file leaves out keeps its stored value."""
         given = {**(stored or {}), **self.common, **self.streams.get(name, {})}
         try:
             settings = Settings.read(given)

@@ -1,4 +1,4 @@
-"""Who may ask, and how much they may send."""
+"""The checks on a request: its host, origin, token, parameters, content type and size."""
 
 import re
 import secrets
@@ -75,7 +75,7 @@ def check_token(request: Request, token: str | None) -> None:
 
 
 async def read_body(request: Request) -> bytes:
-    # No form can send this type, and a script on another origin must first ask, in vain.
+    # A form cannot send this type. A script on another origin needs a CORS preflight, which fails.
     if (
         request.headers.get("content-type", "").partition(";")[0].strip().lower()
         != "application/json"

@@ -1,4 +1,4 @@
-"""The query parameters of the questions."""
+"""The URL parameters of the routes that read."""
 
 import re
 from contextlib import suppress
@@ -18,7 +18,7 @@ def _about(text: str, **keywords: Any) -> Any:
 
 
 class PeriodQuery(BaseModel):
-    """With neither a window nor times, the period is all that is kept."""
+    """Selects a period. Without a window or times, it covers everything that is kept."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
@@ -42,16 +42,16 @@ class PeriodQuery(BaseModel):
 
 
 class StateQuery(PeriodQuery):
-    threshold: Annotated[float | None, _about("In place of the stream's own.")] = None
+    threshold: Annotated[float | None, _about("Replaces the stream's threshold.")] = None
 
 
 class MetricsQuery(StateQuery):
-    by: Annotated[origins.Field | None, _about("Adds a part for each.")] = None
+    by: Annotated[origins.Field | None, _about("Break the metrics down by it.")] = None
 
 
 class ThresholdQuery(PeriodQuery):
-    min_recall: Annotated[float | None, _about("Of the rows.", ge=0, le=1)] = None
-    min_incident_recall: Annotated[float | None, _about("Of the incidents.", ge=0, le=1)] = None
+    min_recall: Annotated[float | None, _about("The least recall of rows.", ge=0, le=1)] = None
+    min_incident_recall: Annotated[float | None, _about("Least share caught.", ge=0, le=1)] = None
     max_false_alarms_per_day: Annotated[float | None, _about("Per source.", ge=0)] = None
 
     @property

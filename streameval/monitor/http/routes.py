@@ -21,8 +21,8 @@ from streameval.errors import InputError
 from streameval.metrics.plain import strict
 from streameval.monitor.http import guards
 from streameval.monitor.http.parameters import MetricsQuery, PeriodQuery, StateQuery, ThresholdQuery
-from streameval.monitor.ingest import payloads
 from streameval.monitor.ingest.incidents import Span
+from streameval.monitor.ingest.payloads import INCIDENT, LABELS, PREDICTIONS, parse
 from streameval.monitor.ingest.registry import Registry, require_short
 from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.queries import dashboard, responses
@@ -38,8 +38,8 @@ _STATIC = {
 }
 
 
-def _takes(adapter: TypeAdapter[Any]) -> dict[str, Any]:
-    """Bodies are parsed on the worker, so FastAPI must be told of their schema."""
+def _body_of(adapter: TypeAdapter[Any]) -> dict[str, Any]:
+    """A body's OpenAPI schema. FastAPI cannot infer it, as the worker parses the bodies."""
     schema = adapter.json_schema()
     for item in schema.pop("$defs", {}).values():
         schema["items"] = item
@@ -47,7 +47,7 @@ def _takes(adapter: TypeAdapter[Any]) -> dict[str, Any]:
 
 
 def create_app(registry: Registry, worker: Executor, token: str | None) -> FastAPI:
-    """`worker` has one thread, so each request sees all of every earlier one, and no other."""
+    """The application. `worker` has one thread, so no request sees half of another's changes."""
 
     async def known_host(request: Request) -> None:
         guards.check_host(request, token)
@@ -67,7 +67,7 @@ def create_app(registry: Registry, worker: Executor, token: str | None) -> FastA
         title="streameval monitor",
         version=streameval.__version__,
         dependencies=[Depends(known_host)],
-        docs_url=None,  # both would load scripts from elsewhere
+        docs_url=None,  # both documentation pages would load scripts from other sites
         redoc_url=None,
     )
     refusals = _handle_errors(app)
@@ -75,8 +75,8 @@ def create_app(registry: Registry, worker: Executor, token: str | None) -> FastA
     # its script can look as if it came from another origin.
     checks = guards.check_origin, authorised, guards.check_parameters
     api = APIRouter(dependencies=[Depends(check) for check in checks])
-    _add_changes(api, registry, answer)
-    _add_questions(api, registry, answer)
+    _add_writes(api, registry, answer)
+    _add_reads(api, registry, answer)
 
     @api.get("/metrics", response_class=Response)
     async def prometheus() -> Response:
@@ -100,34 +100,29 @@ def create_app(registry: Registry, worker: Executor, token: str | None) -> FastA
     return app
 
 
-def _add_changes(api: APIRouter, registry: Registry, answer: Callable[..., Any]) -> None:
-    def add_batch(name: str, batch: list[Any], add: Callable[..., Any]) -> dict[str, int]:
-        counts: dict[str, int] = registry.change(name, lambda stream: add(stream, batch))
+def _add_writes(api: APIRouter, registry: Registry, answer: Callable[..., Any]) -> None:
+    def add_batch(name: str, body: bytes, kind: TypeAdapter[Any], add: Callable[..., Any]) -> Any:
+        batch = parse(kind, body)
+        counts = registry.change(name, lambda stream: add(stream, batch))
         return counts | {"ignored": len(batch) - counts["accepted"]}
 
-    @api.post("/v1/streams/{name}/predictions", openapi_extra=_takes(payloads.PREDICTIONS))
+    @api.post("/v1/streams/{name}/predictions", openapi_extra=_body_of(PREDICTIONS))
     async def add_predictions(name: str, body: Body) -> Any:
-        """All or none are stored. One that came before is ignored."""
-        return await answer(
-            lambda: add_batch(
-                name, payloads.parse(payloads.PREDICTIONS, body), Stream.add_predictions
-            )
-        )
+        """Store a batch of predictions, all or none. A prediction that came before is ignored."""
+        return await answer(lambda: add_batch(name, body, PREDICTIONS, Stream.add_predictions))
 
-    @api.post("/v1/streams/{name}/labels", openapi_extra=_takes(payloads.LABELS))
+    @api.post("/v1/streams/{name}/labels", openapi_extra=_body_of(LABELS))
     async def add_labels(name: str, body: Body) -> Any:
-        """All or none are stored. The highest revision wins, and the default is 0."""
-        return await answer(
-            lambda: add_batch(name, payloads.parse(payloads.LABELS, body), Stream.add_labels)
-        )
+        """Store a batch of labels, all or none. The highest revision wins; the default is 0."""
+        return await answer(lambda: add_batch(name, body, LABELS, Stream.add_labels))
 
-    @api.put("/v1/streams/{name}/incidents/{id:path}", openapi_extra=_takes(payloads.INCIDENT))
+    @api.put("/v1/streams/{name}/incidents/{id:path}", openapi_extra=_body_of(INCIDENT))
     async def put_incident(name: str, id: str, body: Body) -> Any:
-        """File or amend an incident. With no end it is open; with no source it concerns all."""
+        """File or amend an incident. Omit `end` while it is open, and `source` for all sources."""
 
         def put() -> dict[str, Any]:
             require_short("an incident's id", id)
-            span = Span.read(payloads.parse(payloads.INCIDENT, body))
+            span = Span.read(parse(INCIDENT, body))
             registry.change(name, lambda stream: stream.set_incident(id, span))
             return {"id": id} | span.written()
 
@@ -147,11 +142,11 @@ def _add_changes(api: APIRouter, registry: Registry, answer: Callable[..., Any])
 
     @api.delete("/v1/streams/{name}")
     async def drop_stream(name: str) -> Any:
-        """Forget a stream and all that it holds, for good."""
+        """Delete a stream and all its data for good, and free its disk space."""
         return await answer(lambda: {"stream": name, "existed": registry.drop(name)})
 
 
-def _add_questions(api: APIRouter, registry: Registry, answer: Callable[..., Any]) -> None:
+def _add_reads(api: APIRouter, registry: Registry, answer: Callable[..., Any]) -> None:
     @api.get("/v1/streams")
     async def streams() -> Any:
         """Each stream's settings and totals."""
@@ -160,7 +155,7 @@ def _add_questions(api: APIRouter, registry: Registry, answer: Callable[..., Any
 
     @api.get("/v1/streams/{name}/incidents")
     async def incidents(name: str) -> Any:
-        """All that are kept, oldest first."""
+        """The stream's incidents within the retention, oldest first."""
 
         def listed() -> list[dict[str, Any]]:
             spans = sorted(registry.stream(name).incidents.items(), key=lambda named: named[1])
@@ -170,7 +165,7 @@ def _add_questions(api: APIRouter, registry: Registry, answer: Callable[..., Any
 
     @api.get("/v1/streams/{name}/metrics")
     async def metrics(name: str, query: Annotated[MetricsQuery, Query()]) -> Any:
-        """The figures as the rows fired, and under `what_if` those at one threshold for all."""
+        """The metrics of the alarms as they fired, and under `what_if` at a single threshold."""
         return await answer(
             lambda: responses.metrics(
                 query.period(registry.stream(name)), query.by, query.threshold
@@ -198,7 +193,7 @@ def _add_questions(api: APIRouter, registry: Registry, answer: Callable[..., Any
 
 
 def _handle_errors(app: FastAPI) -> Counter[int]:
-    """Returns the running count of refusals by status."""
+    """Turn errors into JSON responses. Returns the running count of refusals by status."""
     refusals: Counter[int] = Counter()
 
     def refuse(status: int, reason: str) -> Response:

@@ -1,4 +1,4 @@
-"""Starting and stopping the service."""
+"""Starting and stopping the server."""
 
 import signal
 import socket
@@ -42,7 +42,7 @@ def serve(db: Path, config: Path | None, host: str, port: int, token: str | None
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
         ) as listener,
     ):
-        # asyncio does this only for the sockets that it makes. Without it, answers wait 40 ms.
+        # Without this, answers wait 40 ms. asyncio sets it only on sockets that it creates.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         server = create_server(registry, worker, token)
         # After its shutdown, uvicorn raises the signal again for the previous handler. The

@@ -16,7 +16,7 @@ from streameval.monitor.storage.origins import Origins
 
 
 class Span(NamedTuple):
-    """An incident in microseconds, both ends included. An open one lasts to the end of time."""
+    """An incident in microseconds, with both ends included. An open one ends at `LATEST`."""
 
     first: int
     last: int
@@ -45,7 +45,7 @@ def _incident(span: Span) -> Incident:
 
 
 def changed_by(old: Span | None, new: Span | None) -> list[Span]:
-    """Where rows may get another label when one incident takes the place of another."""
+    """The spans in which rows may get another label when `new` replaces `old`."""
     if not (old and new and old.source == new.source and old.overlaps(new.first, new.last)):
         return [span for span in (old, new) if span]
     firsts, lasts = sorted((old.first, new.first)), sorted((old.last, new.last))
@@ -54,7 +54,7 @@ def changed_by(old: Span | None, new: Span | None) -> list[Span]:
 
 
 def inside(rows: Array, spans: Iterable[Span], origins: Origins) -> Array:
-    """Flag the rows within an incident of their source, or of none."""
+    """Flag the rows within an incident of their own source, or within one for all sources."""
     times, flags = rows["time"], np.zeros(len(rows), bool)
     if not len(rows):
         return flags

@@ -1,4 +1,4 @@
-"""What a batch changes: retries are dropped, and labels meet their predictions."""
+"""Works out what a batch changes: drops retries, and matches labels to predictions."""
 
 from collections.abc import Sequence
 from http import HTTPStatus
@@ -20,10 +20,10 @@ class Join:
         self._to_wait: dict[str, tuple[int, int]] = {}
         self._matched: list[str] = []
         self.new: dict[str, Row] = {}
-        # Stored rows that get their first label, and those whose label is revised.
+        # Stored rows that get their first label, and stored rows whose label is revised.
         self.labelled: dict[str, Row] = {}
         self.revised: dict[str, Row] = {}
-        # The labels that were no retries, and those that met their prediction.
+        # How many labels were not retries, and how many labels met their prediction.
         self.labels = self.joined = 0
 
     @property
@@ -31,7 +31,7 @@ class Join:
         return len(self._waiting) - self._waited
 
     def add_prediction(self, name: str, row: Row, fired_is_given: bool) -> bool:
-        """False for a retry."""
+        """Returns whether the prediction is new. A retry with other content is refused."""
         known = self._rows.setdefault(name, row)
         if known is row:
             self.new[name] = row
@@ -44,7 +44,7 @@ class Join:
             "time": known.time != row.time,
             "score": known.score != row.score,
             "source or version": known.origin != row.origin,
-            # The default may have changed with the threshold.
+            # A default value of `fired` may differ because the threshold has changed.
             "value of fired": fired_is_given and known.fired != row.fired,
         }
         for what, differs in differences.items():
@@ -54,7 +54,7 @@ class Join:
         return False
 
     def add_label(self, name: str, label: int, revision: int) -> None:
-        """A retry changes nothing, nor does a revision that has been overtaken."""
+        """Add a label, unless it is a retry or a higher revision is already known."""
         row = self._rows.get(name)
         known = (row.label, row.revision) if row else self._waiting.get(name, (UNLABELLED, -1))
         if revision == known[1] and label != known[0]:

@@ -1,4 +1,4 @@
-"""What clients send."""
+"""The JSON bodies that clients send, and their validation."""
 
 from collections.abc import Sequence
 from http import HTTPStatus
@@ -23,7 +23,7 @@ Name = (
 Time = float | str
 Verdict = Literal[0, 1] | bool
 
-# A misspelt field would otherwise be lost without a word.
+# Unknown fields are refused, since a misspelt one would otherwise be dropped silently.
 _strict = with_config(ConfigDict(strict=True, extra="forbid", allow_inf_nan=False))
 
 
@@ -94,7 +94,7 @@ def _explained(error: Any) -> InputError:
 
 
 def as_text(name: str | int | None) -> str:
-    """7 and "7" are one name, and the empty text stands for none."""
+    """A name as text, so that 7 and "7" are the same. A missing name becomes empty text."""
     return "" if name is None else str(name)
 
 

@@ -13,7 +13,7 @@ CLOCK_STAMPS = 16
 
 @dataclass(frozen=True)
 class Progress:
-    """Stored with every change. Times are in microseconds, and None until there is one."""
+    """Saved with every change. Times are in microseconds, and None until they are known."""
 
     predictions: int = 0
     fired: int = 0
@@ -23,15 +23,15 @@ class Progress:
     unmatched_labels: int = 0
     newest: int | None = None
     clock: int | None = None
-    mark: int | None = None  # the rows before it are folded
-    floor: int | None = None  # the steps before it are dropped
-    latest: Sequence[int] = ()  # the last CLOCK_STAMPS different stamps, in order of arrival
+    mark: int | None = None  # rows before this time are folded
+    floor: int | None = None  # steps before this time are past the retention, and dropped
+    latest: Sequence[int] = ()  # the last CLOCK_STAMPS different timestamps, in order of arrival
 
     def advanced(self, stamps: Array) -> "Progress":
-        """The progress after new rows with these stamps, which are in order of arrival.
+        """The progress after new rows with these timestamps, which are in order of arrival.
 
-        The clock moves to a time once `CLOCK_STAMPS` different stamps in a row have all reached
-        it. Any shorter run of bad stamps therefore leaves the clock at or before a good stamp.
+        The clock moves to a time once `CLOCK_STAMPS` different timestamps in a row have reached
+        it. Any shorter run of bad timestamps therefore cannot move it past the good ones.
         """
         if not len(stamps):
             return self
@@ -48,7 +48,7 @@ class Progress:
 
     @property
     def widest_gap(self) -> int:
-        """The longest time without a recent stamp, from the clock up to the newest stamp."""
+        """The longest time without a recent timestamp, from the clock up to the newest one."""
         if self.newest is None or (self.clock is None and len(self.latest) < 3):
             return 0
         start = min(self.latest) if self.clock is None else self.clock
@@ -56,7 +56,7 @@ class Progress:
         return max((b - a for a, b in pairwise(stamps)), default=0)
 
     def due(self, settings: Settings) -> "Progress":
-        """With the mark and the floor where the clock puts them. Neither ever moves back."""
+        """The progress with the mark and the floor moved up to the clock. Neither moves back."""
         if self.clock is None:
             return self
         mark, floor = (

@@ -19,7 +19,7 @@ Answer = TypeVar("Answer")
 
 
 class Registry:
-    """For one thread at a time."""
+    """Opens, creates and deletes streams. Only one thread may use it at a time."""
 
     def __init__(self, path: Path, config: Config) -> None:
         self._database, self._config, self._cache = Database(path), config, Cache()
@@ -32,7 +32,7 @@ class Registry:
 
     def _load(self) -> None:
         found = self._database.streams()
-        # All are checked before any is changed.
+        # Check the settings of all streams before changing any stream.
         wanted = [self._config.settings(tables.name, stored) for tables, stored, _ in found]
         for (tables, stored, progress), settings in zip(found, wanted, strict=True):
             stream = Stream(tables, settings, Progress(**progress), self._cache)
@@ -53,7 +53,7 @@ class Registry:
         return self.streams[name]
 
     def change(self, name: str, apply: Callable[[Stream], Answer]) -> Answer:
-        """A new stream comes to be with the first change that is not refused."""
+        """Apply a change to a stream. The first change that is not refused creates the stream."""
         if name in self.streams:
             return apply(self.streams[name])
         require_short("a stream's name", name)

@@ -1,4 +1,4 @@
-"""The changes to one stream. Each goes to the database first, and to memory once it is there."""
+"""Changes to one stream. Each is committed to the database before it is applied in memory."""
 
 import hashlib
 import logging
@@ -21,8 +21,8 @@ from streameval.monitor.ingest.joining import Join
 from streameval.monitor.ingest.payloads import as_text
 from streameval.monitor.ingest.progress import Progress
 from streameval.monitor.settings import Settings
-from streameval.monitor.storage import folded_steps
 from streameval.monitor.storage.database import StreamTables
+from streameval.monitor.storage.folded_steps import Cache, FoldedSteps, fold_rows
 from streameval.monitor.storage.live_rows import PAGE_ROWS, LiveRows
 from streameval.monitor.storage.origins import Origins
 from streameval.monitor.storage.records import ROW, UNLABELLED, Row, joined
@@ -30,23 +30,19 @@ from streameval.monitor.storage.records import ROW, UNLABELLED, Row, joined
 
 class Stream:
     def __init__(
-        self,
-        tables: StreamTables,
-        settings: Settings,
-        progress: Progress,
-        cache: folded_steps.Cache,
+        self, tables: StreamTables, settings: Settings, progress: Progress, cache: Cache
     ) -> None:
         self.tables, self.settings, self.progress = tables, settings, progress
-        self.origins = Origins(tables.origins())
+        self.name, self.origins = tables.name, Origins(tables.origins())
         self.incidents = {name: Span(*span) for name, *span in tables.incidents()}  # type: ignore[arg-type]
-        self.folded = folded_steps.FoldedSteps(tables, cache)
+        self.folded = FoldedSteps(tables, cache)
         self.live = LiveRows()
         records = tables.records()
         while len(rows := joined(islice(records, PAGE_ROWS), ROW)):
             self.live.append(self._judged(rows))
 
     def save(self, progress: Progress) -> None:
-        """Within a transaction."""
+        """Write the settings and this progress. Call it within a transaction."""
         self.tables.put_stream(self.settings.written(), asdict(progress))
 
     def add_predictions(self, batch: Sequence[payloads.Prediction]) -> dict[str, int]:
@@ -99,9 +95,7 @@ class Stream:
 
     def _commit(self, join: Join, origins: Origins, batch: Sequence[payloads.Prediction]) -> None:
         if join.labels and self.settings.truth == "incidents":
-            reason = (
-                f"stream {describe(self.tables.name)} takes its truth from incidents, not labels"
-            )
+            reason = f"stream {describe(self.name)} takes its truth from incidents, not labels"
             raise limits.Refusal(HTTPStatus.CONFLICT, reason)
         new, before = _as_array(join.new.values()), self.progress
         progress = replace(
@@ -115,7 +109,7 @@ class Stream:
             join.write(progress.clock)
             if origins is not self.origins:
                 self.tables.add_origins(origins.without(self.origins.pairs).pairs)
-            # A batch that pushes its own rows past the mark is remembered, so it can be retried.
+            # Folded rows lose their ids, so a retry of this batch must be known by its digest.
             mark = progress.due(self.settings).mark
             if mark is not None and (new["time"] < mark).any():
                 self.tables.add_batch(_digest(batch), int(new["time"].max()))
@@ -130,7 +124,7 @@ class Stream:
         self.fold()
 
     def _judged(self, rows: Array) -> Array:
-        """Gives the rows the labels that count under this stream's truth."""
+        """Set the rows' labels, in place, to those that count under the `truth` setting."""
         if self.settings.truth == "incidents":
             rows["label"] = inside(rows, self.incidents.values(), self.origins)
         elif self.settings.truth == "verdicts":
@@ -138,7 +132,7 @@ class Stream:
         return rows
 
     def set_incident(self, name: str, new: Span | None) -> None:
-        """None withdraws it."""
+        """File or amend an incident, or withdraw it if `new` is None."""
         old, floor = self.incidents.get(name), self.progress.floor
         if new and not old:
             limits.require_within(
@@ -176,7 +170,7 @@ class Stream:
                 page.relabel(rows)
 
     def fold(self) -> None:
-        """A failure loses nothing: the rows stay live, and the next batch tries again."""
+        """Fold the rows before the mark. On failure they stay live, and the next batch retries."""
         due = self.progress.due(self.settings)
         if due != self.progress:
             try:
@@ -193,7 +187,7 @@ class Stream:
         past = [name for name, span in self.incidents.items() if span.last < due.floor]
         with self.tables.transaction():
             self.tables.drop_predictions(rows["key"].tolist())
-            self.tables.add_steps(folded_steps.fold(rows, self.settings) if len(rows) else [])
+            self.tables.add_steps(fold_rows(rows, self.settings) if len(rows) else [])
             self.tables.drop_steps(first_step)
             self.tables.drop_batches(mark)
             self.tables.drop_incidents(past)
@@ -215,11 +209,11 @@ class Stream:
         self.folded.forget(first_step)
         for name in past:
             del self.incidents[name]
-        if unused:  # the groups get new numbers
+        if unused:  # this renumbers the groups of origins, so cached aggregates are out of date
             self.origins = self.origins.without(unused)
             self.folded.forget()
             for page in self.live.pages:
-                page.forget_summaries()
+                page.forget_aggregates()
 
 
 def _as_array(rows: Iterable[Row]) -> Array:

@@ -1,4 +1,4 @@
-"""What the dashboard draws."""
+"""The data that the dashboard draws."""
 
 import math
 
@@ -81,7 +81,7 @@ def _curve(evaluation: Evaluation) -> Figures | None:
 
 
 def _spread(count: int) -> Array:
-    """Places in a list that runs from the highest score, closer together near the top."""
+    """Sample positions in a list sorted by descending score, more densely near the top."""
     if not count:
         return np.empty(0, np.int64)
     places = np.append(np.geomspace(1, count, _STOPS), np.linspace(1, count, _STOPS // 2))
@@ -89,7 +89,7 @@ def _spread(count: int) -> Array:
 
 
 def _stops(evaluation: Evaluation) -> list[Figures]:
-    """The thresholds of the control, ascending, with what each would have done."""
+    """The slider's thresholds, ascending, each with its what-if figures."""
     period, cells = evaluation.period, evaluation.part.cells
     own = period.stream.settings.threshold
     found = [cells.low[::-1], evaluation.panel.steps.thresholds[::-1]]
@@ -104,7 +104,7 @@ def _incidents(evaluation: Evaluation) -> list[Figures]:
     if not evaluation.period.has_incidents:
         return []
     result = evaluation.fired_alarms
-    # What fired has a score of 1, so an incident's last record is its first alarm.
+    # A row that fired has a score of 1, so the last record high is the incident's first alarm.
     records = dict(zip(result.incidents, result._records, strict=True))
     listed: list[Figures] = []
     spans = sorted(evaluation.period.stream.incidents.items(), key=lambda named: named[1])

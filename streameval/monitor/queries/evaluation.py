@@ -1,4 +1,4 @@
-"""The figures of one part of a period: as it fired, and at any other threshold."""
+"""The metrics of one part of a period: as the alarms fired, and at any other threshold."""
 
 import math
 from dataclasses import fields, replace
@@ -31,7 +31,7 @@ _NEVER_JUDGED = "rows above this threshold did not fire, and were never judged"
 
 
 def merged(*pieces: Figures) -> Figures:
-    """Later values win, and the reasons are gathered under `undefined`."""
+    """Merge figures. Later values win, and all reasons are gathered under `undefined`."""
     values = {key: value for piece in pieces for key, value in piece.items() if key != "undefined"}
     return values | {"undefined": {k: v for p in pieces for k, v in p.get("undefined", {}).items()}}
 
@@ -63,13 +63,13 @@ def _row_figures(result: CountsResult, stream: Stream) -> Figures:
 
 
 def as_fired(outcomes: Array, stream: Stream) -> Figures:
-    """What needs no scores."""
+    """The counts and rates of the alarms as they fired, which need no scores."""
     counts = outcomes["counts"].sum(axis=3)
     every, mark = counts.sum(axis=0), stream.progress.mark
     past = (
         counts[outcomes["step"] * stream.settings.step < mark] if mark is not None else counts[:0]
     )
-    # With verdicts, a row that did not fire waits for nothing.
+    # With verdicts, a row that did not fire needs no label.
     awaited = slice(1 if stream.settings.truth == "verdicts" else 0, None)
     unlabelled, expired = int(every[0, awaited].sum()), int(past[:, 0, awaited].sum())
     rows, fired, confusion = int(every.sum()), int(every[:, 1].sum()), _confusion(every)
@@ -90,7 +90,7 @@ class Evaluation:
 
     @cached_property
     def panel(self) -> Panel:
-        """Its counts are at the threshold that all the steps were counted at, if there is one."""
+        """The scores and counts. The counts name a threshold only if all steps used that one."""
         outcomes = self.part.outcomes
         counts = _confusion(outcomes["counts"].sum(axis=(0, 2)))
         used = np.unique(outcomes["threshold"][outcomes["counts"][:, 1:].any(axis=(1, 2, 3))])
@@ -99,7 +99,7 @@ class Evaluation:
 
     @cached_property
     def lowest_known(self) -> float:
-        """The lowest threshold at which all that would fire can be judged."""
+        """The lowest threshold for which every row that would fire can have a label."""
         settings, part = self._stream.settings, self.part
         if settings.truth != "verdicts":
             return -math.inf
@@ -148,7 +148,7 @@ class Evaluation:
 
     @cached_property
     def fired_alarms(self) -> AlarmsResult:
-        """Its scores are 1 where a row fired, and 0 elsewhere."""
+        """The alarms as they fired: the score is 1 where a row fired, and 0 elsewhere."""
         return self._judged_alarms("fired")
 
     @cached_property
@@ -177,7 +177,7 @@ class Evaluation:
         return Sweep(self.panel).at_threshold(threshold)
 
     def what_if(self, threshold: float) -> Figures:
-        """Infinity never fires, since scores are finite."""
+        """The figures had this threshold applied to all rows. At infinity, no row fires."""
         point = self.point(threshold)
         assert point.threshold is not None
         rows = _row_figures(point, self._stream)

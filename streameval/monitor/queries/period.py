@@ -1,4 +1,4 @@
-"""All that is known of a stream between two times, from its live rows and its folded steps."""
+"""Gathers a stream's aggregates between two times, from its live rows and its folded steps."""
 
 import time
 from collections.abc import Iterator, Mapping
@@ -20,21 +20,21 @@ from streameval.state.bounded.cells import Cells
 
 
 class Part(NamedTuple):
-    """The summaries of a period, or of one source or version within it."""
+    """The aggregates of a period, or of one source or version within the period."""
 
     only: Mapping[Field, str]
     outcomes: Array
     cells: Cells
     peaks: Array
     incidents: list[Span]
-    # Those, and the others that excuse an alarm but cannot be judged here.
+    # Also has incidents that this period cannot judge. An alarm during one is still not false.
     nearby: list[Span]
-    # If the period cuts an incident, the peaks over all of its incidents.
+    # If an incident extends beyond the period, the peaks over the full length of all incidents.
     longer_peaks: Array | None
 
 
 class Period:
-    """From `start` up to `end`. Among folded steps, both move outward to a whole step."""
+    """The time from `start` up to `end`. Before the mark, each moves outward to a whole step."""
 
     def __init__(
         self,
@@ -54,7 +54,7 @@ class Period:
         self.end = max(self.start, end if end >= mark else -(-end // step) * step)
         self.stream, self.only = stream, only or {}
         self._folded = range(self.start // step, min(self.end, mark) // step)
-        self._pages, self._loose = stream.live.split(self.start, self.end)
+        self._pages, self._edge_rows = stream.live.split(self.start, self.end)
         self._origins = stream.origins.matching(self.only)
 
     @classmethod
@@ -64,35 +64,35 @@ class Period:
 
     @property
     def _late(self) -> Array:
-        """Never kept: another period's read may move them into their pages."""
+        """Rows with a label that their page has set aside. Not cached: any read may apply them."""
         return joined([page.late for page in self._pages], ROW)
 
-    def _own(self, records: Array) -> Array:
+    def _selected(self, records: Array) -> Array:
         return records[np.isin(records["origin"], self._origins)] if self.only else records
 
     @cached_property
     def outcomes(self) -> Array:
-        """A step and origin may have several entries, which add up."""
+        """The outcome counts. A step and origin may have several entries, which add up."""
         make = partial(aggregates.outcomes_of, settings=self.stream.settings)
         pieces = chain(
             self.stream.folded.records("outcome", OUTCOME, self._folded),
-            (page.summary("outcomes", make) for page in self._pages),
+            (page.aggregate("outcomes", make) for page in self._pages),
             [
-                make(self._loose),
+                make(self._edge_rows),
                 aggregates.outcomes_of_late_labels(self._late, self.stream.settings),
             ],
         )
-        return joined(map(self._own, pieces), OUTCOME)
+        return joined(map(self._selected, pieces), OUTCOME)
 
     @cached_property
     def peaks(self) -> Array:
         make = partial(aggregates.peaks_of, settings=self.stream.settings)
         pieces = chain(
             self.stream.folded.records("peaks", PEAK, self._folded),
-            (page.summary("peaks", make) for page in self._pages),
-            [make(self._loose)],
+            (page.aggregate("peaks", make) for page in self._pages),
+            [make(self._edge_rows)],
         )
-        return joined(map(self._own, pieces), PEAK)
+        return joined(map(self._selected, pieces), PEAK)
 
     @cached_property
     def outdated(self) -> set[tuple[int, int]]:
@@ -106,7 +106,7 @@ class Period:
         return settings.max_bytes if labelled > settings.exact_rows else None
 
     def cells(self, *by: Field) -> Cells:
-        """A part for each group of `origins.by(*by)`."""
+        """The score cells, with one part for each group of `origins.by(*by)`."""
         origins, max_bytes = self.stream.origins, self.max_bytes
         fine = origins.by(*by, *self.only)
         wanted, groups = np.zeros(len(fine.names), bool), np.zeros(len(fine.names), np.int64)
@@ -127,13 +127,13 @@ class Period:
         pieces = chain(
             self.stream.folded.cells(self._folded, fine, max_bytes),
             in_bundles(self._pages, (fine.fields, max_bytes), make, add),
-            [make(joined([self._loose, self._late], ROW))],
+            [make(joined([self._edge_rows, self._late], ROW))],
         )
         return add(map(narrowed, pieces) if self.only else pieces)
 
     @property
     def has_incidents(self) -> bool:
-        """Without any, every alarm of a stream that is judged by labels would look false."""
+        """Whether incidents can judge alarms. If none is filed, every alarm would look false."""
         return self.stream.settings.truth == "incidents" or bool(self.stream.incidents)
 
     @cached_property
@@ -146,7 +146,7 @@ class Period:
 
     @cached_property
     def too_old(self) -> list[Span]:
-        """The incidents whose first alarm may have been dropped."""
+        """The incidents whose first alarm may lie in a step that is past the retention."""
         floor, tolerance = self.stream.progress.floor, self.stream.settings.tolerance
         return [s for s in self._nearby if floor is not None and s.first - tolerance < floor]
 
@@ -169,7 +169,7 @@ class Period:
         return Part(self.only, self.outcomes, self.cells(), peaks, spans, self._nearby, longer)
 
     def parts(self, by: Field) -> Iterator[Part]:
-        """Those that have rows or incidents of their own, in the order of their names."""
+        """A part for each source or version that has rows or incidents, sorted by name."""
         whole, grouping, cells = self.whole, self.stream.origins.by(by), self.cells(by)
         outcomes, peaks = grouping.split(whole.outcomes), grouping.split(whole.peaks)
         longer = None if whole.longer_peaks is None else grouping.split(whole.longer_peaks)

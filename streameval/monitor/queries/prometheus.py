@@ -1,4 +1,4 @@
-"""The service's streams as Prometheus metrics."""
+"""All streams as Prometheus metrics."""
 
 from collections.abc import Iterator, Mapping
 from itertools import chain
@@ -14,7 +14,7 @@ from streameval.monitor.queries.period import Period
 from streameval.monitor.settings import window_text
 
 _PER_SOURCE = ("count", "precision", "recall", "f1", "alarm_rate", "label_coverage")
-# These are counters too, and a gauge may not share a counter's name.
+# Counters have these names too, and a gauge may not share a counter's name.
 _RENAMED = {key: f"window_{key}" for key in ("predictions", "fired", "expired")}
 
 
@@ -41,12 +41,12 @@ class StreamsCollector(Collector):
 
 def _totals(stream: Stream) -> Sample:
     keys = ("predictions", "fired", "labels", "expired", "unmatched_labels")
-    return {"stream": stream.tables.name}, {key: getattr(stream.progress, key) for key in keys}
+    return {"stream": stream.name}, {key: getattr(stream.progress, key) for key in keys}
 
 
 def _standing(stream: Stream) -> Sample:
     newest = stream.progress.newest
-    return {"stream": stream.tables.name}, {
+    return {"stream": stream.name}, {
         "threshold": stream.settings.threshold,
         "waiting_labels": stream.progress.waiting_labels,
         "newest_event_timestamp_seconds": float("nan") if newest is None else newest / SECOND,

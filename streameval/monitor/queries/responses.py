@@ -1,4 +1,4 @@
-"""The answers to questions about a period: its metrics, a threshold, and its state."""
+"""The bodies of the responses to reads: a stream's status, metrics, threshold and state."""
 
 import math
 from datetime import datetime
@@ -33,7 +33,7 @@ def _time(time: int | None) -> datetime | None:
 def status(stream: Stream) -> Figures:
     progress = stream.progress
     return {
-        "stream": stream.tables.name,
+        "stream": stream.name,
         "settings": stream.settings.written(),
         "predictions": progress.predictions,
         "labels": progress.labels,
@@ -47,7 +47,7 @@ def status(stream: Stream) -> Figures:
 def heading(period: Period) -> Figures:
     stream = period.stream
     return {
-        "stream": stream.tables.name,
+        "stream": stream.name,
         "truth": stream.settings.truth,
         "from": _time(period.start),
         "to": _time(period.end),
@@ -55,7 +55,7 @@ def heading(period: Period) -> Figures:
 
 
 def notes(evaluation: Evaluation) -> list[str]:
-    """What a reader must know before trusting the figures."""
+    """Warnings that a reader needs before trusting the figures."""
     period, found = evaluation.period, []
     settings, progress = period.stream.settings, period.stream.progress
     if len(versions := evaluation.versions) > 1:
@@ -114,7 +114,7 @@ def metrics(period: Period, by: Field | None, threshold: float | None) -> Figure
 def _by_rows(
     evaluation: Evaluation, recall: float | None, budget: float | None
 ) -> OperatingPoint | str:
-    """The point, or why there is none."""
+    """The best operating point for a recall floor or a budget, or the reason there is none."""
     panel = evaluation.panel
     if recall is not None:
         if evaluation.period.stream.settings.truth == "verdicts":
@@ -137,7 +137,7 @@ def threshold(
     min_incident_recall: float | None,
     max_false_alarms_per_day: float | None,
 ) -> Figures:
-    """Exactly one of the three is given."""
+    """The best threshold for a goal, and its figures. Exactly one of the three goals is given."""
     evaluation, stream = Evaluation(period, period.whole), period.stream
     by_incidents = min_recall is None and (
         min_incident_recall is not None or stream.settings.truth == "incidents"
@@ -172,7 +172,7 @@ def threshold(
 
 
 def state(period: Period, threshold: float | None) -> bytes:
-    """A `Binary` of the labelled rows."""
+    """The labelled rows as a saved `Binary`."""
     settings = period.stream.settings
     if settings.truth == "verdicts":
         raise Refusal(HTTPStatus.CONFLICT, f"{ONLY_FIRED}: a state would claim a recall of 1")

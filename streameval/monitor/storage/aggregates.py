@@ -1,4 +1,4 @@
-"""Three summaries of rows, each of which adds up: counts, peaks and the cells of the scores."""
+"""The three mergeable aggregates of rows: outcome counts, peak scores, and score cells."""
 
 from collections.abc import Iterable
 
@@ -15,7 +15,7 @@ _MOST_UNJOINED = 1 << 20
 
 
 def entries_of(rows: Array, step: int) -> tuple[Array, Array, Array]:
-    """The steps and origins that have rows, ascending, and each row's place among them."""
+    """The distinct pairs of step and origin, ascending, and the index of each row's pair."""
     steps, origins = rows["time"] // step, rows["origin"]
     if not len(rows):
         return steps, steps, steps
@@ -48,7 +48,7 @@ def outcomes_of(rows: Array, settings: Settings) -> Array:
 
 
 def outcomes_of_late_labels(rows: Array, settings: Settings) -> Array:
-    """What to add for rows that were counted before they had a label."""
+    """The correction to the counts for rows that were counted before their label came."""
     outcomes = outcomes_of(rows, settings)
     outcomes["counts"][:, 0] -= outcomes["counts"].sum(axis=1)
     return outcomes
@@ -77,7 +77,7 @@ def cells_of(rows: Array, parts: Array | None, max_bytes: int | None) -> Cells:
 
 
 def sum_of_cells(pieces: Iterable[Cells], max_bytes: int | None) -> Cells:
-    """Within the budget for each part. Only so many pieces are held at a time."""
+    """Merge cells, within `max_bytes` for each part. Merging as pieces come bounds the memory."""
     budget = None if max_bytes is None else (max_bytes, 1)
     held = [Ranking().cells()]
     size = 0

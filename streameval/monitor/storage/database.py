@@ -1,4 +1,4 @@
-"""The database. All SQL is here."""
+"""The SQLite database: its schema, and every statement that reads or changes a table."""
 
 import json
 import logging
@@ -17,7 +17,7 @@ from streameval.monitor.storage.records import Row
 SCHEMA_VERSION = 1
 
 _APPLICATION_ID = int.from_bytes(b"sevm")
-# A prediction's key is its stream's number above these bits, so a stream is one range of keys.
+# A prediction's key has its stream's number above these bits, so a stream is one range of keys.
 _KEY_BITS = 48
 _MOST_PARAMETERS = 900
 
@@ -73,7 +73,7 @@ PRAGMA journal_size_limit = 67108864;
 
 
 class Database:
-    """For one process, and one thread at a time."""
+    """An open database file. Only one process, and one thread at a time, may use it."""
 
     def __init__(self, path: Path) -> None:
         with ExitStack() as opened:
@@ -152,7 +152,7 @@ def _connect(path: str, timeout: float) -> closing[sqlite3.Connection]:
 
 
 def _hold_lock(lock: sqlite3.Connection, path: Path) -> None:
-    """On a file of its own, so that backups can read the database. It dies with the process."""
+    """Lock a separate file, so backups can read the database. The lock ends with the process."""
     try:
         lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
     except sqlite3.OperationalError as error:
@@ -162,14 +162,14 @@ def _hold_lock(lock: sqlite3.Connection, path: Path) -> None:
 
 
 class StreamTables:
-    """One stream's share of each table."""
+    """Reads and writes one stream's entries in each table."""
 
     def __init__(self, db: sqlite3.Connection, reserve: Reserve, number: int, name: str) -> None:
         self._db, self._reserve, self.number, self.name = db, reserve, number, name
         self.first_key = number << _KEY_BITS
 
     def _run(self, sql: str, *values: Any) -> sqlite3.Cursor:
-        """The first parameter is the stream."""
+        """Run a statement whose first parameter is the stream's number."""
         return self._db.execute(sql, (self.number, *values))
 
     def _run_each(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
@@ -184,7 +184,7 @@ class StreamTables:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """When it ends, all of it is on disk, or it raises and none is."""
+        """On leaving the block, all its writes are on disk, or it raises and none of them is."""
         self._db.execute("BEGIN IMMEDIATE")
         try:
             yield
@@ -213,7 +213,7 @@ class StreamTables:
         self._run_each("DELETE FROM origins WHERE stream = ? AND number = ?", zip(numbers))
 
     def records(self) -> Iterator[bytes]:
-        """Those of all predictions, in the order of their keys."""
+        """The packed rows of all live predictions, in the order of their keys."""
         keys = self.first_key, self.first_key + (1 << _KEY_BITS)
         sql = "SELECT record FROM predictions WHERE key >= ? AND key < ? ORDER BY key"
         return chain.from_iterable(self._db.execute(sql, keys))
@@ -238,7 +238,7 @@ class StreamTables:
         self._db.executemany("DELETE FROM predictions WHERE key = ?", zip(keys))
 
     def waiting(self, ids: Sequence[str]) -> dict[str, tuple[int, int]]:
-        """The label and revision of those whose prediction has not come."""
+        """The label and revision that wait for each of these ids, if there is one."""
         found = self._by_id("label, revision", "waiting", ids)
         return {name: (label, revision) for name, label, revision in found}
 
@@ -250,7 +250,7 @@ class StreamTables:
         self._run_each("DELETE FROM waiting WHERE stream = ? AND id = ?", zip(ids))
 
     def expire_waiting(self, before: int, clock: int) -> int:
-        """Labels that came before the stream had a clock wait from `clock`."""
+        """Drop and count old labels. Any that came before the stream had a clock start waiting."""
         self._run("UPDATE waiting SET since = ?2 WHERE stream = ?1 AND since IS NULL", clock)
         return self._run("DELETE FROM waiting WHERE stream = ? AND since < ?", before).rowcount
 
@@ -276,7 +276,7 @@ class StreamTables:
         self._run_each("DELETE FROM incidents WHERE stream = ? AND id = ?", zip(names))
 
     def add_steps(self, steps: Sequence[tuple[int, int, int, bytes, bytes, bytes]]) -> None:
-        """Entries of (step, origin, level, outcome, peaks, cells), ascending."""
+        """Add entries of (step, origin, level, outcome, peaks, cells), in ascending order."""
         self._run_each("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?)", steps)
         last_steps = {origin: step for step, origin, *_ in steps}
         sql = "UPDATE origins SET last_step = ?3 WHERE stream = ?1 AND number = ?2"
@@ -290,7 +290,7 @@ class StreamTables:
     def steps(
         self, column: Literal["outcome", "peaks", "cells"], steps: range
     ) -> Iterator[list[tuple[int, int, bytes]]]:
-        """Entries of (origin, level, that column), some at a time."""
+        """The (origin, level, `column`) of each entry in these steps, in chunks."""
         sql = f"SELECT origin, level, {column} FROM steps WHERE stream = ? AND step BETWEEN ? AND ?"
         found = self._run(sql, steps.start, steps.stop - 1)
         while some := found.fetchmany(512):

@@ -1,4 +1,4 @@
-"""The steps past the horizon: a bounded summary per step and origin, kept in the database."""
+"""Folded steps: rows before the mark, reduced to bounded aggregates per step and origin."""
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
@@ -21,8 +21,8 @@ _CACHE_BYTES = 128 << 20
 _CACHE_ENTRIES = 4096
 
 
-def fold(rows: Array, settings: Settings) -> list[tuple[int, int, int, bytes, bytes, bytes]]:
-    """The entries of `StreamTables.add_steps`, for rows that make up whole steps."""
+def fold_rows(rows: Array, settings: Settings) -> list[tuple[int, int, int, bytes, bytes, bytes]]:
+    """Reduce the rows of whole steps to entries for `StreamTables.add_steps`."""
     steps, origins, places = aggregates.entries_of(rows, settings.step)
     outcomes, every = aggregates.outcomes_of(rows, settings), np.arange(len(steps) + 1)
 
@@ -59,7 +59,7 @@ def _cut(records: Array, starts: Array) -> list[bytes]:
 
 
 class Cache:
-    """The summaries of blocks that were read last, of all streams."""
+    """The aggregates of the most recently read blocks of steps, shared by all streams."""
 
     def __init__(self) -> None:
         self._kept: OrderedDict[Hashable, Any] = OrderedDict()
@@ -118,7 +118,7 @@ class FoldedSteps:
 
 
 def _cells(entries: list[tuple[int, int, bytes]], grouping: Grouping) -> Cells:
-    """A piece for `sum_of_cells`, in which a part may come many times."""
+    """Stored cells as a piece for `sum_of_cells`, which lets a part occur many times."""
     origins, levels, blobs = zip(*entries, strict=True)
     sizes = np.array([len(blob) // CELL.itemsize for blob in blobs])
     segments = Segments.of_sizes(grouping.of_origin[list(origins)], sizes)

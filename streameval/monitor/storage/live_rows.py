@@ -1,29 +1,29 @@
-"""The rows that labels can still reach, in memory."""
+"""Live rows: those after the mark, which can still get labels. They are kept in memory."""
 
 import operator
 from collections.abc import Callable, Hashable, Iterator
 from itertools import groupby
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.monitor.storage.records import ROW, joined
 
-Summary = TypeVar("Summary")
+Aggregate = TypeVar("Aggregate")
 
 PAGE_ROWS = 1 << 16
 
 
 class Page:
-    """Rows that arrived together, and their summaries until they change.
+    """Rows that arrived together, with their aggregates cached until the rows change.
 
-    First labels are set aside for a while, since what they add is cheaper than a new summary.
+    A row's first label waits in `late`, since correcting an aggregate is cheaper than remaking it.
     """
 
     def __init__(self, rows: Array) -> None:
         self._rows = rows
-        self._summaries: dict[Hashable, Any] = {}
+        self._aggregates: dict[Hashable, Any] = {}
         self.late = rows[:0]
         self.first_key = int(rows["key"][0])
         self.first, self.last = int(rows["time"].min()), int(rows["time"].max())
@@ -31,25 +31,23 @@ class Page:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def summary(self, kind: Hashable, make: Callable[[Array], Summary]) -> Summary:
-        """Of the rows without their `late` labels."""
-        if kind not in self._summaries:
-            self._summaries[kind] = make(self._rows)
-        summary: Summary = self._summaries[kind]
-        return summary
+    def aggregate(self, kind: Hashable, make: Callable[[Array], Aggregate]) -> Aggregate:
+        """The cached result of `make(rows)`. It leaves out the labels in `late`."""
+        if kind not in self._aggregates:
+            self._aggregates[kind] = make(self._rows)
+        return cast(Aggregate, self._aggregates[kind])
 
     def sum_of(
-        self, kind: Hashable, pieces: list[Summary], add: Callable[[list[Summary]], Summary]
-    ) -> Summary:
-        """Of its own summary and those of the next pages. It is kept while none of them changes."""
-        kept = self._summaries.get(("sum", kind))
+        self, kind: Hashable, pieces: list[Aggregate], add: Callable[[list[Aggregate]], Aggregate]
+    ) -> Aggregate:
+        """The sum of this page's aggregate and its neighbours', cached until any piece changes."""
+        kept = self._aggregates.get(("sum", kind))
         if not (kept and len(kept[0]) == len(pieces) and all(map(operator.is_, kept[0], pieces))):
-            kept = self._summaries["sum", kind] = pieces, add(pieces)
-        total: Summary = kept[1]
-        return total
+            kept = self._aggregates["sum", kind] = pieces, add(pieces)
+        return cast(Aggregate, kept[1])
 
-    def forget_summaries(self) -> None:
-        self._summaries = {}
+    def forget_aggregates(self) -> None:
+        self._aggregates = {}
 
     def rows(self) -> Array:
         if len(self.late):
@@ -65,7 +63,7 @@ class Page:
     def relabel(self, rows: Array) -> None:
         own = self.rows()
         own["label"][own["key"].searchsorted(rows["key"])] = rows["label"]
-        self.forget_summaries()
+        self.forget_aggregates()
 
     def between(self, start: int, end: int) -> Array:
         rows = self.rows()
@@ -75,18 +73,18 @@ class Page:
 def in_bundles(
     pages: list[Page],
     kind: Hashable,
-    make: Callable[[Array], Summary],
-    add: Callable[[list[Summary]], Summary],
-) -> Iterator[Summary]:
-    """The summaries of the pages, with neighbours added up, so that a read has few to add."""
+    make: Callable[[Array], Aggregate],
+    add: Callable[[list[Aggregate]], Aggregate],
+) -> Iterator[Aggregate]:
+    """The pages' aggregates, summed over groups of neighbours so that a read has few to add."""
     for _, neighbours in groupby(pages, lambda page: page.first_key // (8 * PAGE_ROWS)):
         bundle = list(neighbours)
-        pieces = [page.summary(kind, make) for page in bundle]
+        pieces = [page.aggregate(kind, make) for page in bundle]
         yield bundle[0].sum_of(kind, pieces, add) if pieces[1:] else pieces[0]
 
 
 class LiveRows:
-    """Pages in the order of arrival, which is seldom far from the order of time."""
+    """Pages of rows in order of arrival, which is usually close to the order of their times."""
 
     def __init__(self) -> None:
         self.pages: list[Page] = []
@@ -97,7 +95,7 @@ class LiveRows:
         self.pages += [Page(rows[at : at + PAGE_ROWS]) for at in range(0, len(rows), PAGE_ROWS)]
 
     def by_page(self, rows: Array) -> Iterator[tuple[Page, Array]]:
-        """Changed copies of stored rows, with the page that holds them."""
+        """Split changed copies of stored rows by the page that holds the originals."""
         places = np.searchsorted([page.first_key for page in self.pages], rows["key"], "right") - 1
         for place in np.unique(places).tolist():
             yield self.pages[place], rows.take(np.flatnonzero(places == place))
@@ -109,7 +107,7 @@ class LiveRows:
         return joined([page.between(start, end) for page in self.overlapping(start, end)], ROW)
 
     def split(self, start: int, end: int) -> tuple[list[Page], Array]:
-        """The pages that lie within these times, and the rows within them of the others."""
+        """The pages wholly within these times, and the other pages' rows within these times."""
         whole, cut = [], []
         for page in self.overlapping(start, end):
             if start <= page.first and page.last < end:

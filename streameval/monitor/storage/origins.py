@@ -1,4 +1,4 @@
-"""The pairs of source and version that a stream's rows come from."""
+"""Origins: the numbered pairs of source and version that a stream's rows come from."""
 
 from collections.abc import Collection, Iterable, Mapping
 from itertools import count
@@ -16,26 +16,26 @@ _FIELDS: tuple[Field, ...] = ("source", "version")
 
 
 class Grouping(NamedTuple):
-    """Origins that agree in `fields` are one group. New origins never renumber the groups."""
+    """Groups the origins that agree in `fields`. Adding origins never renumbers the groups."""
 
     fields: tuple[Field, ...]
     names: list[tuple[str, ...]]
     of_origin: Array
 
     def places(self, origins: Array) -> list[Array]:
-        """For each group, where its origins stand among these."""
+        """For each group, the positions in `origins` that belong to the group."""
         groups = self.of_origin[origins]
         ends = np.bincount(groups, minlength=len(self.names)).cumsum()
         return np.split(order_by_part(groups), ends)[:-1]
 
     def split(self, records: Array) -> dict[tuple[str, ...], Array]:
-        """The records of each group that has some."""
+        """The records by group name, without the empty groups."""
         named = zip(self.names, self.places(records["origin"]), strict=True)
         return {name: records.take(places) for name, places in named if len(places)}
 
 
 class Origins:
-    """Immutable. The empty text stands for no source, or no version."""
+    """A stream's origins, immutable. Empty text stands for no source, or no version."""
 
     def __init__(self, pairs: Mapping[int, tuple[str, str]]) -> None:
         self.pairs = pairs
@@ -68,7 +68,7 @@ class Origins:
         return self._groupings[fields]
 
     def of_source(self, source: str) -> list[int]:
-        """Those that an incident concerns: with no source, all."""
+        """The origins that an incident of this source concerns: all, if the source is empty."""
         return self.matching({"source": source} if source else {})
 
     def matching(self, wanted: Mapping[Field, str]) -> list[int]:

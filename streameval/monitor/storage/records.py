@@ -1,4 +1,4 @@
-"""The fixed layouts in which rows and their summaries lie, in memory and in the database."""
+"""The binary layouts of rows and their aggregates, in memory and in the database."""
 
 import struct
 from collections.abc import Iterable
@@ -24,18 +24,18 @@ ROW = np.dtype(
 )
 _ROW = struct.Struct("<qqdi?b")
 
-# The rows of one step and origin.
+# The counts of the rows of one step and origin.
 OUTCOME = np.dtype(
     [
         ("step", "<i8"),
         ("origin", "<i4"),
         ("threshold", "<f8"),
         ("highest_unfired", "<f8"),
-        # By label (none, 0, 1), whether the row fired, and whether it reaches the threshold.
+        # Axes: the label (none, 0, 1), whether the row fired, whether it reaches the threshold.
         ("counts", "<i4", (3, 2, 2)),
     ]
 )
-# The rows of one alarm step and origin.
+# The highest score of one alarm step and origin, and whether any of its rows fired.
 PEAK = np.dtype([("step", "<i8"), ("origin", "<i4"), ("score", "<f8"), ("fired", "?")])
 CELL = np.dtype([("low", "<f8"), ("high", "<f8"), ("positives", "<i8"), ("negatives", "<i8")])
 
@@ -61,5 +61,5 @@ class Row:
 
 
 def joined(pieces: Iterable[Any], layout: np.dtype[Any]) -> Array:
-    """One writable array from bytes or arrays. `np.concatenate` would copy field by field."""
+    """Join bytes or arrays into a writable array. `np.concatenate` would copy field by field."""
     return np.frombuffer(bytearray().join(pieces), layout)

@@ -32,12 +32,12 @@ export class Chart {
   }
 
   // An undefined value leaves a gap.
-  line(xs, ys, colour, width, { steps = false, opacity = 1 } = {}) {
+  line(xs, ys, colour, width, { staircase = false, opacity = 1 } = {}) {
     const moves = ys.map((value, i) => {
       if (value === null) return "";
       const [x, y] = [this.x(xs[i]), this.y(value)];
       if ((ys[i - 1] ?? null) === null) return `M${x},${y}h0`;
-      return steps ? `V${y}H${x}` : `L${x},${y}`;
+      return staircase ? `V${y}H${x}` : `L${x},${y}`;
     });
     this.node.append(shape("path", { d: moves.join(""), stroke: colour, "stroke-width": width, opacity }));
   }

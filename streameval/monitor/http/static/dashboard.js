@@ -22,8 +22,8 @@ function element(tag, className, ...children) {
 }
 
 function fillTable(id, heads, rows, empty = "") {
-  const line = (tag, cells) =>
-    element("tr", "", ...cells.map((cell) => Object.assign(element(tag, "", cell), { title: cell })));
+  const line = (tag, texts) =>
+    element("tr", "", ...texts.map((text) => Object.assign(element(tag, "", text), { title: text })));
   $(id).replaceChildren(...(rows.length ? [line("th", heads), ...rows.map((row) => line("td", row))] : [line("th", [empty])]));
 }
 
@@ -89,7 +89,7 @@ function showCurve({ curve, metrics }, tried) {
   const chart = new Chart("precision by recall", 290, 1, ticks);
   const best = curve.interpolated_precision;
   chart.line(curve.recall, curve.precision, "var(--accent)", 1, { opacity: 0.35 });
-  chart.line([0, ...curve.recall], [best[0], ...best], "var(--accent)", 2.2, { steps: true });
+  chart.line([0, ...curve.recall], [best[0], ...best], "var(--accent)", 2.2, { staircase: true });
   const now = metrics.what_if;
   if (now.precision !== null) {
     chart.dot(now.recall, now.precision, 4.5, "var(--ink)", "the current threshold", { id: "current" });
