@@ -15,7 +15,7 @@ from tests.serving import DAY, START, in_process
 
 from bench.data import latent, sigmoid
 from bench.harness import duration, table
-from streameval.monitor.storage.database import TUNING
+from streameval.monitor.storage.database import NEW_FILE, TUNING
 
 ROWS, BATCH, SOURCES = 5_000_000, 1000, 10
 # All rows stay within the horizon, so none is folded away.
@@ -52,7 +52,7 @@ def timed(function, *arguments, **keywords):
 
 def bare_table(path):
     db = sqlite3.connect(path)
-    db.executescript(f"{TUNING} CREATE TABLE t (id UNIQUE, time, score, source, label)")
+    db.executescript(f"{NEW_FILE}{TUNING} CREATE TABLE t (id UNIQUE, time, score, source, label)")
     return closing(db)
 
 

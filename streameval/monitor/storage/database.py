@@ -59,10 +59,9 @@ _TABLE_KEYS = {
     "outdated": "stream, step, origin",
 }
 # Each random id changes another page of the index, so small pages mean fewer bytes to write.
-# The first two settings only affect a new file. auto_vacuum lets a deletion shrink the file.
+# auto_vacuum lets a deletion shrink the file. Setting it again would be a write at each start.
+NEW_FILE = "PRAGMA page_size = 1024; PRAGMA auto_vacuum = INCREMENTAL;"
 TUNING = """
-PRAGMA page_size = 1024;
-PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 PRAGMA fullfsync = ON;
@@ -98,7 +97,7 @@ class Database:
                 f"{path} has schema {version}, which is newer than this release reads "
                 f"({SCHEMA_VERSION}): upgrade streameval"
             )
-        self._db.executescript(TUNING + ("" if changes else _SCHEMA))
+        self._db.executescript(TUNING if changes else NEW_FILE + TUNING + _SCHEMA)
 
     def streams(self) -> list[tuple["StreamTables", dict[str, Any], dict[str, Any]]]:
         """Each stream's tables, settings and progress."""

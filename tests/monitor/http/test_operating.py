@@ -93,6 +93,14 @@ def test_stalled_clients_are_disconnected(monitor, monkeypatch):
     assert api.get("/v1/streams") == []
 
 
+def test_a_client_that_reads_no_answer_is_disconnected(monitor, monkeypatch):
+    monkeypatch.setattr(limits, "STALL_SECONDS", 0.3)
+    with connect(monitor()) as link, pytest.raises(ConnectionError):
+        for _ in range(600):
+            link.sendall(b"GET /dashboard.js HTTP/1.1\r\nHost: localhost\r\n\r\n" * 50)
+            time.sleep(0.05)
+
+
 def test_a_steady_upload_and_a_slow_answer_are_not_cut(monitor, monkeypatch):
     monkeypatch.setattr(limits, "STALL_SECONDS", 0.5)
     api = monitor()
@@ -139,6 +147,17 @@ def test_the_reserve_covers_what_a_checkpoint_adds(monitor, tmp_path):
     with closing(sqlite3.connect(db)) as other:
         other.execute("PRAGMA wal_checkpoint").fetchall()
     assert held - 2**20 >= db.stat().st_size > 2**20
+
+
+@pytest.mark.skipif(not shutil.which("sqlite3"), reason="needs the sqlite3 command")
+def test_an_older_database_shrinks_after_the_manuals_conversion(monitor, tmp_path):
+    db = shutil.copy(GOLDEN, tmp_path / "monitor.db")
+    subprocess.run(manual_block("auto_vacuum"), shell=True, cwd=tmp_path, check=True)
+    api = monitor()
+    assert api.on("rows").metrics()["count"] == 205
+    size = db.stat().st_size
+    api.ok("DELETE", "/v1/streams/rows")
+    assert db.stat().st_size < size
 
 
 def test_an_interrupted_deletion_leaves_nothing_to_the_next_stream(tmp_path):
