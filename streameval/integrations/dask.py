@@ -120,8 +120,10 @@ def _aligned_blocks(arrays: Mapping[str, Any]) -> list[dict[str, Any]]:
     if len(set(lengths.values())) > 1:
         raise InputError(f"the arrays differ in length: {lengths}")
     rows = max((array.chunks[0] for array in arrays.values()), key=len)
+    # Optimising an array's graph alone fuses the tasks that it shares with the other arrays into
+    # tasks of its own. A shuffle would then run once per array, and their rows would not match.
     blocks = [
-        array.rechunk((rows, *[-1] * (array.ndim - 1))).to_delayed().ravel()
+        array.rechunk((rows, *[-1] * (array.ndim - 1))).to_delayed(optimize_graph=False).ravel()
         for array in arrays.values()
     ]
     return [dict(zip(arrays, block, strict=True)) for block in zip(*blocks, strict=True)]

@@ -67,6 +67,31 @@ def test_arrays_with_different_chunks():
         evaluate(None, se.Multiclass(3), y_true=y[1:], y_score=s)
 
 
+@pytest.mark.parametrize("scheduler", [None, "synchronous"])
+@pytest.mark.parametrize("form", ["arrays", "dict", "table", "dataframe"])
+def test_work_that_the_arguments_share_runs_once(tmp_path, form, scheduler):
+    def shuffled(block):
+        with (tmp_path / "runs").open("a") as log:
+            log.write(".")
+        return block.take(np.random.default_rng().permutation(len(block)), axis=0)
+
+    labels = np.arange(4000) % 2
+    rows = dask.array.from_array(np.stack([labels, labels, labels + 1], axis=1), (1000, 3))
+    table, names = rows.map_blocks(shuffled, meta=rows), ["y_true", "y_score", "sample_weight"]
+    columns = {name: table[:, index] for index, name in enumerate(names)}
+    named = dask.dataframe.from_dask_array(rows, names)
+    source, keys = {
+        "arrays": (None, columns.values()),
+        "dict": (columns, names),
+        "table": (table, range(3)),
+        "dataframe": (named.map_partitions(shuffled, meta=named), names),
+    }[form]
+    arguments = dict(zip(names, keys, strict=True))
+    result = evaluate(source, se.Binary(), **arguments, scheduler=scheduler).compute()
+    assert (result.tp, result.fp, result.fn, result.tn) == (4000, 0, 0, 2000)
+    assert (tmp_path / "runs").read_text() == "...."
+
+
 def test_refusals():
     used = se.Binary()
     used.update(1, 0.9)
