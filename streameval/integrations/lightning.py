@@ -1,5 +1,7 @@
 """Lightning: a callback that logs metrics merged over all ranks."""
 
+import math
+import traceback
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -25,6 +27,7 @@ class _Pass:
         self.buffer = DeviceBuffer(accumulator)
         # On resuming, a loader with no state starts over while the batch numbers go on.
         self.first_batch: int | None = None
+        self.lacks_rows = False  # those that a rescue checkpoint could not hold
 
     def update(self, outputs: Any, loader: Any, batch_idx: int) -> None:
         if self.first_batch is None:
@@ -72,6 +75,25 @@ def _has_rows(value: Any) -> bool:
     return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
 
 
+def _is_rescue(trainer: Trainer) -> bool:
+    """Whether an exception or SLURM's signal caused this save. Other ranks may then never come."""
+    # Lightning sets no flag while it handles the signal, so only the stack tells.
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+    return trainer.interrupted or any(name.endswith(".signal_connector") for name in modules)
+
+
+def _warn_of_early_stop(trainer: Trainer, logged: Mapping[str, float]) -> None:
+    if trainer.state.fn != "fit":
+        return
+    for stopper in trainer.early_stopping_callbacks:
+        if stopper.check_finite and math.isnan(logged.get(stopper.monitor, 0)):
+            warn(
+                f"{stopper.monitor} is undefined (NaN) in this epoch, and at a NaN EarlyStopping "
+                "ends training whatever its patience. Give it check_finite=False, so that a NaN "
+                "only counts as no improvement"
+            )
+
+
 class MetricsCallback(Callback):
     """Logs the metrics of each training, validation and test epoch, as `val_f1` and so on.
 
@@ -96,6 +118,10 @@ class MetricsCallback(Callback):
     def state_key(self) -> str:
         return f"streameval.MetricsCallback[{self._prefix}]"
 
+    @property
+    def _lacks_rows_key(self) -> str:
+        return f"{self.state_key}.lacks_rows"
+
     def _new_pass(self) -> _Pass:
         return _Pass(self._template.copy())
 
@@ -106,12 +132,18 @@ class MetricsCallback(Callback):
                 continue  # the training step does not take part
             if not result.count:
                 warn(f"no {stage} rows were counted: the step must return y_true and y_score")
+            if one.lacks_rows:
+                warn(
+                    "this epoch was resumed from a rescue checkpoint, which could not hold every "
+                    "row, so its training metrics cover only part of the rows"
+                )
             suffix = f"/dataloader_idx_{index}" if len(passes) > 1 else ""
             self.results[stage + suffix] = result
             values = result.to_dict(self._keys, f"{self._prefix}{stage}_")
             # Every rank has the same values, so their maximum is the one reduction that is exact.
             named = {name + suffix: float(value) for name, value in values.items()}
             module.log_dict(named, sync_dist=True, reduce_fx="max", add_dataloader_idx=False)
+            _warn_of_early_stop(module.trainer, named)
 
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
@@ -133,8 +165,19 @@ class MetricsCallback(Callback):
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
         # This runs on every rank, but only what rank 0 holds is written.
-        if "callbacks" in checkpoint:
-            checkpoint[self.state_key] = sync(self._training.buffer.flush()).state_dict()
+        if "callbacks" not in checkpoint:
+            return
+        buffer, lacks_rows = self._training.buffer, self._training.lacks_rows
+        if _is_rescue(trainer):
+            try:
+                buffer.flush()
+            except InputError:  # a bad batch must not cost the model's weights
+                lacks_rows = True
+            total, lacks_rows = buffer.flush(), lacks_rows or trainer.world_size > 1
+        else:
+            total = sync(buffer.flush())
+        checkpoint[self.state_key] = total.state_dict()
+        checkpoint[self._lacks_rows_key] = lacks_rows
 
     def on_load_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
@@ -143,6 +186,7 @@ class MetricsCallback(Callback):
         if self.state_key in checkpoint and trainer.state.fn == "fit":
             restored.load_state_dict(checkpoint[self.state_key])
         self._training = _Pass(restored) if trainer.is_global_zero else self._new_pass()
+        self._training.lacks_rows = checkpoint.get(self._lacks_rows_key, False)
 
     def _start(self, loaders: Any) -> None:
         self._loaders = _each_loader(loaders) if loaders is not None else []

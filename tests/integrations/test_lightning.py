@@ -2,9 +2,19 @@ import pytest
 
 lightning = pytest.importorskip("lightning")
 
+import os
+import time
+from contextlib import nullcontext
+from unittest import mock
+
 import torch
 from digits import datasets, tiny_model
-from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
+from lightning.pytorch.callbacks import (
+    Checkpoint,
+    EarlyStopping,
+    ModelCheckpoint,
+    OnExceptionCheckpoint,
+)
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.strategies import DDPStrategy
 from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
@@ -84,7 +94,7 @@ def trainer(*callbacks, ranks=1, **options):
         logger=False,
         enable_progress_bar=False,
         enable_model_summary=False,
-        enable_checkpointing=any(isinstance(callback, ModelCheckpoint) for callback in callbacks),
+        enable_checkpointing=any(isinstance(callback, Checkpoint) for callback in callbacks),
         **options,
     )
 
@@ -148,18 +158,115 @@ def resuming(rank, folder, ranks=2):
     )
 
 
-def both(rank, folder):
+class Struck(Fixed):
+    """Meets trouble in its third step. Rank 1 is stuck there until rank 0 has written `path`."""
+
+    def __init__(self, trouble, path):
+        super().__init__()
+        self.trouble, self.path = trouble, path
+
+    def training_step(self, batch, batch_idx):
+        if batch_idx == 2:
+            deadline = time.monotonic() + 30
+            while self.global_rank and not self.path.exists():
+                assert time.monotonic() < deadline, "the checkpoint waited for this rank"
+                time.sleep(0.01)
+            self.trouble(self.trainer)
+        return super().training_step(batch, batch_idx)
+
+
+def crash(trainer):
+    raise MemoryError
+
+
+def slurm_signal(trainer):
+    with (
+        mock.patch("lightning.pytorch.trainer.connectors.signal_connector.call", return_value=0),
+        mock.patch.dict(os.environ, SLURM_JOB_ID="1"),
+    ):
+        trainer._signal_connector._slurm_sigusr_handler_fn(0, None)
+
+
+def rescuing(rank, folder, ranks=2):
+    def loader():
+        sampler = DistributedSampler(rows(400), ranks, rank, shuffle=False)
+        return DataLoader(rows(400), 50, sampler=sampler)
+
+    def resume(path, *callbacks, epochs=1):
+        metrics = MetricsCallback(template())
+        run = trainer(metrics, *callbacks, ranks=ranks, max_epochs=epochs)
+        with pytest.warns(se.StreamevalWarning, match="rescue") if ranks > 1 else nullcontext():
+            run.fit(Fixed(), loader(), ckpt_path=path, weights_only=True)
+        trained_after_rescue = (run.global_step - 2) * 50 * ranks
+        return metrics.results["train"].count - (trained_after_rescue if epochs == 1 else 0)
+
+    rescue = OnExceptionCheckpoint(folder)
+    path = folder / "on_exception.ckpt"
+    with pytest.raises(MemoryError):
+        trainer(MetricsCallback(template()), rescue, ranks=ranks, max_epochs=1).fit(
+            Struck(crash, path), loader()
+        )
+    rescued = 2 * 50  # rank 0's first two batches
+    saver = ModelCheckpoint(folder / "later", "{step}", every_n_train_steps=1, save_top_k=-1)
+    assert resume(path, saver) == rescued
+    assert resume(folder / "later/step=3.ckpt") == rescued
+    assert resume(path, epochs=2) == 400
+
+    path = folder / "slurm/hpc_ckpt_1.ckpt"
+    trainer(
+        MetricsCallback(template()), ranks=ranks, max_epochs=1, default_root_dir=path.parent
+    ).fit(Struck(slurm_signal, path), loader())
+    assert resume(path) == rescued
+
+
+def all_scenarios(rank, folder):
     monitoring(rank, folder)
     resuming(rank, folder)
+    rescuing(rank, folder)
 
 
-@pytest.mark.parametrize("scenario", [monitoring, resuming])
+@pytest.mark.parametrize("scenario", [monitoring, resuming, rescuing])
 def test_one_process(scenario, tmp_path):
     scenario(0, tmp_path, ranks=1)
 
 
 def test_two_ranks(on_two_ranks):
-    on_two_ranks(both)
+    on_two_ranks(all_scenarios)
+
+
+def test_a_bad_batch_does_not_prevent_a_rescue(tmp_path):
+    path, logits = tmp_path / "on_exception.ckpt", LOGITS[:40].clone()
+    logits[0] = torch.nan
+    with pytest.raises(MemoryError):
+        trainer(MetricsCallback(template()), OnExceptionCheckpoint(tmp_path), max_epochs=1).fit(
+            Struck(crash, path), DataLoader(TensorDataset(logits, LABELS[:40]), 10)
+        )
+    metrics = MetricsCallback(template())
+    with pytest.warns(se.StreamevalWarning, match="only part of the rows"):
+        trainer(metrics, max_epochs=1).fit(Fixed(), DataLoader(rows(40), 10), ckpt_path=path)
+    assert metrics.results["train"].count == 30
+
+
+@pytest.mark.parametrize("key", ["val_precision", "train_precision"])
+def test_an_early_stop_at_nan_is_explained_and_the_advice_works(key):
+    class Learner(Fixed):
+        """Predicts no positive in its first epoch."""
+
+        def training_step(self, batch, batch_idx):
+            scores = torch.tensor([0.0, self.current_epoch > 0])
+            return {"loss": self.weight.sum(), "y_true": [0, 1], "y_score": scores}
+
+        validation_step = training_step
+
+    def epochs(**options):
+        stop = EarlyStopping(key, mode="max", patience=5, **options)
+        run = trainer(MetricsCallback(se.Binary()), stop, max_epochs=3)
+        run.fit(Learner(), DataLoader(rows(1)), DataLoader(rows(1)))
+        return run.current_epoch
+
+    with pytest.warns(se.StreamevalWarning, match=f"{key} is undefined.*check_finite=False"):
+        assert epochs() == 1
+    assert epochs(check_finite=False) == 3
 
 
 def test_a_step_that_returns_nothing_is_noticed():
