@@ -80,11 +80,26 @@ def page():
     assert errors == []
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--without-frameworks",
+        action="store_true",
+        help="under STREAMEVAL_NO_SKIPS, allow the skips of tests whose package is not installed",
+    )
+
+
 def pytest_sessionfinish(session):
     if hasattr(session.config, "workerinput"):
         return
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    skipped = [r for r in reporter.stats.get("skipped", []) if "needs a GPU" not in str(r.longrepr)]
+    excuses = ["needs a GPU"]
+    if session.config.getoption("--without-frameworks"):
+        excuses.append("No module named")  # as pytest.importorskip puts it
+    skipped = [
+        report
+        for report in reporter.stats.get("skipped", [])
+        if not any(excuse in str(report.longrepr) for excuse in excuses)
+    ]
     if os.environ.get("STREAMEVAL_NO_SKIPS") and skipped:
         reporter.write_line("\nSTREAMEVAL_NO_SKIPS is set, and tests were skipped.", red=True)
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
