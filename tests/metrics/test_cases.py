@@ -132,7 +132,8 @@ def test_small_weights_do_not_drift():
     result = total.compute()
     assert result.tp == result.at_threshold(0.8).tp == 2.0**53 + 300
     many = binary(np.ones(10**6), np.linspace(0, 1, 10**6), np.full(10**6, 0.1)).compute()
-    assert (many.count, many.at_threshold(0).tp) == approx((1e5, 1e5), rel=1e-15)
+    # A running sum would be off by 1e-11. The pairwise sum of older NumPy is off by 2e-15.
+    assert (many.count, many.at_threshold(0).tp) == approx((1e5, 1e5), rel=1e-14)
 
 
 def test_a_light_class_is_not_drowned_by_a_heavy_one():
