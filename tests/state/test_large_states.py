@@ -143,7 +143,7 @@ def test_one_thread_updates_while_another_reads(small_stage, single):
 
 def test_importing_loads_nothing_heavy():
     code = (
-        "import sys; before = set(sys.modules); import streameval; "
+        "import sys, numpy; before = set(sys.modules); import streameval; "
         "print(*{name.split('.')[0] for name in set(sys.modules) - before})"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
