@@ -10,7 +10,7 @@ import numpy as np
 from streameval.accumulators.base import from_bytes
 from streameval.errors import InputError, StreamevalError
 from streameval.extras import needs
-from streameval.inputs.arrays import describe
+from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import listing
 from streameval.integrations.templates import Acc, given_arguments, positive_column, read_template
 
@@ -64,7 +64,7 @@ def evaluate(
     )
     rows = frame.select([_column(frame, key).alias(name) for name, key in given.items()])
     stage = partial(_stage, empty.to_bytes(), _result_limit(frame.sparkSession))
-    leaves = rows.mapInArrow(partial(stage, _add_rows), _SCHEMA)
+    leaves = rows.mapInArrow(partial(stage, partial(_add_rows, _list_widths(empty))), _SCHEMA)
     branches = leaves.repartition("branch").mapInArrow(partial(stage, _add_states), _SCHEMA)
     last = branches.repartition(1).mapInArrow(partial(stage, _add_states), _SCHEMA).collect()
     if last and last[0].refusal:
@@ -85,7 +85,18 @@ def _column(frame: Any, key: Any) -> Any:
         raise InputError(
             f"cannot select {describe(key)}; the columns are {listing(frame.columns, 30)}"
         ) from error
-    return vector_to_array(column) if isinstance(kind, VectorUDT) else column
+    if isinstance(kind, VectorUDT):  # vector_to_array raises a Java error on a null
+        return functions.when(column.isNotNull(), vector_to_array(column))
+    return column
+
+
+def _list_widths(template: Any) -> dict[str, int]:
+    """The arguments that take a value per class, for batches that have no list to measure."""
+    result = template.compute()
+    task = getattr(result, "pooled", result)
+    classes = len(getattr(task, "classes", ())) or 1
+    has_one_label_per_row = hasattr(task, "accuracy")
+    return {"y_true": 1 if has_one_label_per_row else classes, "y_score": classes}
 
 
 def _result_limit(session: Any) -> int:
@@ -113,7 +124,7 @@ def _stage(
         if len(state := total.to_bytes()) > limit:
             raise _too_large(limit)
     except StreamevalError as error:
-        where = f"partition {partition}: " if add is _add_rows else ""
+        where = "" if add is _add_states else f"partition {partition}: "
         state, refusal = None, f"{where}{error}"
     if seen:
         yield pa.record_batch([[partition // _FAN_IN], [state], [refusal]], schema=_ARROW_SCHEMA)
@@ -126,28 +137,33 @@ def _too_large(limit: int) -> InputError:
     )
 
 
-def _add_rows(total: Any, batch: Any) -> None:
-    arguments = {name: _values(batch.column(name)) for name in batch.schema.names}
+def _add_rows(widths: dict[str, int], total: Any, batch: Any) -> None:
+    arguments = {name: batch.column(name) for name in batch.schema.names}
+    mask, masked = arguments.get("mask"), np.zeros(len(batch), bool)
+    if mask is not None and pa.types.is_primitive(mask.type):
+        masked = mask.to_numpy(zero_copy_only=False) == 0
+    for name, values in arguments.items():
+        if pa.types.is_list(values.type) or pa.types.is_large_list(values.type):
+            arguments[name] = _matrix(name, values, masked, widths.get(name, 1))
     scores, column = arguments.get("y_score"), positive_column(total)
     if column is not None and isinstance(scores, np.ndarray) and scores.shape[1] == 2:
         arguments["y_score"] = scores[:, column]
     total.update(**arguments)
 
 
-def _values(column: Any) -> Any:
-    """A column of lists as a matrix, with NaN for a missing list. Others stay as they are."""
-    if not (pa.types.is_list(column.type) or pa.types.is_large_list(column.type)):
-        return column
-    widths = column.value_lengths().drop_null().unique().to_pylist() or [1]
+def _matrix(name: str, lists: Any, masked: Array, default_width: int) -> Array:
+    """A row per list. A null or empty list becomes NaN, and so does a masked one of any length."""
+    lengths = lists.value_lengths().fill_null(0).to_numpy()
+    present = (lengths > 0) & ~masked
+    widths = np.unique(lengths[present]).tolist() or [default_width]
     if len(widths) > 1:
-        raise InputError(
-            f"the lists in one column have different lengths: {listing(sorted(widths))}"
-        )
-    matrix = column.flatten().to_numpy(zero_copy_only=False).reshape(-1, widths[0])
-    if not column.null_count:
+        raise InputError(f"the lists in {name} have different lengths: {listing(widths)}")
+    kept = lists if present.all() else lists.filter(present)
+    matrix: Array = kept.flatten().to_numpy(zero_copy_only=False).reshape(-1, widths[0])
+    if kept is lists:
         return matrix
-    filled = np.full((len(column), widths[0]), np.nan)
-    filled[column.is_valid().to_numpy(zero_copy_only=False)] = matrix
+    filled = np.full((len(lists), widths[0]), np.nan, np.result_type(matrix, float))
+    filled[present] = matrix
     return filled
 
 

@@ -71,6 +71,49 @@ def test_probability_vectors(spark):
         assert total == template
 
 
+def test_null_vectors_are_skipped_or_refused(spark):
+    rows = [(1, Vectors.dense(0.2, 0.8), True), (0, None, False)]
+    vectors = spark.createDataFrame(rows, ["y", "s", "keep"]).coalesce(1)
+    total = evaluate(vectors, se.Binary(), y_true="y", y_score="s", mask="keep")
+    assert (total.compute().tp, total.compute().count) == (1, 1)
+    with pytest.raises(se.InputError, match="y_score at position 1"):
+        evaluate(vectors, se.Binary(), y_true="y", y_score="s")
+
+
+@pytest.fixture(params=[1, 100], ids=["a batch per row", "one batch"])
+def gaps(spark, request):
+    """One good row, and three whose lists are null, empty and too long."""
+    rows = [
+        (2, [0, 0, 1], [0.1, 0.2, 0.7], [0.3, 0.7], True),
+        (-1, None, None, None, False),
+        (-1, [], [], [], False),
+        (-1, [0] * 4, [0.1] * 4, [0.1] * 4, False),
+    ]
+    schema = "y int, hot array<int>, s array<double>, two array<double>, keep boolean"
+    spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", request.param)
+    yield spark.createDataFrame(rows, schema).coalesce(1)
+    spark.conf.unset("spark.sql.execution.arrow.maxRecordsPerBatch")
+
+
+def test_the_lists_of_skipped_rows_are_not_checked(gaps):
+    scores, one = [[0.1, 0.2, 0.7]], functions.lit(1)
+    for template, columns, row in [
+        (se.Binary(), {"y_true": one, "y_score": "two"}, {"y_true": 1, "y_score": 0.7}),
+        (se.Multilabel(3), {"y_true": "hot"}, {"y_true": [[0, 0, 1]]}),
+        (se.Grouped(se.Multiclass(3)), {"y_true": "y", "group": one}, {"y_true": 2, "group": 1}),
+    ]:
+        total = evaluate(gaps, template, **{"y_score": "s"} | columns, mask="keep")
+        template.update(**{"y_score": scores} | row)
+        assert total == template
+    missing = gaps.where("s is null or size(s) < 4")
+    ignoring = evaluate(missing, se.Multiclass(3, ignore=-1), y_true="y", y_score="s")
+    assert ignoring.compute().count == 1
+    with pytest.raises(se.InputError, match=r"y_score at position .* is missing"):
+        evaluate(missing, se.Multiclass(3), y_true=one, y_score="s")
+    with pytest.raises(se.InputError, match=r"different lengths: 3, 4|each of the 3 classes"):
+        evaluate(gaps.where("size(s) > 0"), se.Multiclass(3), y_true=one, y_score="s")
+
+
 def test_a_state_too_large_for_the_driver_suggests_max_bytes(spark):
     rows = spark.range(0, 400_000, 1, 4).select(
         (functions.col("id") % 2).alias("y"), functions.rand(0).alias("s")
