@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
-from streameval.accumulators import task
+from streameval.accumulators import stage
 from streameval.state.exact import tally
 
 # Shrinking a failing history takes minutes. Ask for it with --hypothesis-profile=default.
@@ -35,7 +35,7 @@ def data():
 @pytest.fixture
 def small_stage(monkeypatch):
     """A few rows then go through folds, run merges and checks for repeats."""
-    monkeypatch.setattr(task, "STAGE_BYTES", 1200)
+    monkeypatch.setattr(stage, "STAGE_BYTES", 1200)
     monkeypatch.setattr(tally, "FEW_ROWS", 8)
 
 

@@ -1,20 +1,21 @@
 """A detector's scores over time, to be judged by incidents."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from typing import Any, Self
 
 import numpy as np
 
-from streameval.accumulators import task
-from streameval.accumulators.base import Accumulator
-from streameval.accumulators.stage import BATCH_OVERHEAD
-from streameval.errors import InputError, MergeError, Problem
+from streameval.accumulators import stage as staging
+from streameval.accumulators.base import NO_SHARDS, Accumulator, Store
+from streameval.accumulators.settings import Setting
+from streameval.accumulators.stage import Batch, Stage
+from streameval.errors import InputError, MergeError
 from streameval.inputs.arrays import Array, describe, to_array
-from streameval.inputs.labels import Label, Vocabulary, in_sorted_order, key_objection
-from streameval.inputs.numbers import read_scores
+from streameval.inputs.labels import Vocabulary, in_sorted_order, key_objection
+from streameval.inputs.numbers import read_scores, select_rows
 from streameval.inputs.rows import Rows
-from streameval.inputs.settings import read_label
+from streameval.inputs.settings import bad_setting, read_label
 from streameval.inputs.shapes import vector
 from streameval.inputs.times import duration_text, read_duration, read_time, read_times, time_array
 from streameval.metrics import text
@@ -25,23 +26,110 @@ from streameval.state.saving.encoding import Arrays, Header, require
 
 _UNNAMED = "can match nothing, since the rows have no source"
 _MIXED = "either all rows have a source or none has"
+_NO_ROWS = Batch(np.empty(0, np.int32), np.empty(0, np.float32), steps=np.empty(0, np.int64))
+
+
+@dataclass(slots=True, eq=False)
+class AlarmsStore(Store):
+    """There are no labels, so the `truth` column of the stage holds the id of each row's source."""
+
+    step: int
+    sources: Vocabulary = field(default_factory=Vocabulary)  # empty if the rows have no source
+    stage: Stage = field(default_factory=lambda: Stage(_NO_ROWS))
+    peaks: Peaks = NO_PEAKS
+
+    def updated(
+        self, rows: Rows, names: Array | None, steps: Array, scores: Array
+    ) -> "AlarmsStore":
+        """With these checked rows, whose sources have these names or none."""
+        if self._conflicts(named=names is not None):
+            raise InputError(f"source: {_MIXED}")
+        sources, ids = self.sources, np.zeros(len(scores), np.int32)
+        if names is not None:
+            sources, ids = sources.encode(rows, "source", rows.take(names), key_objection)
+        return self._added(sources, ids, steps, scores)
+
+    def _conflicts(self, *, named: bool) -> bool:
+        return bool(self.stage.length or len(self.peaks.steps)) and named != bool(self.sources)
+
+    def _added(self, sources: Vocabulary, ids: Array, steps: Array, scores: Array) -> "AlarmsStore":
+        batch, room = Batch(ids, scores, steps=steps), max(staging.STAGE_BYTES, self.peaks.nbytes)
+        if stage := self.stage.with_rows(batch) or self.stage.grown(batch, room):
+            return AlarmsStore(self.shards, self.step, sources, stage, self.peaks)
+        return self._folded(sources, (ids, steps, scores))
+
+    def _folded(self, sources: Vocabulary, *more: tuple[Array, Array, Array]) -> "AlarmsStore":
+        rows = self.stage.rows
+        assert rows.steps is not None
+        peaks = Peaks.of_rows([self.peaks.rows(), (rows.truth, rows.steps, rows.output), *more])
+        return AlarmsStore(self.shards, self.step, sources, peaks=peaks)
+
+    def since(self, step: int) -> "AlarmsStore":
+        """Without the earlier steps, and without the sources that had no others."""
+        store, names = self.settled(), self.sources.names
+        peaks = store.peaks.since(step)
+        sources = Vocabulary([names[i] for i in peaks.segments.parts.tolist()] if names else ())
+        return replace(store, sources=sources, peaks=peaks.compacted())
+
+    def settled(self) -> "AlarmsStore":
+        return self._folded(self.sources) if self.stage.length else self
+
+    def emptied(self) -> "AlarmsStore":
+        return AlarmsStore(NO_SHARDS, self.step)
+
+    def merged(self, other: "AlarmsStore") -> "AlarmsStore":
+        if not len(other.peaks.steps):
+            return self
+        names = other.sources.names
+        if self._conflicts(named=bool(names)):
+            raise MergeError(f"cannot merge: {_MIXED}")
+        sources = self.sources.admit(names, key_objection, "cannot merge: source")
+        return self._added(sources, *other.peaks.rows(sources.ids_of(names) if names else None))
+
+    def content(self) -> tuple[Header, Arrays]:
+        names, places = in_sorted_order(self.sources.names)
+        peaks = Peaks.of_rows([self.peaks.rows(places if names else None)])
+        return {"sources": names}, peaks.to_arrays()
+
+    def restored(self, content: Header, arrays: Arrays) -> "AlarmsStore":
+        names = [read_label("a source", name) for name in content["sources"]]
+        peaks = Peaks.from_arrays(arrays, max(1, len(names)))
+        require(names == sorted(set(names)) and len(peaks.segments.parts) >= len(names), "sources")
+        return replace(
+            self, sources=self.sources.admit(names, key_objection, "source"), peaks=peaks
+        )
+
+    def summary(self) -> str:
+        sources = f" from {text.counted(len(self.sources), 'source')}" if self.sources else ""
+        return text.counted(len(self.peaks.steps), "step") + sources
+
+    def nbytes(self) -> int:
+        return self.peaks.nbytes + self.sources.nbytes
 
 
 class Alarms(Accumulator, saved_as="Alarms"):
-    """Keeps the highest score per source and `step`. It needs no labels: the truth is a list of
-    incidents given to `compute`, so they can be filed late or amended.
+    """Keeps the highest score per source and `step`.
+
+    It needs no labels. The truth is a list of incidents given to `compute`, so incidents can be
+    filed late or amended.
+
+    >>> total = Alarms(step="1m")
+    >>> total.update([0.1, 0.9, 0.2], time=[0, 60, 120])
+    >>> total.compute([Incident(60, 90)]).at_threshold(0.5).recall
+    1.0
     """
 
-    _sources: Vocabulary  # empty if the rows have no source
-    _peaks: Peaks
-    _stage: list[tuple[Array, Array, Array]]
+    step = Setting[timedelta]("The length of time for which only the highest score is kept.")
 
     def __init__(self, *, step: timedelta | str = "1m") -> None:
-        super().__init__()
-        self._step = read_duration("step", step)
-        self._clear()
+        super().__init__(AlarmsStore(NO_SHARDS, read_duration("step", step)))
 
-    def update(self, y_score: Any, *, time: Any, source: Any = None, mask: Any = None) -> None:
+    def _setting(self, name: str) -> timedelta:
+        return timedelta(microseconds=self._log[0].step)
+
+    def update(
+        self, y_score: object, *, time: object, source: object = None, mask: object = None
+    ) -> None:
         """Add scores of shape (n,) in any order of time, or one event. Amortised O(n log n).
 
         `time`, `source` and `mask` each have a value per row, or one for the whole batch.
@@ -49,25 +137,12 @@ class Alarms(Accumulator, saved_as="Alarms"):
         scores = vector("y_score", to_array("y_score", y_score), "y_score")
         rows = Rows(scores.shape, "y_score")
         times = rows.align("time", time_array("time", time))
-        names, flags = (
-            None if v is None else rows.align(n, v) for n, v in (("source", source), ("mask", mask))
-        )
-        rows.skip_masked((scores, times, names, flags))
-        if flags is not None:
-            rows.apply_mask(flags)
+        names = None if source is None else rows.align("source", source)
+        select_rows(rows, [scores, times] if names is None else [scores, times, names], mask)
         scores = read_scores(rows, rows.take(scores))
-        steps = read_times(rows, "time", rows.take(times)) // self._step
-        if not len(scores):
-            return
-        with self._lock:
-            if self._conflicts(named=names is not None):
-                raise InputError(f"source: {_MIXED}")
-            new: dict[Label, int] = {}
-            ids = np.zeros(len(scores), np.int32)
-            if names is not None:
-                ids = self._sources.encode(rows, "source", rows.take(names), new, self._objection)
-            self._sources.extend(new)
-            self._add((ids, steps, scores))
+        steps = read_times(rows, "time", rows.take(times)) // self._log[0].step
+        if len(scores):
+            self._change(AlarmsStore.updated, rows, names, steps, scores)
 
     def compute(
         self,
@@ -86,88 +161,18 @@ class Alarms(Accumulator, saved_as="Alarms"):
             if not isinstance(incident, Incident):
                 raise InputError(f"incidents must be streameval.Incident, not {describe(incident)}")
         period, early = read_duration("rearm", rearm), read_duration("tolerance", tolerance, 0)
-        if period < self._step:
-            raise InputError(f"rearm must be at least the step, {duration_text(self._step)}")
-        with self._lock:
-            peaks = self._settled()
-            for source in {incident.source for incident in listed} if len(peaks.steps) else ():
-                if source is not None and (
-                    problem := self._objection(source, ()) if self._sources else _UNNAMED
-                ):
-                    raise InputError(f"an incident's source {describe(source)} {problem}")
-            return AlarmsResult(
-                peaks, tuple(self._sources.names), listed, self._step, period, early
-            )
+        store = self._change(AlarmsStore.settled)
+        if period < store.step:
+            fault = f"rearm must be at least the step, {duration_text(store.step)}"
+            raise bad_setting("rearm", fault)
+        names = tuple(store.sources.names)
+        for source in {incident.source for incident in listed} if len(store.peaks.steps) else ():
+            if source is not None and (
+                problem := key_objection(source, names) if names else _UNNAMED
+            ):
+                raise InputError(f"an incident's source {describe(source)} {problem}")
+        return AlarmsResult(store.peaks, names, listed, store.step, period, early)
 
-    def drop_before(self, time: Any) -> None:
+    def drop_before(self, time: object) -> None:
         """Forget the steps that end by `time`. Incidents of that time then count as missed."""
-        step = read_time("time", time) // self._step
-        with self._lock:
-            self._peaks = peaks = self._settled().since(step)
-            if self._sources:
-                self._sources = Vocabulary(
-                    [self._sources.names[i] for i in peaks.segments.parts.tolist()]
-                )
-                self._peaks = peaks.compacted()
-
-    def _conflicts(self, *, named: bool) -> bool:
-        return bool(self._stage or len(self._peaks.steps)) and named != bool(self._sources)
-
-    def _objection(self, name: Label, new: Sequence[Label]) -> Problem | None:
-        return key_objection(name, self._sources.names or new)
-
-    def _add(self, rows: tuple[Array, Array, Array]) -> None:
-        self._stage.append(rows)
-        self._staged += BATCH_OVERHEAD + sum(column.nbytes for column in rows)
-        if self._staged >= max(task.STAGE_BYTES, self._peaks.nbytes):
-            self._settled()
-
-    def _settled(self) -> Peaks:
-        with self._lock:
-            if self._stage:
-                self._peaks = Peaks.of_rows([self._peaks.rows(), *self._stage])
-                self._stage, self._staged = [], 0
-            return self._peaks
-
-    @property
-    def nbytes(self) -> int:
-        """The bytes of data kept."""
-        with self._lock:
-            return self._settled().nbytes + self._sources.nbytes
-
-    def _settings(self) -> dict[str, Any]:
-        return {"step": duration_text(self._step)}
-
-    def _clear(self) -> None:
-        self._sources, self._peaks = Vocabulary(), NO_PEAKS
-        self._stage, self._staged = [], 0
-
-    def _detach(self) -> None:
-        self._sources, self._stage = self._sources.copy(), list(self._stage)
-
-    def _absorb(self, other: Self) -> None:
-        peaks, names = other._settled(), other._sources.names
-        if not len(peaks.steps):
-            return
-        if self._conflicts(named=bool(names)):
-            raise MergeError(f"cannot merge: {_MIXED}")
-        self._sources.extend(self._sources.admit(names, self._objection, "source"))
-        self._add(peaks.rows(self._sources.ids_of(names) if names else None))
-
-    def _content(self) -> tuple[Header, Arrays]:
-        names, places = in_sorted_order(self._sources.names)
-        peaks = Peaks.of_rows([self._settled().rows(places if names else None)])
-        return {"sources": names}, peaks.to_arrays()
-
-    def _restore(self, content: Header, arrays: Arrays) -> None:
-        names = [read_label("a source", name) for name in content["sources"]]
-        self._sources.extend(self._sources.admit(names, self._objection, "source"))
-        self._peaks = Peaks.from_arrays(arrays, max(1, len(names)))
-        require(
-            names == sorted(set(names)) and len(self._peaks.segments.parts) >= len(names), "sources"
-        )
-
-    def _summary(self) -> str:
-        with self._lock:
-            sources = f" from {text.counted(len(self._sources), 'source')}" if self._sources else ""
-            return text.counted(len(self._settled().steps), "step") + sources
+        self._change(AlarmsStore.since, read_time("time", time) // self._log[0].step)

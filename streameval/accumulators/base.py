@@ -1,132 +1,169 @@
-"""What every accumulator can do, given the few things that each defines for itself.
+"""What every accumulator can do, and the one way in which any accumulator changes.
 
 `archive` is imported where it is used: zipfile and hashlib would be a third of the import time.
 """
 
 import os
-import threading
+import struct
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Self
+from collections import ChainMap
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from operator import methodcaller
+from typing import Any, ClassVar, Self, TypeVar, TypeVarTuple, cast
 
 import numpy as np
 
-from streameval.errors import InputError, MergeError, Problem, StateError
+from streameval.accumulators.settings import as_json, require_mergeable
+from streameval.accumulators.stage import Batch
+from streameval.errors import InputError, MergeError, StateError
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
 from streameval.state.saving.encoding import Arrays, Header
+from streameval.state.threads import ProcessLock
+
+AnyStore = TypeVar("AnyStore", bound="Store")
+Arguments = TypeVarTuple("Arguments")
+
+NO_SHARDS: ChainMap[str, str] = ChainMap()
+
+
+@dataclass(slots=True, eq=False)
+class Store(ABC):
+    """All that an accumulator holds. No field is ever assigned: each change makes a new store.
+
+    Stores are not frozen only because every batch makes one, and frozen ones are slow to make.
+    """
+
+    shards: ChainMap[str, str]  # each shard's name, and the fingerprint of what was saved under it
+
+    @abstractmethod
+    def settled(self) -> Self:
+        """The same rows with no spare room on a stage, so that accumulators can share the store."""
+
+    @abstractmethod
+    def emptied(self) -> Self:
+        """The same settings, with no rows and no shards."""
+
+    @abstractmethod
+    def merged(self, other: Self) -> Self:
+        """With the rows of a settled store whose settings agree."""
+
+    @abstractmethod
+    def content(self) -> tuple[Header, Arrays]:
+        """The canonical encoding of a settled store's rows."""
+
+    @abstractmethod
+    def restored(self, content: Header, arrays: Arrays) -> Self:
+        """The inverse of `content`, called on an empty store."""
+
+    @abstractmethod
+    def summary(self) -> str:
+        """How much a settled store holds, in words."""
+
+    @abstractmethod
+    def nbytes(self) -> int:
+        """The bytes of data in a settled store."""
+
+    def with_events(self, batch: Batch) -> Self:
+        """With the rows of single events. Only stores that can hold a binary task get any."""
+        raise NotImplementedError
 
 
 class Accumulator(ABC):
     """Takes batches, merges with others of its settings, and gives a result at any time.
 
-    One thread may update while others read, copy or save.
+    One thread may update while others read, copy or save. A call that is refused or interrupted
+    takes effect wholly or not at all.
     """
 
     _KINDS: ClassVar[dict[str, type["Accumulator"]]] = {}
     _KIND: ClassVar[str]
+    _SETTINGS: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls, saved_as: str | None = None) -> None:
+        super().__init_subclass__()
         if saved_as:
             cls._KIND = saved_as
             cls._KINDS[saved_as] = cls
 
-    def __init__(self) -> None:
-        self._lock = threading.RLock()
-        self._shards: dict[str, str] = {}  # name to the fingerprint of what was saved under it
+    def __init__(self, store: Store) -> None:
+        # The log is all that ever changes. It holds the store, and then the single events that
+        # have come since, as truth, score, truth, score, ... Each change to it is one list
+        # operation, which neither an interrupt, another thread nor a fork can split.
+        self._log: list[Any] = [store]
+        self._lock = ProcessLock()
+
+    def _change(
+        self, change: Callable[[AnyStore, *Arguments], AnyStore], *arguments: *Arguments
+    ) -> AnyStore:
+        """Replace the store by what `change` makes of it, and return the new store."""
+        # On one line, so that a debugger cannot stop between the block and the release.
+        with self._lock.get(): return _apply(self._log, change, arguments)  # fmt: skip # noqa: E701
+
+    def _settled(self) -> Store:
+        return cast(Store, self._change(methodcaller("settled")))
+
+    def _with(self, store: Store) -> Self:
+        """A twin of this accumulator that holds another store."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        Accumulator.__init__(twin, store)
+        return twin
+
+    @abstractmethod
+    def _setting(self, name: str) -> object:
+        """The value of a `Setting`."""
+
+    def _description(self) -> Header:
+        """The class and the settings, as they are saved."""
+        values = {name: self._setting(name) for name in self._SETTINGS}
+        settings = {
+            name: value._description() if isinstance(value, Accumulator) else as_json(value)
+            for name, value in values.items()
+        }
+        return {"class": self._KIND, "settings": settings}
 
     @abstractmethod
     def compute(self) -> Any:
         """An immutable snapshot of the metrics, each computed when it is first read."""
 
     @property
-    @abstractmethod
     def nbytes(self) -> int:
-        """The bytes of data kept."""
-
-    @abstractmethod
-    def _settings(self) -> dict[str, Any]:
-        """The constructor's arguments, as JSON values."""
-
-    @abstractmethod
-    def _clear(self) -> None:
-        """Forget all rows. Called with the lock held."""
-
-    @abstractmethod
-    def _detach(self) -> None:
-        """In a shallow copy, stop sharing whatever is mutable."""
-
-    @abstractmethod
-    def _absorb(self, other: Self) -> None:
-        """Add the rows of a private copy, or raise and change nothing. The lock is held."""
-
-    @abstractmethod
-    def _content(self) -> tuple[Header, Arrays]:
-        """The canonical encoding of the rows. Called on a private copy."""
-
-    @abstractmethod
-    def _restore(self, content: Header, arrays: Arrays) -> None:
-        """The inverse of `_content`, on a new accumulator."""
-
-    @abstractmethod
-    def _summary(self) -> str:
-        """How much it holds, for `repr`."""
-
-    @classmethod
-    def _from_settings(cls, settings: dict[str, Any]) -> Self:
-        return cls(**settings)
+        """The bytes of data kept. The sums that a wrapper caches for reading are left out."""
+        return self._settled().nbytes()
 
     @property
     def shards(self) -> frozenset[str]:
         """The names of the shards that this state was loaded or merged from."""
-        with self._lock:
-            return frozenset(self._shards)
+        return frozenset(self._log[0].shards)
 
     def copy(self) -> Self:
-        """An independent copy. The sorted scores are immutable, so they are shared."""
-        twin = object.__new__(type(self))
-        with self._lock:
-            vars(twin).update(vars(self), _lock=threading.RLock(), _shards=dict(self._shards))
-            twin._detach()
-        return twin
+        """An independent copy. It is cheap, since the rows are immutable and so can be shared."""
+        return self._with(self._settled())
 
     def reset(self) -> None:
         """Forget all rows and shard names, and keep the settings."""
-        with self._lock:
-            self._clear()
-            self._shards = {}
-
-    def _require_mergeable(self, other: "Accumulator") -> None:
-        if self._KIND != other._KIND:
-            raise MergeError(f"cannot merge {self._KIND} with {other._KIND}")
-        mine, theirs = self._settings(), other._settings()
-        for name in mine:
-            if name not in ("max_bytes", "template") and mine[name] != theirs[name]:
-                both = f"{describe(mine[name])} and {describe(theirs[name])}"
-                fault = f"cannot merge states whose {name} differs: {both}"
-                raise MergeError(Problem("different_setting", fault, setting=name))
+        self._change(methodcaller("emptied"))
 
     def __iadd__(self, other: Self) -> Self:
         if not isinstance(other, Accumulator):
             return NotImplemented
-        self._require_mergeable(other)
-        other = other.copy()  # so that no two locks are ever held at once
-        with self._lock:
-            if twice := sorted(name for name in other._shards if name in self._shards):
-                raise MergeError(f"merging would count shard {listing(twice)} twice")
-            self._absorb(other)
-            self._shards.update(other._shards)
+        require_mergeable(self._description(), other._description())
+        self._change(_merged, other._settled())  # no two locks are ever held at once
         return self
 
     def __add__(self, other: Self) -> Self:
         return self.copy().__iadd__(other)
 
-    def __radd__(self, other: Literal[0]) -> Self:
+    def __radd__(self, other: int) -> Self:
+        # `sum` starts from 0.
         return self.copy() if isinstance(other, int) and other == 0 else NotImplemented
 
     def _encode(self) -> tuple[Header, Arrays]:
-        content, arrays = self._content()
-        return {"class": self._KIND, "settings": self._settings(), "content": content}, arrays
+        """Call this on a copy, so that the settings and the rows are of one moment."""
+        content, arrays = self._settled().content()
+        return self._description() | {"content": content}, arrays
 
     def _fingerprint(self) -> str:
         from streameval.state.saving import archive
@@ -150,10 +187,10 @@ class Accumulator(ABC):
         if shard is not None and not (isinstance(shard, str) and shard):
             raise InputError(f"shard must be a string that is not empty, not {describe(shard)}")
         snapshot = self.copy()
-        header, arrays = snapshot._encode()
+        (header, arrays), shards = snapshot._encode(), dict(snapshot._settled().shards)
         if shard is not None:
-            snapshot._shards[shard] = archive.fingerprint(header, arrays)
-        return archive.pack(header | {"shards": snapshot._shards}, arrays)
+            shards[shard] = archive.fingerprint(header, arrays)
+        return archive.pack(header | {"shards": shards}, arrays)
 
     def save(self, path: str | os.PathLike[str], *, shard: str | None = None) -> None:
         """Write `to_bytes(shard=shard)` to a file, atomically."""
@@ -170,17 +207,14 @@ class Accumulator(ABC):
         if not isinstance(state_dict, Mapping) or "streameval" not in state_dict:
             raise StateError("this is not a dict that state_dict() made")
         restored = from_bytes(state_dict["streameval"])
-        if (restored._KIND, restored._settings()) != (self._KIND, self._settings()):
+        if restored._description() != self._description():
             # Merging names the setting that differs, or fits the rows into a smaller budget.
-            empty = self.copy()
-            empty.reset()
-            restored = empty + restored
-        if restored._settings() != self._settings():
+            restored = self._with(self._log[0].emptied()) + restored
+        if restored._description() != self._description():
             raise MergeError(
-                "the checkpoint has a smaller max_bytes: create the accumulator with that"
+                f"the checkpoint has a smaller max_bytes: create {_call(restored._description())}"
             )
-        with self._lock:
-            vars(self).update(vars(restored), _lock=self._lock)
+        self._change(lambda _: restored._log[0])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return from_bytes, (self.to_bytes(),)
@@ -191,47 +225,85 @@ class Accumulator(ABC):
     def __deepcopy__(self, memo: object) -> Self:
         return self.copy()
 
-    def _arguments(self) -> list[str]:
-        """Those of the constructor that are not at their default."""
-        defaults = type(self).__init__.__kwdefaults__ or {}
-        return [
-            f"{name}={describe(value)}"
-            for name, value in self._settings().items()
-            if value not in ([], defaults.get(name))
-        ]
-
-    def _call(self) -> str:
-        return f"{self._KIND}({', '.join(self._arguments())})"
-
     def __repr__(self) -> str:
-        shards = f", from shards {listing(sorted(self.shards), 3)}" if self._shards else ""
-        return f"<{self._call()}: {self._summary()}{shards}>"
+        store = self._settled()
+        shards = f", from shards {listing(sorted(store.shards), 3)}" if store.shards else ""
+        return f"<{_call(self._description())}: {store.summary()}{shards}>"
 
 
-def from_settings(kind: str, settings: dict[str, Any]) -> Accumulator:
+def _apply(log: list[Any], change: Callable[..., AnyStore], arguments: tuple[Any, ...]) -> AnyStore:
+    if len(log) > 1:
+        events = log[1:]  # another thread may be appending more
+        # struct converts floats several times faster than np.array does.
+        pairs = np.frombuffer(struct.pack(f"{len(events)}d", *events)).reshape(-1, 2)
+        log[: 1 + len(events)] = [log[0].with_events(Batch(pairs[:, 0] == 1, pairs[:, 1]))]
+    log[0] = store = change(log[0], *arguments)
+    return store
+
+
+def _merged(store: Store, other: Store) -> Store:
+    if twice := sorted(name for name in other.shards if name in store.shards):
+        raise MergeError(f"merging would count shard {listing(twice)} twice")
+    # Only dicts of similar size are joined, so that merging n shards is O(n log n).
+    *earlier, last = *store.shards.maps, dict(other.shards)
+    while earlier and len(earlier[-1]) <= 2 * len(last):
+        last = {**earlier.pop(), **last}
+    shards = ChainMap(*earlier, last) if other.shards else store.shards
+    return replace(store.merged(other), shards=shards)
+
+
+def _call(description: Header) -> str:
+    """The call that makes such an accumulator, without the arguments at their defaults."""
+    defaults = Accumulator._KINDS[description["class"]].__init__.__kwdefaults__ or {}
+    arguments = [
+        _call(value) if name == "template" else f"{name}={describe(value)}"
+        for name, value in description["settings"].items()
+        if value not in ([], defaults.get(name))
+    ]
+    return f"{description['class']}({', '.join(arguments)})"
+
+
+def _from_description(description: Header) -> Accumulator:
+    kind, settings = description["class"], {**description["settings"]}
     if kind not in Accumulator._KINDS:
         raise StateError(f"the state is a {describe(kind)}, unknown here: upgrade streameval")
-    return Accumulator._KINDS[kind]._from_settings(settings)
+    if "template" in settings:
+        settings["template"] = _from_description(settings["template"])
+    if "threshold" in settings:  # infinities are saved as text
+        settings["threshold"] = np.asarray(settings["threshold"], object).astype(np.float64)
+    return Accumulator._KINDS[kind](**settings)
 
 
 def from_bytes(data: bytes | bytearray | memoryview) -> Any:
-    """The accumulator that `to_bytes` saved."""
+    """The accumulator that `to_bytes` saved. Only the bytes say which class it has.
+
+    >>> import streameval as se
+    >>> se.from_bytes(se.Binary(threshold=0.3).to_bytes())
+    <Binary(threshold=0.3): 0 rows>
+    """
     from streameval.state.saving import archive
 
     if not isinstance(data, bytes | bytearray | memoryview):
         raise StateError(f"a saved state is bytes, not {type(data).__name__}")
     header, arrays = archive.unpack(bytes(data))
     try:
-        accumulator = from_settings(header["class"], header["settings"])
-        accumulator._restore(header["content"], arrays)
-        accumulator._shards = {str(name): str(mark) for name, mark in header["shards"].items()}
+        empty = _from_description(header)
+        store = empty._settled().restored(header["content"], arrays)
+        shards = {str(name): str(mark) for name, mark in header["shards"].items()}
     except (ValueError, LookupError, TypeError, AttributeError, MergeError) as error:
         raise StateError(f"the state is damaged ({type(error).__name__}: {error})") from error
-    return accumulator
+    return empty._with(replace(store, shards=ChainMap(shards)))
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The accumulator that `save` wrote."""
+    """The accumulator that `save` wrote. Only the file says which class it has.
+
+    >>> import tempfile, streameval as se
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     se.Confusion(3).save(f"{folder}/state.sev", shard="host-1")
+    ...     se.load(f"{folder}/state.sev")
+    <Confusion(classes=3): 0 rows, from shards 'host-1'>
+    """
     from streameval.state.saving import archive
 
     data = archive.read(path)

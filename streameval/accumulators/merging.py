@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar, cast, overload
 
 from streameval.accumulators.base import Accumulator, from_bytes, load
 from streameval.errors import InputError, MergeError, StateError
@@ -13,20 +13,35 @@ from streameval.inputs.settings import read_count
 
 Item = Accumulator | bytes | bytearray | memoryview | str | os.PathLike[str]
 
+Same = TypeVar("Same", bound=Accumulator)
+Expected = int | Iterable[str] | None
+OnDuplicate = Literal["error", "first"]
+
 _MOST_NAMED = 20
 
 
+@overload
 def merge(
-    items: Iterable[Item],
-    *,
-    expect: int | Iterable[str] | None = None,
-    on_duplicate: Literal["error", "first"] = "error",
+    items: Iterable[Same], *, expect: Expected = ..., on_duplicate: OnDuplicate = ...
+) -> Same: ...
+@overload
+def merge(
+    items: Iterable[Item], *, expect: Expected = ..., on_duplicate: OnDuplicate = ...
+) -> Any: ...
+def merge(
+    items: Iterable[Item], *, expect: Expected = None, on_duplicate: OnDuplicate = "error"
 ) -> Any:
     """Merge accumulators, saved bytes or paths into a new accumulator, loading one at a time.
 
     A named shard that repeats with the same content is a retry, and is skipped. One that differs
     is an error, or is skipped if `on_duplicate` is "first". Unnamed states always add.
     `expect` is the number of shards, or their names.
+
+    >>> import streameval as se
+    >>> shard = se.Binary()
+    >>> shard.update([1, 0], [0.9, 0.2])
+    >>> merge([shard.to_bytes(shard=name) for name in ("a", "b", "a")], expect=2)
+    <Binary(): 4 rows, from shards 'a', 'b'>
     """
     if on_duplicate not in ("error", "first"):
         raise InputError(f'on_duplicate must be "error" or "first", not {describe(on_duplicate)}')
@@ -68,7 +83,7 @@ def merge(
     return total
 
 
-def _read_expect(expect: int | Iterable[str] | None) -> int | set[str] | None:
+def _read_expect(expect: Expected) -> int | set[str] | None:
     if expect is None:
         return None
     if isinstance(expect, Iterable):
@@ -76,13 +91,13 @@ def _read_expect(expect: int | Iterable[str] | None) -> int | set[str] | None:
     return read_count("expect", expect)
 
 
-def _open(item: Item, where: str) -> Any:
+def _open(item: Item, where: str) -> Accumulator:
     if isinstance(item, Accumulator):
         return item.copy()
     if isinstance(item, str | os.PathLike):
-        return load(item)
+        return cast(Accumulator, load(item))
     try:
-        return from_bytes(item)
+        return cast(Accumulator, from_bytes(item))
     except StateError as error:
         raise StateError(f"{where}: {error}") from error
 
@@ -94,14 +109,14 @@ def _is_skipped(
     on_duplicate: str,
 ) -> bool:
     """`bundles` are the states seen so far that held several shards."""
-    names = shard.shards
-    if not names or not all(name in total._shards for name in names):
+    names, seen = shard.shards, total._log[0].shards
+    if not names or not all(name in seen for name in names):
         return False  # if only some were seen, adding it raises
     if on_duplicate == "first":
         return True
     # By what it holds now, since a loaded shard may have been updated.
     content = shard._fingerprint()
-    if (names, content) in bundles or any(total._shards[name] == content for name in names):
+    if (names, content) in bundles or any(seen[name] == content for name in names):
         return True
     if len(names) > 1:
         return False

@@ -1,49 +1,130 @@
-"""Rows that have passed their checks."""
+"""Checked rows, and the preallocated arrays in which they wait to be folded into a state."""
 
+import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.inputs.numbers import total_weight
 
-# What the Python objects of a staged batch take, beside its arrays.
-BATCH_OVERHEAD = 512
+# Rows are folded once they take this much memory, which a core's cache can still hold.
+STAGE_BYTES = 1 << 21
+_GROWTH = 4
 
 
-class Batch(NamedTuple):
-    """Checked rows, in arrays that the caller has no hold on."""
+@dataclass(slots=True)
+class Batch:
+    """Checked rows. Their arrays may be the caller's own, so whoever keeps them makes a copy."""
 
     truth: Array
     output: Array
-    weights: Array | None
+    weights: Array | None = None
     groups: Array | None = None
+    steps: Array | None = None
 
     @classmethod
-    def joined(cls, batches: Sequence["Batch"]) -> "Batch":
-        """A copy of all their rows."""
-        weights = groups = None
-        if any(batch.weights is not None for batch in batches):
-            each = [
-                np.ones(len(b.truth), np.int64) if b.weights is None else b.weights for b in batches
-            ]
-            weights = np.concatenate(each)
-        if batches[0].groups is not None:
-            groups = np.concatenate([b.groups for b in batches if b.groups is not None])
-        truth = np.concatenate([batch.truth for batch in batches])
-        return cls(truth, np.concatenate([batch.output for batch in batches]), weights, groups)
+    def joined(cls, batches: Sequence["Batch"], capacity: int | None = None) -> "Batch":
+        """A copy of all their rows, at the start of arrays of `capacity` rows."""
+        size = sum(len(batch.truth) for batch in batches)
+        joined, start = _allocate(batches, size if capacity is None else capacity), 0
+        for batch in batches:
+            if len(batch.truth):
+                start = joined.write(start, batch)
+        return joined
 
-    def take(self, rows: Array | slice) -> "Batch":
-        weights, groups = (None if column is None else column[rows] for column in self[2:])
-        return Batch(self.truth[rows], self.output[rows], weights, groups)
+    @property
+    def columns(self) -> tuple[Array | None, ...]:
+        """The arrays, in the order of the fields."""
+        return self.truth, self.output, self.weights, self.groups, self.steps
 
     @property
     def weight(self) -> int | float:
+        """The total weight of the rows."""
         return len(self.truth) if self.weights is None else total_weight(self.weights)
 
     @property
-    def footprint(self) -> int:
-        """About the bytes that it takes on a stage."""
-        extra = 0 if self.weights is None and self.groups is None else 16 * len(self.truth)
-        return BATCH_OVERHEAD + self.truth.nbytes + self.output.nbytes + extra
+    def nbytes(self) -> int:
+        """The bytes of the arrays."""
+        return sum(column.nbytes for column in self.columns if column is not None)
+
+    def take(self, rows: Array | slice) -> "Batch":
+        """Some of the rows. A slice shares memory."""
+        rest = [None if column is None else column[rows] for column in self.columns[2:]]
+        return Batch(self.truth[rows], self.output[rows], *rest)
+
+    def write(self, start: int, batch: "Batch") -> int:
+        """Overwrite the rows from `start` on with those of a batch, and return where they end."""
+        end = start + len(batch.truth)
+        self.truth[start:end] = batch.truth
+        self.output[start:end] = batch.output
+        if self.weights is not None:
+            self.weights[start:end] = 1 if batch.weights is None else batch.weights
+        if self.groups is not None:
+            self.groups[start:end] = batch.groups
+        if self.steps is not None:
+            self.steps[start:end] = batch.steps
+        return end
+
+
+def _allocate(batches: Sequence[Batch], size: int) -> Batch:
+    """Arrays that can hold the rows of any of the batches. The first sets the truth's dtype."""
+    truth, output = batches[0].truth, batches[0].output
+    columns = zip(*(batch.columns[1:] for batch in batches), strict=True)
+    outputs, *rest = ({a.dtype for a in column if a is not None} for column in columns)
+    return Batch(
+        np.empty((size, *truth.shape[1:]), truth.dtype),
+        np.empty((size, *output.shape[1:]), np.result_type(*outputs)),
+        *(np.empty(size, np.result_type(*dtypes)) if dtypes else None for dtypes in rest),
+    )
+
+
+@dataclass(slots=True)
+class Stage:
+    """The first `length` rows of `buffers`.
+
+    Adding rows writes past that length and returns a new stage, so the old stage still holds
+    what it held. A stage with spare room must therefore belong to one accumulator only.
+    """
+
+    buffers: Batch
+    length: int = 0
+
+    @property
+    def rows(self) -> Batch:
+        """The staged rows, as a view of the buffers."""
+        return self.buffers.take(slice(self.length))
+
+    def with_rows(self, batch: Batch) -> "Stage | None":
+        """The stage that also has these rows, or None if they do not fit its buffers."""
+        buffers, weights = self.buffers, batch.weights
+        if (
+            self.length + len(batch.truth) > len(buffers.truth)
+            or batch.output.itemsize > buffers.output.itemsize
+            or (weights is not None and not _holds(buffers.weights, weights))
+            or (batch.steps is not None and not _holds(buffers.steps, batch.steps))
+        ):
+            return None
+        return Stage(buffers, buffers.write(self.length, batch))
+
+    def grown(self, batch: Batch, most_bytes: int) -> "Stage | None":
+        """A stage in new buffers that also has these rows, or None if it is time to fold."""
+        needed, capacity = self.length + len(batch.truth), len(self.buffers.truth)
+        columns = _allocate([self.buffers, batch], 0).columns
+        row_bytes = sum(c.itemsize * math.prod(c.shape[1:]) for c in columns if c is not None)
+        most = most_bytes // row_bytes
+        # Neither a large batch nor a little more room is worth another copy of the rows.
+        if needed > most or 2 * len(batch.truth) > most or most // 2 < capacity < needed:
+            return None
+        capacity = most if 2 * _GROWTH * needed > most else _GROWTH * needed
+        return Stage(Batch.joined([self.rows, batch], capacity), needed)
+
+    def cleared(self, no_rows: Batch, most_bytes: int) -> "Stage":
+        """An empty stage. It reuses the buffers, unless they have weights or are too large."""
+        reusable = self.buffers.weights is None and self.buffers.nbytes <= most_bytes
+        return Stage(self.buffers if reusable else no_rows)
+
+
+def _holds(buffer: Array | None, column: Array) -> bool:
+    return buffer is not None and np.can_cast(column.dtype, buffer.dtype)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from streameval.accumulators.base import Accumulator
-from streameval.accumulators.wrappers.window import Window
+from streameval.accumulators.wrappers.window import Window, trailing_series
 from streameval.cli import output
 from streameval.cli.gates import Gate
 from streameval.cli.options import OutputOptions
@@ -64,7 +64,7 @@ class Delivery:
         verdicts = self.judge(result)
         output.report(total, result, as_json, trailing)
         if isinstance(total, Window) and (self._plot or self._html):
-            series = list(total._trailing(trailing))
+            series = list(trailing_series(total, trailing))
         return self.finish(result, verdicts, series)
 
     def judge(self, result: Any) -> list[tuple[bool, str]]:

@@ -11,6 +11,7 @@ from streameval.accumulators.base import Accumulator
 from streameval.accumulators.tasks.confusion import Confusion
 from streameval.accumulators.tasks.multiclass import Multiclass
 from streameval.accumulators.wrappers.grouped import Grouped
+from streameval.accumulators.wrappers.nested import group_names, rename
 from streameval.accumulators.wrappers.window import Window
 from streameval.cli import found_classes
 from streameval.cli.reading.chunks import Chunk, read_table
@@ -96,9 +97,9 @@ class Evaluation:
             found_classes.join_spellings(total)
             found_classes.warn_of_totals(total, self._last_rows)
         # Only now is it known whether every group is an integer.
-        grouped = total._grouped if isinstance(total, Window) else total
-        if isinstance(grouped, Grouped) and (numbers := whole_numbers(grouped._groups.names)):
-            total._rename_groups(numbers)
+        names = group_names(total)
+        if numbers := whole_numbers(names):
+            rename(total, groups=dict(zip(names, numbers, strict=True)))
         return cast(Accumulator, total)
 
     def _add(self, file: str, chunk: Chunk) -> found_classes.LastRow | None:

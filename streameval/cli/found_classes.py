@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from streameval.accumulators.wrappers.nested import rename
 from streameval.cli.reading.labels import meaning
 from streameval.errors import warn
 from streameval.inputs.arrays import describe
@@ -33,7 +34,7 @@ def join_spellings(total: Any) -> None:
         f"labels that differ only in spelling were read as one, as {describe(first)} and "
         f"{describe(new[first])}. If they are different classes, list all with --classes"
     )
-    total._rename_labels(new)
+    rename(total, labels=new)
 
 
 def warn_of_totals(total: Any, last_rows: Sequence[LastRow]) -> None:

@@ -14,7 +14,7 @@ from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from streameval.accumulators.alarms import Alarms
 from streameval.accumulators.base import Accumulator
-from streameval.accumulators.wrappers.window import Window
+from streameval.accumulators.wrappers.window import Window, trailing_series
 from streameval.errors import StreamevalWarning
 from streameval.inputs.labels import listing
 from streameval.metrics import text
@@ -75,7 +75,7 @@ def report(accumulator: Accumulator, result: Any, as_json: bool, trailing: int) 
         report_alarms(result, None, as_json)
         return
     shards = sorted(accumulator.shards)
-    series = accumulator._trailing(trailing) if isinstance(accumulator, Window) else None
+    series = trailing_series(accumulator, trailing) if isinstance(accumulator, Window) else None
     if as_json:
         document = _document(result) | {"shards": shards}
         if series is not None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from streameval.accumulators.task import Task
+from streameval.accumulators.tasks.base import TaskAccumulator
 from streameval.accumulators.tasks.binary import Binary
 from streameval.accumulators.tasks.confusion import Confusion
 from streameval.accumulators.tasks.multiclass import Multiclass
@@ -68,7 +68,9 @@ def _class_names(request: Request, columns: Sequence[str]) -> list[Label]:
     return as_names(names or columns)
 
 
-def choose_task(request: Request, list_length: int | None = None) -> tuple[Task, LabelReader]:
+def choose_task(
+    request: Request, list_length: int | None = None
+) -> tuple[TaskAccumulator, LabelReader]:
     """The empty accumulator, and the reader of its labels.
 
     If the one score column holds lists, `list_length` is their length, once a row has shown it.

@@ -1,21 +1,25 @@
 """Labels and groups: one spelling for each, and a small integer to stand for it."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count, repeat
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from streameval.errors import MergeError, Problem
+from streameval.errors import MergeError, Problem, StreamevalError
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.rows import Rows
 
 Label: TypeAlias = int | float | str
-# Given a new label and the new ones before it, says why it may not join, or None if it may.
+# Given a new label and those known so far, says why the label may not join, or None if it may.
 Objection: TypeAlias = Callable[[Label, Sequence[Label]], Problem | None]
 
-_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+# For each dtype that int64 can hold: the unsigned dtype of its size, and its largest value.
+_AS_UNSIGNED = {np.dtype(bool): (np.dtype("u1"), 1)} | {
+    np.dtype(name): (np.dtype(f"u{name[1]}"), np.iinfo(name).max)
+    for name in ("i1", "i2", "i4", "i8", "u1", "u2", "u4")
+}
 _TABLE_LIMIT = 1 << 21
 _NO_LABEL = Problem("missing_label", "is missing (NaN) or not a label")
 
@@ -57,121 +61,150 @@ def listing(names: Sequence[Label], most: int = 6) -> str:
 
 
 class Vocabulary:
-    """Numbers labels in the order they came. It only grows, so an id never changes its meaning.
+    """Numbers labels in the order that they came. Immutable, so an id never changes its meaning.
 
-    `encode` changes nothing, and `extend` follows once the whole batch has been accepted.
+    A longer vocabulary shares the containers of the one that it grew from, so growing costs only
+    the new labels. Each vocabulary ignores the ids at or past its own size.
     """
 
-    __slots__ = ("_ids", "_names", "_table")
+    __slots__ = ("_ids", "_names", "_right_to_append", "_size", "_table")
 
     def __init__(self, names: Sequence[Label] = ()) -> None:
-        self._names: list[Label] | range = names if isinstance(names, range) else []
+        self._names: Sequence[Label] = names if isinstance(names, range) else list(names)
         self._ids: dict[Label, int] = {}
         self._table = np.empty(0, np.int32)  # the ids of small whole labels, -1 where unknown
-        if not isinstance(names, range):
-            self.extend(names)
+        self._size, self._right_to_append = len(names), [True]
+        if names and not isinstance(names, range):
+            self._index(0)
 
     def __len__(self) -> int:
-        return len(self._names)
+        return self._size
 
     @property
     def names(self) -> Sequence[Label]:
-        return self._names
+        """The labels, in the order of their ids."""
+        return self._names[: self._size]
 
     @property
     def nbytes(self) -> int:
-        return sum(len(name) if isinstance(name, str) else 8 for name in self._ids)
+        """About the bytes that the labels would take in an array."""
+        return sum(len(name) if isinstance(name, str) else 8 for name in self.names)
 
     def id_of(self, label: Label | None) -> int | None:
+        """None for a label that is not known."""
         if isinstance(self._names, range):
-            return label if isinstance(label, int) and 0 <= label < len(self._names) else None
-        return None if label is None else self._ids.get(label)
+            return label if isinstance(label, int) and 0 <= label < self._size else None
+        found = self._size if label is None else self._ids.get(label, self._size)
+        return found if found < self._size else None
 
-    def extend(self, labels: Collection[Label]) -> None:
-        if not labels:
-            return
-        assert isinstance(self._names, list)
-        self._ids.update(zip(labels, count(len(self._names)), strict=False))
-        self._names.extend(labels)
-        limit = min(_TABLE_LIMIT, 1024 + 16 * len(self._names))
+    def ids_of(self, labels: Sequence[Label]) -> Array:
+        """The id of each of these labels, which must all be known."""
+        return np.fromiter(map(self._ids.__getitem__, labels), np.int64, len(labels))
+
+    def admit(
+        self,
+        labels: Iterable[Label],
+        objection: Objection,
+        subject: str,
+        error: type[StreamevalError] = MergeError,
+    ) -> "Vocabulary":
+        """The vocabulary that also has these distinct labels. `subject` begins an error."""
+
+        def refuse(label: Label | None, problem: Problem) -> NoReturn:
+            raise error(problem.about(f"{subject} {describe(label)}"))
+
+        return self._extended(labels, objection, refuse)
+
+    def encode(
+        self, rows: Rows, argument: str, values: Array, objection: Objection
+    ) -> tuple["Vocabulary", Array]:
+        """The vocabulary that has all these values, and the id of each value."""
+        if values.dtype.kind in "bf":
+            values = _as_integers(values)
+        ids = self._look_up(values)
+        if are_below(ids, self._size):
+            return self, ids
+
+        # Python looks at each distinct unknown value once, in the order of first appearance.
+        unknown = np.flatnonzero((ids < 0) | (ids >= self._size))
+        keys = values[unknown].tolist()
+        if values.dtype.kind not in "iuU":
+            keys = [key if type(key) is str else as_label(key) for key in keys]
+
+        def refuse(label: Label | None, problem: Problem) -> NoReturn:
+            rows.refuse(argument, values, int(unknown[keys.index(label)]), problem)
+
+        distinct = dict.fromkeys(keys)
+        extended = self._extended(distinct, objection, refuse)
+        found = {label: extended.id_of(label) for label in distinct}
+        ids = ids.copy()
+        ids[unknown] = np.fromiter(map(found.__getitem__, keys), ids.dtype, len(keys))
+        return extended, ids
+
+    def _look_up(self, values: Array) -> Array:
+        """The id of each value. An id outside the vocabulary marks a value for a closer look."""
+        if values.dtype.kind in "iu":
+            indices = values.astype(np.int64, copy=False)
+            if isinstance(self._names, range):
+                return indices
+            if are_below(indices, len(self._table)):
+                return self._table.take(indices)
+        try:
+            ids = map(self._ids.get, values.tolist(), repeat(-1))
+            return np.fromiter(ids, np.int32, len(values))
+        except TypeError:  # an unhashable value, which is no label
+            return np.full(len(values), -1, np.int32)
+
+    def _extended(
+        self,
+        labels: Iterable[Label | None],
+        objection: Objection,
+        refuse: Callable[[Label | None, Problem], NoReturn],
+    ) -> "Vocabulary":
+        new = [label for label in labels if self.id_of(label) is None]
+        if not new:
+            return self
+        # Only the first to grow from this vocabulary may append to the shared containers, and
+        # any other copies them. `pop` is atomic, so two threads cannot both be the first.
+        try:
+            self._right_to_append.pop()
+        except IndexError:
+            return Vocabulary(self.names)._extended(new, objection, refuse)
+        for label in new:
+            if label is None:
+                refuse(label, _NO_LABEL)
+            if problem := objection(label, self._names):
+                refuse(label, problem)
+            assert isinstance(self._names, list)  # a range is declared, so all others are refused
+            self._names.append(label)
+        extended = Vocabulary()
+        extended._names, extended._ids, extended._table = self._names, self._ids, self._table
+        extended._size = len(self._names)
+        extended._index(self._size)
+        return extended
+
+    def _index(self, start: int) -> None:
+        """Enter the names from id `start` on into the dict and the table."""
+        labels = self._names[start:]
+        self._ids.update(zip(labels, count(start), strict=False))
+        limit = min(_TABLE_LIMIT, 1024 + 16 * self._size)
         small = [label for label in labels if isinstance(label, int) and 0 <= label < limit]
         if small and max(small) >= len(self._table):
             self._table = np.full(2 * max(small) + 2, -1, np.int32)
             labels = self._names
         limit = len(self._table)
         small = [label for label in labels if isinstance(label, int) and 0 <= label < limit]
-        self._table[small] = [self._ids[label] for label in small]
-
-    def admit(self, labels: Iterable[Label], objection: Objection, kind: str) -> list[Label]:
-        """Those of another state's labels that are new here. Changes nothing."""
-        new: list[Label] = []
-        for label in labels:
-            if self.id_of(label) is None:
-                if problem := objection(label, new):
-                    raise MergeError(problem.about(f"cannot merge: {kind} {describe(label)}"))
-                new.append(label)
-        return new
-
-    def ids_of(self, labels: Sequence[Label], new: Sequence[Label] = ()) -> Array:
-        """The ids of these labels once it has been extended by `new`."""
-        coming = {label: len(self) + place for place, label in enumerate(new)}
-        ids = (coming[label] if label in coming else self._ids[label] for label in labels)
-        return np.fromiter(ids, np.int64, len(labels))
-
-    def copy(self) -> "Vocabulary":
-        twin = Vocabulary()
-        twin._names, twin._ids, twin._table = self._names[:], dict(self._ids), self._table.copy()
-        return twin
-
-    def encode(
-        self, rows: Rows, argument: str, values: Array, new: dict[Label, int], objection: Objection
-    ) -> Array:
-        """The id of each value. Unknown labels that meet no objection get theirs in `new`."""
-        if values.dtype.kind in "bf":
-            values = _as_integers(values)
-        if values.dtype.kind in "iu" and isinstance(self._names, range):
-            ids = values.astype(np.int64)
-            if all_below(ids, len(self._names)):
-                return ids
-        ids = self._look_up(values)
-        if ids.min(initial=0) >= 0:
-            return ids
-
-        # Python looks at each distinct unknown value once, in the order that they first stand.
-        unknown = np.flatnonzero(ids < 0)
-        keys = values[unknown].tolist()
-        if values.dtype.kind not in "iuU":
-            keys = [key if type(key) is str else as_label(key) for key in keys]
-        found = dict.fromkeys(keys, -1)
-        fresh = list(new)
-        for label in found:
-            known = new.get(label, self.id_of(label))
-            if known is None:
-                if problem := _NO_LABEL if label is None else objection(label, fresh):
-                    rows.refuse(argument, values, int(unknown[keys.index(label)]), problem)
-                known = new[label] = len(self._names) + len(fresh)
-                fresh.append(label)
-            found[label] = known
-        ids[unknown] = np.fromiter(map(found.__getitem__, keys), ids.dtype, len(keys))
-        return ids
-
-    def _look_up(self, values: Array) -> Array:
-        """The id of each value, or -1 where that takes a closer look."""
-        if values.dtype.kind in "iu":
-            indices = values.astype(np.int64, copy=False)
-            if all_below(indices, len(self._table)):
-                return self._table.take(indices)
-        try:
-            ids = map(self._ids.get, values.tolist(), repeat(-1))
-            return np.fromiter(ids, np.int32, len(values))
-        except TypeError:  # unhashable, so no label
-            return np.full(len(values), -1, np.int32)
+        self._table[small] = self.ids_of(small)
 
 
-def all_below(integers: Array, limit: int) -> bool:
-    """Whether all are from 0 up to `limit`, in one pass. Signed ones must reach `limit`."""
-    unsigned = integers.view(_UNSIGNED[integers.itemsize])  # negative ones turn huge
-    return not len(unsigned) or bool(unsigned.item(unsigned.argmax()) < limit)
+def are_below(values: Array, limit: int) -> bool:
+    """Whether this is a plain array of integers from 0 up to `limit`, and not empty. One pass."""
+    found = _AS_UNSIGNED.get(values.dtype)
+    if found is None or type(values) is not np.ndarray or not values.size:
+        return False
+    unsigned = values.view(found[0])  # negative values turn into the largest ones
+    largest: int = unsigned.item(unsigned.argmax())
+    return largest < limit and largest <= found[1]
 
 
 def _as_integers(values: Array) -> Array:

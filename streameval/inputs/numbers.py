@@ -1,36 +1,45 @@
-"""Scores and weights, checked and copied."""
+"""Scores and weights, checked."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from streameval.errors import Problem
 from streameval.inputs.arrays import EXACT_INTEGERS, Array, first
-from streameval.inputs.rows import MAX_TOTAL_WEIGHT, Rows
+from streameval.inputs.rows import MAX_TOTAL_WEIGHT, Rows, is_among, whole_rows
 
 _LOWEST, _HIGHEST = -0.001, 1.001
+_SCORE_DTYPES = {np.dtype(np.float32), np.dtype(np.float64)}
 _NOT_A_NUMBER = Problem("missing_number", "is missing or not a number (NaN)")
 _TOO_PRECISE = Problem("too_precise", "cannot be held exactly by float64")
 _TOO_HEAVY = Problem("overflow", "would overflow the int64 counts")
 _NO_WEIGHT = Problem("bad_weight", "is negative or not finite")
 
 
-def read_scores(rows: Rows, taken: Array) -> Array:
-    """A float32 or float64 copy of the scores, with every value as it was given."""
-    scores = _to_float(rows, "y_score", taken)
+def are_scores(values: Array) -> bool:
+    """Whether this is a plain float32 or float64 array with no NaN, and not empty. One pass."""
+    if values.dtype not in _SCORE_DTYPES or type(values) is not np.ndarray or not values.size:
+        return False
     # argmax stops at the first NaN, and is the quickest pass that NumPy has.
-    if scores.size and math.isnan(scores.item(top := scores.argmax())):
-        rows.refuse("y_score", taken, int(top), _NOT_A_NUMBER)
+    return not math.isnan(values.item(values.argmax()))
+
+
+def read_scores(rows: Rows, taken: Array) -> Array:
+    """The scores as float32 or float64, with every value as it was given. May share memory."""
+    scores = _to_float(rows, "y_score", taken)
+    if scores.size and not are_scores(scores):
+        rows.refuse("y_score", taken, first(np.isnan(scores)), _NOT_A_NUMBER)
     return scores
 
 
 def _to_float(rows: Rows, argument: str, taken: Array) -> Array:
     kind, size = taken.dtype.kind, taken.itemsize
     if kind == "f" and size <= 8:
-        return taken.astype(np.float64 if size == 8 else np.float32, order="C")
+        return taken.astype(np.float64 if size == 8 else np.float32, copy=False)
     if kind in "biu" and (not taken.size or _largest(taken) <= EXACT_INTEGERS):
-        return taken.astype(np.float64, order="C")
+        return taken.astype(np.float64)
     numbers = np.empty(taken.shape)
     for index, value in enumerate(taken.flat):
         number = _one_float(value)
@@ -60,11 +69,29 @@ def _one_float(value: Any) -> float | None:
     return None if rounded else number
 
 
-def read_weights(rows: Rows, given: Array) -> Array | None:
-    """Drop the rows that weigh nothing, and return the others' weights.
+def select_rows(
+    rows: Rows,
+    columns: Sequence[Array],
+    mask: object,
+    sample_weight: object = None,
+    ignore: object = None,
+) -> Array | None:
+    """Skip the rows that are masked, ignored or weigh nothing, and return the others' weights.
 
-    They are None if all are 1, int64 if all are whole, and float64 otherwise.
+    `columns` are the batch's other arrays, which may be masked arrays. The first is the truth.
     """
+    weights = None if sample_weight is None else rows.align("sample_weight", sample_weight)
+    flags = None if mask is None else rows.align("mask", mask)
+    rows.skip_masked((*columns, weights, flags))
+    if flags is not None:
+        rows.apply_mask(flags)
+    if ignore is not None:
+        rows.skip(whole_rows(is_among(rows.take(np.ma.getdata(columns[0])), (ignore,))))
+    return None if weights is None else _read_weights(rows, weights)
+
+
+def _read_weights(rows: Rows, given: Array) -> Array | None:
+    """Drop the rows that weigh nothing, and return the others' weights in their simplest form."""
     taken = rows.take(given)
     if taken.dtype.kind in "biu" or all(type(value) is int for value in taken.flat):
         weights = taken
@@ -79,7 +106,11 @@ def read_weights(rows: Rows, given: Array) -> Array | None:
 
     weightless = weights == 0
     rows.skip(weightless)
-    weights = weights[~weightless]
+    return simplest_weights(weights[~weightless])
+
+
+def simplest_weights(weights: Array) -> Array | None:
+    """None if all are 1, int64 if all are whole, and float64 otherwise."""
     if (weights == 1).all():
         return None
     whole = weights.astype(np.int64)

@@ -6,14 +6,14 @@ from streameval.errors import InputError
 from streameval.inputs.arrays import Array, column_names, to_array
 
 
-def vectors(y_true: object, output: object, argument: str) -> tuple[Array, Array]:
-    """Two vectors of one length. A scalar or a single column is a vector too."""
+def vectors(y_true: object, output: object, argument: str) -> tuple[Array, Array, tuple[int]]:
+    """Two vectors, and the shape of both. A scalar or a single column is a vector too."""
     truth, values = to_array("y_true", y_true), to_array(argument, output)
     if truth.ndim != 1 or values.ndim != 1:
         truth, values = vector("y_true", truth, argument), vector(argument, values, argument)
     if len(truth) != len(values):
         raise InputError(f"y_true has length {len(truth)}, but {argument} has {len(values)}")
-    return truth, values
+    return truth, values, (len(truth),)
 
 
 def vector(argument: str, array: Array, output: str) -> Array:

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.tasks.binary import Binary
-from streameval.accumulators.wrappers.nested import Nested, empty_copy
+from streameval.accumulators.wrappers.nested import empty_copy, innermost
 from streameval.errors import InputError
 
 Acc = TypeVar("Acc", bound=Accumulator)
@@ -38,7 +38,5 @@ def read_keys(template: Accumulator, keys: Iterable[str] | None) -> list[str] | 
 
 def positive_column(template: Accumulator) -> int | None:
     """For a binary task with the labels 0 and 1: which of a model's two outputs is the positive."""
-    task = template
-    while isinstance(task, Nested):
-        task = task._template
-    return int(task._positive) if isinstance(task, Binary) and task._positive in (0, 1) else None
+    task = innermost(template)
+    return int(task.positive) if isinstance(task, Binary) and task.positive in (0, 1) else None

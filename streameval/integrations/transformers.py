@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from streameval.accumulators.task import Task
+from streameval.accumulators.tasks.base import TaskAccumulator
+from streameval.accumulators.tasks.binary import Binary
 from streameval.accumulators.tasks.confusion import Confusion
 from streameval.accumulators.tasks.multilabel import Multilabel
 from streameval.errors import InputError
@@ -26,10 +27,10 @@ class ComputeMetrics:
     """
 
     def __init__(
-        self, template: Task, keys: Iterable[str] | None = None, *, shift: bool = False
+        self, template: TaskAccumulator, keys: Iterable[str] | None = None, *, shift: bool = False
     ) -> None:
         self._total: Any = read_template(template)
-        if not isinstance(template, Task):
+        if not isinstance(template, TaskAccumulator):
             raise InputError("the template must be a Confusion, Binary, Multiclass or Multilabel")
         self._keys, self._shift = read_keys(self._total, keys), shift
         self.result: Any = None
@@ -80,7 +81,7 @@ class ComputeMetrics:
         if per_class and isinstance(total, Confusion):
             scores = _predicted(total, scores)
         elif per_class and scores.shape[1] == 2 and (column := positive_column(total)) is not None:
-            if total._thresholds[0] == 0.5:
+            if isinstance(total, Binary) and total.threshold == 0.5:
                 raise InputError("two logits become their log-odds, so pass Binary(threshold=0)")
             # The log-odds. The positive's logit alone would rank the rows differently.
             scores = scores[:, column].astype(np.float64) - scores[:, 1 - column]
@@ -88,7 +89,7 @@ class ComputeMetrics:
 
 
 def _predicted(total: Confusion, logits: Array) -> Array:
-    names = total._classes or range(logits.shape[1])
+    names = total.classes or range(logits.shape[1])
     if not 2 <= logits.shape[1] == len(names):
         raise InputError(f"Confusion needs a logit per class, but a row has {logits.shape[1]}")
     predicted = np.array(names, object)[logits.argmax(axis=1)]

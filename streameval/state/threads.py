@@ -1,5 +1,6 @@
-"""A second thread for large NumPy calls, which release the GIL. It never outlives the call."""
+"""A second thread for large NumPy calls, which release the GIL, and a lock that survives a fork."""
 
+import os
 import threading
 from collections.abc import Callable
 from typing import TypeVar
@@ -10,14 +11,39 @@ Second = TypeVar("Second")
 # Below this many values, starting a thread costs more than it saves.
 WORTH_A_THREAD = 1 << 19
 
-_spare_thread = threading.Lock()
+_spare_thread: threading.Thread | None = None
+_forks = 0  # between the process that imported this module and the present one
+
+
+def _count_fork() -> None:
+    global _forks
+    _forks += 1
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_count_fork)
+
+
+class ProcessLock:
+    """A reentrant lock for each process. In a forked child, nobody would release the parent's."""
+
+    __slots__ = ("_locks",)
+
+    def __init__(self) -> None:
+        self._locks: dict[int, threading.RLock] = {}
+
+    def get(self) -> "threading.RLock":
+        """The lock of this process."""
+        return self._locks.get(_forks) or self._locks.setdefault(_forks, threading.RLock())
 
 
 def both(
     first: Callable[[], First], second: Callable[[], Second], size: int
 ) -> tuple[First, Second]:
     """Run two jobs over `size` values: at once if that pays and the spare thread is free."""
-    if size < WORTH_A_THREAD or not _spare_thread.acquire(blocking=False):
+    global _spare_thread
+    # Unlike a lock, this test cannot be left stuck by an interrupt or a fork.
+    if size < WORTH_A_THREAD or (_spare_thread and _spare_thread.is_alive()):
         return first(), second()
     results: list[Second] = []
     errors: list[BaseException] = []
@@ -28,18 +54,15 @@ def both(
         except BaseException as error:
             errors.append(error)
 
+    thread = _spare_thread = threading.Thread(target=run_second, name="streameval")
     try:
-        thread = threading.Thread(target=run_second, name="streameval")
-        try:
-            thread.start()
-        except RuntimeError:  # as in an atexit hook
-            return first(), second()
-        try:
-            own = first()
-        finally:
-            thread.join()
+        thread.start()
+    except RuntimeError:  # no thread can start in an atexit hook
+        return first(), second()
+    try:
+        own = first()
     finally:
-        _spare_thread.release()
+        thread.join()
     if errors:
         raise errors[0]
     return own, results[0]

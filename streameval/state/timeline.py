@@ -1,6 +1,7 @@
 """A state per step of time, of which only the newest are kept."""
 
-from typing import Self
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from sortedcontainers import SortedDict
 
@@ -9,57 +10,77 @@ from streameval.state.state import State
 _CHUNK = 32
 
 
+@dataclass(slots=True)
+class _Chunk:
+    """Up to `_CHUNK` aligned steps, oldest first. They never change, so their sum can be cached."""
+
+    states: dict[int, State]
+    total: State | None = None
+
+
 class Timeline:
-    """Sums over ranges of steps are cached, so that reads do not merge every step again."""
+    """Sums over ranges of steps are cached, so that reads do not merge every step again.
+
+    Only `add` changes the content. Call it on a `copy` that nobody else holds yet.
+    """
 
     def __init__(self, empty: State, capacity: int) -> None:
-        self.empty, self._capacity = empty, capacity
-        self.steps: SortedDict[int, State] = SortedDict()
-        self._chunks: dict[int, State] = {}  # sums of _CHUNK aligned steps
+        self.empty, self._capacity, self._size = empty, capacity, 0
+        self._chunks: SortedDict[int, _Chunk] = SortedDict()
         self._view: tuple[range, State] | None = None  # the last range read, kept up to date
 
-    def copy(self) -> Self:
-        twin = type(self)(self.empty, self._capacity)
-        twin.steps, twin._chunks, twin._view = self.steps.copy(), dict(self._chunks), self._view
+    def copy(self) -> "Timeline":
+        """A timeline that shares this one's chunks. O(chunks)."""
+        twin = Timeline(self.empty, self._capacity)
+        twin._chunks, twin._size, twin._view = self._chunks.copy(), self._size, self._view
         return twin
+
+    def items(self) -> Iterator[tuple[int, State]]:
+        """Each step and its state, oldest first."""
+        for chunk in self._chunks.values():
+            yield from chunk.states.items()
+
+    @property
+    def newest(self) -> int:
+        """The last step that has rows, or 0 if there are none."""
+        return max(self._chunks.peekitem(-1)[1].states) if self._size else 0
 
     def keeps(self, step: int) -> bool:
         """Whether rows of this step would be kept. O(1)."""
-        return len(self.steps) < self._capacity or step >= self.steps.peekitem(0)[0]
+        return self._size < self._capacity or step >= min(self._chunks.peekitem(0)[1].states)
 
     def add(self, step: int, state: State) -> list[tuple[int, State]]:
-        """Returns the step that this pushes out, if any, with its state."""
-        self.steps[step] = self.steps.get(step, self.empty) + state
-        self._chunks.pop(step // _CHUNK, None)
+        """Add rows to a step. Returns the step that this pushes out, if any, with its state."""
+        chunk = self._chunks.get(step // _CHUNK)
+        states = dict(chunk.states) if chunk else {}
+        self._size += step not in states
+        states[step] = states.get(step, self.empty) + state
+        self._chunks[step // _CHUNK] = _Chunk(dict(sorted(states.items())))
         if self._view and step in self._view[0]:
             self._view = self._view[0], self._view[1] + state
-        if len(self.steps) <= self._capacity:
+        if self._size <= self._capacity:
             return []
-        oldest, dropped = self.steps.popitem(0)
-        self._chunks.pop(oldest // _CHUNK, None)
-        if self._view and oldest in self._view[0]:
+        number, chunk = self._chunks.popitem(0)
+        oldest, *rest = chunk.states.items()
+        if rest:
+            self._chunks[number] = _Chunk(dict(rest))
+        self._size -= 1
+        if self._view and oldest[0] in self._view[0]:
             self._view = None
-        return [(oldest, dropped)]
+        return [oldest]
 
     def total(self, steps: range) -> State:
-        """O(1) for the range of the last call, and otherwise O(_CHUNK + steps / _CHUNK) merges."""
-        if not self._view or self._view[0] != steps:
-            self._view = steps, self.empty.joined(self._cover(steps))
-        return self._view[1]
+        """O(1) for the range of the last call, else O(_CHUNK + steps / _CHUNK) merges."""
+        view = self._view
+        if not view or view[0] != steps:
+            view = self._view = steps, self.empty.joined(list(self._cover(steps)))
+        return view[1]
 
-    def _cover(self, steps: range) -> list[State]:
-        pieces, start = [], steps.start
-        while (step := next(self.steps.irange(start, steps.stop - 1), None)) is not None:
-            chunk = step // _CHUNK
-            span = range(chunk * _CHUNK, (chunk + 1) * _CHUNK)
-            if span.start < steps.start or span.stop > steps.stop:
-                pieces += self._states(range(step, min(span.stop, steps.stop)))
+    def _cover(self, steps: range) -> Iterator[State]:
+        for number in self._chunks.irange(steps[0] // _CHUNK, steps[-1] // _CHUNK):
+            chunk = self._chunks[number]
+            if number * _CHUNK in steps and (number + 1) * _CHUNK - 1 in steps:
+                chunk.total = chunk.total or self.empty.joined(list(chunk.states.values()))
+                yield chunk.total
             else:
-                if chunk not in self._chunks:
-                    self._chunks[chunk] = self.empty.joined(self._states(span))
-                pieces.append(self._chunks[chunk])
-            start = span.stop
-        return pieces
-
-    def _states(self, steps: range) -> list[State]:
-        return [self.steps[step] for step in self.steps.irange(steps.start, steps.stop - 1)]
+                yield from (state for step, state in chunk.states.items() if step in steps)

@@ -166,7 +166,8 @@ def test_cells_and_stage_together_stay_within_twice_the_budget(weight):
     random, total = np.random.default_rng(0), se.Multilabel(3, max_bytes=16384)
     for size in random.integers(1, 200, 300):
         total.update(random.random((size, 3)) < 0.3, random.random((size, 3)), sample_weight=weight)
-        assert total._state.nbytes + total._staged <= 2 * 16384
+        store = total._log[0]
+        assert store.state.nbytes + store.stage.buffers.nbytes <= 2 * 16384
     assert len(total.to_bytes()) <= 16384 + 4096
 
 

@@ -1,18 +1,21 @@
 """Two classes, ranked by one score."""
 
-import struct
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self, cast
+from typing import Any
 
 import numpy as np
 
+from streameval.accumulators.settings import Setting
 from streameval.accumulators.stage import Batch
-from streameval.accumulators.task import NEAR_OVERFLOW, Checked, Keys
-from streameval.accumulators.tasks.thresholded import Thresholded
+from streameval.accumulators.store import TaskStore
+from streameval.accumulators.task import Columns
+from streameval.accumulators.tasks import base
+from streameval.accumulators.tasks.thresholded import ThresholdedTask
 from streameval.errors import Problem
 from streameval.inputs.arrays import Array, describe
-from streameval.inputs.labels import Label, all_below, as_label, mixed_kinds
+from streameval.inputs.labels import Label, Vocabulary, as_label, mixed_kinds
 from streameval.inputs.numbers import is_out_of_range, read_scores
 from streameval.inputs.rows import Rows
 from streameval.inputs.settings import bad_setting, read_count, read_label, read_number
@@ -21,23 +24,85 @@ from streameval.metrics import text
 from streameval.metrics.binary import BinaryResult
 from streameval.metrics.rates import Counts
 from streameval.state.bounded.cells import Cells
-from streameval.state.counts import Extra, count_entries, count_extra, encode
+from streameval.state.counts import Extra, count_entries, count_extra
 from streameval.state.exact.ranking import Ranking
-from streameval.state.exact.run import Run, sort_rows
 from streameval.state.exact.tally import Tally
 from streameval.state.state import State
 
-_EVENT_ITEM_BYTES = 32
-_ZERO_OR_ONE = ([1, 0], [1])
+
+@dataclass(frozen=True, kw_only=True)
+class BinaryTask(ThresholdedTask[BinaryResult]):
+    """The positive label has id 0, and the one other label that the data may hold has id 1."""
+
+    positive: Label
+
+    def no_rows(self) -> Batch:
+        return Batch(np.empty(0, bool), np.empty(0, np.float32))
+
+    def columns(self, y_true: object, output: object) -> Columns:
+        return vectors(y_true, output, "y_score")
+
+    def read(
+        self, labels: Vocabulary, rows: Rows, truth: Array, output: Array
+    ) -> tuple[Vocabulary, Array, Array]:
+        labels, ids = labels.encode(rows, "y_true", truth, partial(self.objection, batch=truth))
+        return labels, ids == 0, read_scores(rows, output)
+
+    def reader(self, labels: Vocabulary) -> Callable[[State], BinaryResult]:
+        positive, *other = (text.name(label) for label in labels.names)
+        names = positive, other[0] if other else f"not {positive}"
+        return partial(BinaryResult.of_state, thresholds=self.group_thresholds(), names=names)
+
+    def group_thresholds(self) -> Array:
+        return np.array([self.threshold])
+
+    def first_labels(self) -> Sequence[Label]:
+        return [self.positive]
+
+    def plain_labels(self, labels: Vocabulary) -> int:
+        return 2 if labels.names == [1, 0] else 0
+
+    def event_truths(self, labels: Vocabulary) -> dict[Any, float]:
+        return {name: float(name == self.positive) for name in labels.names}
+
+    def objection(
+        self, label: Label, known: Sequence[Label], batch: Array | None = None
+    ) -> Problem | None:
+        positive, *others = known
+        if mixed_kinds(label, positive) and not others:
+            seen = dict.fromkeys([label, *map(as_label, () if batch is None else batch[:1000])])
+            alike = [name for name in seen if name is not None and not mixed_kinds(name, label)]
+            choices = " or ".join(f"positive={describe(name)}" for name in alike[:2])
+            fault = f"is not of the kind of the positive label, {describe(positive)}"
+            advice = f"say which label is positive, as in {choices}"
+            return Problem("positive_kind", fault, advice, "positive", tuple(alike[:2]))
+        if isinstance(label, float) and not isinstance(positive, float):
+            fault = "is not whole, so it looks like a score and not a label"
+            return Problem("fractional_label", fault)
+        if others:
+            both = f"the positive {describe(positive)} and {describe(others[0])}"
+            advice = "set `positive` or `ignore`, or use Multiclass"
+            return Problem("third_label", f"is a third label, beside {both}", advice, "positive")
+        return None
 
 
-class Binary(Thresholded, saved_as="Binary"):
+class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
     """Counts at `threshold`, and the scores for every ranking metric.
 
     `positive` is one label and the data may hold one other. For logits, pass `threshold=0`.
     With `max_bytes`, the state stays within that budget and results carry certain bounds.
     Rows whose true label is `ignore` are skipped.
+
+    >>> total = Binary()
+    >>> total.update([1, 0, 1, 0], [0.9, 0.8, 0.4, 0.1])
+    >>> total.compute().roc_auc
+    0.75
     """
+
+    positive = Setting[Label]("The label of the positive class.")
+    threshold = Setting[float]("Scores at or above it are predicted positive.")
+    max_bytes = Setting[int | None](base.MAX_BYTES)
+    ignore = Setting[Label | None](base.IGNORE)
 
     def __init__(
         self,
@@ -47,188 +112,58 @@ class Binary(Thresholded, saved_as="Binary"):
         max_bytes: int | None = None,
         ignore: Label | None = None,
     ) -> None:
-        self._positive = read_label("positive", positive)
-        self._thresholds = np.array([read_number("threshold", threshold)])
-        # Single events wait here as label, score, label, score, ... Each is added by one list
-        # call, which is atomic, so they need no lock.
-        self._events: list[float] = []
-        super().__init__(1, None, ignore, max_bytes)
-        if self._ignore == self._positive:
-            raise bad_setting("ignore", f"ignore and positive are both {describe(self._positive)}")
+        task = BinaryTask(
+            positive=read_label("positive", positive),
+            threshold=read_number("threshold", threshold),
+            ignore=base.read_ignore(ignore),
+            max_bytes=base.read_budget(max_bytes, 1),
+        )
+        if task.ignore == task.positive:
+            raise bad_setting("ignore", f"ignore and positive are both {describe(task.positive)}")
+        super().__init__(task)
 
     def update(
-        self, y_true: Any, y_score: Any, *, sample_weight: Any = None, mask: Any = None
+        self, y_true: object, y_score: object, *, sample_weight: object = None, mask: object = None
     ) -> None:
         """Add labels and scores, both of shape (n,), or one event. Amortised O(n).
 
         A weight of k counts as k copies of the row, and a False in `mask` skips it.
         """
         if isinstance(y_score, float) and sample_weight is None and mask is None:
+            log = self._log
+            intake = log[0].intake
             try:
-                side = self._event_sides[y_true]
+                truth = intake.event_truths[y_true]
             except (KeyError, TypeError):
                 pass
             else:
-                if y_score == y_score and len(self._events) < self._most_events:
-                    self._events.extend((side, y_score))
+                if y_score == y_score and len(log) < intake.most_event_items:
+                    log.extend((truth, y_score))
                     return
-        self._update(y_true, y_score, sample_weight, mask)
+        self._change(TaskStore.updated, y_true, y_score, sample_weight, mask)
 
     def add_missed(self, n: int) -> None:
         """Count `n` positives that never got a score. No threshold reaches them."""
-        with self._lock:
-            self._stage_events()
-            self._add_missed(read_count("n", n), 0)
-
-    def compute(self) -> BinaryResult:
-        """An immutable snapshot of the metrics, each computed when it is first read."""
-        return cast(BinaryResult, self._snapshot())
-
-    @classmethod
-    def _of_cells(
-        cls, cells: Cells, counts: Counts, threshold: float, max_bytes: int | None
-    ) -> Self:
-        """What unweighted rows labelled 1 and 0 give. With no budget, the cells must be exact."""
-        binary = cls(threshold=threshold, max_bytes=max_bytes)
-        outcomes = np.array([counts.tn, counts.fp, counts.fn, counts.tp])
-        present = np.flatnonzero(outcomes)
-        runs = [count_entries(None, np.zeros_like(present), present, outcomes[present])]
-        if (
-            threshold == 0.5
-            and (outside := is_out_of_range(cells.low) | is_out_of_range(cells.high)).any()
-        ):
-            runs.append(
-                count_extra(
-                    Extra.OUT_OF_RANGE, None, outside[:, None], cells.positives + cells.negatives
-                )
-            )
-        scores = cells if max_bytes else Ranking.of_cells(cells)
-        binary._state += State(1, max_bytes, Tally(*runs), scores)
-        binary._labels.extend([0] if counts.negatives else [])
-        binary._add_weight(counts.total)
-        binary._retune()
-        return binary
-
-    def _add_missed(self, n: int, group: int) -> None:
-        if n:
-            self._add_weight(n)
-            run = sort_rows(
-                np.array([group]), encode(Extra.MISSED, np.zeros(1, np.int64)), np.array([n])
-            )
-            self._state = self._state.with_counts(Tally(run))
-            self._retune()
-
-    def _check(
-        self, y_true: Any, output: Any, sample_weight: Any, mask: Any, keys: Keys
-    ) -> Checked:
-        truth, scores = vectors(y_true, output, "y_score")
-        rows, weights = self._select(truth.shape, truth, scores, sample_weight, mask, keys)
-        new: dict[Label, int] = {}
-        is_positive = self._read_truth(rows, rows.take(truth), new)
-        return Batch(is_positive, read_scores(rows, rows.take(scores)), weights), rows, new
-
-    def _read_truth(self, rows: Rows, truth: Array, new: dict[Label, int]) -> Array:
-        if self._labels.names in _ZERO_OR_ONE and truth.dtype.kind in "biu" and all_below(truth, 2):
-            is_positive = truth.astype(bool)
-            if len(self._labels) == 1 and not is_positive.all():
-                new[0] = 1
-            return is_positive
-        objection = partial(self._objection, batch=truth)
-        return np.asarray(self._labels.encode(rows, "y_true", truth, new, objection) == 0)
-
-    def _objection(
-        self, label: Label, new: Sequence[Label], batch: Array | None = None
-    ) -> Problem | None:
-        positive, *others = *self._labels.names, *new
-        if mixed_kinds(label, positive) and not others:
-            seen = dict.fromkeys([label, *map(as_label, () if batch is None else batch[:1000])])
-            alike = [name for name in seen if name is not None and not mixed_kinds(name, label)]
-            choices = " or ".join(f"positive={describe(name)}" for name in alike[:2])
-            return Problem(
-                "positive_kind",
-                f"is not of the kind of the positive label, {describe(positive)}",
-                f"say which label is positive, as in {choices}",
-                "positive",
-                tuple(alike[:2]),
-            )
-        if isinstance(label, float) and not isinstance(positive, float):
-            return Problem(
-                "fractional_label", "is not whole, so it looks like a score and not a label"
-            )
-        if others:
-            return Problem(
-                "third_label",
-                f"is a third label, beside the positive {describe(positive)} and "
-                f"{describe(others[0])}",
-                "set `positive` or `ignore`, or use Multiclass",
-                "positive",
-            )
-        return None
-
-    def _retune(self) -> None:
-        super()._retune()
-        names = self._labels.names
-        self._event_sides: dict[Any, float] = {
-            name: float(name == self._positive) for name in names
-        }
-        # Events skip the overflow check, so they take the slow path when the counts are huge.
-        self._most_events = (
-            self._stage_limit // 2 // _EVENT_ITEM_BYTES if self._weight < NEAR_OVERFLOW else 0
-        )
-
-    def _update(self, y_true: Any, output: Any, sample_weight: Any, mask: Any) -> None:
-        with self._lock:
-            self._stage_events()
-            super()._update(y_true, output, sample_weight, mask)
-
-    def _absorb(self, other: Self) -> None:
-        self._stage_events()
-        super()._absorb(other)
-
-    def _stage_events(self) -> None:
-        if self._events:
-            self._accept(take_events(self._events), {})
-
-    def _settled(self) -> State:
-        with self._lock:
-            self._stage_events()
-            return super()._settled()
-
-    def _fold(self, batch: Batch) -> tuple[list[Run], Ranking]:
-        return self._fold_columns(batch)
-
-    def _reader(self) -> Callable[[State], BinaryResult]:
-        positive, *other = (text.name(label) for label in self._labels.names)
-        names = positive, other[0] if other else f"not {positive}"
-        return partial(BinaryResult.of_state, thresholds=self._thresholds, names=names)
-
-    def _settings(self) -> dict[str, Any]:
-        return {
-            "positive": self._positive,
-            "threshold": self._threshold_setting(),
-            "max_bytes": self._state.max_bytes,
-            "ignore": self._ignore,
-        }
-
-    def _found_labels(self) -> list[Label]:
-        return list(self._labels.names[1:])
-
-    def _first_labels(self) -> Sequence[Label]:
-        return [self._positive]
-
-    def _clear(self) -> None:
-        self._events.clear()
-        super()._clear()
-
-    def _detach(self) -> None:
-        super()._detach()
-        self._events = []
+        self._change(TaskStore.with_missed, read_count("n", n))
 
 
-def take_events(events: list[float]) -> Batch:
-    """Move the events that are there into a batch. Another thread may be adding more."""
-    size = len(events)
-    # struct converts floats several times faster than np.array does.
-    pairs = np.frombuffer(struct.pack(f"{size}d", *events[:size])).reshape(-1, 2)
-    del events[:size]
-    return Batch(pairs[:, 0] == 1, pairs[:, 1].copy(), None)
+def binary_of_cells(
+    cells: Cells, counts: Counts, threshold: float, max_bytes: int | None
+) -> Binary:
+    """The `Binary` of unweighted rows labelled 1 and 0. With no budget, the cells must be exact."""
+    outcomes = np.array([counts.tn, counts.fp, counts.fn, counts.tp])
+    present = np.flatnonzero(outcomes)
+    runs = [count_entries(None, np.zeros_like(present), present, outcomes[present])]
+    outside = is_out_of_range(cells.low) | is_out_of_range(cells.high)
+    if threshold == 0.5 and outside.any():
+        sizes = cells.positives + cells.negatives
+        runs.append(count_extra(Extra.OUT_OF_RANGE, None, outside[:, None], sizes))
+    state = State(1, max_bytes, Tally(*runs), cells if max_bytes else Ranking.of_cells(cells))
+
+    def filled(store: TaskStore) -> TaskStore:
+        intake = replace(store.intake, labels=Vocabulary([1, 0] if counts.negatives else [1]))
+        return replace(store, intake=intake, weight=counts.total, state=store.state + state)
+
+    binary = Binary(threshold=threshold, max_bytes=max_bytes)
+    binary._change(filled)
+    return binary

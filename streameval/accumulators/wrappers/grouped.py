@@ -1,168 +1,70 @@
 """A task's metrics per slice, fold or query."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import partial
-from typing import Any, Self
+from typing import Generic, cast, overload
 
-from streameval.accumulators.stage import Batch
-from streameval.accumulators.task import Task
+from streameval.accumulators.settings import Setting
+from streameval.accumulators.store import TaskStore
+from streameval.accumulators.task import Result
+from streameval.accumulators.tasks.base import TaskAccumulator
 from streameval.accumulators.tasks.binary import Binary
-from streameval.accumulators.tasks.confusion import Confusion
-from streameval.accumulators.wrappers.nested import TASKS, Nested, empty_copy, one_output
-from streameval.errors import InputError, Problem
-from streameval.inputs.arrays import Array, describe, to_array
-from streameval.inputs.labels import Label, Vocabulary, in_sorted_order, key_objection
-from streameval.inputs.rows import Rows
+from streameval.accumulators.wrappers import nested
+from streameval.errors import InputError
+from streameval.inputs.labels import Label
 from streameval.inputs.settings import read_count, read_label
-from streameval.metrics import text
-from streameval.metrics.groups import GroupedResult, grouped_result
-from streameval.state.saving.encoding import Arrays, Header, require
-from streameval.state.state import State
+from streameval.metrics.binary import BinaryResult
+from streameval.metrics.groups import GroupedBinaryResult, GroupedResult
 
 _MOST_GROUPS = 2**31 - 1
 
 
-class Grouped(Nested, saved_as="Grouped"):
+class Grouped(nested.Nested, Generic[Result], saved_as="Grouped"):
     """What `template` keeps, for each group. All groups share flat arrays, so cost follows rows.
 
     The template is an empty `Confusion`, `Binary`, `Multiclass` or `Multilabel`, and is left as it
     is. Its `max_bytes` is per group. Groups are integers or strings, found as they come.
+
+    >>> total = Grouped(Binary())
+    >>> total.update([1, 0, 0, 1], [0.9, 0.1, 0.8, 0.3], group=["a", "a", "b", "b"])
+    >>> total.compute().macro.average_precision
+    0.75
     """
 
-    _template: Task
-    _groups: Vocabulary
+    template = Setting[TaskAccumulator[Result]](nested.TEMPLATE)
+    max_groups = Setting[int]("The number of groups past which new ones are refused.")
 
-    def __init__(self, template: Task, *, max_groups: int = 1_000_000) -> None:
-        super().__init__()
-        self._template = empty_copy(template, Task, f"a {TASKS}")
-        self._max_groups = read_count("max_groups", max_groups, 1, _MOST_GROUPS)
-        self._clear()
+    def __init__(self, template: TaskAccumulator[Result], *, max_groups: int = 1_000_000) -> None:
+        template = nested.empty_copy(template, TaskAccumulator, f"a {nested.TASKS}")
+        most = read_count("max_groups", max_groups, 1, _MOST_GROUPS)
+        super().__init__(template, TaskStore.empty(nested.intake_of(template).emptied(most)))
+
+    def _setting(self, name: str) -> object:
+        return nested.intake_of(self).max_groups if name == "max_groups" else super()._setting(name)
 
     def update(
         self,
-        y_true: Any,
-        y_score: Any = None,
+        y_true: object,
+        y_score: object = None,
         *,
-        group: Any,
-        y_pred: Any = None,
-        sample_weight: Any = None,
-        mask: Any = None,
+        group: object,
+        y_pred: object = None,
+        sample_weight: object = None,
+        mask: object = None,
     ) -> None:
         """The template's `update`, with a `group` for each row or one for the whole batch."""
-        output, keys = one_output(y_score, y_pred), {"group": to_array("group", group)}
-        with self._lock:
-            batch, rows, labels = self._template._check(y_true, output, sample_weight, mask, keys)
-            new: dict[Label, int] = {}
-            self._template._accept(self._with_groups(batch, rows, keys["group"], new), labels)
-            self._add_groups(new)
-
-    def _with_groups(self, batch: Batch, rows: Rows, group: Array, new: dict[Label, int]) -> Batch:
-        names = rows.take(rows.align("group", group))
-        return batch._replace(
-            groups=self._groups.encode(rows, "group", names, new, self._objection)
-        )
+        output = nested.one_output(y_score, y_pred)
+        self._change(TaskStore.updated, y_true, output, sample_weight, mask, group)
 
     def add_missed(self, n: int, *, group: Label) -> None:
         """Count `n` positives of a group that never got a score. For a `Binary` template."""
         if not isinstance(self._template, Binary):
             raise InputError(f"add_missed needs a Binary template, not {self._template._KIND}")
-        n, name = read_count("n", n), read_label("group", group)
-        with self._lock:
-            known = self._groups.id_of(name)
-            if known is None and (problem := self._objection(name, ())):
-                raise InputError(problem.about(f"group {describe(name)}"))
-            self._template._add_missed(n, len(self._groups) if known is None else known)
-            if known is None and n:
-                self._add_groups([name])
+        self._change(TaskStore.with_missed, read_count("n", n), read_label("group", group))
 
+    @overload
+    def compute(self: "Grouped[BinaryResult]") -> GroupedBinaryResult: ...
+    @overload
+    def compute(self) -> GroupedResult: ...
     def compute(self) -> GroupedResult:
         """An immutable snapshot of the metrics, each computed when it is first read."""
-        with self._lock:
-            state, read = self._sorted()[1], self._reader()
-        return read(state)
-
-    def _reader(self) -> Callable[[State], GroupedResult]:
-        task = self._template
-        thresholds = task._thresholds if isinstance(task, Binary) else None
-        names = tuple(self._groups.names)
-        return partial(
-            grouped_result, groups=names, result_of=task._reader(), thresholds=thresholds
-        )
-
-    def _sorted(self) -> tuple[list[Label], State]:
-        """Number the groups in the order of their names, and keep it so for the next read."""
-        names, places = in_sorted_order(self._groups.names)
-        state = self._template._settled()
-        renumbered = state.regrouped(places)
-        if renumbered is not state:
-            self._groups, self._template._state = Vocabulary(names), renumbered
-        return names, renumbered
-
-    def _add_groups(self, names: Collection[Label]) -> None:
-        if names:
-            self._groups.extend(names)
-            self._template._group_count = len(self._groups)
-            self._template._retune()
-
-    def _rename_groups(self, names: Sequence[Label]) -> None:
-        """Give each group a new name, in the order of the old ones. Namesakes are pooled."""
-        self._groups = Vocabulary(list(dict.fromkeys(names)))
-        self._template._state = self._template._settled().regrouped(self._groups.ids_of(names))
-
-    def _rename_labels(self, new: Mapping[Label, Label]) -> Array:
-        assert isinstance(self._template, Confusion)
-        return self._template._rename_labels(new)
-
-    def _objection(self, name: Label, new: Sequence[Label]) -> Problem | None:
-        if len(self._groups) + len(new) >= self._max_groups:
-            return Problem(
-                "too_many_groups",
-                f"would be one group more than max_groups={self._max_groups:,} allows",
-                "Is the key a row id? If not, raise max_groups",
-                "max_groups",
-                separator=". ",
-            )
-        return key_objection(name, self._groups.names or new)
-
-    @property
-    def nbytes(self) -> int:
-        """The bytes of data kept."""
-        with self._lock:
-            return self._template.nbytes + self._groups.nbytes
-
-    def _settings(self) -> dict[str, Any]:
-        return self._template_setting() | {"max_groups": self._max_groups}
-
-    def _clear(self) -> None:
-        self._template._group_count = 1
-        self._template.reset()
-        self._groups = Vocabulary()
-
-    def _detach(self) -> None:
-        self._template = self._template.copy()
-        self._groups = self._groups.copy()
-
-    def _absorb(self, other: Self) -> None:
-        names = other._groups.names
-        new = self._groups.admit(names, self._objection, "group")
-        state = other._template._settled().regrouped(self._groups.ids_of(names, new))
-        self._template._absorb_state(other._template, state)
-        self._add_groups(new)
-
-    def _content(self) -> tuple[Header, Arrays]:
-        names, state = self._sorted()
-        content, arrays = self._template._content_of(state)
-        return content | {"groups": names}, arrays
-
-    def _restore(self, content: Header, arrays: Arrays) -> None:
-        self._template._restore(content, arrays, self._restore_groups(content))
-
-    def _restore_groups(self, content: Header) -> int:
-        names = [read_label("a group", name) for name in content["groups"]]
-        require(names == sorted(set(names)), "groups")
-        self._add_groups(self._groups.admit(names, self._objection, "group"))
-        return len(names)
-
-    def _summary(self) -> str:
-        with self._lock:
-            return f"{self._template._summary()} in {text.counted(len(self._groups), 'group')}"
+        store = self._change(TaskStore.with_sorted_groups)
+        return cast(GroupedResult, store.intake.reader()(store.state))

@@ -1,48 +1,81 @@
 """What the accumulators with a template have in common."""
 
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from typing import TypeVar, cast
 
-from streameval.accumulators.base import Accumulator, from_settings
+from streameval.accumulators.base import Accumulator, Store
+from streameval.accumulators.intake import Intake
+from streameval.accumulators.store import TaskStore
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
+from streameval.inputs.labels import Label
+from streameval.inputs.settings import bad_setting
+
+Template = TypeVar("Template", bound=Accumulator)
 
 TASKS = "Confusion, Binary, Multiclass or Multilabel"
+TEMPLATE = "An empty accumulator with the template's settings."
 
 
-def empty_copy(template: Any, kinds: Any, description: str) -> Any:
+def empty_copy(template: Template, kinds: type | tuple[type, ...], description: str) -> Template:
     """A private copy of a template, which must hold no rows: nothing says where they would go."""
     if not isinstance(template, kinds):
-        raise InputError(f"the template must be {description}, not {describe(template)}")
+        fault = f"the template must be {description}, not {describe(template)}"
+        raise bad_setting("template", fault)
     empty = template.copy()
     empty.reset()
     if empty != template:
-        raise InputError("the template holds rows: pass an empty one")
+        raise bad_setting("template", "the template holds rows", "pass an empty one")
     return empty
 
 
-def one_output(y_score: Any, y_pred: Any) -> Any:
+def one_output(y_score: object, y_pred: object) -> object:
+    """Whichever of the two arguments was given."""
     if (y_score is None) == (y_pred is None):
         raise InputError("pass y_score or, for Confusion, y_pred")
     return y_pred if y_score is None else y_score
 
 
+def intake_of(accumulator: Accumulator) -> Intake:
+    """The present intake of any accumulator but `Alarms`."""
+    intake: Intake = accumulator._log[0].intake
+    return intake
+
+
 class Nested(Accumulator):
-    """Subclasses keep their own copy of the template in `_template`."""
+    """An accumulator whose own store applies the task of a template."""
 
-    _template: Any
+    def __init__(self, template: Accumulator, store: Store) -> None:
+        super().__init__(store)
+        self._template = template
 
-    def _template_setting(self) -> dict[str, Any]:
-        return {"template": {"class": self._template._KIND, "settings": self._template._settings()}}
+    def _setting(self, name: str) -> object:
+        if name != "template":
+            return getattr(self._log[0], name)
+        # The task comes from the store, since a merge may have lowered its budget.
+        intake = intake_of(self).emptied(intake_of(self._template).max_groups)
+        return self._template._with(TaskStore.empty(intake))
 
-    @classmethod
-    def _from_settings(cls, settings: dict[str, Any]) -> Self:
-        template = from_settings(settings["template"]["class"], settings["template"]["settings"])
-        return super()._from_settings(settings | {"template": template})
 
-    def _require_mergeable(self, other: Accumulator) -> None:
-        super()._require_mergeable(other)
-        assert isinstance(other, Nested)
-        self._template._require_mergeable(other._template)
+def innermost(accumulator: Accumulator) -> Accumulator:
+    """An accumulator of the task inside any wrappers, from which its settings can be read."""
+    while isinstance(accumulator, Nested):
+        accumulator = cast(Accumulator, accumulator._setting("template"))
+    return accumulator
 
-    def _arguments(self) -> list[str]:
-        return [self._template._call(), *super()._arguments()[1:]]
+
+def group_names(accumulator: Accumulator) -> Sequence[Label]:
+    """The groups that a task, `Grouped` or `Window` has met."""
+    return intake_of(accumulator).groups.names
+
+
+def rename(
+    accumulator: Accumulator,
+    *,
+    labels: Mapping[Label, Label] | None = None,
+    groups: Mapping[Label, Label] | None = None,
+) -> None:
+    """Rename groups, or the classes that `Confusion` found. Those that share a name are pooled."""
+    accumulator._change(
+        lambda store: store.translated(*store.intake.renamed(labels or {}, groups or {}))
+    )

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import islice
 from typing import Annotated, Any
 
-from streameval.accumulators.wrappers.nested import Nested
+from streameval.accumulators.wrappers.nested import innermost
 from streameval.cli import output
 from streameval.cli.commands.table_or_state import open_accumulator, refuse_table_flags
 from streameval.cli.delivery import Delivery
@@ -106,9 +106,7 @@ def _goal(
 
 def _scale(total: Any) -> str:
     """Whether the threshold applies to the scores as given, or to their softmax."""
-    while isinstance(total, Nested):
-        total = total._template
-    return "softmax probability" if total._settings().get("from_logits") else "score"
+    return "softmax probability" if getattr(innermost(total), "from_logits", None) else "score"
 
 
 def _one_class(result: Any, name: str | None) -> BinaryResult:

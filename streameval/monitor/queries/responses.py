@@ -4,7 +4,7 @@ import math
 from datetime import datetime
 from http import HTTPStatus
 
-from streameval.accumulators.tasks.binary import Binary
+from streameval.accumulators.tasks.binary import binary_of_cells
 from streameval.inputs.labels import listing
 from streameval.inputs.times import EARLIEST, LATEST, as_datetime, duration_text
 from streameval.metrics import text
@@ -188,4 +188,4 @@ def state(period: Period, threshold: float | None) -> bytes:
     cells = evaluation.part.cells
     exact = period.max_bytes is None and not cells.levels.any()
     budget = None if exact else settings.max_bytes
-    return Binary._of_cells(cells, point._counts, threshold, budget).to_bytes()
+    return binary_of_cells(cells, point._counts, threshold, budget).to_bytes()

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -136,7 +137,19 @@ def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
         if target.exists():
             scratch.chmod(target.stat().st_mode)
         scratch.replace(target)
+        _sync_directory(target.parent)
     except OSError as error:
         raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def _sync_directory(directory: Path) -> None:
+    """Make a rename survive a power cut, except where a directory cannot be opened or synced."""
+    # The file is in place by now, so an error would wrongly say that nothing was written.
+    with suppress(OSError):
+        descriptor = os.open(directory, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,210 @@
+"""What rows pass through on their way in: a task, and the labels and groups that it has met."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeAlias
+
+from streameval.accumulators import stage
+from streameval.accumulators.stage import Batch
+from streameval.accumulators.task import LEAST_BYTES_PER_CLASS, Task
+from streameval.errors import InputError, Problem, StreamevalError
+from streameval.inputs.arrays import Array
+from streameval.inputs.labels import Label, Vocabulary, are_below, in_sorted_order, key_objection
+from streameval.inputs.numbers import are_scores, select_rows
+from streameval.inputs.rows import MAX_TOTAL_WEIGHT, Rows
+from streameval.inputs.settings import read_label
+from streameval.metrics.groups import grouped_result
+from streameval.metrics.tables import table_of
+from streameval.state.bounded.cells import Cells
+from streameval.state.saving import encoding
+from streameval.state.saving.encoding import Arrays, Header
+from streameval.state.state import State
+
+# Gives a state the ids that its labels and groups have in another intake.
+Translation: TypeAlias = Callable[[State], State]
+# A time per row or for the whole batch, and the function that gives the steps of such times.
+Times: TypeAlias = tuple[Array, Callable[[Rows, Array], Array]]
+
+EVENT_ITEM_BYTES = 32  # a Python float and its place in a list
+_NO_GROUPS = Vocabulary(range(0))
+_OVERFLOW = f"the total weight would pass {MAX_TOTAL_WEIGHT:,} and overflow the int64 counts"
+
+
+def add_weight(total: float, more: float, error: type[StreamevalError] = InputError) -> float:
+    """The sum, unless the counts could not hold it."""
+    if total + more > MAX_TOTAL_WEIGHT:
+        raise error(Problem("overflow", _OVERFLOW))
+    return total + more
+
+
+def weight_of(state: State) -> int | float:
+    """The total weight of a state's rows."""
+    return table_of(state).total_weight()
+
+
+@dataclass(slots=True, eq=False)
+class Intake:
+    """Immutable: meeting a new label or group gives a new intake."""
+
+    task: Task
+    labels: Vocabulary
+    groups: Vocabulary = _NO_GROUPS
+    max_groups: int | None = None  # None if the rows have no groups
+    near_overflow: bool = False
+    # These follow from the fields above, and are kept because every update needs them.
+    plain_labels: int = field(init=False)
+    event_truths: dict[Any, float] = field(init=False)
+    most_event_items: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.plain_labels = self.task.plain_labels(self.labels)
+        self.event_truths = self.task.event_truths(self.labels)
+        room = min(stage.STAGE_BYTES, self.task.max_bytes or stage.STAGE_BYTES)
+        self.most_event_items = 0 if self.near_overflow else room // 2 // EVENT_ITEM_BYTES
+
+    def emptied(self, max_groups: int | None) -> "Intake":
+        """The same task, before it has met any rows."""
+        task = self.task
+        labels = self.labels if task.classes else Vocabulary(task.first_labels())
+        return Intake(task, labels, Vocabulary() if max_groups else _NO_GROUPS, max_groups)
+
+    def check(
+        self,
+        y_true: object,
+        output: object,
+        sample_weight: object,
+        mask: object,
+        group: object = None,
+        times: Times | None = None,
+    ) -> tuple["Intake", Batch]:
+        """The intake that has met this batch, and the rows that count. Nothing is changed."""
+        truth, values, shape = self.task.columns(y_true, output)
+        plain = sample_weight is mask is times is None and not self.max_groups
+        if plain and self._are_ready(truth, values):
+            return self, Batch(truth, values)
+
+        rows, labels, groups = Rows(shape), self.labels, self.groups
+        keys = {"time": rows.align("time", times[0])} if times else {}
+        if self.max_groups:
+            keys["group"] = rows.align("group", group)
+        columns = [truth, values, *keys.values()]
+        weights = select_rows(rows, columns, mask, sample_weight, self.task.ignore)
+        batch = Batch(rows.take(truth), rows.take(values), weights)
+        if not self._are_ready(batch.truth, batch.output):
+            labels, batch.truth, batch.output = self.task.read(
+                labels, rows, batch.truth, batch.output
+            )
+        if self.max_groups:
+            names = rows.take(keys["group"])
+            groups, batch.groups = groups.encode(rows, "group", names, self.group_objection)
+        if times and len(batch.truth):
+            batch.steps = times[1](rows, rows.take(keys["time"]))
+        known = labels is self.labels and groups is self.groups
+        return self if known else replace(self, labels=labels, groups=groups), batch
+
+    def _are_ready(self, truth: Array, output: Array) -> bool:
+        """Whether both columns can be kept as they are, which one pass over each tells."""
+        plain = self.plain_labels
+        if not (plain and are_below(truth, plain)):
+            return False
+        return are_below(output, plain) if self.task.PREDICTS_LABELS else are_scores(output)
+
+    def group_objection(self, name: Label, known: Sequence[Label]) -> Problem | None:
+        """Why a new group may not join those that are known."""
+        if len(known) < (self.max_groups or 0):
+            return key_objection(name, known)
+        fault = f"would be one group more than max_groups={self.max_groups:,} allows"
+        advice = "Is the key a row id? If not, raise max_groups"
+        return Problem("too_many_groups", fault, advice, "max_groups", separator=". ")
+
+    def stage_bytes(self, state: State, budgets: int = 1) -> int:
+        """The memory that rows may take while they wait to be folded into this state."""
+        # A fold costs time per part and per cell, so the stage grows with both.
+        groups, least = max(1, len(self.groups)), stage.STAGE_BYTES
+        cells = state.scores.size if isinstance(state.scores, Cells) else 0
+        limit = max(least, min(8 * least, 1024 * groups * state.width), 16 * cells)
+        if not state.max_bytes:
+            return limit
+        # The stage and the cells together must stay within twice the budget.
+        budget = budgets * groups * state.max_bytes
+        spare = 2 * budget - state.scores.nbytes - state.width * LEAST_BYTES_PER_CLASS
+        return min(limit, budget, spare)
+
+    @property
+    def found_labels(self) -> Sequence[Label]:
+        """The labels that came with the rows, in the order of their ids."""
+        return () if self.task.classes else self.labels.names[len(self.task.first_labels()) :]
+
+    @property
+    def nbytes(self) -> int:
+        """About the bytes of the labels and groups that came with the rows."""
+        return self.groups.nbytes + (0 if self.task.classes else self.labels.nbytes)
+
+    def _admit(self, labels: Sequence[Label], groups: Sequence[Label]) -> "Intake":
+        return replace(
+            self,
+            groups=self.groups.admit(groups, self.group_objection, "cannot merge: group"),
+            labels=self.labels.admit(labels, self.task.objection, "cannot merge: label"),
+        )
+
+    def merged(self, other: "Intake") -> tuple["Intake", Translation]:
+        """The intake with the labels and groups of both, and with the smaller budget.
+
+        This intake's ids stay as they are. The translation is for the other intake's states.
+        """
+        labels, groups = other.found_labels, other.groups.names
+        total, budget = self._admit(labels, groups), other.task.max_bytes
+        if budget and budget < (self.task.max_bytes or math.inf):
+            total = replace(total, task=replace(self.task, max_bytes=budget))
+        return total, total._translation(labels, groups)
+
+    def renamed(
+        self, labels: Mapping[Label, Label], groups: Mapping[Label, Label]
+    ) -> tuple["Intake", Translation]:
+        """The intake with new names for found labels and groups. Namesakes are pooled."""
+        new_labels = [labels.get(name, name) for name in self.found_labels]
+        new_groups = [groups.get(name, name) for name in self.groups.names]
+        distinct = list(dict.fromkeys(new_labels)), list(dict.fromkeys(new_groups))
+        renamed = self.emptied(self.max_groups)._admit(*distinct)
+        return renamed, renamed._translation(new_labels, new_groups)
+
+    def _translation(self, labels: Sequence[Label], groups: Sequence[Label]) -> Translation:
+        """For states whose ids are positions in these lists of known names."""
+        label_ids, group_ids = self.labels.ids_of(labels), self.groups.ids_of(groups)
+
+        def translate(state: State) -> State:
+            state = state.reclassed(label_ids) if self.task.PREDICTS_LABELS else state
+            return state.regrouped(group_ids) if groups else state
+
+        return translate
+
+    def reader(self) -> Callable[[State], Any]:
+        """The function that makes the result of a state: the task's own, or a grouped result."""
+        read = self.task.reader(self.labels)
+        if not self.max_groups:
+            return read
+        names, thresholds = tuple(self.groups.names), self.task.group_thresholds()
+        return partial(grouped_result, groups=names, result_of=read, thresholds=thresholds)
+
+    def content_of(self, state: State) -> tuple[Header, Arrays]:
+        """The canonical encoding of a state. The groups must be in sorted order already."""
+        labels, places = in_sorted_order(self.found_labels)
+        arrays = encoding.to_arrays(state.reclassed(places) if self.task.PREDICTS_LABELS else state)
+        groups = {"groups": list(self.groups.names)} if self.max_groups else {}
+        return {"labels": labels, **groups}, arrays
+
+    def restored(self, content: Header) -> "Intake":
+        """With the labels and groups of a saved state."""
+        labels = [read_label("a label", name) for name in content["labels"]]
+        groups = [read_label("a group", g) for g in content["groups"]] if self.max_groups else []
+        encoding.require(groups == sorted(set(groups)), "groups")
+        restored = self._admit(labels, groups)
+        encoding.require(labels == sorted(set(restored.found_labels)), "labels")
+        return restored
+
+    def state_from(self, arrays: Arrays, groups: int | None) -> State:
+        """The state that `content_of` encoded. `groups` is None for rows that have none."""
+        shape = self.task.table_shape(self.labels)
+        return encoding.from_arrays(arrays, self.task.empty_state(), groups, shape)

@@ -1,0 +1,138 @@
+"""The store of a task, with or without groups: rows are staged, and folded into a state in bulk."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from streameval.accumulators.base import NO_SHARDS, Store
+from streameval.accumulators.intake import (
+    EVENT_ITEM_BYTES,
+    Intake,
+    Translation,
+    add_weight,
+    weight_of,
+)
+from streameval.accumulators.stage import Batch, Stage
+from streameval.errors import InputError, MergeError
+from streameval.inputs.labels import Label, Vocabulary, in_sorted_order
+from streameval.inputs.rows import MAX_TOTAL_WEIGHT
+from streameval.metrics import text
+from streameval.state.counts import Extra, encode
+from streameval.state.exact.run import sort_rows
+from streameval.state.exact.tally import Tally
+from streameval.state.saving.encoding import Arrays, Header
+from streameval.state.state import State
+
+# What the Python objects of a state take, beside its arrays.
+_STATE_OVERHEAD = 512
+_NEAR_OVERFLOW = MAX_TOTAL_WEIGHT // 2
+
+
+@dataclass(slots=True, eq=False)
+class TaskStore(Store):
+    """The rows are those of `state`, `merges` and `stage` together, and `weight` is their total."""
+
+    intake: Intake
+    weight: float
+    stage: Stage
+    state: State
+    # Joining a few cells costs as much as joining many, so merged states wait for one another.
+    merges: tuple[State, ...] = ()
+    merge_bytes: int = 0
+
+    def __post_init__(self) -> None:
+        # Events in the log are not checked for overflow, so near it they must come as batches.
+        if self.weight > _NEAR_OVERFLOW:
+            self.intake = replace(self.intake, near_overflow=True)
+
+    @classmethod
+    def empty(cls, intake: Intake) -> "TaskStore":
+        """A store with no rows."""
+        return cls(NO_SHARDS, intake, 0, Stage(intake.task.no_rows()), intake.task.empty_state())
+
+    def updated(
+        self, y_true: object, output: object, weight: object, mask: object, group: object = None
+    ) -> "TaskStore":
+        """With the rows that `update` was given."""
+        intake, batch = self.intake.check(y_true, output, weight, mask, group)
+        return self._added(intake, batch) if len(batch.truth) else self
+
+    def with_events(self, batch: Batch) -> "TaskStore":
+        # Under a budget, the stage leaves room for the next events in the log.
+        items = self.intake.most_event_items if self.state.max_bytes else 0
+        return self._added(self.intake, batch, items * EVENT_ITEM_BYTES)
+
+    def _added(self, intake: Intake, batch: Batch, reserved: int = 0) -> "TaskStore":
+        weight, state = add_weight(self.weight, batch.weight), self.state
+        stage = self.stage.with_rows(batch) or self.stage.grown(
+            batch, intake.stage_bytes(state) - self.merge_bytes - reserved
+        )
+        if stage:
+            return TaskStore(
+                self.shards, intake, weight, stage, state, self.merges, self.merge_bytes
+            )
+        state = state.joined([*self.merges, intake.task.state_of([self.stage.rows, batch])])
+        stage = self.stage.cleared(intake.task.no_rows(), intake.stage_bytes(state) - reserved)
+        return TaskStore(self.shards, intake, weight, stage, state)
+
+    def with_missed(self, n: int, group: Label | None = None) -> "TaskStore":
+        """With `n` more positives that never got a score."""
+        intake, group_id = self.intake, None
+        if group is not None:
+            groups = intake.groups.admit([group], intake.group_objection, "group", InputError)
+            intake, group_id = replace(intake, groups=groups), groups.id_of(group)
+        if not n:
+            return self
+        weight, entry = add_weight(self.weight, n), encode(Extra.MISSED, np.zeros(1, np.int64))
+        counts = Tally(sort_rows(np.array([group_id or 0]), entry, np.array([n])))
+        return replace(self, intake=intake, weight=weight, state=self.state.with_counts(counts))
+
+    def settled(self) -> "TaskStore":
+        if not self.merges and not len(self.stage.buffers.truth):
+            return self
+        task = self.intake.task
+        staged = [task.state_of([self.stage.rows])] if self.stage.length else []
+        state = self.state.joined([*self.merges, *staged])
+        return TaskStore(self.shards, self.intake, self.weight, Stage(task.no_rows()), state)
+
+    def with_sorted_groups(self) -> "TaskStore":
+        """Settled, and with the groups numbered in the order of their names."""
+        names, places = in_sorted_order(self.intake.groups.names)
+        if np.array_equal(places, np.arange(len(names))):
+            return self.settled()
+        intake = replace(self.intake, groups=Vocabulary(names))
+        return self.translated(intake, lambda state: state.regrouped(places))
+
+    def translated(self, intake: Intake, translate: Translation) -> "TaskStore":
+        """The same rows, under the ids of another intake."""
+        store = self.settled()
+        return replace(store, intake=intake, state=translate(store.state))
+
+    def emptied(self) -> "TaskStore":
+        return self.empty(self.intake.emptied(self.intake.max_groups))
+
+    def merged(self, other: "TaskStore") -> "TaskStore":
+        intake, translate = self.intake.merged(other.intake)
+        weight, state = add_weight(self.weight, other.weight, MergeError), translate(other.state)
+        merges, size = (*self.merges, state), self.merge_bytes + state.nbytes + _STATE_OVERHEAD
+        total = TaskStore(self.shards, intake, weight, self.stage, self.state, merges, size)
+        can_wait = state.max_bytes and state.max_bytes == self.state.max_bytes
+        if can_wait and size + self.stage.buffers.nbytes < intake.stage_bytes(self.state):
+            return total
+        return total.settled()
+
+    def content(self) -> tuple[Header, Arrays]:
+        store = self.with_sorted_groups()
+        return store.intake.content_of(store.state)
+
+    def restored(self, content: Header, arrays: Arrays) -> "TaskStore":
+        intake = self.intake.restored(content)
+        state = intake.state_from(arrays, len(intake.groups) if intake.max_groups else None)
+        return replace(self, intake=intake, weight=weight_of(state), state=state)
+
+    def summary(self) -> str:
+        groups = f" in {text.counted(len(self.intake.groups), 'group')}"
+        return text.rows(weight_of(self.state)) + (groups if self.intake.max_groups else "")
+
+    def nbytes(self) -> int:
+        return self.state.nbytes + self.intake.nbytes
