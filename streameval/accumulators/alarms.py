@@ -115,8 +115,8 @@ class Alarms(Accumulator, saved_as="Alarms"):
 
     >>> total = Alarms(step="1m")
     >>> total.update([0.1, 0.9, 0.2], time=[0, 60, 120])
-    >>> total.compute([Incident(60, 90)]).at_threshold(0.5).recall
-    1.0
+    >>> total.compute([Incident(60, 90)]).at_threshold(0.5).caught
+    1
     """
 
     step = Setting[timedelta]("The length of time for which only the highest score is kept.")
