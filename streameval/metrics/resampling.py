@@ -136,7 +136,7 @@ class ByGroups(Resampler):
             return self._bundled(each.transpose(1, 0, 2))
         groups, true, predicted, weights = table_of(self._state).own()
         if self.panel.scores is None:  # only the classes that were seen have a part
-            true, predicted = np.unique([true, predicted], return_inverse=True)[1]
+            true, predicted = np.unique([true, predicted], return_inverse=True)[1].reshape(2, -1)
         table = Table(self._bundles[groups], true, predicted, weights)
         return _of_matrices(table, self._size, len(self.panel))
 
