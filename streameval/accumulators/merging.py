@@ -60,7 +60,7 @@ def merge(
         except StateError as error:
             damaged.append(str(error))
         if damaged:
-            continue  # only to name the other damaged ones too
+            continue  # go on reading, so that the error names every damaged state
         unnamed += not shard.shards
         try:
             if total is None:
@@ -111,10 +111,10 @@ def _is_skipped(
     """`bundles` are the states seen so far that held several shards."""
     names, seen = shard.shards, total._log[0].shards
     if not names or not all(name in seen for name in names):
-        return False  # if only some were seen, adding it raises
+        return False  # if only some names were seen, the merge raises an error
     if on_duplicate == "first":
         return True
-    # By what it holds now, since a loaded shard may have been updated.
+    # Compare the present content, since a shard may have been updated after it was loaded.
     content = shard._fingerprint()
     if (names, content) in bundles or any(seen[name] == content for name in names):
         return True
@@ -133,7 +133,7 @@ def _gaps_in_numbering(names: frozenset[str], expected: int) -> list[str]:
     numbers, width = set(map(int, digits)), min(map(len, digits))
     if max(numbers) > expected:
         return []
-    # Unless one end shows where the run starts, both ends are candidates.
+    # The numbering may start at 0 or 1. If the names do not show which, list both ends.
     run = range(int(expected in numbers), expected + (0 not in numbers))
     return [f"{pattern[0]}{n:0{width}}{pattern[1]}" for n in run if n not in numbers]
 

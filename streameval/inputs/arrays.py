@@ -11,7 +11,7 @@ from streameval.errors import InputError
 
 Array: TypeAlias = NDArray[Any]
 
-# Up to here float64 holds every integer.
+# float64 holds every integer up to this one exactly.
 EXACT_INTEGERS = 2**53
 
 
@@ -51,7 +51,7 @@ def _convert(value: Any) -> Array:
         return _from_sequence(array.tolist())  # a column of lists
     to_list = getattr(value, "to_pylist", None) or getattr(value, "to_list", None)
     if to_list and array.ndim == 1 and array.dtype.kind == "f" and _may_be_rounded(array):
-        return _from_sequence(to_list())  # a column of integers turns float if it has a null
+        return _from_sequence(to_list())  # NumPy turns integers with a null into floats
     if (
         array.ndim == 2
         and array.dtype.kind == "f"
@@ -59,7 +59,8 @@ def _convert(value: Any) -> Array:
         and _may_be_rounded(array)
     ):
         columns = [_convert(value[name]).astype(object) for name in column_names(value)]
-        return np.stack(columns, axis=1)  # so do integer columns beside float ones
+        # NumPy turns a table's integer columns into floats if any other column has floats.
+        return np.stack(columns, axis=1)
     if array.dtype.type.__module__.startswith("ml_dtypes"):  # JAX's bfloat16 and smaller
         return array.astype(np.float32)
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
@@ -84,7 +85,7 @@ def _may_be_rounded(array: Array) -> bool:
 
 
 def column_names(table: object) -> list[Any]:
-    """Those of a pandas, polars or Arrow table, and none for anything else."""
+    """The column names of a pandas, polars or Arrow table. Empty for anything else."""
     return getattr(table, "column_names", None) or list(getattr(table, "columns", ()))
 
 

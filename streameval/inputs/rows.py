@@ -37,7 +37,7 @@ class Rows:
     def take(self, array: Array) -> Array:
         """The rows that count, from an array with one entry per row of the batch."""
         if type(array) is not np.ndarray:
-            # What is still masked in a row that counts is missing.
+            # A masked value in a row that counts becomes NaN, and is then refused as missing.
             hidden = np.ma.getmaskarray(array)
             array = np.ma.getdata(array)
             if (hidden if self._kept is None else hidden[self._kept]).any():

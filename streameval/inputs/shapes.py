@@ -57,7 +57,13 @@ def _matrix(argument: str, value: object, width: int) -> Array:
     if array.shape in ((0,), (width,)) or (width == 1 and array.ndim <= 1):
         return array.reshape(-1, width)
     if array.shape[-1:] != (width,):
-        hint = "; pass .movedim(1, -1) to put them last" if width in array.shape[1:-1] else ""
+        hint = ""
+        if width in array.shape[1:-1]:
+            axis = array.shape.index(width, 1)
+            hint = (
+                f"; pass .movedim({axis}, -1) to put them last, "
+                f"or np.moveaxis({argument}, {axis}, -1) for NumPy"
+            )
         raise InputError(
             f"{argument} has shape {array.shape}, but its last axis must have "
             f"a value for each of the {width} classes{hint}"

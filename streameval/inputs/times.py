@@ -48,7 +48,7 @@ _OUT_OF_RANGE = Problem(
 def time_array(argument: str, value: Any) -> Array:
     """`to_array` that also takes datetime64."""
     if getattr(getattr(value, "dtype", None), "tz", None) is not None:
-        value = np.asarray(value, "datetime64[us]")  # pandas would hand over an object per row
+        value = np.asarray(value, "datetime64[us]")  # or pandas makes an object per row
     return to_array(argument, value, "M")
 
 
@@ -96,7 +96,7 @@ def _from_seconds(seconds: Array) -> Array:
     if seconds.dtype.kind != "f":
         return seconds.astype(np.int64) * SECOND
     whole = np.floor(seconds, dtype=np.float64)
-    # To the nearest microsecond, so that 0.3 is 300 ms, but never into the next second.
+    # Round to the nearest microsecond, so that 0.3 is 300 ms, but never up to the next second.
     ticks = np.minimum(np.rint((seconds - whole) * SECOND), SECOND - 1)
     return np.asarray(whole.astype(np.int64) * SECOND + ticks.astype(np.int64))
 

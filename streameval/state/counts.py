@@ -29,7 +29,7 @@ class Extra(IntEnum):
     FRACTIONAL = -3  # the number of rows whose weight was not whole
     OUT_OF_RANGE = -4  # per label: rows with a score that cannot be a probability
     TOP_K = -5  # per k: rows whose true class is among the k highest
-    ROWS = -6  # all rows, where the table counts each more than once
+    ROWS = -6  # the number of rows, for tables that count each row once per label
 
 
 class Table(NamedTuple):

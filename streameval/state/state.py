@@ -13,7 +13,7 @@ from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import narrowest, sort_rows
 from streameval.state.exact.tally import EMPTY, Tally
 
-# A block may waste this share of its places on holes.
+# Negatives stay in the batch's array if at most this share of it is positives or skipped places.
 _MOST_HOLES = 0.11
 
 
@@ -75,7 +75,7 @@ class State:
         return replace(self, counts=self.counts.window(first, first + count), scores=scores)
 
     def sorted(self) -> "State":
-        """Itself, with each side of an exact ranking as one sorted run."""
+        """The same state, after sorting each side of an exact ranking into one run."""
         if isinstance(self.scores, Ranking):
             self.scores.positives.merged()
             self.scores.negatives.merged()
@@ -125,9 +125,9 @@ def rank_batch(
     weights: Array | None,
     skipped: Array | None = None,
 ) -> Ranking:
-    """The ranking of scores of shape (rows, width), which it takes over.
+    """The ranking of scores of shape (rows, width). It may keep and change that array.
 
-    `positives` and `skipped` are flat indices into them.
+    `positives` and `skipped` are flat indices into the scores.
     """
     scores = narrowest(scores)
     flat, width = scores.reshape(-1), scores.shape[1]

@@ -22,7 +22,8 @@ def sum_stretches(weights: Array, firsts: Array) -> Array:
         running = weights.cumsum().take(np.append(firsts[1:], len(weights)) - 1)
         return np.asarray(np.diff(running, prepend=0))
     rough = np.add.reduceat(weights.real, firsts)
-    # Rounded to the last bit of a power of two above their sum, the weights add up exactly.
+    # Round each weight to the precision of a power of two above the sum. The rounded weights
+    # add up exactly, and the small remainders are summed apart.
     anchors = np.ldexp(1.0, np.frexp(rough)[1]).repeat(np.diff(firsts, append=len(weights)))
     coarse = (weights.real + anchors) - anchors
     high = np.add.reduceat(coarse, firsts)
@@ -43,7 +44,7 @@ def sum_to_end(segments: Segments, weights: Array) -> Array:
             sums[:-1] -= segments.spread(sums[segments.starts[1:]])
         return sums[:-1]
 
-    # Floats are summed per segment, or a heavy part would drown a light one.
+    # Floats are summed per segment, so that a heavy part cannot round a light one away.
     sums = weights.real.copy()
     ends, sizes = segments.starts[1:], segments.sizes
     long = sizes > _SHORT

@@ -1,5 +1,6 @@
 import pickle
 
+import numpy as np
 import pytest
 
 import streameval as se
@@ -43,3 +44,96 @@ def test_the_fault_is_kept_apart_from_the_advice():
     assert (error.value, error.choices) == ("'a'", ("a", "b"))
     assert error.fault == "is not of the kind of the positive label, 1"
     assert str(error) == f"y_true at position 0: 'a' {error.fault}: {error.advice}"
+
+
+def count(total, *arguments, **keywords):
+    total.update(*arguments, **keywords)
+    return total.compute().count
+
+
+def restored(total, source):
+    total.load_state_dict(source.state_dict())
+    return total == source
+
+
+def grouped(**limit):
+    return count(se.Grouped(se.Binary(), **limit), [1, 0], PAIR, group=[1, 2])
+
+
+def windowed(time):
+    return count(se.Window(se.Binary(), span="1h", step="1m"), 1, 0.5, time=time)
+
+
+PAIR, SQUARE, CUBE = [0.2, 0.7], np.eye(2), np.full((1, 4, 2, 3), 0.5)
+# The advice, the call that gets it, and the call that follows it.
+ADVICE = [
+    (
+        "positive='a'",
+        lambda: count(se.Binary(), ["a", "b"], PAIR),
+        lambda: count(se.Binary(positive="a"), ["a", "b"], PAIR),
+    ),
+    (
+        "set `positive`",
+        lambda: count(se.Binary(), [0, 2], PAIR),
+        lambda: count(se.Binary(positive=2), [0, 2], PAIR),
+    ),
+    (
+        "or `ignore`",
+        lambda: count(se.Binary(), [0, 2], PAIR),
+        lambda: count(se.Binary(ignore=2), [0, 2], PAIR),
+    ),
+    (
+        "declare `classes`",
+        lambda: count(se.Confusion(), 0.5, 1),
+        lambda: count(se.Confusion([0.5, 1]), 0.5, 1),
+    ),
+    ("raise max_groups", lambda: grouped(max_groups=1), lambda: grouped(max_groups=2)),
+    (
+        "y_score[:, 1]",
+        lambda: count(se.Binary(), [0, 1], SQUARE),
+        lambda: count(se.Binary(), [0, 1], SQUARE[:, 1]),
+    ),
+    (
+        "y_pred.argmax(-1)",
+        lambda: count(se.Confusion(), [0, 1], SQUARE),
+        lambda: count(se.Confusion(), [0, 1], SQUARE.argmax(-1)),
+    ),
+    (
+        "y_true.argmax(-1)",
+        lambda: count(se.Multiclass(2), SQUARE, SQUARE),
+        lambda: count(se.Multiclass(2), SQUARE.argmax(-1), SQUARE),
+    ),
+    (
+        "np.moveaxis(y_score, 2, -1)",
+        lambda: count(se.Multiclass(2), np.zeros((1, 4, 3)), CUBE),
+        lambda: count(se.Multiclass(2), np.zeros((1, 4, 3)), np.moveaxis(CUBE, 2, -1)),
+    ),
+    (
+        ".reshape(-1, 3)",
+        lambda: count(se.Multilabel(3), CUBE > 0, CUBE),
+        lambda: count(se.Multilabel(3), (CUBE > 0).reshape(-1, 3), CUBE.reshape(-1, 3)),
+    ),
+    (
+        "pass a list",
+        lambda: count(se.Confusion(), {1}, [1]),
+        lambda: count(se.Confusion(), [1], [1]),
+    ),
+    ("Epoch times are seconds", lambda: windowed(1.7e12), lambda: windowed(1.7e9)),
+    ("ISO 8601", lambda: windowed("1 May 2024"), lambda: windowed("2024-05-01")),
+    (
+        "leave max_bytes out",
+        lambda: se.Recent(se.Binary(max_bytes=256), rows=5),
+        lambda: count(se.Recent(se.Binary(), rows=5), 1, 0.5),
+    ),
+    (
+        "create Binary(max_bytes=256)",
+        lambda: restored(se.Binary(), se.Binary(max_bytes=256)),
+        lambda: restored(se.Binary(max_bytes=256), se.Binary(max_bytes=256)),
+    ),
+]
+
+
+@pytest.mark.parametrize(("advice", "refused", "followed"), ADVICE, ids=[a[0] for a in ADVICE])
+def test_advice_works_when_followed(advice, refused, followed):
+    assert advice in str(refusal(refused))
+    assert followed()

@@ -13,7 +13,8 @@ NEVER = TOP_LEVEL + 1
 
 
 def _half_bits(magnitudes: Array) -> Array:
-    # Stretching [0.5, 1) takes more than the 64 bits there are, so the key starts at level 1.
+    # The fine spacing in [0.5, 1) would need 65 bits, so keys drop the lowest bit. That is why
+    # level 0 compares scores and not keys.
     return magnitudes.view(np.int64) >> 1
 
 

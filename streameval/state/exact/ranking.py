@@ -16,7 +16,7 @@ from streameval.state.threads import both
 
 
 class _Negatives(NamedTuple):
-    """The negatives, and what the last read learned about them."""
+    """The negatives that came since the last read, and those that the last read counted."""
 
     fresh: Tally
     counted: Tally = EMPTY
@@ -25,7 +25,7 @@ class _Negatives(NamedTuple):
 
 
 class Ranking:
-    """Like `Tally`, its content never changes, but a read may leave it in a better form."""
+    """Like `Tally`, its content never changes, but a read may sort it and cache counts."""
 
     __slots__ = ("_negatives", "positives")
 
@@ -55,7 +55,7 @@ class Ranking:
     def negatives(self) -> Tally:
         fresh, counted, _ = self._negatives
         if fresh and counted:
-            # The caller may sort them. Keeping that work is worth more than the counts.
+            # The caller may sort the negatives, and that saves more than the cached counts do.
             self._negatives = _Negatives(counted + fresh)
             return self.negatives
         return fresh or counted

@@ -135,7 +135,7 @@ def sort_rows(parts: Array | None, values: Array, weights: Array | None) -> Run:
 def sort_segments(
     segments: Segments, values: Array, weights: Array | None, *, presorted: bool = False
 ) -> Run:
-    """The run of rows whose parts are together already. Takes `values` over."""
+    """The run of rows whose parts are together already. Sorts `values` in place."""
     if values.dtype.kind == "f" and not presorted:
         values += 0  # -0.0 becomes 0.0
     if weights is None:
@@ -167,9 +167,9 @@ def merge_runs(runs: Sequence[Run]) -> Run:
     runs = [run for run in runs if run.size]
     if not runs:
         return EMPTY_RUN
-    if len(runs) == 2 and _have_same_entries(*runs):  # as counts soon do
+    if len(runs) == 2 and _have_same_entries(*runs):  # common for tables of counts
         return runs[0]._replace(weights=runs[0].amounts() + runs[1].amounts())
-    # Spelling out a modest number of repeats is cheaper than giving every value a weight.
+    # Expanding a few weights into repeated values is cheaper than giving every value a weight.
     plain_bytes = sum(run.values.nbytes for run in runs if run.weights is None)
     if plain_bytes:
         runs = [run.repeated(run.nbytes + plain_bytes) for run in runs]

@@ -18,7 +18,7 @@ _CHUNK = 1 << 18
 _SLOTS_PER_CUT = 8
 _FEWEST_SLOTS = 1024
 _MOST_SLOTS = 1 << 25
-_CLOSE = 0  # the gap of a slot that holds a cut
+_CLOSE = 0  # the gap number that marks a slot with a cut in it
 
 
 class _Grid(NamedTuple):
@@ -50,7 +50,7 @@ class _Grid(NamedTuple):
 def _bits(scores: Array, bias: Array | None) -> Array:
     if bias is not None:
         with np.errstate(over="ignore"):
-            scores = np.fmax(scores + bias, 0)  # a sum need not keep the sign of a hole
+            scores = np.fmax(scores + bias, 0)  # adding may lose a hole's sign bit
     return scores.view(np.int32 if scores.itemsize == 4 else np.int64)
 
 
@@ -67,7 +67,7 @@ def _lay_grid(cuts: Run, width: int, slots: int) -> tuple[_Grid, Array] | None:
     first, last = lowest >> shift, highest >> shift
     if first.min() < 1 or shift.max() >= np.finfo(low.dtype).nmant:  # the slots would overflow
         return None
-    # A slot on either side takes what is beyond all cuts.
+    # One more slot at each end holds the scores below or above all cuts.
     first, last = first - 1, last + 1
     ends = (last - first + 1).cumsum()
     offset = (ends - 1 - last).astype(lowest.dtype)

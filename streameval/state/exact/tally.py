@@ -14,7 +14,7 @@ from streameval.state.exact.sieve import sieve
 FEW_ROWS = 1 << 14
 # Fewer unsorted values than this are sorted, not sieved.
 SIEVE_FROM = 1 << 18
-# One pass for AP and one for AUC. Whoever reads more often is better off with a sort.
+# Blocks are sieved once for AP and once for AUC. For any more reads, sorting them is cheaper.
 _MOST_SIEVINGS = 2
 _LONG_RUN = 256
 _PATIENCE = 8
@@ -31,7 +31,7 @@ class _Form(NamedTuple):
 class Tally:
     """Its content never changes, so accumulators and results share it, across threads too.
 
-    A read may leave the same content in a better form, swapped in by one assignment.
+    A read may sort or merge the content. The sorted form replaces the old by one assignment.
     """
 
     __slots__ = ("_form",)
@@ -137,7 +137,7 @@ class Tally:
         )
 
     def pooled(self, *, as_floats: bool) -> "Tally":
-        """All values as part 0. Sums `as_floats` cannot overflow."""
+        """All values as part 0. With `as_floats` the weights are floats, and cannot overflow."""
         form = self._form
         runs = [run.with_parts(np.zeros_like(run.segments.parts)) for run in form.runs]
         if as_floats:
@@ -160,7 +160,7 @@ def _by_size(runs: Iterable[Run]) -> tuple[Run, ...]:
 def _due_for_merge(runs: list[Run]) -> int:
     """How many of the last runs to merge now."""
     last = runs[-1]
-    # Long runs of distinct scores wait for one another: merging them saves time only in searches.
+    # Long runs of distinct scores do not shrink when merged, so several are collected first.
     count = _PATIENCE if last.weights is None and last.size >= _LONG_RUN else 2
     return count if len(runs) >= count and runs[-count].size <= 2 * last.size else 0
 

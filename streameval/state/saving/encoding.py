@@ -21,7 +21,7 @@ Arrays: TypeAlias = Mapping[str, Array]
 
 _UNSIGNED = (np.uint8, np.uint16, np.uint32, np.int64)
 _SIGNED = (np.int8, np.int16, np.int32, np.int64)
-# Runs below this size load as unsorted blocks: a thousand shards then add up with no merging.
+# Shorter runs load as unsorted blocks, so that adding many small shards needs no merge sort.
 _SMALL_RUN = 1 << 16
 
 
