@@ -51,7 +51,7 @@ class Batch:
 
     def take(self, rows: Array | slice) -> "Batch":
         """Some of the rows. A slice shares memory."""
-        rest = [None if column is None else column[rows] for column in self.columns[2:]]
+        rest = [None if c is None else c[rows] for c in (self.weights, self.groups, self.steps)]
         return Batch(self.truth[rows], self.output[rows], *rest)
 
     def write(self, start: int, batch: "Batch") -> int:
@@ -70,13 +70,19 @@ class Batch:
 
 def _allocate(batches: Sequence[Batch], size: int) -> Batch:
     """Arrays that can hold the rows of any of the batches. The first sets the truth's dtype."""
+    dtypes: list[np.dtype[np.generic] | None] = [None] * 4
+    for batch in batches:
+        for index, column in enumerate(batch.columns[1:]):
+            if column is not None:
+                known = dtypes[index]
+                dtypes[index] = np.promote_types(
+                    column.dtype if known is None else known, column.dtype
+                )
     truth, output = batches[0].truth, batches[0].output
-    columns = zip(*(batch.columns[1:] for batch in batches), strict=True)
-    outputs, *rest = ({a.dtype for a in column if a is not None} for column in columns)
     return Batch(
         np.empty((size, *truth.shape[1:]), truth.dtype),
-        np.empty((size, *output.shape[1:]), np.result_type(*outputs)),
-        *(np.empty(size, np.result_type(*dtypes)) if dtypes else None for dtypes in rest),
+        np.empty((size, *output.shape[1:]), dtypes[0]),
+        *[None if dtype is None else np.empty(size, dtype) for dtype in dtypes[1:]],
     )
 
 

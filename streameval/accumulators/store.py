@@ -63,7 +63,8 @@ class TaskStore(Store):
         return self._added(self.intake, batch, items * EVENT_ITEM_BYTES)
 
     def _added(self, intake: Intake, batch: Batch, reserved: int = 0) -> "TaskStore":
-        weight, state = add_weight(self.weight, batch.weight), self.state
+        more = len(batch.truth) if batch.weights is None else batch.weight
+        weight, state = add_weight(self.weight, more), self.state
         stage = self.stage.with_rows(batch) or self.stage.grown(
             batch, intake.stage_bytes(state) - self.merge_bytes - reserved
         )

@@ -1,9 +1,9 @@
 """What a `Window` holds: a state per step of time, and rows that wait to be folded into those."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -45,13 +45,11 @@ class Clock(NamedTuple):
         """Check the times of a batch, and return the step of each row."""
         ahead = self.max_future
         latest = LATEST if ahead is None else int(time.time() * SECOND) + ahead
-        if taken.dtype.kind in "iufM":
-            # Most batches lie within one step, which their earliest and latest times show.
-            with suppress(InputError):  # a bad time is refused below, at its own position
-                ends = taken[[taken.argmin(), taken.argmax()]]
-                low, high = read_times(Rows((2,)), "time", ends).tolist()
-                if low // self.step == high // self.step and high <= latest:
-                    return _repeated(low // self.step, len(taken))
+        # Most batches lie within one step, which their earliest and latest times show.
+        if (ends := self._ends(taken)) and ends[1] <= latest:
+            low, high = ends[0] // self.step, ends[1] // self.step
+            if low == high:
+                return _repeated(low, len(taken))
         times = read_times(rows, "time", taken)
         if ahead is not None and (early := times > latest).any():
             fault = f"is more than max_future={duration_text(ahead)} past the clock"
@@ -59,6 +57,24 @@ class Clock(NamedTuple):
             rows.refuse("time", taken, first(early), problem)
         steps = times // self.step
         return steps.astype(np.int32) if np.abs(steps).max() < 2**31 else steps
+
+    def _ends(self, times: Array) -> tuple[int, int] | None:
+        """Two times that enclose all these times. None if any of them needs a closer look."""
+        if times.dtype.kind not in "iufM":
+            return None
+        ends = times.argmin(), times.argmax()
+        if times.dtype.kind != "M" and times.itemsize == 8 and not self.step % SECOND:
+            # Whole seconds are precise enough, and plain Python finds them far sooner.
+            low, high = map(times.item, ends)
+            valid = EARLIEST // SECOND <= low <= high <= LATEST // SECOND
+            return (
+                (math.floor(low) * SECOND, (math.floor(high) + 1) * SECOND - 1) if valid else None
+            )
+        try:
+            low, high = read_times(Rows((2,)), "time", times[list(ends)]).tolist()
+        except InputError:
+            return None
+        return low, high
 
     def read_saved_step(self, step: object) -> int:
         """Check a step of a saved state."""
