@@ -11,8 +11,8 @@ from streameval.accumulators.wrappers.grouped import Grouped
 from streameval.accumulators.wrappers.recent import Recent
 from streameval.accumulators.wrappers.window import Window
 from streameval.errors import InputError, MergeError, StateError, StreamevalError, StreamevalWarning
-from streameval.metrics.comparison import compare
 from streameval.metrics.incidents import Incident
+from streameval.results.comparison import compare
 
 __version__ = "0.1.0"
 

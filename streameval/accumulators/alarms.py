@@ -11,6 +11,7 @@ from streameval.accumulators.base import NO_SHARDS, Accumulator, Store
 from streameval.accumulators.settings import Setting
 from streameval.accumulators.stage import Batch, Stage
 from streameval.errors import InputError, MergeError
+from streameval.formatting import spell as text
 from streameval.inputs.arrays import Array, describe, to_array
 from streameval.inputs.labels import Vocabulary, in_sorted_order, key_objection
 from streameval.inputs.numbers import read_scores, select_rows
@@ -18,9 +19,8 @@ from streameval.inputs.rows import Rows
 from streameval.inputs.settings import bad_setting, read_label
 from streameval.inputs.shapes import vector
 from streameval.inputs.times import duration_text, read_duration, read_time, read_times, time_array
-from streameval.metrics import text
-from streameval.metrics.alarms import AlarmsResult
 from streameval.metrics.incidents import Incident
+from streameval.results.alarms import AlarmsResult
 from streameval.state.peaks import NO_PEAKS, Peaks
 from streameval.state.saving.encoding import Arrays, Header, require
 

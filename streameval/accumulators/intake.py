@@ -15,8 +15,8 @@ from streameval.inputs.labels import Label, Vocabulary, are_below, in_sorted_ord
 from streameval.inputs.numbers import are_scores, select_rows
 from streameval.inputs.rows import MAX_TOTAL_WEIGHT, Rows
 from streameval.inputs.settings import read_label
-from streameval.metrics.groups import grouped_result
-from streameval.metrics.tables import table_of
+from streameval.metrics.datasets import table_of
+from streameval.results.groups import grouped_result
 from streameval.state.bounded.cells import Cells
 from streameval.state.saving import encoding
 from streameval.state.saving.encoding import Arrays, Header

@@ -14,9 +14,9 @@ from streameval.accumulators.intake import (
 )
 from streameval.accumulators.stage import Batch, Stage
 from streameval.errors import InputError, MergeError
+from streameval.formatting import spell as text
 from streameval.inputs.labels import Label, Vocabulary, in_sorted_order
 from streameval.inputs.rows import MAX_TOTAL_WEIGHT
-from streameval.metrics import text
 from streameval.state.counts import Extra, encode
 from streameval.state.exact.run import sort_rows
 from streameval.state.exact.tally import Tally

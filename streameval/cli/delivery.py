@@ -13,9 +13,9 @@ from streameval.cli import output
 from streameval.cli.gates import Gate
 from streameval.cli.options import OutputOptions
 from streameval.errors import InputError, warn
+from streameval.formatting import spell as text
 from streameval.inputs.settings import read_count
-from streameval.metrics import text
-from streameval.metrics.groups import GroupedResult
+from streameval.results.groups import GroupedResult
 
 _PICTURES = (".png", ".svg", ".pdf")
 

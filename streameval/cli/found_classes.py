@@ -8,7 +8,7 @@ from streameval.cli.reading.labels import meaning
 from streameval.errors import warn
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import Label, as_label
-from streameval.metrics.groups import pooled
+from streameval.results.groups import pooled
 
 _FEW_ROWS = 10
 

@@ -10,13 +10,13 @@ from typing import Any, Self
 import numpy as np
 
 from streameval.errors import InputError
+from streameval.formatting import spell as text
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import Label
-from streameval.metrics import text
-from streameval.metrics.comparison import Comparison
-from streameval.metrics.groups import GroupedResult
-from streameval.metrics.intervals import Declined
-from streameval.metrics.ranking import TOLERANCE
+from streameval.metrics.families.areas import TOLERANCE
+from streameval.results.comparison import Comparison
+from streameval.results.groups import GroupedResult
+from streameval.uncertainty.intervals import Declined
 
 _FORM = r"\s*([a-z][a-z0-9_]*)\s*(>=|<=|==|>|<)\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*"
 _MOST_NAMED = 10

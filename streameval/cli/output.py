@@ -16,15 +16,15 @@ from streameval.accumulators.alarms import Alarms
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.wrappers.window import Window, trailing_series
 from streameval.errors import StreamevalWarning
+from streameval.formatting import spell as text
+from streameval.formatting.as_json import strict
 from streameval.inputs.labels import listing
-from streameval.metrics import text
-from streameval.metrics.alarms import AlarmsResult
-from streameval.metrics.classes import ConfusionResult
-from streameval.metrics.groups import PRINTED_KEYS, GroupedResult, pooled
-from streameval.metrics.panel import AREAS
-from streameval.metrics.parts import Named, cell
-from streameval.metrics.plain import strict
-from streameval.metrics.ranked import RankingReadouts
+from streameval.metrics.parts import AREAS
+from streameval.results.alarms import AlarmsResult
+from streameval.results.attributes import RankingReadouts
+from streameval.results.classes import ConfusionResult
+from streameval.results.groups import PRINTED_KEYS, GroupedResult, pooled
+from streameval.results.named import Named, cell
 
 _MOST_JSON_MATRIX = 1000
 _BINARY_KEYS = ("count", "tp", "fp", "fn", "tn", "precision", "recall", "f1", "average_precision")

@@ -6,8 +6,8 @@ from typing import Any
 from streameval.accumulators.base import Accumulator
 from streameval.errors import InputError
 from streameval.extras import needs
+from streameval.formatting import spell as text
 from streameval.inputs.arrays import describe
-from streameval.metrics import text
 
 with needs("prometheus"):
     from prometheus_client import registry

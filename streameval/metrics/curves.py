@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.metrics import ranking
-from streameval.metrics.panel import Panel
-from streameval.metrics.rates import ratio
+from streameval.metrics.families import areas as ranking
+from streameval.metrics.families.rates import ratio
+from streameval.metrics.parts import Panel
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,190 +1,190 @@
-"""What the results with parts share: lookup by name, averages, columns and the printed table."""
+"""Many binary problems side by side. Every result is a view of a panel."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, partial
-from typing import Any, ClassVar, Generic, TypeVar
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from streameval.inputs.arrays import Array, describe
-from streameval.inputs.labels import Label, Vocabulary, as_label, listing
-from streameval.metrics import text
-from streameval.metrics.averages import Average, CountsAverage
-from streameval.metrics.base import Result
-from streameval.metrics.binary import BinaryResult
-from streameval.metrics.counted import COUNT_KEYS, CountsResult, only_counts, why_no_interval
-from streameval.metrics.intervals import Plan
-from streameval.metrics.panel import AREAS, Panel, warn_if_wide
-from streameval.metrics.rates import RATES
-from streameval.metrics.resampling import ByRows, Resampler
+from streameval.errors import warn
+from streameval.inputs.arrays import Array
+from streameval.inputs.rows import MAX_TOTAL_WEIGHT
+from streameval.metrics.families import area_bounds as bounds
+from streameval.metrics.families import areas as ranking
+from streameval.metrics.families.rates import RATES, Counts, fbeta
+from streameval.state.bounded.cells import Cells
+from streameval.state.cuts import Cuts
+from streameval.state.exact.ranking import Ranking
 
-Part = TypeVar("Part", bound=Result, covariant=True)
+AREAS = ("average_precision", "roc_auc")
+# Bounds further apart than this make a read of average precision warn.
+WIDE_INTERVAL = 0.01
 
-AVERAGES = ("macro", "micro", "weighted")
-_HEADLINE = ("precision", "recall", "f1")
+_STRAY = "some scores lie outside [0, 1], "
+_STRAY_COUNTS = (
+    _STRAY + "but the threshold is 0.5. If they are logits, pass threshold=0 (--from-logits)"
+)
+_STRAY_RANKING = (
+    _STRAY + "and were ranked as given. If they are logits, pass from_logits=True "
+    "(--from-logits); if not, from_logits=False (--no-from-logits)"
+)
 
 
-class Named(Result, Generic[Part]):
-    """A result whose parts are looked up by name. Iterating gives the names."""
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Each array has an entry per part. Nothing is sorted until a ranking metric is read."""
 
-    _KIND: ClassVar[str] = "class"
-    _names: Sequence[Label]
+    counts: Counts
+    missed: Array
+    weighted: Array  # has seen a weight other than 0 and 1
+    fractional: Array
+    stray: Array  # has undeclared scores that cannot be probabilities
+    scores: Ranking | Cells | None = None
+    thresholds: Array | None = None  # None if the counts come from an argmax or from labels
+    # The scores are those of a larger panel, and are cut down only when they are read.
+    only_part: int | None = None
+    pool: bool = False
 
-    def _part(self, index: int) -> Part:
-        raise NotImplementedError
-
-    def to_columns(self) -> dict[str, Array]:
-        """A table with a row per part, which pandas and polars take as it is."""
-        raise NotImplementedError
-
-    @cached_property
-    def _vocabulary(self) -> Vocabulary:
-        return Vocabulary(self._names)
-
-    def __getitem__(self, name: Any) -> Part:
-        index = self._vocabulary.id_of(as_label(name))
-        if index is None:
-            known = listing(self._names) or "none"
-            raise KeyError(f"no {self._KIND} is named {describe(name)}; there are {known}")
-        return self._part(index)
-
-    def __contains__(self, name: object) -> bool:
-        return self._vocabulary.id_of(as_label(name)) is not None
-
-    def __iter__(self) -> Iterator[Label]:
-        return iter(self._names)
+    @classmethod
+    def of_counts(cls, counts: Counts, weighted: bool = False) -> "Panel":
+        """With no scores. The counts are arrays, or the numbers of one part."""
+        counts = Counts(*map(np.atleast_1d, counts))
+        size, fractional = len(counts.tp), counts.tp.dtype.kind == "f"
+        flags = (np.full(size, flag) for flag in (weighted, fractional, False))
+        return cls(counts, np.zeros(size, np.int64), *flags)  # type: ignore[arg-type]
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self.missed)
 
-    def __bool__(self) -> bool:
-        return True
+    def part(self, index: int) -> "Panel":
+        at = slice(index, index + 1)
+        counts = self.counts.take(at)
+        if not self.fractional[index] and counts.tp.dtype.kind == "f":
+            counts = Counts(*(column.astype(np.int64) for column in counts))
+        thresholds = None if self.thresholds is None else self.thresholds[at]
+        return Panel(
+            counts,
+            self.missed[at],
+            self.weighted[at],
+            self.fractional[at],
+            self.stray[at],
+            self.scores,
+            thresholds,
+            index,
+        )
 
-    def _name_column(self) -> dict[str, Array]:
-        names = self._names
-        plain = all(type(name) is int and abs(name) < 2**63 for name in names)
-        return {self._KIND: np.array(names, np.int64 if plain else object)}
+    def pooled(self) -> "Panel":
+        """All parts as one."""
+        fits = self.counts.total.sum(dtype=np.float64) < MAX_TOTAL_WEIGHT or len(self) <= 1
+        dtype = None if fits else np.float64
+        thresholds = self.thresholds
+        if thresholds is not None:
+            shared = len(thresholds) and (thresholds == thresholds[0]).all()
+            thresholds = thresholds[:1] if shared else np.array([np.nan])
+        return replace(
+            self,
+            counts=Counts(*(column.sum(dtype=dtype, keepdims=True) for column in self.counts)),
+            missed=self.missed.sum(keepdims=True),
+            weighted=np.array([self.weighted.any()]),
+            fractional=np.array([self.fractional.any()]),
+            stray=np.array([self.stray.any()]),
+            thresholds=thresholds,
+            pool=True,
+        )
 
+    def warn_of_counts(self) -> None:
+        if self.thresholds is not None and self.stray.any():
+            warn(_STRAY_COUNTS)
 
-class Averaged(Result):
-    """A result with `macro`, `micro` and `weighted` averages over the parts of a panel."""
-
-    _NESTED: ClassVar[tuple[str, ...]] = AVERAGES
-    _OF_CLASSES: ClassVar[bool] = True
-    _panel: Panel
-
-    def _panel_names(self) -> Sequence[Label]:
-        raise NotImplementedError
-
-    def _in_macro(self) -> Array:
-        return np.asarray(self._panel.counts.total > 0)
-
-    def _resampling(self) -> Callable[[Plan], Resampler]:
-        """It holds no reference to the result, so the averages make no cycle with it."""
-        return partial(ByRows, self._panel, None)
-
-    def _resampler(self, plan: Plan) -> Resampler:
-        return self._resampling()(plan)
-
-    def _errors(self, key: str, resampler: Resampler) -> Array:
-        owner, name = self._owner(key)
-        return super()._errors(key, resampler) if owner is self else owner._errors(name, resampler)
-
-    def _average(self, included: Array | None) -> Any:
-        kind = CountsAverage if self._panel.scores is None else Average
-        names = self._panel_names()
-        return kind(self._panel, names, included, self._OF_CLASSES, self._resampling())
-
-    @cached_property
-    def macro(self) -> Any:
-        """The plain mean over the parts."""
-        return self._average(self._in_macro())
-
-    @cached_property
-    def weighted(self) -> Any:
-        """The mean over the parts, each weighted by its positives."""
-        return self._average(None)
+    def warn_of_ranking(self) -> None:
+        if self.thresholds is None and self.stray.any():
+            warn(_STRAY_RANKING)
 
     @cached_property
-    def micro(self) -> Any:
-        """All the parts' decisions as one binary problem."""
-        return result_of(self._panel.pooled())
+    def ranked(self) -> Ranking | Cells:
+        assert self.scores is not None
+        if self.only_part is not None:
+            return self.scores.window(self.only_part, self.only_part + 1)
+        if self.pool:
+            too_heavy = self.counts.tp.dtype.kind == "f" and not self.fractional.any()
+            return self.scores.pooled(as_floats=too_heavy)
+        return self.scores
 
-    def _metrics(self) -> tuple[str, ...]:
-        return _HEADLINE if self._panel.scores is None else (*_HEADLINE, *AREAS)
+    @cached_property
+    def steps(self) -> Cuts:
+        return self.ranked.cuts()
 
-    def _average_keys(self, averages: Iterable[str] = AVERAGES) -> list[str]:
-        return [f"{average}_{metric}" for average in averages for metric in self._metrics()]
+    @cached_property
+    def exact(self) -> Array:
+        """Per part: no cell holds two distinct scores."""
+        if not isinstance(self.scores, Cells):
+            return np.ones(len(self), bool)
+        cells = self.ranked.cells()
+        return cells.segments.reduce(np.logical_and, cells.low == cells.high, len(self), True)
 
-    def _parts_lines(self, kind: str, averages: Iterable[str] = AVERAGES) -> list[list[str]]:
-        panel, metrics = self._panel, self._metrics()
-        shown = min(len(panel), text.MOST_PARTS)
-        sizes = ("positives",) if self._OF_CLASSES else ("total", "positives")
-        columns = [
-            [text.name(name) for name in self._panel_names()[:shown]],
-            *([text.amount(n) for n in getattr(panel.counts, s)[:shown].tolist()] for s in sizes),
-            *(_cells(panel, metric, shown) for metric in metrics),
-        ]
-        lines = [list(line) for line in zip(*columns, strict=True)]
-        lines += text.more(len(panel) - shown)
-        lines.append([])
-        for name in averages:
-            average = getattr(self, name)
-            lines.append([name, *[""] * len(sizes), *(cell(average, m) for m in metrics)])
-        heads = [
-            kind,
-            *(["rows"] if len(sizes) > 1 else []),
-            "positives",
-            *map(text.heading, metrics),
-        ]
-        return [heads, *lines]
+    @cached_property
+    def average_precision(self) -> Array:
+        """Rows of (low, high)."""
+        if isinstance(self.ranked, Cells):
+            both = bounds.average_precision_range(
+                self.ranked, self.steps, self.missed, self.fractional
+            )
+            return bounds.padded(*both, self.exact)
+        return ranking.average_precision(self.steps, self.missed)[:, None].repeat(2, axis=1)
 
-    def _parts_table(self, kind: str, averages: Iterable[str] = AVERAGES) -> list[str]:
-        panel, metrics = self._panel, self._metrics()
-        left_out = {key: names for key, names in self.macro.left_out.items() if key in metrics}
-        blocks = [text.table(self._parts_lines(kind, averages)), text.left_out(left_out)]
-        if panel.scores is not None and not self.macro._area_is_undefined("average_precision"):
-            blocks += [
-                "Macro average\n" + self.macro._ranking_tables()[0],
-                *self.macro._ranking_tables()[1:],
-            ]
-        return blocks
+    @cached_property
+    def roc_auc(self) -> Array:
+        """Rows of (low, high)."""
+        given = self.steps, self.missed, self.counts.negatives
+        if isinstance(self.ranked, Cells):
+            return bounds.padded(*bounds.roc_auc_range(self.ranked, *given), self.exact)
+        return ranking.roc_auc(*given, self.ranked.tied(self.steps) / 2)[:, None].repeat(2, axis=1)
+
+    def bounds(self, area: str) -> Array:
+        self.warn_of_ranking()
+        found: Array = getattr(self, area)
+        return found
+
+    def values(self, name: str) -> Array:
+        """A named metric for each part, with no warning."""
+        if name in RATES:
+            return RATES[name](self.counts)
+        return midpoints(getattr(self, name))
+
+    def fbeta(self, beta: float) -> Array:
+        self.warn_of_counts()
+        return fbeta(self.counts, beta)
+
+    def interpolated_precision(self, levels: Any) -> Array:
+        self.warn_of_ranking()
+        return ranking.interpolated_precision(self.steps, self.missed, ranking.read_levels(levels))
+
+    def interpolated_average_precision(self, levels: Any) -> Array:
+        self.warn_of_ranking()
+        recalls = None if levels is None else ranking.read_levels(levels)
+        return ranking.interpolated_average_precision(self.steps, self.missed, recalls)
+
+    def at_rank(self, k: int) -> tuple[Array, Array, bool]:
+        """Precision and recall per part, and whether the rank cut through no wide cell."""
+        self.warn_of_ranking()
+        precision, recall = ranking.at_rank(
+            self.steps, self.missed, self.ranked.tied(self.steps), k
+        )
+        precision[self.counts.total == 0] = np.nan
+        if not isinstance(self.ranked, Cells):
+            return precision, recall, True
+        cells, every = self.ranked, self.ranked.all_cuts()
+        taken = ranking.share_within_rank(every.tp, every.fp, every.gained, cells.negatives.real, k)
+        return precision, recall, not ((taken > 0) & (taken < 1) & (cells.low != cells.high)).any()
 
 
-def result_of(panel: Panel) -> Any:
-    """The result of a panel of one part."""
-    if panel.scores is None:
-        return CountsResult(only_counts(panel), why_no_interval(panel))
-    return BinaryResult(panel)
+def midpoints(ranges: Array) -> Array:
+    return np.asarray((ranges[..., 0] + ranges[..., 1]) / 2)
 
 
-def _cells(panel: Panel, metric: str, shown: int) -> list[str]:
-    if metric in AREAS:
-        return [text.estimate(*bounds) for bounds in panel.bounds(metric)[:shown]]
-    return [text.rate(value) for value in panel.values(metric)[:shown]]
-
-
-def cell(result: Result, key: str) -> str:
-    """A value for a table, with its interval if that has width."""
-    if key.endswith(AREAS):
-        return text.estimate(*result.to_dict([f"{key}_bounds"]).values())
-    (value,) = result.to_dict([key]).values()
-    return text.amount(value) if key in COUNT_KEYS else text.rate(value)
-
-
-def columns_of(panel: Panel) -> dict[str, Array]:
-    """The keys of a part's `to_dict()`, and the bounds if the panel is not exact."""
-    panel.warn_of_counts()
-    counts = (panel.counts.total, *panel.counts)
-    columns = {key: column.copy() for key, column in zip(COUNT_KEYS, counts, strict=True)}
-    columns |= {name: panel.values(name) for name in RATES}
-    if panel.scores is None:
-        return columns
-    columns |= {area: panel.values(area) for area in AREAS}
-    ranges = panel.bounds("average_precision")
-    if not panel.exact.all():
-        warn_if_wide(*ranges[np.nan_to_num(ranges[:, 1] - ranges[:, 0]).argmax()])
-        for area in AREAS:
-            low, high = panel.bounds(area).T.copy()
-            columns |= {f"{area}_bounds_low": low, f"{area}_bounds_high": high}
-    return columns
+def warn_if_wide(low: float, high: float) -> None:
+    if high - low > WIDE_INTERVAL:
+        warn(
+            f"average precision is only known to lie between {low:.4f} and {high:.4f}, "
+            "and this is the midpoint. Raise max_bytes (--max-bytes) to narrow it"
+        )

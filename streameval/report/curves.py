@@ -7,16 +7,17 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from streameval.formatting import spell as text
 from streameval.inputs.arrays import Array
-from streameval.metrics import ranking, text
-from streameval.metrics.averages import Average
-from streameval.metrics.binary import BinaryResult
-from streameval.metrics.comparison import Comparison
-from streameval.metrics.counted import CountsResult
 from streameval.metrics.curves import PrCurve, RocCurve, corners, outline
-from streameval.metrics.panel import Panel
-from streameval.metrics.rates import ratio, share
+from streameval.metrics.families import areas as ranking
+from streameval.metrics.families.rates import ratio, share
+from streameval.metrics.parts import Panel
 from streameval.report import style
+from streameval.results.averages import Average
+from streameval.results.binary import BinaryResult
+from streameval.results.comparison import Comparison
+from streameval.results.counts import CountsResult
 from streameval.state.segments import changes
 
 # Finer than the pixels of any plot.

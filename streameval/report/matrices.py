@@ -7,14 +7,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 
+from streameval.formatting import spell as text
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label
-from streameval.metrics import text
-from streameval.metrics.classes import ConfusionResult
-from streameval.metrics.counted import CountsResult
-from streameval.metrics.rates import ratio
-from streameval.metrics.tables import sum_at
+from streameval.metrics.datasets import sum_at
+from streameval.metrics.families.rates import ratio
 from streameval.report import style
+from streameval.results.classes import ConfusionResult
+from streameval.results.counts import CountsResult
 
 _MOST_NUMBERED = 10
 _MOST_NAMED = 30

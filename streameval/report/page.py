@@ -10,16 +10,17 @@ from typing import Any
 
 import matplotlib
 
-from streameval.metrics import markup, text
-from streameval.metrics.alarms import AlarmsResult
-from streameval.metrics.binary import BinaryResult
-from streameval.metrics.classes import ConfusionResult, MultilabelResult
-from streameval.metrics.comparison import Comparison
-from streameval.metrics.groups import GroupedResult, pooled
-from streameval.metrics.markup import escape
-from streameval.metrics.resampling import FEW_GROUPS
+from streameval.formatting import as_html as markup
+from streameval.formatting import spell as text
+from streameval.formatting.as_html import escape
 from streameval.report import curves, matrices, tables
 from streameval.report.plots import Drawing, drawing_of, drawings_of, figure_of
+from streameval.results.alarms import AlarmsResult
+from streameval.results.binary import BinaryResult
+from streameval.results.classes import ConfusionResult, MultilabelResult
+from streameval.results.comparison import Comparison
+from streameval.results.groups import GroupedResult, pooled
+from streameval.uncertainty.resamplers import FEW_GROUPS
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 

@@ -13,15 +13,15 @@ from streameval.accumulators.base import Accumulator
 from streameval.accumulators.wrappers.window import Window
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
-from streameval.metrics.alarms import AlarmCurve, AlarmsResult
-from streameval.metrics.averages import Average
-from streameval.metrics.binary import BinaryResult
-from streameval.metrics.classes import ConfusionResult, MulticlassResult, MultilabelResult
-from streameval.metrics.comparison import Comparison
-from streameval.metrics.counted import CountsResult
 from streameval.metrics.curves import PrCurve, RocCurve
-from streameval.metrics.groups import GroupedBinaryResult, GroupedResult, pooled
 from streameval.report import curves, matrices, timelines
+from streameval.results.alarms import AlarmCurve, AlarmsResult
+from streameval.results.averages import Average
+from streameval.results.binary import BinaryResult
+from streameval.results.classes import ConfusionResult, MulticlassResult, MultilabelResult
+from streameval.results.comparison import Comparison
+from streameval.results.counts import CountsResult
+from streameval.results.groups import GroupedBinaryResult, GroupedResult, pooled
 
 Drawing: TypeAlias = Callable[[Axes], None]
 

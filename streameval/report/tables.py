@@ -5,12 +5,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from streameval.metrics import text
-from streameval.metrics.binary import BinaryResult
-from streameval.metrics.classes import ConfusionResult
-from streameval.metrics.groups import GroupedResult
-from streameval.metrics.intervals import Declined, Plan, wilson
-from streameval.metrics.points import OperatingPoint
+from streameval.formatting import spell as text
+from streameval.results.binary import BinaryResult
+from streameval.results.classes import ConfusionResult
+from streameval.results.groups import GroupedResult
+from streameval.results.points import OperatingPoint
+from streameval.uncertainty.intervals import Declined, Plan, wilson
 
 Lines: TypeAlias = list[list[str]]
 

@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
 
-from streameval.metrics import text
-from streameval.metrics.alarms import AlarmCurve
-from streameval.metrics.groups import pooled
+from streameval.formatting import spell as text
 from streameval.report import style
+from streameval.results.alarms import AlarmCurve
+from streameval.results.groups import pooled
 
 _KEYS = ("precision", "recall", "f1", "average_precision")
 _MOST_MARKED = 60

@@ -12,7 +12,7 @@ from oracle import Problem
 from subjects import SCORES
 
 import streameval as se
-from streameval.metrics import bounds
+from streameval.metrics.families import area_bounds as bounds
 from streameval.state.bounded import grid
 
 pytestmark = pytest.mark.filterwarnings("ignore:average precision is only known")

@@ -14,15 +14,15 @@ from streameval.accumulators.task import Columns
 from streameval.accumulators.tasks import base
 from streameval.accumulators.tasks.thresholded import ThresholdedTask
 from streameval.errors import Problem
+from streameval.formatting import spell as text
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label, Vocabulary, as_label, mixed_kinds
 from streameval.inputs.numbers import is_out_of_range, read_scores
 from streameval.inputs.rows import Rows
 from streameval.inputs.settings import bad_setting, read_count, read_label, read_number
 from streameval.inputs.shapes import vectors
-from streameval.metrics import text
-from streameval.metrics.binary import BinaryResult
-from streameval.metrics.rates import Counts
+from streameval.metrics.families.rates import Counts
+from streameval.results.binary import BinaryResult
 from streameval.state.bounded.cells import Cells
 from streameval.state.counts import Extra, count_entries, count_extra
 from streameval.state.exact.ranking import Ranking

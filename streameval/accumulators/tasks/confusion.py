@@ -15,7 +15,7 @@ from streameval.inputs.labels import Label, Vocabulary
 from streameval.inputs.rows import Rows
 from streameval.inputs.settings import read_classes
 from streameval.inputs.shapes import vectors
-from streameval.metrics.classes import ConfusionResult
+from streameval.results.classes import ConfusionResult
 from streameval.state.counts import count_entries
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run

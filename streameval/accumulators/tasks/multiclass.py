@@ -17,7 +17,7 @@ from streameval.inputs.numbers import any_out_of_range, is_out_of_range, read_sc
 from streameval.inputs.rows import Rows
 from streameval.inputs.settings import bad_setting, read_classes, read_count, read_list
 from streameval.inputs.shapes import check_column_order, labels_and_matrix
-from streameval.metrics.classes import MulticlassResult
+from streameval.results.classes import MulticlassResult
 from streameval.state.counts import Extra, count_entries, count_extra
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run

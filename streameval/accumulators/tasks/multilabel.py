@@ -19,7 +19,7 @@ from streameval.inputs.numbers import read_scores
 from streameval.inputs.rows import Rows, is_among
 from streameval.inputs.settings import bad_setting, read_classes, read_list, read_number
 from streameval.inputs.shapes import check_column_order, matrices
-from streameval.metrics.classes import MultilabelResult
+from streameval.results.classes import MultilabelResult
 from streameval.state.counts import Extra, count_extra
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run

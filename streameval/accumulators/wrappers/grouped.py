@@ -11,8 +11,8 @@ from streameval.accumulators.wrappers import nested
 from streameval.errors import InputError
 from streameval.inputs.labels import Label
 from streameval.inputs.settings import read_count, read_label
-from streameval.metrics.binary import BinaryResult
-from streameval.metrics.groups import GroupedBinaryResult, GroupedResult
+from streameval.results.binary import BinaryResult
+from streameval.results.groups import GroupedBinaryResult, GroupedResult
 
 _MOST_GROUPS = 2**31 - 1
 

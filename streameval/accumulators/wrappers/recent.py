@@ -14,9 +14,9 @@ from streameval.accumulators.task import Result
 from streameval.accumulators.tasks.base import TaskAccumulator
 from streameval.accumulators.wrappers import nested
 from streameval.errors import InputError, MergeError
+from streameval.formatting import spell as text
 from streameval.inputs.labels import only_present
 from streameval.inputs.settings import bad_setting, read_count
-from streameval.metrics import text
 from streameval.state.exact.run import narrowest
 from streameval.state.saving import encoding
 from streameval.state.saving.encoding import Arrays, Header

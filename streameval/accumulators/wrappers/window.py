@@ -11,9 +11,9 @@ from streameval.accumulators.wrappers import nested
 from streameval.accumulators.wrappers.grouped import Grouped
 from streameval.accumulators.wrappers.window_store import Clock, WindowStore
 from streameval.errors import InputError, warn
+from streameval.formatting import spell as text
 from streameval.inputs.settings import bad_setting
 from streameval.inputs.times import as_datetime, duration_text, read_duration, read_time
-from streameval.metrics import text
 
 
 class _Template(Protocol[Result]):

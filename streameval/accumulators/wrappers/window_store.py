@@ -14,12 +14,12 @@ from streameval.accumulators.base import NO_SHARDS, Store
 from streameval.accumulators.intake import Intake, Translation, add_weight, weight_of
 from streameval.accumulators.stage import Batch, Stage
 from streameval.errors import InputError, MergeError, Problem
+from streameval.formatting import spell as text
 from streameval.inputs.arrays import Array, first, to_array
 from streameval.inputs.labels import Vocabulary, only_present
 from streameval.inputs.rows import Rows
 from streameval.inputs.settings import read_amount, read_count
 from streameval.inputs.times import EARLIEST, LATEST, SECOND, duration_text, read_times, time_array
-from streameval.metrics import text
 from streameval.state.saving.encoding import Arrays, Header, require
 from streameval.state.segments import changes
 from streameval.state.state import State

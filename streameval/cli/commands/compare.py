@@ -18,8 +18,8 @@ from streameval.cli.options import (
 from streameval.cli.pairing import PairedEvaluation
 from streameval.cli.request import Request
 from streameval.errors import InputError
-from streameval.metrics import text
-from streameval.metrics.intervals import Plan
+from streameval.formatting import spell as text
+from streameval.uncertainty.intervals import Plan
 
 
 def compare(

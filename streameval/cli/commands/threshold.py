@@ -19,15 +19,15 @@ from streameval.cli.options import (
 from streameval.cli.reading.labels import as_names
 from streameval.cli.request import Request
 from streameval.errors import InputError
+from streameval.formatting import spell as text
 from streameval.inputs.labels import listing
 from streameval.inputs.settings import read_amount, read_number
-from streameval.metrics import text
-from streameval.metrics.binary import BinaryResult
-from streameval.metrics.counted import read_beta
-from streameval.metrics.groups import pooled
-from streameval.metrics.intervals import Declined
-from streameval.metrics.parts import Named
-from streameval.metrics.points import OperatingPoint
+from streameval.results.binary import BinaryResult
+from streameval.results.counts import read_beta
+from streameval.results.groups import pooled
+from streameval.results.named import Named
+from streameval.results.points import OperatingPoint
+from streameval.uncertainty.intervals import Declined
 
 
 def threshold(

@@ -9,9 +9,9 @@ from streameval.cli.reading.chunks import Chunk
 from streameval.cli.reading.columns import Columns
 from streameval.cli.reading.labels import LabelReader
 from streameval.errors import InputError
+from streameval.formatting import spell as text
 from streameval.inputs.arrays import Array, describe, first
 from streameval.inputs.labels import Label
-from streameval.metrics import text
 
 OTHER_DECIMAL_MARK = r"[-+]?[0-9]*[,.][0-9eE+-]+"
 _MOST_NAMED = 5

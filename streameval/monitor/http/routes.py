@@ -18,7 +18,7 @@ from starlette.requests import ClientDisconnect
 
 import streameval
 from streameval.errors import InputError
-from streameval.metrics.plain import strict
+from streameval.formatting.as_json import strict
 from streameval.monitor.http import guards
 from streameval.monitor.http.parameters import MetricsQuery, PeriodQuery, StateQuery, ThresholdQuery
 from streameval.monitor.ingest.incidents import Span

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.metrics.alarms import AlarmPoint, AlarmsResult
-from streameval.metrics.base import Result
-from streameval.metrics.binary import BinaryResult
-from streameval.metrics.counted import CountsResult
-from streameval.metrics.panel import AREAS, Panel
-from streameval.metrics.points import OperatingPoint, Sweep
-from streameval.metrics.rates import Counts, ratio
+from streameval.metrics.families.rates import Counts, ratio
+from streameval.metrics.parts import AREAS, Panel
 from streameval.monitor.ingest.incidents import Span
 from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.queries.period import Part, Period
+from streameval.results.alarms import AlarmPoint, AlarmsResult
+from streameval.results.base import Result
+from streameval.results.binary import BinaryResult
+from streameval.results.counts import CountsResult
+from streameval.results.points import OperatingPoint, Sweep
 from streameval.state.peaks import Peaks
 
 Figures = dict[str, Any]

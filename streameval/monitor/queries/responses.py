@@ -5,12 +5,11 @@ from datetime import datetime
 from http import HTTPStatus
 
 from streameval.accumulators.tasks.binary import binary_of_cells
+from streameval.formatting import spell as text
 from streameval.inputs.labels import listing
 from streameval.inputs.times import EARLIEST, LATEST, as_datetime, duration_text
-from streameval.metrics import text
-from streameval.metrics.panel import WIDE_INTERVAL
-from streameval.metrics.points import OperatingPoint, Sweep
-from streameval.metrics.ranking import TOLERANCE
+from streameval.metrics.families.areas import TOLERANCE
+from streameval.metrics.parts import WIDE_INTERVAL
 from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.limits import Refusal
 from streameval.monitor.queries.evaluation import (
@@ -24,6 +23,7 @@ from streameval.monitor.queries.evaluation import (
 )
 from streameval.monitor.queries.period import Period
 from streameval.monitor.storage.origins import Field
+from streameval.results.points import OperatingPoint, Sweep
 
 
 def _time(time: int | None) -> datetime | None:

@@ -7,11 +7,12 @@ import numpy as np
 
 from streameval.errors import warn
 from streameval.inputs.arrays import Array
-from streameval.metrics import ladders, rates
-from streameval.metrics.intervals import FEW_CASES, SHARED_ROWS, Declined
-from streameval.metrics.panel import AREAS
-from streameval.metrics.rates import RATES, Counts
-from streameval.metrics.resampling import Resampler
+from streameval.metrics.families import rates
+from streameval.metrics.families.rates import RATES, Counts
+from streameval.metrics.parts import AREAS
+from streameval.uncertainty import ladders
+from streameval.uncertainty.intervals import FEW_CASES, SHARED_ROWS, Declined
+from streameval.uncertainty.resamplers import Resampler
 
 
 def errors(draws: Array, resampler: Resampler) -> Array:

@@ -10,15 +10,15 @@ import numpy as np
 from sortedcontainers import SortedList
 
 from streameval.errors import InputError
+from streameval.formatting import spell as text
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label
 from streameval.inputs.settings import read_number
 from streameval.inputs.times import DAY, SECOND, duration_text
-from streameval.metrics import text
-from streameval.metrics.base import Result
+from streameval.metrics.families.areas import TOLERANCE
+from streameval.metrics.families.rates import ratio
 from streameval.metrics.incidents import Coverage, Incident
-from streameval.metrics.ranking import TOLERANCE
-from streameval.metrics.rates import ratio
+from streameval.results.base import Result
 from streameval.state.peaks import Peaks
 from streameval.state.segments import changes
 

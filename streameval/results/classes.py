@@ -10,21 +10,23 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from streameval.errors import InputError
+from streameval.formatting import spell as text
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label, only_present
 from streameval.inputs.settings import read_count
-from streameval.metrics import bootstrap, rates, text
-from streameval.metrics.averages import Average
-from streameval.metrics.base import Number
-from streameval.metrics.binary import BinaryResult
-from streameval.metrics.counted import CountsResult, why_no_interval
-from streameval.metrics.intervals import Plan
-from streameval.metrics.panel import Panel
-from streameval.metrics.parts import Averaged, Named, columns_of, result_of
-from streameval.metrics.resampling import ByRows, Resampler
-from streameval.metrics.tables import class_counts, label_panel, table_of
+from streameval.metrics.datasets import class_counts, label_panel, table_of
+from streameval.metrics.families import rates
+from streameval.metrics.parts import Panel
+from streameval.results.averages import Average
+from streameval.results.base import Number
+from streameval.results.binary import BinaryResult
+from streameval.results.counts import CountsResult, why_no_interval
+from streameval.results.named import Averaged, Named, columns_of, result_of
 from streameval.state.counts import Extra, Table
 from streameval.state.state import State
+from streameval.uncertainty import bootstrap
+from streameval.uncertainty.intervals import Plan
+from streameval.uncertainty.resamplers import ByRows, Resampler
 
 _MOST_PRINTED_MATRIX = 20
 

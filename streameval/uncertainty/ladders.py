@@ -10,9 +10,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.metrics import ranking
-from streameval.metrics.panel import Panel
-from streameval.metrics.rates import ratio
+from streameval.metrics.families import areas as ranking
+from streameval.metrics.families.rates import ratio
+from streameval.metrics.parts import Panel
 from streameval.state.cuts import Cuts
 from streameval.state.segments import Segments
 

@@ -4,20 +4,22 @@ import math
 from collections.abc import Iterable
 from typing import cast
 
+from streameval.formatting import spell as text
 from streameval.inputs.arrays import Array
 from streameval.inputs.settings import read_number
-from streameval.metrics import bootstrap, rates, text
-from streameval.metrics.base import Number, Result
-from streameval.metrics.intervals import (
+from streameval.metrics.families import rates
+from streameval.metrics.families.rates import RATES, Counts
+from streameval.metrics.parts import AREAS, Panel
+from streameval.results.base import Number, Result
+from streameval.uncertainty import bootstrap
+from streameval.uncertainty.intervals import (
     PROPORTIONS,
     SHARED_ROWS,
     WEIGHTED,
     Declined,
     Plan,
 )
-from streameval.metrics.panel import AREAS, Panel
-from streameval.metrics.rates import RATES, Counts
-from streameval.metrics.resampling import ByRows, Resampler
+from streameval.uncertainty.resamplers import ByRows, Resampler
 
 COUNT_KEYS = ("count", "tp", "fp", "fn", "tn")
 

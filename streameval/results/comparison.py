@@ -10,13 +10,15 @@ from typing import Any, Literal
 import numpy as np
 
 from streameval.errors import InputError, warn
+from streameval.formatting import spell as text
 from streameval.inputs.arrays import Array, describe
-from streameval.metrics import intervals, ranking, text
-from streameval.metrics.base import Result
-from streameval.metrics.binary import BinaryResult
-from streameval.metrics.classes import ConfusionResult, MultilabelResult
-from streameval.metrics.groups import GroupedResult, pooled
-from streameval.metrics.intervals import Declined, Interval, Plan
+from streameval.metrics.families import areas as ranking
+from streameval.results.base import Result
+from streameval.results.binary import BinaryResult
+from streameval.results.classes import ConfusionResult, MultilabelResult
+from streameval.results.groups import GroupedResult, pooled
+from streameval.uncertainty import intervals
+from streameval.uncertainty.intervals import Declined, Interval, Plan
 
 Side = Literal["a", "b"]
 

@@ -6,17 +6,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from streameval.formatting import spell as text
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label, only_present
-from streameval.metrics import text
-from streameval.metrics.base import Number, Result
-from streameval.metrics.intervals import Interval, Plan
-from streameval.metrics.panel import AREAS, Panel
-from streameval.metrics.parts import Averaged, Named, cell, columns_of
-from streameval.metrics.rates import RATES
-from streameval.metrics.resampling import ByGroups, Resampler
-from streameval.metrics.tables import label_panel, sum_at, table_of
+from streameval.metrics.datasets import label_panel, sum_at, table_of
+from streameval.metrics.families.rates import RATES
+from streameval.metrics.parts import AREAS, Panel
+from streameval.results.base import Number, Result
+from streameval.results.named import Averaged, Named, cell, columns_of
 from streameval.state.state import State
+from streameval.uncertainty.intervals import Interval, Plan
+from streameval.uncertainty.resamplers import ByGroups, Resampler
 
 PRINTED_KEYS = (
     "count",

@@ -9,8 +9,8 @@ import numpy as np
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array
 from streameval.inputs.settings import read_count, read_number
-from streameval.metrics.panel import AREAS
-from streameval.metrics.rates import Counts, ratio
+from streameval.metrics.families.rates import Counts, ratio
+from streameval.metrics.parts import AREAS
 
 Interval = tuple[float, float]
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.metrics.panel import Panel
-from streameval.metrics.rates import Counts
+from streameval.metrics.families.rates import Counts
+from streameval.metrics.parts import Panel
 from streameval.state.counts import Extra, Outcome, Table
 from streameval.state.state import State
 

@@ -8,16 +8,16 @@ import numpy as np
 
 from streameval.errors import warn
 from streameval.inputs.arrays import Array
-from streameval.metrics import intervals, ladders
-from streameval.metrics.intervals import SHARED_ROWS, WEIGHTED, Declined, Interval, Plan
-from streameval.metrics.panel import Panel
-from streameval.metrics.rates import Counts, ratio
-from streameval.metrics.tables import label_panel, sum_at, table_of
+from streameval.metrics.datasets import label_panel, sum_at, table_of
+from streameval.metrics.families.rates import Counts, ratio
+from streameval.metrics.parts import Panel
 from streameval.state.bounded.cells import Cells
 from streameval.state.counts import Table
 from streameval.state.exact.ranking import Ranking
 from streameval.state.segments import order_by_part
 from streameval.state.state import State
+from streameval.uncertainty import intervals, ladders
+from streameval.uncertainty.intervals import SHARED_ROWS, WEIGHTED, Declined, Interval, Plan
 
 FEW_GROUPS = 10
 

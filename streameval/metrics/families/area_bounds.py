@@ -3,8 +3,8 @@
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.metrics import ranking
-from streameval.metrics.rates import share
+from streameval.metrics.families import areas as ranking
+from streameval.metrics.families.rates import share
 from streameval.state.bounded.cells import Cells
 from streameval.state.cuts import Cuts
 

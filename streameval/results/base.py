@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from typing import Any, ClassVar, NoReturn
 
 from streameval.errors import InputError
+from streameval.formatting import as_html as markup
+from streameval.formatting import spell as text
 from streameval.inputs.arrays import Array, describe
-from streameval.metrics import intervals, markup, text
-from streameval.metrics.intervals import Interval, Plan
-from streameval.metrics.panel import AREAS
-from streameval.metrics.resampling import Resampler
+from streameval.metrics.parts import AREAS
+from streameval.uncertainty import intervals
+from streameval.uncertainty.intervals import Interval, Plan
+from streameval.uncertainty.resamplers import Resampler
 
 Number = int | float
 

@@ -4,15 +4,16 @@ import math
 from collections.abc import Iterable
 from typing import Self
 
+from streameval.formatting import spell as text
 from streameval.inputs.arrays import Array
 from streameval.inputs.settings import read_amount, read_number
-from streameval.metrics import curves, text
-from streameval.metrics.counted import CountsResult, only_counts, read_beta, why_no_interval
-from streameval.metrics.panel import AREAS, Panel
-from streameval.metrics.points import OperatingPoint, Sweep
-from streameval.metrics.ranked import RankingReadouts
-from streameval.metrics.rates import Counts
-from streameval.metrics.tables import label_panel, table_of
+from streameval.metrics import curves
+from streameval.metrics.datasets import label_panel, table_of
+from streameval.metrics.families.rates import Counts
+from streameval.metrics.parts import AREAS, Panel
+from streameval.results.attributes import RankingReadouts
+from streameval.results.counts import CountsResult, only_counts, read_beta, why_no_interval
+from streameval.results.points import OperatingPoint, Sweep
 from streameval.state.state import State
 
 

@@ -6,11 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from streameval.formatting import spell as text
 from streameval.inputs.arrays import Array
-from streameval.metrics import ranking, rates, text
-from streameval.metrics.counted import CountsResult, only_counts, why_no_interval
-from streameval.metrics.panel import Panel
-from streameval.metrics.rates import Counts
+from streameval.metrics.families import areas as ranking
+from streameval.metrics.families import rates
+from streameval.metrics.families.rates import Counts
+from streameval.metrics.parts import Panel
+from streameval.results.counts import CountsResult, only_counts, why_no_interval
 from streameval.state.bounded.cells import Cells
 
 # Values this close, relatively, differ by rounding alone.

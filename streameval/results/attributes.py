@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from streameval.formatting import spell as text
 from streameval.inputs.arrays import Array
 from streameval.inputs.settings import read_count
-from streameval.metrics import ranking, text
-from streameval.metrics.base import Result
-from streameval.metrics.panel import AREAS, Panel, midpoints, warn_if_wide
-from streameval.metrics.points import RankPoint
-from streameval.metrics.rates import ratio
+from streameval.metrics.families import areas as ranking
+from streameval.metrics.families.rates import ratio
+from streameval.metrics.parts import AREAS, Panel, midpoints, warn_if_wide
+from streameval.results.base import Result
+from streameval.results.points import RankPoint
 
 Levels = int | Sequence[float] | Array
 

@@ -5,16 +5,17 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from streameval.formatting import spell as text
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label
-from streameval.metrics import bootstrap, text
-from streameval.metrics.base import Result
-from streameval.metrics.counted import read_beta
-from streameval.metrics.intervals import Plan
-from streameval.metrics.panel import AREAS, Panel
-from streameval.metrics.ranked import RankingReadouts, defined_parts
-from streameval.metrics.rates import RATES, weighted_mean, zero_filled
-from streameval.metrics.resampling import ByGroups, Resampler
+from streameval.metrics.families.rates import RATES, weighted_mean, zero_filled
+from streameval.metrics.parts import AREAS, Panel
+from streameval.results.attributes import RankingReadouts, defined_parts
+from streameval.results.base import Result
+from streameval.results.counts import read_beta
+from streameval.uncertainty import bootstrap
+from streameval.uncertainty.intervals import Plan
+from streameval.uncertainty.resamplers import ByGroups, Resampler
 
 
 class CountsAverage(Result):

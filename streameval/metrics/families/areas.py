@@ -7,7 +7,7 @@ import numpy as np
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, to_array
 from streameval.inputs.settings import read_count, read_list, read_number
-from streameval.metrics.rates import ratio
+from streameval.metrics.families.rates import ratio
 from streameval.state.cuts import Cuts
 from streameval.state.segments import Segments, search
 

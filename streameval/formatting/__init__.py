@@ -1,0 +1,1 @@
+"""What a result tells, as tables and notes, and its text, HTML and JSON."""

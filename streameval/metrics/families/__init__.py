@@ -1,0 +1,1 @@
+"""The formulas and catalogue records of each family of metrics."""
