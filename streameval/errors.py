@@ -1,8 +1,7 @@
 """The errors and the warning that streameval raises."""
 
-import sys
+import inspect
 import warnings
-from types import FrameType
 from typing import Literal, NamedTuple, TypeAlias
 
 Code: TypeAlias = Literal[
@@ -111,7 +110,7 @@ class RowError(InputError):
 
 def warn(message: str) -> None:
     """Warn from the caller's own line, however deep in the package the cause was found."""
-    frame: FrameType | None = sys._getframe()
+    frame = inspect.currentframe()
     level = 1
     while frame and frame.f_globals.get("__name__", "").startswith(("streameval.", "functools")):
         frame, level = frame.f_back, level + 1

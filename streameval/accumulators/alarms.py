@@ -11,7 +11,7 @@ from streameval.accumulators.base import NO_SHARDS, Accumulator, Store
 from streameval.accumulators.settings import Setting
 from streameval.accumulators.stage import Batch, Stage
 from streameval.errors import InputError, MergeError
-from streameval.formatting import spell as text
+from streameval.formatting import spell
 from streameval.inputs.arrays import Array, describe, to_array
 from streameval.inputs.labels import Vocabulary, in_sorted_order, key_objection
 from streameval.inputs.numbers import read_scores, select_rows
@@ -19,6 +19,7 @@ from streameval.inputs.rows import Rows
 from streameval.inputs.settings import bad_setting, read_label
 from streameval.inputs.shapes import vector
 from streameval.inputs.times import duration_text, read_duration, read_time, read_times, time_array
+from streameval.metrics.alarms import Judgement
 from streameval.metrics.incidents import Incident
 from streameval.results.alarms import AlarmsResult
 from streameval.state.peaks import NO_PEAKS, Peaks
@@ -100,8 +101,8 @@ class AlarmsStore(Store):
         )
 
     def summary(self) -> str:
-        sources = f" from {text.counted(len(self.sources), 'source')}" if self.sources else ""
-        return text.counted(len(self.peaks.steps), "step") + sources
+        sources = f" from {spell.counted(len(self.sources), 'source')}" if self.sources else ""
+        return spell.counted(len(self.peaks.steps), "step") + sources
 
     def nbytes(self) -> int:
         return self.peaks.nbytes + self.sources.nbytes
@@ -171,7 +172,7 @@ class Alarms(Accumulator, saved_as="Alarms"):
                 problem := key_objection(source, names) if names else _UNNAMED
             ):
                 raise InputError(f"an incident's source {describe(source)} {problem}")
-        return AlarmsResult(store.peaks, names, listed, store.step, period, early)
+        return AlarmsResult(Judgement(store.peaks, names, listed, store.step, period, early))
 
     def drop_before(self, time: object) -> None:
         """Forget the steps that end by `time`. Incidents of that time then count as missed."""

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, TypeAlias
 
 from streameval.accumulators import stage
@@ -16,7 +15,9 @@ from streameval.inputs.numbers import are_scores, select_rows
 from streameval.inputs.rows import MAX_TOTAL_WEIGHT, Rows
 from streameval.inputs.settings import read_label
 from streameval.metrics.datasets import table_of
+from streameval.results.classifier import ClassifierResult
 from streameval.results.groups import grouped_result
+from streameval.results.tasks import task_result
 from streameval.state.bounded.cells import Cells
 from streameval.state.saving import encoding
 from streameval.state.saving.encoding import Arrays, Header
@@ -180,13 +181,12 @@ class Intake:
 
         return translate
 
-    def reader(self) -> Callable[[State], Any]:
-        """The function that makes the result of a state: the task's own, or a grouped result."""
-        read = self.task.reader(self.labels)
-        if not self.max_groups:
-            return read
-        names, thresholds = tuple(self.groups.names), self.task.group_thresholds()
-        return partial(grouped_result, groups=names, result_of=read, thresholds=thresholds)
+    def result(self, state: State) -> ClassifierResult:
+        """The task's own result or, if the rows have groups, a grouped one."""
+        setup = self.task.setup(self.labels)
+        if self.max_groups:
+            return grouped_result(state, setup, self.groups.names)
+        return task_result(state, setup)
 
     def content_of(self, state: State) -> tuple[Header, Arrays]:
         """The canonical encoding of a state. The groups must be in sorted order already."""

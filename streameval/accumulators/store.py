@@ -14,7 +14,7 @@ from streameval.accumulators.intake import (
 )
 from streameval.accumulators.stage import Batch, Stage
 from streameval.errors import InputError, MergeError
-from streameval.formatting import spell as text
+from streameval.formatting import spell
 from streameval.inputs.labels import Label, Vocabulary, in_sorted_order
 from streameval.inputs.rows import MAX_TOTAL_WEIGHT
 from streameval.state.counts import Extra, encode
@@ -132,8 +132,8 @@ class TaskStore(Store):
         return replace(self, intake=intake, weight=weight_of(state), state=state)
 
     def summary(self) -> str:
-        groups = f" in {text.counted(len(self.intake.groups), 'group')}"
-        return text.rows(weight_of(self.state)) + (groups if self.intake.max_groups else "")
+        groups = f" in {spell.counted(len(self.intake.groups), 'group')}"
+        return spell.rows(weight_of(self.state)) + (groups if self.intake.max_groups else "")
 
     def nbytes(self) -> int:
         return self.state.nbytes + self.intake.nbytes

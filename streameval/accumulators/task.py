@@ -1,7 +1,7 @@
 """A task is a specification: its settings, and how to check, fold and read rows. It holds none."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeAlias
 
@@ -13,6 +13,7 @@ from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label, Vocabulary, listing, mixed_kinds
 from streameval.inputs.numbers import simplest_weights
 from streameval.inputs.rows import Rows
+from streameval.metrics.datasets import Setup
 from streameval.state.counts import Extra, count_extra
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run
@@ -22,7 +23,9 @@ from streameval.state.state import State
 if TYPE_CHECKING:  # with a default, a bare `Window` is a complete annotation
     from typing_extensions import TypeVar
 
-    Result = TypeVar("Result", covariant=True, default=Any)
+    from streameval.results.classifier import ClassifierResult
+
+    Result = TypeVar("Result", bound=ClassifierResult, covariant=True, default=Any)
 else:
     from typing import TypeVar
 
@@ -68,12 +71,8 @@ class Task(ABC, Generic[Result]):
         """The counts and scores of a batch. It may keep and change the batch's arrays."""
 
     @abstractmethod
-    def reader(self, labels: Vocabulary) -> Callable[[State], Result]:
-        """The function that makes the result of one group's state."""
-
-    def group_thresholds(self) -> Array | None:
-        """The threshold, if all groups can be read at once as binary problems."""
-        return None
+    def setup(self, labels: Vocabulary) -> Setup:
+        """What a result must know of the task to read its state."""
 
     def table_shape(self, labels: Vocabulary) -> tuple[int, int]:
         """The rows and columns of the table of counts."""

@@ -1,8 +1,9 @@
-"""What a command does with its result, beside printing it: gates, a picture and a report."""
+"""What a command does with its result: printing, gates, a picture and a report."""
 
 import warnings
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,13 @@ from streameval.cli import output
 from streameval.cli.gates import Gate
 from streameval.cli.options import OutputOptions
 from streameval.errors import InputError, warn
-from streameval.formatting import spell as text
+from streameval.formatting import spell
+from streameval.formatting.description import Description, Table
+from streameval.inputs.labels import listing
 from streameval.inputs.settings import read_count
+from streameval.results.base import Result
 from streameval.results.groups import GroupedResult
+from streameval.results.series import describe_series
 
 _PICTURES = (".png", ".svg", ".pdf")
 
@@ -49,6 +54,7 @@ class Delivery:
         self._plot, self._html, self._min_count = plot, html, min_count
         self._least = 0 if min_count is None else read_count("--min-count", min_count)
         self._gates = [Gate.read(written) for written in outputs.require or ()]
+        self._in_json = outputs.as_json
         self._told: list[str] = []
         names = ["standard input" if name == "-" else Path(name).name for name in inputs]
         self.title = ", ".join(names[:3]) + f" and {len(names) - 3:,} more" * (len(names) > 3)
@@ -58,27 +64,31 @@ class Delivery:
         output.tell(message)
         self._told.append(message)
 
-    def of_accumulator(self, total: Accumulator, as_json: bool, trailing: int = 1) -> int:
-        """Print the accumulator's result, deliver it, and return the exit status."""
-        result, series = total.compute(), None
-        verdicts = self.judge(result)
-        output.report(total, result, as_json, trailing)
-        if isinstance(total, Window) and (self._plot or self._html):
-            series = list(trailing_series(total, trailing))
-        return self.finish(result, verdicts, series)
+    def of_accumulator(self, total: Accumulator, trailing: int = 1) -> int:
+        """For a `Window`, each step's line covers the `trailing` steps that end with it."""
+        result, shards, series = total.compute(), sorted(total.shards), None
+        if isinstance(total, Window):
+            steps = partial(trailing_series, total, trailing)
+            description = describe_series(steps, result, trailing)
+            series = list(steps()) if self._plot or self._html else None
+        else:
+            description = result.describe()
+        # JSON has the names under a key of their own, so it needs no note of them.
+        lines = [[f"Shards: {listing(shards, 20)}"]] * bool(shards)
+        table = Table((), lines, facts={"shards": shards}.copy)
+        return self.of_result(result, description.with_blocks(table), series)
 
-    def judge(self, result: Any) -> list[tuple[bool, str]]:
-        if self._min_count is not None and not isinstance(result, GroupedResult):
-            raise InputError("--min-count is about slices, so it needs --by")
-        return [gate.check(result, self._least) for gate in self._gates]
-
-    def finish(
+    def of_result(
         self,
-        result: Any,
-        verdicts: Sequence[tuple[bool, str]] = (),
+        result: Result,
+        description: Description,
         series: list[tuple[datetime, Any]] | None = None,
     ) -> int:
-        """Save the picture and the report, print the verdicts, and return the exit status."""
+        """Print it, save the picture and the report, and return the gates' exit status."""
+        if self._min_count is not None and not isinstance(result, GroupedResult):
+            raise InputError("--min-count is about slices, so it needs --by when the rows are read")
+        verdicts = [gate.check(result, self._least) for gate in self._gates]
+        output.show(description, self._in_json)
         if self._plot:
             from streameval.report.plots import drawings_of
 
@@ -86,7 +96,7 @@ class Delivery:
         if self._html:
             from streameval.report import page
 
-            content = page.body(result, series, self._least)
+            content = page.body(result, description, series, self._least)
             notes = [*self._told, *output.warnings_so_far(), *(v for _, v in verdicts)]
             self._html.write_text(page.page(self.title, content, notes), "utf-8")
         for _, line in verdicts:
@@ -98,7 +108,9 @@ class Delivery:
 
         assert self._plot
         figure = figure_of(drawings)
-        figure.suptitle(text.name(self.title, 60), fontsize="medium", color="0.4", parse_math=False)
+        figure.suptitle(
+            spell.name(self.title, 60), fontsize="medium", color="0.4", parse_math=False
+        )
         with warnings.catch_warnings(record=True) as caught:
             figure.savefig(self._plot)
         if any("missing from font" in str(warning.message) for warning in caught):

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from contextlib import closing
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -77,7 +77,7 @@ class Evaluation:
         twin._reader, twin._shape_is_open = copy.deepcopy(self._reader), False
         return twin
 
-    def absorb(self, other: "Evaluation") -> None:
+    def absorb(self, other: Self) -> None:
         self._total += other._total
         self.skipped.absorb(other.skipped)
         self._last_rows += other._last_rows

@@ -1,6 +1,9 @@
-"""Results as HTML. All text is escaped here."""
+"""A description as HTML, for a notebook or a page. All text is escaped here."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
+
+from streameval.formatting.description import Description, Note, Table
 
 
 def escape(text: str) -> str:
@@ -9,12 +12,24 @@ def escape(text: str) -> str:
     return html.escape(text)
 
 
-def table(lines: Sequence[Sequence[str]]) -> str:
-    """The lines of `text.table`: the first is the head, and a lone cell is a remark."""
+def render(description: Description) -> str:
+    return "\n".join(map(block, [Note(description.summary), *description.blocks]))
 
-    def row(line: Sequence[str], tag: str) -> str:
-        span = f' colspan="{len(lines[0])}"' if len(line) == 1 else ""
-        return f"<tr>{''.join(f'<{tag}{span}>{escape(cell)}</{tag}>' for cell in line)}</tr>"
 
-    body = "\n".join(row(line, "td") for line in lines[1:] if line)
-    return f"<table><thead>{row(lines[0], 'th')}</thead>\n<tbody>{body}</tbody></table>"
+def block(one: Table | Note) -> str:
+    if isinstance(one, Note):
+        return "".join(f"<p>{escape(line)}</p>" for line in one.text.splitlines())
+    if not one.lines:
+        return ""
+    width = max(map(len, [one.heading, *one.lines]))
+
+    def row(line: Sequence[str], tag: str, bar: float | None = None) -> str:
+        span = f' colspan="{width}"' if len(line) == 1 else ""
+        entries = "".join(f"<{tag}{span}>{escape(entry)}</{tag}>" for entry in line)
+        meter = "" if bar is None else f'<td><meter value="{bar:.4f}"></meter></td>'
+        return f"<tr>{entries}{meter}</tr>"
+
+    caption = f"<caption>{escape(one.title)}</caption>" if one.title else ""
+    head = f"<thead>{row(one.heading, 'th')}</thead>\n" if one.heading else ""
+    body = "\n".join(row(line, "td", bar) for line, bar in zip_longest(one.lines, one.bars) if line)
+    return f"<table>{caption}{head}<tbody>{body}</tbody></table>"

@@ -1,10 +1,29 @@
-"""Values that strict JSON can hold."""
+"""A description as a document that strict JSON can hold."""
 
 import math
 from datetime import datetime
 from typing import Any
 
 import numpy as np
+
+from streameval.formatting.description import Description, Note
+from streameval.metrics.keys import Key
+
+
+def render(description: Description) -> dict[str, Any]:
+    figures = list(description.figures())
+    document: dict[str, Any] = {figure.key: figure.value for figure in figures}
+    document |= {str(Key.parse(f.key).but(bounds=True)): f.bounds for f in figures if f.bounds}
+    document["undefined"] = {figure.key: figure.reason for figure in figures if figure.reason}
+    if chances := {figure.key: figure.chance for figure in figures if figure.chance is not None}:
+        document["chance_levels"] = chances
+    for block in description.blocks:
+        document |= block.facts()
+    notes = [block.text for block in description.blocks if isinstance(block, Note)]
+    return document | {
+        "summary": description.summary,
+        "notes": "\n".join(filter(None, notes)).splitlines(),
+    }
 
 
 def strict(value: Any) -> Any:

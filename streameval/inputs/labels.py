@@ -169,7 +169,8 @@ class Vocabulary:
         try:
             self._right_to_append.pop()
         except IndexError:
-            return Vocabulary(self.names)._extended(new, objection, refuse)
+            own = Vocabulary(self.names)
+            return Vocabulary._extended(own, new, objection, refuse)
         for label in new:
             if label is None:
                 refuse(label, _NO_LABEL)

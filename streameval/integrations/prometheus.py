@@ -1,13 +1,15 @@
 """Accumulators as Prometheus gauges."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from streameval.accumulators.base import Accumulator
 from streameval.errors import InputError
 from streameval.extras import needs
-from streameval.formatting import spell as text
 from streameval.inputs.arrays import describe
+from streameval.metrics.keys import Key
 
 with needs("prometheus"):
     from prometheus_client import registry
@@ -23,13 +25,29 @@ _RENAMED = {"count": "rows", "time_to_detect": "time_to_detect_seconds"}
 
 
 def families(kind: str, samples: Iterable[Sample], prefix: str = "") -> Iterable[Metric]:
+    """One for each name. The part of a key such as `f1/cat` becomes the label `part`."""
     found: dict[str, Metric] = {}
     for labels, values in samples:
-        for key, value in values.items():
+        for text, value in values.items():
+            key, part, meaning = _explained(text)
             name = f"streameval_{prefix}{_RENAMED.get(key, key).replace('_count', 's')}"
-            family = found.setdefault(name, Metric(name, text.title(prefix + key), kind))
-            family.add_sample(name + "_total" * (kind == "counter"), dict(labels), float(value))
+            if name not in found:
+                found[name] = Metric(name, meaning, kind)
+            found[name].add_sample(
+                name + "_total" * (kind == "counter"), {**labels, **part}, float(value)
+            )
     return found.values()
+
+
+@lru_cache(1024)
+def _explained(text: str) -> tuple[str, dict[str, str], str]:
+    """A key as Prometheus spells it, the label for its part, and its help text."""
+    try:
+        key = Key.parse(text)
+    except InputError:  # a figure of alarms, or of the monitor
+        return text, {}, text.replace("_", " ")
+    name = re.sub("[.+-]", "_", str(key.but(part=None)))
+    return name, {} if key.part is None else {"part": key.part}, key.metric.meaning
 
 
 class Collector(registry.Collector):

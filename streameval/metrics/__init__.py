@@ -1,1 +1,1 @@
-"""Pure functions of a state, and the result classes."""
+"""Arrays in, arrays out: the catalogue of metrics, their keys, and the formulas by family."""

@@ -1,14 +1,20 @@
-"""Whole curves of one part, with a point per distinct score or cell."""
+"""Precision and recall along the ranking: at the cuts of all parts, and as whole curves of one."""
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from streameval.inputs.arrays import Array
-from streameval.metrics.families import areas as ranking
-from streameval.metrics.families.rates import ratio
-from streameval.metrics.parts import Panel
+from streameval.errors import InputError
+from streameval.inputs.arrays import Array, to_array
+from streameval.inputs.settings import read_count, read_list, read_number
+from streameval.metrics.counts import TOLERANCE, ratio, share
+from streameval.metrics.parts import Parts
+from streameval.state.cuts import Cuts
+from streameval.state.segments import Segments, search
+
+_MOST_LEVELS = 1_000_001
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,23 +36,97 @@ class RocCurve:
     tpr: Array
 
 
-def pr_curve(panel: Panel) -> PrCurve:
-    steps = panel.ranked.cells().all_cuts()
-    precision, recall = ranking.precisions(steps), ranking.recalls(steps, panel.missed)
+def precisions(cuts: Cuts) -> Array:
+    found = np.add(cuts.tp, cuts.fp, dtype=np.float64)
+    return np.divide(cuts.tp, found, out=found)
+
+
+def recalls(cuts: Cuts, missed: Array) -> Array:
+    segments = cuts.segments
+    return ratio(cuts.tp, segments.spread(cuts.tp[segments.starts[:-1]] + missed[segments.parts]))
+
+
+def mean_over_positives(parts: Parts, totals: Array) -> Array:
+    """From each cut's total over its positives, the mean over all positives. Missed ones add 0."""
+    segments = parts.cuts.segments
+    positives = segments.reduce(np.add, parts.cuts.gained, len(parts)) + parts.missed
+    return np.asarray(ratio(segments.reduce(np.add, totals, len(parts)), positives).clip(0, 1))
+
+
+def chance_line(parts: Parts) -> tuple[Array, Array]:
+    """The precision of a random ranking, and the recall at which the scored rows run out."""
+    scored = parts.counts.positives - parts.missed
+    return share(scored, parts.counts.negatives), ratio(scored, parts.counts.positives)
+
+
+def _envelope(cuts: Cuts) -> Array:
+    """For each cut, the best precision at its recall or greater."""
+    if len(cuts.segments.parts) <= 1:
+        return np.maximum.accumulate(precisions(cuts))
+    # Complex numbers compare by their real part first, so each part starts afresh.
+    return np.maximum.accumulate(cuts.segments.column() + 1j * precisions(cuts)).imag
+
+
+def read_levels(levels: Any) -> Array:
+    """Recall levels, from a count of evenly spaced ones or from a list."""
+    if to_array("levels", levels).ndim == 0:
+        count = read_count("levels, if not a list of recalls,", levels, 2, _MOST_LEVELS)
+        return np.arange(count) / (count - 1)
+    listed = [read_number("each level", level, 0, 1) for level in read_list("levels", levels)]
+    if not listed:
+        raise InputError("levels is empty")
+    return np.array(listed)
+
+
+def interpolated_precision(parts: Parts, levels: Array) -> Array:
+    """A row per part and a column per level."""
+    cuts, segments = parts.cuts, parts.cuts.segments
+    table = np.zeros((len(parts), len(levels)))
+    table[parts.counts.positives == 0] = np.nan
+    if not len(cuts.tp):
+        return table
+    # Recall falls along a part's cuts, so its negative can be searched.
+    order = np.argsort(-levels)
+    bars = np.tile(TOLERANCE - levels[order], len(segments.parts))
+    bar_segments = Segments(segments.parts, np.arange(len(segments.starts)) * len(levels))
+    beyond, _ = search(segments, -recalls(cuts, parts.missed), bar_segments, bars, strict=True)
+    beyond = beyond.reshape(-1, len(levels))
+    best = _envelope(cuts)[beyond - 1]
+    table[segments.parts[:, None], order] = np.where(beyond > segments.starts[:-1, None], best, 0)
+    return table
+
+
+def interpolated_average_precision(parts: Parts, levels: Array | None = None) -> Array:
+    if levels is not None:
+        return np.asarray(interpolated_precision(parts, levels).mean(axis=1))
+    return mean_over_positives(parts, parts.cuts.gained * _envelope(parts.cuts))
+
+
+def pr_curve(part: Parts) -> PrCurve:
+    cuts = part.scores.cells().all_cuts()
     # Points of equal recall share the best precision, which is that of the highest threshold.
-    best = ranking.envelope(steps.segments, precision)[::-1]
-    first_of_recall = np.maximum.accumulate(np.arange(len(best)) * (steps.gained[::-1] > 0))
-    thresholds = steps.thresholds[::-1].astype(np.float64)
-    return PrCurve(thresholds, precision[::-1], recall[::-1], best[first_of_recall])
+    first_of_recall = np.maximum.accumulate(np.arange(len(cuts.tp)) * (cuts.gained[::-1] > 0))
+    return PrCurve(
+        cuts.thresholds[::-1].astype(np.float64),
+        precisions(cuts)[::-1],
+        recalls(cuts, part.missed)[::-1],
+        _envelope(cuts)[::-1][first_of_recall],
+    )
 
 
-def corners(panel: Panel) -> tuple[Array, Array]:
+def roc_curve(part: Parts) -> RocCurve:
+    cuts = part.scores.cells().all_cuts()
+    fpr, tpr = ratio(cuts.fp, cuts.fp[:1]), recalls(cuts, part.missed)
+    return RocCurve(cuts.thresholds[::-1].astype(np.float64), fpr[::-1], tpr[::-1])
+
+
+def corners(part: Parts) -> tuple[Array, Array]:
     """The tp and fp where a curve can turn: before and after each positive score. O(positives)."""
-    steps, totals = panel.steps, panel.counts
-    tp, fp = np.empty((2, 2 * len(steps.tp) + 1))
-    tp[:-1:2], tp[1::2] = (steps.tp - steps.gained)[::-1], steps.tp[::-1]
-    fp[:-1:2], fp[1::2] = (steps.fp - panel.ranked.tied(steps))[::-1], steps.fp[::-1]
-    tp[-1], fp[-1] = steps.tp.max(initial=0), totals.negatives[0]
+    cuts = part.cuts
+    tp, fp = np.empty((2, 2 * len(cuts.tp) + 1))
+    tp[:-1:2], tp[1::2] = (cuts.tp - cuts.gained)[::-1], cuts.tp[::-1]
+    fp[:-1:2], fp[1::2] = (cuts.fp - part.tied)[::-1], cuts.fp[::-1]
+    tp[-1], fp[-1] = cuts.tp.max(initial=0), part.counts.negatives[0]
     first = int(not tp[0] + fp[0])  # nothing fires there, so it is no point
     return tp[first:], fp[first:]
 
@@ -62,9 +142,3 @@ def outline(x: Array, y: Array, strips: int) -> Array:
     return np.unique(
         [(a, b - 1, a + y[a:b].argmin(), a + y[a:b].argmax()) for a, b in pairwise(edges)]
     )
-
-
-def roc_curve(panel: Panel) -> RocCurve:
-    steps = panel.ranked.cells().all_cuts()
-    fpr, tpr = ratio(steps.fp, steps.fp[:1]), ranking.recalls(steps, panel.missed)
-    return RocCurve(steps.thresholds[::-1].astype(np.float64), fpr[::-1], tpr[::-1])

@@ -1,12 +1,93 @@
-"""From the sparse table of a state to the counts of each part."""
+"""Sets of rows side by side, each cut into its parts: what every metric is read from.
+
+A dataset gets one value of a metric. It is all rows, or one group, or one bootstrap draw.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
-from streameval.inputs.arrays import Array
-from streameval.metrics.families.rates import Counts
-from streameval.metrics.parts import Panel
+from streameval.errors import InputError
+from streameval.inputs.arrays import Array, describe
+from streameval.inputs.labels import Label, listing
+from streameval.inputs.rows import MAX_TOTAL_WEIGHT
+from streameval.metrics.counts import Counts, ratio, sum_at
+from streameval.metrics.lazy import lazy
+from streameval.metrics.parts import Parts, Scores, given
 from streameval.state.counts import Extra, Outcome, Table
 from streameval.state.state import State
+
+# In a dataset of kind "groups", the parts are the groups of a `Grouped(Binary())`.
+Kind: TypeAlias = Literal["binary", "confusion", "multiclass", "multilabel", "groups"]
+
+# A small state can declare any number of classes, so what is allocated for each has a limit.
+MOST_CLASSES = 2_000_000
+MOST_PARTS = 100_000_000
+
+_NO_ENTRIES = Table(*[np.empty(0, np.int64)] * 4)
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """The settings of a task that matter when its state is read."""
+
+    kind: Kind
+    classes: Sequence[Label] = ("positive", "negative")
+    thresholds: Array | None = None
+    has_scores: bool = True
+    found: bool = False  # the classes were not declared, so a dataset has only those it holds
+    ignore: Label | None = None
+    top_k: tuple[int, ...] = ()
+
+    @property
+    def exclusive(self) -> bool:
+        """Whether each row has one true and one predicted class."""
+        return self.kind in ("confusion", "multiclass")
+
+    @property
+    def width(self) -> int:
+        return 1 if self.kind == "binary" else len(self.classes)
+
+    @property
+    def noun(self) -> str:
+        """What a part is called."""
+        return {"groups": "group", "multilabel": "label"}.get(self.kind, "class")
+
+    @lazy
+    def _by_text(self) -> dict[str, int]:
+        return {str(name): index for index, name in enumerate(self.classes)}
+
+    def index_of(self, text: str) -> int:
+        """Of the part whose name reads as this text."""
+        if not isinstance(self.classes, range):
+            index = self._by_text.get(text)
+        else:
+            plain = text.isascii() and text.isdigit() and len(text) < 20 and text == str(int(text))
+            index = int(text) if plain and int(text) in self.classes else None
+        if index is None:
+            known = listing(self.classes) or "none"
+            raise InputError(f"no {self.noun} is named {describe(text)}; there are {known}")
+        return index
+
+    @lazy
+    def ignored(self) -> int:
+        """The class that `ignore` names, or -1."""
+        is_class = self.exclusive and self.ignore is not None
+        if isinstance(self.classes, range):  # which would be searched, for all but an integer
+            is_class &= isinstance(self.ignore, int)
+        return self.classes.index(self.ignore) if is_class and self.ignore in self.classes else -1
+
+
+def require_few_classes(classes: int, datasets: int = 1) -> None:
+    if classes > MOST_CLASSES or classes * datasets > MOST_PARTS:
+        groups = f" in each of {datasets:,} groups" * (datasets > 1)
+        raise InputError(
+            f"this readout has an entry for each of {classes:,} classes{groups}, and its limit is "
+            f"{MOST_CLASSES:,} classes, or {MOST_PARTS:,} over all groups"
+        )
 
 
 def table_of(state: State) -> Table:
@@ -16,46 +97,234 @@ def table_of(state: State) -> Table:
     return table._replace(weights=table.weights.astype(dtype, copy=False))
 
 
-def sum_at(places: Array, weights: Array, size: int) -> Array:
-    sums = np.zeros(size, weights.dtype)
-    np.add.at(sums, places, weights)
-    return sums
+class Datasets:
+    """`size` datasets of one task. Their parts are in order of dataset, and then of class.
+
+    The `groups` of the table number the datasets, and its entries may repeat.
+    """
+
+    def __init__(
+        self,
+        setup: Setup,
+        size: int,
+        table: Table = _NO_ENTRIES,
+        load_scores: Callable[[], Scores] | None = None,
+    ) -> None:
+        self.setup, self.size, self.table, self._load_scores = setup, size, table, load_scores
+
+    @classmethod
+    def of_state(cls, state: State, setup: Setup, size: int = 1) -> Self:
+        scores = partial(given, state.scores) if setup.has_scores else None
+        return cls(setup, size, table_of(state), scores)
+
+    @classmethod
+    def of_parts(cls, parts: Parts, setup: Setup | None = None) -> Self:
+        """By default, each part is a binary dataset of its own."""
+        setup = setup or Setup("binary", has_scores=parts.load_scores is not None)
+        data = cls(setup, len(parts) if setup.kind == "binary" else 1)
+        data.parts = parts
+        return data
+
+    def alike(self, size: int, content: Table | Counts) -> "Datasets":
+        """Others with no scores, in which the same classes have a part."""
+        data = Datasets(self.setup, size, content if isinstance(content, Table) else _NO_ENTRIES)
+        data.shared_classes = self.shared_classes
+        if isinstance(content, Counts):
+            data.parts = Parts.of_counts(content)
+        return data
+
+    @lazy
+    def entries(self) -> Table:
+        """The task's own: of a confusion matrix, or of labels against outcomes."""
+        return self.table.own()
+
+    @lazy
+    def shared_classes(self) -> Array | None:
+        """The classes that have a part in each dataset. None if each dataset has its own.
+
+        `Confusion` may declare billions, so only those that a dataset holds get a part.
+        """
+        if self.setup.kind != "confusion":
+            if self.setup.kind != "groups":
+                require_few_classes(self.setup.width, self.size)
+            return np.arange(self.setup.width)
+        return np.union1d(self.entries.rows, self.entries.columns) if self.size == 1 else None
+
+    @lazy
+    def _numbers(self) -> Array:
+        """For each part: dataset * width + class."""
+        width = self.setup.width
+        if self.shared_classes is not None:
+            return np.ravel(np.arange(self.size)[:, None] * width + self.shared_classes)
+        datasets, true, predicted, _ = self.entries
+        return np.union1d(datasets * width + true, datasets * width + predicted)
+
+    @lazy
+    def part_classes(self) -> Array:
+        return self._numbers % max(1, self.setup.width)
+
+    @lazy
+    def part_datasets(self) -> Array:
+        return self._numbers // max(1, self.setup.width)
+
+    def places(self, datasets: Array, classes: Array) -> Array:
+        """The parts of these datasets and classes."""
+        shared, width = self.shared_classes, self.setup.width
+        if shared is None:
+            return np.asarray(self._numbers.searchsorted(datasets * width + classes))
+        columns = classes if len(shared) == width else shared.searchsorted(classes)
+        return np.asarray(datasets * len(shared) + columns)
+
+    def sums(self, per_part: Array) -> Array:
+        """Per dataset, along the last axis."""
+        if self.shared_classes is not None:
+            shape = (*per_part.shape[:-1], self.size, len(self.shared_classes))
+            return np.asarray(per_part.reshape(shape).sum(axis=-1))
+        # A zero before each dataset's parts gives the same rounding as `sum`.
+        starts = self.part_datasets.searchsorted(np.arange(self.size))
+        padded = np.insert(per_part + 0, starts, 0, axis=-1)
+        return np.add.reduceat(padded, starts + np.arange(self.size), axis=-1)
+
+    def extra(self, kind: Extra, column: int | None = None) -> Array:
+        """Per dataset, the weight under one of the table's extra rows."""
+        entries = self.table.extra(kind)
+        entries = entries if column is None else entries.where(entries.columns == column)
+        return sum_at(entries.groups, entries.weights, self.size)
+
+    @lazy
+    def count(self) -> Array:
+        """The weight of each dataset's rows."""
+        if self.setup.kind == "binary":
+            return np.asarray(self.parts.counts.total)
+        if self.table is _NO_ENTRIES:
+            return self.sums(self.parts.counts.positives)
+        entries = self.table.each_row_once()
+        return sum_at(entries.groups, entries.weights, self.size)
+
+    @lazy
+    def parts(self) -> Parts:
+        shared, thresholds = self.shared_classes, self.setup.thresholds
+        size = len(self._numbers) if shared is None else self.size * len(shared)
+        extras = set(self.table.rows[self.table.rows < 0].tolist())
+
+        def of_datasets(kind: Extra) -> Array:
+            if kind not in extras:
+                return np.zeros(size, bool)
+            return np.asarray(self.extra(kind)[self.part_datasets] > 0)
+
+        def of_labels(kind: Extra) -> Array:
+            if kind not in extras:
+                return np.zeros(size, self.table.weights.dtype)
+            datasets, _, labels, weights = self.table.extra(kind)
+            return sum_at(self.places(datasets, labels), weights, size)
+
+        missed = of_labels(Extra.MISSED)
+        if self.setup.exclusive:
+            counts, out_of_range = self._against_the_rest(size), of_datasets(Extra.OUT_OF_RANGE)
+        else:
+            datasets, labels, outcomes, weights = self.entries
+            places = outcomes * size + self.places(datasets, labels)
+            tn, fp, fn, tp = sum_at(places, weights, len(Outcome) * size).reshape(4, size)
+            counts, out_of_range = (
+                Counts(tp, fp, fn + missed, tn),
+                of_labels(Extra.OUT_OF_RANGE) > 0,
+            )
+        return Parts(
+            counts,
+            missed,
+            of_datasets(Extra.WEIGHTED),
+            of_datasets(Extra.FRACTIONAL),
+            out_of_range,
+            self._load_scores,
+            None if thresholds is None else np.tile(thresholds, self.size),
+        )
+
+    def _against_the_rest(self, size: int) -> Counts:
+        datasets, true, predicted, weights = self.entries
+        true, predicted = self.places(datasets, true), self.places(datasets, predicted)
+        right = weights * (true == predicted)
+        tp, wrong = sum_at(true, right, size), weights - right
+        fn, fp = sum_at(true, wrong, size), sum_at(predicted, wrong, size)
+        totals = self.count[self.part_datasets]
+        tn = totals - tp - fn - fp
+        # For the one or two classes of a dataset that nearly every row touches, subtracting
+        # fractional weights loses all digits, so their true negatives are summed.
+        touched = np.flatnonzero(tn < totals / 4) if tn.dtype.kind == "f" else ()
+        while len(touched):
+            owners, firsts = np.unique(self.part_datasets[touched], return_index=True)
+            chosen = np.full(self.size, -1)
+            chosen[owners] = touched[firsts]
+            clear = (true != chosen[datasets]) & (predicted != chosen[datasets])
+            tn[touched[firsts]] = sum_at(datasets, weights * clear, self.size)[owners]
+            touched = np.delete(touched, firsts)
+        return Counts(tp, fp, fn, tn)
+
+    def of_class(self, index: int) -> "Datasets":
+        """One class against the rest, in each dataset."""
+        shared = self.shared_classes
+        if shared is not None and len(shared) == self.setup.width:
+            return Datasets.of_parts(self.parts.every(index, len(shared)))
+        own = np.flatnonzero(self.part_classes == index)
+        return self._with_unseen(self.part_datasets[own], own, np.arange(self.size))
+
+    def each_class(self) -> "Datasets":
+        """Of one dataset: each of its classes against the rest, as a dataset of its own."""
+        width = self.setup.width
+        if len(self.parts) == width:
+            return Datasets.of_parts(self.parts)
+        require_few_classes(width)
+        return self._with_unseen(self.part_classes, slice(None), np.zeros(width, np.int64))
+
+    def _with_unseen(self, places: Array, seen: Array | slice, owners: Array) -> "Datasets":
+        """Put the `seen` parts at `places`. In the other places, all rows are true negatives."""
+        counts = np.zeros((4, len(owners)), self.count.dtype)
+        counts[-1] = self.count[owners]
+        counts[:, places] = self.parts.counts.take(seen)
+        parts = Parts.of_counts(Counts(*counts))
+        parts.weighted = self.sums(self.parts.weighted)[owners] > 0
+        return Datasets.of_parts(parts)
+
+    @lazy
+    def micro(self) -> "Datasets":
+        """All the parts of each dataset as one binary problem."""
+        parts, width = self.parts, self.setup.width
+        # Each row counts once per class, which can overflow where the rows themselves do not.
+        too_heavy = float(parts.counts.total.max(initial=0)) * width >= MAX_TOTAL_WEIGHT
+        counts = Counts(*(self.sums(c + 0.0 if too_heavy else c) for c in parts.counts))
+        if self.setup.kind == "confusion" and not self.setup.found:
+            unseen = width - self.sums(np.ones(len(parts), counts.tn.dtype))
+            counts = counts._replace(tn=counts.tn + unseen * self.count)
+        thresholds = parts.thresholds
+        if thresholds is not None:
+            shared = len(thresholds) and (thresholds == thresholds[0]).all()
+            thresholds = np.full(self.size, thresholds[0] if shared else np.nan)
+        flags = parts.weighted, parts.fractional, parts.out_of_range
+        weighted, fractional, out_of_range = (self.sums(flag) > 0 for flag in flags)
+        scores = parts.load_scores and partial(_pooled, parts, width, too_heavy)
+        missed = self.sums(parts.missed)
+        return Datasets.of_parts(
+            Parts(counts, missed, weighted, fractional, out_of_range, scores, thresholds)
+        )
+
+    @property
+    def counted_classes(self) -> Array | bool:
+        """Flags the parts other than that of the ignored class, which no average includes."""
+        return True if self.setup.ignored < 0 else self.part_classes != self.setup.ignored
+
+    def weights(self, average: str) -> Array:
+        """Of each part, in the macro or the weighted average."""
+        counts = self.parts.counts
+        if average == "weighted":
+            return np.asarray(counts.positives, np.float64)
+        occurs = (counts.positives + counts.fp if self.setup.exclusive else counts.total) > 0
+        return np.asarray(occurs & self.counted_classes, np.float64)
+
+    def mean(self, per_part: Array, weights: Array | float) -> Array:
+        """Per dataset, along the last axis, leaving out NaN."""
+        defined = per_part == per_part
+        weights = np.where(defined, weights, 0)
+        return ratio(self.sums(np.where(defined, per_part, 0) * weights), self.sums(weights))
 
 
-def label_panel(state: State, table: Table, groups: int, thresholds: Array) -> Panel:
-    """A part per group and label, for tasks that apply a threshold."""
-    width, own = state.width, table.own()
-    notes = set(table.rows[table.rows < 0].tolist())
-    outcomes = np.zeros((len(Outcome), groups * width), table.weights.dtype)
-    outcomes[own.columns, own.groups * width + own.rows] = own.weights
-
-    def noted(note: Extra) -> Array:
-        if note not in notes:
-            return np.zeros(groups * width, table.weights.dtype)
-        entries = table.extra(note)
-        return sum_at(entries.groups * width + entries.columns, entries.weights, groups * width)
-
-    tn, fp, fn, tp = outcomes
-    missed = noted(Extra.MISSED)
-    return Panel(
-        Counts(tp, fp, fn + missed, tn),
-        missed,
-        (noted(Extra.WEIGHTED)[::width] > 0).repeat(width),
-        (noted(Extra.FRACTIONAL)[::width] > 0).repeat(width),
-        noted(Extra.OUT_OF_RANGE) > 0,
-        state.scores,
-        np.tile(thresholds, groups),
-    )
-
-
-def class_counts(true: Array, predicted: Array, weights: Array, size: int) -> Counts:
-    """Each of `size` classes against the rest."""
-    wrong = true != predicted
-    tp = sum_at(true[~wrong], weights[~wrong], size)
-    fn, fp = (sum_at(side[wrong], weights[wrong], size) for side in (true, predicted))
-    total = weights.sum()
-    tn = total - tp - fn - fp
-    # For the one or two classes that nearly every row touches, that subtraction loses all digits.
-    for index in np.flatnonzero(tn < total / 4):
-        tn[index] = weights[(true != index) & (predicted != index)].sum()
-    return Counts(tp, fp, fn, tn)
+def _pooled(parts: Parts, width: int, as_floats: bool) -> Scores:
+    return parts.scores.pooled(width, as_floats=as_floats and not parts.fractional.any())

@@ -6,17 +6,20 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
 
-from streameval.formatting import spell as text
+from streameval.formatting import spell
 from streameval.inputs.arrays import Array
+from streameval.metrics import curves, values
+from streameval.metrics.counts import ratio, share
 from streameval.metrics.curves import PrCurve, RocCurve, corners, outline
-from streameval.metrics.families import areas as ranking
-from streameval.metrics.families.rates import ratio, share
-from streameval.metrics.parts import Panel
+from streameval.metrics.keys import Key
 from streameval.report import style
+from streameval.results.attributes import Rankings
 from streameval.results.averages import Average
 from streameval.results.binary import BinaryResult
-from streameval.results.comparison import Comparison
+from streameval.results.classifier import ends
+from streameval.results.comparison import Comparison, Side
 from streameval.results.counts import CountsResult
 from streameval.state.segments import changes
 
@@ -29,28 +32,29 @@ def _axes(ax: Axes, title: str = "Precision and recall") -> None:
     style.unit_square(ax, title, "recall", "precision")
 
 
-def _area(result: Any, key: str) -> str:
-    return f"{text.heading(key)} {text.estimate(*result._certain(key))}"
+def _area(result: Rankings, key: str) -> str:
+    return f"{Key.parse(key).heading} {result.figure(key).text}"
 
 
-def _steps(ax: Axes, recall: Array, best: Array, **keywords: Any) -> Any:
+def _staircase(ax: Axes, recall: Array, best: Array, **keywords: Any) -> Line2D:
     """Each precision holds from the recall before up to its own."""
     x, y = np.append(0, recall), np.append(best[:1], best)
     return ax.plot(x, y, drawstyle="steps-pre", linewidth=2, **keywords)[0]
 
 
-def _raw_and_interpolated(ax: Axes, recall: Array, precision: Array) -> Any:
+def _raw_and_interpolated(ax: Axes, recall: Array, precision: Array) -> Line2D:
     kept = outline(recall, precision, STRIPS)
     recall, precision = recall[kept], precision[kept]
     best, gains = np.maximum.accumulate(precision[::-1])[::-1], changes(recall)
-    line = _steps(ax, recall[gains], best[gains])
+    line = _staircase(ax, recall[gains], best[gains])
     ax.plot(recall, precision, color=line.get_color(), alpha=0.35, linewidth=1)
     return line
 
 
-def _chance(ax: Axes, level: float) -> tuple[Artist, str]:
-    line = ax.axhline(level, color=style.FAINT, linestyle="--", linewidth=1)
-    return line, f"chance {text.rate(level)}"
+def _chance(ax: Axes, precision: float, recall: float = 1) -> tuple[Artist, str]:
+    """A random ranking keeps one precision, up to the recall at which the scored rows run out."""
+    (line,) = ax.plot([0, recall], [precision] * 2, color=style.FAINT, linestyle="--", linewidth=1)
+    return line, f"chance {spell.rate(precision * recall if recall else 0)}"
 
 
 def pr_curve(ax: Axes, curve: PrCurve) -> None:
@@ -58,79 +62,82 @@ def pr_curve(ax: Axes, curve: PrCurve) -> None:
     if np.isnan(curve.recall[:1]).all():
         style.remark(ax, "There are no positives.")
         return
-    entries = [(_raw_and_interpolated(ax, curve.recall, curve.precision), "interpolated")]
+    entries: list[tuple[Artist, str]] = [
+        (_raw_and_interpolated(ax, curve.recall, curve.precision), "interpolated")
+    ]
     if curve.recall[-1] == 1:
         entries.append(_chance(ax, curve.precision[-1]))
     style.legend(ax, entries)
 
 
-def _pr_of_panel(ax: Axes, panel: Panel) -> Any:
-    tp, fp = corners(panel)
-    return _raw_and_interpolated(ax, ratio(tp, panel.counts.positives), share(tp, fp))
-
-
 def pr_result(ax: Axes, result: BinaryResult, point: CountsResult | None = None) -> None:
     """The mark is at `point`, or else at the result's own threshold."""
     _axes(ax)
-    panel, counts = result._ranked_panel(), result._counts
+    part, counts = result.ranked, result.counts
     if not counts.positives:
         style.remark(ax, "There are no positives.")
         return
-    line = _pr_of_panel(ax, panel)
-    entries = [(line, f"interpolated curve (plain {_area(result, 'average_precision')})")]
-    own = None if panel.thresholds is None else panel.thresholds.item()
+    tp, fp = corners(part)
+    line = _raw_and_interpolated(ax, ratio(tp, counts.positives), share(tp, fp))
+    entries: list[tuple[Artist, str]] = [
+        (line, f"interpolated curve (plain {_area(result, 'average_precision')})")
+    ]
+    own = None if part.thresholds is None else part.thresholds.item()
     marked, threshold = point or result, getattr(point, "threshold", own)
     if not np.isnan(marked.precision):
-        paint = {"color": line.get_color(), "markeredgecolor": "black", "zorder": 3}
+        paint: Any = {"color": line.get_color(), "markeredgecolor": "black", "zorder": 3}
         (dot,) = ax.plot(marked.recall, marked.precision, "o", clip_on=False, **paint)
         named = threshold is not None and not np.isnan(threshold)
         entries.append((dot, f"threshold {threshold:.6g}" if named else "as predicted"))
-    style.legend(ax, [*entries, _chance(ax, counts.positives / counts.total)])
+    style.legend(ax, [*entries, _chance(ax, *(end.item() for end in curves.chance_line(part)))])
 
 
 def pr_parts(ax: Axes, average: Average) -> None:
     """Each part's interpolated curve, and their average."""
-    _axes(ax, f"Interpolated precision by {'class' if average._of_classes else 'group'}")
-    panel = average._panel
-    shown = np.flatnonzero(panel.counts.positives)
+    setup, parts = average.data.setup, average.ranked
+    _axes(ax, f"Interpolated precision by {setup.noun}")
+    shown = np.flatnonzero(parts.counts.positives)
     if not len(shown):
         style.remark(ax, "There are no positives.")
         return
-    levels = ranking.read_levels(101 if len(panel) > _MOST_PARTS else 1001)
-    table, entries = panel.interpolated_precision(levels), []
+    levels = curves.read_levels(101 if len(parts) > _MOST_PARTS else 1001)
+    table, entries = curves.interpolated_precision(parts, levels), []
     if len(shown) <= style.MOST_NAMED:
+        low, high = ends(values.of_parts(parts, Key.parse("average_precision")))
         for part in shown.tolist():
-            line = _steps(ax, levels, table[part], alpha=0.8)
+            line = _staircase(ax, levels, table[part], alpha=0.8)
             line.set_linewidth(1.2)
-            area = text.estimate(*panel.average_precision[part])
-            entries.append((line, f"{text.name(average._names[part])}, AP {area}"))
+            area = spell.estimate(low[part], high[part])
+            entries.append((line, f"{spell.name(setup.classes[part])}, AP {area}"))
     else:
         some = shown[np.unique(np.linspace(0, len(shown) - 1, _MOST_PARTS).astype(int))]
         lines = [np.column_stack([levels, table[part]]) for part in some]
         alpha = max(0.06, 2 / len(some))
         ax.add_collection(LineCollection(lines, color="C0", alpha=alpha, linewidth=1))
-        kind = "classes" if average._of_classes else "groups"
-        which = f"{len(some)} of " * (len(some) < len(shown)) + f"{len(shown):,} {kind}"
+        which = f"{len(some)} of " * (len(some) < len(shown)) + spell.counted(
+            len(shown), setup.noun
+        )
         entries.append((ax.plot([], color="C0", alpha=0.4, linewidth=1)[0], which))
-    line = _steps(ax, levels, average._combine(table), color="black")
+    line = _staircase(ax, levels, average.combine(table.T), color="black")
     style.legend(ax, [*entries, (line, f"average, {_area(average, 'average_precision')}")])
 
 
 def comparison(ax: Axes, compared: Comparison) -> None:
     """Both interpolated curves. The gap between them has the colour of the higher one."""
     _axes(ax, "Interpolated precision")
-    if compared._curves is None:
+    if compared.curves is None:
         style.remark(ax, "There are no curves to compare.")
         return
-    levels, a, b = compared._curves
+    levels, a, b = compared.curves
     kept = np.union1d(outline(levels, a, STRIPS), outline(levels, b, STRIPS))
     x, entries = np.append(0, levels[kept]), []
-    for name, own, other in ("a", a[kept], b[kept]), ("b", b[kept], a[kept]):
-        line = _steps(ax, levels[kept], own)
+    sides: dict[Side, tuple[Array, Array]] = {"a": (a[kept], b[kept]), "b": (b[kept], a[kept])}
+    for name, (own, other) in sides.items():
+        line = _staircase(ax, levels[kept], own)
         top, bottom = (np.append(y[:1], y) for y in (own, np.minimum(own, other)))
         ax.fill_between(x, top, bottom, step="pre", color=line.get_color(), alpha=0.2, linewidth=0)
-        area = _area(compared._curve(getattr(compared, name)), "average_precision")
-        entries.append((line, f"{name}, {area}"))
+        if ranking := compared.ranking_of(name):
+            entries.append((line, f"{name}, {_area(ranking, 'average_precision')}"))
     style.legend(ax, entries)
 
 
@@ -150,5 +157,5 @@ def roc_curve(ax: Axes, curve: RocCurve) -> None:
 
 
 def roc_result(ax: Axes, result: BinaryResult) -> None:
-    (tp, fp), counts = corners(result._panel), result._counts
+    (tp, fp), counts = corners(result.ranked), result.counts
     _roc(ax, ratio(fp, counts.negatives), ratio(tp, counts.positives), _area(result, "roc_auc"))

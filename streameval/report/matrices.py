@@ -7,13 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 
-from streameval.formatting import spell as text
+from streameval.formatting import spell
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label
-from streameval.metrics.datasets import sum_at
-from streameval.metrics.families.rates import ratio
+from streameval.metrics.counts import ratio, sum_at
 from streameval.report import style
-from streameval.results.classes import ConfusionResult
+from streameval.results.classes import MatrixResult
 from streameval.results.counts import CountsResult
 
 _MOST_NUMBERED = 10
@@ -22,14 +21,17 @@ _MOST_SQUARES = 125
 _LONGEST_NAME = 20
 
 
-def of_result(ax: Axes, result: ConfusionResult) -> None:
-    _, true, predicted, weights = result._entries_by_part
-    _draw(ax, result._panel_names(), true, predicted, weights)
+def of_result(ax: Axes, result: MatrixResult[Any, Any]) -> None:
+    """Only the classes that were seen."""
+    data = result.data
+    owners, true, predicted, weights = data.entries
+    names = [data.setup.classes[index] for index in data.part_classes.tolist()]
+    _draw(ax, names, data.places(owners, true), data.places(owners, predicted), weights)
 
 
 def of_counts(ax: Axes, result: CountsResult) -> None:
     counts = np.array([[result.tp, result.fn], [result.fp, result.tn]])
-    of_array(ax, counts, getattr(result, "_names", ("positive", "negative")))
+    of_array(ax, counts, result.data.setup.classes)
 
 
 def of_array(ax: Axes, matrix: Array, names: Sequence[Label] | None = None) -> None:
@@ -65,11 +67,11 @@ def _draw(ax: Axes, names: Sequence[Label], true: Array, predicted: Array, weigh
         for row, column in np.ndindex(size, size):
             colour = "white" if image[row, column] > 0.4 else "black"
             paint: Any = {"color": colour, "fontsize": min(12, 4 + 30 / size), "va": "center"}
-            ax.text(column, row, text.amount(counts[row, column].item()), ha="center", **paint)
+            ax.text(column, row, spell.amount(counts[row, column].item()), ha="center", **paint)
     if size > _MOST_NAMED:
         ax.set(xlabel="predicted (position of the class)", ylabel="true (position of the class)")
         return
-    shown = [text.name(name, _LONGEST_NAME) for name in names]
+    shown = [spell.name(name, _LONGEST_NAME) for name in names]
     font: Any = {"parse_math": False, "fontsize": min(10, 200 / size)}
     slanted: Any = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(

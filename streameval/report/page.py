@@ -6,19 +6,21 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import partial
 from importlib.resources import files
-from typing import Any
 
 import matplotlib
 
-from streameval.formatting import as_html as markup
-from streameval.formatting import spell as text
+from streameval.formatting import as_html, spell
 from streameval.formatting.as_html import escape
-from streameval.report import curves, matrices, tables
+from streameval.formatting.description import Description, Table
+from streameval.metrics.families.rates import ACCURACY
+from streameval.metrics.keys import Key, headline, shown
+from streameval.metrics.record import Shown
+from streameval.report import curves, listings, matrices
 from streameval.report.plots import Drawing, drawing_of, drawings_of, figure_of
-from streameval.results.alarms import AlarmsResult
+from streameval.results.base import Result
 from streameval.results.binary import BinaryResult
-from streameval.results.classes import ConfusionResult, MultilabelResult
-from streameval.results.comparison import Comparison
+from streameval.results.classes import ClassesResult
+from streameval.results.classifier import ClassifierResult
 from streameval.results.groups import GroupedResult, pooled
 from streameval.uncertainty.resamplers import FEW_GROUPS
 
@@ -26,28 +28,32 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
 def body(
-    result: Any, series: list[tuple[datetime, Any]] | None = None, least_slice: int = 1
+    result: Result,
+    description: Description,
+    series: Sequence[tuple[datetime, ClassifierResult]] | None = None,
+    least_slice: int = 1,
 ) -> str:
-    if isinstance(result, Comparison | AlarmsResult):
-        grids = (_box(markup.table(grid)) for grid in result._grids())
-        return "\n".join([*grids, _pictures(drawings_of(result))])
-    whole = pooled(result)
-    drawings = drawings_of(result)
-    if isinstance(whole, BinaryResult):
+    """All that the `description` tells, with pictures and, for a classifier, intervals."""
+    drawings, told = drawings_of(result), as_html.render(description)
+    if not isinstance(result, ClassifierResult):
+        return f"{_box(told)}\n{_pictures(drawings)}"
+    if isinstance(whole := pooled(result), BinaryResult):
         drawings[1:1] = [
             partial(curves.roc_result, result=whole),
             partial(matrices.of_counts, result=whole),
         ]
     if series is not None:
         drawings.append(drawing_of(series))
-    return "\n".join([*_headline(result), _pictures(drawings), *_tables(result, least_slice)])
+    summary = f"<p>{escape(description.summary)}</p>"
+    first = [summary, *_headline(result), _pictures(drawings), *_listings(result, least_slice)]
+    return "\n".join([*first, "<h2>All figures</h2>", _box(told)])
 
 
 def page(title: str, content: str, notes: Sequence[str]) -> str:
     sheet = files("streameval.report").joinpath("page.css").read_text("utf-8")
-    title = escape(text.printable(title))
+    title = escape(spell.printable(title))
     listed = "".join(
-        f'<p class="note{" met" * note.startswith("met:")}">{escape(text.printable(note))}</p>\n'
+        f'<p class="note{" met" * note.startswith("met:")}">{escape(spell.printable(note))}</p>\n'
         for note in notes
     )
     return (
@@ -67,10 +73,12 @@ def _remark(words: str) -> str:
     return f'<p class="faint">{escape(words)}</p>'
 
 
-def _section(title: str, lines: tables.Lines, remark: str = "") -> str:
-    if len(lines) < 2:
+def _section(title: str, table: Table, remark: str = "") -> str:
+    if not table.lines:
         return ""
-    return f"<h2>{escape(title)}</h2>{_remark(remark) if remark else ''}{_box(markup.table(lines))}"
+    return (
+        f"<h2>{escape(title)}</h2>{_remark(remark) if remark else ''}{_box(as_html.block(table))}"
+    )
 
 
 def _pictures(drawings: list[Drawing]) -> str:
@@ -85,21 +93,17 @@ def _pictures(drawings: list[Drawing]) -> str:
     return f'<div class="pictures">{"".join(images)}</div>'
 
 
-def _headline(result: Any) -> Iterator[str]:
-    whole = pooled(result)
-    weighted = whole._panel.weighted.any()
+def _headline(result: ClassifierResult) -> Iterator[str]:
+    whole, setup = pooled(result), result.data.setup
+    weighted = result.data.parts.weighted.any()
     by_groups = weighted and isinstance(result, GroupedResult) and len(result) >= FEW_GROUPS
-    groups = f", {text.counted(len(result), 'slice')}" if isinstance(result, GroupedResult) else ""
-    yield f"<p>{escape(whole._head() + groups)}</p>"
-    reasons, tiles = whole.undefined, []
-    for key in tables.headline_keys(whole):
-        source = (result, f"pooled_{key}") if by_groups else (whole, key)
-        parts = (
-            text.title(key),
-            tables.value(whole, key),
-            reasons.get(key) or tables.interval(*source),
-        )
-        tiles.append("<div>{}<strong>{}</strong><span>{}</span></div>".format(*map(escape, parts)))
+    keys = [*shown(Shown.AVERAGED), Key(ACCURACY)] if setup.kind == "binary" else headline(setup)
+    tiles = []
+    for key in keys:
+        source = (result, key.but(pooled=True)) if by_groups else (whole, key)
+        below = whole.undefined.get(str(key)) or listings.interval(*source)
+        texts = map(escape, (key.title, listings.value(whole, key), below))
+        tiles.append("<div>{}<strong>{}</strong><span>{}</span></div>".format(*texts))
     yield f'<div class="tiles">{"".join(tiles)}</div>'
     if by_groups:
         yield _remark(
@@ -114,30 +118,27 @@ def _headline(result: Any) -> Iterator[str]:
         wide = " Those of averages over labels err on the wide side."
         yield _remark(
             "The ranges are 95% intervals, which take the rows to be independent."
-            + wide * isinstance(whole, MultilabelResult)
+            + wide * (setup.kind == "multilabel")
         )
 
 
-def _tables(result: Any, least_slice: int) -> Iterator[str]:
-    whole = pooled(result)
+def _listings(result: ClassifierResult, least_slice: int) -> Iterator[str]:
     if isinstance(result, GroupedResult):
-        key, lines = tables.slices(result, least_slice)
-        only = f" Only slices of at least {least_slice:,} {result._unit} are shown." * (
-            least_slice > 1
-        )
+        key, table = listings.slices(result, least_slice)
+        only = f" Only slices of at least {result.size_in_words(least_slice)} are shown."
         yield _section(
             "Worst slices",
-            lines,
-            f"A small slice is often bad by chance, so they are ranked by how high their "
-            f"{text.title(key)} could still be.{only}",
+            table,
+            "A small slice is often bad by chance, so they are ranked by how high their "
+            f"{key.title} could still be.{only * (least_slice > 1)}",
         )
+    whole, setup = pooled(result), result.data.setup
     chosen = "A threshold chosen on these rows does somewhat worse on new ones."
-    if isinstance(whole, BinaryResult):
-        if whole._counts.positives:
-            yield _section("Operating points", tables.operating_points(whole), chosen)
-        return
-    yield _section("Classes, lowest F1 first", tables.classes(whole))
-    if isinstance(whole, ConfusionResult):
-        yield _section("Commonest confusions", tables.confusions(whole))
-    if whole._panel.scores is not None:
-        yield _section("Operating points of best F1", tables.best_points(whole), chosen)
+    if isinstance(whole, BinaryResult) and whole.counts.positives:
+        yield _section("Operating points", listings.operating_points(whole), chosen)
+    if isinstance(whole, ClassesResult):
+        yield _section("Classes, lowest F1 first", listings.classes(whole))
+        if setup.exclusive:
+            yield _section("Commonest confusions", listings.confusions(whole))
+        if setup.has_scores:
+            yield _section("Operating points of best F1", listings.best_points(whole), chosen)

@@ -18,10 +18,10 @@ from streameval.report import curves, matrices, timelines
 from streameval.results.alarms import AlarmCurve, AlarmsResult
 from streameval.results.averages import Average
 from streameval.results.binary import BinaryResult
-from streameval.results.classes import ConfusionResult, MulticlassResult, MultilabelResult
+from streameval.results.classes import MatrixResult, MulticlassResult, MultilabelResult
 from streameval.results.comparison import Comparison
 from streameval.results.counts import CountsResult
-from streameval.results.groups import GroupedBinaryResult, GroupedResult, pooled
+from streameval.results.groups import GroupedBinaryResult, GroupedResult
 
 Drawing: TypeAlias = Callable[[Axes], None]
 
@@ -34,7 +34,7 @@ _DRAW: dict[Any, Callable[[Axes, Any], None]] = {
     RocCurve: curves.roc_curve,
     Average: curves.pr_parts,
     MultilabelResult | GroupedBinaryResult: lambda ax, result: curves.pr_parts(ax, result.macro),
-    ConfusionResult: matrices.of_result,
+    MatrixResult: matrices.of_result,
     CountsResult: matrices.of_counts,
     Comparison: curves.comparison,
     AlarmsResult: lambda ax, result: timelines.trade_off(ax, result.curve()),
@@ -47,6 +47,12 @@ def plot(thing: Any, ax: Axes | None = None) -> Axes:
 
     An accumulator stands for its result, and a `Window` for its series. With no `ax`, it goes on a
     new pyplot figure.
+
+    >>> import streameval as se
+    >>> acc = se.Binary()
+    >>> acc.update([1, 0, 1], [0.9, 0.8, 0.3])
+    >>> plot(acc, Figure().subplots()).get_title()
+    'Precision and recall'
     """
     draw = drawing_of(thing)
     if ax is None:
@@ -79,7 +85,7 @@ def drawing_of(thing: Any) -> Drawing:
 
 def drawings_of(thing: Any) -> list[Drawing]:
     """All the pictures that a report has of it."""
-    whole = pooled(thing)
+    whole = thing.pooled if isinstance(thing, GroupedResult) else thing
     if isinstance(whole, MulticlassResult):
         return [drawing_of(whole.macro), drawing_of(whole)]
     if isinstance(thing, GroupedBinaryResult):

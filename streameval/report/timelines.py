@@ -8,12 +8,12 @@ import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
 
-from streameval.formatting import spell as text
+from streameval.metrics.alarms import worth_choosing
+from streameval.metrics.keys import headline
 from streameval.report import style
 from streameval.results.alarms import AlarmCurve
 from streameval.results.groups import pooled
 
-_KEYS = ("precision", "recall", "f1", "average_precision")
 _MOST_MARKED = 60
 
 
@@ -24,9 +24,8 @@ def series(ax: Axes, steps: Sequence[tuple[datetime, Any]]) -> None:
         style.remark(ax, "There are no rows.")
         return
     results = [pooled(result) for _, result in steps]
-    known = set(results[0]._keys())
-    keys = [key for name in _KEYS for key in (name, f"macro_{name}") if key in known]
-    values = np.array([list(result.to_dict(keys).values()) for result in results])
+    keys = headline(results[0].data.setup)
+    values = np.array([list(result.to_dict(map(str, keys)).values()) for result in results])
     starts = np.array([start.replace(tzinfo=None) for start, _ in steps], "datetime64[us]")
     # A step with no rows leaves a gap, and no line through it.
     lengths = np.diff(starts)
@@ -34,7 +33,7 @@ def series(ax: Axes, steps: Sequence[tuple[datetime, Any]]) -> None:
     starts, values = np.insert(starts, gaps, starts[gaps]), np.insert(values, gaps, np.nan, axis=0)
     lines = ax.plot(starts, values, marker="o", markersize=4 if len(steps) <= _MOST_MARKED else 1.5)
     ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
-    style.legend(ax, list(zip(lines, map(text.heading, keys), strict=True)))
+    style.legend(ax, [(line, key.heading) for line, key in zip(lines, keys, strict=True)])
 
 
 def trade_off(ax: Axes, curve: AlarmCurve) -> None:
@@ -43,7 +42,7 @@ def trade_off(ax: Axes, curve: AlarmCurve) -> None:
     if not len(curve) or np.isnan(curve.incident_recall[0]):
         style.remark(ax, "There are no incidents." if len(curve) else "There are no rows.")
         return
-    best = curve._worth_choosing()
+    best = worth_choosing(curve.caught, curve.false_alarms)
     x, y = curve.false_alarms_per_day[best], curve.incident_recall[best]
     end = min(curve.false_alarms_per_day[-1], 1.3 * x.max(initial=0)) or 1
     (line,) = ax.plot([0, *x, end], [0, *y, y.max(initial=0)], drawstyle="steps-post", linewidth=2)

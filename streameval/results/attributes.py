@@ -1,95 +1,100 @@
-"""The ranking readouts that one part and an average over parts have in common."""
+"""The attributes and readouts that one binary problem and an average over parts have in common."""
 
-import math
+from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
 
-import numpy as np
-
-from streameval.formatting import spell as text
+from streameval.formatting import spell
+from streameval.formatting.description import Table
 from streameval.inputs.arrays import Array
-from streameval.inputs.settings import read_count
-from streameval.metrics.families import areas as ranking
-from streameval.metrics.families.rates import ratio
-from streameval.metrics.parts import AREAS, Panel, midpoints, warn_if_wide
-from streameval.results.base import Result
-from streameval.results.points import RankPoint
+from streameval.metrics import curves, values
+from streameval.metrics.families import ranks
+from streameval.metrics.families.rates import FBETA
+from streameval.metrics.keys import Key, shown
+from streameval.metrics.parts import Parts
+from streameval.metrics.record import Shown
+from streameval.results.classifier import ClassifierResult, from_catalogue
 
-Levels = int | Sequence[float] | Array
+Levels: TypeAlias = int | Sequence[float] | Array
 
 
-class RankingReadouts(Result):
-    _panel: Panel
+class Rates(ClassifierResult):
+    """What the confusion counts give."""
 
-    def _combine(self, per_part: Array) -> Array:
-        """From a value or a row for each part, this result's own."""
-        raise NotImplementedError
+    accuracy: float = from_catalogue()
+    precision: float = from_catalogue()
+    recall: float = from_catalogue()
+    f1: float = from_catalogue()
+    specificity: float = from_catalogue()
+    balanced_accuracy: float = from_catalogue()
+    mcc: float = from_catalogue()
 
-    def _bounds(self, area: str) -> tuple[float, float]:
-        low, high = self._combine(self._panel.bounds(area)).tolist()
-        return low, high
+    def fbeta(self, beta: float) -> float:
+        """The F score in which recall matters `beta` times as much as precision."""
+        return float(self._number(Key.with_number(FBETA, beta)))
+
+
+@dataclass(frozen=True)
+class RankPoint:
+    """The top k rows. `exact` is False if the rank fell inside a cell."""
+
+    precision: float
+    recall: float
+    exact: bool
+
+
+class Rankings(ClassifierResult):
+    """What the scores give."""
+
+    exact: bool = from_catalogue()
+    average_precision: float = from_catalogue()
+    average_precision_bounds: tuple[float, float] = from_catalogue()
+    roc_auc: float = from_catalogue()
+    roc_auc_bounds: tuple[float, float] = from_catalogue()
+
+    @abstractmethod
+    def combine(self, per_part: Array) -> Array:
+        """This result's own value, from values whose last axis is that of the parts."""
 
     @property
-    def exact(self) -> bool:
-        """False once `max_bytes` has made distinct scores share a cell."""
-        return bool(self._panel.exact.all())
-
-    @property
-    def average_precision_bounds(self) -> tuple[float, float]:
-        """(low, high), certain to hold the exact value."""
-        return self._bounds("average_precision")
-
-    @property
-    def roc_auc_bounds(self) -> tuple[float, float]:
-        """(low, high), certain to hold the exact value."""
-        return self._bounds("roc_auc")
-
-    @property
-    def average_precision(self) -> float:
-        """The mean, over positives, of the precision where each is found."""
-        bounds = self.average_precision_bounds
-        warn_if_wide(*bounds)
-        return float(midpoints(np.array(bounds)))
-
-    @property
-    def roc_auc(self) -> float:
-        """The chance that a positive outranks a negative. Ties count half."""
-        return float(midpoints(np.array(self.roc_auc_bounds)))
+    def ranked(self) -> Parts:
+        """Its parts, with a warning if their scores look like undeclared logits."""
+        values.warn_if_logits(self.data.parts, ranking=True)
+        return self.data.parts
 
     def interpolated_precision(self, levels: Levels = 11) -> Array:
         """The best precision at each recall level or greater, 0 where it is never reached."""
-        return self._combine(self._panel.interpolated_precision(levels))
+        table = curves.interpolated_precision(self.ranked, curves.read_levels(levels))
+        return self.combine(table.T.copy())
 
     def interpolated_average_precision(self, levels: Levels | None = None) -> float:
         """The mean interpolated precision: over the levels, or over all recall if None."""
-        return float(self._combine(self._panel.interpolated_average_precision(levels)))
+        recalls = None if levels is None else curves.read_levels(levels)
+        return float(self.combine(curves.interpolated_average_precision(self.ranked, recalls)))
 
     def at_rank(self, k: int) -> RankPoint:
-        """Precision and recall of the top k. A tie across the cut counts pro rata."""
-        precision, recall, exact = self._panel.at_rank(read_count("k", k, 1))
-        return RankPoint(float(self._combine(precision)), float(self._combine(recall)), exact)
+        """The metrics of the top k rows. A tie across the cut counts pro rata."""
+        precision, recall = (Key.with_number(m, k) for m in (ranks.PRECISION_AT, ranks.RECALL_AT))
+        exact = ranks.is_exact(self.data.parts, *precision.arguments)
+        return RankPoint(self._number(precision), self._number(recall), exact)
 
-    def _area_is_undefined(self, area: str) -> bool:
-        return bool(np.isnan(self._combine(np.where(defined_parts(self._panel, area), 0, np.nan))))
+    @property
+    def area_keys(self) -> list[str]:
+        """The default keys that need scores."""
+        of_counts = shown(Shown.STANDARD, has_scores=False)
+        return [str(key) for key in shown(Shown.STANDARD) if key not in of_counts]
 
-    def _ranking_tables(self) -> list[str]:
-        counts = self._panel.counts
-        chance = ratio(counts.positives, counts.total)
-        chance = self._combine(np.where(counts.positives > 0, chance, np.nan))
-        lines = []
-        for area in AREAS:
-            value, notes = getattr(self, area), [text.interval(*self._bounds(area))]
-            if math.isnan(value):
-                notes = [self._reason(area)]
-            elif area == "average_precision":
-                notes.append(f"chance level {text.rate(chance)}")
-            lines.append([text.title(area), value, "; ".join(filter(None, notes))])
-        if self._area_is_undefined("average_precision"):
-            return [text.metrics(lines)]
-        curve = text.curve(ranking.read_levels(11), self.interpolated_precision(11), self.exact)
-        return [text.metrics(lines), curve]
-
-
-def defined_parts(panel: Panel, area: str) -> Array:
-    """Which parts have this area, found without sorting."""
-    counts = panel.counts
-    return np.asarray((counts.positives > 0) & ((counts.negatives > 0) | (area != "roc_auc")))
+    def curve_table(self, prefix: str = "") -> Table:
+        """The 11-point curve. `prefix` goes before its key in JSON."""
+        levels, precisions = curves.read_levels(11).tolist(), self.interpolated_precision(11)
+        facts = {"exact": self.exact, f"{prefix}interpolated_precision": precisions}
+        if not self.data.parts.counts.positives.any():
+            return Table((), [], facts=facts.copy)
+        return Table(
+            ["recall", "interpolated precision" + " (at least)" * (not self.exact)],
+            [[f"{r:.1f}", spell.rate(p)] for r, p in zip(levels, precisions, strict=True)],
+            align="><",
+            bars=precisions.tolist(),
+            facts=facts.copy,
+        )

@@ -1,97 +1,114 @@
 """The result of one binary problem with scores."""
 
 import math
-from collections.abc import Iterable
-from typing import Self
+from collections.abc import Callable, Sequence
 
-from streameval.formatting import spell as text
+import numpy as np
+
+from streameval.formatting import spell
+from streameval.formatting.description import Table, figure_table
 from streameval.inputs.arrays import Array
 from streameval.inputs.settings import read_amount, read_number
 from streameval.metrics import curves
-from streameval.metrics.datasets import label_panel, table_of
-from streameval.metrics.families.rates import Counts
-from streameval.metrics.parts import AREAS, Panel
-from streameval.results.attributes import RankingReadouts
-from streameval.results.counts import CountsResult, only_counts, read_beta, why_no_interval
-from streameval.results.points import OperatingPoint, Sweep
-from streameval.state.state import State
+from streameval.metrics.counts import Counts
+from streameval.metrics.families.rates import FBETA
+from streameval.metrics.keys import Key
+from streameval.metrics.thresholds import Candidates
+from streameval.results.attributes import Rankings
+from streameval.results.counts import CountsResult, OperatingPoint
 
 
-class BinaryResult(CountsResult, RankingReadouts):
-    """An immutable snapshot. Each metric is computed when it is first read."""
+class BinaryResult(CountsResult, Rankings):
+    """An immutable snapshot. Each metric is computed when it is first read.
 
-    _names: tuple[str, str]
+    >>> import streameval as se
+    >>> acc = se.Binary()
+    >>> acc.update([1, 0, 1, 0], [0.9, 0.8, 0.7, 0.1])
+    >>> result = acc.compute()
+    >>> result.f1, result.roc_auc
+    (0.8, 0.75)
+    """
 
-    def __init__(self, panel: Panel, names: tuple[str, str] = ("positive", "negative")) -> None:
-        super().__init__(only_counts(panel), why_no_interval(panel))
-        vars(self).update(_panel=panel, _names=names)
-
-    @classmethod
-    def of_state(cls, state: State, thresholds: Array, names: tuple[str, str]) -> Self:
-        return cls(label_panel(state, table_of(state), 1, thresholds), names)
-
-    def _read(self) -> Counts:
-        self._panel.warn_of_counts()
-        return self._counts
-
-    def _combine(self, per_part: Array) -> Array:
-        return per_part[0, ...]
-
-    def _resampled_panel(self) -> Panel:
-        return self._panel
-
-    def _ranked_panel(self) -> Panel:
-        self._panel.warn_of_ranking()
-        return self._panel
+    def combine(self, per_part: Array) -> Array:
+        """The value of its one part."""
+        return per_part[..., 0]
 
     def pr_curve(self) -> curves.PrCurve:
         """Precision and recall at every distinct score. O(rows)."""
-        return curves.pr_curve(self._ranked_panel())
+        return curves.pr_curve(self.ranked)
 
     def roc_curve(self) -> curves.RocCurve:
         """False and true positive rates at every distinct score. O(rows)."""
-        return curves.roc_curve(self._ranked_panel())
+        return curves.roc_curve(self.ranked)
 
     def precision_at_recall(self, r: float) -> OperatingPoint | None:
         """The most precise point whose recall is at least `r`, or None."""
-        return Sweep(self._ranked_panel()).precision_at_recall(
-            read_number("the recall floor", r, 0, 1)
-        )
+        floor = read_number("the recall floor", r, 0, 1)
+        return self.chosen(lambda candidates: candidates.precision_at_recall(floor))
 
     def recall_at_precision(self, p: float) -> OperatingPoint | None:
         """The point of most recall whose precision is at least `p`, or None."""
-        return Sweep(self._ranked_panel()).recall_at_precision(
-            read_number("the precision floor", p, 0, 1)
-        )
+        floor = read_number("the precision floor", p, 0, 1)
+        return self.chosen(lambda candidates: candidates.recall_at_precision(floor))
 
     def best_fbeta(self, beta: float = 1) -> OperatingPoint | None:
         """The point of highest F score, or None if no row has a score."""
-        return Sweep(self._ranked_panel()).best_fbeta(read_beta(beta))
+        arguments = Key.with_number(FBETA, beta).arguments
+        return self.chosen(lambda candidates: candidates.best_fbeta(*arguments))
 
     def lowest_cost(self, *, fp: float, fn: float) -> OperatingPoint:
         """The cheapest point, given the cost of each error. It may be never to fire."""
-        return Sweep(self._ranked_panel()).lowest_cost(read_amount("fp", fp), read_amount("fn", fn))
+        costs = read_amount("fp", fp), read_amount("fn", fn)
+        return self.chosen(lambda candidates: candidates.lowest_cost(*costs)) or self.never_firing
 
     def at_threshold(self, t: float) -> OperatingPoint:
         """The point at which every score of at least `t` is called positive."""
-        return Sweep(self._ranked_panel()).at_threshold(read_number("the threshold", t))
+        threshold, part = read_number("the threshold", t), self.ranked
+        if part.thresholds is not None and part.thresholds[0] == threshold:
+            return self._point(self.counts, threshold)
+        if part.cells:
+            low, high = part.cells.low.astype(np.float64), part.cells.high.astype(np.float64)
+            if len(around := low[(low < threshold) & (threshold <= high)]):
+                return self._counted_at(float(around[0]), exact=False)
+        return self._counted_at(threshold)
 
-    def _keys(self) -> Iterable[str]:
-        return (*super()._keys(), *AREAS)
+    def chosen(self, goal: Callable[[Candidates], Array]) -> OperatingPoint | None:
+        """The point that a goal picks among the thresholds that can be best."""
+        candidates = Candidates(self.ranked)
+        if (index := goal(candidates))[0] < 0:
+            return None
+        threshold = candidates.cuts.thresholds[index].item()
+        if self.data.parts.counts.tp.dtype.kind == "f":
+            return self._counted_at(threshold)
+        return self._point(Counts(*(int(n[0]) for n in candidates.counts(index))), threshold)
 
-    def _is_undefined(self, key: str) -> bool:
-        return self._area_is_undefined(key) if key in AREAS else super()._is_undefined(key)
+    @property
+    def never_firing(self) -> OperatingPoint:
+        """The point at which no row is called positive."""
+        counts, nothing = self.counts, type(self.counts.tp)()
+        return self._point(Counts(nothing, nothing, counts.positives, counts.negatives), None)
 
-    def _head(self) -> str:
-        panel = self._panel
-        head = [text.rows(self.count), f"{text.amount(self._counts.positives)} positive"]
+    def _counted_at(self, threshold: float, exact: bool = True) -> OperatingPoint:
+        """Each count is a sum of its own: a difference would lose a light one among heavy ones."""
+        part, kind = self.data.parts, type(self.counts.tp)
+        (fn, tp), (tn, fp) = part.scores.split_at(threshold)
+        return self._point(Counts(*map(kind, (tp, fp, fn + part.missed[0], tn))), threshold, exact)
+
+    def _point(self, counts: Counts, threshold: float | None, exact: bool = True) -> OperatingPoint:
+        return OperatingPoint(self.data.parts, self._origin, counts, threshold, exact)
+
+    def _summary(self) -> str:
+        part, positives = self.data.parts, self.counts.positives
+        words = [spell.rows(self.count), f"{spell.amount(positives)} positive"]
         if self.count:
-            head[-1] += f" ({100 * self._counts.positives / self.count:.3g}%)"
-        if missed := panel.missed.item():
-            head.append(f"{text.amount(missed)} of them never scored")
-        if panel.thresholds is not None and not math.isnan(panel.thresholds[0]):
-            head.append(f"threshold {panel.thresholds.item()!r}")
-        return ", ".join(head)
+            words[-1] += f" ({100 * positives / self.count:.3g}%)"
+        if missed := part.missed.item():
+            words.append(f"{spell.amount(missed)} of them never scored")
+        if part.thresholds is not None and not math.isnan(part.thresholds[0]):
+            words.append(f"threshold {part.thresholds.item()!r}")
+        return ", ".join(words)
 
-    def __str__(self) -> str:
-        return text.page(self._head(), *self._tables(*self._names), *self._ranking_tables())
+    def _tables(self, keys: Sequence[str]) -> list[Table]:
+        matrix, rates, further = super()._tables(keys)
+        areas = figure_table(self.figure(key) for key in self.area_keys)
+        return [matrix, rates, areas, further, self.curve_table()]

@@ -1,277 +1,201 @@
 """The results of `Confusion`, `Multiclass` and `Multilabel`."""
 
-import math
-import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Sequence
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
 from streameval.errors import InputError
-from streameval.formatting import spell as text
+from streameval.formatting import spell
+from streameval.formatting.description import (
+    Description,
+    Note,
+    Number,
+    Table,
+    figure_table,
+    matrix_table,
+)
 from streameval.inputs.arrays import Array
-from streameval.inputs.labels import Label, only_present
-from streameval.inputs.settings import read_count
-from streameval.metrics.datasets import class_counts, label_panel, table_of
-from streameval.metrics.families import rates
-from streameval.metrics.parts import Panel
-from streameval.results.averages import Average
-from streameval.results.base import Number
+from streameval.inputs.labels import Label
+from streameval.metrics.catalogue import CATALOGUE
+from streameval.metrics.datasets import Datasets, require_few_classes
+from streameval.metrics.families.rates import TOP_K_ACCURACY
+from streameval.metrics.keys import AVERAGES, Key, shown
+from streameval.metrics.lazy import lazy
+from streameval.metrics.record import Shown
+from streameval.results.averages import Average, CountsAverage
 from streameval.results.binary import BinaryResult
-from streameval.results.counts import CountsResult, why_no_interval
-from streameval.results.named import Averaged, Named, columns_of, result_of
-from streameval.state.counts import Extra, Table
-from streameval.state.state import State
-from streameval.uncertainty import bootstrap
-from streameval.uncertainty.intervals import Plan
-from streameval.uncertainty.resamplers import ByRows, Resampler
+from streameval.results.classifier import ClassifierResult, from_catalogue
+from streameval.results.counts import CountsResult
+from streameval.results.named import Named
 
-_MOST_PRINTED_MATRIX = 20
+Part = TypeVar("Part", bound=CountsResult, covariant=True)
+Mean = TypeVar("Mean", bound=CountsAverage, covariant=True)
+
+_MOST_IN_MATRIX = 50_000
+_MOST_IN_PRINTED_MATRIX = 20
+_MOST_IN_JSON_MATRIX = 1000
 
 
-class _ClassResult(Named[Any], Averaged):
-    _table: Table
+class ClassesResult(Named[Part], Generic[Part, Mean]):
+    """Each class against the rest, and the averages over the classes."""
+
+    count: Number = from_catalogue()
+
+    def __init__(self, data: Datasets) -> None:
+        vars(self).update(data=data, _names=data.setup)
 
     @property
     def classes(self) -> tuple[Label, ...]:
         """The names: as declared, or sorted if they were found in the data."""
-        return tuple(self._names)
+        require_few_classes(len(self))
+        return tuple(self)
+
+    def _binary(self, data: Datasets, **origin: str) -> Part:
+        return cast(Part, (BinaryResult if data.setup.has_scores else CountsResult)(data, origin))
+
+    def _part(self, index: int) -> Part:
+        return self._binary(self.data.of_class(index), part=str(self._names.classes[index]))
 
     @property
-    def count(self) -> Number:
-        """The weight of all rows, which is their number if they had no weights."""
-        raise NotImplementedError
+    def each(self) -> Datasets:
+        """A dataset for each class."""
+        return self.data.each_class()
 
-    def _panel_names(self) -> Sequence[Label]:
-        return self._names
+    def _average(self, kind: Any) -> Mean:
+        return cast(Mean, (Average if self._names.has_scores else CountsAverage)(self.data, kind))
 
-    def _part(self, index: int) -> Any:
-        return result_of(self._panel.part(index))
+    @lazy
+    def macro(self) -> Mean:
+        """The plain mean over the classes."""
+        return self._average("macro")
 
-    def to_columns(self) -> dict[str, Array]:
-        """A table with a row per class, which pandas and polars take as it is."""
-        return self._name_column() | columns_of(self._panel)
+    @lazy
+    def weighted(self) -> Mean:
+        """The mean over the classes, each weighted by its positives."""
+        return self._average("weighted")
 
-    def _grids(self) -> list[list[list[str]]]:
-        return [self._parts_lines("class")]
+    @lazy
+    def micro(self) -> Part:
+        """All the classes' decisions as one binary problem."""
+        return self._binary(self.data.micro, average="micro")
+
+    @property
+    def _column_keys(self) -> list[str]:
+        return list(map(str, shown(Shown.STANDARD, self._names.has_scores)))
+
+    @property
+    def _whole_keys(self) -> list[str]:
+        """Those of all classes together."""
+        setup = self._names
+        standard = [
+            name
+            for name, metric in CATALOGUE.items()
+            if metric.shown and metric.of_whole and setup.kind in metric.whole_kinds
+        ]
+        return [*standard, *(str(Key.with_number(TOP_K_ACCURACY, k)) for k in setup.top_k)]
+
+    @property
+    def default_keys(self) -> list[str]:
+        """Those of `to_dict()`."""
+        averaged = shown(Shown.AVERAGED, self._names.has_scores)
+        return self._whole_keys + [str(k.but(average=a)) for a in AVERAGES for k in averaged]
+
+    def _totals(self) -> dict[str, ClassifierResult]:
+        return {name: getattr(self, name) for name in AVERAGES}
+
+    def _listed_parts(self) -> tuple[Sequence[Label], Datasets]:
+        """A class of `Confusion` that was never seen gets no line."""
+        seen = self.data.part_classes.tolist()
+        return [self._names.classes[index] for index in seen], Datasets.of_parts(self.data.parts)
+
+    def _first_blocks(self) -> list[Table | Note]:
+        return []
+
+    def describe(self, keys: Sequence[str] = ()) -> Description:
+        """All that it tells a reader, with these keys besides."""
+        seen = f" ({len(self.data.parts):,} seen)" * (len(self.data.parts) < len(self))
+        summary = f"{spell.rows(self.count)}, {spell.counted(len(self), self._names.noun)}{seen}"
+        columns = shown(Shown.AVERAGED, self._names.has_scores)
+        return self._describe_parts(summary, columns, keys, *self._first_blocks())
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {text.rows(self.count)}, {len(self):,} classes>"
+        return f"<{type(self).__name__}: {spell.rows(self.count)}, {len(self):,} classes>"
 
 
-class ConfusionResult(_ClassResult):
-    """An immutable snapshot. Only `matrix`, `classes` and `to_columns` pay for unseen classes."""
+class MatrixResult(ClassesResult[Part, Mean]):
+    """Each row has one true class and one predicted class."""
 
-    def __init__(self, state: State, names: Sequence[Label]) -> None:
-        vars(self).update(_table=table_of(state), _names=names)
-
-    @staticmethod
-    def of_found_labels(state: State, labels: Sequence[Label]) -> "ConfusionResult":
-        """Its classes are the labels that these rows hold, sorted."""
-        entries = state.table().own()
-        names, new_ids = only_present(labels, np.union1d(entries.rows, entries.columns))
-        return ConfusionResult(state.reclassed(new_ids), names)
-
-    @cached_property
-    def _entries(self) -> Table:
-        return self._table.own()
-
-    @cached_property
-    def _present(self) -> Array:
-        """The classes that have a part in the panel."""
-        return np.union1d(self._entries.rows, self._entries.columns)
-
-    def _panel_of(self, classes: Array) -> Panel:
-        """`classes` ascend, and include all that were seen."""
-        _, true, predicted, weights = self._entries
-        size = len(classes)
-        counts = class_counts(
-            classes.searchsorted(true), classes.searchsorted(predicted), weights, size
-        )
-        return Panel.of_counts(counts, len(self._table.extra(Extra.WEIGHTED).rows) > 0)
-
-    @cached_property
-    def _panel(self) -> Panel:  # type: ignore[override]
-        return self._panel_of(self._present)
-
-    def _panel_names(self) -> Sequence[Label]:
-        return [self._names[index] for index in self._present.tolist()]
-
-    def _in_macro(self) -> Array:
-        return np.asarray(self._panel.counts.positives + self._panel.counts.fp > 0)
-
-    def _part(self, index: int) -> Any:
-        place = int(self._present.searchsorted(index))
-        if index in self._present[place : place + 1]:
-            return super()._part(place)
-        nothing = type(self.count)()
-        counts = rates.Counts(nothing, nothing, nothing, self.count)
-        return CountsResult(counts, why_no_interval(self._panel))
-
-    @cached_property
-    def micro(self) -> Any:
-        """All the classes' decisions as one binary problem."""
-        pooled = result_of(self._panel.pooled())
-        if unseen := len(self) - len(self._present):
-            counts = pooled._counts._replace(tn=pooled.tn + unseen * self.count)
-            return CountsResult(counts, pooled._why_no_interval)
-        return pooled
-
-    def to_columns(self) -> dict[str, Array]:
-        """A table with a row per class, which pandas and polars take as it is."""
-        every = (
-            self._panel if len(self._present) == len(self) else self._panel_of(np.arange(len(self)))
-        )
-        return self._name_column() | columns_of(every)
-
-    @property
-    def count(self) -> Number:
-        return cast(Number, self._entries.weights.sum().item())
+    accuracy: float = from_catalogue()
+    balanced_accuracy: float = from_catalogue()
+    mcc: float = from_catalogue()
 
     @property
     def matrix(self) -> Array:
         """Rows are true classes and columns predicted ones, both in the order of `classes`."""
+        if len(self) > _MOST_IN_MATRIX:
+            raise InputError(
+                f"the matrix has an entry for each pair of {len(self):,} classes, and its limit is "
+                f"{_MOST_IN_MATRIX:,} classes. result[name] has the counts of one class"
+            )
         return self._matrix_of(np.arange(len(self)))
 
     def _matrix_of(self, classes: Array) -> Array:
-        _, true, predicted, weights = self._entries
+        _, true, predicted, weights = self.data.entries
         matrix = np.zeros((len(classes), len(classes)), weights.dtype)
         matrix[classes.searchsorted(true), classes.searchsorted(predicted)] = weights
         return matrix
 
-    @property
-    def accuracy(self) -> float:
-        return float(rates.multiclass_accuracy(self._panel.counts))
+    def _first_blocks(self) -> list[Table | Note]:
+        def facts() -> dict[str, Any]:
+            few = len(self) <= _MOST_IN_JSON_MATRIX
+            return {"classes": self.classes, "matrix": self.matrix} if few else {}
 
-    @property
-    def balanced_accuracy(self) -> float:
-        """The mean recall of the classes that occur in the truth."""
-        return float(rates.multiclass_balanced_accuracy(self._panel.counts))
-
-    @property
-    def mcc(self) -> float:
-        """The Matthews correlation over all classes."""
-        return float(rates.multiclass_mcc(self._panel.counts))
-
-    def _overall_keys(self) -> list[str]:
-        return list(rates.MULTICLASS_RATES)
-
-    @cached_property
-    def _entries_by_part(self) -> Table:
-        """With each class numbered as its part of the panel."""
-        entries = self._entries
-        true, predicted = map(self._present.searchsorted, (entries.rows, entries.columns))
-        return entries._replace(rows=true, columns=predicted)
-
-    def _resampling(self) -> Callable[[Plan], Resampler]:
-        return partial(ByRows, self._panel, self._entries_by_part)
-
-    def _proportion(self, key: str) -> tuple[float, float] | None:
-        if re.fullmatch(r"(top_\d+_)?accuracy|micro_(precision|recall|f1)", key):
-            right = self._certain(key)[0] * self.count
-            return right, self.count - right
-        return None
-
-    def _errors(self, key: str, resampler: Resampler) -> Array:
-        if key in rates.MULTICLASS_RATES:
-            return bootstrap.debiased(bootstrap.of_counts(rates.MULTICLASS_RATES[key], resampler))
-        return super()._errors(key, resampler)
-
-    def _keys(self) -> Iterable[str]:
-        return ("count", *self._overall_keys(), *self._average_keys())
-
-    def _reason(self, key: str) -> str:
-        return (
-            "the truth or the predictions are all one class" if self.count else "there are no rows"
-        )
-
-    def _head(self) -> str:
-        seen = f" ({len(self._present):,} seen)" * (len(self._present) < len(self))
-        return f"{text.rows(self.count)}, {len(self):,} classes{seen}"
-
-    def _matrix_lines(self) -> list[list[str]]:
-        if len(self._present) > _MOST_PRINTED_MATRIX:
-            return [[f"The matrix of {len(self._present):,} classes is too large to print."]]
-        return text.matrix_lines(self._panel_names(), self._matrix_of(self._present).tolist())
-
-    def _grids(self) -> list[list[list[str]]]:
-        values = self.to_dict(["count", *self._overall_keys()])
-        overall = [list(map(text.heading, values)), list(map(text.number, values.values()))]
-        return [overall, self._matrix_lines(), *super()._grids()]
-
-    def __str__(self) -> str:
-        matrix = text.table(self._matrix_lines()) if len(self._present) else ""
-        overall = [
-            [text.title(key), value, self._reason(key) if math.isnan(value) else ""]
-            for key, value in self.to_dict(self._overall_keys()).items()
-        ]
-        return text.page(self._head(), matrix, text.metrics(overall), *self._parts_table("class"))
+        seen = self.data.part_classes
+        whole = figure_table(self.figure(key) for key in self._whole_keys if key != "count")
+        if len(seen) > _MOST_IN_PRINTED_MATRIX:
+            return [
+                Note(f"The matrix of {len(seen):,} classes is too large to print.", facts),
+                whole,
+            ]
+        return [matrix_table(self._listed_parts()[0], self._matrix_of(seen).tolist(), facts), whole]
 
 
-class MulticlassResult(ConfusionResult):
-    """An immutable snapshot. Each class is ranked against the rest when first read."""
+class ConfusionResult(MatrixResult[CountsResult, CountsAverage]):
+    """An immutable snapshot. Only `matrix`, `classes` and `to_columns` pay for unseen classes.
 
-    _state: State
-    _top_k: tuple[int, ...]
-    if TYPE_CHECKING:
-        macro: Average
-        weighted: Average
-        micro: BinaryResult
+    >>> import streameval as se
+    >>> acc = se.Confusion()
+    >>> acc.update(["cat", "cat", "dog"], ["cat", "dog", "dog"])
+    >>> result = acc.compute()
+    >>> result["cat"].recall, result.macro.recall, result.matrix.tolist()
+    (0.5, 0.75, [[1, 1], [0, 1]])
+    """
 
-    def __init__(self, state: State, names: Sequence[Label], top_k: tuple[int, ...]) -> None:
-        super().__init__(state, names)
-        vars(self).update(_state=state, _top_k=top_k, _present=np.arange(len(names)))
 
-    def _panel_of(self, classes: Array) -> Panel:
-        stray = np.full(len(classes), len(self._table.extra(Extra.OUT_OF_RANGE).rows) > 0)
-        return replace(super()._panel_of(classes), stray=stray, scores=self._state.scores)
+class MulticlassResult(MatrixResult[BinaryResult, Average]):
+    """An immutable snapshot. Each class is ranked against the rest when first read.
+
+    >>> import streameval as se
+    >>> acc = se.Multiclass(3, top_k=2)
+    >>> acc.update([0, 1], [[0.7, 0.2, 0.1], [0.5, 0.4, 0.1]])
+    >>> result = acc.compute()
+    >>> result.accuracy, result.top_k_accuracy(2), result.macro.average_precision
+    (0.5, 1.0, 1.0)
+    """
 
     def top_k_accuracy(self, k: int) -> float:
         """The share of rows whose true class is in the top k. Ties go to the first column."""
-        k = read_count("k", k, 1)
-        if k == 1:
-            return self.accuracy
-        if k >= len(self):
-            return 1.0 if self.count else math.nan
-        if k not in self._top_k:
-            raise InputError(f"top-{k} accuracy was not kept: create Multiclass with top_k=[{k}]")
-        hits = self._table.extra(Extra.TOP_K)
-        return float(rates.ratio(hits.weights[hits.columns == k].sum(), self.count).clip(0, 1))
-
-    def _overall_keys(self) -> list[str]:
-        return [*super()._overall_keys(), *(f"top_{k}_accuracy" for k in self._top_k)]
-
-    def _value(self, key: str) -> Any:
-        top = re.fullmatch(r"top_(\d+)_accuracy", key)
-        return self.top_k_accuracy(int(top[1])) if top else super()._value(key)
+        return float(self._number(Key.with_number(TOP_K_ACCURACY, k)))
 
 
-class MultilabelResult(_ClassResult):
-    """An immutable snapshot. Each label is a binary problem of its own."""
+class MultilabelResult(ClassesResult[BinaryResult, Average]):
+    """An immutable snapshot. Each label is a binary problem of its own.
 
-    if TYPE_CHECKING:
-        macro: Average
-        weighted: Average
-        micro: BinaryResult
-
-    def __init__(self, state: State, names: Sequence[Label], thresholds: Array) -> None:
-        table = table_of(state)
-        vars(self).update(
-            _table=table, _names=names, _panel=label_panel(state, table, 1, thresholds)
-        )
-
-    @property
-    def count(self) -> Number:
-        return cast(Number, self._table.extra(Extra.ROWS).weights.sum().item())
-
-    def _keys(self) -> Iterable[str]:
-        return ("count", *self._average_keys())
-
-    def _head(self) -> str:
-        return f"{text.rows(self.count)}, {len(self):,} labels"
-
-    def __str__(self) -> str:
-        self._panel.warn_of_counts()
-        return text.page(self._head(), *self._parts_table("label"))
+    >>> import streameval as se
+    >>> acc = se.Multilabel(["cat", "dog"])
+    >>> acc.update([[1, 1], [0, 1]], [[0.9, 0.8], [0.1, 0.3]])
+    >>> result = acc.compute()
+    >>> result["dog"].recall, result.micro.precision
+    (0.5, 1.0)
+    """

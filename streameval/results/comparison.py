@@ -1,55 +1,79 @@
 """Which of two models is better."""
 
 import math
-import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 
 from streameval.errors import InputError, warn
-from streameval.formatting import spell as text
+from streameval.formatting import spell
+from streameval.formatting.description import Description, Figure, Note, Number, Table
 from streameval.inputs.arrays import Array, describe
-from streameval.metrics.families import areas as ranking
-from streameval.results.base import Result
+from streameval.metrics import curves, values
+from streameval.metrics.counts import TOLERANCE
+from streameval.metrics.datasets import Datasets
+from streameval.metrics.families.areas import AVERAGE_PRECISION
+from streameval.metrics.families.rates import F1
+from streameval.metrics.keys import Key
+from streameval.metrics.lazy import lazy
+from streameval.results.attributes import Rankings
 from streameval.results.binary import BinaryResult
-from streameval.results.classes import ConfusionResult, MultilabelResult
-from streameval.results.groups import GroupedResult, pooled
+from streameval.results.classes import ClassesResult
+from streameval.results.classifier import ClassifierResult, KeyedResult
+from streameval.results.groups import GroupedBinaryResult, GroupedResult, pooled
 from streameval.uncertainty import intervals
-from streameval.uncertainty.intervals import Declined, Interval, Plan
+from streameval.uncertainty.plan import Declined, Interval, NeedsGroups, Plan
 
-Side = Literal["a", "b"]
+Side: TypeAlias = Literal["a", "b"]
 
 _AVERAGED_LEVELS = 1001
 _MOST_RANGES_SHOWN = 6
 
 
-def compare(a: Any, b: Any, *, level: float = 0.95, seed: int = 0) -> "Comparison":
+class _Computes(Protocol):
+    def compute(self) -> Any: ...
+
+
+def compare(
+    a: _Computes | ClassifierResult,
+    b: _Computes | ClassifierResult,
+    *,
+    level: float = 0.95,
+    seed: int = 0,
+) -> "Comparison":
     """How much better `b` is than `a`. Each is an accumulator or a result.
 
     Two `Grouped` with the same groups are compared in pairs, which is far sharper.
+
+    >>> import streameval as se
+    >>> old, new = se.Binary(), se.Binary()
+    >>> old.update([1, 0], [0.2, 0.8])
+    >>> new.update([1, 0], [0.8, 0.2])
+    >>> se.compare(old, new).delta_average_precision
+    0.5
     """
     results = (side.compute() if hasattr(side, "compute") else side for side in (a, b))
     return Comparison(*results, plan=Plan.read(level, seed))
 
 
-def _check(a: Any, b: Any) -> None:
-    for side in (a, b):
-        if not isinstance(side, BinaryResult | ConfusionResult | MultilabelResult):
+def _check(sides: Sequence[Any]) -> None:
+    for side in sides:
+        if not isinstance(side, BinaryResult | ClassesResult | GroupedResult):
             raise InputError(f"only classifiers' states and results compare, not {describe(side)}")
-    if type(a) is not type(b):
-        raise InputError(f"cannot compare a {type(a).__name__} with a {type(b).__name__}")
-    if type(a) not in (BinaryResult, ConfusionResult) and set(a) != set(b):
+    a, b = (side.data for side in sides)
+    if a.setup.kind != b.setup.kind:
+        raise InputError(f"cannot compare a {a.setup.kind} result with a {b.setup.kind} one")
+    sizes = [_sizes(a), _sizes(b)]
+    if a.setup.kind in ("multiclass", "multilabel") and {*a.setup.classes} != {*b.setup.classes}:
         raise InputError("cannot compare results whose classes differ")
-    sizes = [_sizes(side) for side in (a, b)]
     if sizes[0].keys() != sizes[1].keys() or not all(
         np.allclose(size, sizes[1][name], 1e-9, 0) for name, size in sizes[0].items()
     ):
         told = "counts of each class"
-        if isinstance(a, BinaryResult):
-            told = " against ".join(" and ".join(map(text.amount, size[None])) for size in sizes)
+        if a.setup.kind == "binary":
+            told = " against ".join(" and ".join(map(spell.amount, size[None])) for size in sizes)
             told = f"positives and negatives ({told})"
         warn(
             f"the two sides differ in their {told}, so they were not judged on the same rows. "
@@ -57,157 +81,156 @@ def _check(a: Any, b: Any) -> None:
         )
 
 
-def _sizes(result: Any) -> dict[Any, tuple[float, float]]:
-    counts = result._panel.counts
-    names = [None] if isinstance(result, BinaryResult) else result._panel_names()
+def _sizes(data: Datasets) -> dict[Any, tuple[float, float]]:
+    """The positives and negatives of each class that has positives, or under None of all rows."""
+    counts, binary = data.parts.counts, data.setup.kind == "binary"
+    names = [None] if binary else [data.setup.classes[i] for i in data.part_classes.tolist()]
     sizes = zip(names, counts.positives.tolist(), counts.negatives.tolist(), strict=True)
-    return {name: (p, n) for name, p, n in sizes if p or name is None}
+    return {name: (p, n) for name, p, n in sizes if p or binary}
 
 
-class Comparison(Result):
-    """Every difference is b less a, so a positive one favours b."""
+class Comparison(KeyedResult):
+    """Every difference is b minus a. Keys such as `delta_f1_low` are attributes too.
+
+    >>> import streameval as se
+    >>> old, new = se.Confusion(), se.Confusion()
+    >>> old.update([0, 1], [0, 0])
+    >>> new.update([0, 1], [0, 1])
+    >>> se.compare(old, new).to_dict(["a_accuracy", "delta_accuracy"])
+    {'a_accuracy': 0.5, 'delta_accuracy': 0.5}
+    """
 
     a: Any
+    """The first result."""
     b: Any
+    """The second result."""
     paired: bool
-    _plan: Plan
-    _intervals: dict[str, Interval | str]
+    """Whether both have the same groups, which are then resampled together."""
+    _dealt: bool
+    _intervals: dict[tuple[str, Plan], Interval]
 
-    def __init__(self, a: Any, b: Any, *, plan: Plan) -> None:
-        _check(pooled(a), pooled(b))
-        grouped = isinstance(a, GroupedResult) and isinstance(b, GroupedResult)
-        paired = grouped and a.groups == b.groups
-        vars(self).update(a=a, b=b, paired=paired, _plan=plan, _intervals={})
+    def __init__(self, a: Any, b: Any, *, plan: Plan, dealt: bool = False) -> None:
+        """`dealt` says that the groups are random, and serve only to pair the rows."""
+        _check([a, b])
+        paired = all(isinstance(side, GroupedResult) for side in (a, b)) and a.groups == b.groups
+        vars(self).update(a=a, b=b, paired=paired, _plan=plan, _dealt=dealt, _intervals={})
 
-    @property
-    def _metrics(self) -> tuple[str, ...]:
-        return ("f1",) if type(pooled(self.a)) is ConfusionResult else ("average_precision", "f1")
+    def _own_key(self, side: ClassifierResult, key: Key) -> Key:
+        """A bare metric is that of all rows. If only a class has it, it means the macro average."""
+        key, setup = key.but(side=None), side.data.setup
+        bare = key.average is None and key.part is None
+        if bare and setup.kind != "binary" and not values.can_answer(setup, key.but(pooled=False)):
+            key = key.but(average="macro") if key.metric.of_part else key
+        if isinstance(side, GroupedResult):
+            return key.but(pooled=True) if side.is_of_each_group(key) else key
+        return key
 
-    def _own_key(self, side: Any, metric: str) -> str:
-        """With classes, a metric that only a class has means its macro average."""
-        whole = pooled(side)
-        if not isinstance(whole, BinaryResult) and metric in whole._metrics():
-            metric = f"macro_{metric}"
-        return side._full_key(metric) if isinstance(side, GroupedResult) else metric
+    def _sides(self, key: Key) -> list[tuple[Side, ClassifierResult, Key]]:
+        """Those that a key reads, with the key as each knows it."""
+        if not key.side:
+            choices = ", ".join(str(key.but(side=side)) for side in ("a", "b", "delta"))
+            raise InputError(f"cannot read {describe(str(key))}: say of which, as in {choices}")
+        sides: dict[Side, ClassifierResult] = {"a": self.a, "b": self.b}
+        return [(n, s, self._own_key(s, key)) for n, s in sides.items() if key.side in (n, "delta")]
 
-    def _of_side(self, side: Any, metric: str) -> float:
-        key = self._own_key(side, metric)
-        if key not in (values := side.to_dict([key])):
-            raise InputError(f"{describe(metric)} is not a single number")
-        return float(values[key])
+    def _read(self, key: Key) -> Array:
+        found = [values.read(*side.estimate(own)[:2]) for _, side, own in self._sides(key)]
+        # The least difference is between b's lower bound and a's upper one.
+        return found[0] if len(found) == 1 else np.asarray(found[1] * 1 - np.flip(found[0]))
 
-    def _certain(self, key: str) -> Interval:
-        which, _, metric = str(key).partition("_")
-        value = self.to_dict([key])[key]
-        if which not in ("a", "b", "delta") or metric.endswith(("_low", "_high")):
-            return value, value
-        a, b = (side._certain(self._own_key(side, metric)) for side in (self.a, self.b))
-        found: Interval = {"a": a, "b": b, "delta": (b[0] - a[1], b[1] - a[0])}[which]
-        return found
+    def _has_bounds(self, key: Key) -> bool:
+        _, side, own = self._sides(key)[0]
+        data, own, _ = side.estimate(own)
+        return values.formula_of(data.setup, own).bounds is not None
+
+    def _reason(self, key: Key) -> str | None:
+        for name, side, own in self._sides(key):
+            if reason := side.undefined.get(str(own.but(end=None))):
+                return f"in {name}, {reason}"
+        return None
 
     def interval(self, name: str, level: float | None = None, seed: int | None = None) -> Interval:
         """(low, high) for a key such as "delta_f1". The defaults are those given to `compare`."""
         own = self._plan
         plan = Plan.read(own.level if level is None else level, own.seed if seed is None else seed)
-        if not str(name).startswith("delta_"):
-            raise InputError(f"{describe(name)} is no difference: for one side, ask its result")
-        return self._resampled(name.removeprefix("delta_"), plan)
+        return self._interval(Key.parse(name), plan)
 
-    def _interval(self, metric: str) -> Interval | str:
-        """Or why there is none."""
-        if metric not in self._intervals:
-            try:
-                self._intervals[metric] = self._resampled(metric, self._plan)
-            except Declined as declined:
-                self._intervals[metric] = declined.reason
-        return self._intervals[metric]
-
-    def _resampled(self, metric: str, plan: Plan) -> Interval:
-        bounds = self._certain(f"delta_{metric}")
-        if math.isnan(bounds[0]):
+    def _interval(self, key: Key, plan: Plan) -> Interval:
+        (_, side, own), *other = self._sides(key)
+        if not other:
+            return side.interval(str(own), plan.level, plan.seed)
+        if key.end or key.bounds:
+            raise Declined(f"{key} is itself an end or a bound")
+        if math.isnan((bounds := self._bounds(key))[0]):
             return math.nan, math.nan
-        plan, errors, cases = plan._replace(for_difference=True), [], []
-        for side, seed in (self.a, plan.seed), (self.b, plan.seed + (not self.paired)):
-            key, resampler = self._own_key(side, metric), side._resampler(plan._replace(seed=seed))
-            errors.append(side._errors(key, resampler))
-            cases.append(resampler.cases(key, (0, 1)))
-        low, high = intervals.around(bounds, errors[1] - errors[0], plan)
-        if min(cases) < intervals.FEW_CASES:  # so few may well agree in every draw
-            margin = 2 * (1 - plan.surest(max(1, min(cases))))
-            low, high = min(low, bounds[0] - margin), max(high, bounds[1] + margin)
-        widest = 2.0 if metric.endswith("mcc") else 1.0
-        return max(low, -widest), min(high, widest)
+        if (name := (str(key), plan)) not in self._intervals:
+            a, b = (side.estimate(own) for _, side, own in self._sides(key))
+            try:
+                self._intervals[name] = intervals.of_difference(a, b, bounds, self.paired, plan)
+            except NeedsGroups as declined:
+                raise declined.advised("template", "compare those") from None
+        return self._intervals[name]
 
-    def _value(self, key: str) -> Any:
-        if key == "paired":
-            return self.paired
-        found = re.fullmatch(r"(a|b|delta)_(.+?)(_low|_high)?", key)
-        if not found or (found[3] and found[1] != "delta"):
-            return None
-        which, metric, end = found.groups()
-        if which != "delta":
-            return self._of_side(getattr(self, which), metric)
-        if not end:
-            return self._of_side(self.b, metric) - self._of_side(self.a, metric)
-        interval = self._interval(metric)
-        return math.nan if isinstance(interval, str) else interval[end == "_high"]
+    def figure(self, key: str) -> Figure:
+        """The value under a key, with its title, its bounds, and the reason if it is undefined."""
+        return Figure(key, key, self.paired) if key == "paired" else super().figure(key)
 
-    def __getattr__(self, key: str) -> Any:
-        """The keys of `to_dict`, as `delta_f1_low`."""
-        with suppress(InputError):
-            if key.startswith(("a_", "b_", "delta_")):
-                return self.to_dict([key])[key]
+    def _numbers(self, text: str) -> dict[str, Number]:
+        """An end of an interval that is declined is NaN, with the reason in `undefined`."""
+        try:
+            return {text: self.paired} if text == "paired" else super()._numbers(text)
+        except Declined:
+            return {text: math.nan}
+
+    def _why_undefined(self, text: str) -> str | None:
+        return None if text == "paired" else super()._why_undefined(text)
+
+    def __getattr__(self, key: str) -> Number:
+        with suppress(InputError, KeyError):
+            if not key.startswith("_") and Key.parse(key).side:
+                return self._numbers(key)[key]
         raise AttributeError(f"a comparison has no {key}")
 
-    def _keys(self) -> Iterable[str]:
-        forms = ("a_{}", "b_{}", "delta_{}", "delta_{}_low", "delta_{}_high")
-        return ("paired", *(form.format(metric) for metric in self._metrics for form in forms))
+    @property
+    def _compared(self) -> list[Key]:
+        return [Key(AVERAGE_PRECISION)] * self.a.data.setup.has_scores + [Key(F1)]
 
-    def _reason(self, key: str) -> str:
-        metric = re.sub("^(a|b|delta)_|_low$|_high$", "", key)
-        for name in "ba" if key.startswith("b_") else "ab":
-            side = getattr(self, name)
-            if math.isnan(self._of_side(side, metric)):
-                owner, own = side._owner(self._own_key(side, metric))
-                return f"in {name}, {owner._reason(own)}"
-        return str(self._interval(metric))
+    @property
+    def default_keys(self) -> list[str]:
+        """Those of `to_dict()`."""
+        return ["paired", *(text for key in self._compared for text in _forms(key))]
 
-    def _curve(self, side: Any) -> Any:
-        """What has the side's interpolated precision, if it has positives and scores."""
-        whole = pooled(side)
-        if "average_precision" not in self._metrics or not whole._panel.counts.positives.any():
+    def ranking_of(self, side: Side) -> Rankings | None:
+        """What has that side's interpolated precision, if it has positives and scores."""
+        whole = pooled(self.a if side == "a" else self.b)
+        if not (whole.data.setup.has_scores and whole.data.parts.counts.positives.any()):
             return None
-        return whole if isinstance(whole, BinaryResult) else whole.macro
+        found = whole.macro if isinstance(whole, ClassesResult) else whole
+        return found if isinstance(found, Rankings) else None
 
-    @cached_property
-    def _curves(self) -> tuple[Array, Array, Array] | None:
+    @lazy
+    def curves(self) -> tuple[Array, Array, Array] | None:
         """Recalls that ascend to 1, and each side's precision from the recall before up to it."""
-        a, b = self._curve(self.a), self._curve(self.b)
+        a, b = self.ranking_of("a"), self.ranking_of("b")
         if a is None or b is None:
             return None
-        if not isinstance(a, BinaryResult):
-            levels = ranking.read_levels(_AVERAGED_LEVELS)[1:]
-            return levels, a.interpolated_precision(levels), b.interpolated_precision(levels)
-        panels = a._panel, b._panel
-        levels = np.unique(
-            np.concatenate([[1], *(ranking.recalls(p.steps, p.missed) for p in panels)])
-        )
-        ours, theirs = (
-            ranking.interpolated_precision(p.steps, p.missed, levels)[0] for p in panels
-        )
-        return levels, ours, theirs
+        levels = curves.read_levels(_AVERAGED_LEVELS)[1:]
+        if a.data.setup.kind == "binary":
+            recalls = (curves.recalls(s.ranked.cuts, s.ranked.missed) for s in (a, b))
+            levels = np.unique(np.concatenate([[1], *recalls]))
+        of_a, of_b = (s.combine(curves.interpolated_precision(s.ranked, levels).T) for s in (a, b))
+        return levels, of_a, of_b
 
-    @cached_property
+    @lazy
     def wins(self) -> tuple[tuple[float, float, Side], ...]:
         """(from, to, side) for each range of recall in which one interpolated curve is higher."""
-        if self._curves is None:
+        if self.curves is None:
             return ()
-        levels, a, b = self._curves
-        lead = np.sign(b - a) * (np.abs(b - a) > ranking.TOLERANCE)
+        levels, a, b = self.curves
+        lead = np.sign(b - a) * (np.abs(b - a) > TOLERANCE)
         lasts = np.flatnonzero(np.diff(lead, append=2))
-        ranges = zip(
-            [0.0, *levels[lasts].tolist()], levels[lasts].tolist(), lead[lasts], strict=False
-        )
+        ends = levels[lasts].tolist()
+        ranges = zip([0.0, *ends], ends, lead[lasts], strict=False)
         return tuple((low, high, "b" if sign > 0 else "a") for low, high, sign in ranges if sign)
 
     @property
@@ -216,48 +239,75 @@ class Comparison(Result):
         sides = {side for _, _, side in self.wins}
         return sides.pop() if len(sides) == 1 else None
 
+    def describe(self, keys: Sequence[str] = ()) -> Description:
+        """All that it tells a reader, with these keys besides."""
+        compared = self._compared
+        if not self._dealt and all(isinstance(s, GroupedBinaryResult) for s in (self.a, self.b)):
+            compared.insert(1, Key(AVERAGE_PRECISION, average="macro"))
+        compared += [Key.parse(key).but(side=None, end=None, bounds=False) for key in keys]
+        compared = list({self._title(key): key for key in reversed(compared)}.values())[::-1]
+        figures = self._figures([text for key in compared for text in _forms(key)])
+        heading = ["", "a", "b", "b - a", f"{100 * self._plan.level:g}% interval", ""]
+        verdicts = {str(key): self._verdict(key) for key in compared}
+        wins = [{"from": low, "to": high, "side": side} for low, high, side in self.wins]
+        reasons = dict.fromkeys(f"Undefined: {f.reason}." for f in figures() if f.reason)
+        blocks = (
+            Table(heading, list(map(self._line, compared)), facts={"verdicts": verdicts}.copy),
+            Note(
+                "\n".join([*reasons, *self._threshold_remarks(), *self._curve_remarks()]),
+                lambda: {"dominant": self.dominant, "wins": wins},
+            ),
+        )
+        return Description(self._method(), figures, blocks)
+
     def _method(self) -> str:
+        if self._dealt:
+            return "Paired, since both were judged on the same rows."
         if self.paired:
-            return f"Paired, by resampling {text.counted(len(self.a), 'group')}."
+            return f"Paired, by resampling {spell.counted(len(self.a), 'group')}."
         return "Unpaired. If both were judged on the same rows, pairing them would be far sharper."
 
-    def _verdict(self, metric: str) -> str:
-        interval = self._interval(metric)
-        if isinstance(interval, str) or math.isnan(interval[0]):
+    def _title(self, key: Key) -> str:
+        own = self._own_key(self.a, key)
+        is_map = isinstance(self.a, GroupedBinaryResult) and own == Key(
+            AVERAGE_PRECISION, average="macro"
+        )
+        return own.but(pooled=own.pooled and not self._dealt).title + " (MAP)" * is_map
+
+    def _verdict(self, key: Key) -> str:
+        low, high = self.to_dict(_forms(key)[-2:]).values()
+        if math.isnan(low) or not key.metric.better:
             return ""
-        return "b is better" if interval[0] > 0 else "a is better" if interval[1] < 0 else "unsure"
+        if low <= 0 <= high:
+            return "unsure"
+        return f"{'b' if (low > 0) == (key.metric.better == 'higher') else 'a'} is better"
 
-    def _lines(self) -> list[list[str]]:
-        lines = [["", "a", "b", "b - a", f"{100 * self._plan.level:g}% interval", ""]]
-        macro = "" if isinstance(pooled(self.a), BinaryResult) else "macro "
-        for metric in self._metrics:
-            a, b, delta, low, high = (self._value(key) for key in self._keys() if metric in key)
-            interval = "n/a" if math.isnan(low) else f"{text.signed(low)} to {text.signed(high)}"
-            values = text.rate(a), text.rate(b), text.signed(delta), interval
-            lines.append([macro + text.title(metric), *values, self._verdict(metric)])
-        return lines
+    def _line(self, key: Key) -> list[str]:
+        a, b, delta, low, high = self.to_dict(_forms(key)).values()
+        interval = "n/a" if math.isnan(low) else f"{spell.signed(low)} to {spell.signed(high)}"
+        spelled = self.figure(_forms(key)[0]).spelling
+        numbers = spelled(a), spelled(b), "+" * (delta > 0) + spelled(delta), interval
+        return [self._title(key), *numbers, self._verdict(key)]
 
-    def _grids(self) -> list[list[list[str]]]:
-        return [[*self._lines(), *([line] for line in [self._method(), *self._remarks()])]]
+    def _threshold_remarks(self) -> list[str]:
+        a, b = (side.data.setup.thresholds for side in (self.a, self.b))
+        if self.a.data.setup.kind != "binary" or a is None or b is None or a[0] == b[0]:
+            return []
+        return [f"F1 is at each side's own threshold: {a[0]:g} and {b[0]:g}."]
 
-    def _remarks(self) -> list[str]:
-        remarks = [f"Undefined: {reason}." for reason in dict.fromkeys(self.undefined.values())]
-        if isinstance(pooled(self.a), BinaryResult):
-            a, b = (pooled(side)._panel.thresholds for side in (self.a, self.b))
-            if a is not None and b is not None and a[0] != b[0]:
-                remarks.append(f"F1 is at each side's own threshold: {a[0]:g} and {b[0]:g}.")
-        if self._curves is None:
-            return remarks
-        if not all(self._curve(side).exact for side in (self.a, self.b)):
+    def _curve_remarks(self) -> list[str]:
+        if self.curves is None:
+            return []
+        remarks = []
+        if not all(side.data.parts.exact.all() for side in (self.a, self.b)):
             remarks.append("The curves are those of the cells, so a narrow lead may not be real.")
+        has_groups = isinstance(self.a, GroupedResult) and not self._dealt
+        curve = "pooled " * has_groups + "interpolated curve"
         if self.dominant:
-            return [
-                *remarks,
-                f"The interpolated curve of {self.dominant} dominates: it is nowhere lower.",
-            ]
+            return [*remarks, f"The {curve} of {self.dominant} dominates: it is nowhere lower."]
         if not self.wins:
-            return [*remarks, "The interpolated curves are the same."]
-        remarks.append("Neither interpolated curve dominates.")
+            return [*remarks, f"The {curve}s are the same."]
+        remarks.append(f"Neither {curve} dominates.")
         for side in "ab":
             own = [(low, high) for low, high, winner in self.wins if winner == side]
             widest = sorted(sorted(own, key=lambda r: r[0] - r[1])[:_MOST_RANGES_SHOWN])
@@ -267,8 +317,11 @@ class Comparison(Result):
             remarks.append(f"{side} is higher over {share:.3g}% of recall: {listed}{rest}.")
         return remarks
 
-    def __str__(self) -> str:
-        return text.page(self._method(), text.table(self._lines()), "\n".join(self._remarks()))
-
     def __repr__(self) -> str:
         return f"<Comparison, {'paired' if self.paired else 'unpaired'}: {self.a!r} and {self.b!r}>"
+
+
+def _forms(key: Key) -> list[str]:
+    """The keys of each side's value, of their difference, and of the ends of its interval."""
+    delta = key.but(side="delta")
+    return list(map(str, (key.but(side="a"), key.but(side="b"), delta, *delta.both_ends)))

@@ -1,142 +1,157 @@
 """Results that are four counts and the rates that follow from them."""
 
-import math
-from collections.abc import Iterable
-from typing import cast
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
 
-from streameval.formatting import spell as text
-from streameval.inputs.arrays import Array
-from streameval.inputs.settings import read_number
-from streameval.metrics.families import rates
-from streameval.metrics.families.rates import RATES, Counts
-from streameval.metrics.parts import AREAS, Panel
-from streameval.results.base import Number, Result
-from streameval.uncertainty import bootstrap
-from streameval.uncertainty.intervals import (
-    PROPORTIONS,
-    SHARED_ROWS,
-    WEIGHTED,
-    Declined,
-    Plan,
+from streameval.formatting import spell
+from streameval.formatting.description import (
+    Description,
+    Figure,
+    Number,
+    Table,
+    figure_table,
+    matrix_table,
 )
-from streameval.uncertainty.resamplers import ByRows, Resampler
-
-COUNT_KEYS = ("count", "tp", "fp", "fn", "tn")
-
-
-def read_beta(beta: float) -> float:
-    return read_number("beta", beta, 0, 1e100)
-
-
-def only_counts(panel: Panel) -> Counts:
-    """The counts of a panel of one part, as builtin numbers."""
-    return Counts(*(column.item() for column in panel.counts))
+from streameval.metrics.counts import Counts
+from streameval.metrics.datasets import Datasets
+from streameval.metrics.keys import Key, shown
+from streameval.metrics.parts import Parts
+from streameval.metrics.record import Shown
+from streameval.results.attributes import Rates
+from streameval.results.classifier import from_catalogue
+from streameval.uncertainty.intervals import Estimate
+from streameval.uncertainty.plan import SHARED_ROWS, Declined, NeedsGroups
 
 
-def why_no_interval(panel: Panel) -> str | None:
-    return WEIGHTED if panel.weighted.any() else SHARED_ROWS if panel.pool else None
-
-
-class CountsResult(Result):
+class CountsResult(Rates):
     """One class against the rest."""
 
-    _counts: Counts
-    _why_no_interval: str | None
+    count: Number = from_catalogue()
+    tp: Number = from_catalogue()
+    fp: Number = from_catalogue()
+    fn: Number = from_catalogue()
+    tn: Number = from_catalogue()
 
-    def __init__(self, counts: Counts, why_no_interval: str | None = None) -> None:
-        vars(self).update(_counts=counts, _why_no_interval=why_no_interval)
+    # If it was taken from a result with classes: the `part` or `average` of its keys there.
+    _origin: Mapping[str, Any]
 
-    def _read(self) -> Counts:
-        return self._counts
-
-    @property
-    def count(self) -> Number:
-        """The weight of all rows, which is their number if they had no weights."""
-        return cast(Number, self._counts.total)
+    def __init__(self, data: Datasets, origin: Mapping[str, Any] = MappingProxyType({})) -> None:
+        vars(self).update(data=data, _origin=dict(origin))
 
     @property
-    def tp(self) -> Number:
-        return cast(Number, self._read().tp)
+    def counts(self) -> Counts:
+        """The four counts, with no warning."""
+        return Counts(*(column.item() for column in self.data.parts.counts))
 
     @property
-    def fp(self) -> Number:
-        return cast(Number, self._read().fp)
+    def default_keys(self) -> list[str]:
+        """Those of `to_dict()`."""
+        return [key.metric.name for key in shown(Shown.STANDARD, self.data.setup.has_scores)]
 
-    @property
-    def fn(self) -> Number:
-        return cast(Number, self._read().fn)
+    def _sampled(self, key: Key) -> Estimate:
+        if "average" in self._origin:
+            raise NeedsGroups(SHARED_ROWS)
+        return self.estimate(key)
 
-    @property
-    def tn(self) -> Number:
-        return cast(Number, self._read().tn)
+    def _advised(self, declined: NeedsGroups, key: Key) -> Declined:
+        return super()._advised(declined, key.but(**self._origin))
 
-    @property
-    def accuracy(self) -> float:
-        return float(rates.accuracy(self._read()))
+    def _summary(self) -> str:
+        return spell.rows(self.count)
 
-    @property
-    def precision(self) -> float:
-        return float(rates.precision(self._read()))
+    def _tables(self, keys: Sequence[str]) -> list[Table]:
+        rates = [key for key in shown(Shown.STANDARD, False) if not key.metric.is_amount]
+        return [
+            matrix_table(self.data.setup.classes, [[self.tp, self.fn], [self.fp, self.tn]]),
+            figure_table(self.figure(str(key)) for key in rates),
+            figure_table(map(self.figure, keys)),
+        ]
 
-    @property
-    def recall(self) -> float:
-        return float(rates.recall(self._read()))
-
-    @property
-    def f1(self) -> float:
-        return self.fbeta(1)
-
-    def fbeta(self, beta: float) -> float:
-        """The F score in which recall matters `beta` times as much as precision."""
-        return float(rates.fbeta(self._read(), read_beta(beta)))
-
-    @property
-    def specificity(self) -> float:
-        return float(rates.specificity(self._read()))
-
-    @property
-    def balanced_accuracy(self) -> float:
-        return float(rates.balanced_accuracy(self._read()))
-
-    @property
-    def mcc(self) -> float:
-        return float(rates.mcc(self._read()))
-
-    def _keys(self) -> Iterable[str]:
-        return (*COUNT_KEYS, *RATES)
-
-    def _is_undefined(self, key: str) -> bool:
-        return key in RATES and math.isnan(RATES[key](self._counts))
-
-    def _reason(self, key: str) -> str:
-        return rates.why_undefined(key, self._counts)
-
-    def _resampled_panel(self) -> Panel:
-        return Panel.of_counts(self._counts)
-
-    def _resampler(self, plan: Plan) -> Resampler:
-        if self._why_no_interval:
-            raise Declined(self._why_no_interval)
-        return ByRows(self._resampled_panel(), None, plan)
-
-    def _proportion(self, key: str) -> tuple[float, float] | None:
-        return PROPORTIONS[key](self._counts) if key in PROPORTIONS else None
-
-    def _errors(self, key: str, resampler: Resampler) -> Array:
-        if key not in (*RATES, *AREAS):
-            return super()._errors(key, resampler)
-        return bootstrap.of_all_parts(key, resampler)
-
-    def _tables(self, positive: str = "positive", negative: str = "negative") -> list[str]:
-        tp, fp, fn, tn = self._read()
-        reasons = {key: self._reason(key) for key in RATES if self._is_undefined(key)}
-        lines = [[text.title(key), RATES[key](self._counts), reasons.get(key, "")] for key in RATES]
-        matrix = text.matrix_lines([positive, negative], [[tp, fn], [fp, tn]])
-        return [text.table(matrix), text.metrics(lines)]
-
-    def __str__(self) -> str:
-        return text.page(text.rows(self.count), *self._tables())
+    def describe(self, keys: Sequence[str] = ()) -> Description:
+        """All that it tells a reader, with these keys besides."""
+        further = [key for key in keys if key not in self.default_keys]
+        return Description(self._summary(), self._figures(keys), self._tables(further))
 
     def __repr__(self) -> str:
-        fields = ", ".join(f"{name}={value}" for name, value in self._counts._asdict().items())
+        fields = ", ".join(f"{name}={value}" for name, value in self.counts._asdict().items())
         return f"{type(self).__name__}({fields})"
+
+
+class OperatingPoint(CountsResult):
+    """The counts and rates when every score at or above `threshold` is called positive.
+
+    >>> import streameval as se
+    >>> acc = se.Binary()
+    >>> acc.update([1, 0, 1], [0.9, 0.8, 0.3])
+    >>> acc.compute().precision_at_recall(1)
+    OperatingPoint(threshold=0.3, tp=2, fp=1, fn=0, tn=0)
+    """
+
+    threshold: float | None
+    """None never fires."""
+    exact: bool
+    """False if the threshold that was asked for fell inside a cell.
+
+    `threshold` is then that cell's lowest score, for which the counts are true.
+    """
+
+    def __init__(
+        self,
+        source: Parts,
+        origin: Mapping[str, Any],
+        counts: Counts,
+        threshold: float | None,
+        exact: bool = True,
+    ) -> None:
+        parts = Parts.of_counts(counts)
+        parts.weighted = source.weighted
+        super().__init__(Datasets.of_parts(parts), origin)
+        vars(self).update(threshold=threshold, exact=exact)
+
+    def _fields(self) -> tuple[object, ...]:
+        return self.threshold, self.exact, self.counts
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, OperatingPoint) and self._fields() == OperatingPoint._fields(other)
+
+    def __hash__(self) -> int:
+        return hash(self._fields())
+
+    @property
+    def _own_numbers(self) -> dict[str, Number]:
+        """Those that are not metrics."""
+        return {"exact": self.exact} | (
+            {} if self.threshold is None else {"threshold": self.threshold}
+        )
+
+    @property
+    def default_keys(self) -> list[str]:
+        """Those of `to_dict()`."""
+        return ["threshold"] * (self.threshold is not None) + super().default_keys
+
+    def figure(self, key: str) -> Figure:
+        """The value under a key, with its title, and the reason if it is undefined."""
+        own = self._own_numbers
+        return Figure(key, key, own[key], spelling=repr) if key in own else super().figure(key)
+
+    def _numbers(self, text: str) -> dict[str, Number]:
+        own = self._own_numbers
+        return {text: own[text]} if text in own else super()._numbers(text)
+
+    def _why_undefined(self, text: str) -> str | None:
+        return None if text in self._own_numbers else super()._why_undefined(text)
+
+    def _advised(self, declined: NeedsGroups, key: Key) -> Declined:
+        threshold = 'float("inf")' if self.threshold is None else repr(self.threshold)
+        request = f'ask that result for interval("{key}")'
+        return declined.advised(f"Binary(threshold={threshold})", request)
+
+    def _summary(self) -> str:
+        where = "never firing" if self.threshold is None else f"threshold {self.threshold!r}"
+        note = "" if self.exact else " (the nearest below the one asked for that the cells allow)"
+        return f"{spell.rows(self.count)}, {where}{note}"
+
+    def __repr__(self) -> str:
+        head = f"threshold={self.threshold!r}, " + ("" if self.exact else "exact=False, ")
+        return super().__repr__().replace("(", f"({head}", 1)

@@ -1,192 +1,213 @@
 """The results of `Grouped`."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, partial
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from streameval.formatting import spell as text
-from streameval.inputs.arrays import Array
+from streameval.errors import InputError
+from streameval.formatting import spell
+from streameval.formatting.description import Description, Number
+from streameval.inputs.arrays import describe
 from streameval.inputs.labels import Label, only_present
-from streameval.metrics.datasets import label_panel, sum_at, table_of
-from streameval.metrics.families.rates import RATES
-from streameval.metrics.parts import AREAS, Panel
-from streameval.results.base import Number, Result
-from streameval.results.named import Averaged, Named, cell, columns_of
+from streameval.metrics.datasets import Datasets, Setup
+from streameval.metrics.families.amounts import COUNT
+from streameval.metrics.keys import Key, headline, shown
+from streameval.metrics.lazy import lazy
+from streameval.metrics.record import Shown
+from streameval.results.averages import Average
+from streameval.results.binary import BinaryResult
+from streameval.results.classifier import ClassifierResult
+from streameval.results.named import Named
+from streameval.results.tasks import task_result, with_own_classes
 from streameval.state.state import State
-from streameval.uncertainty.intervals import Interval, Plan
-from streameval.uncertainty.resamplers import ByGroups, Resampler
+from streameval.uncertainty.intervals import Estimate
+from streameval.uncertainty.plan import Interval, Plan
+from streameval.uncertainty.resamplers import ByGroups
 
-PRINTED_KEYS = (
-    "count",
-    "accuracy",
-    "macro_precision",
-    "macro_recall",
-    "macro_f1",
-    "macro_average_precision",
-)
-_AVERAGES = ("macro", "weighted", "pooled")
+Part = TypeVar("Part", bound=ClassifierResult, covariant=True)
 
 
-class GroupedResult(Named[Any]):
-    """An immutable snapshot. `result[name]` is what the template gives for that group's rows."""
+@dataclass(eq=False)
+class _Groups:
+    """The groups' rows. A result and its averages share this, and so make no reference cycle."""
 
-    _KIND = "group"
-    _NESTED: ClassVar[tuple[str, ...]] = ("pooled",)
-    _state: State
-    _result_of: Callable[[State], Result]
+    state: State
+    setup: Setup
+    size: int
 
-    def __init__(
-        self, state: State, names: Sequence[Label], result_of: Callable[[State], Result]
-    ) -> None:
-        vars(self).update(_state=state, _names=names, _result_of=result_of)
+    @lazy
+    def each(self) -> Datasets:
+        return Datasets.of_state(self.state, self.setup, self.size)
 
-    def _part(self, index: int) -> Any:
-        return self._result_of(self._state.group(index))
+    @lazy
+    def pooled(self) -> ClassifierResult:
+        return task_result(self.state.regrouped(np.zeros(self.size, np.int64)), self.setup)
+
+    def resampler(self, plan: Plan) -> ByGroups:
+        return ByGroups(self.pooled.data, self.each, plan)
+
+
+class GroupedResult(Named[Part]):
+    """An immutable snapshot. `result[name]` is what the template gives for that group's rows.
+
+    >>> import streameval as se
+    >>> acc = se.Grouped(se.Confusion())
+    >>> acc.update([0, 1, 1, 1], [0, 1, 0, 1], group=["a", "a", "b", "b"])
+    >>> result = acc.compute()
+    >>> result.to_dict(["accuracy/b", "pooled_accuracy"])
+    {'accuracy/b': 0.5, 'pooled_accuracy': 0.75}
+    """
+
+    _groups: _Groups
+
+    def __init__(self, state: State, setup: Setup, names: Sequence[Label]) -> None:
+        groups = _Groups(state, setup, len(names))
+        vars(self).update(
+            _groups=groups, _names=Setup("groups", names, has_scores=setup.has_scores)
+        )
+
+    def _part(self, index: int) -> Part:
+        return cast(Part, task_result(self._groups.state.group(index), self._groups.setup))
 
     @property
     def groups(self) -> tuple[Label, ...]:
         """The names, sorted."""
-        return tuple(self._names)
+        return tuple(self)
 
-    @cached_property
-    def pooled(self) -> Any:
+    @property
+    def pooled(self) -> Part:
         """What the template gives for all rows together."""
-        return self._result_of(self._state.regrouped(np.zeros(len(self), np.int64)))
+        return cast(Part, self._groups.pooled)
+
+    @lazy
+    def data(self) -> Datasets:  # type: ignore[override]
+        """All its rows, as one dataset."""
+        return self.pooled.data
+
+    @property
+    def each(self) -> Datasets:
+        """A dataset for each group."""
+        return self._groups.each
 
     @property
     def count(self) -> Number:
-        """The weight of all rows, which is their number if they had no weights."""
-        return table_of(self._state).total_weight()
+        """The weight of all rows, which is their number if they have no weights."""
+        return self.each.table.total_weight()
 
-    def _keys(self) -> Iterable[str]:
-        return ("count", *(f"pooled_{key}" for key in self.pooled._keys() if key != "count"))
+    def size_in_words(self, count: int) -> str:
+        """A group's `count` as a number of rows or, if they have weights, as their weight."""
+        return f"{count:,} {'in total weight' if self.data.parts.weighted.any() else 'rows'}"
 
-    def to_columns(self) -> dict[str, Array]:
-        """A table with a row per group, which pandas and polars take as it is."""
-        keys = list(self.pooled._keys())
-        if self._state.max_bytes:
-            keys += [f"{key}_bounds" for key in keys if key.endswith(AREAS)]
-        rows = [self._part(index).to_dict(keys) for index in range(len(self))]
-        heads = rows[0] if rows else self.pooled.to_dict(keys)
-        return self._name_column() | {key: np.array([row[key] for row in rows]) for key in heads}
+    def is_of_each_group(self, key: Key) -> bool:
+        """Whether a key names neither one group nor all, so that each group has its own value."""
+        return not key.pooled and key.part is None
 
-    def _sizes(self) -> Array:
-        """The `count` of each group."""
-        entries = table_of(self._state).each_row_once()
-        return sum_at(entries.groups, entries.weights, len(self))
+    def estimate(self, key: Key) -> Estimate:
+        """The dataset that answers a key, and the key as that dataset knows it."""
+        if key.pooled or key == Key(COUNT):
+            return Estimate(self.data, key.but(pooled=False), self._groups.resampler)
+        if key.part is not None:
+            return self._part(self._names.index_of(key.part)).estimate(key.but(part=None))
+        choices = [key.but(pooled=True), key.but(average="macro"), key.but(part="NAME")]
+        listed = ", ".join(str(one) for one in choices if not self.is_of_each_group(one))
+        raise InputError(f"cannot read {describe(str(key))}: say of which rows, as in {listed}")
 
-    @property
-    def _unit(self) -> str:
-        return "in total weight" if self.pooled._panel.weighted.any() else "rows"
-
-    def _quick_column(self, key: str) -> Array | None:
-        """Each group's value or its bounds, if that needs no loop over the groups."""
-        return None
-
-    def _full_key(self, key: str) -> str:
-        """A metric's bare name means that of all rows."""
-        return key if str(key).partition("_")[0] in self._NESTED else f"pooled_{key}"
+    def _numbers(self, text: str) -> dict[str, Number]:
+        # Pooling would merge all the scores.
+        return {text: self.count} if text == COUNT.name else super()._numbers(text)
 
     def interval(self, name: str, level: float = 0.95, seed: int = 0) -> Interval:
         """(low, high), from resampling whole groups. "f1" stands for "pooled_f1"."""
-        return super().interval(self._full_key(name), level, seed)
+        key = Key.parse(name)
+        return super().interval(
+            str(key.but(pooled=True) if self.is_of_each_group(key) else key), level, seed
+        )
 
-    def _resampler(self, plan: Plan) -> Resampler:
-        return ByGroups(self.pooled._panel, self._state, len(self), plan)
+    @property
+    def _column_keys(self) -> list[str]:
+        return task_result(self._groups.state.emptied(), self._groups.setup).default_keys
 
-    def _errors(self, key: str, resampler: Resampler) -> Array:
-        head, _, rest = key.partition("_")
-        errors: Array = getattr(self, head)._errors(rest, resampler)
-        return errors
+    @property
+    def default_keys(self) -> list[str]:
+        """Those of `to_dict()`."""
+        return [key if key == COUNT.name else f"pooled_{key}" for key in self._column_keys]
 
-    def _head(self) -> str:
-        return f"{text.rows(self.count)}, {text.counted(len(self), 'group')}"
+    def _totals(self) -> dict[str, ClassifierResult]:
+        return {"pooled": self.pooled}
 
-    def _lines(self) -> list[list[str]]:
-        keys = [key for key in PRINTED_KEYS if key in self.pooled._keys()]
-        shown = self._names[: text.MOST_PARTS]
-        parts = [(text.name(name), self._part(index)) for index, name in enumerate(shown)]
-        lines = [[name, *(cell(part, key) for key in keys)] for name, part in parts]
-        lines += [*text.more(len(self) - len(shown)), []]
-        lines.append(["pooled", *(cell(self.pooled, key) for key in keys)])
-        return [["group", *map(text.heading, keys)], *lines]
+    def _listed_parts(self) -> tuple[Sequence[Label], Datasets]:
+        return self._names.classes, self.each
 
-    def _grids(self) -> list[list[list[str]]]:
-        return [self._lines()]
+    def _columns(self) -> list[Key]:
+        return headline(self._groups.setup)
 
-    def __str__(self) -> str:
-        return text.page(self._head(), text.table(self._lines()))
+    def _summary(self) -> str:
+        return f"{spell.rows(self.count)}, {spell.counted(len(self), 'group')}"
+
+    def describe(self, keys: Sequence[str] = ()) -> Description:
+        """All that it tells a reader, with these keys besides."""
+        return self._describe_parts(self._summary(), self._columns(), keys)
 
     def __repr__(self) -> str:
-        return f"<GroupedResult: {self._head()}>"
+        return f"<GroupedResult: {self._summary()}>"
 
 
-class GroupedBinaryResult(GroupedResult, Averaged):
+class GroupedBinaryResult(GroupedResult[BinaryResult]):
     """With `Binary` as the template there are averages over the groups too."""
 
-    _NESTED = ("pooled", "macro", "micro", "weighted")
-    _OF_CLASSES = False
-    _thresholds: Array
+    @lazy
+    def _as_parts(self) -> Datasets:
+        return Datasets.of_parts(self.each.parts, self._names)
 
-    def __init__(
-        self,
-        state: State,
-        names: Sequence[Label],
-        result_of: Callable[[State], Result],
-        thresholds: Array,
-    ) -> None:
-        super().__init__(state, names, result_of)
-        vars(self).update(_thresholds=thresholds)
+    @lazy
+    def macro(self) -> Average:
+        """The plain mean over the groups."""
+        return Average(self._as_parts, "macro", self._groups.resampler)
 
-    @cached_property
-    def _panel(self) -> Panel:  # type: ignore[override]
-        return label_panel(self._state, table_of(self._state), len(self), self._thresholds)
+    @lazy
+    def weighted(self) -> Average:
+        """The mean over the groups, each weighted by its positives."""
+        return Average(self._as_parts, "weighted", self._groups.resampler)
 
-    def _panel_names(self) -> Sequence[Label]:
-        return self._names
-
-    def _resampling(self) -> Callable[[Plan], Resampler]:
-        return partial(ByGroups, self._panel, self._state, len(self))
-
-    @cached_property
-    def micro(self) -> Any:
+    @property
+    def micro(self) -> BinaryResult:
         """The same as `pooled`."""
         return self.pooled
 
-    def _keys(self) -> Iterable[str]:
-        return (*super()._keys(), *self._average_keys(("macro", "weighted")))
+    def is_of_each_group(self, key: Key) -> bool:
+        """Whether a key names neither one group nor all, so that each group has its own value."""
+        return super().is_of_each_group(key) and not key.average
 
-    def to_columns(self) -> dict[str, Array]:
-        """A table with a row per group, which pandas and polars take as it is."""
-        return self._name_column() | columns_of(self._panel)
+    def estimate(self, key: Key) -> Estimate:
+        """The dataset that answers a key, and the key as that dataset knows it."""
+        if key.pooled or not key.average:
+            return super().estimate(key)
+        if key.average == "micro":
+            return super().estimate(key.but(average=None, pooled=True))
+        return Estimate(self._as_parts, key, self._groups.resampler)
 
-    def _quick_column(self, key: str) -> Array | None:
-        if key in AREAS:
-            return self._panel.bounds(key)
-        return self._panel.values(key) if key in RATES else None
+    @property
+    def default_keys(self) -> list[str]:
+        """Those of `to_dict()`."""
+        averaged = (key.but(average=a) for a in ("macro", "weighted") for key in self._columns())
+        return super().default_keys + list(map(str, averaged))
 
-    def _lines(self) -> list[list[str]]:
-        return self._parts_lines("group", _AVERAGES)
+    def _totals(self) -> dict[str, ClassifierResult]:
+        return {"macro": self.macro, "weighted": self.weighted, "pooled": self.pooled}
 
-    def __str__(self) -> str:
-        self._panel.warn_of_counts()
-        return text.page(self._head(), *self._parts_table("group", _AVERAGES))
+    def _columns(self) -> list[Key]:
+        return list(shown(Shown.AVERAGED))
 
 
-def pooled(result: Any) -> Any:
+def pooled(result: ClassifierResult) -> ClassifierResult:
+    """The result of all rows, whether they have groups or not."""
     return result.pooled if isinstance(result, GroupedResult) else result
 
 
-def grouped_result(
-    state: State,
-    groups: Sequence[Label],
-    result_of: Callable[[State], Result],
-    thresholds: Array | None,
-) -> GroupedResult:
-    """The result for those of `groups` that have rows. Only `Binary` has `thresholds`."""
+def grouped_result(state: State, setup: Setup, groups: Sequence[Label]) -> GroupedResult[Any]:
+    """The result for those of `groups` that have rows."""
     names, new_ids = only_present(groups, state.groups())
-    if thresholds is None:
-        return GroupedResult(state.regrouped(new_ids), names, result_of)
-    return GroupedBinaryResult(state.regrouped(new_ids), names, result_of, thresholds)
+    kind = GroupedBinaryResult if setup.kind == "binary" else GroupedResult
+    return kind(*with_own_classes(state.regrouped(new_ids), setup), names)

@@ -1,190 +1,181 @@
-"""What the results with parts share: lookup by name, averages, columns and the printed table."""
+"""What the results with parts share: lookup by name, and a table with a line for each part."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, partial
-from typing import Any, ClassVar, Generic, TypeVar
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from streameval.formatting import spell as text
+from streameval.errors import InputError
+from streameval.formatting import spell
+from streameval.formatting.description import (
+    MOST_LINES,
+    Description,
+    Note,
+    Table,
+    figure_table,
+    more,
+)
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label, Vocabulary, as_label, listing
-from streameval.metrics.families.rates import RATES
-from streameval.metrics.parts import AREAS, Panel, warn_if_wide
+from streameval.metrics import values
+from streameval.metrics.counts import midpoints
+from streameval.metrics.datasets import Datasets, Setup
+from streameval.metrics.keys import Key
+from streameval.metrics.lazy import lazy
 from streameval.results.averages import Average, CountsAverage
-from streameval.results.base import Result
-from streameval.results.binary import BinaryResult
-from streameval.results.counts import COUNT_KEYS, CountsResult, only_counts, why_no_interval
-from streameval.uncertainty.intervals import Plan
-from streameval.uncertainty.resamplers import ByRows, Resampler
+from streameval.results.base import listed
+from streameval.results.classifier import ClassifierResult, ends
 
-Part = TypeVar("Part", bound=Result, covariant=True)
-
-AVERAGES = ("macro", "micro", "weighted")
-_HEADLINE = ("precision", "recall", "f1")
+Part = TypeVar("Part", bound=ClassifierResult, covariant=True)
 
 
-class Named(Result, Generic[Part]):
+class Named(ClassifierResult, Generic[Part]):
     """A result whose parts are looked up by name. Iterating gives the names."""
 
-    _KIND: ClassVar[str] = "class"
-    _names: Sequence[Label]
+    _names: Setup  # its `classes` are the names of the parts
 
-    def _part(self, index: int) -> Part:
-        raise NotImplementedError
+    @abstractmethod
+    def _part(self, index: int) -> Part: ...
 
-    def to_columns(self) -> dict[str, Array]:
-        """A table with a row per part, which pandas and polars take as it is."""
-        raise NotImplementedError
+    @property
+    @abstractmethod
+    def each(self) -> Datasets:
+        """A dataset for each part."""
 
-    @cached_property
+    @property
+    @abstractmethod
+    def _column_keys(self) -> list[str]:
+        """Those of a part's `to_dict()`."""
+
+    @lazy
     def _vocabulary(self) -> Vocabulary:
-        return Vocabulary(self._names)
+        return Vocabulary(self._names.classes)
 
     def __getitem__(self, name: Any) -> Part:
         index = self._vocabulary.id_of(as_label(name))
         if index is None:
-            known = listing(self._names) or "none"
-            raise KeyError(f"no {self._KIND} is named {describe(name)}; there are {known}")
+            known = listing(self._names.classes) or "none"
+            raise KeyError(f"no {self._names.noun} is named {describe(name)}; there are {known}")
         return self._part(index)
 
     def __contains__(self, name: object) -> bool:
         return self._vocabulary.id_of(as_label(name)) is not None
 
     def __iter__(self) -> Iterator[Label]:
-        return iter(self._names)
+        return iter(self._names.classes)
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self._names.classes)
 
     def __bool__(self) -> bool:
         return True
 
-    def _name_column(self) -> dict[str, Array]:
-        names = self._names
+    def to_columns(self, keys: Iterable[str] | None = None) -> dict[str, Array]:
+        """A table with a row per part, which pandas and polars take as it is.
+
+        `keys` are those of a part's `to_dict`. By default they are all of its own, and under
+        `max_bytes` their bounds too.
+        """
+        each, names = self.each, self._names.classes
+        wanted = list(map(Key.parse, self._column_keys if keys is None else listed(keys)))
+        if keys is None and each.parts.cells:
+            bounded = (key for key in wanted if values.formula_of(each.setup, key).bounds)
+            wanted += [key.but(bounds=True) for key in list(bounded)]
         plain = all(type(name) is int and abs(name) < 2**63 for name in names)
-        return {self._KIND: np.array(names, np.int64 if plain else object)}
-
-
-class Averaged(Result):
-    """A result with `macro`, `micro` and `weighted` averages over the parts of a panel."""
-
-    _NESTED: ClassVar[tuple[str, ...]] = AVERAGES
-    _OF_CLASSES: ClassVar[bool] = True
-    _panel: Panel
-
-    def _panel_names(self) -> Sequence[Label]:
-        raise NotImplementedError
-
-    def _in_macro(self) -> Array:
-        return np.asarray(self._panel.counts.total > 0)
-
-    def _resampling(self) -> Callable[[Plan], Resampler]:
-        """It holds no reference to the result, so the averages make no cycle with it."""
-        return partial(ByRows, self._panel, None)
-
-    def _resampler(self, plan: Plan) -> Resampler:
-        return self._resampling()(plan)
-
-    def _errors(self, key: str, resampler: Resampler) -> Array:
-        owner, name = self._owner(key)
-        return super()._errors(key, resampler) if owner is self else owner._errors(name, resampler)
-
-    def _average(self, included: Array | None) -> Any:
-        kind = CountsAverage if self._panel.scores is None else Average
-        names = self._panel_names()
-        return kind(self._panel, names, included, self._OF_CLASSES, self._resampling())
-
-    @cached_property
-    def macro(self) -> Any:
-        """The plain mean over the parts."""
-        return self._average(self._in_macro())
-
-    @cached_property
-    def weighted(self) -> Any:
-        """The mean over the parts, each weighted by its positives."""
-        return self._average(None)
-
-    @cached_property
-    def micro(self) -> Any:
-        """All the parts' decisions as one binary problem."""
-        return result_of(self._panel.pooled())
-
-    def _metrics(self) -> tuple[str, ...]:
-        return _HEADLINE if self._panel.scores is None else (*_HEADLINE, *AREAS)
-
-    def _average_keys(self, averages: Iterable[str] = AVERAGES) -> list[str]:
-        return [f"{average}_{metric}" for average in averages for metric in self._metrics()]
-
-    def _parts_lines(self, kind: str, averages: Iterable[str] = AVERAGES) -> list[list[str]]:
-        panel, metrics = self._panel, self._metrics()
-        shown = min(len(panel), text.MOST_PARTS)
-        sizes = ("positives",) if self._OF_CLASSES else ("total", "positives")
-        columns = [
-            [text.name(name) for name in self._panel_names()[:shown]],
-            *([text.amount(n) for n in getattr(panel.counts, s)[:shown].tolist()] for s in sizes),
-            *(_cells(panel, metric, shown) for metric in metrics),
-        ]
-        lines = [list(line) for line in zip(*columns, strict=True)]
-        lines += text.more(len(panel) - shown)
-        lines.append([])
-        for name in averages:
-            average = getattr(self, name)
-            lines.append([name, *[""] * len(sizes), *(cell(average, m) for m in metrics)])
-        heads = [
-            kind,
-            *(["rows"] if len(sizes) > 1 else []),
-            "positives",
-            *map(text.heading, metrics),
-        ]
-        return [heads, *lines]
-
-    def _parts_table(self, kind: str, averages: Iterable[str] = AVERAGES) -> list[str]:
-        panel, metrics = self._panel, self._metrics()
-        left_out = {key: names for key, names in self.macro.left_out.items() if key in metrics}
-        blocks = [text.table(self._parts_lines(kind, averages)), text.left_out(left_out)]
-        if panel.scores is not None and not self.macro._area_is_undefined("average_precision"):
-            blocks += [
-                "Macro average\n" + self.macro._ranking_tables()[0],
-                *self.macro._ranking_tables()[1:],
-            ]
-        return blocks
-
-
-def result_of(panel: Panel) -> Any:
-    """The result of a panel of one part."""
-    if panel.scores is None:
-        return CountsResult(only_counts(panel), why_no_interval(panel))
-    return BinaryResult(panel)
-
-
-def _cells(panel: Panel, metric: str, shown: int) -> list[str]:
-    if metric in AREAS:
-        return [text.estimate(*bounds) for bounds in panel.bounds(metric)[:shown]]
-    return [text.rate(value) for value in panel.values(metric)[:shown]]
-
-
-def cell(result: Result, key: str) -> str:
-    """A value for a table, with its interval if that has width."""
-    if key.endswith(AREAS):
-        return text.estimate(*result.to_dict([f"{key}_bounds"]).values())
-    (value,) = result.to_dict([key]).values()
-    return text.amount(value) if key in COUNT_KEYS else text.rate(value)
-
-
-def columns_of(panel: Panel) -> dict[str, Array]:
-    """The keys of a part's `to_dict()`, and the bounds if the panel is not exact."""
-    panel.warn_of_counts()
-    counts = (panel.counts.total, *panel.counts)
-    columns = {key: column.copy() for key, column in zip(COUNT_KEYS, counts, strict=True)}
-    columns |= {name: panel.values(name) for name in RATES}
-    if panel.scores is None:
+        first = "group" if self._names.kind == "groups" else "class"
+        columns = {first: np.array(names, np.int64 if plain else object)}
+        for key in wanted:
+            for one in key.both_ends if key.bounds and not key.end else [key]:
+                columns[str(one)] = self._column(one).copy()
         return columns
-    columns |= {area: panel.values(area) for area in AREAS}
-    ranges = panel.bounds("average_precision")
-    if not panel.exact.all():
-        warn_if_wide(*ranges[np.nan_to_num(ranges[:, 1] - ranges[:, 0]).argmax()])
-        for area in AREAS:
-            low, high = panel.bounds(area).T.copy()
-            columns |= {f"{area}_bounds_low": low, f"{area}_bounds_high": high}
-    return columns
+
+    def _column(self, key: Key) -> Array:
+        if key.end and not key.bounds:  # each interval takes a bootstrap of its own
+            values.formula_of(self.each.setup, key)
+            return np.array([self._part(i).to_dict(str(key))[str(key)] for i in range(len(self))])
+        found = values.read(self.each, key)
+        return ends(found)[key.end == "high"] if key.end else midpoints(found)
+
+    @abstractmethod
+    def _totals(self) -> dict[str, ClassifierResult]:
+        """The results that stand in the lines below the parts."""
+
+    @abstractmethod
+    def _listed_parts(self) -> tuple[Sequence[Label], Datasets]:
+        """The parts to print, and their datasets."""
+
+    def column_of(self, text: str) -> str | None:
+        """The column that shows a key for each part, if there is one."""
+        key = Key.parse(text).but(pooled=False)
+        key = key.but(average=None) if self.each.setup.kind == "binary" else key
+        shows = key.part is None and not key.end and values.can_answer(self.each.setup, key)
+        return str(key.but(bounds=False)) if shows else None
+
+    def _describe_parts(
+        self, summary: str, columns: Sequence[Key], keys: Sequence[str], *first: Table | Note
+    ) -> Description:
+        """`keys` add columns where the parts have them, and are otherwise listed one by one."""
+        added = {column: None for key in keys if (column := self.column_of(key))}
+        columns = list(dict.fromkeys([*columns, *map(Key.parse, added)]))
+        totals = self._totals()
+        in_table = [
+            f"{name}_{column}"
+            for name, total in totals.items()
+            for column in added
+            if _answers(total, column)
+        ]
+        apart = [
+            key
+            for key in keys
+            if key not in (*in_table, *self.default_keys)
+            and (not self.column_of(key) or _answers(self, key))
+        ]
+        blocks = [*first, self._parts_table(columns, list(added))]
+        if isinstance(macro := totals.get("macro"), CountsAverage):
+            blocks.append(macro.left_out_note([str(k) for k in columns if k.metric.in_averages]))
+        blocks.append(figure_table(map(self.figure, apart)))
+        if isinstance(macro, Average):
+            areas = [macro.figure(key) for key in macro.area_keys]
+            defined = macro.data.parts.counts.positives.any()
+            blocks += [figure_table(areas if defined else [], "Macro average")]
+            blocks += [macro.curve_table("macro_")]
+        return Description(summary, self._figures([*in_table, *apart]), blocks)
+
+    def _parts_table(self, columns: Sequence[Key], added: Sequence[str]) -> Table:
+        names, each = self._listed_parts()
+        shown, binary = slice(MOST_LINES), each.setup.kind == "binary"
+        sizes = {"rows": each.count} if self._names.kind == "groups" else {}
+        sizes |= {"positives": each.parts.counts.positives} if binary else {}
+        entries = [
+            list(map(spell.name, names[shown])),
+            *(list(map(spell.amount, size[shown].tolist())) for size in sizes.values()),
+            *(_spelled(each, key, shown) for key in columns),
+        ]
+        lines = [*map(list, zip(*entries, strict=True)), *more(max(0, len(names) - MOST_LINES)), []]
+        for name, total in self._totals().items():
+            texts = (total.figure(str(k)).text if _answers(total, str(k)) else "" for k in columns)
+            size = [spell.amount(total.data.count.item())] * (name == "pooled")
+            lines.append([name, *size, *[""] * (len(sizes) - len(size)), *texts])
+
+        def facts() -> dict[str, Any]:
+            table = {k: v.tolist() for k, v in (self.to_columns() | self.to_columns(added)).items()}
+            rows = zip(*table.values(), strict=True)
+            return {"parts": [dict(zip(table, row, strict=True)) for row in rows]}
+
+        heading = [self._names.noun, *sizes, *(key.heading for key in columns)]
+        return Table(heading, lines, facts=facts)
+
+
+def _answers(result: ClassifierResult, text: str) -> bool:
+    try:
+        data, key, _ = result.estimate(Key.parse(text))
+    except InputError:
+        return False
+    return values.can_answer(data.setup, key)
+
+
+def _spelled(each: Datasets, key: Key, shown: slice) -> list[str]:
+    key = key.but(bounds=values.formula_of(each.setup, key).bounds is not None)
+    low, high = (end[shown].tolist() for end in ends(values.read(each, key)))
+    return list(map(spell.amount, low) if key.metric.is_amount else map(spell.estimate, low, high))

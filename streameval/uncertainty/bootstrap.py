@@ -1,106 +1,110 @@
-"""A metric's errors under resampling: its value in each draw, less its value in the sample."""
+"""A metric's errors under resampling: its value in each draw, minus its value in the sample."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from streameval.errors import warn
 from streameval.inputs.arrays import Array
-from streameval.metrics.families import rates
-from streameval.metrics.families.rates import RATES, Counts
-from streameval.metrics.parts import AREAS
+from streameval.metrics import values
+from streameval.metrics.counts import midpoints
+from streameval.metrics.datasets import Datasets
+from streameval.metrics.keys import Key
+from streameval.metrics.record import Draws, positives
 from streameval.uncertainty import ladders
-from streameval.uncertainty.intervals import FEW_CASES, SHARED_ROWS, Declined
-from streameval.uncertainty.resamplers import Resampler
+from streameval.uncertainty.plan import FEW_CASES, SHARED_ROWS, Declined, NeedsGroups
+from streameval.uncertainty.resamplers import ByGroups, Resampler
 
 
-def errors(draws: Array, resampler: Resampler) -> Array:
-    return np.asarray((draws[1:] - draws[0]) * resampler.stretch)
+def errors(data: Datasets, key: Key, resampler: Resampler) -> Array:
+    """`data` is the resampler's own or, for an average over groups, has those as its parts."""
+    if data.setup.kind == "groups":
+        assert key.average and isinstance(resampler, ByGroups)
+        per_group = midpoints(values.to_average(data, key))
+        return _from_first(resampler.means(per_group, data.weights(key.average)), resampler)
+    draws = values.formula_of(data.setup, key).interval
+    if isinstance(draws, str):
+        raise Declined(draws)
+    if key.average in ("macro", "weighted"):
+        return _bias_corrected(_of_average(key, draws, resampler))
+    joint = resampler.joint_counts if draws is Draws.COUNTS else resampler.joint_scores
+    if key.average and not joint:
+        raise NeedsGroups(SHARED_ROWS)
+    if draws is Draws.RANKING:
+        return _of_ranking(key, resampler)
+    if draws is Draws.ROW_VALUES:
+        return _from_first(resampler.row_means(key, None), resampler)
+    found = _from_first(_of_counts(key, resampler), resampler)
+    return found if values.is_of_parts(data.setup, key) else _bias_corrected(found)
 
 
-def of_counts(statistic: Callable[[Counts], Array], resampler: Resampler) -> Array:
-    return errors(np.concatenate([statistic(counts) for counts in resampler.counts()]), resampler)
+def _from_first(draws: Array, resampler: Resampler) -> Array:
+    return np.asarray((draws[1:] - draws[0]) * resampler.widening)
 
 
-def of_all_parts(metric: str, resampler: Resampler) -> Array:
-    """Of the only part, or of the micro average."""
-    if metric in AREAS:
-        return _of_area(metric, resampler)
-    if not resampler.joint_counts:
-        raise Declined(SHARED_ROWS)
-    return of_counts(lambda c: RATES[metric](Counts(*np.sum(c, axis=1))), resampler)
+def _bias_corrected(found: Array) -> Array:
+    """The bootstrap bias correction: the mean error estimates the sample's own bias.
+
+    It is subtracted twice: once from the draws, and once from the sample. That matters over many
+    small classes, whose biases do not average out as their noise does.
+    """
+    return found if np.isnan(found).all() else found - 2 * np.nanmean(found)
 
 
-def _of_area(area: str, resampler: Resampler) -> Array:
-    drawn = resampler.ladders(0 if len(resampler.panel) == 1 else None, area == "roc_auc")
-    found = ladders.areas(drawn, area)
-    # With few negatives near the top, AP is too high in the sample, and as much again in a draw.
+def _of_counts(key: Key, resampler: Resampler) -> Array:
+    return np.concatenate([values.values(draws, key) for draws in resampler.counts()])
+
+
+def _of_ladders(drawn: Array, key: Key) -> Array:
+    return values.of_parts(ladders.as_parts(drawn), key)
+
+
+def _of_ranking(key: Key, resampler: Resampler) -> Array:
+    drawn, plan = resampler.ladders(key, None), resampler.plan
+    found = _of_ladders(drawn, key)
+    # With few negatives near the top, AP is biased upward. See `_bias_corrected`.
     bias = np.nanmean(found) - found[0]
-    if not resampler.plan.for_difference and drawn.shape[1] > 2:
-        # A sample that looks too good lacks a rare mistake, which no draw can then have.
-        some = slice(1, 1 + round(resampler.plan.draws * (1 - resampler.plan.level)))
+    if not plan.for_difference and drawn.shape[1] > 2:
+        # A sample can look too good because it lacks a rare mistake, which no draw then has.
+        some = slice(1, 1 + round(plan.draws * (1 - plan.level)))
         spoiled = ladders.with_mistakes(drawn[some], resampler.row_weights, resampler.random)
-        found[some] = ladders.areas(spoiled, area)
-    return np.asarray(errors(found, resampler) - 2 * bias)
+        found[some] = _of_ladders(spoiled, key)
+    return np.asarray(_from_first(found, resampler) - 2 * bias)
 
 
-def of_average(metric: str, weighted: bool, resampler: Resampler) -> Array:
-    """Of a mean over classes."""
-    panel = resampler.panel
-    exclusive, sizes = panel.thresholds is None, panel.counts.positives
-    few = sizes.any() and not panel.weighted.any() and np.median(sizes[sizes > 0]) < FEW_CASES
-    if few and metric in ("average_precision", "f1"):
+def _of_average(key: Key, draws: Draws, resampler: Resampler) -> Array:
+    assert key.average
+    data, sizes = resampler.data, resampler.data.parts.counts.positives
+    few = sizes.any() and not data.parts.weighted.any() and np.median(sizes[sizes > 0]) < FEW_CASES
+    if few and key.metric.cases is positives and not values.formula_of(data.setup, key).share:
         warn(
             "most classes have few positives, so their average may be off by more than its interval"
         )
-
-    def values(counts: Counts) -> tuple[Array, Array]:
-        present = counts.positives + counts.fp > 0 if exclusive else counts.total > 0
-        found = rates.zero_filled(metric, RATES[metric](counts))
-        return found, counts.positives if weighted else present
-
-    def mean(counts: Counts) -> Array:
-        found, weights = values(counts)
-        return rates.weighted_mean(found, weights.T)
-
-    if metric not in AREAS and resampler.joint_counts:
-        return debiased(of_counts(mean, resampler))
-    if metric in AREAS:
-        found, positives = _areas(metric, resampler)
-        weights = positives if weighted else np.ones_like(found)
+    # `found` gets a row per draw, and a column per class.
+    if draws is Draws.COUNTS:
+        if resampler.joint_counts:
+            return _from_first(_of_counts(key, resampler), resampler)
+        found = np.vstack(
+            [values.to_average(d, key).reshape(d.size, -1) for d in resampler.counts()]
+        )
     else:
-        found, weights = (np.hstack(c) for c in zip(*map(values, resampler.counts()), strict=True))
-    stretch = 1.0
-    if not resampler.joint_areas:
-        # How the parts' errors go together is not stored.
-        found, weights = np.where(np.isnan(found), found[:, :1], found), weights[:, :1]
-        if exclusive:
-            # A row is one class's positive and its rival's negative, as it is with two classes.
-            stretch = math.sqrt(2)
+        found = np.column_stack(
+            [
+                _of_ladders(resampler.ladders(key, part), key)
+                if draws is Draws.RANKING
+                else resampler.row_means(key, part)
+                for part in range(len(data.parts))
+            ]
+        )
+    widening = 1.0
+    if not resampler.joint_scores:
+        # The state does not say how the classes' errors go together.
+        found = np.where(np.isnan(found), found[:1], found)
+        if data.setup.exclusive:
+            # A row is one class's positive and its rival's negative. With two classes the errors
+            # are then equal, and their mean is this much wider than if they were independent.
+            widening = math.sqrt(2)
         else:  # labels may be copies of each other, whose errors rise and fall as one
-            order = resampler.random.permutation(found.shape[1] - 1)
-            found[:, 1:] = np.sort(found[:, 1:])[:, order]
-    return debiased(_widened(errors(rates.weighted_mean(found, weights.T), resampler), stretch))
-
-
-def _widened(found: Array, stretch: float) -> Array:
-    return np.asarray(found + (stretch - 1) * (found - found.mean()))
-
-
-def _areas(area: str, resampler: Resampler) -> tuple[Array, Array]:
-    """The area and the positives, with a row per part and a column per draw."""
-    found, positives = [], []
-    for part in range(len(resampler.panel)):
-        drawn = resampler.ladders(part, area == "roc_auc")
-        found.append(ladders.areas(drawn, area))
-        positives.append(ladders.positives(drawn))
-    return np.array(found), np.array(positives)
-
-
-def debiased(found: Array) -> Array:
-    """A value that is off in the sample is off as much again in a draw, so both are taken off.
-
-    It matters over many small classes, whose biases do not average out as their noise does.
-    """
-    return found if np.isnan(found).all() else found - 2 * np.nanmean(found)
+            found[1:] = np.sort(found[1:], axis=0)[resampler.random.permutation(len(found) - 1)]
+    means = _from_first(data.mean(found, resampler.weights(key.average))[:, 0], resampler)
+    return np.asarray(means + (widening - 1) * (means - means.mean()))

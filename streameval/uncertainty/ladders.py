@@ -10,9 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.metrics.families import areas as ranking
-from streameval.metrics.families.rates import ratio
-from streameval.metrics.parts import Panel
+from streameval.metrics.counts import Counts, ratio
+from streameval.metrics.parts import Parts
 from streameval.state.cuts import Cuts
 from streameval.state.segments import Segments
 
@@ -21,10 +20,10 @@ _FEWEST_RUNGS = 48
 _ENOUGH_TO_WEIGH = 20
 
 
-def rungs(panel: Panel, of_parts: int) -> Array:
-    """The steps to keep: equal shares of the positives, and more at the top, where AP turns."""
-    tp = panel.steps.tp[::-1]
-    most = max(_FEWEST_RUNGS, _RUNGS // of_parts)
+def rungs(part: Parts, classes: int) -> Array:
+    """The cuts to keep: equal shares of the positives, and more at the top, where AP turns."""
+    tp = part.cuts.tp[::-1]
+    most = max(_FEWEST_RUNGS, _RUNGS // classes)
     if len(tp) <= most:
         return np.arange(len(tp))
     even = tp.searchsorted(np.linspace(0, tp[-1], most)).clip(max=len(tp) - 1)
@@ -32,36 +31,32 @@ def rungs(panel: Panel, of_parts: int) -> Array:
     return len(tp) - 1 - np.union1d(even, top)[::-1]
 
 
-def of_panel(panel: Panel, kept: Array, with_ties: bool) -> Array:
-    steps = panel.steps
-    tp, fp = (np.append(column[kept], 0) for column in (steps.tp, steps.fp))
-    tied = panel.ranked.tied(steps)[kept] if with_ties else np.zeros(len(kept), np.int64)
-    below = panel.counts.negatives - fp[0]
-    return np.concatenate([-np.diff(tp), -np.diff(fp) - tied, tied, below, panel.missed])
+def of_part(part: Parts, kept: Array, with_ties: bool) -> Array:
+    """Without `with_ties`, the negatives on a rung count as lying just above it."""
+    tp, fp = (np.append(column[kept], 0) for column in (part.cuts.tp, part.cuts.fp))
+    tied = part.tied[kept] if with_ties else np.zeros(len(kept), np.int64)
+    below = part.counts.negatives - fp[0]
+    return np.concatenate([-np.diff(tp), -np.diff(fp) - tied, tied, below, part.missed])
 
 
-def of_samples(
-    cuts: Array, positives: Sequence[Array], negatives: Sequence[Array], missed: Array
+def of_bundles(
+    scores: Array, positives: Sequence[Array], negatives: Sequence[Array], missed: Array
 ) -> Array:
-    """A ladder per sample. Each side is the entries' samples, scores and weights."""
-    count, width = len(cuts), 3 * len(cuts) + 2
+    """A ladder per bundle, with rungs at `scores`. A side is its bundles, scores and weights."""
+    count, width = len(scores), 3 * len(scores) + 2
     ladders = np.zeros(len(missed) * width)
-    for (samples, scores, weights), is_negative in (positives, False), (negatives, True):
-        columns = rung = cuts.searchsorted(scores, "right") - 1
+    for (bundles, own, weights), is_negative in (positives, False), (negatives, True):
+        columns = rung = scores.searchsorted(own, "right") - 1
         if is_negative:
-            on_rung = np.append(cuts, np.nan)[rung] == scores
+            on_rung = np.append(scores, np.nan)[rung] == own
             columns = np.where(rung < 0, 3 * count, rung + count * (1 + on_rung))
-        ladders += np.bincount(samples * width + columns, weights, len(ladders))
+        ladders += np.bincount(bundles * width + columns, weights, len(ladders))
     ladders[width - 1 :: width] = missed
     return ladders.reshape(-1, width)
 
 
-def positives(ladders: Array) -> Array:
-    return np.asarray(ladders[:, : ladders.shape[1] // 3].sum(axis=1) + ladders[:, -1])
-
-
 def row_weights(ladders: Array) -> tuple[float, float]:
-    """What one positive, and one negative near the top, weighs in these samples' ladders.
+    """What one positive, and one negative near the top, weighs in these bundles' ladders.
 
     That is the variance of a count over its mean, which is 1 for single rows.
     """
@@ -85,14 +80,15 @@ def with_mistakes(
     return spoiled
 
 
-def areas(ladders: Array, area: str) -> Array:
-    """The average precision or ROC AUC of each."""
+def as_parts(ladders: Array) -> Parts:
+    """A part per ladder, which the formula of any ranking metric can read."""
     gained, between, tied = np.split(ladders[:, :-2], 3, axis=1)
     tp, fp = (column[:, ::-1].cumsum(axis=1)[:, ::-1] for column in (gained, between + tied))
     kept, missed = gained > 0, ladders[:, -1]
+    parts = Parts.of_counts(
+        Counts(gained.sum(axis=1), (between + tied).sum(axis=1), missed, ladders[:, -2])
+    )
     segments = Segments.of_sizes(np.arange(len(ladders)), kept.sum(axis=1))
-    steps = Cuts(segments, np.empty(0), gained[kept], tp[kept], fp[kept])
-    if area == "average_precision":
-        return ranking.average_precision(steps, missed)
-    negatives = (between + tied).sum(axis=1) + ladders[:, -2]
-    return ranking.roc_auc(steps, missed, negatives, tied[kept] / 2)
+    parts.cuts = Cuts(segments, np.empty(0), gained[kept], tp[kept], fp[kept])
+    parts.tied, parts.missed = tied[kept], missed
+    return parts

@@ -1,23 +1,22 @@
-"""Bootstraps that need no raw rows. The first draw of each is the sample itself."""
+"""Bootstrap draws that need no raw rows. The first draw is always the sample itself."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 
 from streameval.errors import warn
 from streameval.inputs.arrays import Array
-from streameval.metrics.datasets import label_panel, sum_at, table_of
-from streameval.metrics.families.rates import Counts, ratio
-from streameval.metrics.parts import Panel
-from streameval.state.bounded.cells import Cells
+from streameval.metrics import values
+from streameval.metrics.counts import Counts, midpoints, ratio
+from streameval.metrics.datasets import Datasets
+from streameval.metrics.keys import Key
+from streameval.metrics.lazy import lazy
 from streameval.state.counts import Table
 from streameval.state.exact.ranking import Ranking
 from streameval.state.segments import order_by_part
-from streameval.state.state import State
-from streameval.uncertainty import intervals, ladders
-from streameval.uncertainty.intervals import SHARED_ROWS, WEIGHTED, Declined, Interval, Plan
+from streameval.uncertainty import ladders
+from streameval.uncertainty.plan import SHARED_ROWS, WEIGHTED, Declined, NeedsGroups, Plan
 
 FEW_GROUPS = 10
 
@@ -25,171 +24,187 @@ _MOST_AT_ONCE = 1 << 21
 
 
 class Resampler(ABC):
-    """Draws for the parts of one panel."""
+    """Draws of one dataset. In its methods, a `part` of None means the key as a whole."""
 
-    # Whether the draws of different parts belong together, as those of the same rows do.
-    joint_counts = joint_areas = True
-    stretch = 1.0
-    row_weights = 1.0, 1.0  # of a positive and a negative, in the last ladders drawn
+    # Whether the draws of different classes come from the same drawn rows.
+    joint_counts = joint_scores = True
+    widening = 1.0
+    row_weights = 1.0, 1.0  # of a positive and of a negative, in the last ladders drawn
 
-    def __init__(self, panel: Panel, plan: Plan) -> None:
-        self.panel, self.plan = panel, plan
+    def __init__(self, data: Datasets, plan: Plan) -> None:
+        self.data, self.plan = data, plan
         self.random = np.random.default_rng(plan.seed)
 
     @abstractmethod
-    def counts(self) -> Iterator[Counts]:
-        """A row per part and a column per draw, some draws at a time."""
+    def counts(self) -> Iterator[Datasets]:
+        """The draws with their counts alone, some at a time."""
 
     @abstractmethod
-    def ladders(self, part: int | None, with_ties: bool) -> Array:
-        """A row per draw. None is all parts as one."""
+    def ladders(self, key: Key, part: int | None) -> Array:
+        """A row per draw."""
 
-    def cases(self, key: str, found: Interval) -> float:
-        """How many independent cases the metric rests on."""
-        return float(intervals.cases(key, self.panel.pooled().counts).sum())
+    @abstractmethod
+    def row_means(self, key: Key, part: int | None) -> Array:
+        """The value in each draw, of a metric that is a mean over rows."""
+
+    def weights(self, average: str) -> Array:
+        """Those of the parts in an average: a row per draw, or one row for all draws."""
+        return self.data.weights(average)[None]
+
+    def cases(self, key: Key, varies: bool) -> float:
+        """How many independent cases the value rests on. It `varies` if the draws differ."""
+        return float(_cases(self.data, key)[0])
 
     def _batches(self, size: int) -> Iterator[slice]:
-        draws, step = self.plan.draws + 1, max(1, _MOST_AT_ONCE // max(size, 1))
-        return (slice(at, min(at + step, draws)) for at in range(0, draws, step))
+        draws, length = self.plan.draws + 1, max(1, _MOST_AT_ONCE // max(size, 1))
+        return (slice(at, min(at + length, draws)) for at in range(0, draws, length))
+
+    def _binary(self, key: Key, part: int | None) -> Datasets:
+        return values.narrowed(self.data, key)[0] if part is None else self.data.of_class(part)
+
+
+def _cases(data: Datasets, key: Key) -> Array:
+    data = data if key.part is None else values.narrowed(data, key)[0]
+    return np.asarray(key.metric.cases(Counts(*(data.sums(c + 0.0) for c in data.parts.counts))))
 
 
 class ByRows(Resampler):
-    """The Poisson bootstrap: each row is taken a Poisson number of times, and so is each count.
+    """The Poisson bootstrap: each row is taken a Poisson number of times, and so is each count."""
 
-    `matrix` has the entries of a confusion matrix, by the panel's parts.
-    """
+    def __init__(self, data: Datasets, plan: Plan) -> None:
+        if data.parts.weighted.any():
+            raise NeedsGroups(WEIGHTED)
+        super().__init__(data, plan)
+        self.joint_scores = len(data.parts) == 1
+        self.joint_counts = self.joint_scores or data.setup.exclusive
 
-    def __init__(self, panel: Panel, matrix: Table | None, plan: Plan) -> None:
-        if panel.weighted.any():
-            raise Declined(WEIGHTED)
-        super().__init__(panel, plan)
-        self._matrix = matrix
-        self.joint_areas = len(panel) == 1
-        self.joint_counts = self.joint_areas or matrix is not None
-
-    def _draw(self, counts: Array, batch: slice) -> Array:
+    def _draw(self, counts: Array, batch: slice | None = None) -> Array:
+        batch = batch or slice(0, self.plan.draws + 1)
         drawn = self.random.poisson(counts, (batch.stop - batch.start, *counts.shape))
         if not batch.start:
             drawn[0] = counts
-        return drawn.astype(np.float64)
+        return drawn
 
-    def counts(self) -> Iterator[Counts]:
-        if self._matrix is None:
-            counts = np.array(self.panel.counts)
+    def counts(self) -> Iterator[Datasets]:
+        if not self.data.setup.exclusive:
+            counts = np.array(self.data.parts.counts)
             for batch in self._batches(counts.size):
-                yield Counts(*self._draw(counts, batch).transpose(1, 2, 0))
+                drawn = self._draw(counts, batch).astype(np.float64)
+                yield self.data.alike(len(drawn), Counts(*drawn.swapaxes(0, 1).reshape(4, -1)))
             return
-        _, true, predicted, weights = self._matrix
-        for batch in self._batches(len(weights)):
-            drawn = self._draw(weights, batch)
-            samples, entries = np.indices(drawn.shape).reshape(2, -1)
-            table = Table(samples, true[entries], predicted[entries], drawn.reshape(-1))
-            yield Counts(*_of_matrices(table, len(drawn), len(self.panel)).transpose(1, 2, 0))
+        entries = self.data.entries
+        for batch in self._batches(len(entries.weights)):
+            yield _with_weights(self.data, entries, self._draw(entries.weights, batch))
 
-    def ladders(self, part: int | None, with_ties: bool) -> Array:
-        if part is None:
-            raise Declined(SHARED_ROWS)
-        panel = self.panel.part(part) if len(self.panel) > 1 else self.panel
-        ladder = ladders.of_panel(panel, ladders.rungs(panel, len(self.panel)), with_ties)
-        return self._draw(ladder, slice(0, self.plan.draws + 1))
+    def ladders(self, key: Key, part: int | None) -> Array:
+        own = self._binary(key, part).parts
+        kept = ladders.rungs(own, len(self.data.parts))
+        with_ties = values.formula_of(self.data.setup, key).reads_ties
+        return self._draw(ladders.of_part(own, kept, with_ties)).astype(np.float64)
+
+    def row_means(self, key: Key, part: int | None) -> Array:
+        formula = values.formula_of(self.data.setup, key)
+        of_parts = values.is_of_parts(self.data.setup, key)
+        source = self._binary(key, part).parts if of_parts else self.data
+        if not formula.share:
+            raise NeedsGroups(SHARED_ROWS)
+        drawn = self._draw(np.concatenate(formula.share(source, *key.arguments)))
+        return ratio(drawn[:, 0], drawn.sum(axis=1))
+
+
+def _with_weights(data: Datasets, entries: Table, weights: Array) -> Datasets:
+    """A dataset for each row of `weights`, which has a column for each of the entries."""
+    draws = np.arange(len(weights)).repeat(len(entries.rows))
+    true, predicted = (np.tile(side, len(weights)) for side in (entries.rows, entries.columns))
+    return data.alike(len(weights), Table(draws, true, predicted, weights.reshape(-1)))
 
 
 class ByGroups(Resampler):
-    """Draws whole groups with replacement. `panel` is that of all groups pooled.
+    """Draws whole groups with replacement. `data` is all the `groups` pooled.
 
-    Very many groups are first dealt into bundles, which are as independent as they are.
+    Very many groups are first dealt into bundles, which are independent if the groups are.
     """
 
-    def __init__(self, panel: Panel, state: State, groups: int, plan: Plan) -> None:
-        if groups < 2:
+    def __init__(self, data: Datasets, groups: Datasets, plan: Plan) -> None:
+        if groups.size < 2:
             raise Declined("resampling groups needs at least two")
-        if groups < FEW_GROUPS:
-            warn(f"an interval from {groups} groups is rough: it takes {FEW_GROUPS} or more")
-        super().__init__(panel, plan)
-        self._state, self._size = state, min(groups, 1000 if state.width <= 10 else 200)
-        self._bundles = self.random.permutation(groups) % self._size
+        if groups.size < FEW_GROUPS:
+            warn(f"an interval from {groups.size} groups is rough: it takes {FEW_GROUPS} or more")
+        super().__init__(data, plan)
+        many_parts = groups.setup.has_scores and groups.setup.width > 10
+        self._groups, self._size = groups, min(groups.size, 200 if many_parts else 1000)
+        self._bundle_of = self.random.permutation(groups.size) % self._size
         drawn = self.random.multinomial(self._size, [1 / self._size] * self._size, plan.draws)
         self._times = np.vstack([np.ones(self._size), drawn])
-        self.stretch = plan.stretch(self._size)
+        self.widening = plan.widening(self._size)
 
-    def _bundled(self, per_group: Array) -> Array:
-        sums = np.zeros((self._size, *per_group.shape[1:]))
-        np.add.at(sums, self._bundles, per_group)
-        return sums
+    @lazy
+    def _bundles(self) -> Datasets:
+        table = self._groups.table
+        return self.data.alike(self._size, table._replace(groups=self._bundle_of[table.groups]))
 
-    def means(self, values: Array, weights: Array) -> Array:
-        """For each draw, the weighted mean of the groups' values that are defined."""
-        weights = np.where(np.isnan(values), 0, weights)
-        totals = (self._bundled(each) for each in (np.nan_to_num(values) * weights, weights))
+    def means(self, per_group: Array, weights: Array) -> Array:
+        """For each draw, the weighted mean of those of the groups' values that are defined."""
+        weights = np.where(np.isnan(per_group), 0, weights)
+        totals = (
+            np.bincount(self._bundle_of, each, self._size)
+            for each in (np.nan_to_num(per_group) * weights, weights)
+        )
         return ratio(*(self._times @ total for total in totals))
 
-    @cached_property
-    def _labels(self) -> Panel:
-        state = self._state
-        return label_panel(state, table_of(state), len(self._bundles), np.zeros(state.width))
+    def counts(self) -> Iterator[Datasets]:
+        counts = np.array(self._bundles.parts.counts, np.float64).reshape(4, self._size, -1)
+        for batch in self._batches(4 * counts.shape[-1]):
+            times = self._times[batch]
+            yield self.data.alike(len(times), Counts(*(times @ counts).reshape(4, -1)))
 
-    @cached_property
-    def _counts(self) -> Array:
-        """Of shape (bundles, 4, classes)."""
-        if self.panel.thresholds is not None:
-            each = np.array(self._labels.counts).reshape(4, len(self._bundles), -1)
-            return self._bundled(each.transpose(1, 0, 2))
-        groups, true, predicted, weights = table_of(self._state).own()
-        if self.panel.scores is None:  # only the classes that were seen have a part
-            true, predicted = np.unique([true, predicted], return_inverse=True)[1].reshape(2, -1)
-        table = Table(self._bundles[groups], true, predicted, weights)
-        return _of_matrices(table, self._size, len(self.panel))
+    def weights(self, average: str) -> Array:
+        return np.vstack([d.weights(average).reshape(d.size, -1) for d in self.counts()])
 
-    def counts(self) -> Iterator[Counts]:
-        for batch in self._batches(self._counts[0].size):
-            yield Counts(*np.tensordot(self._times[batch], self._counts, 1).transpose(1, 2, 0))
+    def row_means(self, key: Key, part: int | None) -> Array:
+        groups = self._groups
+        if part is not None:
+            own = slice(part, None, groups.setup.width)
+            found = midpoints(values.of_parts(groups.parts, key))
+            return self.means(found[own], groups.parts.counts.total[own])
+        groups, key = values.narrowed(groups, key)
+        return self.means(midpoints(values.values(groups, key)), groups.count)
 
-    def cases(self, key: str, found: Interval) -> float:
-        each = intervals.cases(key, Counts(*self._counts.sum(axis=2).T))
+    def cases(self, key: Key, varies: bool) -> float:
+        each = _cases(self._bundles, key)
         bearing = float(np.count_nonzero(each))
-        if found[0] == found[1]:  # nothing shows how far a group's rows go together
+        if not varies:  # nothing shows how far a group's rows go together
             return bearing
-        if not self.panel.weighted.any():
-            return super().cases(key, found)
+        if not self.data.parts.weighted.any():
+            return super().cases(key, varies)
         # A row's weight shows as the variance of the total over its mean.
         return max(bearing, float(ratio(each.sum() * each.mean(), each.var())))
 
-    @cached_property
+    @lazy
     def _sides(self) -> list[tuple[Array, Array, Array, Array]]:
         """Of positives, then negatives: the entries' classes, bundles, scores and weights."""
-        scores, width, sides = self._state.scores, self._state.width, []
-        if isinstance(scores, Cells):
+        scores, width, sides = self._groups.parts.scores, self._groups.setup.width, []
+        if not isinstance(scores, Ranking):
             scores = Ranking.of_cells(scores)
         for run in scores.positives.merged(), scores.negatives.merged():
-            segments, values, weights = run.segments, run.values, run.amounts()
-            groups, classes = np.divmod(segments.parts, width)
-            classes, bundles = (c.repeat(segments.sizes) for c in (classes, self._bundles[groups]))
+            groups, classes = np.divmod(run.segments.parts, width)
+            classes, bundles = (
+                column.repeat(run.segments.sizes) for column in (classes, self._bundle_of[groups])
+            )
             order = order_by_part(classes) if width > 1 else slice(None)
-            sides.append((classes[order], bundles[order], values[order], weights.real[order]))
+            weights = run.amounts().real
+            sides.append((classes[order], bundles[order], run.values[order], weights[order]))
         return sides
 
-    def ladders(self, part: int | None, with_ties: bool) -> Array:
-        panel = self.panel
-        if len(panel) > 1:
-            panel = panel.pooled() if part is None else panel.part(part)
-        cuts = panel.steps.thresholds[ladders.rungs(panel, len(self.panel))]
+    def ladders(self, key: Key, part: int | None) -> Array:
+        own = self._binary(key, part).parts
+        part = part if key.part is None else self.data.setup.index_of(key.part)
+        rungs = own.cuts.thresholds[ladders.rungs(own, len(self.data.parts))]
         sides = []
         for classes, *columns in self._sides:
-            own = slice(None) if part is None else slice(*classes.searchsorted((part, part + 1)))
-            sides.append([column[own] for column in columns])
-        missed = self._bundled(self._labels.missed) if panel.missed.any() else np.zeros(self._size)
-        each = ladders.of_samples(cuts, sides[0], sides[1], missed)
+            span = slice(None) if part is None else slice(*classes.searchsorted((part, part + 1)))
+            sides.append([column[span] for column in columns])
+        missed = self._bundles.parts.missed if own.missed.any() else np.zeros(self._size)
+        each = ladders.of_bundles(rungs, sides[0], sides[1], missed)
         self.row_weights = ladders.row_weights(each)
         return np.asarray(self._times @ each)
-
-
-def _of_matrices(table: Table, samples: int, classes: int) -> Array:
-    """Of shape (samples, 4, classes), from the entries of a matrix per sample."""
-    which, true, predicted, weights = table
-    right = true == predicted
-    tp, fp, fn = (
-        sum_at(which * classes + side, weights * flags, samples * classes).reshape(samples, classes)
-        for side, flags in [(true, right), (predicted, ~right), (true, ~right)]
-    )
-    total = (tp + fn).sum(axis=1, keepdims=True)
-    return np.stack([tp, fp, fn, total - tp - fp - fn], axis=1).astype(np.float64)

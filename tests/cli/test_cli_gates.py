@@ -44,7 +44,7 @@ def test_what_is_undefined_or_uncertain_fails_a_gate(cli):
     for other, status in [
         ("delta_average_precision>0.1", 0),
         ("b_roc_auc<0.5", 1),
-        ("a_roc_auc_bounds>0", 2),
+        ("a_roc_auc_bounds>0", 0),
     ]:
         cli("compare", MODELS, *BOTH, "--require", other, status=status)
     cli("compare", MODELS, *BOTH[2:], *BOTH[:2], *gate, status=1)

@@ -254,8 +254,8 @@ def test_to_dict_computes_only_what_is_asked(monkeypatch):
     assert result.to_dict(["f1", "tp"], prefix="val/") == {"val/f1": 14 / 19, "val/tp": 7}
     with pytest.raises(TypeError):
         result.to_dict(["average_precision"])
-    with pytest.raises(se.InputError, match="unknown key 'f2'"):
-        result.to_dict(["f2"])
+    with pytest.raises(se.InputError, match="unknown key 'f_1'; did you mean 'f1'"):
+        result.to_dict(["f_1"])
 
 
 def test_a_light_count_is_not_lost_beside_a_heavy_one():

@@ -131,6 +131,8 @@ def _requests():
         row(n, n * HOUR, score, source=f"door {n % 2}", version="v1", fired=score > 0.5)
         for n, score in enumerate(scores)
     ]
+    # Enough different timestamps to start the stream's clock, which gives it a mark.
+    rows += [row(f"tick {n}", 60 + n, 0.1, source="door 0", version="v1") for n in range(16)]
     labels = [{"id": n, "label": label, "revision": 1} for n, label in enumerate([1, 0, 0, 1])]
     incident = {"start": START, "end": START + HOUR, "source": "door 0"}
     yield "POST", "predictions", [*rows, row("known", 9, 0.6, label=1, source="door 0")], {}

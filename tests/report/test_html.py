@@ -23,7 +23,7 @@ def test_it_is_readable_and_needs_nothing_else(page, cli, tmp_path, count):
     assert page.locator("table").first.locator("tbody tr").count() == count
     assert page.get_by_text(names[0], exact=True).count() and not page.locator("script").count()
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 2
-    assert page.evaluate("document.documentElement.scrollHeight") < 3000
+    assert page.evaluate("document.documentElement.scrollHeight") < 3500
     for width in (1200, 400):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") == width

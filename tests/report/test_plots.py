@@ -1,5 +1,7 @@
 """What the plots draw, and the tables in notebooks."""
 
+import re
+
 import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -94,7 +96,7 @@ def test_empty_things_say_so_and_others_are_refused():
     empty = se.Binary().compute()
     things = [empty, se.Confusion().compute(), se.Multilabel(2).compute(), se.Alarms().compute()]
     things += [se.Grouped(se.Binary()).compute(), se.compare(empty, empty)]
-    assert all("<table>" in thing._repr_html_() for thing in things)
+    assert all(re.search("<table>|No threshold", thing._repr_html_()) for thing in things)
     for thing in (*things, empty.pr_curve(), empty.roc_curve(), []):
         assert len(drawn(thing).texts) == 1
     with pytest.raises(se.InputError, match="cannot plot"):

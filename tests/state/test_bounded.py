@@ -12,7 +12,7 @@ from oracle import Problem
 from subjects import SCORES
 
 import streameval as se
-from streameval.metrics.families import area_bounds as bounds
+from streameval.metrics.families import areas
 from streameval.state.bounded import grid
 
 pytestmark = pytest.mark.filterwarnings("ignore:average precision is only known")
@@ -91,7 +91,7 @@ def test_the_floor_for_whole_rows_is_reached():
 @pytest.mark.parametrize("terms", [1, 30, 2000])
 def test_harmonic_sums(start, terms):
     expected = math.fsum(float(Fraction(1, start + i)) for i in range(1, terms + 1))
-    found = bounds._harmonic(np.array([start], float), np.array([terms], float))
+    found = areas.harmonic(np.array([start], float), np.array([terms], float))
     assert abs(found[0] - expected) * max(start, 1) < 3e-13 * terms
 
 

@@ -26,7 +26,7 @@ class TaskAccumulator(Accumulator, Generic[Result]):
     def compute(self) -> Result:
         """An immutable snapshot of the metrics, each computed when it is first read."""
         store = self._change(TaskStore.settled)
-        return cast(Result, store.intake.reader()(store.state))
+        return cast(Result, store.intake.result(store.state))
 
 
 def read_ignore(ignore: object) -> Label | None:

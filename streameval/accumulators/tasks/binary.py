@@ -1,6 +1,6 @@
 """Two classes, ranked by one score."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -14,14 +14,14 @@ from streameval.accumulators.task import Columns
 from streameval.accumulators.tasks import base
 from streameval.accumulators.tasks.thresholded import ThresholdedTask
 from streameval.errors import Problem
-from streameval.formatting import spell as text
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label, Vocabulary, as_label, mixed_kinds
 from streameval.inputs.numbers import is_out_of_range, read_scores
 from streameval.inputs.rows import Rows
 from streameval.inputs.settings import bad_setting, read_count, read_label, read_number
 from streameval.inputs.shapes import vectors
-from streameval.metrics.families.rates import Counts
+from streameval.metrics.counts import Counts
+from streameval.metrics.datasets import Setup
 from streameval.results.binary import BinaryResult
 from streameval.state.bounded.cells import Cells
 from streameval.state.counts import Extra, count_entries, count_extra
@@ -48,13 +48,9 @@ class BinaryTask(ThresholdedTask[BinaryResult]):
         labels, ids = labels.encode(rows, "y_true", truth, partial(self.objection, batch=truth))
         return labels, ids == 0, read_scores(rows, output)
 
-    def reader(self, labels: Vocabulary) -> Callable[[State], BinaryResult]:
-        positive, *other = (text.name(label) for label in labels.names)
-        names = positive, other[0] if other else f"not {positive}"
-        return partial(BinaryResult.of_state, thresholds=self.group_thresholds(), names=names)
-
-    def group_thresholds(self) -> Array:
-        return np.array([self.threshold])
+    def setup(self, labels: Vocabulary) -> Setup:
+        names = (*labels.names, f"not {self.positive}")[:2]
+        return Setup("binary", names, np.array([self.threshold]))
 
     def first_labels(self) -> Sequence[Label]:
         return [self.positive]

@@ -1,7 +1,6 @@
 """True labels against predicted labels."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,11 +14,11 @@ from streameval.inputs.labels import Label, Vocabulary
 from streameval.inputs.rows import Rows
 from streameval.inputs.settings import read_classes
 from streameval.inputs.shapes import vectors
+from streameval.metrics.datasets import Setup
 from streameval.results.classes import ConfusionResult
 from streameval.state.counts import count_entries
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run
-from streameval.state.state import State
 
 
 class ConfusionTask(Task[ConfusionResult]):
@@ -47,10 +46,9 @@ class ConfusionTask(Task[ConfusionResult]):
     def fold(self, batch: Batch) -> tuple[list[Run], Ranking]:
         return [count_entries(batch.groups, batch.truth, batch.output, batch.weights)], Ranking()
 
-    def reader(self, labels: Vocabulary) -> Callable[[State], ConfusionResult]:
-        if self.classes is None:
-            return partial(ConfusionResult.of_found_labels, labels=tuple(labels.names))
-        return partial(ConfusionResult, names=self.classes)
+    def setup(self, labels: Vocabulary) -> Setup:
+        classes, found = self.classes or tuple(labels.names), self.classes is None
+        return Setup("confusion", classes, has_scores=False, found=found, ignore=self.ignore)
 
 
 class Confusion(base.TaskAccumulator[ConfusionResult], saved_as="Confusion"):

@@ -1,8 +1,7 @@
 """One true class per row, and a score for each class."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -17,11 +16,12 @@ from streameval.inputs.numbers import any_out_of_range, is_out_of_range, read_sc
 from streameval.inputs.rows import Rows
 from streameval.inputs.settings import bad_setting, read_classes, read_count, read_list
 from streameval.inputs.shapes import check_column_order, labels_and_matrix
+from streameval.metrics.datasets import Setup
 from streameval.results.classes import MulticlassResult
 from streameval.state.counts import Extra, count_entries, count_extra
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run
-from streameval.state.state import State, rank_batch
+from streameval.state.state import rank_batch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,8 +61,8 @@ class MulticlassTask(Task[MulticlassResult]):
             counts.append(count_extra(Extra.OUT_OF_RANGE, groups, outside, weights))
         return counts, rank_batch(groups, scores, positives, weights)
 
-    def reader(self, labels: Vocabulary) -> Callable[[State], MulticlassResult]:
-        return partial(MulticlassResult, names=self.classes, top_k=self.top_k)
+    def setup(self, labels: Vocabulary) -> Setup:
+        return Setup("multiclass", self.classes, ignore=self.ignore, top_k=self.top_k)
 
 
 class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):

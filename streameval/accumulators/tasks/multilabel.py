@@ -1,8 +1,7 @@
 """Any number of true labels per row, and a score for each label."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -19,11 +18,11 @@ from streameval.inputs.numbers import read_scores
 from streameval.inputs.rows import Rows, is_among
 from streameval.inputs.settings import bad_setting, read_classes, read_list, read_number
 from streameval.inputs.shapes import check_column_order, matrices
+from streameval.metrics.datasets import Setup
 from streameval.results.classes import MultilabelResult
 from streameval.state.counts import Extra, count_extra
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run
-from streameval.state.state import State
 
 _SKIPPED = -1
 
@@ -63,8 +62,8 @@ class MultilabelTask(ThresholdedTask[MultilabelResult]):
         every_row = np.ones((len(skipped), 1), bool)
         return [*counts, count_extra(Extra.ROWS, batch.groups, every_row, batch.weights)], scores
 
-    def reader(self, labels: Vocabulary) -> Callable[[State], MultilabelResult]:
-        return partial(MultilabelResult, names=self.classes, thresholds=self.thresholds)
+    def setup(self, labels: Vocabulary) -> Setup:
+        return Setup("multilabel", self.classes, self.thresholds)
 
     def plain_labels(self, labels: Vocabulary) -> int:
         return 2

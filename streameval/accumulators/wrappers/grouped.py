@@ -1,6 +1,6 @@
 """A task's metrics per slice, fold or query."""
 
-from typing import Generic, cast, overload
+from typing import Any, Generic, cast, overload
 
 from streameval.accumulators.settings import Setting
 from streameval.accumulators.store import TaskStore
@@ -63,8 +63,8 @@ class Grouped(nested.Nested, Generic[Result], saved_as="Grouped"):
     @overload
     def compute(self: "Grouped[BinaryResult]") -> GroupedBinaryResult: ...
     @overload
-    def compute(self) -> GroupedResult: ...
-    def compute(self) -> GroupedResult:
+    def compute(self) -> GroupedResult[Result]: ...
+    def compute(self) -> GroupedResult[Any]:
         """An immutable snapshot of the metrics, each computed when it is first read."""
         store = self._change(TaskStore.with_sorted_groups)
-        return cast(GroupedResult, store.intake.reader()(store.state))
+        return cast(GroupedResult[Result], store.intake.result(store.state))

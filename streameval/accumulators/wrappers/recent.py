@@ -14,7 +14,7 @@ from streameval.accumulators.task import Result
 from streameval.accumulators.tasks.base import TaskAccumulator
 from streameval.accumulators.wrappers import nested
 from streameval.errors import InputError, MergeError
-from streameval.formatting import spell as text
+from streameval.formatting import spell
 from streameval.inputs.labels import only_present
 from streameval.inputs.settings import bad_setting, read_count
 from streameval.state.exact.run import narrowest
@@ -128,7 +128,7 @@ class RecentStore(Store):
         return self._added(intake, Batch(truth, output))
 
     def summary(self) -> str:
-        return text.rows(min(self.rows, self._held))
+        return spell.rows(min(self.rows, self._held))
 
     def nbytes(self) -> int:
         return self.stage.buffers.nbytes + sum(chunk.rows.nbytes for chunk in self.chunks)
@@ -191,4 +191,4 @@ class Recent(nested.Nested, Generic[Result], saved_as="Recent"):
         state, ends = cast(State, store.middle), store.kept(1)
         if len(ends[0].truth):
             state += store.intake.task.state_of(ends)
-        return cast(Result, store.intake.reader()(state))
+        return cast(Result, store.intake.result(state))

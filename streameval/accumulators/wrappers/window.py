@@ -11,7 +11,7 @@ from streameval.accumulators.wrappers import nested
 from streameval.accumulators.wrappers.grouped import Grouped
 from streameval.accumulators.wrappers.window_store import Clock, WindowStore
 from streameval.errors import InputError, warn
-from streameval.formatting import spell as text
+from streameval.formatting import spell
 from streameval.inputs.settings import bad_setting
 from streameval.inputs.times import as_datetime, duration_text, read_duration, read_time
 
@@ -90,9 +90,9 @@ class Window(nested.Nested, Generic[Result], saved_as="Window"):
         last = store.timeline.newest if now is None else read_time("now", now) // step
         wanted = range(last - store.clock.steps + 1, last + 1)
         if store.last_expired is not None and store.last_expired >= wanted.start:
-            since = text.moment(as_datetime((store.last_expired + 1) * step))
+            since = spell.moment(as_datetime((store.last_expired + 1) * step))
             warn(f"rows before {since} have expired, so this result may lack some")
-        return cast(Result, store.intake.reader()(store.timeline.total(wanted)))
+        return cast(Result, store.intake.result(store.timeline.total(wanted)))
 
     def series(self) -> list[tuple[datetime, Result]]:
         """The start and the result of each kept step, oldest first."""
@@ -107,7 +107,7 @@ class Window(nested.Nested, Generic[Result], saved_as="Window"):
 def trailing_series(window: Window[Result], length: int) -> Iterator[tuple[datetime, Result]]:
     """For each kept step: its start, and the result of the `length` steps that end with it."""
     store = window._change(WindowStore.settled)
-    timeline, read = store.timeline.copy(), store.intake.reader()  # the copy has its own cache
+    timeline = store.timeline.copy()  # the copy has its own cache
     for step, _ in timeline.items():
         state = timeline.total(range(step - length + 1, step + 1))
-        yield as_datetime(step * store.clock.step), read(state)
+        yield as_datetime(step * store.clock.step), cast(Result, store.intake.result(state))

@@ -14,7 +14,7 @@ from streameval.accumulators.base import NO_SHARDS, Store
 from streameval.accumulators.intake import Intake, Translation, add_weight, weight_of
 from streameval.accumulators.stage import Batch, Stage
 from streameval.errors import InputError, MergeError, Problem
-from streameval.formatting import spell as text
+from streameval.formatting import spell
 from streameval.inputs.arrays import Array, first, to_array
 from streameval.inputs.labels import Vocabulary, only_present
 from streameval.inputs.rows import Rows
@@ -236,8 +236,8 @@ class WindowStore(Store):
 
     def summary(self) -> str:
         weights = [weight_of(state) for _, state in self.timeline.items()]
-        steps = text.counted(len(weights), "step")
-        return f"{text.rows(sum(weights))} in {steps}, {text.amount(self.expired)} expired"
+        steps = spell.counted(len(weights), "step")
+        return f"{spell.rows(sum(weights))} in {steps}, {spell.amount(self.expired)} expired"
 
     def nbytes(self) -> int:
         return self.intake.nbytes + sum(state.nbytes for _, state in self.timeline.items())

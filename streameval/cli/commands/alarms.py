@@ -60,5 +60,4 @@ def alarms(
     for message in skipped.messages():
         delivery.tell(message)
     result = total.compute(truth, rearm=rearm, tolerance=tolerance)
-    output.report_alarms(result, threshold, outputs.as_json)
-    return delivery.finish(result)
+    return delivery.of_result(result, result.describe(threshold=threshold))

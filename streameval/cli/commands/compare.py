@@ -2,8 +2,6 @@
 
 from typing import Annotated
 
-import streameval
-from streameval.cli import output
 from streameval.cli.commands.table_or_state import open_accumulator, refuse_table_flags
 from streameval.cli.delivery import Delivery
 from streameval.cli.jobs import read_all
@@ -18,8 +16,10 @@ from streameval.cli.options import (
 from streameval.cli.pairing import PairedEvaluation
 from streameval.cli.request import Request
 from streameval.errors import InputError
-from streameval.formatting import spell as text
-from streameval.uncertainty.intervals import Plan
+from streameval.formatting import spell
+from streameval.formatting.description import Note
+from streameval.results.comparison import Comparison
+from streameval.uncertainty.plan import Plan
 
 
 def compare(
@@ -42,7 +42,7 @@ def compare(
     """
     delivery = Delivery(sources, outputs)
     request = Request(file_options, task, None if threshold is None else [threshold], by)
-    Plan.read(level, 0)
+    plan = Plan.read(level, 0)
     refuse_table_flags(sources, request)
     if len(sources) > 2:
         raise InputError(f"compare takes two files or states, not {len(sources)}")
@@ -58,14 +58,10 @@ def compare(
         paired = PairedEvaluation(request)
         read_all(paired, sources, 1, delivery.tell)
         names, sides = scores, paired.finish_both()
-    compared = streameval.compare(sides[0], sides[1], level=level)
-    verdicts = delivery.judge(compared)
-    key = f"a is {text.printable(names[0])}, and b is {text.printable(names[1])}."
-    if outputs.as_json:
-        wins = [{"from": low, "to": high, "side": side} for low, high, side in compared.wins]
-        rest = {"dominant": compared.dominant, "wins": wins, "undefined": compared.undefined}
-        output.print_json({"a": names[0], "b": names[1]} | compared.to_dict() | rest)
-    else:
-        print(f"{key}\n{compared}")
-    delivery.title = f"{text.printable(names[0])} (a) against {text.printable(names[1])} (b)"
-    return delivery.finish(compared, verdicts)
+    dealt = len(sources) == 1 and not by
+    compared = Comparison(sides[0].compute(), sides[1].compute(), plan=plan, dealt=dealt)
+    a, b = map(spell.printable, names)
+    delivery.title, description = f"{a} (a) against {b} (b)", compared.describe()
+    description = description._replace(summary=f"a is {a}, and b is {b}.\n{description.summary}")
+    named = Note("", {"a": names[0], "b": names[1]}.copy)
+    return delivery.of_result(compared, description.with_blocks(named))

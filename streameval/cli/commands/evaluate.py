@@ -71,7 +71,7 @@ def evaluate(
     total = evaluation.finish()
     if save:
         total.save(save, shard=shard)
-    return delivery.of_accumulator(total, outputs.as_json, trailing)
+    return delivery.of_accumulator(total, trailing)
 
 
 def _steps_per_row(

@@ -48,4 +48,4 @@ def merge(
         total = streameval.merge(counted(), expect=expect_shard or expect)
     if out:
         total.save(out)
-    return delivery.of_accumulator(total, outputs.as_json)
+    return delivery.of_accumulator(total)

@@ -13,4 +13,4 @@ from streameval.cli.options import (
 
 def show(state: Annotated[Path, argument("STATE")], outputs: OutputOptions) -> int:
     """Print the metrics of a saved state."""
-    return Delivery([state], outputs).of_accumulator(streameval.load(state), outputs.as_json)
+    return Delivery([state], outputs).of_accumulator(streameval.load(state))

@@ -1,8 +1,9 @@
 """`streameval threshold`."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from itertools import islice
 from typing import Annotated, Any
 
 from streameval.accumulators.wrappers.nested import innermost
@@ -19,15 +20,18 @@ from streameval.cli.options import (
 from streameval.cli.reading.labels import as_names
 from streameval.cli.request import Request
 from streameval.errors import InputError
-from streameval.formatting import spell as text
+from streameval.formatting import spell
+from streameval.formatting.description import Description, Note, figure_table
 from streameval.inputs.labels import listing
 from streameval.inputs.settings import read_amount, read_number
+from streameval.metrics.keys import shown
+from streameval.metrics.record import Shown
+from streameval.results.base import Result
 from streameval.results.binary import BinaryResult
-from streameval.results.counts import read_beta
-from streameval.results.groups import pooled
-from streameval.results.named import Named
-from streameval.results.points import OperatingPoint
-from streameval.uncertainty.intervals import Declined
+from streameval.results.classes import MulticlassResult, MultilabelResult
+from streameval.results.counts import OperatingPoint
+from streameval.results.groups import GroupedResult
+from streameval.uncertainty.plan import Declined
 
 
 def threshold(
@@ -61,16 +65,16 @@ def threshold(
     delivery, request = Delivery([source], outputs), Request(file_options, task)
     refuse_table_flags([source], request)
     total = open_accumulator(source, request, delivery)
-    result, scale = _one_class(pooled(total.compute()), of_class), _scale(total)
-    point = find(result) if result._counts.positives else None
+    result, scale = _one_class(total.compute(), of_class), _scale(total)
+    point = find(result) if result.counts.positives else None
     if point is None:
-        reason = "" if result._counts.positives else ": there are no positives"
+        reason = "" if result.counts.positives else ": there are no positives"
         output.tell(f"no threshold gives {goal}{reason}")
-    if outputs.as_json:
-        figures = {} if point is None else point.to_dict() | {"undefined": point.undefined}
-        output.print_json({"met": point is not None, "threshold": None, "scale": scale} | figures)
-    elif point:
-        print(_in_words(goal, point, scale, result.exact))
+    facts = {"met": point is not None, "threshold": point and point.threshold, "scale": scale}
+    description = (
+        _describe(goal, point, scale, result.exact) if point else Description("", list, ())
+    )
+    output.show(description.with_blocks(Note("", facts.copy)), outputs.as_json)
     if outputs.plot:
         from streameval.report.curves import pr_result
 
@@ -98,7 +102,9 @@ def _goal(
         words = f"a precision of at least {floor:g}"
         return words, partial(BinaryResult.recall_at_precision, p=floor)
     if beta is not None:
-        return f"the best F{beta:g}", partial(BinaryResult.best_fbeta, beta=read_beta(beta))
+        return f"the best F{beta:g}", partial(
+            BinaryResult.best_fbeta, beta=read_amount("--fbeta", beta)
+        )
     fp, fn = read_amount("--cost-fp", fp), read_amount("--cost-fn", fn)
     words = f"the lowest cost, at {fp:g} a false positive and {fn:g} a miss"
     return words, partial(BinaryResult.lowest_cost, fp=fp, fn=fn)
@@ -109,10 +115,9 @@ def _scale(total: Any) -> str:
     return "softmax probability" if getattr(innermost(total), "from_logits", None) else "score"
 
 
-def _one_class(result: Any, name: str | None) -> BinaryResult:
-    if isinstance(result, Named) and all(
-        isinstance(result[n], BinaryResult) for n in islice(result, 1)
-    ):
+def _one_class(result: Result, name: str | None) -> BinaryResult:
+    result = result.pooled if isinstance(result, GroupedResult) else result
+    if isinstance(result, MulticlassResult | MultilabelResult):
         found = [n for n in ([] if name is None else [name, *as_names([name])]) if n in result]
         if not found:
             raise InputError(f"pass --class with one of {listing(list(result), 20)}")
@@ -124,23 +129,31 @@ def _one_class(result: Any, name: str | None) -> BinaryResult:
     return result
 
 
-def _in_words(goal: str, point: OperatingPoint, scale: str, exact: bool) -> str:
-    positives = f"{text.amount(point.tp + point.fn)} positives"
-    if point.threshold is None:
-        return f"Never firing gives {goal}. It has no false positives, and misses all {positives}."
-    lines = []
-    for key in ("precision", "recall", "f1"):
-        try:
-            remark = "95% interval {} to {}".format(*map(text.rate, point.interval(key)))
-        except Declined:
-            remark = ""
-        lines.append([text.title(key), getattr(point, key), remark])
-    return text.page(
-        f"threshold {point.threshold!r}",
-        f"For {goal}, flag each {scale} of {point.threshold!r} or more.\n"
-        f"That flags {text.amount(point.tp + point.fp)} of {text.amount(point.count)} rows, with "
-        f"{text.amount(point.fp)} false positive{'s' * (point.fp != 1)} to sift.\n"
-        f"It finds {text.amount(point.tp)} of the {positives}, and misses {text.amount(point.fn)}.",
-        text.metrics(lines),
-        "" if exact else "The counts are exact, but a better threshold may lie within a cell.",
+def _describe(goal: str, point: OperatingPoint, scale: str, exact: bool) -> Description:
+    figures, positives = (
+        point.describe().figures,
+        f"{spell.amount(point.counts.positives)} positives",
     )
+    if point.threshold is None:
+        words = f"Never firing gives {goal}. It has no false positives, and misses all {positives}."
+        return Description(words, figures, ())
+    lines = []
+    intervals: dict[str, float] = {}
+    for key in shown(Shown.HEADLINE, has_scores=False):
+        lines.append([key.title, point.figure(str(key)).text, ""])
+        with suppress(Declined):
+            ends = point.to_dict(map(str, key.both_ends))
+            lines[-1][-1] = "95% interval {} to {}".format(*map(spell.rate, ends.values()))
+            intervals |= ends
+    tp, fp, fn, _ = map(spell.amount, point.counts)
+    sentences = Note(
+        f"For {goal}, flag each {scale} of {point.threshold!r} or more.\n"
+        f"That flags {spell.amount(point.counts.flagged)} of {spell.amount(point.count)} rows, "
+        f"with {fp} false positive{'s' * (point.fp != 1)} to sift.\n"
+        f"It finds {tp} of the {positives}, and misses {fn}."
+    )
+    rates = replace(figure_table([]), lines=lines, facts=intervals.copy)
+    caveat = Note(
+        "The counts are exact, but a better threshold may lie within a cell." * (not exact)
+    )
+    return Description(f"threshold {point.threshold!r}", figures, (sentences, rates, caveat))

@@ -69,9 +69,9 @@ class AlarmFiles:
                 read_field(chunk.text("start", row), self.time_format) for chunk, row in rows[:1]
             ]
             reader = replace(self, time_format=None) if starts == [None] else self
-            return [reader._incident(chunk, row) for chunk, row in rows]
+            return [reader.incident_in(chunk, row) for chunk, row in rows]
 
-    def _incident(self, chunk: Chunk, row: int) -> Incident:
+    def incident_in(self, chunk: Chunk, row: int) -> Incident:
         times = []
         for column in ("start", "end") if chunk.text("end", row) else ("start",):
             field = chunk.text(column, row)

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from typing import Self
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from streameval.cli.reading.chunks import Chunk
 from streameval.cli.reading.columns import Columns
 from streameval.cli.reading.labels import LabelReader
 from streameval.errors import InputError
-from streameval.formatting import spell as text
+from streameval.formatting import spell
 from streameval.inputs.arrays import Array, describe, first
 from streameval.inputs.labels import Label
 
@@ -64,7 +65,7 @@ class Skipped:
     def _names(self, *arguments: str) -> list[str]:
         return [name for argument in arguments for name in self._columns.get(argument, ())]
 
-    def absorb(self, other: "Skipped") -> None:
+    def absorb(self, other: Self) -> None:
         self._rows += other._rows
         self._unexpected += other._unexpected
         self._first = self._first or other._first
@@ -84,15 +85,15 @@ class Skipped:
         found = []
         if joined := self._rows["joined lines"]:
             found.append(
-                f"read {text.counted(joined, 'line')} as the rest of a field in quotes. "
+                f"read {spell.counted(joined, 'line')} as the rest of a field in quotes. "
                 "If each line is a row, pass --no-quotes"
             )
         if empty := self._rows["empty"]:
-            found.append(f"skipped {text.rows(empty)} in which every field is empty")
+            found.append(f"skipped {spell.rows(empty)} in which every field is empty")
         if dropped := self._rows["dropped"]:
             named = [f"{describe(s)} ({n:,})" for s, n in self._unexpected.most_common(_MOST_NAMED)]
             found.append(
-                f"skipped {text.rows(dropped)} with a missing or unexpected value; the first is "
+                f"skipped {spell.rows(dropped)} with a missing or unexpected value; the first is "
                 f"{self._first}" + (f". Unexpected labels: {', '.join(named)}" if named else "")
             )
         return found

@@ -1,113 +1,138 @@
-"""Ranking metrics of every part at once. `missed` has an entry per part."""
-
-from typing import Any
+"""The areas under the precision-recall and ROC curves, and their certain bounds on cells."""
 
 import numpy as np
 
-from streameval.errors import InputError
-from streameval.inputs.arrays import Array, to_array
-from streameval.inputs.settings import read_count, read_list, read_number
-from streameval.metrics.families.rates import ratio
-from streameval.state.cuts import Cuts
-from streameval.state.segments import Segments, search
+from streameval.inputs.arrays import Array
+from streameval.metrics import curves
+from streameval.metrics.counts import ratio, share
+from streameval.metrics.curves import mean_over_positives, precisions
+from streameval.metrics.parts import Parts
+from streameval.metrics.record import NEGATIVES, POSITIVES, Draws, Formula, Metric, Shown, positives
 
-# A floor or a level is met to within this, so that 3 of 10 meets 0.1 + 0.2.
-TOLERANCE = 1e-12
-
-_MOST_LEVELS = 1_000_001
-
-
-def mean_over_positives(steps: Cuts, missed: Array, totals: Array) -> Array:
-    """From each step's total over its positives, the mean over all positives. Missed ones add 0."""
-    segments, parts = steps.segments, len(missed)
-    positives = segments.reduce(np.add, steps.gained, parts) + missed
-    return np.asarray(ratio(segments.reduce(np.add, totals, parts), positives).clip(0, 1))
+# Far above the rounding error of a mean of terms that are each right to a few bits.
+_PADDING = 1e-12
+_TABULATED = 1024
 
 
-def all_positives(steps: Cuts, missed: Array) -> Array:
-    found = np.zeros(len(missed), steps.tp.dtype)
-    found[steps.segments.parts] = steps.tp[steps.segments.starts[:-1]]
-    return np.asarray(found + missed)
+def padded(parts: Parts, low: Array, high: Array, most: float = 1) -> Array:
+    """Rows of lower and upper bounds, pushed outward for rounding where a part is not exact."""
+    padding = np.where(parts.exact, 0, _PADDING)
+    return np.stack([low - padding, high + padding]).clip(0, most)
 
 
-def precisions(steps: Cuts) -> Array:
-    found = np.add(steps.tp, steps.fp, dtype=np.float64)
-    return np.divide(steps.tp, found, out=found)
+def wide_cuts(parts: Parts) -> Array:
+    """Flag the cuts whose cell holds distinct scores, in an order that is unknown."""
+    assert parts.cells
+    return np.asarray((parts.cells.low != parts.cells.high)[parts.cells.positives != 0])
 
 
-def recalls(steps: Cuts, missed: Array) -> Array:
-    return ratio(
-        steps.tp, steps.segments.spread(all_positives(steps, missed)[steps.segments.parts])
-    )
+def _average_precision(parts: Parts) -> Array:
+    totals = precisions(parts.cuts)
+    totals *= parts.cuts.gained
+    return mean_over_positives(parts, totals)
 
 
-def average_precision(steps: Cuts, missed: Array) -> Array:
-    totals = precisions(steps)
-    totals *= steps.gained
-    return mean_over_positives(steps, missed, totals)
+def _average_precision_bounds(parts: Parts) -> Array:
+    """At best, a cell's positives tie above its negatives. At worst, they trail them one by one."""
+    assert parts.cells
+    cuts, gained = parts.cuts, parts.cuts.gained.astype(np.float64)
+    positives_above, negatives_above = parts.cells.above_cuts()
+    best = gained * share(cuts.tp, negatives_above)
+    worst = trailing_precisions(parts, positives_above + cuts.fp.astype(np.float64), gained)
+    exact, wide = gained * precisions(cuts), wide_cuts(parts)
+    low, high = (mean_over_positives(parts, np.where(wide, end, exact)) for end in (worst, best))
+    return padded(parts, low, high)
 
 
-def roc_auc(steps: Cuts, missed: Array, negatives: Array, won_back: Array) -> Array:
-    """`won_back` is how many of the negatives within each step count as ranked below it."""
-    each = steps.segments.spread(negatives[steps.segments.parts])
-    area = mean_over_positives(
-        steps, missed, steps.gained * ratio(each - steps.fp + won_back, each)
-    )
-    return np.where(negatives > 0, area, np.nan)
+def trailing_precisions(parts: Parts, rows_above: Array, found: Array) -> Array:
+    """Per cut, the summed precision of `found` positives that follow all its negatives."""
+    # A positive of rank r has precision 1 - fp / r. Fractional weights can be split without end,
+    # which turns the sum over ranks into an integral.
+    with np.errstate(all="ignore"):
+        integral = np.where(
+            rows_above > 1e-150 * found,
+            np.log1p(found / rows_above),
+            np.log(found) - np.log(rows_above),
+        )
+        sums = np.where(parts.at_cuts(parts.fractional), integral, harmonic(rows_above, found))
+        return np.where((parts.cuts.fp > 0) & (found > 0), found - parts.cuts.fp * sums, found)
 
 
-def envelope(segments: Segments, values: Array) -> Array:
-    """For each step, the best value at its recall or greater."""
-    if len(segments.parts) <= 1:
-        return np.maximum.accumulate(values)
-    # Complex numbers compare by their real part first, so each part starts afresh.
-    return np.maximum.accumulate(segments.column() + 1j * values).imag
+def harmonic(start: Array, terms: Array) -> Array:
+    """1 / (start + 1) + ... + 1 / (start + terms): from a table, then by the digamma series."""
+    table = np.concatenate([[0], (1 / np.arange(1, _TABULATED + 1)).cumsum()])
+    near_start = np.minimum(start, _TABULATED)
+    near_terms = np.minimum(terms, _TABULATED - near_start)
+    near = table[(near_start + near_terms).astype(np.intp)] - table[near_start.astype(np.intp)]
+    x, far_terms = np.maximum(start, _TABULATED) + 0.5, terms - near_terms
+    y = x + far_terms
+    series = (y**-2 - x**-2) / 24 - 7 * (y**-4 - x**-4) / 960
+    return np.asarray(near + np.log1p(far_terms / x) + series)
 
 
-def read_levels(levels: Any) -> Array:
-    """Recall levels, from a count of evenly spaced ones or from a list."""
-    if to_array("levels", levels).ndim == 0:
-        count = read_count("levels, if not a list of recalls,", levels, 2, _MOST_LEVELS)
-        return np.arange(count) / (count - 1)
-    listed = [read_number("each level", level, 0, 1) for level in read_list("levels", levels)]
-    if not listed:
-        raise InputError("levels is empty")
-    return np.array(listed)
+def _roc_auc(parts: Parts, ties_won: Array | float = 0.5) -> Array:
+    """`ties_won` is the share of each cut's own negatives that counts as ranked below it."""
+    cuts, negatives = parts.cuts, parts.at_cuts(parts.counts.negatives)
+    beaten = ratio(negatives - cuts.fp + parts.tied * ties_won, negatives)
+    area = mean_over_positives(parts, cuts.gained * beaten)
+    return np.where(parts.counts.negatives > 0, area, np.nan)
 
 
-def interpolated_precision(steps: Cuts, missed: Array, levels: Array) -> Array:
-    """A row per part and a column per level."""
-    segments = steps.segments
-    table = np.zeros((len(missed), len(levels)))
-    table[all_positives(steps, missed) == 0] = np.nan
-    if not len(steps.tp):
-        return table
-    # Recall falls along a part's steps, so its negative can be searched.
-    order = np.argsort(-levels)
-    bars = np.tile(TOLERANCE - levels[order], len(segments.parts))
-    bar_segments = Segments(segments.parts, np.arange(len(segments.starts)) * len(levels))
-    beyond, _ = search(segments, -recalls(steps, missed), bar_segments, bars, strict=True)
-    beyond = beyond.reshape(-1, len(levels))
-    best = envelope(segments, precisions(steps))[beyond - 1]
-    table[segments.parts[:, None], order] = np.where(beyond > segments.starts[:-1, None], best, 0)
-    return table
+def _roc_auc_bounds(parts: Parts) -> Array:
+    """The pairs within a cell are all lost, or all won."""
+    low, high = (_roc_auc(parts, np.where(wide_cuts(parts), won, 0.5)) for won in (0.0, 1.0))
+    return padded(parts, low, high)
 
 
-def interpolated_average_precision(steps: Cuts, missed: Array, levels: Array | None) -> Array:
-    if levels is not None:
-        return np.asarray(interpolated_precision(steps, missed, levels).mean(axis=1))
-    best = envelope(steps.segments, precisions(steps))
-    return mean_over_positives(steps, missed, steps.gained * best)
+def _chance_average_precision(parts: Parts) -> Array:
+    precision, recall = curves.chance_line(parts)
+    return np.where(recall == 0, 0, precision * recall)
 
 
-def share_within_rank(tp: Array, fp: Array, positives: Array, negatives: Array, k: float) -> Array:
-    """The share of each step's own rows that is among the top k."""
-    own = positives + negatives
-    return np.asarray(ratio(k - ((tp - positives) + (fp - negatives)), own).clip(0, 1))
+AVERAGE_PRECISION = Metric(
+    name="average_precision",
+    heading="AP",
+    meaning="The mean, over positives, of the precision where each is found.",
+    of_part=Formula(
+        _average_precision,
+        Draws.RANKING,
+        (POSITIVES,),
+        reads_scores=True,
+        bounds=_average_precision_bounds,
+    ),
+    chance=_chance_average_precision,
+    cases=positives,
+    shown=Shown.HEADLINE,
+)
 
-
-def at_rank(steps: Cuts, missed: Array, tied: Array, k: float) -> tuple[Array, Array]:
-    """Precision and recall of the top k."""
-    found = steps.gained * share_within_rank(steps.tp, steps.fp, steps.gained, tied, k)
-    precision = steps.segments.reduce(np.add, found, len(missed)) / k
-    return precision.clip(0, 1), mean_over_positives(steps, missed, found)
+METRICS = (
+    AVERAGE_PRECISION,
+    Metric(
+        name="roc_auc",
+        title="ROC AUC",
+        meaning="The chance that a positive outranks a negative. Ties count half.",
+        of_part=Formula(
+            _roc_auc,
+            Draws.RANKING,
+            (POSITIVES, NEGATIVES),
+            reads_scores=True,
+            reads_ties=True,
+            bounds=_roc_auc_bounds,
+        ),
+        misplaced=0.5,
+        widest=1,
+        shown=Shown.AVERAGED,
+    ),
+    Metric(
+        name="interpolated_average_precision",
+        heading="interpolated AP",
+        meaning="The mean, over all recall, of the best precision at that recall or greater.",
+        of_part=Formula(
+            curves.interpolated_average_precision,
+            "taking the best precision biases it upward: ask for that of average_precision",
+            (POSITIVES,),
+            reads_scores=True,
+        ),
+        cases=positives,
+    ),
+)

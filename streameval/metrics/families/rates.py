@@ -1,58 +1,51 @@
-"""Rates from confusion counts. Each takes arrays or scalars, and gives NaN for 0/0."""
+"""Rates that follow from the confusion counts."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from streameval.errors import InputError
 from streameval.inputs.arrays import Array
+from streameval.metrics.counts import Counts, ratio, share
+from streameval.metrics.datasets import Datasets
+from streameval.metrics.record import (
+    FLAGGED,
+    NEGATIVES,
+    POSITIVES,
+    Draws,
+    Formula,
+    Metric,
+    Need,
+    Parameter,
+    Shown,
+    otherwise,
+    positives,
+)
+from streameval.state.counts import Extra
+
+_UNFLAGGED = Need(lambda p: p.counts.tn + p.counts.fn > 0, "there are no predicted negatives")
+_ANY_POSITIVES = Need(
+    lambda p: p.counts.positives + p.counts.fp > 0, "there are no positives, true or predicted"
+)
 
 
-class Counts(NamedTuple):
-    tp: Any
-    fp: Any
-    fn: Any
-    tn: Any
-
-    @property
-    def positives(self) -> Any:
-        return self.tp + self.fn
-
-    @property
-    def negatives(self) -> Any:
-        return self.fp + self.tn
-
-    @property
-    def total(self) -> Any:
-        return self.positives + self.negatives
-
-    def take(self, indices: Any) -> "Counts":
-        return Counts(*(column[indices] for column in self))
+def of_counts(formula: Callable[..., Array], *needs: Need, **rest: Any) -> Formula:
+    return Formula(lambda parts, *more: formula(parts.counts, *more), Draws.COUNTS, needs, **rest)
 
 
-def ratio(numerator: Any, denominator: Any) -> Array:
-    with np.errstate(all="ignore"):
-        return np.asarray(np.divide(numerator, denominator, dtype=np.float64))
+def _proportion(sides: Callable[[Counts], tuple[Any, Any]], *needs: Need) -> Formula:
+    """A share of rows, given its successes and failures."""
+    return of_counts(lambda c: share(*sides(c)), *needs, share=lambda parts: sides(parts.counts))
 
 
-def share(part: Any, rest: Any) -> Array:
-    return ratio(part, np.add(part, rest, dtype=np.float64))
+def _whole_proportion(sides: Callable[..., tuple[Array, Array]], draws: Draws) -> Formula:
+    return Formula(lambda *given: share(*sides(*given)), draws, share=sides)
 
 
-def accuracy(counts: Counts) -> Array:
-    return share(counts.tp + counts.tn, counts.fp + counts.fn)
-
-
-def precision(counts: Counts) -> Array:
-    return share(counts.tp, counts.fp)
-
-
-def recall(counts: Counts) -> Array:
-    return share(counts.tp, counts.fn)
-
-
-def specificity(counts: Counts) -> Array:
-    return share(counts.tn, counts.fp)
+_PRECISION = _proportion(lambda c: (c.tp, c.fp), FLAGGED)
+_RECALL = _proportion(lambda c: (c.tp, c.fn), POSITIVES)
+_SPECIFICITY = _proportion(lambda c: (c.tn, c.fp), NEGATIVES)
 
 
 def fbeta(counts: Counts, beta: float = 1.0) -> Array:
@@ -60,89 +53,130 @@ def fbeta(counts: Counts, beta: float = 1.0) -> Array:
     return share((1 + square) * counts.tp, square * counts.fn + counts.fp)
 
 
-def balanced_accuracy(counts: Counts) -> Array:
-    return np.asarray((recall(counts) + specificity(counts)) / 2)
-
-
-def _scaled(counts: Counts, total: Any) -> Counts:
-    """Divided by a power of two, which is exact and keeps products in range."""
+def scaled(counts: Counts, total: Array) -> Counts:
+    """Divided by a power of two near the total, which is exact and keeps products in range."""
     exponent = np.frexp(np.asarray(total, np.float64))[1]
     return Counts(*(np.ldexp(np.asarray(column, np.float64), -exponent) for column in counts))
 
 
-def _correlation_terms(counts: Counts) -> tuple[Array, Array, Array]:
-    tp, fp, fn, tn = counts
-    return tp * tn - fp * fn, (tp + fp) * (tn + fn), (tp + fn) * (tn + fp)
-
-
-def _correlation(covariance: Array, predicted: Array, true: Array) -> Array:
+def _mcc(counts: Counts, add: Callable[[Array], Array] = np.asarray) -> Array:
+    """`add` sums each term over the classes."""
+    tp, fp, fn, tn = scaled(counts, counts.total)
+    terms = tp * tn - fp * fn, (tp + fp) * (tn + fn), (tp + fn) * (tn + fp)
+    covariance, predicted, true = map(add, terms)
     return np.asarray(ratio(covariance, np.sqrt(predicted * true)).clip(-1, 1))
 
 
-def mcc(counts: Counts) -> Array:
-    return _correlation(*_correlation_terms(_scaled(counts, counts.total)))
+def _right_and_wrong(data: Datasets) -> tuple[Array, Array]:
+    return data.sums(data.parts.counts.tp), data.sums(data.parts.counts.fn)
 
 
-def multiclass_mcc(per_class: Counts) -> Array:
-    terms = _correlation_terms(_scaled(per_class, per_class.positives.sum(axis=0)))
-    return _correlation(*(term.sum(axis=0) for term in terms))
+def _within_top(data: Datasets, k: int) -> tuple[Array, Array]:
+    if k == 1:
+        return _right_and_wrong(data)
+    if k not in data.setup.top_k and k < data.setup.width:
+        raise InputError(f"top-{k} accuracy was not kept: create Multiclass with top_k=[{k}]")
+    hits = data.count if k >= data.setup.width else data.extra(Extra.TOP_K, k)
+    return hits, np.maximum(data.count - hits, 0)
 
 
-def multiclass_accuracy(per_class: Counts) -> Array:
-    return share(per_class.tp.sum(axis=0), per_class.fn.sum(axis=0))
+BETA = Parameter("beta", 0, 1e100)
 
+ACCURACY = Metric(
+    name="accuracy",
+    meaning="The share of rows whose prediction is right.",
+    of_part=_proportion(lambda c: (c.tp + c.tn, c.fp + c.fn)),
+    of_whole=_whole_proportion(_right_and_wrong, Draws.COUNTS),
+    cases=lambda c: c.total,
+    shown=Shown.STANDARD,
+)
+PRECISION = Metric(
+    name="precision",
+    meaning="The share of flagged rows that are positive: tp / (tp + fp).",
+    of_part=_PRECISION,
+    in_averages="zero",
+    micro_is_accuracy=True,
+    cases=lambda c: c.flagged,
+    shown=Shown.HEADLINE,
+)
+RECALL = Metric(
+    name="recall",
+    meaning="The share of positives that are flagged: tp / (tp + fn).",
+    of_part=_RECALL,
+    in_averages="zero",
+    micro_is_accuracy=True,
+    cases=positives,
+    shown=Shown.HEADLINE,
+)
+F1 = Metric(
+    name="f1",
+    title="F1",
+    meaning="The harmonic mean of precision and recall: 2 tp / (2 tp + fp + fn).",
+    of_part=of_counts(fbeta, _ANY_POSITIVES),
+    in_averages="zero",
+    micro_is_accuracy=True,
+    cases=positives,
+    shown=Shown.HEADLINE,
+)
+FBETA = Metric(
+    name="f{}",
+    title="F{}",
+    parameter=BETA,
+    meaning="The F score in which recall matters beta times as much as precision.",
+    of_part=of_counts(fbeta, _ANY_POSITIVES, limits=(otherwise(FLAGGED.reason),)),
+    in_averages="zero",
+    micro_is_accuracy=True,
+    cases=positives,
+)
+TOP_K_ACCURACY = Metric(
+    name="top_{}_accuracy",
+    parameter=Parameter("k", 1, 2**63 - 1, whole=True),
+    meaning="The share of rows whose true class has one of the k highest scores.",
+    of_whole=_whole_proportion(_within_top, Draws.ROW_VALUES),
+    whole_kinds=("multiclass",),
+    cases=positives,
+)
 
-def multiclass_balanced_accuracy(per_class: Counts) -> Array:
-    return weighted_mean(recall(per_class), 1)
-
-
-def weighted_mean(per_part: Array, weights: Any) -> Array:
-    """Over the first axis, leaving out NaN. The last axis of `weights` is that of the parts."""
-    columns = np.ascontiguousarray(per_part.T)
-    weights = np.where(np.isnan(columns), 0, weights)
-    return ratio((np.nan_to_num(columns) * weights).sum(axis=-1), weights.sum(axis=-1))
-
-
-def zero_filled(name: str, per_class: Array) -> Array:
-    """In an average over classes, scikit-learn counts an undefined one of these as 0."""
-    return np.nan_to_num(per_class) if name in ("precision", "recall", "f1") else per_class
-
-
-MULTICLASS_RATES: dict[str, Callable[[Counts], Array]] = {
-    "accuracy": multiclass_accuracy,
-    "balanced_accuracy": multiclass_balanced_accuracy,
-    "mcc": multiclass_mcc,
-}
-
-RATES: dict[str, Callable[[Counts], Array]] = {
-    "accuracy": accuracy,
-    "precision": precision,
-    "recall": recall,
-    "f1": fbeta,
-    "specificity": specificity,
-    "balanced_accuracy": balanced_accuracy,
-    "mcc": mcc,
-}
-
-_NEEDS = {
-    "precision": ("predicted positives",),
-    "f1": ("positives, true or predicted",),
-    "specificity": ("negatives",),
-    "balanced_accuracy": ("positives", "negatives"),
-    "roc_auc": ("positives", "negatives"),
-    "mcc": ("positives", "negatives", "predicted positives", "predicted negatives"),
-}
-
-
-def why_undefined(name: str, counts: Counts) -> str:
-    """The reason that the metric is NaN at these counts."""
-    if not counts.total:
-        return "there are no rows"
-    amounts = {
-        "positives": counts.positives,
-        "negatives": counts.negatives,
-        "predicted positives": counts.tp + counts.fp,
-        "predicted negatives": counts.tn + counts.fn,
-    }
-    lacking = [need for need in _NEEDS.get(name, ("positives",)) if not amounts.get(need)]
-    return f"there are no {lacking[0]}" if lacking else "the weights are too far apart"
+METRICS = (
+    ACCURACY,
+    PRECISION,
+    RECALL,
+    F1,
+    FBETA,
+    Metric(
+        name="specificity",
+        meaning="The share of negatives that are not flagged: tn / (tn + fp).",
+        of_part=_SPECIFICITY,
+        cases=lambda c: c.negatives,
+        shown=Shown.STANDARD,
+    ),
+    Metric(
+        name="balanced_accuracy",
+        meaning="The mean recall of the true classes: with two, of recall and specificity.",
+        of_part=Formula(
+            lambda parts: (_RECALL.values(parts) + _SPECIFICITY.values(parts)) / 2,
+            Draws.COUNTS,
+            (POSITIVES, NEGATIVES),
+        ),
+        of_whole=Formula(lambda data: data.mean(_RECALL.values(data.parts), 1), Draws.COUNTS),
+        shown=Shown.STANDARD,
+    ),
+    Metric(
+        name="mcc",
+        title="MCC",
+        meaning="The Matthews correlation of truth and prediction: 0 by chance, and 1 if perfect.",
+        of_part=of_counts(
+            _mcc,
+            *(POSITIVES, NEGATIVES, FLAGGED, _UNFLAGGED),
+            limits=(otherwise("the weights are too far apart"),),
+        ),
+        of_whole=Formula(
+            lambda data: _mcc(data.parts.counts, data.sums),
+            Draws.COUNTS,
+            limits=(otherwise("the truth or the predictions are all one class"),),
+        ),
+        range=(-1, 1),
+        shown=Shown.STANDARD,
+    ),
+    TOP_K_ACCURACY,
+)

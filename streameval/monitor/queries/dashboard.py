@@ -70,10 +70,10 @@ def _series(period: Period) -> Figures | None:
 def _curve(evaluation: Evaluation) -> Figures | None:
     if (
         evaluation.period.stream.settings.truth == "verdicts"
-        or not evaluation.panel.counts.positives[0]
+        or not evaluation.result.counts.positives
     ):
         return None
-    curve = curves.pr_curve(evaluation.panel)
+    curve = evaluation.result.pr_curve()
     kept = curves.outline(curve.recall, curve.precision, 300)
     return {
         key: getattr(curve, key)[kept] for key in ("recall", "precision", "interpolated_precision")
@@ -92,9 +92,9 @@ def _stops(evaluation: Evaluation) -> list[Figures]:
     """The slider's thresholds, ascending, each with its what-if figures."""
     period, cells = evaluation.period, evaluation.part.cells
     own = period.stream.settings.threshold
-    found = [cells.low[::-1], evaluation.panel.steps.thresholds[::-1]]
+    found = [cells.low[::-1], evaluation.result.data.parts.cuts.thresholds[::-1]]
     if period.has_incidents:
-        found.append(np.array([point.threshold for point in evaluation.alarms._trade_off()]))
+        found.append(np.array([point.threshold for point in evaluation.alarms.trade_off()]))
     chosen = np.unique(np.concatenate([[own], *(each[_spread(len(each))] for each in found)]))
     chosen = chosen[(chosen >= evaluation.lowest_known) | (chosen == own)]
     return [evaluation.what_if(threshold) for threshold in chosen.tolist()]
@@ -105,13 +105,13 @@ def _incidents(evaluation: Evaluation) -> list[Figures]:
         return []
     result = evaluation.fired_alarms
     # A row that fired has a score of 1, so the last record high is the incident's first alarm.
-    records = dict(zip(result.incidents, result._records, strict=True))
+    records = dict(zip(result.incidents, result.judgement.records, strict=True))
     listed: list[Figures] = []
     spans = sorted(evaluation.period.stream.incidents.items(), key=lambda named: named[1])
     for name, span in reversed(spans):
         if len(listed) < _MOST_INCIDENTS and (record := records.get(span.incident())):
             scores, delays = record
             outcome = "caught" if scores.any() else "missed" if len(scores) else "no data"
-            delay = int(delays[-1]) * result._step / SECOND if scores.any() else None
+            delay = int(delays[-1]) * result.judgement.step / SECOND if scores.any() else None
             listed.append({"id": name, "outcome": outcome, "delay": delay} | span.written())
     return listed

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.metrics.families.rates import Counts, ratio
-from streameval.metrics.parts import AREAS, Panel
+from streameval.metrics.alarms import Judgement
+from streameval.metrics.counts import Counts, ratio
+from streameval.metrics.datasets import Datasets
+from streameval.metrics.parts import Parts
 from streameval.monitor.ingest.incidents import Span
 from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.queries.period import Part, Period
@@ -17,7 +19,6 @@ from streameval.results.alarms import AlarmPoint, AlarmsResult
 from streameval.results.base import Result
 from streameval.results.binary import BinaryResult
 from streameval.results.counts import CountsResult
-from streameval.results.points import OperatingPoint, Sweep
 from streameval.state.peaks import Peaks
 
 Figures = dict[str, Any]
@@ -42,7 +43,8 @@ def unknown(keys: Any, reason: str) -> Figures:
 
 def _of(result: Result, keys: Any = None) -> Figures:
     values = result.to_dict(keys)
-    return values | {"undefined": {k: v for k, v in result.undefined.items() if k in values}}
+    undefined = [key for key, value in values.items() if math.isnan(value)]
+    return values | {"undefined": {key: result.figure(key).reason for key in undefined}}
 
 
 def _share(name: str, part: int, whole: int, reason: str) -> Figures:
@@ -59,7 +61,7 @@ def _row_figures(result: CountsResult, stream: Stream) -> Figures:
     if stream.settings.truth != "verdicts":
         return figures
     known = (*_KNOWN_FROM_VERDICTS, "threshold")
-    return merged(figures, unknown([k for k in result._keys() if k not in known], ONLY_FIRED))
+    return merged(figures, unknown([k for k in result.default_keys if k not in known], ONLY_FIRED))
 
 
 def as_fired(outcomes: Array, stream: Stream) -> Figures:
@@ -74,7 +76,7 @@ def as_fired(outcomes: Array, stream: Stream) -> Figures:
     unlabelled, expired = int(every[0, awaited].sum()), int(past[:, 0, awaited].sum())
     rows, fired, confusion = int(every.sum()), int(every[:, 1].sum()), _confusion(every)
     return merged(
-        _row_figures(CountsResult(confusion), stream),
+        _row_figures(CountsResult(Datasets.of_parts(Parts.of_counts(confusion))), stream),
         {"predictions": rows, "fired": fired},
         _share("alarm_rate", fired, rows, "there are no rows"),
         {"pending": unlabelled - expired, "expired": expired},
@@ -89,13 +91,13 @@ class Evaluation:
         self.period, self.part, self._stream = period, part, period.stream
 
     @cached_property
-    def panel(self) -> Panel:
+    def result(self) -> BinaryResult:
         """The scores and counts. The counts name a threshold only if all steps used that one."""
         outcomes = self.part.outcomes
         counts = _confusion(outcomes["counts"].sum(axis=(0, 2)))
         used = np.unique(outcomes["threshold"][outcomes["counts"][:, 1:].any(axis=(1, 2, 3))])
         thresholds = used if len(used) == 1 else None
-        return replace(Panel.of_counts(counts), scores=self.part.cells, thresholds=thresholds)
+        return BinaryResult(Datasets.of_parts(Parts.of_counts(counts, self.part.cells, thresholds)))
 
     @cached_property
     def lowest_known(self) -> float:
@@ -109,13 +111,13 @@ class Evaluation:
         )
         return max(float(used), math.nextafter(unfired, math.inf))
 
-    def _alarms(self, peaks: Array, column: str, spans: list[Span]) -> AlarmsResult:
+    def _alarms(self, peaks: Array, column: str, spans: list[Span]) -> Judgement:
         settings, sources = self._stream.settings, self._stream.origins.by("source")
         scores = peaks[column].astype(np.float64)
         found = Peaks.of_rows([(sources.of_origin[peaks["origin"]], peaks["step"], scores)])
         names = [sources.names[part][0] for part in found.segments.parts.tolist()]
         incidents = tuple(span.incident() for span in spans)
-        return AlarmsResult(
+        return Judgement(
             found.compacted(),
             names,
             incidents,
@@ -126,21 +128,20 @@ class Evaluation:
 
     def _judged_alarms(self, column: str) -> AlarmsResult:
         part = self.part
-        result = self._alarms(part.peaks, column, part.nearby)
+        own = self._alarms(part.peaks, column, part.nearby)
         if (
             part.longer_peaks is None
             and part.incidents == part.nearby
             and "version" not in part.only
         ):
-            return result
+            return AlarmsResult(own)
         around = part.peaks if part.longer_peaks is None else part.longer_peaks
         judge = self._alarms(around, column, part.incidents)
         if "version" in part.only:  # a version cannot miss what happened while another ran
-            silent = set(judge.silent)
+            silent = set(AlarmsResult(judge).silent)
             ran = [span for span in part.incidents if span.incident() not in silent]
             judge = self._alarms(around, column, ran)
-        result._judge_incidents_as(judge)
-        return result
+        return AlarmsResult(replace(own, catches=judge))
 
     @cached_property
     def alarms(self) -> AlarmsResult:
@@ -161,24 +162,26 @@ class Evaluation:
         return _of(getattr(self, which).at_threshold(threshold), INCIDENT_KEYS)
 
     def areas(self) -> Figures:
-        panel, exact = self.panel, {"exact": bool(self.panel.exact[0])}
+        result, keys = self.result, self.result.area_keys
         if self._stream.settings.truth == "verdicts":
-            bounds = {f"{area}_bounds": [math.nan] * 2 for area in AREAS}
-            return merged(unknown(AREAS, ONLY_FIRED), bounds, exact)
-        reasons = BinaryResult(panel).undefined
+            bounds = {f"{key}_bounds": [math.nan] * 2 for key in keys}
+            return merged(unknown(keys, ONLY_FIRED), bounds, {"exact": result.exact})
+        # Reading the bounds gives no warning if they are wide. The notes say so instead.
+        bounds = {key: list(result.to_dict(f"{key}_bounds").values()) for key in keys}
         return merged(
-            {area: panel.values(area).item() for area in AREAS},
-            {f"{area}_bounds": panel.bounds(area)[0].tolist() for area in AREAS},
-            {"undefined": {area: reasons[area] for area in AREAS if area in reasons}},
-            exact,
+            {key: sum(ends) / 2 for key, ends in bounds.items()},
+            {f"{key}_bounds": ends for key, ends in bounds.items()},
+            {
+                "undefined": {
+                    key: result.undefined[key] for key in keys if math.isnan(bounds[key][0])
+                }
+            },
+            {"exact": result.exact},
         )
-
-    def point(self, threshold: float) -> OperatingPoint:
-        return Sweep(self.panel).at_threshold(threshold)
 
     def what_if(self, threshold: float) -> Figures:
         """The figures had this threshold applied to all rows. At infinity, no row fires."""
-        point = self.point(threshold)
+        point = self.result.at_threshold(threshold)
         assert point.threshold is not None
         rows = _row_figures(point, self._stream)
         if point.threshold < self.lowest_known:

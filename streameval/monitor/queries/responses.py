@@ -5,11 +5,11 @@ from datetime import datetime
 from http import HTTPStatus
 
 from streameval.accumulators.tasks.binary import binary_of_cells
-from streameval.formatting import spell as text
+from streameval.formatting import spell
 from streameval.inputs.labels import listing
 from streameval.inputs.times import EARLIEST, LATEST, as_datetime, duration_text
-from streameval.metrics.families.areas import TOLERANCE
-from streameval.metrics.parts import WIDE_INTERVAL
+from streameval.metrics.counts import TOLERANCE
+from streameval.metrics.families.areas import AVERAGE_PRECISION
 from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.limits import Refusal
 from streameval.monitor.queries.evaluation import (
@@ -23,7 +23,7 @@ from streameval.monitor.queries.evaluation import (
 )
 from streameval.monitor.queries.period import Period
 from streameval.monitor.storage.origins import Field
-from streameval.results.points import OperatingPoint, Sweep
+from streameval.results.counts import OperatingPoint
 
 
 def _time(time: int | None) -> datetime | None:
@@ -76,25 +76,27 @@ def notes(evaluation: Evaluation) -> list[str]:
         )
     if outdated := evaluation.outdated:
         found.append(
-            f"{text.rows(outdated)} were folded before an incident of their time changed. Row "
+            f"{spell.rows(outdated)} were folded before an incident of their time changed. Row "
             "counts, AP and AUC keep the truth of that moment; the incident figures are current."
         )
-    low, high = evaluation.panel.bounds("average_precision")[0]
-    if high - low > WIDE_INTERVAL and settings.truth != "verdicts":
+    low, high = evaluation.result.average_precision_bounds
+    if high - low > AVERAGE_PRECISION.widest and settings.truth != "verdicts":
         found.append(f"AP is only known to lie between {low:.4f} and {high:.4f}: raise max_bytes.")
     if period.passes_retention:
         found.append(f"The period is cut to the retention of {duration_text(settings.retention)}.")
     if silent := evaluation.silent_incidents:
-        found.append(f"Missed because the source sent nothing: {text.counted(silent, 'incident')}.")
+        found.append(
+            f"Missed because the source sent nothing: {spell.counted(silent, 'incident')}."
+        )
     if period.too_old:
         found.append(
             f"Not judged, as the start is past the retention: "
-            f"{text.counted(len(period.too_old), 'incident')}."
+            f"{spell.counted(len(period.too_old), 'incident')}."
         )
     newest, allowed_gap = progress.newest, min(settings.horizon, period.end - period.start)
     if newest and newest < period.end and progress.widest_gap > allowed_gap:
         found.append(
-            f"The newest stamp, {text.moment(as_datetime(newest))}, is well ahead of the others. "
+            f"The newest stamp, {spell.moment(as_datetime(newest))}, is well ahead of the others. "
             "If it is wrong, ask with from and to, not window."
         )
     return found
@@ -115,19 +117,27 @@ def _by_rows(
     evaluation: Evaluation, recall: float | None, budget: float | None
 ) -> OperatingPoint | str:
     """The best operating point for a recall floor or a budget, or the reason there is none."""
-    panel = evaluation.panel
+    result = evaluation.result
     if recall is not None:
         if evaluation.period.stream.settings.truth == "verdicts":
             return ONLY_FIRED
-        point = Sweep(panel).precision_at_recall(recall)
+        point = result.precision_at_recall(recall)
         return point if point and point.tp + point.fn else "no row is labelled positive"
     assert budget is not None
-    if not panel.counts.total.any():
+    if not result.count:
         return "no row has a label"
-    point = Sweep(panel).recall_within((budget + TOLERANCE) * evaluation.observed_days)
+    most_fp = (budget + TOLERANCE) * evaluation.observed_days
+    point = (
+        result.chosen(lambda candidates: candidates.recall_within(most_fp)) or result.never_firing
+    )
     if point.threshold is not None and point.threshold < evaluation.lowest_known:
-        known = panel.steps.thresholds[panel.steps.thresholds >= evaluation.lowest_known]
-        return evaluation.point(float(known[0])) if len(known) else "no threshold was fully judged"
+        thresholds = result.data.parts.cuts.thresholds
+        known = thresholds[thresholds >= evaluation.lowest_known]
+        return (
+            evaluation.result.at_threshold(float(known[0]))
+            if len(known)
+            else "no threshold was fully judged"
+        )
     return point
 
 
@@ -166,7 +176,7 @@ def threshold(
         if unlabelled := fired["pending"] + fired["expired"]:
             remarks["notes"].append(
                 f"Without a label, and so not counted, not even as false alarms: "
-                f"{text.rows(unlabelled)}."
+                f"{spell.rows(unlabelled)}."
             )
     return merged(answer, {"met": True}, figures, {"threshold": point.threshold}, remarks)
 
@@ -178,7 +188,7 @@ def state(period: Period, threshold: float | None) -> bytes:
         raise Refusal(HTTPStatus.CONFLICT, f"{ONLY_FIRED}: a state would claim a recall of 1")
     threshold = settings.threshold if threshold is None else threshold
     evaluation = Evaluation(period, period.whole)
-    point = evaluation.point(threshold)
+    point = evaluation.result.at_threshold(threshold)
     if not point.exact:
         raise Refusal(
             HTTPStatus.CONFLICT,
@@ -188,4 +198,4 @@ def state(period: Period, threshold: float | None) -> bytes:
     cells = evaluation.part.cells
     exact = period.max_bytes is None and not cells.levels.any()
     budget = None if exact else settings.max_bytes
-    return binary_of_cells(cells, point._counts, threshold, budget).to_bytes()
+    return binary_of_cells(cells, point.counts, threshold, budget).to_bytes()

@@ -130,11 +130,11 @@ class Cells(NamedTuple):
         segments = self.segments._replace(parts=new_parts(self.segments.parts))
         return join_cells([self._replace(segments=segments)])
 
-    def pooled(self, *, as_floats: bool) -> "Cells":
+    def pooled(self, width: int, *, as_floats: bool) -> "Cells":
         cells = self
         if as_floats:
             cells = self._replace(positives=self.positives + 0.0, negatives=self.negatives + 0.0)
-        return cells.renumbered(np.zeros_like)
+        return cells.renumbered(lambda parts: parts // width)
 
 
 def _sides(weights: Array, positive: bool) -> tuple[Array, Array]:

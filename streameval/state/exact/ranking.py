@@ -110,9 +110,9 @@ class Ranking:
     def renumbered(self, new_parts: Callable[[Array], Array]) -> "Ranking":
         return Ranking(self.positives.renumbered(new_parts), self.negatives.renumbered(new_parts))
 
-    def pooled(self, *, as_floats: bool) -> "Ranking":
+    def pooled(self, width: int, *, as_floats: bool) -> "Ranking":
         return Ranking(
-            *(side.pooled(as_floats=as_floats) for side in (self.positives, self.negatives))
+            *(side.pooled(width, as_floats=as_floats) for side in (self.positives, self.negatives))
         )
 
 

@@ -46,7 +46,7 @@ class Tally:
 
     @classmethod
     def _of(cls, form: _Form) -> "Tally":
-        tally = cls.__new__(cls)
+        tally = cls()
         tally._form = form
         return tally
 
@@ -136,10 +136,10 @@ class Tally:
             merge_runs([run.with_parts(new_parts(run.segments.parts)) for run in self.runs()])
         )
 
-    def pooled(self, *, as_floats: bool) -> "Tally":
-        """All values as part 0. With `as_floats` the weights are floats, and cannot overflow."""
+    def pooled(self, width: int, *, as_floats: bool) -> "Tally":
+        """The `width` parts of each group as one. Weights kept `as_floats` cannot overflow."""
         form = self._form
-        runs = [run.with_parts(np.zeros_like(run.segments.parts)) for run in form.runs]
+        runs = [run.with_parts(run.segments.parts // width) for run in form.runs]
         if as_floats:
             runs = [run._replace(weights=run.amounts().real.astype(np.float64)) for run in runs]
         blocks = tuple(block.reshape(-1, 1) for block in form.blocks)

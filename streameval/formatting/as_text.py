@@ -1,0 +1,40 @@
+"""A description as plain text."""
+
+import unicodedata
+from itertools import chain, repeat
+
+from streameval.formatting.description import Description, Note, Table
+
+_BAR = 30
+
+
+def render(description: Description) -> str:
+    blocks = (one.text if isinstance(one, Note) else table(one) for one in description.blocks)
+    return "\n\n".join(filter(None, [description.summary, *blocks]))
+
+
+def table(block: Table) -> str:
+    if not block.lines:
+        return ""
+    lines = [block.heading] * bool(block.heading) + list(block.lines)
+    columns = zip(*(line for line in lines if len(line) > 1), strict=True)
+    leasts = chain(block.least_widths, repeat(0))
+    widths = [max(next(leasts), *map(_width, column)) for column in columns]
+    aligns = block.align.ljust(len(widths), block.align[-1])
+    texts = []
+    for line in lines:
+        entries = zip(line, widths, aligns, strict=False)
+        texts.append("  ".join(_padded(*e) for e in entries) if len(line) > 1 else "".join(line))
+    for at, length in enumerate(block.bars, bool(block.heading)):
+        texts[at] = f"{texts[at].rstrip()}  {'#' * round(_BAR * length)}"
+    return "\n".join([block.title] * bool(block.title) + [text.rstrip() for text in texts])
+
+
+def _padded(entry: str, width: int, align: str) -> str:
+    gap = " " * (width - _width(entry))
+    return entry + gap if align == "<" else gap + entry
+
+
+def _width(entry: str) -> int:
+    wide = sum(unicodedata.east_asian_width(c) in "WF" for c in entry)
+    return len(entry) + wide - sum(unicodedata.combining(c) > 0 for c in entry)

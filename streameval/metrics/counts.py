@@ -1,0 +1,59 @@
+"""Confusion counts, and the arithmetic that every formula uses. 0/0 is NaN."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+
+# A floor or a level is met to within this, so that 3 of 10 meets 0.1 + 0.2.
+TOLERANCE = 1e-12
+
+
+class Counts(NamedTuple):
+    """Four numbers, or four arrays of one shape."""
+
+    tp: Any
+    fp: Any
+    fn: Any
+    tn: Any
+
+    @property
+    def positives(self) -> Any:
+        return self.tp + self.fn
+
+    @property
+    def negatives(self) -> Any:
+        return self.fp + self.tn
+
+    @property
+    def flagged(self) -> Any:
+        return self.tp + self.fp
+
+    @property
+    def total(self) -> Any:
+        return self.positives + self.negatives
+
+    def take(self, indices: Array | slice) -> "Counts":
+        return Counts(*(column[indices] for column in self))
+
+
+def ratio(numerator: Any, denominator: Any) -> Array:
+    with np.errstate(all="ignore"):
+        return np.asarray(np.divide(numerator, denominator, dtype=np.float64))
+
+
+def share(part: Any, rest: Any) -> Array:
+    return ratio(part, np.add(part, rest, dtype=np.float64))
+
+
+def sum_at(places: Array, weights: Array, size: int) -> Array:
+    """Like `np.bincount`, but whole weights stay exact."""
+    sums = np.zeros(size, weights.dtype)
+    np.add.at(sums, places, weights)
+    return sums
+
+
+def midpoints(values: Array) -> Array:
+    """Values are a flat array, or on cells two rows: the lower and the upper bounds."""
+    return values if values.ndim == 1 else np.asarray((values[0] + values[1]) / 2)

@@ -1,0 +1,157 @@
+"""Keys, which name one number each. No other module takes a key's text apart."""
+
+import re
+from functools import cache, lru_cache
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+
+from streameval.errors import InputError
+from streameval.inputs.arrays import describe
+from streameval.inputs.settings import read_count, read_number
+from streameval.metrics.catalogue import CATALOGUE
+from streameval.metrics.datasets import Setup
+from streameval.metrics.families.rates import ACCURACY
+from streameval.metrics.record import Metric, Shown
+
+Average: TypeAlias = Literal["macro", "micro", "weighted"]
+
+AVERAGES: tuple[Average, ...] = get_args(Average)
+
+_NUMBER = r"[0-9]{1,19}(?:\.[0-9]{1,30})?(?:e[-+]?[0-9]{1,3})?"
+_FORM = re.compile(
+    r"(?:(?P<side>a|b|delta)_)?(?P<pooled>pooled_)?(?:(?P<average>macro|micro|weighted)_)?"
+    r"(?P<metric>[^/]*?)(?P<bounds>_bounds)?(?:_(?P<end>low|high))?(?:/(?P<part>.*))?",
+    re.DOTALL,
+)
+
+
+class Key(NamedTuple):
+    """`[a_|b_|delta_][pooled_][average_]metric[_bounds][_low|_high][/part]`"""
+
+    metric: Metric
+    parameter: str = ""  # as it was written
+    side: str | None = None
+    pooled: bool = False
+    average: Average | None = None
+    bounds: bool = False
+    end: Literal["low", "high"] | None = None
+    part: str | None = None
+
+    @classmethod
+    def parse(cls, text: object) -> "Key":
+        return _parse(str(text))
+
+    @classmethod
+    def with_number(cls, metric: Metric, number: Any, called: str | None = None) -> "Key":
+        """For a parameter that was passed as an argument."""
+        assert metric.parameter
+        symbol, low, high, whole = metric.parameter
+        if whole:
+            return cls(metric, str(read_count(called or symbol, number, int(low), int(high))))
+        return cls(metric, repr(read_number(called or symbol, number, low, high)))
+
+    def but(self, **changes: Any) -> "Key":
+        return self._replace(**changes)
+
+    @property
+    def both_ends(self) -> tuple["Key", "Key"]:
+        return self.but(end="low"), self.but(end="high")
+
+    @property
+    def arguments(self) -> tuple[float, ...]:
+        """What its formula takes after the data."""
+        if not self.metric.parameter:
+            return ()
+        return (int(self.parameter) if self.metric.parameter.whole else float(self.parameter),)
+
+    def __str__(self) -> str:
+        words = (
+            self.side,
+            "pooled" * self.pooled,
+            self.average,
+            self.metric.name.format(self.parameter),
+            "bounds" * self.bounds,
+            self.end,
+        )
+        return "_".join(filter(None, words)) + ("" if self.part is None else f"/{self.part}")
+
+    def _named(self, name: str) -> str:
+        name = name or self.metric.name.replace("_", " ")
+        words = (
+            self.side,
+            "pooled" * self.pooled,
+            self.average,
+            name.format(self.parameter),
+            "" if self.part is None else f"of {self.part}",
+            self.end and f"({self.end} {'bound' if self.bounds else 'end'})",
+        )
+        return " ".join(filter(None, words))
+
+    @property
+    def title(self) -> str:
+        return self._named(self.metric.title)
+
+    @property
+    def heading(self) -> str:
+        """A short title, for the top of a column."""
+        return self._named(self.metric.heading or self.metric.title)
+
+
+@cache
+def shown(level: Shown, has_scores: bool = True) -> tuple[Key, ...]:
+    """The keys of a binary problem that appear at this level without being asked for."""
+    return tuple(
+        Key(metric)
+        for metric in CATALOGUE.values()
+        if metric.shown >= level
+        and metric.of_part
+        and (has_scores or not metric.of_part.reads_scores)
+    )
+
+
+def headline(setup: Setup) -> list[Key]:
+    """The few keys that stand for a whole result where there is little room."""
+    keys = shown(Shown.HEADLINE, setup.has_scores)
+    if setup.kind == "binary":
+        return list(keys)
+    return [Key(ACCURACY)] * setup.exclusive + [key.but(average="macro") for key in keys]
+
+
+@lru_cache(4096)
+def _parse(text: str) -> Key:
+    found = _FORM.fullmatch(text)
+    assert found
+    side, pooled, average, name, bounds, end, part = found.groups()
+    key = _metric_named(name)
+    if key is None:
+        raise InputError(f"unknown key {describe(text)}; {_nearest(found)}")
+    return key.but(
+        side=side, pooled=bool(pooled), average=average, bounds=bool(bounds), end=end, part=part
+    )
+
+
+def _metric_named(name: str) -> Key | None:
+    number = re.search(_NUMBER, name)
+    if name in CATALOGUE and not CATALOGUE[name].parameter:
+        return Key(CATALOGUE[name])
+    if not number or not (metric := CATALOGUE.get(name.replace(number[0], "{}", 1))):
+        return None
+    value = int(number[0]) if number[0].isdigit() else float(number[0])
+    checked = Key.with_number(metric, value, f"the number in {describe(name)}")
+    return checked if metric.parameter and metric.parameter.whole else Key(metric, number[0])
+
+
+def _nearest(found: re.Match[str]) -> str:
+    import difflib  # a tenth of the import time, and needed only here
+
+    given = found["metric"].lower().replace("@", "_at_").replace("-", "_").replace(" ", "_")
+    number = re.search(_NUMBER, given)
+    names = {}
+    for metric in CATALOGUE.values():
+        usual = "10" if metric.parameter and metric.parameter.whole else "0.5"
+        key = Key(metric, number[0] if number else usual)
+        names[key.heading.lower().replace(" ", "_")] = names[str(key)] = str(key)
+    close = dict.fromkeys(names[name] for name in difflib.get_close_matches(given[:100], names))
+    if not close:
+        return f"some are {', '.join(map(str, shown(Shown.STANDARD)))}"
+    before, after = found.string[: found.start("metric")], found.string[found.end("metric") :]
+    return f"did you mean {' or '.join(describe(before + name + after) for name in close)}?"

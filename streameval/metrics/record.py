@@ -1,0 +1,118 @@
+"""What the catalogue records about a metric."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, IntEnum, auto
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+from streameval.metrics.counts import Counts
+from streameval.metrics.datasets import Kind
+from streameval.metrics.parts import Parts
+
+# It takes `Parts` (or for a whole dataset, `Datasets`), and then the key's parameter if any.
+Compute: TypeAlias = Callable[..., Array]
+ComputePair: TypeAlias = Callable[..., tuple[Array, Array]]
+
+
+class Need(NamedTuple):
+    """A condition for a value to be defined, and the reason that is given where it fails."""
+
+    holds: Callable[..., Any]
+    reason: str
+
+
+ROWS = Need(lambda parts: parts.counts.total > 0, "there are no rows")
+POSITIVES = Need(lambda parts: parts.counts.positives > 0, "there are no positives")
+NEGATIVES = Need(lambda parts: parts.counts.negatives > 0, "there are no negatives")
+FLAGGED = Need(lambda parts: parts.counts.flagged > 0, "there are no predicted positives")
+
+
+def otherwise(reason: str) -> Need:
+    """The last of a formula's `limits`: the reason for any NaN that nothing else explains."""
+    return Need(lambda *_: False, reason)
+
+
+class Draws(Enum):
+    """What the bootstrap must draw to give a metric's interval."""
+
+    COUNTS = auto()
+    RANKING = auto()
+    ROW_VALUES = auto()  # the metric is the mean of a value that each row has
+
+
+@dataclass(frozen=True)
+class Formula:
+    """How a metric is computed for all parts, or all datasets, at once."""
+
+    values: Compute
+    interval: Draws | str  # or the reason why it has none
+    # A value is NaN where one of `needs` fails, and an average then leaves that part out.
+    needs: tuple[Need, ...] = ()
+    # Any other NaN is explained by one of `limits`.
+    limits: tuple[Need, ...] = ()
+    reads_scores: bool = False
+    reads_ties: bool = False  # it tells the negatives that tie with a cut from those above it
+    # Rows of lower and upper bounds, in place of `values` where the scores are cells.
+    bounds: Compute | None = None
+    # The successes and failures, if it is a share of rows and so has Wilson's interval.
+    share: ComputePair | None = None
+
+    @property
+    def spoils(self) -> bool:
+        """Whether a part that fails a limit makes averages NaN: to leave it out would flatter."""
+        return self.reads_scores and bool(self.limits)
+
+
+class Shown(IntEnum):
+    """Where a metric appears without being asked for. Each level includes those below."""
+
+    ON_REQUEST = 0
+    STANDARD = 1  # in the `to_dict()` of a binary result
+    AVERAGED = 2  # in that of a result with classes, and in the table of its parts
+    HEADLINE = 3  # in tables that have room for only a few
+
+
+class Parameter(NamedTuple):
+    """The number in a key such as `top_5_accuracy`."""
+
+    symbol: str
+    low: float
+    high: float
+    whole: bool = False
+
+
+def positives(counts: Counts) -> Any:
+    return counts.positives
+
+
+def rarer_side(counts: Counts) -> Any:
+    return np.minimum(counts.positives, counts.negatives)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Metric:
+    """One record of the catalogue. `{}` in its name and titles stands for the parameter."""
+
+    name: str
+    meaning: str
+    title: str = ""  # by default the name, with spaces
+    heading: str = ""  # for the top of a column; by default the title
+    parameter: Parameter | None = None
+    of_part: Formula | None = None  # for one binary problem
+    of_whole: Formula | None = None  # for all classes together, in the `whole_kinds` of task
+    whole_kinds: tuple[Kind, ...] = ("confusion", "multiclass")
+    # How a macro or weighted average over classes treats a part in which it is undefined.
+    # Over groups, such a part is always left out. With "all", the value is a flag that all share.
+    in_averages: Literal["left out", "zero", "all"] | None = "left out"
+    micro_is_accuracy: bool = False  # where each row has one class
+    range: tuple[float, float] = (0, 1)
+    better: Literal["higher", "lower"] | None = "higher"
+    chance: Callable[[Parts], Array] | None = None  # what a random ranking gets
+    cases: Callable[[Counts], Any] = rarer_side  # the rows on which it rests
+    misplaced: float = 0  # what a case still scores if it is ranked at random
+    widest: float = 0.01  # reading it warns if its bounds are further apart
+    is_amount: bool = False  # a weight of rows, and not a rate
+    shown: Shown = Shown.ON_REQUEST

@@ -1,0 +1,194 @@
+"""The value of a key in each dataset, and why it is undefined where it is NaN.
+
+Values are a flat array, or two rows of certain bounds where they come from cells.
+"""
+
+import numpy as np
+
+from streameval.errors import InputError, warn
+from streameval.inputs.arrays import Array, describe
+from streameval.metrics.counts import midpoints
+from streameval.metrics.datasets import Datasets, Setup
+from streameval.metrics.families.amounts import COUNT
+from streameval.metrics.keys import Key
+from streameval.metrics.parts import Parts
+from streameval.metrics.record import ROWS, Formula, Need
+
+_OUT_OF_RANGE = "some scores lie outside [0, 1], "
+
+
+def is_of_parts(setup: Setup, key: Key) -> bool:
+    """Whether the key reads the formula for a binary problem, and not that for all classes."""
+    return setup.kind == "binary" or key.average is not None or key.part is not None
+
+
+def formula_of(setup: Setup, key: Key) -> Formula:
+    """Raises `InputError` if this task cannot answer the key."""
+    found = _formula_or_objection(setup, key)
+    if isinstance(found, str):
+        raise InputError(f"cannot read {describe(str(key))}: {found}")
+    return found
+
+
+def can_answer(setup: Setup, key: Key) -> bool:
+    return not isinstance(_formula_or_objection(setup, key), str)
+
+
+def _formula_or_objection(setup: Setup, key: Key) -> Formula | str:
+    metric, of_parts = key.metric, is_of_parts(setup, key)
+    formula = metric.of_part if of_parts else metric.of_whole
+    if key.side or key.pooled:
+        return f"only {'a comparison' if key.side else 'the result of Grouped'} has such keys"
+    if setup.kind == "binary" and (key.average or key.part is not None):
+        return "one binary problem has no averages and no parts"
+    if key.average and key.part is not None:
+        return "it names both an average and a part"
+    if not metric.of_part and (of_parts or setup.kind not in metric.whole_kinds):
+        tasks = " or ".join(kind.title() for kind in metric.whole_kinds)
+        return f"it is a figure of all the classes of {tasks} together"
+    if not setup.has_scores and (either := formula or metric.of_part) and either.reads_scores:
+        return "it needs scores, which Confusion and an operating point do not keep"
+    if key.average in ("macro", "weighted") and not metric.in_averages:
+        return f"it has no {key.average} average"
+    if formula is None or not (of_parts or setup.kind in metric.whole_kinds):
+        average = key.but(average="macro" if metric.in_averages else "micro")
+        part = key.but(part=str(next(iter(setup.classes), "name")))
+        return f"it needs an average or a {setup.noun}, as in {average} or {part}"
+    if key.bounds and not formula.bounds:
+        return "it has no bounds, since " + (
+            "on cells it is that of true points" if formula.reads_scores else "it is always exact"
+        )
+    return formula
+
+
+def narrowed(data: Datasets, key: Key) -> tuple[Datasets, Key]:
+    """For a key of one part or of the micro average: that binary problem, and the bare key."""
+    if key.part is not None:
+        return data.of_class(data.setup.index_of(key.part)), key.but(part=None)
+    if key.average == "micro":
+        return data.micro, key.but(average=None)
+    return data, key
+
+
+def of_parts(parts: Parts, key: Key) -> Array:
+    """The metric in each part, whatever average the key names."""
+    formula = key.metric.of_part
+    assert formula
+    if not formula.reads_scores:
+        return formula.values(parts, *key.arguments)
+    if (name := (key.metric.name, key.arguments)) not in parts.memo:
+        compute = formula.bounds if formula.bounds and parts.cells else formula.values
+        parts.memo[name] = compute(parts, *key.arguments)
+    return parts.memo[name]
+
+
+def _are_zero_filled(data: Datasets, key: Key) -> bool:
+    return key.metric.in_averages == "zero" and data.setup.kind != "groups"
+
+
+def to_average(data: Datasets, key: Key) -> Array:
+    """What each part adds to an average, and NaN where it is left out."""
+    found = of_parts(data.parts, key)
+    return np.where(found == found, found, 0) if _are_zero_filled(data, key) else found
+
+
+def values(data: Datasets, key: Key) -> Array:
+    """With no warnings."""
+    formula = formula_of(data.setup, key)
+    return _computed(*narrowed(data, key), formula)
+
+
+def _computed(data: Datasets, key: Key, formula: Formula) -> Array:
+    if not key.average:
+        if data.setup.kind == "binary":
+            return of_parts(data.parts, key)
+        return formula.values(data, *key.arguments)
+    if key.metric.in_averages == "all":
+        return np.asarray(data.sums(~of_parts(data.parts, key)) == 0)
+    mean = data.mean(to_average(data, key), data.weights(key.average))
+    return np.where(data.sums(_spoilers(data, key)) > 0, np.nan, mean) if formula.spoils else mean
+
+
+def _needs_are_met(parts: Parts, formula: Formula) -> Array:
+    return np.asarray(np.all([need.holds(parts) for need in (ROWS, *formula.needs)], axis=0))
+
+
+def _spoilers(data: Datasets, key: Key) -> Array:
+    """Flag the parts that make an average undefined."""
+    assert key.average and key.metric.of_part
+    counted = _needs_are_met(data.parts, key.metric.of_part) & (data.weights(key.average) > 0)
+    return np.asarray(counted & np.isnan(midpoints(to_average(data, key))))
+
+
+def left_out(data: Datasets, key: Key) -> Array:
+    """Flag the parts that an average leaves out because the metric is undefined in them."""
+    formula = key.metric.of_part
+    assert key.average and formula
+    lacking = ~_needs_are_met(data.parts, formula) & (not _are_zero_filled(data, key))
+    if formula.reads_scores:
+        return np.asarray(lacking & data.counted_classes)
+    return np.asarray(lacking & (data.weights(key.average) > 0))
+
+
+def why_undefined(data: Datasets, key: Key) -> str | None:
+    """For one dataset. Where the counts can tell, no scores are sorted."""
+    formula = formula_of(data.setup, key)
+    if key.metric.is_amount:
+        return None
+    data, key = narrowed(data, key)
+    if not is_of_parts(data.setup, key):
+        has_rows = Need(lambda data: data.count > 0, ROWS.reason)
+        return _first_failure(data, data, key, (has_rows, *formula.needs), formula)
+    if not key.average:
+        return _first_failure(data, data.parts, key, (ROWS, *formula.needs), formula)
+    weights, noun = data.weights(key.average), data.setup.noun
+    if not data.parts.counts.total.any():
+        return ROWS.reason
+    if not weights.any():
+        return "there are no positives to weigh by"
+    if not weights[~left_out(data, key)].any():
+        return f"it is undefined for every {noun}"
+    for index in data.part_classes[_spoilers(data, key)][:1].tolist() if formula.spoils else ():
+        reason = why_undefined(data.of_class(index), key.but(average=None))
+        return f"for {noun} {describe(data.setup.classes[index])}, {reason}"
+    return None
+
+
+def _first_failure(
+    data: Datasets, source: Datasets | Parts, key: Key, needs: tuple[Need, ...], formula: Formula
+) -> str | None:
+    for need in needs:
+        if not np.all(need.holds(source)):
+            return need.reason
+    if formula.limits and np.isnan(values(data, key)).any():
+        return next(limit.reason for limit in formula.limits if not np.all(limit.holds(source)))
+    return None
+
+
+def read(data: Datasets, key: Key) -> Array:
+    """`values`, with a warning if they may not mean what they seem to."""
+    formula = formula_of(data.setup, key)
+    data, key = narrowed(data, key)
+    found = _computed(data, key, formula)
+    if key.metric is not COUNT and key.metric.in_averages != "all":
+        warn_if_logits(data.parts, formula.reads_scores)
+    if found.ndim == 2 and not key.bounds and found.size:
+        low, high = found[:, np.nan_to_num(found[1] - found[0]).argmax()]
+        if high - low > key.metric.widest:
+            warn(
+                f"{key.but(average=None).title} is only known to lie between {low:.4f} and "
+                f"{high:.4f}, and this is the midpoint. Raise max_bytes (--max-bytes) to narrow it"
+            )
+    return found
+
+
+def warn_if_logits(parts: Parts, ranking: bool) -> None:
+    """Undeclared logits spoil the counts at a threshold, or else the ranking of each class."""
+    if ranking == (parts.thresholds is None) and parts.any_out_of_range:
+        warn(
+            f"{_OUT_OF_RANGE}and were ranked as given. If they are logits, pass from_logits=True "
+            "(--from-logits); if not, from_logits=False (--no-from-logits)"
+            if ranking
+            else f"{_OUT_OF_RANGE}but the threshold is 0.5. If they are logits, pass threshold=0 "
+            "(--from-logits)"
+        )

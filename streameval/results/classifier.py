@@ -1,0 +1,156 @@
+"""What the results of classifiers share: each key of the catalogue, and its interval."""
+
+import math
+from abc import abstractmethod
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from streameval.formatting import spell
+from streameval.formatting.description import Figure, Number
+from streameval.inputs.arrays import Array
+from streameval.metrics import values
+from streameval.metrics.counts import midpoints
+from streameval.metrics.datasets import Datasets
+from streameval.metrics.keys import Key
+from streameval.results.base import Result
+from streameval.uncertainty import intervals
+from streameval.uncertainty.intervals import Estimate
+from streameval.uncertainty.plan import Declined, Interval, NeedsGroups, Plan
+
+_FROM_CATALOGUE = object()
+
+
+def from_catalogue() -> Any:
+    """Declares an attribute that reads the key of its name, with the catalogue's docstring."""
+    return _FROM_CATALOGUE
+
+
+class KeyedResult(Result):
+    """A result whose keys are those of the catalogue."""
+
+    _plan = Plan(0.95, 0)  # that of the keys which end in `_low` or `_high`
+
+    @abstractmethod
+    def _read(self, key: Key) -> Array:
+        """The value, or two rows of its bounds, whatever end the key names."""
+
+    @abstractmethod
+    def _reason(self, key: Key) -> str | None:
+        """Why that value is undefined."""
+
+    @abstractmethod
+    def _interval(self, key: Key, plan: Plan) -> Interval: ...
+
+    @abstractmethod
+    def _has_bounds(self, key: Key) -> bool: ...
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        """Make a property of each attribute that is declared with `from_catalogue`."""
+        super().__init_subclass__(**keywords)
+        for name in [name for name, value in vars(cls).items() if value is _FROM_CATALOGUE]:
+            key = Key.parse(name)
+            read: Any = partial(cls._bounds if key.bounds else cls._number, key=key)
+            bounds = f"(low, high): bounds that are certain to hold the exact {key.title}."
+            setattr(cls, name, property(read, doc=bounds if key.bounds else key.metric.meaning))
+
+    def _chance(self, key: Key) -> float | None:
+        return None
+
+    def _number(self, key: Key) -> Any:
+        if key.end and not key.bounds:
+            return self._interval(key.but(end=None), self._plan)[key.end == "high"]
+        found = self._read(key)
+        return (ends(found)[key.end == "high"] if key.end else midpoints(found)).item()
+
+    def _bounds(self, key: Key) -> Interval:
+        """They are equal unless the value comes from cells."""
+        low, high = ends(self._read(key.but(bounds=self._has_bounds(key))))
+        return low.item(), high.item()
+
+    def _numbers(self, text: str) -> dict[str, Number]:
+        key = Key.parse(text)
+        if key.bounds and not key.end:
+            return {str(end): self._number(end) for end in key.both_ends}
+        return {text: self._number(key)}
+
+    def _why_undefined(self, text: str) -> str | None:
+        key = Key.parse(text)
+        return self.figure(text).reason if key.end and not key.bounds else self._reason(key)
+
+    def figure(self, key: str) -> Figure:
+        """The value under a key, with its title, its bounds, and the reason if it is undefined."""
+        parsed, reason = Key.parse(key), None
+        try:
+            value = self._number(parsed)
+        except Declined as declined:
+            value, reason = math.nan, declined.reason
+        whole = not parsed.end
+        return Figure(
+            key,
+            parsed.title,
+            value,
+            self._bounds(parsed) if whole and self._has_bounds(parsed) else None,
+            reason or (self._reason(parsed) if math.isnan(value) else None),
+            self._chance(parsed) if whole and not math.isnan(value) else None,
+            spell.amount if parsed.metric.is_amount else spell.rate,
+        )
+
+
+def ends(found: Array) -> tuple[Array, Array]:
+    """The lower and the upper bounds of values."""
+    return (found, found) if found.ndim == 1 else (found[0], found[1])
+
+
+class ClassifierResult(KeyedResult):
+    """An immutable snapshot. Each metric is computed when it is first read."""
+
+    data: Datasets
+    """All its rows, as one dataset."""
+
+    def estimate(self, key: Key) -> Estimate:
+        """The dataset that answers a key, and the key as that dataset knows it."""
+        return Estimate(self.data, key)
+
+    def _read(self, key: Key) -> Array:
+        return values.read(*self.estimate(key)[:2])
+
+    def _reason(self, key: Key) -> str | None:
+        return values.why_undefined(*self.estimate(key)[:2])
+
+    def _has_bounds(self, key: Key) -> bool:
+        data, key, _ = self.estimate(key)
+        return values.formula_of(data.setup, key).bounds is not None
+
+    def _chance(self, key: Key) -> float | None:
+        data, key = values.narrowed(*self.estimate(key)[:2])
+        if not key.metric.chance:
+            return None
+        each = key.metric.chance(data.parts)
+        return float((data.mean(each, data.weights(key.average)) if key.average else each).item())
+
+    def interval(self, name: str, level: float = 0.95, seed: int = 0) -> Interval:
+        """(low, high): a confidence interval for the value under this key of `to_dict`.
+
+        Rows, or for `Grouped` groups, are taken to be independent. NaN if the value is undefined.
+        """
+        return self._interval(Key.parse(name), Plan.read(level, seed))
+
+    def _interval(self, key: Key, plan: Plan) -> Interval:
+        if key.end or key.bounds:
+            raise Declined(f"{key} is itself an end or a bound")
+        bounds = self._bounds(key)
+        if np.isnan(bounds[0]):
+            return math.nan, math.nan
+        try:
+            return intervals.of_value(self._sampled(key), bounds, plan)
+        except NeedsGroups as declined:
+            raise self._advised(declined, key) from None
+
+    def _sampled(self, key: Key) -> Estimate:
+        return self.estimate(key)
+
+    def _advised(self, declined: NeedsGroups, key: Key) -> Declined:
+        pooled = key.but(pooled=True)
+        return declined.advised("template", f'ask that result itself for interval("{pooled}")')

@@ -1,0 +1,51 @@
+"""A result for each step of time."""
+
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+
+from streameval.formatting import as_json, spell
+from streameval.formatting.description import Description, Note, Table
+from streameval.metrics.keys import Key, headline, shown
+from streameval.metrics.record import Shown
+from streameval.results.classifier import ClassifierResult
+from streameval.results.groups import GroupedResult
+
+
+def describe_series(
+    steps: Callable[[], Iterable[tuple[datetime, ClassifierResult]]],
+    whole: ClassifierResult,
+    trailing: int,
+    keys: Sequence[str] = (),
+) -> Description:
+    """Each result covers the `trailing` steps that end with its own, and `whole` covers all.
+
+    `steps` gives the results anew at each call, so that only one is in memory at a time.
+    """
+    setup, described = whole.data.setup, whole.describe(keys)
+    amounts = [key for key in shown(Shown.STANDARD) if key.metric.is_amount]
+    own = [*(amounts if setup.kind == "binary" else amounts[:1]), *headline(setup)]
+    grouped = isinstance(whole, GroupedResult)
+    if isinstance(whole, GroupedResult):
+        further = [column for key in keys if (column := whole.column_of(key))]
+    else:
+        usual = whole.default_keys
+        further = [f.key for f in described.figures() if f.key in keys or f.key not in usual]
+    columns = list(dict.fromkeys([*map(str, own), *further]))
+
+    def lines(start: str, result: ClassifierResult) -> list[list[str]]:
+        named = [([start], result)]
+        if isinstance(result, GroupedResult):
+            named = [([start, spell.name(name)], result[name]) for name in result]
+        return [[*names, *(one.figure(key).text for key in columns)] for names, one in named]
+
+    def facts() -> dict[str, object]:
+        each = [{"start": start} | as_json.render(one.describe(keys)) for start, one in steps()]
+        return {"series": each}
+
+    body = [line for start, result in steps() for line in lines(spell.moment(start), result)]
+    heading = ["step (UTC)", *["group"] * grouped, *(Key.parse(key).heading for key in columns)]
+    note = f"Each row covers the {trailing:,} steps that end with its own." * (trailing > 1)
+    table = Table(heading, [*body, [], *lines("whole span", whole)], facts=facts)
+    # The text shows one line of the whole span, and the JSON all that is known of it.
+    unprinted = [Note("", block.facts) for block in described.blocks]
+    return Description("", described.figures, [Note(note), table, *unprinted])

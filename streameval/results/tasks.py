@@ -1,0 +1,36 @@
+"""The result of a task's state."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from streameval.inputs.labels import only_present
+from streameval.metrics.datasets import Datasets, Setup
+from streameval.results.binary import BinaryResult
+from streameval.results.classes import ConfusionResult, MulticlassResult, MultilabelResult
+from streameval.results.classifier import ClassifierResult
+from streameval.state.state import State
+
+_RESULTS = {
+    "binary": BinaryResult,
+    "confusion": ConfusionResult,
+    "multiclass": MulticlassResult,
+    "multilabel": MultilabelResult,
+}
+
+
+def with_own_classes(state: State, setup: Setup) -> tuple[State, Setup]:
+    """Classes that were found become those that the state holds, sorted."""
+    if not setup.found:
+        return state, setup
+    entries = state.table().own()
+    names, new_ids = only_present(setup.classes, np.union1d(entries.rows, entries.columns))
+    return state.reclassed(new_ids), replace(setup, classes=names)
+
+
+def task_result(state: State, setup: Setup) -> ClassifierResult:
+    """Of a state that has one group."""
+    result: ClassifierResult = _RESULTS[setup.kind](
+        Datasets.of_state(*with_own_classes(state, setup))
+    )
+    return result

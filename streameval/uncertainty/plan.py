@@ -1,0 +1,89 @@
+"""What an interval is asked to be, and the refusal to give one."""
+
+import math
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+from streameval.errors import InputError
+from streameval.inputs.arrays import Array
+from streameval.inputs.settings import read_count, read_number
+from streameval.metrics.counts import ratio
+
+Interval: TypeAlias = tuple[float, float]
+
+# A bootstrap of fewer positives than this cannot be trusted.
+FEW_CASES = 10
+
+
+class Declined(InputError):
+    """The metric exists, but this state cannot give a sound interval for it."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"there is no interval, since {self.reason}"
+
+
+class NeedsGroups(Declined):
+    """Resampling rows would not be sound, but resampling groups would."""
+
+    def advised(self, template: str, request: str) -> Declined:
+        return Declined(
+            f"{self.reason}. Feed the rows to Grouped({template}), with a hash of the row id "
+            f"modulo 200 as the group, and {request}: that resamples whole groups"
+        )
+
+
+WEIGHTED = "the rows have weights, and a weight is not so many independent rows"
+SHARED_ROWS = "the value counts each row once per class"
+
+
+class Plan(NamedTuple):
+    level: float
+    seed: int
+    for_difference: bool = False
+
+    @classmethod
+    def read(cls, level: Any, seed: Any) -> Self:
+        return cls(read_number("level", level, 0.01, 0.999), read_count("seed", seed))
+
+    @property
+    def draws(self) -> int:
+        return max(1000, round(10 / (1 - self.level)))
+
+    @property
+    def z(self) -> float:
+        return normal_quantile((1 + self.level) / 2)
+
+    def surest(self, cases: float) -> float:
+        """The lowest share that so many successes, and no failure, leave possible."""
+        return float(wilson(cases or 1, 0, self.z)[0]) if cases < math.inf else 1.0
+
+    def widening(self, groups: int) -> float:
+        """A bootstrap of few groups is too narrow, by about Student's t over the normal z."""
+        z, freedom = self.z, groups - 1
+        series = (
+            (z**2 + 1) / 4,
+            (5 * z**4 + 16 * z**2 + 3) / 96,
+            (3 * z**6 + 19 * z**4 + 17 * z**2 - 15) / 384,
+        )
+        t_over_z = 1 + sum(term / freedom**power for power, term in enumerate(series, 1))
+        return t_over_z * math.sqrt(groups / freedom)
+
+
+def normal_quantile(probability: float) -> float:
+    from statistics import NormalDist  # a tenth of the import time
+
+    return NormalDist().inv_cdf(probability)
+
+
+def wilson(successes: Any, failures: Any, z: float) -> tuple[Array, Array]:
+    """Wilson's interval of a share. NaN where there are neither successes nor failures."""
+    k, rest = np.asarray(successes, np.float64), np.asarray(failures, np.float64)
+    margin = z * np.sqrt(ratio(k * rest, k + rest) + z * z / 4)
+    low, high = ((k + z * z / 2 + side * margin) / (k + rest + z * z) for side in (-1, 1))
+    # Rounding must not move an end off 0 or 1.
+    return np.where((k == 0) & (rest > 0), 0, low), np.where((rest == 0) & (k > 0), 1, high)
