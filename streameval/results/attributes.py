@@ -26,6 +26,7 @@ class Rates(ClassifierResult):
     precision: float = from_catalogue()
     recall: float = from_catalogue()
     f1: float = from_catalogue()
+    iou: float = from_catalogue()
     specificity: float = from_catalogue()
     balanced_accuracy: float = from_catalogue()
     mcc: float = from_catalogue()

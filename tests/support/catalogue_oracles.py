@@ -27,6 +27,7 @@ OF_PART = {
     **{name: _rate(name) for name in Problem([]).decided().rates()},
     "exact": lambda problem: True,
     "f{}": _counts(_fbeta),
+    "iou": _counts(lambda tp, fp, fn, tn: ratio(tp, tp + fp + fn)),
     "average_precision": Problem.average_precision,
     "roc_auc": Problem.roc_auc,
     "interpolated_average_precision": Problem.interpolated_average_precision,

@@ -144,6 +144,14 @@ METRICS = (
     F1,
     FBETA,
     Metric(
+        name="iou",
+        title="IoU",
+        meaning="Intersection over union, or the Jaccard index: tp / (tp + fp + fn).",
+        of_part=_proportion(lambda c: (c.tp, c.fp + c.fn), _ANY_POSITIVES),
+        in_averages="zero",
+        cases=positives,
+    ),
+    Metric(
         name="specificity",
         meaning="The share of negatives that are not flagged: tn / (tn + fp).",
         of_part=_SPECIFICITY,
