@@ -2,6 +2,7 @@
 
 from streameval.accumulators.alarms import Alarms
 from streameval.accumulators.base import from_bytes, load
+from streameval.accumulators.evaluation import evaluate
 from streameval.accumulators.merging import merge
 from streameval.accumulators.tasks.binary import Binary
 from streameval.accumulators.tasks.confusion import Confusion
@@ -32,6 +33,7 @@ __all__ = [
     "StreamevalWarning",
     "Window",
     "compare",
+    "evaluate",
     "from_bytes",
     "load",
     "merge",

@@ -121,6 +121,7 @@ class Accumulator(ABC):
         settings = {
             name: value._description() if isinstance(value, Accumulator) else as_json(value)
             for name, value in values.items()
+            if value or _since(self._KIND, name) == 1
         }
         return {"class": self._KIND, "settings": settings}
 
@@ -190,7 +191,7 @@ class Accumulator(ABC):
         (header, arrays), shards = snapshot._encode(), dict(snapshot._settled().shards)
         if shard is not None:
             shards[shard] = archive.fingerprint(header, arrays)
-        return archive.pack(header | {"shards": shards}, arrays)
+        return archive.pack(header | {"shards": shards}, arrays, _format_of(header))
 
     def save(self, path: str | os.PathLike[str], *, shard: str | None = None) -> None:
         """Write `to_bytes(shard=shard)` to a file, atomically."""
@@ -212,7 +213,8 @@ class Accumulator(ABC):
             restored = self._with(self._log[0].emptied()) + restored
         if restored._description() != self._description():
             raise MergeError(
-                f"the checkpoint has a smaller max_bytes: create {_call(restored._description())}"
+                f"the checkpoint has a smaller max_bytes, or declares logits: "
+                f"create {_call(restored._description())}"
             )
         self._change(lambda _: restored._log[0])
 
@@ -252,9 +254,22 @@ def _merged(store: Store, other: Store) -> Store:
     return replace(store.merged(other), shards=shards)
 
 
+def _since(kind: str, setting: str) -> int:
+    return int(getattr(Accumulator._KINDS[kind], setting).since)
+
+
+def _format_of(description: Header) -> int:
+    """The oldest format that has all the settings in use."""
+    return max(
+        _format_of(value) if name == "template" else _since(description["class"], name)
+        for name, value in description["settings"].items()
+    )
+
+
 def _call(description: Header) -> str:
     """The call that makes such an accumulator, without the arguments at their defaults."""
     defaults = Accumulator._KINDS[description["class"]].__init__.__kwdefaults__ or {}
+    defaults = {**defaults, "threshold": 0 if description["settings"].get("from_logits") else 0.5}
     arguments = [
         _call(value) if name == "template" else f"{name}={describe(value)}"
         for name, value in description["settings"].items()

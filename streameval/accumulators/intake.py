@@ -1,6 +1,5 @@
 """What rows pass through on their way in: a task, and the labels and groups that it has met."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
@@ -151,14 +150,14 @@ class Intake:
         )
 
     def merged(self, other: "Intake") -> tuple["Intake", Translation]:
-        """The intake with the labels and groups of both, and with the smaller budget.
+        """The intake with the labels and groups of both, and with the task of their sum.
 
         This intake's ids stay as they are. The translation is for the other intake's states.
         """
         labels, groups = other.found_labels, other.groups.names
-        total, budget = self._admit(labels, groups), other.task.max_bytes
-        if budget and budget < (self.task.max_bytes or math.inf):
-            total = replace(total, task=replace(self.task, max_bytes=budget))
+        total = self._admit(labels, groups)
+        if (task := self.task.merged(other.task)) is not self.task:
+            total = replace(total, task=task)
         return total, total._translation(labels, groups)
 
     def renamed(

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any, Generic, Self, TypeVar, cast, overload
 
+import numpy as np
+
 from streameval.errors import InputError, MergeError, Problem
 from streameval.inputs.arrays import describe
 from streameval.inputs.times import duration_text, read_duration
@@ -13,10 +15,14 @@ Value = TypeVar("Value")
 
 
 class Setting(Generic[Value]):
-    """An argument of an accumulator's constructor, which can be read but not changed."""
+    """An argument of an accumulator's constructor, which can be read but not changed.
 
-    def __init__(self, doc: str) -> None:
-        self.__doc__ = doc
+    One that came with a later format `since` is saved only when it is in use. Other states keep
+    their bytes, and older releases can read them.
+    """
+
+    def __init__(self, doc: str, since: int = 1) -> None:
+        self.__doc__, self.since = doc, since
 
     def __set_name__(self, owner: Any, name: str) -> None:
         self._name = name
@@ -59,14 +65,18 @@ def as_json(value: object) -> object:
 
 
 def require_mergeable(mine: Mapping[str, Any], theirs: Mapping[str, Any]) -> None:
-    """Compare the descriptions of two accumulators. Only their budgets may differ."""
+    """Compare the descriptions of two accumulators. Their budgets may differ."""
     if mine["class"] != theirs["class"]:
         raise MergeError(f"cannot merge {mine['class']} with {theirs['class']}")
-    for name, value in mine["settings"].items():
-        other = theirs["settings"][name]
+    own, free = mine["settings"], ["max_bytes"]
+    # At any other threshold, declaring logits changes nothing in a state.
+    if "threshold" in own and 0.5 not in np.array(own["threshold"], object, ndmin=1):
+        free.append("from_logits")
+    for name in own | theirs["settings"]:
+        value, other = (side["settings"].get(name, False) for side in (mine, theirs))
         if name == "template":
             require_mergeable(value, other)
-        elif name != "max_bytes" and value != other:
+        elif name not in free and value != other:
             both = f"{describe(value)} and {describe(other)}"
             fault = f"cannot merge states whose {name} differs: {both}"
             raise MergeError(Problem("different_setting", fault, setting=name))

@@ -104,6 +104,10 @@ class TaskStore(Store):
         intake = replace(self.intake, groups=Vocabulary(names))
         return self.translated(intake, lambda state: state.regrouped(places))
 
+    def states(self) -> list[State]:
+        """Those of a settled store."""
+        return [self.state]
+
     def translated(self, intake: Intake, translate: Translation) -> "TaskStore":
         """The same rows, under the ids of another intake."""
         store = self.settled()

@@ -1,9 +1,10 @@
 """A task is a specification: its settings, and how to check, fold and read rows. It holds none."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeAlias
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeAlias
 
 import numpy as np
 
@@ -101,6 +102,11 @@ class Task(ABC, Generic[Result]):
             advice = "if it is a class, declare `classes`"
             return Problem("fractional_class", fault, advice, "classes", separator="; ")
         return mixed_kinds(label, known[0]) if known else None
+
+    def merged(self, other: Self) -> Self:
+        """The task of the sum of two states, which has the smaller budget."""
+        smaller = other.max_bytes and other.max_bytes < (self.max_bytes or math.inf)
+        return replace(self, max_bytes=other.max_bytes) if smaller else self
 
     def empty_state(self) -> State:
         """A state with the task's budget and no rows."""

@@ -1,6 +1,7 @@
 """How a number, a name or a time is written for a reader."""
 
 import math
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
@@ -67,6 +68,14 @@ def short(value: float) -> str:
 
 def signed(value: float) -> str:
     return "+" * (value > 0) + rate(value)
+
+
+# For each unit that a metric can have. A score keeps all its digits, to serve as a threshold.
+BY_UNIT: dict[str, Callable[[float], str]] = {
+    "rate": rate,
+    "amount": amount,
+    "score": lambda value: "n/a" if math.isnan(value) else repr(value),
+}
 
 
 def estimate(low: float, high: float) -> str:

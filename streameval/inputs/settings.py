@@ -91,3 +91,10 @@ def read_classes(classes: Any, least: int) -> Sequence[Label]:
         if problem := mixed_kinds(name, names[0]):
             raise bad_setting("classes", f"{subject} {problem.fault}", problem.advice)
     return range(len(names)) if names == tuple(range(len(names))) else names
+
+
+def read_flag(name: str, value: Any) -> bool:
+    """True or False. Any other value, such as the text "false", is refused."""
+    if not isinstance(value, bool | np.bool_):
+        raise bad_setting(name, f"{name} must be True or False, not {describe(value)}")
+    return bool(value)

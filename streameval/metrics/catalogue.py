@@ -1,8 +1,19 @@
 """Every metric of a classifier, in the order in which results list them."""
 
-from streameval.metrics.families import amounts, areas, ranks, rates
+from streameval.metrics.families import (
+    agreement,
+    amounts,
+    areas,
+    points,
+    probabilities,
+    ranks,
+    rates,
+    rows,
+)
 from streameval.metrics.record import Metric
 
+_FAMILIES = (amounts, rates, agreement, rows, areas, probabilities, ranks, points)
+
 CATALOGUE: dict[str, Metric] = {
-    metric.name: metric for family in (amounts, rates, areas, ranks) for metric in family.METRICS
+    metric.name: metric for family in _FAMILIES for metric in family.METRICS
 }

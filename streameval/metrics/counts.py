@@ -55,5 +55,10 @@ def sum_at(places: Array, weights: Array, size: int) -> Array:
 
 
 def midpoints(values: Array) -> Array:
-    """Values are a flat array, or on cells two rows: the lower and the upper bounds."""
-    return values if values.ndim == 1 else np.asarray((values[0] + values[1]) / 2)
+    """Values are a flat array, or on cells the rows of their lower and upper bounds.
+
+    A third row holds values that are better than the midpoints.
+    """
+    if values.ndim == 1:
+        return values
+    return np.asarray(values[2] if len(values) == 3 else (values[0] + values[1]) / 2)

@@ -17,8 +17,16 @@ from streameval.state.segments import Segments, search
 _MOST_LEVELS = 1_000_001
 
 
+class Curve:
+    """Arrays of one length, as the fields of a dataclass."""
+
+    def to_columns(self) -> dict[str, Array]:
+        """A table with a row per point, which pandas and polars take as it is."""
+        return {name: one for name, one in vars(self).items() if isinstance(one, np.ndarray)}
+
+
 @dataclass(frozen=True, eq=False)
-class PrCurve:
+class PrCurve(Curve):
     """Thresholds descend. Each point is real: no end points are invented."""
 
     thresholds: Array
@@ -28,7 +36,7 @@ class PrCurve:
 
 
 @dataclass(frozen=True, eq=False)
-class RocCurve:
+class RocCurve(Curve):
     """Thresholds descend. Each point is real: no end points are invented."""
 
     thresholds: Array

@@ -16,7 +16,7 @@ from streameval.inputs.labels import Label, listing
 from streameval.inputs.rows import MAX_TOTAL_WEIGHT
 from streameval.metrics.counts import Counts, ratio, sum_at
 from streameval.metrics.lazy import lazy
-from streameval.metrics.parts import Parts, Scores, given
+from streameval.metrics.parts import Parts, Scores, given, selected
 from streameval.state.counts import Extra, Outcome, Table
 from streameval.state.state import State
 
@@ -41,6 +41,10 @@ class Setup:
     found: bool = False  # the classes were not declared, so a dataset has only those it holds
     ignore: Label | None = None
     top_k: tuple[int, ...] = ()
+    logits: bool = False
+    per_row: bool = False
+    confidence: bool = False  # the state has one more part per dataset, for the top scores
+    range_is_checked: bool = False  # any score that is no probability is counted as out of range
 
     @property
     def exclusive(self) -> bool:
@@ -79,6 +83,9 @@ class Setup:
         if isinstance(self.classes, range):  # which would be searched, for all but an integer
             is_class &= isinstance(self.ignore, int)
         return self.classes.index(self.ignore) if is_class and self.ignore in self.classes else -1
+
+
+CONFIDENCE = Setup("binary", ("right", "wrong"))
 
 
 def require_few_classes(classes: int, datasets: int = 1) -> None:
@@ -235,9 +242,23 @@ class Datasets:
             of_datasets(Extra.WEIGHTED),
             of_datasets(Extra.FRACTIONAL),
             out_of_range,
-            self._load_scores,
+            self._loader(range(self.setup.width)),
             None if thresholds is None else np.tile(thresholds, self.size),
+            self.setup.logits,
         )
+
+    def _loader(self, wanted: range) -> Callable[[], Scores] | None:
+        """What loads the scores of these parts of each dataset."""
+        if self._load_scores and self.setup.confidence:
+            return partial(_selected, self._load_scores, self.size, self.setup.width + 1, wanted)
+        return self._load_scores
+
+    @lazy
+    def confidence(self) -> "Datasets":
+        """Binary problems in which the score is a row's top one, and a positive is a right row."""
+        table, width = self.table.where(self.table.rows < 0), self.setup.width
+        table = table._replace(rows=np.where(table.rows == Extra.CONFIDENCE, 0, table.rows))
+        return Datasets(CONFIDENCE, self.size, table, self._loader(range(width, width + 1)))
 
     def _against_the_rest(self, size: int) -> Counts:
         datasets, true, predicted, weights = self.entries
@@ -303,7 +324,9 @@ class Datasets:
         scores = parts.load_scores and partial(_pooled, parts, width, too_heavy)
         missed = self.sums(parts.missed)
         return Datasets.of_parts(
-            Parts(counts, missed, weighted, fractional, out_of_range, scores, thresholds)
+            Parts(
+                counts, missed, weighted, fractional, out_of_range, scores, thresholds, parts.logits
+            )
         )
 
     @property
@@ -328,3 +351,7 @@ class Datasets:
 
 def _pooled(parts: Parts, width: int, as_floats: bool) -> Scores:
     return parts.scores.pooled(width, as_floats=as_floats and not parts.fractional.any())
+
+
+def _selected(load: Callable[[], Scores], datasets: int, width: int, wanted: range) -> Scores:
+    return selected(load(), datasets, width, wanted)

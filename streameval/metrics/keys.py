@@ -1,6 +1,7 @@
 """Keys, which name one number each. No other module takes a key's text apart."""
 
 import re
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
@@ -9,7 +10,7 @@ from streameval.inputs.arrays import describe
 from streameval.inputs.settings import read_count, read_number
 from streameval.metrics.catalogue import CATALOGUE
 from streameval.metrics.datasets import Setup
-from streameval.metrics.families.rates import ACCURACY
+from streameval.metrics.families.rates import ACCURACY, TOP_K_ACCURACY
 from streameval.metrics.record import Metric, Shown
 
 Average: TypeAlias = Literal["macro", "micro", "weighted"]
@@ -18,19 +19,21 @@ AVERAGES: tuple[Average, ...] = get_args(Average)
 
 _NUMBER = r"[0-9]{1,19}(?:\.[0-9]{1,30})?(?:e[-+]?[0-9]{1,3})?"
 _FORM = re.compile(
-    r"(?:(?P<side>a|b|delta)_)?(?P<pooled>pooled_)?(?:(?P<average>macro|micro|weighted)_)?"
+    r"(?:(?P<side>a|b|delta)_)?(?P<pooled>pooled_)?(?P<confidence>confidence_)?"
+    r"(?:(?P<average>macro|micro|weighted)_)?"
     r"(?P<metric>[^/]*?)(?P<bounds>_bounds)?(?:_(?P<end>low|high))?(?:/(?P<part>.*))?",
     re.DOTALL,
 )
 
 
 class Key(NamedTuple):
-    """`[a_|b_|delta_][pooled_][average_]metric[_bounds][_low|_high][/part]`"""
+    """`[a_|b_|delta_][pooled_][confidence_|average_]metric[_bounds][_low|_high][/part]`"""
 
     metric: Metric
     parameter: str = ""  # as it was written
     side: str | None = None
     pooled: bool = False
+    confidence: bool = False
     average: Average | None = None
     bounds: bool = False
     end: Literal["low", "high"] | None = None
@@ -63,10 +66,20 @@ class Key(NamedTuple):
             return ()
         return (int(self.parameter) if self.metric.parameter.whole else float(self.parameter),)
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Those that a task must be made with, if it is to answer this key."""
+        if self.metric is TOP_K_ACCURACY:
+            return {"top_k": self.arguments}
+        return dict.fromkeys(
+            filter(None, [self.metric.setting, "confidence" * self.confidence]), True
+        )
+
     def __str__(self) -> str:
         words = (
             self.side,
             "pooled" * self.pooled,
+            "confidence" * self.confidence,
             self.average,
             self.metric.name.format(self.parameter),
             "bounds" * self.bounds,
@@ -79,6 +92,7 @@ class Key(NamedTuple):
         words = (
             self.side,
             "pooled" * self.pooled,
+            "confidence" * self.confidence,
             self.average,
             name.format(self.parameter),
             "" if self.part is None else f"of {self.part}",
@@ -116,16 +130,31 @@ def headline(setup: Setup) -> list[Key]:
     return [Key(ACCURACY)] * setup.exclusive + [key.but(average="macro") for key in keys]
 
 
+def settings_for(keys: Iterable[Key], classes: int) -> dict[str, Any]:
+    """Those that a task with so many classes must be made with, if it is to answer all the keys."""
+    each = [key.settings for key in keys]
+    settings = {name: value for one in each for name, value in one.items() if name != "top_k"}
+    # The top 1, and the top of all classes, need no count of their own.
+    top_k = sorted({k for one in each for k in one.get("top_k", ()) if 1 < k < classes})
+    return settings | ({"top_k": top_k} if top_k else {})
+
+
 @lru_cache(4096)
 def _parse(text: str) -> Key:
     found = _FORM.fullmatch(text)
     assert found
-    side, pooled, average, name, bounds, end, part = found.groups()
+    side, pooled, confidence, average, name, bounds, end, part = found.groups()
     key = _metric_named(name)
     if key is None:
         raise InputError(f"unknown key {describe(text)}; {_nearest(found)}")
     return key.but(
-        side=side, pooled=bool(pooled), average=average, bounds=bool(bounds), end=end, part=part
+        side=side,
+        pooled=bool(pooled),
+        confidence=bool(confidence),
+        average=average,
+        bounds=bool(bounds),
+        end=end,
+        part=part,
     )
 
 

@@ -28,6 +28,7 @@ class Parts:
     out_of_range: Array  # has undeclared scores that cannot be probabilities
     load_scores: Callable[[], Scores] | None = None
     thresholds: Array | None = None  # None if the counts come from an argmax or from labels
+    logits: bool = False  # the scores were declared to be logits
     # The values of the metrics that are costly to compute, by name and parameter.
     memo: dict[Hashable, Array] = field(default_factory=dict, init=False)
 
@@ -56,16 +57,11 @@ class Parts:
             self.out_of_range[at],
             self.load_scores and partial(self._scores_of_every, first, stride),
             None if self.thresholds is None else self.thresholds[at],
+            self.logits,
         )
 
     def _scores_of_every(self, first: int, stride: int) -> Scores:
-        if stride == len(self):
-            return self.scores.window(first, first + 1)
-        size = len(self) // stride
-        wanted_first = self.scores.renumbered(
-            lambda parts: np.where(parts % stride == first, parts // stride, size + parts)
-        )
-        return wanted_first.window(0, size)
+        return selected(self.scores, len(self) // stride, stride, range(first, first + 1))
 
     @lazy
     def scores(self) -> Scores:
@@ -107,3 +103,17 @@ class Parts:
 def given(scores: Scores) -> Scores:
     """For `load_scores`, where they are at hand. Unlike a lambda, it can be pickled."""
     return scores
+
+
+def selected(scores: Scores, datasets: int, width: int, wanted: range) -> Scores:
+    """Of the `width` parts of each dataset, only the `wanted` ones."""
+    if datasets == 1:
+        return scores.window(wanted.start, wanted.stop)
+    kept = datasets * len(wanted)
+
+    def wanted_first(parts: Array) -> Array:
+        dataset, place = parts // width, parts % width - wanted.start
+        is_wanted = (place >= 0) & (place < len(wanted))
+        return np.where(is_wanted, dataset * len(wanted) + place, kept + parts)
+
+    return scores.renumbered(wanted_first).window(0, kept)

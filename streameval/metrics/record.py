@@ -39,6 +39,7 @@ class Draws(Enum):
     """What the bootstrap must draw to give a metric's interval."""
 
     COUNTS = auto()
+    MATRIX = auto()  # the counts, and which class was mistaken for which
     RANKING = auto()
     ROW_VALUES = auto()  # the metric is the mean of a value that each row has
 
@@ -59,6 +60,10 @@ class Formula:
     bounds: Compute | None = None
     # The successes and failures, if it is a share of rows and so has Wilson's interval.
     share: ComputePair | None = None
+    # For a mean over the rows of one dataset: the values that rows have, and their weights.
+    rows: ComputePair | None = None
+    # The index of the cut at which it is read, if it is the rate at an operating point.
+    point: Compute | None = None
 
     @property
     def spoils(self) -> bool:
@@ -107,12 +112,17 @@ class Metric:
     # How a macro or weighted average over classes treats a part in which it is undefined.
     # Over groups, such a part is always left out. With "all", the value is a flag that all share.
     in_averages: Literal["left out", "zero", "all"] | None = "left out"
+    setting: Literal["per_row"] | None = None  # one that the task must have been made with
     micro_is_accuracy: bool = False  # where each row has one class
     range: tuple[float, float] = (0, 1)
     better: Literal["higher", "lower"] | None = "higher"
     chance: Callable[[Parts], Array] | None = None  # what a random ranking gets
-    cases: Callable[[Counts], Any] = rarer_side  # the rows on which it rests
+    cases: Callable[[Counts], Any] | None = rarer_side  # the rows on which it rests, if not all
     misplaced: float = 0  # what a case still scores if it is ranked at random
     widest: float = 0.01  # reading it warns if its bounds are further apart
-    is_amount: bool = False  # a weight of rows, and not a rate
+    unit: Literal["rate", "amount", "score"] = "rate"  # an amount is a weight of rows
     shown: Shown = Shown.ON_REQUEST
+
+    @property
+    def is_amount(self) -> bool:
+        return self.unit == "amount"

@@ -66,6 +66,10 @@ class Candidates:
         met = precisions(self.cuts) >= floor - TOLERANCE
         return self.lowest(met & self.spread(self.parts.counts.positives > 0))
 
+    def recall_at_fpr(self, limit: float) -> Array:
+        negatives = self.parts.counts.negatives
+        return self.recall_within(np.where(negatives > 0, (limit + TOLERANCE) * negatives, -1))
+
     def best_fbeta(self, beta: float) -> Array:
         return self._highest(self._best(fbeta(self.counts(), beta)))
 

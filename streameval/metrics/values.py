@@ -1,6 +1,6 @@
 """The value of a key in each dataset, and why it is undefined where it is NaN.
 
-Values are a flat array, or two rows of certain bounds where they come from cells.
+Values are a flat array, or rows of certain bounds where they come from cells: see `midpoints`.
 """
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from streameval.errors import InputError, warn
 from streameval.inputs.arrays import Array, describe
 from streameval.metrics.counts import midpoints
-from streameval.metrics.datasets import Datasets, Setup
+from streameval.metrics.datasets import CONFIDENCE, Datasets, Setup
 from streameval.metrics.families.amounts import COUNT
 from streameval.metrics.keys import Key
 from streameval.metrics.parts import Parts
@@ -19,7 +19,7 @@ _OUT_OF_RANGE = "some scores lie outside [0, 1], "
 
 def is_of_parts(setup: Setup, key: Key) -> bool:
     """Whether the key reads the formula for a binary problem, and not that for all classes."""
-    return setup.kind == "binary" or key.average is not None or key.part is not None
+    return setup.kind == "binary" or bool(key.average or key.confidence) or key.part is not None
 
 
 def formula_of(setup: Setup, key: Key) -> Formula:
@@ -39,6 +39,10 @@ def _formula_or_objection(setup: Setup, key: Key) -> Formula | str:
     formula = metric.of_part if of_parts else metric.of_whole
     if key.side or key.pooled:
         return f"only {'a comparison' if key.side else 'the result of Grouped'} has such keys"
+    if key.confidence:
+        if setup.confidence:
+            return _formula_or_objection(CONFIDENCE, key.but(confidence=False))
+        return "it needs each row's top score: create Multiclass with confidence=True"
     if setup.kind == "binary" and (key.average or key.part is not None):
         return "one binary problem has no averages and no parts"
     if key.average and key.part is not None:
@@ -46,6 +50,8 @@ def _formula_or_objection(setup: Setup, key: Key) -> Formula | str:
     if not metric.of_part and (of_parts or setup.kind not in metric.whole_kinds):
         tasks = " or ".join(kind.title() for kind in metric.whole_kinds)
         return f"it is a figure of all the classes of {tasks} together"
+    if metric.setting and not getattr(setup, metric.setting):
+        return f"it was not counted: create {setup.kind.title()} with {metric.setting}=True"
     if not setup.has_scores and (either := formula or metric.of_part) and either.reads_scores:
         return "it needs scores, which Confusion and an operating point do not keep"
     if key.average in ("macro", "weighted") and not metric.in_averages:
@@ -62,7 +68,9 @@ def _formula_or_objection(setup: Setup, key: Key) -> Formula | str:
 
 
 def narrowed(data: Datasets, key: Key) -> tuple[Datasets, Key]:
-    """For a key of one part or of the micro average: that binary problem, and the bare key."""
+    """For a key that names one binary problem within the data: that, and the bare key."""
+    if key.confidence:
+        return data.confidence, key.but(confidence=False)
     if key.part is not None:
         return data.of_class(data.setup.index_of(key.part)), key.but(part=None)
     if key.average == "micro":
@@ -173,11 +181,12 @@ def read(data: Datasets, key: Key) -> Array:
     if key.metric is not COUNT and key.metric.in_averages != "all":
         warn_if_logits(data.parts, formula.reads_scores)
     if found.ndim == 2 and not key.bounds and found.size:
-        low, high = found[:, np.nan_to_num(found[1] - found[0]).argmax()]
+        low, high = found[:2, np.nan_to_num(found[1] - found[0]).argmax()]
         if high - low > key.metric.widest:
             warn(
                 f"{key.but(average=None).title} is only known to lie between {low:.4f} and "
-                f"{high:.4f}, and this is the midpoint. Raise max_bytes (--max-bytes) to narrow it"
+                f"{high:.4f}, and this is {'the midpoint' if len(found) == 2 else 'an estimate'}. "
+                "Raise max_bytes (--max-bytes) to narrow it"
             )
     return found
 
@@ -189,6 +198,6 @@ def warn_if_logits(parts: Parts, ranking: bool) -> None:
             f"{_OUT_OF_RANGE}and were ranked as given. If they are logits, pass from_logits=True "
             "(--from-logits); if not, from_logits=False (--no-from-logits)"
             if ranking
-            else f"{_OUT_OF_RANGE}but the threshold is 0.5. If they are logits, pass threshold=0 "
-            "(--from-logits)"
+            else f"{_OUT_OF_RANGE}but the threshold is 0.5. If they are logits, pass "
+            "from_logits=True (--from-logits) or threshold=0"
         )

@@ -13,6 +13,7 @@ from streameval.inputs.arrays import Array
 from streameval.metrics import curves, values
 from streameval.metrics.counts import ratio, share
 from streameval.metrics.curves import PrCurve, RocCurve, corners, outline
+from streameval.metrics.families.probabilities import CalibrationCurve
 from streameval.metrics.keys import Key
 from streameval.report import style
 from streameval.results.attributes import Rankings
@@ -159,3 +160,17 @@ def roc_curve(ax: Axes, curve: RocCurve) -> None:
 def roc_result(ax: Axes, result: BinaryResult) -> None:
     (tp, fp), counts = corners(result.ranked), result.counts
     _roc(ax, ratio(fp, counts.negatives), ratio(tp, counts.positives), _area(result, "roc_auc"))
+
+
+def reliability(ax: Axes, curve: CalibrationCurve) -> None:
+    """A dot per bin, whose area shows its rows. Calibrated scores lie on the diagonal."""
+    style.unit_square(ax, "Calibration", "mean score", "share of positives")
+    if not len(curve.count):
+        style.remark(ax, "There are no probabilities.")
+        return
+    (diagonal,) = ax.plot([0, 1], [0, 1], color=style.FAINT, linestyle="--", linewidth=1)
+    (line,) = ax.plot(curve.mean_score, curve.positive_share, linewidth=1.5)
+    sizes = 10 + 140 * curve.count / curve.count.max()
+    ax.scatter(curve.mean_score, curve.positive_share, sizes, color=line.get_color(), clip_on=False)
+    error = f"calibration error {'about ' * (not curve.exact)}{spell.rate(curve.error)}"
+    style.legend(ax, [(line, error), (diagonal, "calibrated")], loc="upper left")

@@ -14,6 +14,7 @@ from streameval.accumulators.wrappers.window import Window
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
 from streameval.metrics.curves import PrCurve, RocCurve
+from streameval.metrics.families.probabilities import CalibrationCurve
 from streameval.report import curves, matrices, timelines
 from streameval.results.alarms import AlarmCurve, AlarmsResult
 from streameval.results.averages import Average
@@ -32,6 +33,7 @@ _DRAW: dict[Any, Callable[[Axes, Any], None]] = {
     BinaryResult: curves.pr_result,
     PrCurve: curves.pr_curve,
     RocCurve: curves.roc_curve,
+    CalibrationCurve: curves.reliability,
     Average: curves.pr_parts,
     MultilabelResult | GroupedBinaryResult: lambda ax, result: curves.pr_parts(ax, result.macro),
     MatrixResult: matrices.of_result,

@@ -14,6 +14,7 @@ from streameval.inputs.settings import read_number
 from streameval.inputs.times import duration_text
 from streameval.metrics.alarms import Judgement, worth_choosing
 from streameval.metrics.counts import TOLERANCE
+from streameval.metrics.curves import Curve
 from streameval.metrics.incidents import Incident
 from streameval.results.base import Result
 
@@ -70,7 +71,7 @@ class AlarmPoint(_Attributes):
 
 
 @dataclass(frozen=True, eq=False)
-class AlarmCurve:
+class AlarmCurve(Curve):
     """The fields of a point as arrays, for descending thresholds. `curve[i]` is a point."""
 
     thresholds: Array

@@ -2,13 +2,15 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from typing import TypeAlias
 
 from streameval.formatting import spell
 from streameval.formatting.description import Table
 from streameval.inputs.arrays import Array
+from streameval.inputs.settings import read_count
 from streameval.metrics import curves, values
+from streameval.metrics.counts import midpoints
 from streameval.metrics.families import ranks
 from streameval.metrics.families.rates import FBETA
 from streameval.metrics.keys import Key, shown
@@ -30,6 +32,13 @@ class Rates(ClassifierResult):
     specificity: float = from_catalogue()
     balanced_accuracy: float = from_catalogue()
     mcc: float = from_catalogue()
+    fpr: float = from_catalogue()
+    npv: float = from_catalogue()
+    selection_rate: float = from_catalogue()
+    lift: float = from_catalogue()
+    kappa: float = from_catalogue()
+    linear_kappa: float = from_catalogue()
+    quadratic_kappa: float = from_catalogue()
 
     def fbeta(self, beta: float) -> float:
         """The F score in which recall matters `beta` times as much as precision."""
@@ -38,11 +47,44 @@ class Rates(ClassifierResult):
 
 @dataclass(frozen=True)
 class RankPoint:
-    """The top k rows. `exact` is False if the rank fell inside a cell."""
+    """The metrics of the top k rows. `exact` is False if the rank fell inside a cell."""
 
     precision: float
     recall: float
     exact: bool
+    source: InitVar[tuple[ClassifierResult, int]]
+
+    def __post_init__(self, source: tuple[ClassifierResult, int]) -> None:
+        vars(self).update(_source=source)
+
+    def _read(self, name: str) -> float:
+        result, k = vars(self)["_source"]
+        return _of_top(result, k, name)
+
+    @property
+    def hit_rate(self) -> float:
+        """1 if a positive is among the top k, and otherwise 0."""
+        return self._read("hit_rate")
+
+    @property
+    def average_precision(self) -> float:
+        """Average precision, in which a positive below rank k counts 0."""
+        return self._read("average_precision")
+
+    @property
+    def ndcg(self) -> float:
+        """The normalised discounted cumulative gain of the top k, with gains of 0 and 1."""
+        return self._read("ndcg")
+
+    @property
+    def reciprocal_rank(self) -> float:
+        """One over the rank of the first positive, or 0 if that is below rank k."""
+        return self._read("reciprocal_rank")
+
+
+def _of_top(result: ClassifierResult, k: int, name: str) -> float:
+    """With no warning of wide bounds, since the point says whether it is exact."""
+    return float(midpoints(values.values(*result.estimate(Key.parse(f"{name}_at_{k}"))[:2])).item())
 
 
 class Rankings(ClassifierResult):
@@ -53,6 +95,16 @@ class Rankings(ClassifierResult):
     average_precision_bounds: tuple[float, float] = from_catalogue()
     roc_auc: float = from_catalogue()
     roc_auc_bounds: tuple[float, float] = from_catalogue()
+    log_loss: float = from_catalogue()
+    log_loss_bounds: tuple[float, float] = from_catalogue()
+    brier: float = from_catalogue()
+    brier_bounds: tuple[float, float] = from_catalogue()
+    calibration_error: float = from_catalogue()
+    calibration_error_bounds: tuple[float, float] = from_catalogue()
+    reciprocal_rank: float = from_catalogue()
+    reciprocal_rank_bounds: tuple[float, float] = from_catalogue()
+    r_precision: float = from_catalogue()
+    r_precision_bounds: tuple[float, float] = from_catalogue()
 
     @abstractmethod
     def combine(self, per_part: Array) -> Array:
@@ -76,9 +128,9 @@ class Rankings(ClassifierResult):
 
     def at_rank(self, k: int) -> RankPoint:
         """The metrics of the top k rows. A tie across the cut counts pro rata."""
-        precision, recall = (Key.with_number(m, k) for m in (ranks.PRECISION_AT, ranks.RECALL_AT))
-        exact = ranks.is_exact(self.data.parts, *precision.arguments)
-        return RankPoint(self._number(precision), self._number(recall), exact)
+        k = read_count("k", k, 1)
+        precision, recall = (_of_top(self, k, name) for name in ("precision", "recall"))
+        return RankPoint(precision, recall, ranks.is_exact(self.ranked, k), (self, k))
 
     @property
     def area_keys(self) -> list[str]:

@@ -1,6 +1,6 @@
 """Macro and weighted averages over classes or groups."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,9 +15,8 @@ from streameval.metrics.keys import Average as Kind
 from streameval.metrics.keys import Key, shown
 from streameval.metrics.record import Shown
 from streameval.results.attributes import Rankings, Rates
-from streameval.uncertainty.intervals import Estimate
-from streameval.uncertainty.plan import Declined, NeedsGroups, Plan
-from streameval.uncertainty.resamplers import Resampler
+from streameval.uncertainty.intervals import ByGroupsOf, Estimate
+from streameval.uncertainty.plan import Declined, NeedsGroups
 
 
 class CountsAverage(Rates):
@@ -27,11 +26,9 @@ class CountsAverage(Rates):
     """
 
     _kind: Kind
-    _by_groups: Callable[[Plan], Resampler] | None
+    _by_groups: ByGroupsOf | None
 
-    def __init__(
-        self, data: Datasets, kind: Kind, by_groups: Callable[[Plan], Resampler] | None = None
-    ) -> None:
+    def __init__(self, data: Datasets, kind: Kind, by_groups: ByGroupsOf | None = None) -> None:
         vars(self).update(data=data, _kind=kind, _by_groups=by_groups)
 
     def estimate(self, key: Key) -> Estimate:

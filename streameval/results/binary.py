@@ -5,17 +5,23 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from streameval.errors import InputError
 from streameval.formatting import spell
 from streameval.formatting.description import Table, figure_table
 from streameval.inputs.arrays import Array
-from streameval.inputs.settings import read_amount, read_number
+from streameval.inputs.settings import read_amount, read_count, read_number
 from streameval.metrics import curves
-from streameval.metrics.counts import Counts
+from streameval.metrics.counts import TOLERANCE, Counts
+from streameval.metrics.families.probabilities import BINS, CalibrationCurve, calibration_curve
 from streameval.metrics.families.rates import FBETA
 from streameval.metrics.keys import Key
 from streameval.metrics.thresholds import Candidates
 from streameval.results.attributes import Rankings
 from streameval.results.counts import CountsResult, OperatingPoint
+from streameval.uncertainty.guarantees import allowed_mistakes, sure_of_precision, sure_of_recall
+from streameval.uncertainty.plan import SHARED_ROWS, WEIGHTED
+
+_MOST_BINS = 1_000_000
 
 
 class BinaryResult(CountsResult, Rankings):
@@ -41,15 +47,79 @@ class BinaryResult(CountsResult, Rankings):
         """False and true positive rates at every distinct score. O(rows)."""
         return curves.roc_curve(self.ranked)
 
-    def precision_at_recall(self, r: float) -> OperatingPoint | None:
-        """The most precise point whose recall is at least `r`, or None."""
-        floor = read_number("the recall floor", r, 0, 1)
-        return self.chosen(lambda candidates: candidates.precision_at_recall(floor))
+    def calibration_curve(self, bins: int = BINS) -> CalibrationCurve:
+        """The mean score against the share of positives, in bins of equal width. O(rows)."""
+        return calibration_curve(self.ranked, read_count("bins", bins, 1, _MOST_BINS))
 
-    def recall_at_precision(self, p: float) -> OperatingPoint | None:
-        """The point of most recall whose precision is at least `p`, or None."""
+    def precision_at_recall(
+        self, r: float, *, confidence: float | None = None
+    ) -> OperatingPoint | None:
+        """The most precise point whose recall is at least `r`, or None.
+
+        With a `confidence`, the floor holds on new rows with that probability.
+        """
+        floor = read_number("the recall floor", r, 0, 1)
+        return self._meeting(floor, confidence, Candidates.precision_at_recall, sure_of_recall)
+
+    def recall_at_precision(
+        self, p: float, *, confidence: float | None = None
+    ) -> OperatingPoint | None:
+        """The point of most recall whose precision is at least `p`, or None.
+
+        With a `confidence`, the floor holds on new rows with that probability.
+        """
         floor = read_number("the precision floor", p, 0, 1)
-        return self.chosen(lambda candidates: candidates.recall_at_precision(floor))
+        return self._meeting(floor, confidence, Candidates.recall_at_precision, sure_of_precision)
+
+    def recall_at_fpr(self, f: float, *, confidence: float | None = None) -> OperatingPoint | None:
+        """The point of most recall whose false-positive rate is at most `f`. It may never fire.
+
+        With a `confidence`, the limit holds on new rows with that probability. None if either rate
+        is undefined, or there are too few negatives for that confidence.
+        """
+        limit, counts = read_number("the false-positive rate", f, 0, 1), self.counts
+        most_fp = (limit + TOLERANCE) * counts.negatives
+        if confidence is not None:
+            most_fp = allowed_mistakes(counts.negatives, limit, self._sound(confidence))
+        if most_fp < 0 or not (counts.positives and counts.negatives):
+            return None
+        return (
+            self.chosen(lambda candidates: candidates.recall_within(most_fp)) or self.never_firing
+        )
+
+    def _sound(self, confidence: float) -> float:
+        """The confidence, if these rows can support a guarantee."""
+        confidence = read_number("confidence", confidence, 0.5, 0.999999)
+        if self.data.parts.weighted.any() or "average" in self._origin:
+            reason = WEIGHTED if self.data.parts.weighted.any() else SHARED_ROWS
+            raise InputError(f"there is no guarantee, since {reason}. Leave confidence out")
+        return confidence
+
+    def _meeting(
+        self,
+        floor: float,
+        confidence: float | None,
+        on_these_rows: Callable[[Candidates, float], Array],
+        on_new_rows: Callable[[Candidates, float, float], Array],
+    ) -> OperatingPoint | None:
+        sure = None if confidence is None else self._sound(confidence)
+        if sure is None or not floor:  # any threshold meets a floor of 0
+            return self.chosen(lambda candidates: on_these_rows(candidates, floor))
+        return self.chosen(lambda candidates: on_new_rows(candidates, floor, sure))
+
+    def at_top(self, k: float | None = None, *, share: float | None = None) -> OperatingPoint:
+        """The point of the lowest threshold that flags at most `k` rows, or that `share` of them.
+
+        A tie is flagged whole or not at all, so it may be never firing. O(rows).
+        """
+        if (k is None) == (share is None):
+            raise InputError("pass either k or share")
+        most = (
+            read_amount("k", k) if share is None else read_number("share", share, 0, 1) * self.count
+        )
+        cuts = self.ranked.scores.cells().all_cuts()
+        within = cuts.thresholds[cuts.tp + cuts.fp <= most * (1 + TOLERANCE)]
+        return self._counted_at(within[0].item()) if len(within) else self.never_firing
 
     def best_fbeta(self, beta: float = 1) -> OperatingPoint | None:
         """The point of highest F score, or None if no row has a score."""

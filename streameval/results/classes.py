@@ -17,8 +17,10 @@ from streameval.formatting.description import (
 )
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label
+from streameval.metrics import values
 from streameval.metrics.catalogue import CATALOGUE
 from streameval.metrics.datasets import Datasets, require_few_classes
+from streameval.metrics.families.amounts import COUNT
 from streameval.metrics.families.rates import TOP_K_ACCURACY
 from streameval.metrics.keys import AVERAGES, Key, shown
 from streameval.metrics.lazy import lazy
@@ -129,6 +131,9 @@ class MatrixResult(ClassesResult[Part, Mean]):
     accuracy: float = from_catalogue()
     balanced_accuracy: float = from_catalogue()
     mcc: float = from_catalogue()
+    kappa: float = from_catalogue()
+    linear_kappa: float = from_catalogue()
+    quadratic_kappa: float = from_catalogue()
 
     @property
     def matrix(self) -> Array:
@@ -184,6 +189,17 @@ class MulticlassResult(MatrixResult[BinaryResult, Average]):
     (0.5, 1.0, 1.0)
     """
 
+    log_loss: float = from_catalogue()
+    log_loss_bounds: tuple[float, float] = from_catalogue()
+    brier: float = from_catalogue()
+    brier_bounds: tuple[float, float] = from_catalogue()
+
+    @lazy
+    def confidence(self) -> BinaryResult:
+        """The top score as a detector of right predictions. It needs `confidence=True`."""
+        values.formula_of(self._names, Key(COUNT, confidence=True))
+        return BinaryResult(self.data.confidence, {"confidence": True})
+
     def top_k_accuracy(self, k: int) -> float:
         """The share of rows whose true class is in the top k. Ties go to the first column."""
         return float(self._number(Key.with_number(TOP_K_ACCURACY, k)))
@@ -199,3 +215,8 @@ class MultilabelResult(ClassesResult[BinaryResult, Average]):
     >>> result["dog"].recall, result.micro.precision
     (0.5, 1.0)
     """
+
+    subset_accuracy: float = from_catalogue()
+    samples_precision: float = from_catalogue()
+    samples_recall: float = from_catalogue()
+    samples_f1: float = from_catalogue()

@@ -34,7 +34,7 @@ class KeyedResult(Result):
 
     @abstractmethod
     def _read(self, key: Key) -> Array:
-        """The value, or two rows of its bounds, whatever end the key names."""
+        """The value, or the rows of its bounds, whatever end the key names."""
 
     @abstractmethod
     def _reason(self, key: Key) -> str | None:
@@ -94,7 +94,7 @@ class KeyedResult(Result):
             self._bounds(parsed) if whole and self._has_bounds(parsed) else None,
             reason or (self._reason(parsed) if math.isnan(value) else None),
             self._chance(parsed) if whole and not math.isnan(value) else None,
-            spell.amount if parsed.metric.is_amount else spell.rate,
+            spell.BY_UNIT[parsed.metric.unit],
         )
 
 

@@ -118,8 +118,8 @@ class Comparison(KeyedResult):
     def _own_key(self, side: ClassifierResult, key: Key) -> Key:
         """A bare metric is that of all rows. If only a class has it, it means the macro average."""
         key, setup = key.but(side=None), side.data.setup
-        bare = key.average is None and key.part is None
-        if bare and setup.kind != "binary" and not values.can_answer(setup, key.but(pooled=False)):
+        bare = not values.is_of_parts(setup, key)
+        if bare and not values.can_answer(setup, key.but(pooled=False)):
             key = key.but(average="macro") if key.metric.of_part else key
         if isinstance(side, GroupedResult):
             return key.but(pooled=True) if side.is_of_each_group(key) else key
@@ -135,8 +135,11 @@ class Comparison(KeyedResult):
 
     def _read(self, key: Key) -> Array:
         found = [values.read(*side.estimate(own)[:2]) for _, side, own in self._sides(key)]
+        if len(found) == 1:
+            return found[0]
         # The least difference is between b's lower bound and a's upper one.
-        return found[0] if len(found) == 1 else np.asarray(found[1] * 1 - np.flip(found[0]))
+        a, b = found
+        return np.asarray(b * 1 - (a if a.ndim == 1 else a[[1, 0, 2][: len(a)]]))
 
     def _has_bounds(self, key: Key) -> bool:
         _, side, own = self._sides(key)[0]

@@ -45,8 +45,11 @@ class _Groups:
     def pooled(self) -> ClassifierResult:
         return task_result(self.state.regrouped(np.zeros(self.size, np.int64)), self.setup)
 
-    def resampler(self, plan: Plan) -> ByGroups:
-        return ByGroups(self.pooled.data, self.each, plan)
+    def resampler(self, plan: Plan, confidence: bool) -> ByGroups:
+        whole, each = self.pooled.data, self.each
+        return ByGroups(
+            *((whole.confidence, each.confidence) if confidence else (whole, each)), plan
+        )
 
 
 class GroupedResult(Named[Part]):

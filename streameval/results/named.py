@@ -178,4 +178,6 @@ def _answers(result: ClassifierResult, text: str) -> bool:
 def _spelled(each: Datasets, key: Key, shown: slice) -> list[str]:
     key = key.but(bounds=values.formula_of(each.setup, key).bounds is not None)
     low, high = (end[shown].tolist() for end in ends(values.read(each, key)))
-    return list(map(spell.amount, low) if key.metric.is_amount else map(spell.estimate, low, high))
+    return list(
+        map(spell.estimate, low, high) if key.bounds else map(spell.BY_UNIT[key.metric.unit], low)
+    )

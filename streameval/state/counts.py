@@ -13,6 +13,9 @@ from streameval.inputs.arrays import Array
 from streameval.state.exact.run import Run, sort_rows
 from streameval.state.segments import Segments
 
+# The labels whose outcomes in one row can be counted.
+MOST_PER_ROW = 2**16 - 1
+
 
 class Outcome(IntEnum):
     """2 * truth + prediction."""
@@ -30,6 +33,8 @@ class Extra(IntEnum):
     OUT_OF_RANGE = -4  # per label: rows with a score that cannot be a probability
     TOP_K = -5  # per k: rows whose true class is among the k highest
     ROWS = -6  # the number of rows, for tables that count each row once per label
+    CONFIDENCE = -7  # per outcome: whether the prediction is right, against a top score of 0.5
+    PER_ROW = -8  # rows by their labels' outcomes: row PER_ROW - tp, column fp << 16 | fn
 
 
 class Table(NamedTuple):
@@ -54,6 +59,11 @@ class Table(NamedTuple):
 
     def extra(self, extra: Extra) -> "Table":
         return self.where(self.rows == int(extra))
+
+    def per_row(self) -> tuple["Table", tuple[Array, Array, Array]]:
+        """The entries that count rows by their labels, and the tp, fp and fn of each entry."""
+        own = self.where(self.rows <= Extra.PER_ROW)
+        return own, (Extra.PER_ROW - own.rows, *np.divmod(own.columns, MOST_PER_ROW + 1))
 
     def each_row_once(self) -> "Table":
         """The entries that add up to the rows and the missed positives."""
@@ -106,6 +116,13 @@ def count_extra(
     rows, columns = np.nonzero(flags)
     run = count_entries(pick(groups, rows), np.zeros_like(rows), columns, pick(weights, rows))
     return run._replace(values=encode(extra, run.values.astype(np.int64) + first_column))
+
+
+def count_per_row(groups: Array | None, truth: Array, fired: Array, weights: Array | None) -> Run:
+    """Count the rows of a batch of shape (rows, labels) by their tp, fp and fn."""
+    tp, true, flagged = (np.count_nonzero(flags, 1) for flags in (truth & fired, truth, fired))
+    columns = (flagged - tp) * (MOST_PER_ROW + 1) + (true - tp)
+    return sort_rows(groups, encode(Extra.PER_ROW - tp, columns), weights)
 
 
 def pick(column: Array | None, rows: Array) -> Array | None:

@@ -52,11 +52,18 @@ def _bias_corrected(found: Array) -> Array:
 
 
 def _of_counts(key: Key, resampler: Resampler) -> Array:
-    return np.concatenate([values.values(draws, key) for draws in resampler.counts()])
+    needs_matrix = values.formula_of(resampler.data.setup, key).interval is Draws.MATRIX
+    drawn = resampler.matrices() if needs_matrix else resampler.counts()
+    return np.concatenate([values.values(draws, key) for draws in drawn])
 
 
 def _of_ladders(drawn: Array, key: Key) -> Array:
-    return values.of_parts(ladders.as_parts(drawn), key)
+    parts = ladders.as_parts(drawn)
+    found = values.of_parts(parts, key)
+    if not (key.metric.of_part and key.metric.of_part.point):
+        return found
+    # A draw that has positives, but no threshold that meets the goal, is as bad as can be.
+    return np.where(np.isnan(found) & (parts.counts.positives > 0), 0, found)
 
 
 def _of_ranking(key: Key, resampler: Resampler) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,28 +15,30 @@ from streameval.uncertainty import bootstrap
 from streameval.uncertainty.plan import FEW_CASES, Interval, Plan, wilson
 from streameval.uncertainty.resamplers import ByRows, Resampler
 
+# It takes a plan, and whether it is to draw the confidence of the groups' predictions.
+ByGroupsOf: TypeAlias = Callable[[Plan, bool], Resampler]
+
 
 class Estimate(NamedTuple):
     """A key in one dataset. With `by_groups`, groups are resampled in place of rows."""
 
     data: Datasets
     key: Key
-    by_groups: Callable[[Plan], Resampler] | None = None
+    by_groups: ByGroupsOf | None = None
 
-    def resampler(self, plan: Plan) -> Resampler:
-        return self.by_groups(plan) if self.by_groups else ByRows(self.data, plan)
-
-    def narrowed(self) -> "Estimate":
-        """One class against the rest needs no draws of the other classes' rows."""
-        if self.by_groups or self.key.part is None:
-            return self
-        return Estimate(*values.narrowed(self.data, self.key))
+    def drawn(self, plan: Plan) -> tuple[Datasets, Key, Resampler]:
+        """The resampler, and the dataset and key as it knows them."""
+        data, key = self.data, self.key
+        # One class against the rest needs no draws of the other classes' rows.
+        if key.confidence or (key.part is not None and not self.by_groups):
+            data, key = values.narrowed(data, key)
+        groups = self.by_groups
+        return data, key, groups(plan, self.key.confidence) if groups else ByRows(data, plan)
 
 
 def of_value(estimate: Estimate, bounds: Interval, plan: Plan) -> Interval:
     """`bounds` are the value's certain ones, which are equal unless it comes from cells."""
-    data, key, groups = estimate = estimate.narrowed()
-    resampler = estimate.resampler(plan)
+    (data, key, resampler), groups = estimate.drawn(plan), estimate.by_groups
     if key.average == "micro" and key.metric.micro_is_accuracy and data.setup.exclusive:
         key = key if groups else Key(ACCURACY)
     share = values.formula_of(data.setup, key).share
@@ -54,20 +56,20 @@ def _allow_for_few_cases(key: Key, low: float, high: float, surest: float) -> In
     """A perfect score on n cases proves no more than n successes do, and likewise the worst."""
     metric, (least, most) = key.metric, key.metric.range
     surest = metric.misplaced + (1 - metric.misplaced) * surest
-    if most < math.inf and metric.better == "higher":
-        low, high = min(low, surest), 1 - surest if high == 0 else high
-    elif most < math.inf and metric.better == "lower":
-        low, high = surest if low == most else low, max(high, 1 - surest)
+    if most < math.inf and (metric.better == "higher" or low == most):
+        low = min(low, surest)
+    if high == 0 or (most < math.inf and metric.better == "lower"):
+        high = max(high, 1 - surest)
     return max(low, float(least)), min(high, float(most))
 
 
 def of_difference(a: Estimate, b: Estimate, bounds: Interval, paired: bool, plan: Plan) -> Interval:
     """Of b minus a. If they are `paired`, both get the same draws."""
     plan, errors, cases = plan._replace(for_difference=True), [], []
-    for side, seed in (a.narrowed(), plan.seed), (b.narrowed(), plan.seed + (not paired)):
-        resampler = side.resampler(plan._replace(seed=seed))
-        errors.append(bootstrap.errors(side.data, side.key, resampler))
-        cases.append(resampler.cases(side.key, varies=True))
+    for side, seed in (a, plan.seed), (b, plan.seed + (not paired)):
+        data, key, resampler = side.drawn(plan._replace(seed=seed))
+        errors.append(bootstrap.errors(data, key, resampler))
+        cases.append(resampler.cases(key, varies=True))
     low, high = _around(bounds, errors[1] - errors[0], plan)
     widest = float(a.key.metric.range[1] - a.key.metric.range[0])
     if min(cases) < FEW_CASES:  # so few may well agree in every draw

@@ -20,15 +20,21 @@ _FEWEST_RUNGS = 48
 _ENOUGH_TO_WEIGH = 20
 
 
-def rungs(part: Parts, classes: int) -> Array:
-    """The cuts to keep: equal shares of the positives, and more at the top, where AP turns."""
+def rungs(part: Parts, classes: int, point: int = -1) -> Array:
+    """The cuts to keep: equal shares of the positives, and more at the top, where AP turns.
+
+    There are more around the cut of an operating `point` too, as far as draws may move it.
+    """
     tp = part.cuts.tp[::-1]
     most = max(_FEWEST_RUNGS, _RUNGS // classes)
     if len(tp) <= most:
         return np.arange(len(tp))
     even = tp.searchsorted(np.linspace(0, tp[-1], most)).clip(max=len(tp) - 1)
     top = np.geomspace(1, len(tp), most // 4).round().astype(np.int64) - 1
-    return len(tp) - 1 - np.union1d(even, top)[::-1]
+    kept = len(tp) - 1 - np.union1d(even, top)[::-1]
+    if point < 0:
+        return kept
+    return np.union1d(kept, (point + np.append(-top, top)).clip(0, len(tp) - 1))
 
 
 def of_part(part: Parts, kept: Array, with_ties: bool) -> Array:

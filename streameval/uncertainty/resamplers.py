@@ -12,7 +12,8 @@ from streameval.metrics.counts import Counts, midpoints, ratio
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.keys import Key
 from streameval.metrics.lazy import lazy
-from streameval.state.counts import Table
+from streameval.metrics.parts import Parts
+from streameval.state.counts import Table, encode
 from streameval.state.exact.ranking import Ranking
 from streameval.state.segments import order_by_part
 from streameval.uncertainty import ladders
@@ -21,6 +22,7 @@ from streameval.uncertainty.plan import SHARED_ROWS, WEIGHTED, Declined, NeedsGr
 FEW_GROUPS = 10
 
 _MOST_AT_ONCE = 1 << 21
+_POOLS_UP_TO_ONE = 100
 
 
 class Resampler(ABC):
@@ -38,6 +40,10 @@ class Resampler(ABC):
     @abstractmethod
     def counts(self) -> Iterator[Datasets]:
         """The draws with their counts alone, some at a time."""
+
+    def matrices(self) -> Iterator[Datasets]:
+        """The same, with the entries of their confusion matrices."""
+        return self.counts()
 
     @abstractmethod
     def ladders(self, key: Key, part: int | None) -> Array:
@@ -62,9 +68,17 @@ class Resampler(ABC):
     def _binary(self, key: Key, part: int | None) -> Datasets:
         return values.narrowed(self.data, key)[0] if part is None else self.data.of_class(part)
 
+    def _rungs(self, key: Key, part: Parts) -> Array:
+        point = values.formula_of(self.data.setup, key).point
+        return ladders.rungs(
+            part, len(self.data.parts), point(part, *key.arguments)[0] if point else -1
+        )
+
 
 def _cases(data: Datasets, key: Key) -> Array:
     data = data if key.part is None else values.narrowed(data, key)[0]
+    if key.metric.cases is None:
+        return data.count
     return np.asarray(key.metric.cases(Counts(*(data.sums(c + 0.0) for c in data.parts.counts))))
 
 
@@ -98,7 +112,7 @@ class ByRows(Resampler):
 
     def ladders(self, key: Key, part: int | None) -> Array:
         own = self._binary(key, part).parts
-        kept = ladders.rungs(own, len(self.data.parts))
+        kept = self._rungs(key, own)
         with_ties = values.formula_of(self.data.setup, key).reads_ties
         return self._draw(ladders.of_part(own, kept, with_ties)).astype(np.float64)
 
@@ -106,10 +120,18 @@ class ByRows(Resampler):
         formula = values.formula_of(self.data.setup, key)
         of_parts = values.is_of_parts(self.data.setup, key)
         source = self._binary(key, part).parts if of_parts else self.data
-        if not formula.share:
+        if formula.share:
+            means, counts = np.array([1, 0]), np.concatenate(formula.share(source, *key.arguments))
+        elif formula.rows:
+            # Rows of nearly the same value are drawn together, at their mean.
+            found, weights = formula.rows(source, *key.arguments)
+            pools = (np.sqrt(found) * _POOLS_UP_TO_ONE).astype(np.intp)
+            counts, totals = (np.bincount(pools, each) for each in (weights, found * weights))
+            means, counts = ratio(totals, counts)[counts > 0], counts[counts > 0]
+        else:
             raise NeedsGroups(SHARED_ROWS)
-        drawn = self._draw(np.concatenate(formula.share(source, *key.arguments)))
-        return ratio(drawn[:, 0], drawn.sum(axis=1))
+        drawn = self._draw(counts)
+        return ratio(drawn @ means, drawn.sum(axis=1))
 
 
 def _with_weights(data: Datasets, entries: Table, weights: Array) -> Datasets:
@@ -158,6 +180,16 @@ class ByGroups(Resampler):
             times = self._times[batch]
             yield self.data.alike(len(times), Counts(*(times @ counts).reshape(4, -1)))
 
+    def matrices(self) -> Iterator[Datasets]:
+        bundles, true, predicted, weights = self._bundles.entries
+        _, firsts, places = np.unique(
+            encode(true, predicted), return_index=True, return_inverse=True
+        )
+        entries = self._bundles.entries.where(firsts)
+        for batch in self._batches(len(firsts)):
+            drawn = [np.bincount(places, times[bundles] * weights) for times in self._times[batch]]
+            yield _with_weights(self.data, entries, np.array(drawn))
+
     def weights(self, average: str) -> Array:
         return np.vstack([d.weights(average).reshape(d.size, -1) for d in self.counts()])
 
@@ -199,7 +231,7 @@ class ByGroups(Resampler):
     def ladders(self, key: Key, part: int | None) -> Array:
         own = self._binary(key, part).parts
         part = part if key.part is None else self.data.setup.index_of(key.part)
-        rungs = own.cuts.thresholds[ladders.rungs(own, len(self.data.parts))]
+        rungs = own.cuts.thresholds[self._rungs(key, own)]
         sides = []
         for classes, *columns in self._sides:
             span = slice(None) if part is None else slice(*classes.searchsorted((part, part + 1)))

@@ -52,11 +52,9 @@ def test_it_is_a_plain_npz_whose_arrays_do_not_grow_with_the_groups():
     assert members[0] == members[1]
 
 
-def test_a_newer_format_says_so(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(archive, "FORMAT", 2)
-        saved = se.Binary().to_bytes()
-    with pytest.raises(se.StateError, match=r"format 2.*newer.*upgrade"):
+def test_a_newer_format_says_so():
+    saved = archive.pack({}, {}, version=archive.FORMAT + 1)
+    with pytest.raises(se.StateError, match=r"format 3.*newer.*upgrade"):
         se.from_bytes(saved)
 
 

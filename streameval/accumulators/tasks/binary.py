@@ -3,22 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from streameval.accumulators.rescaling import rescaled
 from streameval.accumulators.settings import Setting
 from streameval.accumulators.stage import Batch
 from streameval.accumulators.store import TaskStore
 from streameval.accumulators.task import Columns
 from streameval.accumulators.tasks import base
-from streameval.accumulators.tasks.thresholded import ThresholdedTask
+from streameval.accumulators.tasks.thresholded import FROM_LOGITS, ThresholdedTask, read_threshold
 from streameval.errors import Problem
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label, Vocabulary, as_label, mixed_kinds
 from streameval.inputs.numbers import is_out_of_range, read_scores
 from streameval.inputs.rows import Rows
-from streameval.inputs.settings import bad_setting, read_count, read_label, read_number
+from streameval.inputs.settings import bad_setting, read_count, read_flag, read_label
 from streameval.inputs.shapes import vectors
 from streameval.metrics.counts import Counts
 from streameval.metrics.datasets import Setup
@@ -50,7 +51,7 @@ class BinaryTask(ThresholdedTask[BinaryResult]):
 
     def setup(self, labels: Vocabulary) -> Setup:
         names = (*labels.names, f"not {self.positive}")[:2]
-        return Setup("binary", names, np.array([self.threshold]))
+        return Setup("binary", names, np.array([self.threshold]), logits=self.from_logits)
 
     def first_labels(self) -> Sequence[Label]:
         return [self.positive]
@@ -85,9 +86,9 @@ class BinaryTask(ThresholdedTask[BinaryResult]):
 class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
     """Counts at `threshold`, and the scores for every ranking metric.
 
-    `positive` is one label and the data may hold one other. For logits, pass `threshold=0`.
-    With `max_bytes`, the state stays within that budget and results carry certain bounds.
-    Rows whose true label is `ignore` are skipped.
+    `positive` is one label and the data may hold one other. `threshold` is 0.5 by default,
+    or 0 with `from_logits=True`. With `max_bytes`, the state stays within that budget and
+    results carry certain bounds. Rows whose true label is `ignore` are skipped.
 
     >>> total = Binary()
     >>> total.update([1, 0, 1, 0], [0.9, 0.8, 0.4, 0.1])
@@ -97,6 +98,7 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
 
     positive = Setting[Label]("The label of the positive class.")
     threshold = Setting[float]("Scores at or above it are predicted positive.")
+    from_logits = Setting[bool](FROM_LOGITS, since=2)
     max_bytes = Setting[int | None](base.MAX_BYTES)
     ignore = Setting[Label | None](base.IGNORE)
 
@@ -104,13 +106,15 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
         self,
         *,
         positive: Label = 1,
-        threshold: float = 0.5,
+        threshold: float | None = None,
+        from_logits: bool = False,
         max_bytes: int | None = None,
         ignore: Label | None = None,
     ) -> None:
         task = BinaryTask(
             positive=read_label("positive", positive),
-            threshold=read_number("threshold", threshold),
+            threshold=read_threshold(threshold, 1, from_logits),
+            from_logits=read_flag("from_logits", from_logits),
             ignore=base.read_ignore(ignore),
             max_bytes=base.read_budget(max_bytes, 1),
         )
@@ -141,6 +145,10 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
     def add_missed(self, n: int) -> None:
         """Count `n` positives that never got a score. No threshold reaches them."""
         self._change(TaskStore.with_missed, read_count("n", n))
+
+    def with_threshold(self, t: float) -> Self:
+        """A new accumulator, equal to one made with this threshold and fed the same rows."""
+        return rescaled(self, t)
 
 
 def binary_of_cells(

@@ -10,15 +10,15 @@ from streameval.accumulators.stage import Batch
 from streameval.accumulators.store import TaskStore
 from streameval.accumulators.task import Columns, Task
 from streameval.accumulators.tasks import base
-from streameval.inputs.arrays import Array, describe
+from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label, Vocabulary
 from streameval.inputs.numbers import any_out_of_range, is_out_of_range, read_scores, softmax
 from streameval.inputs.rows import Rows
-from streameval.inputs.settings import bad_setting, read_classes, read_count, read_list
+from streameval.inputs.settings import read_classes, read_count, read_flag, read_list
 from streameval.inputs.shapes import check_column_order, labels_and_matrix
 from streameval.metrics.datasets import Setup
 from streameval.results.classes import MulticlassResult
-from streameval.state.counts import Extra, count_entries, count_extra
+from streameval.state.counts import Extra, Outcome, count_entries, count_extra
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run
 from streameval.state.state import rank_batch
@@ -31,9 +31,15 @@ class MulticlassTask(Task[MulticlassResult]):
     classes: Sequence[Label]
     from_logits: bool | None
     top_k: tuple[int, ...]
+    confidence: bool
+
+    @property
+    def width(self) -> int:
+        """With `confidence`, a last part ranks each row's top score."""
+        return len(self.classes) + self.confidence
 
     def no_rows(self) -> Batch:
-        return Batch(np.empty(0, np.int64), np.empty((0, self.width), np.float32))
+        return Batch(np.empty(0, np.int64), np.empty((0, len(self.classes)), np.float32))
 
     def columns(self, y_true: object, output: object) -> Columns:
         truth, scores = labels_and_matrix(y_true, output, len(self.classes))
@@ -47,10 +53,10 @@ class MulticlassTask(Task[MulticlassResult]):
 
     def fold(self, batch: Batch) -> tuple[list[Run], Ranking]:
         truth, scores, weights, groups = batch.truth, batch.output, batch.weights, batch.groups
-        counts = [count_entries(groups, truth, scores.argmax(axis=1), weights)]
-        positives = np.arange(len(truth)) * scores.shape[1] + truth
+        predicted, starts = scores.argmax(axis=1), np.arange(len(truth)) * self.width
+        counts, positives = [count_entries(groups, truth, predicted, weights)], starts + truth
         if self.top_k:
-            own = scores.take(positives)[:, None]
+            own = np.take_along_axis(scores, truth[:, None], axis=1)
             earlier = np.arange(scores.shape[1]) < truth[:, None]
             ahead = np.count_nonzero((scores > own) | ((scores == own) & earlier), axis=1)[:, None]
             counts += [count_extra(Extra.TOP_K, groups, ahead < k, weights, k) for k in self.top_k]
@@ -59,10 +65,23 @@ class MulticlassTask(Task[MulticlassResult]):
         elif self.from_logits is None and any_out_of_range(scores):
             outside = np.asarray(is_out_of_range(scores).any(axis=1))[:, None]
             counts.append(count_extra(Extra.OUT_OF_RANGE, groups, outside, weights))
+        if self.confidence:
+            top, right = scores.max(axis=1, keepdims=True), predicted == truth
+            outcomes = 2 * right[:, None] + (top >= 0.5) == np.arange(len(Outcome))
+            counts.append(count_extra(Extra.CONFIDENCE, groups, outcomes, weights))
+            scores = np.hstack([scores, top])
+            positives = np.append(positives, starts[right] + len(self.classes))
         return counts, rank_batch(groups, scores, positives, weights)
 
     def setup(self, labels: Vocabulary) -> Setup:
-        return Setup("multiclass", self.classes, ignore=self.ignore, top_k=self.top_k)
+        return Setup(
+            "multiclass",
+            self.classes,
+            ignore=self.ignore,
+            top_k=self.top_k,
+            confidence=self.confidence,
+            range_is_checked=self.from_logits is not False,
+        )
 
 
 class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
@@ -70,6 +89,7 @@ class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
 
     `classes` is a count or a list of names, in the order of the score columns. With
     `from_logits=True`, each row's softmax is ranked. `top_k` lists the k for `top_k_accuracy`.
+    `confidence=True` also judges the top score as the chance that the prediction is right.
     With `max_bytes`, all classes share that budget and results carry certain bounds.
     Rows whose true label is `ignore` are skipped.
 
@@ -82,6 +102,7 @@ class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
     classes = Setting[Sequence[Label]](base.CLASSES)
     from_logits = Setting[bool | None]("Whether the scores are logits. None if it was not said.")
     top_k = Setting[tuple[int, ...]]("The k for which `top_k_accuracy` is counted, ascending.")
+    confidence = Setting[bool]("Whether each row's top score is kept.", since=2)
     max_bytes = Setting[int | None](base.MAX_BYTES)
     ignore = Setting[Label | None](base.IGNORE)
 
@@ -91,20 +112,19 @@ class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
         *,
         from_logits: bool | None = None,
         top_k: int | Sequence[int] = (),
+        confidence: bool = False,
         max_bytes: int | None = None,
         ignore: Label | None = None,
     ) -> None:
         names = read_classes(classes, 2)
-        if from_logits is not None and not isinstance(from_logits, bool | np.bool_):
-            fault = f"from_logits must be True, False or None, not {describe(from_logits)}"
-            raise bad_setting("from_logits", fault)
         ks = {read_count("each top_k", k, 1, len(names)) for k in read_list("top_k", top_k)}
         task = MulticlassTask(
             classes=names,
-            from_logits=None if from_logits is None else bool(from_logits),
+            from_logits=None if from_logits is None else read_flag("from_logits", from_logits),
+            confidence=read_flag("confidence", confidence),
             top_k=tuple(sorted(ks)),
             ignore=base.read_ignore(ignore),
-            max_bytes=base.read_budget(max_bytes, len(names)),
+            max_bytes=base.read_budget(max_bytes, len(names) + bool(confidence)),
         )
         super().__init__(task)
 

@@ -2,25 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
+from streameval.accumulators.rescaling import rescaled
 from streameval.accumulators.settings import Setting
 from streameval.accumulators.stage import Batch
 from streameval.accumulators.store import TaskStore
 from streameval.accumulators.task import Columns
 from streameval.accumulators.tasks import base
-from streameval.accumulators.tasks.thresholded import ThresholdedTask
+from streameval.accumulators.tasks.thresholded import FROM_LOGITS, ThresholdedTask, read_threshold
 from streameval.errors import Problem
 from streameval.inputs.arrays import Array, first
 from streameval.inputs.labels import Label, Vocabulary
 from streameval.inputs.numbers import read_scores
 from streameval.inputs.rows import Rows, is_among
-from streameval.inputs.settings import bad_setting, read_classes, read_list, read_number
+from streameval.inputs.settings import bad_setting, read_classes, read_flag
 from streameval.inputs.shapes import check_column_order, matrices
 from streameval.metrics.datasets import Setup
 from streameval.results.classes import MultilabelResult
-from streameval.state.counts import Extra, count_extra
+from streameval.state.counts import MOST_PER_ROW, Extra, count_extra, count_per_row
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run
 
@@ -32,6 +34,7 @@ class MultilabelTask(ThresholdedTask[MultilabelResult]):
     """The truth is kept as 1, 0, or -1 where it is ignored."""
 
     classes: Sequence[Label]
+    per_row: bool
 
     def no_rows(self) -> Batch:
         return Batch(np.empty((0, self.width), np.int8), np.empty((0, self.width), np.float32))
@@ -58,12 +61,22 @@ class MultilabelTask(ThresholdedTask[MultilabelResult]):
 
     def fold(self, batch: Batch) -> tuple[list[Run], Ranking]:
         skipped, known = batch.truth == _SKIPPED, replace(batch, truth=batch.truth == 1)
+        groups, weights = batch.groups, batch.weights
+        extras = [count_extra(Extra.ROWS, groups, np.ones((len(skipped), 1), bool), weights)]
+        if self.per_row:  # before the fold, which overwrites some of the scores
+            fired = self.fires(batch.output) & ~skipped
+            extras.append(count_per_row(groups, known.truth, fired, weights))
         counts, scores = self.fold_columns(known, skipped if skipped.any() else None)
-        every_row = np.ones((len(skipped), 1), bool)
-        return [*counts, count_extra(Extra.ROWS, batch.groups, every_row, batch.weights)], scores
+        return counts + extras, scores
 
     def setup(self, labels: Vocabulary) -> Setup:
-        return Setup("multilabel", self.classes, self.thresholds)
+        return Setup(
+            "multilabel",
+            self.classes,
+            self.thresholds,
+            logits=self.from_logits,
+            per_row=self.per_row,
+        )
 
     def plain_labels(self, labels: Vocabulary) -> int:
         return 2
@@ -73,7 +86,8 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
     """A binary problem for each label.
 
     `classes` is a count or a list of names, in the order of the columns. `threshold` is one for
-    all labels or one for each; for logits, pass 0. With `max_bytes`, all labels share that budget
+    all labels or one for each: 0.5 by default, or 0 with `from_logits=True`. `per_row=True` gives
+    the metrics that judge a row's labels together. With `max_bytes`, all labels share that budget
     and results carry certain bounds. Where the truth is `ignore`, that label skips the row.
 
     >>> total = Multilabel(["spam", "urgent"])
@@ -84,6 +98,8 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
 
     classes = Setting[Sequence[Label]](base.CLASSES)
     threshold = Setting[float | tuple[float, ...]]("One for all labels, or a tuple if they differ.")
+    from_logits = Setting[bool](FROM_LOGITS, since=2)
+    per_row = Setting[bool]("Whether rows are counted by the outcomes of their labels.", since=2)
     max_bytes = Setting[int | None](base.MAX_BYTES)
     ignore = Setting[Label | None]("The truth that makes a label skip the row, or None.")
 
@@ -91,18 +107,20 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
         self,
         classes: int | Sequence[Label] | Array,
         *,
-        threshold: float | Sequence[float] | Array = 0.5,
+        threshold: float | Sequence[float] | Array | None = None,
+        from_logits: bool = False,
+        per_row: bool = False,
         max_bytes: int | None = None,
         ignore: Label | None = None,
     ) -> None:
         names = read_classes(classes, 1)
-        each = tuple(read_number("threshold", one) for one in read_list("threshold", threshold))
-        if len(each) != len(names) and np.ndim(threshold):
-            fault = f"threshold has {len(each)} values, but there are {len(names)} labels"
-            raise bad_setting("threshold", fault)
+        if read_flag("per_row", per_row) and len(names) > MOST_PER_ROW:
+            raise bad_setting("per_row", f"per_row takes at most {MOST_PER_ROW:,} labels")
         task = MultilabelTask(
             classes=names,
-            threshold=each[0] if len(set(each)) == 1 else each,
+            threshold=read_threshold(threshold, len(names), from_logits),
+            from_logits=read_flag("from_logits", from_logits),
+            per_row=bool(per_row),
             ignore=base.read_ignore(ignore),
             max_bytes=base.read_budget(max_bytes, len(names)),
         )
@@ -118,3 +136,7 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
         A weight of k counts as k copies of the row, and a False in `mask` skips it.
         """
         self._change(TaskStore.updated, y_true, y_score, sample_weight, mask)
+
+    def with_threshold(self, t: float | Sequence[float] | Array) -> Self:
+        """A new accumulator, equal to one made with this threshold and fed the same rows."""
+        return rescaled(self, t)

@@ -1,18 +1,35 @@
 """What `Binary` and `Multilabel` share: a threshold per column of scores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from streameval.accumulators.stage import Batch
 from streameval.accumulators.task import Result, Task
-from streameval.inputs.arrays import Array
+from streameval.inputs.arrays import Array, to_array
 from streameval.inputs.labels import Vocabulary
 from streameval.inputs.numbers import any_out_of_range, is_out_of_range
+from streameval.inputs.settings import bad_setting, read_list, read_number
 from streameval.state.counts import Extra, Outcome, count_extra, count_outcomes
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run, cast_cuts
 from streameval.state.state import rank_batch
+
+FROM_LOGITS = "Whether the scores were declared to be logits. A merge may declare it."
+
+
+def read_threshold(
+    threshold: object, width: int, from_logits: bool = False
+) -> float | tuple[float, ...]:
+    """Check the setting `threshold`: one number, one for each column, or None for the default."""
+    if threshold is None:
+        return 0.0 if from_logits else 0.5
+    each = tuple(read_number("threshold", one) for one in read_list("threshold", threshold))
+    if len(each) != width and to_array("threshold", threshold).ndim:
+        fault = f"threshold has {len(each)} values, but there are {width} labels"
+        raise bad_setting("threshold", fault)
+    return each[0] if len(set(each)) == 1 else each
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,25 +37,37 @@ class ThresholdedTask(Task[Result]):
     """`threshold` is a tuple only if the columns' thresholds differ."""
 
     threshold: float | tuple[float, ...]
+    from_logits: bool = False
+
+    @property
+    def suspects_logits(self) -> Array:
+        """Where to count scores outside [0, 1]. A threshold other than 0.5 shows a known scale."""
+        return np.asarray((np.array(self.threshold, ndmin=1) == 0.5) & (not self.from_logits))
+
+    def merged(self, other: Self) -> Self:
+        task = super().merged(other)
+        return replace(task, from_logits=True) if other.from_logits > task.from_logits else task
 
     @property
     def thresholds(self) -> Array:
         """The threshold of each column. One that is shared takes no memory per column."""
         return np.broadcast_to(self.threshold, self.width)
 
+    def fires(self, scores: Array) -> Array:
+        """Flag the scores that reach their column's threshold."""
+        return scores >= cast_cuts(np.array(self.threshold, ndmin=1), scores.dtype, strict=False)
+
     def fold(self, batch: Batch) -> tuple[list[Run], Ranking]:
         return self.fold_columns(batch, None)
 
     def fold_columns(self, batch: Batch, skipped: Array | None) -> tuple[list[Run], Ranking]:
         """`skipped` flags the places that hold no label. They are false, and have a score of 0."""
-        weights, groups, thresholds = batch.weights, batch.groups, np.array(self.threshold, ndmin=1)
+        weights, groups = batch.weights, batch.groups
         truth, scores = (a.reshape(len(a), -1) for a in (batch.truth, batch.output))
         kept = None if skipped is None else ~skipped
-        fired = scores >= cast_cuts(thresholds, scores.dtype, strict=False)
-        counts = [count_outcomes(groups, truth, fired, weights, kept)]
-        at_default = thresholds == 0.5  # any other threshold shows that the user knows the scale
-        if at_default.any() and any_out_of_range(scores):
-            outside = is_out_of_range(scores) & at_default
+        counts = [count_outcomes(groups, truth, self.fires(scores), weights, kept)]
+        if (suspected := self.suspects_logits).any() and any_out_of_range(scores):
+            outside = is_out_of_range(scores) & suspected
             counts.append(count_extra(Extra.OUT_OF_RANGE, groups, outside, weights))
         places = None if skipped is None else np.flatnonzero(skipped)
         return counts, rank_batch(groups, scores, np.flatnonzero(truth), weights, places)

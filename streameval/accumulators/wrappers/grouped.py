@@ -1,7 +1,9 @@
 """A task's metrics per slice, fold or query."""
 
-from typing import Any, Generic, cast, overload
+from collections.abc import Sequence
+from typing import Any, Generic, Self, cast, overload
 
+from streameval.accumulators.rescaling import rescaled
 from streameval.accumulators.settings import Setting
 from streameval.accumulators.store import TaskStore
 from streameval.accumulators.task import Result
@@ -9,6 +11,7 @@ from streameval.accumulators.tasks.base import TaskAccumulator
 from streameval.accumulators.tasks.binary import Binary
 from streameval.accumulators.wrappers import nested
 from streameval.errors import InputError
+from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label
 from streameval.inputs.settings import read_count, read_label
 from streameval.results.binary import BinaryResult
@@ -59,6 +62,10 @@ class Grouped(nested.Nested, Generic[Result], saved_as="Grouped"):
         if not isinstance(self._template, Binary):
             raise InputError(f"add_missed needs a Binary template, not {self._template._KIND}")
         self._change(TaskStore.with_missed, read_count("n", n), read_label("group", group))
+
+    def with_threshold(self, t: float | Sequence[float] | Array) -> Self:
+        """A new accumulator, equal to one whose template had this threshold."""
+        return rescaled(self, t)
 
     @overload
     def compute(self: "Grouped[BinaryResult]") -> GroupedBinaryResult: ...

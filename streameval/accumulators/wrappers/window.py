@@ -1,9 +1,10 @@
 """A template's metrics over a sliding window of event time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
-from typing import Generic, Protocol, cast
+from typing import Generic, Protocol, Self, cast
 
+from streameval.accumulators.rescaling import rescaled
 from streameval.accumulators.settings import Setting
 from streameval.accumulators.task import Result
 from streameval.accumulators.tasks.base import TaskAccumulator
@@ -12,6 +13,7 @@ from streameval.accumulators.wrappers.grouped import Grouped
 from streameval.accumulators.wrappers.window_store import Clock, WindowStore
 from streameval.errors import InputError, warn
 from streameval.formatting import spell
+from streameval.inputs.arrays import Array
 from streameval.inputs.settings import bad_setting
 from streameval.inputs.times import as_datetime, duration_text, read_duration, read_time
 
@@ -93,6 +95,10 @@ class Window(nested.Nested, Generic[Result], saved_as="Window"):
             since = spell.moment(as_datetime((store.last_expired + 1) * step))
             warn(f"rows before {since} have expired, so this result may lack some")
         return cast(Result, store.intake.result(store.timeline.total(wanted)))
+
+    def with_threshold(self, t: float | Sequence[float] | Array) -> Self:
+        """A new accumulator, equal to one whose template had this threshold."""
+        return rescaled(self, t)
 
     def series(self) -> list[tuple[datetime, Result]]:
         """The start and the result of each kept step, oldest first."""

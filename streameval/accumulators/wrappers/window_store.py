@@ -169,6 +169,10 @@ class WindowStore(Store):
             return self
         return replace(self._folded([self.stage.rows]), stage=Stage(self.intake.task.no_rows()))
 
+    def states(self) -> list[State]:
+        """Those of a settled store."""
+        return [state for _, state in self.timeline.items()]
+
     def translated(self, intake: Intake, translate: Translation) -> "WindowStore":
         """The same rows, under the ids and the budget of another intake."""
         store, blank = self.settled(), Timeline(intake.task.empty_state(), self.clock.steps)

@@ -13,7 +13,7 @@ def _amount(name: str, meaning: str, better: bool) -> Metric:
         in_averages=None,
         range=(0, float("inf")),
         better="higher" if better else "lower",
-        is_amount=True,
+        unit="amount",
         shown=Shown.STANDARD,
     )
 
@@ -28,7 +28,7 @@ COUNT = Metric(
     in_averages=None,
     range=(0, float("inf")),
     better=None,
-    is_amount=True,
+    unit="amount",
     shown=Shown.STANDARD,
 )
 
@@ -44,6 +44,6 @@ METRICS = (
         of_part=Formula(lambda parts: parts.exact, _NO_INTERVAL, reads_scores=True),
         in_averages="all",
         better=None,
-        is_amount=True,
+        unit="amount",
     ),
 )

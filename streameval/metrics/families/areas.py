@@ -14,9 +14,9 @@ _PADDING = 1e-12
 _TABULATED = 1024
 
 
-def padded(parts: Parts, low: Array, high: Array, most: float = 1) -> Array:
-    """Rows of lower and upper bounds, pushed outward for rounding where a part is not exact."""
-    padding = np.where(parts.exact, 0, _PADDING)
+def padded(exact: Array, low: Array, high: Array, most: float = 1) -> Array:
+    """Rows of lower and upper bounds, pushed outward for rounding where they are not `exact`."""
+    padding = np.where(exact, 0, _PADDING)
     return np.stack([low - padding, high + padding]).clip(0, most)
 
 
@@ -41,7 +41,7 @@ def _average_precision_bounds(parts: Parts) -> Array:
     worst = trailing_precisions(parts, positives_above + cuts.fp.astype(np.float64), gained)
     exact, wide = gained * precisions(cuts), wide_cuts(parts)
     low, high = (mean_over_positives(parts, np.where(wide, end, exact)) for end in (worst, best))
-    return padded(parts, low, high)
+    return padded(parts.exact, low, high)
 
 
 def trailing_precisions(parts: Parts, rows_above: Array, found: Array) -> Array:
@@ -81,7 +81,7 @@ def _roc_auc(parts: Parts, ties_won: Array | float = 0.5) -> Array:
 def _roc_auc_bounds(parts: Parts) -> Array:
     """The pairs within a cell are all lost, or all won."""
     low, high = (_roc_auc(parts, np.where(wide_cuts(parts), won, 0.5)) for won in (0.0, 1.0))
-    return padded(parts, low, high)
+    return padded(parts.exact, low, high)
 
 
 def _chance_average_precision(parts: Parts) -> Array:

@@ -1,63 +1,246 @@
-"""Metrics of the top k rows. A tie across rank k counts pro rata."""
+"""Metrics of the top of a ranking: trec_eval's, with gains of 0 and 1.
+
+Each is its mean over all orders of tied rows, except AP, for which a tie is one step.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from streameval.errors import InputError
 from streameval.inputs.arrays import Array
-from streameval.metrics.counts import ratio
-from streameval.metrics.curves import mean_over_positives
+from streameval.metrics.counts import ratio, share
+from streameval.metrics.curves import mean_over_positives, precisions
+from streameval.metrics.families.areas import padded, trailing_precisions, wide_cuts
 from streameval.metrics.parts import Parts
-from streameval.metrics.record import POSITIVES, Formula, Metric, Parameter, positives
-from streameval.state.cuts import Cuts
-
-K = Parameter("k", 1, 2**63 - 1, whole=True)
-
-_ONE_LIST = (
-    "the top of one list is no sample of anything: feed many queries to Grouped(Binary()), "
-    "and ask for the interval of the macro average"
+from streameval.metrics.record import (
+    POSITIVES,
+    Formula,
+    Metric,
+    Need,
+    Parameter,
+    otherwise,
+    positives,
 )
+from streameval.state.cuts import Cuts
+from streameval.state.segments import Segments
+from streameval.state.sums import sum_to_end
+
+# Whole weights can put any number of ranks into a few rows.
+_MOST_RANKS = 10**8
+_ONE_LIST = (
+    "the top of one list is not a sample. Feed many queries to Grouped(Binary()), and ask for the "
+    "interval of the macro average"
+)
+_WHOLE_RANKS = (otherwise("fractional weights give the rows no ranks"),)
 
 
-def _share_within(cuts: Cuts, tied: Array, k: float) -> Array:
-    """The share of each cut's own rows that is among the top k."""
-    ahead = (cuts.tp - cuts.gained) + (cuts.fp - tied)
-    return np.asarray(ratio(k - ahead, cuts.gained + tied).clip(0, 1))
+class _Ties(NamedTuple):
+    """At each cut: the rows ranked ahead of it, and its own rows, whose order is open."""
 
+    ahead: Array
+    positives: Array
+    negatives: Array
 
-def _found(parts: Parts, k: float) -> Array:
-    return np.asarray(parts.cuts.gained * _share_within(parts.cuts, parts.tied, k))
+    @classmethod
+    def at(cls, cuts: Cuts, negatives: Array) -> "_Ties":
+        return cls((cuts.tp - cuts.gained) + (cuts.fp - negatives), cuts.gained, negatives)
 
+    def share_within(self, k: Array | float) -> Array:
+        """The share of each cut's own rows that is among the top k."""
+        return np.asarray(ratio(k - self.ahead, self.positives + self.negatives).clip(0, 1))
 
-def _precision(parts: Parts, k: float) -> Array:
-    precision = parts.cuts.segments.reduce(np.add, _found(parts, k), len(parts)) / k
-    return np.where(parts.counts.total > 0, precision.clip(0, 1), np.nan)
+    def found(self, k: Array | float) -> Array:
+        return np.asarray(self.positives * self.share_within(k))
 
 
 def is_exact(parts: Parts, k: float) -> bool:
     """Whether rank k falls inside no cell that holds distinct scores."""
     if (cells := parts.cells) is None:
         return True
-    taken = _share_within(cells.all_cuts(), cells.negatives.real, k)
+    taken = _Ties.at(cells.all_cuts(), cells.negatives.real).share_within(k)
     return not ((taken > 0) & (taken < 1) & (cells.low != cells.high)).any()
 
 
-PRECISION_AT = Metric(
-    name="precision_at_{}",
-    parameter=K,
-    meaning="The share of the top k places that positives fill.",
-    of_part=Formula(_precision, _ONE_LIST, reads_scores=True),
-    cases=positives,
-)
-RECALL_AT = Metric(
-    name="recall_at_{}",
-    parameter=K,
-    meaning="The share of positives that are among the top k rows.",
-    of_part=Formula(
-        lambda parts, k: mean_over_positives(parts, _found(parts, k)),
-        _ONE_LIST,
-        (POSITIVES,),
-        reads_scores=True,
-    ),
-    cases=positives,
-)
+def _precision(parts: Parts, ties: _Ties, k: float) -> Array:
+    precision = parts.cuts.segments.reduce(np.add, ties.found(k), len(parts)) / k
+    return np.where(parts.counts.total > 0, precision.clip(0, 1), np.nan)
 
-METRICS = (PRECISION_AT, RECALL_AT)
+
+def _recall(parts: Parts, ties: _Ties, k: Array | float) -> Array:
+    return mean_over_positives(parts, ties.found(k))
+
+
+def _r_precision(parts: Parts, ties: _Ties) -> Array:
+    return _recall(parts, ties, parts.at_cuts(parts.counts.positives))
+
+
+def _average_precision(parts: Parts, ties: _Ties, k: float) -> Array:
+    return mean_over_positives(parts, ties.found(k) * precisions(parts.cuts))
+
+
+def _few(ranks: float) -> int:
+    if ranks > _MOST_RANKS:
+        raise InputError(
+            f"this would walk through {ranks:,.0f} ranks, as a weight counts as so many rows, and "
+            f"the limit is {_MOST_RANKS:,}. Ask for the metric at a smaller k"
+        )
+    return int(ranks)
+
+
+def _where_ranked(parts: Parts, found: Array) -> Array:
+    return np.where(parts.fractional | (parts.counts.positives == 0), np.nan, found.clip(0, 1))
+
+
+def _ndcg(parts: Parts, ties: _Ties, k: float) -> Array:
+    last = _few(min(k, parts.counts.total.max(initial=0)))
+    discounts = np.append(0, (1 / np.log2(np.arange(2, last + 2))).cumsum())
+
+    def up_to(ranks: Array) -> Array:
+        return np.asarray(discounts[ranks.clip(0, last).astype(np.intp)])
+
+    sizes = ties.positives + ties.negatives
+    gains = ties.positives / sizes * (up_to(ties.ahead + sizes) - up_to(ties.ahead))
+    gain = parts.cuts.segments.reduce(np.add, gains, len(parts))
+    return _where_ranked(parts, ratio(gain, up_to(parts.counts.positives)))
+
+
+def _first_positive(parts: Parts, ties: _Ties, k: float) -> tuple[Segments, Array, Array, Array]:
+    """The ranks up to k at which each part's first positive may stand.
+
+    With them come the chances that it stands there, and that it stands later.
+    """
+    segments = parts.cuts.segments
+    ahead, p, n = (column[segments.starts[1:] - 1].astype(np.float64) for column in ties)
+    # Past 40 mean gaps between the tied positives, the chance that none has come is below 1e-17.
+    lengths = np.minimum(np.minimum(n + 1, k - ahead), np.ceil(40 * (p + n) / p)).clip(min=0)
+    lengths[parts.fractional[segments.parts]] = 0
+    _few(lengths.sum())
+    lengths = lengths.astype(np.int64)
+    ranks = Segments.of_sizes(segments.parts, lengths)
+    # Ranks descend within a part, so that a sum to the end covers those before.
+    passed = (ranks.starts[1:] - 1).repeat(ranks.sizes) - np.arange(ranks.starts[-1])
+    ahead, p, n = (column.repeat(lengths) for column in (ahead, p, n))
+    hits = p / (p + n - passed)
+    logs = np.where(passed > 0, np.log1p(-p / (p + n - passed + 1)), 0)
+    none_before = np.exp(sum_to_end(ranks, logs))
+    return ranks, ahead + passed + 1, none_before * hits, none_before * (1 - hits)
+
+
+def _hit_rate(parts: Parts, ties: _Ties, k: float) -> Array:
+    segments, _, _, later = _first_positive(parts, ties, k)
+    return _where_ranked(parts, 1 - segments.reduce(np.minimum, later, len(parts), 1))
+
+
+def _reciprocal_rank(parts: Parts, ties: _Ties, k: float = math.inf) -> Array:
+    segments, ranks, chances, _ = _first_positive(parts, ties, k)
+    return _where_ranked(parts, segments.reduce(np.add, chances / ranks, len(parts)))
+
+
+def _extreme_orders(parts: Parts) -> tuple[_Ties, _Ties, _Ties]:
+    """A wide cell's positives at their worst, at their best, and tied with its negatives."""
+    ties = _Ties.at(parts.cuts, parts.tied)
+    open_order = ties.negatives * wide_cuts(parts)
+    best = ties._replace(negatives=ties.negatives - open_order)
+    return best._replace(ahead=ties.ahead + open_order), best, ties
+
+
+def _with_estimate(parts: Parts, low: Array, high: Array, tied: Array) -> Array:
+    """The value on cells is the one that takes each cell for a tie, and not the midpoint."""
+    return np.vstack([padded(parts.exact, low, high), tied])
+
+
+def _average_precision_bounds(parts: Parts, k: float) -> Array:
+    worst, best, ties = _extreme_orders(parts)
+    wide, tied = wide_cuts(parts), ties.found(k) * precisions(parts.cuts)
+    least = trailing_precisions(parts, worst.ahead + 0.0, worst.found(k))
+    most = best.found(k) * share(parts.cuts.tp, parts.cuts.fp - ties.negatives)
+    ends = (mean_over_positives(parts, np.where(wide, end, tied)) for end in (least, most, tied))
+    return _with_estimate(parts, *ends)
+
+
+def _metric(
+    name: str,
+    meaning: str,
+    formula: Callable[..., Array],
+    needs: tuple[Need, ...] = (POSITIVES,),
+    limits: tuple[Need, ...] = (),
+    bounds: Callable[..., Array] | None = None,
+    **titles: Any,
+) -> Metric:
+    def values(parts: Parts, *k: float) -> Array:
+        return formula(parts, _Ties.at(parts.cuts, parts.tied), *k)
+
+    def of_extremes(parts: Parts, *k: float) -> Array:
+        return _with_estimate(parts, *(formula(parts, ties, *k) for ties in _extreme_orders(parts)))
+
+    return Metric(
+        name=name,
+        meaning=meaning,
+        parameter=Parameter("k", 1, 2**63 - 1, whole=True) if "{}" in name else None,
+        of_part=Formula(
+            values, _ONE_LIST, needs, limits, reads_scores=True, bounds=bounds or of_extremes
+        ),
+        cases=positives,
+        **titles,
+    )
+
+
+METRICS = (
+    _metric(
+        "reciprocal_rank",
+        "One over the rank of the first positive. Its macro average over queries is MRR.",
+        _reciprocal_rank,
+        limits=_WHOLE_RANKS,
+    ),
+    _metric(
+        "r_precision",
+        "The precision of the top R rows, where R is the number of positives.",
+        _r_precision,
+        title="R-precision",
+    ),
+    _metric(
+        "precision_at_{}",
+        "The share of the top k ranks that positives fill, even if there are fewer than k rows.",
+        _precision,
+        needs=(),
+        heading="P@{}",
+    ),
+    _metric(
+        "recall_at_{}",
+        "The share of positives that are among the top k rows.",
+        _recall,
+        heading="recall@{}",
+    ),
+    _metric(
+        "hit_rate_at_{}",
+        "1 if a positive is among the top k rows, and otherwise 0.",
+        _hit_rate,
+        limits=_WHOLE_RANKS,
+        heading="hit@{}",
+    ),
+    _metric(
+        "average_precision_at_{}",
+        "Average precision, in which a positive below rank k counts 0.",
+        _average_precision,
+        bounds=_average_precision_bounds,
+        heading="AP@{}",
+    ),
+    _metric(
+        "ndcg_at_{}",
+        "The sum of 1 / log2(rank + 1) over the positives in the top k, as a share of its best.",
+        _ndcg,
+        limits=_WHOLE_RANKS,
+        title="nDCG at {}",
+        heading="nDCG@{}",
+    ),
+    _metric(
+        "reciprocal_rank_at_{}",
+        "The reciprocal rank, or 0 if the first positive is below rank k.",
+        _reciprocal_rank,
+        limits=_WHOLE_RANKS,
+        heading="RR@{}",
+    ),
+)

@@ -1,5 +1,6 @@
 """Rates that follow from the confusion counts."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -157,6 +158,39 @@ METRICS = (
         of_part=_SPECIFICITY,
         cases=lambda c: c.negatives,
         shown=Shown.STANDARD,
+    ),
+    Metric(
+        name="fpr",
+        title="false-positive rate",
+        heading="FPR",
+        meaning="The share of negatives that are flagged: fp / (fp + tn).",
+        of_part=_proportion(lambda c: (c.fp, c.tn), NEGATIVES),
+        better="lower",
+        cases=lambda c: c.negatives,
+    ),
+    Metric(
+        name="npv",
+        title="negative predictive value",
+        heading="NPV",
+        meaning="The share of rows not flagged that are negative: tn / (tn + fn).",
+        of_part=_proportion(lambda c: (c.tn, c.fn), _UNFLAGGED),
+        cases=lambda c: c.tn + c.fn,
+    ),
+    Metric(
+        name="selection_rate",
+        meaning="The share of rows that are flagged.",
+        of_part=_proportion(lambda c: (c.flagged, c.tn + c.fn)),
+        better=None,
+        cases=lambda c: c.total,
+    ),
+    Metric(
+        name="lift",
+        meaning="Precision over the share of positives: how many times better than chance it is.",
+        of_part=of_counts(
+            lambda c: ratio(share(c.tp, c.fp), share(c.positives, c.negatives)), POSITIVES, FLAGGED
+        ),
+        range=(0, math.inf),
+        cases=lambda c: np.minimum(c.flagged, c.positives),
     ),
     Metric(
         name="balanced_accuracy",

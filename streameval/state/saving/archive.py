@@ -14,7 +14,7 @@ from streameval.errors import StateError
 from streameval.inputs.arrays import Array
 from streameval.state.saving.encoding import Arrays, Header
 
-FORMAT = 1
+FORMAT = 2  # the newest
 MAGIC = b"PK"
 
 
@@ -40,12 +40,12 @@ def fingerprint(header: Header, arrays: Arrays) -> str:
     return digest.hexdigest()[:32]
 
 
-def pack(header: Header, arrays: Arrays) -> bytes:
+def pack(header: Header, arrays: Arrays, version: int = 1) -> bytes:
     """The same bytes for the same content, on any machine at any time."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.comment = b"0" * _CHECKSUM_SIZE
-        archive.writestr(_member(_HEADER_NAME), _as_json({"format": FORMAT, **header}))
+        archive.writestr(_member(_HEADER_NAME), _as_json({"format": version, **header}))
         for name in sorted(arrays):
             member = _member(f"{name}.npy")
             member.file_size = arrays[name].nbytes  # lets zipfile decide on zip64

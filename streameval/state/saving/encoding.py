@@ -87,9 +87,10 @@ def from_arrays(
     group_count = 1 if groups is None else groups
     rows, columns = read_integers(arrays["counts.rows"]), read_integers(arrays["counts.columns"])
     require(len(rows) == len(columns) and (columns >= 0).all(), "counts")
-    require(((rows >= min(Extra)) & (rows < table_shape[0])).all(), "count rows")
+    require(((rows >= Extra.PER_ROW - empty.width) & (rows < table_shape[0])).all(), "count rows")
     require((columns[rows >= 0] < table_shape[1]).all(), "count columns")
-    require((columns[rows < 0] <= max(empty.width, len(Outcome))).all(), "extra counts")
+    most = np.where(rows > Extra.PER_ROW, max(empty.width, len(Outcome)), 2**32 - 1)
+    require((columns <= most)[rows < 0].all(), "extra counts")
     counts = _run(arrays, "counts", encode(rows, columns), group_count)
 
     parts = group_count * empty.width
