@@ -18,6 +18,7 @@ from streameval.formatting import spell
 from streameval.formatting.description import Description, Table
 from streameval.inputs.labels import listing
 from streameval.inputs.settings import read_count
+from streameval.metrics.keys import Key
 from streameval.results.base import Result
 from streameval.results.groups import GroupedResult
 from streameval.results.series import describe_series
@@ -54,6 +55,8 @@ class Delivery:
         self._plot, self._html, self._min_count = plot, html, min_count
         self._least = 0 if min_count is None else read_count("--min-count", min_count)
         self._gates = [Gate.read(written) for written in outputs.require or ()]
+        self.metrics = [written.strip() for written in outputs.metric or ()]
+        self.keys = [*map(Key.parse, self.metrics), *(Key.parse(gate.key) for gate in self._gates)]
         self._in_json = outputs.as_json
         self._told: list[str] = []
         names = ["standard input" if name == "-" else Path(name).name for name in inputs]
@@ -69,10 +72,10 @@ class Delivery:
         result, shards, series = total.compute(), sorted(total.shards), None
         if isinstance(total, Window):
             steps = partial(trailing_series, total, trailing)
-            description = describe_series(steps, result, trailing)
+            description = describe_series(steps, result, trailing, self.metrics)
             series = list(steps()) if self._plot or self._html else None
         else:
-            description = result.describe()
+            description = result.describe(self.metrics)
         # JSON has the names under a key of their own, so it needs no note of them.
         lines = [[f"Shards: {listing(shards, 20)}"]] * bool(shards)
         table = Table((), lines, facts={"shards": shards}.copy)

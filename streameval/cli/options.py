@@ -109,6 +109,10 @@ class TaskOptions:
 class OutputOptions:
     """What to do with a result."""
 
+    metric: Annotated[
+        list[str] | None,
+        option("Output", "KEY", "Add a figure, such as log_loss. Repeat for more."),
+    ] = None
     plot: Annotated[
         Path | None, option("Output", "FILE.png", "Save a picture: PNG, SVG or PDF.")
     ] = None

@@ -15,6 +15,7 @@ from streameval.cli.reading.labels import LabelReader, as_names
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import Label
+from streameval.metrics.keys import Key, settings_for
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Request:
     time: str | None = None
     step: str | None = None
     time_format: str | None = None
+    keys: Sequence[Key] = ()  # those that will be read, whose settings must be on
 
     @property
     def columns(self) -> Columns:
@@ -89,7 +91,12 @@ def choose_task(
                 f"{len(labels)} --label columns need as many --score columns, not {len(scores)}"
             )
         each = thresholds if len(thresholds) > 1 else thresholds[0]
-        multilabel = Multilabel(_class_names(request, labels), threshold=each, max_bytes=budget)
+        multilabel = Multilabel(
+            _class_names(request, labels),
+            threshold=each,
+            max_bytes=budget,
+            per_row=any("per_row" in key.settings for key in request.keys),
+        )
         return multilabel, LabelReader([0, 1], decimal=decimal, two_valued=True)
     if flags.pred is not None:
         _refuse_unused(
@@ -109,7 +116,9 @@ def choose_task(
             "several scores in a row", positive=flags.positive, threshold=request.threshold
         )
         names = _class_names(request, scores)
-        multiclass = Multiclass(names, from_logits=flags.from_logits, max_bytes=budget)
+        needed = settings_for(request.keys, len(names))
+        needed.pop("per_row", None)  # reading the key will say that it is for multilabel
+        multiclass = Multiclass(names, from_logits=flags.from_logits, max_bytes=budget, **needed)
         return multiclass, LabelReader(names, decimal=decimal, by_position=True)
     _refuse_unused("one --score column, whose label --positive names", classes=flags.classes)
     if len(thresholds) > 1:

@@ -18,7 +18,12 @@ from streameval.metrics.keys import Key
 from streameval.metrics.thresholds import Candidates
 from streameval.results.attributes import Rankings
 from streameval.results.counts import CountsResult, OperatingPoint
-from streameval.uncertainty.guarantees import allowed_mistakes, sure_of_precision, sure_of_recall
+from streameval.uncertainty.guarantees import (
+    allowed_mistakes,
+    read_confidence,
+    sure_of_precision,
+    sure_of_recall,
+)
 from streameval.uncertainty.plan import SHARED_ROWS, WEIGHTED
 
 _MOST_BINS = 1_000_000
@@ -89,7 +94,7 @@ class BinaryResult(CountsResult, Rankings):
 
     def _sound(self, confidence: float) -> float:
         """The confidence, if these rows can support a guarantee."""
-        confidence = read_number("confidence", confidence, 0.5, 0.999999)
+        confidence = read_confidence("confidence", confidence)
         if self.data.parts.weighted.any() or "average" in self._origin:
             reason = WEIGHTED if self.data.parts.weighted.any() else SHARED_ROWS
             raise InputError(f"there is no guarantee, since {reason}. Leave confidence out")

@@ -9,11 +9,16 @@ import math
 import numpy as np
 
 from streameval.inputs.arrays import Array
+from streameval.inputs.settings import read_number
 from streameval.metrics.counts import ratio
 from streameval.metrics.thresholds import Candidates
 from streameval.uncertainty.plan import normal_quantile
 
 _STARTS = 6
+
+
+def read_confidence(name: str, value: object) -> float:
+    return read_number(name, value, 0.5, 0.999999)
 
 
 def _binomial_quantile(n: int, p: float, probability: float) -> int:

@@ -58,7 +58,7 @@ def template(kind, **settings):
         "binary": lambda: se.Binary(**settings),
         "confusion": lambda: se.Confusion(NAMES),
         "multiclass": lambda: se.Multiclass(NAMES, top_k=2, **settings),
-        "multilabel": lambda: se.Multilabel(NAMES, **settings),
+        "multilabel": lambda: se.Multilabel(NAMES, per_row=True, **settings),
     }[kind]()
 
 
@@ -95,8 +95,7 @@ def check(kind, key, oracle):
         assert close(value, expected), (text, rows)
         assert (text in result[name].undefined) == (expected is None), (text, rows)
     every = [row for rows in groups(kind) for row in rows]
-    if len(every) < 12 or not key.metric.of_part or "rank" not in key.metric.name:
-        assert close(result.to_dict([f"pooled_{text}"])[f"pooled_{text}"], oracle(every)), text
+    assert close(result.to_dict([f"pooled_{text}"])[f"pooled_{text}"], oracle(every)), text
 
 
 def test_each_record_has_an_oracle():

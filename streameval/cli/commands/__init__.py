@@ -40,10 +40,12 @@ class _Command(TyperCommand):
 app = typer.Typer(cls=_Group, add_completion=False, pretty_exceptions_enable=False)
 for _name, _command in {
     "eval": with_groups(evaluate.evaluate),
-    "alarms": with_groups(alarms.alarms, without=["require", "min_count"]),
+    "alarms": with_groups(alarms.alarms, without=["metric", "require", "min_count"]),
     "merge": with_groups(merge.merge),
     "show": with_groups(show.show),
-    "threshold": with_groups(threshold.threshold, without=["pred", "html", "require", "min_count"]),
+    "threshold": with_groups(
+        threshold.threshold, without=["pred", "metric", "html", "require", "min_count"]
+    ),
     "compare": with_groups(compare.compare, without=["min_count"]),
     "monitor": monitor.monitor,
 }.items():

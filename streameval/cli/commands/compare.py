@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from streameval.cli.commands.table_or_state import open_accumulator, refuse_table_flags
+from streameval.cli.commands.table_or_state import open_accumulators, refuse_table_flags
 from streameval.cli.delivery import Delivery
 from streameval.cli.jobs import read_all
 from streameval.cli.options import (
@@ -15,6 +15,7 @@ from streameval.cli.options import (
 )
 from streameval.cli.pairing import PairedEvaluation
 from streameval.cli.request import Request
+from streameval.cli.scale import declared
 from streameval.errors import InputError
 from streameval.formatting import spell
 from streameval.formatting.description import Note
@@ -41,7 +42,8 @@ def compare(
     A and B are tables or saved states. One table alone needs two --score columns.
     """
     delivery = Delivery(sources, outputs)
-    request = Request(file_options, task, None if threshold is None else [threshold], by)
+    thresholds = None if threshold is None else [threshold]
+    request = Request(file_options, task, thresholds, by, keys=delivery.keys)
     plan = Plan.read(level, 0)
     refuse_table_flags(sources, request)
     if len(sources) > 2:
@@ -53,15 +55,15 @@ def compare(
             "--classes; if two models, eval each with --save, and compare the states"
         )
     if len(sources) == 2:
-        names, sides = sources, [open_accumulator(name, request, delivery) for name in sources]
+        names, sides = sources, open_accumulators(sources, request, delivery)
     else:
         paired = PairedEvaluation(request)
         read_all(paired, sources, 1, delivery.tell)
-        names, sides = scores, paired.finish_both()
+        names, sides = scores, [declared(side, task.from_logits) for side in paired.finish_both()]
     dealt = len(sources) == 1 and not by
     compared = Comparison(sides[0].compute(), sides[1].compute(), plan=plan, dealt=dealt)
     a, b = map(spell.printable, names)
-    delivery.title, description = f"{a} (a) against {b} (b)", compared.describe()
+    delivery.title, description = f"{a} (a) against {b} (b)", compared.describe(delivery.metrics)
     description = description._replace(summary=f"a is {a}, and b is {b}.\n{description.summary}")
     named = Note("", {"a": names[0], "b": names[1]}.copy)
     return delivery.of_result(compared, description.with_blocks(named))

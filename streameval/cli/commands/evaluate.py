@@ -17,6 +17,7 @@ from streameval.cli.options import (
 )
 from streameval.cli.reading.times import check_format
 from streameval.cli.request import Request
+from streameval.cli.scale import declared
 from streameval.errors import InputError
 from streameval.inputs.settings import read_count
 from streameval.inputs.times import read_duration
@@ -65,13 +66,15 @@ def evaluate(
     check_format(time_format)
     trailing = _steps_per_row(time, step, span, time_format)
     delivery = Delivery(files, outputs, save)
-    request = Request(file_options, task, threshold, by, max_groups, time, step, time_format)
+    request = Request(
+        file_options, task, threshold, by, max_groups, time, step, time_format, delivery.keys
+    )
     evaluation = Evaluation(request)
     read_all(evaluation, files, read_count("--jobs", jobs, 1), delivery.tell)
     total = evaluation.finish()
     if save:
         total.save(save, shard=shard)
-    return delivery.of_accumulator(total, trailing)
+    return delivery.of_accumulator(declared(total, task.from_logits), trailing)
 
 
 def _steps_per_row(

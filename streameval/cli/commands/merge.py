@@ -12,6 +12,7 @@ from streameval.cli.options import (
     argument,
     option,
 )
+from streameval.cli.scale import ScaleOptions
 from streameval.errors import InputError
 from streameval.inputs.labels import listing
 
@@ -29,6 +30,7 @@ def merge(
         list[str] | None,
         option("Shards", "NAME", "Fail unless these are the shards. Repeat for each."),
     ] = None,
+    scale: ScaleOptions,
     outputs: OutputOptions,
 ) -> int:
     """Merge saved states. A named shard that is repeated counts once."""
@@ -45,7 +47,7 @@ def merge(
                 yield path
                 advance(1)
 
-        total = streameval.merge(counted(), expect=expect_shard or expect)
+        total = scale.apply(streameval.merge(counted(), expect=expect_shard or expect))
     if out:
         total.save(out)
     return delivery.of_accumulator(total)

@@ -7,16 +7,25 @@ from streameval.cli.evaluation import Evaluation
 from streameval.cli.jobs import read_all
 from streameval.cli.reading import streams
 from streameval.cli.request import Request
+from streameval.cli.scale import ScaleOptions, declared
 from streameval.errors import InputError
 
 
-def open_accumulator(name: str, request: Request, delivery: Delivery) -> Accumulator:
-    """The accumulator of a table, or of a saved state."""
-    if streams.is_state(name):
-        state: Accumulator = streameval.load(name)
-        return state
+def open_accumulators(names: list[str], request: Request, delivery: Delivery) -> list[Accumulator]:
+    """The accumulator of each table or saved state."""
+    refuse_table_flags(names, request)
+    if all(map(streams.is_state, names)):
+        scale = ScaleOptions(list(request.threshold or ()), bool(request.task.from_logits))
+        return [scale.apply(streameval.load(name)) for name in names]
+    return [
+        streameval.load(name) if streams.is_state(name) else _read(name, request, delivery)
+        for name in names
+    ]
+
+
+def _read(name: str, request: Request, delivery: Delivery) -> Accumulator:
     read_all(evaluation := Evaluation(request), [name], 1, delivery.tell)
-    return evaluation.finish()
+    return declared(evaluation.finish(), request.task.from_logits)
 
 
 def refuse_table_flags(names: list[str], request: Request) -> None:
@@ -25,7 +34,9 @@ def refuse_table_flags(names: list[str], request: Request) -> None:
     flags["drop_missing"] = request.file_options.drop_missing
     given = [flag for flag, value in flags.items() if value]
     states = list(map(streams.is_state, names))
-    if not all(states):
+    if all(states):
+        given = [name for name in given if name not in ("threshold", "from_logits")]
+    else:
         # The table needs its flags, but a threshold would then hold on its side alone.
         given = [name for name in given if name == "threshold"]
     if given and any(states):

@@ -1,15 +1,16 @@
 """`streameval threshold`."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
 
+from streameval.accumulators.tasks.multiclass import Multiclass
 from streameval.accumulators.wrappers.nested import innermost
 from streameval.cli import output
-from streameval.cli.commands.table_or_state import open_accumulator, refuse_table_flags
+from streameval.cli.commands.table_or_state import open_accumulators
 from streameval.cli.delivery import Delivery
+from streameval.cli.goals import GoalOptions
 from streameval.cli.options import (
     FileOptions,
     OutputOptions,
@@ -23,7 +24,6 @@ from streameval.errors import InputError
 from streameval.formatting import spell
 from streameval.formatting.description import Description, Note, figure_table
 from streameval.inputs.labels import listing
-from streameval.inputs.settings import read_amount, read_number
 from streameval.metrics.keys import shown
 from streameval.metrics.record import Shown
 from streameval.results.base import Result
@@ -37,19 +37,7 @@ from streameval.uncertainty.plan import Declined
 def threshold(
     source: Annotated[str, argument("FILE-OR-STATE")],
     *,
-    min_recall: Annotated[
-        float | None, option("Goal", "R", "The best precision with at least this recall.")
-    ] = None,
-    min_precision: Annotated[
-        float | None, option("Goal", "P", "The best recall with at least this precision.")
-    ] = None,
-    fbeta: Annotated[
-        float | None, option("Goal", "B", "The best F, in which recall counts B times as much.")
-    ] = None,
-    cost_fp: Annotated[
-        float | None, option("Goal", "C", "The lowest cost, if a false positive costs this...")
-    ] = None,
-    cost_fn: Annotated[float | None, option("Goal", "C", "...and a missed positive this.")] = None,
+    goals: GoalOptions,
     of_class: Annotated[
         str | None, option("Task", "NAME", "One of several classes, against the rest.", "--class")
     ] = None,
@@ -61,15 +49,13 @@ def threshold(
 
     FILE-OR-STATE is a table or a saved state.
     """
-    goal, find = _goal(min_recall, min_precision, fbeta, cost_fp, cost_fn)
+    goal, find = goals.read()
     delivery, request = Delivery([source], outputs), Request(file_options, task)
-    refuse_table_flags([source], request)
-    total = open_accumulator(source, request, delivery)
+    (total,) = open_accumulators([source], request, delivery)
     result, scale = _one_class(total.compute(), of_class), _scale(total)
     point = find(result) if result.counts.positives else None
     if point is None:
-        reason = "" if result.counts.positives else ": there are no positives"
-        output.tell(f"no threshold gives {goal}{reason}")
+        output.tell(f"no threshold gives {goal}{_obstacle(result, goals)}")
     facts = {"met": point is not None, "threshold": point and point.threshold, "scale": scale}
     description = (
         _describe(goal, point, scale, result.exact) if point else Description("", list, ())
@@ -82,37 +68,21 @@ def threshold(
     return int(point is None)
 
 
-def _goal(
-    recall: float | None,
-    precision: float | None,
-    beta: float | None,
-    fp: float | None,
-    fn: float | None,
-) -> tuple[str, Callable[[BinaryResult], OperatingPoint | None]]:
-    """The goal in words, and the function that finds its operating point in a result."""
-    if (recall, precision, beta, fp).count(None) != 3 or (fp is None) != (fn is None):
-        raise InputError(
-            "pass one goal: --min-recall, --min-precision, --fbeta, or --cost-fp with --cost-fn"
-        )
-    if recall is not None:
-        floor = read_number("--min-recall", recall, 0, 1)
-        return f"a recall of at least {floor:g}", partial(BinaryResult.precision_at_recall, r=floor)
-    if precision is not None:
-        floor = read_number("--min-precision", precision, 0, 1)
-        words = f"a precision of at least {floor:g}"
-        return words, partial(BinaryResult.recall_at_precision, p=floor)
-    if beta is not None:
-        return f"the best F{beta:g}", partial(
-            BinaryResult.best_fbeta, beta=read_amount("--fbeta", beta)
-        )
-    fp, fn = read_amount("--cost-fp", fp), read_amount("--cost-fn", fn)
-    words = f"the lowest cost, at {fp:g} a false positive and {fn:g} a miss"
-    return words, partial(BinaryResult.lowest_cost, fp=fp, fn=fn)
+def _obstacle(result: BinaryResult, goals: GoalOptions) -> str:
+    """Why no threshold was found, where the goal's own words leave that open."""
+    if not result.counts.positives:
+        return ": there are no positives"
+    if goals.max_fpr is not None and not result.counts.negatives:
+        return ": there are no negatives"
+    if goals.confidence and replace(goals, confidence=None).read().find(result):
+        return ": one does on these rows, but they are too few to be so sure"
+    return ""
 
 
 def _scale(total: Any) -> str:
     """Whether the threshold applies to the scores as given, or to their softmax."""
-    return "softmax probability" if getattr(innermost(total), "from_logits", None) else "score"
+    task = innermost(total)
+    return "softmax probability" if isinstance(task, Multiclass) and task.from_logits else "score"
 
 
 def _one_class(result: Result, name: str | None) -> BinaryResult:

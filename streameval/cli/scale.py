@@ -1,0 +1,49 @@
+"""The threshold and the scale at which counted rows are read."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from streameval.accumulators.base import Accumulator
+from streameval.accumulators.rescaling import rescaled
+from streameval.accumulators.tasks.binary import Binary
+from streameval.accumulators.tasks.multiclass import Multiclass
+from streameval.accumulators.tasks.multilabel import Multilabel
+from streameval.accumulators.wrappers.nested import innermost
+from streameval.cli.options import option
+
+
+@dataclass(frozen=True)
+class ScaleOptions:
+    """For a saved state, in place of the settings that it was made with."""
+
+    threshold: Annotated[
+        list[float] | None,
+        option(
+            "Task", "T", "The lowest positive score (default: as saved). Repeat for each label."
+        ),
+    ] = None
+    from_logits: Annotated[
+        bool,
+        option(
+            "Task", None, "The scores are logits. A threshold of 0.5 becomes 0.", "--from-logits"
+        ),
+    ] = False
+
+    def apply(self, total: Accumulator) -> Accumulator:
+        task, given = innermost(total), self.threshold or []
+        is_declared = isinstance(task, Binary | Multiclass | Multilabel) and task.from_logits
+        declares = self.from_logits and not is_declared
+        if declares and not given and np.all(np.equal(getattr(task, "threshold", 0), 0.5)):
+            given = [0.0]
+        if not (given or declares):
+            return total
+        return rescaled(total, given[0] if len(given) == 1 else given or None, declares)
+
+
+def declared(total: Accumulator, from_logits: bool | None) -> Accumulator:
+    """Logits are declared after a state is saved, so that releases without the setting open it."""
+    if from_logits and isinstance(innermost(total), Binary | Multilabel):
+        return rescaled(total, from_logits=True)
+    return total
