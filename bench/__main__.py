@@ -8,7 +8,19 @@ from importlib.metadata import version
 
 import numpy as np
 
-from bench import bounded, cluster, coverage, grouped, monitor, scaling, speed, training, windows
+from bench import (
+    bounded,
+    cluster,
+    coverage,
+    families,
+    grouped,
+    guarantees,
+    monitor,
+    scaling,
+    speed,
+    training,
+    windows,
+)
 
 SECTIONS = {
     "speed": speed.run,
@@ -22,6 +34,9 @@ SECTIONS = {
     "monitor": monitor.run,
     "year": monitor.year,
     "coverage": coverage.run,
+    "families": families.coverage,
+    "guarantees": guarantees.run,
+    "readouts": families.speed,
     "decisions": coverage.speed,
 }
 PACKAGES = (

@@ -12,6 +12,7 @@ import matplotlib
 from streameval.formatting import as_html, spell
 from streameval.formatting.as_html import escape
 from streameval.formatting.description import Description, Table
+from streameval.metrics.families import probabilities
 from streameval.metrics.families.rates import ACCURACY
 from streameval.metrics.keys import Key, headline, shown
 from streameval.metrics.record import Shown
@@ -42,6 +43,9 @@ def body(
             partial(curves.roc_result, result=whole),
             partial(matrices.of_counts, result=whole),
         ]
+        asked = {Key.parse(figure.key).metric for figure in description.figures()}
+        if asked & set(probabilities.METRICS) and (curve := whole.calibration_curve()).count.size:
+            drawings.append(drawing_of(curve))
     if series is not None:
         drawings.append(drawing_of(series))
     summary = f"<p>{escape(description.summary)}</p>"

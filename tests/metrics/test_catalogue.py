@@ -35,7 +35,7 @@ def keys(metric):
     """With a few values of its parameter."""
     if not metric.parameter:
         return [Key(metric)]
-    numbers = (2, 1, 3) if metric.parameter.whole else (0.6, 0.25, 1)
+    numbers = (2, 1, 3) if metric.parameter.whole else (0.25, 0.6, 1)
     return [Key(metric, str(number)) for number in numbers]
 
 

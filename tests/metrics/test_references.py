@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
+from sklearn.calibration import calibration_curve
 
 import streameval as se
 
@@ -184,6 +185,52 @@ def test_folds_of_hpc_cv(data):
         assert table.macro_average_precision[name] == near(expected)
 
 
+@WEIGHTINGS
+def test_figures_beside_average_precision(weighting):
+    random, w = draw(weighting)
+    y = random.integers(4, size=2000)
+    s = random.dirichlet(np.ones(4), 2000) + 0.3 * np.eye(4)[y]
+    s, flags = s / 1.3, np.eye(4)[y] + (random.random((2000, 4)) < 0.2) > 0
+    top, given = s.argmax(axis=1), {"sample_weight": w}
+    expected = {
+        "log_loss": metrics.log_loss(y, s, **given),
+        "brier": metrics.brier_score_loss(y, s, scale_by_half=False, **given),
+        "log_loss/2": metrics.log_loss(y == 2, s[:, 2], **given),
+        "brier/2": metrics.brier_score_loss(y == 2, s[:, 2], **given),
+        "macro_iou": metrics.jaccard_score(y, top, average="macro", **given),
+        "micro_iou": metrics.jaccard_score(y, top, average="micro", **given),
+        "weighted_iou": metrics.jaccard_score(y, top, average="weighted", **given),
+        "kappa": metrics.cohen_kappa_score(y, top, **given),
+        "linear_kappa": metrics.cohen_kappa_score(y, top, weights="linear", **given),
+        "quadratic_kappa": metrics.cohen_kappa_score(y, top, weights="quadratic", **given),
+    }
+    assert streamed(se.Multiclass(4), y, s, weights=w).to_dict(expected) == near(expected)
+
+    fired, samples = s >= 0.3, {"average": "samples", "zero_division": 0, **given}
+    expected = {
+        "subset_accuracy": metrics.accuracy_score(flags, fired, **given),
+        "samples_precision": metrics.precision_score(flags, fired, **samples),
+        "samples_recall": metrics.recall_score(flags, fired, **samples),
+        "samples_f1": metrics.f1_score(flags, fired, **samples),
+    }
+    labels = se.Multilabel(4, threshold=0.3, per_row=True)
+    assert streamed(labels, flags, s, weights=w).to_dict(expected) == near(expected)
+
+
+def test_calibration_and_ndcg():
+    random, _ = draw("none")
+    z = random.normal(size=2000)
+    y, s = random.random(2000) < 1 / (1 + np.exp(-2 * z)), 1 / (1 + np.exp(-z))
+    share, mean_score = calibration_curve(y, s, n_bins=10)
+    for result in streamed(se.Binary(), y, s), streamed(se.Binary(from_logits=True), y, z):
+        curve = result.calibration_curve(10)
+        assert (curve.positive_share, curve.mean_score) == (near(share), near(mean_score))
+        assert result.log_loss == near(metrics.log_loss(y, s))
+    tied = streamed(se.Binary(), y, s.round(1))
+    for k in 1, 10, 500:
+        assert tied.at_rank(k).ndcg == near(metrics.ndcg_score([y], [s.round(1)], k=k))
+
+
 def test_trec_eval(data):
     run = pd.read_csv(
         data / "trec_eval/results.test",
@@ -212,6 +259,17 @@ def test_trec_eval(data):
     curve = [0.4665, 0.3884, 0.3186, 0.2732, 0.2666, 0.2184, 0.0822, 0.0348, 0.0312, 0.0312, 0.0312]
     assert result.macro.interpolated_precision(11).round(4).tolist() == curve
     assert round(result.macro.interpolated_average_precision(11), 4) == 0.1947
+    published = {
+        "reciprocal_rank": 0.4064,
+        "r_precision": 0.2174,
+        "precision_at_10": 0.3,
+        "recall_at_100": 0.498,
+        "ndcg_at_10": 0.3016,
+        "average_precision_at_10": 0.0259,
+        "hit_rate_at_5": 0.3333,
+    }
+    found = result.to_dict(f"macro_{key}" for key in published)
+    assert [round(value, 4) for value in found.values()] == list(published.values())
 
 
 def test_ecg(data):
