@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+from sizes import sized
 
 import streameval as se
 
 
-@pytest.mark.parametrize("count", [2, 1000])
+@pytest.mark.parametrize("count", [2, sized(150, 1000)])
 def test_it_is_readable_and_needs_nothing_else(page, cli, tmp_path, count):
     names = ["<script>alert(1)</script>", "猫 $x$ " + "long " * 50, *map(str, range(count - 2))]
     random = np.random.default_rng(0)

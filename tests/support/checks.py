@@ -10,9 +10,10 @@ ZERO_IF_UNDEFINED = ("precision", "recall", "f1")
 
 
 def check_counts(result, point):
+    undefined = result.undefined
     for name, expected in point.rates().items():
         assert close(getattr(result, name), expected), name
-        assert (name in result.undefined) == (expected is None), name
+        assert (name in undefined) == (expected is None), name
 
 
 def check_point(actual, expected):
@@ -94,11 +95,11 @@ def check_best_points(result, problem, points):
 
 
 def check_averages(result, problems, in_macro, *, of_classes, ranked):
+    rates = [problem.decided().rates() for problem in problems]
     for average, weights in (
         (result.macro, [int(flag) for flag in in_macro]),
         (result.weighted, [problem.positives for problem in problems]),
     ):
-        rates = [problem.decided().rates() for problem in problems]
         for name in (*ZERO_IF_UNDEFINED, "specificity", "mcc"):
             fill = 0 if of_classes and name in ZERO_IF_UNDEFINED else None
             values = [fill if part[name] is None else part[name] for part in rates]

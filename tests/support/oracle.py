@@ -5,8 +5,6 @@ import statistics
 from fractions import Fraction
 from typing import NamedTuple
 
-import pytest
-
 
 def ratio(top, bottom):
     return Fraction(top) / bottom if bottom else None
@@ -22,7 +20,7 @@ def mean(values, weights=None):
 def close(actual, expected, tolerance=1e-12):
     if expected is None:
         return math.isnan(actual)
-    return actual == pytest.approx(float(expected), rel=tolerance, abs=tolerance)
+    return math.isclose(actual, expected, rel_tol=tolerance, abs_tol=tolerance)
 
 
 class Point(NamedTuple):
@@ -70,6 +68,7 @@ class Problem:
         self.missed = missed
         self.positives = sum(w for y, _, _, w in self.rows if y) + missed
         self.negatives = sum(w for y, _, _, w in self.rows if not y)
+        self._points = {}
 
     def _point(self, threshold, fired):
         tp, fp = (sum(w for y, _, _, w in fired if y == side) for side in (True, False))
@@ -79,8 +78,10 @@ class Problem:
         return self._point(None, [row for row in self.rows if row[1]])
 
     def at(self, threshold):
-        fired = [row for row in self.rows if threshold is not None and row[2] >= threshold]
-        return self._point(threshold, fired)
+        if threshold not in self._points:
+            fired = [row for row in self.rows if threshold is not None and row[2] >= threshold]
+            self._points[threshold] = self._point(threshold, fired)
+        return self._points[threshold]
 
     def curve(self):
         return [self.at(t) for t in sorted({s for _, _, s, _ in self.rows}, reverse=True)]
@@ -98,12 +99,10 @@ class Problem:
         return ratio(won, self.positives * self.negatives)
 
     def interpolated(self, levels):
-        curve, slack = self.curve(), Fraction(1, 10**12)
         if not self.positives:
             return [None] * len(levels)
-        return [
-            max((p.precision for p in curve if p.recall >= r - slack), default=0) for r in levels
-        ]
+        curve = [(point.precision, point.recall + Fraction(1, 10**12)) for point in self.curve()]
+        return [max((p for p, reach in curve if reach >= level), default=0) for level in levels]
 
     def interpolated_average_precision(self):
         found = [(w, self.at(s).recall) for y, _, s, w in self.rows if y]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sizes import sized
 
 import streameval as se
 
@@ -29,17 +30,18 @@ def test_merge_and_show(cli):
     assert "not a streameval state" in cli("show", RANKING, status=2)
 
 
-def test_merging_a_thousand_shards(cli):
+def test_merging_many_shards(cli):
+    count = sized(200, 1000)
     shard = se.Binary(max_bytes=8192)
     shard.update(np.arange(250) % 2, np.linspace(0, 1, 250))
-    names = [f"{number}.sev" for number in range(1000)]
+    names = [f"{number}.sev" for number in range(count)]
     for number, name in enumerate(names):
         Path(name).write_bytes(shard.to_bytes(shard=f"run/{number:03}"))
     tracemalloc.start()
-    assert cli("merge", *names, "7.sev", "--expect", "1000", "--json")["count"] == 250_000
+    assert cli("merge", *names, "7.sev", "--expect", count, "--json")["count"] == 250 * count
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 1000 * shard.nbytes / 3
+    assert peak < count * shard.nbytes / 3
 
     def refusal(*arguments):
         return cli("merge", *arguments, "-o", "total.sev", status=2)
