@@ -63,10 +63,10 @@ def window_text(length: int) -> str:
     return "24h" if length == DAY else duration_text(length)
 
 
-def _read_truth(name: str, value: Any) -> Any:
+def _read_truth(name: str, value: Any) -> str:
     if value not in get_args(Truth):
         raise InputError(f"{name} must be rows, incidents or verdicts, not {describe(value)}")
-    return value
+    return str(value)
 
 
 def _read_windows(name: str, value: Any) -> tuple[int, ...]:

@@ -13,7 +13,7 @@ from streameval.monitor.queries.period import Period
 from streameval.monitor.storage import origins
 
 
-def _about(text: str, **keywords: Any) -> Any:
+def _about(text: str, **keywords: Any) -> object:
     return Field(description=text, **keywords)
 
 

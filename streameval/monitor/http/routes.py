@@ -3,7 +3,7 @@
 import asyncio
 import sqlite3
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Executor
 from http import HTTPStatus
 from importlib.resources import files
@@ -29,6 +29,7 @@ from streameval.monitor.queries import dashboard, responses
 from streameval.monitor.queries.prometheus import StreamsCollector
 
 Body = Annotated[bytes, Depends(guards.read_body)]
+Answer = Callable[..., Awaitable[Response]]
 
 _STATIC = {
     "/": ("dashboard.html", "text/html"),
@@ -100,24 +101,26 @@ def create_app(registry: Registry, worker: Executor, token: str | None) -> FastA
     return app
 
 
-def _add_writes(api: APIRouter, registry: Registry, answer: Callable[..., Any]) -> None:
-    def add_batch(name: str, body: bytes, kind: TypeAdapter[Any], add: Callable[..., Any]) -> Any:
+def _add_writes(api: APIRouter, registry: Registry, answer: Answer) -> None:
+    def add_batch(
+        name: str, body: bytes, kind: TypeAdapter[Any], add: Callable[..., dict[str, int]]
+    ) -> dict[str, int]:
         batch = parse(kind, body)
         counts = registry.change(name, lambda stream: add(stream, batch))
         return counts | {"ignored": len(batch) - counts["accepted"]}
 
     @api.post("/v1/streams/{name}/predictions", openapi_extra=_body_of(PREDICTIONS))
-    async def add_predictions(name: str, body: Body) -> Any:
+    async def add_predictions(name: str, body: Body) -> Response:
         """Store a batch of predictions, all or none. A prediction that came before is ignored."""
         return await answer(lambda: add_batch(name, body, PREDICTIONS, Stream.add_predictions))
 
     @api.post("/v1/streams/{name}/labels", openapi_extra=_body_of(LABELS))
-    async def add_labels(name: str, body: Body) -> Any:
+    async def add_labels(name: str, body: Body) -> Response:
         """Store a batch of labels, all or none. The highest revision wins; the default is 0."""
         return await answer(lambda: add_batch(name, body, LABELS, Stream.add_labels))
 
     @api.put("/v1/streams/{name}/incidents/{id:path}", openapi_extra=_body_of(INCIDENT))
-    async def put_incident(name: str, id: str, body: Body) -> Any:
+    async def put_incident(name: str, id: str, body: Body) -> Response:
         """File or amend an incident. Omit `end` while it is open, and `source` for all sources."""
 
         def put() -> dict[str, Any]:
@@ -129,7 +132,7 @@ def _add_writes(api: APIRouter, registry: Registry, answer: Callable[..., Any]) 
         return await answer(put)
 
     @api.delete("/v1/streams/{name}/incidents/{id:path}")
-    async def withdraw_incident(name: str, id: str) -> Any:
+    async def withdraw_incident(name: str, id: str) -> Response:
         """Withdraw an incident. Doing so again changes nothing."""
 
         def withdraw() -> dict[str, Any]:
@@ -141,20 +144,20 @@ def _add_writes(api: APIRouter, registry: Registry, answer: Callable[..., Any]) 
         return await answer(withdraw)
 
     @api.delete("/v1/streams/{name}")
-    async def drop_stream(name: str) -> Any:
+    async def drop_stream(name: str) -> Response:
         """Delete a stream and all its data for good, and free its disk space."""
         return await answer(lambda: {"stream": name, "existed": registry.drop(name)})
 
 
-def _add_reads(api: APIRouter, registry: Registry, answer: Callable[..., Any]) -> None:
+def _add_reads(api: APIRouter, registry: Registry, answer: Answer) -> None:
     @api.get("/v1/streams")
-    async def streams() -> Any:
+    async def streams() -> Response:
         """Each stream's settings and totals."""
         known = registry.streams
         return await answer(lambda: [responses.status(known[name]) for name in sorted(known)])
 
     @api.get("/v1/streams/{name}/incidents")
-    async def incidents(name: str) -> Any:
+    async def incidents(name: str) -> Response:
         """The stream's incidents within the retention, oldest first."""
 
         def listed() -> list[dict[str, Any]]:
@@ -164,7 +167,7 @@ def _add_reads(api: APIRouter, registry: Registry, answer: Callable[..., Any]) -
         return await answer(listed)
 
     @api.get("/v1/streams/{name}/metrics")
-    async def metrics(name: str, query: Annotated[MetricsQuery, Query()]) -> Any:
+    async def metrics(name: str, query: Annotated[MetricsQuery, Query()]) -> Response:
         """The metrics of the alarms as they fired, and under `what_if` at a single threshold."""
         return await answer(
             lambda: responses.metrics(
@@ -173,14 +176,14 @@ def _add_reads(api: APIRouter, registry: Registry, answer: Callable[..., Any]) -
         )
 
     @api.get("/v1/streams/{name}/threshold")
-    async def threshold(name: str, query: Annotated[ThresholdQuery, Query()]) -> Any:
+    async def threshold(name: str, query: Annotated[ThresholdQuery, Query()]) -> Response:
         """The best threshold for a recall floor or a false-alarm budget, and its figures."""
         return await answer(
             lambda: responses.threshold(query.period(registry.stream(name)), *query.goals)
         )
 
     @api.get("/v1/streams/{name}/state", response_class=Response)
-    async def state(name: str, query: Annotated[StateQuery, Query()]) -> Any:
+    async def state(name: str, query: Annotated[StateQuery, Query()]) -> Response:
         """The labelled rows as a saved `Binary`."""
         return await answer(
             lambda: responses.state(query.period(registry.stream(name)), query.threshold),
@@ -188,7 +191,7 @@ def _add_reads(api: APIRouter, registry: Registry, answer: Callable[..., Any]) -
         )
 
     @api.get("/dashboard/{name}", include_in_schema=False)
-    async def dashboard_data(name: str, query: Annotated[PeriodQuery, Query()]) -> Any:
+    async def dashboard_data(name: str, query: Annotated[PeriodQuery, Query()]) -> Response:
         return await answer(lambda: dashboard.data(query.period(registry.stream(name))))
 
 

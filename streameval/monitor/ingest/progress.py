@@ -1,14 +1,26 @@
 """How far a stream has come: its totals, and its clock of event time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from streameval.inputs.arrays import Array
 from streameval.monitor.settings import Settings
-from streameval.state.segments import changes
 
 CLOCK_STAMPS = 16
+
+
+def fresh_stamps(rows: Array, previous: Mapping[int, int]) -> tuple[list[int], dict[int, int]]:
+    """The timestamps that differ from the previous one of their origin, and each origin's last.
+
+    Only these count for the clock, so that a source whose timestamp is stuck cannot hold it back.
+    """
+    fresh, last = [], dict(previous)
+    for origin, stamp in zip(rows["origin"].tolist(), rows["time"].tolist(), strict=True):
+        if last.get(origin) != stamp:
+            last[origin] = stamp
+            fresh.append(stamp)
+    return fresh, last
 
 
 @dataclass(frozen=True)
@@ -27,17 +39,17 @@ class Progress:
     floor: int | None = None  # steps before this time are past the retention, and dropped
     latest: Sequence[int] = ()  # the last CLOCK_STAMPS different timestamps, in order of arrival
 
-    def advanced(self, stamps: Array) -> "Progress":
+    def advanced(self, stamps: Sequence[int]) -> "Progress":
         """The progress after new rows with these timestamps, which are in order of arrival.
 
         The clock moves to a time once `CLOCK_STAMPS` different timestamps in a row have reached
         it. Any shorter run of bad timestamps therefore cannot move it past the good ones.
         """
-        if not len(stamps):
+        if not stamps:
             return self
-        newest = int(stamps.max() if self.newest is None else stamps.max(initial=self.newest))
+        newest = max(stamps) if self.newest is None else max(self.newest, *stamps)
         latest, reached = list(self.latest), [] if self.clock is None else [self.clock]
-        for stamp in stamps[changes(stamps)].tolist():
+        for stamp in stamps:
             if stamp in latest:
                 latest.remove(stamp)
             latest.append(stamp)

@@ -19,7 +19,7 @@ from streameval.monitor.ingest import payloads
 from streameval.monitor.ingest.incidents import Span, changed_by, inside
 from streameval.monitor.ingest.joining import Join
 from streameval.monitor.ingest.payloads import as_text
-from streameval.monitor.ingest.progress import Progress
+from streameval.monitor.ingest.progress import Progress, fresh_stamps
 from streameval.monitor.settings import Settings
 from streameval.monitor.storage.database import StreamTables
 from streameval.monitor.storage.folded_steps import Cache, FoldedSteps, fold_rows
@@ -37,6 +37,8 @@ class Stream:
         self.incidents = {name: Span(*span) for name, *span in tables.incidents()}  # type: ignore[arg-type]
         self.folded = FoldedSteps(tables, cache)
         self.live = LiveRows()
+        # By origin. It is not saved, so after a restart a stuck timestamp counts once more.
+        self._last_stamps: dict[int, int] = {}
         records = tables.records()
         while len(rows := joined(islice(records, PAGE_ROWS), ROW)):
             self.live.append(self._judged(rows))
@@ -98,13 +100,14 @@ class Stream:
             reason = f"stream {describe(self.name)} takes its truth from incidents, not labels"
             raise limits.Refusal(HTTPStatus.CONFLICT, reason)
         new, before = _as_array(join.new.values()), self.progress
+        stamps, last_stamps = fresh_stamps(new, self._last_stamps)
         progress = replace(
             before,
             predictions=before.predictions + len(new),
             fired=before.fired + int(np.count_nonzero(new["fired"])),
             labels=before.labels + join.joined,
             waiting_labels=before.waiting_labels + join.more_waiting,
-        ).advanced(new["time"])
+        ).advanced(stamps)
         with self.tables.transaction():
             join.write(progress.clock)
             if origins is not self.origins:
@@ -115,7 +118,7 @@ class Stream:
                 self.tables.add_batch(_digest(batch), int(new["time"].max()))
             self.save(progress)
 
-        self.progress, self.origins = progress, origins
+        self.progress, self.origins, self._last_stamps = progress, origins, last_stamps
         for page, rows in self.live.by_page(self._judged(_as_array(join.labelled.values()))):
             page.add_labels(rows)
         for page, rows in self.live.by_page(self._judged(_as_array(join.revised.values()))):

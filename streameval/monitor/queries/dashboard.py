@@ -8,7 +8,7 @@ from streameval.inputs.arrays import Array
 from streameval.inputs.times import SECOND, as_datetime, duration_text
 from streameval.metrics import curves
 from streameval.monitor.queries import responses
-from streameval.monitor.queries.evaluation import Evaluation, Figures, as_fired
+from streameval.monitor.queries.evaluation import Evaluation, Figures, as_fired, what_ifs
 from streameval.monitor.queries.period import Period
 
 _SERIES_KEYS = ("precision", "recall", "alarm_rate", "label_coverage")
@@ -22,13 +22,13 @@ _STOPS = 100
 def data(period: Period) -> Figures:
     evaluation = Evaluation(period, period.whole)
     names = period.stream.origins.by
+    parts = list(period.parts("source"))
+    fired = as_fired([part.outcomes for part in parts], period.stream)
     return {
         "metrics": responses.summary(evaluation),
         "parts": [
-            dict(part.only)
-            | as_fired(part.outcomes, period.stream)
-            | Evaluation(period, part).areas()
-            for part in period.parts("source")
+            dict(part.only) | figures | Evaluation(period, part).areas()
+            for part, figures in zip(parts, fired, strict=True)
         ],
         "settings": period.stream.settings.written(),
         "sources": sorted(name for (name,) in names("source").names if name),
@@ -52,7 +52,7 @@ def _series(period: Period) -> Figures | None:
 
     def rates(own: Array) -> Figures:
         places = own["step"] // width
-        figures = [as_fired(own[places == bucket], period.stream) for bucket in buckets]
+        figures = as_fired([own[places == bucket] for bucket in buckets], period.stream)
         return {key: [each[key] for each in figures] for key in _SERIES_KEYS}
 
     sources = period.stream.origins.by("source").split(outcomes)
@@ -97,7 +97,7 @@ def _stops(evaluation: Evaluation) -> list[Figures]:
         found.append(np.array([point.threshold for point in evaluation.alarms.trade_off()]))
     chosen = np.unique(np.concatenate([[own], *(each[_spread(len(each))] for each in found)]))
     chosen = chosen[(chosen >= evaluation.lowest_known) | (chosen == own)]
-    return [evaluation.what_if(threshold) for threshold in chosen.tolist()]
+    return what_ifs([(evaluation, threshold) for threshold in chosen.tolist()], period.stream)
 
 
 def _incidents(evaluation: Evaluation) -> list[Figures]:

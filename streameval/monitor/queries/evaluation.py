@@ -1,24 +1,26 @@
 """The metrics of one part of a period: as the alarms fired, and at any other threshold."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from streameval.inputs.arrays import Array
+from streameval.metrics import values
 from streameval.metrics.alarms import Judgement
-from streameval.metrics.counts import Counts, ratio
+from streameval.metrics.counts import Counts
 from streameval.metrics.datasets import Datasets
+from streameval.metrics.keys import shown
 from streameval.metrics.parts import Parts
+from streameval.metrics.record import Shown
 from streameval.monitor.ingest.incidents import Span
 from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.queries.period import Part, Period
 from streameval.results.alarms import AlarmPoint, AlarmsResult
-from streameval.results.base import Result
 from streameval.results.binary import BinaryResult
-from streameval.results.counts import CountsResult
 from streameval.state.peaks import Peaks
 
 Figures = dict[str, Any]
@@ -27,28 +29,23 @@ ONLY_FIRED = "only alarms that fired are judged, so what was missed is unknown"
 NO_INCIDENTS = "no incidents are filed for this stream"
 INCIDENT_KEYS = [field.name for field in fields(AlarmPoint) if field.name != "threshold"]
 
+_ROW_KEYS = {str(key): key for key in shown(Shown.STANDARD, has_scores=False)}
 _KNOWN_FROM_VERDICTS = ("count", "tp", "fp", "precision")
 _NEVER_JUDGED = "rows above this threshold did not fire, and were never judged"
 
 
 def merged(*pieces: Figures) -> Figures:
     """Merge figures. Later values win, and all reasons are gathered under `undefined`."""
-    values = {key: value for piece in pieces for key, value in piece.items() if key != "undefined"}
-    return values | {"undefined": {k: v for p in pieces for k, v in p.get("undefined", {}).items()}}
+    found = {key: value for piece in pieces for key, value in piece.items() if key != "undefined"}
+    return found | {"undefined": {k: v for p in pieces for k, v in p.get("undefined", {}).items()}}
 
 
-def unknown(keys: Any, reason: str) -> Figures:
+def unknown(keys: Sequence[str], reason: str) -> Figures:
     return dict.fromkeys(keys, math.nan) | {"undefined": dict.fromkeys(keys, reason)}
 
 
-def _of(result: Result, keys: Any = None) -> Figures:
-    values = result.to_dict(keys)
-    undefined = [key for key, value in values.items() if math.isnan(value)]
-    return values | {"undefined": {key: result.figure(key).reason for key in undefined}}
-
-
 def _share(name: str, part: int, whole: int, reason: str) -> Figures:
-    return {name: float(ratio(part, whole))} if whole else unknown([name], reason)
+    return {name: part / whole} if whole else unknown([name], reason)
 
 
 def _confusion(by_label_and_decision: Array) -> Counts:
@@ -56,16 +53,32 @@ def _confusion(by_label_and_decision: Array) -> Counts:
     return Counts(tp, fp, fn, tn)
 
 
-def _row_figures(result: CountsResult, stream: Stream) -> Figures:
-    figures = _of(result)
-    if stream.settings.truth != "verdicts":
-        return figures
-    known = (*_KNOWN_FROM_VERDICTS, "threshold")
-    return merged(figures, unknown([k for k in result.default_keys if k not in known], ONLY_FIRED))
+def _row_figures(confusions: Sequence[Counts], stream: Stream) -> Iterator[Figures]:
+    """The counts and rates of each confusion matrix. Each formula runs once, on all of them."""
+    parts = Parts.of_counts(Counts(*np.array(confusions, np.int64).reshape(-1, 4).T))
+    known = _KNOWN_FROM_VERDICTS if stream.settings.truth == "verdicts" else _ROW_KEYS
+    unknowable = unknown([name for name in _ROW_KEYS if name not in known], ONLY_FIRED)
+    columns = [values.of_parts(parts, key).tolist() for key in _ROW_KEYS.values()]
+    # The reason for a NaN depends only on which of the four counts are zero.
+    reasons: dict[tuple[bool, ...], dict[str, str | None]] = {}
+    for confusion, *numbers in zip(confusions, *columns, strict=True):
+        figures = dict(zip(_ROW_KEYS, numbers, strict=True))
+        if (pattern := tuple(map(bool, confusion))) not in reasons:
+            alone = Datasets.of_parts(Parts.of_counts(confusion))
+            undefined = (name for name, number in figures.items() if math.isnan(number))
+            reasons[pattern] = {n: values.why_undefined(alone, _ROW_KEYS[n]) for n in undefined}
+        yield merged(figures, {"undefined": reasons[pattern]}, unknowable)
 
 
-def as_fired(outcomes: Array, stream: Stream) -> Figures:
-    """The counts and rates of the alarms as they fired, which need no scores."""
+def as_fired(each: Sequence[Array], stream: Stream) -> list[Figures]:
+    """For each array of outcomes, the counts and rates of the alarms as they fired."""
+    totals = [_totals(outcomes, stream) for outcomes in each]
+    rates = _row_figures([confusion for confusion, _ in totals], stream)
+    return [merged(own, traffic) for own, (_, traffic) in zip(rates, totals, strict=True)]
+
+
+def _totals(outcomes: Array, stream: Stream) -> tuple[Counts, Figures]:
+    """The confusion matrix of the labelled rows, and how many rows came, fired and lack a label."""
     counts = outcomes["counts"].sum(axis=3)
     every, mark = counts.sum(axis=0), stream.progress.mark
     past = (
@@ -75,8 +88,7 @@ def as_fired(outcomes: Array, stream: Stream) -> Figures:
     awaited = slice(1 if stream.settings.truth == "verdicts" else 0, None)
     unlabelled, expired = int(every[0, awaited].sum()), int(past[:, 0, awaited].sum())
     rows, fired, confusion = int(every.sum()), int(every[:, 1].sum()), _confusion(every)
-    return merged(
-        _row_figures(CountsResult(Datasets.of_parts(Parts.of_counts(confusion))), stream),
+    return confusion, merged(
         {"predictions": rows, "fired": fired},
         _share("alarm_rate", fired, rows, "there are no rows"),
         {"pending": unlabelled - expired, "expired": expired},
@@ -156,10 +168,15 @@ class Evaluation:
     def observed_days(self) -> float:
         return self._alarms(self.period.peaks, "score", []).observed_days
 
-    def _incident_figures(self, which: str, threshold: float) -> Figures:
+    def incident_figures(
+        self, which: Literal["alarms", "fired_alarms"], threshold: float
+    ) -> Figures:
         if not self.period.has_incidents:
             return unknown(INCIDENT_KEYS, NO_INCIDENTS)
-        return _of(getattr(self, which).at_threshold(threshold), INCIDENT_KEYS)
+        point = getattr(self, which).at_threshold(threshold)
+        figures = point.to_dict(INCIDENT_KEYS)
+        undefined = [key for key, value in figures.items() if math.isnan(value)]
+        return merged(figures, {"undefined": {key: point.figure(key).reason for key in undefined}})
 
     def areas(self) -> Figures:
         result, keys = self.result, self.result.area_keys
@@ -168,30 +185,17 @@ class Evaluation:
             return merged(unknown(keys, ONLY_FIRED), bounds, {"exact": result.exact})
         # Reading the bounds gives no warning if they are wide. The notes say so instead.
         bounds = {key: list(result.to_dict(f"{key}_bounds").values()) for key in keys}
+        undefined = [key for key in keys if math.isnan(bounds[key][0])]
         return merged(
             {key: sum(ends) / 2 for key, ends in bounds.items()},
             {f"{key}_bounds": ends for key, ends in bounds.items()},
-            {
-                "undefined": {
-                    key: result.undefined[key] for key in keys if math.isnan(bounds[key][0])
-                }
-            },
+            {"undefined": {key: result.figure(key).reason for key in undefined}},
             {"exact": result.exact},
         )
 
     def what_if(self, threshold: float) -> Figures:
         """The figures had this threshold applied to all rows. At infinity, no row fires."""
-        point = self.result.at_threshold(threshold)
-        assert point.threshold is not None
-        rows = _row_figures(point, self._stream)
-        if point.threshold < self.lowest_known:
-            rows = merged(rows, unknown(_KNOWN_FROM_VERDICTS[1:], _NEVER_JUDGED))
-        return merged(
-            {"threshold": threshold, "exact": point.exact},
-            {key: value for key, value in rows.items() if key != "threshold"},
-            {"rows_counted_at": point.threshold} if not point.exact else {},
-            self._incident_figures("alarms", threshold),
-        )
+        return what_ifs([(self, threshold)], self._stream)[0]
 
     @cached_property
     def versions(self) -> list[str | None]:
@@ -211,18 +215,36 @@ class Evaluation:
         flags = [entry in outdated for entry in outcomes[["step", "origin"]].tolist()]
         return int(outcomes["counts"][np.array(flags, bool)].sum())
 
-    def as_fired(self) -> Figures:
-        return merged(
-            as_fired(self.part.outcomes, self._stream),
-            self.areas(),
-            self._incident_figures("fired_alarms", 1),
-            {"silent_incidents": self.silent_incidents, "outdated": self.outdated},
-        )
 
-    def figures(self, threshold: float | None) -> Figures:
-        threshold = self._stream.settings.threshold if threshold is None else threshold
-        return merged(
-            {field: name or None for field, name in self.part.only.items()},
-            self.as_fired(),
-            {"versions": self.versions, "what_if": self.what_if(threshold)},
+def what_ifs(cases: Sequence[tuple[Evaluation, float]], stream: Stream) -> list[Figures]:
+    """`Evaluation.what_if` for each pair of an evaluation and a threshold."""
+    points = [evaluation.result.at_threshold(threshold) for evaluation, threshold in cases]
+    rates = _row_figures([point.counts for point in points], stream)
+    found = []
+    for (evaluation, threshold), point, own in zip(cases, points, rates, strict=True):
+        assert point.threshold is not None
+        judged = point.threshold >= evaluation.lowest_known
+        found.append(
+            merged(
+                {"threshold": threshold, "exact": point.exact},
+                own,
+                {} if judged else unknown(_KNOWN_FROM_VERDICTS[1:], _NEVER_JUDGED),
+                {} if point.exact else {"rows_counted_at": point.threshold},
+                evaluation.incident_figures("alarms", threshold),
+            )
         )
+    return found
+
+
+def all_as_fired(evaluations: Sequence[Evaluation], stream: Stream) -> list[Figures]:
+    """For each evaluation: `as_fired`, AP and AUC, and the incident figures as fired."""
+    rates = as_fired([evaluation.part.outcomes for evaluation in evaluations], stream)
+    return [
+        merged(
+            own,
+            evaluation.areas(),
+            evaluation.incident_figures("fired_alarms", 1),
+            {"silent_incidents": evaluation.silent_incidents, "outdated": evaluation.outdated},
+        )
+        for evaluation, own in zip(evaluations, rates, strict=True)
+    ]

@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 from streameval.inputs.times import SECOND
 from streameval.integrations.prometheus import Sample, families
 from streameval.monitor.ingest.stream import Stream
-from streameval.monitor.queries.evaluation import Evaluation, as_fired
+from streameval.monitor.queries.evaluation import Evaluation, all_as_fired, as_fired
 from streameval.monitor.queries.period import Period
 from streameval.monitor.settings import window_text
 
@@ -54,12 +54,13 @@ def _standing(stream: Stream) -> Sample:
 
 
 def _gauges(period: Period) -> dict[str, float]:
-    figures = Evaluation(period, period.whole).as_fired()
+    (figures,) = all_as_fired([Evaluation(period, period.whole)], period.stream)
     return {_RENAMED.get(k, k): v for k, v in figures.items() if isinstance(v, int | float)}
 
 
 def _by_source(period: Period) -> Iterator[tuple[dict[str, str], dict[str, float]]]:
-    for (name,), outcomes in period.stream.origins.by("source").split(period.outcomes).items():
+    sources = period.stream.origins.by("source").split(period.outcomes)
+    each = as_fired(list(sources.values()), period.stream)
+    for (name,), figures in zip(sources, each, strict=True):
         if name:
-            figures = as_fired(outcomes, period.stream)
             yield {"source": name}, {key: figures[key] for key in _PER_SOURCE}

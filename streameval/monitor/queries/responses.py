@@ -1,8 +1,10 @@
 """The bodies of the responses to reads: a stream's status, metrics, threshold and state."""
 
 import math
+from collections.abc import Sequence
 from datetime import datetime
 from http import HTTPStatus
+from itertools import islice
 
 from streameval.accumulators.tasks.binary import binary_of_cells
 from streameval.formatting import spell
@@ -17,13 +19,18 @@ from streameval.monitor.queries.evaluation import (
     ONLY_FIRED,
     Evaluation,
     Figures,
+    all_as_fired,
     as_fired,
     merged,
     unknown,
+    what_ifs,
 )
 from streameval.monitor.queries.period import Period
 from streameval.monitor.storage.origins import Field
 from streameval.results.counts import OperatingPoint
+
+# Parts that are read together share the fixed cost of each formula, but are all in memory at once.
+_PARTS_AT_ONCE = 32
 
 
 def _time(time: int | None) -> datetime | None:
@@ -102,14 +109,34 @@ def notes(evaluation: Evaluation) -> list[str]:
     return found
 
 
+def _figures(
+    evaluations: Sequence[Evaluation], stream: Stream, threshold: float | None
+) -> list[Figures]:
+    threshold = stream.settings.threshold if threshold is None else threshold
+    fired = all_as_fired(evaluations, stream)
+    supposed = what_ifs([(evaluation, threshold) for evaluation in evaluations], stream)
+    return [
+        merged(
+            {field: name or None for field, name in evaluation.part.only.items()},
+            figures,
+            {"versions": evaluation.versions, "what_if": what_if},
+        )
+        for evaluation, figures, what_if in zip(evaluations, fired, supposed, strict=True)
+    ]
+
+
 def summary(evaluation: Evaluation, threshold: float | None = None) -> Figures:
-    return heading(evaluation.period) | evaluation.figures(threshold) | {"notes": notes(evaluation)}
+    (figures,) = _figures([evaluation], evaluation.period.stream, threshold)
+    return heading(evaluation.period) | figures | {"notes": notes(evaluation)}
 
 
 def metrics(period: Period, by: Field | None, threshold: float | None) -> Figures:
     answer = summary(Evaluation(period, period.whole), threshold)
     if by:
-        answer["parts"] = [Evaluation(period, part).figures(threshold) for part in period.parts(by)]
+        parts = (Evaluation(period, part) for part in period.parts(by))
+        answer["parts"] = []
+        while some := list(islice(parts, _PARTS_AT_ONCE)):
+            answer["parts"] += _figures(some, period.stream, threshold)
     return answer
 
 
@@ -171,7 +198,7 @@ def threshold(
 
     figures = evaluation.what_if(math.inf if point.threshold is None else point.threshold)
     if not by_incidents:
-        fired = as_fired(evaluation.part.outcomes, stream)
+        (fired,) = as_fired([evaluation.part.outcomes], stream)
         figures["fp_per_day"] = figures["fp"] / evaluation.observed_days
         if unlabelled := fired["pending"] + fired["expired"]:
             remarks["notes"].append(

@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from streameval.monitor.storage.origins import Grouping
 from streameval.monitor.storage.records import CELL, joined
 from streameval.state.bounded.cells import Cells
 from streameval.state.segments import Segments
+
+Aggregate = TypeVar("Aggregate", Array, Cells)
 
 BLOCK_STEPS = 32
 _CACHE_BYTES = 128 << 20
@@ -65,12 +67,12 @@ class Cache:
         self._kept: OrderedDict[Hashable, Any] = OrderedDict()
         self._bytes = 0
 
-    def get(self, key: Hashable, make: Callable[..., Any], *arguments: Any) -> Any:
+    def get(self, key: Hashable, make: Callable[[range], Aggregate], block: range) -> Aggregate:
         if key not in self._kept:
-            self._kept[key] = make(*arguments)
+            self._kept[key] = make(block)
             self._bytes += self._kept[key].nbytes
         self._kept.move_to_end(key)
-        found = self._kept[key]
+        found: Aggregate = self._kept[key]
         while self._bytes > _CACHE_BYTES or len(self._kept) > _CACHE_ENTRIES:
             self._bytes -= self._kept.popitem(last=False)[1].nbytes
         return found
@@ -87,8 +89,8 @@ class FoldedSteps:
         self._tables, self._cache = tables, cache
 
     def _by_block(
-        self, steps: range, kind: Hashable, read: Callable[[range], Any]
-    ) -> Iterator[Any]:
+        self, steps: range, kind: Hashable, read: Callable[[range], Aggregate]
+    ) -> Iterator[Aggregate]:
         start = steps.start
         while (step := self._tables.next_step(start)) is not None and step < steps.stop:
             start = (step // BLOCK_STEPS + 1) * BLOCK_STEPS

@@ -71,3 +71,17 @@ def test_a_slow_stream_is_folded_and_gets_no_warning(monitor):
     mark = datetime.fromisoformat(api.get("/v1/streams")[0]["mark"])
     assert mark.timestamp() == START + (29 - 15 - 7) * DAY
     assert api.metrics(window="7d")["notes"] == []
+
+
+@pytest.mark.parametrize("stuck", [[0], [-START], list(range(20))])
+@pytest.mark.parametrize("size", [2, 1000])
+def test_sources_with_stuck_stamps_do_not_hold_the_clock(tmp_path, stuck, size):
+    rows = []
+    for hour in range(RUN):
+        rows += [row(f"{hour} {at}", at, 0.5, source=f"stuck at {at}") for at in stuck]
+        rows.append(row(hour, 30 * DAY + hour * HOUR, 0.5, source="good"))
+    with closing(Registry(tmp_path / "m.db", Config())) as registry:
+        for at in range(0, len(rows), size):
+            registry.change("s", lambda stream, at=at: stream.add_predictions(rows[at : at + size]))
+        progress = registry.streams["s"].progress
+    assert (progress.clock, progress.expired) == ((START + 30 * DAY) * 10**6, RUN * len(stuck))
