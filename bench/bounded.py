@@ -77,11 +77,8 @@ def speed():
         duration(ours),
         duration(theirs),
         f"**{theirs / ours:.1f}x**",
-        "3x",
     ]
-    table(
-        ["Workload", "streameval, 1 MiB", "torcheval, 10,000 thresholds", "Ratio", "Floor"], [row]
-    )
+    table(["Workload", "streameval, 1 MiB", "torcheval, 10,000 thresholds", "Ratio"], [row])
 
 
 def billion():

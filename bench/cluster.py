@@ -57,6 +57,5 @@ def run():
         f"{duration(ours)}, AP {ap:.6f}",
         f"{duration(seconds)}, area {area:.6f}",
         f"**{seconds / ours:.1f}x**",
-        "5x",
     ]
-    table(["Workload", OURS, "`BinaryClassificationEvaluator`", "Ratio", "Floor"], [row])
+    table(["Workload", OURS, "`BinaryClassificationEvaluator`", "Ratio"], [row])

@@ -51,13 +51,12 @@ def run():
     _, kept, peak = traced(read)
     speed = f"{duration(ours)}; argsort and scors {duration(theirs)}; **{theirs / ours:.1f}x**"
     table(
-        ["Workload", "Measured", "Limit"],
+        ["Workload", "Measured"],
         [
-            ["1M rows shuffled over 10,000 groups, MAP", speed, "1x"],
+            ["1M rows shuffled over 10,000 groups, MAP", speed],
             [
                 "100,000 groups of 20 rows, MAP",
                 f"{kept / 1e6:.0f} MB kept, {peak / 1e6:.0f} MB peak",
-                "200 MB",
             ],
         ],
     )

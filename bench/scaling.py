@@ -39,12 +39,11 @@ def memory(positive_share, rows=10_000_000):
 
     before = traced(lambda: fed(se.Binary(), batches))[1]
     _, after, peak = traced(read)
-    allowed = 4.5 * rows + 8 * len(np.unique(scores[labels == 1]))
     title = f"10M rows, {positive_share:.0%} positive"
     return [
-        [f"{title}: kept per row", f"{before / rows:.2f} bytes", "4.5"],
-        [f"{title}: kept after AP", f"{after / 1e6:.1f} MB", f"{allowed / 1e6:.1f} MB"],
-        [f"{title}: peak", f"{peak / 1e6:.1f} MB", f"{3 * allowed / 1e6:.1f} MB + constant"],
+        [f"{title}: kept per row", f"{before / rows:.2f} bytes"],
+        [f"{title}: kept after AP", f"{after / 1e6:.1f} MB"],
+        [f"{title}: peak", f"{peak / 1e6:.1f} MB"],
     ]
 
 
@@ -52,13 +51,7 @@ def repeats():
     labels, scores = data.binary(10_000_000, 0.01)
     batches = batched(4096, labels, scores.round(3))
     sizes = [fed(se.Binary(), some).nbytes for some in (batches[: len(batches) // 10], batches)]
-    return [
-        [
-            "Scores of three decimals, 1M and 10M rows",
-            f"{sizes[0]:,} and {sizes[1]:,} bytes",
-            "flat",
-        ]
-    ]
+    return [["Scores of three decimals, 1M and 10M rows", f"{sizes[0]:,} and {sizes[1]:,} bytes"]]
 
 
 def growth(positive_share):
@@ -70,7 +63,7 @@ def growth(positive_share):
         for small, large in (("1M", "10M"), ("3M", "30M"))
     ]
     title = f"Ten times the rows, from 1M and from 3M, {positive_share:.0%} positive"
-    return [[title, " and ".join(f"{ratio:.1f}x" for ratio in ratios), "13x"]]
+    return [[title, " and ".join(f"{ratio:.1f}x" for ratio in ratios)]]
 
 
 def merging():
@@ -87,7 +80,7 @@ def merging():
     for name in sources:
         seconds = times[name].seconds
         found = f"{duration(seconds)}, {seconds / times['one'].seconds:.1f}x one accumulator"
-        rows.append([f"Merge of 1,000 shards of 10,000 rows ({name}), and AP", found, "2x"])
+        rows.append([f"Merge of 1,000 shards of 10,000 rows ({name}), and AP", found])
     return rows
 
 
@@ -99,7 +92,7 @@ def importing():
         seconds = [
             float(subprocess.check_output([sys.executable, "-c", code], env=env)) for _ in range(10)
         ][1:]
-    return [["`import streameval`, after NumPy", duration(np.median(seconds)), "50 ms"]]
+    return [["`import streameval`, after NumPy", duration(np.median(seconds))]]
 
 
 def run():
@@ -112,4 +105,4 @@ def run():
         *merging(),
         *importing(),
     ]
-    table(["Measure", "Measured", "Limit"], rows)
+    table(["Measure", "Measured"], rows)

@@ -42,7 +42,6 @@ def recent():
         duration(ours),
         f"river `RollingPRAUC`, {duration(theirs)}",
         f"**{theirs / ours:.1f}x**",
-        "1.5x",
     ]
 
 
@@ -69,7 +68,6 @@ def ingest(step):
         duration(ours),
         f"plain `Binary`, {duration(theirs)}",
         f"**{theirs / ours:.2f}x**",
-        "0.33x",
     ]
 
 
@@ -100,5 +98,5 @@ def year():
 
 
 def run():
-    table(["Workload", OURS, "Against", "Ratio", "Floor"], [recent(), ingest("1h"), ingest("1m")])
+    table(["Workload", OURS, "Against", "Ratio"], [recent(), ingest("1h"), ingest("1m")])
     year()
