@@ -37,7 +37,7 @@ def call(url, items=None):
             if error.code < 500:
                 break
         except (OSError, HTTPException) as error:
-            problem = error
+            problem = str(error)
         time.sleep(0.1 * 2**attempt)
     raise SystemExit(f"{url}: {problem}")
 
@@ -50,8 +50,8 @@ def post(url, items):
 def replay(url, rows):
     """`rows` are (id, time, score, label). Each day's scores follow the labels due by then."""
     chance, owed = random.Random(0), []
-    for _, day in groupby(rows, lambda row: row[1].date()):
-        day = list(day)
+    for _, of_day in groupby(rows, lambda row: row[1].date()):
+        day = list(of_day)
         owed += [(t + chance.random() * LONGEST_DELAY, {"id": i, "label": y}) for i, t, _, y in day]
         chance.shuffle(owed)
         now = day[-1][1]

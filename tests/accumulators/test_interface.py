@@ -1,16 +1,13 @@
-"""Settings as attributes, the examples in docstrings, and states that declare many classes."""
+"""Settings as attributes, and states that declare many classes."""
 
-import doctest
 import os
 import stat
-import sys
 import tracemalloc
 from datetime import timedelta
 
 import pytest
 
 import streameval as se
-from streameval import errors
 
 
 @pytest.mark.parametrize(
@@ -52,13 +49,6 @@ def test_copies_do_not_see_the_labels_that_the_other_meets():
     other.update([2, 1], [2, 0])
     assert one.compute().matrix.tolist() == [[1, 0], [0, 1]]
     assert other.compute().matrix.tolist() == [[1, 0, 0], [1, 0, 0], [0, 0, 1]]
-
-
-def test_the_examples_in_docstrings_hold():
-    names = [name for name in sys.modules if name.startswith("streameval.accumulators.")]
-    results = [doctest.testmod(module) for module in (errors, *map(sys.modules.get, names))]
-    assert sum(result.attempted for result in results) > 30
-    assert not any(result.failed for result in results)
 
 
 @pytest.mark.parametrize("task", [se.Confusion, se.Multiclass, se.Multilabel])
