@@ -90,9 +90,10 @@ def check_table(result, lines):
         curve = getattr(result, "macro", result).interpolated_precision(11)
         pairs = zip([line[1] for line in body], curve, strict=True)
     elif corner == "true":
-        pairs = [
-            (n, whole.matrix[whole.classes.index(y), whole.classes.index(p)]) for y, p, n, _ in body
-        ]
+        for true, predicted, count, share in body:
+            own = whole.matrix[whole.classes.index(true)]
+            expected = own[whole.classes.index(predicted)]
+            pairs += [(count, expected), (share, expected / own.sum())]
     elif heads[0] == "threshold":
         for name, threshold, *entries in (line for line in body if line[1] != "none"):
             point = (whole[name] if corner == "class" else whole).at_threshold(float(threshold))

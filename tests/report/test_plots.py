@@ -101,3 +101,11 @@ def test_empty_things_say_so_and_others_are_refused():
         assert len(drawn(thing).texts) == 1
     with pytest.raises(se.InputError, match="cannot plot"):
         plot([1, 2])
+
+
+def test_the_matrix_plot_has_the_counts_with_true_classes_as_rows():
+    truth, predicted = [1, 1, 1, 0, 0, 0, 0, 0, 0, 0], [1, 0, 0, 1, 1, 1, 0, 0, 0, 0]
+    result = fed(se.Confusion(), truth, predicted)
+    for thing, expected in [(result, "4321"), (result[1], "1234"), (result.matrix, "4321")]:
+        written = {text.get_position(): text.get_text() for text in drawn(thing).texts}
+        assert written == dict(zip([(0, 0), (1, 0), (0, 1), (1, 1)], expected, strict=True))
