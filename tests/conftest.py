@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -21,6 +22,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 os.environ["MPLBACKEND"] = "agg"
+# Otherwise each of the many subprocesses compiles the package again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -86,6 +89,11 @@ def pytest_addoption(parser):
         action="store_true",
         help="under STREAMEVAL_NO_SKIPS, allow the skips of tests whose package is not installed",
     )
+
+
+def pytest_collection_finish():
+    """The garbage collector need not walk the imported libraries again and again."""
+    gc.freeze()
 
 
 def pytest_sessionfinish(session):

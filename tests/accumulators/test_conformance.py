@@ -8,6 +8,7 @@ import re
 import pytest
 from hypothesis import given, settings, stateful
 from hypothesis import strategies as st
+from sizes import sized
 from subjects import SUBJECTS, WEIGHTS
 
 import streameval as se
@@ -120,12 +121,12 @@ def test_any_history_gives_the_result_of_the_rows(subject):
                 subject.check(result, rows)
 
     stateful.run_state_machine_as_test(
-        History, settings=settings(max_examples=12, stateful_step_count=20)
+        History, settings=settings(max_examples=sized(4, 12), stateful_step_count=20)
     )
 
 
 @every_subject
-@settings(max_examples=12)
+@settings(max_examples=sized(4, 12))
 @given(data=st.data(), weights=st.sampled_from(list(WEIGHTS)))
 def test_merge_laws(subject, data, weights):
     parts = [data.draw(st.lists(subject.rows(weights), max_size=12)) for _ in range(3)]
@@ -145,7 +146,7 @@ def test_merge_laws(subject, data, weights):
 
 
 @every_subject
-@settings(max_examples=10)
+@settings(max_examples=sized(4, 10))
 @given(data=st.data())
 def test_a_weight_is_copies_and_a_mask_is_absence(subject, data):
     rows = data.draw(st.lists(subject.rows("none"), min_size=1, max_size=12))
@@ -163,7 +164,7 @@ def test_a_weight_is_copies_and_a_mask_is_absence(subject, data):
 
 
 @every_subject
-@settings(max_examples=5)
+@settings(max_examples=sized(3, 5))
 @given(data=st.data())
 def test_results_print_and_reset_forgets(subject, data):
     accumulator = fed(subject, data.draw(st.lists(subject.rows("whole"), max_size=8)))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sizes import sized
 
 import streameval as se
 from streameval.accumulators.base import Accumulator
@@ -102,7 +103,7 @@ def test_an_interrupt_at_any_line_leaves_all_or_nothing(tmp_path):
             def interrupt(file, line, name=name):
                 # Each line is tried once. Those that commit a change are tried in each call.
                 place = file, line, name if file.endswith("accumulators/base.py") else None
-                if place not in tried:
+                if place not in tried and line % sized(3, 1) == 0:
                     tried.add(place)
                     raise KeyboardInterrupt(place)
 
@@ -113,7 +114,7 @@ def test_an_interrupt_at_any_line_leaves_all_or_nothing(tmp_path):
                 except KeyboardInterrupt as stop:
                     assert not total._lock.get()._is_owned(), (kind, name, stop)
                     assert outcome(total) in allowed, (kind, name, stop)
-    assert len(tried) > 1000
+    assert len(tried) > sized(333, 1000)
 
 
 @pytest.mark.parametrize("kind", CASES)

@@ -9,6 +9,7 @@ from checks import check_binary
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracle import Problem
+from sizes import sized
 from subjects import SCORES
 
 import streameval as se
@@ -36,7 +37,7 @@ def latent():
     return labels, random.normal(size=len(labels)) + 2.5 * labels
 
 
-@settings(max_examples=120)
+@settings(max_examples=sized(25, 120))
 @given(
     data=st.data(),
     weights=st.sampled_from([[1], [1, 2, 50], [1, 0.5, 0.001, 7.3]]),

@@ -31,14 +31,14 @@ def test_merge_and_show(cli):
 
 
 def test_merging_many_shards(cli):
-    count = sized(200, 1000)
-    shard = se.Binary(max_bytes=8192)
-    shard.update(np.arange(250) % 2, np.linspace(0, 1, 250))
+    count, rows = sized((100, 2048), (1000, 256))
+    shard = se.Binary(max_bytes=32 * rows)
+    shard.update(np.arange(rows) % 2, np.linspace(0, 1, rows))
     names = [f"{number}.sev" for number in range(count)]
     for number, name in enumerate(names):
         Path(name).write_bytes(shard.to_bytes(shard=f"run/{number:03}"))
     tracemalloc.start()
-    assert cli("merge", *names, "7.sev", "--expect", count, "--json")["count"] == 250 * count
+    assert cli("merge", *names, "7.sev", "--expect", count, "--json")["count"] == rows * count
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < count * shard.nbytes / 3

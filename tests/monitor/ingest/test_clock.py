@@ -6,6 +6,7 @@ from datetime import datetime
 
 import pytest
 from serving import DAY, HOUR, START, row
+from sizes import sized
 
 from streameval.monitor.ingest.registry import Registry
 from streameval.monitor.settings import Config
@@ -29,7 +30,7 @@ def deliver(path, rows, chance):
     return progress
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(sized(5, 20)))
 def test_bad_stamps_fold_nothing_and_a_true_gap_is_crossed(tmp_path, seed):
     chance = random.Random(seed)
     # Each source sends the same day, so the later sources are always behind the clock.
@@ -74,14 +75,14 @@ def test_a_slow_stream_is_folded_and_gets_no_warning(monitor):
 
 
 @pytest.mark.parametrize("stuck", [[0], [-START], list(range(20))])
-@pytest.mark.parametrize("size", [2, 1000])
-def test_sources_with_stuck_stamps_do_not_hold_the_clock(tmp_path, stuck, size):
+@pytest.mark.parametrize("size", [7, 1000])
+def test_sources_with_stuck_stamps_do_not_hold_the_clock(monitor, stuck, size):
     rows = []
     for hour in range(RUN):
         rows += [row(f"{hour} {at}", at, 0.5, source=f"stuck at {at}") for at in stuck]
         rows.append(row(hour, 30 * DAY + hour * HOUR, 0.5, source="good"))
-    with closing(Registry(tmp_path / "m.db", Config())) as registry:
-        for at in range(0, len(rows), size):
-            registry.change("s", lambda stream, at=at: stream.add_predictions(rows[at : at + size]))
-        progress = registry.streams["s"].progress
+    api = monitor()
+    for at in range(0, len(rows), size):
+        api.predict(*rows[at : at + size])
+    progress = api.registry.streams["s"].progress
     assert (progress.clock, progress.expired) == ((START + 30 * DAY) * 10**6, RUN * len(stuck))

@@ -15,12 +15,13 @@ from pathlib import Path
 
 import pytest
 from serving import DAY, HOUR, START, Client, in_process, row
+from sizes import sized
 
 import streameval as se
 from streameval.cli.commands import run
 
 GOLDEN = Path(__file__).parents[2] / "golden" / "monitor-1.db"
-ROUNDS = int(os.environ.get("STREAMEVAL_CRASH_ROUNDS", "3"))
+ROUNDS = int(os.environ.get("STREAMEVAL_CRASH_ROUNDS", sized(2, 3)))
 
 
 def test_a_batch_is_all_or_nothing(monitor):

@@ -9,6 +9,7 @@ from pathlib import Path
 import nab
 import pytest
 from serving import DAY, HOUR, START, row
+from sizes import sized
 
 import streameval as se
 from streameval.monitor.ingest import stream
@@ -71,14 +72,15 @@ def test_a_random_history(monitor, max_bytes):
     api.ok("PUT", "incidents/1", {"start": START + HOUR, "end": START + 9 * HOUR, "source": "a"})
     incidents = [se.Incident(START + HOUR, START + 9 * HOUR, "a")]
     rows, labels, revisions = [], {}, {}
-    for turn in range(36):
+    turns = sized(18, 36)
+    for turn in range(turns):
         batch = [
             row(
                 len(rows) + n,
                 turn * 4 * HOUR + chance.randrange(10 * HOUR),
                 chance.choice([chance.random(), chance.randrange(-1, 5) / 4]),
                 source=chance.choice("abc"),
-                version=str(turn // 20),
+                version=str(turn // (turns // 2 + 2)),
             )
             for n in range(chance.randrange(1, 120))
         ]
@@ -97,7 +99,9 @@ def test_a_random_history(monitor, max_bytes):
     assert api.metrics()["expired"] and api.metrics()["exact"] == (max_bytes is None)
 
 
-@pytest.mark.parametrize(("name", "threshold", "published"), nab.PUBLISHED)
+@pytest.mark.parametrize(
+    ("name", "threshold", "published"), sized(nab.PUBLISHED[1:3], nab.PUBLISHED)
+)
 def test_the_replay_gives_the_published_counts(
     monitor, monkeypatch, data, name, threshold, published
 ):
