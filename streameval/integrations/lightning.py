@@ -1,13 +1,18 @@
 """Lightning: a callback that logs metrics merged over all ranks."""
 
 import math
+import string
 import traceback
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.tasks.base import TaskAccumulator
+from streameval.accumulators.wrappers.nested import TASKS
 from streameval.errors import InputError, warn
 from streameval.extras import needs
+from streameval.inputs.arrays import describe
+from streameval.inputs.settings import bad_setting
 from streameval.integrations.templates import ARGUMENTS, read_keys, read_template
 
 with needs("lightning"):
@@ -19,6 +24,8 @@ from streameval.integrations.torch import DeviceBuffer, padding_mask, sync
 
 __all__ = ["MetricsCallback"]
 
+_NAME = "{stage}_{key}"
+
 
 class _Pass:
     """One pass over one dataloader, on this rank."""
@@ -29,13 +36,14 @@ class _Pass:
         self.first_batch: int | None = None
         self.lacks_rows = False  # those that a rescue checkpoint could not hold
 
-    def update(self, outputs: Any, loader: Any, batch_idx: int) -> None:
+    def rows_of(self, outputs: Any, loader: Any, batch_idx: int) -> dict[str, Any]:
+        """The arguments of `update` for a step's rows. Empty if the step has no rows that count."""
         if self.first_batch is None:
             self.first_batch = 0 if hasattr(loader, "load_state_dict") else batch_idx
-        if _takes_part(outputs):
-            batch = {name: outputs[name] for name in ARGUMENTS if name in outputs}
-            if batch := _without_padding(batch, loader, batch_idx - self.first_batch):
-                self.buffer.update(**batch)
+        if not _takes_part(outputs):
+            return {}
+        batch = {name: outputs[name] for name in ARGUMENTS if name in outputs}
+        return _without_padding(batch, loader, batch_idx - self.first_batch)
 
 
 def _takes_part(outputs: Any) -> bool:
@@ -94,21 +102,45 @@ def _warn_of_early_stop(trainer: Trainer, logged: Mapping[str, float]) -> None:
             )
 
 
+def _read_name(name: str) -> str:
+    """Without either field, different values would be logged under one name."""
+    try:
+        fields = {field for _, field, _, _ in string.Formatter().parse(name)} - {None}
+    except (TypeError, ValueError):
+        fields = set()
+    if fields != {"stage", "key"}:
+        fault = f"name must have the fields {{stage}} and {{key}} only, not {describe(name)}"
+        raise bad_setting("name", fault)
+    return name
+
+
 class MetricsCallback(Callback):
     """Logs the metrics of each training, validation and test epoch, as `val_f1` and so on.
 
     A step takes part by returning a dict with the arguments of the template's `update`, such as
-    `{"loss": loss, "y_true": y, "y_score": logits}`. `keys` are those of `to_dict`, and `prefix`
-    goes before the logged names. `results` holds the latest whole result under "train", "val" and
-    "test", each followed by "/dataloader_idx_0" and so on if there are several dataloaders.
+    `{"loss": loss, "y_true": y, "y_score": logits}`. `keys` are those of `to_dict`. Each is logged
+    under `prefix` and `name`, and with `prog_bar` it is shown in the progress bar too. With
+    `on_step`, each training batch also logs the values of its own rows on this rank, as
+    `train_f1_step`. `results` holds the latest whole result under "train", "val" and "test", each
+    followed by "/dataloader_idx_0" and so on if there are several dataloaders.
     """
 
     def __init__(
-        self, template: Accumulator, keys: Iterable[str] | None = None, *, prefix: str = ""
+        self,
+        template: Accumulator,
+        keys: Iterable[str] | None = None,
+        *,
+        prefix: str = "",
+        name: str = _NAME,
+        on_step: bool = False,
+        prog_bar: bool = False,
     ) -> None:
         self._template = read_template(template)
         self._keys = read_keys(self._template, keys)
-        self._prefix = prefix
+        if on_step and not isinstance(template, TaskAccumulator):
+            raise bad_setting("on_step", f"on_step needs a template that is a {TASKS}")
+        self._prefix, self._name = prefix, _read_name(name)
+        self._on_step, self._prog_bar = on_step, prog_bar
         self._training = self._new_pass()
         self._evaluation: list[_Pass] = []
         self._loaders: list[Any] = []
@@ -116,7 +148,9 @@ class MetricsCallback(Callback):
 
     @property
     def state_key(self) -> str:
-        return f"streameval.MetricsCallback[{self._prefix}]"
+        """What tells this callback's rows from another's in a checkpoint."""
+        name = "" if self._name == _NAME else self._name
+        return f"streameval.MetricsCallback[{self._prefix}{name}]"
 
     @property
     def _lacks_rows_key(self) -> str:
@@ -124,6 +158,21 @@ class MetricsCallback(Callback):
 
     def _new_pass(self) -> _Pass:
         return _Pass(self._template.copy())
+
+    def _named_values(self, result: Any, stage: str, suffix: str) -> dict[str, float]:
+        return {
+            self._prefix + self._name.format(stage=stage, key=key) + suffix: float(value)
+            for key, value in result.to_dict(self._keys).items()
+        }
+
+    def _log_step(self, module: LightningModule, rows: dict[str, Any]) -> None:
+        # A batch of only padding logs an empty result, or Lightning would repeat the last values.
+        step: Any = self._template.copy()
+        if rows:
+            step.update(**rows)
+            self._training.buffer.update(**rows)
+        named = self._named_values(step.compute(), "train", "_step")
+        module.log_dict(named, prog_bar=self._prog_bar, on_step=True, on_epoch=False)
 
     def _log(self, module: LightningModule, stage: str, passes: list[_Pass]) -> None:
         for index, one in enumerate(passes):
@@ -139,10 +188,11 @@ class MetricsCallback(Callback):
                 )
             suffix = f"/dataloader_idx_{index}" if len(passes) > 1 else ""
             self.results[stage + suffix] = result
-            values = result.to_dict(self._keys, f"{self._prefix}{stage}_")
+            named = self._named_values(result, stage, suffix)
             # Every rank has the same values, so their maximum is the one reduction that is exact.
-            named = {name + suffix: float(value) for name, value in values.items()}
-            module.log_dict(named, sync_dist=True, reduce_fx="max", add_dataloader_idx=False)
+            module.log_dict(
+                named, self._prog_bar, sync_dist=True, reduce_fx="max", add_dataloader_idx=False
+            )
             _warn_of_early_stop(module.trainer, named)
 
     def on_train_batch_end(
@@ -154,7 +204,11 @@ class MetricsCallback(Callback):
         loader, *others = _each_loader(trainer.train_dataloader)
         if others and trainer.world_size > 1 and _takes_part(outputs):
             warn("with several training dataloaders, the sampler's padding is counted")
-        self._training.update(outputs, None if others else loader, batch_idx)
+        rows = self._training.rows_of(outputs, None if others else loader, batch_idx)
+        if self._on_step and _takes_part(outputs):
+            self._log_step(pl_module, rows)
+        elif rows:
+            self._training.buffer.update(**rows)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._log(pl_module, "train", [self._training])
@@ -212,7 +266,8 @@ class MetricsCallback(Callback):
         one = self._evaluation[dataloader_idx]
         if one.first_batch is None and batch_idx:
             warn("this evaluation was resumed midway, so its metrics cover only part of the rows")
-        one.update(outputs, self._loaders[dataloader_idx], batch_idx)
+        if rows := one.rows_of(outputs, self._loaders[dataloader_idx], batch_idx):
+            one.buffer.update(**rows)
 
     on_test_batch_end = on_validation_batch_end
 

@@ -3,10 +3,12 @@ import pytest
 lightning = pytest.importorskip("lightning")
 
 import os
+import runpy
 import time
 from contextlib import nullcontext
 from unittest import mock
 
+import numpy as np
 import torch
 from digits import datasets, tiny_model
 from lightning.pytorch.callbacks import (
@@ -219,13 +221,50 @@ def rescuing(rank, folder, ranks=2):
     assert resume(path) == rescued
 
 
+class Watcher(lightning.Callback):
+    """Notes what the loggers are given at each training step, and the collectives so far."""
+
+    def __init__(self, collectives):
+        self.collectives, self.steps, self.calls = collectives, [], []
+
+    def on_train_batch_end(self, trainer, *_):
+        self.steps.append({name: float(value) for name, value in trainer.logged_metrics.items()})
+        self.calls.append(sum(spy.call_count for spy in self.collectives))
+
+
+def stepping(rank, folder, ranks=2):
+    # With two ranks, the padding is once the end of a batch and once a whole batch.
+    for count in (45, 41):
+        keys = ["count", "macro_f1"]
+        metrics = MetricsCallback(template(), keys, name="{key}/{stage}", on_step=True)
+        sampler = DistributedSampler(rows(count), ranks, rank, shuffle=False)
+        with (
+            mock.patch("torch.distributed.all_gather", wraps=torch.distributed.all_gather) as one,
+            mock.patch("torch.distributed.all_reduce", wraps=torch.distributed.all_reduce) as other,
+        ):
+            watcher = Watcher([one, other])
+            run = trainer(metrics, watcher, ranks=ranks, max_epochs=1)
+            run.fit(Fixed(), DataLoader(rows(count), 10, sampler=sampler))
+
+        own = torch.arange(rank, count, ranks)
+        batches = [own[start : start + 10] for start in range(0, len(sampler), 10)]
+        for key in keys:
+            logged = [step[f"{key}/train_step"] for step in watcher.steps]
+            np.testing.assert_allclose(logged, [expected(batch)[key] for batch in batches], 1e-6)
+        assert watcher.calls[0] == watcher.calls[-1]
+        assert one.called == (ranks > 1)  # at the epoch's end
+        assert metrics.results["train"].to_dict() == expected(slice(count))
+        assert run.callback_metrics["count/train"] == count
+
+
 def all_scenarios(rank, folder):
+    stepping(rank, folder)
     monitoring(rank, folder)
     resuming(rank, folder)
     rescuing(rank, folder)
 
 
-@pytest.mark.parametrize("scenario", [monitoring, resuming, rescuing])
+@pytest.mark.parametrize("scenario", [monitoring, stepping, resuming, rescuing])
 def test_one_process(scenario, tmp_path):
     scenario(0, tmp_path, ranks=1)
 
@@ -277,7 +316,47 @@ def test_a_step_that_returns_nothing_is_noticed():
     with pytest.warns(se.StreamevalWarning, match="must return y_true"):
         trainer(MetricsCallback(template())).validate(Silent(), DataLoader(rows(9)), verbose=False)
     with pytest.raises(se.InputError, match="unknown key"):
-        MetricsCallback(template(), ["f2"])
+        MetricsCallback(template(), ["f_one"])
+
+
+def test_two_callbacks_keep_their_names_and_checkpoints_apart(tmp_path):
+    def callbacks():
+        return (
+            MetricsCallback(template(), "count", name="{stage}/{key}", on_step=True, prog_bar=True),
+            MetricsCallback(se.Multiclass(10, from_logits=True, ignore=0), "count"),
+        )
+
+    saver = ModelCheckpoint(tmp_path, "{step}", every_n_train_steps=1, save_top_k=-1)
+    run = trainer(*callbacks(), saver, max_epochs=1)
+    run.fit(Fixed(), Resumable(rows(45), 10), DataLoader(rows(7)))
+    assert run.progress_bar_metrics == {"train/count_step": 5, "train/count": 45, "val/count": 7}
+
+    run = trainer(*callbacks(), max_epochs=1)
+    run.fit(Fixed(), Resumable(rows(45), 10), ckpt_path=tmp_path / "step=2.ckpt")
+    assert run.callback_metrics["train/count"] == 45
+    assert run.callback_metrics["train_count"] == (LABELS[:45] != 0).sum() < 45
+
+
+@pytest.mark.parametrize("name", ["val_{key}", "{stage}", "{stage}{key}{epoch}", "{stage", None])
+def test_a_name_needs_both_fields(name):
+    with pytest.raises(se.InputError, match=r"the fields \{stage\} and \{key\}"):
+        MetricsCallback(template(), name=name)
+
+
+def test_on_step_needs_a_task():
+    with pytest.raises(se.InputError, match="on_step needs a template that is a Confusion"):
+        MetricsCallback(se.Grouped(template()), on_step=True)
+
+
+def test_the_tensorboard_example(tmp_path, monkeypatch):
+    events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
+    monkeypatch.chdir(tmp_path)
+    runpy.run_module("lightning_tensorboard", run_name="__main__")
+    board = events.EventAccumulator("lightning_logs/version_0").Reload()
+    for picture in ("val/pr_curves", "val/matrix"):
+        assert [image.step for image in board.Images(picture)] == [24, 48]
+    assert [scalar.step for scalar in board.Scalars("train/macro_f1_step")] == [9, 19, 29, 39]
+    assert len(board.Scalars("val/macro_f1")) == 2
 
 
 def test_example(run_example):
