@@ -16,7 +16,7 @@ WITH_EXAMPLES = [
     if ">>> " in path.read_text()
 ]
 WITHOUT_EXAMPLES = {"Incident", "InputError", "MergeError", "StateError", "StreamevalWarning"}
-FRAMEWORKS = {"dask", "lightning", "spark", "torch", "transformers"}
+FRAMEWORKS = {"dask", "lightgbm", "lightning", "spark", "torch", "transformers", "xgboost"}
 
 
 @pytest.mark.parametrize("name", WITH_EXAMPLES)

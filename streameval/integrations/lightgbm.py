@@ -1,0 +1,40 @@
+"""LightGBM: any key as an evaluation metric, which stops training in the right direction."""
+
+from typing import Any
+
+from streameval.extras import needs
+from streameval.inputs.arrays import Array
+from streameval.integrations.boosting import BoosterMetric
+
+with needs("lightgbm"):
+    from lightgbm import Dataset
+
+__all__ = ["metric"]
+
+
+def metric(key: str, **settings: Any) -> "LightGBMMetric":
+    """For `feval=` of `train` and `cv`, and for `eval_metric=` of an estimator's `fit`.
+
+    Early stopping also watches LightGBM's own metric, unless the parameter `metric` is "None".
+    `settings` are those of `evaluate`.
+
+    >>> import numpy as np
+    >>> metric("average_precision")(np.array([0, 1]), np.array([0.9, 0.1]))
+    ('average_precision', 0.5, True)
+    """
+    return LightGBMMetric(key, settings)
+
+
+class LightGBMMetric(BoosterMetric):
+    """What `metric` returns."""
+
+    # An estimator counts these parameters to decide what it passes.
+    def __call__(
+        self, first: Array, second: Any, weight: Any = None, group: Any = None, /
+    ) -> tuple[str, float, bool]:
+        """`train` passes (scores, data), and an estimator (labels, scores, weight, group)."""
+        if isinstance(second, Dataset):
+            value = self._value(second.get_label(), first, second.get_weight(), second.get_group())
+        else:
+            value = self._value(first, second, weight, group)
+        return self._key, value, self._higher_is_better
