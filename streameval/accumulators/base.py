@@ -181,8 +181,11 @@ class Accumulator(ABC):
 
     __hash__ = None  # type: ignore[assignment]
 
-    def to_bytes(self, *, shard: str | None = None) -> bytes:
-        """The saved state. A `shard` name lets merges notice if it is repeated or missing."""
+    def to_bytes(self, *, shard: str | None = None, compress: bool = False) -> bytes:
+        """The saved state. A `shard` name lets merges notice if it is repeated or missing.
+
+        `compress` packs the scores without loss, in a format that release 0.1.0 cannot read.
+        """
         from streameval.state.saving import archive
 
         if shard is not None and not (isinstance(shard, str) and shard):
@@ -191,13 +194,16 @@ class Accumulator(ABC):
         (header, arrays), shards = snapshot._encode(), dict(snapshot._settled().shards)
         if shard is not None:
             shards[shard] = archive.fingerprint(header, arrays)
-        return archive.pack(header | {"shards": shards}, arrays, _format_of(header))
+        version = _format_of(header)
+        return archive.pack(header | {"shards": shards}, arrays, version, compress=compress)
 
-    def save(self, path: str | os.PathLike[str], *, shard: str | None = None) -> None:
-        """Write `to_bytes(shard=shard)` to a file, atomically."""
+    def save(
+        self, path: str | os.PathLike[str], *, shard: str | None = None, compress: bool = False
+    ) -> None:
+        """Write what `to_bytes` returns to a file, atomically."""
         from streameval.state.saving import archive
 
-        archive.write_atomically(path, self.to_bytes(shard=shard))
+        archive.write_atomically(path, self.to_bytes(shard=shard, compress=compress))
 
     def state_dict(self) -> dict[str, bytes]:
         """For a checkpoint. It loads under `torch.load(weights_only=True)`."""
@@ -305,7 +311,7 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Any:
         empty = _from_description(header)
         store = empty._settled().restored(header["content"], arrays)
         shards = {str(name): str(mark) for name, mark in header["shards"].items()}
-    except (ValueError, LookupError, TypeError, AttributeError, MergeError) as error:
+    except (*archive.SIGNS_OF_DAMAGE, MergeError) as error:
         raise StateError(f"the state is damaged ({type(error).__name__}: {error})") from error
     return empty._with(replace(store, shards=ChainMap(shards)))
 

@@ -38,6 +38,9 @@ def argument(metavar: str) -> ArgumentInfo:
     return cast(ArgumentInfo, typer.Argument(metavar=metavar, hidden=True))
 
 
+Compress = Annotated[
+    bool, option("Output", None, "Compress the saved state, without loss.", "--compress")
+]
 TimeFormat = Annotated[
     str | None, option("Time", "FORMAT", "A strptime format, for times that are not ISO 8601.")
 ]

@@ -32,13 +32,15 @@ def evaluate(
     mask: Any = None,
     group: Any = None,
     time: Any = None,
+    compress: bool = False,
     **compute_options: Any,
 ) -> Acc:
     """The accumulator that one process would have after all rows.
 
     For a dataframe, a two-dimensional array or a dict of arrays, the arguments name its columns,
-    and a list names one per class. With `frame=None` they are Dask arrays themselves. Other
-    keywords, such as `retries` and `scheduler`, go to Dask's `compute`.
+    and a list names one per class. With `frame=None` they are Dask arrays themselves. With
+    `compress`, the states travel compressed. Other keywords, such as `retries` and `scheduler`, go
+    to Dask's `compute`.
     """
     empty = read_template(template)
     given = given_arguments(
@@ -54,31 +56,34 @@ def evaluate(
     start = empty.to_bytes()
     if isinstance(frame, dask.dataframe.DataFrame):
         partitions = _select(frame, given).to_delayed()
-        states = [delayed(_state_of_frame)(start, part, given) for part in partitions]
+        states = [delayed(_state_of_frame)(start, part, given, compress) for part in partitions]
     else:
         blocks = _aligned_blocks({name: _array(frame, name, key) for name, key in given.items()})
-        states = [delayed(_state_of)(start, block) for block in blocks]
+        states = [delayed(_state_of)(start, block, compress) for block in blocks]
     while len(states) > 1:
         states = [
-            delayed(_merged)(states[at : at + _FAN_IN]) for at in range(0, len(states), _FAN_IN)
+            delayed(_merged)(states[at : at + _FAN_IN], compress)
+            for at in range(0, len(states), _FAN_IN)
         ]
     total: Acc = from_bytes(states[0].compute(**compute_options))
     return total
 
 
 # States travel as bytes, which no task can change, so Dask may run any task twice.
-def _state_of(start: bytes, arguments: Mapping[str, Any]) -> bytes:
+def _state_of(start: bytes, arguments: Mapping[str, Any], compress: bool) -> bytes:
     accumulator = from_bytes(start)
     accumulator.update(**arguments)
-    return bytes(accumulator.to_bytes())
+    return bytes(accumulator.to_bytes(compress=compress))
 
 
-def _state_of_frame(start: bytes, partition: Any, columns: Mapping[str, Any]) -> bytes:
-    return _state_of(start, {name: partition[key] for name, key in columns.items()})
+def _state_of_frame(
+    start: bytes, partition: Any, columns: Mapping[str, Any], compress: bool
+) -> bytes:
+    return _state_of(start, {name: partition[key] for name, key in columns.items()}, compress)
 
 
-def _merged(states: list[bytes]) -> bytes:
-    return bytes(merge(states).to_bytes())
+def _merged(states: list[bytes], compress: bool) -> bytes:
+    return bytes(merge(states).to_bytes(compress=compress))
 
 
 def _select(frame: Any, columns: Mapping[str, Any]) -> Any:

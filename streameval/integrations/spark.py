@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from streameval.accumulators.base import from_bytes
+from streameval.accumulators.base import Accumulator, from_bytes
 from streameval.errors import InputError, StreamevalError
 from streameval.extras import needs
 from streameval.inputs.arrays import Array, describe
@@ -44,12 +44,14 @@ def evaluate(
     mask: Any = None,
     group: Any = None,
     time: Any = None,
+    compress: bool = False,
 ) -> Acc:
     """The accumulator that one process would have after all rows.
 
     Each argument is a column or its name. Scores per class are a list of those, an array column,
     or a Spark ML vector, of which `Binary` takes the positive's entry. The workers merge the
-    states, and only the last one reaches the driver.
+    states, and only the last one reaches the driver. With `compress`, the states travel compressed,
+    so that more rows fit under Spark's cap on a result.
     """
     empty = read_template(template)
     given = given_arguments(
@@ -63,7 +65,7 @@ def evaluate(
         time=time,
     )
     rows = frame.select([_column(frame, key).alias(name) for name, key in given.items()])
-    stage = partial(_stage, empty.to_bytes(), _result_limit(frame.sparkSession))
+    stage = partial(_stage, empty.to_bytes(), _result_limit(frame.sparkSession), compress)
     leaves = rows.mapInArrow(partial(stage, partial(_add_rows, _list_widths(empty))), _SCHEMA)
     branches = leaves.repartition("branch").mapInArrow(partial(stage, _add_states), _SCHEMA)
     last = branches.repartition(1).mapInArrow(partial(stage, _add_states), _SCHEMA).collect()
@@ -108,21 +110,26 @@ def _result_limit(session: Any) -> int:
 
 
 def _stage(
-    start: bytes, limit: int, add: Callable[[Any, Any], None], batches: Iterable[Any]
+    start: bytes,
+    limit: int,
+    compress: bool,
+    add: Callable[[Any, Any], None],
+    batches: Iterable[Any],
 ) -> Iterator[Any]:
     """One task: all that it is given becomes one row, or none if it is given nothing."""
     total, state, refusal, seen = from_bytes(start), None, None, False
     context = TaskContext.get()
     partition = context.partitionId() if context else 0
+    # Saving seldom shrinks a state by more than this, so it is worth finding out before the end.
+    suspect_bytes = 3 * limit
     try:
         for batch in batches:
             seen = True
             add(total, batch)
-            # Saving shrinks a state by less than this, so there is no need to wait and see.
-            if add is _add_states and total.nbytes > 3 * limit:
-                raise _too_large(limit)
-        if len(state := total.to_bytes()) > limit:
-            raise _too_large(limit)
+            if add is _add_states and total.nbytes > suspect_bytes:
+                _saved_within(limit, total, compress)
+                suspect_bytes = 2 * total.nbytes
+        state = _saved_within(limit, total, compress)
     except StreamevalError as error:
         where = "" if add is _add_states else f"partition {partition}: "
         state, refusal = None, f"{where}{error}"
@@ -130,10 +137,13 @@ def _stage(
         yield pa.record_batch([[partition // _FAN_IN], [state], [refusal]], schema=_ARROW_SCHEMA)
 
 
-def _too_large(limit: int) -> InputError:
-    return InputError(
+def _saved_within(limit: int, total: Accumulator, compress: bool) -> bytes:
+    if len(state := total.to_bytes(compress=compress)) <= limit:
+        return state
+    raise InputError(
         f"the state is larger than the {limit:,} bytes that Spark can return to the driver. "
-        "Give the template max_bytes, or raise spark.driver.maxResultSize (which helps up to 2 GB)"
+        f"Give the template max_bytes, {'' if compress else 'pass compress=True, '}"
+        "or raise spark.driver.maxResultSize (which helps up to 2 GB)"
     )
 
 

@@ -21,11 +21,12 @@ __all__ = ["DeviceBuffer", "padding_mask", "sync"]
 _MOST_BATCHES = 4096
 
 
-def sync(acc: Acc, group: "dist.ProcessGroup | None" = None) -> Acc:
+def sync(acc: Acc, group: "dist.ProcessGroup | None" = None, *, compress: bool = False) -> Acc:
     """The merge of every rank's accumulator, on every rank. The local one is left as it is.
 
     All ranks of the group must call it. It makes the same two collectives whatever they hold.
-    Outside a distributed run it returns a copy.
+    With `compress`, this rank sends its state compressed. Outside a distributed run it returns a
+    copy.
     """
     if not (dist.is_available() and dist.is_initialized()):
         return acc.copy()
@@ -35,7 +36,7 @@ def sync(acc: Acc, group: "dist.ProcessGroup | None" = None) -> Acc:
     devices = [pair.partition(":")[0] for pair in dist.get_backend_config(group).split(",")]
     device = torch.device("cpu" if "cpu" in devices else devices[0])
 
-    own = torch.frombuffer(bytearray(acc.to_bytes()), dtype=torch.uint8)
+    own = torch.frombuffer(bytearray(acc.to_bytes(compress=compress)), dtype=torch.uint8)
     sizes = [int(size) for size in _all_gather(torch.tensor([len(own)], device=device), group)]
     padded = torch.zeros(max(sizes), dtype=torch.uint8, device=device)
     padded[: len(own)] = own

@@ -6,6 +6,7 @@ import os
 import signal
 
 import dask.array
+import dask.callbacks
 import dask.dataframe
 import numpy as np
 from partitions import COUNT, TEMPLATES, in_one_process, partition
@@ -31,6 +32,20 @@ def frame(load=partition):
 @pytest.mark.parametrize(("template", "columns"), TEMPLATES.values(), ids=TEMPLATES)
 def test_the_bytes_are_those_of_one_process(template, columns):
     assert evaluate(frame(), template, **columns).to_bytes() == in_one_process(template, columns)
+
+
+def test_compressed_states_are_what_travels():
+    template, columns = TEMPLATES["multiclass"]
+    results = []
+
+    def note(key, result, *_):
+        results.append(result)
+
+    with dask.callbacks.Callback(posttask=note):
+        total = evaluate(frame(), template, **columns, compress=True, scheduler="synchronous")
+    assert total.to_bytes() == in_one_process(template, columns)
+    assert results[-1] == total.to_bytes(compress=True)
+    assert all(b'"packed"' in result for result in results if isinstance(result, bytes))
 
 
 @pytest.mark.parametrize("fault", ["exception", "kill"])

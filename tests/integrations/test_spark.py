@@ -118,11 +118,19 @@ def test_a_state_too_large_for_the_driver_suggests_max_bytes(spark):
     rows = spark.range(0, 400_000, 1, 4).select(
         (functions.col("id") % 2).alias("y"), functions.rand(0).alias("s")
     )
-    with pytest.raises(se.InputError, match="max_bytes"):
+    with pytest.raises(se.InputError, match="max_bytes, pass compress=True"):
         evaluate(rows, se.Binary(), y_true="y", y_score="s")
     # The four states together are past the cap, so they must have been merged on the workers.
     total = evaluate(rows, se.Binary(max_bytes=1 << 20), y_true="y", y_score="s")
     assert total.compute().count == 400_000
+
+
+def test_compression_fits_more_rows_under_the_cap(spark):
+    scores = functions.rand(0).cast("float").alias("s")
+    rows = spark.range(0, 400_000, 1, 2).select((functions.col("id") % 2).alias("y"), scores)
+    total = evaluate(rows, se.Binary(), y_true="y", y_score="s", compress=True)
+    assert total.compute().count == 400_000
+    assert len(total.to_bytes()) > 1 << 20
 
 
 def test_refusals_and_no_rows(spark):

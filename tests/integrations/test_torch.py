@@ -32,6 +32,7 @@ def syncing(rank, folder):
     local = fed(labels[own], logits[own], mask=padding_mask(sampler))
     before = local.to_bytes()
     assert sync(local).to_bytes() == whole
+    assert sync(local, compress=rank == 0).to_bytes() == whole
     assert local.to_bytes() == before
     assert sync(fed(labels[own], logits[own])).compute().count == len(labels) + 1
 

@@ -52,3 +52,58 @@ def states():
             se.Grouped(se.Multiclass(3, max_bytes=768)), _ROWS % 3, _MATRIX, group=_ROWS % 2
         ),
     }
+
+
+def states_with_new_settings():
+    """Those of format 2 that are not compressed."""
+    truth, logits, classes = _MATRIX[::-1] > 0.3, 8 * _MATRIX - 3, _ROWS % 3
+    return {
+        "binary-logits": _fed(se.Binary(from_logits=True), _LABELS, logits[:, 0]),
+        "multilabel-logits": _fed(se.Multilabel(3, from_logits=True), truth, logits),
+        "multilabel-per-row": _fed(
+            se.Multilabel(_NAMES, per_row=True), truth, _MATRIX, sample_weight=_ROWS / 8
+        ),
+        "multiclass-confidence": _fed(se.Multiclass(3, confidence=True), classes, _MATRIX),
+        "grouped-bounded-confidence": _fed(
+            se.Grouped(se.Multiclass(3, confidence=True, max_bytes=1024)),
+            classes,
+            _MATRIX,
+            group=_ROWS % 2,
+        ),
+        "window-per-row": _fed(
+            se.Window(se.Multilabel(3, per_row=True), span="3m", step="1m"),
+            truth,
+            _MATRIX,
+            time=_TIMES,
+        ),
+        "recent-logits": _fed(
+            se.Recent(se.Binary(from_logits=True), rows=25), _LABELS, logits[:, 0]
+        ),
+    }
+
+
+def states_to_compress():
+    """Each has arrays that are long enough to be packed."""
+    rows = np.arange(1500)
+    labels, times = (rows * 7 % 5 < 2).astype(int), 1_700_000_000 + rows * 11 % 1500
+    scores = rows * rows % 9973 / 9973
+    matrix = np.stack([scores, scores[::-1], rows % 256 / 256], axis=1).astype(np.float32)
+    logits = np.concatenate([[-math.inf, math.inf], 8 * matrix[2:, 0] - 3]).astype(np.float32)
+    many = np.arange(70_000)
+    return {
+        "binary": _fed(se.Binary(from_logits=True), labels, logits),
+        "binary-float64": _fed(se.Binary(), labels, scores),
+        "binary-weighted": _fed(se.Binary(), labels, matrix[:, 0], sample_weight=rows / 8),
+        "binary-whole-weights": _fed(se.Binary(), labels, matrix[:, 0], sample_weight=rows % 300),
+        "binary-two-chunks": _fed(se.Binary(), many % 1000 == 0, many / 2**17),
+        "binary-bounded": _fed(se.Binary(max_bytes=1 << 16), labels, matrix[:, 0]),
+        "confusion": _fed(se.Confusion(300), rows % 300, rows * rows % 293, sample_weight=rows),
+        "multiclass": _fed(se.Multiclass(_NAMES, confidence=True), _NAMES[rows % 3], matrix),
+        "multilabel": _fed(se.Multilabel(3, per_row=True), matrix[::-1] > 0.3, matrix),
+        "grouped": _fed(se.Grouped(se.Binary()), labels, matrix[:, 0], group=rows % 7),
+        "window": _fed(
+            se.Window(se.Binary(), span="15m", step="5m"), labels, matrix[:, 0], time=times
+        ),
+        "recent": _fed(se.Recent(se.Binary(), rows=1200), labels, matrix[:, 0]),
+        "alarms": _fed(se.Alarms(step="2s"), matrix[:, 0], time=times, source=_NAMES[rows % 2]),
+    }

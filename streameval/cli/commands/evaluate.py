@@ -7,6 +7,7 @@ from streameval.cli.delivery import Delivery
 from streameval.cli.evaluation import Evaluation
 from streameval.cli.jobs import read_all
 from streameval.cli.options import (
+    Compress,
     FileOptions,
     OutputOptions,
     TaskOptions,
@@ -55,6 +56,7 @@ def evaluate(
         Path | None, option("Output", "STATE", "Save the state, to merge later.")
     ] = None,
     shard: Annotated[str | None, option("Output", "NAME", "Name the saved state.")] = None,
+    compress: Compress = False,
     outputs: OutputOptions,
 ) -> int:
     """Evaluate the predictions in table files.
@@ -63,6 +65,8 @@ def evaluate(
     """
     if shard is not None and not (save and shard):
         raise InputError("--shard names a saved state, so it needs a name and --save")
+    if compress and not save:
+        raise InputError("--compress is about the saved state, so it needs --save")
     check_format(time_format)
     trailing = _steps_per_row(time, step, span, time_format)
     delivery = Delivery(files, outputs, save)
@@ -73,7 +77,7 @@ def evaluate(
     read_all(evaluation, files, read_count("--jobs", jobs, 1), delivery.tell)
     total = evaluation.finish()
     if save:
-        total.save(save, shard=shard)
+        total.save(save, shard=shard, compress=compress)
     return delivery.of_accumulator(declared(total, task.from_logits), trailing)
 
 

@@ -8,6 +8,7 @@ import streameval
 from streameval.cli import output
 from streameval.cli.delivery import Delivery, check_paths
 from streameval.cli.options import (
+    Compress,
     OutputOptions,
     argument,
     option,
@@ -23,6 +24,7 @@ def merge(
     out: Annotated[
         Path | None, option("Output", "STATE", "Save the merged state.", "--output", "-o")
     ] = None,
+    compress: Compress = False,
     expect: Annotated[
         int | None, option("Shards", "N", "Fail unless there are N distinct shards.")
     ] = None,
@@ -36,6 +38,8 @@ def merge(
     """Merge saved states. A named shard that is repeated counts once."""
     if expect is not None and expect_shard:
         raise InputError("pass --expect or --expect-shard, not both")
+    if compress and not out:
+        raise InputError("--compress is about the saved state, so it needs -o")
     if absent := [str(path) for path in states if not path.exists()]:
         raise InputError(f"no such file: {listing(absent, 20)}")
     delivery = Delivery(states, outputs)
@@ -49,5 +53,5 @@ def merge(
 
         total = scale.apply(streameval.merge(counted(), expect=expect_shard or expect))
     if out:
-        total.save(out)
+        total.save(out, compress=compress)
     return delivery.of_accumulator(total)

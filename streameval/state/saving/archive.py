@@ -1,4 +1,4 @@
-"""The container of a saved state: an uncompressed .npz with a JSON header and a checksum."""
+"""The container of a saved state: an .npz with a JSON header and a checksum."""
 
 import hashlib
 import io
@@ -12,14 +12,17 @@ import numpy as np
 
 from streameval.errors import StateError
 from streameval.inputs.arrays import Array
-from streameval.state.saving.encoding import Arrays, Header
+from streameval.state.saving import packing
+from streameval.state.saving.encoding import Arrays, Header, require
 
 FORMAT = 2  # the newest
 MAGIC = b"PK"
-
+# What code raises when a header or an array is not as it was written.
+SIGNS_OF_DAMAGE = ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError
 
 _HEADER_NAME = "header.json"
 _CHECKSUM_SIZE = 64  # SHA-256 in hex, as the zip comment
+_LEAST_PACKED = 1024  # bytes; packing a smaller array saves less than its zip entry takes
 _DTYPES = {"|u1", "<u2", "<u4", "|i1", "<i2", "<i4", "<i8", "<f4", "<f8"}
 
 
@@ -31,6 +34,10 @@ def _little_endian(array: Array) -> Array:
     return np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
 
 
+def _native(array: Array) -> Array:
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
 def fingerprint(header: Header, arrays: Arrays) -> str:
     """Equal for equal content, whatever container holds it."""
     layout = {name: [array.dtype.name, len(array)] for name, array in arrays.items()}
@@ -40,12 +47,25 @@ def fingerprint(header: Header, arrays: Arrays) -> str:
     return digest.hexdigest()[:32]
 
 
-def pack(header: Header, arrays: Arrays, version: int = 1) -> bytes:
+def pack(header: Header, arrays: Arrays, version: int = 1, *, compress: bool = False) -> bytes:
     """The same bytes for the same content, on any machine at any time."""
+    if not compress:
+        return _zipped({"format": version, **header}, arrays)
+    stored, layouts = dict(arrays), {}
+    for name, array in arrays.items():
+        if array.nbytes >= _LEAST_PACKED:
+            array = _little_endian(array)
+            if (data := packing.packed(array)).nbytes < array.nbytes:
+                del stored[name]
+                stored[f"{name}.packed"], layouts[name] = data, [array.dtype.str, len(array)]
+    return _zipped({"format": max(version, 2), **header, "packed": layouts}, stored)
+
+
+def _zipped(header: Header, arrays: Arrays) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.comment = b"0" * _CHECKSUM_SIZE
-        archive.writestr(_member(_HEADER_NAME), _as_json({"format": version, **header}))
+        archive.writestr(_member(_HEADER_NAME), _as_json(header))
         for name in sorted(arrays):
             member = _member(f"{name}.npy")
             member.file_size = arrays[name].nbytes  # lets zipfile decide on zip64
@@ -68,6 +88,19 @@ def _checksum(data: memoryview) -> bytes:
 
 
 def unpack(data: bytes) -> tuple[Header, Arrays]:
+    """The inverse of `pack`. Its time and memory are linear in the bytes, whatever they claim."""
+    header, arrays = _unzipped(data)
+    del header["format"]
+    try:
+        for name, (dtype, length) in header.pop("packed", {}).items():
+            require(dtype in _DTYPES, "dtype of a packed array")
+            arrays[name] = _native(packing.unpacked(arrays.pop(f"{name}.packed"), dtype, length))
+    except SIGNS_OF_DAMAGE as error:
+        raise StateError(f"the state is damaged ({type(error).__name__}: {error})") from error
+    return header, arrays
+
+
+def _unzipped(data: bytes) -> tuple[Header, dict[str, Array]]:
     if not data.startswith(MAGIC):
         raise StateError(
             "not a streameval state" if data else "not a streameval state: it is empty"
@@ -77,15 +110,18 @@ def unpack(data: bytes) -> tuple[Header, Arrays]:
             members = archive.infolist()
             if any(member.compress_type != zipfile.ZIP_STORED for member in members):
                 raise ValueError("a member is compressed")
-            if sum(member.file_size for member in members) > len(data):
+            if sum(member.compress_size for member in members) > len(data):
                 raise ValueError("its members claim more bytes than it has")
             # The version comes first, since a newer format may have another checksum.
             header: Header = json.loads(archive.read(_HEADER_NAME))
-            _check_version(header.pop("format"))
+            _check_version(header["format"])
             if _checksum(memoryview(data)) != data[-_CHECKSUM_SIZE:]:
                 raise ValueError("the checksum does not match")
-            names = [member.filename for member in members if member.filename != _HEADER_NAME]
-            return header, {name.removesuffix(".npy"): _array(archive.read(name)) for name in names}
+            return header, {
+                member.filename.removesuffix(".npy"): _array(archive.read(member))
+                for member in members
+                if member.filename != _HEADER_NAME
+            }
     except (StateError, MemoryError):
         raise
     except Exception as error:  # zipfile and json raise a dozen kinds on damaged bytes
@@ -112,7 +148,7 @@ def _array(member: bytes) -> Array:
     array = np.frombuffer(member, dtype, offset=stream.tell())
     if array.shape != shape:
         raise ValueError("an array is not the size that it claims")
-    return array.astype(dtype.newbyteorder("="), copy=False)
+    return _native(array)
 
 
 def read(path: str | os.PathLike[str]) -> bytes:

@@ -101,3 +101,12 @@ def test_a_row_per_step_or_per_trailing_window(cli):
     assert re.search(
         r"2024-03-02 00:00 +2 +4 ", cli(*PER_DAY[:-1], "--by", "site", table=timed(DAYS))
     )
+
+
+def test_compress(cli):
+    table = "label,score\n" + "".join(f"{row % 2},{row / 1024}\n" for row in range(1000))
+    cli("--save", "plain.sev", table=table)
+    cli("--save", "small.sev", "--compress", table=table)
+    assert Path("small.sev").read_bytes() == se.load("plain.sev").to_bytes(compress=True)
+    assert cli("show", "small.sev") == cli("show", "plain.sev")
+    assert "needs --save" in cli("--compress", table=table, status=2)

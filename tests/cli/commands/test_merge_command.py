@@ -27,6 +27,9 @@ def test_merge_and_show(cli):
         "merge", "a.sev", "a.sev", "--expect", "2", "-o", "part.sev", status=2
     )
     assert not Path("part.sev").exists()
+    cli("merge", "all.sev", "-o", "small.sev", "--compress")
+    assert Path("small.sev").read_bytes() == se.load("all.sev").to_bytes(compress=True)
+    assert "needs -o" in cli("merge", "all.sev", "--compress", status=2)
     assert "not a streameval state" in cli("show", RANKING, status=2)
 
 
