@@ -9,7 +9,7 @@ import numpy as np
 from streameval.inputs.arrays import Array
 from streameval.state.bounded import grid
 from streameval.state.bounded.cells import Cells, join_cells
-from streameval.state.counts import Extra, Outcome, Table, encode
+from streameval.state.counts import MOST_PER_ROW, Extra, Outcome, Table, encode
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run, narrowest
 from streameval.state.exact.tally import Tally
@@ -89,8 +89,7 @@ def from_arrays(
     require(len(rows) == len(columns) and (columns >= 0).all(), "counts")
     require(((rows >= Extra.PER_ROW - empty.width) & (rows < table_shape[0])).all(), "count rows")
     require((columns[rows >= 0] < table_shape[1]).all(), "count columns")
-    most = np.where(rows > Extra.PER_ROW, max(empty.width, len(Outcome)), 2**32 - 1)
-    require((columns <= most)[rows < 0].all(), "extra counts")
+    require(_are_extras(rows[rows < 0], columns[rows < 0], empty.width), "extra counts")
     counts = _run(arrays, "counts", encode(rows, columns), group_count)
 
     parts = group_count * empty.width
@@ -103,6 +102,14 @@ def from_arrays(
             *(_side(arrays, name, parts, alone) for name in ("positives", "negatives"))
         )
     return replace(empty, counts=Tally(counts), scores=scores)
+
+
+def _are_extras(rows: Array, columns: Array, width: int) -> bool:
+    """Whether each column is one that its row can have."""
+    fits_labels = Extra.PER_ROW - rows + sum(np.divmod(columns, MOST_PER_ROW + 1)) <= width
+    last_columns = {Extra.OUT_OF_RANGE: width - 1, Extra.TOP_K: width, Extra.CONFIDENCE: Outcome.TP}
+    last = sum((rows == int(extra)) * int(column) for extra, column in last_columns.items())
+    return bool(np.where(rows <= Extra.PER_ROW, fits_labels, columns <= last).all())
 
 
 def read_integers(array: Array) -> Array:
