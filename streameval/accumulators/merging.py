@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
-from typing import Any, Literal, TypeVar, cast, overload
+from typing import Any, Literal, NamedTuple, TypeVar, cast, overload
 
 from streameval.accumulators.base import Accumulator, from_bytes, load
 from streameval.errors import InputError, MergeError, StateError
@@ -18,6 +18,14 @@ Expected = int | Iterable[str] | None
 OnDuplicate = Literal["error", "first"]
 
 _MOST_NAMED = 20
+
+
+class Missing(NamedTuple):
+    """The expected shards that did not come."""
+
+    number: int
+    names: list[str]  # as far as they can be known
+    message: str
 
 
 @overload
@@ -43,6 +51,17 @@ def merge(
     >>> merge([shard.to_bytes(shard=name) for name in ("a", "b", "a")], expect=2)
     <Binary(): 4 rows, from shards 'a', 'b'>
     """
+    return merge_shards(items, expect, on_duplicate)[0]
+
+
+def merge_shards(
+    items: Iterable[Item],
+    expect: Expected,
+    on_duplicate: OnDuplicate = "error",
+    *,
+    allow_missing: bool = False,
+) -> tuple[Accumulator, Missing | None]:
+    """What `merge` returns, and what is missing from it, if `allow_missing` lets anything be."""
     if on_duplicate not in ("error", "first"):
         raise InputError(f'on_duplicate must be "error" or "first", not {describe(on_duplicate)}')
     if isinstance(items, Accumulator | bytes | bytearray | memoryview | str | os.PathLike):
@@ -77,10 +96,12 @@ def merge(
     if damaged:
         rest = f"; and {len(damaged) - _MOST_NAMED} more" if damaged[_MOST_NAMED:] else ""
         raise StateError("; ".join(damaged[:_MOST_NAMED]) + rest)
-    _check_expected(total.shards if total else frozenset(), unnamed, expected)
+    missing = _missing(total.shards if total else frozenset(), unnamed, expected)
+    if missing and not (allow_missing and total):
+        raise MergeError(missing.message)
     if total is None:
         raise MergeError("there are no states to merge")
-    return total
+    return total, missing
 
 
 def _read_expect(expect: Expected) -> int | set[str] | None:
@@ -138,22 +159,24 @@ def _gaps_in_numbering(names: frozenset[str], expected: int) -> list[str]:
     return [f"{pattern[0]}{n:0{width}}{pattern[1]}" for n in run if n not in numbers]
 
 
-def _check_expected(names: frozenset[str], unnamed: int, expected: int | set[str] | None) -> None:
-    if isinstance(expected, int) and len(names) + unnamed != expected:
-        found = len(names) + unnamed
-        gap = (
-            f"{expected - found} missing" if found < expected else f"{found - expected} unexpected"
-        )
+def _missing(
+    names: frozenset[str], unnamed: int, expected: int | set[str] | None
+) -> Missing | None:
+    """Raises an error if any shard is unexpected."""
+    if isinstance(expected, int) and (found := len(names) + unnamed) != expected:
+        counts = f"expected {expected} shards but got {found}"
         seen = f"; found {listing(sorted(names), _MOST_NAMED)}" if names else ""
-        if found < expected and (gaps := _gaps_in_numbering(names, expected)):
+        if found > expected:
+            raise MergeError(f"{counts}: {found - expected} unexpected{seen}")
+        if gaps := _gaps_in_numbering(names, expected):
             seen = f"; the numbering lacks {listing(gaps, _MOST_NAMED)}"
-        raise MergeError(f"expected {expected} shards but got {found}: {gap}{seen}")
+        return Missing(expected - found, gaps, f"{counts}: {expected - found} missing{seen}")
     if isinstance(expected, set) and expected != names:
-        kinds = {"missing": expected - names, "unexpected": names - expected}
-        raise MergeError(
-            "; ".join(
-                f"{kind} shards: {listing(sorted(gap), _MOST_NAMED)}"
-                for kind, gap in kinds.items()
-                if gap
-            )
+        kinds = {"missing": sorted(expected - names), "unexpected": sorted(names - expected)}
+        message = "; ".join(
+            f"{kind} shards: {listing(gap, _MOST_NAMED)}" for kind, gap in kinds.items() if gap
         )
+        if kinds["unexpected"]:
+            raise MergeError(message)
+        return Missing(len(kinds["missing"]), kinds["missing"], message)
+    return None

@@ -67,8 +67,13 @@ class Delivery:
         output.tell(message)
         self._told.append(message)
 
-    def of_accumulator(self, total: Accumulator, trailing: int = 1) -> int:
-        """For a `Window`, each step's line covers the `trailing` steps that end with it."""
+    def of_accumulator(
+        self, total: Accumulator, trailing: int = 1, facts: dict[str, Any] | None = None
+    ) -> int:
+        """For a `Window`, each step's line covers the `trailing` steps that end with it.
+
+        `facts` are further keys for the JSON.
+        """
         result, shards, series = total.compute(), sorted(total.shards), None
         if isinstance(total, Window):
             steps = partial(trailing_series, total, trailing)
@@ -78,7 +83,7 @@ class Delivery:
             description = result.describe(self.metrics)
         # JSON has the names under a key of their own, so it needs no note of them.
         lines = [[f"Shards: {listing(shards, 20)}"]] * bool(shards)
-        table = Table((), lines, facts={"shards": shards}.copy)
+        table = Table((), lines, facts={"shards": shards, **(facts or {})}.copy)
         return self.of_result(result, description.with_blocks(table), series)
 
     def of_result(

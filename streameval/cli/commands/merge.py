@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-import streameval
+from streameval.accumulators.merging import merge_shards
 from streameval.cli import output
 from streameval.cli.delivery import Delivery, check_paths
 from streameval.cli.options import (
@@ -32,6 +32,10 @@ def merge(
         list[str] | None,
         option("Shards", "NAME", "Fail unless these are the shards. Repeat for each."),
     ] = None,
+    allow_missing: Annotated[
+        bool,
+        option("Shards", None, "Merge the shards there are, and name the rest.", "--allow-missing"),
+    ] = False,
     scale: ScaleOptions,
     outputs: OutputOptions,
 ) -> int:
@@ -40,18 +44,32 @@ def merge(
         raise InputError("pass --expect or --expect-shard, not both")
     if compress and not out:
         raise InputError("--compress is about the saved state, so it needs -o")
-    if absent := [str(path) for path in states if not path.exists()]:
+    if allow_missing and expect is None and not expect_shard:
+        raise InputError(
+            "--allow-missing needs --expect or --expect-shard, to know what is missing"
+        )
+    present, absent = [p for p in states if p.exists()], [str(p) for p in states if not p.exists()]
+    if absent and not (allow_missing and present):
         raise InputError(f"no such file: {listing(absent, 20)}")
-    delivery = Delivery(states, outputs)
+    delivery = Delivery(present, outputs)
     check_paths([], outputs.plot, outputs.html, out)
     with output.progress("states") as advance:
 
         def counted() -> Iterator[Path]:
-            for path in states:
+            for path in present:
                 yield path
                 advance(1)
 
-        total = scale.apply(streameval.merge(counted(), expect=expect_shard or expect))
+        total, missing = merge_shards(
+            counted(), expect_shard or expect, allow_missing=allow_missing
+        )
+    total = scale.apply(total)
+    if absent:
+        delivery.tell(f"warning: no such file: {listing(absent, 20)}")
+    if missing:
+        delivery.tell(f"warning: the result is partial: {missing.message}")
     if out:
         total.save(out, compress=compress)
-    return delivery.of_accumulator(total)
+    number, names = (missing.number, missing.names) if missing else (0, [])
+    facts = {"missing": {"count": number, "shards": names, "files": absent}}
+    return delivery.of_accumulator(total, facts=facts if allow_missing else None)

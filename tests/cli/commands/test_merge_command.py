@@ -60,3 +60,26 @@ def test_merging_many_shards(cli):
         Path(name).write_bytes(Path(name).read_bytes()[:-1])
     assert re.search(r"3\.sev: .*damaged.*8\.sev: .*damaged", refusal(*names[:10]))
     assert not Path("total.sev").exists()
+
+
+def test_allow_missing(cli):
+    shard = se.Binary()
+    shard.update([1, 0], [0.9, 0.2])
+    names = [f"{number}.sev" for number in range(4)]
+    for number in (0, 1, 3):
+        shard.save(names[number], shard=f"run/{number}")
+    found = cli("merge", *names, "--expect", "4", "--allow-missing", "-o", "part.sev", "--json")
+    assert found["missing"] == {"count": 1, "shards": ["run/2"], "files": ["2.sev"]}
+    assert re.search(r"no such file: '2\.sev'\n.*partial: .*1 missing.*'run/2'", cli.err)
+    assert found["count"] == se.load("part.sev").compute().count == 6
+
+    named = "--expect-shard", "run/0", "--expect-shard", "x", "--allow-missing"
+    assert cli("merge", "0.sev", *named, "--json")["missing"]["shards"] == ["x"]
+    assert "unexpected shards: 'run/1'" in cli("merge", "0.sev", "1.sev", *named, status=2)
+    assert "2 unexpected" in cli("merge", "part.sev", "--expect", "1", "--allow-missing", status=2)
+    assert "no such file" in cli("merge", "2.sev", *named, status=2)
+    assert "needs --expect" in cli("merge", "0.sev", "--allow-missing", status=2)
+
+    shard.save("2.sev", shard="run/2")
+    found = cli("merge", "part.sev", "2.sev", "--expect", "4", "--allow-missing", "--json")
+    assert (found["count"], found["missing"]["count"], cli.err) == (8, 0, "")
