@@ -6,8 +6,8 @@ import time
 from typing import NamedTuple
 
 ROUNDS = 5
-# A contender that takes this many seconds, and twice the best peer's, is run only once.
-SLOW = 3
+# A contender that takes this many seconds, and 1.5 times the best peer's, is run only once.
+SLOW = 2
 OURS = "streameval"
 
 
@@ -28,7 +28,7 @@ def race(contenders, tolerance=1e-5, limits=()):
             if (
                 times[name]
                 and name != OURS
-                and min(times[name]) > max(SLOW, 2 * min(peers, default=SLOW))
+                and min(times[name]) > max(SLOW, 1.5 * min(peers, default=SLOW))
             ):
                 continue
             gc.collect()

@@ -32,3 +32,8 @@ def collected(batches):
 def as_tensors(batches):
     """Made before the clock starts, in the order that the torch peers take."""
     return [(torch.from_numpy(output), torch.from_numpy(labels)) for labels, output in batches]
+
+
+def swapped(tensors):
+    """The same tensors, with the truth first."""
+    return [(labels, output) for output, labels in tensors]
