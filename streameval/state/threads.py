@@ -37,13 +37,18 @@ class ProcessLock:
         return self._locks.get(_forks) or self._locks.setdefault(_forks, threading.RLock())
 
 
+def can_share(size: int) -> bool:
+    """Whether a job over `size` values is worth a second thread, and the spare thread is free."""
+    # Unlike a lock, this test cannot be left stuck by an interrupt or a fork.
+    return size >= WORTH_A_THREAD and not (_spare_thread and _spare_thread.is_alive())
+
+
 def both(
     first: Callable[[], First], second: Callable[[], Second], size: int
 ) -> tuple[First, Second]:
     """Run two jobs over `size` values: at once if that pays and the spare thread is free."""
     global _spare_thread
-    # Unlike a lock, this test cannot be left stuck by an interrupt or a fork.
-    if size < WORTH_A_THREAD or (_spare_thread and _spare_thread.is_alive()):
+    if not can_share(size):
         return first(), second()
     results: list[Second] = []
     errors: list[BaseException] = []

@@ -10,9 +10,9 @@ import pytest
 from sklearn import metrics
 
 import streameval as se
-from streameval.state.exact import sieve, tally
-from streameval.state.exact.blocks import HOLE, sort_blocks
-from streameval.state.exact.run import sort_rows
+from streameval.state import threads
+from streameval.state.exact.blocks import HOLE, sort_halves
+from streameval.state.exact.run import merge_runs, sort_rows
 
 SHAPES = {
     "probabilities": lambda z: 1 / (1 + np.exp(-z)),
@@ -41,20 +41,22 @@ def streamed(total, labels, scores, size=4096):
 @pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("width", [1, 7])
-def test_the_sieve_counts_as_a_sort_does(monkeypatch, shape, dtype, width):
-    monkeypatch.setattr(sieve, "_CHUNK", 4096)
+def test_blocks_sort_as_their_rows_do(monkeypatch, shape, dtype, width):
+    monkeypatch.setattr(threads, "WORTH_A_THREAD", 1)
     random = np.random.default_rng(width)
-    blocks = [shape(random.normal(size=(n, width))).astype(dtype) for n in (9000, 3, 20_000)]
+    blocks = [shape(random.normal(size=(n, width))).astype(dtype) for n in (900, 3, 2000)]
     blocks[0][::9] = HOLE
-    parts = random.integers(max(1, width - 1), size=60)  # the last part has no cuts
-    candidates = blocks[2][random.integers(20_000, size=60), parts]  # so that some tie
-    candidates = np.where(np.isfinite(candidates), candidates, blocks[1][0, 0])
-    cuts = sort_rows(parts, candidates, None).distinct()
-    for strict in (False, True):
-        expected = sort_blocks(blocks).weight_above(cuts, strict=strict)
-        found = sieve.sieve(blocks, cuts, strict=strict)
-        assert found is not None or (shape is SHAPES["subnormal"] and dtype is np.float32)
-        assert found is None or found.tolist() == expected.tolist()
+    for block in blocks:
+        block[:, 3:4] = HOLE  # a part with no scores
+    scores = np.concatenate(blocks)
+    rows, parts = np.nonzero(scores == scores)
+    expected = sort_rows(parts, scores[rows, parts], None).distinct()
+    runs = sort_halves(blocks)
+    assert len(runs) == (2 if width == 1 else 1)
+    found = merge_runs(runs).distinct()
+    assert found.values.tobytes() == expected.values.tobytes()  # bytes tell -0.0 from 0.0
+    assert found.weights.tolist() == expected.weights.tolist()
+    assert found.segments.column().tolist() == expected.segments.column().tolist()
 
 
 @pytest.mark.parametrize("share", [0.002, 0.5])
@@ -74,15 +76,15 @@ def test_reads_along_a_long_stream_agree_with_scikit_learn(share):
     assert [thread.name for thread in threading.enumerate() if "streameval" in thread.name] == []
 
 
-def test_many_classes_sieved_or_sorted(monkeypatch):
+def test_many_classes_on_two_threads_or_one(monkeypatch):
     random = np.random.default_rng(0)
     labels, scores = random.integers(100, size=8000), random.random((8000, 100), np.float32)
     scores[np.arange(8000), labels] = random.uniform(0.7, 1, 8000)
-    sieved = streamed(se.Multiclass(100), labels, scores, 500).compute().to_dict()
-    monkeypatch.setattr(tally, "SIEVE_FROM", 10**9)
-    assert streamed(se.Multiclass(100), labels, scores, 3000).compute().to_dict() == sieved
+    threaded = streamed(se.Multiclass(100), labels, scores, 500).compute().to_dict()
+    monkeypatch.setattr(threads, "WORTH_A_THREAD", 10**9)
+    assert streamed(se.Multiclass(100), labels, scores, 3000).compute().to_dict() == threaded
     expected = metrics.average_precision_score(np.eye(100)[labels], scores.astype(float))
-    assert sieved["macro_average_precision"] == pytest.approx(expected, abs=1e-12)
+    assert threaded["macro_average_precision"] == pytest.approx(expected, abs=1e-12)
 
 
 @pytest.mark.parametrize("share", [0.01, 0.5])

@@ -1,6 +1,6 @@
 """Blocks: unweighted scores not yet sorted, as arrays of shape (rows, parts).
 
-Sorting is put off because the commonest read, average precision, can do without it (see `sieve`).
+Sorting is put off until a ranking metric is read, since one large sort beats many merges.
 """
 
 import math
@@ -9,14 +9,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.state.exact.run import Run, sort_segments
+from streameval.state.exact.run import Run
 from streameval.state.segments import Segments, changes
+from streameval.state.threads import both, can_share, in_halves
 
-# Marks a place that holds no score. Its sign bit is set, so its bits rank below all scores > 0.
-HOLE = math.copysign(math.nan, -1)
+# Marks a place that holds no score. Sorting moves it to the end.
+HOLE = math.nan
 
 _FULL_BLOCK = 1 << 15
-_TILE_ROWS = 128
+_TILE_ROWS = 256
 
 
 def join_blocks(blocks: tuple[Array, ...], more: tuple[Array, ...]) -> tuple[Array, ...]:
@@ -31,26 +32,42 @@ def join_blocks(blocks: tuple[Array, ...], more: tuple[Array, ...]) -> tuple[Arr
 
 
 def sort_blocks(blocks: Sequence[Array]) -> Run:
-    width = blocks[0].shape[1]
-    if width == 1:
-        columns = np.concatenate(blocks).T
-    else:
-        dtype = np.result_type(*{block.dtype for block in blocks})
-        columns = np.empty((width, sum(map(len, blocks))), dtype)
-        filled = 0
+    """The run of all their scores. Many parts are sorted on two threads."""
+    width, rows = blocks[0].shape[1], sum(map(len, blocks))
+    columns = np.empty((width, rows), np.result_type(*{block.dtype for block in blocks}))
+
+    def sort(parts: range) -> None:
+        own, filled = columns[parts.start : parts.stop], 0
+        step = max(_TILE_ROWS, _FULL_BLOCK // width)  # transposing a tile stays in the cache
         for block in blocks:
-            for start in range(0, len(block), max(_TILE_ROWS, _FULL_BLOCK // width)):
-                tile = block[start : start + max(_TILE_ROWS, _FULL_BLOCK // width)]
-                columns[:, filled : filled + len(tile)] = tile.T
+            for start in range(0, len(block), step):
+                tile = block[start : start + step, parts.start : parts.stop]
+                own[:, filled : filled + len(tile)] = tile.T
                 filled += len(tile)
-    if not math.isnan(columns.item(columns.argmax())):
-        segments = Segments(np.arange(width), np.arange(width + 1) * columns.shape[1])
-        return sort_segments(segments, columns.reshape(-1), None)
-    present = columns == columns
-    sizes = np.array([np.count_nonzero(column) for column in present])
-    values = columns[present]
-    del columns, present
-    return sort_segments(Segments.of_sizes(np.arange(width), sizes), values, None)
+        own.sort(axis=1)
+
+    if width == 1:
+        sort(range(1))
+    else:
+        in_halves(sort, range(width), columns.size)
+    values, starts = columns.reshape(-1), [0]
+    zero, hole = np.array([0, HOLE], values.dtype)
+    for column in columns:
+        column[column.searchsorted(zero) : column.searchsorted(zero, "right")] = 0  # not -0.0
+        size = int(column.searchsorted(hole))
+        # The holes are now at the end of each column, and the next column moves up over them.
+        values[starts[-1] : starts[-1] + size] = column[:size]
+        starts.append(starts[-1] + size)
+    segments = Segments.of_sizes(np.arange(width), np.diff(starts))
+    return Run(segments, values[: starts[-1]]).packed()
+
+
+def sort_halves(blocks: Sequence[Array]) -> Sequence[Run]:
+    """Two runs where that lets two threads share the scores of one part, and otherwise one."""
+    size, middle = sum(block.size for block in blocks), len(blocks) // 2
+    if blocks[0].shape[1] > 1 or not middle or not can_share(size):
+        return [sort_blocks(blocks)]
+    return both(lambda: sort_blocks(blocks[:middle]), lambda: sort_blocks(blocks[middle:]), size)
 
 
 def repeat_often(blocks: Sequence[Array], rows: int) -> bool:

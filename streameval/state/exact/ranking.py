@@ -70,13 +70,16 @@ class Ranking:
     def cuts(self) -> Cuts:
         """A cut per distinct positive score. After the first read, O(positives + new rows)."""
         fresh = self._negatives.fresh
-        if fresh.nbytes < 8 * self.positives.nbytes:
-            # Too many positives to sieve for, so both sides will be sorted.
-            both(self.positives.runs, fresh.runs, fresh.nbytes // 4)
-        cuts = self.positives.merged().distinct()
-        gained = cuts.amounts().real
+        # With many positives, each side gets a thread. With few, the negatives get both threads.
+        size = fresh.nbytes // 4 if fresh.nbytes < 8 * self.positives.nbytes else 0
+        (cuts, tp), _ = both(self._distinct_positives, fresh.runs, size)
         fp = self._negatives_above(cuts)
-        return Cuts(cuts.segments, cuts.values, gained, sum_to_end(cuts.segments, gained), fp)
+        return Cuts(cuts.segments, cuts.values, cuts.amounts().real, tp, fp)
+
+    def _distinct_positives(self) -> tuple[Run, Array]:
+        """Those, and the weight at or above each."""
+        cuts = self.positives.merged().distinct()
+        return cuts, sum_to_end(cuts.segments, cuts.amounts().real)
 
     def _negatives_above(self, cuts: Run) -> Array:
         fresh, counted, above = self._negatives

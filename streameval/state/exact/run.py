@@ -17,7 +17,9 @@ from streameval.state.segments import (
 )
 from streameval.state.sums import sum_stretches, sum_to_end
 
-_FEW_STRETCHES = 8
+# Up to this many sorted stretches, merging them is quicker than sorting them anew.
+_FEW_STRETCHES = 3
+_CHUNK = 1 << 18
 
 Split: TypeAlias = tuple[float, float]
 
@@ -65,9 +67,15 @@ class Run(NamedTuple):
         """Whichever of the two forms is smaller."""
         if self.weights is not None:
             return self.repeated(self.values.nbytes + self.weights.nbytes)
-        distinct = np.count_nonzero(changes(self.values, self.segments))
-        smaller = distinct * (self.values.itemsize + 8) < self.values.nbytes
-        return self.distinct() if smaller else self
+        values, distinct = self.values, 1
+        most = values.nbytes // (values.itemsize + 8)
+        for start in range(0, self.size, _CHUNK):
+            chunk = values[start : start + _CHUNK + 1]
+            distinct += np.count_nonzero(chunk[1:] != chunk[:-1])
+            if distinct > most:
+                return self
+        pairs = self.distinct()
+        return pairs if pairs.nbytes < self.nbytes else self
 
     def window(self, low: int, high: int) -> "Run":
         """Parts `low` up to `high`, numbered from 0. Shares memory."""

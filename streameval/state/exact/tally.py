@@ -8,14 +8,9 @@ import numpy as np
 from streameval.inputs.arrays import Array
 from streameval.state.exact import blocks as unsorted
 from streameval.state.exact.run import EMPTY_RUN, Run, Split, merge_runs
-from streameval.state.exact.sieve import sieve
 
 # Fewer unsorted rows than this are not checked for repeats.
 FEW_ROWS = 1 << 14
-# Fewer unsorted values than this are sorted, not sieved.
-SIEVE_FROM = 1 << 18
-# Blocks are sieved once for AP and once for AUC. For any more reads, sorting them is cheaper.
-_MOST_SIEVINGS = 2
 _LONG_RUN = 256
 _PATIENCE = 8
 
@@ -25,7 +20,6 @@ class _Form(NamedTuple):
     blocks: tuple[Array, ...] = ()
     block_rows: int = 0
     rows_checked: int = 0
-    sievings: int = 0
 
 
 class Tally:
@@ -67,7 +61,6 @@ class Tally:
                     unsorted.join_blocks(mine.blocks, theirs.blocks),
                     mine.block_rows + theirs.block_rows,
                     max(mine.rows_checked, theirs.rows_checked),
-                    max(mine.sievings, theirs.sievings),
                 )
             )
         total._fold_repeats()
@@ -96,27 +89,22 @@ class Tally:
         """The content as a few sorted runs."""
         form = self._form
         if form.blocks:
-            form = self._form = _Form(_by_size((*form.runs, unsorted.sort_blocks(form.blocks))))
+            form = self._form = _Form(_by_size((*form.runs, *unsorted.sort_halves(form.blocks))))
         return form.runs
 
     def merged(self) -> Run:
         """The content as one sorted run."""
-        runs = self.runs()
-        if len(runs) > 1:
-            runs = (merge_runs(runs),)
+        runs, blocks = self.pieces
+        if blocks or len(runs) > 1:
+            runs = (*runs, unsorted.sort_blocks(blocks)) if blocks else runs
+            runs = _by_size([merge_runs(runs)] if len(runs) > 1 else runs)
             self._form = _Form(runs)
         return runs[0] if runs else EMPTY_RUN
 
     def weight_above(self, cuts: Run, *, strict: bool = False) -> Array:
         """For each cut, the weight of its part at or above it (above it, if `strict`)."""
-        form, total = self._form, None
-        if not cuts.size:
-            return np.zeros(0, np.int64)
-        if form.sievings < _MOST_SIEVINGS and sum(b.size for b in form.blocks) >= SIEVE_FROM:
-            total = sieve(form.blocks, cuts, strict=strict)
-        if total is not None:
-            self._form = form._replace(sievings=form.sievings + 1)
-        for run in self.runs() if total is None else form.runs:
+        total = None
+        for run in self.runs() if cuts.size else ():
             above = run.weight_above(cuts, strict=strict)
             total = above if total is None else total + above
         return np.zeros(cuts.size, np.int64) if total is None else total
@@ -149,8 +137,11 @@ class Tally:
 
 def _by_size(runs: Iterable[Run]) -> tuple[Run, ...]:
     """Merge runs of similar size, which leaves O(log) of them."""
-    kept: list[Run] = []
-    for run in sorted((run for run in runs if run.size), key=lambda run: -run.size):
+    kept = [run for run in runs if len(run.values)]
+    if len(kept) < 2:
+        return tuple(kept)
+    runs, kept = sorted(kept, key=lambda run: -len(run.values)), []
+    for run in runs:
         kept.append(run)
         while (count := _due_for_merge(kept)) > 1:
             kept[-count:] = [merge_runs(kept[-count:])]
