@@ -25,11 +25,9 @@ def train(model, rows):
         torch.nn.functional.cross_entropy(logits, labels).backward()
         optimizer.step()
 
-        batch = se.Multiclass(10, from_logits=True)
-        batch.update(labels, logits)
-        epoch += batch
+        batch = epoch(labels, logits)
         if dist.get_rank() == 0 and step % 4 == 3:
-            now, so_far = batch.compute().accuracy, epoch.compute().accuracy
+            now, so_far = batch.accuracy, epoch.compute().accuracy
             print(f"step {step}: accuracy {now:.2f}, so far {so_far:.2f}")
 
 

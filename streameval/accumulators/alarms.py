@@ -136,7 +136,7 @@ class Alarms(Accumulator, saved_as="Alarms"):
         `time`, `source` and `mask` each have a value per row, or one for the whole batch.
         """
         scores = vector("y_score", to_array("y_score", y_score), "y_score")
-        rows = Rows(scores.shape, "y_score")
+        rows = Rows(scores.shape)
         times = rows.align("time", time_array("time", time))
         names = None if source is None else rows.align("source", source)
         select_rows(rows, [scores, times] if names is None else [scores, times, names], mask)

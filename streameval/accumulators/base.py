@@ -26,6 +26,7 @@ AnyStore = TypeVar("AnyStore", bound="Store")
 Arguments = TypeVarTuple("Arguments")
 
 NO_SHARDS: ChainMap[str, str] = ChainMap()
+_MAPPINGS_SINCE = 2  # the first format in which `classes` can be a mapping
 
 
 @dataclass(slots=True, eq=False)
@@ -267,7 +268,9 @@ def _since(kind: str, setting: str) -> int:
 def _format_of(description: Header) -> int:
     """The oldest format that has all the settings in use."""
     return max(
-        _format_of(value) if name == "template" else _since(description["class"], name)
+        _format_of(value)
+        if name == "template"
+        else max(_since(description["class"], name), _MAPPINGS_SINCE * isinstance(value, dict))
         for name, value in description["settings"].items()
     )
 

@@ -8,9 +8,9 @@ from streameval.accumulators.tasks.confusion import Confusion
 from streameval.accumulators.tasks.multiclass import Multiclass
 from streameval.accumulators.tasks.multilabel import Multilabel
 from streameval.accumulators.wrappers.grouped import Grouped
-from streameval.accumulators.wrappers.nested import one_output
 from streameval.inputs.arrays import column_names, to_array
 from streameval.inputs.settings import bad_setting
+from streameval.inputs.shapes import one_output
 
 
 def evaluate(

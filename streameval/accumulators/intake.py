@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from streameval.accumulators import stage
 from streameval.accumulators.stage import Batch
@@ -13,11 +16,16 @@ from streameval.inputs.labels import Label, Vocabulary, are_below, in_sorted_ord
 from streameval.inputs.numbers import are_scores, select_rows
 from streameval.inputs.rows import MAX_TOTAL_WEIGHT, Rows
 from streameval.inputs.settings import read_label
-from streameval.metrics.datasets import table_of
+from streameval.inputs.shapes import Columns
+from streameval.metrics.datasets import Setup, table_of
+from streameval.metrics.lazy import lazy
+from streameval.metrics.steps import Step
 from streameval.results.classifier import ClassifierResult
 from streameval.results.groups import grouped_result
-from streameval.results.tasks import task_result
+from streameval.results.tasks import result_of, task_result
 from streameval.state.bounded.cells import Cells
+from streameval.state.counts import count_distinct
+from streameval.state.exact.tally import Tally
 from streameval.state.saving import encoding
 from streameval.state.saving.encoding import Arrays, Header
 from streameval.state.state import State
@@ -27,6 +35,8 @@ Translation: TypeAlias = Callable[[State], State]
 # A time per row or for the whole batch, and the function that gives the steps of such times.
 Times: TypeAlias = tuple[Array, Callable[[Rows, Array], Array]]
 
+# Below this total weight, no number of unweighted rows that fits in memory can overflow.
+NEAR_OVERFLOW = MAX_TOTAL_WEIGHT // 2
 EVENT_ITEM_BYTES = 32  # a Python float and its place in a list
 _NO_GROUPS = Vocabulary(range(0))
 _OVERFLOW = f"the total weight would pass {MAX_TOTAL_WEIGHT:,} and overflow the int64 counts"
@@ -44,7 +54,7 @@ def weight_of(state: State) -> int | float:
     return table_of(state).total_weight()
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Intake:
     """Immutable: meeting a new label or group gives a new intake."""
 
@@ -72,37 +82,54 @@ class Intake:
 
     def check(
         self,
-        y_true: object,
-        output: object,
+        columns: Columns,
         sample_weight: object,
         mask: object,
         group: object = None,
         times: Times | None = None,
     ) -> tuple["Intake", Batch]:
         """The intake that has met this batch, and the rows that count. Nothing is changed."""
-        truth, values, shape = self.task.columns(y_true, output)
+        truth, values, rows = columns
         plain = sample_weight is mask is times is None and not self.max_groups
         if plain and self._are_ready(truth, values):
             return self, Batch(truth, values)
 
-        rows, labels, groups = Rows(shape), self.labels, self.groups
-        keys = {"time": rows.align("time", times[0])} if times else {}
-        if self.max_groups:
-            keys["group"] = rows.align("group", group)
-        columns = [truth, values, *keys.values()]
-        weights = select_rows(rows, columns, mask, sample_weight, self.task.ignore)
+        labels, groups = self.labels, self.groups
+        moments = rows.align("time", times[0]) if times else None
+        names = rows.entries("group", group) if self.max_groups else None
+        hidden = rows.spread(names) if isinstance(names, np.ma.MaskedArray) else None
+        arrays = truth, values, moments, hidden
+        weights = select_rows(rows, arrays, mask, sample_weight, self.task.ignore)
         batch = Batch(rows.take(truth), rows.take(values), weights)
         if not self._are_ready(batch.truth, batch.output):
             labels, batch.truth, batch.output = self.task.read(
                 labels, rows, batch.truth, batch.output
             )
-        if self.max_groups:
-            names = rows.take(keys["group"])
-            groups, batch.groups = groups.encode(rows, "group", names, self.group_objection)
-        if times and len(batch.truth):
-            batch.steps = times[1](rows, rows.take(keys["time"]))
+        if names is not None:
+            firsts, names, repeats = rows.once_each(names)
+            groups, ids = groups.encode(firsts, "group", names, self.group_objection)
+            batch.groups = ids if repeats is None else ids.repeat(repeats)
+        if times and moments is not None and len(batch.truth):
+            batch.steps = times[1](rows, rows.take(moments))
         known = labels is self.labels and groups is self.groups
         return self if known else replace(self, labels=labels, groups=groups), batch
+
+    def counted(self, columns: Columns) -> "tuple[Intake, State] | None":
+        """For many pairs of whole labels: count them first, and check each distinct pair once.
+
+        None if that cannot be done, or if a pair is refused: `check` then finds its row.
+        """
+        pairs = columns[:2]
+        are_whole = all(type(c) is np.ndarray and np.can_cast(c.dtype, np.int64) for c in pairs)
+        if self.max_groups or not are_whole or not (distinct := count_distinct(pairs)):
+            return None
+        (truth, predicted), repeats = distinct
+        try:
+            intake, batch = self.check((truth, predicted, Rows(truth.shape)), repeats, None)
+        except InputError:
+            return None
+        # The repeats are no weights of the user's, so `state_of` would not do.
+        return intake, State(1, None, Tally(*self.task.fold(batch)[0]))
 
     def _are_ready(self, truth: Array, output: Array) -> bool:
         """Whether both columns can be kept as they are, which one pass over each tells."""
@@ -180,9 +207,23 @@ class Intake:
 
         return translate
 
+    @lazy
+    def setup(self) -> Setup:
+        """What a result must know of the task and the labels."""
+        return self.task.setup(self.labels)
+
+    def result_of_step(self, batch: Batch) -> ClassifierResult:
+        """The result of these checked rows alone, which have no groups."""
+        task = self.task
+        if batch.weights is None and len(batch.truth):
+            own = Batch(batch.truth.copy(), batch.output.copy())
+            if outcomes := task.outcomes(own):
+                return result_of(Step(self.setup, outcomes, partial(task.state_of_step, own)))
+        return self.result(task.state_of_step(batch))
+
     def result(self, state: State) -> ClassifierResult:
         """The task's own result or, if the rows have groups, a grouped one."""
-        setup = self.task.setup(self.labels)
+        setup = self.setup
         if self.max_groups:
             return grouped_result(state, setup, self.groups.names)
         return task_result(state, setup)

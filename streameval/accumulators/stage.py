@@ -27,7 +27,7 @@ class Batch:
     @classmethod
     def joined(cls, batches: Sequence["Batch"], capacity: int | None = None) -> "Batch":
         """A copy of all their rows, at the start of arrays of `capacity` rows."""
-        size = sum(len(batch.truth) for batch in batches)
+        size = sum([len(batch.truth) for batch in batches])
         joined, start = _allocate(batches, size if capacity is None else capacity), 0
         for batch in batches:
             if len(batch.truth):
@@ -90,8 +90,8 @@ def _allocate(batches: Sequence[Batch], size: int) -> Batch:
 class Stage:
     """The first `length` rows of `buffers`.
 
-    Adding rows writes past that length and returns a new stage, so the old stage still holds
-    what it held. A stage with spare room must therefore belong to one accumulator only.
+    New rows are written past that length, and count once the length is assigned. A stage with
+    spare room must therefore belong to one accumulator only.
     """
 
     buffers: Batch
@@ -102,17 +102,23 @@ class Stage:
         """The staged rows, as a view of the buffers."""
         return self.buffers.take(slice(self.length))
 
-    def with_rows(self, batch: Batch) -> "Stage | None":
-        """The stage that also has these rows, or None if they do not fit its buffers."""
-        buffers, weights = self.buffers, batch.weights
+    def append(self, batch: Batch) -> bool:
+        """Take these rows in place, if they fit the buffers."""
+        buffers, start, output = self.buffers, self.length, batch.output
         if (
-            self.length + len(batch.truth) > len(buffers.truth)
-            or batch.output.itemsize > buffers.output.itemsize
-            or (weights is not None and not _holds(buffers.weights, weights))
+            start + len(output) > len(buffers.output)
+            or output.itemsize > buffers.output.itemsize
+            or (batch.weights is not None and not _holds(buffers.weights, batch.weights))
             or (batch.steps is not None and not _holds(buffers.steps, batch.steps))
         ):
-            return None
-        return Stage(buffers, buffers.write(self.length, batch))
+            return False
+        self.length = buffers.write(start, batch)
+        return True
+
+    def with_rows(self, batch: Batch) -> "Stage | None":
+        """Another stage in the same buffers that also has these rows, if they fit."""
+        longer = Stage(self.buffers, self.length)
+        return longer if longer.append(batch) else None
 
     def grown(self, batch: Batch, most_bytes: int) -> "Stage | None":
         """A stage in new buffers that also has these rows, or None if it is time to fold."""
@@ -133,4 +139,6 @@ class Stage:
 
 
 def _holds(buffer: Array | None, column: Array) -> bool:
-    return buffer is not None and np.can_cast(column.dtype, buffer.dtype)
+    return buffer is not None and (
+        buffer.dtype == column.dtype or np.can_cast(column.dtype, buffer.dtype)
+    )

@@ -7,6 +7,7 @@ import numpy as np
 from streameval.accumulators.base import NO_SHARDS, Store
 from streameval.accumulators.intake import (
     EVENT_ITEM_BYTES,
+    NEAR_OVERFLOW,
     Intake,
     Translation,
     add_weight,
@@ -16,7 +17,8 @@ from streameval.accumulators.stage import Batch, Stage
 from streameval.errors import InputError, MergeError
 from streameval.formatting import spell
 from streameval.inputs.labels import Label, Vocabulary, in_sorted_order
-from streameval.inputs.rows import MAX_TOTAL_WEIGHT
+from streameval.inputs.shapes import Columns
+from streameval.results.classifier import ClassifierResult
 from streameval.state.counts import Extra, encode
 from streameval.state.exact.run import sort_rows
 from streameval.state.exact.tally import Tally
@@ -25,15 +27,16 @@ from streameval.state.state import State
 
 # What the Python objects of a state take, beside its arrays.
 _STATE_OVERHEAD = 512
-_NEAR_OVERFLOW = MAX_TOTAL_WEIGHT // 2
+# From this many pairs of labels on, counting them before they are checked pays.
+MANY_PAIRS = 1 << 15
 
 
 @dataclass(slots=True, eq=False)
 class TaskStore(Store):
-    """The rows are those of `state`, `merges` and `stage` together, and `weight` is their total."""
+    """The rows are those of `state`, `merges` and `stage` together."""
 
     intake: Intake
-    weight: float
+    base_weight: float  # their weight, less 1 for each staged row: `Stage.append` leaves it right
     stage: Stage
     state: State
     # Joining a few cells costs as much as joining many, so merged states wait for one another.
@@ -42,8 +45,13 @@ class TaskStore(Store):
 
     def __post_init__(self) -> None:
         # Events in the log are not checked for overflow, so near it they must come as batches.
-        if self.weight > _NEAR_OVERFLOW:
+        if self.base_weight > NEAR_OVERFLOW:
             self.intake = replace(self.intake, near_overflow=True)
+
+    @property
+    def weight(self) -> float:
+        """The total weight of the rows."""
+        return self.base_weight + self.stage.length
 
     @classmethod
     def empty(cls, intake: Intake) -> "TaskStore":
@@ -51,11 +59,34 @@ class TaskStore(Store):
         return cls(NO_SHARDS, intake, 0, Stage(intake.task.no_rows()), intake.task.empty_state())
 
     def updated(
-        self, y_true: object, output: object, weight: object, mask: object, group: object = None
+        self,
+        columns: Columns,
+        weight: object,
+        mask: object,
+        group: object = None,
+        steps: list[ClassifierResult] | None = None,
     ) -> "TaskStore":
-        """With the rows that `update` was given."""
-        intake, batch = self.intake.check(y_true, output, weight, mask, group)
-        return self._added(intake, batch) if len(batch.truth) else self
+        """With the rows that `update` was given. Their own result is put into `steps`."""
+        known = self.intake
+        are_many = len(columns[0]) >= MANY_PAIRS and known.task.PREDICTS_LABELS
+        if are_many and weight is mask is None and (counted := known.counted(columns)):
+            intake, state = counted
+            if steps is not None:
+                steps.append(intake.result(state))
+            return self.with_state(intake, state, weight_of(state))
+        intake, batch = known.check(columns, weight, mask, group)
+        if steps is not None:
+            steps.append(intake.result_of_step(batch))
+        # Most batches change nothing but the length of the stage.
+        is_plain = intake is known and batch.weights is None and not known.near_overflow
+        if not len(batch.truth) or (is_plain and self.stage.append(batch)):
+            return self
+        return self._added(intake, batch)
+
+    def with_state(self, intake: Intake, state: State, weight: float) -> "TaskStore":
+        """With the rows of a state, which have this weight."""
+        base_weight = add_weight(self.weight, weight) - self.stage.length
+        return replace(self, intake=intake, base_weight=base_weight, state=self.state + state)
 
     def with_events(self, batch: Batch) -> "TaskStore":
         # Under a budget, the stage leaves room for the next events in the log.
@@ -70,7 +101,13 @@ class TaskStore(Store):
         )
         if stage:
             return TaskStore(
-                self.shards, intake, weight, stage, state, self.merges, self.merge_bytes
+                self.shards,
+                intake,
+                weight - stage.length,
+                stage,
+                state,
+                self.merges,
+                self.merge_bytes,
             )
         state = state.joined([*self.merges, intake.task.state_of([self.stage.rows, batch])])
         stage = self.stage.cleared(intake.task.no_rows(), intake.stage_bytes(state) - reserved)
@@ -84,9 +121,12 @@ class TaskStore(Store):
             intake, group_id = replace(intake, groups=groups), groups.id_of(group)
         if not n:
             return self
-        weight, entry = add_weight(self.weight, n), encode(Extra.MISSED, np.zeros(1, np.int64))
+        entry = encode(Extra.MISSED, np.zeros(1, np.int64))
         counts = Tally(sort_rows(np.array([group_id or 0]), entry, np.array([n])))
-        return replace(self, intake=intake, weight=weight, state=self.state.with_counts(counts))
+        base_weight = add_weight(self.weight, n) - self.stage.length
+        return replace(
+            self, intake=intake, base_weight=base_weight, state=self.state.with_counts(counts)
+        )
 
     def settled(self) -> "TaskStore":
         if not self.merges and not len(self.stage.buffers.truth):
@@ -119,9 +159,10 @@ class TaskStore(Store):
     def merged(self, other: "TaskStore") -> "TaskStore":
         intake, translate = self.intake.merged(other.intake)
         weight, state = add_weight(self.weight, other.weight, MergeError), translate(other.state)
-        merges, size = (*self.merges, state), self.merge_bytes + state.nbytes + _STATE_OVERHEAD
-        total = TaskStore(self.shards, intake, weight, self.stage, self.state, merges, size)
         can_wait = state.max_bytes and state.max_bytes == self.state.max_bytes
+        size = self.merge_bytes + state.nbytes + _STATE_OVERHEAD if can_wait else 0
+        base_weight, merges = weight - self.stage.length, (*self.merges, state)
+        total = TaskStore(self.shards, intake, base_weight, self.stage, self.state, merges, size)
         if can_wait and size + self.stage.buffers.nbytes < intake.stage_bytes(self.state):
             return total
         return total.settled()
@@ -133,7 +174,7 @@ class TaskStore(Store):
     def restored(self, content: Header, arrays: Arrays) -> "TaskStore":
         intake = self.intake.restored(content)
         state = intake.state_from(arrays, len(intake.groups) if intake.max_groups else None)
-        return replace(self, intake=intake, weight=weight_of(state), state=state)
+        return replace(self, intake=intake, base_weight=weight_of(state), state=state)
 
     def summary(self) -> str:
         groups = f" in {spell.counted(len(self.intake.groups), 'group')}"

@@ -4,17 +4,19 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
 import numpy as np
 
 from streameval.accumulators.stage import Batch
-from streameval.errors import Problem
-from streameval.inputs.arrays import Array
+from streameval.errors import InputError, Problem
+from streameval.inputs.arrays import Array, column_names, describe
 from streameval.inputs.labels import Label, Vocabulary, listing, mixed_kinds
 from streameval.inputs.numbers import simplest_weights
 from streameval.inputs.rows import Rows
+from streameval.inputs.shapes import Columns, check_column_order, one_output
 from streameval.metrics.datasets import Setup
+from streameval.metrics.steps import Outcomes
 from streameval.state.counts import Extra, count_extra
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run
@@ -34,17 +36,16 @@ else:
 
 LEAST_BYTES_PER_CLASS = 256
 
-# The truth and the output with one entry per row, and the shape that the rows had in the batch.
-Columns: TypeAlias = tuple[Array, Array, tuple[int, ...]]
-
 
 @dataclass(frozen=True, kw_only=True)
 class Task(ABC, Generic[Result]):
     """The fields are the settings, already checked. `classes` is None if they are to be found."""
 
     PREDICTS_LABELS: ClassVar[bool] = False  # whether the output is labels, and not scores
+    FLATTENS: ClassVar[bool] = False  # whether it takes `flatten`
 
     classes: Sequence[Label] | None = None
+    class_labels: Sequence[int] | None = None  # what the rows call the classes, if not by name
     max_bytes: int | None = None
     ignore: Label | None = None
 
@@ -58,8 +59,22 @@ class Task(ABC, Generic[Result]):
         """An empty batch, which gives the dtypes and widths in which rows are kept."""
 
     @abstractmethod
-    def columns(self, y_true: object, output: object) -> Columns:
+    def columns(self, y_true: object, output: object, class_axis: object, flatten: bool) -> Columns:
         """Read the two arguments as arrays, and check their shapes."""
+
+    def columns_of_call(
+        self, y_true: object, y_score: object, y_pred: object, class_axis: object, flatten: bool
+    ) -> Columns:
+        """`columns`, for a call that has the arguments of every task."""
+        if flatten and not self.FLATTENS:
+            raise InputError("flatten is for Binary and Confusion: pass class_axis instead")
+        return self.columns(y_true, one_output(y_score, y_pred), class_axis, flatten)
+
+    def check_column_order(self, y_score: object) -> None:
+        """Refuse a table whose columns are the classes, or their labels, in another order."""
+        if column_names(y_score):
+            for known in (self.classes, self.class_labels):
+                check_column_order("y_score", y_score, known or ())
 
     @abstractmethod
     def read(
@@ -72,6 +87,10 @@ class Task(ABC, Generic[Result]):
         """The counts and scores of a batch. It may keep and change the batch's arrays."""
 
     @abstractmethod
+    def outcomes(self, batch: Batch) -> Outcomes | None:
+        """Of unweighted rows, without a fold. None where only a fold can tell."""
+
+    @abstractmethod
     def setup(self, labels: Vocabulary) -> Setup:
         """What a result must know of the task to read its state."""
 
@@ -81,11 +100,19 @@ class Task(ABC, Generic[Result]):
 
     def first_labels(self) -> Sequence[Label]:
         """The labels that are known before any row comes."""
-        return self.classes or ()
+        return self.class_labels or self.classes or ()
+
+    @property
+    def ignored_class(self) -> Label | None:
+        """`ignore`, as results would name it."""
+        if self.classes is None or self.class_labels is None:
+            return self.ignore
+        names = zip(self.class_labels, self.classes, strict=True)
+        return next((name for label, name in names if label == self.ignore), None)
 
     def plain_labels(self, labels: Vocabulary) -> int:
         """The n for which the labels 0 to n - 1 can be kept as they are, and none is ignored."""
-        are_ids = isinstance(self.classes, range) and labels.id_of(self.ignore) is None
+        are_ids = isinstance(self.first_labels(), range) and labels.id_of(self.ignore) is None
         return len(labels) if are_ids else 0
 
     def event_truths(self, labels: Vocabulary) -> dict[Any, float]:
@@ -95,8 +122,13 @@ class Task(ABC, Generic[Result]):
     def objection(self, label: Label, known: Sequence[Label]) -> Problem | None:
         """Why a new label may not join those that are known."""
         if self.classes is not None:
-            fault = f"is not one of the classes ({listing(self.classes)})"
-            return Problem("unknown_class", fault, setting="classes")
+            fault, advice = f"is not one of the classes ({listing(known)})", ""
+            if isinstance(label, int) and isinstance(known[0], str):
+                advice = (
+                    "if the labels are the numbers of the classes, pass an id2label mapping, "
+                    f"as in classes={{0: {describe(known[0])}, ...}}"
+                )
+            return Problem("unknown_class", fault, advice, "classes")
         if isinstance(label, float):
             fault = "is not whole, so it looks like a score"
             advice = "if it is a class, declare `classes`"
@@ -111,6 +143,10 @@ class Task(ABC, Generic[Result]):
     def empty_state(self) -> State:
         """A state with the task's budget and no rows."""
         return State(self.width, self.max_bytes)
+
+    def state_of_step(self, batch: Batch) -> State:
+        """The state of these rows alone, within the task's budget."""
+        return self.empty_state().joined([self.state_of([batch])] if len(batch.truth) else [])
 
     def state_of(self, batches: Sequence[Batch]) -> State:
         """The exact state of a copy of these rows, of which there must be some."""

@@ -1,6 +1,7 @@
 """Two columns of one table, as two models that were judged on the same rows."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -38,7 +39,8 @@ class PairedEvaluation(Evaluation):
             given["group"][dealt] = self._random.random(len(dealt)) * BUCKETS
         for total, name in zip(self._totals, self._columns["y_score"], strict=True):
             with in_chunk(chunk, self._columns | {"y_score": [name]}, None, self._reader):
-                total.update(**given | {"y_score": chunk.numbers[name]}, mask=mask)
+                arguments: dict[str, Any] = {**given, "y_score": chunk.numbers[name]}
+                total.update(**arguments, mask=mask)
 
     def finish_both(self) -> list[Accumulator]:
         """The accumulator of each score column."""

@@ -13,11 +13,12 @@ Array: TypeAlias = NDArray[Any]
 
 # float64 holds every integer up to this one exactly.
 EXACT_INTEGERS = 2**53
+_PLAIN = frozenset(map(np.dtype, "?bBhHiIlLqQefd"))
 
 
 def to_array(argument: str, value: object, more_kinds: str = "") -> Array:
     """Return `value` as an array, which may share its memory. Masked arrays keep their mask."""
-    if type(value) is np.ndarray and value.dtype.kind in "biuf" and value.dtype.isnative:
+    if type(value) is np.ndarray and value.dtype in _PLAIN:
         return value
     try:
         array = _convert(value)
@@ -25,7 +26,7 @@ def to_array(argument: str, value: object, more_kinds: str = "") -> Array:
         raise
     except Exception as error:  # each library has errors of its own
         raise InputError(f"{argument} cannot be read as an array: {error}") from error
-    if array.dtype.kind not in "biufOUT" + more_kinds:
+    if array.dtype not in _PLAIN and array.dtype.kind not in "biufOUT" + more_kinds:
         raise InputError(f"{argument} has dtype {array.dtype}, but must hold real numbers or text")
     return array
 
@@ -33,9 +34,11 @@ def to_array(argument: str, value: object, more_kinds: str = "") -> Array:
 def _convert(value: Any) -> Array:
     torch = sys.modules.get("torch")
     if torch and isinstance(value, torch.Tensor):
-        if value.is_floating_point() and value.element_size() < 4:
+        dtype = value.dtype
+        if dtype.itemsize < 4 and dtype.is_floating_point:
             value = value.detach().float()
-        return np.asarray(value.numpy(force=True))
+        array: Array = value.numpy(force=True)
+        return array
     if isinstance(value, list | tuple):
         return _from_sequence(value)
 

@@ -23,7 +23,8 @@ def are_scores(values: Array) -> bool:
     if values.dtype not in _SCORE_DTYPES or type(values) is not np.ndarray or not values.size:
         return False
     # argmax stops at the first NaN, and is the quickest pass that NumPy has.
-    return not math.isnan(values.item(values.argmax()))
+    top: float = values.item(values.argmax())
+    return top == top
 
 
 def read_scores(rows: Rows, taken: Array) -> Array:
@@ -42,7 +43,7 @@ def _to_float(rows: Rows, argument: str, taken: Array) -> Array:
         return taken.astype(np.float64)
     numbers = np.empty(taken.shape)
     for index, value in enumerate(taken.flat):
-        number = _one_float(value)
+        number = one_float(value)
         if number is None:
             rows.refuse(argument, taken, index, _TOO_PRECISE)
         numbers.flat[index] = number
@@ -55,7 +56,7 @@ def _largest(integers: Array) -> int:
     return max(int(integers.max()), -int(integers.min()))
 
 
-def _one_float(value: Any) -> float | None:
+def one_float(value: Any) -> float | None:
     """NaN for what is no number, and None for a number that float64 would round."""
     if isinstance(value, np.integer):
         value = int(value)
@@ -71,7 +72,7 @@ def _one_float(value: Any) -> float | None:
 
 def select_rows(
     rows: Rows,
-    columns: Sequence[Array],
+    columns: Sequence[Array | None],
     mask: object,
     sample_weight: object = None,
     ignore: object = None,
@@ -86,6 +87,7 @@ def select_rows(
     if flags is not None:
         rows.apply_mask(flags)
     if ignore is not None:
+        assert columns[0] is not None
         rows.skip(whole_rows(is_among(rows.take(np.ma.getdata(columns[0])), (ignore,))))
     return None if weights is None else _read_weights(rows, weights)
 

@@ -15,24 +15,62 @@ MAX_TOTAL_WEIGHT = 2**63 - 1
 class Rows:
     """Takes the rows that count from each argument, and knows where they stood in the batch."""
 
-    __slots__ = ("_first", "_kept", "shape")
+    __slots__ = ("_kept", "class_axis", "output", "shape")
 
-    def __init__(self, shape: tuple[int, ...], first_argument: str = "y_true") -> None:
-        self.shape, self._first = shape, first_argument
+    def __init__(
+        self, shape: tuple[int, ...], output: str = "y_score", class_axis: int | None = None
+    ) -> None:
+        """`output` is the name of the argument that holds the model's output."""
+        self.shape, self.output, self.class_axis = shape, output, class_axis
         self._kept: Array | None = None
 
     def __len__(self) -> int:
         return math.prod(self.shape) if self._kept is None else len(self._kept)
 
-    def align(self, argument: str, value: object) -> Array:
-        """Read an argument that has one value per row, or one value for all rows."""
+    def are_shaped(self, shape: tuple[int, ...]) -> bool:
+        """Whether it is their shape, with or without an axis of one in the place of the classes."""
+        own, axis = self.shape, self.class_axis
+        return shape in (own, (*own, 1)) or (
+            axis is not None and shape == (*own[:axis], 1, *own[axis:])
+        )
+
+    def entries(self, argument: str, value: object) -> Array:
+        """Read an argument with an entry per row, per place on the leading axes, or for all."""
         array = to_array(argument, value, "M" if argument == "time" else "")
-        if array.ndim == 0:
-            return array.repeat(math.prod(self.shape))
-        if array.shape not in (self.shape, (*self.shape, 1)):
-            fault = f"has shape {array.shape}, but {self._first} has rows of shape {self.shape}"
-            raise InputError(Problem("bad_shape", fault).about(argument))
+        shape = array.shape
+        if shape and not self.are_shaped(shape):
+            while shape[1:] and shape[-1] == 1:
+                shape = shape[:-1]
+            if shape != self.shape[: len(shape)] or array.ndim > len(self.shape) + 1:
+                fault = f"has shape {array.shape}, but the batch has rows of shape {self.shape}"
+                raise InputError(Problem("bad_shape", fault).about(argument))
         return array.reshape(-1)
+
+    def spread(self, entries: Array) -> Array:
+        """The entry of each row of the batch."""
+        size = math.prod(self.shape)
+        return entries if len(entries) == size else entries.repeat(size // len(entries))
+
+    def align(self, argument: str, value: object) -> Array:
+        """Read such an argument, with a value for each row."""
+        return self.spread(self.entries(argument, value))
+
+    def once_each(self, entries: Array) -> tuple["Rows", Array, Array | None]:
+        """For entries that rows share: the first row that counts of each, and those entries.
+
+        The last array is the number of rows that count for each, or None if that is 1 for all.
+        """
+        size = math.prod(self.shape)
+        if len(entries) >= size or type(entries) is not np.ndarray:
+            return self, self.take(self.spread(entries)), None
+        firsts, edges = Rows(self.shape), np.arange(0, size + 1, size // len(entries))
+        if self._kept is None:
+            firsts._kept = edges[:-1]
+            return firsts, entries, edges[1:] - edges[:-1]
+        edges = self._kept.searchsorted(edges)
+        sizes = edges[1:] - edges[:-1]
+        firsts._kept = self._kept[edges[:-1][sizes > 0]]
+        return firsts, entries[sizes > 0], sizes[sizes > 0]
 
     def take(self, array: Array) -> Array:
         """The rows that count, from an array with one entry per row of the batch."""
@@ -42,7 +80,7 @@ class Rows:
             array = np.ma.getdata(array)
             if (hidden if self._kept is None else hidden[self._kept]).any():
                 array = np.where(hidden, np.nan, array)
-        return array if self._kept is None else array[self._kept]
+        return array if self._kept is None else array.take(self._kept, axis=0)
 
     def skip(self, flags: Array) -> None:
         """Drop the flagged ones among the rows that still count."""
@@ -71,7 +109,8 @@ class Rows:
         """Refuse the value at flat `index` of an array that came from `take`."""
         row, *column = np.unravel_index(index, taken.shape)
         place = np.unravel_index(row if self._kept is None else self._kept[row], self.shape)
-        position = tuple(int(axis) for axis in (*place, *column))
+        at = len(place) if self.class_axis is None else self.class_axis
+        position = tuple(map(int, (*place[:at], *column, *place[at:])))
         raise RowError(argument, position, problem, describe(taken.flat[index]))
 
 

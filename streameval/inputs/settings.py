@@ -1,8 +1,9 @@
 """Checks for the arguments of constructors and readouts."""
 
 import math
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -91,6 +92,30 @@ def read_classes(classes: Any, least: int) -> Sequence[Label]:
         if problem := mixed_kinds(name, names[0]):
             raise bad_setting("classes", f"{subject} {problem.fault}", problem.advice)
     return range(len(names)) if names == tuple(range(len(names))) else names
+
+
+def read_named_classes(classes: Any, least: int) -> tuple[Sequence[Label], Sequence[int] | None]:
+    """The names, and the labels that stand for them if `classes` maps labels to other names."""
+    if not isinstance(classes, Mapping):
+        return read_classes(classes, least), None
+    by_label = {_read_class_key(key): name for key, name in classes.items()}
+    if len(by_label) < len(classes):
+        raise bad_setting("classes", "classes has a key twice, as a number and as text")
+    labels = tuple(sorted(by_label))
+    names = read_classes([by_label[label] for label in labels], least)
+    if tuple(names) == labels:
+        return names, None
+    return names, range(len(labels)) if labels == tuple(range(len(labels))) else labels
+
+
+def _read_class_key(key: Any) -> int:
+    """JSON, such as a model's config.json, holds the keys as text."""
+    is_text = isinstance(key, str) and re.fullmatch(r"-?[0-9]{1,19}", key)
+    label = int(key) if is_text else as_label(key)
+    if not isinstance(label, int) or abs(label) >= 2**63:
+        fault = f"classes has the key {describe(key)}, but its keys must be whole numbers"
+        raise bad_setting("classes", fault, "map each label to its name, as id2label does")
+    return label
 
 
 def read_flag(name: str, value: Any) -> bool:

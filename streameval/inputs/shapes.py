@@ -1,74 +1,131 @@
 """The shapes that each task takes, and hints for those that it does not."""
 
 from collections.abc import Sequence
+from typing import Any, TypeAlias
 
-from streameval.errors import InputError
+import numpy as np
+
+from streameval.errors import InputError, warn
 from streameval.inputs.arrays import Array, column_names, to_array
+from streameval.inputs.rows import Rows
+from streameval.inputs.settings import read_count
+
+Shape: TypeAlias = tuple[int, ...]
+# The truth and the output with one entry per row, and where the rows stood in the batch.
+Columns: TypeAlias = tuple[Array, Array, Rows]
 
 
-def vectors(y_true: object, output: object, argument: str) -> tuple[Array, Array, tuple[int]]:
-    """Two vectors, and the shape of both. A scalar or a single column is a vector too."""
+def one_output(y_score: object, y_pred: object) -> object:
+    """Whichever of the two arguments was given."""
+    if (y_score is None) == (y_pred is None):
+        raise InputError("pass y_score or, for Confusion, y_pred")
+    return y_pred if y_score is None else y_score
+
+
+def vectors(y_true: object, output: object, argument: str, flatten: bool) -> Columns:
+    """One value per row in each. A scalar or a single column is a vector too."""
     truth, values = to_array("y_true", y_true), to_array(argument, output)
-    if truth.ndim != 1 or values.ndim != 1:
-        truth, values = vector("y_true", truth, argument), vector(argument, values, argument)
+    shape = truth.shape
+    if len(shape) == 1 and values.shape == shape:
+        return truth, values, Rows(shape, argument)
+    if flatten:
+        if values.shape != shape:
+            raise InputError(
+                f"flatten needs two arrays of one shape, but y_true has {shape} "
+                f"and {argument} has {values.shape}"
+            )
+        return truth.reshape(-1), values.reshape(-1), Rows(shape or (1,), argument)
+    remedy = "flatten=True" if values.shape == shape else None
+    truth, values = (
+        vector(*one, argument, remedy) for one in [("y_true", truth), (argument, values)]
+    )
     if len(truth) != len(values):
         raise InputError(f"y_true has length {len(truth)}, but {argument} has {len(values)}")
-    return truth, values, (len(truth),)
+    return truth, values, Rows(truth.shape, argument)
 
 
-def vector(argument: str, array: Array, output: str) -> Array:
+def vector(argument: str, array: Array, output: str, to_flatten: str | None = None) -> Array:
+    """`to_flatten` is how the caller can make every value a row, if not by `ravel`."""
     if array.ndim <= 1 or array.shape[1:] == (1,):
         return array.reshape(-1)
     per_class = f"{argument}[:, 1]" if output == "y_score" else f"{argument}.argmax(-1)"
     raise InputError(
         f"{argument} has shape {array.shape}, but must have one value per row: pass {per_class} "
-        f"if it has a column per class, or {argument}.ravel() if every value is a row"
+        f"if it has a column per class, or {to_flatten or f'{argument}.ravel()'} "
+        "if every value is a row"
     )
 
 
-def labels_and_matrix(y_true: object, y_score: object, width: int) -> tuple[Array, Array]:
-    """Labels of shape (...), and scores of shape (..., width) with one row per label."""
-    truth, scores = to_array("y_true", y_true), _matrix("y_score", y_score, width)
-    shape = scores.shape[:-1]
-    if truth.shape not in (shape, (*shape, 1)) and not (truth.ndim == 0 and shape == (1,)):
-        hint = "; pass y_true.argmax(-1) if it is one-hot" if truth.shape == scores.shape else ""
+def labels_and_matrix(y_true: object, y_score: object, width: int, class_axis: Any) -> Columns:
+    """Labels of any shape, and scores with one more axis, for the `width` classes."""
+    truth, scores = to_array("y_true", y_true), to_array("y_score", y_score)
+    shape = truth.shape
+    if class_axis is None and len(shape) == 1 and scores.shape == (shape[0], width):
+        return truth, scores, Rows(shape)
+    rows = labelled_rows(shape, scores.shape, width, class_axis)
+    return truth.reshape(-1), _as_matrix(scores, rows, width), rows
+
+
+def labelled_rows(truth: Shape, scores: Shape, width: int, class_axis: Any) -> Rows:
+    """The rows of scores of this shape, after a check that the truth has a label for each."""
+    rows = _scored_rows("y_score", scores, width, class_axis)
+    fits_axis_1 = class_axis is None and scores[2:] and scores == (*truth[:1], width, *truth[1:])
+    if not (rows.are_shaped(truth) or (truth == () and rows.shape == (1,))):
+        hint = "; pass y_true.argmax(-1) if it is one-hot" if truth == scores else ""
+        hint = "; pass class_axis=1 if the classes lie there" if fits_axis_1 else hint
         raise InputError(
-            f"y_true has shape {truth.shape}, but y_score of shape {scores.shape} "
-            f"needs {shape}: one label for each row{hint}"
+            f"y_true has shape {truth}, but y_score of shape {scores} needs {rows.shape}: one "
+            f"label for each row{hint}"
         )
-    return truth.reshape(shape), scores.reshape(-1, width)
+    if fits_axis_1:
+        warn(
+            f"y_score has shape {scores}, so its classes could lie on axis 1 or on the last axis. "
+            "The last was taken: pass class_axis=1 or class_axis=-1 to say which"
+        )
+    return rows
 
 
-def matrices(y_true: object, y_score: object, width: int) -> tuple[Array, Array]:
-    """Two arrays of shape (n, width)."""
-    truth, scores = _matrix("y_true", y_true, width), _matrix("y_score", y_score, width)
-    if truth.shape != scores.shape:
+def matrices(y_true: object, y_score: object, width: int, class_axis: Any) -> Columns:
+    """Two arrays of shape (n, width), or of any one shape if the axis of the classes is given."""
+    truth, scores = to_array("y_true", y_true), to_array("y_score", y_score)
+    rows = _scored_rows("y_true", truth.shape, width, class_axis)
+    if rows.shape != _scored_rows("y_score", scores.shape, width, class_axis).shape:
         raise InputError(f"y_true has shape {truth.shape}, but y_score has {scores.shape}")
-    if truth.ndim != 2:
+    if class_axis is None and len(rows.shape) != 1:
         raise InputError(
             f"y_true and y_score have shape {truth.shape}, but must be (n, {width}): "
-            f"pass .reshape(-1, {width}) if the other axes are all rows"
+            "pass class_axis=-1 if the other axes are all rows"
         )
-    return truth, scores
+    return _as_matrix(truth, rows, width), _as_matrix(scores, rows, width), rows
 
 
-def _matrix(argument: str, value: object, width: int) -> Array:
-    array = to_array(argument, value)
-    if array.shape in ((0,), (width,)) or (width == 1 and array.ndim <= 1):
-        return array.reshape(-1, width)
-    if array.shape[-1:] != (width,):
-        hint = ""
-        if width in array.shape[1:-1]:
-            axis = array.shape.index(width, 1)
-            hint = (
-                f"; pass .movedim({axis}, -1) to put them last, "
-                f"or np.moveaxis({argument}, {axis}, -1) for NumPy"
-            )
+def read_class_axis(class_axis: Any, shape: Shape) -> int:
+    """The axis of the classes, counted from 0. It is the last by default."""
+    if not shape:
+        raise InputError("y_score is a single value, but must have a value for each class")
+    given = -1 if class_axis is None else class_axis
+    return read_count("class_axis", given, -len(shape), len(shape) - 1) % len(shape)
+
+
+def _scored_rows(argument: str, shape: Shape, width: int, class_axis: Any) -> Rows:
+    if shape in ((0,), (width,)) or (width == 1 and len(shape) <= 1):
+        return Rows((int(np.prod(shape)) // width,))
+    axis = None if class_axis is None else read_class_axis(class_axis, shape)
+    at = len(shape) - 1 if axis is None else axis
+    if shape[at : at + 1] != (width,):
+        named = "its last axis" if axis is None else f"axis {axis}"
+        fitting = [other for other in range(1, len(shape)) if shape[other] == width]
         raise InputError(
-            f"{argument} has shape {array.shape}, but its last axis must have "
-            f"a value for each of the {width} classes{hint}"
+            f"{argument} has shape {shape}, but {named} "
+            f"must have a value for each of the {width} classes"
+            + (f"; pass class_axis={fitting[0]} if they lie there" if fitting else "")
         )
-    return array
+    return Rows(shape[:at] + shape[at + 1 :], class_axis=axis)
+
+
+def _as_matrix(array: Array, rows: Rows, width: int) -> Array:
+    moved = array if rows.class_axis is None else np.moveaxis(array, rows.class_axis, -1)
+    return moved.reshape(-1, width)
 
 
 def check_column_order(argument: str, table: object, classes: Sequence[object]) -> None:

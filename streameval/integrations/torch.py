@@ -6,8 +6,11 @@ from collections.abc import Iterator
 from typing import Any, Generic
 
 from streameval.accumulators.merging import merge
+from streameval.accumulators.tasks.confusion import Confusion
+from streameval.accumulators.wrappers.nested import innermost
 from streameval.errors import InputError
 from streameval.extras import needs
+from streameval.inputs.argmax import Argmax, are_per_class, argmax
 from streameval.inputs.settings import read_count
 from streameval.integrations.templates import Acc
 
@@ -72,6 +75,7 @@ class DeviceBuffer(Generic[Acc]):
     """Keeps batches on their device, so that a step need not wait for it, and updates in bulk.
 
     It flushes by itself once it holds `max_bytes`. A bad batch is only noticed at a flush.
+    For `Confusion` it holds only the argmax of scores.
     """
 
     def __init__(self, acc: Acc, *, max_bytes: int = 1 << 26) -> None:
@@ -79,15 +83,24 @@ class DeviceBuffer(Generic[Acc]):
         self._max_bytes = read_count("max_bytes", max_bytes)
         self._batches: list[dict[int | str, Any]] = []
         self._bytes = 0
+        # The arguments that may be scores of which only the argmax counts.
+        self._reducible: tuple[int | str, ...] = ()
+        if isinstance(innermost(acc), Confusion):
+            self._reducible = ("y_score",) if isinstance(acc, Confusion) else ("y_score", 1)
 
     def update(self, *arguments: Any, **keywords: Any) -> None:
         """Takes what the accumulator's `update` takes, and keeps a copy."""
         batch: dict[Any, Any] = dict(enumerate(arguments))
         batch.update(keywords)
+        truth, axis = batch.get(0, batch.get("y_true")), batch.get("class_axis")
         for key, value in batch.items():
-            is_tensor = isinstance(value, torch.Tensor)
-            batch[key] = value.detach().clone() if is_tensor else copy.deepcopy(value)
-            self._bytes += getattr(value, "nbytes", 0)
+            if not isinstance(value, torch.Tensor):
+                batch[key] = copy.deepcopy(value)
+            elif key in self._reducible and _has_classes(value, truth, axis):
+                batch[key] = argmax(value, axis)
+            else:
+                batch[key] = value.detach().clone()
+        self._bytes += sum(getattr(_content(value), "nbytes", 0) for value in batch.values())
         self._batches.append(batch)
         if self._bytes >= self._max_bytes or len(self._batches) >= _MOST_BATCHES:
             self.flush()
@@ -118,17 +131,28 @@ class DeviceBuffer(Generic[Acc]):
         return self.flush().compute()
 
 
+def _has_classes(output: torch.Tensor, truth: Any, class_axis: object) -> bool:
+    return class_axis is not None or (
+        hasattr(truth, "shape") and are_per_class(output, truth.shape)
+    )
+
+
+def _content(value: Any) -> Any:
+    return value.best if isinstance(value, Argmax) else value
+
+
 def _on_host(batches: list[dict[int | str, Any]]) -> Iterator[dict[Any, Any]]:
     """One transfer per device and dtype. Batches keep their shapes, so each is checked alone."""
     places = defaultdict(list)
     for batch in batches:
         for key, value in batch.items():
-            if isinstance(value, torch.Tensor):
-                places[value.device, value.dtype].append((batch, key))
+            if isinstance(tensor := _content(value), torch.Tensor):
+                places[tensor.device, tensor.dtype].append((batch, key))
     for alike in places.values():
-        tensors = [batch[key] for batch, key in alike]
+        tensors = [_content(batch[key]) for batch, key in alike]
         joined = torch.cat([tensor.reshape(-1) for tensor in tensors]).cpu()
         pieces = torch.split(joined, [tensor.numel() for tensor in tensors])
         for (batch, key), tensor, piece in zip(alike, tensors, pieces, strict=True):
-            batch[key] = piece.reshape(tensor.shape)
+            held, moved = batch[key], piece.reshape(tensor.shape)
+            batch[key] = held._replace(best=moved) if isinstance(held, Argmax) else moved
     return iter(batches)

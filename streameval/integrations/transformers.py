@@ -10,7 +10,8 @@ from streameval.accumulators.tasks.binary import Binary
 from streameval.accumulators.tasks.confusion import Confusion
 from streameval.accumulators.tasks.multilabel import Multilabel
 from streameval.errors import InputError
-from streameval.inputs.arrays import Array, to_array
+from streameval.inputs.argmax import in_place
+from streameval.inputs.arrays import to_array
 from streameval.inputs.rows import whole_rows
 from streameval.integrations.templates import positive_column, read_keys, read_template
 
@@ -59,9 +60,7 @@ class ComputeMetrics:
     def _update(self, outputs: Any, labels: Any) -> None:
         if isinstance(labels, tuple):
             raise InputError("the model has several label_names, so it is unclear which is true")
-        scores = to_array(
-            "predictions", outputs[0] if isinstance(outputs, tuple | list) else outputs
-        )
+        scores = in_place(outputs[0] if isinstance(outputs, tuple | list) else outputs)
         truth, total = to_array("label_ids", labels), self._total
         if self._shift:
             if truth.ndim != 2:
@@ -69,8 +68,14 @@ class ComputeMetrics:
             scores, truth = scores[:, :-1], truth[:, 1:]
         per_class = scores.shape[:-1] == truth.shape
         if not per_class and scores.shape != truth.shape:
-            raise InputError(f"predictions have shape {scores.shape}, but labels {truth.shape}")
+            raise InputError(
+                f"predictions have shape {tuple(scores.shape)}, but labels {truth.shape}"
+            )
+        if per_class and isinstance(total, Confusion):
+            total.update(truth, y_score=scores, class_axis=-1, mask=truth != PADDING)
+            return
 
+        scores = to_array("predictions", scores)
         if isinstance(total, Multilabel):
             truth, scores = (array.reshape(-1, array.shape[-1]) for array in (truth, scores))
         else:
@@ -78,20 +83,9 @@ class ComputeMetrics:
             scores = scores.reshape(-1, scores.shape[-1]) if per_class else scores.reshape(-1)
         kept = ~whole_rows(truth == PADDING)
         truth, scores = truth[kept], scores[kept]
-        if per_class and isinstance(total, Confusion):
-            scores = _predicted(total, scores)
-        elif per_class and scores.shape[1] == 2 and (column := positive_column(total)) is not None:
+        if per_class and scores.shape[1] == 2 and (column := positive_column(total)) is not None:
             if isinstance(total, Binary) and total.threshold == 0.5:
                 raise InputError("two logits become their log-odds, so pass Binary(threshold=0)")
             # The log-odds. The positive's logit alone would rank the rows differently.
             scores = scores[:, column].astype(np.float64) - scores[:, 1 - column]
         total.update(truth, scores)
-
-
-def _predicted(total: Confusion, logits: Array) -> Array:
-    names = total.classes or range(logits.shape[1])
-    if not 2 <= logits.shape[1] == len(names):
-        raise InputError(f"Confusion needs a logit per class, but a row has {logits.shape[1]}")
-    predicted = np.array(names, object)[logits.argmax(axis=1)]
-    predicted[np.isnan(logits).any(axis=1)] = None  # argmax takes a NaN for the highest
-    return np.asarray(predicted)

@@ -30,7 +30,10 @@ def with_own_classes(state: State, setup: Setup) -> tuple[State, Setup]:
 
 def task_result(state: State, setup: Setup) -> ClassifierResult:
     """Of a state that has one group."""
-    result: ClassifierResult = _RESULTS[setup.kind](
-        Datasets.of_state(*with_own_classes(state, setup))
-    )
+    return result_of(Datasets.of_state(*with_own_classes(state, setup)))
+
+
+def result_of(data: Datasets) -> ClassifierResult:
+    """Of one dataset."""
+    result: ClassifierResult = _RESULTS[data.setup.kind](data)
     return result

@@ -13,6 +13,7 @@ from subjects import SUBJECTS, WEIGHTS
 
 import streameval as se
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.tasks.base import TaskAccumulator
 
 pytestmark = [
     pytest.mark.usefixtures("small_stage"),
@@ -161,6 +162,24 @@ def test_a_weight_is_copies_and_a_mask_is_absence(subject, data):
         *subject.arguments(spoiled)[0], **subject.arguments(spoiled)[1], mask=[k > 0 for k in times]
     )
     assert masked == fed(subject, [row for row, k in zip(rows, times, strict=True) if k])
+
+
+TASKS = {name: one for name, one in SUBJECTS.items() if isinstance(one.make(), TaskAccumulator)}
+
+
+@pytest.mark.parametrize("subject", TASKS.values(), ids=TASKS)
+@settings(max_examples=6)
+@given(data=st.data(), weights=st.sampled_from(["none", "none", "whole"]))
+def test_a_call_updates_and_gives_the_result_of_its_batch(subject, data, weights):
+    batches = [data.draw(st.lists(subject.rows(weights), max_size=8)) for _ in range(2)]
+    total, steps = subject.make(), []
+    for rows in batches:
+        (truth, output), keywords = subject.arguments(rows)
+        steps.append(total(truth, output, **keywords))
+        output[:] = output[::-1]  # the caller reuses its buffer
+    assert total == fed(subject, [row for rows in batches for row in rows])
+    step, alone = pickle.loads(pickle.dumps(steps[1])), fed(subject, batches[1]).compute()
+    assert repr(step.to_dict()) == repr(alone.to_dict())
 
 
 @every_subject

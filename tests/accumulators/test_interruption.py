@@ -56,6 +56,9 @@ def calls(kind, path):
     other = se.from_bytes(feed(CASES[kind][0](), 4, 3).to_bytes(shard="other"))
     checkpoint = other.state_dict()
     yield "update", lambda total: feed(total, 2, 4)
+    yield "append", lambda total: feed(total, 2, 2)
+    if kind in ("Binary", "Confusion"):
+        yield "call", lambda total: total([1, 0], [1, 1])
     yield "fold", lambda total: feed(total, 150, 5)
     yield "reset", lambda total: total.reset()
     yield "load_state_dict", lambda total: total.load_state_dict(checkpoint)

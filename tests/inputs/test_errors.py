@@ -104,14 +104,14 @@ ADVICE = [
         lambda: count(se.Multiclass(2), SQUARE.argmax(-1), SQUARE),
     ),
     (
-        "np.moveaxis(y_score, 2, -1)",
+        "class_axis=2",
         lambda: count(se.Multiclass(2), np.zeros((1, 4, 3)), CUBE),
-        lambda: count(se.Multiclass(2), np.zeros((1, 4, 3)), np.moveaxis(CUBE, 2, -1)),
+        lambda: count(se.Multiclass(2), np.zeros((1, 4, 3)), CUBE, class_axis=2),
     ),
     (
-        ".reshape(-1, 3)",
+        "class_axis=-1",
         lambda: count(se.Multilabel(3), CUBE > 0, CUBE),
-        lambda: count(se.Multilabel(3), (CUBE > 0).reshape(-1, 3), CUBE.reshape(-1, 3)),
+        lambda: count(se.Multilabel(3), CUBE > 0, CUBE, class_axis=-1),
     ),
     (
         "pass a list",

@@ -211,7 +211,7 @@ REFUSALS = [
     (se.Binary, ([0, 0, 1], [nan, 0.1, nan], None, [0, 1, 1]), "y_score at position 2"),
     (lambda: se.Multiclass(3), ([0, 1], np.eye(2)), "each of the 3 classes"),
     (lambda: se.Multiclass(3), (np.eye(3), np.eye(3)), "y_true.argmax(-1)"),
-    (lambda: se.Multiclass(3), (np.zeros((2, 4)), np.zeros((2, 3, 4))), "movedim"),
+    (lambda: se.Multiclass(3), (np.zeros((2, 4)), np.zeros((2, 3, 4))), "class_axis=1"),
     (lambda: se.Multiclass(2), ([0], np.ma.array([[0.1, 0.9]], mask=[[0, 1]])), "position (0, 1)"),
     (lambda: se.Multiclass(["a", "b"]), (["a"], pd.DataFrame({"b": [0.1], "a": [0.9]})), "order"),
     (lambda: se.Multilabel(2), ([[0, 2]], [[0.1, 0.9]]), "position (0, 1): 2 is neither 0 nor 1"),

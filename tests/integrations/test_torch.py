@@ -91,6 +91,43 @@ def test_the_buffer_gives_what_direct_updates_give(device, max_bytes):
     assert buffer.flush() == fed(labels, logits.bfloat16(), sample_weight=2)
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("axis", [1, -1])
+def test_confusion_takes_the_first_highest_score_and_refuses_nan(device, dtype, axis):
+    torch.manual_seed(0)
+    labels, ties = torch.randint(70, (2, 130, 140)), torch.randint(3, (2, 130, 140, 70))
+    expected = se.Confusion(70)
+    expected.update(labels, ties.numpy().argmax(-1), flatten=True)
+    scores = ties.movedim(-1, axis).contiguous().to(device, dtype).requires_grad_()
+    total = se.Confusion(70)
+    total.update(labels.to(device), y_score=scores, class_axis=axis)
+    assert total == expected
+    scores.data.movedim(axis, -1)[1, 2, 3, 69] = torch.nan
+    with pytest.raises(se.InputError, match=r"y_score at position \(1, 2, 3\): nan"):
+        total.update(labels, y_score=scores, class_axis=axis)
+    assert total == expected
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("grouped", [False, True])
+def test_the_buffer_holds_only_the_argmax_for_confusion(device, grouped):
+    labels = torch.randint(50, (2, 4, 5), device=device)
+    scores = torch.randn(2, 50, 4, 5, device=device)
+    direct = se.Grouped(se.Confusion(50)) if grouped else se.Confusion(50)
+    keywords = {"class_axis": 1} | ({"group": ["a", "b"]} if grouped else {})
+    total = direct.copy()
+    buffer = DeviceBuffer(total, max_bytes=scores.nbytes)
+    for _ in range(3):
+        buffer.update(labels, y_score=scores, **keywords)
+        direct.update(labels, y_score=scores, **keywords)
+    assert total.compute().count == 0  # one batch of scores would have filled the buffer
+    buffer.update(labels, y_score=scores * torch.nan, **keywords)
+    with pytest.raises(se.InputError, match="Batch 3: y_score"):
+        buffer.flush()
+    assert total == direct
+
+
 def test_a_bad_batch_is_reported_at_the_flush_and_the_others_count():
     buffer = DeviceBuffer(se.Binary())
     for labels, scores in [(2, 2), (3, 2), (2, 3), (4, 4)]:
@@ -104,12 +141,14 @@ def test_a_bad_batch_is_reported_at_the_flush_and_the_others_count():
 def test_the_buffer_does_not_stall_the_device():
     labels, logits = (tensor.cuda() for tensor in digits())
     buffer = DeviceBuffer(se.Multiclass(10, from_logits=True))
+    counts = DeviceBuffer(se.Confusion(10))
     torch.cuda.set_sync_debug_mode("error")
     try:
+        counts.update(labels, y_score=logits)
         buffer.update(labels, logits)
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    assert buffer.compute().count == len(labels)
+    assert buffer.compute().count == counts.compute().count == len(labels)
 
 
 @needs_gpu
@@ -123,3 +162,7 @@ def test_nccl(tmp_path):
 
 def test_example(run_example):
     assert "'count': 597" in run_example("torch_loop.py")
+
+
+def test_segmentation_example(run_example):
+    assert float(run_example("segmentation.py").split("mean IoU ")[1].split()[0]) > 0.9

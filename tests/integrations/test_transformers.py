@@ -82,7 +82,7 @@ def test_the_other_tasks():
         with pytest.raises(se.InputError, match="logit"):
             call(template, logits, [1])
     assert call(se.Confusion(), [[0, 1], [1, 0]], [1, 1])["accuracy"] == 0.5
-    with pytest.raises(se.InputError, match="y_pred at position 0"):
+    with pytest.raises(se.InputError, match="y_score at position 0"):
         call(se.Confusion(), [[np.nan, 1]], [0])
     assert (
         call(se.Multilabel(2, threshold=0), [[1, -1], [1, 1]], [[1, 0], [-100, -100]])["count"] == 1
@@ -92,6 +92,15 @@ def test_the_other_tasks():
         "count": 2,
         "accuracy": 1,
     }
+
+
+@pytest.mark.parametrize("task", [se.Confusion, se.Multiclass])
+def test_named_classes_come_from_id2label(task):
+    logits, labels = [[1, 0], [1, 0]], [0, 1]
+    with pytest.raises(se.InputError, match="id2label"):
+        call(task(["cat", "dog"]), logits, labels)
+    recalls = call(task({0: "cat", 1: "dog"}), logits, labels, keys=["recall/cat", "recall/dog"])
+    assert recalls == {"recall/cat": 1, "recall/dog": 0}
 
 
 def test_a_failed_evaluation_leaves_nothing_for_the_next():

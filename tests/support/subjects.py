@@ -108,6 +108,25 @@ class Confusion(Subject):
         )
 
 
+class ConfusionOfScores(Subject):
+    """The keys are out of order and have gaps, and so are not the numbers of the columns."""
+
+    id2label = ((7, "c"), (-1, "a"), (2, "b"))
+    truths, outputs = st.sampled_from([7, -1, 2, IGNORE]), st.lists(SCORES, min_size=3, max_size=3)
+    good_truth, bad_output = 2, (0.0, math.nan, 0.0)
+
+    def make(self):
+        return se.Confusion(dict(self.id2label), ignore=IGNORE)
+
+    def check(self, result, rows):
+        names = dict(self.id2label)
+        judged = [
+            (names[r["y"]], "abc"[r["s"].index(max(r["s"]))], None, r["w"])
+            for r in self.counted(rows)
+        ]
+        check_single_label(result, "abc", judged, ranked=False)
+
+
 def check_single_label(result, names, rows, *, ranked):
     """Rows are (truth, prediction, scores, weight)."""
     problems = {
@@ -290,6 +309,7 @@ SUBJECTS = {
     "grouped-binary": Grouped(Binary(), [7, -1, 2**40]),
     "grouped-bounded": Grouped(Binary(max_bytes=256), ["y", "x"]),
     "grouped-confusion": Grouped(Confusion([5, -2, 3000]), ["y", "x", "z"]),
+    "grouped-argmax": Grouped(ConfusionOfScores(), ["y", "x"]),
     "grouped-multiclass": Grouped(Multiclass(max_bytes=768), [1, 0]),
     "grouped-multilabel": Grouped(Multilabel(), ["y", "x"]),
 }

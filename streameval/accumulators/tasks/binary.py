@@ -11,16 +11,15 @@ from streameval.accumulators.rescaling import rescaled
 from streameval.accumulators.settings import Setting
 from streameval.accumulators.stage import Batch
 from streameval.accumulators.store import TaskStore
-from streameval.accumulators.task import Columns
 from streameval.accumulators.tasks import base
 from streameval.accumulators.tasks.thresholded import FROM_LOGITS, ThresholdedTask, read_threshold
-from streameval.errors import Problem
+from streameval.errors import InputError, Problem
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label, Vocabulary, as_label, mixed_kinds
 from streameval.inputs.numbers import is_out_of_range, read_scores
 from streameval.inputs.rows import Rows
 from streameval.inputs.settings import bad_setting, read_count, read_flag, read_label
-from streameval.inputs.shapes import vectors
+from streameval.inputs.shapes import Columns, vectors
 from streameval.metrics.counts import Counts
 from streameval.metrics.datasets import Setup
 from streameval.results.binary import BinaryResult
@@ -35,13 +34,17 @@ from streameval.state.state import State
 class BinaryTask(ThresholdedTask[BinaryResult]):
     """The positive label has id 0, and the one other label that the data may hold has id 1."""
 
+    FLATTENS = True
+
     positive: Label
 
     def no_rows(self) -> Batch:
         return Batch(np.empty(0, bool), np.empty(0, np.float32))
 
-    def columns(self, y_true: object, output: object) -> Columns:
-        return vectors(y_true, output, "y_score")
+    def columns(self, y_true: object, output: object, class_axis: object, flatten: bool) -> Columns:
+        if class_axis is not None:
+            raise InputError("Binary has one score per row, so it takes no class_axis")
+        return vectors(y_true, output, "y_score", flatten)
 
     def read(
         self, labels: Vocabulary, rows: Rows, truth: Array, output: Array
@@ -123,10 +126,17 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
         super().__init__(task)
 
     def update(
-        self, y_true: object, y_score: object, *, sample_weight: object = None, mask: object = None
+        self,
+        y_true: object,
+        y_score: object,
+        *,
+        sample_weight: object = None,
+        mask: object = None,
+        flatten: bool = False,
     ) -> None:
         """Add labels and scores, both of shape (n,), or one event. Amortised O(n).
 
+        With `flatten`, they have any one shape, and every element is a row.
         A weight of k counts as k copies of the row, and a False in `mask` skips it.
         """
         if isinstance(y_score, float) and sample_weight is None and mask is None:
@@ -140,7 +150,8 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
                 if y_score == y_score and len(log) < intake.most_event_items:
                     log.extend((truth, y_score))
                     return
-        self._change(TaskStore.updated, y_true, y_score, sample_weight, mask)
+        columns = vectors(y_true, y_score, "y_score", flatten)
+        self._change(TaskStore.updated, columns, sample_weight, mask)
 
     def add_missed(self, n: int) -> None:
         """Count `n` positives that never got a score. No threshold reaches them."""
@@ -166,7 +177,7 @@ def binary_of_cells(
 
     def filled(store: TaskStore) -> TaskStore:
         intake = replace(store.intake, labels=Vocabulary([1, 0] if counts.negatives else [1]))
-        return replace(store, intake=intake, weight=counts.total, state=store.state + state)
+        return store.with_state(intake, state, counts.total)
 
     binary = Binary(threshold=threshold, max_bytes=max_bytes)
     binary._change(filled)

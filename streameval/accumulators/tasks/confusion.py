@@ -1,30 +1,36 @@
 """True labels against predicted labels."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from streameval.accumulators.settings import Setting
 from streameval.accumulators.stage import Batch
 from streameval.accumulators.store import TaskStore
-from streameval.accumulators.task import Columns, Task
+from streameval.accumulators.task import Task
 from streameval.accumulators.tasks import base
-from streameval.inputs.arrays import Array
+from streameval.errors import InputError
+from streameval.inputs.argmax import NAN_ROW, are_per_class, argmax, in_place
+from streameval.inputs.arrays import Array, to_array
 from streameval.inputs.labels import Label, Vocabulary
 from streameval.inputs.rows import Rows
-from streameval.inputs.settings import read_classes
-from streameval.inputs.shapes import vectors
+from streameval.inputs.settings import read_named_classes
+from streameval.inputs.shapes import Columns, labelled_rows, read_class_axis, vectors
+from streameval.metrics.counts import Counts
 from streameval.metrics.datasets import Setup
+from streameval.metrics.lazy import lazy
+from streameval.metrics.steps import Outcomes
 from streameval.results.classes import ConfusionResult
 from streameval.state.counts import count_entries
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run
 
+# Up to this many classes, the counts of a step have a place for each.
+_FEW_CLASSES = 4096
+
 
 class ConfusionTask(Task[ConfusionResult]):
     """Both columns are kept as the ids of their labels. There are no scores."""
 
-    PREDICTS_LABELS = True
+    PREDICTS_LABELS = FLATTENS = True
 
     @property
     def width(self) -> int:
@@ -33,14 +39,59 @@ class ConfusionTask(Task[ConfusionResult]):
     def no_rows(self) -> Batch:
         return Batch(np.empty(0, np.int64), np.empty(0, np.int64))
 
-    def columns(self, y_true: object, output: object) -> Columns:
-        return vectors(y_true, output, "y_pred")
+    def columns(self, y_true: object, output: object, class_axis: object, flatten: bool) -> Columns:
+        """An output that was not named `y_pred` is scores if its shape says so."""
+        truth, given = to_array("y_true", y_true), in_place(output)
+        if class_axis is None and not are_per_class(given, truth.shape):
+            return vectors(truth, given, "y_pred", flatten)
+        return self.columns_of_scores(truth, output, class_axis)
+
+    def columns_of_call(
+        self, y_true: object, y_score: object, y_pred: object, class_axis: object, flatten: bool
+    ) -> Columns:
+        if y_pred is None or y_score is not None:
+            return super().columns_of_call(y_true, y_score, y_pred, class_axis, flatten)
+        if class_axis is not None:
+            raise InputError("class_axis is for scores: pass them as y_score")
+        return vectors(y_true, y_pred, "y_pred", flatten)
+
+    def columns_of_scores(self, y_true: object, y_score: object, class_axis: object) -> Columns:
+        """The output is the label of each row's highest score, or NaN if the row holds a NaN."""
+        self.check_column_order(y_score)
+        truth, (best, shape) = to_array("y_true", y_true), argmax(y_score, class_axis)
+        width = len(self.classes) if self.classes else shape[read_class_axis(class_axis, shape)]
+        if width < 2 and shape != (0,):
+            raise InputError(
+                f"y_score has shape {shape}, but needs a score or logit for 2 classes or more"
+            )
+        rows = labelled_rows(truth.shape, shape, max(width, 2), class_axis)
+        best = to_array("y_score", best).reshape(-1)
+        labels = self._column_labels
+        numbers = np.ma.getdata(best)
+        predicted = numbers if labels is None else labels[numbers]
+        if numbers.min(initial=0) == NAN_ROW:
+            predicted = predicted.astype(np.float64 if labels is None else object)
+            predicted[numbers == NAN_ROW] = np.nan
+        if np.ma.is_masked(best):
+            predicted = np.ma.array(predicted, mask=np.ma.getmask(best))
+        return truth.reshape(-1), predicted, rows
+
+    @lazy
+    def _column_labels(self) -> Array | None:
+        """The label of each column of scores. None if it is the column's number."""
+        labels = self.first_labels()
+        return to_array("classes", labels) if labels and not isinstance(labels, range) else None
+
+    def outcomes(self, batch: Batch) -> Outcomes | None:
+        if not self.classes or (size := len(self.classes)) > _FEW_CLASSES:
+            return None
+        return Outcomes(Counts.of_labels(batch.truth, batch.output, size), np.zeros(size, bool))
 
     def read(
         self, labels: Vocabulary, rows: Rows, truth: Array, output: Array
     ) -> tuple[Vocabulary, Array, Array]:
         labels, truth = labels.encode(rows, "y_true", truth, self.objection)
-        labels, output = labels.encode(rows, "y_pred", output, self.objection)
+        labels, output = labels.encode(rows, rows.output, output, self.objection)
         return labels, truth, output
 
     def fold(self, batch: Batch) -> tuple[list[Run], Ranking]:
@@ -48,14 +99,14 @@ class ConfusionTask(Task[ConfusionResult]):
 
     def setup(self, labels: Vocabulary) -> Setup:
         classes, found = self.classes or tuple(labels.names), self.classes is None
-        return Setup("confusion", classes, has_scores=False, found=found, ignore=self.ignore)
+        return Setup("confusion", classes, has_scores=False, found=found, ignore=self.ignored_class)
 
 
 class Confusion(base.TaskAccumulator[ConfusionResult], saved_as="Confusion"):
     """A confusion matrix that keeps only the entries it has seen.
 
-    `classes` is a count or a list of names; without it, they are found in the data.
-    Rows whose true label is `ignore` are skipped.
+    `classes` is a count, a list of names, or a mapping from integer labels to names. Without it,
+    they are found in the data. Rows whose true label is `ignore` are skipped.
 
     >>> total = Confusion()
     >>> total.update(["cat", "dog", "dog"], ["cat", "cat", "dog"])
@@ -63,20 +114,34 @@ class Confusion(base.TaskAccumulator[ConfusionResult], saved_as="Confusion"):
     0.5
     """
 
-    classes = Setting[Sequence[Label] | None](f"{base.CLASSES} None if they are found in the data.")
+    classes = Setting[base.DeclaredClasses | None](f"{base.CLASSES} None if not declared.")
     ignore = Setting[Label | None](base.IGNORE)
 
-    def __init__(
-        self, classes: int | Sequence[Label] | Array | None = None, *, ignore: Label | None = None
-    ) -> None:
-        names = None if classes is None else read_classes(classes, 1)
-        super().__init__(ConfusionTask(classes=names, ignore=base.read_ignore(ignore)))
+    def __init__(self, classes: base.Classes | None = None, *, ignore: Label | None = None) -> None:
+        names, labels = (None, None) if classes is None else read_named_classes(classes, 1)
+        ignored = base.read_ignore(ignore)
+        super().__init__(ConfusionTask(classes=names, class_labels=labels, ignore=ignored))
 
     def update(
-        self, y_true: object, y_pred: object, *, sample_weight: object = None, mask: object = None
+        self,
+        y_true: object,
+        y_pred: object = None,
+        *,
+        y_score: object = None,
+        sample_weight: object = None,
+        mask: object = None,
+        class_axis: int | None = None,
+        flatten: bool = False,
     ) -> None:
         """Add true and predicted labels, both of shape (n,), or one event. Amortised O(n).
 
+        With `flatten`, they have any one shape, and every element is a row. `y_score`, in the
+        shapes of `Multiclass`, predicts its argmax. That is found on a tensor's own device.
         A weight of k counts as k copies of the row, and a False in `mask` skips it.
         """
-        self._change(TaskStore.updated, y_true, y_pred, sample_weight, mask)
+        task = self._log[0].intake.task
+        if y_score is None or y_pred is not None:
+            columns = task.columns_of_call(y_true, y_score, y_pred, class_axis, flatten)
+        else:
+            columns = task.columns_of_scores(y_true, y_score, class_axis)
+        self._change(TaskStore.updated, columns, sample_weight, mask)

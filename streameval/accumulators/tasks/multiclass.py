@@ -2,21 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from streameval.accumulators.settings import Setting
 from streameval.accumulators.stage import Batch
 from streameval.accumulators.store import TaskStore
-from streameval.accumulators.task import Columns, Task
+from streameval.accumulators.task import Task
 from streameval.accumulators.tasks import base
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label, Vocabulary
 from streameval.inputs.numbers import any_out_of_range, is_out_of_range, read_scores, softmax
 from streameval.inputs.rows import Rows
-from streameval.inputs.settings import read_classes, read_count, read_flag, read_list
-from streameval.inputs.shapes import check_column_order, labels_and_matrix
+from streameval.inputs.settings import read_count, read_flag, read_list, read_named_classes
+from streameval.inputs.shapes import Columns, labels_and_matrix
+from streameval.metrics.counts import Counts
 from streameval.metrics.datasets import Setup
+from streameval.metrics.steps import Outcomes
 from streameval.results.classes import MulticlassResult
 from streameval.state.counts import Extra, Outcome, count_entries, count_extra
 from streameval.state.exact.ranking import Ranking
@@ -41,10 +44,10 @@ class MulticlassTask(Task[MulticlassResult]):
     def no_rows(self) -> Batch:
         return Batch(np.empty(0, np.int64), np.empty((0, len(self.classes)), np.float32))
 
-    def columns(self, y_true: object, output: object) -> Columns:
-        truth, scores = labels_and_matrix(y_true, output, len(self.classes))
-        check_column_order("y_score", output, self.classes)
-        return truth.reshape(-1), scores, truth.shape
+    def columns(self, y_true: object, output: object, class_axis: object, flatten: bool) -> Columns:
+        columns = labels_and_matrix(y_true, output, len(self.classes), class_axis)
+        self.check_column_order(output)
+        return columns
 
     def read(
         self, labels: Vocabulary, rows: Rows, truth: Array, output: Array
@@ -60,9 +63,13 @@ class MulticlassTask(Task[MulticlassResult]):
             earlier = np.arange(scores.shape[1]) < truth[:, None]
             ahead = np.count_nonzero((scores > own) | ((scores == own) & earlier), axis=1)[:, None]
             counts += [count_extra(Extra.TOP_K, groups, ahead < k, weights, k) for k in self.top_k]
+        if self.from_logits and not self.confidence:
+            # The counts need no softmax, and many loops read nothing else.
+            rank = partial(_rank_softmax, groups, scores, positives, weights)
+            return counts, Ranking.deferred(rank, batch.nbytes)
         if self.from_logits:
             scores = softmax(scores)
-        elif self.from_logits is None and any_out_of_range(scores):
+        elif self._look_like_logits(scores):
             outside = np.asarray(is_out_of_range(scores).any(axis=1))[:, None]
             counts.append(count_extra(Extra.OUT_OF_RANGE, groups, outside, weights))
         if self.confidence:
@@ -73,22 +80,37 @@ class MulticlassTask(Task[MulticlassResult]):
             positives = np.append(positives, starts[right] + len(self.classes))
         return counts, rank_batch(groups, scores, positives, weights)
 
+    def _look_like_logits(self, scores: Array) -> bool:
+        return self.from_logits is None and any_out_of_range(scores)
+
+    def outcomes(self, batch: Batch) -> Outcomes:
+        scores, size = batch.output, len(self.classes)
+        outside = np.ones if self._look_like_logits(scores) else np.zeros
+        return Outcomes(Counts.of_labels(batch.truth, scores.argmax(1), size), outside(size, bool))
+
     def setup(self, labels: Vocabulary) -> Setup:
         return Setup(
             "multiclass",
             self.classes,
-            ignore=self.ignore,
+            ignore=self.ignored_class,
             top_k=self.top_k,
             confidence=self.confidence,
             range_is_checked=self.from_logits is not False,
         )
 
 
+def _rank_softmax(
+    groups: Array | None, logits: Array, positives: Array, weights: Array | None
+) -> Ranking:
+    return rank_batch(groups, softmax(logits), positives, weights)
+
+
 class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
     """Predicts the argmax, and ranks each class against the rest.
 
-    `classes` is a count or a list of names, in the order of the score columns. With
-    `from_logits=True`, each row's softmax is ranked. `top_k` lists the k for `top_k_accuracy`.
+    `classes` is a count, a list of names in the order of the score columns, or a mapping from
+    integer labels to names, whose sorted keys give that order.
+    With `from_logits=True`, each row's softmax is ranked. `top_k` lists the k for `top_k_accuracy`.
     `confidence=True` also judges the top score as the chance that the prediction is right.
     With `max_bytes`, all classes share that budget and results carry certain bounds.
     Rows whose true label is `ignore` are skipped.
@@ -99,7 +121,7 @@ class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
     (0.5, 1.0)
     """
 
-    classes = Setting[Sequence[Label]](base.CLASSES)
+    classes = Setting[base.DeclaredClasses](base.CLASSES)
     from_logits = Setting[bool | None]("Whether the scores are logits. None if it was not said.")
     top_k = Setting[tuple[int, ...]]("The k for which `top_k_accuracy` is counted, ascending.")
     confidence = Setting[bool]("Whether each row's top score is kept.", since=2)
@@ -108,7 +130,7 @@ class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
 
     def __init__(
         self,
-        classes: int | Sequence[Label] | Array,
+        classes: base.Classes,
         *,
         from_logits: bool | None = None,
         top_k: int | Sequence[int] = (),
@@ -116,10 +138,11 @@ class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
         max_bytes: int | None = None,
         ignore: Label | None = None,
     ) -> None:
-        names = read_classes(classes, 2)
+        names, labels = read_named_classes(classes, 2)
         ks = {read_count("each top_k", k, 1, len(names)) for k in read_list("top_k", top_k)}
         task = MulticlassTask(
             classes=names,
+            class_labels=labels,
             from_logits=None if from_logits is None else read_flag("from_logits", from_logits),
             confidence=read_flag("confidence", confidence),
             top_k=tuple(sorted(ks)),
@@ -129,10 +152,18 @@ class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
         super().__init__(task)
 
     def update(
-        self, y_true: object, y_score: object, *, sample_weight: object = None, mask: object = None
+        self,
+        y_true: object,
+        y_score: object,
+        *,
+        sample_weight: object = None,
+        mask: object = None,
+        class_axis: int | None = None,
     ) -> None:
         """Add labels of shape (...) and scores of shape (..., classes). Amortised O(scores).
 
+        `class_axis` says where the classes lie, if they are not last.
         A weight of k counts as k copies of the row, and a False in `mask` skips it.
         """
-        self._change(TaskStore.updated, y_true, y_score, sample_weight, mask)
+        columns = self._log[0].intake.task.columns(y_true, y_score, class_axis, False)
+        self._change(TaskStore.updated, columns, sample_weight, mask)

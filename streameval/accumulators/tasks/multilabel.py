@@ -10,7 +10,6 @@ from streameval.accumulators.rescaling import rescaled
 from streameval.accumulators.settings import Setting
 from streameval.accumulators.stage import Batch
 from streameval.accumulators.store import TaskStore
-from streameval.accumulators.task import Columns
 from streameval.accumulators.tasks import base
 from streameval.accumulators.tasks.thresholded import FROM_LOGITS, ThresholdedTask, read_threshold
 from streameval.errors import Problem
@@ -18,9 +17,10 @@ from streameval.inputs.arrays import Array, first
 from streameval.inputs.labels import Label, Vocabulary
 from streameval.inputs.numbers import read_scores
 from streameval.inputs.rows import Rows, is_among
-from streameval.inputs.settings import bad_setting, read_classes, read_flag
-from streameval.inputs.shapes import check_column_order, matrices
+from streameval.inputs.settings import bad_setting, read_flag, read_named_classes
+from streameval.inputs.shapes import Columns, check_column_order, matrices
 from streameval.metrics.datasets import Setup
+from streameval.metrics.steps import Outcomes
 from streameval.results.classes import MultilabelResult
 from streameval.state.counts import MOST_PER_ROW, Extra, count_extra, count_per_row
 from streameval.state.exact.ranking import Ranking
@@ -39,11 +39,14 @@ class MultilabelTask(ThresholdedTask[MultilabelResult]):
     def no_rows(self) -> Batch:
         return Batch(np.empty((0, self.width), np.int8), np.empty((0, self.width), np.float32))
 
-    def columns(self, y_true: object, output: object) -> Columns:
-        truth, scores = matrices(y_true, output, len(self.classes))
+    def columns(self, y_true: object, output: object, class_axis: object, flatten: bool) -> Columns:
+        columns = matrices(y_true, output, len(self.classes), class_axis)
         check_column_order("y_true", y_true, self.classes)
         check_column_order("y_score", output, self.classes)
-        return truth, scores, truth.shape[:1]
+        return columns
+
+    def outcomes(self, batch: Batch) -> Outcomes | None:
+        return None if (batch.truth == _SKIPPED).any() else super().outcomes(batch)
 
     def read(
         self, labels: Vocabulary, rows: Rows, truth: Array, output: Array
@@ -85,10 +88,11 @@ class MultilabelTask(ThresholdedTask[MultilabelResult]):
 class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
     """A binary problem for each label.
 
-    `classes` is a count or a list of names, in the order of the columns. `threshold` is one for
-    all labels or one for each: 0.5 by default, or 0 with `from_logits=True`. `per_row=True` gives
-    the metrics that judge a row's labels together. With `max_bytes`, all labels share that budget
-    and results carry certain bounds. Where the truth is `ignore`, that label skips the row.
+    `classes` is a count, a list of names or a mapping to names, in the order of the columns.
+    `threshold` is one for all labels or one for each: 0.5 by default, or 0 with `from_logits=True`.
+    `per_row=True` gives the metrics that judge a row's labels together. With `max_bytes`, all
+    labels share that budget and results carry certain bounds. Where the truth is `ignore`, that
+    label skips the row.
 
     >>> total = Multilabel(["spam", "urgent"])
     >>> total.update([[1, 1], [0, 1]], [[0.9, 0.8], [0.2, 0.3]])
@@ -96,7 +100,9 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
     0.5
     """
 
-    classes = Setting[Sequence[Label]](base.CLASSES)
+    classes = Setting[Sequence[Label]](
+        "The names of the columns: a range for 0, 1, 2, ..., or a tuple."
+    )
     threshold = Setting[float | tuple[float, ...]]("One for all labels, or a tuple if they differ.")
     from_logits = Setting[bool](FROM_LOGITS, since=2)
     per_row = Setting[bool]("Whether rows are counted by the outcomes of their labels.", since=2)
@@ -105,7 +111,7 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
 
     def __init__(
         self,
-        classes: int | Sequence[Label] | Array,
+        classes: base.Classes,
         *,
         threshold: float | Sequence[float] | Array | None = None,
         from_logits: bool = False,
@@ -113,7 +119,7 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
         max_bytes: int | None = None,
         ignore: Label | None = None,
     ) -> None:
-        names = read_classes(classes, 1)
+        names, _ = read_named_classes(classes, 1)
         if read_flag("per_row", per_row) and len(names) > MOST_PER_ROW:
             raise bad_setting("per_row", f"per_row takes at most {MOST_PER_ROW:,} labels")
         task = MultilabelTask(
@@ -129,13 +135,21 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
         super().__init__(task)
 
     def update(
-        self, y_true: object, y_score: object, *, sample_weight: object = None, mask: object = None
+        self,
+        y_true: object,
+        y_score: object,
+        *,
+        sample_weight: object = None,
+        mask: object = None,
+        class_axis: int | None = None,
     ) -> None:
         """Add truths of 0 or 1 and scores, both of shape (n, labels). Amortised O(scores).
 
+        With `class_axis`, the labels lie there and all other axes are rows.
         A weight of k counts as k copies of the row, and a False in `mask` skips it.
         """
-        self._change(TaskStore.updated, y_true, y_score, sample_weight, mask)
+        columns = self._log[0].intake.task.columns(y_true, y_score, class_axis, False)
+        self._change(TaskStore.updated, columns, sample_weight, mask)
 
     def with_threshold(self, t: float | Sequence[float] | Array) -> Self:
         """A new accumulator, equal to one made with this threshold and fed the same rows."""

@@ -52,10 +52,14 @@ class Grouped(nested.Nested, Generic[Result], saved_as="Grouped"):
         y_pred: object = None,
         sample_weight: object = None,
         mask: object = None,
+        class_axis: int | None = None,
+        flatten: bool = False,
     ) -> None:
-        """The template's `update`, with a `group` for each row or one for the whole batch."""
-        output = nested.one_output(y_score, y_pred)
-        self._change(TaskStore.updated, y_true, output, sample_weight, mask, group)
+        """The template's `update`, with a `group` for each row, each image or the whole batch."""
+        columns = self._log[0].intake.task.columns_of_call(
+            y_true, y_score, y_pred, class_axis, flatten
+        )
+        self._change(TaskStore.updated, columns, sample_weight, mask, group)
 
     def add_missed(self, n: int, *, group: Label) -> None:
         """Count `n` positives of a group that never got a score. For a `Binary` template."""

@@ -6,7 +6,6 @@ from typing import TypeVar, cast
 from streameval.accumulators.base import Accumulator, Store
 from streameval.accumulators.intake import Intake
 from streameval.accumulators.store import TaskStore
-from streameval.errors import InputError
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import Label
 from streameval.inputs.settings import bad_setting
@@ -27,13 +26,6 @@ def empty_copy(template: Template, kinds: type | tuple[type, ...], description: 
     if empty != template:
         raise bad_setting("template", "the template holds rows", "pass an empty one")
     return empty
-
-
-def one_output(y_score: object, y_pred: object) -> object:
-    """Whichever of the two arguments was given."""
-    if (y_score is None) == (y_pred is None):
-        raise InputError("pass y_score or, for Confusion, y_pred")
-    return y_pred if y_score is None else y_score
 
 
 def intake_of(accumulator: Accumulator) -> Intake:

@@ -17,6 +17,7 @@ from streameval.errors import InputError, MergeError
 from streameval.formatting import spell
 from streameval.inputs.labels import only_present
 from streameval.inputs.settings import bad_setting, read_count
+from streameval.inputs.shapes import Columns
 from streameval.state.exact.run import narrowest
 from streameval.state.saving import encoding
 from streameval.state.saving.encoding import Arrays, Header
@@ -54,9 +55,9 @@ class RecentStore(Store):
     def _held(self) -> int:
         return len(self.chunks) * self._chunk_size + self.stage.length
 
-    def updated(self, y_true: object, output: object, mask: object) -> "RecentStore":
+    def updated(self, columns: Columns, mask: object) -> "RecentStore":
         """With the rows that `update` was given."""
-        intake, batch = self.intake.check(y_true, output, None, mask)
+        intake, batch = self.intake.check(columns, None, mask)
         return self._added(intake, batch)
 
     def with_events(self, batch: Batch) -> "RecentStore":
@@ -168,9 +169,11 @@ class Recent(nested.Nested, Generic[Result], saved_as="Recent"):
         y_pred: object = None,
         mask: object = None,
         sample_weight: None = None,
+        class_axis: int | None = None,
+        flatten: bool = False,
     ) -> None:
         """The template's `update`, without weights. Rows that are skipped take no place."""
-        if isinstance(y_score, float) and mask is sample_weight is y_pred is None:
+        if isinstance(y_score, float) and mask is sample_weight is y_pred is class_axis is None:
             log = self._log
             try:
                 truth = log[0].intake.event_truths[y_true]
@@ -182,7 +185,10 @@ class Recent(nested.Nested, Generic[Result], saved_as="Recent"):
                     return
         if sample_weight is not None:
             raise InputError("Recent counts rows, so it takes no sample_weight")
-        self._change(RecentStore.updated, y_true, nested.one_output(y_score, y_pred), mask)
+        columns = self._log[0].intake.task.columns_of_call(
+            y_true, y_score, y_pred, class_axis, flatten
+        )
+        self._change(RecentStore.updated, columns, mask)
 
     def compute(self) -> Result:
         """The template's result over the rows kept. Only the oldest and newest are sorted anew."""

@@ -75,12 +75,16 @@ class Window(nested.Nested, Generic[Result], saved_as="Window"):
         group: object = None,
         sample_weight: object = None,
         mask: object = None,
+        class_axis: int | None = None,
+        flatten: bool = False,
     ) -> None:
-        """The template's `update`, with a `time` for each row or one for the whole batch."""
-        output = nested.one_output(y_score, y_pred)
+        """The template's `update`, with a `time` for each row, each image or the whole batch."""
+        columns = self._log[0].intake.task.columns_of_call(
+            y_true, y_score, y_pred, class_axis, flatten
+        )
         if (group is None) != (nested.intake_of(self).max_groups is None):
             raise InputError("pass group if, and only if, the template is Grouped")
-        self._change(WindowStore.updated, y_true, output, sample_weight, mask, group, time)
+        self._change(WindowStore.updated, columns, sample_weight, mask, group, time)
 
     def compute(self, now: object = None) -> Result:
         """The template's result over the span that ends with the step of `now`.

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.accumulators.base import NO_SHARDS, Store
-from streameval.accumulators.intake import Intake, Translation, add_weight, weight_of
+from streameval.accumulators.intake import NEAR_OVERFLOW, Intake, Translation, add_weight, weight_of
 from streameval.accumulators.stage import Batch, Stage
 from streameval.errors import InputError, MergeError, Problem
 from streameval.formatting import spell
@@ -19,6 +19,7 @@ from streameval.inputs.arrays import Array, first, to_array
 from streameval.inputs.labels import Vocabulary, only_present
 from streameval.inputs.rows import Rows
 from streameval.inputs.settings import read_amount, read_count
+from streameval.inputs.shapes import Columns
 from streameval.inputs.times import EARLIEST, LATEST, SECOND, duration_text, read_times, time_array
 from streameval.state.saving.encoding import Arrays, Header, require
 from streameval.state.segments import changes
@@ -83,13 +84,13 @@ class Clock(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class WindowStore(Store):
-    """One intake numbers the labels and groups of all steps. `weight` includes expired rows."""
+    """One intake numbers the labels and groups of all steps."""
 
     intake: Intake
     clock: Clock
     stage: Stage
     timeline: Timeline
-    weight: float = 0
+    base_weight: float = 0  # as in `TaskStore`, and with the expired rows
     expired: float = 0
     last_expired: int | None = None
     live_groups: int = 0  # the number of groups when the expired ones were last forgotten
@@ -104,10 +105,14 @@ class WindowStore(Store):
         )
         return cls(NO_SHARDS, intake.emptied(intake.max_groups), clock, stage, timeline)
 
+    @property
+    def weight(self) -> float:
+        """The total weight of all rows that ever came."""
+        return self.base_weight + self.stage.length
+
     def updated(
         self,
-        y_true: object,
-        output: object,
+        columns: Columns,
         sample_weight: object,
         mask: object,
         group: object,
@@ -118,8 +123,11 @@ class WindowStore(Store):
         if group is not None:
             group = to_array("group", group)
             store = self._with_room_for_groups(group.size)
-        intake, batch = store.intake.check(y_true, output, sample_weight, mask, group, times)
-        if not len(batch.truth):
+        intake, batch = store.intake.check(columns, sample_weight, mask, group, times)
+        is_plain = intake is store.intake and batch.weights is None
+        if not len(batch.truth) or (
+            is_plain and store.base_weight < NEAR_OVERFLOW and store.stage.append(batch)
+        ):
             return store
         weight = add_weight(store.weight, batch.weight)
         stage = store.stage.with_rows(batch)
@@ -129,7 +137,7 @@ class WindowStore(Store):
             if not stage:
                 stage = store.stage.cleared(intake.task.no_rows(), room)
                 store = store._folded([store.stage.rows, batch])
-        return replace(store, intake=intake, stage=stage, weight=weight)
+        return replace(store, intake=intake, stage=stage, base_weight=weight - stage.length)
 
     def _folded(self, batches: list[Batch]) -> "WindowStore":
         """With these rows in the timeline, and with the stage as it was."""
@@ -167,7 +175,8 @@ class WindowStore(Store):
     def settled(self) -> "WindowStore":
         if not len(self.stage.buffers.truth):
             return self
-        return replace(self._folded([self.stage.rows]), stage=Stage(self.intake.task.no_rows()))
+        stage = Stage(self.intake.task.no_rows())
+        return replace(self._folded([self.stage.rows]), stage=stage, base_weight=self.weight)
 
     def states(self) -> list[State]:
         """Those of a settled store."""
@@ -207,7 +216,7 @@ class WindowStore(Store):
         store = self.settled()._with_room_for_groups(len(other.intake.groups))
         intake, translate = store.intake.merged(other.intake)
         store = replace(
-            store, intake=intake, weight=add_weight(self.weight, other.weight, MergeError)
+            store, intake=intake, base_weight=add_weight(self.weight, other.weight, MergeError)
         )
         if intake.task.max_bytes != self.intake.task.max_bytes:
             store = store.translated(intake, lambda state: state)
@@ -236,7 +245,9 @@ class WindowStore(Store):
         if content["last_expired"] is not None:
             last = self.clock.read_saved_step(content["last_expired"])
             store = store._with_timeline(store.timeline, [(last, content["expired"])])
-        return replace(store, intake=intake, weight=add_weight(weight_of(whole), store.expired))
+        return replace(
+            store, intake=intake, base_weight=add_weight(weight_of(whole), store.expired)
+        )
 
     def summary(self) -> str:
         weights = [weight_of(state) for _, state in self.timeline.items()]

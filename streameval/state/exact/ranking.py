@@ -14,24 +14,56 @@ from streameval.state.segments import search
 from streameval.state.sums import sum_to_end
 from streameval.state.threads import both
 
+# Deferred rows are ranked once they take this much memory, since ranking them may shrink them.
+MOST_DEFERRED_BYTES = 1 << 26
+_MOST_DEFERRED = 1024
 
-class _Negatives(NamedTuple):
-    """The negatives that came since the last read, and those that the last read counted."""
 
+class _Deferred:
+    """Rows that are ranked when they are first needed, and only once."""
+
+    __slots__ = ("_content",)
+
+    def __init__(self, rank: Callable[[], "Ranking"]) -> None:
+        self._content: Callable[[], Ranking] | Ranking = rank
+
+    def ranking(self) -> "Ranking":
+        content = self._content
+        if not isinstance(content, Ranking):
+            content = self._content = content()
+        return content
+
+
+class _Form(NamedTuple):
+    """The negatives are those that came since the last read, and those that it counted."""
+
+    positives: Tally
     fresh: Tally
     counted: Tally = EMPTY
     # The distinct positives at that read, with the counted negatives at or above each.
     above: Run | None = None
+    deferred: tuple[_Deferred, ...] = ()
+    deferred_bytes: int = 0
 
 
 class Ranking:
     """Like `Tally`, its content never changes, but a read may sort it and cache counts."""
 
-    __slots__ = ("_negatives", "positives")
+    __slots__ = ("_form",)
 
     def __init__(self, positives: Tally = EMPTY, negatives: Tally = EMPTY) -> None:
-        self.positives = positives
-        self._negatives = _Negatives(negatives)
+        self._form = _Form(positives, negatives)
+
+    @classmethod
+    def _of(cls, form: _Form) -> "Ranking":
+        ranking = object.__new__(cls)
+        ranking._form = form
+        return ranking
+
+    @classmethod
+    def deferred(cls, rank: Callable[[], "Ranking"], nbytes: int) -> "Ranking":
+        """What `rank` makes of `nbytes` of rows. Adding to the ranking does not call it yet."""
+        return cls._of(_Form(EMPTY, EMPTY, deferred=(_Deferred(rank),), deferred_bytes=nbytes))
 
     @classmethod
     def of_cells(cls, cells: Cells) -> "Ranking":
@@ -44,35 +76,56 @@ class Ranking:
         return cls(side(cells.positives), side(cells.negatives))
 
     def __add__(self, other: "Ranking") -> "Ranking":
-        total = Ranking(self.positives + other.positives)
-        mine, theirs = self._negatives, other._negatives
+        mine, theirs = self._form, other._form
         if mine.above is None and theirs.above is not None:
             mine, theirs = theirs, mine
-        total._negatives = mine._replace(fresh=mine.fresh + theirs.counted + theirs.fresh)
+        size = mine.deferred_bytes + theirs.deferred_bytes
+        fresh, deferred = (
+            mine.fresh + theirs.counted + theirs.fresh,
+            mine.deferred + theirs.deferred,
+        )
+        total = Ranking._of(
+            _Form(
+                mine.positives + theirs.positives, fresh, mine.counted, mine.above, deferred, size
+            )
+        )
+        if size > MOST_DEFERRED_BYTES or len(deferred) > _MOST_DEFERRED:
+            total._ranked()
         return total
+
+    def _ranked(self) -> _Form:
+        """The form, with no rows deferred."""
+        form = self._form
+        if form.deferred:
+            rest = Ranking._of(form._replace(deferred=(), deferred_bytes=0))
+            total = sum((rows.ranking() for rows in form.deferred), rest)
+            form = self._form = Ranking._ranked(total)
+        return form
+
+    @property
+    def positives(self) -> Tally:
+        return self._ranked().positives
 
     @property
     def negatives(self) -> Tally:
-        fresh, counted, _ = self._negatives
-        if fresh and counted:
+        form = self._ranked()
+        if form.fresh and form.counted:
             # The caller may sort the negatives, and that saves more than the cached counts do.
-            self._negatives = _Negatives(counted + fresh)
-            return self.negatives
-        return fresh or counted
+            form = self._form = _Form(form.positives, form.counted + form.fresh)
+        return form.fresh or form.counted
 
     @property
     def nbytes(self) -> int:
-        fresh, counted, above = self._negatives
-        return (
-            self.positives.nbytes + fresh.nbytes + counted.nbytes + (above.nbytes if above else 0)
-        )
+        positives, fresh, counted, above, *_ = self._ranked()
+        return positives.nbytes + fresh.nbytes + counted.nbytes + (above.nbytes if above else 0)
 
     def cuts(self) -> Cuts:
         """A cut per distinct positive score. After the first read, O(positives + new rows)."""
-        fresh = self._negatives.fresh
+        fresh = self._ranked().fresh
         # With many positives, each side gets a thread. With few, the negatives get both threads.
         size = fresh.nbytes // 4 if fresh.nbytes < 8 * self.positives.nbytes else 0
-        (cuts, tp), _ = both(self._distinct_positives, fresh.runs, size)
+        sides = both(self._distinct_positives, fresh.runs, size)
+        cuts, tp = sides[0]
         fp = self._negatives_above(cuts)
         return Cuts(cuts.segments, cuts.values, cuts.amounts().real, tp, fp)
 
@@ -82,16 +135,18 @@ class Ranking:
         return cuts, sum_to_end(cuts.segments, cuts.amounts().real)
 
     def _negatives_above(self, cuts: Run) -> Array:
-        fresh, counted, above = self._negatives
+        positives, fresh, counted, above, *_ = self._ranked()
         fp = fresh.weight_above(cuts)
         if above is not None:
             fp = fp + _carry_over(above, cuts, counted)
         # Fractional counts would drift if each read added to the last.
         if fp.dtype.kind == "i":
             kept = fp.astype(np.uint32 if fp.max(initial=0) < 2**32 else np.int64)
-            self._negatives = _Negatives(EMPTY, counted + fresh, cuts._replace(weights=kept))
+            self._form = _Form(
+                positives, EMPTY, counted + fresh, Run(cuts.segments, cuts.values, kept)
+            )
         elif above is not None:
-            self._negatives = _Negatives(counted + fresh)
+            self._form = _Form(positives, counted + fresh)
         return fp
 
     def tied(self, cuts: Cuts) -> Array:

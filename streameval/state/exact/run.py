@@ -71,7 +71,7 @@ class Run(NamedTuple):
         most = values.nbytes // (values.itemsize + 8)
         for start in range(0, self.size, _CHUNK):
             chunk = values[start : start + _CHUNK + 1]
-            distinct += np.count_nonzero(chunk[1:] != chunk[:-1])
+            distinct += int(np.count_nonzero(chunk[1:] != chunk[:-1]))
             if distinct > most:
                 return self
         pairs = self.distinct()

@@ -1,0 +1,199 @@
+"""What loops need: a step's own result, id2label, and rows on several axes."""
+
+import io
+import json
+import pickle
+import zipfile
+
+import numpy as np
+import pytest
+
+import streameval as se
+from streameval.accumulators import store
+from streameval.accumulators.tasks import multiclass
+from streameval.state import counts, threads
+from streameval.state.exact import ranking
+
+RANDOM = np.random.default_rng(0)
+MASKS = RANDOM.integers(3, size=(2, 4, 5))
+SCORES = RANDOM.random((2, 3, 4, 5))  # channels first
+FLAT = MASKS.ravel(), np.moveaxis(SCORES, 1, -1).reshape(-1, 3)
+ID2LABEL = {2: "car", 0: "sky", 1: "road"}
+WRAPPERS = {
+    "alone": (lambda task: task, {}),
+    "Grouped": (se.Grouped, {"group": "a"}),
+    "Window": (lambda task: se.Window(task, span="1h", step="1m"), {"time": 0}),
+    "Recent": (lambda task: se.Recent(task, rows=30), {}),
+}
+
+
+def fed(total, *arguments, **keywords):
+    total.update(*arguments, **keywords)
+    return total
+
+
+def format_of(total):
+    archive = zipfile.ZipFile(io.BytesIO(total.to_bytes()))
+    return json.loads(archive.read(archive.namelist()[0]))["format"]
+
+
+@pytest.mark.parametrize(("wrap", "more"), WRAPPERS.values(), ids=WRAPPERS)
+def test_rows_on_several_axes_count_as_flat_ones(wrap, more):
+    def same(task, flat, *given, **keywords):
+        assert fed(wrap(task.copy()), *given, **keywords, **more) == fed(wrap(task), *flat, **more)
+
+    predicted, hot = SCORES.argmax(1), SCORES > 0.3
+    same(se.Multiclass(3), FLAT, MASKS, SCORES, class_axis=1)
+    same(se.Multiclass(3), FLAT, MASKS[:, None], SCORES, class_axis=-3, mask=MASKS[:, None] < 9)
+    same(se.Multilabel(3), (FLAT[1] > 0.3, FLAT[1]), hot, SCORES, class_axis=1)
+    same(se.Binary(), (hot.ravel(), SCORES.ravel()), hot, SCORES, flatten=True)
+    for classes in (3, None, ID2LABEL):
+        pairs = FLAT[0], predicted.ravel()
+        same(se.Confusion(classes), pairs, MASKS, predicted, flatten=True)
+        same(se.Confusion(classes), pairs, MASKS, y_score=SCORES, class_axis=1)
+        same(se.Confusion(classes), pairs, FLAT[0], y_score=FLAT[1].tolist())
+
+
+@pytest.mark.parametrize("shape", [(2,), (2, 1, 1), (2, 4)])
+@pytest.mark.parametrize("hide_an_image", [False, True])
+def test_arguments_on_the_leading_axes_are_shared_by_their_rows(shape, hide_an_image):
+    numbers = np.arange(np.prod(shape)).reshape(shape)
+    leading = {"group": np.array([*"abcdefgh"])[numbers], "time": 60 * numbers}
+    leading |= {"sample_weight": numbers + 1, "mask": numbers >= hide_an_image}
+    flat = {name: value.repeat(MASKS.size // value.size) for name, value in leading.items()}
+    window = se.Window(se.Grouped(se.Multiclass(3, ignore=2)), span="1h", step="1m")
+    assert fed(window.copy(), MASKS, SCORES, class_axis=1, **leading) == fed(window, *FLAT, **flat)
+
+
+@pytest.mark.parametrize("task", [se.Multiclass, se.Confusion])
+def test_an_ambiguous_class_axis_warns_until_it_is_given(task):
+    truth, scores = MASKS[:, :3, :3], SCORES[:, :, :3, :3]
+    with pytest.warns(se.StreamevalWarning, match="class_axis=1 or class_axis=-1"):
+        unsaid = fed(task(3), truth, y_score=scores)
+    assert unsaid == fed(task(3), truth, y_score=scores, class_axis=-1)
+    assert unsaid != fed(task(3), truth, y_score=scores, class_axis=1)
+
+
+def with_nan(scores, place):
+    scores = scores.copy()
+    scores[place] = np.nan
+    return scores
+
+
+@pytest.mark.parametrize(
+    ("total", "keywords", "message"),
+    [
+        (se.Multiclass(3), {}, "pass class_axis=1"),
+        (se.Confusion(3), {"y_score": SCORES[..., :3], "y_true": MASKS[..., :3]}, "class_axis=1"),
+        (se.Multiclass(3), {"class_axis": 2}, "axis 2 must have"),
+        (se.Multiclass(3), {"class_axis": 4}, "class_axis must be at most 3"),
+        (se.Multiclass(3), {"class_axis": 1, "mask": [1] * 5}, "mask has shape"),
+        (se.Multiclass(3), {"class_axis": 1, "mask": [1]}, "mask has shape"),
+        (se.Grouped(se.Multiclass(3)), {"class_axis": 1, "group": [1, 0.5]}, r"\(1, 0, 0\)"),
+        (se.Grouped(se.Multiclass(3)), {"flatten": True, "group": 1}, "flatten is for"),
+        (se.Grouped(se.Binary()), {"class_axis": 1, "group": 1}, "no class_axis"),
+        (se.Binary(), {"flatten": True}, "one shape"),
+        (se.Binary(), {"y_score": SCORES[:, 0]}, "flatten=True"),
+        (se.Confusion(), {"y_true": [0, 1], "y_score": [0.1, 0.9]}, "one label for each row"),
+        (se.Confusion(), {"y_true": [0, 1], "y_score": [[0.1], [0.9]]}, "2 classes or more"),
+        (se.Confusion(), {"y_pred": MASKS}, "y_score or"),
+        (se.Multiclass([*"abc"]), {"class_axis": 1}, "id2label"),
+        (
+            se.Multiclass(3),
+            {"y_score": with_nan(SCORES, (1, 2, 0, 4)), "class_axis": 1},
+            r"y_score at position \(1, 2, 0, 4\)",
+        ),
+    ],
+)
+def test_a_refusal_names_its_cause_and_changes_nothing(total, keywords, message):
+    before = total.copy()
+    with pytest.raises(se.InputError, match=message):
+        total.update(**{"y_true": MASKS, "y_score": SCORES} | keywords)
+    assert total == before
+
+
+@pytest.mark.parametrize("classes", [2, ["a", "b"], {3: "a", 5: "b"}])
+def test_confusion_minds_nan_only_in_rows_that_count(classes):
+    first = 0 if classes == 2 else next(iter(classes))
+    scores = np.array([[0.5, 0.5], [1, np.nan]])
+    expected = fed(se.Confusion(classes), [first], [first])
+    assert fed(se.Confusion(classes), [first] * 2, y_score=scores, mask=[1, 0]) == expected
+    hidden = np.ma.array(scores, mask=[[0, 0], [1, 1]])
+    assert fed(se.Confusion(classes), [first] * 2, y_score=hidden) == expected
+    for bad in (scores, np.ma.masked_invalid(scores), [[1, 0], [1, None]]):
+        with pytest.raises(se.InputError, match="y_score at position 1"):
+            expected.update([first] * 2, y_score=bad)
+
+
+@pytest.mark.parametrize("task", [se.Multiclass, se.Confusion])
+def test_id2label_takes_keys_and_gives_names(task):
+    names = np.array(["sky", "road", "car"])
+    total = fed(task(ID2LABEL, ignore=1), FLAT[0], y_score=FLAT[1])
+    by_name = fed(task(names, ignore="road"), names[FLAT[0]], y_score=FLAT[1])
+    assert str(total.compute()) == str(by_name.compute())
+    assert total.classes == ID2LABEL
+    assert (format_of(total), format_of(se.Grouped(task(ID2LABEL))), format_of(by_name)) == (
+        2,
+        2,
+        1,
+    )
+    assert format_of(task({0: 0, 1: 1})) == 1
+    loaded = se.from_bytes(total.to_bytes())
+    assert loaded == total
+    loaded += task({str(key): name for key, name in ID2LABEL.items()}, ignore=1)
+    assert (loaded + total).compute()["car"].tp == 2 * total.compute()["car"].tp > 0
+    with pytest.raises(se.MergeError, match="classes"):
+        total + task(ID2LABEL | {2: "bus"}, ignore=1)
+    for settings, message in [
+        ({"classes": {"a": 0, "b": 1}}, "keys must be whole"),
+        ({"classes": {0: "a", 1: "a"}}, "twice"),
+        ({"classes": ID2LABEL, "ignore": "sky"}, "pass the key"),
+    ]:
+        with pytest.raises(se.InputError, match=message):
+            task(**settings)
+
+
+@pytest.mark.parametrize("classes", [None, 3, ID2LABEL])
+@pytest.mark.parametrize(("ignore", "dtype"), [(255, np.uint8), (-100, np.int8), (2**40, int)])
+def test_pairs_that_are_counted_first_give_the_same_state(monkeypatch, classes, ignore, dtype):
+    truth = np.where(FLAT[1][:, 0] < 0.2, ignore, FLAT[0]).astype(dtype)
+    predicted = FLAT[1].argmax(1).astype(dtype)
+    expected = fed(se.Confusion(classes, ignore=ignore), truth, predicted)
+    monkeypatch.setattr(store, "MANY_PAIRS", 1)
+    monkeypatch.setattr(counts, "_CHUNK", 1)
+    monkeypatch.setattr(threads, "WORTH_A_THREAD", 8)
+    total = se.Confusion(classes, ignore=ignore)
+    assert str(total(truth, predicted)) == str(expected.compute())
+    assert total.to_bytes() == expected.to_bytes()
+    total.update(np.tile(truth, 300), np.tile(predicted, 300))
+    assert total == se.merge([expected] * 301)
+    if classes:
+        truth[17] = 9
+        with pytest.raises(se.InputError, match="y_true at position 17"):
+            total.update(truth, predicted)
+
+
+def test_the_softmax_waits_until_it_is_needed(monkeypatch):
+    softmax, calls = multiclass.softmax, []
+    expected = fed(se.Multiclass(3), FLAT[0], softmax(FLAT[1])).compute().to_dict()
+    monkeypatch.setattr(multiclass, "softmax", lambda logits: calls.append(1) or softmax(logits))
+    total = se.Multiclass(3, from_logits=True)
+    for half in (slice(20), slice(20, None)):
+        result = fed(total, FLAT[0][half], FLAT[1][half]).compute()
+    assert (result.macro.f1, calls) == (expected["macro_f1"], [])
+    assert result.to_dict() == total.compute().to_dict() == expected
+    assert len(calls) == 2
+    waiting = fed(se.Multiclass(3, from_logits=True), *FLAT)
+    assert pickle.loads(pickle.dumps(waiting.compute())).to_dict() == expected
+    assert waiting.to_bytes() == total.to_bytes()
+    monkeypatch.setattr(ranking, "MOST_DEFERRED_BYTES", 100)
+    calls.clear()
+    fed(total, *FLAT).compute()
+    assert calls == [1]
+
+
+def test_a_step_warns_of_undeclared_logits():
+    with pytest.warns(se.StreamevalWarning, match="outside"):
+        assert se.Binary()([1, 0], [3.0, -2.0]).f1 == 1
+    with pytest.warns(se.StreamevalWarning, match="outside"):
+        assert se.Multiclass(2)([1, 0], [[0, 3.0], [1, -2.0]]).macro.roc_auc == 1
