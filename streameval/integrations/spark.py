@@ -1,18 +1,22 @@
-"""Spark: evaluate a dataframe through `mapInArrow`, with a state per partition."""
+"""Spark: evaluate a dataframe through `mapInArrow`, with a state per partition, or a stream."""
 
+import hashlib
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from streameval.accumulators.base import Accumulator, from_bytes
-from streameval.errors import InputError, StreamevalError
+from streameval.errors import InputError, MergeError, StateError, StreamevalError
 from streameval.extras import needs
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import listing
 from streameval.integrations.templates import Acc, given_arguments, positive_column, read_template
+from streameval.state.saving import archive
 
 with needs("spark"):
     import pyarrow as pa
@@ -22,7 +26,7 @@ with needs("spark"):
     from pyspark.ml.linalg import VectorUDT
     from pyspark.sql import functions
 
-__all__ = ["evaluate"]
+__all__ = ["Sink", "evaluate"]
 
 _FAN_IN = 32
 _LARGEST_VALUE = 2**31 - 2**20
@@ -73,6 +77,103 @@ def evaluate(
         raise InputError(last[0].refusal)
     total: Acc = from_bytes(last[0].state) if last else empty
     return total
+
+
+class Sink:
+    """For `writeStream.foreachBatch`: adds each micro-batch, exactly once, to the state in a file.
+
+    The arguments after `path` are those of `evaluate`. The path is on the driver, and must last as
+    long as the query's checkpoint. `streameval show` and `load` can read the file at any time.
+
+    >>> import streameval as se
+    >>> sink = Sink("metrics.sev", se.Binary(max_bytes=1 << 20), y_true="label", y_score="score")
+    >>> query = stream.writeStream.foreachBatch(sink).start()  # doctest: +SKIP
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        template: Accumulator,
+        *,
+        y_true: Any,
+        y_score: Any = None,
+        y_pred: Any = None,
+        sample_weight: Any = None,
+        mask: Any = None,
+        group: Any = None,
+        time: Any = None,
+        compress: bool = False,
+    ) -> None:
+        self._path, self._compress = Path(path).absolute(), compress
+        if self._path.is_dir() or not self._path.parent.is_dir():
+            raise InputError(f"path must name a file in a folder on the driver, not {path}")
+        empty = read_template(template)
+        self._empty = empty + empty  # refuses a template that cannot merge
+        self._columns = given_arguments(
+            empty,
+            y_true=y_true,
+            y_score=y_score,
+            y_pred=y_pred,
+            sample_weight=sample_weight,
+            mask=mask,
+            group=group,
+            time=time,
+        )
+
+    def __call__(self, frame: Any, batch_id: int) -> None:
+        """Add a micro-batch, unless it is the file's last one, which a restart may repeat."""
+        # A repeated batch is read too: Spark commits a stateful query's state as its rows are read.
+        batch = evaluate(frame, self._empty, **self._columns, compress=self._compress)
+        query = _query_id(frame.sparkSession)
+        # Without the query's id, only the rows can tell a repeat from another query's batch.
+        rows = None if query else hashlib.sha256(batch.to_bytes()).hexdigest()
+        place = {"query": query, "batch": batch_id, "rows": rows}
+        total, last = self._read()
+        if place == last:
+            return
+        self._require_next(last, query, batch_id)
+        # The place and the rows are in one atomic write, so no crash can come between them.
+        data = (total + batch).to_bytes(shard=f"spark/{query or 'query'}", compress=self._compress)
+        archive.write_atomically(self._path, archive.with_fields(data, sink=place))
+
+    def _read(self) -> tuple[Accumulator, dict[str, Any] | None]:
+        """The file's state and its place in the stream, which is None before the first batch."""
+        try:
+            data = archive.read(self._path)
+            total, last = self._empty + from_bytes(data), archive.read_header(data).get("sink")
+        except FileNotFoundError:
+            return self._empty, None
+        except (StateError, MergeError) as error:
+            raise type(error)(f"{self._path}: {error}") from error
+        if last is None:
+            raise MergeError(f"{self._path} was not written by a Sink: give the Sink another path")
+        return total, last
+
+    def _require_next(self, last: dict[str, Any] | None, query: str | None, batch_id: int) -> None:
+        if last is None:
+            if batch_id == 0:
+                return
+            fault = f"does not exist, but this query is at batch {batch_id}"
+        elif last["query"] != query:
+            fault = f"belongs to another query, {last['query']}, and this one is {query}"
+        elif batch_id == last["batch"] + 1:
+            return
+        elif batch_id == last["batch"]:
+            fault = f"has a batch {batch_id} with other rows, so it may belong to another query"
+        else:
+            gap = "a gap" if batch_id > last["batch"] else "a step back"
+            fault = f"ends with batch {last['batch']}, and batch {batch_id} would be {gap}"
+        raise MergeError(
+            f"{self._path} {fault}. Use the file and the checkpointLocation that were written "
+            "together, or start over with a new path and a new checkpointLocation"
+        )
+
+
+def _query_id(session: Any) -> str | None:
+    """The id that a query keeps in its checkpoint. None outside a query, and on Spark Connect."""
+    context = getattr(session, "sparkContext", None)
+    query: str | None = context.getLocalProperty("sql.streaming.queryId") if context else None
+    return query
 
 
 def _column(frame: Any, key: Any) -> Any:

@@ -2,13 +2,18 @@ import pytest
 
 pytest.importorskip("pyspark")
 
+import json
+from functools import partial
+
+import spark_stream
 from partitions import COUNT, TEMPLATES, in_one_process, partition
 from pyspark import TaskContext
+from pyspark.errors import StreamingQueryException
 from pyspark.ml.linalg import Vectors
 from pyspark.sql import SparkSession, functions
 
 import streameval as se
-from streameval.integrations.spark import evaluate
+from streameval.integrations.spark import Sink, evaluate
 
 
 @pytest.fixture(scope="module")
@@ -140,6 +145,95 @@ def test_refusals_and_no_rows(spark):
     with pytest.raises(se.InputError, match="the columns are 'y', 's'"):
         evaluate(rows, se.Binary(), y_true="y", y_score="score")
     assert evaluate(rows.limit(0), se.Binary(), y_true="y", y_score="s") == se.Binary()
+
+
+def test_a_sink_counts_each_batch_once_across_restarts(spark, tmp_path):
+    template = se.Window(se.Binary(max_bytes=2048), span="2m", step="1m")
+    path, expected, calls = tmp_path / "total.sev", template.copy(), []
+    (tmp_path / "events").mkdir()
+
+    def arrive(minute):
+        rows = {"y": [n % 2 for n in range(500)], "s": [(n + minute) / 512 for n in range(500)]}
+        lines = [{"y": y, "s": s, "t": 60 * minute} for y, s in zip(*rows.values(), strict=True)]
+        (tmp_path / "events" / f"{minute}.json").write_text("\n".join(map(json.dumps, lines)))
+        expected.update(rows["y"], rows["s"], time=60 * minute)
+
+    def run(fail=None, checkpoint="checkpoint"):
+        sink = Sink(path, template, y_true="y", y_score="s", time="t", compress=True)
+
+        def each_batch(frame, batch_id):
+            calls.append(batch_id)
+            if fail != "before":
+                sink(frame, batch_id)
+            if fail:
+                raise OSError("a passing fault")
+
+        stream = spark.readStream.schema("y int, s double, t long").json(str(tmp_path / "events"))
+        writer = stream.writeStream.foreachBatch(each_batch).trigger(availableNow=True)
+        query = writer.start(checkpointLocation=str(tmp_path / checkpoint))
+        query.awaitTermination()
+        return query.id
+
+    arrive(0)
+    arrive(1)
+    with pytest.raises(StreamingQueryException, match="a passing fault"):
+        run(fail="before")
+    assert not path.exists()
+    with pytest.raises(StreamingQueryException, match="a passing fault"):
+        run(fail="after")
+    assert se.load(path) == expected
+    arrive(2)
+    query = run()
+    assert calls == [0, 0, 0, 1]
+    assert se.load(path) == expected
+    assert (se.load(path).shards, expected.expired) == ({f"spark/{query}"}, 500)
+    with pytest.raises(StreamingQueryException, match=f"belongs to another query, {query}"):
+        run(checkpoint="another")
+    assert se.load(path) == expected
+
+
+def test_what_a_sink_refuses(spark, tmp_path, monkeypatch):
+    """Here a frame is an accumulator, since a Spark job for each call would take minutes."""
+    monkeypatch.setattr("streameval.integrations.spark.evaluate", lambda frame, *_, **__: frame)
+    path, one, none = tmp_path / "total.sev", se.Binary(), se.Binary()
+    one.update([1], [0.75])
+    one.sparkSession = none.sparkSession = spark
+    make = partial(Sink, y_true="y", y_score="s")
+    sink = make(path, se.Binary())
+    with pytest.raises(se.MergeError, match="does not exist, but this query is at batch 3"):
+        sink(one, 3)
+    sink(one, 0)
+    size = path.stat().st_size
+    for batch_id in range(1, 50):
+        sink(none if batch_id == 7 else one, batch_id)
+    sink(one, 49)
+    saved = path.read_bytes()
+    assert se.load(path).compute().count == 49
+    assert len(saved) < size + 10
+    for frame, batch_id, fault in (
+        (one, 51, "a gap"),
+        (one, 48, "step back"),
+        (none, 49, "other rows"),
+    ):
+        with pytest.raises(se.MergeError, match=fault):
+            sink(frame, batch_id)
+    with pytest.raises(se.MergeError, match=r"total\.sev: .*threshold"):
+        make(path, se.Binary(threshold=0.1))(one, 50)
+    assert path.read_bytes() == saved
+    sink(one, 50)
+    with pytest.raises(se.MergeError, match="different content"):
+        se.merge([saved, path])
+    one.save(path)
+    with pytest.raises(se.MergeError, match="not written by a Sink"):
+        sink(one, 0)
+    with pytest.raises(se.InputError, match="folder on the driver"):
+        make("s3://bucket/total.sev", se.Binary())
+    with pytest.raises(se.MergeError, match="use Window"):
+        make(path, se.Recent(se.Binary(), rows=5))
+
+
+def test_the_streaming_example(spark, tmp_path):
+    assert spark_stream.run(spark, tmp_path).compute().count == 600
 
 
 def test_example(run_example):

@@ -100,6 +100,17 @@ def unpack(data: bytes) -> tuple[Header, Arrays]:
     return header, arrays
 
 
+def read_header(data: bytes) -> Header:
+    """The header as it is stored, once the checksum has been checked."""
+    return _unzipped(data)[0]
+
+
+def with_fields(data: bytes, **fields: object) -> bytes:
+    """The same state with more fields in its header, which loading ignores."""
+    header, arrays = _unzipped(data)
+    return _zipped(header | fields, arrays)
+
+
 def _unzipped(data: bytes) -> tuple[Header, dict[str, Array]]:
     if not data.startswith(MAGIC):
         raise StateError(
