@@ -106,7 +106,7 @@ def _update(total: Any, labels: Array, scores: Array, weights: Any) -> None:
         scores, labels = (
             array[..., 0] if array.shape[1:][-1:] == (1,) else array for array in (scores, labels)
         )
-        total.update(labels, scores, sample_weight=weights)
+        total.update(labels, scores, sample_weight=weights, flatten=True)
     elif isinstance(total, Multilabel):
         total.update(labels, scores, sample_weight=weights)
     else:
@@ -114,7 +114,7 @@ def _update(total: Any, labels: Array, scores: Array, weights: Any) -> None:
             labels = _from_one_hot(labels, total.classes)
         elif labels.shape == (*scores.shape[:-1], 1):
             labels = labels[..., 0]
-        total.update(labels, scores, sample_weight=weights)
+        total.update(labels, y_score=scores, sample_weight=weights, class_axis=-1)
 
 
 def _from_one_hot(labels: Array, classes: Any) -> Array:

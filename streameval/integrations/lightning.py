@@ -167,11 +167,9 @@ class MetricsCallback(Callback):
 
     def _log_step(self, module: LightningModule, rows: dict[str, Any]) -> None:
         # A batch of only padding logs an empty result, or Lightning would repeat the last values.
-        step: Any = self._template.copy()
-        if rows:
-            step.update(**rows)
-            self._training.buffer.update(**rows)
-        named = self._named_values(step.compute(), "train", "_step")
+        total: Any = self._training.buffer.flush()
+        result = total(**rows) if rows else self._template.compute()
+        named = self._named_values(result, "train", "_step")
         module.log_dict(named, prog_bar=self._prog_bar, on_step=True, on_epoch=False)
 
     def _log(self, module: LightningModule, stage: str, passes: list[_Pass]) -> None:

@@ -152,6 +152,13 @@ def test_several_classes_with_weights(train):
     assert_best_is(trained, metrics.top_k_accuracy_score(THREE[600:], trained.scores))
 
 
+def test_classes_can_be_named(train):
+    classes = {0: "cat", 1: "dog", 2: "big-horn sheep: ram"}
+    trained = train("recall/big-horn sheep: ram", "three", X3, THREE, classes=classes)
+    predicted = trained.scores.argmax(axis=1)
+    assert_best_is(trained, metrics.recall_score(THREE[600:] == 2, predicted == 2))
+
+
 def test_ranking_keys_average_over_queries(train):
     trained = train("macro_ndcg_at_3", "rank", X, TWO, group=QUERIES)
     ends = np.cumsum(QUERIES)[:-1]

@@ -88,7 +88,7 @@ def check_a_torch_loader():
 
 def check_forms_of_labels():
     one_hot, names = np.eye(3)[LABELS], ["yak", "cat", "dog"]
-    for template in (se.Multiclass(3),):
+    for template in (se.Multiclass(3), se.Confusion(), se.Multiclass(dict(enumerate(names)))):
         for labels in (one_hot, LABELS[:, None]):
             assert logged(template, "macro_f1", (SCORES, labels)) == MACRO_F1
     recall = metrics.recall_score(LABELS == 0, SCORES.argmax(axis=1) == 0)
@@ -106,6 +106,9 @@ def check_forms_of_labels():
         assert (
             logged(se.Binary(), "roc_auc", data, identity(), validation_batch_size=49) == expected
         )
+    expected = metrics.roc_auc_score(tags.ravel(), SCORES.ravel(), sample_weight=WEIGHTS.repeat(3))
+    pixels = SCORES[..., None], tags, WEIGHTS
+    assert logged(se.Binary(), "roc_auc", pixels, identity()) == expected
 
 
 def identity():
