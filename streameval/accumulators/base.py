@@ -220,7 +220,7 @@ class Accumulator(ABC):
             restored = self._with(self._log[0].emptied()) + restored
         if restored._description() != self._description():
             raise MergeError(
-                f"the checkpoint has a smaller max_bytes, or declares logits: "
+                f"the checkpoint has a smaller max_bytes, is adaptive, or declares logits: "
                 f"create {_call(restored._description())}"
             )
         self._change(lambda _: restored._log[0])

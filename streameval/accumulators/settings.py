@@ -68,7 +68,7 @@ def require_mergeable(mine: Mapping[str, Any], theirs: Mapping[str, Any]) -> Non
     """Compare the descriptions of two accumulators. Their budgets may differ."""
     if mine["class"] != theirs["class"]:
         raise MergeError(f"cannot merge {mine['class']} with {theirs['class']}")
-    own, free = mine["settings"], ["max_bytes"]
+    own, free = mine["settings"], ["max_bytes", "adaptive"]
     # At any other threshold, declaring logits changes nothing in a state.
     if "threshold" in own and 0.5 not in np.array(own["threshold"], object, ndmin=1):
         free.append("from_logits")

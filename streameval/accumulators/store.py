@@ -160,6 +160,7 @@ class TaskStore(Store):
         intake, translate = self.intake.merged(other.intake)
         weight, state = add_weight(self.weight, other.weight, MergeError), translate(other.state)
         can_wait = state.max_bytes and state.max_bytes == self.state.max_bytes
+        can_wait = can_wait and state.adaptive == self.state.adaptive
         size = self.merge_bytes + state.nbytes + _STATE_OVERHEAD if can_wait else 0
         base_weight, merges = weight - self.stage.length, (*self.merges, state)
         total = TaskStore(self.shards, intake, base_weight, self.stage, self.state, merges, size)

@@ -47,6 +47,7 @@ class Task(ABC, Generic[Result]):
     classes: Sequence[Label] | None = None
     class_labels: Sequence[int] | None = None  # what the rows call the classes, if not by name
     max_bytes: int | None = None
+    adaptive: bool = False
     ignore: Label | None = None
 
     @property
@@ -136,13 +137,14 @@ class Task(ABC, Generic[Result]):
         return mixed_kinds(label, known[0]) if known else None
 
     def merged(self, other: Self) -> Self:
-        """The task of the sum of two states, which has the smaller budget."""
+        """The task of the sum of two states, with the smaller budget, and adaptive if either is."""
         smaller = other.max_bytes and other.max_bytes < (self.max_bytes or math.inf)
-        return replace(self, max_bytes=other.max_bytes) if smaller else self
+        task = replace(self, max_bytes=other.max_bytes) if smaller else self
+        return replace(task, adaptive=True) if other.adaptive > task.adaptive else task
 
     def empty_state(self) -> State:
         """A state with the task's budget and no rows."""
-        return State(self.width, self.max_bytes)
+        return State(self.width, self.max_bytes, adaptive=self.adaptive)
 
     def state_of_step(self, batch: Batch) -> State:
         """The state of these rows alone, within the task's budget."""

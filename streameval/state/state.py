@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.state.bounded.cells import Cells, join_cells
+from streameval.state.bounded.cells import Cells, join_cells, join_negatives
 from streameval.state.counts import Table, encode, pick
 from streameval.state.exact.blocks import HOLE
 from streameval.state.exact.ranking import Ranking
@@ -25,12 +25,13 @@ class State:
     max_bytes: int | None = None
     counts: Tally = EMPTY
     scores: Ranking | Cells = field(default_factory=Ranking)
+    adaptive: bool = False
 
     def __add__(self, other: "State") -> "State":
         return self.joined([other])
 
     def joined(self, others: Sequence["State"]) -> "State":
-        """The rows of all, under the smallest budget."""
+        """The rows of all, under the smallest budget, and adaptive if any of the states is."""
         counts = sum((other.counts for other in others), self.counts)
         budget = min(
             (state.max_bytes for state in (self, *others) if state.max_bytes), default=None
@@ -40,6 +41,10 @@ class State:
                 state.scores for state in (self, *others) if isinstance(state.scores, Ranking)
             ]
             return State(self.width, None, counts, sum(rankings[1:], rankings[0]))
+        if any(state.adaptive for state in (self, *others)):
+            every = [state.scores for state in (self, *others)]
+            cells = _join_adaptively(every, (budget, self.width))
+            return State(self.width, budget, counts, cells, adaptive=True)
         level = self._only_level()
         pieces = [piece for state in (self, *others) for piece in _as_cells(state.scores, level)]
         return State(self.width, budget, counts, join_cells(pieces, (budget, self.width)))
@@ -57,7 +62,7 @@ class State:
         return self.counts.nbytes + self.scores.nbytes
 
     def emptied(self) -> "State":
-        return State(self.width, self.max_bytes)
+        return State(self.width, self.max_bytes, adaptive=self.adaptive)
 
     def with_counts(self, more: Tally) -> "State":
         return replace(self, counts=self.counts + more)
@@ -116,6 +121,17 @@ def _as_cells(scores: Ranking | Cells, level: int) -> list[Cells]:
         )
         pieces.append(direct or Cells.of_side(side.merged(), positive))
     return pieces
+
+
+def _join_adaptively(every: Sequence[Ranking | Cells], budget: tuple[int, int]) -> Cells:
+    exact = sum((scores for scores in every if isinstance(scores, Ranking)), Ranking())
+    first, *others = (
+        *(scores for scores in every if isinstance(scores, Cells)),
+        Cells.of_side(exact.positives.merged(), True),
+    )
+    return join_negatives(
+        first._replace(is_adaptive=True), others, exact.negatives.merged(), budget
+    )
 
 
 def rank_batch(

@@ -57,7 +57,8 @@ class Timeline:
         states[step] = states.get(step, self.empty) + state
         self._chunks[step // _CHUNK] = _Chunk(dict(sorted(states.items())))
         if self._view and step in self._view[0]:
-            self._view = self._view[0], self._view[1] + state
+            # A sum of adaptive cells depends on its order, which earlier reads must not decide.
+            self._view = None if self.empty.adaptive else (self._view[0], self._view[1] + state)
         if self._size <= self._capacity:
             return []
         number, chunk = self._chunks.popitem(0)

@@ -9,7 +9,7 @@ from streameval.accumulators.store import TaskStore
 from streameval.accumulators.task import LEAST_BYTES_PER_CLASS, Result, Task
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label, Vocabulary
-from streameval.inputs.settings import bad_setting, read_count, read_label
+from streameval.inputs.settings import bad_setting, read_count, read_flag, read_label
 from streameval.results.classifier import ClassifierResult
 
 Classes: TypeAlias = int | Sequence[Label] | Mapping[Any, Label] | Array
@@ -17,6 +17,7 @@ DeclaredClasses: TypeAlias = Sequence[Label] | dict[int, Label]
 
 CLASSES = "The declared classes: a range for 0, 1, 2, ..., a dict for a mapping, or a tuple."
 MAX_BYTES = "The budget for scores, or None if all are kept. A merge may lower it."
+ADAPTIVE = "Whether the budget is spent where the rows are. A merge may turn it on."
 IGNORE = "The true label whose rows are skipped, or None."
 
 
@@ -76,3 +77,11 @@ def read_budget(max_bytes: object, width: int) -> int | None:
     """Check the setting `max_bytes`, for a task with `width` parts."""
     least = LEAST_BYTES_PER_CLASS * width
     return None if max_bytes is None else read_count("max_bytes", max_bytes, least)
+
+
+def read_adaptive(adaptive: object, max_bytes: object) -> bool:
+    """Check the setting `adaptive`."""
+    if read_flag("adaptive", adaptive) and max_bytes is None:
+        fault = "adaptive=True says how to spend max_bytes, which is not set"
+        raise bad_setting("adaptive", fault, "set max_bytes, or leave adaptive out to stay exact")
+    return bool(adaptive)

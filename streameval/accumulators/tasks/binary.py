@@ -91,7 +91,8 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
 
     `positive` is one label and the data may hold one other. `threshold` is 0.5 by default,
     or 0 with `from_logits=True`. With `max_bytes`, the state stays within that budget and
-    results carry certain bounds. Rows whose true label is `ignore` are skipped.
+    results carry certain bounds. `adaptive=True` narrows them, but makes them depend on the order
+    of the rows. Rows whose true label is `ignore` are skipped.
 
     >>> total = Binary()
     >>> total.update([1, 0, 1, 0], [0.9, 0.8, 0.4, 0.1])
@@ -103,6 +104,7 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
     threshold = Setting[float]("Scores at or above it are predicted positive.")
     from_logits = Setting[bool](FROM_LOGITS, since=2)
     max_bytes = Setting[int | None](base.MAX_BYTES)
+    adaptive = Setting[bool](base.ADAPTIVE, since=2)
     ignore = Setting[Label | None](base.IGNORE)
 
     def __init__(
@@ -112,6 +114,7 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
         threshold: float | None = None,
         from_logits: bool = False,
         max_bytes: int | None = None,
+        adaptive: bool = False,
         ignore: Label | None = None,
     ) -> None:
         task = BinaryTask(
@@ -120,6 +123,7 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
             from_logits=read_flag("from_logits", from_logits),
             ignore=base.read_ignore(ignore),
             max_bytes=base.read_budget(max_bytes, 1),
+            adaptive=base.read_adaptive(adaptive, max_bytes),
         )
         if task.ignore == task.positive:
             raise bad_setting("ignore", f"ignore and positive are both {describe(task.positive)}")

@@ -113,6 +113,7 @@ class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
     With `from_logits=True`, each row's softmax is ranked. `top_k` lists the k for `top_k_accuracy`.
     `confidence=True` also judges the top score as the chance that the prediction is right.
     With `max_bytes`, all classes share that budget and results carry certain bounds.
+    `adaptive=True` narrows them, but makes them depend on the order of the rows.
     Rows whose true label is `ignore` are skipped.
 
     >>> total = Multiclass(3, top_k=2)
@@ -126,6 +127,7 @@ class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
     top_k = Setting[tuple[int, ...]]("The k for which `top_k_accuracy` is counted, ascending.")
     confidence = Setting[bool]("Whether each row's top score is kept.", since=2)
     max_bytes = Setting[int | None](base.MAX_BYTES)
+    adaptive = Setting[bool](base.ADAPTIVE, since=2)
     ignore = Setting[Label | None](base.IGNORE)
 
     def __init__(
@@ -136,6 +138,7 @@ class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
         top_k: int | Sequence[int] = (),
         confidence: bool = False,
         max_bytes: int | None = None,
+        adaptive: bool = False,
         ignore: Label | None = None,
     ) -> None:
         names, labels = read_named_classes(classes, 2)
@@ -148,6 +151,7 @@ class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
             top_k=tuple(sorted(ks)),
             ignore=base.read_ignore(ignore),
             max_bytes=base.read_budget(max_bytes, len(names) + bool(confidence)),
+            adaptive=base.read_adaptive(adaptive, max_bytes),
         )
         super().__init__(task)
 

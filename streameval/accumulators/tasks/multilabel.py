@@ -91,8 +91,9 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
     `classes` is a count, a list of names or a mapping to names, in the order of the columns.
     `threshold` is one for all labels or one for each: 0.5 by default, or 0 with `from_logits=True`.
     `per_row=True` gives the metrics that judge a row's labels together. With `max_bytes`, all
-    labels share that budget and results carry certain bounds. Where the truth is `ignore`, that
-    label skips the row.
+    labels share that budget and results carry certain bounds. `adaptive=True` narrows them, but
+    makes them depend on the order of the rows. Where the truth is `ignore`, that label skips the
+    row.
 
     >>> total = Multilabel(["spam", "urgent"])
     >>> total.update([[1, 1], [0, 1]], [[0.9, 0.8], [0.2, 0.3]])
@@ -107,6 +108,7 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
     from_logits = Setting[bool](FROM_LOGITS, since=2)
     per_row = Setting[bool]("Whether rows are counted by the outcomes of their labels.", since=2)
     max_bytes = Setting[int | None](base.MAX_BYTES)
+    adaptive = Setting[bool](base.ADAPTIVE, since=2)
     ignore = Setting[Label | None]("The truth that makes a label skip the row, or None.")
 
     def __init__(
@@ -117,6 +119,7 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
         from_logits: bool = False,
         per_row: bool = False,
         max_bytes: int | None = None,
+        adaptive: bool = False,
         ignore: Label | None = None,
     ) -> None:
         names, _ = read_named_classes(classes, 1)
@@ -129,6 +132,7 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
             per_row=bool(per_row),
             ignore=base.read_ignore(ignore),
             max_bytes=base.read_budget(max_bytes, len(names)),
+            adaptive=base.read_adaptive(adaptive, max_bytes),
         )
         if task.ignore in (0, 1):
             raise bad_setting("ignore", f"ignore cannot be {task.ignore}, which is a truth value")

@@ -218,7 +218,7 @@ class WindowStore(Store):
         store = replace(
             store, intake=intake, base_weight=add_weight(self.weight, other.weight, MergeError)
         )
-        if intake.task.max_bytes != self.intake.task.max_bytes:
+        if intake.task is not self.intake.task:  # the budget or its rule has changed
             store = store.translated(intake, lambda state: state)
         store = store._with_states((step, translate(one)) for step, one in other.timeline.items())
         expired = [] if other.last_expired is None else [(other.last_expired, other.expired)]

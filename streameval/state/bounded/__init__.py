@@ -1,1 +1,1 @@
-"""Scores within a budget of bytes: cells on a fixed grid."""
+"""Scores within a budget of bytes: cells on a grid, at one level or each at its own."""

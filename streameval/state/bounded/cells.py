@@ -6,18 +6,23 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.state.bounded import grid
+from streameval.state.bounded import adaptive, grid
 from streameval.state.cuts import Cuts
-from streameval.state.exact.run import Run, Split
-from streameval.state.segments import Segments, changes, gather, order_within
+from streameval.state.exact.run import Run, Split, cast_cuts
+from streameval.state.segments import Segments, changes, gather, order_within, search
 from streameval.state.sums import sum_stretches, sum_to_end
 
 CELL_BYTES = 32
 _SLOTS_PER_SCORE = 2
+_SAMPLE_STRIDE = 8
 
 
 class Cells(NamedTuple):
-    """Immutable cells, ascending within each part. `levels` has one entry per part present."""
+    """Immutable cells, ascending within each part.
+
+    `levels` has one entry per part present. Adaptive cells have a level each, which follows from
+    their ends, so their `levels` are not read.
+    """
 
     segments: Segments
     levels: Array
@@ -25,6 +30,7 @@ class Cells(NamedTuple):
     high: Array
     positives: Array
     negatives: Array
+    is_adaptive: bool = False
 
     @classmethod
     def of_runs(cls, positives: Run, negatives: Run) -> "Cells":
@@ -117,6 +123,7 @@ class Cells(NamedTuple):
             self.high[span],
             self.positives[span],
             self.negatives[span],
+            self.is_adaptive,
         )
 
     def only(self, wanted: Array) -> "Cells":
@@ -124,7 +131,9 @@ class Cells(NamedTuple):
         flags = wanted[self.segments.parts]
         kept = np.flatnonzero(flags.repeat(self.segments.sizes))
         columns = (self.low, self.high, self.positives, self.negatives)
-        return Cells(self.segments.keep(kept), self.levels[flags], *(c[kept] for c in columns))
+        low, high, positives, negatives = (column[kept] for column in columns)
+        segments, levels = self.segments.keep(kept), self.levels[flags]
+        return Cells(segments, levels, low, high, positives, negatives, self.is_adaptive)
 
     def renumbered(self, new_parts: Callable[[Array], Array]) -> "Cells":
         segments = self.segments._replace(parts=new_parts(self.segments.parts))
@@ -146,7 +155,7 @@ def join_cells(pieces: Sequence[Cells], budget: tuple[int, int] | None = None) -
     """All the pieces' cells, at the lowest level that is not below theirs.
 
     With a `budget` of (bytes, parts per group), the parts of a group share the lowest such level
-    at which their cells fit those bytes.
+    at which their cells fit those bytes. If any piece is adaptive, that rule applies instead.
     """
     segments, (low, high, positives, negatives) = gather(
         [piece.segments for piece in pieces],
@@ -158,11 +167,16 @@ def join_cells(pieces: Sequence[Cells], budget: tuple[int, int] | None = None) -
     levels = np.zeros(len(segments.parts), np.int8)
     for piece in pieces:
         np.maximum.at(levels, segments.parts.searchsorted(piece.segments.parts), piece.levels)
+    is_adaptive = any(piece.is_adaptive for piece in pieces)
     if not len(low):
-        return Cells(segments, levels, low, high, positives, negatives)
+        return Cells(segments, levels, low, high, positives, negatives, is_adaptive)
 
     order = order_within(segments, low, presorted=True)
-    low = low.take(order)
+    low, high, positives, negatives = (c.take(order) for c in (low, high, positives, negatives))
+    cells = Cells(segments, levels, low, high, positives, negatives, is_adaptive)
+    if is_adaptive:
+        cells = _pooled(cells, adaptive.outermost(segments, low, high))
+        return _fitted(cells, *budget) if budget else cells
     if levels.any() or (budget and len(low) * CELL_BYTES > budget[0]):
         joining = grid.joining_levels(low)
         joining[segments.starts[:-1]] = grid.NEVER
@@ -171,14 +185,68 @@ def join_cells(pieces: Sequence[Cells], budget: tuple[int, int] | None = None) -
         firsts = np.flatnonzero(joining > segments.spread(levels))
     else:
         firsts = np.flatnonzero(changes(low, segments))
-    return Cells(
-        segments.keep(firsts),
-        levels,
-        low.take(firsts),
-        _highest(high.take(order), firsts),
-        sum_stretches(positives.take(order), firsts),
-        sum_stretches(negatives.take(order), firsts),
+    return _pooled(cells._replace(levels=levels), firsts)
+
+
+def join_negatives(
+    cells: Cells, others: Sequence[Cells], run: Run, budget: tuple[int, int]
+) -> Cells:
+    """Join adaptive cells, other pieces and a run of negatives, which is usually most of the work.
+
+    A score between the ends of a cell only has to be counted. If that leaves far more scores than
+    can get a cell, a sample of them goes first, and makes cells for the rest to be counted into.
+    """
+    if run.weights is None and run.size >= cells.size:
+        cells, run = _counted_into(cells, run)
+        max_bytes, width = budget
+        if run.size * CELL_BYTES * width > 2 * max_bytes * max(width, len(run.segments.parts)):
+            sampled = np.zeros(run.size, bool)
+            sampled[::_SAMPLE_STRIDE] = True
+            cells, others = join_negatives(cells, others, _flagged(run, sampled), budget), []
+            cells, run = _counted_into(cells, _flagged(run, ~sampled))
+    return join_cells([cells, *others, Cells.of_side(run, False)], budget)
+
+
+def _counted_into(cells: Cells, run: Run) -> tuple[Cells, Run]:
+    """The cells with the unweighted negatives between their ends, and the rest of the run."""
+
+    def places(ends: Array, strict: bool) -> Array:
+        cuts = cast_cuts(ends, run.values.dtype, strict)
+        return search(run.segments, run.values, cells.segments, cuts, strict=strict)[0]
+
+    edges = np.stack([places(cells.low, False), places(cells.high, True)], axis=1).reshape(-1)
+    sizes = np.diff(edges, prepend=0, append=run.size)  # of a gap, a cell, a gap, ...
+    in_gaps = (np.arange(len(sizes)) % 2 == 0).repeat(sizes)
+    return cells._replace(negatives=cells.negatives + sizes[1::2]), _flagged(run, in_gaps)
+
+
+def _flagged(run: Run, flags: Array) -> Run:
+    kept = np.flatnonzero(flags)
+    return Run(run.segments.keep(kept), run.values.take(kept))
+
+
+def _pooled(cells: Cells, firsts: Array) -> Cells:
+    """Each stretch from one of `firsts` up to the next, as one cell."""
+    if len(firsts) == cells.size:
+        return cells
+    return cells._replace(
+        segments=cells.segments.keep(firsts),
+        low=cells.low.take(firsts),
+        high=_highest(cells.high, firsts),
+        positives=sum_stretches(cells.positives, firsts),
+        negatives=sum_stretches(cells.negatives, firsts),
     )
+
+
+def _fitted(cells: Cells, max_bytes: int, width: int) -> Cells:
+    segments, capacity = cells.segments, max_bytes // CELL_BYTES
+    starts = segments.starts[Segments.of_column(segments.parts // width).starts]
+    overfull = np.flatnonzero(np.diff(starts) > capacity)
+    if not len(overfull):
+        return cells
+    spans = np.stack([starts[overfull], starts[overfull + 1]], axis=1)
+    sides = cells.positives, cells.negatives
+    return _pooled(cells, adaptive.fitting(segments, cells.low, *sides, spans, capacity))
 
 
 def _highest(values: Array, firsts: Array) -> Array:

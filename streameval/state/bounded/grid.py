@@ -2,6 +2,7 @@
 
 At level 0 each distinct score has its own cell. At level L >= 1, scores share a cell when their
 keys agree after a shift right by L - 1 bits. At level 64 only the sign is left.
+A node is the range of scores that share a cell at some level.
 """
 
 import numpy as np
@@ -41,10 +42,20 @@ def keys(scores: Array) -> Array:
 
 def joining_levels(scores: Array) -> Array:
     """For ascending scores, the lowest level at which each shares a cell with the one before."""
-    found = keys(scores).view(np.uint64)
-    differing = found[1:] ^ found[:-1]
-    # With the bit below the top one cleared, rounding to float cannot carry into the exponent.
-    bit_lengths = np.frexp((differing & ~(differing >> 1)).astype(np.float64))[1]
+    found = keys(scores)
     levels = np.full(len(scores), NEVER, np.int8)
-    levels[1:] = (bit_lengths + 1) * (scores[1:] != scores[:-1])
+    levels[1:] = (_differing_bits(found[1:], found[:-1]) + 1) * (scores[1:] != scores[:-1])
     return levels
+
+
+def node_ends(low_keys: Array, high_keys: Array) -> tuple[Array, Array]:
+    """The first and last key of the smallest node that holds both keys, which have one sign."""
+    shared = np.int64(-1) << _differing_bits(low_keys, high_keys)
+    return low_keys & shared, low_keys | ~shared
+
+
+def _differing_bits(some_keys: Array, other_keys: Array) -> Array:
+    """The shift after which two keys agree."""
+    differing = (some_keys ^ other_keys).view(np.uint64)
+    # With the bit below the top one cleared, rounding to float cannot carry into the exponent.
+    return np.asarray(np.frexp((differing & ~(differing >> 1)).astype(np.float64))[1])

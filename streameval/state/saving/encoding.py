@@ -37,10 +37,11 @@ def to_arrays(state: State) -> dict[str, Array]:
     )
     if state.max_bytes:
         cells = state.scores.cells()
+        levels = {} if state.adaptive else {"levels": compact(cells.levels)}
         return arrays | section(
             "cells",
             cells.segments,
-            levels=compact(cells.levels),
+            **levels,
             low=narrowest(cells.low),
             high=narrowest(cells.high),
             positives=compact(cells.positives.real),
@@ -95,7 +96,7 @@ def from_arrays(
     parts = group_count * empty.width
     scores: Ranking | Cells
     if empty.max_bytes:
-        scores = _cells(arrays, parts, (empty.max_bytes, empty.width))
+        scores = _cells(arrays, parts, (empty.max_bytes, empty.width), empty.adaptive)
     else:
         alone = groups is None and empty.width == 1
         scores = Ranking(
@@ -154,16 +155,19 @@ def _side(arrays: Arrays, name: str, parts: int, alone: bool) -> Tally:
     return Tally(run)
 
 
-def _cells(arrays: Arrays, parts: int, budget: tuple[int, int]) -> Cells:
+def _cells(arrays: Arrays, parts: int, budget: tuple[int, int], adaptive: bool) -> Cells:
     low, high = read_scores(arrays["cells.low"]), read_scores(arrays["cells.high"])
-    segments, levels = (
-        read_segments(arrays, "cells", low, high, parts),
-        read_integers(arrays["cells.levels"]),
-    )
+    segments = read_segments(arrays, "cells", low, high, parts)
+    require(adaptive != ("cells.levels" in arrays), "levels")
+    levels = np.zeros_like(segments.parts) if adaptive else read_integers(arrays["cells.levels"])
     require(len(levels) == len(segments.parts) and (low <= high).all(), "cells")
     require(((levels >= 0) & (levels <= grid.TOP_LEVEL)).all(), "levels")
-    sides = (_weights(arrays[f"cells.{side}"], len(low)) for side in ("positives", "negatives"))
-    dtype = np.result_type(low, high)
-    cells = Cells(segments, levels.astype(np.int8), low.astype(dtype), high.astype(dtype), *sides)
+    positives, negatives = (
+        _weights(arrays[f"cells.{side}"], len(low)) for side in ("positives", "negatives")
+    )
+    # No node holds both signs, and no cell is empty.
+    require((((low < 0) == (high < 0)) & ((positives > 0) | (negatives > 0))).all(), "cells")
+    low, high = (end.astype(np.result_type(low, high)) for end in (low, high))
+    cells = Cells(segments, levels.astype(np.int8), low, high, positives, negatives, adaptive)
     require(join_cells([cells], budget).size == cells.size, "cells")
     return cells
