@@ -106,6 +106,10 @@ class TaskOptions:
         str | None,
         option("Task", "SIZE", "A memory budget per group, such as 1MiB. AP and AUC get bounds."),
     ] = None
+    adaptive: Annotated[
+        bool | None,
+        option("Task", None, "Narrower bounds, which depend on the order of rows.", "--adaptive"),
+    ] = None
 
 
 @dataclass(frozen=True)

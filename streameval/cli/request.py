@@ -81,6 +81,9 @@ def choose_task(
     flags, decimal = request.task, request.file_options.decimal
     thresholds = list(request.threshold or [0.0 if flags.from_logits else 0.5])
     budget = None if flags.max_bytes is None else _read_size(flags.max_bytes)
+    adaptive = bool(flags.adaptive)
+    if adaptive and budget is None and flags.pred is None:
+        raise InputError("--adaptive says how to spend a budget: add one, as in --max-bytes 1MiB")
     for flag, columns in ("--label", labels), ("--score", scores), ("--by", request.by or ()):
         if len(set(columns)) < len(columns):
             raise InputError(f"{flag} names the same column twice")
@@ -95,6 +98,7 @@ def choose_task(
             _class_names(request, labels),
             threshold=each,
             max_bytes=budget,
+            adaptive=adaptive,
             per_row=any("per_row" in key.settings for key in request.keys),
         )
         return multilabel, LabelReader([0, 1], decimal=decimal, two_valued=True)
@@ -106,6 +110,7 @@ def choose_task(
             threshold=request.threshold,
             from_logits=flags.from_logits,
             max_bytes=budget,
+            adaptive=flags.adaptive,
         )
         names = as_names(request.class_names)
         return Confusion(names or None), LabelReader(names, decimal=decimal)
@@ -118,11 +123,13 @@ def choose_task(
         names = _class_names(request, scores)
         needed = settings_for(request.keys, len(names))
         needed.pop("per_row", None)  # reading the key will say that it is for multilabel
-        multiclass = Multiclass(names, from_logits=flags.from_logits, max_bytes=budget, **needed)
+        multiclass = Multiclass(
+            names, from_logits=flags.from_logits, max_bytes=budget, adaptive=adaptive, **needed
+        )
         return multiclass, LabelReader(names, decimal=decimal, by_position=True)
     _refuse_unused("one --score column, whose label --positive names", classes=flags.classes)
     if len(thresholds) > 1:
         raise InputError("one --score column takes one --threshold")
     (positive,) = as_names(["1" if flags.positive is None else flags.positive.strip()])
-    binary = Binary(positive=positive, threshold=thresholds[0], max_bytes=budget)
+    binary = Binary(positive=positive, threshold=thresholds[0], max_bytes=budget, adaptive=adaptive)
     return binary, LabelReader([positive], decimal=decimal, two_valued=True)

@@ -9,6 +9,7 @@ from streameval.errors import InputError, warn
 from streameval.inputs.arrays import Array, describe
 from streameval.metrics.counts import midpoints
 from streameval.metrics.datasets import CONFIDENCE, Datasets, Setup
+from streameval.metrics.families import probabilities
 from streameval.metrics.families.amounts import COUNT
 from streameval.metrics.keys import Key
 from streameval.metrics.parts import Parts
@@ -183,10 +184,14 @@ def read(data: Datasets, key: Key) -> Array:
     if found.ndim == 2 and not key.bounds and found.size:
         low, high = found[:2, np.nan_to_num(found[1] - found[0]).argmax()]
         if high - low > key.metric.widest:
+            # Adaptive cells are narrow in rank, but the probability metrics need them so in score.
+            cells = data.parts.cells
+            may_adapt = cells and not cells.is_adaptive and key.metric not in probabilities.METRICS
             warn(
                 f"{key.but(average=None).title} is only known to lie between {low:.4f} and "
                 f"{high:.4f}, and this is {'the midpoint' if len(found) == 2 else 'an estimate'}. "
                 "Raise max_bytes (--max-bytes) to narrow it"
+                + (", or spend it better with adaptive=True (--adaptive)" if may_adapt else "")
             )
     return found
 

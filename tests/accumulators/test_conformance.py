@@ -28,12 +28,26 @@ def fed(subject, rows):
     return accumulator
 
 
+def is_adaptive(accumulator):
+    return "adaptive=True" in repr(accumulator)
+
+
+def values_of(accumulator):
+    """Those that depend on the rows alone. Adaptive cells depend on their order too."""
+    values = accumulator.compute().to_dict()
+    of_cells = re.compile("average_precision|roc_auc|exact")
+    return {
+        k: v for k, v in values.items() if not (of_cells.search(k) and is_adaptive(accumulator))
+    }
+
+
 def assert_same(one, other, rows):
     """Bit for bit, unless a weight is fractional."""
-    values, others = one.compute().to_dict(), other.compute().to_dict()
+    values, others = values_of(one), values_of(other)
     if all(row["w"] == int(row["w"]) for row in rows):
-        assert one == other
-        assert one.to_bytes() == other.to_bytes()
+        if not is_adaptive(one):
+            assert one == other
+            assert one.to_bytes() == other.to_bytes()
         assert repr(values) == repr(others)
     else:
         assert values == pytest.approx(others, rel=1e-12, abs=1e-12, nan_ok=True)
@@ -143,6 +157,8 @@ def test_merge_laws(subject, data, weights):
         se.merge([c, *before[:2], subject.make()]),
     ):
         assert_same(total, whole, rows)
+        if is_adaptive(total):
+            subject.check(subject.compute(total), rows)
     assert [shard.to_bytes() for shard in shards] == before
 
 
@@ -154,7 +170,7 @@ def test_a_weight_is_copies_and_a_mask_is_absence(subject, data):
     times = [data.draw(st.integers(0, 3)) for _ in rows]
     weighted = fed(subject, [row | {"w": k} for row, k in zip(rows, times, strict=True)])
     copies = fed(subject, [row for row, k in zip(rows, times, strict=True) for _ in range(k)])
-    assert repr(weighted.compute().to_dict()) == repr(copies.compute().to_dict())
+    assert repr(values_of(weighted)) == repr(values_of(copies))
 
     masked = subject.make()
     spoiled = [row if k else subject.spoil(row) for row, k in zip(rows, times, strict=True)]

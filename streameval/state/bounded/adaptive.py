@@ -19,7 +19,7 @@ from streameval.state.sums import sum_to_end
 # One part in this many of the budget keeps the grid's boundaries, whatever rows have come.
 _GRID_SHARE = 4
 # A fit frees one part in this many of the budget, so that the next few joins need none.
-_SPARE_SHARE = 16
+_SPARE_SHARE = 8
 # Until more positives have come, this many are expected for each negative.
 _LEAST_ODDS = 0.01
 

@@ -1,0 +1,327 @@
+"""`adaptive=True`: the same certain bounds and true points, from cells that follow the rows."""
+
+import copy
+import pickle
+import re
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+from checks import check_binary, check_counts
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from oracle import Problem
+from subjects import SCORES
+
+import streameval as se
+from streameval.metrics.catalogue import CATALOGUE
+from streameval.metrics.keys import Key
+from streameval.state.saving import archive
+
+pytestmark = pytest.mark.filterwarnings("ignore:.* is only known to lie")
+GOLDEN = Path(__file__).parents[1] / "golden" / "format-2"
+BUDGET = 1 << 16
+WEIGHTS = st.sampled_from([[1], [1], [1, 2, 50], [1, 0.5, 0.001, 7.3], [1, 1e-9, 1e12]])
+PROBABILITIES = st.floats(0, 1) | st.sampled_from([0.3, 0.3 + 1e-9, 1 - 2**-53, 5e-324])
+BOUNDED_KEYS = [
+    Key(metric, number)
+    for metric in CATALOGUE.values()
+    if metric.of_part and metric.of_part.bounds
+    for number in (("2", "11") if metric.parameter else (None,))
+]
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def streamed(total, labels, scores, size=8192):
+    for at in range(0, len(labels), size):
+        total.update(labels[at : at + size], scores[at : at + size])
+    return total
+
+
+def width(result):
+    low, high = result.average_precision_bounds
+    return high - low
+
+
+@pytest.fixture(scope="module")
+def latent():
+    random = np.random.default_rng(0)
+    labels = random.random(187_500) < 0.01
+    return labels, random.normal(size=len(labels)) + 2.5 * labels
+
+
+@pytest.fixture(scope="module")
+def fallback(latent):
+    labels, z = latent
+    return labels, np.where(np.arange(len(z)) % 10 == 0, 0.3, sigmoid(z - 3))
+
+
+def drawn_rows(data, scores, weights):
+    row = st.tuples(scores, st.booleans(), st.sampled_from(weights))
+    rows = data.draw(st.lists(row, min_size=12, max_size=40))
+    order = data.draw(st.sampled_from([None, lambda r: r[0], lambda r: -r[0], lambda r: r[1]]))
+    return sorted(rows, key=order) if order else rows
+
+
+def fed(total, rows):
+    scores, labels, weights = zip(*rows, strict=True)
+    total.update(labels, scores, sample_weight=weights)
+    return total
+
+
+def merged_in_any_tree(data, rows, budget=256):
+    """From exact, grid and adaptive shards. Each sum passes through the reader's checks."""
+    kinds = [{}, {"max_bytes": budget}, {"max_bytes": budget + 700, "adaptive": True}]
+    kinds += 2 * [{"max_bytes": budget, "adaptive": True}]
+    shards, size = [se.Binary(threshold=0, **kinds[-1])], data.draw(st.sampled_from([7, 13, 80]))
+    for at in range(0, len(rows), size):
+        shard = se.Binary(threshold=0, **data.draw(st.sampled_from(kinds)))
+        shards.append(fed(shard, rows[at : at + size]))
+    while len(shards) > 1:
+        one, other = (shards.pop(data.draw(st.integers(0, len(shards) - 1))) for _ in range(2))
+        shards.append(se.from_bytes((one + other).to_bytes()))
+    assert (shards[0].adaptive, shards[0].max_bytes) == (True, budget)
+    return shards[0]
+
+
+@settings(max_examples=25)
+@given(data=st.data(), weights=WEIGHTS, missed=st.integers(0, 2))
+def test_bounds_hold_and_points_are_true_through_any_merge_tree(data, weights, missed):
+    rows = drawn_rows(data, SCORES, weights[:2] if weights[-1] > 1e9 else weights)
+    total = merged_in_any_tree(data, rows)
+    total.add_missed(missed)
+    check_binary(total.compute(), Problem([(y, s >= 0, s, w) for s, y, w in rows], missed))
+
+
+@settings(max_examples=15)
+@given(data=st.data(), weights=WEIGHTS)
+def test_the_bounds_of_every_metric_hold(data, weights):
+    rows = drawn_rows(data, PROBABILITIES, weights)
+    result, exact = merged_in_any_tree(data, rows).compute(), fed(se.Binary(), rows).compute()
+    for key in BOUNDED_KEYS:
+        (value,) = exact.to_dict([str(key)]).values()
+        low, high = result.to_dict([str(key.but(bounds=True))]).values()
+        assert low <= value <= high or low == pytest.approx(value, nan_ok=True), key
+
+
+@settings(max_examples=15)
+@given(data=st.data(), weights=WEIGHTS, budget=st.sampled_from([1024, 1500]))
+def test_every_edge_of_the_grid_at_a_quarter_of_the_budget_is_kept(data, weights, budget):
+    rows = drawn_rows(data, SCORES, weights)
+    rows += [(score / 3, label, weight) for score, label, weight in rows]
+    coarse = fed(se.Binary(max_bytes=budget // 4), rows).compute()
+    result = merged_in_any_tree(data, rows, budget).compute()
+    assert set(coarse.pr_curve().thresholds) <= set(result.pr_curve().thresholds)
+
+
+@settings(max_examples=15)
+@given(data=st.data(), threshold=PROBABILITIES)
+def test_another_threshold_gives_the_true_counts_or_names_some_that_do(data, threshold):
+    rows = drawn_rows(data, PROBABILITIES, [1, 3])
+    total = merged_in_any_tree(data, rows)
+    try:
+        moved = [total.with_threshold(threshold)]
+    except se.InputError as error:
+        named = re.search(r"work are (\S+) and (\S+)", str(error)).groups()
+        moved = [total.with_threshold(float(text)) for text in named]
+    for one in moved:
+        assert one.adaptive
+        problem = Problem([(y, s >= one.threshold, s, w) for s, y, w in rows])
+        check_counts(one.compute(), problem.decided())
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda z, chance: sigmoid(z - 3).astype(np.float32),
+        lambda z, chance: np.where(chance < 0.1, 0.3, sigmoid(z - 3)),
+        lambda z, chance: np.where(chance < 0.5, sigmoid(z.clip(-2, 5.8).round(1) - 3), sigmoid(z)),
+        lambda z, chance: np.where(z > 1, 0.7 + 1e-7 * z, sigmoid(z - 3)),
+    ],
+)
+def test_width_and_size_in_any_order_and_from_shards(latent, shape):
+    """A sixteenth of the manual's rows and budget, so sixteen times its widths."""
+    labels, scores = latent[0], shape(latent[1], np.random.default_rng(1).random(len(latent[0])))
+    exact = streamed(se.Binary(), labels, scores).compute().average_precision
+
+    def total_of(rows):
+        return streamed(se.Binary(max_bytes=BUDGET, adaptive=True), labels[rows], scores[rows])
+
+    up = scores.argsort()
+    totals = [total_of(rows) for rows in (slice(None), up, up[::-1], labels.argsort(kind="stable"))]
+    totals.append(se.merge(total_of(slice(first, None, 8)) for first in range(8)))
+    for total in totals:
+        low, high = total.compute().average_precision_bounds
+        assert low <= exact <= high <= low + 16 * 1.2e-4
+        assert max(total.nbytes, len(total.to_bytes())) <= BUDGET + 4096
+
+
+def test_many_classes_are_narrower_than_on_the_grid():
+    random = np.random.default_rng(0)
+    labels, logits = random.integers(100, size=5000), random.normal(size=(5000, 100))
+    logits[np.arange(5000), labels] += 2.5
+    exact, grid, adaptive = (
+        streamed(se.Multiclass(100, from_logits=True, **budget), labels, logits, 500).compute()
+        for budget in ({}, {"max_bytes": 102_400}, {"max_bytes": 102_400, "adaptive": True})
+    )
+    assert width(adaptive.macro) < width(grid.macro)
+    for average in "macro", "micro":
+        low, high = getattr(adaptive, average).average_precision_bounds
+        assert low <= getattr(exact, average).average_precision <= high
+
+
+def test_the_advice_of_the_warning_works(fallback):
+    result = streamed(se.Binary(max_bytes=BUDGET), *fallback).compute()
+    with pytest.warns(se.StreamevalWarning, match=r"adaptive=True \(--adaptive\)"):
+        result.to_dict(["average_precision"])
+    with warnings.catch_warnings(action="error"):
+        streamed(se.Binary(max_bytes=BUDGET, adaptive=True), *fallback).compute().to_dict()
+
+
+@pytest.mark.parametrize(("adaptive", "key"), [(True, "average_precision"), (False, "log_loss")])
+def test_the_warning_leaves_out_advice_that_would_not_help(fallback, adaptive, key):
+    result = streamed(se.Binary(max_bytes=256, adaptive=adaptive), *fallback).compute()
+    with pytest.warns(se.StreamevalWarning, match="Raise max_bytes.* to narrow it$"):
+        result.to_dict([key])
+
+
+def test_a_spike_that_begins_late_stays_within_its_bounds_and_warns(latent, fallback):
+    labels, half = latent[0], len(latent[0]) // 2
+    scores = np.append(sigmoid(latent[1][:half] - 3), np.where(labels, 0.3, fallback[1])[half:])
+    result = streamed(se.Binary(max_bytes=BUDGET // 4, adaptive=True), labels, scores).compute()
+    low, high = result.average_precision_bounds
+    assert low <= streamed(se.Binary(), labels, scores).compute().average_precision <= high
+    with pytest.warns(se.StreamevalWarning, match="only known"):
+        assert result.average_precision == (low + high) / 2
+
+
+def test_the_same_calls_give_the_same_bytes_and_copies_carry_on_alike(fallback):
+    labels, scores = (column[:60_000] for column in fallback)
+    one, other = (streamed(se.Binary(max_bytes=8192, adaptive=True), labels, scores) for _ in "ab")
+    assert one.to_bytes() == other.to_bytes()
+    twins = [one, copy.deepcopy(one), pickle.loads(pickle.dumps(one))]
+    assert len({streamed(twin, labels, 1 - scores).to_bytes() for twin in twins}) == 1
+
+
+def test_a_window_reads_as_its_saved_copy_does(fallback):
+    window = se.Window(se.Binary(max_bytes=1024, adaptive=True), span="40s", step="10s")
+    for i, second in enumerate([30, 0, 10, 30, 20, 30]):
+        window.update(*(column[2000 * i :][:2000] for column in fallback), time=second)
+        assert window.compute().to_dict() == se.from_bytes(window.to_bytes()).compute().to_dict()
+
+
+def test_exact_while_the_scores_fit():
+    total = se.Binary(max_bytes=32 * 100, adaptive=True)
+    total.update(np.arange(100) % 2, 0.25 + np.arange(100) * 2.0**-54)  # neighbouring floats
+    assert total.compute().exact
+    total.update(1, 0.995)
+    assert not total.compute().exact
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda t: t, se.Grouped, lambda t: se.Window(t, span="1m", step="1s")]
+)
+@pytest.mark.parametrize("other", [{}, {"max_bytes": 256}, {"max_bytes": 512}])
+def test_a_sum_is_adaptive_if_either_side_is(wrap, other):
+    sides = wrap(se.Binary(max_bytes=512, adaptive=True)), wrap(se.Binary(**other))
+    keys = {se.Grouped: {"group": "a"}, se.Window: {"time": 0}}.get(type(sides[0]), {})
+    sides[1].update(np.arange(40) % 2, np.arange(40) / 40, **keys)
+    expected = wrap(se.Binary(max_bytes=other.get("max_bytes", 512), adaptive=True))
+    for total in sides[0] + sides[1], sides[1] + sides[0]:
+        assert archive.unpack(total.to_bytes())[1].keys().isdisjoint({"cells.levels"})
+        assert se.from_bytes(total.to_bytes()) == total
+        assert "40 rows" in repr(total)
+        total.reset()
+        assert total == expected
+
+
+def test_a_checkpoint_does_not_make_an_accumulator_adaptive():
+    adaptive = se.Binary(max_bytes=256, adaptive=True)
+    with pytest.raises(se.MergeError, match=r"create Binary\(max_bytes=256, adaptive=True\)"):
+        se.Binary(max_bytes=256).load_state_dict(adaptive.state_dict())
+    adaptive.load_state_dict(se.Binary(max_bytes=256).state_dict())
+    assert adaptive.adaptive
+
+
+def test_it_needs_a_budget():
+    with pytest.raises(se.InputError, match="set max_bytes"):
+        se.Multilabel(2, adaptive=True)
+
+
+def test_only_an_adaptive_state_needs_format_2():
+    assert b'"format":1' in se.Binary(max_bytes=256, adaptive=False).to_bytes()
+    assert b'"format":2' in se.Grouped(se.Multiclass(2, max_bytes=512, adaptive=True)).to_bytes()
+
+
+def saved_cells(low, high, **arrays):
+    header, saved = archive.unpack(
+        fed(se.Binary(max_bytes=256, adaptive=True), [(0, 1, 1)]).to_bytes()
+    )
+    ones = np.ones(len(low), np.uint8)
+    cells = {"low": low, "high": high, "positives": ones, "negatives": ones, "sizes": [len(low)]}
+    saved |= {f"cells.{name}": np.array(array) for name, array in (cells | arrays).items()}
+    return archive.pack(header, saved, 2)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "arrays"),
+    [
+        ([0.25, 0.45], [0.4, 0.45], {}),  # apart, but the second lies in the node of the first
+        ([0.25, 0.3], [0.25, 0.4], {}),
+        ([0.3, 0.25], [0.3, 0.25], {}),
+        ([0.3], [0.25], {}),
+        ([-0.25], [0.25], {}),
+        ([0.25], [np.nan], {}),
+        ([0.25], [0.3], {"positives": [0], "negatives": [0]}),
+        ([0.25], [0.3], {"negatives": [-1]}),
+        ([0.25], [0.3], {"levels": [0]}),
+        (np.arange(9.0), np.arange(9.0), {}),  # one more than the budget holds
+    ],
+)
+def test_impossible_cells_under_a_good_checksum(low, high, arrays):
+    assert se.from_bytes(saved_cells([0.25, 0.45], [0.3, 0.45])).adaptive
+    with pytest.raises(se.StateError, match="damaged"):
+        se.from_bytes(saved_cells(low, high, **arrays))
+
+
+def test_on_the_command_line(cli, fallback):
+    labels, scores = (column[:20_000].tolist() for column in fallback)
+    table = "label,score\n" + "".join(f"{y:d},{s}\n" for y, s in zip(labels, scores, strict=True))
+    cli("--max-bytes", "4KiB", "--adaptive", "--save", "s.sev", table=table)
+    assert repr(se.load("s.sev")) == "<Binary(max_bytes=4096, adaptive=True): 20,000 rows>"
+    assert "--max-bytes" in cli("--adaptive", table=table, status=2)
+    assert "--adaptive" in cli("--pred", "score", "--adaptive", table=table, status=2)
+
+
+def golden_states(**budget):
+    """The rows of the golden files. Which cells they get is no part of the format."""
+    rows = np.arange(90)
+    labels, scores = rows * 7 % 5 < 2, np.where(rows % 4 == 0, 0.3, rows * 37 % 53 / 64)
+    matrix = np.stack([scores, scores[::-1], rows % 7 / 10], axis=1)
+    binary, multiclass = se.Binary(threshold=0, **budget), se.Grouped(se.Multiclass(3, **budget))
+    window = se.Window(se.Multilabel(3, **budget), span="3m", step="1m")
+    binary.update(labels, 4 * scores - 1, sample_weight=rows / 8)
+    multiclass.update(rows % 3, matrix, group=rows % 2)
+    window.update(matrix[::-1] > 0.3, matrix, time=rows * 11 % 60 * 3)
+    return {"binary": binary, "grouped": multiclass, "window": window}
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "expected"),
+    [
+        ("binary", "average_precision", (0.5532182470896, 0.5717255554013)),
+        ("grouped", "pooled_macro_average_precision", (0.2765760720900, 0.5644879433031)),
+        ("window", "macro_roc_auc", (0.3461790364403, 0.4746011369898)),
+    ],
+)
+def test_golden_files(name, key, expected):
+    path = GOLDEN / f"adaptive-{name}.sev"
+    loaded = se.load(path)
+    low, high = loaded.compute().to_dict([f"{key}_bounds"]).values()
+    assert (low, high) == pytest.approx(expected, abs=1e-12)
+    assert low < golden_states()[name].compute().to_dict([key])[key] < high
+    assert loaded.to_bytes() == path.read_bytes()
