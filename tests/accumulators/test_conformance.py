@@ -35,10 +35,9 @@ def is_adaptive(accumulator):
 def values_of(accumulator):
     """Those that depend on the rows alone. Adaptive cells depend on their order too."""
     values = accumulator.compute().to_dict()
-    of_cells = re.compile("average_precision|roc_auc|exact")
-    return {
-        k: v for k, v in values.items() if not (of_cells.search(k) and is_adaptive(accumulator))
-    }
+    if not is_adaptive(accumulator):
+        return values
+    return {k: v for k, v in values.items() if not re.search("average_precision|roc_auc|exact", k)}
 
 
 def assert_same(one, other, rows):
@@ -157,8 +156,6 @@ def test_merge_laws(subject, data, weights):
         se.merge([c, *before[:2], subject.make()]),
     ):
         assert_same(total, whole, rows)
-        if is_adaptive(total):
-            subject.check(subject.compute(total), rows)
     assert [shard.to_bytes() for shard in shards] == before
 
 

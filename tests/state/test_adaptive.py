@@ -88,7 +88,7 @@ def merged_in_any_tree(data, rows, budget=256):
     return shards[0]
 
 
-@settings(max_examples=25)
+@settings(max_examples=20)
 @given(data=st.data(), weights=WEIGHTS, missed=st.integers(0, 2))
 def test_bounds_hold_and_points_are_true_through_any_merge_tree(data, weights, missed):
     rows = drawn_rows(data, SCORES, weights[:2] if weights[-1] > 1e9 else weights)

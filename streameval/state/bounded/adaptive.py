@@ -29,13 +29,16 @@ def outermost(segments: Segments, low: Array, high: Array) -> Array:
     kept = changes(low, segments)
     wide = np.flatnonzero(low != high)
     if len(wide):
-        keys, nodes = grid.keys(low), segments.keep(wide)
-        ends = grid.node_ends(keys[wide], grid.keys(high[wide]))
+        keys = grid.keys(low)
+        first, last = grid.node_ends(keys[wide], grid.keys(high[wide]))
+        # Most nodes reach neither neighbour, and need no search.
+        reaching = (first <= keys[wide - 1]) | (keys.take(wide + 1, mode="clip") <= last)
+        nodes, first, last = segments.keep(wide[reaching]), first[reaching], last[reaching]
         # Sorting the two ends apart pairs them anew, which covers the same scores.
-        for column in ends:
-            sort_within(nodes, column, presorted=True)
-        begin, _ = search(segments, keys, nodes, ends[0], strict=False)
-        end, _ = search(segments, keys, nodes, ends[1], strict=True)
+        sort_within(nodes, first, presorted=True)
+        sort_within(nodes, last, presorted=True)
+        begin, _ = search(segments, keys, nodes, first, strict=False)
+        end, _ = search(segments, keys, nodes, last, strict=True)
         kept &= ~_inside(begin, end, len(low))
     return np.flatnonzero(kept)
 
