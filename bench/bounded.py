@@ -2,6 +2,7 @@
 
 import time
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import matplotlib.figure
@@ -12,7 +13,7 @@ import torchmetrics.classification
 import streameval as se
 from bench import data
 from bench.data import batched, fed, sigmoid
-from bench.harness import OURS, duration, race, table
+from bench.harness import OURS, ROUNDS, duration, race, table
 from bench.peers import as_tensors
 
 MIB = 1 << 20
@@ -37,26 +38,84 @@ def width_and_error(bounded, exact):
     return high - low, abs((low + high) / 2 - exact)
 
 
-def widths():
+def streams():
+    """Each shape in random order, then popular scores, then other orders of the first shape."""
     labels, z = data.latent(3_000_000, 0.01)
-    rows = []
     for name, shape in SHAPES.items():
-        batches = batched(65536, labels, shape(z))
+        yield name, labels, shape(z)
+    plain = SHAPES["sig(z-3), float32"](z)
+    chance, progress = np.random.default_rng(1).random(len(z)), np.linspace(0, 1, len(z))
+    leaves = sigmoid((5 * z).round().clip(-14, 25) / 5 - 3).astype(np.float32)
+    fallback = np.where(chance < 0.1, np.float32(0.3), plain)
+    yield "10% of rows at a fallback score of 0.3", labels, fallback
+    yield "Half the rows on 40 repeated values", labels, np.where(chance < 0.5, leaves, plain)
+    up = plain.argsort(kind="stable")
+    orders = {"up": up, "down": up[::-1], "negatives first": labels.argsort(kind="stable")}
+    for name, order in orders.items():
+        yield f"sig(z-3), sorted {name}", labels[order], plain[order]
+    for name, shift in {"up": 4 * progress - 2, "down": 2 - 4 * progress}.items():
+        yield f"sig(z-3), drifting {name} by 4", labels, sigmoid(z - 3 + shift).astype(np.float32)
+    yield "The fallback score, from halfway on", labels, np.where(progress < 0.5, plain, fallback)
+
+
+def binary(batches, adaptive):
+    return fed(se.Binary(max_bytes=MIB, adaptive=adaptive), batches)
+
+
+def as_a_tree(shards):
+    half = len(shards) // 2
+    return as_a_tree(shards[:half]) + as_a_tree(shards[half:]) if half else shards[0]
+
+
+def widths():
+    rows = []
+    for name, labels, scores in streams():
+        batches = batched(65536, labels, scores)
         exact = fed(se.Binary(), batches).compute().average_precision
-        found = width_and_error(fed(se.Binary(max_bytes=MIB), batches).compute(), exact)
+        shards = [binary([shard], True) for shard in batched(len(labels) // 32, labels, scores)]
+        totals = binary(batches, False), binary(batches, True), as_a_tree(shards)
+        grid, adaptive, merged = (width_and_error(total.compute(), exact) for total in totals)
+        found = *grid, *adaptive, merged[0]
         rows.append([name, *(f"{value:.1e}" if value else "0" for value in found)])
-    table(["Scores (3M rows, 1% positive, 1 MiB)", "Width of the AP interval", "True error"], rows)
+    heads = ["Grid", "Its true error", "Adaptive", "Its true error", "Adaptive, 32 shards"]
+    table(["Scores (3M rows, 1% positive, 1 MiB)", *heads], rows)
 
 
-def classes():
-    budgets, rows = [1, 4, 16, 64], []
+def classes(budgets=(1, 4, 16, 64), rules=("grid", "adaptive")):
+    rows = []
     for count in (10, 100, 1000):
         batches = batched(5000, *data.multiclass(50_000, count))
         exact = fed(se.Multiclass(count), batches).compute().macro.average_precision
-        results = (fed(se.Multiclass(count, max_bytes=b * MIB), batches).compute() for b in budgets)
-        found = [width_and_error(result.macro, exact)[0] for result in results]
-        rows.append([count, *(f"{width:.1e}" if width else "exact" for width in found)])
+        for rule in rules:
+            make = partial(se.Multiclass, count, adaptive=rule == "adaptive")
+            results = (fed(make(max_bytes=budget * MIB), batches).compute() for budget in budgets)
+            found = [width_and_error(result.macro, exact)[0] for result in results]
+            rows.append([f"{count}, {rule}", *(f"{w:.1e}" if w else "exact" for w in found)])
     table(["Classes (50,000 rows)", *(f"{budget} MiB" for budget in budgets)], rows)
+
+
+def adaptive_speed():
+    """In processor time, which other work on the machine disturbs less than it does the clock."""
+    labels, scores = data.binary(3_000_000, 0.01)
+    down = scores.argsort()[::-1]
+    workloads = {
+        "3M rows, batches of 4096": (se.Binary, batched(4096, labels, scores)),
+        "10M rows, batches of 4096": (se.Binary, batched(4096, *data.binary(10_000_000, 0.01))),
+        "3M rows, sorted down": (se.Binary, batched(4096, labels[down], scores[down])),
+        "100 classes, 20,000 rows, batches of 256": (
+            partial(se.Multiclass, 100),
+            batched(256, *data.multiclass(20_000, 100)),
+        ),
+    }
+    rows = []
+    for name, (make, batches) in workloads.items():
+        times = {False: [], True: []}
+        for adaptive in ROUNDS * [False, True]:
+            start = time.process_time()
+            fed(make(max_bytes=MIB, adaptive=adaptive), batches).compute()
+            times[adaptive].append(time.process_time() - start)
+        rows.append([name, f"{np.median(times[False]) / np.median(times[True]):.2f}"])
+    table(["Workload (1 MiB)", "Speed of adaptive ingest, over the grid's"], rows)
 
 
 def speed():
@@ -163,4 +222,5 @@ def run():
     widths()
     classes()
     speed()
+    adaptive_speed()
     plot()
