@@ -24,7 +24,7 @@ with needs("spark"):
     from pyspark.errors import AnalysisException
     from pyspark.ml.functions import vector_to_array
     from pyspark.ml.linalg import VectorUDT
-    from pyspark.sql import functions
+    from pyspark.sql import SparkSession, functions
 
 __all__ = ["Sink", "evaluate"]
 
@@ -171,9 +171,9 @@ class Sink:
 
 def _query_id(session: Any) -> str | None:
     """The id that a query keeps in its checkpoint. None outside a query, and on Spark Connect."""
-    context = getattr(session, "sparkContext", None)
-    query: str | None = context.getLocalProperty("sql.streaming.queryId") if context else None
-    return query
+    if not isinstance(session, SparkSession):  # a Spark Connect session is of another class
+        return None
+    return session.sparkContext.getLocalProperty("sql.streaming.queryId")
 
 
 def _column(frame: Any, key: Any) -> Any:
