@@ -39,10 +39,15 @@ class Judgement:
     def _coverage(self) -> Coverage:
         return Coverage(self.peaks, self.sources, self.incidents, self.step, self.tolerance)
 
+    @property
+    def of_judged(self) -> Coverage:
+        """The steps of the incidents that count as caught or missed."""
+        return self.catches.of_judged if self.catches else self._coverage
+
     @lazy
     def records(self) -> list[tuple[Array, Array]]:
         """Per judged incident: each score that tops all before it, and its delay in steps."""
-        return self.catches.records if self.catches else self._coverage.records()
+        return self.of_judged.records()
 
     @lazy
     def _period_firsts(self) -> Array:
@@ -91,21 +96,36 @@ class Judgement:
         """Each distinct score of a step, highest first."""
         return np.union1d(self.incident_peaks, self._other_peaks[1])[::-1]
 
+    def _caught(self, thresholds: Array) -> tuple[Array, Array]:
+        """At each threshold, the incidents that are caught, and their median delay in seconds."""
+        if len(thresholds) != 1:
+            changed_at, medians = self._delays
+            return _firing(self.incident_peaks, thresholds), medians[
+                _firing(changed_at, thresholds)
+            ]
+        # One threshold needs no history of each incident's delay, which can be incidents x steps.
+        delays = self.of_judged.delays(thresholds[0])
+        median = np.median(delays) * self.step / SECOND if delays else math.nan
+        return np.array([len(delays)]), np.array([median])
+
     def at(self, thresholds: Array) -> dict[str, Array]:
-        """The figures at each threshold. NaN sorts above all scores, so it never fires."""
-        caught, false_alarms, firing, changes_passed = (
-            len(scores) - scores.searchsorted(thresholds)
-            for scores in (self.incident_peaks, *self._other_peaks, self._delays[0])
-        )
+        """The figures at each threshold."""
+        caught, time_to_detect = self._caught(thresholds)
+        false_alarms, firing = (_firing(scores, thresholds) for scores in self._other_peaks)
         return {
             "caught": caught,
             "missed": len(self.judged) - caught,
             "incident_recall": ratio(caught, len(self.judged)),
-            "time_to_detect": self._delays[1][changes_passed],
+            "time_to_detect": time_to_detect,
             "false_alarms": false_alarms,
             "false_alarms_per_day": ratio(false_alarms, self.observed_days),
             "time_in_alarm": ratio(firing, len(self.peaks.steps)),
         }
+
+
+def _firing(ascending: Array, thresholds: Array) -> Array:
+    """How many scores reach each threshold. NaN sorts above all scores, so it never fires."""
+    return np.asarray(len(ascending) - ascending.searchsorted(thresholds))
 
 
 def worth_choosing(caught: Array, false_alarms: Array) -> Array:

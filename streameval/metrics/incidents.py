@@ -83,6 +83,24 @@ class Coverage:
             found.append((scores[is_record], peaks.steps[span][is_record] - start))
         return found
 
+    def silent(self) -> list[bool]:
+        """Per incident, whether its source sent nothing."""
+        return [span.start >= span.stop for _, span in self._spans()]
+
+    def delays(self, threshold: float) -> list[int]:
+        """In steps, of each incident that is caught. O(steps), however long the incidents are."""
+        of_each, of_any = (
+            np.flatnonzero(peaks.scores.astype(np.float64) >= threshold)
+            for peaks in (self._peaks, self._any_source)
+        )
+        found = []
+        for (peaks, span), start in zip(self._spans(), self._starts, strict=True):
+            firing = of_each if peaks is self._peaks else of_any
+            first, end = firing.searchsorted((span.start, span.stop))
+            if first < end:
+                found.append(int(peaks.steps[firing[first]] - start))
+        return found
+
     def outside(self) -> Array:
         """Flag the steps that touch no incident of their source, nor the tolerance before one."""
         steps, general = self._peaks.steps, self._general

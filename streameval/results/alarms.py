@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
+from itertools import compress
 
 import numpy as np
 
@@ -108,8 +109,7 @@ class AlarmsResult(_Attributes):
     @property
     def silent(self) -> tuple[Incident, ...]:
         """The incidents during which their source sent nothing. They count as missed."""
-        pairs = zip(self.incidents, self.judgement.records, strict=True)
-        return tuple(incident for incident, (scores, _) in pairs if not len(scores))
+        return tuple(compress(self.incidents, self.judgement.of_judged.silent()))
 
     @property
     def observed_steps(self) -> int:

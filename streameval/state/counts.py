@@ -57,7 +57,8 @@ class Table(NamedTuple):
         return cls(run.segments.column(), codes >> 32, codes & 0xFFFFFFFF, run.amounts().real)
 
     def where(self, wanted: Array) -> "Table":
-        return Table(*(column[wanted] for column in self))
+        is_whole = wanted.dtype == bool and wanted.all()
+        return self if is_whole else Table(*(column[wanted] for column in self))
 
     def own(self) -> "Table":
         return self.where(self.rows >= 0)

@@ -26,6 +26,12 @@ class Estimate(NamedTuple):
     key: Key
     by_groups: ByGroupsOf | None = None
 
+    @property
+    def classes(self) -> int:
+        """The number of classes over which the value is a sum."""
+        is_binary = self.key.part is not None or self.key.confidence or self.key.average == "micro"
+        return 1 if is_binary or self.data.setup.kind == "groups" else len(self.data.parts)
+
     def drawn(self, plan: Plan) -> tuple[Datasets, Key, Resampler]:
         """The resampler, and the dataset and key as it knows them."""
         data, key = self.data, self.key
@@ -38,6 +44,7 @@ class Estimate(NamedTuple):
 
 def of_value(estimate: Estimate, bounds: Interval, plan: Plan) -> Interval:
     """`bounds` are the value's certain ones, which are equal unless it comes from cells."""
+    plan = plan._replace(classes=estimate.classes)
     (data, key, resampler), groups = estimate.drawn(plan), estimate.by_groups
     if key.average == "micro" and key.metric.micro_is_accuracy and data.setup.exclusive:
         key = key if groups else Key(ACCURACY)
@@ -65,7 +72,8 @@ def _allow_for_few_cases(key: Key, low: float, high: float, surest: float) -> In
 
 def of_difference(a: Estimate, b: Estimate, bounds: Interval, paired: bool, plan: Plan) -> Interval:
     """Of b minus a. If they are `paired`, both get the same draws."""
-    plan, errors, cases = plan._replace(for_difference=True), [], []
+    plan = plan._replace(for_difference=True, classes=min(a.classes, b.classes))
+    errors, cases = [], []
     for side, seed in (a, plan.seed), (b, plan.seed + (not paired)):
         data, key, resampler = side.drawn(plan._replace(seed=seed))
         errors.append(bootstrap.errors(data, key, resampler))
@@ -81,7 +89,11 @@ def of_difference(a: Estimate, b: Estimate, bounds: Interval, paired: bool, plan
 def _around(bounds: Interval, errors: Array, plan: Plan) -> Interval:
     """The percentiles of the errors, outward from the certain bounds of the value."""
     errors = errors[~np.isnan(errors)]
-    if not len(errors):
+    if len(errors) < 1 + plan.is_normal:
         return math.nan, math.nan
-    below, above = np.quantile(errors, [(1 - plan.level) / 2, (1 + plan.level) / 2]).tolist()
+    if plan.is_normal:
+        reach = plan.z * plan.widening(len(errors)) * errors.std()
+        below, above = (errors.mean() + np.array([-reach, reach])).tolist()
+    else:
+        below, above = np.quantile(errors, [(1 - plan.level) / 2, (1 + plan.level) / 2]).tolist()
     return bounds[0] + min(below, 0), bounds[1] + max(above, 0)

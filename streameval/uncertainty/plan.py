@@ -14,6 +14,8 @@ Interval: TypeAlias = tuple[float, float]
 
 # A bootstrap of fewer positives than this cannot be trusted.
 FEW_CASES = 10
+_MANY_CLASSES = 100
+_FEWEST_DRAWS = 64
 
 
 class Declined(InputError):
@@ -45,13 +47,21 @@ class Plan(NamedTuple):
     level: float
     seed: int
     for_difference: bool = False
+    classes: int = 1  # over which the value is a sum
 
     @classmethod
     def read(cls, level: Any, seed: Any) -> Self:
         return cls(read_number("level", level, 0.01, 0.999), read_count("seed", seed))
 
     @property
+    def is_normal(self) -> bool:
+        """A sum over many classes is close to normal, so a few draws tell its centre and spread."""
+        return self.classes > _MANY_CLASSES
+
+    @property
     def draws(self) -> int:
+        if self.is_normal:
+            return max(_FEWEST_DRAWS, 1000 * _MANY_CLASSES**2 // self.classes**2)
         return max(1000, round(10 / (1 - self.level)))
 
     @property
