@@ -104,14 +104,17 @@ def gather(pieces: Sequence[Segments], *columns: Sequence[Array]) -> tuple[Segme
     sizes = np.concatenate([piece.sizes for piece in pieces])
     order = parts.argsort(kind="stable")
     starts = np.concatenate([_PART_ZERO, sizes[order].cumsum()])
+    firsts = np.flatnonzero(changes(parts[order]))
+    segments = Segments(parts[order[firsts]], np.append(starts[firsts], starts[-1]))
+    if (parts[1:] >= parts[:-1]).all():
+        return segments, [np.concatenate(column) for column in columns]
     targets = np.empty_like(sizes)
     targets[order] = starts[:-1]
     joined = [np.empty(starts[-1], np.result_type(*{a.dtype for a in c})) for c in columns]
     for number, piece in enumerate(pieces):
         own, targets = targets[: len(piece.parts)], targets[len(piece.parts) :]
         _scatter(piece, own, [column[number] for column in columns], joined)
-    firsts = np.flatnonzero(changes(parts[order]))
-    return Segments(parts[order[firsts]], np.append(starts[firsts], starts[-1])), joined
+    return segments, joined
 
 
 def _scatter(piece: Segments, targets: Array, sources: list[Array], joined: list[Array]) -> None:

@@ -11,7 +11,7 @@ from streameval.state.counts import Table, encode, pick
 from streameval.state.exact.blocks import HOLE
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import narrowest, sort_rows
-from streameval.state.exact.tally import EMPTY, Tally
+from streameval.state.exact.tally import EMPTY, Tally, add_up
 
 # Negatives stay in the batch's array if at most this share of it is positives or skipped places.
 _MOST_HOLES = 0.11
@@ -32,7 +32,7 @@ class State:
 
     def joined(self, others: Sequence["State"]) -> "State":
         """The rows of all, under the smallest budget, and adaptive if any of the states is."""
-        counts = sum((other.counts for other in others), self.counts)
+        counts = self.counts + add_up([other.counts for other in others])
         budget = min(
             (state.max_bytes for state in (self, *others) if state.max_bytes), default=None
         )
@@ -40,7 +40,10 @@ class State:
             rankings = [
                 state.scores for state in (self, *others) if isinstance(state.scores, Ranking)
             ]
-            return State(self.width, None, counts, sum(rankings[1:], rankings[0]))
+            if len(rest := rankings[1:]) > 1:
+                sides = [one.positives for one in rest], [one.negatives for one in rest]
+                rest = [Ranking(*map(add_up, sides))]
+            return State(self.width, None, counts, sum(rest, rankings[0]))
         if any(state.adaptive for state in (self, *others)):
             every = [state.scores for state in (self, *others)]
             cells = _join_adaptively(every, (budget, self.width))
@@ -96,7 +99,8 @@ class State:
             return self
         width = self.width
         scores = self.scores.renumbered(lambda parts: new(parts // width) * width + parts % width)
-        return self.emptied() + replace(self, counts=self.counts.renumbered(new), scores=scores)
+        moved = replace(self, counts=self.counts.renumbered(new), scores=scores)
+        return self.emptied() + moved if self.max_bytes else moved
 
     def reclassed(self, new_ids: Array) -> "State":
         """For a confusion table: class c becomes `new_ids[c]`."""

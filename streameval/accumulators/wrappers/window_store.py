@@ -51,6 +51,8 @@ class Clock(NamedTuple):
             low, high = ends[0] // self.step, ends[1] // self.step
             if low == high:
                 return _repeated(low, len(taken))
+            if self._counts_seconds(taken) and low >= 0 and high < 2**31:
+                return (taken.astype(np.int64) // (self.step // SECOND)).astype(np.int32)
         times = read_times(rows, "time", taken)
         if ahead is not None and (early := times > latest).any():
             fault = f"is more than max_future={duration_text(ahead)} past the clock"
@@ -59,13 +61,16 @@ class Clock(NamedTuple):
         steps = times // self.step
         return steps.astype(np.int32) if np.abs(steps).max() < 2**31 else steps
 
+    def _counts_seconds(self, times: Array) -> bool:
+        """Whether whole seconds are precise enough, which are far quicker to find."""
+        return times.dtype.kind != "M" and times.itemsize == 8 and not self.step % SECOND
+
     def _ends(self, times: Array) -> tuple[int, int] | None:
         """Two times that enclose all these times. None if any of them needs a closer look."""
         if times.dtype.kind not in "iufM":
             return None
         ends = times.argmin(), times.argmax()
-        if times.dtype.kind != "M" and times.itemsize == 8 and not self.step % SECOND:
-            # Whole seconds are precise enough, and plain Python finds them far sooner.
+        if self._counts_seconds(times):
             low, high = map(times.item, ends)
             valid = EARLIEST // SECOND <= low <= high <= LATEST // SECOND
             return (

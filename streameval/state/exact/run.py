@@ -85,7 +85,7 @@ class Run(NamedTuple):
         )
 
     def with_parts(self, parts: Array) -> "Run":
-        """Give each segment a new part. Only `merge_runs` may take the result."""
+        """Give each segment a new part. Unless they ascend, only `merge_runs` may take it."""
         return self._replace(segments=self.segments._replace(parts=parts))
 
     def split_at(self, threshold: float) -> Split:

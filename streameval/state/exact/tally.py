@@ -1,6 +1,6 @@
 """A multiset of (part, value) that grows cheaply: a few sorted runs, and blocks not yet sorted."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from streameval.state.exact.run import EMPTY_RUN, Run, Split, merge_runs
 FEW_ROWS = 1 << 14
 _LONG_RUN = 256
 _PATIENCE = 8
+_FEW_TALLIES = 3
 
 
 class _Form(NamedTuple):
@@ -120,9 +121,10 @@ class Tally:
 
     def renumbered(self, new_parts: Callable[[Array], Array]) -> "Tally":
         """The same values under other parts. Parts that get one number are pooled."""
-        return Tally(
-            merge_runs([run.with_parts(new_parts(run.segments.parts)) for run in self.runs()])
-        )
+        runs = [run.with_parts(new_parts(run.segments.parts)) for run in self.runs()]
+        parts = runs[0].segments.parts if len(runs) == 1 else None
+        is_in_order = parts is not None and (parts[1:] > parts[:-1]).all()
+        return Tally(runs[0] if is_in_order else merge_runs(runs))
 
     def pooled(self, width: int, *, as_floats: bool) -> "Tally":
         """The `width` parts of each group as one. Weights kept `as_floats` cannot overflow."""
@@ -133,6 +135,17 @@ class Tally:
         blocks = tuple(block.reshape(-1, 1) for block in form.blocks)
         rows = sum(map(len, blocks))
         return Tally._of(_Form(_by_size([merge_runs(runs)]), blocks, rows, rows))
+
+
+def add_up(tallies: Sequence[Tally]) -> Tally:
+    """Like `sum`, but many short runs are merged in one go, which costs about as much as two."""
+    if len(tallies) <= _FEW_TALLIES:
+        return sum(tallies, EMPTY)
+    pieces = [tally.pieces for tally in tallies]
+    runs = [run for own, _ in pieces for run in own]
+    short = merge_runs([run for run in runs if run.size < FEW_ROWS])
+    blocks = (Tally.of_block(block) for _, own in pieces for block in own)
+    return sum(blocks, Tally(short, *(run for run in runs if run.size >= FEW_ROWS)))
 
 
 def _by_size(runs: Iterable[Run]) -> tuple[Run, ...]:
