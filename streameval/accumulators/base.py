@@ -10,7 +10,7 @@ from collections import ChainMap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from operator import methodcaller
-from typing import Any, ClassVar, Self, TypeVar, TypeVarTuple, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, TypeVarTuple, cast
 
 import numpy as np
 
@@ -94,6 +94,19 @@ class Accumulator(ABC):
         # operation, which neither an interrupt, another thread nor a fork can split.
         self._log: list[Any] = [store]
         self._lock = ProcessLock()
+
+    if not TYPE_CHECKING:  # or a type checker would allow any attribute
+
+        def __setattr__(self, name: str, value: object) -> None:
+            # Another class's setting, such as the template's, would be kept and have no effect.
+            if name[0] != "_" and self._KINDS.get(self._KIND) is type(self):
+                owners = [kind for kind, cls in self._KINDS.items() if name in cls._SETTINGS]
+                if owners and self._KIND not in owners:
+                    raise AttributeError(
+                        f"{self._KIND} has no setting {name}: it is given when "
+                        f"{' or '.join(owners)} is created"
+                    )
+            super().__setattr__(name, value)
 
     def _change(
         self, change: Callable[[AnyStore, *Arguments], AnyStore], *arguments: *Arguments

@@ -25,6 +25,8 @@ Acc = TypeVar("Acc", bound=Accumulator)
 
 def rescaled(accumulator: Acc, threshold: object = None, from_logits: bool = False) -> Acc:
     """A new accumulator, equal to one that was made with these settings and fed the same rows."""
+    if threshold is None and not from_logits:
+        raise bad_setting("threshold", "the threshold is None", "to fire never, pass math.inf")
     store: Any = accumulator._settled()
     old = store.intake.task if hasattr(store, "states") else None
     if not isinstance(old, ThresholdedTask):
@@ -33,11 +35,11 @@ def rescaled(accumulator: Acc, threshold: object = None, from_logits: bool = Fal
     require_few_classes(old.width)
     new = replace(old, from_logits=old.from_logits or from_logits)
     if threshold is not None:
-        new = replace(new, threshold=read_threshold(threshold, old.width))
+        new = replace(new, threshold=read_threshold(threshold, old.classes or ()))
     moved = new.thresholds != old.thresholds
     if moved.any() and getattr(old, "per_row", False):
-        fault = "per_row counts each row's labels at the threshold, so that cannot be changed"
-        raise bad_setting("per_row", fault, "feed the rows again")
+        fault = "subset_accuracy and its kin (per_row) are counted at one threshold for good"
+        raise bad_setting("per_row", fault, "feed the rows again, at the new threshold")
     _refuse_inside_cells(store.states(), new, moved)
     intake = replace(store.intake, task=new)
     return accumulator._with(store.translated(intake, lambda state: _recounted(state, old, new)))

@@ -41,6 +41,8 @@ class Setting(Generic[Value]):
             raise AttributeError(
                 f"{self._name} cannot be changed: "
                 f"create a new {accumulator._KIND} with {self._name}={describe(value)}"
+                + ", as with_threshold does with the rows kept"
+                * (self._name == "threshold")
             )
 
     def _is_same(self, accumulator: Any, value: object) -> bool:

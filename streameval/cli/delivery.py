@@ -104,7 +104,7 @@ class Delivery:
         if self._html:
             from streameval.report import page
 
-            content = page.body(result, description, series, self._least)
+            content = page.body(result, description, series, self._least, self.metrics)
             notes = [*self._told, *output.warnings_so_far(), *(v for _, v in verdicts)]
             self._html.write_text(page.page(self.title, content, notes), "utf-8")
         for _, line in verdicts:

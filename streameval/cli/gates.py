@@ -61,6 +61,9 @@ class Gate:
         # A value from cells must meet it wherever it lies within its bounds.
         low, high = figure.ends
         shown = f"between {low:.10g} and {high:.10g}" if high > low else f"{low:.10g}"
+        key = Key.parse(self.key)
+        if isinstance(result, GroupedResult) and key.end and not key.bounds and key.part is None:
+            shown += f", from resampling the {spell.counted(len(result), 'slice')} and not the rows"
         return bool(self._holds(np.array([[low], [high]]))[0]), f"it is {shown}"
 
     def _of_slices(self, result: GroupedResult[Any], least: int) -> tuple[bool, str]:

@@ -85,7 +85,7 @@ class Setup:
         return self.classes.index(self.ignore) if is_class and self.ignore in self.classes else -1
 
 
-CONFIDENCE = Setup("binary", ("right", "wrong"))
+CONFIDENCE = Setup("binary", ("right", "wrong"), thresholds=np.array([0.5]))
 
 
 def require_few_classes(classes: int, datasets: int = 1) -> None:

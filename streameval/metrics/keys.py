@@ -174,11 +174,15 @@ def _nearest(found: re.Match[str]) -> str:
 
     given = found["metric"].lower().replace("@", "_at_").replace("-", "_").replace(" ", "_")
     number = re.search(_NUMBER, given)
-    names = {}
+    names: dict[str, str] = {}
     for metric in CATALOGUE.values():
         usual = "10" if metric.parameter and metric.parameter.whole else "0.5"
-        key = Key(metric, number[0] if number else usual)
-        names[key.heading.lower().replace(" ", "_")] = names[str(key)] = str(key)
+        fits = number and (number[0].isdigit() or usual != "10")
+        key = Key(metric, number[0] if number and fits else usual)
+        # A meaning gives the metric's other names with a capital letter, as MRR or Jaccard.
+        others = re.findall(r"(?<=[a-z:] )[A-Z]\w\w+", metric.meaning)
+        for name in str(key), key.heading.replace(" ", "_"), *others:
+            names.setdefault(name.lower(), str(key))
     close = dict.fromkeys(names[name] for name in difflib.get_close_matches(given[:100], names))
     if not close:
         return f"some are {', '.join(map(str, shown(Shown.STANDARD)))}"

@@ -60,7 +60,9 @@ def _formula_or_objection(setup: Setup, key: Key) -> Formula | str:
     if formula is None or not (of_parts or setup.kind in metric.whole_kinds):
         average = key.but(average="macro" if metric.in_averages else "micro")
         part = key.but(part=str(next(iter(setup.classes), "name")))
-        return f"it needs an average or a {setup.noun}, as in {average} or {part}"
+        top = setup.kind == "multiclass" and metric is probabilities.CALIBRATION_ERROR
+        advice = f". That of the top label is {key.but(confidence=True)}" * top
+        return f"it needs an average or a {setup.noun}, as in {average} or {part}{advice}"
     if key.bounds and not formula.bounds:
         return "it has no bounds, since " + (
             "on cells it is that of true points" if formula.reads_scores else "it is always exact"
@@ -176,7 +178,7 @@ def _first_failure(
 
 def read(data: Datasets, key: Key) -> Array:
     """`values`, with a warning if they may not mean what they seem to."""
-    formula = formula_of(data.setup, key)
+    formula, asked = formula_of(data.setup, key), key
     data, key = narrowed(data, key)
     found = _computed(data, key, formula)
     if key.metric is not COUNT and key.metric.in_averages != "all":
@@ -187,9 +189,11 @@ def read(data: Datasets, key: Key) -> Array:
             # Adaptive cells are narrow in rank, but the probability metrics need them so in score.
             cells = data.parts.cells
             may_adapt = cells and not cells.is_adaptive and key.metric not in probabilities.METRICS
+            which = f" ({asked})" if asked != key.but(average=None) else ""
             warn(
                 f"{key.but(average=None).title} is only known to lie between {low:.4f} and "
-                f"{high:.4f}, and this is {'the midpoint' if len(found) == 2 else 'an estimate'}. "
+                f"{high:.4f}{which}, and this is "
+                f"{'the midpoint' if len(found) == 2 else 'an estimate'}. "
                 "Raise max_bytes (--max-bytes) to narrow it"
                 + (", or spend it better with adaptive=True (--adaptive)" if may_adapt else "")
             )

@@ -12,6 +12,7 @@ import matplotlib
 from streameval.formatting import as_html, spell
 from streameval.formatting.as_html import escape
 from streameval.formatting.description import Description, Table
+from streameval.metrics import values
 from streameval.metrics.families import probabilities
 from streameval.metrics.families.rates import ACCURACY
 from streameval.metrics.keys import Key, headline, shown
@@ -33,6 +34,7 @@ def body(
     description: Description,
     series: Sequence[tuple[datetime, ClassifierResult]] | None = None,
     least_slice: int = 1,
+    metrics: Sequence[str] = (),
 ) -> str:
     """All that the `description` tells, with pictures and, for a classifier, intervals."""
     drawings, told = drawings_of(result), as_html.render(description)
@@ -43,13 +45,22 @@ def body(
             partial(curves.roc_result, result=whole),
             partial(matrices.of_counts, result=whole),
         ]
-        asked = {Key.parse(figure.key).metric for figure in description.figures()}
-        if asked & set(probabilities.METRICS) and (curve := whole.calibration_curve()).count.size:
+    asked = [Key.parse(text).but(pooled=False) for text in metrics]
+    for key in {
+        key.confidence: key for key in asked if key.metric in probabilities.METRICS
+    }.values():
+        judged = getattr(whole, "confidence", None) if key.confidence else whole
+        if isinstance(judged, BinaryResult) and (curve := judged.calibration_curve()).count.size:
             drawings.append(drawing_of(curve))
     if series is not None:
         drawings.append(drawing_of(series))
     summary = f"<p>{escape(description.summary)}</p>"
-    first = [summary, *_headline(result), _pictures(drawings), *_listings(result, least_slice)]
+    first = [
+        summary,
+        *_headline(result, asked),
+        _pictures(drawings),
+        *_listings(result, least_slice),
+    ]
     return "\n".join([*first, "<h2>All figures</h2>", _box(told)])
 
 
@@ -97,13 +108,16 @@ def _pictures(drawings: list[Drawing]) -> str:
     return f'<div class="pictures">{"".join(images)}</div>'
 
 
-def _headline(result: ClassifierResult) -> Iterator[str]:
+def _headline(result: ClassifierResult, asked: Sequence[Key]) -> Iterator[str]:
     whole, setup = pooled(result), result.data.setup
     weighted = result.data.parts.weighted.any()
     by_groups = weighted and isinstance(result, GroupedResult) and len(result) >= FEW_GROUPS
     keys = [*shown(Shown.AVERAGED), Key(ACCURACY)] if setup.kind == "binary" else headline(setup)
+    more = [k for k in asked if not (k.end or k.bounds) and values.can_answer(setup, k)]
+    # On `Grouped`, a part is a group and no class of the whole.
+    more = [key for key in more if key.part is None or result is whole]
     tiles = []
-    for key in keys:
+    for key in dict.fromkeys([*keys, *more]):
         source = (result, key.but(pooled=True)) if by_groups else (whole, key)
         below = whole.undefined.get(str(key)) or listings.interval(*source)
         texts = map(escape, (key.title, listings.value(whole, key), below))

@@ -15,6 +15,7 @@ from streameval.metrics.keys import Average as Kind
 from streameval.metrics.keys import Key, shown
 from streameval.metrics.record import Shown
 from streameval.results.attributes import Rankings, Rates
+from streameval.results.base import ByKey
 from streameval.uncertainty.intervals import ByGroupsOf, Estimate
 from streameval.uncertainty.plan import Declined, NeedsGroups
 
@@ -48,8 +49,11 @@ class CountsAverage(Rates):
 
     @property
     def left_out(self) -> dict[str, list[Label]]:
-        """For each metric that is undefined in some parts, the names of those parts."""
-        return self._left_out(self.default_keys)
+        """For each metric that is undefined in some parts, the names of those parts.
+
+        It lists the keys of `to_dict()`, and can be asked for any key.
+        """
+        return ByKey(lambda key: self._left_out([key]).get(key), self.default_keys)
 
     def _left_out(self, keys: Sequence[str]) -> dict[str, list[Label]]:
         data, found = self.data, {}

@@ -3,33 +3,35 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar, cast
 
 from streameval.errors import InputError
 from streameval.formatting import as_html, as_text
 from streameval.formatting.description import Description, Figure, Number
 from streameval.uncertainty.plan import Interval
 
+Value = TypeVar("Value")
 
-class Reasons(dict[str, str]):
-    """It lists the default keys that are undefined, and looks up any other key when asked."""
 
-    def __init__(self, why: Callable[[str], str | None], keys: Iterable[str]) -> None:
-        super().__init__((key, reason) for key in keys if (reason := why(key)))
-        self._why = why
+class ByKey(dict[str, Value]):
+    """It lists the default keys that have a value, and looks up any other key when asked."""
+
+    def __init__(self, find: Callable[[str], Value | None], keys: Iterable[str]) -> None:
+        super().__init__((key, value) for key in keys if (value := find(key)))
+        self._find = find
 
     def get(self, key: str, default: Any = None) -> Any:
         with suppress(InputError):
-            return self._why(key) or default
+            return self._find(key) or default
         return default
 
     def __contains__(self, key: object) -> bool:
         return self.get(str(key)) is not None
 
-    def __missing__(self, key: str) -> str:
+    def __missing__(self, key: str) -> Value:
         if key not in self:
             raise KeyError(key)
-        return str(self.get(key))
+        return cast(Value, self.get(key))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)
@@ -77,7 +79,7 @@ class Result(ABC):
     @property
     def undefined(self) -> dict[str, str]:
         """The reason for each NaN. It lists those of `to_dict()`, and can be asked for any key."""
-        return Reasons(self._why_undefined, self.default_keys)
+        return ByKey(self._why_undefined, self.default_keys)
 
     def interval(self, name: str, level: float = 0.95, seed: int = 0) -> Interval:
         """Only the results of classifiers have confidence intervals."""

@@ -122,6 +122,8 @@ class BinaryResult(CountsResult, Rankings):
         most = (
             read_amount("k", k) if share is None else read_number("share", share, 0, 1) * self.count
         )
+        if share is None and 0 < most < 1 and not self.data.parts.fractional.any():
+            raise InputError(f"k is a number of rows; for a share of them, pass share={k!r}")
         cuts = self.ranked.scores.cells().all_cuts()
         within = cuts.thresholds[cuts.tp + cuts.fp <= most * (1 + TOLERANCE)]
         return self._counted_at(within[0].item()) if len(within) else self.never_firing

@@ -134,6 +134,10 @@ class Named(ClassifierResult, Generic[Part]):
         blocks = [*first, self._parts_table(columns, list(added))]
         if isinstance(macro := totals.get("macro"), CountsAverage):
             blocks.append(macro.left_out_note([str(k) for k in columns if k.metric.in_averages]))
+        reasons = {f.reason: f.title for f in map(self.figure, reversed(in_table)) if f.reason}
+        blocks.append(
+            Note("\n".join(f"{title}: n/a, since {why}." for why, title in reasons.items()))
+        )
         blocks.append(figure_table(map(self.figure, apart)))
         if isinstance(macro, Average):
             areas = [macro.figure(key) for key in macro.area_keys]

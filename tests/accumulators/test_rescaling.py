@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from golden_states import _LABELS, _SCORES
 from sklearn import metrics
@@ -70,6 +71,29 @@ def test_the_best_thresholds_can_be_passed_straight_back():
     columns = total.compute().to_columns(["best_f1_threshold", "best_f1"])
     tuned = total.with_threshold(columns["best_f1_threshold"]).compute()
     assert tuned.to_columns(["f1"])["f1"].tolist() == columns["best_f1"].tolist()
+
+
+def test_thresholds_that_have_names_are_read_by_them():
+    by_name = {"c": 2.0, "a": 0.0, "b": 1.0}
+    for thresholds in by_name, pd.Series(by_name):
+        assert se.Multilabel(list("abc"), threshold=thresholds).threshold == (0, 1, 2)
+        assert se.Multilabel(list("abc")).with_threshold(thresholds).threshold == (0, 1, 2)
+    with pytest.raises(se.InputError, match="keys of threshold must be the labels"):
+        se.Multilabel(list("abd"), threshold=by_name)
+    with pytest.raises(se.InputError, match=r"pass math\.inf"):
+        se.Binary().with_threshold(None)
+
+
+@pytest.mark.parametrize("total", [se.Grouped(se.Binary()), se.Multiclass(3)])
+def test_a_setting_of_another_class_cannot_be_assigned(total):
+    with pytest.raises(AttributeError, match="no setting threshold"):
+        total.threshold = 0.9
+
+
+def test_probabilities_that_are_declared_as_logits_warn():
+    result = se.evaluate(TRUTH[:, 0], RANDOM.random(400), from_logits=True)
+    with pytest.warns(se.StreamevalWarning, match="leave from_logits out"):
+        assert result.log_loss > 0
 
 
 def test_inside_a_cell_it_names_thresholds_that_work():

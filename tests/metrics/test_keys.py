@@ -104,3 +104,28 @@ def test_a_gate_splits_at_its_last_operator(cli):
     cli("--pred", "p", "--require", "recall/<=50K>=0.9", table=table)
     cli("--pred", "p", "--require", "recall/>50K>=0.9", table=table, status=1)
     assert "it is 0.5" in cli.err
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        ("macro_mrr", "macro_reciprocal_rank"),
+        ("ECE", "calibration_error"),
+        ("jaccard", "iou"),
+        ("precision_at_top_0.005", "precision_at_10"),
+    ],
+)
+def test_another_name_leads_to_a_key(given, meant):
+    with pytest.raises(se.InputError, match=f"did you mean.*'{meant}'"):
+        se.Binary().compute().to_dict([given])
+
+
+def test_weighted_kappa_needs_classes_that_have_an_order():
+    truth, predicted = ["low", "mid", "high", "low"], ["low", "high", "mid", "low"]
+    assert "classes" in se.evaluate(truth, y_pred=predicted).undefined["linear_kappa"]
+    ordered = se.evaluate(truth, y_pred=predicted, classes=["low", "mid", "high"])
+    assert ordered.linear_kappa == se.evaluate([0, 1, 2, 0], y_pred=[0, 2, 1, 0]).linear_kappa
+
+
+def test_left_out_can_be_asked_for_any_key():
+    assert se.evaluate([0, 0, 1], y_pred=[0, 0, 0]).macro.left_out["npv"] == [0]

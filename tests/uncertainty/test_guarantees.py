@@ -69,3 +69,5 @@ def test_the_top_rows_are_flagged_in_whole_ties():
     result = se.evaluate([1, 0, 1, 0, 0], [0.9, 0.8, 0.7, 0.7, 0.1])
     assert [result.at_top(k).threshold for k in range(7)] == [None, 0.9, 0.8, 0.8, 0.7, 0.1, 0.1]
     assert result.at_top(share=0.4).counts == result.at_threshold(0.8).counts
+    with pytest.raises(se.InputError, match=r"share=0\.4"):
+        result.at_top(0.4)

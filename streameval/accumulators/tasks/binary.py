@@ -119,7 +119,7 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
     ) -> None:
         task = BinaryTask(
             positive=read_label("positive", positive),
-            threshold=read_threshold(threshold, 1, from_logits),
+            threshold=read_threshold(threshold, (), from_logits),
             from_logits=read_flag("from_logits", from_logits),
             ignore=base.read_ignore(ignore),
             max_bytes=base.read_budget(max_bytes, 1),

@@ -11,7 +11,12 @@ from streameval.accumulators.settings import Setting
 from streameval.accumulators.stage import Batch
 from streameval.accumulators.store import TaskStore
 from streameval.accumulators.tasks import base
-from streameval.accumulators.tasks.thresholded import FROM_LOGITS, ThresholdedTask, read_threshold
+from streameval.accumulators.tasks.thresholded import (
+    FROM_LOGITS,
+    ThresholdedTask,
+    Thresholds,
+    read_threshold,
+)
 from streameval.errors import Problem
 from streameval.inputs.arrays import Array, first
 from streameval.inputs.labels import Label, Vocabulary
@@ -127,7 +132,7 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
             raise bad_setting("per_row", f"per_row takes at most {MOST_PER_ROW:,} labels")
         task = MultilabelTask(
             classes=names,
-            threshold=read_threshold(threshold, len(names), from_logits),
+            threshold=read_threshold(threshold, names, from_logits),
             from_logits=read_flag("from_logits", from_logits),
             per_row=bool(per_row),
             ignore=base.read_ignore(ignore),
@@ -155,6 +160,6 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
         columns = self._log[0].intake.task.columns(y_true, y_score, class_axis, False)
         self._change(TaskStore.updated, columns, sample_weight, mask)
 
-    def with_threshold(self, t: float | Sequence[float] | Array) -> Self:
+    def with_threshold(self, t: Thresholds) -> Self:
         """A new accumulator, equal to one made with this threshold and fed the same rows."""
         return rescaled(self, t)

@@ -1,14 +1,15 @@
 """What `Binary` and `Multilabel` share: a threshold per column of scores."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from streameval.accumulators.stage import Batch
 from streameval.accumulators.task import Result, Task
 from streameval.inputs.arrays import Array, to_array
-from streameval.inputs.labels import Vocabulary
+from streameval.inputs.labels import Label, Vocabulary, listing
 from streameval.inputs.numbers import any_out_of_range, is_out_of_range
 from streameval.inputs.settings import bad_setting, read_list, read_number
 from streameval.metrics.counts import Counts
@@ -22,12 +23,24 @@ from streameval.state.state import rank_batch
 FROM_LOGITS = "Whether the scores were declared to be logits. A merge may declare it."
 
 
+Thresholds: TypeAlias = float | Sequence[float] | Array | Mapping[Any, float]
+
+
 def read_threshold(
-    threshold: object, width: int, from_logits: bool = False
+    threshold: Any, labels: Sequence[Label] = (), from_logits: bool = False
 ) -> float | tuple[float, ...]:
-    """Check the setting `threshold`: one number, one for each column, or None for the default."""
+    """Check the setting `threshold`: one number, one for each label, or None for the default.
+
+    A dict is read by the labels' names, and so is a pandas Series whose index is those names.
+    """
     if threshold is None:
         return 0.0 if from_logits else 0.5
+    width = len(labels) or 1
+    if labels and hasattr(threshold, "keys") and set(threshold.keys()) == set(labels):
+        threshold = [threshold[label] for label in labels]
+    elif isinstance(threshold, Mapping):
+        fault = f"the keys of threshold must be the labels, which are {listing(labels) or 'none'}"
+        raise bad_setting("threshold", fault)
     each = tuple(read_number("threshold", one) for one in read_list("threshold", threshold))
     if len(each) != width and to_array("threshold", threshold).ndim:
         fault = f"threshold has {len(each)} values, but there are {width} labels"

@@ -1,6 +1,5 @@
 """A task's metrics per slice, fold or query."""
 
-from collections.abc import Sequence
 from typing import Any, Generic, Self, cast, overload
 
 from streameval.accumulators.rescaling import rescaled
@@ -9,9 +8,9 @@ from streameval.accumulators.store import TaskStore
 from streameval.accumulators.task import Result
 from streameval.accumulators.tasks.base import TaskAccumulator
 from streameval.accumulators.tasks.binary import Binary
+from streameval.accumulators.tasks.thresholded import Thresholds
 from streameval.accumulators.wrappers import nested
 from streameval.errors import InputError
-from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label
 from streameval.inputs.settings import read_count, read_label
 from streameval.results.binary import BinaryResult
@@ -67,7 +66,7 @@ class Grouped(nested.Nested, Generic[Result], saved_as="Grouped"):
             raise InputError(f"add_missed needs a Binary template, not {self._template._KIND}")
         self._change(TaskStore.with_missed, read_count("n", n), read_label("group", group))
 
-    def with_threshold(self, t: float | Sequence[float] | Array) -> Self:
+    def with_threshold(self, t: Thresholds) -> Self:
         """A new accumulator, equal to one whose template had this threshold."""
         return rescaled(self, t)
 

@@ -1,6 +1,6 @@
 """A template's metrics over a sliding window of event time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Generic, Protocol, Self, cast
 
@@ -8,12 +8,12 @@ from streameval.accumulators.rescaling import rescaled
 from streameval.accumulators.settings import Setting
 from streameval.accumulators.task import Result
 from streameval.accumulators.tasks.base import TaskAccumulator
+from streameval.accumulators.tasks.thresholded import Thresholds
 from streameval.accumulators.wrappers import nested
 from streameval.accumulators.wrappers.grouped import Grouped
 from streameval.accumulators.wrappers.window_store import Clock, WindowStore
 from streameval.errors import InputError, warn
 from streameval.formatting import spell
-from streameval.inputs.arrays import Array
 from streameval.inputs.settings import bad_setting
 from streameval.inputs.times import as_datetime, duration_text, read_duration, read_time
 
@@ -100,7 +100,7 @@ class Window(nested.Nested, Generic[Result], saved_as="Window"):
             warn(f"rows before {since} have expired, so this result may lack some")
         return cast(Result, store.intake.result(store.timeline.total(wanted)))
 
-    def with_threshold(self, t: float | Sequence[float] | Array) -> Self:
+    def with_threshold(self, t: Thresholds) -> Self:
         """A new accumulator, equal to one whose template had this threshold."""
         return rescaled(self, t)
 

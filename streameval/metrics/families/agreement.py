@@ -8,7 +8,7 @@ from streameval.inputs.arrays import Array
 from streameval.metrics.counts import Counts, ratio, sum_at
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.families.rates import of_counts, scaled
-from streameval.metrics.record import Draws, Formula, Metric, otherwise
+from streameval.metrics.record import Draws, Formula, Metric, Need, otherwise
 from streameval.state.segments import Segments
 from streameval.state.sums import sum_to_end
 
@@ -25,10 +25,22 @@ def _of_all_classes(data: Datasets) -> Array:
     return ratio(data.sums(tp * tn - fp * fn), data.sums((tp + fn) * (fn + tn)))
 
 
+def _have_order(data: Datasets) -> bool:
+    """Names that were found in the rows are sorted by their letters, which is no scale."""
+    classes = data.setup.classes
+    return not (data.setup.found and len(classes) > 2 and isinstance(classes[0], str))
+
+
+_NO_ORDER = "the class names have no order. Declare them in order, with classes (--classes)"
+_ORDERED = (Need(_have_order, _NO_ORDER), *_ONE_CLASS)
+
+
 def _weighted(data: Datasets, power: int) -> Array:
     """A mistake costs the distance between the two classes, raised to `power`."""
+    if not _have_order(data):
+        return np.full(data.size, np.nan)
     owners, counts = data.part_datasets, data.parts.counts
-    # As in scikit-learn, classes that were not declared are spaced evenly in their order.
+    # As in scikit-learn, numbers that were not declared are spaced evenly in their order.
     positions = np.arange(len(owners)) - owners.searchsorted(owners)
     positions = (positions if data.setup.found else data.part_classes).astype(np.float64)
     datasets, true, predicted, weights = data.entries
@@ -67,11 +79,11 @@ METRICS = (
     _kappa(
         "linear_kappa",
         "Kappa in which a mistake costs the distance between the two classes, in their order.",
-        Formula(partial(_weighted, power=1), Draws.MATRIX, limits=_ONE_CLASS),
+        Formula(partial(_weighted, power=1), Draws.MATRIX, limits=_ORDERED),
     ),
     _kappa(
         "quadratic_kappa",
         "Kappa in which a mistake costs the square of that distance.",
-        Formula(partial(_weighted, power=2), Draws.MATRIX, limits=_ONE_CLASS),
+        Formula(partial(_weighted, power=2), Draws.MATRIX, limits=_ORDERED),
     ),
 )

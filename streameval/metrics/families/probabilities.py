@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from streameval.errors import warn
 from streameval.inputs.arrays import Array
 from streameval.inputs.numbers import is_out_of_range
 from streameval.metrics.counts import midpoints, ratio
@@ -27,8 +28,10 @@ _EPSILON = float(np.finfo(np.float64).eps)
 _LARGEST_LOGIT = math.log((1 - _EPSILON) / _EPSILON)
 _NO_PROBABILITIES = (
     "some scores lie outside [0, 1], so they are not probabilities. If they are logits, pass "
-    "from_logits=True (--from-logits)"
+    "from_logits=True. A saved state takes --from-logits, or the sum with an empty accumulator "
+    "that has the setting"
 )
+_FEWEST_TO_SUSPECT = 50
 _LIMITS = (
     Need(lambda parts: parts.missed == 0, "some positives never got a score"),
     otherwise(_NO_PROBABILITIES),
@@ -48,6 +51,12 @@ def _are_probabilities(parts: Parts, *sides: Side) -> Array:
     for _, segments, low, high, _ in () if parts.logits else sides:
         lowest, highest = low[segments.starts[:-1]], high[segments.starts[1:] - 1]
         usable[segments.parts] &= ~(is_out_of_range(lowest) | is_out_of_range(highest))
+    if (
+        parts.logits
+        and sum(len(side.low) for side in sides) >= _FEWEST_TO_SUSPECT
+        and all(side.low.min(initial=0) >= 0 and side.high.max(initial=1) <= 1 for side in sides)
+    ):
+        warn("all the logits lie within [0, 1]. If they are probabilities, leave from_logits out")
     return usable
 
 
@@ -214,7 +223,7 @@ CALIBRATION_ERROR = Metric(
     name="calibration_error",
     meaning=(
         f"The gap between the mean score and the share of positives in each of {BINS} bins of "
-        "equal width, averaged over the rows."
+        "equal width, averaged over the rows: the ECE."
     ),
     of_part=Formula(
         _calibration_error,

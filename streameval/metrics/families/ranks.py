@@ -31,8 +31,8 @@ from streameval.state.sums import sum_to_end
 # Whole weights can put any number of ranks into a few rows.
 _MOST_RANKS = 10**8
 _ONE_LIST = (
-    "the top of one list is not a sample. Feed many queries to Grouped(Binary()), and ask for the "
-    "interval of the macro average"
+    "the top of one list is not a sample. With a group for each query in Grouped(Binary()), put "
+    "macro_ before the key"
 )
 _WHOLE_RANKS = (otherwise("fractional weights give the rows no ranks"),)
 

@@ -157,12 +157,13 @@ def _add_reads(api: APIRouter, registry: Registry, answer: Answer) -> None:
         return await answer(lambda: [responses.status(known[name]) for name in sorted(known)])
 
     @api.get("/v1/streams/{name}/incidents")
-    async def incidents(name: str) -> Response:
-        """The stream's incidents within the retention, oldest first."""
+    async def incidents(name: str, source: str | None = None) -> Response:
+        """The stream's incidents within the retention, oldest first, or those of one source."""
 
         def listed() -> list[dict[str, Any]]:
             spans = sorted(registry.stream(name).incidents.items(), key=lambda named: named[1])
-            return [{"id": id} | span.written() for id, span in spans]
+            wanted = [pair for pair in spans if not source or pair[1].source in ("", source)]
+            return [{"id": id} | span.written() for id, span in wanted]
 
         return await answer(listed)
 

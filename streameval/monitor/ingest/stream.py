@@ -92,7 +92,8 @@ class Stream:
             HTTPStatus.CONFLICT,
             f"item {position}: time {as_datetime(stamp).isoformat()} is past the label horizon of "
             f"{duration_text(self.settings.horizon)}. Rows before the mark, "
-            f"{as_datetime(mark).isoformat()}, are folded, so it cannot be told from a retry",
+            f"{as_datetime(mark).isoformat()}, are folded, so it cannot be told from a retry. "
+            "Send history oldest first across all sources, if need be to a new stream",
         )
 
     def _commit(self, join: Join, origins: Origins, batch: Sequence[payloads.Prediction]) -> None:

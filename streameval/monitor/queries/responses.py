@@ -8,6 +8,7 @@ from itertools import islice
 
 from streameval.accumulators.tasks.binary import binary_of_cells
 from streameval.formatting import spell
+from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
 from streameval.inputs.times import EARLIEST, LATEST, as_datetime, duration_text
 from streameval.metrics.counts import TOLERANCE
@@ -65,6 +66,9 @@ def notes(evaluation: Evaluation) -> list[str]:
     """Warnings that a reader needs before trusting the figures."""
     period, found = evaluation.period, []
     settings, progress = period.stream.settings, period.stream.progress
+    for field, name in period.only.items():
+        if name not in (known := [one for (one,) in period.stream.origins.by(field).names]):
+            found.append(f"No row has the {field} {describe(name)}. There are {listing(known)}.")
     if len(versions := evaluation.versions) > 1:
         found.append(
             f"AP, AUC, curves and what-if figures pool {len(versions)} versions, whose scores may "

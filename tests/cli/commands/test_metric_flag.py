@@ -49,6 +49,16 @@ def test_a_key_is_a_column_of_slices_and_of_steps(cli):
     assert f"{first_day.brier:.4f}" in text.splitlines()[1]
 
 
+def test_a_column_that_is_undefined_says_why(cli):
+    text = cli("eval", "t.csv", "--score", "a", "--by", "site", "--metric", "brier")
+    assert "n/a, since" in text and "--from-logits" in text
+
+
+def test_a_gate_on_an_interval_of_slices_says_what_was_resampled(cli):
+    cli("eval", "t.csv", "--by", "site", "--require", "pooled_recall_low>=0")
+    assert "resampling the 2 slices" in cli.err
+
+
 def test_compare_knows_that_a_lower_loss_is_better(cli):
     ROWS.assign(worse=ROWS.score**0.2).to_csv("t.csv")
     flags = "--score", "worse", "--score", "score", "--metric", "log_loss"

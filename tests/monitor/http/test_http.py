@@ -210,3 +210,14 @@ def test_the_collector_follows_an_accumulator():
     ]
     with pytest.raises(se.InputError, match="a dict"):
         Collector(total)
+
+
+def test_a_filter_is_applied_and_one_that_matches_nothing_says_so(api):
+    plant = api.on("plant")
+    plant.predict(row("a", 0, 0.9, source="north"))
+    for name, fields in {"1": {"source": "north"}, "2": {"source": "south"}, "3": {}}.items():
+        plant.ok("PUT", f"incidents/{name}", {"start": START} | fields)
+    assert {one["id"] for one in plant.get("incidents", source="south")} == {"2", "3"}
+    assert (
+        "No row has the source 'nrth'. There are 'north'." in plant.metrics(source="nrth")["notes"]
+    )
