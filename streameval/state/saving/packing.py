@@ -13,6 +13,7 @@ from streameval.state.saving.encoding import require
 
 _CHUNK = 1 << 16  # values that are packed together, and so stay in the cache
 _BLOCK = 128  # values that share a Rice parameter
+_SUM_DTYPES = {1: np.uint16, 2: np.uint32, 4: np.uint64, 8: np.float64}  # of a block, by item size
 _CHUNK_HEADER = struct.Struct("<qBBI")  # least key, zero bits, gap bits, bytes of quotients
 
 
@@ -48,7 +49,8 @@ def _pack_chunk(values: Array) -> list[Array]:
         keys = values.view(f"<i{values.itemsize}")
         used = int(np.bitwise_or.reduce(keys))
         zero_bits = max(0, (used & -used).bit_length() - 1)  # 16 for scores that were bfloat16
-        keys = _flip_negatives(keys >> zero_bits, zero_bits)
+        keys = keys >> zero_bits if zero_bits else keys
+        keys = _flip_negatives(keys.copy(), zero_bits) if used < 0 else keys
     least, most = int(keys.min()), int(keys.max())
     offsets = (keys - least).astype(keys.dtype, copy=False).view(f"<u{keys.itemsize}")
     blocks = np.zeros((-(-len(keys) // _BLOCK), _BLOCK), offsets.dtype)
@@ -92,21 +94,29 @@ def _flip_negatives(keys: Array, zero_bits: int) -> Array:
 
 def _rice_codes(blocks: Array) -> list[Array]:
     """The quotients in unary, each block's width of remainder, and the remainders in planes."""
-    _, exponents = np.frexp(blocks.mean(axis=1))
-    widths = (exponents - 1).clip(0, 8 * blocks.itemsize - 1).astype(np.uint8)
-    lengths = (blocks >> widths.astype(blocks.dtype)[:, None]).astype(np.intp).reshape(-1)
-    lengths[1:] += 1
-    ends = lengths.cumsum(out=lengths)
-    unary = np.zeros(ends[-1] + 1, bool)
-    unary[ends] = True
-    codes, odd_widths = [np.packbits(unary), widths], widths % 8
-    if (whole := _whole_bytes(widths, blocks)).any():
+    sums = blocks.sum(axis=1, dtype=_SUM_DTYPES[blocks.itemsize])
+    _, exponents = np.frexp(np.maximum(sums / _BLOCK, 1))
+    widths = np.minimum(exponents - 1, 8 * blocks.itemsize - 1).astype(np.uint8)
+    if not widths.any():  # as for the repeats of scores that are mostly distinct
+        return [_in_unary(blocks), widths]
+    odd_widths, whole = widths % 8, _whole_bytes(widths, blocks)
+    codes = [_in_unary(blocks >> widths.astype(blocks.dtype)[:, None]), widths]
+    if whole.any():
         codes.append(_byte_planes(blocks)[whole])
         blocks = blocks >> (widths - odd_widths).astype(blocks.dtype)[:, None]
-    odd_bits = blocks.astype(np.uint8)
-    for bit in range(odd_widths.max()):
-        codes.append(np.packbits(odd_bits & (1 << bit)).reshape(len(blocks), -1)[odd_widths > bit])
-    return codes
+    bits = np.arange(odd_widths.max(), dtype=np.uint8)[:, None]
+    planes = np.packbits(blocks.astype(np.uint8).reshape(-1) & (1 << bits))
+    return [*codes, planes.reshape(-1, _BLOCK // 8).compress((odd_widths > bits).ravel(), axis=0)]
+
+
+def _in_unary(numbers: Array) -> Array:
+    """For each number, that many 0 bits and then a 1."""
+    ends = numbers.astype(np.intp).reshape(-1)
+    ends[1:] += 1
+    ends.cumsum(out=ends)
+    bits = np.zeros(ends[-1] + 1, bool)
+    bits[ends] = True
+    return np.packbits(bits)
 
 
 def _read_rice_codes(reader: _Reader, size: int, count: int, dtype: np.dtype[np.generic]) -> Array:
