@@ -70,12 +70,12 @@ def coverage():
 
 
 def reading_time(make, read):
-    """The best of three, each on a new accumulator, so that the sorting is counted."""
+    """The better of two, each on a new accumulator, so that the sorting is counted."""
     times = []
-    for _ in range(3):
-        total, start = make(), time.process_time()
+    for _ in range(2):
+        total, start = make(), time.perf_counter()
         read(total.compute())
-        times.append(time.process_time() - start)
+        times.append(time.perf_counter() - start)
     return min(times)
 
 
@@ -88,7 +88,7 @@ def speed():
     ratios = {key: [] for key in keys}
     for share in 0.01, 0.5:
         labels, z = data.latent(10_000_000, share)
-        scores = 1 / (1 + np.exp(-z))
+        scores = data.sigmoid(z - 3).astype(np.float32)
 
         def fed(labels=labels, scores=scores):
             total = se.Binary()

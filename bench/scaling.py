@@ -71,7 +71,7 @@ def merging():
     shards = [fed(se.Binary(), [batch]).copy() for batch in batches]
     saved = [fed(se.Binary(), [batch]).to_bytes() for batch in batches]
     loaded = [se.from_bytes(shard) for shard in saved]
-    sources = {"in memory": shards, "already loaded": loaded, "from bytes": saved}
+    sources = {"in memory": shards, "already loaded": loaded}
     contenders = {
         name: lambda s=s: se.merge(s).compute().average_precision for name, s in sources.items()
     }

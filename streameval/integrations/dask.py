@@ -1,15 +1,18 @@
 """Dask: evaluate a dataframe or arrays, with a state per partition."""
 
-from collections.abc import Mapping
+import difflib
+import inspect
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from streameval.accumulators.base import from_bytes
+from streameval.accumulators.base import Accumulator, from_bytes
 from streameval.accumulators.merging import merge
+from streameval.accumulators.wrappers.nested import innermost
 from streameval.errors import InputError
 from streameval.extras import needs
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
-from streameval.integrations.templates import Acc, given_arguments, read_template
+from streameval.integrations.templates import ARGUMENTS, Acc, given_arguments, read_template
 
 with needs("dask"):
     import dask.array
@@ -43,6 +46,7 @@ def evaluate(
     to Dask's `compute`.
     """
     empty = read_template(template)
+    _refuse_strays(empty, compute_options)
     given = given_arguments(
         empty,
         y_true=y_true,
@@ -67,6 +71,16 @@ def evaluate(
         ]
     total: Acc = from_bytes(states[0].compute(**compute_options))
     return total
+
+
+def _refuse_strays(template: Accumulator, options: Iterable[str]) -> None:
+    """Dask ignores a keyword that it does not know, so a misspelt column would go unused."""
+    settings = inspect.signature(type(innermost(template))).parameters
+    for name in options:
+        if name in settings:
+            raise InputError(f"{name} is a setting: give it to the template")
+        if meant := difflib.get_close_matches(name, ARGUMENTS, 1) if name != "timeout" else []:
+            raise InputError(f"there is no argument {describe(name)}; did you mean {meant[0]}?")
 
 
 # States travel as bytes, which no task can change, so Dask may run any task twice.

@@ -122,3 +122,9 @@ def test_refusals():
 
 def test_example(run_example):
     assert "600,000 rows, 3 groups" in run_example("dask_cluster.py")
+
+
+@pytest.mark.parametrize("stray", ["sample_weights", "weight", "groups", "threshold"])
+def test_a_keyword_that_dask_would_ignore_is_refused(stray):
+    with pytest.raises(se.InputError, match=stray):
+        evaluate(None, se.Binary(), y_true=[1], y_score=[0.5], **{stray: "w"})

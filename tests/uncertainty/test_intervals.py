@@ -246,3 +246,15 @@ def test_what_cannot_be_compared_says_why():
     compared = se.compare(classes, worse)
     assert compared.delta_f1 == worse.macro.f1 - classes.macro.f1 and compared.dominant == "a"
     assert compared.delta_accuracy_high < 0 and not hasattr(compared, "delta_nonsense")
+
+
+def test_over_many_classes_a_few_draws_give_the_spread_of_new_samples():
+    def sample(seed):
+        random = np.random.default_rng(seed)
+        truth, other = random.integers(400, size=(2, 8000))
+        return se.evaluate(truth, y_pred=np.where(random.random(8000) < 0.7, truth, other))
+
+    results = [sample(seed) for seed in range(100)]
+    values = [result.macro.f1 for result in results]
+    low, high = np.transpose([result.interval("macro_f1") for result in results[:10]])
+    assert np.mean(high - low) == pytest.approx(2 * 1.96 * np.std(values), rel=0.2)

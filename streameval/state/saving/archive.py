@@ -6,7 +6,9 @@ import json
 import os
 import zipfile
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -149,14 +151,22 @@ def _check_version(version: int) -> None:
         raise ValueError(f"there is no format {version}")
 
 
-def _array(member: bytes) -> Array:
-    """Unlike `np.load`, this never allocates what a header claims."""
-    stream = io.BytesIO(member)
+@lru_cache(256)
+def _layout(header: bytes) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    """Cached, since shards have most headers in common, and NumPy compiles each to read it."""
+    stream = io.BytesIO(header)
     np.lib.format.read_magic(stream)
     shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
     if dtype.str not in _DTYPES:
         raise ValueError(f"an array has dtype {dtype}")
-    array = np.frombuffer(member, dtype, offset=stream.tell())
+    return shape, dtype
+
+
+def _array(member: bytes) -> Array:
+    """Unlike `np.load`, this never allocates what a header claims."""
+    start = 10 + int.from_bytes(member[8:10], "little")  # past the magic and the header
+    shape, dtype = _layout(member[:start])
+    array = np.frombuffer(member, dtype, offset=start)
     if array.shape != shape:
         raise ValueError("an array is not the size that it claims")
     return _native(array)
