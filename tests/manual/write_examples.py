@@ -32,6 +32,8 @@ def source_of(page: str) -> str:
         if line.startswith("```"):
             inside = line == "```pycon"
         lines.append(line[4:] if inside and re.match(r"(>>>|\.\.\.) ", line) else "")
+        if "refit=" in lines[-1]:  # scikit-learn has no types, and pyright guesses a bool
+            lines[-1] += "  # pyright: ignore[reportArgumentType]"
     return "\n".join(lines).rstrip()
 
 

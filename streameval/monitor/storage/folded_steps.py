@@ -125,5 +125,5 @@ def _cells(entries: list[tuple[int, int, bytes]], grouping: Grouping) -> Cells:
     sizes = np.array([len(blob) // CELL.itemsize for blob in blobs])
     segments = Segments.of_sizes(grouping.of_origin[list(origins)], sizes)
     records = joined(blobs, CELL)
-    columns = (records[name].copy() for name in CELL.names or ())
-    return Cells(segments, np.array(levels, np.int8)[sizes > 0], *columns)
+    low, high, positives, negatives = (records[name].copy() for name in CELL.names or ())
+    return Cells(segments, np.array(levels, np.int8)[sizes > 0], low, high, positives, negatives)
