@@ -48,6 +48,11 @@ def vector(argument: str, array: Array, output: str, to_flatten: str | None = No
     """`to_flatten` is how the caller can make every value a row, if not by `ravel`."""
     if array.ndim <= 1 or array.shape[1:] == (1,):
         return array.reshape(-1)
+    if array.ndim > 2 and to_flatten:
+        raise InputError(
+            f"{argument} has shape {array.shape}, but must have one value per row: pass "
+            f"{to_flatten} if every value is a row"
+        )
     per_class = f"{argument}[:, 1]" if output == "y_score" else f"{argument}.argmax(-1)"
     raise InputError(
         f"{argument} has shape {array.shape}, but must have one value per row: pass {per_class} "

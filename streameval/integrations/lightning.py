@@ -25,6 +25,7 @@ from streameval.integrations.torch import DeviceBuffer, padding_mask, sync
 __all__ = ["MetricsCallback"]
 
 _NAME = "{stage}_{key}"
+_FROM_A_STEP = (*ARGUMENTS, "class_axis", "flatten")
 
 
 class _Pass:
@@ -42,7 +43,7 @@ class _Pass:
             self.first_batch = 0 if hasattr(loader, "load_state_dict") else batch_idx
         if not _takes_part(outputs):
             return {}
-        batch = {name: outputs[name] for name in ARGUMENTS if name in outputs}
+        batch = {name: outputs[name] for name in _FROM_A_STEP if name in outputs}
         return _without_padding(batch, loader, batch_idx - self.first_batch)
 
 
@@ -155,6 +156,14 @@ class MetricsCallback(Callback):
     @property
     def _lacks_rows_key(self) -> str:
         return f"{self.state_key}.lacks_rows"
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        callbacks = trainer.callbacks  # type: ignore[attr-defined]
+        if sum(callback.state_key == self.state_key for callback in callbacks) > 1:
+            warn(
+                "two MetricsCallbacks have the same names, so one overwrites the other in the log "
+                "and in checkpoints. Give each its own prefix"
+            )
 
     def _new_pass(self) -> _Pass:
         return _Pass(self._template.copy())

@@ -173,6 +173,10 @@ def _nearest(found: re.Match[str]) -> str:
     import difflib  # a tenth of the import time, and needed only here
 
     given = found["metric"].lower().replace("@", "_at_").replace("-", "_").replace(" ", "_")
+    before, after = found.string[: found.start("metric")], found.string[found.end("metric") :]
+    # Elsewhere the average is written as in f1_macro, mean_iou or mAP.
+    if moved := re.fullmatch(r"(.+)_(macro|micro|weighted)|(?:mean_|m(?=iou$|ap$))(.+)", given):
+        given, before = moved[1] or moved[3], f"{before}{moved[2] or 'macro'}_"
     number = re.search(_NUMBER, given)
     names: dict[str, str] = {}
     for metric in CATALOGUE.values():
@@ -186,5 +190,4 @@ def _nearest(found: re.Match[str]) -> str:
     close = dict.fromkeys(names[name] for name in difflib.get_close_matches(given[:100], names))
     if not close:
         return f"some are {', '.join(map(str, shown(Shown.STANDARD)))}"
-    before, after = found.string[: found.start("metric")], found.string[found.end("metric") :]
     return f"did you mean {' or '.join(describe(before + name + after) for name in close)}?"

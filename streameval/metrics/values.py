@@ -14,7 +14,9 @@ from streameval.metrics.families.amounts import COUNT
 from streameval.metrics.keys import Key
 from streameval.metrics.parts import Parts
 from streameval.metrics.record import ROWS, Formula, Need
+from streameval.state.sides import Side
 
+_FEWEST_TO_SUSPECT = 20
 _OUT_OF_RANGE = "some scores lie outside [0, 1], "
 
 
@@ -183,6 +185,8 @@ def read(data: Datasets, key: Key) -> Array:
     found = _computed(data, key, formula)
     if key.metric is not COUNT and key.metric.in_averages != "all":
         warn_if_logits(data.parts, formula.reads_scores)
+        if data.parts.logits and (not formula.reads_scores or key.metric in probabilities.METRICS):
+            _warn_if_probabilities(data.parts)
     if found.ndim == 2 and not key.bounds and found.size:
         low, high = found[:2, np.nan_to_num(found[1] - found[0]).argmax()]
         if high - low > key.metric.widest:
@@ -198,6 +202,16 @@ def read(data: Datasets, key: Key) -> Array:
                 + (", or spend it better with adaptive=True (--adaptive)" if may_adapt else "")
             )
     return found
+
+
+def _warn_if_probabilities(parts: Parts) -> None:
+    """Declared logits that are probabilities flag every row, so only then are the scores read."""
+    counts = parts.counts
+    if counts.tn.any() or counts.fp.sum() < _FEWEST_TO_SUSPECT or not parts.load_scores:
+        return
+    sides = (Side.of(parts.scores, positive) for positive in (True, False))
+    if all(side.low.min(initial=0) >= 0 and side.high.max(initial=1) <= 1 for side in sides):
+        warn("all the logits lie within [0, 1]. If they are probabilities, leave from_logits out")
 
 
 def warn_if_logits(parts: Parts, ranking: bool) -> None:

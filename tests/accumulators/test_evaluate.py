@@ -36,3 +36,11 @@ def test_a_table_s_columns_name_the_classes():
 def test_a_setting_of_another_task_is_named():
     with pytest.raises(se.InputError, match="Multiclass, which has no setting threshold"):
         se.evaluate(TRUTH, SCORES, threshold=0.3)
+
+
+def test_a_label_that_has_no_column_of_scores_warns():
+    with pytest.warns(se.StreamevalWarning, match="label 255 has no column"):
+        se.Confusion().update([0, 255, 2, 1], y_score=SCORES)
+    se.Confusion(ignore=255).update([0, 255, 2, 1], y_score=SCORES)
+    with pytest.raises(se.InputError, match="as y_score="):
+        se.Confusion().update(np.zeros((2, 4, 5)), np.zeros((2, 3, 4, 5)))

@@ -361,3 +361,22 @@ def test_the_tensorboard_example(tmp_path, monkeypatch):
 
 def test_example(run_example):
     assert "597 rows, 10 classes" in run_example("lightning_callback.py")
+
+
+def test_a_step_can_say_where_the_classes_lie():
+    class Segmenter(Fixed):
+        def validation_step(self, batch, batch_idx):
+            return {"y_true": batch[1], "y_score": batch[0], "class_axis": 1}
+
+    generator = torch.Generator().manual_seed(0)
+    logits = torch.randn(3, 3, 3, 3, generator=generator)
+    masks = torch.randint(3, (3, 3, 3), generator=generator)
+    callback, loader = MetricsCallback(se.Confusion(3)), DataLoader(TensorDataset(logits, masks), 3)
+    trainer(callback).validate(Segmenter(), loader)
+    assert callback.results["val"].accuracy == (logits.argmax(1) == masks).sum().item() / 27
+
+
+def test_callbacks_that_would_overwrite_each_other_warn():
+    with pytest.warns(se.StreamevalWarning, match="its own prefix"):
+        both = trainer(MetricsCallback(template()), MetricsCallback(template()))
+        both.validate(Fixed(), DataLoader(rows(8), 8))

@@ -112,6 +112,9 @@ def test_a_gate_splits_at_its_last_operator(cli):
         ("macro_mrr", "macro_reciprocal_rank"),
         ("ECE", "calibration_error"),
         ("jaccard", "iou"),
+        ("mIoU", "macro_iou"),
+        ("f1_macro", "macro_f1"),
+        ("macro_dice", "macro_f1"),
         ("precision_at_top_0.005", "precision_at_10"),
     ],
 )

@@ -7,7 +7,7 @@ from streameval.accumulators.stage import Batch
 from streameval.accumulators.store import TaskStore
 from streameval.accumulators.task import Task
 from streameval.accumulators.tasks import base
-from streameval.errors import InputError
+from streameval.errors import InputError, warn
 from streameval.inputs.argmax import NAN_ROW, are_per_class, argmax, in_place
 from streameval.inputs.arrays import Array, to_array
 from streameval.inputs.labels import Label, Vocabulary
@@ -53,6 +53,8 @@ class ConfusionTask(Task[ConfusionResult]):
             return super().columns_of_call(y_true, y_score, y_pred, class_axis, flatten)
         if class_axis is not None:
             raise InputError("class_axis is for scores: pass them as y_score")
+        if getattr(y_pred, "ndim", 0) == getattr(y_true, "ndim", 0) + 1 > 2:
+            raise InputError("y_pred has one more axis than y_true: pass scores as y_score=")
         return vectors(y_true, y_pred, "y_pred", flatten)
 
     def columns_of_scores(self, y_true: object, y_score: object, class_axis: object) -> Columns:
@@ -65,6 +67,13 @@ class ConfusionTask(Task[ConfusionResult]):
                 f"y_score has shape {shape}, but needs a score or logit for 2 classes or more"
             )
         rows = labelled_rows(truth.shape, shape, max(width, 2), class_axis)
+        if not self.classes and truth.dtype.kind in "iu":
+            strays = truth[((truth < 0) | (truth >= width)) & (truth != self.ignore)]
+            if strays.size:
+                warn(
+                    f"label {strays[0]} has no column among the {width} of y_score, and counts as "
+                    "a class that is never predicted. To skip its rows, pass ignore"
+                )
         best = to_array("y_score", best).reshape(-1)
         labels = self._column_labels
         numbers = np.ma.getdata(best)

@@ -11,7 +11,6 @@ from typing import TypeAlias
 
 import numpy as np
 
-from streameval.errors import warn
 from streameval.inputs.arrays import Array
 from streameval.inputs.numbers import is_out_of_range
 from streameval.metrics.counts import midpoints, ratio
@@ -28,10 +27,9 @@ _EPSILON = float(np.finfo(np.float64).eps)
 _LARGEST_LOGIT = math.log((1 - _EPSILON) / _EPSILON)
 _NO_PROBABILITIES = (
     "some scores lie outside [0, 1], so they are not probabilities. If they are logits, pass "
-    "from_logits=True. A saved state takes --from-logits, or the sum with an empty accumulator "
-    "that has the setting"
+    "from_logits=True (--from-logits, also to the commands that read a saved state)"
 )
-_FEWEST_TO_SUSPECT = 50
+
 _LIMITS = (
     Need(lambda parts: parts.missed == 0, "some positives never got a score"),
     otherwise(_NO_PROBABILITIES),
@@ -51,12 +49,6 @@ def _are_probabilities(parts: Parts, *sides: Side) -> Array:
     for _, segments, low, high, _ in () if parts.logits else sides:
         lowest, highest = low[segments.starts[:-1]], high[segments.starts[1:] - 1]
         usable[segments.parts] &= ~(is_out_of_range(lowest) | is_out_of_range(highest))
-    if (
-        parts.logits
-        and sum(len(side.low) for side in sides) >= _FEWEST_TO_SUSPECT
-        and all(side.low.min(initial=0) >= 0 and side.high.max(initial=1) <= 1 for side in sides)
-    ):
-        warn("all the logits lie within [0, 1]. If they are probabilities, leave from_logits out")
     return usable
 
 
