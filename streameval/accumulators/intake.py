@@ -91,7 +91,7 @@ class Intake:
         """The intake that has met this batch, and the rows that count. Nothing is changed."""
         truth, values, rows = columns
         plain = sample_weight is mask is times is None and not self.max_groups
-        if plain and self._are_ready(truth, values):
+        if plain and self.are_ready(truth, values):
             return self, Batch(truth, values)
 
         labels, groups = self.labels, self.groups
@@ -101,7 +101,7 @@ class Intake:
         arrays = truth, values, moments, hidden
         weights = select_rows(rows, arrays, mask, sample_weight, self.task.ignore)
         batch = Batch(rows.take(truth), rows.take(values), weights)
-        if not self._are_ready(batch.truth, batch.output):
+        if not self.are_ready(batch.truth, batch.output):
             labels, batch.truth, batch.output = self.task.read(
                 labels, rows, batch.truth, batch.output
             )
@@ -131,7 +131,7 @@ class Intake:
         # The repeats are no weights of the user's, so `state_of` would not do.
         return intake, State(1, None, Tally(*self.task.fold(batch)[0]))
 
-    def _are_ready(self, truth: Array, output: Array) -> bool:
+    def are_ready(self, truth: Array, output: Array) -> bool:
         """Whether both columns can be kept as they are, which one pass over each tells."""
         plain = self.plain_labels
         if not (plain and are_below(truth, plain)):

@@ -16,6 +16,7 @@ from streameval.accumulators.intake import (
 from streameval.accumulators.stage import Batch, Stage
 from streameval.errors import InputError, MergeError
 from streameval.formatting import spell
+from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label, Vocabulary, in_sorted_order
 from streameval.inputs.shapes import Columns
 from streameval.results.classifier import ClassifierResult
@@ -36,7 +37,7 @@ class TaskStore(Store):
     """The rows are those of `state`, `merges` and `stage` together."""
 
     intake: Intake
-    base_weight: float  # their weight, less 1 for each staged row: `Stage.append` leaves it right
+    base_weight: float  # their weight, less 1 for each staged row: `append` leaves it right
     stage: Stage
     state: State
     # Joining a few cells costs as much as joining many, so merged states wait for one another.
@@ -77,11 +78,30 @@ class TaskStore(Store):
         intake, batch = known.check(columns, weight, mask, group)
         if steps is not None:
             steps.append(intake.result_of_step(batch))
-        # Most batches change nothing but the length of the stage.
-        is_plain = intake is known and batch.weights is None and not known.near_overflow
-        if not len(batch.truth) or (is_plain and self.stage.append(batch)):
-            return self
-        return self._added(intake, batch)
+        return self._added(intake, batch) if len(batch.truth) else self
+
+    def append(self, truth: Array, output: Array) -> bool:
+        """Stage rows in place, if they can be kept as they are and there is room.
+
+        Most batches take this path. It makes no object, and its last assignment commits the rows.
+        """
+        stage = self.stage
+        buffers, start = stage.buffers, stage.length
+        end = start + truth.shape[0] if truth.ndim else start
+        truths, outputs = buffers.truth[start:end], buffers.output[start:end]
+        if (
+            truth.shape == truths.shape
+            and output.shape == outputs.shape
+            and output.itemsize <= outputs.itemsize
+            and buffers.weights is None
+            and self.base_weight < NEAR_OVERFLOW
+            and self.intake.are_ready(truth, output)
+        ):
+            truths[...] = truth
+            outputs[...] = output
+            stage.length = end
+            return True
+        return False
 
     def with_state(self, intake: Intake, state: State, weight: float) -> "TaskStore":
         """With the rows of a state, which have this weight."""

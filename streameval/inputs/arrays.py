@@ -16,17 +16,26 @@ EXACT_INTEGERS = 2**53
 _PLAIN = frozenset(map(np.dtype, "?bBhHiIlLqQefd"))
 
 
-def to_array(argument: str, value: object, more_kinds: str = "") -> Array:
+def to_array(argument: str, value: Any, more_kinds: str = "") -> Array:
     """Return `value` as an array, which may share its memory. Masked arrays keep their mask."""
-    if type(value) is np.ndarray and value.dtype in _PLAIN:
-        return value
+    if type(value) is np.ndarray:
+        if value.dtype in _PLAIN:
+            return value
+    elif type(value) is getattr(sys.modules.get("torch"), "Tensor", None):
+        # A training loop's tensors mostly need none of the care that `_convert` takes.
+        dtype = value.dtype
+        if dtype.itemsize >= 4 and value.is_cpu and not (value.requires_grad or dtype.is_complex):
+            try:
+                return value.numpy()  # type: ignore[no-any-return]
+            except (TypeError, RuntimeError):  # a sparse tensor, or a negated view
+                pass
     try:
         array = _convert(value)
     except MemoryError:
         raise
     except Exception as error:  # each library has errors of its own
         raise InputError(f"{argument} cannot be read as an array: {error}") from error
-    if array.dtype not in _PLAIN and array.dtype.kind not in "biufOUT" + more_kinds:
+    if array.dtype.kind not in "biufOUT" + more_kinds:
         raise InputError(f"{argument} has dtype {array.dtype}, but must hold real numbers or text")
     return array
 

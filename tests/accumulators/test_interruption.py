@@ -120,13 +120,21 @@ def test_an_interrupt_at_any_line_leaves_all_or_nothing(tmp_path):
     assert len(tried) > sized(333, 1000)
 
 
+def test_a_signal_handler_that_reads_during_an_update_loses_no_rows():
+    total = feed(se.Binary(), 4, 1)
+    trace_lines(
+        lambda file, _: file.endswith("store.py") and total.copy(), lambda t: feed(t, 2, 2), total
+    )
+    assert total == feed(feed(se.Binary(), 4, 1), 2, 2)
+
+
 @pytest.mark.parametrize("kind", CASES)
 def test_a_child_forked_during_an_update_can_compute_and_update(kind):
     total, inside, forked = in_use(kind), threading.Event(), threading.Event()
     expected = outcome(in_use(kind))
 
     def pause(file, line):
-        if file.endswith("stage.py"):
+        if file.endswith(("stage.py", "store.py")):
             inside.set()
             forked.wait()
 

@@ -14,7 +14,7 @@ from streameval.accumulators.store import TaskStore
 from streameval.accumulators.tasks import base
 from streameval.accumulators.tasks.thresholded import FROM_LOGITS, ThresholdedTask, read_threshold
 from streameval.errors import InputError, Problem
-from streameval.inputs.arrays import Array, describe
+from streameval.inputs.arrays import Array, describe, to_array
 from streameval.inputs.labels import Label, Vocabulary, as_label, mixed_kinds
 from streameval.inputs.numbers import is_out_of_range, read_scores
 from streameval.inputs.rows import Rows
@@ -154,7 +154,10 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
                 if y_score == y_score and len(log) < intake.most_event_items:
                     log.extend((truth, y_score))
                     return
-        columns = vectors(y_true, y_score, "y_score", flatten)
+        truth, scores = to_array("y_true", y_true), to_array("y_score", y_score)
+        if sample_weight is mask is None and self._append(truth, scores):
+            return
+        columns = vectors(truth, scores, "y_score", flatten)
         self._change(TaskStore.updated, columns, sample_weight, mask)
 
     def add_missed(self, n: int) -> None:

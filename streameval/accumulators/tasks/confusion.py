@@ -148,6 +148,10 @@ class Confusion(base.TaskAccumulator[ConfusionResult], saved_as="Confusion"):
         shapes of `Multiclass`, predicts its argmax. That is found on a tensor's own device.
         A weight of k counts as k copies of the row, and a False in `mask` skips it.
         """
+        if y_score is sample_weight is mask is class_axis is None and y_pred is not None:
+            y_true, y_pred = to_array("y_true", y_true), to_array("y_pred", y_pred)
+            if self._append(y_true, y_pred):
+                return
         task = self._log[0].intake.task
         if y_score is None or y_pred is not None:
             columns = task.columns_of_call(y_true, y_score, y_pred, class_axis, flatten)

@@ -11,7 +11,7 @@ from streameval.accumulators.stage import Batch
 from streameval.accumulators.store import TaskStore
 from streameval.accumulators.task import Task
 from streameval.accumulators.tasks import base
-from streameval.inputs.arrays import Array
+from streameval.inputs.arrays import Array, to_array
 from streameval.inputs.labels import Label, Vocabulary
 from streameval.inputs.numbers import any_out_of_range, is_out_of_range, read_scores, softmax
 from streameval.inputs.rows import Rows
@@ -169,5 +169,10 @@ class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
         `class_axis` says where the classes lie, if they are not last.
         A weight of k counts as k copies of the row, and a False in `mask` skips it.
         """
+        # A table is not taken as it is, since the order of its columns must be checked.
+        if sample_weight is mask is class_axis is None and not hasattr(y_score, "columns"):
+            y_true, y_score = to_array("y_true", y_true), to_array("y_score", y_score)
+            if self._append(y_true, y_score):
+                return
         columns = self._log[0].intake.task.columns(y_true, y_score, class_axis, False)
         self._change(TaskStore.updated, columns, sample_weight, mask)

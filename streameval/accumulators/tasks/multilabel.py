@@ -158,7 +158,8 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
         A weight of k counts as k copies of the row, and a False in `mask` skips it.
         """
         columns = self._log[0].intake.task.columns(y_true, y_score, class_axis, False)
-        self._change(TaskStore.updated, columns, sample_weight, mask)
+        if not (sample_weight is mask is None and self._append(*columns[:2])):
+            self._change(TaskStore.updated, columns, sample_weight, mask)
 
     def with_threshold(self, t: Thresholds) -> Self:
         """A new accumulator, equal to one made with this threshold and fed the same rows."""
