@@ -3,10 +3,11 @@
 import os
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar, cast, overload
 
 from streameval.accumulators.base import Accumulator, from_bytes, load
-from streameval.errors import InputError, MergeError, StateError
+from streameval.errors import InputError, MergeError, StateError, warn
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
 from streameval.inputs.settings import read_count
@@ -70,6 +71,7 @@ def merge_shards(
 
     total: Accumulator | None = None
     unnamed = 0
+    unnamed_paths: set[Path] = set()
     damaged: list[str] = []
     bundles: set[tuple[frozenset[str], str]] = set()
     for position, item in enumerate(items):
@@ -81,6 +83,10 @@ def merge_shards(
         if damaged:
             continue  # go on reading, so that the error names every damaged state
         unnamed += not shard.shards
+        if not shard.shards and isinstance(item, str | os.PathLike):
+            if (path := Path(item).resolve()) in unnamed_paths:
+                warn(f"{where} is given twice and has no shard name, so its rows count twice")
+            unnamed_paths.add(path)
         try:
             if total is None:
                 total = shard.copy()
@@ -141,7 +147,10 @@ def _is_skipped(
         return True
     if len(names) > 1:
         return False
-    raise MergeError(f"shard {listing(list(names))} came before with different content")
+    raise MergeError(
+        f"shard {listing(list(names))} came before with different content. Leave one of the two "
+        'out, or in Python pass on_duplicate="first"'
+    )
 
 
 def _gaps_in_numbering(names: frozenset[str], expected: int) -> list[str]:
@@ -170,6 +179,7 @@ def _missing(
             raise MergeError(f"{counts}: {found - expected} unexpected{seen}")
         if gaps := _gaps_in_numbering(names, expected):
             seen = f"; the numbering lacks {listing(gaps, _MOST_NAMED)}"
+            seen += " (it may start at 0 or 1)" * (len(gaps) > expected - found)
         return Missing(expected - found, gaps, f"{counts}: {expected - found} missing{seen}")
     if isinstance(expected, set) and expected != names:
         kinds = {"missing": sorted(expected - names), "unexpected": sorted(names - expected)}

@@ -146,7 +146,10 @@ class Sink:
         except (StateError, MergeError) as error:
             raise type(error)(f"{self._path}: {error}") from error
         if last is None:
-            raise MergeError(f"{self._path} was not written by a Sink: give the Sink another path")
+            raise MergeError(
+                f"{self._path} was not written by a Sink, or has been saved over. Restore the "
+                "Sink's own file, or start over with a new path and a new checkpointLocation"
+            )
         return total, last
 
     def _require_next(self, last: dict[str, Any] | None, query: str | None, batch_id: int) -> None:

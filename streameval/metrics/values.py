@@ -198,8 +198,9 @@ def read(data: Datasets, key: Key) -> Array:
                 f"{key.but(average=None).title} is only known to lie between {low:.4f} and "
                 f"{high:.4f}{which}, and this is "
                 f"{'the midpoint' if len(found) == 2 else 'an estimate'}. "
-                "Raise max_bytes (--max-bytes) to narrow it"
-                + (", or spend it better with adaptive=True (--adaptive)" if may_adapt else "")
+                "To narrow it, feed all the rows again with "
+                + "adaptive=True (--adaptive) or " * bool(may_adapt)
+                + "a larger max_bytes (--max-bytes)"
             )
     return found
 

@@ -97,3 +97,9 @@ def test_expect():
             count(A, B, A, expect=expect)
     with pytest.raises(se.MergeError, match="no states"):
         count()
+
+
+def test_a_file_without_a_name_that_is_given_twice_warns(tmp_path):
+    se.Binary().save(tmp_path / "a.sev")
+    with pytest.warns(se.StreamevalWarning, match="count twice"):
+        se.merge([tmp_path / "a.sev", str(tmp_path / "a.sev")], expect=2)

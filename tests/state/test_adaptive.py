@@ -185,7 +185,7 @@ def test_the_advice_of_the_warning_works(fallback):
 @pytest.mark.parametrize(("adaptive", "key"), [(True, "average_precision"), (False, "log_loss")])
 def test_the_warning_leaves_out_advice_that_would_not_help(fallback, adaptive, key):
     result = streamed(se.Binary(max_bytes=256, adaptive=adaptive), *fallback).compute()
-    with pytest.warns(se.StreamevalWarning, match="Raise max_bytes.* to narrow it$"):
+    with pytest.warns(se.StreamevalWarning, match="again with a larger max_bytes"):
         result.to_dict([key])
 
 
