@@ -73,19 +73,44 @@ class StreamevalError(Exception):
 
 
 class InputError(StreamevalError, ValueError):
-    """A batch or a setting was refused. Nothing was changed."""
+    """A batch or a setting was refused. Nothing was changed.
+
+    >>> import streameval as se
+    >>> se.Binary().update([0, 1], [0.5])
+    Traceback (most recent call last):
+    streameval.errors.InputError: y_true has length 2, but y_score has 1
+    """
 
 
 class MergeError(StreamevalError):
-    """States differ in their settings, or a shard is repeated, missing or unexpected."""
+    """States differ in their settings, or a shard is repeated, missing or unexpected.
+
+    >>> import streameval as se
+    >>> se.Binary() + se.Confusion()
+    Traceback (most recent call last):
+    streameval.errors.MergeError: cannot merge Binary with Confusion
+    """
 
 
 class StateError(StreamevalError):
-    """A saved state is damaged, or comes from a newer release."""
+    """A saved state is damaged, or comes from a newer release.
+
+    >>> import streameval as se
+    >>> se.from_bytes(b"label,score")
+    Traceback (most recent call last):
+    streameval.errors.StateError: not a streameval state
+    """
 
 
 class StreamevalWarning(UserWarning):
-    """The value just read may not mean what it seems to."""
+    """The value just read may not mean what it seems to.
+
+    >>> import streameval as se
+    >>> with warnings.catch_warnings(action="error", category=se.StreamevalWarning):
+    ...     se.evaluate([0, 1], [-2.0, 0.3]).recall
+    Traceback (most recent call last):
+    streameval.errors.StreamevalWarning: some scores lie outside [0, 1], but the threshold is ...
+    """
 
 
 class RowError(InputError):

@@ -20,6 +20,9 @@ class Incident:
     """Something that should have raised an alarm, from `start` up to and including `end`.
 
     With no `end` it is still open. With no `source` it concerns every source.
+
+    >>> Incident("2024-03-01T12:00", source="pump").start.isoformat()
+    '2024-03-01T12:00:00+00:00'
     """
 
     start: datetime

@@ -1,4 +1,4 @@
-"""The examples in docstrings run, and no further export comes without one."""
+"""The examples in docstrings run, and each export has one."""
 
 import doctest
 import importlib
@@ -15,7 +15,6 @@ WITH_EXAMPLES = [
     for path in sorted((ROOT / "streameval").rglob("*.py"))
     if ">>> " in path.read_text()
 ]
-WITHOUT_EXAMPLES = {"Incident", "InputError", "MergeError", "StateError", "StreamevalWarning"}
 FRAMEWORKS = {"dask", "lightgbm", "lightning", "spark", "torch", "transformers", "xgboost"}
 
 
@@ -31,4 +30,4 @@ def test_the_examples_hold(name, tmp_path, monkeypatch):
 @pytest.mark.parametrize("module", [se, results, report], ids=lambda module: module.__name__)
 def test_each_export_has_an_example(module):
     lacking = {name for name in module.__all__ if ">>> " not in getattr(module, name).__doc__}
-    assert lacking <= WITHOUT_EXAMPLES
+    assert not lacking
