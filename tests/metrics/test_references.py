@@ -194,7 +194,7 @@ def test_figures_beside_average_precision(weighting):
     top, given = s.argmax(axis=1), {"sample_weight": w}
     expected = {
         "log_loss": metrics.log_loss(y, s, **given),
-        "brier": metrics.brier_score_loss(y, s, scale_by_half=False, **given),
+        "brier": sum(metrics.brier_score_loss(y == c, s[:, c], **given) for c in range(4)),
         "log_loss/2": metrics.log_loss(y == 2, s[:, 2], **given),
         "brier/2": metrics.brier_score_loss(y == 2, s[:, 2], **given),
         "macro_iou": metrics.jaccard_score(y, top, average="macro", **given),

@@ -50,7 +50,7 @@ def joining_levels(scores: Array) -> Array:
 
 def node_ends(low_keys: Array, high_keys: Array) -> tuple[Array, Array]:
     """The first and last key of the smallest node that holds both keys, which have one sign."""
-    shared = np.int64(-1) << _differing_bits(low_keys, high_keys)
+    shared = -1 << _differing_bits(low_keys, high_keys).astype(np.int64)
     return low_keys & shared, low_keys | ~shared
 
 
