@@ -159,7 +159,7 @@ def rank_batch(
             return Tally.of_block(flat.take(places)[:, None])
         rows, parts = np.divmod(places, width)
         if groups is not None:
-            parts += groups[rows] * np.int64(width)
+            parts += groups[rows].astype(np.int64) * width
         one_part = groups is None and width == 1
         return Tally(sort_rows(None if one_part else parts, flat.take(places), pick(weights, rows)))
 
