@@ -5,7 +5,7 @@ import statistics
 import time
 from typing import NamedTuple
 
-ROUNDS = 5
+ROUNDS = 3
 # A contender that takes this many seconds, and 1.5 times the best peer's, is run only once.
 SLOW = 2
 OURS = "streameval"

@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-from tests.serving import DAY, START, in_process
+from tests.support.serving import DAY, START, in_process
 
 from bench.data import latent, sigmoid
 from bench.harness import duration, table
