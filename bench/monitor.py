@@ -11,11 +11,11 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-from tests.support.serving import DAY, START, in_process
 
 from bench.data import latent, sigmoid
 from bench.harness import duration, table
 from streameval.monitor.storage.database import NEW_FILE, TUNING
+from tests.support.serving import DAY, START, in_process
 
 ROWS, BATCH, SOURCES = 5_000_000, 1000, 10
 # All rows stay within the horizon, so none is folded away.
