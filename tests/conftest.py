@@ -66,20 +66,28 @@ def cli(capsys, tmp_path, monkeypatch):
     return call
 
 
-@pytest.fixture
-def page():
-    """In headless Chromium. `requested` lists its URLs, and a script error fails the test."""
+@pytest.fixture(scope="module")
+def browser():
+    """One headless browser for a module. It cannot serve a whole session, because Playwright
+    keeps an event loop running, which would break `asyncio.run` in other tests."""
     api = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs Chromium")
     with api.sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
-        page, errors = browser.new_page(viewport={"width": 1200, "height": 900}), []
-        page.requested = []
-        page.on("request", lambda request: page.requested.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        yield page
+        yield browser
         browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    """A tab with its own storage. `requested` lists its URLs, and a script error fails the test."""
+    page, errors = browser.new_page(viewport={"width": 1200, "height": 900}), []
+    page.requested = []
+    page.on("request", lambda request: page.requested.append(request.url))
+    page.on("pageerror", lambda error: errors.append(error))
+    yield page
+    page.close()
     assert errors == []
 
 
