@@ -8,12 +8,13 @@ import socket
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
 from streameval.monitor.http.server import create_server
+from streameval.monitor.http.threads import Threads
+from streameval.monitor.http.tokens import FULL, READ, WRITE, Tokens
 from streameval.monitor.ingest.progress import CLOCK_STAMPS
 from streameval.monitor.ingest.registry import Registry
 from streameval.monitor.settings import Config
@@ -79,14 +80,15 @@ def manual_block(containing):
 
 
 @contextmanager
-def in_thread(db, token=None, streams=None, **settings):
+def in_thread(db, token=None, streams=None, read_token="", write_token="", **settings):
+    tokens = Tokens({FULL: token or "", READ: read_token, WRITE: write_token})
     with (
         closing(Registry(db, Config(settings, streams or {}))) as registry,
-        ThreadPoolExecutor(1) as worker,
+        closing(Threads(registry)) as threads,
         socket.create_server(("127.0.0.1", 0)) as listener,
     ):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        server = create_server(registry, worker, token)
+        server = create_server(threads, tokens)
         client = Client(listener.getsockname()[1])
         client.registry = registry
         thread = threading.Thread(target=server.run, args=([listener],))
@@ -103,12 +105,14 @@ def in_thread(db, token=None, streams=None, **settings):
 def in_process(db, *flags, port=0):
     """The real command. It is killed at the end, with no chance to tidy up."""
     command = [sys.executable, "-m", "streameval", "monitor", "--db", db, "--port", port, *flags]
-    environment = os.environ | {"STREAMEVAL_TOKEN": ""}
+    environment = os.environ | dict.fromkeys((FULL, READ, WRITE), "")
     with subprocess.Popen(map(str, command), stderr=subprocess.PIPE, env=environment) as process:
         try:
-            line = process.stderr.readline().decode()
-            found = re.search(r"serving http://127.0.0.1:(\d+)/", line)
-            assert found, line
+            log = b""
+            while not (found := re.search(rb"serving http://127.0.0.1:(\d+)/", log)):
+                line = process.stderr.readline()
+                assert line, log
+                log += line
             client = Client(int(found[1]))
             client.process = process
             yield client

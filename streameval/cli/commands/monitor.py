@@ -1,5 +1,6 @@
 """`streameval monitor`."""
 
+import logging
 import os
 from pathlib import Path
 from typing import Annotated
@@ -24,6 +25,8 @@ def monitor(
     """Serve the metrics of live predictions whose labels come late."""
     with needs("monitor"):
         from streameval.monitor.http.server import serve
-    token = os.environ.get("STREAMEVAL_TOKEN", "").strip()
-    serve(db, config, host, read_count("--port", port, 0, 65_535), token or None)
+        from streameval.monitor.http.tokens import Tokens
+    logging.basicConfig(format="streameval: %(message)s")
+    logging.getLogger("streameval.monitor").setLevel(logging.INFO)
+    serve(db, config, host, read_count("--port", port, 0, 65_535), Tokens(os.environ))
     return 0

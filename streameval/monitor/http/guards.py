@@ -1,7 +1,6 @@
-"""The checks on a request: its host, origin, token, parameters, content type and size."""
+"""The checks on a request: its host, origin, parameters, content type and size."""
 
 import re
-import secrets
 from collections import Counter
 from http import HTTPStatus
 
@@ -34,11 +33,11 @@ HEADERS = {
 }
 
 
-def check_host(request: Request, token: str | None) -> None:
+def check_host(request: Request, has_tokens: bool) -> None:
     """Stops DNS rebinding, where another site points its own name at this machine."""
     # `request.url` would replace a malformed header with the server's own address.
     hosts = request.headers.getlist("host")
-    if token is None and not all(map(_LOCAL_HOST_HEADER.fullmatch, hosts)):
+    if not has_tokens and not all(map(_LOCAL_HOST_HEADER.fullmatch, hosts)):
         reason = "without STREAMEVAL_TOKEN, the monitor answers only as localhost or 127.0.0.1"
         raise Refusal(HTTPStatus.FORBIDDEN, reason)
 
@@ -64,14 +63,6 @@ async def check_parameters(request: Request) -> None:
             raise InputError(f"the parameter {describe(name)} is given {count} times: give it once")
     if request.method == "DELETE" and await _read(request) not in (b"", b"{}", b"[]", b"null"):
         raise InputError(f"DELETE takes no body: {_DELETES_ALL}")
-
-
-def check_token(request: Request, token: str | None) -> None:
-    scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    if token is not None and not (
-        scheme.lower() == "bearer" and secrets.compare_digest(given.encode(), token.encode())
-    ):
-        raise Refusal(HTTPStatus.UNAUTHORIZED, "send the header Authorization: Bearer <token>")
 
 
 async def read_body(request: Request) -> bytes:

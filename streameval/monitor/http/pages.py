@@ -8,7 +8,6 @@ from fastapi import APIRouter, FastAPI, Query, Request, Response
 from streameval.monitor.http import guards
 from streameval.monitor.http.parameters import PeriodQuery
 from streameval.monitor.http.reads import Answer
-from streameval.monitor.ingest.registry import Registry
 from streameval.monitor.queries import dashboard
 
 _STATIC = {
@@ -19,7 +18,7 @@ _STATIC = {
 }
 
 
-def add_pages(app: FastAPI, api: APIRouter, registry: Registry, answer: Answer) -> None:
+def add_pages(app: FastAPI, api: APIRouter, read: Answer) -> None:
     async def static(request: Request) -> Response:
         name, media_type = _STATIC[request.scope["route"].path]
         content = files("streameval.monitor.http").joinpath("static", name).read_bytes()
@@ -30,4 +29,4 @@ def add_pages(app: FastAPI, api: APIRouter, registry: Registry, answer: Answer) 
 
     @api.get("/dashboard/{name}", include_in_schema=False)
     async def dashboard_data(name: str, query: Annotated[PeriodQuery, Query()]) -> Response:
-        return await answer(lambda: dashboard.data(query.period(registry.stream(name))))
+        return await read(name, lambda stream: dashboard.data(query.period(stream)))

@@ -69,4 +69,4 @@ def add_writes(api: APIRouter, registry: Registry, answer: Answer) -> None:
     @api.delete("/v1/streams/{name}")
     async def drop_stream(name: str) -> Response:
         """Delete a stream and all its data for good, and free its disk space."""
-        return await answer(lambda: {"stream": name, "existed": registry.drop(name)})
+        return await answer(lambda: {"stream": name, "existed": registry.drop(name)}, alone=True)

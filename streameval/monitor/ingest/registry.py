@@ -1,6 +1,7 @@
 """All the streams of one database."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from http import HTTPStatus
 from pathlib import Path
 from typing import TypeVar
@@ -51,6 +52,13 @@ class Registry:
             reason = f"no stream is named {describe(name)}; there are {known}"
             raise limits.Refusal(HTTPStatus.NOT_FOUND, reason)
         return self.streams[name]
+
+    @contextmanager
+    def snapshot(self, name: str | None) -> Iterator[dict[str, Stream]]:
+        """One stream or all, as they are on entry. Another thread may read them, and leave."""
+        chosen = self.streams if name is None else {name: self.stream(name)}
+        with self._database.pinned() as reader, self._cache.lent():
+            yield {name: stream.snapshot(reader) for name, stream in chosen.items()}
 
     def change(self, name: str, apply: Callable[[Stream], Answer]) -> Answer:
         """Apply a change to a stream. The first change that is not refused creates the stream."""

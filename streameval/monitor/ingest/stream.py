@@ -5,9 +5,11 @@ import logging
 import sqlite3
 import time
 from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import asdict, replace
 from http import HTTPStatus
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -37,11 +39,19 @@ class Stream:
         self.incidents = {name: Span(*span) for name, *span in tables.incidents()}  # type: ignore[arg-type]
         self.folded = FoldedSteps(tables, cache)
         self.live = LiveRows()
+        self.memo: dict[str, Any] = {}  # what one read keeps for the next, shared by the snapshots
         # By origin. It is not saved, so after a restart a stuck timestamp counts once more.
         self._last_stamps: dict[int, int] = {}
         records = tables.records()
         while len(rows := joined(islice(records, PAGE_ROWS), ROW)):
             self.live.append(self._judged(rows))
+
+    def snapshot(self, reader: sqlite3.Connection) -> "Stream":
+        """A copy to read from, which no later change reaches. `reader` must be pinned."""
+        taken = copy(self)
+        taken.tables, taken.live = self.tables.through(reader), self.live.snapshot()
+        taken.folded, taken.incidents = self.folded.through(taken.tables), dict(self.incidents)
+        return taken
 
     def save(self, progress: Progress) -> None:
         """Write the settings and this progress. Call it within a transaction."""

@@ -64,7 +64,7 @@ class Period:
 
     @property
     def _late(self) -> Array:
-        """Rows with a label that their page has set aside. Not cached: any read may apply them."""
+        """Rows with a label that their page has set aside."""
         return joined([page.late for page in self._pages], ROW)
 
     def _selected(self, records: Array) -> Array:

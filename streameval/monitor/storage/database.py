@@ -13,6 +13,7 @@ from typing import Any, Literal
 from streameval.errors import InputError, StateError
 from streameval.monitor.storage.disk_space import Reserve, in_pieces, pragma
 from streameval.monitor.storage.records import Row
+from streameval.monitor.storage.snapshot import pinned
 
 SCHEMA_VERSION = 1
 
@@ -80,9 +81,11 @@ class Database:
                 _hold_lock(opened.enter_context(_connect(f"{path.resolve()}.lock", 0)), path)
                 self._db = opened.enter_context(_connect(str(path.resolve()), 5))
                 self._prepare(path)
+                reader = opened.enter_context(_connect(str(path.resolve()), 5))
             except sqlite3.Error as error:
                 raise StateError(f"{path}: {error}") from error
             self._reserve = Reserve(self._db, path.resolve())
+            self.pinned = partial(pinned, self._db, reader, path.resolve())
             opened.callback(self._empty_log)
             self.close = opened.pop_all().close
 
@@ -166,6 +169,10 @@ class StreamTables:
     def __init__(self, db: sqlite3.Connection, reserve: Reserve, number: int, name: str) -> None:
         self._db, self._reserve, self.number, self.name = db, reserve, number, name
         self.first_key = number << _KEY_BITS
+
+    def through(self, reader: sqlite3.Connection) -> "StreamTables":
+        """The same tables, as another connection sees them."""
+        return StreamTables(reader, self._reserve, self.number, self.name)
 
     def _run(self, sql: str, *values: Any) -> sqlite3.Cursor:
         """Run a statement whose first parameter is the stream's number."""

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any, Literal, TypeVar
 
@@ -66,6 +67,8 @@ class Cache:
     def __init__(self) -> None:
         self._kept: OrderedDict[Hashable, Any] = OrderedDict()
         self._bytes = 0
+        self._is_lent = False
+        self._unwanted: list[Callable[[Any], bool]] = []
 
     def get(self, key: Hashable, make: Callable[[range], Aggregate], block: range) -> Aggregate:
         if key not in self._kept:
@@ -77,9 +80,25 @@ class Cache:
             self._bytes -= self._kept.popitem(last=False)[1].nbytes
         return found
 
+    @contextmanager
+    def lent(self) -> Iterator[None]:
+        """Within the block a snapshot uses the cache, so what the writer drops stays for now."""
+        self._drop_unwanted()
+        self._is_lent = True
+        try:
+            yield
+        finally:
+            self._is_lent = False
+
     def drop(self, unwanted: Callable[[Any], bool]) -> None:
-        for key in [key for key in self._kept if unwanted(key)]:
-            self._bytes -= self._kept.pop(key).nbytes
+        self._unwanted.append(unwanted)
+        if not self._is_lent:
+            self._drop_unwanted()
+
+    def _drop_unwanted(self) -> None:
+        while self._unwanted:
+            for key in list(filter(self._unwanted.pop(), self._kept)):
+                self._bytes -= self._kept.pop(key).nbytes
 
 
 class FoldedSteps:
@@ -87,6 +106,9 @@ class FoldedSteps:
 
     def __init__(self, tables: StreamTables, cache: Cache) -> None:
         self._tables, self._cache = tables, cache
+
+    def through(self, tables: StreamTables) -> "FoldedSteps":
+        return FoldedSteps(tables, self._cache)
 
     def _by_block(
         self, steps: range, kind: Hashable, read: Callable[[range], Aggregate]

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Hashable, Iterator
+from copy import copy
 from itertools import groupby
 from typing import Any, TypeVar, cast
 
@@ -24,12 +25,18 @@ class Page:
     def __init__(self, rows: Array) -> None:
         self._rows = rows
         self._aggregates: dict[Hashable, Any] = {}
+        self._is_shared = False
         self.late = rows[:0]
         self.first_key = int(rows["key"][0])
         self.first, self.last = int(rows["time"].min()), int(rows["time"].max())
 
     def __len__(self) -> int:
         return len(self._rows)
+
+    def snapshot(self) -> "Page":
+        """A copy that shares the rows and their aggregates, until either page is relabelled."""
+        self._is_shared = True
+        return copy(self)
 
     def aggregate(self, kind: Hashable, make: Callable[[Array], Aggregate]) -> Aggregate:
         """The cached result of `make(rows)`. It leaves out the labels in `late`."""
@@ -62,12 +69,26 @@ class Page:
 
     def relabel(self, rows: Array) -> None:
         own = self.rows()
-        own["label"][own["key"].searchsorted(rows["key"])] = rows["label"]
+        if self._is_shared:
+            own = self._rows = joined([own], ROW)
+            self._is_shared = False
+        _copy_labels(rows, own)
         self.forget_aggregates()
 
     def between(self, start: int, end: int) -> Array:
-        rows = self.rows()
-        return rows.take(np.flatnonzero((rows["time"] >= start) & (rows["time"] < end)))
+        """A copy of the rows within these times, with all their labels."""
+        rows, late = (_between(rows, start, end) for rows in (self._rows, self.late))
+        _copy_labels(late, rows)
+        return rows
+
+
+def _between(rows: Array, start: int, end: int) -> Array:
+    return rows.take(np.flatnonzero((rows["time"] >= start) & (rows["time"] < end)))
+
+
+def _copy_labels(changed: Array, rows: Array) -> None:
+    if len(changed):
+        rows["label"][rows["key"].searchsorted(changed["key"])] = changed["label"]
 
 
 def in_bundles(
@@ -88,6 +109,11 @@ class LiveRows:
 
     def __init__(self) -> None:
         self.pages: list[Page] = []
+
+    def snapshot(self) -> "LiveRows":
+        taken = LiveRows()
+        taken.pages = [page.snapshot() for page in self.pages]
+        return taken
 
     def append(self, rows: Array) -> None:
         if len(rows) and self.pages and len(self.pages[-1]) < PAGE_ROWS:

@@ -1,0 +1,47 @@
+"""The monitor's log of refusals and deletions."""
+
+import logging
+import time
+from collections import Counter
+
+from fastapi import Request
+
+from streameval.monitor.http.tokens import Tokens
+
+LOGGER = logging.getLogger("streameval.monitor")
+
+# A client that retries in a loop must not fill the disk, or block the server on a full pipe.
+_REFUSALS_A_MINUTE = 100
+_LONGEST_TEXT = 500
+
+
+class Log:
+    """Each line names the request by its method, path and sender, but not its parameters."""
+
+    def __init__(self, tokens: Tokens) -> None:
+        self.refusals: Counter[int] = Counter()
+        self._tokens = tokens
+        self._minute_began, self._this_minute = time.monotonic(), 0
+
+    def refused(self, request: Request, status: int, reason: str) -> None:
+        self.refusals[status] += 1
+        if time.monotonic() - self._minute_began >= 60:
+            self._minute_began, self._this_minute = time.monotonic(), 0
+        self._this_minute += 1
+        if self._this_minute <= _REFUSALS_A_MINUTE:
+            LOGGER.warning("refused %s: %d %s", self._named(request), status, self._safe(reason))
+        if self._this_minute == _REFUSALS_A_MINUTE:
+            LOGGER.warning("this minute's further refusals are counted in /metrics, not logged")
+
+    def deleted(self, request: Request) -> None:
+        LOGGER.info("deleted: %s", self._named(request))
+
+    def _named(self, request: Request) -> str:
+        sender = request.client.host if request.client else "an unknown address"
+        return f"{request.method} {self._safe(request.scope['path'])} from {self._safe(sender)}"
+
+    def _safe(self, text: str) -> str:
+        """One short line, in which control characters are escapes."""
+        text = self._tokens.hidden(text)
+        shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:_LONGEST_TEXT])
+        return shown + "..." * (len(text) > _LONGEST_TEXT)

@@ -1,0 +1,70 @@
+"""The two threads that do the work of requests: one writes, and one reads from snapshots."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import Any
+
+from fastapi import Response
+from fastapi.responses import JSONResponse
+
+from streameval.formatting.as_json import strict
+from streameval.monitor.http import guards
+from streameval.monitor.ingest.registry import Registry
+from streameval.monitor.ingest.stream import Stream
+
+
+class Threads:
+    """Only the writer uses the registry. It takes each snapshot between two changes."""
+
+    def __init__(self, registry: Registry) -> None:
+        self.registry = registry
+        self._writer = ThreadPoolExecutor(1, "streameval-writer")
+        self._reader = ThreadPoolExecutor(1, "streameval-reader")
+
+    def close(self) -> None:
+        self._reader.shutdown(cancel_futures=True)
+        self._writer.shutdown()
+
+    async def answer(self, work: Callable[[], Any], *, alone: bool = False) -> Response:
+        """Run a change, or a read too quick to need a snapshot, on the writer's thread.
+
+        Work that runs `alone` waits until no snapshot is open, as an open one holds disk space.
+        """
+
+        def respond() -> Response:
+            return _response(work(), None)
+
+        if alone:
+            turn = self._reader.submit(lambda: self._writer.submit(respond).result())
+            return await asyncio.wrap_future(turn)
+        return await asyncio.wrap_future(self._writer.submit(respond))
+
+    async def read(
+        self, name: str, work: Callable[[Stream], Any], media_type: str | None = None
+    ) -> Response:
+        """Run a read on a snapshot of one stream."""
+        return await self._read(name, lambda streams: _response(work(streams[name]), media_type))
+
+    async def read_all(
+        self, work: Callable[[Mapping[str, Stream]], Any], media_type: str
+    ) -> Response:
+        """Run a read on a snapshot of all streams."""
+        return await self._read(None, lambda streams: _response(work(streams), media_type))
+
+    async def _read(
+        self, name: str | None, respond: Callable[[Mapping[str, Stream]], Response]
+    ) -> Response:
+        def on_snapshot() -> Response:
+            with ExitStack() as held:
+                taken = self._writer.submit(held.enter_context, self.registry.snapshot(name))
+                return respond(taken.result())
+
+        return await asyncio.wrap_future(self._reader.submit(on_snapshot))
+
+
+def _response(content: Any, media_type: str | None) -> Response:
+    if media_type:
+        return Response(content, headers=guards.HEADERS, media_type=media_type)
+    return JSONResponse(strict(content), headers=guards.HEADERS)
