@@ -1,7 +1,7 @@
 """What a command does with its result: printing, gates, a picture and a report."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from importlib import import_module
@@ -16,7 +16,6 @@ from streameval.cli.options import OutputOptions
 from streameval.errors import InputError, warn
 from streameval.formatting import spell
 from streameval.formatting.description import Description, Table
-from streameval.inputs.labels import listing
 from streameval.inputs.settings import read_count
 from streameval.metrics.keys import Key
 from streameval.results.base import Result
@@ -58,14 +57,17 @@ class Delivery:
         self.metrics = [written.strip() for written in outputs.metric or ()]
         self.keys = [*map(Key.parse, self.metrics), *(Key.parse(gate.key) for gate in self._gates)]
         self._in_json = outputs.as_json
-        self._told: list[str] = []
+        self._columns: Mapping[str, Sequence[str]] = {}
         names = ["standard input" if name == "-" else Path(name).name for name in inputs]
         self.title = ", ".join(names[:3]) + f" and {len(names) - 3:,} more" * (len(names) > 3)
 
     def tell(self, message: str) -> None:
-        """Print a message on standard error, and keep it for the report."""
+        """Print a message on standard error, which the report shows too."""
         output.tell(message)
-        self._told.append(message)
+
+    def name_columns(self, columns: Mapping[str, Sequence[str]]) -> None:
+        """For the report: the columns that were read, by the argument of `update` that they fed."""
+        self._columns = columns
 
     def of_accumulator(
         self, total: Accumulator, trailing: int = 1, facts: dict[str, Any] | None = None
@@ -82,7 +84,7 @@ class Delivery:
         else:
             description = result.describe(self.metrics)
         # JSON has the names under a key of their own, so it needs no note of them.
-        lines = [[f"Shards: {listing(shards, 20)}"]] * bool(shards)
+        lines = [[f"Shards: {spell.names(shards, 20)}"]] * bool(shards)
         table = Table((), lines, facts={"shards": shards, **(facts or {})}.copy)
         return self.of_result(result, description.with_blocks(table), series)
 
@@ -91,12 +93,18 @@ class Delivery:
         result: Result,
         description: Description,
         series: list[tuple[datetime, Any]] | None = None,
+        threshold: float | None = None,
     ) -> int:
-        """Print it, save the picture and the report, and return the gates' exit status."""
+        """Print it, save the picture and the report, and return the gates' exit status.
+
+        `threshold` is the one at which a result of alarms was described.
+        """
         if self._min_count is not None and not isinstance(result, GroupedResult):
             raise InputError("--min-count is about slices, so it needs --by when the rows are read")
         verdicts = [gate.check(result, self._least) for gate in self._gates]
         output.show(description, self._in_json)
+        for met, line in verdicts:
+            output.tell(line, "met" if met else "failed")
         if self._plot:
             from streameval.report.plots import drawings_of
 
@@ -105,10 +113,8 @@ class Delivery:
             from streameval.report import page
 
             content = page.body(result, description, series, self._least, self.metrics)
-            notes = [*self._told, *output.warnings_so_far(), *(v for _, v in verdicts)]
+            notes = [message.text for message in output.transcript()]
             self._html.write_text(page.page(self.title, content, notes), "utf-8")
-        for _, line in verdicts:
-            output.tell(line)
         return int(not all(met for met, _ in verdicts))
 
     def save_plot(self, drawings: list[Any]) -> None:
@@ -117,7 +123,7 @@ class Delivery:
         assert self._plot
         figure = figure_of(drawings)
         figure.suptitle(
-            spell.name(self.title, 60), fontsize="medium", color="0.4", parse_math=False
+            spell.cut(spell.name(self.title), 60), fontsize="medium", color="0.4", parse_math=False
         )
         with warnings.catch_warnings(record=True) as caught:
             figure.savefig(self._plot)

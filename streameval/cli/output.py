@@ -12,13 +12,15 @@ from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from streameval.errors import StreamevalWarning
 from streameval.formatting import as_json, as_text, spell
-from streameval.formatting.description import Description
+from streameval.formatting.description import Description, Message, Tone
 
+_told: list[Message] = []
 _warnings: dict[str, str] = {}
 
 
-def tell(message: str) -> None:
-    """One line on standard error."""
+def tell(message: str, tone: Tone = "notice") -> None:
+    """One line on standard error. The report shows it too."""
+    _told.append(Message(message, tone))
     print(f"streameval: {spell.printable(message)}", file=sys.stderr)
 
 
@@ -31,6 +33,7 @@ def collecting_warnings() -> Iterator[None]:
             # Warnings that begin alike are of one kind, repeated for several metrics.
             _warnings.setdefault(str(message)[:40], f"warning: {message}")
 
+    _told.clear()
     _warnings.clear()
     with warnings.catch_warnings():
         warnings.simplefilter("always", StreamevalWarning)
@@ -40,6 +43,11 @@ def collecting_warnings() -> Iterator[None]:
 
 def warnings_so_far() -> list[str]:
     return list(_warnings.values())
+
+
+def transcript() -> list[Message]:
+    """All that this command has put on standard error, and the warnings that it will end with."""
+    return [*_told, *map(Message, warnings_so_far())]
 
 
 @contextmanager

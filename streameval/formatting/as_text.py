@@ -1,11 +1,15 @@
 """A description as plain text."""
 
 import unicodedata
+from collections.abc import Sequence
 from itertools import chain, repeat
 
+from streameval.formatting import spell
 from streameval.formatting.description import Description, Note, Table
 
 _BAR = 30
+# A longer name gets a line of its own, above its figures, so that it widens no other line.
+_LONGEST_BESIDE = 60
 
 
 def render(description: Description) -> str:
@@ -16,10 +20,10 @@ def render(description: Description) -> str:
 def table(block: Table) -> str:
     if not block.lines:
         return ""
-    lines = [block.heading] * bool(block.heading) + list(block.lines)
+    lines = [block.heading] * bool(block.heading) + list(chain(*map(_folded, block.lines)))
     columns = zip(*(line for line in lines if len(line) > 1), strict=True)
     leasts = chain(block.least_widths, repeat(0))
-    widths = [max(next(leasts), *map(_width, column)) for column in columns]
+    widths = [max(next(leasts), *map(width, column)) for column in columns]
     aligns = block.align.ljust(len(widths), block.align[-1])
     texts = []
     for line in lines:
@@ -30,11 +34,22 @@ def table(block: Table) -> str:
     return "\n".join([block.title] * bool(block.title) + [text.rstrip() for text in texts])
 
 
-def _padded(entry: str, width: int, align: str) -> str:
-    gap = " " * (width - _width(entry))
+def _folded(line: Sequence[str]) -> list[Sequence[str]]:
+    if len(line) > 1 and width(line[0]) > _LONGEST_BESIDE:
+        return [line[:1], ["", *line[1:]]]
+    return [line]
+
+
+def _padded(entry: str, room: int, align: str) -> str:
+    gap = " " * (room - width(entry))
     return entry + gap if align == "<" else gap + entry
 
 
-def _width(entry: str) -> int:
+def width(entry: str) -> int:
+    """In the columns of a terminal."""
+    if entry.isascii():
+        return len(entry)
     wide = sum(unicodedata.east_asian_width(c) in "WF" for c in entry)
-    return len(entry) + wide - sum(unicodedata.combining(c) > 0 for c in entry)
+    return (
+        len(entry) + wide - sum(unicodedata.combining(c) > 0 or c in spell.JOINERS for c in entry)
+    )

@@ -1,20 +1,23 @@
 """All that a result tells, once. Text, HTML and JSON are each rendered from this."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from streameval.formatting import spell
-from streameval.inputs.labels import Label, listing
+from streameval.inputs.labels import Label
 
 Number: TypeAlias = int | float
 Lines: TypeAlias = Sequence[Sequence[str]]
 # A block's content as entries of the JSON document. It is computed only for JSON, since it may
 # hold far more than is printed.
 Facts: TypeAlias = Callable[[], Mapping[str, Any]]
+Tone: TypeAlias = Literal["failed", "notice", "met"]
 
 # A printed table has at most this many classes, groups or thresholds.
 MOST_LINES = 50
+# Beyond so many characters of names in all, the columns of a matrix are headed by numbers.
+_WIDEST_HEADING = 70
 
 
 class Figure(NamedTuple):
@@ -27,6 +30,7 @@ class Figure(NamedTuple):
     reason: str | None = None  # why the value is NaN
     chance: float | None = None
     spelling: Callable[[float], str] = spell.rate
+    meaning: str = ""  # a sentence in plain words, which the report shows
 
     @property
     def ends(self) -> tuple[Number, Number]:
@@ -57,6 +61,8 @@ class Table:
     least_widths: Sequence[int] = ()
     bars: Sequence[float] = ()  # a length from 0 to 1, to draw after each line
     facts: Facts = dict
+    marked: Collection[int] = ()  # the lines that HTML highlights
+    is_matrix: bool = False  # its lines make no sense one by one
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,13 @@ class Note:
 
     text: str
     facts: Facts = dict
+
+
+class Message(NamedTuple):
+    """A line that a command tells beside its result: a warning, or the verdict of a gate."""
+
+    text: str
+    tone: Tone = "notice"
 
 
 class Description(NamedTuple):
@@ -86,9 +99,12 @@ def figure_table(figures: Iterable[Figure], title: str = "") -> Table:
 def matrix_table(
     labels: Sequence[Label], counts: Sequence[Sequence[float]], facts: Facts = dict
 ) -> Table:
-    names = [spell.name(label) for label in labels]
+    names = heading = [spell.name(label) for label in labels]
+    if sum(map(len, names)) > _WIDEST_HEADING:
+        heading = list(map(spell.position, range(len(names))))
+        names = [f"{position} {name}" for position, name in zip(heading, names, strict=True)]
     lines = [[true, *map(spell.amount, row)] for true, row in zip(names, counts, strict=True)]
-    return Table(["true \\ predicted", *names], lines, facts=facts)
+    return Table(["true \\ predicted", *heading], lines, facts=facts, is_matrix=True)
 
 
 def more(hidden: int) -> list[list[str]]:
@@ -96,10 +112,20 @@ def more(hidden: int) -> list[list[str]]:
     return [[f"... and {hidden:,} more (to_columns() and --json have all)"]] if hidden else []
 
 
+def reasons_note(figures: Iterable[Figure]) -> Note:
+    """Why entries of a table read n/a, given the figures behind them."""
+    titles: dict[str, dict[str, None]] = {}
+    for figure in figures:
+        if figure.reason:
+            titles.setdefault(figure.reason, {})[figure.title] = None
+    lines = (f"n/a for {', '.join(each)}: {reason}." for reason, each in titles.items())
+    return Note("\n".join(lines))
+
+
 def left_out_note(parts: Mapping[str, Sequence[Label]], facts: Facts) -> Note:
     """`parts` has the names for each metric's heading."""
     lines = (
-        f"Undefined, so left out of the averages of {heading}: {listing(names)}"
+        f"Undefined, so left out of the averages of {heading}: {spell.names(names)}"
         for heading, names in parts.items()
         if names
     )

@@ -1,23 +1,65 @@
 """How a number, a name or a time is written for a reader."""
 
 import math
-from collections.abc import Callable
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from itertools import zip_longest
 from typing import Any
 
 from streameval.inputs.labels import Label
+from streameval.metrics.counts import TOLERANCE
 
-_LONGEST_NAME = 40
+# These have no width, but Persian, the Indic scripts and emoji are spelled with them.
+JOINERS = "\u200c\u200d\u2060"
 
 
 def printable(text: str) -> str:
     """With control characters spelled out, so that a terminal shows them and obeys none."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    return "".join(c if _is_harmless(c) else c.encode("unicode_escape").decode() for c in text)
 
 
-def name(label: Label, longest: int = _LONGEST_NAME) -> str:
-    shown, tail = printable(str(label)) or "''", longest // 3
-    return shown if len(shown) <= longest else f"{shown[: longest - tail - 3]}...{shown[-tail:]}"
+def _is_harmless(character: str) -> bool:
+    is_space = unicodedata.category(character) == "Zs"
+    return character.isprintable() or is_space or character in JOINERS
+
+
+def name(label: Label) -> str:
+    return printable(str(label)) or "''"
+
+
+def names(labels: Sequence[Label], most: int = 6) -> str:
+    """The first few, each whole."""
+    listed = (f"'{printable(one)}'" if isinstance(one, str) else str(one) for one in labels[:most])
+    return ", ".join(listed) + f" and {len(labels) - most:,} more" * (len(labels) > most)
+
+
+def position(index: int) -> str:
+    """What stands for a class in a matrix that has no room for its name."""
+    return f"#{index + 1}"
+
+
+def cut(text: str, longest: int) -> str:
+    tail = longest // 3
+    return text if len(text) <= longest else f"{text[: longest - tail - 1]}\u2026{text[-tail:]}"
+
+
+def short_names(labels: Sequence[Label], longest: int) -> list[str]:
+    """For a picture. Long names first lose the words with which all of them begin or end.
+
+    Names that a cut would make equal stay longer than `longest`.
+    """
+    shown = list(map(name, labels))
+    if len(shown) > 1 and max(map(len, shown)) > longest:
+        words = [re.findall(r"\w+|\W", one) for one in shown]
+        for _ in range(2):  # the words are reversed each time, so the second pass trims the ends
+            places = enumerate(zip_longest(*words))
+            shared = next((at for at, each in places if len(set(each)) > 1), 0)
+            words = [["\u2026" * bool(shared), *each[shared:]][::-1] for each in words]
+        shown = list(map("".join, words))
+    shorter = [cut(one, longest) for one in shown]
+    return shorter if len(set(shorter)) == len(set(shown)) else shown
 
 
 def amount(count: float) -> str:
@@ -54,16 +96,28 @@ def rows(count: float) -> str:
     return f"rows of total weight {amount(count)}"
 
 
-def rate(value: Any) -> str:
+def rate(value: Any, digits: int = 4) -> str:
+    """With more digits where so few would round it to 0, or to a perfect 1."""
     if math.isnan(value):
         return "n/a"
-    # A rare-event AP of 0.00003 must not read as 0.
-    return f"{value:.1e}" if 0 < abs(value) < 1e-4 else f"{value:.4f}"
+    if 0 < abs(value) < 1e-4:
+        return f"{value:.1e}"
+    while TOLERANCE < 1 - abs(value) < 0.6 * 0.1**digits:
+        digits += 1
+    return f"{value:.{digits}f}"
 
 
 def short(value: float) -> str:
     """A rate that stands beside its interval."""
-    return f"{value:.3f}" if abs(value) >= 0.01 or value == 0 else rate(value)
+    return rate(value, 4 if 0 < abs(value) < 0.01 else 3)
+
+
+def percent(share: float) -> str:
+    """To three digits, or as many as keep it from reading 100%."""
+    digits = 3
+    while TOLERANCE < 1 - share < 0.6 * 0.1**digits:
+        digits += 1
+    return f"{100 * share:.{digits}g}%"
 
 
 def signed(value: float) -> str:

@@ -138,7 +138,7 @@ def comparison(ax: Axes, compared: Comparison) -> None:
         top, bottom = (np.append(y[:1], y) for y in (own, np.minimum(own, other)))
         ax.fill_between(x, top, bottom, step="pre", color=line.get_color(), alpha=0.2, linewidth=0)
         if ranking := compared.ranking_of(name):
-            entries.append((line, f"{name}, {_area(ranking, 'average_precision')}"))
+            entries.append((line, f"{compared.names[name]}, {_area(ranking, 'average_precision')}"))
     style.legend(ax, entries)
 
 

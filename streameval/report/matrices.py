@@ -71,7 +71,7 @@ def _draw(ax: Axes, names: Sequence[Label], true: Array, predicted: Array, weigh
     if size > _MOST_NAMED:
         ax.set(xlabel="predicted (position of the class)", ylabel="true (position of the class)")
         return
-    shown = [spell.name(name, _LONGEST_NAME) for name in names]
+    shown = spell.short_names(names, _LONGEST_NAME)
     font: Any = {"parse_math": False, "fontsize": min(10, 200 / size)}
     slanted: Any = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(

@@ -178,7 +178,7 @@ class BinaryResult(CountsResult, Rankings):
         part, positives = self.data.parts, self.counts.positives
         words = [spell.rows(self.count), f"{spell.amount(positives)} positive"]
         if self.count:
-            words[-1] += f" ({100 * positives / self.count:.3g}%)"
+            words[-1] += f" ({spell.percent(positives / self.count)})"
         if missed := part.missed.item():
             words.append(f"{spell.amount(missed)} of them never scored")
         if part.thresholds is not None and not math.isnan(part.thresholds[0]):

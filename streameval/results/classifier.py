@@ -95,6 +95,7 @@ class KeyedResult(Result):
             reason or (self._reason(parsed) if math.isnan(value) else None),
             self._chance(parsed) if whole and not math.isnan(value) else None,
             spell.BY_UNIT[parsed.metric.unit],
+            parsed.metric.meaning,
         )
 
 

@@ -1,9 +1,9 @@
 """Which of two models is better."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -30,10 +30,44 @@ Side: TypeAlias = Literal["a", "b"]
 
 _AVERAGED_LEVELS = 1001
 _MOST_RANGES_SHOWN = 6
+_LETTERS: Mapping[Side, str] = {"a": "a", "b": "b"}
+_LONGEST_HEADING = 24
 
 
 class _Computes(Protocol):
     def compute(self) -> Any: ...
+
+
+class Difference(NamedTuple):
+    """One metric of both sides. `low` and `high` are the interval of b minus a."""
+
+    key: Key
+    title: str
+    a: Figure
+    b: Figure
+    delta: Figure
+    low: float
+    high: float
+
+    @property
+    def better(self) -> Side | None:
+        """The side that the interval shows to be better."""
+        if not (self.key.metric.better and (self.low > 0 or self.high < 0)):
+            return None
+        return "b" if (self.low > 0) == (self.key.metric.better == "higher") else "a"
+
+    def verdict(self, names: Mapping[Side, str]) -> str:
+        if math.isnan(self.low) or not self.key.metric.better:
+            return ""
+        return f"{names[self.better]} is better" if self.better else "unsure"
+
+    @property
+    def numbers(self) -> list[str]:
+        """Each side's value, their difference and its interval, as text."""
+        a, b, delta = (one.spelling(one.value) for one in (self.a, self.b, self.delta))
+        interval = " to ".join(map(spell.signed, (self.low, self.high)))
+        sign = "+" * (self.delta.value > 0)
+        return [a, b, sign + delta, "n/a" if math.isnan(self.low) else interval]
 
 
 def compare(
@@ -107,13 +141,38 @@ class Comparison(KeyedResult):
     paired: bool
     """Whether both have the same groups, which are then resampled together."""
     _dealt: bool
+    _names: tuple[str, str] | None = None
     _intervals: dict[tuple[str, Plan], Interval]
 
-    def __init__(self, a: Any, b: Any, *, plan: Plan, dealt: bool = False) -> None:
-        """`dealt` says that the groups are random, and serve only to pair the rows."""
+    def __init__(
+        self,
+        a: Any,
+        b: Any,
+        *,
+        plan: Plan,
+        dealt: bool = False,
+        names: tuple[str, str] | None = None,
+    ) -> None:
+        """`dealt` says that the groups are random, and serve only to pair the rows.
+
+        `names` are those of the columns or files that a and b came from.
+        """
         _check([a, b])
         paired = all(isinstance(side, GroupedResult) for side in (a, b)) and a.groups == b.groups
         vars(self).update(a=a, b=b, paired=paired, _plan=plan, _dealt=dealt, _intervals={})
+        vars(self).update(_names=names)
+
+    @property
+    def names(self) -> Mapping[Side, str]:
+        """What a reader calls each side."""
+        if not self._names or self._names[0] == self._names[1]:
+            return _LETTERS
+        return dict(zip(_LETTERS, spell.short_names(self._names, _LONGEST_HEADING), strict=True))
+
+    @property
+    def level(self) -> float:
+        """The confidence level of its intervals."""
+        return self._plan.level
 
     def _own_key(self, side: ClassifierResult, key: Key) -> Key:
         """A bare metric is that of all rows. If only a class has it, it means the macro average."""
@@ -149,7 +208,7 @@ class Comparison(KeyedResult):
     def _reason(self, key: Key) -> str | None:
         for name, side, own in self._sides(key):
             if reason := side.undefined.get(str(own.but(end=None))):
-                return f"in {name}, {reason}"
+                return f"in {self.names[name]}, {reason}"
         return None
 
     def interval(self, name: str, level: float | None = None, seed: int | None = None) -> Interval:
@@ -160,6 +219,7 @@ class Comparison(KeyedResult):
 
     def _interval(self, key: Key, plan: Plan) -> Interval:
         (_, side, own), *other = self._sides(key)
+        plan = plan._replace(dealt=self._dealt)
         if not other:
             return side.interval(str(own), plan.level, plan.seed)
         if key.end or key.bounds:
@@ -242,26 +302,38 @@ class Comparison(KeyedResult):
         sides = {side for _, _, side in self.wins}
         return sides.pop() if len(sides) == 1 else None
 
-    def describe(self, keys: Sequence[str] = ()) -> Description:
-        """All that it tells a reader, with these keys besides."""
+    def differences(self, keys: Sequence[str] = ()) -> list[Difference]:
+        """Of the usual metrics, and of these keys besides."""
         compared = self._compared
         if not self._dealt and all(isinstance(s, GroupedBinaryResult) for s in (self.a, self.b)):
             compared.insert(1, Key(AVERAGE_PRECISION, average="macro"))
         compared += [Key.parse(key).but(side=None, end=None, bounds=False) for key in keys]
-        compared = list({self._title(key): key for key in reversed(compared)}.values())[::-1]
-        figures = self._figures([text for key in compared for text in _forms(key)])
-        heading = ["", "a", "b", "b - a", f"{100 * self._plan.level:g}% interval", ""]
-        verdicts = {str(key): self._verdict(key) for key in compared}
+        by_title = {self._title(key): key for key in reversed(compared)}
+        found = []
+        for title, key in reversed(by_title.items()):
+            a, b, delta, low, high = map(self.figure, _forms(key))
+            found.append(Difference(key, title, a, b, delta, low.value, high.value))
+        return found
+
+    def describe(self, keys: Sequence[str] = ()) -> Description:
+        """All that it tells a reader, with these keys besides."""
+        each, (a, b) = self.differences(keys), self.names.values()
+        figures = self._figures([text for one in each for text in _forms(one.key)])
+        heading = ["", a, b, f"{b} - {a}", f"{100 * self.level:g}% interval", ""]
+        lines = [[one.title, *one.numbers, one.verdict(self.names)] for one in each]
+        verdicts = {str(one.key): one.verdict(_LETTERS) for one in each}
         wins = [{"from": low, "to": high, "side": side} for low, high, side in self.wins]
+        named = dict(zip(_LETTERS, self._names or (), strict=False))
         reasons = dict.fromkeys(f"Undefined: {f.reason}." for f in figures() if f.reason)
         blocks = (
-            Table(heading, list(map(self._line, compared)), facts={"verdicts": verdicts}.copy),
+            Table(heading, lines, facts={"verdicts": verdicts}.copy),
             Note(
                 "\n".join([*reasons, *self._threshold_remarks(), *self._curve_remarks()]),
-                lambda: {"dominant": self.dominant, "wins": wins},
+                lambda: {"dominant": self.dominant, "wins": wins, **named},
             ),
         )
-        return Description(self._method(), figures, blocks)
+        sides = "a is {}, and b is {}.\n".format(*map(spell.name, named.values())) if named else ""
+        return Description(sides + self._method(), figures, blocks)
 
     def _method(self) -> str:
         if self._dealt:
@@ -277,26 +349,11 @@ class Comparison(KeyedResult):
         )
         return own.but(pooled=own.pooled and not self._dealt).title + " (MAP)" * is_map
 
-    def _verdict(self, key: Key) -> str:
-        low, high = self.to_dict(_forms(key)[-2:]).values()
-        if math.isnan(low) or not key.metric.better:
-            return ""
-        if low <= 0 <= high:
-            return "unsure"
-        return f"{'b' if (low > 0) == (key.metric.better == 'higher') else 'a'} is better"
-
-    def _line(self, key: Key) -> list[str]:
-        a, b, delta, low, high = self.to_dict(_forms(key)).values()
-        interval = "n/a" if math.isnan(low) else f"{spell.signed(low)} to {spell.signed(high)}"
-        spelled = self.figure(_forms(key)[0]).spelling
-        numbers = spelled(a), spelled(b), "+" * (delta > 0) + spelled(delta), interval
-        return [self._title(key), *numbers, self._verdict(key)]
-
     def _threshold_remarks(self) -> list[str]:
         a, b = (side.data.setup.thresholds for side in (self.a, self.b))
         if self.a.data.setup.kind != "binary" or a is None or b is None or a[0] == b[0]:
             return []
-        return [f"F1 is at each side's own threshold: {a[0]:g} and {b[0]:g}."]
+        return [f"F1 is at each side's own threshold: {a.item()!r} and {b.item()!r}."]
 
     def _curve_remarks(self) -> list[str]:
         if self.curves is None:
@@ -307,17 +364,18 @@ class Comparison(KeyedResult):
         has_groups = isinstance(self.a, GroupedResult) and not self._dealt
         curve = "pooled " * has_groups + "interpolated curve"
         if self.dominant:
-            return [*remarks, f"The {curve} of {self.dominant} dominates: it is nowhere lower."]
+            name = self.names[self.dominant]
+            return [*remarks, f"The {curve} of {name} dominates: it is nowhere lower."]
         if not self.wins:
             return [*remarks, f"The {curve}s are the same."]
         remarks.append(f"Neither {curve} dominates.")
-        for side in "ab":
+        for side, name in self.names.items():
             own = [(low, high) for low, high, winner in self.wins if winner == side]
             widest = sorted(sorted(own, key=lambda r: r[0] - r[1])[:_MOST_RANGES_SHOWN])
-            listed = ", ".join(f"{low:.4g} to {high:.4g}" for low, high in widest)
+            listed = ", ".join(" to ".join(map(spell.rate, ends)) for ends in widest)
             rest = f" and {len(own) - len(widest):,} narrower" if len(own) > len(widest) else ""
-            share = 100 * sum(high - low for low, high in own)
-            remarks.append(f"{side} is higher over {share:.3g}% of recall: {listed}{rest}.")
+            share = spell.percent(sum(high - low for low, high in own))
+            remarks.append(f"{name} is higher over {share} of recall: {listed}{rest}.")
         return remarks
 
     def __repr__(self) -> str:

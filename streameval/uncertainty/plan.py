@@ -48,6 +48,7 @@ class Plan(NamedTuple):
     seed: int
     for_difference: bool = False
     classes: int = 1  # over which the value is a sum
+    dealt: bool = False  # the groups are random, and not the user's, so messages speak of rows
 
     @classmethod
     def read(cls, level: Any, seed: Any) -> Self:

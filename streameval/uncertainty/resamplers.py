@@ -148,10 +148,12 @@ class ByGroups(Resampler):
     """
 
     def __init__(self, data: Datasets, groups: Datasets, plan: Plan) -> None:
+        unit = "rows" if plan.dealt else "groups"
         if groups.size < 2:
-            raise Declined("resampling groups needs at least two")
+            raise Declined(f"resampling {unit} needs at least two")
         if groups.size < FEW_GROUPS:
-            warn(f"an interval from {groups.size} groups is rough: it takes {FEW_GROUPS} or more")
+            few = "so few" if plan.dealt else groups.size
+            warn(f"an interval from {few} {unit} is rough: it takes {FEW_GROUPS} or more")
         super().__init__(data, plan)
         many_parts = groups.setup.has_scores and groups.setup.width > 10
         self._groups, self._size = groups, min(groups.size, 200 if many_parts else 1000)

@@ -60,4 +60,5 @@ def alarms(
     for message in skipped.messages():
         delivery.tell(message)
     result = total.compute(truth, rearm=rearm, tolerance=tolerance)
-    return delivery.of_result(result, result.describe(threshold=threshold))
+    delivery.name_columns(reader.columns)
+    return delivery.of_result(result, result.describe(threshold=threshold), threshold=threshold)

@@ -17,8 +17,6 @@ from streameval.cli.pairing import PairedEvaluation
 from streameval.cli.request import Request
 from streameval.cli.scale import declared
 from streameval.errors import InputError
-from streameval.formatting import spell
-from streameval.formatting.description import Note
 from streameval.results.comparison import Comparison
 from streameval.uncertainty.plan import Plan
 
@@ -59,11 +57,10 @@ def compare(
     else:
         paired = PairedEvaluation(request)
         read_all(paired, sources, 1, delivery.tell)
+        delivery.name_columns(request.columns)
         names, sides = scores, [declared(side, task.from_logits) for side in paired.finish_both()]
     dealt = len(sources) == 1 and not by
-    compared = Comparison(sides[0].compute(), sides[1].compute(), plan=plan, dealt=dealt)
-    a, b = map(spell.printable, names)
-    delivery.title, description = f"{a} (a) against {b} (b)", compared.describe(delivery.metrics)
-    description = description._replace(summary=f"a is {a}, and b is {b}.\n{description.summary}")
-    named = Note("", {"a": names[0], "b": names[1]}.copy)
-    return delivery.of_result(compared, description.with_blocks(named))
+    a, b = (side.compute() for side in sides)
+    compared = Comparison(a, b, plan=plan, dealt=dealt, names=(names[0], names[1]))
+    delivery.title = f"{names[1]} against {names[0]}"
+    return delivery.of_result(compared, compared.describe(delivery.metrics))

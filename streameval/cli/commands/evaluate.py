@@ -76,6 +76,7 @@ def evaluate(
     evaluation = Evaluation(request)
     read_all(evaluation, files, read_count("--jobs", jobs, 1), delivery.tell)
     total = evaluation.finish()
+    delivery.name_columns(request.columns)
     if save:
         total.save(save, shard=shard, compress=compress)
     return delivery.of_accumulator(declared(total, task.from_logits), trailing)

@@ -25,6 +25,7 @@ def open_accumulators(names: list[str], request: Request, delivery: Delivery) ->
 
 def _read(name: str, request: Request, delivery: Delivery) -> Accumulator:
     read_all(evaluation := Evaluation(request), [name], 1, delivery.tell)
+    delivery.name_columns(request.columns)
     return declared(evaluation.finish(), request.task.from_logits)
 
 
