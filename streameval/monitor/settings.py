@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
@@ -12,13 +12,15 @@ from streameval.errors import InputError
 from streameval.inputs.arrays import describe
 from streameval.inputs.settings import read_count, read_number
 from streameval.inputs.times import DAY, SECOND, duration_text, read_duration
+from streameval.monitor import limits
 
 Truth = Literal["rows", "incidents", "verdicts"]
+Signal = Literal["scores", "firings"]
 
 _MINUTE, _HOUR = 60 * SECOND, 3600 * SECOND
 _LARGEST = 1.7e308
 # Changing these would change the meaning of what is already stored.
-_FIXED = ("truth", "step", "alarm_step")
+_FIXED = ("truth", "signal", "step", "alarm_step")
 _DURATIONS = ("horizon", "retention", "step", "alarm_step", "rearm", "tolerance", "max_future")
 
 
@@ -27,6 +29,7 @@ class Settings:
     """The settings of one stream. Durations are in microseconds."""
 
     truth: Truth = "rows"
+    signal: Signal = "scores"
     threshold: float = 0.5
     horizon: int = 7 * DAY
     retention: int = 400 * DAY
@@ -38,12 +41,16 @@ class Settings:
     max_bytes: int = 1 << 16
     exact_rows: int = 250_000
     windows: tuple[int, ...] = (DAY, 7 * DAY)
+    gauge_sources: int = limits.SOURCES
+    source_label: str = "alertname"
 
     @classmethod
     def read(cls, written: Mapping[str, Any]) -> Self:
         for name in written.keys() - _READERS.keys():
             raise InputError(f"there is no setting {describe(name)}, only {', '.join(_READERS)}")
         settings = cls(**{name: _READERS[name](name, value) for name, value in written.items()})
+        if settings.signal == "firings":  # a firing keeps its id, since its end may come any time
+            settings = replace(settings, horizon=settings.retention)
         if settings.retention < settings.horizon:
             raise InputError("retention must be at least the horizon")
         if settings.step % settings.alarm_step or settings.rearm < settings.alarm_step:
@@ -63,10 +70,17 @@ def window_text(length: int) -> str:
     return "24h" if length == DAY else duration_text(length)
 
 
-def _read_truth(name: str, value: Any) -> str:
-    if value not in get_args(Truth):
-        raise InputError(f"{name} must be rows, incidents or verdicts, not {describe(value)}")
+def _read_choice(choices: tuple[str, ...], name: str, value: Any) -> str:
+    if value not in choices:
+        known = f"{', '.join(choices[:-1])} or {choices[-1]}"
+        raise InputError(f"{name} must be {known}, not {describe(value)}")
     return str(value)
+
+
+def _read_text(name: str, value: Any) -> str:
+    if not (isinstance(value, str) and value):
+        raise InputError(f'{name} must be a name such as "service", not {describe(value)}')
+    return value
 
 
 def _read_windows(name: str, value: Any) -> tuple[int, ...]:
@@ -76,13 +90,16 @@ def _read_windows(name: str, value: Any) -> tuple[int, ...]:
 
 
 _READERS: dict[str, Callable[[str, Any], Any]] = {
-    "truth": _read_truth,
+    "truth": partial(_read_choice, get_args(Truth)),
+    "signal": partial(_read_choice, get_args(Signal)),
     "threshold": partial(read_number, low=-_LARGEST, high=_LARGEST),
     **dict.fromkeys(_DURATIONS, read_duration),
     "tolerance": partial(read_duration, least=0),
     "max_bytes": partial(read_count, least=LEAST_BYTES_PER_CLASS),
     "exact_rows": read_count,
     "windows": _read_windows,
+    "gauge_sources": read_count,
+    "source_label": _read_text,
 }
 
 
@@ -108,17 +125,20 @@ class Config:
             raise InputError(f"{path}: {error}") from error
         return config
 
-    def settings(self, name: str, stored: Mapping[str, Any] | None = None) -> Settings:
+    def settings(
+        self, name: str, stored: Mapping[str, Any] | None = None, has_rows: bool = True
+    ) -> Settings:
         """A stream's settings. A key that the file leaves out keeps its stored value."""
         given = {**(stored or {}), **self.common, **self.streams.get(name, {})}
         try:
             settings = Settings.read(given)
         except InputError as error:
             raise InputError(f"stream {describe(name)}: {error}") from error
+        before, after = Settings.read(stored or given).written(), settings.written()
         for key in _FIXED:
-            if stored and settings.written()[key] != stored[key]:
+            if before[key] != after[key] and (has_rows or key != "signal"):
                 raise InputError(
-                    f'stream {describe(name)} was created with {key} = "{stored[key]}", which '
+                    f'stream {describe(name)} was created with {key} = "{before[key]}", which '
                     "cannot change: say so in its own section of the configuration"
                 )
         return settings

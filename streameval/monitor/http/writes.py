@@ -1,46 +1,79 @@
 """The routes that change a stream."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, Response
+from fastapi import APIRouter, Depends, Query, Response
 from pydantic import TypeAdapter
 
 from streameval.monitor.http import guards
 from streameval.monitor.http.reads import Answer
+from streameval.monitor.ingest.arrivals import Arrivals
 from streameval.monitor.ingest.incidents import Span
-from streameval.monitor.ingest.payloads import INCIDENT, LABELS, PREDICTIONS, parse
+from streameval.monitor.ingest.payloads import FIRINGS, INCIDENT, LABELS, PREDICTIONS, parse
 from streameval.monitor.ingest.registry import Registry, require_short
+from streameval.monitor.ingest.rejections import Rejections
 from streameval.monitor.ingest.stream import Stream
 
 Body = Annotated[bytes, Depends(guards.read_body)]
+OnError = Annotated[
+    Literal["refuse", "skip"],
+    Query(description="Refuse the whole batch for a bad item, or list the item under `rejected`."),
+]
+Correct = Annotated[
+    bool, Query(description="A label without a revision replaces a stored label that differs.")
+]
 
 
-def _body_of(adapter: TypeAdapter[Any]) -> dict[str, Any]:
+def _body_of(*adapters: TypeAdapter[Any]) -> dict[str, Any]:
     """A body's OpenAPI schema. FastAPI cannot infer it, as the worker parses the bodies."""
-    schema = adapter.json_schema()
-    for item in schema.pop("$defs", {}).values():
-        schema["items"] = item
+    schemas = [adapter.json_schema() for adapter in adapters]
+    for schema in schemas:
+        for item in schema.pop("$defs", {}).values():
+            schema["items"] = item
+    schema = {"anyOf": schemas} if schemas[1:] else schemas[0]
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
 
 
+def _arrivals(stream: Stream, body: bytes, rejections: Rejections) -> Arrivals:
+    if stream.settings.signal == "firings":
+        return Arrivals.of_firings(FIRINGS.parse(body, rejections), stream.settings, rejections)
+    return Arrivals(PREDICTIONS.parse(body, rejections), stream.settings, rejections)
+
+
+def _outcome(counts: dict[str, int], valid: int, rejections: Rejections) -> dict[str, Any]:
+    ignored = {"ignored": valid - len(rejections.of_valid) - counts["accepted"]}
+    return counts | ignored | ({"rejected": rejections.listed()} if rejections.skip else {})
+
+
 def add_writes(api: APIRouter, registry: Registry, answer: Answer) -> None:
-    def add_batch(
-        name: str, body: bytes, kind: TypeAdapter[Any], add: Callable[..., dict[str, int]]
-    ) -> dict[str, int]:
-        batch = parse(kind, body)
-        counts = registry.change(name, lambda stream: add(stream, batch))
-        return counts | {"ignored": len(batch) - counts["accepted"]}
+    async def change(name: str, apply: Callable[[Stream], dict[str, Any]]) -> Response:
+        return await answer(lambda: registry.change(name, apply))
 
-    @api.post("/v1/streams/{name}/predictions", openapi_extra=_body_of(PREDICTIONS))
-    async def add_predictions(name: str, body: Body) -> Response:
-        """Store a batch of predictions, all or none. A prediction that came before is ignored."""
-        return await answer(lambda: add_batch(name, body, PREDICTIONS, Stream.add_predictions))
+    rows = _body_of(PREDICTIONS.adapter, FIRINGS.adapter)
 
-    @api.post("/v1/streams/{name}/labels", openapi_extra=_body_of(LABELS))
-    async def add_labels(name: str, body: Body) -> Response:
-        """Store a batch of labels, all or none. The highest revision wins; the default is 0."""
-        return await answer(lambda: add_batch(name, body, LABELS, Stream.add_labels))
+    @api.post("/v1/streams/{name}/predictions", openapi_extra=rows)
+    async def add_predictions(name: str, body: Body, on_error: OnError = "refuse") -> Response:
+        """Store a batch of predictions, or of firings. One that came before is ignored."""
+
+        def add(stream: Stream) -> dict[str, Any]:
+            arrivals = _arrivals(stream, body, Rejections(on_error == "skip"))
+            return _outcome(stream.add_arrivals(arrivals), len(arrivals.ids), arrivals.rejections)
+
+        return await change(name, add)
+
+    @api.post("/v1/streams/{name}/labels", openapi_extra=_body_of(LABELS.adapter))
+    async def add_labels(
+        name: str, body: Body, on_error: OnError = "refuse", correct: Correct = False
+    ) -> Response:
+        """Store a batch of labels. The highest revision wins; the default is 0."""
+
+        def add(stream: Stream) -> dict[str, Any]:
+            rejections = Rejections(on_error == "skip")
+            batch = LABELS.parse(body, rejections)
+            return _outcome(stream.add_labels(batch, rejections, correct), len(batch), rejections)
+
+        return await change(name, add)
 
     @api.put("/v1/streams/{name}/incidents/{id:path}", openapi_extra=_body_of(INCIDENT))
     async def put_incident(name: str, id: str, body: Body) -> Response:

@@ -12,7 +12,9 @@ from streameval.inputs.times import LATEST, as_datetime, from_datetime
 from streameval.metrics.incidents import Incident
 from streameval.monitor import limits
 from streameval.monitor.ingest.payloads import IncidentFields, as_text
+from streameval.monitor.settings import Truth
 from streameval.monitor.storage.origins import Origins
+from streameval.monitor.storage.records import UNLABELLED
 
 
 class Span(NamedTuple):
@@ -21,12 +23,14 @@ class Span(NamedTuple):
     first: int
     last: int
     source: str
+    title: str = ""
 
     @classmethod
     def read(cls, fields: IncidentFields) -> Self:
         incident = Incident(fields["start"], fields.get("end"))
         last = LATEST if incident.end is None else from_datetime(incident.end)
-        return cls(from_datetime(incident.start), last, as_text(fields.get("source")))
+        source, title = as_text(fields.get("source")), as_text(fields.get("title"))
+        return cls(from_datetime(incident.start), last, source, title)
 
     def overlaps(self, first: int, last: int) -> bool:
         return self.first <= last and first <= self.last
@@ -35,7 +39,9 @@ class Span(NamedTuple):
         return _incident(self)
 
     def written(self) -> dict[str, Any]:
-        return dict(vars(self.incident()))
+        incident = self.incident()
+        fields = {"start": incident.start, "end": incident.end, "source": incident.source}
+        return fields | {"title": self.title} if self.title else fields
 
 
 @lru_cache(limits.INCIDENTS)
@@ -51,6 +57,15 @@ def changed_by(old: Span | None, new: Span | None) -> list[Span]:
     firsts, lasts = sorted((old.first, new.first)), sorted((old.last, new.last))
     ends = Span(firsts[0], firsts[1] - 1, old.source), Span(lasts[0] + 1, lasts[1], old.source)
     return [span for span in ends if span.first <= span.last]
+
+
+def judged(rows: Array, truth: Truth, spans: Iterable[Span], origins: Origins) -> Array:
+    """Set the rows' labels, in place, to those that count under the `truth` setting."""
+    if truth == "incidents":
+        rows["label"] = inside(rows, spans, origins)
+    elif truth == "verdicts":
+        rows["label"][~rows["fired"]] = UNLABELLED
+    return rows
 
 
 def inside(rows: Array, spans: Iterable[Span], origins: Origins) -> Array:

@@ -1,8 +1,9 @@
 """The JSON bodies that clients send, and their validation."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Sequence
 from http import HTTPStatus
-from typing import Annotated, Any, Literal, NotRequired, TypeVar
+from typing import Annotated, Any, Generic, Literal, NotRequired, TypeVar
 
 import numpy as np
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
@@ -13,6 +14,7 @@ from streameval.inputs.arrays import Array, describe
 from streameval.inputs.rows import Rows
 from streameval.inputs.times import read_times
 from streameval.monitor import limits
+from streameval.monitor.ingest.rejections import Rejections
 
 Parsed = TypeVar("Parsed")
 
@@ -22,6 +24,7 @@ Name = (
 )
 Time = float | str
 Verdict = Literal[0, 1] | bool
+HIGHEST_REVISION = 2**63 - 1
 
 # Unknown fields are refused, since a misspelt one would otherwise be dropped silently.
 _strict = with_config(ConfigDict(strict=True, extra="forbid", allow_inf_nan=False))
@@ -36,13 +39,30 @@ class Prediction(TypedDict):
     source: NotRequired[Name | None]
     version: NotRequired[Name | None]
     fired: NotRequired[Verdict | None]
+    shadow: NotRequired[Verdict | None]
+
+
+@_strict
+class Firing(TypedDict):
+    """`time` is another name for `start`. A prediction that fired is a valid firing."""
+
+    id: Name
+    start: NotRequired[Time | None]
+    time: NotRequired[Time | None]
+    end: NotRequired[Time | None]
+    score: NotRequired[float | None]
+    label: NotRequired[Verdict | None]
+    source: NotRequired[Name | None]
+    version: NotRequired[Name | None]
+    fired: NotRequired[Verdict | None]
+    shadow: NotRequired[Verdict | None]
 
 
 @_strict
 class Label(TypedDict):
     id: Name
     label: Verdict
-    revision: NotRequired[Annotated[int, Field(ge=0, lt=2**63)] | None]
+    revision: NotRequired[Annotated[int, Field(ge=0, le=HIGHEST_REVISION)] | None]
 
 
 @_strict
@@ -50,12 +70,8 @@ class IncidentFields(TypedDict):
     start: Time
     end: NotRequired[Time | None]
     source: NotRequired[Name | None]
+    title: NotRequired[Annotated[str, Field(max_length=limits.TITLE_LENGTH)] | None]
 
-
-_BATCH = Field(max_length=limits.BATCH_LENGTH, fail_fast=True)
-PREDICTIONS: TypeAdapter[list[Prediction]] = TypeAdapter(Annotated[list[Prediction], _BATCH])
-LABELS: TypeAdapter[list[Label]] = TypeAdapter(Annotated[list[Label], _BATCH])
-INCIDENT = TypeAdapter(IncidentFields)
 
 _EXPECTED = {
     **dict.fromkeys(
@@ -63,34 +79,88 @@ _EXPECTED = {
         f"an integer, or text of 1 to {limits.NAME_LENGTH} characters",
     ),
     **dict.fromkeys(("time", "start", "end"), "ISO 8601 text or epoch seconds"),
-    **dict.fromkeys(("label", "fired"), "0, 1, true or false"),
+    **dict.fromkeys(("label", "fired", "shadow"), "0, 1, true or false"),
     "score": "a finite number",
     "revision": "a whole number that is not negative",
+    "title": f"text of at most {limits.TITLE_LENGTH:,} characters",
 }
+_NAME: TypeAdapter[str | int] = TypeAdapter(Name, config=ConfigDict(strict=True))
+
+
+class BatchOf(Generic[Parsed]):
+    """Parses a JSON list of one kind of item."""
+
+    def __init__(self, kind: type[Parsed]) -> None:
+        length = Field(max_length=limits.BATCH_LENGTH, fail_fast=True)
+        self.adapter: TypeAdapter[list[Parsed]] = TypeAdapter(Annotated[list[kind], length])  # type: ignore[valid-type, arg-type]
+        self._item = TypeAdapter(kind)
+
+    def parse(self, body: bytes, rejections: Rejections) -> list[Parsed]:
+        """The valid items. A body that is no list, or is too long, is refused in either mode."""
+        try:
+            return parse(self.adapter, body)
+        except InputError as refusal:
+            if not rejections.skip:
+                raise
+            # Unlike pydantic, this parser takes half of a surrogate pair, a fault of one item.
+            try:
+                given = json.loads(body.decode())
+            except (ValueError, RecursionError):
+                raise refusal from None
+            if not isinstance(given, list):
+                raise
+        if len(given) > limits.BATCH_LENGTH:
+            raise _too_long()
+        valid: dict[int, Parsed] = {}
+        for position, item in enumerate(given):
+            try:
+                valid[position] = self._item.validate_python(item)
+            except ValidationError as error:
+                rejections.add_invalid(position, _id_of(item), _problem(error.errors()[0]))
+        rejections.positions = list(valid)
+        return list(valid.values())
+
+
+PREDICTIONS, FIRINGS, LABELS = BatchOf(Prediction), BatchOf(Firing), BatchOf(Label)
+INCIDENT = TypeAdapter(IncidentFields)
 
 
 def parse(adapter: TypeAdapter[Parsed], body: bytes) -> Parsed:
     try:
         return adapter.validate_json(body)
-    except ValidationError as error:
-        raise _explained(error.errors()[0]) from None
+    except ValidationError as errors:
+        error = errors.errors()[0]
+    if not error["loc"]:
+        raise (
+            _too_long() if error["type"] == "too_long" else InputError(f"the body: {error['msg']}")
+        )
+    place = error["loc"][0]
+    raise InputError(f"item {place}: {_problem(error)}" if type(place) is int else _problem(error))
 
 
-def _explained(error: Any) -> InputError:
-    if error["type"] == "too_long":
-        reason = f"this passes the limit of {limits.BATCH_LENGTH:,} items in a batch"
-        return limits.Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, reason)
-    place = [f"item {part}" for part in error["loc"][:1] if isinstance(part, int)]
+def _too_long() -> InputError:
+    reason = f"this passes the limit of {limits.BATCH_LENGTH:,} items in a batch"
+    return limits.Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, reason)
+
+
+def _problem(error: Any) -> str:
     name = next((part for part in error["loc"] if isinstance(part, str)), None)
     if name is None:
-        return InputError(f"{(place or ['the body'])[0]}: {error['msg']}")
+        return "Input should be an object" if error["type"] == "dict_type" else str(error["msg"])
     if error["type"] == "extra_forbidden":
-        problem = f"there is no field {describe(name)}"
-    elif error["type"] == "missing":
-        problem = f"{name} is missing"
-    else:
-        problem = f"{name} must be {_EXPECTED[name]}, not {describe(error['input'])}"
-    return InputError(": ".join([*place, problem]))
+        return f"there is no field {describe(name)}"
+    if error["type"] == "missing":
+        if name == "score" or "start" in error["input"]:
+            return f'{name} is missing (for alarms without scores, set signal = "firings")'
+        return f"{name} is missing"
+    return f"{name} must be {_EXPECTED[name]}, not {describe(error['input'])}"
+
+
+def _id_of(item: Any) -> str | int | None:
+    try:
+        return _NAME.validate_python(item.get("id") if isinstance(item, dict) else None)
+    except ValidationError:
+        return None
 
 
 def as_text(name: str | int | None) -> str:
@@ -98,10 +168,16 @@ def as_text(name: str | int | None) -> str:
     return "" if name is None else str(name)
 
 
-def times_of(predictions: Sequence[Prediction]) -> Array:
-    given = [prediction["time"] for prediction in predictions]
+def times_of(field: str, given: Sequence[Time], reject: Callable[[int, InputError], None]) -> Array:
+    """The times in microseconds. One that cannot be read is rejected by its index, and is 0."""
     taken = np.array(given, object if str in map(type, given) else np.float64)
     try:
-        return read_times(Rows(taken.shape), "time", taken)
-    except RowError as error:
-        raise InputError(f"item {error.position[0]}: time {error.problem}") from None
+        return read_times(Rows(taken.shape), field, taken)
+    except RowError:
+        times = np.zeros(len(taken), np.int64)
+    for index in range(len(taken)):
+        try:
+            times[index] = read_times(Rows((1,)), field, taken[index : index + 1])[0]
+        except RowError as error:
+            reject(index, InputError(f"{field} {error.problem}"))
+    return times

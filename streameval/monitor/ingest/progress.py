@@ -27,17 +27,32 @@ def fresh_stamps(rows: Array, previous: Mapping[int, int]) -> tuple[list[int], d
 class Progress:
     """Saved with every change. Times are in microseconds, and None until they are known."""
 
-    predictions: int = 0
+    predictions: int = 0  # like `fired` and `expired`, it leaves out the shadows
+    shadows: int = 0
     fired: int = 0
     labels: int = 0
     expired: int = 0
     waiting_labels: int = 0
     unmatched_labels: int = 0
+    backfills: int = 0  # how many times steps that were folded have changed
+    oldest: int | None = None  # the start of the first firing, in a stream of firings
     newest: int | None = None
     clock: int | None = None
     mark: int | None = None  # rows before this time are folded
     floor: int | None = None  # steps before this time are past the retention, and dropped
     latest: Sequence[int] = ()  # the last CLOCK_STAMPS different timestamps, in order of arrival
+
+    @property
+    def has_rows(self) -> bool:
+        return self.newest is not None
+
+    def spanning(self, first: int, last: int) -> "Progress":
+        """The progress after firings between these two times."""
+        return replace(
+            self,
+            oldest=first if self.oldest is None else min(first, self.oldest),
+            newest=last if self.newest is None else max(last, self.newest),
+        )
 
     def advanced(self, stamps: Sequence[int]) -> "Progress":
         """The progress after new rows with these timestamps, which are in order of arrival.

@@ -34,7 +34,10 @@ class Registry:
     def _load(self) -> None:
         found = self._database.streams()
         # Check the settings of all streams before changing any stream.
-        wanted = [self._config.settings(tables.name, stored) for tables, stored, _ in found]
+        wanted = [
+            self._config.settings(tables.name, stored, Progress(**progress).has_rows)
+            for tables, stored, progress in found
+        ]
         for (tables, stored, progress), settings in zip(found, wanted, strict=True):
             stream = Stream(tables, settings, Progress(**progress), self._cache)
             if settings.written() != stored:

@@ -1,9 +1,7 @@
 """Changes to one stream. Each is committed to the database before it is applied in memory."""
 
-import hashlib
 import logging
 import sqlite3
-import time
 from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import asdict, replace
@@ -14,16 +12,20 @@ from typing import Any
 import numpy as np
 
 from streameval.errors import InputError
-from streameval.inputs.arrays import Array, describe
+from streameval.inputs.arrays import Array
 from streameval.inputs.times import EARLIEST, LATEST, as_datetime, duration_text
 from streameval.monitor import limits
 from streameval.monitor.ingest import payloads
-from streameval.monitor.ingest.incidents import Span, changed_by, inside
+from streameval.monitor.ingest.arrivals import Arrivals
+from streameval.monitor.ingest.incidents import Span, changed_by, judged
 from streameval.monitor.ingest.joining import Join
 from streameval.monitor.ingest.payloads import as_text
 from streameval.monitor.ingest.progress import Progress, fresh_stamps
+from streameval.monitor.ingest.rejections import Rejections
 from streameval.monitor.settings import Settings
+from streameval.monitor.storage.aggregates import entries_of
 from streameval.monitor.storage.database import StreamTables
+from streameval.monitor.storage.extents import extents_of
 from streameval.monitor.storage.folded_steps import Cache, FoldedSteps, fold_rows
 from streameval.monitor.storage.live_rows import PAGE_ROWS, LiveRows
 from streameval.monitor.storage.origins import Origins
@@ -57,76 +59,74 @@ class Stream:
         """Write the settings and this progress. Call it within a transaction."""
         self.tables.put_stream(self.settings.written(), asdict(progress))
 
-    def add_predictions(self, batch: Sequence[payloads.Prediction]) -> dict[str, int]:
-        times = payloads.times_of(batch)
-        self._refuse_future(times)
-        mark = self.progress.mark
-        if mark is not None and len(late := np.flatnonzero(times < mark)):
-            if self.tables.has_batch(_digest(batch)):
-                return {"accepted": 0}
-            raise self._too_late(int(late[0]), int(times[late[0]]), mark)
+    def add_predictions(
+        self, batch: Sequence[payloads.Prediction], rejections: Rejections | None = None
+    ) -> dict[str, int]:
+        return self.add_arrivals(Arrivals(batch, self.settings, rejections or Rejections()))
 
-        ids = [as_text(item["id"]) for item in batch]
-        pairs = [(as_text(item.get("source")), as_text(item.get("version"))) for item in batch]
-        origins, threshold = self.origins.including(pairs), self.settings.threshold
-        join = Join(self.tables, ids, self.progress.waiting_labels > 0)
-        key = self.tables.first_key + self.progress.predictions
-        for item, name, stamp, pair in zip(batch, ids, times.tolist(), pairs, strict=True):
-            score, fired = item["score"], item.get("fired")
-            did_fire = score >= threshold if fired is None else bool(fired)
-            row = Row(key, stamp, score, origins.numbers[pair], did_fire)
-            key += join.add_prediction(name, row, fired is not None)
-            if (label := item.get("label")) is not None:
-                join.add_label(name, int(label), 0)
-        self._commit(join, origins, batch)
+    def add_arrivals(self, arrivals: Arrivals) -> dict[str, int]:
+        if late := arrivals.before(self.progress.mark):
+            if (rejected := self.tables.rejected_of_batch(arrivals.digest())) is not None:
+                for index, status, reason in rejected:
+                    arrivals.reject(index, limits.Refusal(HTTPStatus(status), reason))
+                return {"accepted": 0}
+            for index in late:
+                arrivals.reject(index, self._too_late(int(arrivals.times[index])))
+        join = self._join(arrivals.ids)
+        join.add_arrivals(arrivals, range(len(arrivals.ids)))
+        self._commit(join, arrivals)
         return {"accepted": len(join.new)}
 
-    def add_labels(self, batch: Sequence[payloads.Label]) -> dict[str, int]:
-        ids = [as_text(item["id"]) for item in batch]
-        join = Join(self.tables, ids, self.progress.waiting_labels > 0)
-        for item, name in zip(batch, ids, strict=True):
-            join.add_label(name, int(item["label"]), item.get("revision") or 0)
-        self._commit(join, self.origins, ())
+    def add_labels(
+        self,
+        batch: Sequence[payloads.Label],
+        rejections: Rejections | None = None,
+        correct: bool = False,
+    ) -> dict[str, int]:
+        ids, rejections = [as_text(item["id"]) for item in batch], rejections or Rejections()
+        join = self._join(ids, correct)
+        for index, (item, name) in enumerate(zip(batch, ids, strict=True)):
+            try:
+                join.add_label(name, int(item["label"]), item.get("revision"))
+            except InputError as error:
+                rejections.add(index, item["id"], error)
+        self._commit(join, None)
         return {"accepted": join.labels, "waiting": join.labels - join.joined}
 
-    def _refuse_future(self, times: Array) -> None:
-        limit = self.settings.max_future
-        if len(early := np.flatnonzero(times > time.time_ns() // 1000 + limit)):
-            raise InputError(
-                f"item {early[0]}: time {as_datetime(int(times[early[0]])).isoformat()} is more "
-                f"than max_future, {duration_text(limit)}, ahead of the server's clock"
-            )
+    def _join(self, ids: Sequence[str], correct: bool = False) -> Join:
+        return Join(self.tables, self.settings, self.progress, self.origins, ids, correct)
 
-    def _too_late(self, position: int, stamp: int, mark: int) -> limits.Refusal:
+    def _too_late(self, stamp: int) -> limits.Refusal:
+        mark, floor = self.progress.mark, self.progress.floor
+        assert mark is not None and floor is not None
+        if stamp < floor:
+            return _past_retention(f"time {as_datetime(stamp).isoformat()}", floor)
         return limits.Refusal(
             HTTPStatus.CONFLICT,
-            f"item {position}: time {as_datetime(stamp).isoformat()} is past the label horizon of "
+            f"time {as_datetime(stamp).isoformat()} is past the label horizon of "
             f"{duration_text(self.settings.horizon)}. Rows before the mark, "
             f"{as_datetime(mark).isoformat()}, are folded, so it cannot be told from a retry. "
-            "Send history oldest first across all sources, if need be to a new stream",
+            "Load history with `streameval send`",
         )
 
-    def _commit(self, join: Join, origins: Origins, batch: Sequence[payloads.Prediction]) -> None:
-        if join.labels and self.settings.truth == "incidents":
-            reason = f"stream {describe(self.name)} takes its truth from incidents, not labels"
-            raise limits.Refusal(HTTPStatus.CONFLICT, reason)
-        new, before = _as_array(join.new.values()), self.progress
+    def _commit(self, join: Join, arrivals: Arrivals | None) -> None:
+        new, origins = _as_array(join.new), self.origins.including(join.origins.added)
         stamps, last_stamps = fresh_stamps(new, self._last_stamps)
         progress = replace(
-            before,
-            predictions=before.predictions + len(new),
-            fired=before.fired + int(np.count_nonzero(new["fired"])),
-            labels=before.labels + join.joined,
-            waiting_labels=before.waiting_labels + join.more_waiting,
+            _counted(self.progress, new, origins),
+            labels=self.progress.labels + join.joined,
+            waiting_labels=self.progress.waiting_labels + join.more_waiting,
         ).advanced(stamps)
+        if join.ends:
+            first, last = min(row.time for row, _ in join.ends), max(e.time for _, e in join.ends)
+            progress = progress.spanning(first, last)
         with self.tables.transaction():
             join.write(progress.clock)
-            if origins is not self.origins:
-                self.tables.add_origins(origins.without(self.origins.pairs).pairs)
             # Folded rows lose their ids, so a retry of this batch must be known by its digest.
             mark = progress.due(self.settings).mark
-            if mark is not None and (new["time"] < mark).any():
-                self.tables.add_batch(_digest(batch), int(new["time"].max()))
+            if arrivals and mark is not None and (new["time"] < mark).any():
+                rejected = [(at, *why) for at, why in arrivals.rejections.of_valid.items()]
+                self.tables.add_batch(arrivals.digest(), int(new["time"].max()), rejected)
             self.save(progress)
 
         self.progress, self.origins, self._last_stamps = progress, origins, last_stamps
@@ -138,12 +138,7 @@ class Stream:
         self.fold()
 
     def _judged(self, rows: Array) -> Array:
-        """Set the rows' labels, in place, to those that count under the `truth` setting."""
-        if self.settings.truth == "incidents":
-            rows["label"] = inside(rows, self.incidents.values(), self.origins)
-        elif self.settings.truth == "verdicts":
-            rows["label"][~rows["fired"]] = UNLABELLED
-        return rows
+        return judged(rows, self.settings.truth, self.incidents.values(), self.origins)
 
     def set_incident(self, name: str, new: Span | None) -> None:
         """File or amend an incident, or withdraw it if `new` is None."""
@@ -153,18 +148,14 @@ class Stream:
                 len(self.incidents) + 1, limits.INCIDENTS, "incidents in a stream"
             )
         if new and floor is not None and new.last < floor:
-            raise limits.Refusal(
-                HTTPStatus.CONFLICT,
-                f"the incident is past the retention: nothing before "
-                f"{as_datetime(floor).isoformat()} is kept",
-            )
+            raise _past_retention("the incident", floor)
         changed = changed_by(old, new) if self.settings.truth == "incidents" else []
         step = self.settings.step
         with self.tables.transaction():
             self.tables.drop_incidents([name])
             if new:
                 self.tables.put_incident(name, *new)
-            for first, last, source in changed:
+            for first, last, source, _ in changed:
                 origins = self.origins.of_source(source)
                 self.tables.outdate(range(first // step, last // step + 1), origins)
             self.save(self.progress)
@@ -196,12 +187,14 @@ class Stream:
         assert due.mark is not None and due.floor is not None and due.clock is not None
         mark, first_step = due.mark, due.floor // self.settings.step
         rows = self.live.between(EARLIEST, mark)
-        unlabelled = rows["label"] == UNLABELLED
-        expired = unlabelled & rows["fired"] if self.settings.truth == "verdicts" else unlabelled
+        is_shadow = _are_shadows(rows, self.origins)
         past = [name for name, span in self.incidents.items() if span.last < due.floor]
         with self.tables.transaction():
-            self.tables.drop_predictions(rows["key"].tolist())
-            self.tables.add_steps(fold_rows(rows, self.settings) if len(rows) else [])
+            self.tables.drop_rows("predictions", rows["key"][~is_shadow])
+            self.tables.drop_rows("shadows", rows["key"][is_shadow])
+            if self.settings.signal == "firings":
+                self.tables.drop_rows("firings", rows["key"])
+            self._add_steps(rows)
             self.tables.drop_steps(first_step)
             self.tables.drop_batches(mark)
             self.tables.drop_incidents(past)
@@ -212,7 +205,7 @@ class Stream:
             unmatched = self.tables.expire_waiting(due.floor, due.clock)
             due = replace(
                 due,
-                expired=due.expired + int(np.count_nonzero(expired)),
+                expired=due.expired + self._expired(rows[~is_shadow]),
                 waiting_labels=due.waiting_labels - unmatched,
                 unmatched_labels=due.unmatched_labels + unmatched,
             )
@@ -229,10 +222,41 @@ class Stream:
             for page in self.live.pages:
                 page.forget_aggregates()
 
+    def _add_steps(self, rows: Array, ids: tuple[str, str] | None = None) -> None:
+        if len(rows):
+            steps, _, places = entries_of(rows, self.settings.step)
+            extents = extents_of(rows, places, len(steps))
+            self.tables.add_steps(fold_rows(rows, self.settings), extents, ids)
+
+    def _expired(self, rows: Array) -> int:
+        """How many of these rows lack a label that they need."""
+        awaited = rows["fired"] if self.settings.truth == "verdicts" else True
+        return int(np.count_nonzero((rows["label"] == UNLABELLED) & awaited))
+
 
 def _as_array(rows: Iterable[Row]) -> Array:
     return joined([row.packed() for row in rows], ROW)
 
 
-def _digest(batch: Sequence[payloads.Prediction]) -> bytes:
-    return hashlib.sha256(payloads.PREDICTIONS.dump_json(list(batch))).digest()
+def _are_shadows(rows: Array, origins: Origins) -> Array:
+    if not origins.shadows:
+        return np.zeros(len(rows), bool)
+    return np.isin(rows["origin"], list(origins.shadows))
+
+
+def _counted(progress: Progress, new: Array, origins: Origins) -> Progress:
+    is_shadow = _are_shadows(new, origins)
+    shadows = int(np.count_nonzero(is_shadow))
+    return replace(
+        progress,
+        predictions=progress.predictions + len(new) - shadows,
+        shadows=progress.shadows + shadows,
+        fired=progress.fired + int(np.count_nonzero(new["fired"] & ~is_shadow)),
+    )
+
+
+def _past_retention(what: str, floor: int) -> limits.Refusal:
+    reason = (
+        f"{what} is past the retention: nothing before {as_datetime(floor).isoformat()} is kept"
+    )
+    return limits.Refusal(HTTPStatus.CONFLICT, reason)

@@ -1,64 +1,30 @@
-"""The SQLite database: its schema, and every statement that reads or changes a table."""
+"""The SQLite database, and every statement that reads or changes a table."""
 
 import json
 import logging
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from itertools import chain, product
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from streameval.errors import InputError, StateError
+from streameval.inputs.arrays import Array
+from streameval.monitor.storage import schema
 from streameval.monitor.storage.disk_space import Reserve, in_pieces, pragma
-from streameval.monitor.storage.records import Row
+from streameval.monitor.storage.origins import Origin
+from streameval.monitor.storage.records import FIRING, ROW, Row, joined
 from streameval.monitor.storage.snapshot import pinned
 
-SCHEMA_VERSION = 1
-
-_APPLICATION_ID = int.from_bytes(b"sevm")
 # A prediction's key has its stream's number above these bits, so a stream is one range of keys.
 _KEY_BITS = 48
 _MOST_PARAMETERS = 900
 
-_SCHEMA = f"""
-BEGIN;
-PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {SCHEMA_VERSION};
-CREATE TABLE streams (number INTEGER PRIMARY KEY, name TEXT UNIQUE, settings TEXT, progress TEXT);
-CREATE TABLE origins (
-    stream INTEGER, number INTEGER, source TEXT, version TEXT, last_step INTEGER,
-    PRIMARY KEY (stream, number)
-);
-CREATE TABLE predictions (
-    key INTEGER PRIMARY KEY, stream INTEGER, id TEXT, revision INTEGER, record BLOB,
-    UNIQUE (stream, id)
-);
-CREATE TABLE waiting (
-    stream INTEGER, id TEXT, label INTEGER, revision INTEGER, since INTEGER,
-    PRIMARY KEY (stream, id)
-) WITHOUT ROWID;
-CREATE INDEX waiting_since ON waiting (stream, since);
-CREATE TABLE batches (stream INTEGER, digest BLOB, newest INTEGER, PRIMARY KEY (stream, digest));
-CREATE TABLE incidents (
-    stream INTEGER, id TEXT, first INTEGER, last INTEGER, source TEXT, PRIMARY KEY (stream, id)
-);
-CREATE TABLE steps (
-    stream INTEGER, step INTEGER, origin INTEGER, level INTEGER,
-    outcome BLOB, peaks BLOB, cells BLOB, UNIQUE (stream, step, origin)
-);
-CREATE TABLE outdated (
-    stream INTEGER, step INTEGER, origin INTEGER, PRIMARY KEY (stream, step, origin)
-) WITHOUT ROWID;
-COMMIT;
-"""
-# The tables that hold a stream's data, with the columns that identify an entry.
-_TABLE_KEYS = {
-    **dict.fromkeys(("predictions", "steps", "batches", "incidents", "origins"), "rowid"),
-    "waiting": "stream, id",
-    "outdated": "stream, step, origin",
-}
 # Each random id changes another page of the index, so small pages mean fewer bytes to write.
 # auto_vacuum lets a deletion shrink the file. Setting it again would be a write at each start.
 NEW_FILE = "PRAGMA page_size = 1024; PRAGMA auto_vacuum = INCREMENTAL;"
@@ -93,14 +59,16 @@ class Database:
         application, version, changes = (
             pragma(self._db, name) for name in ("application_id", "user_version", "schema_version")
         )
-        if changes and application != _APPLICATION_ID:
+        if changes and application != schema.APPLICATION_ID:
             raise StateError(f"{path} is the database of another program")
-        if version > SCHEMA_VERSION:
+        if version > schema.VERSION:
             raise StateError(
                 f"{path} has schema {version}, which is newer than this release reads "
-                f"({SCHEMA_VERSION}): upgrade streameval"
+                f"({schema.VERSION}): upgrade streameval"
             )
-        self._db.executescript(TUNING if changes else NEW_FILE + TUNING + _SCHEMA)
+        self._db.executescript(
+            (TUNING if changes else NEW_FILE + TUNING) + schema.migration(version)
+        )
 
     def streams(self) -> list[tuple["StreamTables", dict[str, Any], dict[str, Any]]]:
         """Each stream's tables, settings and progress."""
@@ -119,11 +87,11 @@ class Database:
 
     def purge(self, numbers: Iterable[int]) -> None:
         """Remove any data under these stream numbers, which no listed stream may have."""
-        for number, table in product(numbers, _TABLE_KEYS):
+        for number, table in product(numbers, schema.TABLE_KEYS):
             in_pieces(self._db, partial(self._delete_entries, table, number))
 
     def _delete_entries(self, table: str, number: int, count: int) -> int:
-        key = _TABLE_KEYS[table]
+        key = schema.TABLE_KEYS[table]
         chosen = f"SELECT {key} FROM {table} WHERE stream = ? LIMIT ?"
         sql = f"DELETE FROM {table} WHERE ({key}) IN ({chosen})"
         return self._db.execute(sql, (number, count)).rowcount
@@ -203,13 +171,13 @@ class StreamTables:
         texts = json.dumps(settings), json.dumps(progress)
         self._run("INSERT OR REPLACE INTO streams VALUES (?, ?, ?, ?)", self.name, *texts)
 
-    def origins(self) -> dict[int, tuple[str, str]]:
-        found = self._run("SELECT number, source, version FROM origins WHERE stream = ?")
-        return {number: (source, version) for number, source, version in found}
+    def origins(self) -> dict[int, Origin]:
+        found = self._run("SELECT number, source, version, role FROM origins WHERE stream = ?")
+        return {number: Origin(*names) for number, *names in found}
 
-    def add_origins(self, origins: Mapping[int, tuple[str, str]]) -> None:
+    def add_origins(self, origins: Mapping[int, Origin]) -> None:
         rows = ((number, *names) for number, names in origins.items())
-        self._run_each("INSERT INTO origins VALUES (?, ?, ?, ?, NULL)", rows)
+        self._run_each("INSERT INTO origins VALUES (?, ?, ?, ?, NULL, ?)", rows)
 
     def origins_last_folded_before(self, step: int) -> set[int]:
         found = self._run("SELECT number FROM origins WHERE stream = ? AND last_step < ?", step)
@@ -221,8 +189,9 @@ class StreamTables:
     def records(self) -> Iterator[bytes]:
         """The packed rows of all live predictions, in the order of their keys."""
         keys = self.first_key, self.first_key + (1 << _KEY_BITS)
-        sql = "SELECT record FROM predictions WHERE key >= ? AND key < ? ORDER BY key"
-        return chain.from_iterable(self._db.execute(sql, keys))
+        select = "SELECT record, key FROM {} WHERE key >= ?1 AND key < ?2".format
+        sql = f"{select('predictions')} UNION ALL {select('shadows')} ORDER BY key"
+        return map(itemgetter(0), self._db.execute(sql, keys))
 
     def predictions(self, ids: Sequence[str]) -> dict[str, Row]:
         found = self._by_id("record, revision", "predictions", ids)
@@ -234,14 +203,55 @@ class StreamTables:
             [(r.key, self.number, name, r.revision, r.packed()) for name, r in rows.items()],
         )
 
-    def relabel(self, rows: Iterable[Row]) -> None:
+    def shadows(self, ids: Sequence[str]) -> dict[str, list[Row]]:
+        found: dict[str, list[Row]] = {}
+        for name, record, revision in self._by_id("record, revision", "shadows", list(set(ids))):
+            found.setdefault(name, []).append(Row.unpacked(record, revision))
+        return found
+
+    def add_shadows(self, rows: Iterable[tuple[str, Row]]) -> None:
         self._db.executemany(
-            "UPDATE predictions SET revision = ?, record = ? WHERE key = ?",
-            [(row.revision, row.packed(), row.key) for row in rows],
+            "INSERT INTO shadows VALUES (?, ?, ?, ?, ?, ?)",
+            [(r.key, self.number, name, r.origin, r.revision, r.packed()) for name, r in rows],
         )
 
-    def drop_predictions(self, keys: Iterable[int]) -> None:
-        self._db.executemany("DELETE FROM predictions WHERE key = ?", zip(keys))
+    def paired(self, first: Collection[int], second: Collection[int]) -> tuple[Array, Array]:
+        """The rows of two sets of origins that share their ids, aligned. Folded rows have none."""
+        wanted = ",".join(str(int(origin)) for origin in (*first, *second))
+        joins = "SELECT a.record, b.record FROM shadows a CROSS JOIN {} b USING (stream, id) "
+        select = (joins + f"WHERE a.stream = ?1 AND a.origin IN ({wanted})").format
+        found = self._run(
+            f"{select('predictions')} UNION ALL {select('shadows')} AND a.key < b.key"
+        )
+        pairs = joined(chain.from_iterable(found), ROW).reshape(-1, 2)
+        pairs = np.concatenate([pairs, pairs[:, ::-1]])
+        origins = pairs["origin"]
+        pairs = pairs[np.isin(origins[:, 0], list(first)) & np.isin(origins[:, 1], list(second))]
+        return pairs[:, 0].copy(), pairs[:, 1].copy()
+
+    def relabel(self, rows: Sequence[Row], shadow_origins: Collection[int]) -> None:
+        for table, is_shadow in (("predictions", False), ("shadows", True)):
+            own = (row for row in rows if (row.origin in shadow_origins) is is_shadow)
+            self._db.executemany(
+                f"UPDATE {table} SET revision = ?, record = ? WHERE key = ?",
+                [(row.revision, row.packed(), row.key) for row in own],
+            )
+
+    def drop_rows(self, table: Literal["predictions", "shadows", "firings"], keys: Array) -> None:
+        self._db.executemany(f"DELETE FROM {table} WHERE key = ?", zip(keys.tolist()))
+
+    def put_firings(self, firings: Iterable[tuple[int, int, int, bool, int]]) -> None:
+        """Add entries of (key, origin, first, is_final, last). A final or later end wins."""
+        self._run_each(
+            "INSERT INTO firings VALUES (?2, ?1, ?3, ?4, ?5, ?6) ON CONFLICT (key) "
+            "DO UPDATE SET is_final = ?5, last = ?6 WHERE (?5, ?6) > (is_final, last)",
+            firings,
+        )
+
+    def firings(self, start: int, end: int) -> Array:
+        """The `FIRING` of each firing that overlaps the time from `start` up to `end`."""
+        sql = "SELECT origin, first, last FROM firings WHERE stream = ? AND last >= ? AND first < ?"
+        return np.fromiter(self._run(sql, start, end), FIRING)
 
     def waiting(self, ids: Sequence[str]) -> dict[str, tuple[int, int]]:
         """The label and revision that wait for each of these ids, if there is one."""
@@ -260,33 +270,49 @@ class StreamTables:
         self._run("UPDATE waiting SET since = ?2 WHERE stream = ?1 AND since IS NULL", clock)
         return self._run("DELETE FROM waiting WHERE stream = ? AND since < ?", before).rowcount
 
-    def has_batch(self, digest: bytes) -> bool:
-        sql = "SELECT 1 FROM batches WHERE stream = ? AND digest = ?"
-        return bool(self._run(sql, digest).fetchall())
+    def rejected_of_batch(self, digest: bytes) -> list[tuple[int, int, str]] | None:
+        """The index, status and reason of each item that a known batch had rejected."""
+        found = self._run("SELECT rejected FROM batches WHERE stream = ? AND digest = ?", digest)
+        return next((json.loads(text) for (text,) in found.fetchall()), None)
 
-    def add_batch(self, digest: bytes, newest: int) -> None:
-        self._run("INSERT OR IGNORE INTO batches VALUES (?, ?, ?)", digest, newest)
+    def add_batch(self, digest: bytes, newest: int, rejected: list[tuple[int, int, str]]) -> None:
+        sql = "INSERT OR REPLACE INTO batches VALUES (?, ?, ?, ?)"
+        self._run(sql, digest, newest, json.dumps(rejected))
 
     def drop_batches(self, before: int) -> None:
         self._run("DELETE FROM batches WHERE stream = ? AND newest < ?", before)
 
-    def incidents(self) -> list[tuple[str, int, int, str]]:
-        sql = "SELECT id, first, last, source FROM incidents WHERE stream = ?"
+    def incidents(self) -> list[tuple[str, int, int, str, str]]:
+        sql = "SELECT id, first, last, source, title FROM incidents WHERE stream = ?"
         return self._run(sql).fetchall()
 
-    def put_incident(self, name: str, first: int, last: int, source: str) -> None:
-        sql = "INSERT OR REPLACE INTO incidents VALUES (?, ?, ?, ?, ?)"
-        self._run(sql, name, first, last, source)
+    def put_incident(self, name: str, first: int, last: int, source: str, title: str) -> None:
+        sql = "INSERT OR REPLACE INTO incidents VALUES (?, ?, ?, ?, ?, ?)"
+        self._run(sql, name, first, last, source, title)
 
     def drop_incidents(self, names: Iterable[str]) -> None:
         self._run_each("DELETE FROM incidents WHERE stream = ? AND id = ?", zip(names))
 
-    def add_steps(self, steps: Sequence[tuple[int, int, int, bytes, bytes, bytes]]) -> None:
-        """Add entries of (step, origin, level, outcome, peaks, cells), in ascending order."""
-        self._run_each("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?)", steps)
-        last_steps = {origin: step for step, origin, *_ in steps}
-        sql = "UPDATE origins SET last_step = ?3 WHERE stream = ?1 AND number = ?2"
-        self._run_each(sql, last_steps.items())
+    def add_steps(
+        self,
+        entries: Sequence[tuple[int, int, int, bytes, bytes, bytes]],
+        extents: Array,
+        ids: tuple[str, str] | None = None,
+    ) -> None:
+        """Add entries of (step, origin, level, outcome, peaks, cells), in ascending order.
+
+        `ids` is the range of their rows' ids, if other rows may share their times.
+        """
+        rows = (
+            (step, origin, extent.tobytes(), *(ids or (None, None)), *aggregates)
+            for (step, origin, *aggregates), extent in zip(entries, extents, strict=True)
+        )
+        self._run_each("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self._run_each(
+            "UPDATE origins SET last_step = max(?3, coalesce(last_step, ?3)) "
+            "WHERE stream = ?1 AND number = ?2",
+            {origin: step for step, origin, *_ in entries}.items(),
+        )
 
     def next_step(self, first: int) -> int | None:
         sql = "SELECT min(step) FROM steps WHERE stream = ? AND step >= ?"

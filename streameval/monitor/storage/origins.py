@@ -1,6 +1,7 @@
-"""Origins: the numbered pairs of source and version that a stream's rows come from."""
+"""Origins: the numbered sources and versions, live or shadow, that a stream's rows come from."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
+from functools import cached_property
 from itertools import count
 from typing import Literal, NamedTuple
 
@@ -11,14 +12,24 @@ from streameval.monitor import limits
 from streameval.state.segments import order_by_part
 
 Field = Literal["source", "version"]
+OriginField = Literal["source", "version", "role"]
 
-_FIELDS: tuple[Field, ...] = ("source", "version")
+LIVE, SHADOW = "live", "shadow"
+_FIELDS: tuple[OriginField, ...] = ("source", "version", "role")
+
+
+class Origin(NamedTuple):
+    """Empty text stands for no source, or no version. The role is `LIVE` or `SHADOW`."""
+
+    source: str
+    version: str
+    role: str
 
 
 class Grouping(NamedTuple):
     """Groups the origins that agree in `fields`. Adding origins never renumbers the groups."""
 
-    fields: tuple[Field, ...]
+    fields: tuple[OriginField, ...]
     names: list[tuple[str, ...]]
     of_origin: Array
 
@@ -35,28 +46,23 @@ class Grouping(NamedTuple):
 
 
 class Origins:
-    """A stream's origins, immutable. Empty text stands for no source, or no version."""
+    """A stream's origins by their numbers, immutable."""
 
-    def __init__(self, pairs: Mapping[int, tuple[str, str]]) -> None:
+    def __init__(self, pairs: Mapping[int, Origin]) -> None:
         self.pairs = pairs
-        self.numbers = {pair: number for number, pair in pairs.items()}
-        self._groupings: dict[tuple[Field, ...], Grouping] = {}
+        self.numbers: dict[tuple[str, str, str], int] = {
+            origin: number for number, origin in pairs.items()
+        }
+        self.shadows = frozenset(n for n, origin in pairs.items() if origin.role == SHADOW)
+        self._groupings: dict[tuple[OriginField, ...], Grouping] = {}
 
-    def including(self, pairs: Iterable[tuple[str, str]]) -> "Origins":
-        new = [pair for pair in dict.fromkeys(pairs) if pair not in self.numbers]
-        if not new:
-            return self
-        free = (number for number in count() if number not in self.pairs)
-        more = Origins({**self.pairs, **dict(zip(free, new, strict=False))})
-        for field, limit in zip(_FIELDS, (limits.SOURCES, limits.VERSIONS), strict=True):
-            limits.require_within(len(more.by(field).names), limit, f"{field}s in a stream")
-        limits.require_within(len(more.pairs), limits.ORIGINS, "pairs of source and version")
-        return more
+    def including(self, added: Mapping[int, Origin]) -> "Origins":
+        return Origins({**self.pairs, **added}) if added else self
 
     def without(self, numbers: Collection[int]) -> "Origins":
         return Origins({n: pair for n, pair in self.pairs.items() if n not in numbers})
 
-    def by(self, *wanted: Field) -> Grouping:
+    def by(self, *wanted: OriginField) -> Grouping:
         fields = tuple(field for field in _FIELDS if field in wanted)
         if fields not in self._groupings:
             groups: dict[tuple[str, ...], int] = {} if fields else {(): 0}
@@ -69,11 +75,50 @@ class Origins:
 
     def of_source(self, source: str) -> list[int]:
         """The origins that an incident of this source concerns: all, if the source is empty."""
-        return self.matching({"source": source} if source else {})
+        return [number for number, origin in self.pairs.items() if source in ("", origin.source)]
 
-    def matching(self, wanted: Mapping[Field, str]) -> list[int]:
+    def matching(self, wanted: Mapping[Field, str] | Mapping[OriginField, str]) -> list[int]:
         return [
             number
             for number, pair in self.pairs.items()
             if all(pair[_FIELDS.index(field)] == name for field, name in wanted.items())
         ]
+
+
+class GrowingOrigins:
+    """A stream's origins, and those that one batch adds to them within the limits."""
+
+    def __init__(self, known: Origins) -> None:
+        self.known = known
+        self.added: dict[int, Origin] = {}
+        self.numbers = known.numbers  # copied when the first origin is added
+        self._free = (number for number in count() if number not in known.pairs)
+
+    @cached_property
+    def _names(self) -> tuple[set[str], set[str]]:
+        known = self.known.pairs.values()
+        return {origin.source for origin in known}, {origin.version for origin in known}
+
+    def add(self, source: str, version: str, role: str) -> int:
+        """Give a number to an origin that has none."""
+        sources, versions = self._names
+        for size, limit, what in (
+            (len(sources) + (source not in sources), limits.SOURCES, "sources in a stream"),
+            (len(versions) + (version not in versions), limits.VERSIONS, "versions in a stream"),
+            (
+                len(self.known.pairs) + len(self.added) + 1,
+                limits.ORIGINS,
+                "pairs of source and version",
+            ),
+        ):
+            limits.require_within(size, limit, what)
+        sources.add(source)
+        versions.add(version)
+        if not self.added:
+            self.numbers = dict(self.numbers)
+        number = self.numbers[source, version, role] = next(self._free)
+        self.added[number] = Origin(source, version, role)
+        return number
+
+    def version_of(self, number: int) -> str:
+        return (self.added.get(number) or self.known.pairs[number]).version

@@ -11,7 +11,7 @@ from streameval.inputs.arrays import Array
 
 UNLABELLED = -1
 
-# An origin is a pair of source and version. Keys ascend in the order of arrival.
+# An origin is a source, a version and a role. Keys ascend in the order of arrival.
 ROW = np.dtype(
     [
         ("key", "<i8"),
@@ -38,6 +38,14 @@ OUTCOME = np.dtype(
 # The highest score of one alarm step and origin, and whether any of its rows fired.
 PEAK = np.dtype([("step", "<i8"), ("origin", "<i4"), ("score", "<f8"), ("fired", "?")])
 CELL = np.dtype([("low", "<f8"), ("high", "<f8"), ("positives", "<i8"), ("negatives", "<i8")])
+# A firing, from its start up to and including its end.
+FIRING = np.dtype([("origin", "<i4"), ("first", "<i8"), ("last", "<i8")])
+# The first and last time of the rows of a folded entry, and how many have a label. The other four
+# are fingerprints of all the rows and of three subsets: sums of a hash of each time and score.
+EXTENT = np.dtype(
+    [(name, "<i8") for name in ("first", "last", "labels")]
+    + [(name, "<u8") for name in ("rows", "fired", "labelled", "positive")]
+)
 
 
 @dataclass(slots=True)

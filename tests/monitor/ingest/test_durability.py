@@ -209,7 +209,7 @@ def test_a_second_server_is_refused(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("sql", "message"),
     [
-        ("PRAGMA user_version = 2", "upgrade streameval"),
+        ("PRAGMA user_version = 3", "upgrade streameval"),
         ("PRAGMA application_id = 0", "another program"),
         (None, "not a database"),
     ],

@@ -1,0 +1,77 @@
+"""The database's tables, as the steps that lead from each version of the schema to the next.
+
+A new file takes every step, so it is the same as an old file that was migrated.
+"""
+
+APPLICATION_ID = int.from_bytes(b"sevm")
+
+_FIRST = f"""
+PRAGMA application_id = {APPLICATION_ID};
+CREATE TABLE streams (number INTEGER PRIMARY KEY, name TEXT UNIQUE, settings TEXT, progress TEXT);
+CREATE TABLE origins (
+    stream INTEGER, number INTEGER, source TEXT, version TEXT, last_step INTEGER,
+    PRIMARY KEY (stream, number)
+);
+CREATE TABLE predictions (
+    key INTEGER PRIMARY KEY, stream INTEGER, id TEXT, revision INTEGER, record BLOB,
+    UNIQUE (stream, id)
+);
+CREATE TABLE waiting (
+    stream INTEGER, id TEXT, label INTEGER, revision INTEGER, since INTEGER,
+    PRIMARY KEY (stream, id)
+) WITHOUT ROWID;
+CREATE INDEX waiting_since ON waiting (stream, since);
+CREATE TABLE batches (stream INTEGER, digest BLOB, newest INTEGER, PRIMARY KEY (stream, digest));
+CREATE TABLE incidents (
+    stream INTEGER, id TEXT, first INTEGER, last INTEGER, source TEXT, PRIMARY KEY (stream, id)
+);
+CREATE TABLE steps (
+    stream INTEGER, step INTEGER, origin INTEGER, level INTEGER,
+    outcome BLOB, peaks BLOB, cells BLOB, UNIQUE (stream, step, origin)
+);
+CREATE TABLE outdated (
+    stream INTEGER, step INTEGER, origin INTEGER, PRIMARY KEY (stream, step, origin)
+) WITHOUT ROWID;
+"""
+# `steps` is copied to lose its UNIQUE constraint, since a backfill may add entries to a step and
+# origin. A copied entry has no `extent`, and so counts as covering its whole step.
+_SECOND = """
+ALTER TABLE origins ADD COLUMN role TEXT DEFAULT 'live';
+ALTER TABLE incidents ADD COLUMN title TEXT DEFAULT '';
+ALTER TABLE batches ADD COLUMN rejected TEXT DEFAULT '[]';
+CREATE TABLE shadows (
+    key INTEGER PRIMARY KEY, stream INTEGER, id TEXT, origin INTEGER, revision INTEGER, record BLOB,
+    UNIQUE (stream, id, origin)
+);
+CREATE TABLE firings (
+    key INTEGER PRIMARY KEY, stream INTEGER, origin INTEGER, first INTEGER,
+    is_final INTEGER, last INTEGER
+);
+CREATE INDEX firings_last ON firings (stream, last);
+ALTER TABLE steps RENAME TO old_steps;
+CREATE TABLE steps (
+    stream INTEGER, step INTEGER, origin INTEGER, extent BLOB, first_id TEXT, last_id TEXT,
+    level INTEGER, outcome BLOB, peaks BLOB, cells BLOB
+);
+INSERT INTO steps
+    SELECT stream, step, origin, NULL, NULL, NULL, level, outcome, peaks, cells FROM old_steps;
+DROP TABLE old_steps;
+CREATE INDEX steps_in_order ON steps (stream, step, origin);
+"""
+_STEPS = _FIRST, _SECOND
+VERSION = len(_STEPS)
+
+# The tables that hold a stream's data, with the columns that identify an entry.
+TABLE_KEYS = {
+    **dict.fromkeys(
+        ("predictions", "shadows", "firings", "steps", "batches", "incidents", "origins"), "rowid"
+    ),
+    "waiting": "stream, id",
+    "outdated": "stream, step, origin",
+}
+
+
+def migration(version: int) -> str:
+    """The script that brings a file up from this version, in one transaction. A new file is 0."""
+    steps = "".join(_STEPS[version:])
+    return f"BEGIN; {steps} PRAGMA user_version = {VERSION}; COMMIT;" if steps else ""
