@@ -3,6 +3,7 @@
 from streameval.accumulators.alarms import Alarms
 from streameval.accumulators.base import from_bytes, load
 from streameval.accumulators.evaluation import evaluate
+from streameval.accumulators.firings import evaluate_firings
 from streameval.accumulators.merging import merge
 from streameval.accumulators.tasks.binary import Binary
 from streameval.accumulators.tasks.confusion import Confusion
@@ -34,6 +35,7 @@ __all__ = [
     "Window",
     "compare",
     "evaluate",
+    "evaluate_firings",
     "from_bytes",
     "load",
     "merge",

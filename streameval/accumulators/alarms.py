@@ -1,6 +1,6 @@
 """A detector's scores over time, to be judged by incidents."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
@@ -13,14 +13,21 @@ from streameval.accumulators.stage import Batch, Stage
 from streameval.errors import InputError, MergeError
 from streameval.formatting import spell
 from streameval.inputs.arrays import Array, describe, to_array
-from streameval.inputs.labels import Vocabulary, in_sorted_order, key_objection
+from streameval.inputs.labels import Label, Vocabulary, in_sorted_order, key_objection
 from streameval.inputs.numbers import read_scores, select_rows
 from streameval.inputs.rows import Rows
 from streameval.inputs.settings import bad_setting, read_label
 from streameval.inputs.shapes import vector
-from streameval.inputs.times import duration_text, read_duration, read_time, read_times, time_array
+from streameval.inputs.times import (
+    as_datetime,
+    duration_text,
+    read_duration,
+    read_time,
+    read_times,
+    time_array,
+)
 from streameval.metrics.alarms import Judgement
-from streameval.metrics.incidents import Incident
+from streameval.metrics.incidents import Incident, Observed
 from streameval.results.alarms import AlarmsResult
 from streameval.state.peaks import NO_PEAKS, Peaks
 from streameval.state.saving.encoding import Arrays, Header, require
@@ -151,29 +158,61 @@ class Alarms(Accumulator, saved_as="Alarms"):
         *,
         rearm: timedelta | str = "1h",
         tolerance: timedelta | str = "0s",
+        observed: tuple[object, object] | None = None,
     ) -> AlarmsResult:
         """Judge the scores by these incidents.
 
         An alarm up to `tolerance` before an incident catches it. All that fires outside incidents
-        within one period of `rearm` is one false alarm.
+        within one period of `rearm` is one false alarm. Only time that has scores counts as
+        observed, unless `observed` gives a start and an end. Then all that time counts, for every
+        source, and no other time does.
         """
-        listed = tuple(incidents) if isinstance(incidents, Iterable) else (incidents,)
-        for incident in listed:
-            if not isinstance(incident, Incident):
-                raise InputError(f"incidents must be streameval.Incident, not {describe(incident)}")
-        period, early = read_duration("rearm", rearm), read_duration("tolerance", tolerance, 0)
         store = self._change(AlarmsStore.settled)
-        if period < store.step:
-            fault = f"rearm must be at least the step, {duration_text(store.step)}"
-            raise bad_setting("rearm", fault)
         names = tuple(store.sources.names)
-        for source in {incident.source for incident in listed} if len(store.peaks.steps) else ():
-            if source is not None and (
-                problem := key_objection(source, names) if names else _UNNAMED
-            ):
-                raise InputError(f"an incident's source {describe(source)} {problem}")
-        return AlarmsResult(Judgement(store.peaks, names, listed, store.step, period, early))
+        listed = read_incidents(incidents, names if len(store.peaks.steps) else None)
+        judgement = Judgement(
+            store.peaks, names, listed, store.step, *read_timing(store.step, rearm, tolerance)
+        )
+        return AlarmsResult(
+            judgement if observed is None else judgement.during(read_observed(observed))
+        )
 
     def drop_before(self, time: object) -> None:
         """Forget the steps that end by `time`. Incidents of that time then count as missed."""
         self._change(AlarmsStore.since, read_time("time", time) // self._log[0].step)
+
+
+def read_incidents(incidents: object, sources: Sequence[Label] | None) -> tuple[Incident, ...]:
+    """Check that each incident's source is of the kind of `sources`, which is None if no rows."""
+    listed = tuple(incidents) if isinstance(incidents, Iterable) else (incidents,)
+    checked = []
+    for incident in listed:
+        if not isinstance(incident, Incident):
+            raise InputError(f"incidents must be streameval.Incident, not {describe(incident)}")
+        source = incident.source
+        if (
+            source is not None
+            and sources is not None
+            and (problem := key_objection(source, sources) if sources else _UNNAMED)
+        ):
+            raise InputError(f"an incident's source {describe(source)} {problem}")
+        checked.append(incident)
+    return tuple(checked)
+
+
+def read_timing(step: int, rearm: object, tolerance: object) -> tuple[int, int]:
+    period, early = read_duration("rearm", rearm), read_duration("tolerance", tolerance, 0)
+    if period < step:
+        raise bad_setting("rearm", f"rearm must be at least the step, {duration_text(step)}")
+    return period, early
+
+
+def read_observed(observed: object) -> Observed:
+    if not isinstance(observed, tuple | list) or len(observed) != 2:
+        fault = f"observed must be a pair of times, (start, end), not {describe(observed)}"
+        raise bad_setting("observed", fault)
+    start, end = (read_time("observed", time) for time in observed)
+    if end <= start:
+        first, last = (spell.moment(as_datetime(time)) for time in (start, end))
+        raise InputError(f"the observed time must end ({last}) after it starts ({first})")
+    return start, end

@@ -1,7 +1,7 @@
 """The result of `Alarms`: incidents caught against false alarms, at every threshold."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from itertools import compress
 
@@ -9,38 +9,20 @@ import numpy as np
 
 from streameval.errors import InputError
 from streameval.formatting import spell
-from streameval.formatting.description import MOST_LINES, Description, Figure, Note, Table
-from streameval.inputs.arrays import Array, describe
+from streameval.formatting.description import MOST_LINES, Description, Note, Table
+from streameval.inputs.arrays import Array
 from streameval.inputs.settings import read_number
 from streameval.inputs.times import duration_text
 from streameval.metrics.alarms import Judgement, worth_choosing
 from streameval.metrics.counts import TOLERANCE
 from streameval.metrics.curves import Curve
-from streameval.metrics.incidents import Incident
-from streameval.results.base import Result
-
-_REASONS = {"incident_recall": "there are no incidents", "time_to_detect": "no incident was caught"}
-_SPELLINGS: dict[str, Callable[[float], str]] = {"threshold": repr, "time_to_detect": spell.seconds}
-_MOST_SILENT_SHOWN = 10
-
-
-class _Attributes(Result):
-    """A result whose keys are the names of its attributes."""
-
-    def figure(self, key: str) -> Figure:
-        """The value under a key, with its title, and the reason if it is undefined."""
-        if key not in self.default_keys:
-            raise InputError(
-                f"unknown key {describe(key)}; some are {', '.join(self.default_keys)}"
-            )
-        value = getattr(self, key)
-        reason = _REASONS.get(key, "there are no rows") if math.isnan(value) else None
-        spelling = _SPELLINGS.get(key, spell.amount if isinstance(value, int) else spell.rate)
-        return Figure(key, key.replace("_", " "), value, reason=reason, spelling=spelling)
+from streameval.metrics.incidents import Incident, Source, split_by
+from streameval.results import incidents as telling
+from streameval.results.incidents import AlarmFigures, Outcome
 
 
 @dataclass(frozen=True, eq=False)
-class AlarmPoint(_Attributes):
+class AlarmPoint(AlarmFigures):
     """What happens if every step whose highest score reaches `threshold` fires. None never does."""
 
     threshold: float | None
@@ -67,7 +49,7 @@ class AlarmPoint(_Attributes):
     def describe(self, keys: Sequence[str] = ()) -> Description:
         """All that it tells a reader."""
         lines = [["threshold", "never fire", ""]] * (self.threshold is None)
-        lines += [[figure.title, figure.text, figure.remark] for figure in self._figures(keys)()]
+        lines += telling.figure_lines(self._figures(keys)(), has_sources=False)
         return Description("", self._figures(), [Table((), lines, align="<><")])
 
 
@@ -92,7 +74,7 @@ class AlarmCurve(Curve):
         return AlarmPoint(None if math.isnan(threshold) else threshold, *rest)
 
 
-class AlarmsResult(_Attributes):
+class AlarmsResult(AlarmFigures):
     """An immutable snapshot of the scores, judged by one list of incidents."""
 
     judgement: Judgement
@@ -109,16 +91,24 @@ class AlarmsResult(_Attributes):
     @property
     def silent(self) -> tuple[Incident, ...]:
         """The incidents during which their source sent nothing. They count as missed."""
+        if self.judgement.observed:  # to send nothing is then to not fire
+            return ()
         return tuple(compress(self.incidents, self.judgement.of_judged.silent()))
 
     @property
+    def unobserved(self) -> tuple[Incident, ...]:
+        """The incidents that lie wholly outside `observed`. They are neither caught nor missed."""
+        observed = self.judgement.observed
+        return split_by(observed, self.judgement.incidents)[1] if observed else ()
+
+    @property
     def observed_steps(self) -> int:
-        """The steps that have a score, over all sources."""
-        return len(self.judgement.peaks.steps)
+        """The steps that have a score, or else those of `observed`, over all sources."""
+        return self.judgement.observed_steps
 
     @property
     def observed_days(self) -> float:
-        """The length of the rearm periods that have a score, over all sources."""
+        """The length of the rearm periods that have a score, or of `observed`, over all sources."""
         return self.judgement.observed_days
 
     @property
@@ -137,6 +127,23 @@ class AlarmsResult(_Attributes):
     def at_threshold(self, t: float) -> AlarmPoint:
         """The point at which every step with a score of at least `t` fires."""
         return self._at(np.array([read_number("the threshold", t)]))[0]
+
+    def outcomes(self, t: float) -> tuple[Outcome, ...]:
+        """For each of `incidents`, whether the threshold `t` catches it, by what, and when."""
+        catches = self.judgement.caught_at(read_number("the threshold", t))
+        return telling.outcomes(self.incidents, catches, self.judgement.step)
+
+    def missed_incidents(self, t: float) -> tuple[Incident, ...]:
+        """The incidents that the threshold `t` does not catch."""
+        return tuple(outcome.incident for outcome in self.outcomes(t) if not outcome.caught)
+
+    def by_source(self, t: float) -> dict[Source, AlarmPoint]:
+        """Each source's point, by its own scores and the incidents that concern it."""
+        threshold = read_number("the threshold", t)
+        return {
+            source: AlarmPoint(threshold, **{key: value.item() for key, value in own.items()})
+            for source, own in self.judgement.by_source(threshold).items()
+        }
 
     def curve(self) -> AlarmCurve:
         """A point for each distinct score of a step, highest first."""
@@ -188,15 +195,24 @@ class AlarmsResult(_Attributes):
     def describe(self, keys: Sequence[str] = (), threshold: float | None = None) -> Description:
         """All that it tells a reader: the figures at a threshold, or else the trade-off."""
         self.to_dict(keys)
-        summary = (
-            f"{self._summary()}\n{self.observed_days:,.1f} days have data. A false alarm is a "
-            f"period of {duration_text(self.judgement.rearm)} that fires outside all incidents."
-        )
+        judgement, figures = self.judgement, list(self._figures()())
+        has_sources = bool(judgement.sources)
+        blocks: list[Table | Note]
         if threshold is None:
-            return Description(summary, self._figures(), [self._trade_off_table(), self._silence()])
-        point = self.at_threshold(threshold).describe()
-        figures = [*point.figures(), *self._figures()()]
-        return Description(summary, figures.copy, [*point.blocks, self._silence()])
+            blocks = [self._trade_off_table(), self._peak_table()]
+        else:
+            figures[:0] = point = list(self.at_threshold(threshold).describe().figures())
+            blocks = [Table((), telling.figure_lines(point, has_sources), align="<><")]
+            if has_sources:
+                blocks.append(telling.source_table(self.by_source(threshold), MOST_LINES))
+            blocks.append(telling.outcome_table(self.outcomes(threshold)))
+        blocks += [
+            self._silence(),
+            telling.unobserved_note(self.unobserved),
+            self._time_note(threshold),
+            telling.method_note(judgement.step, judgement.rearm, judgement.tolerance, has_sources),
+        ]
+        return Description(self._summary(), figures.copy, blocks)
 
     def _trade_off_table(self) -> Table | Note:
         points = self.trade_off()
@@ -205,19 +221,47 @@ class AlarmsResult(_Attributes):
             return Note("No threshold catches an incident.", facts)
         spread = np.linspace(0, len(points) - 1, min(len(points), MOST_LINES)).astype(int)
         rows = [list(points[at].describe().figures()) for at in np.unique(spread).tolist()]
-        heading = [figure.title.replace("false alarms per", "per") for figure in rows[0]]
-        return Table(heading, [[figure.text for figure in row] for row in rows], facts=facts)
+        heading = telling.headings(rows[0], bool(self.judgement.sources))
+        lines = [[figure.text for figure in row] for row in rows]
+        some = f" ({len(rows)} of {len(points):,})" * (len(rows) < len(points))
+        return Table(heading, lines, f"Thresholds worth choosing{some}", facts=facts)
+
+    def _peak_table(self) -> Table:
+        """With no threshold given, an incident's highest score says which thresholds miss it."""
+        records = self.judgement.records
+        peaks = [float(scores[-1]) if len(scores) else None for scores, _ in records]
+        pairs = list(zip(self.incidents, peaks, strict=True))
+        facts = {
+            "incidents": [vars(incident) | {"highest_score": peak} for incident, peak in pairs],
+            "missed_incidents": [dict(vars(incident)) for incident, peak in pairs if peak is None],
+        }
+        pairs.sort(key=lambda pair: -math.inf if pair[1] is None else pair[1])
+        heading, lines = telling.incident_columns([incident for incident, _ in pairs])
+        for line, (_, peak) in zip(lines, pairs, strict=True):
+            line.append("every threshold" if peak is None else f"thresholds above {peak!r}")
+        title = "Incidents, hardest first"
+        return Table([*heading, "missed by"], lines, title, "<", facts=facts.copy)
 
     def _silence(self) -> Note:
-        lines = [
-            f"  {spell.moment(i.start)} to {spell.moment(i.end) if i.end else 'open'}"
-            + ("" if i.source is None else f", source {spell.name(i.source)}")
-            for i in self.silent[:_MOST_SILENT_SHOWN]
-        ]
-        count = spell.counted(self.silent_count, "incident")
-        head = f"Missed because the source sent nothing: {count}"
-        facts = {"silent": [dict(vars(incident)) for incident in self.silent]}
-        return Note("\n".join([head, *lines] if lines else []), facts.copy)
+        head = "Missed because the source sent nothing"
+        return telling.incident_note(head, "silent", self.silent)
+
+    def _time_note(self, threshold: float | None) -> Note:
+        judgement, scores = self.judgement, self.judgement.peaks.scores
+        if judgement.observed:
+            left_out = len((judgement.catches or judgement).peaks.steps) - len(scores)
+            what = spell.counted(left_out, "step") + " with a score" if left_out else ""
+            return telling.observed_note(judgement.observed, what)
+        summed = ", summed over the sources" * (len(judgement.sources) > 1)
+        text = f"{self.observed_days:,.1f} days have data{summed}. Other time does not count."
+        if len(scores) > 1 and scores.min().item() >= (
+            scores.max().item() if threshold is None else threshold
+        ):
+            text += (
+                "\nEvery row fires. If only firings were logged, the rates per day are too high: "
+                "give the observed time (observed=, or --firings on the command line)."
+            )
+        return Note(text)
 
     def __repr__(self) -> str:
         return f"<AlarmsResult: {self._summary()}>"
