@@ -71,7 +71,7 @@ def _read_firings(
         rows.skip(missing)
         ends[~missing] = read_times(rows, "end", taken := rows.take(given))
         if (early := (ends < starts)[~missing]).any():
-            rows.refuse("end", taken, first(early), Problem("early_end", "is before its start"))
+            rows.refuse("end", taken, first(early), Problem("other", "is before its start"))
     return ids, starts, ends, sources
 
 

@@ -25,9 +25,20 @@ def _delay(seconds: float) -> str:
 
 _SPELLINGS: dict[str, Callable[[float], str]] = {"threshold": repr, "time_to_detect": _delay}
 _MEANINGS = {
-    "incident_recall": "the share of incidents that were caught",
-    "time_to_detect": "the median over the caught incidents",
-    "time_in_alarm": "the share of the observed time",
+    "threshold": "A step fires if its highest score is at least this.",
+    "firings": "The firings within the observed time.",
+    "caught": "The incidents during which an alarm fired.",
+    "caught_alone": "The incidents that this source caught and no other did.",
+    "missed": "The incidents during which no alarm fired.",
+    "incident_recall": "The share of the incidents that were caught.",
+    "time_to_detect": "The median time from the start of a caught incident to its first alarm.",
+    "false_alarms": "The rearm periods in which a source fired outside all incidents.",
+    "false_alarms_per_day": "False alarms per source and observed day.",
+    "time_in_alarm": "The share of the observed time for which a source was firing.",
+    "observed_steps": "The observed steps, summed over the sources.",
+    "observed_days": "The observed days, summed over the sources.",
+    "incident_count": "The incidents that were judged.",
+    "silent_count": "The incidents during which their source sent nothing.",
 }
 
 
@@ -45,7 +56,8 @@ class AlarmFigures(Result):
         value = getattr(self, key)
         reason = _REASONS.get(key, self._why_no_rate) if math.isnan(value) else None
         spelling = _SPELLINGS.get(key, spell.amount if isinstance(value, int) else spell.rate)
-        return Figure(key, key.replace("_", " "), value, reason=reason, spelling=spelling)
+        title = key.replace("_", " ")
+        return Figure(key, title, value, reason=reason, spelling=spelling, meaning=_MEANINGS[key])
 
 
 @dataclass(frozen=True)
@@ -82,8 +94,11 @@ def outcomes(incidents: Sequence[Incident], catches: Catches, step: int) -> tupl
 
 
 def figure_lines(figures: Iterable[Figure], has_sources: bool) -> list[list[str]]:
-    meanings = _MEANINGS | {"false_alarms_per_day": "per source and day" * has_sources}
-    return [[one.title, one.text, one.reason or meanings.get(one.key, "")] for one in figures]
+    remarks = {
+        "time_to_detect": "the median over the caught incidents",
+        "false_alarms_per_day": "per source and day" * has_sources,
+    }
+    return [[one.title, one.text, one.reason or remarks.get(one.key, "")] for one in figures]
 
 
 def headings(figures: Iterable[Figure], has_sources: bool) -> list[str]:
