@@ -11,9 +11,11 @@ from streameval.accumulators import stage
 from streameval.accumulators.stage import Batch
 from streameval.accumulators.task import LEAST_BYTES_PER_CLASS, Task
 from streameval.errors import InputError, Problem, StreamevalError
+from streameval.inputs import ceilings
 from streameval.inputs.arrays import Array
-from streameval.inputs.labels import Label, Vocabulary, are_below, in_sorted_order, key_objection
-from streameval.inputs.numbers import are_scores, select_rows
+from streameval.inputs.ceilings import Ceiling
+from streameval.inputs.labels import Label, Vocabulary, in_sorted_order, key_objection
+from streameval.inputs.numbers import select_rows
 from streameval.inputs.rows import MAX_TOTAL_WEIGHT, Rows
 from streameval.inputs.settings import read_label
 from streameval.inputs.shapes import Columns
@@ -131,12 +133,19 @@ class Intake:
         # The repeats are no weights of the user's, so `state_of` would not do.
         return intake, State(1, None, Tally(*self.task.fold(batch)[0]))
 
+    def ceilings_of(self, truth: Array, output: Array) -> tuple[Ceiling, Ceiling] | None:
+        """Under these, columns of such dtypes can be kept as they are. None if they never can."""
+        plain = self.plain_labels
+        if not (plain and (of_truth := ceilings.of_labels(truth, plain))):
+            return None
+        are_labels = self.task.PREDICTS_LABELS
+        of_output = ceilings.of_labels(output, plain) if are_labels else ceilings.of_scores(output)
+        return None if of_output is None else (of_truth, of_output)
+
     def are_ready(self, truth: Array, output: Array) -> bool:
         """Whether both columns can be kept as they are, which one pass over each tells."""
-        plain = self.plain_labels
-        if not (plain and are_below(truth, plain)):
-            return False
-        return are_below(output, plain) if self.task.PREDICTS_LABELS else are_scores(output)
+        both = self.ceilings_of(truth, output)
+        return both is not None and both[0].holds(truth) and both[1].holds(output)
 
     def group_objection(self, name: Label, known: Sequence[Label]) -> Problem | None:
         """Why a new group may not join those that are known."""

@@ -1,6 +1,6 @@
 """The store of a task, with or without groups: rows are staged, and folded into a state in bulk."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from streameval.accumulators.stage import Batch, Stage
 from streameval.errors import InputError, MergeError
 from streameval.formatting import spell
 from streameval.inputs.arrays import Array
+from streameval.inputs.ceilings import Ceiling
 from streameval.inputs.labels import Label, Vocabulary, in_sorted_order
 from streameval.inputs.shapes import Columns
 from streameval.results.classifier import ClassifierResult
@@ -43,6 +44,8 @@ class TaskStore(Store):
     # Joining a few cells costs as much as joining many, so merged states wait for one another.
     merges: tuple[State, ...] = ()
     merge_bytes: int = 0
+    # A cache: the form of the last batch, and `_ceilings_of` that form.
+    _last: tuple[object, tuple[Ceiling, Ceiling] | None] = field(default=((), None), init=False)
 
     def __post_init__(self) -> None:
         # Events in the log are not checked for overflow, so near it they must come as batches.
@@ -80,28 +83,41 @@ class TaskStore(Store):
             steps.append(intake.result_of_step(batch))
         return self._added(intake, batch) if len(batch.truth) else self
 
-    def append(self, truth: Array, output: Array) -> bool:
+    def append(self, log: list[object], truth: Array, output: Array) -> bool:
         """Stage rows in place, if they can be kept as they are and there is room.
 
-        Most batches take this path. It makes no object, and its last assignment commits the rows.
+        Most batches take this path. It keeps no object, and assigning the length commits the rows.
+        `log` is the accumulator's, whose single events must be staged first.
         """
+        form = truth.shape, output.shape, truth.dtype, output.dtype, type(truth), type(output)
+        last_form, ceilings = self._last
+        if form != last_form:
+            ceilings = self._ceilings_of(truth, output)
+            self._last = form, ceilings
+        if ceilings is None or len(log) > 1:
+            return False
         stage = self.stage
         buffers, start = stage.buffers, stage.length
-        end = start + truth.shape[0] if truth.ndim else start
-        truths, outputs = buffers.truth[start:end], buffers.output[start:end]
-        if (
-            truth.shape == truths.shape
-            and output.shape == outputs.shape
-            and output.itemsize <= outputs.itemsize
-            and buffers.weights is None
-            and self.base_weight < NEAR_OVERFLOW
-            and self.intake.are_ready(truth, output)
-        ):
-            truths[...] = truth
-            outputs[...] = output
+        end = start + len(truth)
+        if end <= len(buffers.truth) and ceilings[0].holds(truth) and ceilings[1].holds(output):
+            buffers.truth[start:end] = truth
+            buffers.output[start:end] = output
             stage.length = end
+            log[0] = self  # a signal handler that read the accumulator has replaced the store
             return True
         return False
+
+    def _ceilings_of(self, truth: Array, output: Array) -> tuple[Ceiling, Ceiling] | None:
+        """Those of the intake, if the stage can take columns of such shapes and dtypes."""
+        buffers, rows = self.stage.buffers, truth.shape[:1]
+        fits = (
+            truth.shape == (*rows, *buffers.truth.shape[1:]) != ()
+            and output.shape == (*rows, *buffers.output.shape[1:])
+            and output.itemsize <= buffers.output.itemsize
+            and buffers.weights is None
+            and self.base_weight < NEAR_OVERFLOW
+        )
+        return self.intake.ceilings_of(truth, output) if fits else None
 
     def with_state(self, intake: Intake, state: State, weight: float) -> "TaskStore":
         """With the rows of a state, which have this weight."""

@@ -14,21 +14,20 @@ Array: TypeAlias = NDArray[Any]
 # float64 holds every integer up to this one exactly.
 EXACT_INTEGERS = 2**53
 _PLAIN = frozenset(map(np.dtype, "?bBhHiIlLqQefd"))
+_NDARRAY = np.ndarray  # looking it up in NumPy's module is slow beside a small batch's work
+_tensor_types: set[type] = set()  # holds torch.Tensor once a tensor has been seen
 
 
 def to_array(argument: str, value: Any, more_kinds: str = "") -> Array:
     """Return `value` as an array, which may share its memory. Masked arrays keep their mask."""
-    if type(value) is np.ndarray:
-        if value.dtype in _PLAIN:
-            return value
-    elif type(value) is getattr(sys.modules.get("torch"), "Tensor", None):
-        # A training loop's tensors mostly need none of the care that `_convert` takes.
-        dtype = value.dtype
-        if dtype.itemsize >= 4 and value.is_cpu and not (value.requires_grad or dtype.is_complex):
-            try:
-                return value.numpy()  # type: ignore[no-any-return]
-            except (TypeError, RuntimeError):  # a sparse tensor, or a negated view
-                pass
+    # A training loop's tensors mostly need none of the care that `_convert` takes.
+    if type(value) in _tensor_types and value.is_cpu and not value.requires_grad:
+        try:  # noqa: SIM105, as `suppress` would cost more than the call
+            value = value.numpy()
+        except (TypeError, RuntimeError):  # bfloat16, a sparse tensor, or a negated view
+            pass
+    if type(value) is _NDARRAY and value.dtype in _PLAIN:
+        return value
     try:
         array = _convert(value)
     except MemoryError:
@@ -43,6 +42,7 @@ def to_array(argument: str, value: Any, more_kinds: str = "") -> Array:
 def _convert(value: Any) -> Array:
     torch = sys.modules.get("torch")
     if torch and isinstance(value, torch.Tensor):
+        _tensor_types.add(torch.Tensor)
         dtype = value.dtype
         if dtype.itemsize < 4 and dtype.is_floating_point:
             value = value.detach().float()

@@ -9,6 +9,7 @@ import numpy as np
 
 from streameval.errors import MergeError, Problem, StreamevalError
 from streameval.inputs.arrays import Array, describe
+from streameval.inputs.ceilings import are_below
 from streameval.inputs.rows import Rows
 
 Label: TypeAlias = int | float | str
@@ -16,10 +17,6 @@ Label: TypeAlias = int | float | str
 Objection: TypeAlias = Callable[[Label, Sequence[Label]], Problem | None]
 
 # For each dtype that int64 can hold: the unsigned dtype of its size, and its largest value.
-_AS_UNSIGNED = {np.dtype(bool): (np.dtype("u1"), 1)} | {
-    np.dtype(name): (np.dtype(f"u{name[1]}"), np.iinfo(name).max)
-    for name in ("i1", "i2", "i4", "i8", "u1", "u2", "u4")
-}
 _TABLE_LIMIT = 1 << 21
 _NO_LABEL = Problem("missing_label", "is missing (NaN) or not a label")
 
@@ -196,16 +193,6 @@ class Vocabulary:
         limit = len(self._table)
         small = [label for label in labels if isinstance(label, int) and 0 <= label < limit]
         self._table[small] = self.ids_of(small)
-
-
-def are_below(values: Array, limit: int) -> bool:
-    """Whether this is a plain array of integers from 0 up to `limit`, and not empty. One pass."""
-    found = _AS_UNSIGNED.get(values.dtype)
-    if found is None or type(values) is not np.ndarray or not values.size:
-        return False
-    unsigned = values.view(found[0])  # negative values turn into the largest ones
-    largest: int = unsigned.item(unsigned.argmax())
-    return largest < limit and largest <= found[1]
 
 
 def _as_integers(values: Array) -> Array:

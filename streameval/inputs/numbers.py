@@ -8,23 +8,14 @@ import numpy as np
 
 from streameval.errors import Problem
 from streameval.inputs.arrays import EXACT_INTEGERS, Array, first
+from streameval.inputs.ceilings import are_probabilities, are_scores
 from streameval.inputs.rows import MAX_TOTAL_WEIGHT, Rows, is_among, whole_rows
 
 _LOWEST, _HIGHEST = -0.001, 1.001
-_SCORE_DTYPES = {np.dtype(np.float32), np.dtype(np.float64)}
 _NOT_A_NUMBER = Problem("missing_number", "is missing or not a number (NaN)")
 _TOO_PRECISE = Problem("too_precise", "cannot be held exactly by float64")
 _TOO_HEAVY = Problem("overflow", "would overflow the int64 counts")
 _NO_WEIGHT = Problem("bad_weight", "is negative or not finite")
-
-
-def are_scores(values: Array) -> bool:
-    """Whether this is a plain float32 or float64 array with no NaN, and not empty. One pass."""
-    if values.dtype not in _SCORE_DTYPES or type(values) is not np.ndarray or not values.size:
-        return False
-    # argmax stops at the first NaN, and is the quickest pass that NumPy has.
-    top: float = values.item(values.argmax())
-    return top == top
 
 
 def read_scores(rows: Rows, taken: Array) -> Array:
@@ -145,4 +136,6 @@ def is_out_of_range(scores: Array) -> Array:
 
 
 def any_out_of_range(scores: Array) -> bool:
+    if are_probabilities(scores):
+        return False
     return bool(scores.item(scores.argmin()) < _LOWEST or scores.item(scores.argmax()) > _HIGHEST)

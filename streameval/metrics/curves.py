@@ -1,6 +1,7 @@
 """Precision and recall along the ranking: at the cuts of all parts, and as whole curves of one."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -13,6 +14,7 @@ from streameval.metrics.counts import TOLERANCE, ratio, share
 from streameval.metrics.parts import Parts
 from streameval.state.cuts import Cuts
 from streameval.state.segments import Segments, search
+from streameval.state.threads import both
 
 _MOST_LEVELS = 1_000_001
 
@@ -56,9 +58,9 @@ def recalls(cuts: Cuts, missed: Array) -> Array:
 
 def mean_over_positives(parts: Parts, totals: Array) -> Array:
     """From each cut's total over its positives, the mean over all positives. Missed ones add 0."""
-    segments = parts.cuts.segments
-    positives = segments.reduce(np.add, parts.cuts.gained, len(parts)) + parts.missed
-    return np.asarray(ratio(segments.reduce(np.add, totals, len(parts)), positives).clip(0, 1))
+    sums = partial(parts.cuts.segments.reduce, np.add, size=len(parts))
+    total, scored = both(partial(sums, totals), partial(sums, parts.cuts.gained), len(totals))
+    return np.asarray(ratio(total, scored + parts.missed).clip(0, 1))
 
 
 def chance_line(parts: Parts) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ from streameval.state.threads import in_halves
 
 # From this mean length on, a Python loop over segments beats the vectorised way.
 _LONG = 24
-_SEARCH_CHUNK = 2048
+_SEARCH_CHUNK = 8192
 _PART_ZERO = np.zeros(1, np.int64)
 
 

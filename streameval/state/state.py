@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from streameval.state.exact.blocks import HOLE
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import narrowest, sort_rows
 from streameval.state.exact.tally import EMPTY, Tally, add_up
+from streameval.state.threads import both
 
 # Negatives stay in the batch's array if at most this share of it is positives or skipped places.
 _MOST_HOLES = 0.11
@@ -156,19 +158,22 @@ def rank_batch(
 
     def tally_of(places: Array) -> Tally:
         if plain and width == 1:
-            return Tally.of_block(flat.take(places)[:, None])
+            return Tally.of_block(flat[places][:, None])
         rows, parts = np.divmod(places, width)
         if groups is not None:
             parts += groups[rows].astype(np.int64) * width
         one_part = groups is None and width == 1
-        return Tally(sort_rows(None if one_part else parts, flat.take(places), pick(weights, rows)))
+        return Tally(sort_rows(None if one_part else parts, flat[places], pick(weights, rows)))
 
-    positive_side = tally_of(positives)
-    if plain and sum(map(len, others)) <= _MOST_HOLES * scores.size:
+    def negative_side() -> Tally:
+        is_negative = np.ones(scores.size, bool)
         for places in others:
-            flat[places] = HOLE
-        return Ranking(positive_side, Tally.of_block(scores))
-    is_negative = np.ones(scores.size, bool)
+            is_negative[places] = False
+        return tally_of(is_negative.nonzero()[0])
+
+    if not plain or sum(map(len, others)) > _MOST_HOLES * scores.size:
+        return Ranking(*both(negative_side, partial(tally_of, positives), scores.size)[::-1])
+    positive_side = tally_of(positives)
     for places in others:
-        is_negative[places] = False
-    return Ranking(positive_side, tally_of(np.flatnonzero(is_negative)))
+        flat[places] = HOLE
+    return Ranking(positive_side, Tally.of_block(scores))

@@ -9,7 +9,8 @@ First = TypeVar("First")
 Second = TypeVar("Second")
 
 # Below this many values, starting a thread costs more than it saves.
-WORTH_A_THREAD = 1 << 19
+WORTH_A_THREAD = 1 << 18
+_CHUNK = 1 << 16
 
 _spare_thread: threading.Thread | None = None
 _forks = 0  # between the process that imported this module and the present one
@@ -77,3 +78,16 @@ def in_halves(job: Callable[[range], First], indices: range, size: int) -> tuple
     """Run `job` on each half of `indices`."""
     middle = len(indices) // 2
     return both(lambda: job(indices[:middle]), lambda: job(indices[middle:]), size)
+
+
+def in_chunks(job: Callable[[slice], object], size: int) -> None:
+    """Run `job` on each chunk of `size` values, so that its several passes stay in the cache."""
+
+    def run(starts: range) -> None:
+        for start in starts:
+            job(slice(start, start + _CHUNK))
+
+    if size <= _CHUNK:
+        job(slice(None))
+    else:
+        in_halves(run, range(0, size, _CHUNK), size)

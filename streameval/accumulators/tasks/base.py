@@ -64,21 +64,14 @@ class TaskAccumulator(Accumulator, Generic[Result]):
 
     def _append(self, truth: Array, output: Array) -> bool:
         """Whether the stage took these rows as they are. If not, nothing has changed."""
+        log = self._log
         # On one line for the reason that `_change` gives.
-        with self._lock.get(): return _append(self._log, truth, output)  # fmt: skip # noqa: E701
+        with self._lock.get(): return log[0].append(log, truth, output)  # fmt: skip # noqa: E701
 
     def compute(self) -> Result:
         """An immutable snapshot of the metrics, each computed when it is first read."""
         store = self._change(TaskStore.settled)
         return cast(Result, store.intake.result(store.state))
-
-
-def _append(log: list[Any], truth: Array, output: Array) -> bool:
-    store: TaskStore = log[0]
-    if len(log) > 1 or not store.append(truth, output):
-        return False
-    log[0] = store  # a signal handler may have read the accumulator, and so replaced the store
-    return True
 
 
 def read_ignore(ignore: object) -> Label | None:

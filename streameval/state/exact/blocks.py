@@ -33,8 +33,13 @@ def join_blocks(blocks: tuple[Array, ...], more: tuple[Array, ...]) -> tuple[Arr
 
 def sort_blocks(blocks: Sequence[Array]) -> Run:
     """The run of all their scores. Many parts are sorted on two threads."""
-    width, rows = blocks[0].shape[1], sum(map(len, blocks))
+    width = blocks[0].shape[1]
+    if width == 1:
+        values = _sorted_scores(np.concatenate(blocks).reshape(-1))
+        return Run(Segments.single(len(values)), values).packed()
+    rows, middle = sum(map(len, blocks)), width // 2
     columns = np.empty((width, rows), np.result_type(*{block.dtype for block in blocks}))
+    values, sizes = columns.reshape(-1), np.empty(width, np.int64)
 
     def sort(parts: range) -> None:
         own, filled = columns[parts.start : parts.stop], 0
@@ -44,22 +49,28 @@ def sort_blocks(blocks: Sequence[Array]) -> Run:
                 tile = block[start : start + step, parts.start : parts.stop]
                 own[:, filled : filled + len(tile)] = tile.T
                 filled += len(tile)
-        own.sort(axis=1)
+        # Each half moves its scores over the holes toward the middle, so that the halves meet.
+        is_left, edge = parts.start < middle, middle * rows
+        for part in reversed(parts) if is_left else parts:
+            scores = _sorted_scores(columns[part])
+            sizes[part] = size = len(scores)
+            start = edge - size if is_left else edge
+            values[start : start + size] = scores
+            edge = start if is_left else start + size
 
-    if width == 1:
-        sort(range(1))
-    else:
-        in_halves(sort, range(width), columns.size)
-    values, starts = columns.reshape(-1), [0]
-    zero, hole = np.array([0, HOLE], values.dtype)
-    for column in columns:
-        column[column.searchsorted(zero) : column.searchsorted(zero, "right")] = 0  # not -0.0
-        size = int(column.searchsorted(hole))
-        # The holes are now at the end of each column, and the next column moves up over them.
-        values[starts[-1] : starts[-1] + size] = column[:size]
-        starts.append(starts[-1] + size)
-    segments = Segments.of_sizes(np.arange(width), np.diff(starts))
-    return Run(segments, values[: starts[-1]]).packed()
+    in_halves(sort, range(width), columns.size)
+    first = middle * rows - sizes[:middle].sum()
+    segments = Segments.of_sizes(np.arange(width), sizes)
+    return Run(segments, values[first : first + sizes.sum()]).packed()
+
+
+def _sorted_scores(column: Array) -> Array:
+    """Sort in place, and return the view without the holes."""
+    column.sort()
+    cast = column.dtype.type  # searching for a Python float would convert the whole column
+    if column[0] <= 0:
+        column[column.searchsorted(cast(0)) : column.searchsorted(cast(0), "right")] = 0  # not -0.0
+    return column if column[-1] == column[-1] else column[: column.searchsorted(cast(HOLE))]
 
 
 def sort_halves(blocks: Sequence[Array]) -> Sequence[Run]:

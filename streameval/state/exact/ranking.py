@@ -1,6 +1,7 @@
 """The exact score structure: positives and negatives, kept apart so that no label is stored."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -124,30 +125,17 @@ class Ranking:
         fresh = self._ranked().fresh
         # With many positives, each side gets a thread. With few, the negatives get both threads.
         size = fresh.nbytes // 4 if fresh.nbytes < 8 * self.positives.nbytes else 0
-        sides = both(self._distinct_positives, fresh.runs, size)
-        cuts, tp = sides[0]
-        fp = self._negatives_above(cuts)
-        return Cuts(cuts.segments, cuts.values, cuts.amounts().real, tp, fp)
-
-    def _distinct_positives(self) -> tuple[Run, Array]:
-        """Those, and the weight at or above each."""
-        cuts = self.positives.merged().distinct()
-        return cuts, sum_to_end(cuts.segments, cuts.amounts().real)
-
-    def _negatives_above(self, cuts: Run) -> Array:
-        positives, fresh, counted, above, *_ = self._ranked()
-        fp = fresh.weight_above(cuts)
-        if above is not None:
-            fp = fp + _carry_over(above, cuts, counted)
-        # Fractional counts would drift if each read added to the last.
-        if fp.dtype.kind == "i":
-            kept = fp.astype(np.uint32 if fp.max(initial=0) < 2**32 else np.int64)
-            self._form = _Form(
-                positives, EMPTY, counted + fresh, Run(cuts.segments, cuts.values, kept)
-            )
-        elif above is not None:
-            self._form = _Form(positives, counted + fresh)
-        return fp
+        cuts = both(self.positives.merged, fresh.runs, size)[0].distinct()
+        form, gained = self._ranked(), cuts.amounts().real
+        fp = form.fresh.weight_above(cuts)
+        if form.above is not None:
+            fp = fp + _carry_over(form.above, cuts, form.counted)
+        tp, self._form = both(
+            partial(sum_to_end, cuts.segments, gained),
+            partial(_after_read, form, cuts, fp),
+            len(fp),
+        )
+        return Cuts(cuts.segments, cuts.values, gained, tp, fp)
 
     def tied(self, cuts: Cuts) -> Array:
         """The negatives that share each cut's score."""
@@ -172,6 +160,16 @@ class Ranking:
         return Ranking(
             *(side.pooled(width, as_floats=as_floats) for side in (self.positives, self.negatives))
         )
+
+
+def _after_read(form: _Form, cuts: Run, fp: Array) -> _Form:
+    """The form that remembers `fp`, the negatives at or above each of the cuts."""
+    negatives = form.counted + form.fresh
+    if fp.dtype.kind != "i":  # fractional counts would drift if each read added to the last
+        return _Form(form.positives, negatives)
+    most = fp[cuts.segments.starts[:-1]].max(initial=0)
+    kept = fp.astype(np.uint32 if most < 2**32 else np.int64)
+    return _Form(form.positives, EMPTY, negatives, Run(cuts.segments, cuts.values, kept))
 
 
 def _carry_over(above: Run, cuts: Run, counted: Tally) -> Array:

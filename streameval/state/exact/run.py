@@ -16,6 +16,7 @@ from streameval.state.segments import (
     sort_within,
 )
 from streameval.state.sums import sum_stretches, sum_to_end
+from streameval.state.threads import both
 
 # Up to this many sorted stretches, merging them is quicker than sorting them anew.
 _FEW_STRETCHES = 3
@@ -48,11 +49,16 @@ class Run(NamedTuple):
         """The same multiset with each value once. O(size)."""
         if self.weights is not None:
             return self
-        firsts = np.flatnonzero(changes(self.values, self.segments))
-        repeats = np.empty_like(firsts)
-        np.subtract(firsts[1:], firsts[:-1], out=repeats[:-1])
-        repeats[-1:] = self.size - firsts[-1:]
-        return Run(self.segments.keep(firsts), self.values.take(firsts), repeats)
+        firsts = changes(self.values, self.segments).nonzero()[0]
+
+        def count_repeats() -> Array:
+            repeats = np.empty_like(firsts)
+            np.subtract(firsts[1:], firsts[:-1], out=repeats[:-1])
+            repeats[-1:] = self.size - firsts[-1:]
+            return repeats
+
+        values, repeats = both(lambda: self.values[firsts], count_repeats, len(firsts))
+        return Run(self.segments.keep(firsts), values, repeats)
 
     def repeated(self, most_bytes: int) -> "Run":
         """The same multiset with no weights, if that takes no more than `most_bytes`."""
