@@ -160,7 +160,7 @@ class Intake:
         # A fold costs time per part and per cell, so the stage grows with both.
         groups, least = max(1, len(self.groups)), stage.STAGE_BYTES
         cells = state.scores.size if isinstance(state.scores, Cells) else 0
-        limit = max(least, min(8 * least, 1024 * groups * state.width), 16 * cells)
+        limit = max(least, min(8 * least, 16384 * groups * state.width), 16 * cells)
         if not state.max_bytes:
             return limit
         # The stage and the cells together must stay within twice the budget.

@@ -8,6 +8,7 @@ import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.inputs.numbers import total_weight
+from streameval.state.threads import copy_into
 
 # Rows are folded once they take this much memory, which a core's cache can still hold.
 STAGE_BYTES = 1 << 21
@@ -58,7 +59,7 @@ class Batch:
         """Overwrite the rows from `start` on with those of a batch, and return where they end."""
         end = start + len(batch.truth)
         self.truth[start:end] = batch.truth
-        self.output[start:end] = batch.output
+        copy_into(self.output[start:end], batch.output)
         if self.weights is not None:
             self.weights[start:end] = 1 if batch.weights is None else batch.weights
         if self.groups is not None:

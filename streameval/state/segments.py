@@ -10,11 +10,10 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.state.threads import in_halves
+from streameval.state.threads import CHUNK, in_chunks, in_halves
 
 # From this mean length on, a Python loop over segments beats the vectorised way.
 _LONG = 24
-_SEARCH_CHUNK = 8192
 _PART_ZERO = np.zeros(1, np.int64)
 
 
@@ -186,19 +185,16 @@ def search(
 
 
 def _search_part(values: Array, cuts: Array, side: Literal["left", "right"]) -> Array:
-    if len(cuts) <= _SEARCH_CHUNK:
+    if len(cuts) <= CHUNK:
         return values.searchsorted(cuts, side)
     found = np.empty(len(cuts), np.int64)
-    # Each chunk of cuts searches only the stretch that it spans, which stays in the cache.
-    edges = [*values.searchsorted(cuts[::_SEARCH_CHUNK], side).tolist(), len(values)]
 
-    def search_chunks(chunks: range) -> None:
-        for chunk in chunks:
-            span = slice(chunk * _SEARCH_CHUNK, (chunk + 1) * _SEARCH_CHUNK)
-            within = values[edges[chunk] : edges[chunk + 1]].searchsorted(cuts[span], side)
-            np.add(within, edges[chunk], out=found[span])
+    def search_chunk(chunk: slice) -> None:
+        # A chunk of cuts searches only the stretch that it spans, which stays in the cache.
+        low, high = values.searchsorted(cuts[chunk][[0, -1]], side)
+        np.add(values[low:high].searchsorted(cuts[chunk], side), low, out=found[chunk])
 
-    in_halves(search_chunks, range(len(edges) - 1), len(cuts))
+    in_chunks(search_chunk, len(cuts))
     return found
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from streameval.state.exact.blocks import HOLE
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import narrowest, sort_rows
 from streameval.state.exact.tally import EMPTY, Tally, add_up
-from streameval.state.threads import both
 
 # Negatives stay in the batch's array if at most this share of it is positives or skipped places.
 _MOST_HOLES = 0.11
@@ -143,37 +141,34 @@ def _join_adaptively(every: Sequence[Ranking | Cells], budget: tuple[int, int]) 
 def rank_batch(
     groups: Array | None,
     scores: Array,
-    positives: Array,
+    positive: Array,
     weights: Array | None,
     skipped: Array | None = None,
 ) -> Ranking:
     """The ranking of scores of shape (rows, width). It may keep and change that array.
 
-    `positives` and `skipped` are flat indices into the scores.
+    `positive` and `skipped` have a flag for each score.
     """
     scores = narrowest(scores)
     flat, width = scores.reshape(-1), scores.shape[1]
-    others = [positives] if skipped is None else [positives, skipped]
     plain = groups is None and weights is None
 
     def tally_of(places: Array) -> Tally:
         if plain and width == 1:
-            return Tally.of_block(flat[places][:, None])
+            return Tally.of_block(flat.take(places, mode="clip")[:, None])  # the quickest mode
         rows, parts = np.divmod(places, width)
         if groups is not None:
             parts += groups[rows].astype(np.int64) * width
         one_part = groups is None and width == 1
         return Tally(sort_rows(None if one_part else parts, flat[places], pick(weights, rows)))
 
-    def negative_side() -> Tally:
-        is_negative = np.ones(scores.size, bool)
-        for places in others:
-            is_negative[places] = False
-        return tally_of(is_negative.nonzero()[0])
-
-    if not plain or sum(map(len, others)) > _MOST_HOLES * scores.size:
-        return Ranking(*both(negative_side, partial(tally_of, positives), scores.size)[::-1])
-    positive_side = tally_of(positives)
-    for places in others:
-        flat[places] = HOLE
+    others = positive if skipped is None else positive | skipped
+    if not plain or np.count_nonzero(others) > _MOST_HOLES * scores.size:
+        return Ranking(tally_of(_places(positive)), tally_of(_places(~others)))
+    positive_side = tally_of(places := _places(positive))
+    flat[places if skipped is None else _places(others)] = HOLE
     return Ranking(positive_side, Tally.of_block(scores))
+
+
+def _places(flags: Array) -> Array:
+    return flags.reshape(-1).nonzero()[0]

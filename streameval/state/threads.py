@@ -3,14 +3,19 @@
 import os
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
 
 First = TypeVar("First")
 Second = TypeVar("Second")
 
 # Below this many values, starting a thread costs more than it saves.
 WORTH_A_THREAD = 1 << 18
-_CHUNK = 1 << 16
+CHUNK = 1 << 15
 
 _spare_thread: threading.Thread | None = None
 _forks = 0  # between the process that imported this module and the present one
@@ -85,9 +90,21 @@ def in_chunks(job: Callable[[slice], object], size: int) -> None:
 
     def run(starts: range) -> None:
         for start in starts:
-            job(slice(start, start + _CHUNK))
+            job(slice(start, start + CHUNK))
 
-    if size <= _CHUNK:
-        job(slice(None))
+    # The threads take alternate chunks, since one end of sorted values often costs more.
+    starts = range(0, size, CHUNK)
+    both(partial(run, starts[::2]), partial(run, starts[1::2]), size)
+
+
+def copy_into(target: Array, source: Array) -> None:
+    """Copy rows. Writing to new memory is slow enough that two threads halve its time."""
+    if can_share(source.size):
+        half = len(source) // 2
+        both(
+            partial(np.copyto, target[:half], source[:half], "unsafe"),
+            partial(np.copyto, target[half:], source[half:], "unsafe"),
+            source.size,
+        )
     else:
-        in_halves(run, range(0, size, _CHUNK), size)
+        target[...] = source

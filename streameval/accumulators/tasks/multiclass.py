@@ -25,6 +25,7 @@ from streameval.state.counts import Extra, Outcome, count_entries, count_extra
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run
 from streameval.state.state import rank_batch
+from streameval.state.threads import both
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,8 +57,10 @@ class MulticlassTask(Task[MulticlassResult]):
 
     def fold(self, batch: Batch) -> tuple[list[Run], Ranking]:
         truth, scores, weights, groups = batch.truth, batch.output, batch.weights, batch.groups
-        predicted, starts = scores.argmax(axis=1), np.arange(len(truth)) * self.width
-        counts, positives = [count_entries(groups, truth, predicted, weights)], starts + truth
+        predicted, look_like_logits = both(
+            partial(scores.argmax, axis=1), partial(self._look_like_logits, scores), scores.size
+        )
+        counts = [count_entries(groups, truth, predicted, weights)]
         if self.top_k:
             own = np.take_along_axis(scores, truth[:, None], axis=1)
             earlier = np.arange(scores.shape[1]) < truth[:, None]
@@ -65,20 +68,21 @@ class MulticlassTask(Task[MulticlassResult]):
             counts += [count_extra(Extra.TOP_K, groups, ahead < k, weights, k) for k in self.top_k]
         if self.from_logits and not self.confidence:
             # The counts need no softmax, and many loops read nothing else.
-            rank = partial(_rank_softmax, groups, scores, positives, weights)
+            rank = partial(_rank_softmax, groups, scores, truth, weights)
             return counts, Ranking.deferred(rank, batch.nbytes)
         if self.from_logits:
             scores = softmax(scores)
-        elif self._look_like_logits(scores):
+        elif look_like_logits:
             outside = np.asarray(is_out_of_range(scores).any(axis=1))[:, None]
             counts.append(count_extra(Extra.OUT_OF_RANGE, groups, outside, weights))
+        positive = _one_hot(truth, self.width)
         if self.confidence:
             top, right = scores.max(axis=1, keepdims=True), predicted == truth
             outcomes = 2 * right[:, None] + (top >= 0.5) == np.arange(len(Outcome))
             counts.append(count_extra(Extra.CONFIDENCE, groups, outcomes, weights))
             scores = np.hstack([scores, top])
-            positives = np.append(positives, starts[right] + len(self.classes))
-        return counts, rank_batch(groups, scores, positives, weights)
+            positive[:, -1] = right
+        return counts, rank_batch(groups, scores, positive, weights)
 
     def _look_like_logits(self, scores: Array) -> bool:
         return self.from_logits is None and any_out_of_range(scores)
@@ -99,10 +103,16 @@ class MulticlassTask(Task[MulticlassResult]):
         )
 
 
+def _one_hot(truth: Array, width: int) -> Array:
+    flags = np.zeros((len(truth), width), bool)
+    flags[np.arange(len(truth)), truth] = True
+    return flags
+
+
 def _rank_softmax(
-    groups: Array | None, logits: Array, positives: Array, weights: Array | None
+    groups: Array | None, logits: Array, truth: Array, weights: Array | None
 ) -> Ranking:
-    return rank_batch(groups, softmax(logits), positives, weights)
+    return rank_batch(groups, softmax(logits), _one_hot(truth, logits.shape[1]), weights)
 
 
 class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):

@@ -106,8 +106,7 @@ class ThresholdedTask(Task[Result]):
         counts = [count_outcomes(groups, truth, self.fires(scores), weights, kept)]
         if (outside := self._outside(scores)) is not None:
             counts.append(count_extra(Extra.OUT_OF_RANGE, groups, outside, weights))
-        places = None if skipped is None else np.flatnonzero(skipped)
-        return counts, rank_batch(groups, scores, np.flatnonzero(truth), weights, places)
+        return counts, rank_batch(groups, scores, truth, weights, skipped)
 
     def table_shape(self, labels: Vocabulary) -> tuple[int, int]:
         return self.width, len(Outcome)

@@ -68,7 +68,7 @@ def cells_of(rows: Array, parts: Array | None, max_bytes: int | None) -> Cells:
     labelled = np.flatnonzero(rows["label"] != UNLABELLED)
     if not len(labelled):
         return Ranking().cells()
-    scores, positives = rows["score"][labelled, None], np.flatnonzero(rows["label"][labelled])
+    scores, positives = rows["score"][labelled, None], rows["label"][labelled] == 1
     ranking = rank_batch(None if parts is None else parts[labelled], scores, positives, None)
     sides = (ranking.positives, True), (ranking.negatives, False)
     return sum_of_cells(
