@@ -8,18 +8,20 @@ groups:
         for: 5m
         annotations:
           summary: "Prometheus cannot scrape the monitor, so no other rule can fire"
+      # The upper end of the 95% interval, so that a few unlucky positives raise nothing.
       - alert: LowRecall
-        expr: streameval_recall{window="7d"} < 0.8 and streameval_tp + streameval_fn >= 20
+        expr: streameval_recall_high{window="7d"} < 0.8
         for: 30m
         annotations:
-          summary: "Recall of {{ $labels.stream }} over 7 days is {{ $value | humanizePercentage }}"
+          summary: "Recall of {{ $labels.stream }} over 7 days is at most {{ $value | humanizePercentage }}"
       - alert: MissingLabels
         expr: streameval_label_coverage{window="7d"} < 0.5
         for: 1h
         annotations:
           summary: "Only {{ $value | humanizePercentage }} of {{ $labels.stream }} is labelled"
       # Windows end at the newest event, so the gauges of a stream that has stopped stand still.
+      # A stream of firings is silent while all is well.
       - alert: NoPredictions
-        expr: time() - streameval_newest_event_timestamp_seconds > 3600
+        expr: time() - streameval_newest_event_timestamp_seconds > 3600 unless streameval_only_firings == 1
         annotations:
           summary: "{{ $labels.stream }} has sent nothing for over an hour"

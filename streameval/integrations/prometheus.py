@@ -24,30 +24,30 @@ Sample = tuple[Mapping[str, str], Mapping[str, Any]]
 _RENAMED = {"count": "rows", "time_to_detect": "time_to_detect_seconds"}
 
 
-def families(kind: str, samples: Iterable[Sample], prefix: str = "") -> Iterable[Metric]:
+def _gauges(samples: Iterable[Sample]) -> Iterable[Metric]:
     """One for each name. The part of a key such as `f1/cat` becomes the label `part`."""
     found: dict[str, Metric] = {}
     for labels, values in samples:
         for text, value in values.items():
-            key, part, meaning = _explained(text)
-            name = f"streameval_{prefix}{_RENAMED.get(key, key).replace('_count', 's')}"
+            name, part, meaning = explained(text)
             if name not in found:
-                found[name] = Metric(name, meaning, kind)
-            found[name].add_sample(
-                name + "_total" * (kind == "counter"), {**labels, **part}, float(value)
-            )
+                found[name] = Metric(name, meaning, "gauge")
+            found[name].add_sample(name, {**labels, **part}, float(value))
     return found.values()
 
 
 @lru_cache(1024)
-def _explained(text: str) -> tuple[str, dict[str, str], str]:
-    """A key as Prometheus spells it, the label for its part, and its help text."""
+def explained(text: str, prefix: str = "") -> tuple[str, dict[str, str], str]:
+    """The name of a key's metric, the label for its part, and its help text."""
     try:
         key = Key.parse(text)
     except InputError:  # a figure of alarms, or of the monitor
-        return text, {}, text.replace("_", " ")
-    name = re.sub("[.+-]", "_", str(key.but(part=None)))
-    return name, {} if key.part is None else {"part": key.part}, key.metric.meaning
+        name, part, meaning = text, None, text.replace("_", " ")
+    else:
+        name = re.sub("[.+-]", "_", str(key.but(part=None)))
+        part, meaning = key.part, key.metric.meaning
+    name = _RENAMED.get(name, name).replace("_count", "s")
+    return f"streameval_{prefix}{name}", {} if part is None else {"part": part}, meaning
 
 
 class Collector(registry.Collector):
@@ -71,4 +71,4 @@ class Collector(registry.Collector):
             ({"stream": str(name)}, accumulator.compute().to_dict(self._keys))
             for name, accumulator in list(self._accumulators.items())
         )
-        yield from families("gauge", samples)
+        yield from _gauges(samples)

@@ -17,6 +17,8 @@ SOURCES = 1_000
 VERSIONS = 1_000
 ORIGINS = 10_000
 INCIDENTS = 10_000
+# Only the busiest versions of a window get gauges.
+GAUGE_VERSIONS = 20
 
 
 class Refusal(InputError):

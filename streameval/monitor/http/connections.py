@@ -23,6 +23,11 @@ class TimedConnection(H11Protocol):
             self._restart_timer()
         super().data_received(data)
 
+    def pause_writing(self) -> None:
+        # An answer that is sent in pieces fills the buffer again only if the client has emptied it.
+        self._restart_timer()
+        super().pause_writing()
+
     def on_response_complete(self) -> None:
         self._restart_timer()
         super().on_response_complete()
@@ -41,7 +46,7 @@ class TimedConnection(H11Protocol):
     def _close_if_stalled(self) -> None:
         request, unsent = self.cycle, self.transport.get_write_buffer_size()
         awaits_answer = request and not request.more_body and not request.response_complete
-        if (awaits_answer and not unsent) or unsent < self._unsent:
+        if (awaits_answer and not self.flow.write_paused) or unsent < self._unsent:
             self._restart_timer()
         else:
             self.transport.abort()

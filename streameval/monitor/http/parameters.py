@@ -17,20 +17,20 @@ def _about(text: str, **keywords: Any) -> object:
     return Field(description=text, **keywords)
 
 
-class PeriodQuery(BaseModel):
-    """Selects a period. Without a window or times, it covers everything that is kept."""
-
+class _Selection(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     window: Annotated[str | None, _about("Back from the newest event, such as 24h.")] = None
     start: Annotated[str | None, _about("ISO 8601 or epoch seconds.", alias="from")] = None
     to: Annotated[str | None, _about("Not included.")] = None
     source: Annotated[str | None, _about("Only this source.")] = None
-    version: Annotated[str | None, _about("Only this version.")] = None
+
+    @property
+    def _names(self) -> dict[origins.Field, str | None]:
+        return {"source": self.source}
 
     def period(self, stream: Stream) -> Period:
-        given: dict[origins.Field, str | None] = {"source": self.source, "version": self.version}
-        only = {field: name for field, name in given.items() if name is not None}
+        only = {field: name for field, name in self._names.items() if name is not None}
         start, end = _time("from", self.start), _time("to", self.to)
         if self.window is None:
             if start is not None and end is not None and end <= start:
@@ -39,6 +39,21 @@ class PeriodQuery(BaseModel):
         if start is not None or end is not None:
             raise InputError("pass window, or from and to, but not both")
         return Period.newest(stream, read_duration("window", self.window), only)
+
+
+class PeriodQuery(_Selection):
+    """Selects a period. Without a window or times, it covers everything that is kept."""
+
+    version: Annotated[str | None, _about("Only this version, with its shadow rows.")] = None
+
+    @property
+    def _names(self) -> dict[origins.Field, str | None]:
+        return super()._names | {"version": self.version}
+
+
+class CompareQuery(_Selection):
+    a: Annotated[str, _about("A version, such as the live one.")]
+    b: Annotated[str, _about("Another version. Each difference is b minus a.")]
 
 
 class StateQuery(PeriodQuery):

@@ -5,10 +5,15 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
-from streameval.monitor.http.parameters import MetricsQuery, StateQuery, ThresholdQuery
+from streameval.monitor.http.parameters import (
+    CompareQuery,
+    MetricsQuery,
+    StateQuery,
+    ThresholdQuery,
+)
 from streameval.monitor.http.threads import Threads
 from streameval.monitor.ingest.stream import Stream
-from streameval.monitor.queries import responses
+from streameval.monitor.queries import comparison, responses
 
 Answer = Callable[..., Awaitable[Response]]
 
@@ -47,6 +52,13 @@ def add_reads(api: APIRouter, threads: Threads) -> None:
         """The best threshold for a recall floor or a false-alarm budget, and its figures."""
         return await read(
             name, lambda stream: responses.threshold(query.period(stream), *query.goals)
+        )
+
+    @api.get("/v1/streams/{name}/compare")
+    async def compare(name: str, query: Annotated[CompareQuery, Query()]) -> Response:
+        """Two versions, paired on the rows that both scored."""
+        return await read(
+            name, lambda stream: comparison.compare(query.period(stream), query.a, query.b)
         )
 
     @api.get("/v1/streams/{name}/state", response_class=Response)

@@ -6,8 +6,7 @@ from http import HTTPStatus
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
-from prometheus_client import generate_latest
+from fastapi.responses import JSONResponse, StreamingResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -20,7 +19,7 @@ from streameval.monitor.http.reads import add_reads
 from streameval.monitor.http.threads import Threads
 from streameval.monitor.http.tokens import Tokens
 from streameval.monitor.http.writes import add_writes
-from streameval.monitor.queries.prometheus import StreamsCollector
+from streameval.monitor.queries.prometheus import Scrape
 
 
 def create_app(threads: Threads, tokens: Tokens) -> FastAPI:
@@ -59,10 +58,8 @@ def create_app(threads: Threads, tokens: Tokens) -> FastAPI:
     async def prometheus() -> Response:
         """All streams, in the text format of Prometheus."""
         refusals = dict(log.refusals)
-        return await threads.read_all(
-            lambda streams: generate_latest(StreamsCollector(streams, refusals)),
-            "text/plain; version=0.0.4",
-        )
+        scrape = await threads.read_all(lambda streams: Scrape(streams, refusals))
+        return StreamingResponse(scrape.text(), 200, guards.HEADERS, "text/plain; version=0.0.4")
 
     @app.get("/healthz", dependencies=[Depends(guards.check_origin)])
     async def health() -> dict[str, str]:

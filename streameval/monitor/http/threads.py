@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import Response
 from fastapi.responses import JSONResponse
@@ -13,6 +13,8 @@ from streameval.formatting.as_json import strict
 from streameval.monitor.http import guards
 from streameval.monitor.ingest.registry import Registry
 from streameval.monitor.ingest.stream import Stream
+
+Found = TypeVar("Found")
 
 
 class Threads:
@@ -47,19 +49,15 @@ class Threads:
         """Run a read on a snapshot of one stream."""
         return await self._read(name, lambda streams: _response(work(streams[name]), media_type))
 
-    async def read_all(
-        self, work: Callable[[Mapping[str, Stream]], Any], media_type: str
-    ) -> Response:
+    async def read_all(self, work: Callable[[Mapping[str, Stream]], Found]) -> Found:
         """Run a read on a snapshot of all streams."""
-        return await self._read(None, lambda streams: _response(work(streams), media_type))
+        return await self._read(None, work)
 
-    async def _read(
-        self, name: str | None, respond: Callable[[Mapping[str, Stream]], Response]
-    ) -> Response:
-        def on_snapshot() -> Response:
+    async def _read(self, name: str | None, work: Callable[[Mapping[str, Stream]], Found]) -> Found:
+        def on_snapshot() -> Found:
             with ExitStack() as held:
                 taken = self._writer.submit(held.enter_context, self.registry.snapshot(name))
-                return respond(taken.result())
+                return work(taken.result())
 
         return await asyncio.wrap_future(self._reader.submit(on_snapshot))
 

@@ -2,7 +2,7 @@
 
 import logging
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import asdict, replace
 from http import HTTPStatus
@@ -38,7 +38,8 @@ class Stream:
     ) -> None:
         self.tables, self.settings, self.progress = tables, settings, progress
         self.name, self.origins = tables.name, Origins(tables.origins())
-        self.incidents = {name: Span(*span) for name, *span in tables.incidents()}  # type: ignore[arg-type]
+        # Each change replaces the whole mapping, since snapshots share it.
+        self.incidents: Mapping[str, Span] = {e[0]: Span(*e[1:]) for e in tables.incidents()}
         self.folded = FoldedSteps(tables, cache)
         self.live = LiveRows()
         self.memo: dict[str, Any] = {}  # what one read keeps for the next, shared by the snapshots
@@ -52,7 +53,7 @@ class Stream:
         """A copy to read from, which no later change reaches. `reader` must be pinned."""
         taken = copy(self)
         taken.tables, taken.live = self.tables.through(reader), self.live.snapshot()
-        taken.folded, taken.incidents = self.folded.through(taken.tables), dict(self.incidents)
+        taken.folded = self.folded.through(taken.tables)
         return taken
 
     def save(self, progress: Progress) -> None:
@@ -160,9 +161,7 @@ class Stream:
                 self.tables.outdate(range(first // step, last // step + 1), origins)
             self.save(self.progress)
 
-        self.incidents.pop(name, None)
-        if new:
-            self.incidents[name] = new
+        self.incidents = {**self.incidents, name: new} if new else _without(self.incidents, [name])
         for span in changed:
             self._judge_again(span)
 
@@ -214,8 +213,8 @@ class Stream:
         self.progress = due
         self.live.drop_before(mark)
         self.folded.forget(first_step)
-        for name in past:
-            del self.incidents[name]
+        if past:
+            self.incidents = _without(self.incidents, past)
         if unused:  # this renumbers the groups of origins, so cached aggregates are out of date
             self.origins = self.origins.without(unused)
             self.folded.forget()
@@ -232,6 +231,13 @@ class Stream:
         """How many of these rows lack a label that they need."""
         awaited = rows["fired"] if self.settings.truth == "verdicts" else True
         return int(np.count_nonzero((rows["label"] == UNLABELLED) & awaited))
+
+
+def _without(incidents: Mapping[str, Span], names: Iterable[str]) -> dict[str, Span]:
+    kept = dict(incidents)
+    for name in names:
+        kept.pop(name, None)
+    return kept
 
 
 def _as_array(rows: Iterable[Row]) -> Array:

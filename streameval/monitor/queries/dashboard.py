@@ -5,11 +5,13 @@ import math
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.inputs.times import SECOND, as_datetime, duration_text
+from streameval.inputs.times import as_datetime, duration_text
 from streameval.metrics import curves
 from streameval.monitor.queries import responses
-from streameval.monitor.queries.evaluation import Evaluation, Figures, as_fired, what_ifs
+from streameval.monitor.queries.evaluation import Evaluation
+from streameval.monitor.queries.figures import Figures
 from streameval.monitor.queries.period import Period
+from streameval.monitor.queries.rates import as_fired, why_no_recall
 
 _SERIES_KEYS = ("precision", "recall", "alarm_rate", "label_coverage")
 _MOST_BUCKETS = 32
@@ -20,15 +22,13 @@ _STOPS = 100
 
 
 def data(period: Period) -> Figures:
-    evaluation = Evaluation(period, period.whole)
+    evaluation = Evaluation(period)
     names = period.stream.origins.by
-    parts = list(period.parts("source"))
-    fired = as_fired([part.outcomes for part in parts], period.stream)
     return {
         "metrics": responses.summary(evaluation),
         "parts": [
-            dict(part.only) | figures | Evaluation(period, part).areas()
-            for part, figures in zip(parts, fired, strict=True)
+            {key: value for key, value in part.items() if key != "what_if"}
+            for part in responses.metrics(period, "source", None)["parts"]
         ],
         "settings": period.stream.settings.written(),
         "sources": sorted(name for (name,) in names("source").names if name),
@@ -36,7 +36,7 @@ def data(period: Period) -> Figures:
         "series": _series(period),
         "curve": _curve(evaluation),
         "stops": _stops(evaluation),
-        "incidents": _incidents(evaluation),
+        "incidents": evaluation.incidents()[::-1][:_MOST_INCIDENTS],
     }
 
 
@@ -68,10 +68,7 @@ def _series(period: Period) -> Figures | None:
 
 
 def _curve(evaluation: Evaluation) -> Figures | None:
-    if (
-        evaluation.period.stream.settings.truth == "verdicts"
-        or not evaluation.result.counts.positives
-    ):
+    if why_no_recall(evaluation.period.stream.settings) or not evaluation.result.counts.positives:
         return None
     curve = evaluation.result.pr_curve()
     kept = curves.outline(curve.recall, curve.precision, 300)
@@ -90,28 +87,11 @@ def _spread(count: int) -> Array:
 
 def _stops(evaluation: Evaluation) -> list[Figures]:
     """The slider's thresholds, ascending, each with its what-if figures."""
-    period, cells = evaluation.period, evaluation.part.cells
+    period, cells = evaluation.period, evaluation.cells
     own = period.stream.settings.threshold
     found = [cells.low[::-1], evaluation.result.data.parts.cuts.thresholds[::-1]]
-    if period.has_incidents:
+    if period.has_incidents and period.stream.settings.signal == "scores":
         found.append(np.array([point.threshold for point in evaluation.alarms.trade_off()]))
     chosen = np.unique(np.concatenate([[own], *(each[_spread(len(each))] for each in found)]))
     chosen = chosen[(chosen >= evaluation.lowest_known) | (chosen == own)]
-    return what_ifs([(evaluation, threshold) for threshold in chosen.tolist()], period.stream)
-
-
-def _incidents(evaluation: Evaluation) -> list[Figures]:
-    if not evaluation.period.has_incidents:
-        return []
-    result = evaluation.fired_alarms
-    # A row that fired has a score of 1, so the last record high is the incident's first alarm.
-    records = dict(zip(result.incidents, result.judgement.records, strict=True))
-    listed: list[Figures] = []
-    spans = sorted(evaluation.period.stream.incidents.items(), key=lambda named: named[1])
-    for name, span in reversed(spans):
-        if len(listed) < _MOST_INCIDENTS and (record := records.get(span.incident())):
-            scores, delays = record
-            outcome = "caught" if scores.any() else "missed" if len(scores) else "no data"
-            delay = int(delays[-1]) * result.judgement.step / SECOND if scores.any() else None
-            listed.append({"id": name, "outcome": outcome, "delay": delay} | span.written())
-    return listed
+    return [evaluation.what_if(threshold) for threshold in chosen.tolist()]

@@ -1,250 +1,217 @@
-"""The metrics of one part of a period: as the alarms fired, and at any other threshold."""
+"""The metrics of a period, or of each source or version in it: as fired, and at any threshold."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import fields, replace
 from functools import cached_property
-from typing import Any, Literal
 
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.metrics import values
-from streameval.metrics.alarms import Judgement
 from streameval.metrics.counts import Counts
 from streameval.metrics.datasets import Datasets
-from streameval.metrics.keys import shown
 from streameval.metrics.parts import Parts
-from streameval.metrics.record import Shown
-from streameval.monitor.ingest.incidents import Span
-from streameval.monitor.ingest.stream import Stream
-from streameval.monitor.queries.period import Part, Period
-from streameval.results.alarms import AlarmPoint, AlarmsResult
+from streameval.monitor.queries import rates
+from streameval.monitor.queries.alarms import INCIDENT_KEYS, PartAlarms
+from streameval.monitor.queries.figures import (
+    Column,
+    Columns,
+    Figures,
+    by_part,
+    merged,
+    unknown,
+    with_ends,
+    without,
+)
+from streameval.monitor.queries.period import Period
+from streameval.monitor.queries.rates import KNOWN_FROM_FIRED, ONLY_FIRINGS, Totals
+from streameval.monitor.storage.origins import Field
+from streameval.results.alarms import AlarmsResult
 from streameval.results.binary import BinaryResult
-from streameval.state.peaks import Peaks
+from streameval.state.bounded.cells import Cells
 
-Figures = dict[str, Any]
-
-ONLY_FIRED = "only alarms that fired are judged, so what was missed is unknown"
-NO_INCIDENTS = "no incidents are filed for this stream"
-INCIDENT_KEYS = [field.name for field in fields(AlarmPoint) if field.name != "threshold"]
-
-_ROW_KEYS = {str(key): key for key in shown(Shown.STANDARD, has_scores=False)}
-_KNOWN_FROM_VERDICTS = ("count", "tp", "fp", "precision")
 _NEVER_JUDGED = "rows above this threshold did not fire, and were never judged"
 
 
-def merged(*pieces: Figures) -> Figures:
-    """Merge figures. Later values win, and all reasons are gathered under `undefined`."""
-    found = {key: value for piece in pieces for key, value in piece.items() if key != "undefined"}
-    return found | {"undefined": {k: v for p in pieces for k, v in p.get("undefined", {}).items()}}
+class Breakdown:
+    """A part for each of the stream's sources or versions, or with no `by`, one for all rows."""
+
+    def __init__(self, period: Period, by: Field | None) -> None:
+        self.period = period.with_shadows() if by == "version" else period
+        self._by, self._fields = by, (by,) if by else ()
+        self._stream, self._settings = period.stream, period.stream.settings
+        self._grouping = period.stream.origins.by(*self._fields)
+        self.size = len(self.names)
+        self.part_alarms = PartAlarms(self.period, by, self.size)
+
+    @cached_property
+    def names(self) -> list[str]:
+        if self._by == "source":
+            return self.period.incidents.source_names
+        return [name for (name,) in self._grouping.names] if self._by else [""]
+
+    @cached_property
+    def _parts(self) -> Array:
+        """The part of each entry of the period's outcomes."""
+        return np.asarray(self._grouping.of_origin[self.period.outcomes["origin"]])
+
+    @cached_property
+    def totals(self) -> Totals:
+        return Totals.of(self.period.outcomes, self._parts, self.size, self._stream)
+
+    @cached_property
+    def rows(self) -> Array:
+        return np.bincount(self._parts, self.period.rows, self.size).astype(np.int64)
+
+    def totals_of(self, chosen: Array) -> Totals:
+        """The totals of some parts, without the cost of adding up the others."""
+        places = np.full(self.size, -1)
+        places[chosen] = np.arange(len(chosen))
+        kept = np.flatnonzero(places[self._parts] >= 0)
+        outcomes = self.period.outcomes.take(kept)
+        return Totals.of(outcomes, places[self._parts[kept]], len(chosen), self._stream)
+
+    @cached_property
+    def cells(self) -> Cells:
+        return self.period.cells(*self._fields)
+
+    @cached_property
+    def listed(self) -> list[int]:
+        """The parts that have rows, incidents of their own or observed time, sorted by name."""
+        flags, period = self.rows > 0, self.period
+        if self._by == "source":
+            named = period.incidents.sources[period.judged]
+            flags[named[named >= 0]] = True
+            if self._settings.signal == "firings":
+                flags[self._grouping.of_origin[period.origins]] = True
+        return sorted(np.flatnonzero(flags).tolist(), key=self.names.__getitem__)
+
+    def _extreme(self, pick: np.ufunc, values: Array, start: float) -> Array:
+        """For each part, the least or greatest of `start` and its values, one for each outcome."""
+        found = np.full(self.size, start)
+        pick.at(found, self._parts, np.ascontiguousarray(values))
+        return found
+
+    @cached_property
+    def counted_at(self) -> Array:
+        """For each part, the threshold at which all its labelled rows were counted, or NaN."""
+        outcomes = self.period.outcomes
+        used = np.where(
+            outcomes["counts"][:, 1:].any(axis=(1, 2, 3)), outcomes["threshold"], np.nan
+        )
+        least, most = (self._extreme(pick, used, np.nan) for pick in (np.fmin, np.fmax))
+        return np.where(least == most, least, np.nan)
+
+    @cached_property
+    def _lowest_known(self) -> Array:
+        """For each part, the lowest threshold at which all rows that fire can have a label."""
+        if self._settings.truth != "verdicts":
+            return np.full(self.size, -np.inf)
+        outcomes, cells = self.period.outcomes, self.cells
+        unfired = self._extreme(np.maximum, outcomes["highest_unfired"], -np.inf)
+        used = self._extreme(np.minimum, outcomes["threshold"], self._settings.threshold)
+        judged = cells.segments.reduce(np.minimum, cells.low, self.size, np.inf)
+        return np.asarray(np.maximum(np.minimum(used, judged), np.nextafter(unfired, np.inf)))
+
+    @cached_property
+    def is_shadow(self) -> Array:
+        """Flag the parts that have rows, all of them shadows."""
+        is_live = ~self.period.is_shadow[self.period.outcomes["origin"]]
+        return np.asarray((np.bincount(self._parts, is_live, self.size) == 0) & (self.rows > 0))
+
+    @cached_property
+    def part_versions(self) -> list[list[str | None]]:
+        """For each part, the versions whose rows it pools."""
+        pairs, of_origin = self._stream.origins.pairs, self._grouping.of_origin.tolist()
+        found: list[set[str]] = [set() for _ in range(self.size)]
+        for origin in np.flatnonzero(np.bincount(self.period.outcomes["origin"])).tolist():
+            found[of_origin[origin]].add(pairs[origin].version)
+        return [[version or None for version in sorted(versions)] for versions in found]
+
+    def _outdated(self) -> Array:
+        flagged = np.flatnonzero(self.period.outdated)
+        rows = self.period.outcomes["counts"][flagged].sum(axis=(1, 2, 3))
+        return np.bincount(self._parts[flagged], rows, self.size).astype(np.int64)
+
+    @cached_property
+    def as_fired(self) -> Columns:
+        """The counts, rates and incident figures as the alarms fired, and AP and AUC."""
+        return {
+            **rates.of_totals(self.totals, self._settings),
+            **rates.areas(self.totals.as_fired, self.cells, self._settings),
+            **self.part_alarms.at(None),
+            **self.part_alarms.coverage(),
+            "outdated": Column(self._outdated()),
+        }
+
+    def _counts_at(self, threshold: float) -> tuple[Counts, Array]:
+        """The counts, and where they were taken if the threshold lies in a cell. Else NaN."""
+        cells, own = self.cells, self.totals.at_own_thresholds
+        low, high = cells.low.astype(np.float64), cells.high.astype(np.float64)
+        fires, is_own = high >= threshold, self.counted_at == threshold
+        tp, fp = (
+            np.where(is_own, kept, cells.segments.reduce(np.add, side * fires, self.size))
+            for kept, side in ((own.tp, cells.positives), (own.fp, cells.negatives))
+        )
+        split = np.where(fires & (low < threshold), low, np.nan)
+        taken_at = np.where(
+            is_own, np.nan, cells.segments.reduce(np.fmin, split, self.size, np.nan)
+        )
+        return Counts(tp, fp, own.positives - tp, own.negatives - fp), taken_at
+
+    def what_ifs(self, threshold: float) -> list[Figures]:
+        """For each part, the figures had this threshold applied. At infinity, no row fires."""
+        counts, taken_at = self._counts_at(threshold)
+        columns = rates.of_confusions(counts, self._settings) | self.part_alarms.at(threshold)
+        if self._settings.signal == "firings":
+            columns = without(columns, [*KNOWN_FROM_FIRED, *INCIDENT_KEYS], ONLY_FIRINGS)
+        unjudged = unknown(with_ends(KNOWN_FROM_FIRED[1:], columns), _NEVER_JUDGED)
+        each = zip(by_part(columns), taken_at.tolist(), self._lowest_known.tolist(), strict=True)
+        return [
+            merged(
+                {"threshold": threshold, "exact": math.isnan(at)},
+                figures,
+                unjudged if (threshold if math.isnan(at) else at) < lowest else {},
+                {} if math.isnan(at) else {"rows_counted_at": at},
+            )
+            for figures, at, lowest in each
+        ]
 
 
-def unknown(keys: Sequence[str], reason: str) -> Figures:
-    return dict.fromkeys(keys, math.nan) | {"undefined": dict.fromkeys(keys, reason)}
+class Evaluation(Breakdown):
+    """All the rows of a period, as a single part."""
 
+    def __init__(self, period: Period) -> None:
+        super().__init__(period, None)
 
-def _share(name: str, part: int, whole: int, reason: str) -> Figures:
-    return {name: part / whole} if whole else unknown([name], reason)
-
-
-def _confusion(by_label_and_decision: Array) -> Counts:
-    (tn, fp), (fn, tp) = by_label_and_decision[1:].tolist()
-    return Counts(tp, fp, fn, tn)
-
-
-def _row_figures(confusions: Sequence[Counts], stream: Stream) -> Iterator[Figures]:
-    """The counts and rates of each confusion matrix. Each formula runs once, on all of them."""
-    parts = Parts.of_counts(Counts(*np.array(confusions, np.int64).reshape(-1, 4).T))
-    known = _KNOWN_FROM_VERDICTS if stream.settings.truth == "verdicts" else _ROW_KEYS
-    unknowable = unknown([name for name in _ROW_KEYS if name not in known], ONLY_FIRED)
-    columns = [values.of_parts(parts, key).tolist() for key in _ROW_KEYS.values()]
-    # The reason for a NaN depends only on which of the four counts are zero.
-    reasons: dict[tuple[bool, ...], dict[str, str | None]] = {}
-    for confusion, *numbers in zip(confusions, *columns, strict=True):
-        figures = dict(zip(_ROW_KEYS, numbers, strict=True))
-        if (pattern := tuple(map(bool, confusion))) not in reasons:
-            alone = Datasets.of_parts(Parts.of_counts(confusion))
-            undefined = (name for name, number in figures.items() if math.isnan(number))
-            reasons[pattern] = {n: values.why_undefined(alone, _ROW_KEYS[n]) for n in undefined}
-        yield merged(figures, {"undefined": reasons[pattern]}, unknowable)
-
-
-def as_fired(each: Sequence[Array], stream: Stream) -> list[Figures]:
-    """For each array of outcomes, the counts and rates of the alarms as they fired."""
-    totals = [_totals(outcomes, stream) for outcomes in each]
-    rates = _row_figures([confusion for confusion, _ in totals], stream)
-    return [merged(own, traffic) for own, (_, traffic) in zip(rates, totals, strict=True)]
-
-
-def _totals(outcomes: Array, stream: Stream) -> tuple[Counts, Figures]:
-    """The confusion matrix of the labelled rows, and how many rows came, fired and lack a label."""
-    counts = outcomes["counts"].sum(axis=3)
-    every, mark = counts.sum(axis=0), stream.progress.mark
-    past = (
-        counts[outcomes["step"] * stream.settings.step < mark] if mark is not None else counts[:0]
-    )
-    # With verdicts, a row that did not fire needs no label.
-    awaited = slice(1 if stream.settings.truth == "verdicts" else 0, None)
-    unlabelled, expired = int(every[0, awaited].sum()), int(past[:, 0, awaited].sum())
-    rows, fired, confusion = int(every.sum()), int(every[:, 1].sum()), _confusion(every)
-    return confusion, merged(
-        {"predictions": rows, "fired": fired},
-        _share("alarm_rate", fired, rows, "there are no rows"),
-        {"pending": unlabelled - expired, "expired": expired},
-        _share(
-            "label_coverage", confusion.total, confusion.total + unlabelled, "no row needs a label"
-        ),
-    )
-
-
-class Evaluation:
-    def __init__(self, period: Period, part: Part) -> None:
-        self.period, self.part, self._stream = period, part, period.stream
+    @cached_property
+    def figures(self) -> Figures:
+        return by_part(self.as_fired)[0]
 
     @cached_property
     def result(self) -> BinaryResult:
         """The scores and counts. The counts name a threshold only if all steps used that one."""
-        outcomes = self.part.outcomes
-        counts = _confusion(outcomes["counts"].sum(axis=(0, 2)))
-        used = np.unique(outcomes["threshold"][outcomes["counts"][:, 1:].any(axis=(1, 2, 3))])
-        thresholds = used if len(used) == 1 else None
-        return BinaryResult(Datasets.of_parts(Parts.of_counts(counts, self.part.cells, thresholds)))
-
-    @cached_property
-    def lowest_known(self) -> float:
-        """The lowest threshold for which every row that would fire can have a label."""
-        settings, part = self._stream.settings, self.part
-        if settings.truth != "verdicts":
-            return -math.inf
-        unfired = part.outcomes["highest_unfired"].max(initial=-np.inf)
-        used = part.cells.low.min(
-            initial=part.outcomes["threshold"].min(initial=settings.threshold)
-        )
-        return max(float(used), math.nextafter(unfired, math.inf))
-
-    def _alarms(self, peaks: Array, column: str, spans: list[Span]) -> Judgement:
-        settings, sources = self._stream.settings, self._stream.origins.by("source")
-        scores = peaks[column].astype(np.float64)
-        found = Peaks.of_rows([(sources.of_origin[peaks["origin"]], peaks["step"], scores)])
-        names = [sources.names[part][0] for part in found.segments.parts.tolist()]
-        incidents = tuple(span.incident() for span in spans)
-        return Judgement(
-            found.compacted(),
-            names,
-            incidents,
-            settings.alarm_step,
-            settings.rearm,
-            settings.tolerance,
-        )
-
-    def _judged_alarms(self, column: str) -> AlarmsResult:
-        part = self.part
-        own = self._alarms(part.peaks, column, part.nearby)
-        if (
-            part.longer_peaks is None
-            and part.incidents == part.nearby
-            and "version" not in part.only
-        ):
-            return AlarmsResult(own)
-        around = part.peaks if part.longer_peaks is None else part.longer_peaks
-        judge = self._alarms(around, column, part.incidents)
-        if "version" in part.only:  # a version cannot miss what happened while another ran
-            silent = set(AlarmsResult(judge).silent)
-            ran = [span for span in part.incidents if span.incident() not in silent]
-            judge = self._alarms(around, column, ran)
-        return AlarmsResult(replace(own, catches=judge))
+        thresholds = None if math.isnan(self.counted_at[0]) else self.counted_at
+        parts = Parts.of_counts(self.totals.at_own_thresholds, self.cells, thresholds)
+        return BinaryResult(Datasets.of_parts(parts))
 
     @cached_property
     def alarms(self) -> AlarmsResult:
-        return self._judged_alarms("score")
+        return self.part_alarms.result()
 
-    @cached_property
-    def fired_alarms(self) -> AlarmsResult:
-        """The alarms as they fired: the score is 1 where a row fired, and 0 elsewhere."""
-        return self._judged_alarms("fired")
+    @property
+    def lowest_known(self) -> float:
+        return float(self._lowest_known[0])
 
-    @cached_property
+    @property
     def observed_days(self) -> float:
-        return self._alarms(self.period.peaks, "score", []).observed_days
+        return float(self.part_alarms.observed[1][0])
 
-    def incident_figures(
-        self, which: Literal["alarms", "fired_alarms"], threshold: float
-    ) -> Figures:
-        if not self.period.has_incidents:
-            return unknown(INCIDENT_KEYS, NO_INCIDENTS)
-        point = getattr(self, which).at_threshold(threshold)
-        figures = point.to_dict(INCIDENT_KEYS)
-        undefined = [key for key, value in figures.items() if math.isnan(value)]
-        return merged(figures, {"undefined": {key: point.figure(key).reason for key in undefined}})
-
-    def areas(self) -> Figures:
-        result, keys = self.result, self.result.area_keys
-        if self._stream.settings.truth == "verdicts":
-            bounds = {f"{key}_bounds": [math.nan] * 2 for key in keys}
-            return merged(unknown(keys, ONLY_FIRED), bounds, {"exact": result.exact})
-        # Reading the bounds gives no warning if they are wide. The notes say so instead.
-        bounds = {key: list(result.to_dict(f"{key}_bounds").values()) for key in keys}
-        undefined = [key for key in keys if math.isnan(bounds[key][0])]
-        return merged(
-            {key: sum(ends) / 2 for key, ends in bounds.items()},
-            {f"{key}_bounds": ends for key, ends in bounds.items()},
-            {"undefined": {key: result.figure(key).reason for key in undefined}},
-            {"exact": result.exact},
-        )
+    @property
+    def versions(self) -> list[str | None]:
+        return self.part_versions[0]
 
     def what_if(self, threshold: float) -> Figures:
-        """The figures had this threshold applied to all rows. At infinity, no row fires."""
-        return what_ifs([(self, threshold)], self._stream)[0]
+        return self.what_ifs(threshold)[0]
 
-    @cached_property
-    def versions(self) -> list[str | None]:
-        pairs = self._stream.origins.pairs
-        present = {pairs[n][1] for n in np.unique(self.part.outcomes["origin"]).tolist()}
-        return [version or None for version in sorted(present)]
-
-    @cached_property
-    def silent_incidents(self) -> int:
-        return len(self.fired_alarms.silent) if self.part.incidents else 0
-
-    @cached_property
-    def outdated(self) -> int:
-        outcomes, outdated = self.part.outcomes, self.period.outdated
-        if not outdated:
-            return 0
-        flags = [entry in outdated for entry in outcomes[["step", "origin"]].tolist()]
-        return int(outcomes["counts"][np.array(flags, bool)].sum())
-
-
-def what_ifs(cases: Sequence[tuple[Evaluation, float]], stream: Stream) -> list[Figures]:
-    """`Evaluation.what_if` for each pair of an evaluation and a threshold."""
-    points = [evaluation.result.at_threshold(threshold) for evaluation, threshold in cases]
-    rates = _row_figures([point.counts for point in points], stream)
-    found = []
-    for (evaluation, threshold), point, own in zip(cases, points, rates, strict=True):
-        assert point.threshold is not None
-        judged = point.threshold >= evaluation.lowest_known
-        found.append(
-            merged(
-                {"threshold": threshold, "exact": point.exact},
-                own,
-                {} if judged else unknown(_KNOWN_FROM_VERDICTS[1:], _NEVER_JUDGED),
-                {} if point.exact else {"rows_counted_at": point.threshold},
-                evaluation.incident_figures("alarms", threshold),
-            )
-        )
-    return found
-
-
-def all_as_fired(evaluations: Sequence[Evaluation], stream: Stream) -> list[Figures]:
-    """For each evaluation: `as_fired`, AP and AUC, and the incident figures as fired."""
-    rates = as_fired([evaluation.part.outcomes for evaluation in evaluations], stream)
-    return [
-        merged(
-            own,
-            evaluation.areas(),
-            evaluation.incident_figures("fired_alarms", 1),
-            {"silent_incidents": evaluation.silent_incidents, "outdated": evaluation.outdated},
-        )
-        for evaluation, own in zip(evaluations, rates, strict=True)
-    ]
+    def incidents(self) -> list[Figures]:
+        """Each judged incident with its outcome and delay as the alarms fired, oldest first."""
+        return self.part_alarms.outcomes()

@@ -1,40 +1,30 @@
 """Gathers a stream's aggregates between two times, from its live rows and its folded steps."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property, partial
 from itertools import chain
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.inputs.times import EARLIEST, LATEST
-from streameval.monitor.ingest.incidents import Span
 from streameval.monitor.ingest.stream import Stream
+from streameval.monitor.queries.incident_table import IncidentTable
 from streameval.monitor.storage import aggregates
 from streameval.monitor.storage.live_rows import in_bundles
-from streameval.monitor.storage.origins import Field
+from streameval.monitor.storage.origins import Field, OriginField
 from streameval.monitor.storage.records import OUTCOME, PEAK, ROW, joined
 from streameval.state.bounded.cells import Cells
 
 
-class Part(NamedTuple):
-    """The aggregates of a period, or of one source or version within the period."""
-
-    only: Mapping[Field, str]
-    outcomes: Array
-    cells: Cells
-    peaks: Array
-    incidents: list[Span]
-    # Also has incidents that this period cannot judge. An alarm during one is still not false.
-    nearby: list[Span]
-    # If an incident extends beyond the period, the peaks over the full length of all incidents.
-    longer_peaks: Array | None
-
-
 class Period:
-    """The time from `start` up to `end`. Before the mark, each moves outward to a whole step."""
+    """The time from `start` up to `end`. Before the mark, each moves outward to a whole step.
+
+    It leaves out the shadows, unless it is of one version or asks for them. In a stream of
+    firings, all of its time counts as observed.
+    """
 
     def __init__(
         self,
@@ -42,33 +32,84 @@ class Period:
         start: int | None = None,
         end: int | None = None,
         only: Mapping[Field, str] | None = None,
+        *,
+        shadows: bool = False,
     ) -> None:
+        self.stream, self.only, self._asked = stream, only or {}, (start, end)
+        self._hides_shadows = bool(stream.origins.shadows) and not (
+            shadows or "version" in self.only
+        )
         step, progress = stream.settings.step, stream.progress
         mark, floor = (EARLIEST if t is None else t for t in (progress.mark, progress.floor))
+        self.passes_retention = start is not None and start < floor and progress.floor is not None
+        if stream.settings.signal == "firings":
+            first, last = _spanned(stream)
+            start = first if start is None else start
+            end = last if end is None else min(end, max(last, _now()))
         self._open_ended = end is None
         if end is None:
             end = LATEST if progress.newest is None else progress.newest + 1
-        self.passes_retention = start is not None and start < floor and progress.floor is not None
         start = floor if start is None else max(start, floor)
         self.start = start if start >= mark else start // step * step
         self.end = max(self.start, end if end >= mark else -(-end // step) * step)
-        self.stream, self.only = stream, only or {}
         self._folded = range(self.start // step, min(self.end, mark) // step)
         self._pages, self._edge_rows = stream.live.split(self.start, self.end)
-        self._origins = stream.origins.matching(self.only)
 
     @classmethod
     def newest(cls, stream: Stream, length: int, only: Mapping[Field, str] | None = None) -> Self:
+        if stream.settings.signal == "firings":
+            first, last = _spanned(stream)
+            return cls(stream, max(first, last - length), None, only)
         newest = stream.progress.newest
         return cls(stream, None if newest is None else newest + 1 - length, None, only)
 
+    def with_shadows(self) -> "Period":
+        return (
+            Period(self.stream, *self._asked, self.only, shadows=True)
+            if self._hides_shadows
+            else self
+        )
+
     @property
+    def has_folded_steps(self) -> bool:
+        first = self.stream.tables.next_step(self._folded.start)
+        return first is not None and first in self._folded
+
+    @cached_property
+    def is_shadow(self) -> Array:
+        """A flag for each origin's number."""
+        flags = np.zeros(len(self.stream.origins.by().of_origin), bool)
+        flags[list(self.stream.origins.shadows)] = True
+        return flags
+
+    @cached_property
+    def _is_selected(self) -> Array:
+        """A flag for each origin's number."""
+        flags = ~self.is_shadow if self._hides_shadows else np.ones(len(self.is_shadow), bool)
+        for field, name in self.only.items():
+            names, of_origin = self.stream.origins.by(field)[1:]
+            flags &= of_origin == (names.index((name,)) if (name,) in names else -1)
+        return flags
+
+    @cached_property
+    def origins(self) -> Array:
+        """The numbers of the selected origins."""
+        numbers = np.fromiter(self.stream.origins.pairs, np.int64)
+        return numbers[self._is_selected[numbers]]
+
+    @property
+    def _selecting(self) -> tuple[OriginField, ...]:
+        return (*self.only, "role") if self._hides_shadows else (*self.only,)
+
+    def _selected(self, records: Array) -> Array:
+        if not self._selecting:
+            return records
+        return records.take(np.flatnonzero(self._is_selected[records["origin"]]))
+
+    @cached_property
     def _late(self) -> Array:
         """Rows with a label that their page has set aside."""
         return joined([page.late for page in self._pages], ROW)
-
-    def _selected(self, records: Array) -> Array:
-        return records[np.isin(records["origin"], self._origins)] if self.only else records
 
     @cached_property
     def outcomes(self) -> Array:
@@ -85,6 +126,11 @@ class Period:
         return joined(map(self._selected, pieces), OUTCOME)
 
     @cached_property
+    def rows(self) -> Array:
+        """The number of rows in each entry of `outcomes`."""
+        return np.asarray(np.einsum("ijkl->i", self.outcomes["counts"]))
+
+    @cached_property
     def peaks(self) -> Array:
         make = partial(aggregates.peaks_of, settings=self.stream.settings)
         pieces = chain(
@@ -95,27 +141,46 @@ class Period:
         return joined(map(self._selected, pieces), PEAK)
 
     @cached_property
-    def outdated(self) -> set[tuple[int, int]]:
-        """The steps and origins that were folded before an incident of theirs changed."""
-        return set(self.stream.tables.outdated(self._folded))
+    def firings(self) -> Array:
+        """Those that overlap the period."""
+        return self._selected(self.stream.tables.firings(self.start, self.end))
+
+    @cached_property
+    def outdated(self) -> Array:
+        """Flag the outcomes that were folded before an incident of theirs changed."""
+        outcomes, width = self.outcomes, len(self.is_shadow)
+        if not (self._folded and (entries := self.stream.tables.outdated(self._folded))):
+            return np.zeros(len(outcomes), bool)
+        steps, origins = np.array(entries).T
+        return np.isin(outcomes["step"] * width + outcomes["origin"], steps * width + origins)
 
     @cached_property
     def max_bytes(self) -> int | None:
         settings = self.stream.settings
-        labelled = self.outcomes["counts"][:, 1:].sum()
+        labelled = self.rows.sum() - np.einsum("ijk->i", self.outcomes["counts"][:, 0]).sum()
         return settings.max_bytes if labelled > settings.exact_rows else None
 
     def cells(self, *by: Field) -> Cells:
         """The score cells, with one part for each group of `origins.by(*by)`."""
         origins, max_bytes = self.stream.origins, self.max_bytes
-        fine = origins.by(*by, *self.only)
-        wanted, groups = np.zeros(len(fine.names), bool), np.zeros(len(fine.names), np.int64)
-        wanted[fine.of_origin[self._origins]] = True
-        groups[fine.of_origin[self._origins]] = origins.by(*by).of_origin[self._origins]
+        fine = origins.by(*by, *self._selecting)
 
         def make(rows: Array) -> Cells:
             parts = fine.of_origin[rows["origin"]] if fine.fields else None
             return aggregates.cells_of(rows, parts, max_bytes)
+
+        add = partial(aggregates.sum_of_cells, max_bytes=max_bytes)
+        loose = joined([self._edge_rows, self._late], ROW)
+        pieces = chain(
+            self.stream.folded.cells(self._folded, fine, max_bytes),
+            in_bundles(self._pages, (fine.fields, max_bytes), make, add),
+            [make(loose)] if len(loose) else [],
+        )
+        if not self._selecting:
+            return add(pieces)
+        wanted, groups = np.zeros(len(fine.names), bool), np.zeros(len(fine.names), np.int64)
+        wanted[fine.of_origin[self.origins]] = True
+        groups[fine.of_origin[self.origins]] = origins.by(*by).of_origin[self.origins]
 
         def narrowed(cells: Cells) -> Cells:
             cells = cells.only(wanted)
@@ -123,13 +188,7 @@ class Period:
                 segments=cells.segments._replace(parts=groups[cells.segments.parts])
             )
 
-        add = partial(aggregates.sum_of_cells, max_bytes=max_bytes)
-        pieces = chain(
-            self.stream.folded.cells(self._folded, fine, max_bytes),
-            in_bundles(self._pages, (fine.fields, max_bytes), make, add),
-            [make(joined([self._edge_rows, self._late], ROW))],
-        )
-        return add(map(narrowed, pieces) if self.only else pieces)
+        return add(map(narrowed, pieces))
 
     @property
     def has_incidents(self) -> bool:
@@ -137,56 +196,66 @@ class Period:
         return self.stream.settings.truth == "incidents" or bool(self.stream.incidents)
 
     @cached_property
-    def _nearby(self) -> list[Span]:
+    def incidents(self) -> IncidentTable:
+        """All the stream's incidents, to which the flags below refer."""
+        return IncidentTable.of(self.stream)
+
+    @cached_property
+    def nearby(self) -> Array:
+        """Flag the incidents during which an alarm is not false. Some of them cannot be judged."""
         # With no end given, an incident after the last row counts: the detector may have died.
-        last = max(self.end - 1, time.time_ns() // 1000) if self._open_ended else self.end - 1
-        reach = last + self.stream.settings.tolerance
-        spans = _of_source(list(self.stream.incidents.values()), self.only)
-        return [span for span in spans if span.overlaps(self.start, reach)]
+        last = max(self.end - 1, _now()) if self._open_ended else self.end - 1
+        table, reach = self.incidents, last + self.stream.settings.tolerance
+        flags: Array = (table.firsts <= reach) & (table.lasts >= self.start)
+        return flags & table.concerning(self.only["source"]) if "source" in self.only else flags
 
     @cached_property
-    def too_old(self) -> list[Span]:
-        """The incidents whose first alarm may lie in a step that is past the retention."""
-        floor, tolerance = self.stream.progress.floor, self.stream.settings.tolerance
-        return [s for s in self._nearby if floor is not None and s.first - tolerance < floor]
+    def too_old(self) -> Array:
+        """Flag the incidents whose first alarm may lie in a step that is past the retention."""
+        floor, opens = (
+            self.stream.progress.floor,
+            self.incidents.firsts - self.stream.settings.tolerance,
+        )
+        return np.asarray(self.nearby & (floor is not None and opens < floor))
 
     @cached_property
-    def whole(self) -> Part:
-        settings, too_old, longer = self.stream.settings, set(self.too_old), None
-        spans = [
-            span
-            for span in self._nearby
-            if span not in too_old and (self._open_ended or span.first < self.end)
-        ]
-        if spans:
-            # Whole alarm steps, since an incident is caught by any that it overlaps.
-            step = settings.alarm_step
-            start = (min(span.first for span in spans) - settings.tolerance) // step * step
-            end = (max(span.last for span in spans) // step + 1) * step
-            if start < self.start or min(end, (self.stream.progress.newest or 0) + 1) > self.end:
-                longer = Period(self.stream, start, end, self.only).peaks
-        peaks = self.peaks if self.has_incidents else np.empty(0, PEAK)
-        return Part(self.only, self.outcomes, self.cells(), peaks, spans, self._nearby, longer)
+    def judged(self) -> Array:
+        """Flag the incidents that count as caught or missed."""
+        begun = self._open_ended or self.incidents.firsts < self.end
+        return np.asarray(self.nearby & ~self.too_old & begun)
 
-    def parts(self, by: Field) -> Iterator[Part]:
-        """A part for each source or version that has rows or incidents, sorted by name."""
-        whole, grouping, cells = self.whole, self.stream.origins.by(by), self.cells(by)
-        outcomes, peaks = grouping.split(whole.outcomes), grouping.split(whole.peaks)
-        longer = None if whole.longer_peaks is None else grouping.split(whole.longer_peaks)
-        silent = {(span.source,) for span in whole.incidents if span.source and by == "source"}
-        groups = {name: group for group, name in enumerate(grouping.names)}
-        for name in sorted(outcomes.keys() | silent):
-            only, group = {**self.only, by: name[0]}, groups.get(name, len(groups))
-            yield Part(
-                only,
-                outcomes.get(name, whole.outcomes[:0]),
-                cells.window(group, group + 1),
-                peaks.get(name, whole.peaks[:0]),
-                _of_source(whole.incidents, only),
-                _of_source(whole.nearby, only),
-                None if longer is None else longer.get(name, whole.peaks[:0]),
-            )
+    @property
+    def around_incidents(self) -> "Period":
+        """This period, extended to the full length of its judged incidents."""
+        table, settings = self.incidents, self.stream.settings
+        if not self.judged.any():
+            return self
+        # Whole alarm steps, since an incident is caught by any that it overlaps.
+        step = settings.alarm_step
+        start = (int(table.firsts[self.judged].min()) - settings.tolerance) // step * step
+        end = (int(table.lasts[self.judged].max()) // step + 1) * step
+        if start >= self.start and min(end, (self.stream.progress.newest or 0) + 1) <= self.end:
+            return self
+        start, end = min(start, self.start), max(end, self.end)
+        return Period(self.stream, start, end, self.only, shadows=not self._hides_shadows)
 
 
-def _of_source(spans: list[Span], only: Mapping[Field, str]) -> list[Span]:
-    return [s for s in spans if "source" not in only or s.source in ("", only["source"])]
+def last_moments(firings: Array) -> Array:
+    """A firing lasts up to its end, so one that ends on the hour does not reach the next hour."""
+    return np.asarray(np.maximum(firings["first"], firings["last"] - 1))
+
+
+def _now() -> int:
+    return time.time_ns() // 1000
+
+
+def _spanned(stream: Stream) -> tuple[int, int]:
+    """The whole rearm periods from a stream's first firing or incident to its last."""
+    progress, rearm, begun = stream.progress, stream.settings.rearm, IncidentTable.of(stream).firsts
+    times = begun[begun <= _now()]
+    if progress.oldest is not None and progress.newest is not None:
+        latest = last_moments(stream.tables.firings(progress.newest, LATEST))
+        times = np.concatenate([times, [progress.oldest], latest])
+    if not len(times):
+        return EARLIEST, EARLIEST
+    return int(times.min()) // rearm * rearm, (int(times.max()) // rearm + 1) * rearm

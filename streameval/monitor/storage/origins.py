@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from functools import cached_property
 from itertools import count
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -65,11 +66,13 @@ class Origins:
     def by(self, *wanted: OriginField) -> Grouping:
         fields = tuple(field for field in _FIELDS if field in wanted)
         if fields not in self._groupings:
-            groups: dict[tuple[str, ...], int] = {} if fields else {(): 0}
+            origins = self.pairs.values()
+            columns = (map(attrgetter(field), origins) for field in fields)
+            names = list(zip(*columns, strict=True)) if fields else [()]
+            groups = dict(zip(dict.fromkeys(names), count()))
             of_origin = np.zeros(max(self.pairs, default=-1) + 1, np.int64)
-            for number, pair in self.pairs.items():
-                name = tuple(pair[_FIELDS.index(field)] for field in fields)
-                of_origin[number] = groups.setdefault(name, len(groups))
+            if fields:
+                of_origin[list(self.pairs)] = list(map(groups.__getitem__, names))
             self._groupings[fields] = Grouping(fields, list(groups), of_origin)
         return self._groupings[fields]
 

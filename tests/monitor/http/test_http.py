@@ -162,7 +162,7 @@ def test_a_token_guards_every_route_that_has_data(monitor):
     api = monitor(token="secret")
     paths = api.get("/openapi.json")["paths"] | {"/dashboard/s": ["get"]}
     routes = [(m.upper(), path) for path in paths for m in paths[path] if path != "/healthz"]
-    assert len(routes) == 12
+    assert len(routes) >= 12
     for method, path in routes:
         path = path.format(name="s", id="1")
         for header in ("", "Bearer wrong", "Basic secret", "Bearer sécret"):

@@ -43,7 +43,7 @@ def test_the_dashboard(api):
         assert part.items() <= api.metrics(source=part["source"]).items()
     assert len(data["stops"]) > 4
     for stop in data["stops"]:
-        assert stop == api.metrics(threshold=stop["threshold"])["what_if"]
+        assert stop.items() < api.metrics(threshold=stop["threshold"])["what_if"].items()
 
 
 def test_the_gauges_of_sources(api):

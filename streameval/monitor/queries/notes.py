@@ -1,0 +1,116 @@
+"""The warnings that a reader needs before trusting the figures of a period."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from streameval.formatting import spell
+from streameval.inputs.arrays import describe
+from streameval.inputs.labels import listing
+from streameval.inputs.times import as_datetime, duration_text
+from streameval.metrics.families.areas import AVERAGE_PRECISION
+from streameval.monitor.ingest.progress import Progress
+from streameval.monitor.queries.evaluation import Evaluation
+from streameval.monitor.queries.period import Period
+
+# A few labels always overtake their predictions. Many, or a fair share of all, point to a fault.
+_FEW_WAITING, _MANY_WAITING, _WAITING_SHARE = 10, 1000, 0.05
+_FEWEST_FIRINGS = 3
+
+
+def notes(evaluation: Evaluation) -> list[str]:
+    period = evaluation.period
+    return [
+        *unknown_names(period),
+        *_of_signal(period),
+        *_of_rows(evaluation),
+        *_of_time(evaluation),
+        *waiting_labels(period.stream.progress),
+    ]
+
+
+def unknown_names(period: Period) -> Iterator[str]:
+    for field, name in period.only.items():
+        if name not in (known := [one for (one,) in period.stream.origins.by(field).names]):
+            yield f"No row has the {field} {describe(name)}. There are {listing(known)}."
+
+
+def _of_rows(evaluation: Evaluation) -> Iterator[str]:
+    settings, figures = evaluation.period.stream.settings, evaluation.figures
+    if settings.signal == "firings":
+        return
+    if len(versions := evaluation.versions) > 1:
+        yield (
+            f"AP, AUC, curves and what-if figures pool {len(versions)} versions, whose scores may "
+            f"not be comparable: {listing([version or '' for version in versions])}."
+        )
+    counts = evaluation.totals.counts[0].sum(axis=2)
+    only_fired = counts[0, 0] and counts[1:, 1].any() and not counts[1:, 0].any()
+    if settings.truth == "rows" and only_fired:
+        yield (
+            "Only rows that fired have labels, so recall and AP are flattered. "
+            'If that is by design, use a stream with truth = "verdicts".'
+        )
+    if settings.truth == "verdicts" and evaluation.is_shadow[0] and counts[0, 1]:
+        yield unjudged_firings(int(counts[0, 1]))
+    if outdated := figures["outdated"]:
+        yield (
+            f"{spell.rows(outdated)} were folded before an incident of their time changed. Row "
+            "counts, AP and AUC keep the truth of that moment; the incident figures are current."
+        )
+    low, high = figures["average_precision_bounds"]
+    if high - low > AVERAGE_PRECISION.widest:
+        yield f"AP is only known to lie between {low:.4f} and {high:.4f}: raise max_bytes."
+
+
+def unjudged_firings(rows: int) -> str:
+    return (
+        f"Fired but not judged: {spell.rows(rows)}. If only the live model's alarms get a verdict, "
+        "a shadow's precision is that of the alarms that both raised, which flatters the shadow."
+    )
+
+
+def _of_time(evaluation: Evaluation) -> Iterator[str]:
+    period = evaluation.period
+    settings, progress = period.stream.settings, period.stream.progress
+    if period.passes_retention:
+        yield f"The period is cut to the retention of {duration_text(settings.retention)}."
+    if (silent := evaluation.figures["silent_incidents"]) > 0:
+        yield f"Missed because the source sent nothing: {spell.counted(silent, 'incident')}."
+    if too_old := int(np.count_nonzero(period.too_old)):
+        incidents = spell.counted(too_old, "incident")
+        yield f"Not judged, as the start is past the retention: {incidents}."
+    newest, allowed_gap = progress.newest, min(settings.horizon, period.end - period.start)
+    has_gap = settings.signal == "scores" and progress.widest_gap > allowed_gap
+    if newest and newest < period.end and has_gap:
+        yield (
+            f"The newest stamp, {spell.moment(as_datetime(newest))}, is well ahead of the others. "
+            "If it is wrong, ask with from and to, not window."
+        )
+
+
+def _of_signal(period: Period) -> Iterator[str]:
+    settings, progress = period.stream.settings, period.stream.progress
+    if settings.signal == "firings":
+        if period.start < period.end:
+            start, end = (spell.moment(as_datetime(time)) for time in (period.start, period.end))
+            yield (
+                f"All the time from {start} to {end} UTC counts as observed, for every source. "
+                "If the alarms ran for another time, give it as from and to."
+            )
+    elif progress.fired == progress.predictions >= _FEWEST_FIRINGS:
+        yield (
+            "Every row of this stream fired. If the alarm system logs only its firings, recall is "
+            "flattered and the false alarms per day are inflated, since only periods with rows "
+            'count as observed. Send such a log to a stream with signal = "firings".'
+        )
+
+
+def waiting_labels(progress: Progress) -> Iterator[str]:
+    waiting = progress.waiting_labels
+    if waiting >= max(_FEW_WAITING, min(_MANY_WAITING, _WAITING_SHARE * progress.labels)):
+        yield (
+            f"{waiting:,} labels are waiting for a prediction, and count in no figure. Their ids "
+            "may differ from those of the predictions, or the predictions may be missing or past "
+            "the horizon. Past the horizon, give labels and predictions to one `streameval send`."
+        )
