@@ -39,6 +39,7 @@ SECTIONS = {
     "spark": cluster.run,
     "monitor": monitor.run,
     "year": monitor.year,
+    "limits": monitor.at_the_limits,
     "coverage": coverage.run,
     "families": families.coverage,
     "guarantees": guarantees.run,
