@@ -73,8 +73,8 @@ def row(id, seconds, score, **fields):
 
 
 def manual_block(containing):
-    """The one code block of the monitor's manual that has this text."""
-    manual = (Path(__file__).parents[2] / "docs" / "monitoring.md").read_text()
+    """The one code block of the operator's manual that has this text."""
+    manual = (Path(__file__).parents[2] / "docs" / "operating.md").read_text()
     (block,) = (b for b in re.findall(r"```\w+\n(.*?)```", manual, re.DOTALL) if containing in b)
     return block
 
