@@ -8,18 +8,22 @@ from pydantic import TypeAdapter
 
 from streameval.monitor.http import guards
 from streameval.monitor.http.reads import Answer
+from streameval.monitor.ingest import alertmanager
 from streameval.monitor.ingest.arrivals import Arrivals
 from streameval.monitor.ingest.incidents import Span
 from streameval.monitor.ingest.payloads import FIRINGS, INCIDENT, LABELS, PREDICTIONS, parse
 from streameval.monitor.ingest.registry import Registry, require_short
 from streameval.monitor.ingest.rejections import Rejections
 from streameval.monitor.ingest.stream import Stream
+from streameval.monitor.settings import Settings
 
 Body = Annotated[bytes, Depends(guards.read_body)]
 OnError = Annotated[
     Literal["refuse", "skip"],
     Query(description="Refuse the whole batch for a bad item, or list the item under `rejected`."),
 ]
+Split = Annotated[bool, Query(description="Other requests have more rows of the same steps.")]
+Firings = Annotated[bool, Query(description='Gives a stream without rows signal = "firings".')]
 Correct = Annotated[
     bool, Query(description="A label without a revision replaces a stored label that differs.")
 ]
@@ -35,10 +39,10 @@ def _body_of(*adapters: TypeAdapter[Any]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
 
 
-def _arrivals(stream: Stream, body: bytes, rejections: Rejections) -> Arrivals:
-    if stream.settings.signal == "firings":
-        return Arrivals.of_firings(FIRINGS.parse(body, rejections), stream.settings, rejections)
-    return Arrivals(PREDICTIONS.parse(body, rejections), stream.settings, rejections)
+def _arrivals(settings: Settings, body: bytes, rejections: Rejections) -> Arrivals:
+    if settings.signal == "firings":
+        return Arrivals.of_firings(FIRINGS.parse(body, rejections), settings, rejections)
+    return Arrivals(PREDICTIONS.parse(body, rejections), settings, rejections)
 
 
 def _outcome(counts: dict[str, int], valid: int, rejections: Rejections) -> dict[str, Any]:
@@ -57,7 +61,7 @@ def add_writes(api: APIRouter, registry: Registry, answer: Answer) -> None:
         """Store a batch of predictions, or of firings. One that came before is ignored."""
 
         def add(stream: Stream) -> dict[str, Any]:
-            arrivals = _arrivals(stream, body, Rejections(on_error == "skip"))
+            arrivals = _arrivals(stream.settings, body, Rejections(on_error == "skip"))
             return _outcome(stream.add_arrivals(arrivals), len(arrivals.ids), arrivals.rejections)
 
         return await change(name, add)
@@ -75,6 +79,38 @@ def add_writes(api: APIRouter, registry: Registry, answer: Answer) -> None:
 
         return await change(name, add)
 
+    @api.post("/v1/streams/{name}/history", openapi_extra=rows)
+    async def add_history(
+        name: str, body: Body, split: Split = False, firings: Firings = False
+    ) -> Response:
+        """Store rows of any age, with their labels. `streameval send` uses this route."""
+
+        def add() -> dict[str, Any]:
+            arrivals = _arrivals(registry.settings(name, firings), body, Rejections(skip=True))
+            counts = {"accepted": 0, "labels": 0}
+            if arrivals.ids:  # an empty batch only asks about the stream, and creates none
+                counts = registry.change(name, lambda stream: stream.add_history(arrivals, split))
+            # A sender needs these facts, and its token may not allow it to read.
+            settings, stream = arrivals.settings.written(), registry.streams.get(name)
+            about = {key: settings[key] for key in ("signal", "truth", "step", "horizon")}
+            about["waiting_labels"] = stream.progress.waiting_labels if stream else 0
+            return _outcome(counts, len(arrivals.ids), arrivals.rejections) | about
+
+        return await answer(add)
+
+    @api.post("/v1/streams/{name}/alertmanager")
+    async def add_alerts(name: str, body: Body) -> Response:
+        """Store the alerts of one notification of Alertmanager's webhook as firings."""
+
+        def add(stream: Stream) -> dict[str, Any]:
+            notification = alertmanager.read_notification(body)
+            arrivals = alertmanager.arrivals_of(notification, registry.settings(name, firings=True))
+            counts = stream.add_arrivals(arrivals)
+            alertmanager.log_losses(name, notification, arrivals.rejections)
+            return _outcome(counts, len(arrivals.ids), arrivals.rejections)
+
+        return await change(name, add)
+
     @api.put("/v1/streams/{name}/incidents/{id:path}", openapi_extra=_body_of(INCIDENT))
     async def put_incident(name: str, id: str, body: Body) -> Response:
         """File or amend an incident. Omit `end` while it is open, and `source` for all sources."""
@@ -82,8 +118,8 @@ def add_writes(api: APIRouter, registry: Registry, answer: Answer) -> None:
         def put() -> dict[str, Any]:
             require_short("an incident's id", id)
             span = Span.read(parse(INCIDENT, body))
-            registry.change(name, lambda stream: stream.set_incident(id, span))
-            return {"id": id} | span.written()
+            changed = registry.change(name, lambda stream: stream.set_incident(id, span))
+            return {"id": id} | span.written() | {"changed": changed}
 
         return await answer(put)
 
@@ -92,10 +128,7 @@ def add_writes(api: APIRouter, registry: Registry, answer: Answer) -> None:
         """Withdraw an incident. Doing so again changes nothing."""
 
         def withdraw() -> dict[str, Any]:
-            stream = registry.stream(name)
-            existed = id in stream.incidents
-            stream.set_incident(id, None)
-            return {"id": id, "existed": existed}
+            return {"id": id, "existed": registry.stream(name).set_incident(id, None)}
 
         return await answer(withdraw)
 

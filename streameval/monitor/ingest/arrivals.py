@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -29,7 +29,7 @@ class Arrivals:
     def __init__(
         self, items: Sequence[Prediction], settings: Settings, rejections: Rejections
     ) -> None:
-        self.items, self.rejections, self._settings = items, rejections, settings
+        self.items, self.rejections, self.settings = items, rejections, settings
         self.ids = [as_text(item["id"]) for item in items]
         self.times = self._times("time", [item["time"] for item in items])
         self.ends: list[End] = []
@@ -40,9 +40,9 @@ class Arrivals:
         firings: Sequence[Firing],
         settings: Settings,
         rejections: Rejections,
-        still_firing: Collection[int] = (),
+        still_firing: bool = False,
     ) -> Self:
-        """`still_firing` has the indexes of the firings that are known to last until now."""
+        """A firing without an end is an instant, or with `still_firing` lasts until now."""
         items = [_as_prediction(at, firing, rejections) for at, firing in enumerate(firings)]
         arrivals = cls(items, settings, rejections)
         given = [firing.get("end") for firing in firings]
@@ -50,9 +50,7 @@ class Arrivals:
         now = time.time_ns() // 1000
         for index, start in enumerate(arrivals.times.tolist()):
             if given[index] is None:
-                arrivals.ends.append(
-                    End(False, max(start, now) if index in still_firing else start)
-                )
+                arrivals.ends.append(End(False, max(start, now) if still_firing else start))
                 continue
             arrivals.ends.append(End(True, ends[index]))
             if ends[index] < start:
@@ -63,7 +61,7 @@ class Arrivals:
         self.rejections.add(index, self.items[index]["id"], error)
 
     def _times(self, field: str, given: Sequence[Time]) -> Array:
-        times, limit = payloads.times_of(field, given, self.reject), self._settings.max_future
+        times, limit = payloads.times_of(field, given, self.reject), self.settings.max_future
         for index in np.flatnonzero(times > time.time_ns() // 1000 + limit).tolist():
             reason = (
                 f"{field} {as_datetime(int(times[index])).isoformat()} is more than max_future, "
@@ -102,4 +100,5 @@ def _as_prediction(index: int, firing: Firing, rejections: Rejections) -> Predic
         "version": firing.get("version"),
         "fired": True,
         "shadow": firing.get("shadow"),
+        "revision": firing.get("revision"),
     }

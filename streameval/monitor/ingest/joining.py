@@ -77,7 +77,8 @@ class Join:
                     known = self._rows.get(name)
                 if known is not None:
                     _require_same(name, known, row, fired is not None)
-                revision = None if label is None else self._revision(name, int(label), None)
+                if label is not None:
+                    revision = self._revision(name, int(label), item.get("revision"))
                 if known is None:
                     if row.origin < 0:
                         row.origin = origins.add(*origin)

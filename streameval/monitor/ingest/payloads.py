@@ -25,6 +25,7 @@ Name = (
 Time = float | str
 Verdict = Literal[0, 1] | bool
 HIGHEST_REVISION = 2**63 - 1
+Revision = Annotated[int, Field(ge=0, le=HIGHEST_REVISION)]
 
 # Unknown fields are refused, since a misspelt one would otherwise be dropped silently.
 _strict = with_config(ConfigDict(strict=True, extra="forbid", allow_inf_nan=False))
@@ -40,6 +41,7 @@ class Prediction(TypedDict):
     version: NotRequired[Name | None]
     fired: NotRequired[Verdict | None]
     shadow: NotRequired[Verdict | None]
+    revision: NotRequired[Revision | None]
 
 
 @_strict
@@ -56,13 +58,14 @@ class Firing(TypedDict):
     version: NotRequired[Name | None]
     fired: NotRequired[Verdict | None]
     shadow: NotRequired[Verdict | None]
+    revision: NotRequired[Revision | None]
 
 
 @_strict
 class Label(TypedDict):
     id: Name
     label: Verdict
-    revision: NotRequired[Annotated[int, Field(ge=0, le=HIGHEST_REVISION)] | None]
+    revision: NotRequired[Revision | None]
 
 
 @_strict

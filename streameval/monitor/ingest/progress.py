@@ -34,7 +34,6 @@ class Progress:
     expired: int = 0
     waiting_labels: int = 0
     unmatched_labels: int = 0
-    backfills: int = 0  # how many times steps that were folded have changed
     oldest: int | None = None  # the start of the first firing, in a stream of firings
     newest: int | None = None
     clock: int | None = None
@@ -45,14 +44,6 @@ class Progress:
     @property
     def has_rows(self) -> bool:
         return self.newest is not None
-
-    def spanning(self, first: int, last: int) -> "Progress":
-        """The progress after firings between these two times."""
-        return replace(
-            self,
-            oldest=first if self.oldest is None else min(first, self.oldest),
-            newest=last if self.newest is None else max(last, self.newest),
-        )
 
     def advanced(self, stamps: Sequence[int]) -> "Progress":
         """The progress after new rows with these timestamps, which are in order of arrival.
@@ -72,6 +63,13 @@ class Progress:
                 del latest[:-CLOCK_STAMPS]
                 reached.append(min(latest))
         return replace(self, newest=newest, clock=max(reached, default=None), latest=latest)
+
+    def with_history(self, stamps: Sequence[int]) -> "Progress":
+        """Like `advanced`, for rows whose order means nothing: only the latest stamps count."""
+        if not stamps:
+            return self
+        latest = sorted({*self.latest, *stamps})[-CLOCK_STAMPS:]
+        return replace(self, latest=()).advanced(latest)
 
     @property
     def widest_gap(self) -> int:

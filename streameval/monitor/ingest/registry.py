@@ -12,7 +12,7 @@ from streameval.inputs.labels import listing
 from streameval.monitor import limits
 from streameval.monitor.ingest.progress import Progress
 from streameval.monitor.ingest.stream import Stream
-from streameval.monitor.settings import Config
+from streameval.monitor.settings import Config, Settings
 from streameval.monitor.storage.database import Database
 from streameval.monitor.storage.folded_steps import Cache
 
@@ -76,6 +76,22 @@ class Registry:
         answer = apply(stream)
         self.streams[name] = stream
         return answer
+
+    def settings(self, name: str, firings: bool = False) -> Settings:
+        """The settings that a stream has, or would be created with.
+
+        With `firings`, a stream that has no rows takes that signal, unless it is configured not to.
+        """
+        stream = self.streams.get(name)
+        settings = stream.settings if stream else self._config.settings(name)
+        if firings and settings.signal != "firings":
+            if not (stream and stream.progress.has_rows):
+                wanted = settings.written() | {"signal": "firings"}
+                settings = self._config.settings(name, wanted, has_rows=False)
+            if settings.signal != "firings":
+                reason = f'stream {describe(name)} has signal = "scores": send firings to another'
+                raise limits.Refusal(HTTPStatus.CONFLICT, reason)
+        return settings
 
     def drop(self, name: str) -> bool:
         """Delete a stream and free its disk space. Returns whether there was such a stream."""

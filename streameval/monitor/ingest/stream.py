@@ -17,6 +17,7 @@ from streameval.inputs.times import EARLIEST, LATEST, as_datetime, duration_text
 from streameval.monitor import limits
 from streameval.monitor.ingest import payloads
 from streameval.monitor.ingest.arrivals import Arrivals
+from streameval.monitor.ingest.backfill import Backfill
 from streameval.monitor.ingest.incidents import Span, changed_by, judged
 from streameval.monitor.ingest.joining import Join
 from streameval.monitor.ingest.payloads import as_text
@@ -66,17 +67,77 @@ class Stream:
         return self.add_arrivals(Arrivals(batch, self.settings, rejections or Rejections()))
 
     def add_arrivals(self, arrivals: Arrivals) -> dict[str, int]:
+        self.settings = arrivals.settings  # the first rows may decide the signal
         if late := arrivals.before(self.progress.mark):
             if (rejected := self.tables.rejected_of_batch(arrivals.digest())) is not None:
                 for index, status, reason in rejected:
                     arrivals.reject(index, limits.Refusal(HTTPStatus(status), reason))
                 return {"accepted": 0}
             for index in late:
-                arrivals.reject(index, self._too_late(int(arrivals.times[index])))
+                arrivals.reject(
+                    index, self._too_late(int(arrivals.times[index]), self.progress.floor)
+                )
         join = self._join(arrivals.ids)
         join.add_arrivals(arrivals, range(len(arrivals.ids)))
         self._commit(join, arrivals)
         return {"accepted": len(join.new)}
+
+    def add_history(self, arrivals: Arrivals, split: bool) -> dict[str, int]:
+        """Add rows of any age. `split` says that other requests have more rows of these steps."""
+        before, self.settings = self.progress, arrivals.settings
+        # Rows that this very batch would push past the retention must not be reported as stored.
+        times = arrivals.times[arrivals.before(LATEST)].tolist()
+        floor = before.with_history(times).due(self.settings).floor
+        for index in arrivals.before(floor):
+            arrivals.reject(index, self._too_late(int(arrivals.times[index]), floor))
+        if old := arrivals.before(before.mark):
+            self._backfill(arrivals, old, split)
+        join = self._join(arrivals.ids, correct=True)
+        join.add_arrivals(arrivals, sorted(set(range(len(arrivals.ids))).difference(old)))
+        self._commit(join, None, is_history=True)
+        after = self.progress
+        accepted = after.predictions + after.shadows - before.predictions - before.shadows
+        return {"accepted": accepted, "labels": after.labels - before.labels}
+
+    def _backfill(self, arrivals: Arrivals, indexes: list[int], split: bool) -> None:
+        """Fold rows from before the mark at once, apart from any that may be folded already."""
+        ids = [arrivals.ids[index] for index in indexes]
+        id_range = (min(ids), max(ids)) if split else None
+        # This join is never written. It drops repeats, and finds the labels that wait.
+        join = self._join(ids, correct=True)
+        found = join.add_arrivals(arrivals, indexes)
+        origins, indexes = self.origins.including(join.origins.added), list(found)
+        rows = _as_array(found.values())
+        rows = judged(rows, self.settings.truth, self.incidents.values(), origins)
+        backfill = Backfill(self.tables, origins, self.settings.step, rows, id_range)
+        for position, reason in backfill.refused.items():
+            arrivals.reject(indexes[position], InputError(reason))
+
+        new = rows[backfill.new]
+        used = set(np.unique(new["origin"]).tolist())
+        added = {number: origin for number, origin in join.origins.added.items() if number in used}
+        met = {arrivals.ids[index] for index in arrivals.remaining(indexes)} & set(join.matched)
+        live = new[~_are_shadows(new, origins)]
+        labels = backfill.more_labels + int(np.count_nonzero(live["label"] != UNLABELLED))
+        by_incidents = self.settings.truth == "incidents"
+        progress = replace(
+            _counted(self.progress, new, origins),
+            labels=self.progress.labels + (0 if by_incidents else labels),
+            expired=self.progress.expired + self._expired(live),
+            waiting_labels=self.progress.waiting_labels - len(met),
+        )
+        with self.tables.transaction():
+            self.tables.add_origins(added)
+            self.tables.drop_entries(backfill.replaced)
+            for some in backfill.rounds():
+                self._add_steps(some, id_range)
+            self.tables.drop_waiting(met)
+            self.tables.drop_outdated(backfill.whole if by_incidents and not split else ())
+            self.save(progress)
+
+        self.progress, self.origins = progress, self.origins.including(added)
+        if len(new) or backfill.replaced:
+            self.folded.forget()
 
     def add_labels(
         self,
@@ -97,11 +158,11 @@ class Stream:
     def _join(self, ids: Sequence[str], correct: bool = False) -> Join:
         return Join(self.tables, self.settings, self.progress, self.origins, ids, correct)
 
-    def _too_late(self, stamp: int) -> limits.Refusal:
-        mark, floor = self.progress.mark, self.progress.floor
-        assert mark is not None and floor is not None
-        if stamp < floor:
+    def _too_late(self, stamp: int, floor: int | None) -> limits.Refusal:
+        if floor is not None and stamp < floor:
             return _past_retention(f"time {as_datetime(stamp).isoformat()}", floor)
+        mark = self.progress.mark
+        assert mark is not None
         return limits.Refusal(
             HTTPStatus.CONFLICT,
             f"time {as_datetime(stamp).isoformat()} is past the label horizon of "
@@ -110,19 +171,21 @@ class Stream:
             "Load history with `streameval send`",
         )
 
-    def _commit(self, join: Join, arrivals: Arrivals | None) -> None:
+    def _commit(self, join: Join, arrivals: Arrivals | None, is_history: bool = False) -> None:
         new, origins = _as_array(join.new), self.origins.including(join.origins.added)
         stamps, last_stamps = fresh_stamps(new, self._last_stamps)
         progress = replace(
             _counted(self.progress, new, origins),
             labels=self.progress.labels + join.joined,
             waiting_labels=self.progress.waiting_labels + join.more_waiting,
-        ).advanced(stamps)
-        if join.ends:
-            first, last = min(row.time for row, _ in join.ends), max(e.time for _, e in join.ends)
-            progress = progress.spanning(first, last)
+        )
+        progress = progress.with_history(stamps) if is_history else progress.advanced(stamps)
         with self.tables.transaction():
             join.write(progress.clock)
+            if join.ends:  # an end can move back, when an alert that was still firing is resolved
+                starts = [row.time for row, _ in join.ends]
+                oldest = min(starts if progress.oldest is None else [progress.oldest, *starts])
+                progress = replace(progress, oldest=oldest, newest=self.tables.last_firing_end())
             # Folded rows lose their ids, so a retry of this batch must be known by its digest.
             mark = progress.due(self.settings).mark
             if arrivals and mark is not None and (new["time"] < mark).any():
@@ -141,8 +204,8 @@ class Stream:
     def _judged(self, rows: Array) -> Array:
         return judged(rows, self.settings.truth, self.incidents.values(), self.origins)
 
-    def set_incident(self, name: str, new: Span | None) -> None:
-        """File or amend an incident, or withdraw it if `new` is None."""
+    def set_incident(self, name: str, new: Span | None) -> bool:
+        """File or amend an incident, or withdraw it if `new` is None. Returns if it changed."""
         old, floor = self.incidents.get(name), self.progress.floor
         if new and not old:
             limits.require_within(
@@ -164,6 +227,7 @@ class Stream:
         self.incidents = {**self.incidents, name: new} if new else _without(self.incidents, [name])
         for span in changed:
             self._judge_again(span)
+        return new != old
 
     def _judge_again(self, span: Span) -> None:
         for page in self.live.overlapping(span.first, span.last + 1):

@@ -121,6 +121,11 @@ def _connect(path: str, timeout: float) -> closing[sqlite3.Connection]:
     return closing(sqlite3.connect(path, timeout, isolation_level=None, check_same_thread=False))
 
 
+def _listed(numbers: Iterable[int]) -> str:
+    """Numbers as SQL, since there may be more of them than a statement can have parameters."""
+    return ",".join(f"{number:d}" for number in numbers)
+
+
 def _hold_lock(lock: sqlite3.Connection, path: Path) -> None:
     """Lock a separate file, so backups can read the database. The lock ends with the process."""
     try:
@@ -217,7 +222,7 @@ class StreamTables:
 
     def paired(self, first: Collection[int], second: Collection[int]) -> tuple[Array, Array]:
         """The rows of two sets of origins that share their ids, aligned. Folded rows have none."""
-        wanted = ",".join(str(int(origin)) for origin in (*first, *second))
+        wanted = _listed([*first, *second])
         joins = "SELECT a.record, b.record FROM shadows a CROSS JOIN {} b USING (stream, id) "
         select = (joins + f"WHERE a.stream = ?1 AND a.origin IN ({wanted})").format
         found = self._run(
@@ -252,6 +257,9 @@ class StreamTables:
         """The `FIRING` of each firing that overlaps the time from `start` up to `end`."""
         sql = "SELECT origin, first, last FROM firings WHERE stream = ? AND last >= ? AND first < ?"
         return np.fromiter(self._run(sql, start, end), FIRING)
+
+    def last_firing_end(self) -> int:
+        return int(self._run("SELECT max(last) FROM firings WHERE stream = ?").fetchall()[0][0])
 
     def waiting(self, ids: Sequence[str]) -> dict[str, tuple[int, int]]:
         """The label and revision that wait for each of these ids, if there is one."""
@@ -314,6 +322,20 @@ class StreamTables:
             {origin: step for step, origin, *_ in entries}.items(),
         )
 
+    def extents(
+        self, step: int, origins: Sequence[int], ids: tuple[str, str] | None
+    ) -> list[tuple[int, int, bytes | None]]:
+        """The rowid, origin and extent of each entry that may have rows in this range of ids."""
+        return self._run(
+            "SELECT rowid, origin, extent FROM steps WHERE stream = ? AND step = ? "
+            f"AND origin IN ({_listed(origins)}) AND coalesce(last_id >= ? AND first_id <= ?, 1)",
+            step,
+            *(ids or (None, None)),
+        ).fetchall()
+
+    def drop_entries(self, rowids: Iterable[int]) -> None:
+        self._db.executemany("DELETE FROM steps WHERE rowid = ?", zip(rowids))
+
     def next_step(self, first: int) -> int | None:
         sql = "SELECT min(step) FROM steps WHERE stream = ? AND step >= ?"
         step: int | None = self._run(sql, first).fetchall()[0][0]
@@ -338,6 +360,9 @@ class StreamTables:
             "WHERE stream = ? AND step BETWEEN ? AND ? AND origin = ?",
             ((steps.start, steps.stop - 1, origin) for origin in origins),
         )
+
+    def drop_outdated(self, entries: Iterable[tuple[int, int]]) -> None:
+        self._run_each("DELETE FROM outdated WHERE stream = ? AND step = ? AND origin = ?", entries)
 
     def outdated(self, steps: range) -> list[tuple[int, int]]:
         sql = "SELECT step, origin FROM outdated WHERE stream = ? AND step BETWEEN ? AND ?"
