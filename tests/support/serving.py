@@ -72,9 +72,9 @@ def row(id, seconds, score, **fields):
     return {"id": id, "time": START + seconds, "score": score, **fields}
 
 
-def manual_block(containing):
-    """The one code block of the operator's manual that has this text."""
-    manual = (Path(__file__).parents[2] / "docs" / "operating.md").read_text()
+def manual_block(containing, page="operating.md"):
+    """The one code block of a page of the manual that has this text."""
+    manual = (Path(__file__).parents[2] / "docs" / page).read_text()
     (block,) = (b for b in re.findall(r"```\w+\n(.*?)```", manual, re.DOTALL) if containing in b)
     return block
 

@@ -102,7 +102,9 @@ def test_the_real_alertmanager_with_the_manuals_receiver(tmp_path, monkeypatch):
     with in_thread(tmp_path / "monitor.db", write_token="secret") as api:
         api.stream = "alerts"
         (tmp_path / "token").write_text("secret")
-        config = manual_block("webhook_configs").replace("http://127.0.0.1:8321", api.url)
+        config = manual_block("webhook_configs", "sending.md").replace(
+            "http://127.0.0.1:8321", api.url
+        )
         config = config.replace("/etc/streameval/write-token", str(tmp_path / "token"))
         config = re.sub(r"(group_wait|_interval): \w+", r"\1: 100ms", config)
         (tmp_path / "alertmanager.yml").write_text(config)

@@ -5,7 +5,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from serving import DAY, HOUR, START, row
+from serving import DAY, HOUR, START, in_thread, row
+from sizes import sized
 
 import streameval as se
 
@@ -33,14 +34,20 @@ def unlabelled(rows):
     return [one | {"label": None} for one in rows]
 
 
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    with in_thread(tmp_path_factory.mktemp("backfill") / "monitor.db") as client:
+        yield client
+
+
 @pytest.fixture
-def api(monitor):
-    api = monitor()
-    api.advance(NOW)
-    return api
+def api(shared):
+    shared.advance(NOW)
+    yield shared
+    shared.ok("DELETE", "/v1/streams/s")
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(sized(1, 5)))
 def test_overlapping_batches_store_each_row_once_or_say_why_not(monitor, seed):
     chance = random.Random(seed)
     api = monitor(horizon="6h", step="3h")
@@ -95,8 +102,8 @@ def test_the_same_rows_in_another_guise_are_refused(api, change, gap):
     assert len(api.registry.streams["s"].origins.pairs) == 2
 
 
-def test_rows_that_came_live_are_known_after_they_are_folded(monitor):
-    api, rows = monitor(), history()
+def test_rows_that_came_live_are_known_after_they_are_folded(shared):
+    api, rows = shared.on("live"), history()
     api.predict(*rows[3:])
     api.advance(NOW)
     assert load(api, rows) == (3, 9, 0)
@@ -104,8 +111,9 @@ def test_rows_that_came_live_are_known_after_they_are_folded(monitor):
     assert api.get("state") == state_of(rows)
 
 
-def test_folded_rows_take_labels_only_if_none_can_be_lost(api, monitor):
-    rows = history(6)
+def test_folded_rows_take_labels_only_if_none_can_be_lost(monitor):
+    api, rows = monitor(), history(6)
+    api.advance(NOW)
     assert load(api, unlabelled(rows)) == (6, 0, 0) and api.metrics()["count"] == 0
     assert api.label(*((one["id"], one["label"]) for one in rows[:3]))["waiting"] == 3
     assert load(api, unlabelled(rows)) == (0, 6, 0)
@@ -135,7 +143,7 @@ def test_a_shadow_can_be_scored_on_the_past(api):
     load(api, history(version="v1"))
     shadows = [one | {"score": 0.9} for one in history(version="v2", shadow=True)]
     assert load(api, shadows) == (12, 0, 0) and load(api, shadows) == (0, 12, 0)
-    assert (api.metrics(version="v2")["tp"], api.get("/v1/streams")[0]["labels"]) == (6, 12)
+    assert (api.metrics(version="v2")["tp"], api.registry.streams["s"].progress.labels) == (6, 12)
 
 
 def test_sending_again_brings_folded_rows_up_to_date_with_the_incidents(monitor):

@@ -4,7 +4,6 @@ import json
 import math
 import time
 
-import pytest
 from serving import DAY, START, row
 
 from streameval.monitor import limits
@@ -79,20 +78,16 @@ def test_a_retry_of_a_batch_that_was_folded_gets_the_same_rejections(monitor):
     assert api.send("POST", "predictions", batch[1:])[0] == 409
 
 
-@pytest.mark.parametrize(
-    ("body", "mode", "status"),
-    [
+def test_a_fault_of_the_whole_request_still_refuses_it(monitor):
+    api = monitor()
+    for body, mode, status in [
         (b"[{", "skip", 422),
         (b"[" * 100_000, "skip", 422),
         (b"{}", "skip", 422),
         (json.dumps([3] * 50_001).encode(), "skip", 413),
         (b"[]", "ignore", 422),
-    ],
-    ids=range(5),
-)
-def test_a_fault_of_the_whole_request_still_refuses_it(monitor, body, mode, status):
-    api = monitor()
-    assert api.send("POST", "labels", body, on_error=mode)[0] == status
+    ]:
+        assert api.send("POST", "labels", body, on_error=mode)[0] == status
     assert api.get("/v1/streams") == []
 
 
