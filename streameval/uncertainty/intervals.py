@@ -8,6 +8,7 @@ import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.metrics import values
+from streameval.metrics.counts import TOLERANCE
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.families.rates import ACCURACY
 from streameval.metrics.keys import Key
@@ -56,13 +57,33 @@ def of_value(estimate: Estimate, bounds: Interval, plan: Plan) -> Interval:
     low, high = _around(bounds, bootstrap.errors(data, key, resampler), plan)
     if math.isnan(low):
         return low, high
-    return _allow_for_few_cases(key, low, high, plan.surest(resampler.cases(key, low != high)))
+    varies = high - low > TOLERANCE
+    cases = resampler.cases(key, varies)
+    surest = key.metric.misplaced + (1 - key.metric.misplaced) * plan.surest(cases)
+    if cases < FEW_CASES or not varies:
+        least, most = _if_some_cases_differed(key, bounds, 1 - surest)
+        low, high = min(low, least), max(high, most)
+    if cases < FEW_CASES and not varies and key.metric.range[1] == math.inf:
+        high = math.inf
+    return _allow_for_few_cases(key, low, high, surest)
+
+
+def _if_some_cases_differed(key: Key, bounds: Interval, share: float) -> Interval:
+    """The value's ends if that share of the cases were at either extreme.
+
+    Draws only repeat the rows that were seen, so a few rows, or rows that are all alike, can agree
+    in every draw.
+    """
+    (least, most), (low, high) = key.metric.range, bounds
+    floor, ceiling = 0 if low > 0 else least, 1 if high < 1 else most
+    return low - share * (low - floor), high + share * (
+        ceiling - high
+    ) if ceiling < math.inf else high
 
 
 def _allow_for_few_cases(key: Key, low: float, high: float, surest: float) -> Interval:
     """A perfect score on n cases proves no more than n successes do, and likewise the worst."""
     metric, (least, most) = key.metric, key.metric.range
-    surest = metric.misplaced + (1 - metric.misplaced) * surest
     if most < math.inf and (metric.better == "higher" or low == most):
         low = min(low, surest)
     if high == 0 or (most < math.inf and metric.better == "lower"):

@@ -204,6 +204,21 @@ def test_small_samples_claim_little():
             perfect.interval(*arguments)
 
 
+@pytest.mark.parametrize(
+    "counts",
+    [(0, 1, 2, 0), (0, 3, 0, 0), (0, 0, 1, 2), (3, 0, 0, 0), (0, 20, 20, 0), (0, 0, 20, 20)],
+)
+def test_rows_that_agree_in_every_draw_still_leave_doubt(counts):
+    labels, scores = np.repeat([1, 0, 1, 0], counts), np.repeat([0.9, 0.8, 0.2, 0.1], counts)
+    keys = ["f1", "mcc", "kappa", "balanced_accuracy", "roc_auc", "lift", "log_loss", "brier"]
+    results = dict.fromkeys(keys, se.evaluate(labels, scores))
+    results["macro_recall"] = se.evaluate(labels, y_pred=(scores > 0.5) * 1)
+    for key, result in results.items():
+        if not math.isnan(value := result.to_dict([key])[key]):
+            low, high = result.interval(key)
+            assert low <= value <= high and high - low > (0.3 if sum(counts) == 3 else 0.05), key
+
+
 def test_pairing_is_sharper_and_is_labelled():
     better = Z + 0.1 * Y + 0.1 * np.random.default_rng(2).normal(size=3000)
     paired = se.compare(binary(group=BUCKET), binary(Y, better, group=BUCKET))
