@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.tasks.multiclass import Multiclass
+from streameval.accumulators.wrappers.nested import innermost
 from streameval.accumulators.wrappers.window import Window, trailing_series
 from streameval.cli import output
 from streameval.cli.gates import Gate
@@ -17,10 +18,11 @@ from streameval.errors import InputError, warn
 from streameval.formatting import spell
 from streameval.formatting.description import Description, Table
 from streameval.inputs.settings import read_count
+from streameval.inputs.times import read_duration
 from streameval.metrics.keys import Key
 from streameval.results.base import Result
 from streameval.results.groups import GroupedResult
-from streameval.results.series import describe_series
+from streameval.results.series import Series, describe_series
 
 _PICTURES = (".png", ".svg", ".pdf")
 
@@ -37,6 +39,14 @@ def check_paths(inputs: Sequence[str | Path], *outputs: Path | None) -> None:
     for target in targets:
         if target.exists() and any(target.samefile(path) for path in paths):
             raise InputError(f"that would overwrite the input {target}")
+
+
+def scale_of(total: Accumulator) -> str:
+    """What a threshold is compared with."""
+    task = innermost(total)
+    if not getattr(task, "from_logits", False):
+        return "score"
+    return "softmax probability" if isinstance(task, Multiclass) else "logit"
 
 
 class Delivery:
@@ -58,7 +68,8 @@ class Delivery:
         self.keys = [*map(Key.parse, self.metrics), *(Key.parse(gate.key) for gate in self._gates)]
         self._in_json = outputs.as_json
         self._columns: Mapping[str, Sequence[str]] = {}
-        names = ["standard input" if name == "-" else Path(name).name for name in inputs]
+        self._files = ["standard input" if name == "-" else str(name) for name in inputs]
+        names = [Path(name).name for name in self._files]
         self.title = ", ".join(names[:3]) + f" and {len(names) - 3:,} more" * (len(names) > 3)
 
     def tell(self, message: str) -> None:
@@ -80,20 +91,24 @@ class Delivery:
         if isinstance(total, Window):
             steps = partial(trailing_series, total, trailing)
             description = describe_series(steps, result, trailing, self.metrics)
-            series = list(steps()) if self._plot or self._html else None
+            if self._plot or self._html:
+                series = Series(list(steps()), read_duration("step", total.step), trailing)
         else:
             description = result.describe(self.metrics)
         # JSON has the names under a key of their own, so it needs no note of them.
         lines = [[f"Shards: {spell.names(shards, 20)}"]] * bool(shards)
         table = Table((), lines, facts={"shards": shards, **(facts or {})}.copy)
-        return self.of_result(result, description.with_blocks(table), series)
+        description = description.with_blocks(table)
+        return self.of_result(result, description, series, shards=shards, scale=scale_of(total))
 
     def of_result(
         self,
         result: Result,
         description: Description,
-        series: list[tuple[datetime, Any]] | None = None,
+        series: Series | None = None,
         threshold: float | None = None,
+        shards: Sequence[str] = (),
+        scale: str = "score",
     ) -> int:
         """Print it, save the picture and the report, and return the gates' exit status.
 
@@ -108,20 +123,33 @@ class Delivery:
         if self._plot:
             from streameval.report.plots import drawings_of
 
-            self.save_plot(drawings_of(result if series is None else series))
+            drawn = series.steps if series else result
+            self.save_plot(drawings_of(drawn, threshold), drawn)
         if self._html:
-            from streameval.report import page
+            from streameval.report import blocks, page
 
-            content = page.body(result, description, series, self._least, self.metrics)
-            notes = [message.text for message in output.transcript()]
-            self._html.write_text(page.page(self.title, content, notes), "utf-8")
+            subject = blocks.Subject(
+                result,
+                description,
+                self.title,
+                files=self._files,
+                columns=self._columns,
+                shards=shards,
+                metrics=self.metrics,
+                least_slice=self._least,
+                scale=scale,
+                series=series,
+                threshold=threshold,
+            )
+            self._html.write_text(page.render(subject, output.transcript), "utf-8")
         return int(not all(met for met, _ in verdicts))
 
-    def save_plot(self, drawings: list[Any]) -> None:
-        from streameval.report.plots import figure_of
+    def save_plot(self, drawings: list[Any], drawn: object = None) -> None:
+        """What is `drawn` decides the size."""
+        from streameval.report.plots import figure_of, size_of
 
         assert self._plot
-        figure = figure_of(drawings)
+        figure = figure_of(drawings, size_of(drawn))
         figure.suptitle(
             spell.cut(spell.name(self.title), 60), fontsize="medium", color="0.4", parse_math=False
         )

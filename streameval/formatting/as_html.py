@@ -3,7 +3,15 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 
+from streameval.formatting.as_text import width
 from streameval.formatting.description import Description, Note, Table
+
+# In characters: the room that a column of text gets before it wraps, the padding of a column, and
+# what a phone's screen holds.
+_TEXT_ROOM = 20
+_PADDING = 2
+_NARROW = 48
+_TALL = 25  # lines
 
 
 def escape(text: str) -> str:
@@ -19,17 +27,58 @@ def render(description: Description) -> str:
 def block(one: Table | Note) -> str:
     if isinstance(one, Note):
         return "".join(f"<p>{escape(line)}</p>" for line in one.text.splitlines())
-    if not one.lines:
-        return ""
-    width = max(map(len, [one.heading, *one.lines]))
+    return _table(one) if one.lines else ""
 
-    def row(line: Sequence[str], tag: str, bar: float | None = None) -> str:
-        span = f' colspan="{width}"' if len(line) == 1 else ""
-        entries = "".join(f"<{tag}{span}>{escape(entry)}</{tag}>" for entry in line)
+
+def _table(table: Table) -> str:
+    """Its classes, its `--characters` and its `data-label`s let a style sheet fit it to a page."""
+    count = max(map(len, [table.heading, *table.lines]))
+    aligns = table.align.ljust(count, table.align[-1])
+    characters = _characters(table, aligns)
+    stacks = characters > _NARROW and bool(table.heading) and not table.is_matrix
+    labels = [f' data-label="{escape(words)}"' for words in table.heading] if stacks else []
+
+    def entries(line: Sequence[str], tag: str) -> str:
+        if len(line) == 1:
+            return f'<{tag} class="text long" colspan="{count}">{escape(line[0])}</{tag}>'
+        return "".join(
+            _entry(text, tag, align == "<", label if tag == "td" else "")
+            for text, align, label in zip_longest(line, aligns, labels, fillvalue="")
+        )
+
+    rows = []
+    for at, (line, bar) in enumerate(zip_longest(table.lines, table.bars)):
         meter = "" if bar is None else f'<td><meter value="{bar:.4f}"></meter></td>'
-        return f"<tr>{entries}{meter}</tr>"
+        mark = ' class="marked"' * (at in table.marked)
+        rows += [f"<tr{mark}>{entries(line, 'td')}{meter}</tr>\n"] if line else []
+    kinds = "tabular" + " stacks" * stacks + " tall" * (len(rows) > _TALL)
+    caption = f"<caption>{escape(table.title)}</caption>" if table.title else ""
+    head = f"<thead><tr>{entries(table.heading, 'th')}</tr></thead>\n" if table.heading else ""
+    return (
+        f'<div class="{kinds}" style="--characters: {characters}">'
+        f"<table>{caption}{head}<tbody>{''.join(rows)}</tbody></table></div>"
+    )
 
-    caption = f"<caption>{escape(one.title)}</caption>" if one.title else ""
-    head = f"<thead>{row(one.heading, 'th')}</thead>\n" if one.heading else ""
-    body = "\n".join(row(line, "td", bar) for line, bar in zip_longest(one.lines, one.bars) if line)
-    return f"<table>{caption}{head}<tbody>{body}</tbody></table>"
+
+def _entry(text: str, tag: str, is_text: bool, label: str) -> str:
+    is_long = (is_text or tag == "th") and _longest_word(text) > _TEXT_ROOM
+    kinds = " ".join(["text"] * is_text + ["long"] * is_long)
+    first, _, second = map(escape, text.partition("\n"))
+    attributes = f' class="{kinds}"' * bool(kinds) + label
+    return f"<{tag}{attributes}>{first}{f' <small>{second}</small>' * bool(second)}</{tag}>"
+
+
+def _longest_word(text: str) -> int:
+    return max(map(width, text.split(" ")))
+
+
+def _characters(table: Table, aligns: str) -> int:
+    """The width in which no number breaks, and no column of text is squeezed."""
+    total = 0
+    columns = zip(*(line for line in table.lines if len(line) > 1), strict=True)
+    for column, align, heading in zip_longest(columns, aligns, table.heading, fillvalue=""):
+        pairs = (entry.partition("\n")[::2] for entry in column)
+        widest = max((max(width(first), _longest_word(small)) for first, small in pairs), default=0)
+        widest = min(widest, _TEXT_ROOM) if align == "<" else widest
+        total += max(widest, min(_longest_word(heading), _TEXT_ROOM)) + _PADDING
+    return total

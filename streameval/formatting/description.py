@@ -52,7 +52,10 @@ class Figure(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """A line of one entry is a remark across all columns, and an empty line is a gap."""
+    """A line of one entry is a remark across all columns, and an empty line is a gap.
+
+    In the report's own tables an entry may have a second line, which is set in small print.
+    """
 
     heading: Sequence[str]
     lines: Lines

@@ -80,6 +80,13 @@ class Shown(IntEnum):
     HEADLINE = 3  # in tables that have room for only a few
 
 
+class Guess(Enum):
+    """How a model that cannot tell rows apart predicts. A metric's baseline is what it gets."""
+
+    AT_RANDOM = auto()  # each answer as often as the real model gives it
+    CONSTANT = auto()  # or the same answer for every row, where that does better
+
+
 class Parameter(NamedTuple):
     """The number in a key such as `top_5_accuracy`."""
 
@@ -117,6 +124,9 @@ class Metric:
     range: tuple[float, float] = (0, 1)
     better: Literal["higher", "lower"] | None = "higher"
     chance: Callable[[Parts], Array] | None = None  # what a random ranking gets
+    # For the baseline of a metric of counts. One that reads scores gets equal scores instead.
+    guess: Guess | None = Guess.AT_RANDOM
+    guessed: Compute | None = None  # the baseline of `of_whole`, if counts alone cannot give it
     cases: Callable[[Counts], Any] | None = rarer_side  # the rows on which it rests, if not all
     misplaced: float = 0  # what a case still scores if it is ranked at random
     widest: float = 0.01  # reading it warns if its bounds are further apart

@@ -27,6 +27,7 @@ from streameval.state.segments import changes
 # Finer than the pixels of any plot.
 STRIPS = 2000
 _MOST_PARTS = 200
+_LONGEST_NAME = 36
 
 
 def _axes(ax: Axes, title: str = "Precision and recall") -> None:
@@ -89,7 +90,7 @@ def pr_result(ax: Axes, result: BinaryResult, point: CountsResult | None = None)
         paint: Any = {"color": line.get_color(), "markeredgecolor": "black", "zorder": 3}
         (dot,) = ax.plot(marked.recall, marked.precision, "o", clip_on=False, **paint)
         named = threshold is not None and not np.isnan(threshold)
-        entries.append((dot, f"threshold {threshold:.6g}" if named else "as predicted"))
+        entries.append((dot, f"threshold {threshold!r}" if named else "as predicted"))
     style.legend(ax, [*entries, _chance(ax, *(end.item() for end in curves.chance_line(part)))])
 
 
@@ -105,11 +106,12 @@ def pr_parts(ax: Axes, average: Average) -> None:
     table, entries = curves.interpolated_precision(parts, levels), []
     if len(shown) <= style.MOST_NAMED:
         low, high = ends(values.of_parts(parts, Key.parse("average_precision")))
-        for part in shown.tolist():
+        names = spell.short_names([setup.classes[part] for part in shown.tolist()], _LONGEST_NAME)
+        for part, name in zip(shown.tolist(), names, strict=True):
             line = _staircase(ax, levels, table[part], alpha=0.8)
             line.set_linewidth(1.2)
             area = spell.estimate(low[part], high[part])
-            entries.append((line, f"{spell.name(setup.classes[part])}, AP {area}"))
+            entries.append((line, f"{name}, AP {area}"))
     else:
         some = shown[np.unique(np.linspace(0, len(shown) - 1, _MOST_PARTS).astype(int))]
         lines = [np.column_stack([levels, table[part]]) for part in some]

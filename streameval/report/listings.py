@@ -1,128 +1,265 @@
-"""The tables that only the HTML report has: its figures come with confidence intervals."""
+"""The tables that only the report has: where a model is worse, and its operating points."""
 
-import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streameval.formatting import spell
-from streameval.formatting.description import Table
+from streameval.formatting.description import Note, Table, reasons_note
 from streameval.inputs.arrays import Array
-from streameval.metrics.families.rates import F1, PRECISION, RECALL
+from streameval.inputs.labels import Label
+from streameval.metrics import values
+from streameval.metrics.counts import Counts, midpoints
+from streameval.metrics.datasets import Datasets
+from streameval.metrics.families.rates import ACCURACY, F1
 from streameval.metrics.keys import Key, headline, shown
+from streameval.metrics.parts import Parts
 from streameval.metrics.record import Shown
+from streameval.metrics.thresholds import Candidates
+from streameval.report import figures, matrices
 from streameval.results.binary import BinaryResult
 from streameval.results.classes import ClassesResult
-from streameval.results.classifier import ClassifierResult
-from streameval.results.counts import OperatingPoint
+from streameval.results.classifier import ends
+from streameval.results.counts import CountsResult
 from streameval.results.groups import GroupedResult
-from streameval.uncertainty.plan import Declined, Plan, wilson
+from streameval.results.named import Named
+from streameval.uncertainty import shortfalls
+from streameval.uncertainty.plan import FEW_CASES, Plan, wilson
+from streameval.uncertainty.shortfalls import RISK, Shortfalls
 
-_MOST_CLASSES = 1000
-_MOST_SLICES = 20
+_MOST_LINES = 1000
+_MOST_UNMARKED_SLICES = 50
 _MOST_CONFUSIONS = 20
+_MOST_NAMED = 3
 _FLOORS = (0.5, 0.8, 0.9, 0.95, 0.99)
+# A bootstrap takes milliseconds for each class, so only a table's first lines get one.
+_MOST_RESAMPLED_LINES = 20
+_MOST_RESAMPLED_CLASSES = 200
 
 
-def interval(result: ClassifierResult, key: Key) -> str:
-    try:
-        low, high = result.interval(str(key))
-    except Declined:
-        return ""
-    return "" if math.isnan(low) else f"{spell.short(low)} to {spell.short(high)}"
+class Listing(NamedTuple):
+    finding: str
+    blocks: Sequence[Table | Note]
+    order: Array  # the parts that the table has, by line
 
 
-def value(result: ClassifierResult, key: Key) -> str:
-    figure = result.figure(str(key))
-    low, high = figure.ends
-    return figure.text if high > low or key.metric.is_amount else spell.short(figure.value)
+def _column(each: Datasets, key: Key, order: Array, resampled: Sequence[str] = ()) -> list[str]:
+    """The values in these datasets. A share has Wilson's interval, and others the `resampled`."""
+    formula = values.formula_of(each.setup, key)
+    found = values.read(each, key.but(bounds=formula.bounds is not None))
+    lows, highs = (end[order].tolist() for end in ends(found))
+    intervals = list(resampled)
+    if _is_share(each, key) and not each.parts.weighted.any():
+        assert formula.share
+        sides = formula.share(each.parts if each.setup.kind == "binary" else each)
+        both = wilson(*(side[order] for side in sides), Plan(0.95, 0).z)
+        intervals = list(map(figures.ends_in_words, *both))
+    intervals += [""] * (len(order) - len(intervals))
+    return [
+        figures.value_in_words(key, low, high) + f"\n({interval})" * bool(interval)
+        for low, high, interval in zip(lows, highs, intervals, strict=True)
+    ]
 
 
-def _with_interval(result: ClassifierResult, key: Key) -> str:
-    found = interval(result, key)
-    return value(result, key) + (f" ({found})" if found else "")
+def _is_share(each: Datasets, key: Key) -> bool:
+    return bool(values.formula_of(each.setup, key).share) and not key.average
 
 
-def _lowest(numbers: Array, most: int) -> list[int]:
-    """NaN comes last."""
-    return list(np.argsort(numbers, kind="stable")[:most].tolist())
+def _amounts(numbers: Array) -> list[str]:
+    return list(map(spell.amount, numbers.tolist()))
 
 
-def _rest(listed: int, total: int) -> list[list[str]]:
-    return [[f"... and {total - listed:,} more"]] if total > listed else []
+def _table(columns: Mapping[str, Sequence[str]], hidden: int = 0, **rest: Any) -> Table:
+    lines = list(zip(*columns.values(), strict=True))
+    return Table(list(columns), lines + [(f"... and {hidden:,} more",)] * bool(hidden), **rest)
 
 
-def _worst_classes(result: ClassesResult[Any, Any]) -> list[Any]:
-    data = result.data
-    assert F1.of_part
-    worst = data.part_classes[_lowest(F1.of_part.values(data.parts), _MOST_CLASSES)]
-    return [data.setup.classes[index] for index in worst.tolist()]
+def _worst_first(each: Datasets, key: Key, found: Shortfalls) -> Array:
+    """Those that are surely worse, then the others, and last those that are too few to tell."""
+    standing = np.where(found.worse.any(axis=1), 0, np.where(found.tested, 1, 2))
+    # The value of a small one is mostly chance, so those go by the successes that they lose.
+    within = np.where(found.tested, midpoints(values.values(each, key)), -found.lost)
+    return np.lexsort((within, standing))
 
 
-def classes(result: ClassesResult[Any, Any]) -> Table:
-    """Lowest F1 first."""
-    keys, lines = shown(Shown.HEADLINE, result.data.setup.has_scores), []
-    for name in _worst_classes(result):
-        part = result[name]
-        sizes = map(spell.amount, (part.counts.positives, part.counts.flagged))
-        lines.append([spell.name(name), *sizes, *(_with_interval(part, key) for key in keys)])
-    heading = ["class", "positives", "predicted", *(key.heading for key in keys)]
-    return Table(heading, lines + _rest(len(lines), len(result.data.parts)))
+def _listing(
+    result: Named[Any],
+    noun: str,
+    names: Sequence[Label],
+    each: Datasets,
+    found: Shortfalls,
+    order: Array,
+    most: int,
+    sizes: Mapping[str, Sequence[str] | Array],
+) -> Listing:
+    """A line for each of the first `most` datasets in `order`, with the verdict on it."""
+    listed, keys = order[:most], headline(each.setup)
+    own = [names[at] for at in listed.tolist()]
+    is_weighted = bool(each.parts.weighted.any())
+    resampled = min(_MOST_RESAMPLED_LINES, _MOST_RESAMPLED_CLASSES // max(1, each.setup.width))
+    parts = [] if is_weighted else [result[name] for name in own[:resampled]]
+    rates = {
+        key: _column(each, key, listed, [figures.interval(part, key) for part in parts])
+        for key in keys
+    }
+    can_tell = not is_weighted or result.data.setup.has_scores
+    verdicts = [_verdict(found, at) if can_tell else "cannot tell" for at in listed.tolist()]
+    columns = {noun: list(map(spell.name, own)), "verdict": verdicts}
+    for heading, size in sizes.items():
+        is_amounts = isinstance(size, np.ndarray)
+        columns[heading] = _amounts(size[listed]) if is_amounts else [size[at] for at in listed]
+    columns |= {key.heading: texts for key, texts in rates.items()}
+    worse = int(found.worse.any(axis=1).sum())
+    table = _table(columns, len(order) - len(listed), align="<<>", marked=range(worse))
+    remarks = [_method(noun, found, is_weighted) if can_tell else _NO_SIZES]
+    if not is_weighted:
+        remarks.append("In parentheses are 95% intervals, each for its own figure alone.")
+    if not is_weighted and len(parts) < len(listed):
+        costly = " and ".join(key.heading for key in keys if not _is_share(each, key))
+        first = f" past line {len(parts)}" * bool(parts)
+        remarks[-1] += f" To save time, {costly} have none{first}."
+    if not each.parts.exact.all():
+        remarks.append("In square brackets are bounds that are certain on these rows.")
+    finding = _finding(noun, own, found, order) if can_tell else ""
+    blocks = table, result.explain_undefined(own, rates), Note("\n".join(remarks))
+    return Listing(finding, blocks, listed)
+
+
+_NO_SIZES = (
+    "The rows have weights and no scores, so nothing says how many rows stand behind a weight, and "
+    "chance cannot be ruled out. Those that lose the most weight against the whole come first."
+)
+
+
+def _verdict(found: Shortfalls, at: int) -> str:
+    if failed := [found.tests[test] for test in np.flatnonzero(found.worse[at]).tolist()]:
+        titles = ", ".join(spell.printable(key.title) for key in failed[:_MOST_NAMED])
+        return f"surely worse\nin {titles}" + " and more" * (len(failed) > _MOST_NAMED)
+    return "not surely worse" if found.tested[at] else "too few to tell"
+
+
+def _method(noun: str, found: Shortfalls, is_weighted: bool) -> str:
+    tested = " or ".join(dict.fromkeys(key.metric.name for key in found.tests))
+    weights = " With weights, the cases are the number of plain rows that would tell as much."
+    return (
+        f"A {noun} is surely worse if its {tested} is further below that of the rest than chance "
+        f"explains, allowing for how many were looked at: where all are alike, under {RISK:.0%} of "
+        f"reports mark any. That takes rows to be independent. A figure that rests on under "
+        f"{FEW_CASES} cases is not tested."
+    ) + weights * is_weighted
+
+
+def _finding(noun: str, names: Sequence[Label], found: Shortfalls, order: Array) -> str:
+    """`names` begin with those that are surely worse."""
+    worse, few = int(found.worse.any(axis=1).sum()), int((~found.tested[order]).sum())
+    if few == len(order):
+        return f"Each {noun} has too few cases to tell whether it is worse than the whole."
+    words = f"No {noun} is surely worse than the whole, of {len(order):,} looked at."
+    if worse:
+        named = spell.names(names[: min(worse, _MOST_NAMED)]) + " and more" * (worse > _MOST_NAMED)
+        are = "is" if worse == 1 else "are"
+        counted = spell.counted(len(order), noun)
+        words = f"{worse:,} of {counted} {are} surely worse than the whole: {named}."
+    return words + f" {few:,} {'has' if few == 1 else 'have'} too few cases to tell." * bool(few)
+
+
+def slices(result: GroupedResult[Any], least: int) -> Listing:
+    """Only those with a count of at least `least`."""
+    each = result.each
+    large, size = each.count >= least, result.size_in_words(least)
+    if not large.any():
+        counted = spell.counted(len(result), "slice")
+        words = f"--min-count leaves none of the {counted}: none has at least {size}."
+        words = words if len(result) else "There are no slices."
+        return Listing(words, [Note(words)], np.arange(0))
+    found, counts = shortfalls.of_slices(each, large), each.parts.counts
+    ranking = Key(ACCURACY) if each.setup.exclusive else Key(F1, average="macro")
+    sizes = {"weight" if each.parts.weighted.any() else "rows": each.count}
+    if each.setup.kind == "binary":
+        ranking = Key(F1)
+        sizes |= {"found": counts.tp, "false positives": counts.fp, "missed": counts.fn}
+    order = _worst_first(each, ranking, found)
+    most = min(_MOST_LINES, int(found.worse.any(axis=1).sum()) + _MOST_UNMARKED_SLICES)
+    listing = _listing(
+        result, "slice", result.groups, each, found, order[large[order]], most, sizes
+    )
+    small = spell.counted(int((~large).sum()), "slice")
+    left_out = Note(f"--min-count leaves out {small} of under {size}." * (not large.all()))
+    return listing._replace(blocks=[*listing.blocks, left_out])
+
+
+def classes(result: ClassesResult[Any, Any]) -> Listing:
+    data, names = result.data, result.seen
+    each, found = Datasets.of_parts(data.parts), shortfalls.of_classes(data)
+    sizes: dict[str, Sequence[str] | Array] = {}
+    if data.setup.exclusive and matrices.is_numbered(names):
+        sizes["in the matrix"] = list(map(spell.position, range(len(names))))
+    if (thresholds := data.setup.thresholds) is not None and len(set(thresholds)) > 1:
+        sizes["threshold"] = list(map(repr, thresholds.tolist()))
+    sizes |= {"positives": data.parts.counts.positives, "predicted": data.parts.counts.flagged}
+    order = _worst_first(each, Key(F1), found)
+    return _listing(result, data.setup.noun, names, each, found, order, _MOST_LINES, sizes)
 
 
 def confusions(result: ClassesResult[Any, Any]) -> Table:
-    entries, lines = result.data.entries, []
-    _, true, predicted, weights = entries.where(entries.rows != entries.columns)
-    for index in _lowest(-weights, _MOST_CONFUSIONS):
-        names = [result.data.setup.classes[side[index].item()] for side in (true, predicted)]
-        count = weights[index].item()
-        share = count / result[names[0]].counts.positives
-        lines.append([*map(spell.name, names), spell.amount(count), spell.short(share)])
-    return Table(["true", "predicted", "rows", "share of the true class"], lines)
-
-
-def slices(result: GroupedResult[Any], least: int) -> tuple[Key, Table]:
-    """The key that ranks them, and those whose value is most surely low."""
-    each, keys = result.each, headline(result.each.setup)
-    binary = each.setup.kind == "binary"
-    ranking = keys[0] if each.setup.exclusive else next(key for key in keys if key.metric is F1)
-    found = result.to_columns([str(ranking)])[str(ranking)]
-    cases = each.parts.counts.positives + each.parts.counts.fp if binary else each.count
-    # A small slice is often bad by chance, so each is ranked by the best that it might be.
-    at_best = wilson(found * cases, (1 - found) * cases, Plan(0.95, 0).z)[1]
-    large = np.flatnonzero(each.count >= least)
-    columns = [*map(Key.parse, ["count", "tp", "fp", "fn"] if binary else ["count"]), *keys]
-    names = [result.groups[index] for index in large[_lowest(at_best[large], _MOST_SLICES)]]
-    parts = [(spell.name(name), result[name]) for name in names]
-    lines = [[name, *(_with_interval(part, key) for key in columns)] for name, part in parts]
-    heading = ["slice", *(key.heading for key in columns)]
-    return ranking, Table(heading, lines + _rest(len(lines), len(large)))
+    data = result.data
+    mistakes = data.entries.where(data.entries.rows != data.entries.columns)
+    commonest = np.argsort(-mistakes.weights, kind="stable")[:_MOST_CONFUSIONS]
+    owners, true, predicted, weights = mistakes.where(commonest)
+    shares = weights / data.parts.counts.positives[data.places(owners, true)]
+    columns = {
+        "true": [spell.name(data.setup.classes[at]) for at in true.tolist()],
+        "predicted": [spell.name(data.setup.classes[at]) for at in predicted.tolist()],
+        "rows": _amounts(weights),
+        "share of the true class": list(map(spell.short, shares)),
+    }
+    return _table(columns, title="Commonest confusions", align="<<>")
 
 
 def _points(
-    named: Sequence[tuple[str, OperatingPoint | None]], kind: str, hidden: int = 0
-) -> Table:
-    lines = []
-    for name, point in named:
-        if point is None:
-            lines.append([name, "none", *[""] * 6])
-        else:
-            counts = map(spell.amount, (point.tp, point.fp, point.fn))
-            rates = (_with_interval(point, Key(metric)) for metric in (PRECISION, RECALL))
-            lines.append([name, repr(point.threshold), *counts, *rates, value(point, Key(F1))])
-    heading = [kind, "threshold", "found", "false positives", "missed", "precision", "recall", "F1"]
-    return Table(heading, lines + _rest(0, hidden))
+    first: Mapping[str, Sequence[str]], counts: Counts, source: Parts, hidden: int = 0
+) -> list[Table | Note]:
+    """A line for each of the `counts`, which come from the rows of `source`."""
+    parts = Parts.of_counts(counts)
+    parts.weighted = np.full(len(parts), source.weighted.any())
+    each, every = Datasets.of_parts(parts), np.arange(len(parts))
+    sizes = {"found": counts.tp, "false positives": counts.fp, "missed": counts.fn}
+    rates = {key: _column(each, key, every) for key in shown(Shown.HEADLINE, has_scores=False)}
+    undefined = (
+        CountsResult(Datasets.of_parts(parts.every(at, len(parts)))).figure(str(key))
+        for key, texts in rates.items()
+        for at in np.flatnonzero(np.array(texts) == "n/a").tolist()
+    )
+    columns = {**first, **{heading: _amounts(size) for heading, size in sizes.items()}}
+    columns |= {key.heading: texts for key, texts in rates.items()}
+    return [_table(columns, hidden), reasons_note(undefined)]
 
 
-def operating_points(result: BinaryResult) -> Table:
-    named = [("best F1", result.best_fbeta())]
-    named += [(f"recall at least {r}", result.precision_at_recall(r)) for r in _FLOORS]
-    named += [(f"precision at least {p}", result.recall_at_precision(p)) for p in _FLOORS]
-    return _points(named, "goal")
+def operating_points(result: BinaryResult) -> list[Table | Note]:
+    assert result.data.parts.thresholds is not None
+    goals = {
+        "as evaluated": result.at_threshold(result.data.parts.thresholds.item()),
+        "best F1": result.best_fbeta(),
+        **{f"recall at least {r}": result.precision_at_recall(r) for r in _FLOORS},
+        **{f"precision at least {p}": result.recall_at_precision(p) for p in _FLOORS},
+    }
+    points = {goal: point for goal, point in goals.items() if point}
+    first = {"goal": list(points), "threshold": [repr(p.threshold) for p in points.values()]}
+    counts = Counts(*np.transpose([point.counts for point in points.values()]))
+    unmet = ", ".join(goal for goal in goals if goal not in points)
+    note = Note(f"No threshold meets these goals: {unmet}." * bool(unmet))
+    return [*_points(first, counts, result.data.parts), note]
 
 
-def best_points(result: ClassesResult[Any, Any]) -> Table:
-    """Of each class against the rest, in the order of the table of classes."""
-    named = [(spell.name(name), result[name].best_fbeta()) for name in _worst_classes(result)]
-    return _points(named, "class", len(result) - len(named))
+def best_points(result: ClassesResult[Any, Any], order: Array) -> list[Table | Note]:
+    """The threshold of best F1 of each of these classes that has positives."""
+    parts, names = result.data.parts, result.seen
+    hidden, order = len(parts) - len(order), order[parts.counts.positives[order] > 0]
+    chosen = (candidates := Candidates(parts)).best_fbeta(1)
+    thresholds = np.append(candidates.cuts.thresholds, np.nan)[chosen[order]]
+    first = {
+        result.data.setup.noun: [spell.name(names[at]) for at in order.tolist()],
+        "threshold": list(map(spell.BY_UNIT["score"], thresholds.tolist())),
+    }
+    return _points(first, candidates.counts(chosen).take(order), parts, hidden)

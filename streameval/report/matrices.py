@@ -1,5 +1,6 @@
 """Confusion matrices."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 
 from streameval.formatting import spell
+from streameval.formatting.as_text import width
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label
 from streameval.metrics.counts import ratio, sum_at
@@ -19,14 +21,14 @@ _MOST_NUMBERED = 10
 _MOST_NAMED = 30
 _MOST_SQUARES = 125
 _LONGEST_NAME = 20
+_SMALLEST_FONT = 6
 
 
 def of_result(ax: Axes, result: MatrixResult[Any, Any]) -> None:
     """Only the classes that were seen."""
     data = result.data
     owners, true, predicted, weights = data.entries
-    names = [data.setup.classes[index] for index in data.part_classes.tolist()]
-    _draw(ax, names, data.places(owners, true), data.places(owners, predicted), weights)
+    _draw(ax, result.seen, data.places(owners, true), data.places(owners, predicted), weights)
 
 
 def of_counts(ax: Axes, result: CountsResult) -> None:
@@ -68,13 +70,25 @@ def _draw(ax: Axes, names: Sequence[Label], true: Array, predicted: Array, weigh
             colour = "white" if image[row, column] > 0.4 else "black"
             paint: Any = {"color": colour, "fontsize": min(12, 4 + 30 / size), "va": "center"}
             ax.text(column, row, spell.amount(counts[row, column].item()), ha="center", **paint)
-    if size > _MOST_NAMED:
-        ax.set(xlabel="predicted (position of the class)", ylabel="true (position of the class)")
-        return
-    shown = spell.short_names(names, _LONGEST_NAME)
-    font: Any = {"parse_math": False, "fontsize": min(10, 200 / size)}
-    slanted: Any = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(
-        range(size), shown, **font, **(slanted if size * max(map(len, shown)) > 36 else {})
-    )
-    ax.set_yticks(range(size), shown, **font)
+    _name_the_classes(ax, names)
+
+
+def is_numbered(names: Sequence[Label]) -> bool:
+    """Whether the picture calls the classes by their positions, for want of room for the names."""
+    return len(names) > _MOST_NAMED or any(len(spell.name(name)) > _LONGEST_NAME for name in names)
+
+
+def _name_the_classes(ax: Axes, names: Sequence[Label]) -> None:
+    """All of them, or as many as can be read, at even steps."""
+    # In points. The labels and the colour bar will take the rest of the axes' present room.
+    side = 0.72 * min(ax.bbox.size) * 72 / ax.figure.dpi
+    fitting = side / len(names)
+    ticks = range(0, len(names), math.ceil(_SMALLEST_FONT / fitting))
+    rows = columns = spell.short_names([names[at] for at in ticks], _LONGEST_NAME)
+    if is_numbered(names):
+        columns = list(map(spell.position, ticks))
+        rows = [f"{name} {position}" for name, position in zip(rows, columns, strict=True)]
+    font: Any = {"parse_math": False, "fontsize": min(10, fitting * ticks.step)}
+    is_crowded = 0.65 * font["fontsize"] * max(map(width, columns)) > fitting * ticks.step
+    ax.set_xticks(ticks, columns, rotation=90 * is_crowded, **font)
+    ax.set_yticks(ticks, rows, **font)

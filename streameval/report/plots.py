@@ -27,6 +27,8 @@ from streameval.results.groups import GroupedBinaryResult, GroupedResult
 Drawing: TypeAlias = Callable[[Axes], None]
 
 _SIZE = 5.6, 4.4
+_LARGE = 8.4, 7.2
+_MOST_IN_SMALL_MATRIX = 12
 
 # The first kind that fits is taken.
 _DRAW: dict[Any, Callable[[Axes, Any], None]] = {
@@ -60,7 +62,7 @@ def plot(thing: Any, ax: Axes | None = None) -> Axes:
     if ax is None:
         import matplotlib.pyplot as plt
 
-        ax = plt.subplots(figsize=_SIZE, layout="constrained")[1]
+        ax = plt.subplots(figsize=size_of(thing), layout="constrained")[1]
     draw(ax)
     return ax
 
@@ -85,8 +87,18 @@ def drawing_of(thing: Any) -> Drawing:
     )
 
 
-def drawings_of(thing: Any) -> list[Drawing]:
-    """All the pictures that a report has of it."""
+def size_of(thing: Any) -> tuple[float, float]:
+    """In inches. A matrix of many classes needs room for their names."""
+    whole = thing.pooled if isinstance(thing, GroupedResult) else thing
+    is_large = isinstance(whole, MatrixResult) and len(whole.data.parts) > _MOST_IN_SMALL_MATRIX
+    return _LARGE if is_large else _SIZE
+
+
+def drawings_of(thing: Any, threshold: float | None = None) -> list[Drawing]:
+    """All the pictures that --plot has of it. That of alarms marks the `threshold`."""
+    if isinstance(thing, AlarmsResult) and threshold is not None:
+        point = thing.at_threshold(threshold)
+        return [partial(timelines.trade_off, curve=thing.curve(), chosen=point)]
     whole = thing.pooled if isinstance(thing, GroupedResult) else thing
     if isinstance(whole, MulticlassResult):
         return [drawing_of(whole.macro), drawing_of(whole)]
@@ -95,9 +107,9 @@ def drawings_of(thing: Any) -> list[Drawing]:
     return [drawing_of(thing)]
 
 
-def figure_of(drawings: list[Drawing]) -> Figure:
+def figure_of(drawings: list[Drawing], size: tuple[float, float]) -> Figure:
     """Side by side, with no need of a screen."""
-    figure = Figure((_SIZE[0] * len(drawings), _SIZE[1]), dpi=150)
+    figure = Figure((size[0] * len(drawings), size[1]), dpi=150)
     figure.set_layout_engine("constrained", w_pad=0.12, h_pad=0.12)
     for draw, ax in zip(drawings, figure.subplots(1, len(drawings), squeeze=False)[0], strict=True):
         draw(ax)

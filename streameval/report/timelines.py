@@ -8,17 +8,21 @@ import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
 
+from streameval.formatting import spell
 from streameval.metrics.alarms import worth_choosing
 from streameval.metrics.keys import headline
 from streameval.report import style
-from streameval.results.alarms import AlarmCurve
-from streameval.results.groups import pooled
+from streameval.results.alarms import AlarmCurve, AlarmPoint
+from streameval.results.groups import GroupedResult, pooled
 
 _MOST_MARKED = 60
 
 
 def series(ax: Axes, steps: Sequence[tuple[datetime, Any]]) -> None:
-    style.label(ax, "Over time", "start of the step (UTC)", "")
+    is_pooled = bool(steps) and isinstance(steps[0][1], GroupedResult)
+    style.label(
+        ax, "Over time" + ", all slices together" * is_pooled, "start of the step (UTC)", ""
+    )
     ax.set_ylim(-0.01, 1.03)
     if not steps:
         style.remark(ax, "There are no rows.")
@@ -33,11 +37,14 @@ def series(ax: Axes, steps: Sequence[tuple[datetime, Any]]) -> None:
     starts, values = np.insert(starts, gaps, starts[gaps]), np.insert(values, gaps, np.nan, axis=0)
     lines = ax.plot(starts, values, marker="o", markersize=4 if len(steps) <= _MOST_MARKED else 1.5)
     ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
+    if len(steps) == 1:  # Matplotlib would pad a single date by years
+        ax.set_xticks(starts, [spell.moment(steps[0][0])])
     style.legend(ax, [(line, key.heading) for line, key in zip(lines, keys, strict=True)])
 
 
-def trade_off(ax: Axes, curve: AlarmCurve) -> None:
-    style.label(ax, "Incidents against false alarms", "false alarms per day", "incident recall")
+def trade_off(ax: Axes, curve: AlarmCurve, chosen: AlarmPoint | None = None) -> None:
+    rate = "false alarms per day, per source"
+    style.label(ax, "Incidents against false alarms", rate, "incident recall")
     ax.set_ylim(-0.01, 1.08)
     if not len(curve) or np.isnan(curve.incident_recall[0]):
         style.remark(ax, "There are no incidents." if len(curve) else "There are no rows.")
@@ -45,10 +52,17 @@ def trade_off(ax: Axes, curve: AlarmCurve) -> None:
     best = worth_choosing(curve.caught, curve.false_alarms)
     x, y = curve.false_alarms_per_day[best], curve.incident_recall[best]
     end = min(curve.false_alarms_per_day[-1], 1.3 * x.max(initial=0)) or 1
+    end = max(end, chosen.false_alarms_per_day if chosen else 0)
     (line,) = ax.plot([0, *x, end], [0, *y, y.max(initial=0)], drawstyle="steps-post", linewidth=2)
     (dots,) = ax.plot(x, y, "o", color=line.get_color(), markersize=5, clip_on=False)
     named = np.unique(np.linspace(0, len(best) - 1, min(len(best), style.MOST_NAMED)).astype(int))
     for at in named.tolist():
-        words = f"{curve.thresholds[best[at]]:.4g}"
-        ax.annotate(words, (x[at], y[at]), (4, 5), textcoords="offset points", fontsize="small")
-    style.legend(ax, [(dots, "thresholds worth choosing")], loc="lower right")
+        # With all its digits, since a rounded threshold may catch nothing.
+        words, place = repr(curve.thresholds[best[at]].item()), (x[at], y[at])
+        ax.annotate(words, place, (6, -11), textcoords="offset points", fontsize="small")
+    entries = [(dots, "thresholds worth choosing")]
+    if chosen:
+        place = chosen.false_alarms_per_day, chosen.incident_recall
+        (ring,) = ax.plot(*place, "o", color="C3", fillstyle="none", markersize=12, clip_on=False)
+        entries.append((ring, f"threshold {chosen.threshold!r}"))
+    style.legend(ax, entries, loc="lower right")

@@ -106,10 +106,13 @@ class ClassesResult(Named[Part], Generic[Part, Mean]):
     def _totals(self) -> dict[str, ClassifierResult]:
         return {name: getattr(self, name) for name in AVERAGES}
 
+    @property
+    def seen(self) -> list[Label]:
+        """The classes that tables and pictures show: all but the unseen ones of `Confusion`."""
+        return [self._names.classes[index] for index in self.data.part_classes.tolist()]
+
     def _listed_parts(self) -> tuple[Sequence[Label], Datasets]:
-        """A class of `Confusion` that was never seen gets no line."""
-        seen = self.data.part_classes.tolist()
-        return [self._names.classes[index] for index in seen], Datasets.of_parts(self.data.parts)
+        return self.seen, Datasets.of_parts(self.data.parts)
 
     def _first_blocks(self) -> list[Table | Note]:
         return []
@@ -163,7 +166,7 @@ class MatrixResult(ClassesResult[Part, Mean]):
                 Note(f"The matrix of {len(seen):,} classes is too large to print.", facts),
                 whole,
             ]
-        return [matrix_table(self._listed_parts()[0], self._matrix_of(seen).tolist(), facts), whole]
+        return [matrix_table(self.seen, self._matrix_of(seen).tolist(), facts), whole]
 
 
 class ConfusionResult(MatrixResult[CountsResult, CountsAverage]):

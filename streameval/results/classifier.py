@@ -11,6 +11,7 @@ from streameval.formatting import spell
 from streameval.formatting.description import Figure, Number
 from streameval.inputs.arrays import Array
 from streameval.metrics import values
+from streameval.metrics.baselines import Baseline, baseline
 from streameval.metrics.counts import midpoints
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.keys import Key
@@ -131,6 +132,10 @@ class ClassifierResult(KeyedResult):
         each = key.metric.chance(data.parts)
         return float((data.mean(each, data.weights(key.average)) if key.average else each).item())
 
+    def baseline(self, key: Key) -> Baseline | None:
+        """What a model that cannot tell rows apart gets on these rows."""
+        return baseline(*self.estimate(key)[:2])
+
     def interval(self, name: str, level: float = 0.95, seed: int = 0) -> Interval:
         """(low, high): a confidence interval for the value under this key of `to_dict`.
 
@@ -139,6 +144,10 @@ class ClassifierResult(KeyedResult):
         return self._interval(Key.parse(name), Plan.read(level, seed))
 
     def _interval(self, key: Key, plan: Plan) -> Interval:
+        return self.planned_interval(key, plan)
+
+    def planned_interval(self, key: Key, plan: Plan) -> Interval:
+        """`interval`, for a key and a plan that are already read."""
         if key.end or key.bounds:
             raise Declined(f"{key} is itself an end or a bound")
         bounds = self._bounds(key)

@@ -12,6 +12,7 @@ from streameval.formatting import spell
 from streameval.formatting.description import Description, Figure, Note, Number, Table
 from streameval.inputs.arrays import Array, describe
 from streameval.metrics import curves, values
+from streameval.metrics.baselines import Baseline
 from streameval.metrics.counts import TOLERANCE
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.families.areas import AVERAGE_PRECISION
@@ -221,7 +222,7 @@ class Comparison(KeyedResult):
         (_, side, own), *other = self._sides(key)
         plan = plan._replace(dealt=self._dealt)
         if not other:
-            return side.interval(str(own), plan.level, plan.seed)
+            return side.planned_interval(own, plan)
         if key.end or key.bounds:
             raise Declined(f"{key} is itself an end or a bound")
         if math.isnan((bounds := self._bounds(key))[0]):
@@ -302,6 +303,11 @@ class Comparison(KeyedResult):
         sides = {side for _, _, side in self.wins}
         return sides.pop() if len(sides) == 1 else None
 
+    def baseline(self, key: Key) -> Baseline | None:
+        """What a model that cannot tell rows apart gets on the rows of a."""
+        side: ClassifierResult = self.a
+        return side.baseline(self._own_key(side, key))
+
     def differences(self, keys: Sequence[str] = ()) -> list[Difference]:
         """Of the usual metrics, and of these keys besides."""
         compared = self._compared
@@ -323,7 +329,7 @@ class Comparison(KeyedResult):
         lines = [[one.title, *one.numbers, one.verdict(self.names)] for one in each]
         verdicts = {str(one.key): one.verdict(_LETTERS) for one in each}
         wins = [{"from": low, "to": high, "side": side} for low, high, side in self.wins]
-        named = dict(zip(_LETTERS, self._names or (), strict=False))
+        named = dict(zip("ab", self._names or (), strict=False))
         reasons = dict.fromkeys(f"Undefined: {f.reason}." for f in figures() if f.reason)
         blocks = (
             Table(heading, lines, facts={"verdicts": verdicts}.copy),

@@ -1,7 +1,7 @@
 """What the results with parts share: lookup by name, and a table with a line for each part."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -15,6 +15,7 @@ from streameval.formatting.description import (
     Table,
     figure_table,
     more,
+    reasons_note,
 )
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label, Vocabulary, as_label, listing
@@ -131,7 +132,7 @@ class Named(ClassifierResult, Generic[Part]):
             if key not in (*in_table, *self.default_keys)
             and (not self.column_of(key) or _answers(self, key))
         ]
-        blocks = [*first, self._parts_table(columns, list(added))]
+        blocks = [*first, *self._parts_table(columns, list(added))]
         if isinstance(macro := totals.get("macro"), CountsAverage):
             blocks.append(macro.left_out_note([str(k) for k in columns if k.metric.in_averages]))
         reasons = {f.reason: f.title for f in map(self.figure, reversed(in_table)) if f.reason}
@@ -146,15 +147,25 @@ class Named(ClassifierResult, Generic[Part]):
             blocks += [macro.curve_table("macro_")]
         return Description(summary, self._figures([*in_table, *apart]), blocks)
 
-    def _parts_table(self, columns: Sequence[Key], added: Sequence[str]) -> Table:
+    def explain_undefined(self, names: Sequence[Label], columns: Mapping[Key, list[str]]) -> Note:
+        """Why entries read n/a, in columns that have a line for each of these parts."""
+        return reasons_note(
+            self[name].figure(str(key))._replace(title=key.heading)
+            for key, texts in columns.items()
+            for name, text in zip(names, texts, strict=True)
+            if text == "n/a"
+        )
+
+    def _parts_table(self, columns: Sequence[Key], added: Sequence[str]) -> tuple[Table, Note]:
         names, each = self._listed_parts()
         shown, binary = slice(MOST_LINES), each.setup.kind == "binary"
         sizes = {"rows": each.count} if self._names.kind == "groups" else {}
         sizes |= {"positives": each.parts.counts.positives} if binary else {}
+        spelled = {key: _spelled(each, key, shown) for key in columns}
         entries = [
             list(map(spell.name, names[shown])),
             *(list(map(spell.amount, size[shown].tolist())) for size in sizes.values()),
-            *(_spelled(each, key, shown) for key in columns),
+            *spelled.values(),
         ]
         lines = [*map(list, zip(*entries, strict=True)), *more(max(0, len(names) - MOST_LINES)), []]
         for name, total in self._totals().items():
@@ -168,7 +179,7 @@ class Named(ClassifierResult, Generic[Part]):
             return {"parts": [dict(zip(table, row, strict=True)) for row in rows]}
 
         heading = [self._names.noun, *sizes, *(key.heading for key in columns)]
-        return Table(heading, lines, facts=facts)
+        return Table(heading, lines, facts=facts), self.explain_undefined(names[shown], spelled)
 
 
 def _answers(result: ClassifierResult, text: str) -> bool:

@@ -2,13 +2,22 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from streameval.formatting import as_json, spell
-from streameval.formatting.description import Description, Note, Table
+from streameval.formatting.description import Description, Figure, Note, Table, reasons_note
 from streameval.metrics.keys import Key, headline, shown
 from streameval.metrics.record import Shown
 from streameval.results.classifier import ClassifierResult
 from streameval.results.groups import GroupedResult
+
+
+class Series(NamedTuple):
+    """Each result covers the `trailing` steps that end with its own."""
+
+    steps: list[tuple[datetime, ClassifierResult]]
+    step: int  # in microseconds
+    trailing: int
 
 
 def describe_series(
@@ -31,12 +40,18 @@ def describe_series(
         usual = whole.default_keys
         further = [f.key for f in described.figures() if f.key in keys or f.key not in usual]
     columns = list(dict.fromkeys([*map(str, own), *further]))
+    undefined: dict[tuple[str, str | None], Figure] = {}
+
+    def entry(result: ClassifierResult, key: str) -> str:
+        figure = result.figure(key)
+        undefined[key, figure.reason] = figure._replace(title=Key.parse(key).heading)
+        return figure.text
 
     def lines(start: str, result: ClassifierResult) -> list[list[str]]:
         named = [([start], result)]
         if isinstance(result, GroupedResult):
             named = [([start, spell.name(name)], result[name]) for name in result]
-        return [[*names, *(one.figure(key).text for key in columns)] for names, one in named]
+        return [[*names, *(entry(one, key) for key in columns)] for names, one in named]
 
     def facts() -> dict[str, object]:
         each = [{"start": start} | as_json.render(one.describe(keys)) for start, one in steps()]
@@ -45,7 +60,9 @@ def describe_series(
     body = [line for start, result in steps() for line in lines(spell.moment(start), result)]
     heading = ["step (UTC)", *["group"] * grouped, *(Key.parse(key).heading for key in columns)]
     note = f"Each row covers the {trailing:,} steps that end with its own." * (trailing > 1)
-    table = Table(heading, [*body, [], *lines("whole span", whole)], facts=facts)
+    align = "<<>" if grouped else "<>"
+    table = Table(heading, [*body, [], *lines("whole span", whole)], align=align, facts=facts)
     # The text shows one line of the whole span, and the JSON all that is known of it.
     unprinted = [Note("", block.facts) for block in described.blocks]
-    return Description("", described.figures, [Note(note), table, *unprinted])
+    blocks = [Note(note), table, reasons_note(undefined.values()), *unprinted]
+    return Description("", described.figures, blocks)

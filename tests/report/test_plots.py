@@ -1,7 +1,9 @@
 """What the plots draw, and the tables in notebooks."""
 
 import re
+from itertools import pairwise
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -71,9 +73,27 @@ def test_names_stay_text():
     assert words(drawn(result.macro))[:3] == [f"{name}, AP 1.0000" for name in shown]
     groups = fed(se.Grouped(se.Binary()), [1, 1, 1], [0.9, 0.9, 0.9], group=ODD)
     for thing in (result, groups):
-        assert (
-            "<td>_&lt;b&gt;&amp;</td>" in thing._repr_html_() and "<b>" not in thing._repr_html_()
-        )
+        assert ">_&lt;b&gt;&amp;</td>" in thing._repr_html_() and "<b>" not in thing._repr_html_()
+
+
+@pytest.mark.parametrize("count", [8, 20, 45, 300])
+def test_the_labels_of_a_matrix_name_their_classes_and_do_not_overlap(count):
+    names = [f"a kind of bird {index:03}" for index in range(count)]
+    ax = plot(fed(se.Confusion(), names, names))
+    ax.figure.canvas.draw()
+    plt.close(ax.figure)
+    for labels in ax.get_xticklabels(), ax.get_yticklabels():
+        boxes = [label.get_window_extent() for label in labels]
+        assert not any(a.padded(-1).overlaps(b.padded(-1)) for a, b in pairwise(boxes))
+        assert len(labels) >= min(count, 40)
+    for at, label in zip(ax.get_yticks(), ax.get_yticklabels(), strict=True):
+        assert label.get_text() == names[at] + f" #{at + 1}" * (count > 30)
+
+
+def test_names_that_differ_in_the_middle_stay_apart_in_a_legend():
+    names = [f"shipping_country=United {end}, payment_method=debit_card" for end in "KS"]
+    result = fed(se.Grouped(se.Binary()), [1, 1], [0.9, 0.9], group=names)
+    assert words(drawn(result))[:2] == ["\u2026K\u2026, AP 1.0000", "\u2026S\u2026, AP 1.0000"]
 
 
 def test_a_million_classes_need_no_dense_matrix():
@@ -87,9 +107,18 @@ def test_a_series_has_gaps_and_an_alarm_its_thresholds():
     window.update([1, 1, 1], [0.9, 0.1, 0.9], time=["2024-01-01", "2024-01-02", "2024-01-05"])
     np.testing.assert_array_equal(drawn(window).lines[1].get_ydata(), [1, 0, np.nan, 1])
     alarms = se.Alarms()
-    alarms.update([0.9, 0.8, 0.7], time=[0, 7200, 14_400])
+    alarms.update([0.999955, 0.8, 0.7], time=[0, 7200, 14_400])
     ax = drawn(alarms.compute([se.Incident(0, 1), se.Incident(14_400, 14_401)]))
     assert ax.lines[1].get_xydata().tolist() == [[0, 0.5], [8, 1]] and "0.7" in words(ax)
+    assert "0.999955" in words(ax) and "per source" in ax.get_xlabel()
+
+
+def test_one_step_has_its_own_date_on_the_axis():
+    window = se.Window(se.Grouped(se.Binary()), span="1d", step="1d")
+    window.update([1], [0.9], time=["2024-01-05"], group=["a"])
+    ax = drawn(window)
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["2024-01-05 00:00"]
+    assert "all slices" in ax.get_title()
 
 
 def test_empty_things_say_so_and_others_are_refused():

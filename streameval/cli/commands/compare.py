@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from streameval.cli.commands.table_or_state import open_accumulators, refuse_table_flags
-from streameval.cli.delivery import Delivery
+from streameval.cli.delivery import Delivery, scale_of
 from streameval.cli.jobs import read_all
 from streameval.cli.options import (
     FileOptions,
@@ -63,4 +63,6 @@ def compare(
     a, b = (side.compute() for side in sides)
     compared = Comparison(a, b, plan=plan, dealt=dealt, names=(names[0], names[1]))
     delivery.title = f"{names[1]} against {names[0]}"
-    return delivery.of_result(compared, compared.describe(delivery.metrics))
+    return delivery.of_result(
+        compared, compared.describe(delivery.metrics), scale=scale_of(sides[0])
+    )

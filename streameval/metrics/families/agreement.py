@@ -67,7 +67,14 @@ def _weighted(data: Datasets, power: int) -> Array:
 
 def _kappa(name: str, meaning: str, of_whole: Formula) -> Metric:
     of_part = of_counts(_of_two_classes, limits=_ONE_CLASS)
-    return Metric(name=name, meaning=meaning, of_part=of_part, of_whole=of_whole, range=(-1, 1))
+    return Metric(
+        name=name,
+        meaning=meaning,
+        of_part=of_part,
+        of_whole=of_whole,
+        range=(-1, 1),
+        guessed=lambda data: np.zeros(data.size),
+    )
 
 
 METRICS = (

@@ -225,6 +225,7 @@ CALIBRATION_ERROR = Metric(
         bounds=_calibration_error,
     ),
     better="lower",
+    guess=None,  # one score for every row is perfectly calibrated, and of no use
 )
 
 METRICS = (

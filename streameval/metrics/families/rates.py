@@ -16,6 +16,7 @@ from streameval.metrics.record import (
     POSITIVES,
     Draws,
     Formula,
+    Guess,
     Metric,
     Need,
     Parameter,
@@ -88,6 +89,7 @@ ACCURACY = Metric(
     meaning="The share of rows whose prediction is right.",
     of_part=_proportion(lambda c: (c.tp + c.tn, c.fp + c.fn)),
     of_whole=_whole_proportion(_right_and_wrong, Draws.COUNTS),
+    guess=Guess.CONSTANT,
     cases=lambda c: c.total,
     shown=Shown.STANDARD,
 )
@@ -114,6 +116,7 @@ F1 = Metric(
     title="F1",
     meaning="The harmonic mean of precision and recall, or Dice: 2 tp / (2 tp + fp + fn).",
     of_part=of_counts(fbeta, _ANY_POSITIVES),
+    guess=Guess.CONSTANT,
     in_averages="zero",
     micro_is_accuracy=True,
     cases=positives,
@@ -125,6 +128,7 @@ FBETA = Metric(
     parameter=BETA,
     meaning="The F score in which recall matters beta times as much as precision.",
     of_part=of_counts(fbeta, _ANY_POSITIVES, limits=(otherwise(FLAGGED.reason),)),
+    guess=Guess.CONSTANT,
     in_averages="zero",
     micro_is_accuracy=True,
     cases=positives,
@@ -135,6 +139,8 @@ TOP_K_ACCURACY = Metric(
     meaning="The share of rows whose true class has one of the k highest scores.",
     of_whole=_whole_proportion(_within_top, Draws.ROW_VALUES),
     whole_kinds=("multiclass",),
+    guess=Guess.CONSTANT,
+    guessed=lambda data, k: ratio(np.sort(data.parts.counts.positives)[::-1][:k].sum(), data.count),
     cases=positives,
 )
 
@@ -149,6 +155,7 @@ METRICS = (
         title="IoU",
         meaning="Intersection over union, or the Jaccard index: tp / (tp + fp + fn).",
         of_part=_proportion(lambda c: (c.tp, c.fp + c.fn), _ANY_POSITIVES),
+        guess=Guess.CONSTANT,
         in_averages="zero",
         cases=positives,
     ),

@@ -1,0 +1,55 @@
+"""What a report is about, and what its page is made of."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from streameval.formatting.description import Description, Note, Table
+from streameval.report.plots import Drawing
+from streameval.results.base import Result
+from streameval.results.series import Series
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A result, the `description` that the terminal printed, and all else that a command knows."""
+
+    result: Result
+    description: Description
+    title: str
+    files: Sequence[str] = ()
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by argument of `update`
+    shards: Sequence[str] = ()
+    metrics: Sequence[str] = ()  # the keys that were asked for
+    least_slice: int = 0
+    scale: str = "score"  # what a threshold is compared with
+    series: Series | None = None
+    threshold: float | None = None  # at which alarms were described
+
+
+class Tile(NamedTuple):
+    title: str
+    value: str
+    remarks: Sequence[str]
+    meaning: str
+    is_poor: bool = False
+
+
+class Tiles(NamedTuple):
+    tiles: Sequence[Tile]
+
+
+class Pictures(NamedTuple):
+    drawings: Sequence[Drawing]
+    size: tuple[float, float] = (5.0, 4.0)  # in inches
+
+
+Block: TypeAlias = Table | Note | Tiles | Pictures | Description
+
+
+class Section(NamedTuple):
+    """The `findings` of all sections open the page, in plain sentences."""
+
+    title: str
+    blocks: Sequence[Block]
+    findings: Sequence[str] = ()

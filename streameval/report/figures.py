@@ -1,0 +1,117 @@
+"""Single figures for a reader: each with its interval, its baseline and what it means."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Self
+
+from streameval.formatting import spell
+from streameval.formatting.description import Figure, Table
+from streameval.metrics import values
+from streameval.metrics.baselines import Baseline
+from streameval.metrics.counts import TOLERANCE
+from streameval.metrics.keys import Key
+from streameval.report.blocks import Tile
+from streameval.results.classifier import ClassifierResult
+from streameval.uncertainty.plan import Declined
+
+
+def ends_in_words(low: float, high: float) -> str:
+    return "" if math.isnan(low) else f"{spell.short(low)} to {spell.short(high)}"
+
+
+def interval(result: ClassifierResult, key: Key) -> str:
+    """Empty if there is none."""
+    try:
+        return ends_in_words(*result.interval(str(key)))
+    except Declined:
+        return ""
+
+
+def value_in_words(key: Key, low: float, high: float) -> str:
+    """A value or, if its certain bounds have width, those."""
+    if high > low:
+        return spell.estimate(low, high)
+    return (spell.short if key.metric.unit == "rate" else spell.BY_UNIT[key.metric.unit])(low)
+
+
+def capitalised(words: str) -> str:
+    return words[:1].upper() + words[1:]
+
+
+class Judged(NamedTuple):
+    """A figure beside its baseline."""
+
+    key: Key
+    figure: Figure
+    baseline: Baseline | None
+
+    @classmethod
+    def of(cls, result: ClassifierResult, key: Key) -> Self:
+        # Reading the bounds gives no warning that the value is their midpoint, which is not shown.
+        has_bounds = values.formula_of(result.data.setup, key).bounds is not None
+        figure = result.figure(str(key.but(bounds=has_bounds)))
+        return cls(key, figure, None if figure.reason else result.baseline(key))
+
+    @property
+    def value(self) -> str:
+        return value_in_words(self.key, *self.figure.ends)
+
+    @property
+    def is_poor(self) -> bool:
+        """Whether it is no better than the baseline, wherever it lies within its bounds."""
+        if not self.baseline:
+            return False
+        sign = 1 if self.key.metric.better == "higher" else -1
+        return all(sign * (end - self.baseline.value) <= TOLERANCE for end in self.figure.ends)
+
+    def sentence(self) -> str:
+        if self.figure.reason:
+            return f"Its {self.key.title} is undefined, since {self.figure.reason}."
+        low, high = self.figure.ends
+        words = f"Its {self.key.title} is {'within ' * (high > low)}{self.value}"
+        if not self.baseline:
+            return f"{words}."
+        model, value = self.baseline.model, spell.short(self.baseline.value)
+        if self.is_poor:
+            return f"{words}, which is no better than {model}: that gets {value}."
+        return f"{words}, where {model} gets {value}."
+
+    def tile(self, interval: str) -> Tile:
+        low, high = self.figure.ends
+        remarks = [
+            self.figure.reason and f"Undefined, since {self.figure.reason}",
+            high > low and "Certain bounds on these rows",
+            interval and f"95% interval {interval}",
+            baseline_in_words(self.baseline, self.is_poor),
+        ]
+        said = [words for words in remarks if words]
+        return Tile(self.key.title, self.value, said, meaning_of(self.key), self.is_poor)
+
+
+def baseline_in_words(baseline: Baseline | None, is_unbeaten: bool = False) -> str:
+    if not baseline:
+        return ""
+    value = spell.short(baseline.value)
+    if is_unbeaten:
+        return f"No better than {baseline.model}, which gets {value}"
+    return f"{capitalised(baseline.model)} gets {value}"
+
+
+def meaning_of(key: Key) -> str:
+    lower = key.metric.better == "lower" and not key.metric.is_amount
+    return key.metric.meaning.replace("`", "") + " Lower is better." * lower
+
+
+def explained(each: Sequence[Judged]) -> Table:
+    """The averages of one metric stand together, and share its sentence."""
+    lines = []
+    for metric in dict.fromkeys(one.key.metric for one in each):
+        for at, one in enumerate(one for one in each if one.key.metric is metric):
+            remark = one.figure.reason or baseline_in_words(one.baseline, one.is_poor)
+            lines.append([one.key.title, one.value, remark, meaning_of(one.key) * (not at)])
+    return Table(["figure", "value", "baseline", "meaning"], lines, align="<><")
+
+
+def glossary(figures: Iterable[Figure]) -> Table:
+    meanings = {figure.title: figure.meaning for figure in figures if figure.meaning}
+    return Table((), list(meanings.items()), align="<")

@@ -1,0 +1,74 @@
+"""Where a report's rows came from, and how their scores became predictions."""
+
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+
+import streameval
+from streameval.formatting import spell
+from streameval.formatting.description import Table
+from streameval.inputs.times import duration_text
+from streameval.report.blocks import Section, Subject
+from streameval.results.classifier import ClassifierResult
+from streameval.results.comparison import Comparison
+
+_MOST_NAMED = 1000
+_MOST_IN_BYLINE = 3
+_ROLES = {
+    "y_true": "label",
+    "y_score": "score",
+    "y_pred": "prediction",
+    "sample_weight": "weight",
+    "group": "slice",
+    "source": "source",
+    "time": "time",
+}
+
+
+def byline(subject: Subject) -> str:
+    """What tells two reports of one file apart, for the top of the page."""
+    facts = _rows(subject, _MOST_IN_BYLINE)
+    return " \u00b7 ".join(f"{what} {words}" for what, words in facts.items() if words)
+
+
+def section(subject: Subject) -> Section:
+    facts = {"files": spell.names(subject.files, _MOST_NAMED), **_rows(subject, _MOST_NAMED)}
+    result = subject.result
+    if isinstance(result, ClassifierResult):
+        facts |= _decision(result, subject.scale)
+    if isinstance(result, Comparison):
+        a, b = (_decision(side, subject.scale) for side in (result.a, result.b))
+        differing = "{a} in {names[a]}, and {b} in {names[b]}"
+        for what in a:
+            both = differing.format(a=a[what], b=b[what], names=result.names)
+            facts[what] = a[what] if a[what] == b[what] else both
+    facts["written"] = f"{datetime.now(UTC):%Y-%m-%d}, by streameval {streameval.__version__}"
+    lines = [line for line in facts.items() if line[1]]
+    return Section("What was evaluated?", [Table((), lines, align="<")])
+
+
+def _rows(subject: Subject, most: int) -> dict[str, str]:
+    facts = {}
+    for argument, role in _ROLES.items():
+        columns = subject.columns.get(argument, ())
+        facts[f"{role} column" + "s" * (len(columns) > 1)] = spell.names(columns, most)
+    facts["shards"] = spell.names(subject.shards, most)
+    if subject.series:
+        steps, step, trailing = subject.series
+        if steps:
+            ends = steps[0][0], steps[-1][0] + timedelta(microseconds=step)
+            facts["dates"] = "{} to {} UTC".format(*map(spell.moment, ends))
+        facts |= {"step": duration_text(step), "span": duration_text(step * trailing)}
+    return facts
+
+
+def _decision(result: ClassifierResult, scale: str) -> dict[str, str]:
+    setup = result.data.setup
+    facts = {"size": spell.rows(result.data.count.item())}
+    if setup.thresholds is None:
+        return facts | {"prediction": f"the class of the highest {scale}" * setup.has_scores}
+    first, *others = np.unique(setup.thresholds).tolist()
+    return facts | {
+        "positive label": spell.names(setup.classes[:1]) * (setup.kind == "binary"),
+        "threshold": "one for each label" if others else f"a {scale} of {first!r} or more",
+    }

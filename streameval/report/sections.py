@@ -1,0 +1,280 @@
+"""The sections of a report: one for each question that its reader has."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from streameval.formatting import spell
+from streameval.formatting.description import Note, Table
+from streameval.inputs.times import duration_text
+from streameval.metrics import values
+from streameval.metrics.families import probabilities
+from streameval.metrics.families.areas import AVERAGE_PRECISION
+from streameval.metrics.families.rates import ACCURACY, F1
+from streameval.metrics.keys import Key, headline, shown
+from streameval.metrics.record import Shown
+from streameval.report import curves, figures, listings, origin
+from streameval.report.blocks import Block, Pictures, Section, Subject, Tiles
+from streameval.report.figures import Judged
+from streameval.report.plots import drawing_of, drawings_of, size_of
+from streameval.results.alarms import AlarmPoint, AlarmsResult
+from streameval.results.binary import BinaryResult
+from streameval.results.classes import ClassesResult, MatrixResult
+from streameval.results.classifier import ClassifierResult
+from streameval.results.comparison import Comparison, Difference
+from streameval.results.groups import GroupedBinaryResult, GroupedResult, pooled
+from streameval.results.series import Series
+from streameval.uncertainty.resamplers import FEW_GROUPS
+
+# Pooling the scores of more classes is slow, and nearly all of those scores are close to 0.
+_MOST_CALIBRATED_CLASSES = 100
+_BASELINES = (
+    "Under each figure is its baseline: what a model gets that cannot tell one row from another. "
+    "Guessing at random gives each answer as often as this model does."
+)
+
+
+def sections(subject: Subject) -> list[Section]:
+    """The terminal's description is always one of their blocks, whole."""
+    result = subject.result
+    if isinstance(result, ClassifierResult):
+        return [*_of_classifier(subject, result), origin.section(subject)]
+    if isinstance(result, Comparison):
+        return [_which_is_better(subject, result), origin.section(subject)]
+    assert isinstance(result, AlarmsResult)
+    return [_what_is_caught(subject, result), origin.section(subject)]
+
+
+def _of_classifier(subject: Subject, result: ClassifierResult) -> Iterator[Section]:
+    whole, asked = pooled(result), _asked(subject, result)
+    setup = whole.data.setup
+    keys = [*shown(Shown.AVERAGED), Key(ACCURACY)] if setup.kind == "binary" else headline(setup)
+    keys = list(dict.fromkeys([*keys, *asked]))
+    yield _how_good(subject, result, keys)
+    if subject.series:
+        yield _over_time(subject, subject.series)
+    if isinstance(result, GroupedResult):
+        finding, blocks, _ = listings.slices(result, subject.least_slice)
+        curve = [Pictures([drawing_of(result)])] if isinstance(result, GroupedBinaryResult) else []
+        yield Section("Which slices are worse?", [*blocks, *curve], [finding] * bool(finding))
+    if whole.data.count.any():
+        if isinstance(whole, ClassesResult):
+            yield from _of_classes(subject, whole)
+        if isinstance(whole, BinaryResult) and whole.counts.positives:
+            yield _which_threshold(subject, whole)
+        yield from _calibration(result, keys)
+    yield _other_figures(whole, keys)
+    if not subject.series:
+        yield Section("All figures", [subject.description])
+
+
+def _asked(subject: Subject, result: ClassifierResult) -> list[Key]:
+    """The keys of --metric that name a value of all rows."""
+    keys = (Key.parse(text).but(pooled=False) for text in subject.metrics)
+    own = [k for k in keys if not (k.end or k.bounds) and values.can_answer(result.data.setup, k)]
+    # On `Grouped`, a part is a group and no class of the whole.
+    return [key for key in own if key.part is None or not isinstance(result, GroupedResult)]
+
+
+def _resamples_slices(result: ClassifierResult) -> bool:
+    """Weighted rows have no interval of their own, but enough slices of them do."""
+    has_enough = isinstance(result, GroupedResult) and len(result) >= FEW_GROUPS
+    return has_enough and bool(result.data.parts.weighted.any())
+
+
+def _tiles(result: ClassifierResult, keys: Sequence[Key]) -> Tiles:
+    whole, by_slices = pooled(result), _resamples_slices(result)
+    source = result if by_slices else whole
+    intervals = [figures.interval(source, key.but(pooled=by_slices)) for key in keys]
+    return Tiles(list(map(Judged.tile, map(partial(Judged.of, whole), keys), intervals)))
+
+
+def _how_good(subject: Subject, result: ClassifierResult, keys: Sequence[Key]) -> Section:
+    whole, setup = pooled(result), result.data.setup
+    blocks: list[Block] = [_tiles(result, keys), Note(_BASELINES), Note(_interval_method(result))]
+    if isinstance(whole, ClassesResult):
+        averaged = [str(key.but(average=None)) for key in keys if key.average == "macro"]
+        macro = f"A macro figure is the plain mean over the {spell.plural(setup.noun)}."
+        blocks += [Note(macro), whole.macro.left_out_note(averaged)]
+    if not whole.data.count.any():
+        return Section("How good is it?", blocks, ["There are no rows."])
+    average = None if setup.kind == "binary" else "macro"
+    leading = [Key(ACCURACY)] * (setup.kind != "multilabel")
+    leading += [Key(F1, average="macro")] * (setup.kind != "binary")
+    leading += [Key(AVERAGE_PRECISION).but(average=average)] * (not setup.exclusive)
+    compared = " ".join(Judged.of(whole, key).sentence() for key in leading)
+    outcome = _outcome(whole, subject.scale)
+    outcome += " Each row counts by its weight." * bool(whole.data.parts.weighted.any())
+    return Section("How good is it?", blocks, [outcome, compared])
+
+
+def _outcome(whole: ClassifierResult, scale: str) -> str:
+    data, rows = whole.data, spell.rows(whole.data.count.item())
+    counts = data.parts.counts
+    tp, fp, fn, positives = (spell.amount(n.sum().item()) for n in (*counts[:3], counts.positives))
+    among = spell.counted(len(data.parts), data.setup.noun)
+    if data.setup.exclusive:
+        return f"Among {among}, it is right on {tp} of {rows}, and wrong on {fn}."
+    found = f"It finds {tp} of the {positives} positives and misses {fn}, with {fp} false"
+    found += " positive." if fp == "1" else " positives."
+    if isinstance(whole, ClassesResult):
+        return f"It is judged on {among} in {rows}. {found}"
+    assert data.parts.thresholds is not None
+    flagged = spell.amount(counts.flagged.item())
+    rule = f"each {scale} of {data.parts.thresholds.item()!r} or more"
+    return f"It flags {rule}, which is {flagged} of {rows}. {found}"
+
+
+def _interval_method(result: ClassifierResult) -> str:
+    if _resamples_slices(result):
+        return "The rows have weights, so the intervals come from resampling the slices."
+    if result.data.parts.weighted.any():
+        return (
+            "The rows have weights, so there are no intervals. To get them, use --by with "
+            f"{FEW_GROUPS} or more independent groups, such as a hash of the row id."
+        )
+    words = "An interval says where the figure may lie on new rows, if rows are independent."
+    if result.data.setup.kind == "multilabel":
+        words += " Those of averages over labels err on the wide side."
+    if isinstance(result, GroupedResult):
+        words += (
+            " These figures are of all slices together. A gate on a key such as pooled_recall_low "
+            "resamples whole slices in place of rows, so its ends differ from these."
+        )
+    return words
+
+
+def _over_time(subject: Subject, series: Series) -> Section:
+    length = duration_text(series.step * series.trailing)
+    words = f"Each point and each line covers {length}."
+    if isinstance(subject.result, GroupedResult):
+        words += " The picture pools all slices, and the table has each one."
+    picture = Pictures([drawing_of(series.steps)], (6.4, 4.0))
+    blocks = Note(f"{words} The other sections pool all steps."), picture, subject.description
+    return Section("How does it change over time?", blocks)
+
+
+def _of_classes(subject: Subject, whole: ClassesResult[Any, Any]) -> Iterator[Section]:
+    setup, (finding, blocks, order) = whole.data.setup, listings.classes(whole)
+    yield Section(f"Which {spell.plural(setup.noun)} are worse?", blocks, [finding] * bool(finding))
+    if isinstance(whole, MatrixResult):
+        matrix = Pictures([drawing_of(whole)], size_of(whole))
+        yield Section("What is mistaken for what?", [matrix, listings.confusions(whole)])
+    if setup.has_scores:
+        words = f"The threshold of best F1 for each {setup.noun} against the rest."
+        points = [Note(words), *listings.best_points(whole, order), _threshold_advice(subject)]
+        yield Section("Which thresholds?", [*points, Pictures([drawing_of(whole.macro)])])
+
+
+def _which_threshold(subject: Subject, whole: BinaryResult) -> Section:
+    pictures = Pictures([drawing_of(whole), partial(curves.roc_result, result=whole)])
+    blocks = [*listings.operating_points(whole), _threshold_advice(subject), pictures]
+    best, findings = whole.best_fbeta(), []
+    if best and best.f1 > whole.f1:
+        findings.append(
+            f"On these rows F1 is best at a threshold of {best.threshold!r}: "
+            f"{spell.short(best.f1)}, against {spell.short(whole.f1)} as evaluated."
+        )
+    return Section("Which threshold?", blocks, findings)
+
+
+def _threshold_advice(subject: Subject) -> Note:
+    assert isinstance(subject.result, ClassifierResult)
+    parts = subject.result.data.parts
+    words = f"A row is flagged if its {subject.scale} is at least the threshold."
+    if not parts.exact.all():
+        words += " The counts are exact, but a better threshold may lie within a cell."
+    words += " A threshold chosen on these rows does somewhat worse on new ones."
+    if not parts.weighted.any():
+        words += (
+            " In parentheses are 95% intervals. For a goal that holds on new rows, run "
+            "streameval threshold with --confidence."
+        )
+    return Note(words)
+
+
+def _calibration(result: ClassifierResult, shown_above: Sequence[Key]) -> Iterator[Section]:
+    """Nothing if the scores cannot be probabilities."""
+    whole, setup = pooled(result), result.data.setup
+    error = Key(probabilities.CALIBRATION_ERROR)
+    if setup.confidence:
+        which, error = "each row's top score", error.but(confidence=True)
+    elif setup.kind == "binary":
+        which = "the scores"
+    elif setup.has_scores and setup.width <= _MOST_CALIBRATED_CLASSES:
+        which, error = f"the scores of all {spell.plural(setup.noun)}", error.but(average="micro")
+    else:
+        return
+    judged = BinaryResult(values.narrowed(whole.data, error)[0])
+    if not (curve := judged.calibration_curve()).count.size:
+        return
+    # The losses of `Multiclass` are those of the whole row.
+    losses = (Key(metric) for metric in probabilities.METRICS if metric is not error.metric)
+    keys = [*(k if values.can_answer(setup, k) else k.but(average="micro") for k in losses), error]
+    words = (
+        f"This takes {which} for probabilities. Of the rows with a score near 0.8, about 80% "
+        "should be positive: a dot below the diagonal promises too much. Large dots hold many rows."
+    )
+    tiles = _tiles(result, [key for key in keys if key not in shown_above])
+    blocks = tiles, Note(words), Pictures([drawing_of(curve)])
+    yield Section("Can the scores be read as probabilities?", blocks)
+
+
+def _other_figures(whole: ClassifierResult, shown_above: Sequence[Key]) -> Section:
+    keys = [key for key in map(Key.parse, whole.default_keys) if key not in shown_above]
+    blocks: list[Block] = [figures.explained([Judged.of(whole, key) for key in keys])]
+    if isinstance(whole, ClassesResult):
+        noun = whole.data.setup.noun
+        words = (
+            f"A weighted figure weighs each {noun} by its positives, and a micro figure pools the "
+            f"decisions of every {noun}."
+        )
+        blocks.append(Note(words))
+    return Section("What do the other figures mean?", blocks)
+
+
+def _which_is_better(subject: Subject, compared: Comparison) -> Section:
+    each, lines = compared.differences(subject.metrics), []
+    for one in each:
+        baseline = figures.baseline_in_words(compared.baseline(one.key))
+        lines.append([one.title, baseline, figures.meaning_of(one.key)])
+    explained = Table(["figure", "baseline", "meaning"], lines, align="<")
+    blocks = subject.description, Pictures(drawings_of(compared)), explained
+    return Section("Which is better?", blocks, [_verdict(compared, one) for one in each])
+
+
+def _verdict(compared: Comparison, one: Difference) -> str:
+    (a, b), (of_a, of_b, _, interval) = compared.names.values(), one.numbers
+    if one.delta.reason:
+        return f"{figures.capitalised(one.title)} cannot be compared: {one.delta.reason}."
+    both = f"{b} gets {of_b}, and {a} {of_a}"
+    if math.isnan(one.low) or not one.key.metric.better:
+        return f"In {one.title}, {both}." + " The difference has no interval." * math.isnan(one.low)
+    better = f"{compared.names[one.better]} is" if one.better else "neither is surely"
+    level = f"{100 * compared.level:g}%"
+    return (
+        f"In {one.title}, {better} better: {both}. The {level} interval of the difference is "
+        f"{interval}."
+    )
+
+
+def _what_is_caught(subject: Subject, result: AlarmsResult) -> Section:
+    def outcome(point: AlarmPoint) -> str:
+        incidents = spell.counted(result.incident_count, "incident")
+        return (
+            f"A threshold of {point.threshold!r} catches {point.caught:,} of {incidents}, with "
+            f"{spell.counted(point.false_alarms, 'false alarm')}: "
+            f"{spell.short(point.false_alarms_per_day)} per day, per source."
+        )
+
+    if subject.threshold is None:
+        every = result.trade_off()
+        points = list(dict.fromkeys([*every[:1], *every[-1:]]))
+    else:
+        points = [result.at_threshold(subject.threshold)]
+    named = [figure for one in (*points[:1], result) for figure in one.describe().figures()]
+    picture = Pictures(drawings_of(result, subject.threshold), (6.4, 4.0))
+    blocks = subject.description, picture, figures.glossary(named)
+    findings = list(map(outcome, points)) or ["No threshold catches an incident."]
+    return Section("What does it catch, and at what cost?", blocks, findings)

@@ -1,0 +1,164 @@
+"""What the report says. `Report` itself checks that it has all that the terminal said."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from report_page import Report
+
+import streameval as se
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+MODELS, PUMP = EXAMPLES / "models.csv", EXAMPLES / "pump.csv"
+BOTH = "--score", "old", "--score", "new"
+RANDOM = np.random.default_rng(0)
+
+
+def slices(**counts):
+    """A table with these tp, fp, fn and tn in each slice, and no tied scores."""
+    lines = (
+        f'{label},{score + RANDOM.random() / 10},"{name}",100\n'
+        for name, four in counts.items()
+        for label, score, count in zip([1, 0, 1, 0], [0.8, 0.6, 0.3, 0.1], four, strict=True)
+        for _ in range(count)
+    )
+    return "label,score,g,w\n" + "".join(lines)
+
+
+def test_a_high_accuracy_is_set_against_never_firing(cli):
+    report = Report(cli, table=slices(a=(9, 10, 91, 890)) + ",,,\n")
+    assert "finds 9 of the 100 positives and misses 91, with 10 false positives" in report.opening
+    assert (
+        "accuracy is 0.899, which is no better than never firing: that gets 0.900" in report.opening
+    )
+    assert re.findall(r'"tile poor"><h3>(\w+)', report.markup) == ["F1", "accuracy"]
+    assert "score column 'score'" in report.opening and "skipped 1 row" in report.opening
+    assert se.results.BinaryResult.precision.__doc__ in report.words
+
+
+@pytest.mark.parametrize("flags", [[], ["--weight", "w"]], ids=["plain", "weighted"])
+def test_slices_that_are_surely_worse_lead_and_tiny_ones_come_last(cli, flags):
+    tiny = {f"tiny{n}": (0, 1, 1, 1) for n in range(9)}
+    table = slices(
+        good=(90, 10, 10, 90), fair=(85, 12, 15, 90), **tiny, **{"<bad>": (20, 3, 30, 50)}
+    )
+    report = Report(cli, "--by", "g", *flags, table=table)
+    assert [(line["slice"], line["verdict"]) for line in report.table("slice")] == [
+        ("<bad>", "surely worse in recall"),
+        ("fair", "not surely worse"),
+        ("good", "not surely worse"),
+        *((name, "too few to tell") for name in tiny),
+    ]
+    assert (
+        "1 of 12 slices is surely worse than the whole: '<bad>'. 9 have too few" in report.opening
+    )
+    assert report.table("slice")[-1]["F1"] == "0.000" + " (0.000 to 0.793)" * (not flags)
+    assert "<bad>" not in report.markup and ("by its weight" in report.opening) == bool(flags)
+
+
+def test_equal_slices_and_slices_that_are_left_out(cli):
+    table = slices(a=(30, 5, 5, 60), b=(30, 5, 5, 60), c=(30, 5, 5, 59))
+    assert (
+        "No slice is surely worse than the whole, of 3"
+        in Report(cli, "--by", "g", table=table).opening
+    )
+    some, none = (Report(cli, "--by", "g", "--min-count", n, table=table) for n in (100, 101))
+    assert len(some.table("slice")) == 2 and "leaves out 1 slice of under 100 rows" in some.words
+    assert "--min-count leaves none of the 3 slices" in none.opening
+
+
+def test_a_bad_class_comes_before_many_tiny_ones_and_has_its_position(cli):
+    rows = ["bad,good"] * 56 + ["bad,bad"] * 4 + ["good,good"] * 900
+    rows += [f"tiny{n},good" for n in range(90)]
+    report = Report(cli, "--pred", "p", table="label,p\n" + "\n".join(rows))
+    first, *_, last = report.table("class")
+    assert (first["class"], first["verdict"]) == ("bad", "surely worse in recall")
+    assert (first["in the matrix"], last["verdict"]) == ("#1", "too few to tell")
+    assert "n/a for precision: there are no predicted positives." in report.words
+
+
+def test_long_names_are_whole_in_gates_and_tables(cli):
+    bad, good = (f"shipping_country=United\xa0{end}, payment_method=debit_card" for end in "KS")
+    table = slices(**{bad: (5, 0, 25, 9), good: (30, 0, 0, 9)})
+    gates = "--require", "recall>=0.5", "--require", "pooled_recall_low>=0"
+    report = Report(cli, "--by", "g", *gates, table=table, status=1)
+    assert [line["slice"] for line in report.table("slice")] == [bad, good] and bad in cli.err
+    assert re.findall('class="message (\\w+)', report.markup) == ["failed", "notice", "met"]
+    assert "resampling the 2 slices" in report.opening and "resamples whole slices" in report.words
+
+
+def test_bounds_softmax_shards_and_classes_that_are_left_out(cli):
+    total = se.Multiclass(["cat", "dog", "yak"], from_logits=True, max_bytes=2000)
+    total.update(RANDOM.choice(["cat", "dog"], 2000), RANDOM.normal(size=(2000, 3)))
+    total.save("s.sev", shard="monday")
+    low, high = cli("show", "s.sev", "--json")["macro_average_precision_bounds"]
+    report = Report(cli, "show", "s.sev")
+    shown = re.search(
+        r"\[(\S+), (\S+)\] Certain bounds on these rows 95% interval (\S+)", report.words
+    )
+    assert float(shown[3]) < float(shown[1]) <= low < high <= float(shown[2]) < high + 1e-4
+    assert "flagged if its softmax probability is at least" in report.words
+    assert "left out of the averages of AP: 'yak'" in report.words and "'monday'" in report.opening
+
+
+def test_calibration_is_for_probabilities_alone(cli):
+    rows = pd.read_csv(MODELS)
+    rows.assign(logit=10 * rows.new - 5).to_csv("t.csv")
+    error = se.evaluate(rows.label, rows.new).calibration_error
+    assert f"calibration error {error:.3f}" in Report(cli, "eval", "t.csv", "--score", "new").words
+    assert "calibration" not in Report(cli, "eval", "t.csv", "--score", "logit").words
+    declared = Report(cli, "eval", "t.csv", "--score", "logit", "--from-logits")
+    assert "calibration" in declared.words and "each logit of 0.0 or more" in declared.opening
+
+
+def test_the_steps_of_time(cli):
+    command = "eval", PUMP, "--time", "time", "--step", "1d", "--span", "2d"
+    report, steps = Report(cli, *command), cli(*command, "--json")["series"]
+    assert "2024-03-01 00:00 to 2024-03-06 00:00 UTC · step 1d · span 2d" in report.opening
+    lines = report.table("step (UTC)")[:-1]
+    assert [line["F1"] for line in lines] == [f"{step['f1']:.4f}" for step in steps]
+    assert "n/a for recall, AP: there are no positives." in report.words
+    assert "The picture pools all slices" in Report(cli, *command, "--by", "label").words
+
+
+def test_alarms_at_a_threshold(cli):
+    command = "alarms", PUMP, "--incidents", EXAMPLES / "pump_incidents.csv"
+    found = cli(*command, "--threshold", 0.6, "--json")
+    words = "0.6 catches {caught} of 3 incidents, with {false_alarms} false alarms".format(**found)
+    assert words in Report(cli, *command, "--threshold", 0.6).opening
+    report = Report(cli, *command)
+    assert "0.48 catches 3 of 3" in report.opening and "per day, per source" in report.opening
+    assert "_" not in report.words.replace(str(EXAMPLES), "").replace("pump_", "")
+
+
+def test_a_comparison_names_its_sides_and_speaks_of_no_groups(cli):
+    found, report = cli("compare", MODELS, *BOTH, "--json"), Report(cli, "compare", MODELS, *BOTH)
+    assert (
+        "In F1, new is better: new gets {b_f1:.4f}, and old {a_f1:.4f}".format(**found)
+        in report.opening
+    )
+    assert found["verdicts"]["f1"] == "b is better" and (found["a"], found["b"]) == ("old", "new")
+    for rows in 1, 4:
+        pd.read_csv(MODELS)[:rows].to_csv("few.csv")
+        words = Report(cli, "compare", "few.csv", *BOTH, "--require", "b_f1_low>2", status=1).words
+        assert not re.search("group|pooled|slice", words + report.words)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--by", "g"],
+        ["--pred", "g", "--by", "w", "--weight", "score"],
+        ["--score", "score", "--score", "w", "--by", "g", "--weight", "score"],
+        ["--label", "label", "--label", "other", "--score", "score", "--score", "w", "--by", "g"],
+        ["--time", "w", "--step", "1d", "--time-format", "%s"],
+    ],
+)
+@pytest.mark.parametrize("rows", ["", "0,0.2,1,0,0\n", "1,0.9,1,1,0\n0,0.2,0,1,1\n"])
+def test_next_to_no_rows(cli, flags, rows):
+    report = Report(cli, *flags, table="label,score,g,w,other\n" + rows)
+    assert "nan" not in report.words.split() and ("There are no rows." in report.opening) == (
+        not rows
+    )
