@@ -52,8 +52,8 @@ def _column(each: Datasets, key: Key, order: Array, resampled: Sequence[str] = (
     intervals = list(resampled)
     if _is_share(each, key) and not each.parts.weighted.any():
         assert formula.share
-        sides = formula.share(each.parts if each.setup.kind == "binary" else each)
-        both = wilson(*(side[order] for side in sides), Plan(0.95, 0).z)
+        successes, failures = formula.share(each.parts if each.setup.kind == "binary" else each)
+        both = wilson(successes[order], failures[order], Plan(0.95, 0).z)
         intervals = list(map(figures.ends_in_words, *both))
     intervals += [""] * (len(order) - len(intervals))
     return [
@@ -67,7 +67,8 @@ def _is_share(each: Datasets, key: Key) -> bool:
 
 
 def _amounts(numbers: Array) -> list[str]:
-    return list(map(spell.amount, numbers.tolist()))
+    """Entries that are text already stay as they are."""
+    return [one if isinstance(one, str) else spell.amount(one) for one in numbers.tolist()]
 
 
 def _table(columns: Mapping[str, Sequence[str]], hidden: int = 0, **rest: Any) -> Table:
@@ -91,7 +92,7 @@ def _listing(
     found: Shortfalls,
     order: Array,
     most: int,
-    sizes: Mapping[str, Sequence[str] | Array],
+    sizes: Mapping[str, Array],
 ) -> Listing:
     """A line for each of the first `most` datasets in `order`, with the verdict on it."""
     listed, keys = order[:most], headline(each.setup)
@@ -106,9 +107,7 @@ def _listing(
     can_tell = not is_weighted or result.data.setup.has_scores
     verdicts = [_verdict(found, at) if can_tell else "cannot tell" for at in listed.tolist()]
     columns = {noun: list(map(spell.name, own)), "verdict": verdicts}
-    for heading, size in sizes.items():
-        is_amounts = isinstance(size, np.ndarray)
-        columns[heading] = _amounts(size[listed]) if is_amounts else [size[at] for at in listed]
+    columns |= {heading: _amounts(size[listed]) for heading, size in sizes.items()}
     columns |= {key.heading: texts for key, texts in rates.items()}
     worse = int(found.worse.any(axis=1).sum())
     table = _table(columns, len(order) - len(listed), align="<<>", marked=range(worse))
@@ -192,11 +191,11 @@ def slices(result: GroupedResult[Any], least: int) -> Listing:
 def classes(result: ClassesResult[Any, Any]) -> Listing:
     data, names = result.data, result.seen
     each, found = Datasets.of_parts(data.parts), shortfalls.of_classes(data)
-    sizes: dict[str, Sequence[str] | Array] = {}
+    sizes: dict[str, Array] = {}
     if data.setup.exclusive and matrices.is_numbered(names):
-        sizes["in the matrix"] = list(map(spell.position, range(len(names))))
+        sizes["in the matrix"] = np.array(list(map(spell.position, range(len(names)))))
     if (thresholds := data.setup.thresholds) is not None and len(set(thresholds)) > 1:
-        sizes["threshold"] = list(map(repr, thresholds.tolist()))
+        sizes["threshold"] = np.array(list(map(repr, thresholds.tolist())))
     sizes |= {"positives": data.parts.counts.positives, "predicted": data.parts.counts.flagged}
     order = _worst_first(each, Key(F1), found)
     return _listing(result, data.setup.noun, names, each, found, order, _MOST_LINES, sizes)

@@ -27,7 +27,7 @@ from streameval.results.groups import GroupedBinaryResult, GroupedResult
 Drawing: TypeAlias = Callable[[Axes], None]
 
 _SIZE = 5.6, 4.4
-_LARGE = 8.4, 7.2
+_LARGE = 9.0, 7.6
 _MOST_IN_SMALL_MATRIX = 12
 
 # The first kind that fits is taken.

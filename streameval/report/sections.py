@@ -19,6 +19,7 @@ from streameval.report.blocks import Block, Pictures, Section, Subject, Tiles
 from streameval.report.figures import Judged
 from streameval.report.plots import drawing_of, drawings_of, size_of
 from streameval.results.alarms import AlarmPoint, AlarmsResult
+from streameval.results.base import Result
 from streameval.results.binary import BinaryResult
 from streameval.results.classes import ClassesResult, MatrixResult
 from streameval.results.classifier import ClassifierResult
@@ -29,6 +30,7 @@ from streameval.uncertainty.resamplers import FEW_GROUPS
 
 # Pooling the scores of more classes is slow, and nearly all of those scores are close to 0.
 _MOST_CALIBRATED_CLASSES = 100
+_WIDE = 6.4, 4.0
 _BASELINES = (
     "Under each figure is its baseline: what a model gets that cannot tell one row from another. "
     "Guessing at random gives each answer as often as this model does."
@@ -42,7 +44,6 @@ def sections(subject: Subject) -> list[Section]:
         return [*_of_classifier(subject, result), origin.section(subject)]
     if isinstance(result, Comparison):
         return [_which_is_better(subject, result), origin.section(subject)]
-    assert isinstance(result, AlarmsResult)
     return [_what_is_caught(subject, result), origin.section(subject)]
 
 
@@ -150,7 +151,7 @@ def _over_time(subject: Subject, series: Series) -> Section:
     words = f"Each point and each line covers {length}."
     if isinstance(subject.result, GroupedResult):
         words += " The picture pools all slices, and the table has each one."
-    picture = Pictures([drawing_of(series.steps)], (6.4, 4.0))
+    picture = Pictures([drawing_of(series.steps)], _WIDE)
     blocks = Note(f"{words} The other sections pool all steps."), picture, subject.description
     return Section("How does it change over time?", blocks)
 
@@ -259,22 +260,24 @@ def _verdict(compared: Comparison, one: Difference) -> str:
     )
 
 
-def _what_is_caught(subject: Subject, result: AlarmsResult) -> Section:
-    def outcome(point: AlarmPoint) -> str:
-        incidents = spell.counted(result.incident_count, "incident")
-        return (
-            f"A threshold of {point.threshold!r} catches {point.caught:,} of {incidents}, with "
-            f"{spell.counted(point.false_alarms, 'false alarm')}: "
-            f"{spell.short(point.false_alarms_per_day)} per day, per source."
-        )
-
-    if subject.threshold is None:
-        every = result.trade_off()
+def _what_is_caught(subject: Subject, result: Result) -> Section:
+    named, findings = list(subject.description.figures()), []
+    if isinstance(result, AlarmsResult):
+        # With no threshold, the two ends of the trade-off stand for it.
+        threshold = subject.threshold
+        every = result.trade_off() if threshold is None else [result.at_threshold(threshold)]
         points = list(dict.fromkeys([*every[:1], *every[-1:]]))
-    else:
-        points = [result.at_threshold(subject.threshold)]
-    named = [figure for one in (*points[:1], result) for figure in one.describe().figures()]
-    picture = Pictures(drawings_of(result, subject.threshold), (6.4, 4.0))
+        named = [*(figure for one in points for figure in one.describe().figures()), *named]
+        findings = [_catch(point) for point in points] or ["No threshold catches an incident."]
+    picture = Pictures(drawings_of(result, subject.threshold), _WIDE)
     blocks = subject.description, picture, figures.glossary(named)
-    findings = list(map(outcome, points)) or ["No threshold catches an incident."]
     return Section("What does it catch, and at what cost?", blocks, findings)
+
+
+def _catch(point: AlarmPoint) -> str:
+    incidents = spell.counted(point.caught + point.missed, "incident")
+    return (
+        f"A threshold of {point.threshold!r} catches {point.caught:,} of {incidents}, with "
+        f"{spell.counted(point.false_alarms, 'false alarm')}: "
+        f"{spell.short(point.false_alarms_per_day)} per day, per source."
+    )

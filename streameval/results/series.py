@@ -64,5 +64,5 @@ def describe_series(
     table = Table(heading, [*body, [], *lines("whole span", whole)], align=align, facts=facts)
     # The text shows one line of the whole span, and the JSON all that is known of it.
     unprinted = [Note("", block.facts) for block in described.blocks]
-    blocks = [Note(note), table, reasons_note(undefined.values()), *unprinted]
-    return Description("", described.figures, blocks)
+    reasons = reasons_note(undefined.values())
+    return Description("", described.figures, [Note(note), table, reasons, *unprinted])

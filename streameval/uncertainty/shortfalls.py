@@ -55,7 +55,7 @@ def _shortfalls(
         """The successes and the failures, each with a column per test."""
         found = [_sides_of(data, key, counts) for key in keys]
         shape = 2, len(looked_at), len(tests) // len(keys)
-        return np.concatenate([np.reshape(one, shape) for one in found], axis=2) + 0.0
+        return np.concatenate([np.reshape(one, shape) for one in found], axis=2, dtype=np.float64)
 
     own = sides(data.parts.counts)
     rest = (own.sum(axis=1, keepdims=True) - own).clip(min=0)

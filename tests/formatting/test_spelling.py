@@ -27,7 +27,7 @@ def test_spaces_and_joiners_are_letters_of_a_name_and_controls_are_not():
 
 def test_a_long_name_is_whole_and_widens_no_other_line():
     long = "name " * 40 + "end"
-    lines = str(se.evaluate([1, 1], [0.9, 0.1], group=[long, "short"])).splitlines()
+    lines = str(se.evaluate([1, 1, 0, 0], [0.9] * 4, group=[long, "short"] * 2)).splitlines()
     assert long in lines and sorted(map(len, lines))[-2] < 100
     matrix = str(se.evaluate([long, "short"], y_pred=[long, long])).splitlines()
     assert matrix[2].split()[-2:] == ["#1", "#2"] and matrix[3] == f"#1 {long}"
