@@ -10,6 +10,7 @@ import numpy as np
 
 from bench import (
     bounded,
+    client,
     cluster,
     coverage,
     families,
@@ -38,6 +39,8 @@ SECTIONS = {
     "segmentation": segmentation.run,
     "spark": cluster.run,
     "monitor": monitor.run,
+    "client": client.run,
+    "client-kills": client.kills,
     "year": monitor.year,
     "limits": monitor.at_the_limits,
     "coverage": coverage.run,

@@ -1,0 +1,126 @@
+"""The batches that the monitor has not confirmed yet, in memory or in the spool."""
+
+import json
+import os
+import time
+from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import get_args
+
+from streameval.client.rows import Route
+from streameval.client.spool import Spool
+from streameval.client.troubles import Troubles
+
+# Well within the 1 MiB that proxies often allow by default.
+_BATCH_BYTES = 256 << 10
+
+
+@dataclass(eq=False)
+class Batch:
+    """It grows until it is full or first sent, and never after that.
+
+    The monitor knows a retry of rows that it has already folded only by the whole batch's digest.
+    """
+
+    route: Route
+    name: str  # of its file; names sort by age
+    unsaved: list[bytes] = field(default_factory=list)  # the lines after those in its file
+    saved: int = 0  # how many lines this client wrote to its file
+    size: int = 0
+    is_done: bool = False
+
+
+class Backlog:
+    """Oldest first. The caller holds a lock around each method."""
+
+    def __init__(self, spool: Spool | None, troubles: Troubles) -> None:
+        self._spool, self._troubles = spool, troubles
+        self.batches = deque[Batch]()
+        self.in_memory = 0  # rows
+        self._growing: dict[Route, Batch] = {}
+        self._unsaved: dict[Batch, None] = {}
+        self._last_stamp = 0
+
+    def take_from(self, inbox: list[tuple[Route, bytes]]) -> None:
+        """Other threads may append to the `inbox` meanwhile."""
+        count = len(rows := inbox[:])
+        del inbox[:count]
+        self.in_memory += count
+        for route, line in rows:
+            batch = self._growing.get(route)
+            if batch is None or batch.size + len(line) > _BATCH_BYTES:
+                batch = self._growing[route] = self._new(route)
+            batch.unsaved.append(line)
+            batch.size += len(line) + 1
+            self._unsaved[batch] = None
+
+    def _new(self, route: Route) -> Batch:
+        self._last_stamp = max(time.time_ns(), self._last_stamp + 1)
+        batch = Batch(route, f"{self._last_stamp:020}-{os.urandom(4).hex()}.{route}.jsonl")
+        self.batches.append(batch)
+        return batch
+
+    def save(self) -> None:
+        """Move rows from memory to the spool. What does not fit stays, and is tried again."""
+        if self._spool:
+            try:
+                for batch in list(self._unsaved):
+                    self._spool.append(batch.name, b"\n".join([*batch.unsaved, b""]))
+                    batch.saved += len(batch.unsaved)
+                    self._forget(batch)
+            except OSError as error:
+                self._troubles.add("cannot spool", f"{error}. Rows wait in memory")
+
+    def _forget(self, batch: Batch) -> None:
+        self.in_memory -= len(batch.unsaved)
+        batch.unsaved = []
+        self._unsaved.pop(batch, None)
+
+    def adopt(self) -> None:
+        """Take over what ended clients left in the spool."""
+        found = [
+            Batch(route, name)
+            for name in (self._spool.adopt() if self._spool else ())
+            for route in get_args(Route)
+            if name.endswith(f".{route}.jsonl")
+        ]
+        if found:
+            self.batches = deque(sorted([*found, *self.batches], key=lambda batch: batch.name))
+
+    def seal(self, batch: Batch) -> list[bytes]:
+        """All its lines. It takes no more."""
+        if self._growing.get(batch.route) is batch:
+            del self._growing[batch.route]
+        stored = self._spool.read(batch.name).splitlines() if self._spool else []
+        whole = list(_whole(stored))
+        if lost := max(batch.saved, len(stored)) - len(whole):
+            self._troubles.add("dropped", "a file of the spool was cut short or damaged", lost)
+        return whole + batch.unsaved
+
+    def remove(self, batch: Batch) -> None:
+        self._forget(batch)
+        if self._spool:
+            with suppress(OSError):  # a file that stays is sent again, which changes nothing
+                self._spool.remove(batch.name)
+        self.batches.remove(batch)
+        batch.is_done = True
+
+    def close(self) -> None:
+        if self.in_memory:
+            reason = "the client closed before the monitor confirmed them"
+            self._troubles.add("dropped", reason, self.in_memory)
+        for batch in list(self._unsaved):
+            self._forget(batch)
+        if self._spool:
+            self._spool.release()
+
+
+def _whole(lines: Iterable[bytes]) -> Iterable[bytes]:
+    for line in lines:
+        try:
+            if isinstance(json.loads(line.decode()), dict):
+                yield line
+        except ValueError:
+            continue

@@ -1,0 +1,159 @@
+"""The public client."""
+
+import math
+import os
+import weakref
+from time import time as now
+from typing import Self
+
+from streameval.client import rows
+from streameval.client.connection import Address
+from streameval.client.courier import PATIENCE, Courier
+from streameval.client.spool import Spool, folder_of
+from streameval.inputs.arrays import describe
+from streameval.inputs.settings import read_count, read_number
+
+
+class Client:
+    """Queues rows for one stream of a monitor, and sends them in the background.
+
+    Queueing a row never waits for the network, and never raises for an outage or a bad row. At
+    most `max_queue` rows wait in memory. With `spool`, a folder, they wait on disk instead, up to
+    `max_spool_bytes`, and outlive the process. Threads and forked children may share a client.
+
+    >>> with Client("http://127.0.0.1:8321", "doors") as client:
+    ...     client.prediction("a", object())  # not a score, so it is counted and logged
+    >>> client.rejected, client.dropped
+    (1, 0)
+    """
+
+    def __init__(
+        self,
+        url: str,
+        stream: str,
+        *,
+        token: str | None = None,
+        spool: str | os.PathLike[str] | None = None,
+        max_queue: int = 100_000,
+        max_spool_bytes: int = 1 << 30,
+    ) -> None:
+        self._address = Address(url, stream, token)
+        self._max_queue = read_count("max_queue", max_queue, 1)
+        self._max_spool_bytes = read_count("max_spool_bytes", max_spool_bytes, 1)
+        self._folder = None if spool is None else folder_of(spool, self._address.stream)
+        self._couriers: dict[int, Courier] = {}
+        if self._folder:
+            self._courier.start()  # earlier processes may have left rows
+
+    @property
+    def _courier(self) -> Courier:
+        """Each process has its own, so a forked child leaves its parent's rows to the parent."""
+        if (process := os.getpid()) not in self._couriers:
+            spool = Spool(self._folder, self._max_spool_bytes) if self._folder else None
+            courier = Courier(self._address, spool, self._max_queue)
+            weakref.finalize(
+                self, self._couriers.setdefault(process, courier).retire
+            ).atexit = False
+        return self._couriers[process]
+
+    def _queue(self, route: rows.Route, **fields: object) -> None:
+        try:
+            line = rows.encode(route, fields)
+        except Exception as error:  # converting a value runs code of any origin
+            name = fields["id"]
+            which = f"id {describe(name)}" if isinstance(name, str) else "a row"
+            self._courier.reject(f"{route}, {which}: {error}")
+        else:
+            self._courier.put(route, line)
+
+    def prediction(
+        self,
+        id: object,
+        score: object,
+        *,
+        time: object = None,
+        label: object = None,
+        source: object = None,
+        version: object = None,
+        fired: object = None,
+        shadow: object = None,
+    ) -> None:
+        """Queue a prediction. Its `time` is by default that of this call."""
+        self._queue(
+            "predictions",
+            id=id,
+            score=score,
+            time=now() if time is None else time,
+            label=label,
+            source=source,
+            version=version,
+            fired=fired,
+            shadow=shadow,
+        )
+
+    def firing(
+        self,
+        id: object,
+        start: object = None,
+        end: object = None,
+        source: object = None,
+        *,
+        label: object = None,
+        version: object = None,
+    ) -> None:
+        """Queue a firing, for a stream whose signal is firings. It starts by default now."""
+        start = now() if start is None else start
+        self._queue(
+            "predictions", id=id, start=start, end=end, source=source, label=label, version=version
+        )
+
+    def label(self, id: object, label: object, *, revision: object = None) -> None:
+        """Queue the label, 0 or 1, of the prediction with this id. The highest revision wins."""
+        self._queue("labels", id=id, label=label, revision=revision)
+
+    def incident(
+        self,
+        id: object,
+        start: object,
+        end: object = None,
+        source: object = None,
+        *,
+        title: str | None = None,
+    ) -> None:
+        """Queue an incident. A later call with the same id amends it."""
+        self._queue("incidents", id=id, start=start, end=end, source=source, title=title)
+
+    @property
+    def dropped(self) -> int:
+        """The rows that this process gave up: for a full queue, at closing, or as damaged."""
+        return self._courier.troubles.rows["dropped"]
+
+    @property
+    def rejected(self) -> int:
+        """The rows of this process that were bad, as the client or the monitor found."""
+        return self._courier.troubles.rows["rejected"]
+
+    def flush(self, timeout: float | None = None) -> bool:
+        """Wait until the monitor has stored or rejected all that is queued or spooled so far.
+
+        Returns False, and keeps the rows, after `timeout` seconds or if the token is refused.
+        """
+        seconds = math.inf if timeout is None else read_number("timeout", timeout, 0)
+        return self._courier.flush(seconds)
+
+    def close(self, timeout: float = PATIENCE) -> None:
+        """Send what is left, and stop. It gives up after `timeout` seconds without progress.
+
+        Unsent rows then stay in the spool, or count as dropped. A process that ends normally
+        closes its clients.
+        """
+        self._courier.close(read_number("timeout", timeout, 0))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Client of stream {describe(self._address.stream)} at {self._address.base.url}>"

@@ -1,0 +1,71 @@
+"""A row as one line of JSON. The monitor validates the fields; this only makes them sendable."""
+
+import json
+from datetime import date
+from decimal import Decimal
+from typing import Any, Literal, TypeAlias
+from uuid import UUID
+
+from streameval.errors import InputError
+from streameval.inputs.arrays import describe
+from streameval.inputs.times import as_datetime, read_time
+
+Route: TypeAlias = Literal["predictions", "labels", "incidents"]
+
+_LONGEST_LINE = 16 << 10  # more than any row that the monitor takes
+_LONGEST_NAME = 200
+
+
+def _plain(value: Any) -> object:
+    if isinstance(value, UUID):
+        return str(value)
+    if isinstance(value, Decimal):
+        return float(value)
+    if hasattr(value, "item"):  # a scalar of NumPy, or an array or tensor of one element
+        return value.item()
+    raise InputError(f"{describe(value)} is neither a number nor text")
+
+
+_ENCODER = json.JSONEncoder(separators=(",", ":"), default=_plain)
+
+
+def _time(name: str, value: object) -> object:
+    if type(value) in (float, int, str):
+        return value
+    return (value if isinstance(value, date) else as_datetime(read_time(name, value))).isoformat()
+
+
+def _verdict(_: str, value: Any) -> object:
+    return int(value) if value in (0, 1) else value
+
+
+_CONVERSIONS = {
+    **dict.fromkeys(("time", "start", "end"), _time),
+    **dict.fromkeys(("label", "fired", "shadow"), _verdict),
+}
+
+
+def encode(route: Route, fields: dict[str, object]) -> bytes:
+    """Fields that are None are left out. A NaN is sent, so that the monitor says what is wrong."""
+    row = {
+        name: _CONVERSIONS[name](name, value) if name in _CONVERSIONS else value
+        for name, value in fields.items()
+        if value is not None
+    }
+    line = _ENCODER.encode(row).encode()
+    if len(line) > _LONGEST_LINE:
+        raise InputError(f"it takes {len(line):,} bytes, and the limit is {_LONGEST_LINE:,}")
+    if route == "incidents":
+        require_in_path("an incident's id", json.loads(line).get("id"))
+    return line
+
+
+def require_in_path(what: str, name: object) -> None:
+    """Refuse a name that would lead a request to another route, where it would fail for ever."""
+    text = str(name) if type(name) is int else name
+    if not (isinstance(text, str) and 0 < len(text) <= _LONGEST_NAME and text.isprintable()):
+        raise InputError(
+            f"{what} must be 1 to {_LONGEST_NAME} printable characters, not {describe(name)}"
+        )
+    if {".", ".."} & set(text.split("/")):
+        raise InputError(f"{what} cannot be {describe(name)}, since a URL would drop the dots")

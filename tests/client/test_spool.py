@@ -1,0 +1,156 @@
+"""Rows outlive outages, kills, forks and the end of the interpreter."""
+
+import errno
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from outages import through_kills
+
+from streameval.client import Client
+
+
+def queue(client, names):
+    for name in names:
+        client.prediction(name, 0.9)
+
+
+def wait_until_spooled(client, folder, rows):
+    while sum(path.read_bytes().count(b"\n") for path in folder.rglob("*.jsonl")) < rows:
+        client.flush(0.01)
+
+
+def drained(api, folder):
+    """The rows in the stream once a new client has emptied the spool, and that client's losses."""
+    with Client(api.url, api.stream, spool=folder) as client:
+        assert client.flush(60)
+    assert list(folder.glob("*/*")) == []
+    return api.metrics()["predictions"], client.dropped + client.rejected
+
+
+def python(program, *arguments):
+    imports = "import os, sys\nfrom streameval.client import Client\n"
+    return [sys.executable, "-c", f"{imports}url, name, spool = sys.argv[1:]{program}", *arguments]
+
+
+def test_a_monitor_that_is_killed_gets_each_row_once(tmp_path):
+    sent, client, found = through_kills(tmp_path, kills=3, pause=0.005)
+    assert (found["predictions"], found["count"], found["tp"]) == (sent, sent, sent // 2)
+    assert (client.dropped, client.rejected, sent > 0) == (0, 0, True)
+
+
+def test_clients_share_a_spool_and_take_only_what_ended_ones_left(nobody, stream, tmp_path):
+    ended, running = (Client(nobody, stream.stream, spool=tmp_path) for _ in range(2))
+    other = Client(nobody, "other", spool=tmp_path / "own")
+    queue(ended, range(3))
+    queue(running, range(3, 8))
+    queue(other, ["elsewhere"])
+    wait_until_spooled(running, tmp_path, 9)
+    other.close(0)
+    with Client(stream.url, stream.stream, spool=tmp_path / "own") as client:
+        client.prediction("new", 0.9)
+    shutil.rmtree(tmp_path / "own")
+    with Client(stream.url, stream.stream, spool=tmp_path) as client:
+        assert client.flush(60)
+    assert stream.metrics()["predictions"] == 1
+    ended.close(0)
+    running.close(0)
+    assert (drained(stream, tmp_path), ended.dropped, running.dropped) == ((9, 0), 0, 0)
+
+
+def test_a_damaged_line_costs_only_its_own_row(nobody, stream, tmp_path, caplog):
+    client = Client(nobody, stream.stream, spool=tmp_path)
+    queue(client, range(6))
+    client.close(0)
+    path = max(tmp_path.rglob("*.jsonl"), key=lambda path: path.stat().st_size)
+    path.write_bytes(b"\0\xff" + path.read_bytes()[2:-9])
+    assert drained(stream, tmp_path) == (4, 2)
+    assert "cut short or damaged" in caplog.text
+
+
+def test_on_a_full_disk_rows_wait_in_memory(nobody, stream, tmp_path, monkeypatch, caplog):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    client = Client(nobody, stream.stream, spool=tmp_path)
+    queue(client, range(3))
+    wait_until_spooled(client, tmp_path, 3)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", full)
+        queue(client, range(3, 6))
+        while "cannot spool: [Errno 28] No space left" not in caplog.text:
+            client.flush(0.01)
+        with Client(stream.url, stream.stream, spool=tmp_path) as connected:
+            queue(connected, ["sent from memory"])
+        assert stream.metrics()["predictions"] == 1
+    client.close(0)
+    assert sum(len(path.read_bytes().splitlines()) for path in tmp_path.rglob("*.jsonl")) == 6
+    assert (client.dropped, drained(stream, tmp_path)) == (0, (7, 0))
+
+
+def test_the_spool_has_a_limit(nobody, tmp_path, caplog):
+    client = Client(nobody, "s", spool=tmp_path, max_spool_bytes=10)
+    queue(client, range(3))
+    client.close(0)
+    assert (client.dropped, list(tmp_path.rglob("*.jsonl"))) == (3, [])
+    assert "max_spool_bytes" in caplog.text
+
+
+def test_a_spool_that_is_deleted_is_made_again(proxy, stream, tmp_path):
+    proxy.fault = lambda body: 503
+    with Client(proxy.url, stream.stream, spool=tmp_path / "spool") as client:
+        queue(client, ["in flight"])
+        while not proxy.requests:
+            client.flush(0.01)
+        queue(client, ["lost"])
+        wait_until_spooled(client, tmp_path, 2)
+        shutil.rmtree(tmp_path / "spool")
+        queue(client, ["later"])
+        wait_until_spooled(client, tmp_path, 1)
+        proxy.fault = lambda body: None
+    assert (client.dropped, stream.metrics()["predictions"]) == (1, 2)
+
+
+def test_a_killed_process_leaves_its_rows_though_its_child_lives(nobody, stream, tmp_path):
+    program = """
+import pathlib
+client = Client(url, name, spool=spool)
+client.prediction("a", 0.9)
+while not any(path.stat().st_size for path in pathlib.Path(spool).rglob("*.jsonl")):
+    client.flush(0.01)
+if os.fork():
+    os.kill(os.getpid(), 9)
+print("forked", flush=True)
+sys.stdin.read()
+"""
+    command = python(program, nobody, stream.stream, tmp_path)
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert (process.stdout.readline(), process.wait()) == (b"forked\n", -signal.SIGKILL)
+        assert drained(stream, tmp_path) == (1, 0)
+
+
+def test_forked_children_and_their_parent_send_their_own_rows_as_they_end(proxy, stream):
+    program = """
+import multiprocessing
+client = Client(url, name)
+client.prediction("before", 0.9)
+worker = multiprocessing.get_context("fork").Process(target=client.prediction, args=("worker", 0.9))
+worker.start()
+worker.join()
+if child := os.fork():
+    os.waitpid(child, 0)
+client.prediction("parent" if child else "child", 0.9)
+assert not {"fastapi", "pydantic", "sqlite3", "pyarrow"} & set(sys.modules)
+"""
+    subprocess.run(python(program, proxy.url, stream.stream, ""), check=True, timeout=120)
+    assert stream.metrics()["predictions"] == 4
+    assert sum(body.count(b'"id"') for *_, body in proxy.requests) == 4
+
+
+def test_the_example(monitor, tmp_path):
+    example = Path(__file__).parents[2] / "examples" / "serve.py"
+    printed = subprocess.check_output([sys.executable, example, monitor.url, tmp_path], text=True)
+    assert (printed, monitor.on("fraud").metrics()["tp"]) == ("0 rejected, 0 dropped\n", 1)
