@@ -8,6 +8,7 @@ BODY_BYTES = 16 << 20
 BATCH_LENGTH = 50_000
 NAME_LENGTH = 200
 TITLE_LENGTH = 1_000
+SERIES_POINTS = 10_000
 STREAMS = 100
 CONNECTIONS = 500
 # A client must complete its request, or send this many more bytes of it, within this time.

@@ -56,6 +56,14 @@ class CompareQuery(_Selection):
     b: Annotated[str, _about("Another version. Each difference is b minus a.")]
 
 
+class SeriesQuery(PeriodQuery):
+    step: Annotated[str | None, _about("The time that a point covers, such as 1d.")] = None
+
+    @property
+    def step_length(self) -> int | None:
+        return None if self.step is None else read_duration("step", self.step)
+
+
 class StateQuery(PeriodQuery):
     threshold: Annotated[float | None, _about("Replaces the stream's threshold.")] = None
 

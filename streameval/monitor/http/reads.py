@@ -8,12 +8,13 @@ from fastapi import APIRouter, Query, Response
 from streameval.monitor.http.parameters import (
     CompareQuery,
     MetricsQuery,
+    SeriesQuery,
     StateQuery,
     ThresholdQuery,
 )
 from streameval.monitor.http.threads import Threads
 from streameval.monitor.ingest.stream import Stream
-from streameval.monitor.queries import comparison, responses
+from streameval.monitor.queries import comparison, responses, series
 
 Answer = Callable[..., Awaitable[Response]]
 
@@ -45,6 +46,13 @@ def add_reads(api: APIRouter, threads: Threads) -> None:
         """The metrics of the alarms as they fired, and under `what_if` at a single threshold."""
         return await read(
             name, lambda stream: responses.metrics(query.period(stream), query.by, query.threshold)
+        )
+
+    @api.get("/v1/streams/{name}/series")
+    async def over_time(name: str, query: Annotated[SeriesQuery, Query()]) -> Response:
+        """The metrics of the alarms as they fired, for each step of time."""
+        return await read(
+            name, lambda stream: series.series(query.period(stream), query.step_length)
         )
 
     @api.get("/v1/streams/{name}/threshold")

@@ -1,0 +1,117 @@
+"""The figures of a period over time, as the alarms fired."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from streameval.errors import InputError
+from streameval.inputs.arrays import Array
+from streameval.inputs.times import as_datetime, duration_text, from_datetime, read_duration
+from streameval.monitor import limits
+from streameval.monitor.queries import rates, responses
+from streameval.monitor.queries.evaluation import Evaluation
+from streameval.monitor.queries.figures import (
+    Column,
+    Columns,
+    Figures,
+    by_part,
+    proportion,
+    without,
+)
+from streameval.monitor.queries.period import Period
+
+_MOST_POINTS_BY_DEFAULT = 32
+_ROUND_STEPS = [
+    read_duration("step", text)
+    for text in ("1m", "5m", "15m", "1h", "3h", "6h", "12h", "1d", "2d", "7d", "14d", "28d")
+]
+
+
+def series(period: Period, step: int | None) -> Figures:
+    """A point for each `step`, counted from the epoch. By default, a step that suits a chart."""
+    own, (start, end) = period.stream.settings.step, _extent(period)
+    step = _default_step(end - start, own) if step is None else step
+    if step % own:
+        raise InputError(f"step must be a multiple of the stream's step, {duration_text(own)}")
+    numbers = range(start // step, -(-end // step)) if start < end else range(0)
+    if len(numbers) > limits.SERIES_POINTS:
+        raise InputError(
+            f"{len(numbers):,} points would pass the limit of {limits.SERIES_POINTS:,}: "
+            "ask for a longer step or a shorter period"
+        )
+    return responses.heading(period) | {
+        "step": duration_text(step),
+        "points": _points(period, numbers, step) if numbers else [],
+        "versions": _versions(period.with_shadows()),
+    }
+
+
+def _extent(period: Period) -> tuple[int, int]:
+    """From the period's first row to the stream's newest, so that a silence at the end shows."""
+    settings, newest = period.stream.settings, period.stream.progress.newest
+    if settings.signal == "firings":
+        return period.start, period.end
+    if newest is None or not len(period.outcomes):
+        return 0, 0
+    return int(period.outcomes["step"].min()) * settings.step, min(period.end, newest + 1)
+
+
+def _default_step(length: int, own: int) -> int:
+    least = max(1, math.ceil(length / _MOST_POINTS_BY_DEFAULT / own)) * own
+    return next((step for step in _ROUND_STEPS if step >= least and not step % own), least)
+
+
+def _points(period: Period, numbers: range, step: int) -> list[Figures]:
+    stream, evaluation = period.stream, Evaluation(period)
+    edges = np.arange(numbers.start, numbers.stop + 1) * step
+    places = period.outcomes["step"] * stream.settings.step // step - numbers.start
+    totals = rates.Totals.of(period.outcomes, places, len(numbers), stream)
+    columns = (
+        rates.of_totals(totals, stream.settings)
+        | _catches(evaluation, edges)
+        | evaluation.part_alarms.false_alarms_between(edges)
+    )
+    times = map(as_datetime, edges.clip(period.start, period.end).tolist())
+    return [
+        {"from": start, "to": end} | figures
+        for (start, end), figures in zip(pairwise(times), by_part(columns), strict=True)
+    ]
+
+
+def _catches(evaluation: Evaluation, edges: Array) -> Columns:
+    """An incident counts once: where it starts, or else in the nearest point."""
+    incidents = evaluation.incidents()
+    starts = np.array([from_datetime(incident["start"]) for incident in incidents], np.int64)
+    is_caught = np.array([incident["outcome"] == "caught" for incident in incidents], bool)
+    places = edges[1:-1].searchsorted(starts, "right")
+    caught, missed = (
+        np.bincount(places[flags], minlength=len(edges) - 1) for flags in (is_caught, ~is_caught)
+    )
+    columns = {
+        "caught": Column(caught),
+        "missed": Column(missed),
+        **proportion("incident_recall", caught, missed, "there are no incidents"),
+    }
+    # What the whole period cannot tell, no point can.
+    for key, reason in by_part(evaluation.part_alarms.at(None))[0]["undefined"].items():
+        if key in ("caught", "missed", "incident_recall"):
+            columns = without(columns, [key], reason)
+    return columns
+
+
+def _versions(period: Period) -> list[Figures]:
+    """When each version had rows, to the stream's step, as a shadow or live. Oldest first."""
+    step, found = period.stream.settings.step, []
+    groups = period.stream.origins.by("version", "role").split(period.outcomes)
+    for (version, _), own in groups.items():
+        start, end = int(own["step"].min()) * step, (int(own["step"].max()) + 1) * step
+        found.append(
+            {
+                "version": version or None,
+                "shadow": bool(period.is_shadow[own["origin"][0]]),
+                "from": as_datetime(max(start, period.start)),
+                "to": as_datetime(min(end, period.end)),
+            }
+        )
+    return sorted(found, key=lambda run: (run["from"], run["shadow"], run["version"] or ""))
