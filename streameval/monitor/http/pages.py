@@ -1,6 +1,6 @@
 """The routes of the dashboard: its files and its data."""
 
-from importlib.resources import files
+from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, FastAPI, Query, Request, Response
@@ -10,23 +10,25 @@ from streameval.monitor.http.parameters import PeriodQuery
 from streameval.monitor.http.reads import Answer
 from streameval.monitor.queries import dashboard
 
-_STATIC = {
-    "/": ("dashboard.html", "text/html"),
-    "/dashboard.css": ("dashboard.css", "text/css"),
-    "/dashboard.js": ("dashboard.js", "text/javascript"),
-    "/charts.js": ("charts.js", "text/javascript"),
+_FOLDER = Path(__file__).with_name("static")
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+# Each file has a route of its own, so no part of a URL is ever used as a path on disk.
+_FILES = {"/": _FOLDER / "dashboard.html"} | {
+    f"/{file.relative_to(_FOLDER).as_posix()}": file
+    for pattern in ("*.css", "*.js")
+    for file in _FOLDER.rglob(pattern)
 }
 
 
 def add_pages(app: FastAPI, api: APIRouter, read: Answer) -> None:
     async def static(request: Request) -> Response:
-        name, media_type = _STATIC[request.scope["route"].path]
-        content = files("streameval.monitor.http").joinpath("static", name).read_bytes()
-        return Response(content, headers=guards.HEADERS, media_type=media_type)
+        file = _FILES[request.scope["route"].path]
+        media_type = _MEDIA_TYPES[file.suffix]
+        return Response(file.read_bytes(), headers=guards.HEADERS, media_type=media_type)
 
-    for path in _STATIC:
+    for path in _FILES:
         app.get(path, include_in_schema=False)(static)
 
     @api.get("/dashboard/{name}", include_in_schema=False)
-    async def dashboard_data(name: str, query: Annotated[PeriodQuery, Query()]) -> Response:
-        return await read(name, lambda stream: dashboard.data(query.period(stream)))
+    async def details(name: str, query: Annotated[PeriodQuery, Query()]) -> Response:
+        return await read(name, lambda stream: dashboard.details(query.period(stream)))

@@ -1,97 +1,92 @@
-"""The data that the dashboard draws."""
+"""What the dashboard shows and no public route gives: names, silences, outcomes and a curve."""
 
-import math
+import time
 
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.inputs.times import as_datetime, duration_text
+from streameval.inputs.times import DAY, as_datetime
 from streameval.metrics import curves
-from streameval.monitor.queries import responses
 from streameval.monitor.queries.evaluation import Evaluation
 from streameval.monitor.queries.figures import Figures
 from streameval.monitor.queries.period import Period
-from streameval.monitor.queries.rates import as_fired, why_no_recall
+from streameval.monitor.queries.rates import why_no_recall
+from streameval.monitor.storage.origins import Field
 
-_SERIES_KEYS = ("precision", "recall", "alarm_rate", "label_coverage")
-_MOST_BUCKETS = 32
-_BUCKET_STEPS = (1, 2, 3, 6, 12, 24, 48, 168)
-_MOST_LINES = 8
-_MOST_INCIDENTS = 20
-_STOPS = 100
+_FIELDS: tuple[Field, ...] = ("source", "version")
+_CURVE_STRIPS = 300
 
 
-def data(period: Period) -> Figures:
-    evaluation = Evaluation(period)
-    names = period.stream.origins.by
+def details(period: Period) -> Figures:
+    stream, evaluation, now = period.stream, Evaluation(period), time.time_ns() // 1000
+    oldest, newest = stream.progress.oldest, stream.progress.newest
     return {
-        "metrics": responses.summary(evaluation),
-        "parts": [
-            {key: value for key, value in part.items() if key != "what_if"}
-            for part in responses.metrics(period, "source", None)["parts"]
-        ],
-        "settings": period.stream.settings.written(),
-        "sources": sorted(name for (name,) in names("source").names if name),
-        "versions": sorted(name for (name,) in names("version").names if name),
-        "series": _series(period),
+        "now": as_datetime(now),  # the browser's clock may be wrong
+        "oldest": None if oldest is None else as_datetime(oldest),
+        "newest": None if newest is None else as_datetime(newest),
+        "silent": _has_stopped(period, now),
+        "names": {
+            field: sorted(name for (name,) in stream.origins.by(field).names if name)
+            for field in _FIELDS
+        },
+        "sources": _sources(period),
+        "incidents": evaluation.incidents(),
         "curve": _curve(evaluation),
-        "stops": _stops(evaluation),
-        "incidents": evaluation.incidents()[::-1][:_MOST_INCIDENTS],
     }
 
 
-def _series(period: Period) -> Figures | None:
-    """Rates as fired, per bucket of steps: for all rows, and for the sources that fire most."""
-    outcomes, settings = period.outcomes, period.stream.settings
-    if not len(outcomes):
-        return None
-    steps = outcomes["step"]
-    least = math.ceil((steps.max() - steps.min() + 1) / _MOST_BUCKETS)
-    width = next((size for size in _BUCKET_STEPS if size >= least), least)
-    buckets = range(int(steps.min()) // width, int(steps.max()) // width + 1)
+def _longest_normal_pause(outcomes: Array, step: int) -> int:
+    """Twice the pause that 95% of the pauses between steps with rows stay within."""
+    pauses = np.diff(np.unique(outcomes["step"]))
+    return 2 * step * (int(np.quantile(pauses, 0.95, method="higher")) if len(pauses) else 1)
 
-    def rates(own: Array) -> Figures:
-        places = own["step"] // width
-        figures = as_fired([own[places == bucket] for bucket in buckets], period.stream)
-        return {key: [each[key] for each in figures] for key in _SERIES_KEYS}
 
-    sources = period.stream.origins.by("source").split(outcomes)
-    busiest = sorted(sources, key=lambda name: -sources[name]["counts"][:, :, 1].sum())
-    shown = sorted(busiest[:_MOST_LINES]) if len(sources) > 1 else []
-    return {
-        "bucket": duration_text(width * settings.step),
-        "starts": [as_datetime(bucket * width * settings.step) for bucket in buckets],
-        "all": rates(outcomes),
-        "lines": [{"source": name[0]} | rates(sources[name]) for name in shown],
-        "sources": len(sources),
-    }
+def _has_stopped(period: Period, now: int) -> bool:
+    """A stream of firings may be silent because all is well."""
+    settings, newest = period.stream.settings, period.stream.progress.newest
+    if newest is None or settings.signal == "firings":
+        return False
+    allowed = min(_longest_normal_pause(period.outcomes, settings.step), DAY + settings.step)
+    return now - newest > allowed
+
+
+def _sources(period: Period) -> list[Figures]:
+    """Each source, the end of its last step with rows, and whether it stopped before the others."""
+    settings, newest = period.stream.settings, period.stream.progress.newest
+    # A source that has left a version, or that has had nothing to fire about, is not silent.
+    if newest is None or settings.signal == "firings" or "version" in period.only:
+        return []
+    grouping = period.stream.origins.by("source")
+    heard, found = grouping.split(period.outcomes), []
+    for name in sorted(grouping.names[n] for n in np.unique(grouping.of_origin[period.origins])):
+        if name in heard:
+            last = (int(heard[name]["step"].max()) + 1) * settings.step
+            pause = min(period.end, newest) - last
+            silent = pause > _longest_normal_pause(heard[name], settings.step)
+            found.append({"source": name[0], "last": as_datetime(last), "silent": silent})
+        else:  # in a period of the past, the source may not have begun yet
+            found.append({"source": name[0], "last": None, "silent": period.end > newest})
+    return found
 
 
 def _curve(evaluation: Evaluation) -> Figures | None:
-    if why_no_recall(evaluation.period.stream.settings) or not evaluation.result.counts.positives:
+    """The trade-off that suits the stream's truth. `x` and `y` name its axes."""
+    settings = evaluation.period.stream.settings
+    if why_no_recall(settings):
         return None
-    curve = evaluation.result.pr_curve()
-    kept = curves.outline(curve.recall, curve.precision, 300)
-    return {
-        key: getattr(curve, key)[kept] for key in ("recall", "precision", "interpolated_precision")
-    }
-
-
-def _spread(count: int) -> Array:
-    """Sample positions in a list sorted by descending score, more densely near the top."""
-    if not count:
-        return np.empty(0, np.int64)
-    places = np.append(np.geomspace(1, count, _STOPS), np.linspace(1, count, _STOPS // 2))
-    return np.unique(places.round().astype(np.int64)) - 1
-
-
-def _stops(evaluation: Evaluation) -> list[Figures]:
-    """The slider's thresholds, ascending, each with its what-if figures."""
-    period, cells = evaluation.period, evaluation.cells
-    own = period.stream.settings.threshold
-    found = [cells.low[::-1], evaluation.result.data.parts.cuts.thresholds[::-1]]
-    if period.has_incidents and period.stream.settings.signal == "scores":
-        found.append(np.array([point.threshold for point in evaluation.alarms.trade_off()]))
-    chosen = np.unique(np.concatenate([[own], *(each[_spread(len(each))] for each in found)]))
-    chosen = chosen[(chosen >= evaluation.lowest_known) | (chosen == own)]
-    return [evaluation.what_if(threshold) for threshold in chosen.tolist()]
+    if settings.truth == "incidents":
+        x, y = "false_alarms_per_day", "incident_recall"
+        points = evaluation.alarms.trade_off()
+        thresholds, xs, ys = (
+            np.array([getattr(point, key) for point in points]) for key in ("threshold", x, y)
+        )
+        kept = curves.outline(ys, xs, _CURVE_STRIPS)
+    elif evaluation.result.counts.positives:
+        x, y = "recall", "precision"
+        curve = evaluation.result.pr_curve()
+        thresholds, xs, ys = curve.thresholds, curve.recall, curve.precision
+        kept = curves.outline(xs, ys, _CURVE_STRIPS)
+    else:
+        return None
+    found = {"x": x, "y": y, "thresholds": thresholds[kept], x: xs[kept], y: ys[kept]}
+    return found if len(kept) else None

@@ -1,79 +1,374 @@
-"""The dashboard in headless Chromium."""
+"""The dashboard in a headless browser, against the JSON that the monitor gives."""
 
-import random
+import os
+import re
+import subprocess
 import threading
+import time
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlencode
 
 import pytest
-from serving import DAY, HOUR, START, in_thread, row
+import showcase
+from serving import DAY, in_thread, row
+from showcase import LONG, MARKUP
 
 expect = pytest.importorskip("playwright.sync_api").expect
+expect.set_options(timeout=20_000)  # reached only by a failure, or on a very busy machine
 
-MARKUP = "<img src=x onerror=document.title=1>"
-
-
-def fill(api):
-    """Three pumps over ten days. The last one gets worse."""
-    chance, rows = random.Random(0), []
-    for n in range(14_400):
-        source, label = ("pump-1", "pump-2", MARKUP)[n % 3], chance.random() < 0.15
-        worse = source == MARKUP and n > 10_000
-        score = round(
-            min(1, max(0, chance.gauss(0.25 + label * (0.15 if worse else 0.42), 0.14))), 3
-        )
-        known = label if chance.random() > (n / 14_400) ** 12 else None
-        rows.append(row(n, 60 * n, score, label=known, source=source, version=1 + n // 9000))
-    api.predict(*rows)
-    api.ok("PUT", f"incidents/{MARKUP}", {"start": START + 8 * DAY, "end": START + 8 * DAY + HOUR})
-    api.ok("PUT", "incidents/2", {"start": START + 9 * DAY, "source": "pump-9"})
+DATA = re.compile("/v1/|/dashboard/")
+WEEK = {"window": "7d"}
 
 
-def test_it_shows_the_figures_of_the_api(page, tmp_path):
-    with in_thread(tmp_path / "m.db", streams={"v": {"truth": "verdicts"}}) as api:
-        page.goto(api.url)
-        expect(page.locator("#message")).to_contain_text("no streams yet")
-        for name in (MARKUP, "v"):
-            fill(api.on(name))
-        api = api.on(MARKUP)
-        page.reload()
-        found = api.metrics(window="7d")
-        expect(page.locator(".tile strong").nth(1)).to_have_text(f"{found['recall']:.3f}")
-        expect(page.locator("#recall path")).to_have_count(4)
-        expect(page.locator("#current")).to_be_visible()
-        expect(page.locator("#notes")).to_contain_text("pool 2 versions")
-        expect(page.locator("#sources td").first).to_have_text(MARKUP)
-        expect(page.locator("#incidents")).to_contain_text("no data")
-        expect(page.locator("#incidents")).to_contain_text("caught after")
-        expect(page.locator("img")).to_have_count(0)
-        page.screenshot(path=tmp_path / "dashboard.png", full_page=True)
+@pytest.fixture(scope="module")
+def api(tmp_path_factory):
+    now = int(time.time()) // 600 * 600
+    with in_thread(tmp_path_factory.mktemp("db") / "m.db", streams=showcase.SETTINGS) as api:
+        showcase.payments(api, now, rows=3000)
+        showcase.turbines(api, now)
+        showcase.rules(api, now)
+        showcase.reviews(api, now - 3 * DAY)
+        yield api
 
-        page.locator("#threshold").fill("30")
-        tried = api.metrics(window="7d", threshold=page.locator("#chosen").text_content())[
-            "what_if"
+
+def settled(page):
+    expect(page.locator("#updated")).to_contain_text("Updated at")
+    expect(page.locator("[data-state=loading]")).to_have_count(0)
+
+
+def visit(page, api, stream, **view):
+    """Opens a view, and gives a client of its stream."""
+    page.goto(f"{api.url}/#{urlencode({'stream': stream} | view, doseq=True)}")
+    expect(page.locator("#subject")).to_contain_text(stream)
+    settled(page)
+    return api.on(stream)
+
+
+def view_of(page):
+    return dict(parse_qsl(page.evaluate("location.hash")[1:]))
+
+
+def tile(page, key):
+    return page.locator(f"#tiles [data-figure={key}]")
+
+
+def tiles(page):
+    return page.locator("#tiles > div").evaluate_all("all => all.map(tile => tile.dataset.figure)")
+
+
+def column(page, table, title):
+    return page.locator(f"{table} td[data-title='{title}']")
+
+
+def rate(answer, key, digits=3):
+    return f"{answer[key]:.{digits}f}"
+
+
+def interval(answer, key, digits=3):
+    return f"{rate(answer, f'{key}_low', digits)} to {rate(answer, f'{key}_high', digits)}"
+
+
+def test_a_labelled_stream_shows_the_figures_of_the_api(page, api):
+    api = visit(page, api, "payments")
+    found = api.metrics(**WEEK, by="source")
+    assert tiles(page)[:3] == ["precision", "recall", "average_precision"]
+    for key in ("precision", "recall"):
+        expect(tile(page, key)).to_contain_text(f"{rate(found, key)}95%: {interval(found, key)}")
+    expect(page.locator("#notes li")).to_have_text(found["notes"])
+    expect(page.locator("#changes [data-figure=recall]")).to_contain_text("worse")
+
+    parts = sorted(found["parts"], key=lambda part: part["f1"])
+    expect(column(page, "#sources", "Source")).to_have_text([part["source"] for part in parts])
+    expect(column(page, "#sources", "Recall")).to_have_text(
+        [rate(part, "recall") + interval(part, "recall") for part in parts]
+    )
+    assert all(url.startswith((api.url, "data:")) for url in page.requested)
+
+
+def test_charts_mark_versions_and_take_lines_one_at_a_time(page, api):
+    api = visit(page, api, "payments", step="1d")
+    chart = page.locator("#charts [data-figure=recall]")
+    expect(chart.locator(".mark text")).to_have_text(["v2", "v3 (shadow)"])
+    expect(chart.locator(".line")).to_have_count(1)
+    page.select_option("#add-line", "source:web")
+    expect(chart.locator(".line")).to_have_count(2)
+
+    whole, web = (
+        api.get("series", **WEEK, step="1d", **only)["points"][2]
+        for only in ({}, {"source": "web"})
+    )
+    chart.locator("svg").click(position={"x": 1, "y": 80})
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("ArrowRight")
+    expect(chart.locator(".readout")).to_contain_text(
+        f"{whole['from'][:10]}: {rate(whole, 'recall')} ({interval(whole, 'recall')})"
+        f" · web {rate(web, 'recall')}"
+    )
+    chart.locator(".readout a").dispatch_event("click")
+    expect(tile(page, "recall").locator("strong")).to_have_text(rate(whole, "recall"))
+    page.locator("#legend a").click()
+    expect(chart.locator(".line")).to_have_count(1)
+
+
+def test_a_shadow_is_compared_with_the_live_version(page, api):
+    api = visit(page, api, "payments")
+    expect(column(page, "#versions", "Version")).to_have_text(["v3shadow", "v2", "v1"])
+    parts = api.metrics(**WEEK, by="version")["parts"][::-1]
+    expect(page.locator("#version-table [data-figure=recall]")).to_have_text(
+        [rate(part, "recall") for part in parts]
+    )
+    paired = api.get("compare", **WEEK, a="v2", b="v3")
+    expect(page.locator("#comparison")).to_contain_text(f"the {paired['predictions']} rows")
+    assert paired["verdicts"]["recall"] == "b is better"
+    low, high = (rate(paired, f"delta_recall_{end}", 4) for end in ("low", "high"))
+    expect(page.locator("#comparison tr", has_text="Recall").locator("td")).to_have_text(
+        [
+            "Recall",
+            rate(paired, "a_recall", 4),
+            rate(paired, "b_recall", 4),
+            f"+{rate(paired, 'delta_recall', 4)}+{low} to +{high}",
+            "v3 is better",
         ]
-        cells = page.locator("#what-if td:nth-child(3)").all_text_contents()
-        assert cells[:2] == [f"{tried['fp']:,}", f"{tried['fn']:,}"] and tried["fp"] > found["fp"]
-
-        page.select_option("#version", "2")
-        expect(page.locator("#notes")).not_to_contain_text("versions")
-        page.select_option("#stream", "v")
-        expect(page.locator("#curve")).to_contain_text("only alarms that fired")
-        page.set_viewport_size({"width": 400, "height": 800})
-        page.screenshot(path=tmp_path / "narrow.png", full_page=True)
-        assert page.evaluate("document.documentElement.scrollWidth") == 400
-        assert all(url.startswith((api.url, "data:")) for url in page.requested)
+    )
+    page.select_option("#a", "v1")
+    expect(page.locator("#comparison")).to_contain_text("no row in common")
+    page.select_option("#a", "v3")
+    expect(page.locator("#comparison")).to_contain_text("must be different")
 
 
-def test_it_asks_for_the_token(page, tmp_path):
-    with in_thread(tmp_path / "m.db") as api:
-        api.predict(row(1, 0, 0.9))
-    with in_thread(tmp_path / "m.db", token="secret") as api:
+def test_a_threshold_or_a_goal_can_be_typed(page, api):
+    def attempt(kind, value):
+        page.select_option("#goal-kind", kind)
+        page.fill("#goal-value", value)
+        page.press("#goal-value", "Enter")
+
+    def expect_figures(found):
+        expect(page.locator("#tried")).to_have_text(str(found["threshold"]))
+        rates = [rate(found, key, 4) + interval(found, key, 4) for key in ("precision", "recall")]
+        expect(column(page, "#what-if", "At this threshold")).to_have_text(
+            [*rates, f"{found['fp']:,}", f"{found['fn']:,}"]
+        )
+
+    payments = visit(page, api, "payments")
+    attempt("min_recall", "0.99")
+    expect_figures(payments.get("threshold", **WEEK, min_recall=0.99))
+    attempt("min_recall", "99")
+    expect(page.locator("#what-if")).to_contain_text("less than or equal to 1")
+    attempt("threshold", "0.4321")
+    tried = payments.metrics(**WEEK, threshold=0.4321)["what_if"]
+    expect_figures(tried)
+    page.reload()
+    expect_figures(tried)
+    expect(page.locator("#goal-value")).to_have_value("0.4321")
+
+    turbines = visit(page, api, "turbines", max_false_alarms_per_day=1)
+    best = turbines.get("threshold", **WEEK, max_false_alarms_per_day=1)
+    expect(page.locator("#tried")).to_have_text(str(best["threshold"]))
+    expect(column(page, "#what-if", "At this threshold").first).to_have_text(str(best["caught"]))
+    attempt("min_incident_recall", "1")
+    expect(page.locator("#what-if")).to_contain_text("No threshold meets this goal")
+
+
+def test_a_stream_judged_by_incidents_leads_with_them_and_lists_them_all(page, api):
+    found = visit(page, api, "turbines").metrics(**WEEK, by="source")
+    assert tiles(page)[:2] == ["incident_recall", "false_alarms_per_day"]
+    assert "recall" not in tiles(page)
+    expect(tile(page, "incident_recall")).to_contain_text(interval(found, "incident_recall"))
+    expect(tile(page, "incident_recall")).to_contain_text("34 caught of 45")
+
+    parts = sorted(found["parts"], key=lambda part: -part["false_alarms"])
+    sources = column(page, "#sources", "Source")
+    expect(sources.locator("a")).to_have_text([f"{LONG}b", *(p["source"] for p in parts[1:])])
+    for title, key in [("False alarms", "false_alarms"), ("Incidents missed", "missed")]:
+        expect(column(page, "#sources", title)).to_have_text([str(part[key]) for part in parts])
+    expect(sources.last).to_contain_text("silent since")
+    heading = page.locator("#sources th a", has_text="Incidents caught")
+    heading.press("Enter")
+    caught = sorted((str(part["caught"]) for part in parts), key=int)
+    expect(column(page, "#sources", "Incidents caught")).to_have_text(caught)
+    page.keyboard.press("Enter")  # the heading has kept the focus
+    expect(column(page, "#sources", "Incidents caught")).to_have_text(caught[::-1])
+
+    names, outcomes = (column(page, "#incidents", title) for title in ("Incident", "Outcome"))
+    expect(page.locator("#incident-table")).to_contain_text("20 of 45 incidents")
+    expect(outcomes.first).to_contain_text("no alarm yet")
+    page.locator("#incidents a", has_text="Show all").click()
+    expect(names).to_have_count(45)
+    expect(page.locator("#incidents tr", has_text="INC-43")).to_contain_text(
+        f"{MARKUP}INC-43caught 20 min early"
+    )
+    page.locator("#outcomes a", has_text="Missed (10)").click()
+    closed = [incident["id"] for incident in found["missed_incidents"] if incident["end"]]
+    expect(names).to_have_text(closed[::-1])
+    expect(outcomes).to_have_text(["missed"] * 10)
+    expect(page.locator("img")).to_have_count(0)
+
+    page.select_option("#window", "24h")
+    expect(sources.filter(has_text="stopped")).to_contain_text("nothing in this period")
+    expect(page.locator("#notes")).to_contain_text("went silent: stopped")
+
+
+def test_firings_and_verdicts_show_only_what_they_can_know(page, api):
+    found = visit(page, api, "rules").metrics(**WEEK)
+    assert tiles(page)[:2] == ["incident_recall", "false_alarms_per_day"]
+    assert not {"recall", "precision", "alarm_rate"} & {*tiles(page)}
+    expect(tile(page, "false_alarms_per_day").locator("strong")).to_have_text(
+        f"{found['false_alarms_per_day']:.3g}"
+    )
+    expect(page.locator("#threshold")).to_be_hidden()
+    expect(page.locator("#notes")).not_to_contain_text("No row has arrived")
+
+    found = visit(page, api, "reviews", window="24h").metrics(window="24h")
+    assert tiles(page) == ["precision", "alarm_rate", "label_coverage"]
+    expect(tile(page, "precision")).to_contain_text(rate(found, "precision"))
+    expect(page.locator("#notes")).to_contain_text("No row has arrived for 3 d")
+    expect(page.locator("#curve")).to_be_hidden()
+
+
+def test_the_url_holds_the_view(page, api):
+    def expect_rows(found):
+        expect(tile(page, "alarm_rate")).to_contain_text(f"of {found['predictions']:,} rows")
+
+    payments = visit(page, api, "payments", window="12h", source="web", version="v2")
+    found = payments.metrics(window="12h", source="web", version="v2")
+    expect_rows(found)
+    expect(page.locator("#window")).to_have_value("12h")
+    page.locator("#subject a", has_text="pin").click()
+    expect(page.locator("#to")).to_have_value(found["to"].replace("+00:00", "Z"))
+    page.fill("#from", found["to"][:4] + "-01-01 00:00")
+    page.click("#pinned button")
+    expect_rows(payments.metrics(from_=view_of(page)["from"], source="web", version="v2"))
+
+    # Two choices, with no time for an answer between them.
+    page.evaluate("""() => {
+        for (const [id, value] of [["stream", "turbines"], ["window", "24h"]]) {
+            Object.assign(document.getElementById(id), {value}).dispatchEvent(new Event("change"));
+        }
+    }""")
+    assert view_of(page) == {"stream": "turbines", "window": "24h"}
+    expect_rows(api.on("turbines").metrics(window="24h"))
+
+    page.goto(f"{api.url}/#stream=payments&window=soon")
+    expect(page.locator("#message")).to_contain_text("not 'soon'")
+    expect(page.locator("main")).to_be_hidden()
+
+
+def test_an_outage_is_told_and_never_shows_one_streams_figures_as_anothers(page, api):
+    page.clock.install()
+    visit(page, api, "payments")
+    updated, recall = page.inner_text("#updated"), tile(page, "recall").inner_text()
+    page.fill("#goal-value", "0.7")
+    scrolled = page.evaluate("scrollY")
+    assert scrolled > 500
+
+    def expect_undisturbed():
+        expect(page.locator("#goal-value")).to_be_focused()
+        expect(page.locator("#goal-value")).to_have_value("0.7")
+        assert page.evaluate("scrollY") == pytest.approx(scrolled, abs=30)
+        assert tile(page, "recall").inner_text() == recall
+
+    page.route(DATA, lambda route: route.fulfill(status=502, content_type="text/html", body="<p>"))
+    page.clock.fast_forward(31_000)
+    expect(page.locator("[data-state=stale]")).to_have_count(6)
+    expect(page.locator("#message")).to_contain_text("status 502. The figures below are stale")
+    expect(page.locator("#message")).to_be_in_viewport()
+    expect(page.locator("#updated")).to_have_text(updated)
+    expect_undisturbed()
+
+    page.unroute(DATA)
+    page.clock.fast_forward(31_000)
+    expect(page.locator("[data-state=ready]")).to_have_count(6)
+    expect(page.locator("#message")).to_be_empty()
+    expect(page.locator("#updated")).not_to_have_text(updated)
+    expect_undisturbed()
+
+    held = []
+    page.route(DATA, lambda route: held.append(route))  # as if the server were frozen
+    page.select_option("#stream", "turbines")
+    expect(page.locator("#now .state")).to_have_text("Loading…")
+    expect(tile(page, "recall")).to_be_hidden()
+    page.clock.fast_forward(21_000)
+    expect(page.locator("#message")).to_have_text("The monitor did not answer within 20 s.")
+    expect(tile(page, "recall")).to_be_hidden()
+
+
+# The texts that leave the screen or their chart, overlap another, or are under 12 pixels.
+UNREADABLE = """() => {
+    const box = (node) => node.getBoundingClientRect();
+    const outside = (a, b) => a.left < b.left - 1 || a.right > b.right + 1;
+    const overlap = (a, b) =>
+        Math.min(a.right, b.right) > Math.max(a.left, b.left) &&
+        Math.min(a.bottom, b.bottom) > Math.max(a.top, b.top) + 3;
+    const labels = [...document.querySelectorAll("svg text")];
+    return [
+        ...[...document.querySelectorAll("td, th, select, svg")].filter(
+            (node) => outside(box(node), box(document.documentElement)) ||
+                (node.matches("td") && node.scrollWidth > node.clientWidth + 1)),
+        ...labels.filter((label) => box(label).height < 12 ||
+            outside(box(label), box(label.ownerSVGElement)) ||
+            labels.some((other) => other !== label && overlap(box(label), box(other)))),
+    ].map((node) => node.textContent);
+}"""
+
+
+def test_it_can_be_read_on_a_phone(page, api):
+    page.set_viewport_size({"width": 390, "height": 800})
+    for stream in ("payments", "turbines"):
+        visit(page, api, stream)
+        expect(
+            page.locator("#charts svg text", has_text=re.compile(r"^\d{4}-")).first
+        ).to_be_visible()
+        assert page.evaluate(UNREADABLE) == []
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_numbers_are_never_rounded_to_a_perfect_score(page, api):
+    page.goto(f"{api.url}/#stream=reviews")
+    spelled = page.evaluate("""async () => {
+        const {rate, percent, delay} = await import(new URL("spell.js", location.href));
+        return [rate(0.99996), rate(0.00002), rate(1), percent(0.99999), percent(7.5e-7), delay(0)];
+    }""")
+    assert spelled == ["0.99996", "0.00002", "1.000", ">99.9%", "0.000075%", "at once"]
+
+
+def test_from_signing_in_to_the_first_rows_and_signing_out(page, tmp_path):
+    def sign_in(token):
+        page.fill("#token", token)
+        page.click("#login button")
+
+    secrets = {"token": "full", "read_token": "reader", "write_token": "writer"}
+    with in_thread(tmp_path / "m.db", **secrets) as api:
         page.goto(api.url)
-        for token, shown in [("wrong", "was refused"), ("secret", "1 pending")]:
-            page.fill("#token", token)
-            page.click("button")
-            expect(page.locator("body")).to_contain_text(shown)
+        refusals = {"“reader”": "the character “", "wrong": "was refused", "writer": "may not"}
+        for token, reason in refusals.items():
+            sign_in(token)
+            expect(page.locator("#message")).to_contain_text(reason)
+            page.reload()
+        sign_in("reader")
+        expect(page.locator("#welcome")).to_be_visible()
+        environment = {"PATH": os.environ["PATH"], "STREAMEVAL_TOKEN": "writer"}
+        printed = subprocess.check_output(page.inner_text("#command"), shell=True, env=environment)
+        assert b'"accepted":1' in printed
+        page.click("#refresh")
+        expect(tile(page, "precision")).to_contain_text("1.000")
+
+        # A stream that sorts before the one on show, with labels under the wrong ids.
+        send = partial(api.on(MARKUP).send, "POST", headers={"Authorization": "Bearer writer"})
+        send("predictions", [row(n, n, 0.9) for n in range(2)])
+        send("labels", [{"id": f"row-{n}", "label": 1} for n in range(2)])
+        page.click("#refresh")
+        expect(page.locator("#stream option")).to_have_text([MARKUP, "demo"])
+        expect(page.locator("#stream")).to_have_value("demo")
+        page.select_option("#stream", MARKUP)
+        expect(tile(page, "recall")).to_contain_text("awaiting the labels of 2 rows")
+        expect(tile(page, "label_coverage")).to_contain_text("2 labels with no matching prediction")
+        expect(page.locator("img")).to_have_count(0)
+
+        page.click("#sign-out")
+        expect(page.locator("#login")).to_be_visible()
+        expect(page.locator("#tiles > div, #stream option")).to_have_count(0)
+        assert page.evaluate("sessionStorage.length") == 0
 
 
 def test_a_page_on_another_origin_can_neither_write_nor_read(page, tmp_path):

@@ -76,7 +76,7 @@ def test_an_empty_stream_and_an_unknown_one(api):
     assert (found["count"], found["parts"], found["alarm_rate"]) == (0, [], None)
     assert se.from_bytes(empty.get("state")) == se.Binary()
     assert not empty.get("threshold", max_false_alarms_per_day=1)["met"]
-    assert api.get("/dashboard/empty")["series"] is None
+    assert api.get("/dashboard/empty")["curve"] is None and empty.get("series")["points"] == []
     assert api.on("unknown").send("GET", "metrics")[0] == 404
 
 

@@ -59,8 +59,9 @@ def test_the_dashboard_works_and_other_origins_are_refused(page, tmp_path, prefi
         page.goto(proxy.url + prefix.rstrip("/"))
         if token:
             page.fill("#token", token)
-            page.click("button")
+            page.click("#login button")
         expect(page.locator("body")).to_contain_text("1 pending")
+        expect(page.locator("#charts svg")).to_have_count(2)
         expect(page.locator("#stream")).to_have_value("a ?%é")
         url, post = f"{proxy.url}{path}/labels", {"method": "POST", "headers": headers}
         assert page.evaluate(FETCH, [url, post | {"body": "[]"}]) == 200

@@ -99,24 +99,6 @@ def test_labels_on_fired_rows_alone_are_pointed_out(monitor):
     assert "verdicts" in api.metrics()["notes"][0]
 
 
-@pytest.mark.parametrize("truth", ["rows", "verdicts"])
-def test_each_point_of_the_dashboards_series_is_that_of_the_metrics(monitor, truth):
-    api = monitor(truth=truth)
-    for hour, source in [(0, "a"), (0, "b"), (2, "b")]:
-        labels = [1, 0, None, 1, None, 0, 1][hour:]
-        rows = (
-            row(f"{hour}{source}{n}", hour * HOUR, n / 5, label=y) for n, y in enumerate(labels)
-        )
-        api.predict(*(one | {"source": source} for one in rows))
-    series = api.get("/dashboard/s")["series"]
-    assert [line["source"] for line in series["lines"]] == ["a", "b"]
-    for line in (series["all"], *series["lines"]):
-        only = {"source": line.pop("source")} if "source" in line else {}
-        starts = range(START, START + 3 * HOUR, HOUR)
-        found = [api.metrics(from_=start, to=start + HOUR, **only) for start in starts]
-        assert len(line) == 4 and line == {key: [one[key] for one in found] for key in line}
-
-
 def incident(api, name, start, end=None, **fields):
     times = {"start": START + start, "end": end and START + end}
     return api.ok("PUT", f"incidents/{name}", times | fields)

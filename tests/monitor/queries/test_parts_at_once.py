@@ -1,13 +1,12 @@
-"""What is read for many sources, buckets or thresholds at once equals each one read alone."""
+"""What is read for many sources at once equals each one read alone."""
 
 import math
 import random
-from datetime import datetime
 from itertools import product
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
-from serving import HOUR, row
+from serving import row
 
 import streameval as se
 
@@ -27,23 +26,13 @@ def api(request, monitor):
     return api
 
 
-def test_the_dashboard(api):
-    data = api.get("/dashboard/s")
-    series = data["series"]
-    assert (series["bucket"], len(series["starts"]), len(series["lines"])) == ("1h", 5, 3)
-    for line in [series["all"], *series["lines"]]:
-        only = {"source": line["source"]} if "source" in line else {}
-        for index, text in enumerate(series["starts"]):
-            start = int(datetime.fromisoformat(text).timestamp())
-            alone = api.metrics(from_=start, to=start + HOUR, **only)
-            assert [line[key][index] for key in RATES] == [alone[key] for key in RATES]
-    assert [part["source"] for part in data["parts"]] == ["a", "b", "c"]
-    for part in data["parts"]:
-        del part["undefined"]
-        assert part.items() <= api.metrics(source=part["source"]).items()
-    assert len(data["stops"]) > 4
-    for stop in data["stops"]:
-        assert stop.items() < api.metrics(threshold=stop["threshold"])["what_if"].items()
+def test_the_parts_of_the_metrics(api):
+    parts = api.metrics(by="source")["parts"]
+    assert [part["source"] for part in parts] == ["a", "b", "c"]
+    for part in parts:
+        alone = api.metrics(source=part["source"])
+        assert part.pop("what_if").items() <= alone["what_if"].items()
+        assert part.items() <= alone.items()
 
 
 def test_the_gauges_of_sources(api):

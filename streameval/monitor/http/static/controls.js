@@ -1,0 +1,50 @@
+// The header's controls, which choose the stream, the period, the source and the version.
+
+import { $, offer, preset } from "./dom.js";
+import { change, changeStream, pinning } from "./view.js";
+
+const PINNED = "pinned";
+const WINDOWS = [
+  ["24h", "24 hours"],
+  ["7d", "7 days"],
+  ["30d", "30 days"],
+  ["90d", "90 days"],
+  ["all", "All"],
+  [PINNED, "From and to"],
+];
+
+// What the last answers said. The controls follow the view at once, without waiting for new ones.
+const known = { streams: [], stream: null, source: [], version: [], period: {} };
+
+export const learn = (facts) => Object.assign(known, facts);
+
+const choices = (names) => names.map((name) => [name, name]);
+
+export function showControls(view) {
+  $("controls").hidden = !view.stream;
+  if (!view.stream) return;
+  offer($("stream"), choices(known.streams), view.stream);
+  offer($("window"), WINDOWS, view.window ?? PINNED);
+  for (const field of ["source", "version"]) {
+    offer($(field), [["", "All"], ...choices(known.stream === view.stream ? known[field] : [])], view[field] ?? "");
+  }
+  $("pinned").hidden = Boolean(view.window);
+  for (const field of ["from", "to"]) preset($(field), view[field] ?? "");
+}
+
+export function hideControls() {
+  $("controls").hidden = $("pinned").hidden = true;
+}
+
+$("stream").onchange = () => changeStream($("stream").value);
+$("window").onchange = () => {
+  const window = $("window").value;
+  const period = known.period.to ? known.period : { to: new Date().toISOString() };
+  change(window === PINNED ? pinning(period) : { window, from: null, to: null });
+};
+for (const field of ["source", "version"]) $(field).onchange = () => change({ [field]: $(field).value });
+$("pinned").onsubmit = (event) => {
+  event.preventDefault();
+  const [from, to] = [$("from").value.trim(), $("to").value.trim()];
+  change({ window: from || to ? null : "all", from, to });
+};

@@ -1,0 +1,66 @@
+// Is it working? The warnings, and the headline figures.
+
+import { learn } from "../controls.js";
+import { $, bad, element, fill, name, small } from "../dom.js";
+import { FIGURES, interval, suited, text } from "../figures.js";
+import { counted, duration, moment, secondsBetween } from "../spell.js";
+import { link, pinning } from "../view.js";
+
+async function load(reader, view) {
+  const [metrics, details] = await Promise.all([reader.metrics(view), reader.details(view)]);
+  return { metrics, details };
+}
+
+function subject({ metrics, details }, view) {
+  const chosen = ["source", "version"].filter((field) => view[field]).map((field) => [`, ${field} `, name(view[field])]);
+  const period = metrics.to && `${metrics.from ? moment(metrics.from) : "All rows up"} to ${moment(metrics.to)} UTC`;
+  const age = details.newest && Math.max(0, secondsBetween(details.newest, details.now));
+  return [
+    element("strong", {}, name(metrics.stream), chosen, metrics.shadow && " (shadow)"),
+    `, judged by ${metrics.truth === "rows" ? "labels" : metrics.truth}. `,
+    period && [period, view.window && [" (", link("pin", pinning(metrics), "pin"), ")"], ". "],
+    details.newest && `The newest ${metrics.signal === "firings" ? "firing" : "row"} is ${duration(age)} old.`,
+  ];
+}
+
+function warnings({ metrics, details }) {
+  const silent = details.sources.filter((source) => source.silent);
+  const named = silent.slice(0, 5).map(({ source }, i) => [i > 0 && ", ", name(source)]);
+  const open = details.incidents.filter(({ end, outcome }) => !end && outcome !== "caught").length;
+  const found = [
+    details.silent && [
+      bad(`No row has arrived for ${duration(secondsBetween(details.newest, details.now))}.`),
+      ` These figures end no later than ${moment(details.newest)} UTC, and say nothing of the time since.`,
+    ],
+    silent.length > 0 && [`${counted(silent.length, "source")} went silent: `, named, silent.length > named.length ? " and others." : "."],
+    !metrics.predictions && `There are no ${metrics.signal === "firings" ? "firings" : "rows"} in this period.`,
+    open > 0 && `Still open, with no alarm yet: ${counted(open, "incident")}. The figures count an incident as missed until it is caught.`,
+    ...metrics.notes,
+  ];
+  return found.filter(Boolean).map((warning) => element("li", {}, warning));
+}
+
+// The API speaks of labelled rows, so its reason would be that there are none.
+function whyUndefined(metrics, key) {
+  const unlabelled = metrics.pending + metrics.expired;
+  const needsLabels = ["precision", "recall", "average_precision"].includes(key);
+  if (!needsLabels || metrics.count || !unlabelled) return metrics.undefined[key];
+  return metrics.pending ? `awaiting the labels of ${counted(metrics.pending, "row")}` : "no row got a label in time";
+}
+
+function tile(metrics, key) {
+  const { title, detail } = FIGURES[key];
+  const lines = metrics[key] === null ? [whyUndefined(metrics, key)] : [interval(metrics, key) && `95%: ${interval(metrics, key)}`, detail(metrics)];
+  if (key === "label_coverage" && metrics.waiting_labels) lines.push(bad(`${counted(metrics.waiting_labels, "label")} with no matching prediction`));
+  return element("div", { "data-figure": key }, title, element("strong", {}, text(metrics, key)), lines.map((line) => small(line)));
+}
+
+function draw(data, view) {
+  const { metrics, details } = data;
+  learn({ stream: metrics.stream, period: metrics, ...details.names });
+  fill($("subject"), subject(data, view));
+  fill($("notes"), warnings(data));
+  fill($("tiles"), suited(metrics, "tiles").map((key) => tile(metrics, key)));
+}
+
+export default { id: "now", load, draw };

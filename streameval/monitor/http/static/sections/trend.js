@@ -1,0 +1,148 @@
+// Is it getting worse? The period against the one before, and a chart of each figure over time.
+
+import { Chart, roundTicks } from "../chart.js";
+import { $, bad, element, fill, name, offer, swatch } from "../dom.js";
+import { ends, FIGURES, interval, suited, text } from "../figures.js";
+import { amount, duration, moment, percent, rate, secondsBetween } from "../spell.js";
+import { change, currentView, link, pinning } from "../view.js";
+
+const COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8a6fd1", "#999933"];
+const STEPS = ["1h", "6h", "1d", "7d"];
+const INK = "var(--ink)";
+
+const charts = new Map(); // kept between draws, with their focus and their picked point
+
+// The period of the same length before, or less of it: the time before a stream's first firing
+// would count as observed and quiet.
+function earlier(reader, view, { from, to, signal }, { oldest }) {
+  if (view.window === "all" || !from || !to || (!view.window && !view.from)) return null;
+  const start = new Date(Math.max(2 * new Date(from) - new Date(to), signal === "firings" ? new Date(oldest) : 0));
+  if (start >= new Date(from)) return null;
+  return reader.read("metrics", view, { window: undefined, from: start.toISOString(), to: from });
+}
+
+function showStep(view, found) {
+  const steps = STEPS.map((step) => [step, step]);
+  offer($("step"), [["", found && !view.step ? `${found} (automatic)` : "automatic"], ...steps], view.step ?? "");
+}
+
+// A line of the view is "source:NAME" or "version:NAME".
+async function readLine(reader, view, id, step) {
+  const [, field, value] = id.match(/^(source|version):(.*)$/s);
+  const { points } = await reader.read("series", view, { step, [field]: value });
+  return { id, field, value, points: new Map(points.map((point) => [point.from, point])) };
+}
+
+async function load(reader, view) {
+  if (view.step) showStep(view); // before the answer, which may be a refusal of this step
+  const asked = [reader.metrics(view), reader.details(view), reader.read("series", view, { step: view.step })];
+  const [metrics, details, series] = await Promise.all(asked);
+  if (!series.points.length) return null;
+  const ids = view.line.filter((id) => /^(source|version):/.test(id)).slice(0, COLOURS.length);
+  const [before, ...lines] = await Promise.all([
+    earlier(reader, view, metrics, details),
+    ...ids.map((id) => readLine(reader, view, id, series.step)),
+  ]);
+  return { metrics, names: details.names, series, before, lines: lines.map((line, i) => ({ ...line, colour: COLOURS[i] })) };
+}
+
+// A change is called clear only if the two intervals do not overlap.
+function changes({ metrics, before }) {
+  if (!before?.predictions) return element("li", {}, "There is no earlier period to compare this one with.");
+  const keys = suited(metrics, "charts").filter((key) => FIGURES[key].better && ends(metrics, key) && ends(before, key));
+  return keys.map((key) => {
+    const [[low, high], [lowBefore, highBefore]] = [ends(metrics, key), ends(before, key)];
+    const gain = FIGURES[key].better * ((low > highBefore) - (high < lowBefore));
+    const verdict = gain < 0 ? bad("worse") : gain > 0 ? "better" : "no clear change";
+    const length = duration(secondsBetween(before.from, before.to));
+    const values = `${text(metrics, key)} against ${text(before, key)} in the ${length} before`;
+    return element("li", { "data-figure": key }, `${FIGURES[key].title}: `, verdict, `, ${values}.`);
+  });
+}
+
+function showLegend({ names, lines }, view) {
+  const entries = lines.map(({ id, field, value, colour }) => {
+    const hide = link(id, { line: view.line.filter((other) => other !== id) }, "hide");
+    return element("span", {}, swatch(colour), `${field} `, name(value), " ", hide);
+  });
+  fill($("legend"), element("span", {}, swatch(INK), "overall"), entries);
+  const others = ["source", "version"]
+    .filter((field) => !view[field] && names[field].length > 1)
+    .flatMap((field) => names[field].map((value) => [`${field}:${value}`, `${field} ${value}`]))
+    .filter(([id]) => !view.line.includes(id));
+  offer($("add-line"), [["", "Add a line…"], ...others], "");
+  $("add-line").hidden = !others.length || lines.length === COLOURS.length;
+}
+
+// Where each version's rows begin, apart from the versions that were there from the first point.
+function newVersions({ points, versions }) {
+  return versions.flatMap(({ version, shadow, from }) => {
+    const index = points.findLastIndex((point) => new Date(point.from) <= new Date(from));
+    if (!version || index < 1) return [];
+    const within = secondsBetween(points[index].from, from) / secondsBetween(points[index].from, points[index].to);
+    return { text: shadow ? `${version} (shadow)` : version, index, x: Math.min(1, (index + within) / (points.length - 1)) };
+  });
+}
+
+// At midnight if the points allow, so that a date is enough.
+function timeTicks(points, xs, most) {
+  const ticks = points.map(({ from }, i) => [xs[i], ...moment(from).split(" ")]);
+  const days = ticks.filter(([, , time]) => time === "00:00").map(([x, date]) => [x, date]);
+  const found = days.length > 2 ? days : ticks;
+  return found.filter((_, i) => i % Math.ceil(found.length / most) === 0);
+}
+
+function plot(key, { series, lines }, marks) {
+  const { points, step } = series;
+  const { title, spell, top } = FIGURES[key];
+  const xs = points.map((_, i) => (points.length > 1 ? i / (points.length - 1) : 0.5));
+  const label = ({ from }) => (step.endsWith("d") ? from.slice(0, 10) : moment(from));
+  const values = points.map((point) => point[key]);
+  const others = lines.map((line) => ({ ...line, values: points.map(({ from }) => line.points.get(from)?.[key] ?? null) }));
+  const most = Math.max(...values, ...others.flatMap((line) => line.values));
+  const readout = (i) => [
+    link("zoom", pinning(points[i]), label(points[i]), { title: "Show only this time" }),
+    ": ",
+    element("strong", {}, spell(values[i])),
+    interval(points[i], key) && ` (${interval(points[i], key)})`,
+    others.map((line) => [" · ", swatch(line.colour), name(line.value), ` ${spell(line.values[i])}`]),
+    marks.filter(({ index }) => index === i).map((mark) => [" · first rows of ", name(mark.text)]),
+  ];
+  return {
+    title,
+    xs,
+    marks,
+    readout,
+    start: Math.max(0, values.findLastIndex((value) => value !== null)),
+    yTicks: roundTicks(top ?? (spell === percent ? Math.min(1, 1.1 * most) : 1.1 * most), { whole: spell === amount }),
+    spellY: spell === rate ? (value) => value.toFixed(2) : spell,
+    xTicks: (most) => timeTicks(points, xs, most),
+    lines: [
+      ...others.map((line) => ({ ...line, dotted: true })),
+      { values, bands: points.map((point) => ends(point, key)), colour: INK, width: 2, dotted: true },
+    ],
+  };
+}
+
+function draw(data, view) {
+  const { metrics, series } = data;
+  fill($("changes"), changes(data));
+  showLegend(data, view);
+  showStep(view, series.step);
+  const keys = suited(metrics, "charts").filter((key) => series.points.some((point) => point[key] !== null));
+  for (const key of keys) if (!charts.has(key)) charts.set(key, new Chart(180));
+  const shown = [...$("charts").children].map((node) => node.dataset.figure);
+  if (shown.join() !== keys.join()) $("charts").replaceChildren(...keys.map((key) => charts.get(key).node));
+  const marks = newVersions(series);
+  for (const key of keys) {
+    charts.get(key).node.dataset.figure = key;
+    charts.get(key).show(plot(key, data, marks));
+  }
+  const marked = marks.length ? " A dashed line marks a version's first rows." : "";
+  fill($("trend-note"), `Times are in UTC, and the shading is each point's 95% interval.${marked}`);
+}
+
+$("step").onchange = () => change({ step: $("step").value });
+$("add-line").onchange = () => change({ line: [...currentView().line, $("add-line").value] });
+
+export default { id: "trend", fields: ["line", "step"], load, draw };

@@ -1,0 +1,45 @@
+// Numbers and times as text. Null is an undefined value.
+
+const orUndefined = (spell) => (value, ...rest) => (value === null ? "n/a" : spell(value, ...rest));
+
+export const amount = orUndefined((value) => value.toLocaleString("en"));
+
+// Three significant digits, for a number with no fixed range.
+export const number = orUndefined((value) =>
+  value.toLocaleString("en", Math.abs(value) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 }),
+);
+
+// A value between 0 and 1, with more digits where it would otherwise round to either.
+export const rate = orUndefined((value, digits = 3) => {
+  const misleads = () => value > 0 && value < 1 && Number.isInteger(+value.toFixed(digits));
+  while (misleads() && digits < 17) digits++;
+  return value.toFixed(digits);
+});
+
+export const percent = orUndefined((value) => `${value > 0.999 && value < 1 ? ">99.9" : number(100 * value)}%`);
+
+export const signed = orUndefined((value) => `${value < 0 ? "−" : "+"}${rate(Math.abs(value), 4)}`);
+
+export const counted = (count, noun) => `${amount(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+export const moment = (time) => time.slice(0, 16).replace("T", " ");
+
+export const secondsBetween = (start, end) => (new Date(end) - new Date(start)) / 1000;
+
+export function duration(seconds) {
+  const [size, unit] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([size]) => seconds >= size) ?? [1, "s"];
+  return `${+(seconds / size).toFixed(1)} ${unit}`;
+}
+
+// The time from an incident's start to its first alarm.
+export const delay = orUndefined((seconds) => {
+  if (seconds === 0) return "at once";
+  return seconds < 0 ? `${duration(-seconds)} early` : `after ${duration(seconds)}`;
+});
+
+// Keeps both ends, since long names often differ only at the end.
+export function shortened(text, most) {
+  const letters = [...text];
+  const half = Math.floor((most - 1) / 2);
+  return letters.length > most ? [...letters.slice(0, half), "…", ...letters.slice(-half)].join("") : text;
+}

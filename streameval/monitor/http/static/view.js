@@ -1,0 +1,53 @@
+// The view: all that the reader has chosen. It is kept in the URL's fragment and nowhere else.
+
+import { element } from "./dom.js";
+
+const parameters = () => new URLSearchParams(location.hash.slice(1));
+
+// `line` may be given several times, so it is a list. An empty value counts as none.
+export function currentView() {
+  const given = parameters();
+  const view = Object.fromEntries([...given].filter(([, value]) => value));
+  const pinned = view.from || view.to;
+  const window = pinned ? undefined : given.has("window") ? (view.window ?? "all") : "7d";
+  return { ...view, window, line: given.getAll("line") };
+}
+
+// The fragment of the current view with some changes. Null removes a field.
+export function changed(changes) {
+  const next = parameters();
+  for (const [field, value] of Object.entries(changes)) {
+    next.delete(field);
+    for (const one of [value].flat()) if (one) next.append(field, one);
+  }
+  return `#${next}`.replaceAll("%3A", ":");
+}
+
+export function change(changes) {
+  location.hash = changed(changes);
+}
+
+// Only the period carries over to another stream.
+export function changeStream(stream) {
+  const dropped = [...parameters().keys()].filter((field) => !["window", "from", "to"].includes(field));
+  change({ ...Object.fromEntries(dropped.map((field) => [field, null])), stream });
+}
+
+// `key` tells the link from the others in its part of the page, so that it can keep the focus.
+export const link = (key, changes, children, attributes = {}) =>
+  element("a", { href: changed(changes), "data-key": key, ...attributes }, children);
+
+// The change that pins a period, from the times of an answer.
+export function pinning({ from, to }) {
+  const short = (time) => time?.replace("+00:00", "Z");
+  return { window: null, from: short(from), to: short(to) };
+}
+
+// The parameters of the API that select the view's rows.
+export const selection = ({ window, from, to, source, version }) => ({
+  window: window === "all" ? undefined : window,
+  from,
+  to,
+  source,
+  version,
+});
