@@ -155,7 +155,7 @@ class Datasets:
             if self.setup.kind != "groups":
                 require_few_classes(self.setup.width, self.size)
             return np.arange(self.setup.width)
-        return np.union1d(self.entries.rows, self.entries.columns) if self.size == 1 else None
+        return self.table.classes() if self.size == 1 else None
 
     @lazy
     def _numbers(self) -> Array:
@@ -163,8 +163,7 @@ class Datasets:
         width = self.setup.width
         if self.shared_classes is not None:
             return np.ravel(np.arange(self.size)[:, None] * width + self.shared_classes)
-        datasets, true, predicted, _ = self.entries
-        return np.union1d(datasets * width + true, datasets * width + predicted)
+        return self.table.classes(width)
 
     @lazy
     def part_classes(self) -> Array:
@@ -227,7 +226,7 @@ class Datasets:
 
         missed = of_labels(Extra.MISSED)
         if self.setup.exclusive:
-            counts, out_of_range = self._against_the_rest(size), of_datasets(Extra.OUT_OF_RANGE)
+            counts, out_of_range = self._against_the_rest(missed), of_datasets(Extra.OUT_OF_RANGE)
         else:
             datasets, labels, outcomes, weights = self.entries
             places = outcomes * size + self.places(datasets, labels)
@@ -260,12 +259,12 @@ class Datasets:
         table = table._replace(rows=np.where(table.rows == Extra.CONFIDENCE, 0, table.rows))
         return Datasets(CONFIDENCE, self.size, table, self._loader(range(width, width + 1)))
 
-    def _against_the_rest(self, size: int) -> Counts:
-        datasets, true, predicted, weights = self.entries
+    def _against_the_rest(self, missed: Array) -> Counts:
+        (datasets, true, predicted, weights), size = self.entries, len(missed)
         true, predicted = self.places(datasets, true), self.places(datasets, predicted)
         right = weights * (true == predicted)
         tp, wrong = sum_at(true, right, size), weights - right
-        fn, fp = sum_at(true, wrong, size), sum_at(predicted, wrong, size)
+        fn, fp = sum_at(true, wrong, size) + missed, sum_at(predicted, wrong, size)
         totals = self.count[self.part_datasets]
         tn = totals - tp - fn - fp
         # For the one or two classes of a dataset that nearly every row touches, subtracting
@@ -276,7 +275,10 @@ class Datasets:
             chosen = np.full(self.size, -1)
             chosen[owners] = touched[firsts]
             clear = (true != chosen[datasets]) & (predicted != chosen[datasets])
-            tn[touched[firsts]] = sum_at(datasets, weights * clear, self.size)[owners]
+            others_missed = self.sums(missed)[owners] - missed[touched[firsts]]
+            tn[touched[firsts]] = (
+                sum_at(datasets, weights * clear, self.size)[owners] + others_missed
+            )
             touched = np.delete(touched, firsts)
         return Counts(tp, fp, fn, tn)
 

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from streameval.inputs.labels import only_present
 from streameval.metrics.datasets import Datasets, Setup
 from streameval.results.binary import BinaryResult
@@ -23,8 +21,7 @@ def with_own_classes(state: State, setup: Setup) -> tuple[State, Setup]:
     """Classes that were found become those that the state holds, sorted."""
     if not setup.found:
         return state, setup
-    entries = state.table().own()
-    names, new_ids = only_present(setup.classes, np.union1d(entries.rows, entries.columns))
+    names, new_ids = only_present(setup.classes, state.table().classes())
     return state.reclassed(new_ids), replace(setup, classes=names)
 
 

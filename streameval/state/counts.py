@@ -32,7 +32,7 @@ class Outcome(IntEnum):
 
 
 class Extra(IntEnum):
-    MISSED = -1  # positives that never got a score
+    MISSED = -1  # per class or label: positives that never got a score or a prediction
     WEIGHTED = -2  # the number of rows whose weight was not 1
     FRACTIONAL = -3  # the number of rows whose weight was not whole
     OUT_OF_RANGE = -4  # per label: rows with a score that cannot be a probability
@@ -63,6 +63,15 @@ class Table(NamedTuple):
     def own(self) -> "Table":
         return self.where(self.rows >= 0)
 
+    def with_missed(self) -> "Table":
+        """The task's own entries, and those of the missed positives, whose column is a class."""
+        return self.where(self.rows >= Extra.MISSED)
+
+    def classes(self, width: int = 0) -> Array:
+        """Of a confusion table: group * width + class, for each class that a group holds."""
+        groups, rows, columns, _ = self.with_missed()
+        return np.union1d((groups * width + rows)[rows >= 0], groups * width + columns)
+
     def extra(self, extra: Extra) -> "Table":
         return self.where(self.rows == int(extra))
 
@@ -74,7 +83,7 @@ class Table(NamedTuple):
     def each_row_once(self) -> "Table":
         """The entries that add up to the rows and the missed positives."""
         rows = self.extra(Extra.ROWS)
-        return rows if len(rows.weights) else self.where(self.rows >= Extra.MISSED)
+        return rows if len(rows.weights) else self.with_missed()
 
     def total_weight(self) -> int | float:
         total: int | float = self.each_row_once().weights.sum().item()

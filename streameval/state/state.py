@@ -7,7 +7,7 @@ import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.state.bounded.cells import Cells, join_cells, join_negatives
-from streameval.state.counts import Table, encode, pick
+from streameval.state.counts import Extra, Table, encode, pick
 from streameval.state.exact.blocks import HOLE
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import narrowest, sort_rows
@@ -108,7 +108,8 @@ class State:
             return self
         run = self.counts.merged()
         codes = run.values.astype(np.int64)
-        own = codes >= 0
+        own, missed = codes >= 0, codes >> 32 == Extra.MISSED
+        codes[missed] = encode(Extra.MISSED, new_ids[codes[missed] & 0xFFFFFFFF])
         codes[own] = encode(new_ids[codes[own] >> 32], new_ids[codes[own] & 0xFFFFFFFF])
         return replace(self, counts=Tally(sort_rows(run.segments.column(), codes, run.weights)))
 

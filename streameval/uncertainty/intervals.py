@@ -48,7 +48,7 @@ def of_value(estimate: Estimate, bounds: Interval, plan: Plan) -> Interval:
     plan = plan._replace(classes=estimate.classes)
     (data, key, resampler), groups = estimate.drawn(plan), estimate.by_groups
     if key.average == "micro" and key.metric.micro_is_accuracy and data.setup.exclusive:
-        key = key if groups else Key(ACCURACY)
+        key = key if groups or data.parts.missed.any() else Key(ACCURACY)
     share = values.formula_of(data.setup, key).share
     if share and not groups and not key.average:
         source = data.parts if data.setup.kind == "binary" else data

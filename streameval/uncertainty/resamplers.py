@@ -106,7 +106,7 @@ class ByRows(Resampler):
                 drawn = self._draw(counts, batch).astype(np.float64)
                 yield self.data.alike(len(drawn), Counts(*drawn.swapaxes(0, 1).reshape(4, -1)))
             return
-        entries = self.data.entries
+        entries = self.data.table.with_missed()
         for batch in self._batches(len(entries.weights)):
             yield _with_weights(self.data, entries, self._draw(entries.weights, batch))
 
@@ -183,11 +183,11 @@ class ByGroups(Resampler):
             yield self.data.alike(len(times), Counts(*(times @ counts).reshape(4, -1)))
 
     def matrices(self) -> Iterator[Datasets]:
-        bundles, true, predicted, weights = self._bundles.entries
+        bundles, true, predicted, weights = every = self._bundles.table.with_missed()
         _, firsts, places = np.unique(
             encode(true, predicted), return_index=True, return_inverse=True
         )
-        entries = self._bundles.entries.where(firsts)
+        entries = every.where(firsts)
         for batch in self._batches(len(firsts)):
             drawn = [np.bincount(places, times[bundles] * weights) for times in self._times[batch]]
             yield _with_weights(self.data, entries, np.array(drawn))

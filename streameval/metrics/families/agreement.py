@@ -32,7 +32,11 @@ def _have_order(data: Datasets) -> bool:
 
 
 _NO_ORDER = "the class names have no order. Declare them in order, with classes (--classes)"
-_ORDERED = (Need(_have_order, _NO_ORDER), *_ONE_CLASS)
+_ORDERED = (
+    Need(_have_order, _NO_ORDER),
+    Need(lambda data: data.sums(data.parts.missed) == 0, "some rows have no prediction"),
+    *_ONE_CLASS,
+)
 
 
 def _weighted(data: Datasets, power: int) -> Array:
@@ -62,7 +66,8 @@ def _weighted(data: Datasets, power: int) -> Array:
         gaps[segments.starts[:-1]] = 0
         a, b = (sum_to_end(segments, side) for side in shares)
         expected = data.sums(gaps * (a * (1 - b) + b * (1 - a)))
-    return np.asarray((1 - ratio(observed, expected)).clip(-1, 1))
+    kappa = (1 - ratio(observed, expected)).clip(-1, 1)
+    return np.where(data.sums(data.parts.missed) > 0, np.nan, kappa)
 
 
 def _kappa(name: str, meaning: str, of_whole: Formula) -> Metric:

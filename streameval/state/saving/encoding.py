@@ -90,7 +90,9 @@ def from_arrays(
     require(len(rows) == len(columns) and (columns >= 0).all(), "counts")
     require(((rows >= Extra.PER_ROW - empty.width) & (rows < table_shape[0])).all(), "count rows")
     require((columns[rows >= 0] < table_shape[1]).all(), "count columns")
-    require(_are_extras(rows[rows < 0], columns[rows < 0], empty.width), "extra counts")
+    require(
+        _are_extras(rows[rows < 0], columns[rows < 0], empty.width, table_shape[0]), "extra counts"
+    )
     counts = _run(arrays, "counts", encode(rows, columns), group_count)
 
     parts = group_count * empty.width
@@ -105,10 +107,11 @@ def from_arrays(
     return replace(empty, counts=Tally(counts), scores=scores)
 
 
-def _are_extras(rows: Array, columns: Array, width: int) -> bool:
+def _are_extras(rows: Array, columns: Array, width: int, classes: int) -> bool:
     """Whether each column is one that its row can have."""
     fits_labels = Extra.PER_ROW - rows + sum(np.divmod(columns, MOST_PER_ROW + 1)) <= width
     last_columns = {Extra.OUT_OF_RANGE: width - 1, Extra.TOP_K: width, Extra.CONFIDENCE: Outcome.TP}
+    last_columns[Extra.MISSED] = classes - 1
     last = sum((rows == int(extra)) * int(column) for extra, column in last_columns.items())
     return bool(np.where(rows <= Extra.PER_ROW, fits_labels, columns <= last).all())
 
