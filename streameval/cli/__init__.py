@@ -1,6 +1,9 @@
 """The `streameval` command."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from streameval.extras import needs
 
@@ -12,4 +15,23 @@ def main() -> None:
     except ModuleNotFoundError as error:
         print(f"streameval: {error}", file=sys.stderr)
         sys.exit(2)
-    sys.exit(run(sys.argv[1:]))
+    with without_pandas():
+        sys.exit(run(sys.argv[1:]))
+
+
+class _NoPandas:
+    @staticmethod
+    def find_spec(name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("the command line does without pandas", name=name)
+
+
+@contextmanager
+def without_pandas() -> Iterator[None]:
+    """Arrow and DuckDB import pandas if they can, which takes longer than a small file does."""
+    finder: Any = _NoPandas()
+    sys.meta_path.insert(0, finder)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(finder)

@@ -12,6 +12,7 @@ from streameval.accumulators.tasks.multiclass import Multiclass
 from streameval.accumulators.wrappers.nested import innermost
 from streameval.accumulators.wrappers.window import Window, trailing_series
 from streameval.cli import output
+from streameval.cli.feeding.hints import hint_if_reversed
 from streameval.cli.gates import Gate
 from streameval.cli.options import OutputOptions
 from streameval.errors import InputError, warn
@@ -116,6 +117,8 @@ class Delivery:
         """
         if self._min_count is not None and not isinstance(result, GroupedResult):
             raise InputError("--min-count is about slices, so it needs --by when the rows are read")
+        if self._columns:
+            hint_if_reversed(result)
         verdicts = [gate.check(result, self._least) for gate in self._gates]
         output.show(description, self._in_json)
         for met, line in verdicts:

@@ -13,6 +13,7 @@ from typing import Annotated, Any, TypeAlias, cast
 import typer
 from typer.models import ArgumentInfo, OptionInfo
 
+from streameval.cli.reading.paths import expand
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
 from streameval.inputs.settings import read_count
@@ -42,7 +43,8 @@ Compress = Annotated[
     bool, option("Output", None, "Compress the saved state, without loss.", "--compress")
 ]
 TimeFormat = Annotated[
-    str | None, option("Time", "FORMAT", "A strptime format, for times that are not ISO 8601.")
+    str | None,
+    option("Time", "FORMAT", "A strptime format, or the unit of epoch times: s, ms, us or ns."),
 ]
 
 
@@ -58,6 +60,12 @@ class FileOptions:
         "utf-8-sig"
     )
     skip: Annotated[int, option("Files", "N", "Lines to skip above the header.")] = 0
+    no_header: Annotated[
+        bool, option("Files", None, "The first line is a row. Columns are 1, 2, ...", "--no-header")
+    ] = False
+    where: Annotated[
+        str | None, option("Files", "'SQL'", "Read only the rows that meet this condition.")
+    ] = None
     no_quotes: Annotated[
         bool, option("Files", None, 'Read " as plain text, and not as a quote.', "--no-quotes")
     ] = False
@@ -75,6 +83,10 @@ class FileOptions:
         read_count("--skip", self.skip)
         if self.decimal not in (".", ","):
             raise InputError(f"--decimal must be . or , and not {describe(self.decimal)}")
+        if self.delimiter and set(self.delimiter) & set('"\r\n'):
+            raise InputError(f"--delimiter cannot be {describe(self.delimiter)}")
+        if self.where is not None and not self.where.strip():
+            raise InputError("--where needs a condition")
         try:
             "".encode(self.encoding)
         except LookupError:
@@ -94,6 +106,26 @@ class TaskOptions:
     ] = None
     pred: Annotated[str | None, column("Predicted labels, for a confusion matrix.")] = None
     weight: Annotated[str | None, column("Row weights.")] = None
+    truth: Annotated[
+        str | None, option("Truth", "FILE", "Take the --label columns from this table.")
+    ] = None
+    on: Annotated[
+        list[str] | None,
+        option("Truth", "COL", "Join --truth on this key (default: row by row). Repeat for more."),
+    ] = None
+    qrels: Annotated[
+        str | None, option("Truth", "FILE", "TREC judgments, for files that are TREC runs.")
+    ] = None
+    count_missed: Annotated[
+        bool | None,
+        option("Truth", None, "Count truth with no prediction as missed.", "--count-missed"),
+    ] = None
+    min_relevance: Annotated[
+        float | None, option("Truth", "N", "Labels are grades, and those from N up are positive.")
+    ] = None
+    ignore: Annotated[
+        str | None, option("Truth", "V", "Skip the rows whose true label is V, such as -100.")
+    ] = None
     classes: Annotated[
         str | None, option("Task", "A,B,...", "Class names, in the order of the scores.")
     ] = None
@@ -110,6 +142,11 @@ class TaskOptions:
         bool | None,
         option("Task", None, "Narrower bounds, which depend on the order of rows.", "--adaptive"),
     ] = None
+
+    @property
+    def truth_files(self) -> list[str]:
+        """Those that --truth and --qrels stand for."""
+        return expand(name for name in (self.truth, self.qrels) if name is not None)
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from rich.console import Console
-from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
 from streameval.errors import StreamevalWarning
 from streameval.formatting import as_json, as_text, spell
 from streameval.formatting.description import Description, Message, Tone
@@ -53,11 +50,15 @@ def transcript() -> list[Message]:
 @contextmanager
 def progress(unit: str) -> Iterator[Callable[[int], None]]:
     """A running count on standard error, if that is a terminal. It is erased at the end."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
     columns = SpinnerColumn(), TextColumn(f"{{task.completed:,}} {unit} read"), TimeElapsedColumn()
     console = Console(stderr=True)
-    with Progress(
-        *columns, console=console, transient=True, disable=not sys.stderr.isatty()
-    ) as bar:
+    with Progress(*columns, console=console, transient=True) as bar:
         task = bar.add_task("", total=None)
         yield lambda count: bar.advance(task, count)
 

@@ -16,7 +16,11 @@ from streameval.cli.options import option
 
 @dataclass(frozen=True)
 class ScaleOptions:
-    """For a saved state, in place of the settings that it was made with."""
+    """For counted rows, in place of the settings that they were counted with.
+
+    A table's logits are declared here too, after its state is saved, so that releases without
+    that setting can open the state.
+    """
 
     threshold: Annotated[
         list[float] | None,
@@ -37,13 +41,6 @@ class ScaleOptions:
         declares = self.from_logits and not is_declared
         if declares and not given and np.all(np.equal(getattr(task, "threshold", 0), 0.5)):
             given = [0.0]
-        if not (given or declares):
+        if not declares and given in ([], np.ravel(getattr(task, "threshold", [])).tolist()):
             return total
         return rescaled(total, given[0] if len(given) == 1 else given or None, declares)
-
-
-def declared(total: Accumulator, from_logits: bool | None) -> Accumulator:
-    """Logits are declared after a state is saved, so that releases without the setting open it."""
-    if from_logits and isinstance(innermost(total), Binary | Multilabel):
-        return rescaled(total, from_logits=True)
-    return total

@@ -5,6 +5,7 @@ import re
 import pytest
 
 FILE_FLAGS = {"--delimiter", "--decimal", "--encoding", "--skip", "--no-quotes", "--drop-missing"}
+FILE_FLAGS |= {"--no-header", "--where"}
 
 
 @pytest.mark.parametrize(

@@ -28,8 +28,18 @@ def test_progress_shows_on_a_terminal():
     assert json.loads(printed)["count"] == 20
 
 
+def test_a_small_table_loads_nothing_heavy():
+    code = (
+        "import atexit, sys; from streameval.cli import main; "
+        "atexit.register(lambda: print({'pandas', 'duckdb', 'rich'} & set(sys.modules))); main()"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code, "eval", RANKING]).endswith(
+        b"set()\n"
+    )
+
+
 def test_a_missing_extra_is_named():
-    code = "import sys; sys.modules['duckdb'] = None; from streameval.cli import main; main()"
+    code = "import sys; sys.modules['pyarrow'] = None; from streameval.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "streameval[cli]" in done.stderr

@@ -44,7 +44,7 @@ for _name, _command in {
     "merge": with_groups(merge.merge),
     "show": with_groups(show.show),
     "threshold": with_groups(
-        threshold.threshold, without=["pred", "metric", "html", "require", "min_count"]
+        threshold.threshold, without=["pred", "qrels", "metric", "html", "require", "min_count"]
     ),
     "compare": with_groups(compare.compare, without=["min_count"]),
     "monitor": monitor.monitor,

@@ -14,6 +14,7 @@ from streameval.cli.options import (
     option,
 )
 from streameval.cli.reading.alarm_files import AlarmFiles
+from streameval.cli.reading.paths import expand
 from streameval.cli.reading.skipping import Skipped
 from streameval.cli.reading.times import check_format
 
@@ -45,17 +46,17 @@ def alarms(
 ) -> int:
     """Judge a detector's scores by the incidents that it should have caught.
 
-    Each FILE is CSV, TSV, JSON Lines or Parquet, gzipped or not; - is standard input.
+    Each FILE is a table, a folder or a quoted pattern, as for eval; - is standard input.
     """
     check_format(time_format)
+    files = expand(files)
     delivery = Delivery([*files, incidents], outputs)
     reader = AlarmFiles(time, score, source, time_format, file_options)
     skipped = Skipped(file_options.drop_missing, reader.columns)
     total, truth = streameval.Alarms(step=step), reader.read_incidents(incidents)
     total.compute(rearm=rearm, tolerance=tolerance)  # a bad flag fails before a long read
     with output.progress("rows") as advance:
-        for name in files:
-            reader.read_scores(name, total, skipped, advance)
+        reader.read_scores(files, total, skipped, advance)
     skipped.check()
     for message in skipped.messages():
         delivery.tell(message)

@@ -1,10 +1,15 @@
 """`streameval compare`."""
 
+from itertools import chain
 from typing import Annotated
 
 from streameval.cli.commands.table_or_state import open_accumulators, refuse_table_flags
 from streameval.cli.delivery import Delivery, scale_of
-from streameval.cli.jobs import read_all
+from streameval.cli.feeding import trec
+from streameval.cli.feeding.evaluation import Evaluation
+from streameval.cli.feeding.jobs import read_all
+from streameval.cli.feeding.pairing import SharedTruth, TwoColumns, share_buckets
+from streameval.cli.feeding.request import Request
 from streameval.cli.options import (
     FileOptions,
     OutputOptions,
@@ -13,9 +18,7 @@ from streameval.cli.options import (
     column,
     option,
 )
-from streameval.cli.pairing import PairedEvaluation
-from streameval.cli.request import Request
-from streameval.cli.scale import declared
+from streameval.cli.reading.paths import expand, is_pipe, is_state
 from streameval.errors import InputError
 from streameval.results.comparison import Comparison
 from streameval.uncertainty.plan import Plan
@@ -37,32 +40,37 @@ def compare(
 ) -> int:
     """Say how much better model B is than model A, and how sure that is.
 
-    A and B are tables or saved states. One table alone needs two --score columns.
+    A and B are tables, saved states or, with --qrels, TREC runs.
+    One table alone needs two --score columns.
     """
-    delivery = Delivery(sources, outputs)
-    thresholds = None if threshold is None else [threshold]
-    request = Request(file_options, task, thresholds, by, keys=delivery.keys)
-    plan = Plan.read(level, 0)
-    refuse_table_flags(sources, request)
     if len(sources) > 2:
         raise InputError(f"compare takes two files or states, not {len(sources)}")
-    scores, labels = task.score or [], task.label or []
-    if len(sources) == 2 and len(scores) == 2 and len(labels) < 2 and not task.classes:
+    files = [expand([source]) for source in sources]
+    delivery = Delivery([*chain(*files), *task.truth_files], outputs)
+    thresholds = None if threshold is None else [threshold]
+    request = Request(file_options, task, thresholds, by, keys=delivery.keys)
+    plan, names, keys = Plan.read(level, 0), sources, delivery.metrics
+    refuse_table_flags(files, request)
+    scores, dealt = task.score or [], False
+    if task.qrels is not None and len(sources) == 2:
+        sides, keys = trec.read_runs(request, files, delivery.tell), [*trec.KEYS, *keys]
+    elif len(sources) == 1:
+        both = read_all(TwoColumns, request, files[0], 1, delivery.tell).finish_both()
+        delivery.name_columns(request.columns_as_given)
+        names, sides, dealt = scores, list(map(request.scale.apply, both)), not by
+    elif len(scores) == 2 and len(request.labels) < 2 and not task.classes:
         raise InputError(
             "with two files, each --score is read from both. If these are two classes, pass "
             "--classes; if two models, eval each with --save, and compare the states"
         )
-    if len(sources) == 2:
-        names, sides = sources, open_accumulators(sources, request, delivery)
     else:
-        paired = PairedEvaluation(request)
-        read_all(paired, sources, 1, delivery.tell)
-        delivery.name_columns(request.columns)
-        names, sides = scores, [declared(side, task.from_logits) for side in paired.finish_both()]
-    dealt = len(sources) == 1 and not by
+        if any(map(is_pipe, task.truth_files)):
+            raise InputError("--truth is read for each model, so it cannot be a pipe")
+        dealt = bool(task.truth) and not by and not any(is_state(own[0]) for own in files)
+        sides = open_accumulators(files, request, delivery, SharedTruth if dealt else Evaluation)
+        if dealt:
+            share_buckets(sides)
     a, b = (side.compute() for side in sides)
     compared = Comparison(a, b, plan=plan, dealt=dealt, names=(names[0], names[1]))
     delivery.title = f"{names[1]} against {names[0]}"
-    return delivery.of_result(
-        compared, compared.describe(delivery.metrics), scale=scale_of(sides[0])
-    )
+    return delivery.of_result(compared, compared.describe(keys), scale=scale_of(sides[0]))

@@ -4,8 +4,10 @@ from pathlib import Path
 from typing import Annotated
 
 from streameval.cli.delivery import Delivery
-from streameval.cli.evaluation import Evaluation
-from streameval.cli.jobs import read_all
+from streameval.cli.feeding import trec
+from streameval.cli.feeding.evaluation import Evaluation
+from streameval.cli.feeding.jobs import read_all
+from streameval.cli.feeding.request import Request
 from streameval.cli.options import (
     Compress,
     FileOptions,
@@ -16,9 +18,8 @@ from streameval.cli.options import (
     column,
     option,
 )
+from streameval.cli.reading.paths import expand
 from streameval.cli.reading.times import check_format
-from streameval.cli.request import Request
-from streameval.cli.scale import declared
 from streameval.errors import InputError
 from streameval.inputs.settings import read_count
 from streameval.inputs.times import read_duration
@@ -61,7 +62,8 @@ def evaluate(
 ) -> int:
     """Evaluate the predictions in table files.
 
-    Each FILE is CSV, TSV, JSON Lines or Parquet, gzipped or not; - is standard input.
+    Each FILE is CSV, TSV, JSON, Parquet, Arrow, .npy, .npz or .xlsx, compressed or not.
+    It may be a folder or a quoted pattern; - is standard input.
     """
     if shard is not None and not (save and shard):
         raise InputError("--shard names a saved state, so it needs a name and --save")
@@ -69,17 +71,23 @@ def evaluate(
         raise InputError("--compress is about the saved state, so it needs --save")
     check_format(time_format)
     trailing = _steps_per_row(time, step, span, time_format)
-    delivery = Delivery(files, outputs, save)
+    files = expand(files)
+    delivery = Delivery([*files, *task.truth_files], outputs, save)
     request = Request(
         file_options, task, threshold, by, max_groups, time, step, time_format, delivery.keys
     )
-    evaluation = Evaluation(request)
-    read_all(evaluation, files, read_count("--jobs", jobs, 1), delivery.tell)
-    total = evaluation.finish()
-    delivery.name_columns(request.columns)
+    jobs = read_count("--jobs", jobs, 1)
+    if task.qrels is not None:
+        (total,) = trec.read_runs(request, [files], delivery.tell)
+    else:
+        total = read_all(Evaluation, request, files, jobs, delivery.tell).finish()
+        delivery.name_columns(request.columns_as_given)
     if save:
         total.save(save, shard=shard, compress=compress)
-    return delivery.of_accumulator(declared(total, task.from_logits), trailing)
+    if task.qrels is not None:
+        result = total.compute()
+        return delivery.of_result(result, trec.describe(result, delivery.metrics))
+    return delivery.of_accumulator(request.scale.apply(total), trailing)
 
 
 def _steps_per_row(

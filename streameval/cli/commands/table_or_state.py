@@ -3,38 +3,45 @@
 import streameval
 from streameval.accumulators.base import Accumulator
 from streameval.cli.delivery import Delivery
-from streameval.cli.evaluation import Evaluation
-from streameval.cli.jobs import read_all
-from streameval.cli.reading import streams
-from streameval.cli.request import Request
-from streameval.cli.scale import ScaleOptions, declared
+from streameval.cli.feeding.evaluation import Evaluation
+from streameval.cli.feeding.jobs import read_all
+from streameval.cli.feeding.request import Request
+from streameval.cli.reading.paths import is_state
 from streameval.errors import InputError
 
 
-def open_accumulators(names: list[str], request: Request, delivery: Delivery) -> list[Accumulator]:
-    """The accumulator of each table or saved state."""
-    refuse_table_flags(names, request)
-    if all(map(streams.is_state, names)):
-        scale = ScaleOptions(list(request.threshold or ()), bool(request.task.from_logits))
-        return [scale.apply(streameval.load(name)) for name in names]
+def open_accumulators(
+    sources: list[list[str]],
+    request: Request,
+    delivery: Delivery,
+    kind: type[Evaluation] = Evaluation,
+) -> list[Accumulator]:
+    """The accumulator of each source, which is the files of a table or one saved state."""
+    if all(map(_is_state, sources)):
+        return [request.scale.apply(streameval.load(name)) for (name,) in sources]
+    delivery.name_columns(request.columns_as_given)
     return [
-        streameval.load(name) if streams.is_state(name) else _read(name, request, delivery)
-        for name in names
+        streameval.load(files[0])
+        if _is_state(files)
+        else request.scale.apply(read_all(kind, request, files, 1, delivery.tell).finish())
+        for files in sources
     ]
 
 
-def _read(name: str, request: Request, delivery: Delivery) -> Accumulator:
-    read_all(evaluation := Evaluation(request), [name], 1, delivery.tell)
-    delivery.name_columns(request.columns)
-    return declared(evaluation.finish(), request.task.from_logits)
+def _is_state(files: list[str]) -> bool:
+    return len(files) == 1 and is_state(files[0])
 
 
-def refuse_table_flags(names: list[str], request: Request) -> None:
+def refuse_table_flags(sources: list[list[str]], request: Request) -> None:
     """A saved state has its own settings, so it would silently ignore the flags for tables."""
     flags = vars(request.task) | {"threshold": request.threshold, "by": request.by}
-    flags["drop_missing"] = request.file_options.drop_missing
-    given = [flag for flag, value in flags.items() if value]
-    states = list(map(streams.is_state, names))
+    flags |= {name: getattr(request.file_options, name) for name in ("drop_missing", "where")}
+    given = [
+        flag
+        for flag, value in flags.items()
+        if value not in (None, False, []) or type(value) is float
+    ]
+    states = list(map(_is_state, sources))
     if all(states):
         given = [name for name in given if name not in ("threshold", "from_logits")]
     else:

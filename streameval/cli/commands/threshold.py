@@ -8,8 +8,9 @@ from typing import Annotated, Any
 from streameval.accumulators.tasks.multiclass import Multiclass
 from streameval.accumulators.wrappers.nested import innermost
 from streameval.cli import output
-from streameval.cli.commands.table_or_state import open_accumulators
+from streameval.cli.commands.table_or_state import open_accumulators, refuse_table_flags
 from streameval.cli.delivery import Delivery
+from streameval.cli.feeding.request import Request
 from streameval.cli.goals import GoalOptions
 from streameval.cli.options import (
     FileOptions,
@@ -19,7 +20,7 @@ from streameval.cli.options import (
     option,
 )
 from streameval.cli.reading.labels import as_names
-from streameval.cli.request import Request
+from streameval.cli.reading.paths import expand
 from streameval.errors import InputError
 from streameval.formatting import spell
 from streameval.formatting.description import Description, Note, figure_table
@@ -50,8 +51,10 @@ def threshold(
     FILE-OR-STATE is a table or a saved state.
     """
     goal, find = goals.read()
-    delivery, request = Delivery([source], outputs), Request(file_options, task)
-    (total,) = open_accumulators([source], request, delivery)
+    files, request = expand([source]), Request(file_options, task)
+    delivery = Delivery([*files, *task.truth_files], outputs)
+    refuse_table_flags([files], request)
+    (total,) = open_accumulators([files], request, delivery)
     result, scale = _one_class(total.compute(), of_class), _scale(total)
     point = find(result) if result.counts.positives else None
     if point is None:

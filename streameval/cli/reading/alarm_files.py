@@ -1,6 +1,6 @@
 """The files of the `alarms` command."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -8,10 +8,12 @@ import numpy as np
 
 from streameval.accumulators.alarms import Alarms
 from streameval.cli.options import FileOptions
-from streameval.cli.reading.chunks import Chunk, read_table
+from streameval.cli.reading.cells import Texts
+from streameval.cli.reading.chunks import Chunk, read_chunks
 from streameval.cli.reading.columns import Columns, Wanted
 from streameval.cli.reading.labels import whole_numbers
-from streameval.cli.reading.refusals import in_chunk, in_file, require_filled
+from streameval.cli.reading.refusals import in_chunk, require_filled
+from streameval.cli.reading.remarks import Remarks
 from streameval.cli.reading.skipping import Skipped
 from streameval.cli.reading.times import read_field, time_column, why_not_a_time
 from streameval.errors import InputError
@@ -38,32 +40,28 @@ class AlarmFiles:
         return {"y_score": [self.score], "time": [self.time], "source": sources}
 
     def read_scores(
-        self, name: str, alarms: Alarms, skipped: Skipped, on_rows: Callable[[int], None]
+        self, files: Sequence[str], alarms: Alarms, skipped: Skipped, on_rows: Callable[[int], None]
     ) -> None:
-        wanted = Wanted([self.time, *self.columns["source"]], [self.score])
-        with in_file(name), closing(read_table(name, wanted, self.options)) as chunks:
+        wanted = Wanted([self.time, *self.columns["source"], self.score])
+        with closing(read_chunks(files, wanted, self.options, skipped.remarks)) as chunks:
             for chunk in chunks:
-                kept, names = skipped.keep(name, chunk), None
+                kept, names = skipped.keep(chunk), None
                 if self.source is not None:
                     require_filled(chunk, self.source, kept)
-                    texts, indices = chunk.texts[self.source]
-                    names = np.array([_source_name(text) for text in texts], object)[indices]
-                times = time_column(*chunk.texts[self.time], self.time_format)
+                    texts = chunk.texts(self.source)
+                    names = texts.each_row([_source_name(text) for text in texts.values])
+                times = chunk.times(self.time, self.time_format)
                 with in_chunk(chunk, self.columns, self.time_format):
-                    alarms.update(chunk.numbers[self.score], time=times, source=names, mask=kept)
+                    alarms.update(chunk.numbers(self.score), time=times, source=names, mask=kept)
                 on_rows(chunk.size)
 
     def read_incidents(self, name: str) -> list[Incident]:
-        # --skip and --delimiter describe the files of scores, and seldom suit this one.
-        options = replace(self.options, skip=0, delimiter=None)
+        # These flags describe the files of scores, and seldom suit this one.
+        options = replace(self.options, skip=0, delimiter=None, no_header=False, where=None)
         sources = list(dict.fromkeys(["source", self.source or "source"]))
-        table = read_table(
-            name, Wanted(["start", "end", *sources], [], sources, takes_flags=False), options
-        )
-        with in_file(name), closing(table) as chunks:
-            rows = [
-                (chunk, row) for chunk in chunks for row in np.flatnonzero(~chunk.empty).tolist()
-            ]
+        wanted = Wanted(["start", "end"], sources, takes_flags=False)
+        with closing(read_chunks([name], wanted, options, Remarks())) as chunks:
+            rows = [(chunk, row) for chunk in chunks for row in range(chunk.size)]
             # --time-format applies to this file only if the first start matches it.
             starts = [
                 read_field(chunk.text("start", row), self.time_format) for chunk, row in rows[:1]
@@ -75,7 +73,7 @@ class AlarmFiles:
         times = []
         for column in ("start", "end") if chunk.text("end", row) else ("start",):
             field = chunk.text(column, row)
-            (time,) = time_column([field], np.zeros(1, int), self.time_format)
+            (time,) = time_column(Texts([field], np.zeros(1, int)), self.time_format)
             try:
                 times.append(as_datetime(read_time(column, time)))
             except InputError as error:

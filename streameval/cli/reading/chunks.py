@@ -1,162 +1,173 @@
-"""The wanted columns of a table, a chunk of rows at a time."""
+"""The wanted columns of some tables, a chunk of rows at a time."""
 
-import re
-import tempfile
-import zlib
-from collections.abc import Generator, Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 
 from streameval.cli.options import FileOptions
+from streameval.cli.reading import cells, formats, paths, where
+from streameval.cli.reading.cells import Texts
 from streameval.cli.reading.columns import Wanted
-from streameval.cli.reading.formats import Relation, explain_failure, relations
-from streameval.errors import InputError
-from streameval.inputs.arrays import EXACT_INTEGERS, Array, describe, first
+from streameval.cli.reading.formats.source import Source
+from streameval.cli.reading.remarks import Remarks
+from streameval.cli.reading.times import time_column
+from streameval.errors import InputError, RowError
+from streameval.inputs.arrays import Array, describe
 
-_BATCH_VALUES = 1 << 19
-_BATCH_LISTS = 4096
+# A chunk has a cost of its own, so those of small files are put together up to this many rows.
+_FEW_ROWS, _FEW_BYTES = 1 << 16, 1 << 20
+
+
+class Places(NamedTuple):
+    """Where each row is: its file, its number there from 1, and its line or else 0."""
+
+    files: Array
+    rows: Array
+    lines: Array
+
+    def take(self, rows: Array | slice) -> "Places":
+        return Places(*(column[rows] for column in self))
+
+    def of(self, row: int) -> str:
+        line = f" (line {self.lines[row]})" if self.lines[row] else ""
+        return f"{paths.shown(self.files[row])}: row {self.rows[row]}{line}"
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """Some rows of one file. A text column is its distinct texts, and an index for each row."""
+    """Some rows. Each column is under the name that was wanted, and is converted when asked for."""
 
-    texts: dict[str, tuple[list[str], Array]]
-    numbers: dict[str, Array]
-    size: int
-    empty: Array  # flags the rows in which every field is empty
-    first_row: int
-    first_line: int | None  # None unless each row is one line
-    joined_lines: int  # lines that were read as the rest of a quoted field
+    columns: dict[str, pa.Array]
+    places: Places
+    decimal: str = "."
+    numbered: bool = False  # whether the columns have numbers in place of names
+    # For the columns that were joined from another table: their names and places in that table.
+    joined: dict[str, tuple[str, Places]] = field(default_factory=dict)
+    _texts: dict[str, Texts] = field(default_factory=dict, init=False)
+    _numbers: dict[str, Array] = field(default_factory=dict, init=False)
 
-    def text(self, column: str, row: int) -> str:
-        texts, indices = self.texts[column]
-        return str(texts[indices[row]])
+    @property
+    def size(self) -> int:
+        return len(self.places.rows)
 
-    def unparsed(self, column: str, row: int) -> str | None:
-        """The text in a column of numbers, if that text is no number."""
-        value = self.numbers[column][row]
-        return value if isinstance(value, str) else None
+    def texts(self, name: str) -> Texts:
+        """An optional column that the file lacks is empty."""
+        if name not in self._texts:
+            self._texts[name] = cells.texts(self._column(name))
+        return self._texts[name]
 
-    def place(self, row: int, column: str) -> str:
-        line = "" if self.first_line is None else f" (line {self.first_line + row})"
-        return f"row {self.first_row + row}{line}, column {describe(column)}"
+    def text(self, name: str, row: int) -> str:
+        return cells.texts(self._column(name)[row : row + 1]).values[0]
 
+    def numbers(self, name: str) -> Array:
+        """Floats, with NaN for what is no number. A column of lists gives a matrix."""
+        if name not in self._numbers:
+            try:
+                self._numbers[name] = cells.numbers(self._column(name), self.decimal)
+            except RowError as error:
+                raise InputError(f"{self.place(error.position[0], name)}: {error.fault}") from None
+        return self._numbers[name]
 
-def read_table(name: str, wanted: Wanted, options: FileOptions) -> Generator[Chunk, None, None]:
-    """Raises `InputError`, without the file's name, for whatever is wrong with its content."""
-    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    row, lines = 1, None
-    with (
-        tempfile.TemporaryDirectory(prefix="streameval-") as folder,
-        duckdb.connect(config={**offline}) as db,
-    ):
-        db.execute("SET enable_progress_bar = false")
-        scratch = Path(folder) / "piece"
-        try:
-            for relation in relations(db, name, wanted, options, scratch):
-                lines = relation.lines
-                for chunk in _chunks(db, relation, wanted, options.decimal, row):
-                    row += chunk.size
-                    yield chunk
-        except UnicodeError as error:
-            encoding = options.encoding.removesuffix("-sig")
-            raise InputError(
-                f"the text is not {encoding}: name its encoding, as in --encoding utf-16 or cp1252"
-            ) from error
-        except (EOFError, zlib.error) as error:
-            raise InputError(f"the gzip data is damaged or truncated ({error})") from error
-        except (duckdb.Error, pa.ArrowException, OSError) as error:
-            if getattr(error, "errno", None):
-                raise
-            message = str(error).replace(str(scratch), name)
-            raise InputError(explain_failure(message, lines)) from error
+    def times(self, name: str, pattern: str | None) -> Array:
+        """What the library takes as times. It refuses those that could not be read."""
+        column = self._column(name)
+        if pa.types.is_timestamp(column.type):
+            return np.asarray(column.to_numpy(zero_copy_only=False))
+        return time_column(self.texts(name), pattern)
 
+    def is_missing(self, name: str) -> Array:
+        """Flag the fields that are empty, or NA in any spelling."""
+        texts = self.texts(name)
+        return texts.each_row([text.casefold() in cells.MISSING for text in texts.values], bool)
 
-def _number_sql(column: str, decimal: str) -> list[str]:
-    """SQL for the number, and for its text where it is no number or may have been rounded."""
-    text = f"trim({column}::VARCHAR)"
-    parsed = f"translate({text}, ',.', '.,')" if decimal == "," else text
-    # Typed columns are cast directly: a float32 cast through text would change its value.
-    from_text, direct = f"TRY_CAST({parsed} AS DOUBLE)", f"TRY_CAST({column} AS DOUBLE)"
-    number = f"if(typeof({column}) = 'VARCHAR', {from_text}, {direct})"
-    doubtful = f"{number} IS NULL OR abs({number}) >= {EXACT_INTEGERS}"
-    return [number, f"CASE WHEN {doubtful} THEN coalesce({text}, '') END"]
+    def place(self, row: int, name: str) -> str:
+        """The file, row, line and column, for a message."""
+        name, places = self.joined.get(name, (name, self.places))
+        return f"{places.of(row)}, column {describe(name)}"
 
-
-def _chunks(
-    db: duckdb.DuckDBPyConnection, relation: Relation, wanted: Wanted, decimal: str, row: int
-) -> Iterator[Chunk]:
-    texts, numbers, sql_names = wanted.texts, wanted.numbers, relation.columns
-    selected = [f"coalesce(trim({sql_names.get(name, 'NULL')}::VARCHAR), '')" for name in texts]
-    rows_at_once = max(1024, _BATCH_VALUES // (len(texts) + 2 * len(numbers) + 1))
-    for name in numbers:
-        if name in relation.lists:
-            selected += [f"TRY_CAST({sql_names[name]} AS DOUBLE[])", "NULL"]
-            rows_at_once = _BATCH_LISTS
-        else:
-            selected += _number_sql(sql_names[name], decimal)
-    query = f"SELECT {', '.join(selected)}, {relation.is_empty} FROM {relation.sql}"
-    batches = db.sql(query, params=relation.parameters).to_arrow_reader(rows_at_once)
-
-    line, joined = None, 0
-    if relation.lines is not None:
-        batches = list(batches)  # a piece of text is small
-        rows = sum(map(len, batches))
-        line = relation.lines.start if rows == len(relation.lines) else None
-        joined = max(0, relation.filled_lines - rows)
-    for batch in batches:
-        columns = iter(batch.columns)
-        empty = batch.columns[-1].to_numpy(zero_copy_only=False)
-        chunk = Chunk(
-            {n: _dictionary(next(columns)) for n in texts}, {}, len(batch), empty, row, line, joined
+    def take(self, kept: Array | slice) -> "Chunk":
+        """The rows that are flagged, or a range of rows."""
+        if not isinstance(kept, slice) and kept.all():
+            return self
+        return replace(
+            self,
+            columns={
+                name: column[kept] if isinstance(kept, slice) else column.filter(kept)
+                for name, column in self.columns.items()
+            },
+            places=self.places.take(kept),
+            joined={key: (name, own.take(kept)) for key, (name, own) in self.joined.items()},
         )
-        for name in numbers:
-            parsed, doubtful = next(columns), next(columns)
-            is_list = pa.types.is_list(parsed.type)
-            chunk.numbers[name] = (
-                _lists(parsed, chunk, name) if is_list else _numbers(parsed, doubtful)
-            )
-        yield chunk
-        row, joined = row + len(batch), 0
-        line = None if line is None else line + len(batch)
+
+    def _column(self, name: str) -> pa.Array:
+        return self.columns[name] if name in self.columns else pa.nulls(self.size, pa.string())
 
 
-def _dictionary(column: pa.Array) -> tuple[list[str], Array]:
-    encoded = column.dictionary_encode()
-    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+def read_chunks(
+    files: Sequence[str], wanted: Wanted, options: FileOptions, remarks: Remarks
+) -> Generator[Chunk, None, None]:
+    """The rows of these files that --where lets through, in order. No chunk is empty.
+
+    An `InputError` names the file. Close the generator if it is not read to its end.
+    """
+    condition = where.Condition(options.where, options.decimal) if options.where else None
+    with closing(read_unfiltered(files, wanted, options, remarks)) as chunks:
+        for chunk in chunks:
+            if condition:
+                met = condition.flags(chunk.columns, chunk.size)
+                remarks.add(where.LEFT_OUT, int(np.count_nonzero(~met)))
+                chunk = chunk.take(met)
+            if chunk.size:
+                yield chunk
 
 
-def _lists(column: pa.Array, chunk: Chunk, name: str) -> Array:
-    """A matrix with a row per list, NaN where the list is missing. Lists of one give a vector."""
-    lengths = column.value_lengths().fill_null(0).to_numpy()
-    length = int(lengths[(lengths > 0).argmax()])
-    if (odd := (lengths > 0) & (lengths != length)).any():
-        raise InputError(
-            f"{chunk.place(first(odd), name)}: the list has {lengths[odd][0]} scores, "
-            f"and those before have {length}"
-        )
-    numbers = np.full((chunk.size, max(1, length)), np.nan)
-    numbers[lengths > 0] = (
-        column.flatten().to_numpy(zero_copy_only=False).reshape(-1, max(1, length))
-    )
-    return numbers if length > 1 else numbers[:, 0]
+def read_unfiltered(
+    files: Sequence[str], wanted: Wanted, options: FileOptions, remarks: Remarks
+) -> Generator[Chunk, None, None]:
+    """All the rows, with the columns that --where uses beside the wanted ones."""
+    with closing(_of_files(Source(name, wanted, options, remarks) for name in files)) as chunks:
+        yield from _gathered(chunks)
 
 
-def _numbers(parsed: pa.Array, doubtful: pa.Array) -> Array:
-    """Floats. Non-numbers and huge integers stay as they are, for the library to refuse."""
-    numbers: Array = parsed.to_numpy(zero_copy_only=False)
-    if doubtful.null_count == len(doubtful):
-        return numbers
-    numbers = numbers.astype(object)
-    places = np.flatnonzero(doubtful.is_valid().to_numpy(zero_copy_only=False))
-    for place, text in zip(places.tolist(), doubtful.drop_null().to_pylist(), strict=True):
-        if re.fullmatch(r"[+-]?[0-9]{1,400}", text):
-            numbers[place] = int(text)
-        elif numbers[place] != numbers[place]:
-            numbers[place] = text
-    return numbers
+def _of_files(sources: Iterable[Source]) -> Generator[Chunk, None, None]:
+    for source in sources:
+        row, file = 1, np.array(source.name, object)
+        with closing(formats.read_batches(source)) as batches:
+            for columns, size, lines, numbered in batches:
+                lines = np.zeros(size, np.int64) if lines is None else lines
+                places = Places(np.broadcast_to(file, size), np.arange(row, row + size), lines)
+                row += size
+                if size:
+                    columns = {name: cells.plain(column) for name, column in columns.items()}
+                    yield Chunk(columns, places, source.options.decimal, numbered)
+
+
+def _gathered(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    waiting: list[Chunk] = []
+    rows = nbytes = 0
+    kinds = None
+    for chunk in chunks:
+        before, kinds = kinds, [(name, column.type) for name, column in chunk.columns.items()]
+        if waiting and kinds != before:
+            yield _concatenated(waiting)
+            waiting, rows, nbytes = [], 0, 0
+        waiting.append(chunk)
+        rows += chunk.size
+        nbytes += sum(column.get_total_buffer_size() for column in chunk.columns.values())
+        if rows >= _FEW_ROWS or nbytes >= _FEW_BYTES:
+            yield _concatenated(waiting)
+            waiting, rows, nbytes = [], 0, 0
+    if waiting:
+        yield _concatenated(waiting)
+
+
+def _concatenated(chunks: list[Chunk]) -> Chunk:
+    if len(chunks) == 1:
+        return chunks[0]
+    columns = {n: pa.concat_arrays([c.columns[n] for c in chunks]) for n in chunks[0].columns}
+    places = zip(*(chunk.places for chunk in chunks), strict=True)
+    return replace(chunks[0], columns=columns, places=Places(*map(np.concatenate, places)))

@@ -1,8 +1,9 @@
 """Finding the wanted columns among the names that a file has."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TypeAlias
+from unicodedata import normalize
 
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
@@ -12,57 +13,65 @@ from streameval.inputs.labels import listing
 Columns: TypeAlias = dict[str, Sequence[str]]
 
 
-class MissingColumnError(InputError):
-    """The file has no column of a wanted name."""
+class Header:
+    """The names of a file's columns."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+        self._positions: dict[str, list[int]] = {}
+        for position, name in enumerate(names):
+            self._positions.setdefault(fold(name), []).append(position)
+
+    def __contains__(self, name: str) -> bool:
+        return fold(name) in self._positions
+
+    def position(self, name: str) -> int:
+        """That of the exact name or, failing that, of the name in any case and padding."""
+        alike = self._positions[fold(name)]
+        positions = [at for at in alike if self.names[at] == name] or alike
+        spellings = list(dict.fromkeys(self.names[at] for at in positions))
+        if len(spellings) > 1:
+            raise InputError(f"{describe(name)} could be {listing(spellings)}: spell one exactly")
+        if len(positions) > 1:
+            raise InputError(f"{len(positions)} columns are named {describe(name)}")
+        return positions[0]
+
+
+def fold(name: str) -> str:
+    """A key that is equal for names that differ only in letter case, padding or Unicode form."""
+    return normalize("NFC", name.strip().casefold())
 
 
 @dataclass(frozen=True)
 class Wanted:
     """The columns to read, spelled as the user gave them."""
 
-    texts: Sequence[str]
-    numbers: Sequence[str]
-    optional: Sequence[str] = ()  # text columns that read as empty if the file lacks them
+    required: Sequence[str]
+    optional: Sequence[str] = ()  # these read as empty if the file lacks them
     distinct: Sequence[tuple[str, str]] = ()  # (flag, name) pairs that must not share a column
-    takes_flags: bool = True  # whether --skip and --delimiter apply to this file
+    whole: str | None = None  # the name under which an array without names is read whole
+    advice: Mapping[str, str] = field(default_factory=dict)  # given if it suits each missing name
+    takes_flags: bool = True  # False for a second file, which --skip and the like do not describe
+    fixed_header: Sequence[str] = ()  # for a text of fields between white space, such as a TREC run
 
-    @property
-    def required(self) -> list[str]:
-        return [name for name in (*self.texts, *self.numbers) if name not in self.optional]
-
-    def locate(self, header: Sequence[str]) -> dict[str, int]:
-        """The position in `header` of each wanted name that is there."""
-        present = [name for name in self.optional if matches(name, header)]
-        positions = {name: _position(name, header) for name in (*self.required, *present)}
+    def locate(self, header: Header, advice: str = "") -> dict[str, int]:
+        """The position of each wanted name that is there. `advice` is for any missing name."""
+        if missing := [name for name in self.required if name not in header]:
+            own, *others = {self.advice.get(name, "") for name in missing}
+            advice = advice or ("" if others else own)
+            raise InputError(
+                f"no column is named {describe(missing[0])}; there are {listing(header.names, 30)}"
+                + (f". {advice}" if advice else "")
+            )
+        names = [*self.required, *(name for name in self.optional if name in header)]
+        positions = {name: header.position(name) for name in names}
         flags: dict[int, str] = {}
         for flag, name in dict.fromkeys(self.distinct):
             position = positions[name]
             if position in flags:
-                raise InputError(_named_twice(flags[position], flag, header[position]))
+                raise InputError(_named_twice(flags[position], flag, header.names[position]))
             flags[position] = flag
         return positions
-
-
-def matches(name: str, header: Sequence[str]) -> list[int]:
-    """The positions of the exact name or, failing that, of the name in any case and padding."""
-    folded = name.strip().casefold()
-    return [at for at, found in enumerate(header) if found == name] or [
-        at for at, found in enumerate(header) if found.strip().casefold() == folded
-    ]
-
-
-def _position(name: str, header: Sequence[str]) -> int:
-    positions = matches(name, header)
-    if not positions:
-        raise MissingColumnError(
-            f"no column is named {describe(name)}; there are {listing(header, 30)}"
-        )
-    spellings = list(dict.fromkeys(header[at] for at in positions))
-    if len(spellings) > 1:
-        raise InputError(f"{describe(name)} could be {listing(spellings)}: spell one exactly")
-    if len(positions) > 1:
-        raise InputError(f"{len(positions)} columns are named {describe(name)}")
-    return positions[0]
 
 
 def _named_twice(flag: str, other_flag: str, column: str) -> str:
@@ -70,5 +79,6 @@ def _named_twice(flag: str, other_flag: str, column: str) -> str:
         return f"{flag} names the column {describe(column)} twice"
     return (
         f"{flag} and {other_flag} are both the column {describe(column)}, so the truth would be "
-        "compared with itself. Each file needs a column for each: files are stacked, not joined"
+        "compared with itself. Files are stacked, not joined: if the truth is in another file, "
+        "pass that file with --truth"
     )

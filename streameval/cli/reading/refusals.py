@@ -1,37 +1,27 @@
 """The library's refusals, in terms of a file's rows and the command's flags.
 
-The library's own advice is for callers in Python, so each error code gets its advice here.
+The library's own advice is for callers in Python. The advice here is chosen by looking at the
+chunk, and is given only where following it would work.
 """
 
 import re
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeGuard
 
+from streameval.cli.reading import cells
 from streameval.cli.reading.chunks import Chunk
 from streameval.cli.reading.columns import Columns
 from streameval.cli.reading.labels import LabelReader
 from streameval.cli.reading.skipping import OTHER_DECIMAL_MARK, would_drop
-from streameval.cli.reading.times import why_not_a_time
-from streameval.errors import Code, InputError, RowError
+from streameval.cli.reading.times import unit_advice, why_not_a_time
+from streameval.errors import InputError, RowError
 from streameval.inputs.arrays import Array, describe, first
+from streameval.inputs.labels import Label
 
 _EMPTY = "the field is empty"
-_ADVICE: dict[Code, str] = {
-    "third_label": "With two labels, name one with --positive. With more, give a --score per class",
-    "unknown_class": "If it is a class, list all the classes, in their order, with --classes",
-    "fractional_class": "If it is a class, list all the classes with --classes",
-    "mixed_kinds": "To read all the labels as text, list them with --classes",
-    "time_out_of_range": "Epoch times must be seconds, not milliseconds",
-}
-
-
-@contextmanager
-def in_file(name: str) -> Iterator[None]:
-    """Put the file's name before any refusal."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{'standard input' if name == '-' else name}: {error}") from error
+_FLATTERS = "though skipping rows that have no prediction flatters the model"
 
 
 @contextmanager
@@ -44,45 +34,109 @@ def in_chunk(
     except RowError as error:
         row, column = (*error.position, 0)[:2]
         names = columns[error.argument]
-        name = names[column if names[1:] else 0]  # a list of scores is one column
-        is_score = error.argument in ("y_score", "sample_weight")
-        field = chunk.unparsed(name, row) if is_score else chunk.text(name, row)
-        # A score such as *0.8 is a value in an unknown form, and dropping its row would lose data.
-        # A spreadsheet's #DIV/0! has a digit too, but holds no value.
-        holds_value = field and (field[0] == "[" or (is_score and re.match(r"(?!#).*\d", field)))
-        can_drop = not holds_value and would_drop(chunk, row, columns, reader)
-        problem = _explain(error, field, time_format, can_drop)
-        if can_drop:
-            problem += ". If such rows should not count, pass --drop-missing"
-            if error.argument in ("y_score", "y_pred"):
-                problem += ", though skipping rows that have no prediction flatters the model"
-        raise InputError(f"{chunk.place(row, name)}: {problem}") from error
+        name = names[column if names[1:] else 0]  # a list is one column
+        field = chunk.text(name, row)
+        if reader and error.argument in ("y_true", "y_pred"):
+            sentences, holds_value = _of_label(error, field, chunk.texts(name), reader)
+        else:
+            among_lists = error.argument == "y_score" and chunk.numbers(name).ndim > 1
+            sentences, holds_value = _of_other(error, field, time_format, among_lists)
+        if re.match(r"tensor\(|<?tf\.Tensor|Array\(", field) and cells.items(field) is None:
+            sentences = [f"{describe(field)} is a printed tensor: save its number, from .item()"]
+        elif not holds_value:
+            is_output = reader is not None and error.argument in ("y_score", "y_pred")
+            if is_output and field.casefold() in cells.MISSING:
+                sentences.append("To count such rows as missed, pass --count-missed")
+            if would_drop(chunk, row, columns, reader):
+                dropping = "If such rows should not count, pass --drop-missing"
+                sentences.append(f"{dropping}, {_FLATTERS}" if is_output else dropping)
+        raise InputError(
+            f"{chunk.place(row, name)}: {'. '.join(filter(None, sentences))}"
+        ) from error
 
 
-def _explain(error: RowError, field: str | None, time_format: str | None, can_drop: bool) -> str:
-    value, advice = error.value if field is None else describe(field), _ADVICE.get(error.code)
+def _of_other(
+    error: RowError, field: str, time_format: str | None, among_lists: bool
+) -> tuple[list[str], bool]:
+    """What to say, and whether the field holds a value that dropping its row would lose."""
+    value, fault = describe(field), f"{describe(field)} {error.fault}"
     match error.code:
         case "too_many_groups":
-            return "there are too many groups. Unless --by names a row id, raise --max-groups"
-        case _ if field == "":
-            return _EMPTY
-        case "not_a_time" if field:
-            return f"{value} {why_not_a_time(field, time_format)}"
-        case "missing_number" if field and field[0] == "[":
-            return "the field holds a list: only JSON Lines and Parquet can, and then in every row"
-        case "missing_number" if field and re.fullmatch(OTHER_DECIMAL_MARK, field):
+            return [
+                "there are too many groups. Unless --by names a row id, raise --max-groups"
+            ], True
+        case _ if not field:
+            return [_EMPTY], False
+        case "not_a_time":
+            return [f"{value} {why_not_a_time(field, time_format)}"], False
+        case "time_out_of_range":
+            return [fault, unit_advice(field)], True
+        case "missing_number" if items := cells.items(field):
+            if "..." in items:
+                return ["the list was printed with ... in place of most of its scores"], True
+            return [f"the list {value} has an item that {error.fault}"], False
+        case "missing_number" if re.match(r'\{"type": ?0', field):
+            return [cells.SPARSE], True
+        case "missing_number" if among_lists and re.fullmatch(cells.NUMBER, field):
+            return [f"{value} is one score, where other rows have a list"], True
+        case "missing_number" if re.fullmatch(OTHER_DECIMAL_MARK, field):
             remedy = "pass --decimal ," if "," in field else "leave out --decimal"
-            advice = f"If that is its decimal mark, {remedy}"
-        case _ if field and field[0] == "[" and error.argument == "y_true":
-            return f"{value} is a list, and each label needs a column of its own"
-        case "positive_kind" if not can_drop:  # otherwise the other rows suit the positive label
-            choices = " or ".join(f"--positive {describe(choice)}" for choice in error.choices)
-            advice = f"Say which label is positive, as in {choices}"
-    return f"{value} {error.fault}" + (f". {advice}" if advice else "")
+            return [fault, f"If that is its decimal mark, {remedy}"], True
+    # A score such as *0.8 is a value in an unknown form. A spreadsheet's #DIV/0! holds none.
+    return [fault], bool(re.match(r"(?!#).*\d", field))
+
+
+def _of_label(
+    error: RowError, field: str, column: cells.Texts, reader: LabelReader
+) -> tuple[list[str], bool]:
+    """What to say, and whether the field holds a label that dropping its row would lose."""
+    label, fault = reader.label(field), f"{describe(field)} {error.fault}"
+    if label is None:
+        return [fault if field else _EMPTY], False
+    if cells.items(field) is not None:
+        return [f"{describe(field)} is a list, so it needs a --score for each label"], True
+    found = dict.fromkeys(map(reader.label, column.values))
+    labels = [one for one in found if one is not None and one != reader.ignore]
+    strays = [one for one in labels if not reader.is_expected(one)]
+    is_number = isinstance(reader.number(field), int)
+    # Beside the strays there may be one more label, the negative.
+    is_alone = len(strays) <= 1 + (reader.lacks_negative and error.code == "third_label")
+    ignoring = ""
+    if is_number and is_alone and reader.ignore is None and error.argument == "y_true":
+        unwanted = min(strays) if _are_integers(strays) and min(strays) < -1 else field
+        ignoring = f"To skip the rows labelled {unwanted}, pass --ignore {unwanted}"
+    match error.code:
+        case "positive_kind" | "third_label" if len(labels) <= 2 and labels == strays:
+            flags = (f"--positive {shlex.quote(str(one))}" for one in labels)
+            return [fault, f"Say which label is positive, as in {' or '.join(flags)}"], True
+        case "positive_kind" | "third_label" if _are_integers(labels):
+            grades = (
+                "If the labels are grades, pass the least positive one, as in --min-relevance 1"
+            )
+            classes = "If they are classes, give a --score for each"
+            return [fault, grades, classes, ignoring], True
+        case "positive_kind" | "third_label" if labels == strays:
+            return [fault, "With more than two labels, give a --score for each class"], True
+        case "unknown_class" if is_number and _is_one_based(reader, field):
+            listed = ",".join(map(str, range(1, len(reader.known) + 1)))
+            return [fault, f"If the labels count from 1, pass --classes {listed}"], True
+        case "unknown_class" | "fractional_class":
+            declare = "If it is a class, list all the classes, in their order, with --classes"
+            return [fault, declare, ignoring], is_number or len(strays) == len(labels)
+    return [fault, ignoring], is_number
+
+
+def _is_one_based(reader: LabelReader, field: str) -> bool:
+    """Whether the field is the label that counting the score columns from 1 gives to the last."""
+    return bool(reader.numbered) and reader.number(field) == len(reader.known)
+
+
+def _are_integers(labels: Sequence[Label]) -> TypeGuard[Sequence[int]]:
+    return all(isinstance(label, int) for label in labels)
 
 
 def require_filled(chunk: Chunk, name: str, kept: Array) -> None:
     """Refuse an empty field of the column in any row that is `kept`."""
-    texts, indices = chunk.texts[name]
-    if "" in texts and (blank := (indices == texts.index("")) & kept).any():
+    texts = chunk.texts(name)
+    if (blank := texts.each_row([not text for text in texts.values], bool) & kept).any():
         raise InputError(f"{chunk.place(first(blank), name)}: {_EMPTY}")

@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from streameval.cli.reading import cells
 from streameval.cli.reading.chunks import Chunk
 from streameval.cli.reading.columns import Columns
-from streameval.cli.reading.labels import LabelReader
+from streameval.cli.reading.labels import LabelReader, counted
+from streameval.cli.reading.remarks import Remarks
 from streameval.errors import InputError
 from streameval.formatting import spell
 from streameval.inputs.arrays import Array, describe, first
@@ -19,77 +21,94 @@ _MOST_NAMED = 5
 
 
 class Skipped:
-    """Skips rows that are wholly empty and, with `drop_missing`, rows with an unusable field."""
+    """With `drop_missing`, skips the rows that have an unusable field.
 
-    def __init__(self, drop_missing: bool, columns: Columns) -> None:
-        self._drop_missing, self._columns = drop_missing, columns
+    Where only the positive label is known, the commonest other one is the `negative`. It is
+    guessed from the first rows, and `better_negative` says if all the rows bear the guess out.
+    """
+
+    def __init__(self, drop_missing: bool, columns: Columns, negative: Label | None = None) -> None:
+        self._drop_missing, self._columns, self.negative = drop_missing, columns, negative
+        self.remarks = Remarks()
         self._rows: Counter[str] = Counter()
         self._unexpected: Counter[Label] = Counter()
+        self._negatives: Counter[Label] = Counter()
         self._first: str | None = None
 
-    def keep(self, file: str, chunk: Chunk, reader: LabelReader | None = None) -> Array:
-        """Flag the rows that count."""
-        kept = ~chunk.empty
-        self._rows["empty"] += int(np.count_nonzero(chunk.empty))
-        self._rows["joined lines"] += chunk.joined_lines
+    def keep(
+        self, chunk: Chunk, reader: LabelReader | None = None, missed: Array | None = None
+    ) -> Array:
+        """Flag the rows that count. Those flagged as `missed` need no prediction."""
         if not self._drop_missing:
-            return kept
-        unusable = {name: _no_number(numbers) for name, numbers in chunk.numbers.items()}
+            return np.ones(chunk.size, bool)
+        predicted = np.ones(chunk.size, bool) if missed is None else ~missed
+        unusable = {name: no_number(chunk, name) & predicted for name in self._names("y_score")}
+        unusable |= {name: no_number(chunk, name) for name in self._names("sample_weight")}
         for name in self._names("group", "source", "time"):
-            texts, indices = chunk.texts[name]
-            needed = r"\d" if name in self._names("time") else r"\S"
-            lacking = [not re.search(needed, field) for field in texts]
-            unusable[name] = np.array(lacking, bool)[indices]
+            texts, needed = chunk.texts(name), r"\d" if name in self._names("time") else r"\S"
+            unusable[name] = texts.each_row([not re.search(needed, t) for t in texts.values], bool)
         for name in self._names("y_true", "y_pred"):
             assert reader
-            texts, indices = chunk.texts[name]
-            usable = ~np.any([chunk.empty, *unusable.values()], axis=0)
-            counts = np.bincount(indices[usable], minlength=len(texts)).tolist()
-            found, belongs = reader.sort_out(texts, counts)
-            unusable[name] = ~np.array(belongs, bool)[indices]
-            for label, count, fits in zip(found, counts, belongs, strict=True):
-                if label is not None and count and not fits:
-                    self._unexpected[label] += count
-                elif fits and reader.is_guessed(label):
-                    self._rows["of the guessed label"] += count
-        dropped = kept & np.any(list(unusable.values()), axis=0)
+            usable = ~np.any([np.zeros(chunk.size, bool), *unusable.values()], axis=0)
+            unusable[name] = self._is_unexpected(chunk.texts(name), reader, usable)
+            if name in self._names("y_pred"):
+                unusable[name] &= predicted
+        dropped = np.any(list(unusable.values()), axis=0)
         if self._first is None and dropped.any():
             row = first(dropped)
-            self._first = (
-                f"{file}, {chunk.place(row, next(n for n in unusable if unusable[n][row]))}"
-            )
-        kept &= ~dropped
-        self._rows.update(dropped=int(np.count_nonzero(dropped)), kept=int(np.count_nonzero(kept)))
-        return kept
+            self._first = chunk.place(row, next(name for name in unusable if unusable[name][row]))
+        count = int(np.count_nonzero(dropped))
+        self._rows.update(dropped=count, kept=chunk.size - count)
+        return np.asarray(~dropped)
+
+    def _is_unexpected(self, texts: cells.Texts, reader: LabelReader, usable: Array) -> Array:
+        found = [(reader.label(text), count) for text, count in counted(texts, usable)]
+        for label, count in found:
+            if label is not None and reader.could_be_negative(label):
+                self._negatives[label] += count
+        if self.negative is None:
+            self.negative = next((label for label, _ in self._negatives.most_common(1)), None)
+
+        def belongs(label: Label | None) -> bool:
+            is_list = isinstance(label, str) and cells.items(label) is not None
+            return is_list or reader.is_expected(label) or label == self.negative is not None
+
+        for label, count in found:
+            if label is not None and not belongs(label):
+                self._unexpected[label] += count
+        return texts.each_row([not belongs(reader.label(text)) for text in texts.values], bool)
 
     def _names(self, *arguments: str) -> list[str]:
         return [name for argument in arguments for name in self._columns.get(argument, ())]
 
     def absorb(self, other: Self) -> None:
+        self.remarks.absorb(other.remarks)
         self._rows += other._rows
         self._unexpected += other._unexpected
+        self._negatives += other._negatives
         self._first = self._first or other._first
+
+    @property
+    def better_negative(self) -> Label | None:
+        """A label that is commoner than the one that was taken as the negative."""
+        for label, count in self._negatives.most_common(1):
+            if self.negative is not None and count > self._negatives[self.negative]:
+                return label
+        return None
 
     def check(self) -> None:
         """Refuse if the dropped rows suggest that the file was misread."""
         if self._rows["dropped"] and not self._rows["kept"]:
             raise InputError("--drop-missing would skip every row: run without it to see why")
-        for label, count in self._unexpected.most_common(1):
-            if 0 < self._rows["of the guessed label"] <= count:
+        for label, count in self._negatives.most_common(2):
+            if self.negative not in (label, None) and count >= self._negatives[self.negative]:
                 raise InputError(
-                    "--drop-missing cannot tell which label is the negative one: "
-                    f"{describe(label)} is as common as the one that came first"
+                    f"--drop-missing cannot tell whether {describe(self.negative)} or "
+                    f"{describe(label)} is the negative label: skip the other with --ignore"
                 )
 
     def messages(self) -> list[str]:
-        found = []
-        if joined := self._rows["joined lines"]:
-            found.append(
-                f"read {spell.counted(joined, 'line')} as the rest of a field in quotes. "
-                "If each line is a row, pass --no-quotes"
-            )
-        if empty := self._rows["empty"]:
-            found.append(f"skipped {spell.rows(empty)} in which every field is empty")
+        found = self.remarks.sentences()
         if dropped := self._rows["dropped"]:
             named = [f"{describe(s)} ({n:,})" for s, n in self._unexpected.most_common(_MOST_NAMED)]
             found.append(
@@ -102,24 +121,21 @@ class Skipped:
 def would_drop(chunk: Chunk, row: int, columns: Columns, reader: LabelReader | None) -> bool:
     """Whether --drop-missing would get past this row. Found by trying it on the chunk."""
     trial = Skipped(True, columns)
-    dropped = not trial.keep("", chunk, reader)[row]
+    dropped = not trial.keep(chunk, reader)[row]
     try:
         trial.check()
     except InputError:
-        return dropped and chunk.first_row > 1  # the rows of earlier chunks would remain
+        return dropped and bool(chunk.places.rows[0] > 1)  # the rows of earlier chunks would remain
     return dropped
 
 
-def _no_number(numbers: Array) -> Array:
-    """Flag missing numbers. A list or a number with the other decimal mark stays an error."""
-    if numbers.dtype != object:
-        return np.asarray(np.isnan(numbers).reshape(len(numbers), -1).any(axis=1))
-    return np.array(
-        [
-            not re.fullmatch(rf"{OTHER_DECIMAL_MARK}|\[.*\]", field)
-            if isinstance(field, str)
-            else field != field
-            for field in numbers.tolist()
-        ],
-        bool,
-    )
+def no_number(chunk: Chunk, name: str) -> Array:
+    """Flag missing numbers. A number with the other decimal mark stays an error, as does a
+    number among lists, or a list that could not be read."""
+    numbers = chunk.numbers(name)
+    lacking: Any = np.asarray(numbers != numbers).reshape(chunk.size, -1).any(axis=1)
+    if lacking.any():
+        texts = cells.texts(chunk.columns[name].filter(lacking))
+        value = rf"(?s){OTHER_DECIMAL_MARK}|{cells.NUMBER}|\{{.*|.*\.\.\..*\]"
+        lacking[lacking] = texts.each_row([not re.fullmatch(value, t) for t in texts.values], bool)
+    return np.asarray(lacking)

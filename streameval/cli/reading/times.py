@@ -1,12 +1,10 @@
 """From the text in a field to a time."""
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
-import numpy as np
-
+from streameval.cli.reading.cells import Texts
 from streameval.errors import InputError, warn
 from streameval.inputs.arrays import Array, describe
 
@@ -17,11 +15,24 @@ _YEAR, _DAY = "(19|20)[0-9]{2}", "[0-3][0-9]"
 _RUN_TOGETHER = re.compile(
     f"{_YEAR}(0[1-9]|1[0-2]){_DAY}([0-9]{{2}}){{0,3}}|{_DAY}{_DAY}{_YEAR}|0[0-9]{{5,}}"
 )
-EPOCH_FORMAT = "%s"
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {
+    name[:length]: number
+    for number, name in enumerate(_MONTHS.split(), 1)
+    for length in (3, 4, len(name))
+}
+_NAMED_MONTH = re.compile(
+    r"(?i)(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(?P<one>[0-9]{1,2}|[a-z]{3,9})\.?[ /-](?P<other>[0-9]{1,2}|[a-z]{3,9})[.,]?[ /-]"
+    r"(?P<year>[0-9]{4})(?:,? (?P<hour>[0-9]{1,2})(?P<rest>:[0-9:.]+) ?(?P<half>[ap]m)?)?"
+    r"(?P<zone>.*)"
+)
+# The values of --time-format that are units of epoch time, and how many make a second.
+EPOCH_UNITS = {"%s": 1, "s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def check_format(pattern: str | None) -> None:
-    if pattern and pattern != EPOCH_FORMAT:
+    if pattern and pattern not in EPOCH_UNITS:
         try:
             datetime.strptime(datetime(2001, 2, 3, tzinfo=UTC).strftime(pattern), pattern)
         except (ValueError, re.error) as error:
@@ -30,16 +41,16 @@ def check_format(pattern: str | None) -> None:
             ) from None
 
 
-def time_column(texts: Sequence[str], indices: Array, pattern: str | None) -> Array:
+def time_column(texts: Texts, pattern: str | None) -> Array:
     """Each row's time, as `read_field` gives it."""
-    times = [read_field(text, pattern) for text in texts]
+    times = [read_field(text, pattern) for text in texts.values]
     numbers = [time for time in times if isinstance(time, float)]
     if numbers and not pattern and _SHEET_DAYS[0] <= min(numbers) <= max(numbers) <= _SHEET_DAYS[1]:
         warn(
             "the times were read as seconds since 1970. If they are a spreadsheet's day numbers, "
             "format the column as dates and save it again"
         )
-    return np.array(times, object)[indices]
+    return texts.each_row(times, float if len(numbers) == len(times) else object)
 
 
 def read_field(text: str, pattern: str | None) -> datetime | float | str | None:
@@ -47,15 +58,43 @@ def read_field(text: str, pattern: str | None) -> datetime | float | str | None:
 
     None if the text does not match the pattern, or could be either a date or a number.
     """
-    if pattern and pattern != EPOCH_FORMAT:
+    if pattern and pattern not in EPOCH_UNITS:
         with suppress(ValueError):
             return datetime.strptime(text, pattern)
         return None
     if not pattern and _RUN_TOGETHER.fullmatch(text):
         return None
     if _EPOCH_SECONDS.fullmatch(text):
-        return float(text.replace(",", "."))
-    return None if pattern else _YEAR_FIRST.sub(r"\1-\2-", text)
+        number = int(text) if text.isdigit() else float(text.replace(",", "."))
+        return number / EPOCH_UNITS[pattern or "s"]
+    if pattern:
+        return None
+    iso = _YEAR_FIRST.sub(r"\1-\2-", _with_month_as_number(text))
+    return iso[:-4] + "Z" * (":" in iso) if iso.endswith((" UTC", " GMT")) else iso
+
+
+def _with_month_as_number(text: str) -> str:
+    """ISO 8601 for such as 1 Mar 2024 or March 1, 2024 2:30 PM. Any other text is unchanged."""
+    if not (found := _NAMED_MONTH.fullmatch(text)):
+        return text
+    day, month = sorted([found["one"].lower(), found["other"].lower()])
+    if not day.isdigit() or month not in _MONTH_NUMBERS:
+        return text
+    time = ""
+    if found["hour"]:
+        hour, half = int(found["hour"]), (found["half"] or "").lower()
+        time = f" {hour % 12 + 12 * (half == 'pm') if half else hour:02}{found['rest']}"
+    zone = f" {found['zone'].strip()}".rstrip()
+    return f"{found['year']}-{_MONTH_NUMBERS[month]:02}-{day:0>2}{time}{zone}"
+
+
+def unit_advice(text: str) -> str:
+    """For epoch times that are out of range as seconds."""
+    for unit, words in ("ms", "milliseconds"), ("us", "microseconds"), ("ns", "nanoseconds"):
+        seconds = read_field(text, unit)
+        if isinstance(seconds, float) and 0 < seconds < 1e10:
+            return f"If these are {words} since 1970, pass --time-format {unit}"
+    return ""
 
 
 def why_not_a_time(text: str, pattern: str | None) -> str:

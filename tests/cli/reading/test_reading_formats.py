@@ -1,17 +1,20 @@
 """Files as people save them."""
 
+import bz2
 import gzip
+import io
 import json
+import lzma
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import streameval as se
-from streameval.cli.reading import streams
 
 RANKING = Path(__file__).parents[3] / "examples" / "ranking.csv"
 CLEAN = RANKING.read_text()
@@ -22,7 +25,45 @@ def labelled(yes, no):
     return CLEAN.replace("\n1,", f"\n{yes},").replace("\n0,", f"\n{no},")
 
 
+def saved(write):
+    write(file := io.BytesIO())
+    return file.getvalue()
+
+
+def arrow_stream(file):
+    table = pa.Table.from_pandas(FRAME)
+    with pa.ipc.new_stream(file, table.schema) as writer:
+        writer.write_table(table)
+
+
+BODY = CLEAN.partition("\n")[2]
+BY_NUMBER = "--label", 1, "--score", 2
+RARE_KEYS = (
+    json.dumps(row | {f"k{n}_{at}": 1 for n in range(20)})
+    for at, row in enumerate(FRAME.to_dict("records"))
+)
 VARIANTS = {
+    "bz2": (bz2.compress(CLEAN.encode()),),
+    "xz": (lzma.compress(CLEAN.encode()),),
+    "zstd": (pa.compress(CLEAN.encode(), "zstd", asbytes=True),),
+    "feather": (saved(FRAME.to_feather),),
+    "arrow stream": (saved(arrow_stream),),
+    "json array": (FRAME.to_json(orient="records", indent=2),),
+    "rare keys": ("\n".join(RARE_KEYS),),
+    "npz": (saved(lambda file: np.savez_compressed(file, **FRAME)),),
+    "npy": (saved(lambda file: np.save(file, FRAME.to_numpy())), *BY_NUMBER),
+    "npy of records": (saved(lambda file: np.save(file, FRAME.to_records())),),
+    "xlsx": (saved(lambda file: FRAME.to_excel(file, startrow=2, startcol=1)),),
+    "no header": (BODY, "--no-header", *BY_NUMBER),
+    "savetxt": (saved(lambda file: np.savetxt(file, FRAME, delimiter=",", header="label,score")),),
+    "r": (FRAME.rename(index=str).to_csv(sep="\t", index_label=False, quoting=2),),
+    "commas in a header": (FRAME.assign(**{"a,b,c,d": 1}).to_csv(sep="\t"),),
+    "titles": ("My report\n\nlabel and score, of May\n" + CLEAN,),
+    "a delimiter at the end": (CLEAN.replace("\n1,", ",\n1,").replace("score,", "score"),),
+    "spaces before quotes": (FRAME.assign(n="x").to_csv().replace(",x", ', "a,b"', 3),),
+    "two characters": (CLEAN.replace(",", "||"), "--delimiter", "||"),
+    "an escaped tab": (CLEAN.replace(",", "\t"), "--delimiter", "\\t"),
+    "grades": (labelled(3, 1).replace("\n1,", "\n0,", 2), "--min-relevance", 2),
     "tabs": (CLEAN.replace(",", "\t"),),
     "semicolons and decimal commas": (CLEAN.replace(",", ";").replace(".", ","), "--decimal", ","),
     "mixed line ends and a mark": ("\ufeff" + CLEAN.replace("\n", "\r\n", 7).rstrip(),),
@@ -47,13 +88,35 @@ VARIANTS = {
 
 
 @pytest.mark.parametrize("variant", VARIANTS.values(), ids=VARIANTS)
-def test_variants_give_the_clean_result(cli, monkeypatch, variant):
-    clean = cli("--json", table=CLEAN)
-    monkeypatch.setattr(streams, "PIECE_CHARACTERS", 70)
-    assert cli("--json", *variant[1:], table=variant[0]) == clean
+def test_variants_give_the_clean_result(cli, variant):
+    found = cli("--json", *variant[1:], table=variant[0])
+    assert found.items() >= se.evaluate(FRAME.label, FRAME.score).to_dict().items()
 
 
-@pytest.mark.parametrize("variant", ["tabs", "gzipped json lines", "parquet"])
+@pytest.mark.parametrize("name", ["blank lines", "a delimiter at the end", "lone quote", "utf-16"])
+def test_variants_in_many_chunks(cli, row_by_row, name):
+    test_variants_give_the_clean_result(cli, VARIANTS[name])
+
+
+def test_twenty_thousand_columns(cli):
+    names, fields = "".join(f"c{n}," for n in range(20_000)), '"0",' * 20_000
+    table = f"{names}label,score\n{fields}1,0.9\n{fields}0,0.2\n"
+    assert cli("--json", table=table)["accuracy"] == 1
+
+
+class Trap:
+    def __reduce__(self):
+        return Path.touch, (Path("unpickled"),)
+
+
+def test_arrays_are_never_unpickled(cli):
+    objects = np.array([Trap()])
+    for write in lambda f: np.save(f, objects), lambda f: np.savez(f, label=[1], score=objects):
+        assert "never unpickled" in cli(table=saved(write), status=2)
+    assert not Path("unpickled").exists()
+
+
+@pytest.mark.parametrize("variant", ["zstd", "parquet"])
 def test_standard_input(variant):
     (table,) = VARIANTS[variant]
     command = [sys.executable, "-m", "streameval", "eval", "-", "--json"]
@@ -67,7 +130,17 @@ def test_standard_input(variant):
     ("table", "flags", "message"),
     [
         ("a,b\n1,2\n", [], "no column is named 'label'; there are 'a', 'b'"),
-        ("My report\n" + CLEAN, [], "--skip"),
+        (gzip.compress(CLEAN.encode() + b"\n" * 5_000_000), [], "in a row are blank"),
+        (gzip.compress(b" \n" * 2_000_000), [], "in a row are blank"),
+        (CLEAN + "1," + "9" * 2_100_000, [], "a line is longer"),
+        (CLEAN + '\n1,"0.5\n"\n1\n', [], "line 25 has fewer"),
+        ("label,score\n1,0,9\n0,0,2\n", [], "line 2 has more"),
+        ("label,score\n1,0.9,\n0,0,2\n", [], "line 3 has more"),
+        (saved(lambda file: np.savez(file, label=[1], score=[0.1, 0.2])), [], "has 2 rows"),
+        (VARIANTS["xlsx"][0][:-30], [], "truncated"),
+        (VARIANTS["zstd"][0][:-9], [], "truncated"),
+        (VARIANTS["xz"][0][:-30], [], "truncated"),
+        (VARIANTS["json array"][0][:-30], [], "JSON"),
         ("label,score,score\n1,2,3\n", [], "2 columns are named 'score'"),
         ("", [], "empty"),
         (CLEAN + "1,\n", [], "row 21 (line 22), column 'score': the field is empty"),
@@ -79,13 +152,12 @@ def test_standard_input(variant):
         (CLEAN + "1,9007199254740993\n", [], "cannot be held exactly"),
         ("label;score\n1;0,5\n", [], "--decimal"),
         ("label;score\n1;1.234\n", ["--decimal", ","], "'1.234'"),
-        ("label,score\nbad,0.5\n", [], "--positive 'bad'"),
+        ("label,score\nbad,0.5\n", [], "--positive bad"),
         ("label,score\né,0.5\n".encode("cp1252"), [], "--encoding"),
         (gzip.compress(CLEAN.encode())[:-12], [], "truncated"),
         (FRAME.to_parquet()[:-20], [], "t[1].csv"),
         ('{"label": 1, "score": 0.5}\n{"label": 0}\n', [], "row 2 (line 2), column 'score'"),
         ('{"label": 1, "score": 0.5}\n{"label": 0,\n', [], "JSON"),
-        ("label,score,g\n1,0.5,\n", ["--by", "g"], "column 'g': the field is empty"),
         (CLEAN, ["--by", "score", "--max-groups", "3"], "raise --max-groups"),
         (CLEAN, ["--pred", "score"], "looks like a score"),
         (CLEAN, ["--pred", "label", "--threshold", "0.2"], "--threshold does not apply"),
@@ -103,8 +175,7 @@ def test_bad_input_gives_one_line(cli, table, flags, message):
     assert message in cli(*flags, table=table, status=2)
 
 
-def test_rows_are_numbered_across_pieces(cli, monkeypatch):
-    monkeypatch.setattr(streams, "PIECE_CHARACTERS", 50)
+def test_rows_are_numbered_across_pieces(cli, row_by_row):
     assert "row 21 (line 22)" in cli(table=CLEAN + "1,x\n", status=2)
     assert "line 22 has fewer" in cli(table=CLEAN + "1\n", status=2)
 

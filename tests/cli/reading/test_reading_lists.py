@@ -43,3 +43,48 @@ def test_bad_lists(cli):
     assert "--classes" in cli(table=json_lines(["x"], [good]), status=2)
     assert "2 names for 3" in cli("--classes", "a,b", table=json_lines([0], [good]), status=2)
     assert "--classes does not apply" in cli("--classes", "a,b", table=CLEAN, status=2)
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    [
+        np.ndarray.tolist,
+        str,
+        repr,
+        list,
+        lambda row: json.dumps({"type": 1, "values": row.tolist()}),
+    ],
+    ids=["python", "numpy", "array()", "numpy scalars", "spark"],
+)
+def test_a_list_in_a_cell(cli, spelled):
+    scores = np.eye(30)[:3] * 0.5 + 0.0125  # so many that NumPy wraps its lines
+    table = pd.DataFrame({"label": [0, 1, 5], "score": [str(spelled(row)) for row in scores]})
+    assert cli("--json", table=table.to_csv())["accuracy"] == 2 / 3
+
+
+def test_vectors_of_spark(cli):
+    vectors = [
+        {"type": 1, "size": None, "indices": None, "values": v} for v in ([0.1, 0.9], [1.0, 0])
+    ]
+    frame = pd.DataFrame({"label": [1, 0], "score": vectors})
+    for table in frame.to_parquet(), frame.to_json(orient="records", lines=True):
+        assert cli("--json", table=table)["accuracy"] == 1
+    vectors[1] |= {"type": 0, "size": 5, "indices": [3, 4]}
+    for table in frame.to_parquet(), frame.to_json(orient="records", lines=True):
+        assert "sparse" in cli("--drop-missing", table=table, status=2)
+
+
+def test_lists_of_labels_are_multilabel(cli):
+    scores = [[0.9, 0.2, 0.4], [0.1, 0.8, 0.3]]
+    for labels, flags in [
+        ([[1, 0, 1], [0, 1, 0]], []),
+        ([[True, False, True], [False, True, False]], ["--drop-missing"]),
+        ([["red wine", "c"], ["b"]], ["--classes", "red wine,b,c"]),
+    ]:
+        frame = pd.DataFrame({"label": labels, "score": scores})
+        for table in json_lines(labels, scores), frame.to_csv(), frame.to_parquet():
+            assert cli(*flags, "--json", table=table)["micro_f1"] == 0.8
+    assert "--classes" in cli(table=frame.to_csv(), status=2)
+    assert "a 0 or 1 for each" in cli(table=json_lines([[0, 2], [1]], scores), status=2)
+    table = "label,p\n\"['a', 'b']\",['a']\n"
+    assert "is a list" in cli("--pred", "p", table=table, status=2)

@@ -1,11 +1,10 @@
 """Advice in an error works when followed, and is not given where it cannot help."""
 
-import io
+import pickle
 import re
 import shlex
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -18,25 +17,27 @@ JSON = '{"label": 1, "score": 0.9}\n{"label": 0, "score": 0.2}\n' * 2
 @pytest.mark.parametrize(
     ("table", "flags", "advice"),
     [
-        ("Run 5\n\nlabel and score\n" + CLEAN, [], "--skip 3"),
-        ("Run 5\nof May\n" + CLEAN, ["--skip", 1], "--skip 2"),
-        ("Run\n" + CLEAN.replace(",", " "), [], "--skip 1 --delimiter ' '"),
+        ("Run\nlabel,score\nweights\n" + CLEAN, [], "--skip 3"),
+        ("Run\n" + CLEAN.replace(",", " "), [], "--delimiter ' '"),
+        (ROWS, [], "--no-header --label 1 --score 2"),
+        (("label,score,é\n" + ROWS.replace("\n", ",\n")).encode("cp1252"), [], "--encoding cp1252"),
+        ("label,score,t\n" + ROWS.replace("\n", ",1709251200000\n"), PER_DAY, "--time-format ms"),
         (CLEAN.replace(",", ":"), [], "--delimiter ':'"),
         (CLEAN.replace(",", ";").replace(".", ","), [], "--decimal ,"),
         (CLEAN.encode("utf-16"), [], "--encoding utf-16"),
         (CLEAN.encode("utf-16-le"), [], "--encoding utf-16-le"),
         (JSON.encode("utf-16"), [], "--encoding utf-16"),
         ('label,score,n\n1,0.9,"a\n0,0.2,\n1,0.7,\n0,0.1,\n', [], "--no-quotes"),
-        (CLEAN + "1,NA\n", [], "--drop-missing"),
+        (CLEAN + "NA,0.5\n", [], "--drop-missing"),
         (CLEAN + "1,#DIV/0!\n", [], "--drop-missing"),
-        (CLEAN.replace("\n1,", "\nbad,").replace("\n0,", "\nok,"), [], "--positive 'bad'"),
+        (CLEAN.replace("\n1,", "\nbad,").replace("\n0,", "\nok,"), [], "--positive bad"),
         ("label,score,t\n" + ROWS.replace("\n", ",3/25/24\n"), PER_DAY, "--time-format '%m/%d/%y'"),
     ],
     ids=lambda value: value if isinstance(value, str) and value.startswith("--") else "",
 )
 def test_following_the_advice_gives_the_right_answer(cli, table, flags, advice):
     message = cli(*flags, table=table, status=2)
-    assert advice in message
+    assert all(f"--{flag.strip()}" in message for flag in advice.split("--")[1:])
     assert set(re.findall("--[a-z-]+", message)) == set(re.findall("--[a-z-]+", advice))
     found = cli(*flags, *shlex.split(advice), "--json", table=table)
     assert (found["count"], found["accuracy"]) == (4, 1)
@@ -45,7 +46,7 @@ def test_following_the_advice_gives_the_right_answer(cli, table, flags, advice):
 @pytest.mark.parametrize(
     ("table", "flags", "classes"),
     [
-        ("label,p_a,p_b\na,0.9,0.1\nb,0.2,0.8\n", ["--score", "p_a", "--score", "p_b"], "a,b"),
+        ("label,x,y\na,0.9,0.1\nb,0.2,0.8\n", ["--score", "x", "--score", "y"], "a,b"),
         ("label,p\n0.5,0.5\n1,1\n", ["--pred", "p"], "0.5,1"),
     ],
 )
@@ -58,6 +59,8 @@ def test_each_way_past_a_third_label(cli):
     for table, *flags in [
         (CLEAN + "Total,1.9\n", "--drop-missing"),
         (CLEAN.replace("\n1,", "\n2,"), "--positive", "2"),
+        (CLEAN + "2,0.8\n", "--min-relevance", "1"),
+        (CLEAN + "-100,0.8\n", "--ignore", "-100"),
         (
             "label,score,1,2\n0,1,0,0\n1,0,1,0\n2,0,0,1\n",
             "--score",
@@ -70,24 +73,19 @@ def test_each_way_past_a_third_label(cli):
         assert cli(*flags, "--json", table=table)["accuracy"] == 1
 
 
-def npy():
-    np.save(file := io.BytesIO(), np.eye(2))
-    return file.getvalue()
-
-
 @pytest.mark.parametrize(
     ("table", "cause"),
     [
-        (ROWS, "there are '1', '0.9'"),
-        ("id,score\n1,0.2\n", "no column is named 'label'"),
+        ("id,label\n1,0\n", "no column is named 'score'"),
+        ("label,score\ntensor(1),tensor(0.9000)\n", "printed tensor"),
+        ('label,score\n1,"[0.1 ... 0.2]"\n', "printed with ..."),
         (pd.DataFrame({"a": [1]}).to_parquet(), "there are 'a'"),
-        ("@RELATION demo\n@ATTRIBUTE score NUMERIC\n@DATA\n", "'@RELATION demo'"),
+        ("@RELATION demo\n@ATTRIBUTE score NUMERIC\n@DATA\n", "ARFF"),
         (CLEAN + "1,*0.8\n", "'*0.8' is missing or not a number"),
         ("label,score\n1,high\n0,low\n", "'high'"),
         (CLEAN + "1,0,5\n", "more fields"),
-        ('{"label": [1, 0], "score": [0.9, 0.2]}\n', "is a list"),
-        ('[{"label": 1, "score": 0.9}]\n', "each line must hold one object"),
-        (npy(), "this is not CSV"),
+        ('{"label": 1, "score": 0.9}\n[1]\n', "line 2 must be one whole object"),
+        (pickle.dumps([0.5]), "neither text nor"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
@@ -107,7 +105,7 @@ def test_the_file_of_incidents(cli):
     Path("i.csv").write_text("start,finish\n0,60\n")
     assert cli(*command, status=2).endswith("there are 'start', 'finish'\n")
     Path("i.csv").write_text("Title\nstart,end\n0,60\n")
-    assert "--skip" not in cli(*command, status=2)
+    cli(*command)
     Path("i.csv").write_text("start,end\n45353.2,45353.3\n")
     cli(*command)
     assert "spreadsheet's day numbers" in cli.err

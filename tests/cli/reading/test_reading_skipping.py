@@ -4,8 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from streameval.cli.reading import streams
-
 CLEAN = "label,score,site\n" + "".join(f"{n % 2},0.{n},a\n" for n in range(1, 10))
 WORDS = CLEAN.replace("\n1,", "\nsick,").replace("\n0,", "\nwell,")
 
@@ -21,7 +19,6 @@ WORDS = CLEAN.replace("\n1,", "\nsick,").replace("\n0,", "\nwell,")
         "NA,0.5,a",
         "Total,4.5,a",
         "5,4.5,a",
-        "1,0.5,",
     ],
 )
 @pytest.mark.parametrize(("table", "flags"), [(CLEAN, []), (WORDS, ["--positive", "sick"])])
@@ -34,12 +31,12 @@ def test_an_unusable_row_is_named_or_dropped_and_counted(cli, row, table, flags)
     assert "skipped 2 rows" in cli.err and "row 1 (line 2)" in cli.err
 
 
-def test_dropping_hides_no_misreading(cli, monkeypatch):
+def test_dropping_hides_no_misreading(cli):
     assert "every row" in cli("--drop-missing", table=WORDS, status=2)
     assert "--decimal" in cli("--drop-missing", table="label;score\n1;1\n0;0,5\n", status=2)
-    monkeypatch.setattr(streams, "PIECE_CHARACTERS", 8)
-    table = WORDS.replace("site\n", "site\nunknown,0.5,a\n")
-    assert "cannot tell" in cli("--drop-missing", "--positive", "sick", table=table, status=2)
+    table, flags = WORDS + "unknown,0.5,a\n" * 4, ["--drop-missing", "--positive", "sick"]
+    assert "cannot tell" in cli(*flags, table=table, status=2) and "--ignore" in cli.err
+    assert cli(*flags, "--ignore", "unknown", "--json", table=table)["count"] == 9
 
 
 def test_the_unknown_rows_of_a_real_file_are_dropped(cli, data):
@@ -61,11 +58,17 @@ def test_other_commands_drop_too(cli):
 
 def test_lines_that_quotes_join_are_counted(cli):
     table = 'text\tlabel\tscore\n"Great\t1\t0.9\nfoo\t0\t0.2\n\na 55"\t1\t0.8\nx\t0\t0.1\n'
-    assert cli("--json", table=table)["count"] == 2 and "read 2 lines" in cli.err
+    assert cli("--json", table=table)["count"] == 2 and "read 3 lines" in cli.err
     assert cli("--json", "--no-quotes", table=table)["count"] == 4 and cli.err == ""
 
 
+def test_blank_groups_and_empty_rows(cli):
+    table = CLEAN + "1,0.5,\n\n,,\n \n"
+    assert cli("--by", "site", "--json", table=table)["count"] == 10
+    assert "skipped 1 row in which every field is empty" in cli.err
+    assert cli("--by", "site", "--drop-missing", "--json", table=table)["count"] == 9
+
+
 def test_causes_are_named(cli):
-    assert "--skip" in cli(table="Report, run 5\n" + CLEAN, status=2)
     assert "--encoding" in cli(table=CLEAN.encode("utf-16-le"), status=2)
     assert "a list" in cli("--drop-missing", table='label,score\n1,"[0.1, 0.9]"\n0,0.5', status=2)

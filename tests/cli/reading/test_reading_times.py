@@ -24,7 +24,17 @@ def test_times_as_people_write_them(cli):
         (FRAME.assign(when=zoned).to_parquet(),),
         (timed([day.timestamp() for day in DAYS]),),
         (timed([int(day.timestamp()) for day in DAYS]), "--time-format", "%s"),
-        (timed(DAYS.strftime("%Y/%m/%d %H:%M")),),
+        (timed([int(1000 * day.timestamp()) for day in DAYS]), "--time-format", "ms"),
+        *(
+            (timed(DAYS.strftime(form)),)
+            for form in (
+                "%Y/%m/%d %H:%M",
+                "%Y-%m-%d %H:%M:%S UTC",
+                "%d %b %Y",
+                "%B %d, %Y %I:%M %p",
+                "%a, %d %b %Y %H:%M:%S GMT",
+            )
+        ),
         (timed(DAYS.strftime("%d/%m/%Y")), "--time-format", "%d/%m/%Y"),
     ]:
         assert cli(*PER_DAY, *flags, table=table) == clean
@@ -37,7 +47,7 @@ def test_times_as_people_write_them(cli):
         (["2024-03-04", "2024-03-25"] * 10, ["--time-format", "%Y-%d-%m"], "row 2"),
         (DAYS, ["--time-format", "%Y-%m-%d %H:%m"], "no strptime format"),
         (DAYS.strftime("%d/%m/%Y"), ["--time-format", "%d.%m.%Y"], "does not match"),
-        ([1000 * int(day.timestamp()) for day in DAYS], [], "milliseconds"),
+        ([1000 * int(day.timestamp()) for day in DAYS], [], "--time-format ms"),
         (DAYS, ["--span", "36h"], "whole number of steps"),
     ]:
         assert message in cli(*PER_DAY, *flags, table=timed(stamps), status=2)

@@ -6,7 +6,7 @@ import pandas as pd
 
 import streameval as se
 
-RANKING = Path(__file__).parents[2] / "examples" / "ranking.csv"
+RANKING = Path(__file__).parents[3] / "examples" / "ranking.csv"
 FRAME = pd.read_csv(RANKING)
 
 

@@ -1,0 +1,1 @@
+"""From the flags and the chunks of tables to a full accumulator."""

@@ -1,0 +1,179 @@
+"""Groups, and classes that were not declared.
+
+Whether 7 is a number, and whether Cat is cat, depends on all the other rows. So rows are counted
+under a code for their text, and the codes get their names once, after the last row.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Self
+
+import numpy as np
+
+from streameval.cli.reading import cells
+from streameval.cli.reading.cells import Texts
+from streameval.cli.reading.chunks import Chunk
+from streameval.cli.reading.columns import Columns, fold
+from streameval.cli.reading.labels import LabelReader, as_column, counted, meaning, whole_numbers
+from streameval.errors import Problem, RowError, warn
+from streameval.inputs.arrays import Array, describe, first
+from streameval.inputs.labels import Label, listing
+
+BLANK = "(blank)"
+_FEW_ROWS = 10
+
+
+class Codes:
+    """A code for each text, in the order that the texts came. None of them equals `reserved`."""
+
+    def __init__(self, reserved: Label | None = None) -> None:
+        self._reserved = reserved
+        self.of_text: dict[str, Label] = {}
+
+    def code(self, text: str) -> Label:
+        if text not in self.of_text:
+            number, reserved = len(self.of_text), self._reserved
+            self.of_text[text] = (
+                f"{reserved}{number}"  # labels are all text, or all numbers
+                if isinstance(reserved, str)
+                else number + (reserved is not None and 0 <= reserved <= number)
+            )
+        return self.of_text[text]
+
+    def adopt(self, other: "Codes") -> dict[Label, Label]:
+        """The code here of each of the other's codes."""
+        return {code: self.code(text) for text, code in other.of_text.items()}
+
+
+class FoundGroups(Codes):
+    def column(self, columns: dict[str, Texts]) -> Array:
+        """The code of each row's group. Several columns give groups such as "a=x, b=y"."""
+        (only, *more) = columns.values()
+        if not more:
+            return only.each_row([self.code(text or BLANK) for text in only.values], np.int64)
+        combined = np.zeros(len(only.indices), np.int64)
+        for texts in columns.values():
+            pairs = combined * len(texts.values) + texts.indices
+            _, rows, combined = np.unique(pairs, return_index=True, return_inverse=True)
+        named = (
+            np.array([f"{name}={_unambiguous(text)}" for text in values], object)[indices[rows]]
+            for name, (values, indices) in columns.items()
+        )
+        codes = [self.code(", ".join(parts)) for parts in zip(*named, strict=True)]
+        return np.asarray(np.array(codes, np.int64)[combined])
+
+    def names(self, used: Iterable[Label]) -> dict[Label, Label]:
+        """The name of each code in use: an integer, if all of them are written as integers."""
+        used = set(used)
+        texts = {code: text for text, code in self.of_text.items() if code in used}
+        filled = {code: text for code, text in texts.items() if text != BLANK}
+        if (numbers := whole_numbers(list(filled.values()))) is not None:
+            names = numbers if len(filled) == len(texts) else list(map(str, numbers))
+            return {**texts, **dict(zip(filled, names, strict=True))}
+        seen: dict[str, str] = {}
+        for text in sorted(texts.values()):
+            if (alike := seen.setdefault(fold(text), text)) != text:
+                warn(
+                    f"the groups {describe(alike)} and {describe(text)} differ only in letter case"
+                )
+                break
+        return dict(texts)
+
+
+def _unambiguous(text: str) -> str:
+    return repr(text) if re.search("[,='\"]", text) else text or BLANK
+
+
+class FoundClasses(Codes):
+    """For --pred without --classes."""
+
+    def __init__(self, reader: LabelReader) -> None:
+        super().__init__(reader.ignore)
+        self._reader = reader
+        self._rows: dict[str, Counter[str]] = {"y_true": Counter(), "y_pred": Counter()}
+        self._has_words = False
+        self._last_rows: dict[str, tuple[str, str, str]] = {}  # per file: its place, and two labels
+
+    def columns(self, chunk: Chunk, names: Columns, kept: Array, scored: Array) -> dict[str, Array]:
+        """The codes of the labels. Truth counts where `kept`, and predictions where `scored`."""
+        (true,), (predicted,), reader = names["y_true"], names["y_pred"], self._reader
+        texts = {"y_true": chunk.texts(true), "y_pred": chunk.texts(predicted)}
+        coded = {key: as_column(list(map(self._of, own.values)), own) for key, own in texts.items()}
+        counts = ~reader.is_ignored(coded["y_true"])
+        fractional = []
+        for argument, rows in ("y_true", kept & counts), ("y_pred", scored & counts):
+            for text, count in counted(texts[argument], rows):
+                if cells.items(text) is not None:
+                    row = first((texts[argument].each_row() == text) & rows)
+                    raise RowError(argument, (row,), "is a list")
+                if self._of(text) not in (None, reader.ignore):
+                    self._rows[argument][text] += count
+                    number = reader.number(text)
+                    self._has_words |= number is None
+                    fractional += [(argument, rows, text)] * isinstance(number, float)
+        # Scores would each become a class, so they are refused without waiting for the last row.
+        for argument, rows, text in [] if self._has_words else fractional:
+            row = first((texts[argument].each_row() == text) & rows)
+            problem = Problem("fractional_class", "is not whole, so it looks like a score")
+            raise RowError(argument, (row,), problem)
+        at = np.flatnonzero(scored)
+        files = chunk.places.files[at]
+        for row in at[np.append(files[1:] != files[:-1], True)[: len(at)]].tolist():
+            labels = chunk.text(true, row), chunk.text(predicted, row)
+            self._last_rows[chunk.places.files[row]] = (chunk.place(row, true), *labels)
+        return coded
+
+    def _of(self, text: str) -> Label | None:
+        label = self._reader.label(text)
+        return label if label is None or label == self._reader.ignore else self.code(text)
+
+    def absorb(self, other: Self) -> None:
+        for argument, rows in other._rows.items():
+            self._rows[argument] += rows
+        self._has_words |= other._has_words
+        self._last_rows |= other._last_rows
+
+    def names(self) -> dict[Label, Label]:
+        """The name of each code. Spellings of one label get the commonest in the truth."""
+        true, predicted = self._rows["y_true"], self._rows["y_pred"]
+        texts = sorted(true + predicted, key=lambda text: (-true[text], text))
+        chosen: dict[Label, Label] = {}
+        names: dict[str, Label] = {}
+        for text in texts:
+            number = None if self._has_words else self._reader.number(text)
+            names[text] = chosen.setdefault(meaning(text), text) if number is None else number
+        if joined := [text for text in texts if self._has_words and names[text] != text]:
+            warn(
+                f"labels that differ only in spelling were read as one, as {describe(joined[0])} "
+                f"and {describe(names[joined[0]])}. If they are different classes, list all with "
+                "--classes"
+            )
+        self._warn_of_strays(names)
+        renamed = {self.of_text[text]: name for text, name in names.items()}
+        if self._has_words and self._reader.ignore is not None:  # it may have been predicted
+            renamed[self._reader.ignore] = str(self._reader.ignore)
+        return renamed
+
+    def _warn_of_strays(self, names: dict[str, Label]) -> None:
+        true, predicted = ([names[text] for text in sorted(rows)] for rows in self._rows.values())
+        if true and predicted and not set(true) & set(predicted):
+            warn(
+                f"truth and prediction share no label: the one has {listing(true, 3)}, "
+                f"and the other {listing(predicted, 3)}"
+            )
+        uses: Counter[Label | None] = Counter()
+        for text, count in (self._rows["y_true"] + self._rows["y_pred"]).items():
+            uses[names[text]] += count
+        for place, *labels in self._last_rows.values() if uses.total() >= 2 * _FEW_ROWS else ():
+            own = [names.get(label) for label in labels]
+            if all(uses[name] == own.count(name) for name in own):
+                warn(
+                    f"{place}: the last row alone has the labels {describe(own[0])} and "
+                    f"{describe(own[1])}. If it holds totals, pass --classes and --drop-missing"
+                )
+
+
+def commonest_spellings(spellings: Counter[str]) -> dict[Label, Label]:
+    """For each text in the form that `fold` gives, how it is most often written."""
+    return {fold(text): text for text in sorted(spellings, key=lambda t: (spellings[t], t))}

@@ -1,0 +1,235 @@
+"""What the flags ask for, and which accumulator that is."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+from unicodedata import normalize
+
+from streameval.accumulators.tasks.base import TaskAccumulator
+from streameval.accumulators.tasks.binary import Binary
+from streameval.accumulators.tasks.confusion import Confusion
+from streameval.accumulators.tasks.multiclass import Multiclass
+from streameval.accumulators.tasks.multilabel import Multilabel
+from streameval.cli.feeding.matching import Matching, match_columns
+from streameval.cli.options import FileOptions, TaskOptions
+from streameval.cli.reading.columns import Columns
+from streameval.cli.reading.labels import LabelReader, as_names
+from streameval.cli.reading.truth import in_truth
+from streameval.cli.scale import ScaleOptions
+from streameval.errors import InputError
+from streameval.inputs.arrays import describe
+from streameval.inputs.labels import Label
+from streameval.metrics.keys import Key, settings_for
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the flags ask for. None is an absent flag."""
+
+    file_options: FileOptions
+    task: TaskOptions
+    threshold: Sequence[float] | None = None
+    by: Sequence[str] | None = None
+    max_groups: int = 1_000_000
+    time: str | None = None
+    step: str | None = None
+    time_format: str | None = None
+    keys: Sequence[Key] = ()  # those that will be read, whose settings must be on
+
+    @property
+    def labels(self) -> Sequence[str]:
+        return self.task.label or ["label"]
+
+    @property
+    def columns(self) -> Columns:
+        """The names, in a chunk, of the columns behind each argument of `update`."""
+        single = {"y_pred": self.task.pred, "sample_weight": self.task.weight, "time": self.time}
+        return {
+            "y_true": list(map(in_truth, self.labels)) if self.task.truth else self.labels,
+            "y_score": self.task.score or (["score"] if self.task.pred is None else []),
+            "group": self.by or [],
+        } | {argument: [] if name is None else [name] for argument, name in single.items()}
+
+    @property
+    def columns_as_given(self) -> Columns:
+        return self.columns | {"y_true": self.labels}
+
+    @property
+    def class_names(self) -> list[str]:
+        classes = self.task.classes
+        return [] if classes is None else list(map(_trimmed, classes.split(",")))
+
+    @property
+    def ignore(self) -> Label | None:
+        return None if self.task.ignore is None else as_names([_trimmed(self.task.ignore)])[0]
+
+    @property
+    def budget(self) -> int | None:
+        return None if self.task.max_bytes is None else _read_size(self.task.max_bytes)
+
+    @property
+    def scale(self) -> ScaleOptions:
+        return ScaleOptions(list(self.threshold or ()), bool(self.task.from_logits))
+
+    def check(self) -> None:
+        """Refuse the flags that no table could suit."""
+        flags, scores = self.task, self.columns["y_score"]
+        if flags.adaptive and self.budget is None and flags.pred is None:
+            raise InputError(
+                "--adaptive says how to spend a budget: add one, as in --max-bytes 1MiB"
+            )
+        lists = {"--label": self.labels, "--score": scores, "--by": self.by, "--on": flags.on}
+        for flag, columns in lists.items():
+            if columns and len(set(columns)) < len(columns):
+                raise InputError(f"{flag} names the same column twice")
+        if flags.on and not flags.truth:
+            raise InputError("--on names the key of a join, so it needs --truth")
+        if flags.min_relevance is not None:
+            refuse_unused("--min-relevance", positive=flags.positive, pred=flags.pred)
+            if flags.min_relevance != flags.min_relevance:
+                raise InputError("--min-relevance must be a number")
+        if len(self.labels) > 1:
+            refuse_unused("several --label columns", pred=flags.pred)
+        if flags.pred is not None:
+            refuse_unused(
+                "--pred",
+                score=scores,
+                positive=flags.positive,
+                threshold=self.threshold,
+                from_logits=flags.from_logits,
+                max_bytes=self.budget,
+                adaptive=flags.adaptive,
+            )
+
+
+class Shape(NamedTuple):
+    """What the first rows show of a table."""
+
+    list_length: int | None = None  # if the one score column holds lists
+    labels_are_lists: bool = False
+    labels: Sequence[str] = ()
+    numbered: bool = False  # whether the columns have numbers in place of names
+
+
+class Choice(NamedTuple):
+    task: TaskAccumulator
+    reader: LabelReader
+    matching: Matching | None = None  # for a multiclass task
+
+
+def choose_task(request: Request, shape: Shape) -> Choice:
+    """The empty accumulator, and the reader of its labels."""
+    flags, scores, ignore = request.task, request.columns["y_score"], request.ignore
+    decimal = request.file_options.decimal
+    if flags.pred is not None:
+        names = as_names(request.class_names)
+        reader = LabelReader(names, decimal=decimal, ignore=ignore)
+        return Choice(Confusion(names or None, ignore=ignore), reader)
+    if len(scores) == 1 and shape.list_length:
+        scores = _positions(shape.list_length)
+    elif shape.numbered and list(scores) != _positions(len(scores) + 1)[1:]:
+        scores = _positions(len(scores))  # where a column stands says nothing of its class
+    if len(request.labels) == 1 and not shape.labels_are_lists and len(scores) > 1:
+        return _multiclass(request, scores, shape)
+
+    thresholds = list(request.threshold or [0.0 if flags.from_logits else 0.5])
+    budget, adaptive = request.budget, bool(flags.adaptive)
+    known: list[Label] = [1, 0]
+    task: TaskAccumulator
+    if len(request.labels) > 1 or shape.labels_are_lists:
+        refuse_unused("several labels in a row", positive=flags.positive)
+        columns = scores if shape.labels_are_lists else request.labels
+        if len(columns) != len(scores):
+            raise InputError(
+                f"{len(columns)} --label columns need as many scores, not {len(scores)}"
+            )
+        task = Multilabel(
+            _class_names(request, columns),
+            threshold=thresholds if len(thresholds) > 1 else thresholds[0],
+            max_bytes=budget,
+            adaptive=adaptive,
+            per_row=any("per_row" in key.settings for key in request.keys),
+            ignore=ignore,
+        )
+    else:
+        if flags.classes is not None:
+            raise InputError(
+                f"column {describe(request.columns['y_score'][0])} has one score in a row, so "
+                "--classes does not apply. Name the positive label with --positive instead"
+            )
+        if len(thresholds) > 1:
+            raise InputError("one --score column takes one --threshold")
+        if flags.min_relevance is None:
+            known = as_names(["1" if flags.positive is None else _trimmed(flags.positive)])
+        task = Binary(
+            positive=known[0],
+            threshold=thresholds[0],
+            max_bytes=budget,
+            adaptive=adaptive,
+            ignore=ignore,
+        )
+    least = flags.min_relevance
+    if least is not None and ignore in (0, 1):
+        raise InputError(
+            f"--min-relevance turns grades into 0 and 1, so --ignore cannot be {ignore}"
+        )
+    reader = LabelReader(known, decimal=decimal, ignore=ignore, two_valued=True, least_grade=least)
+    return Choice(task, reader)
+
+
+def _multiclass(request: Request, scores: Sequence[str], shape: Shape) -> Choice:
+    flags = request.task
+    refuse_unused(
+        "several scores in a row",
+        positive=flags.positive,
+        threshold=request.threshold,
+        min_relevance=flags.min_relevance,
+    )
+    matching = match_columns(_class_names(request, scores), () if flags.classes else shape.labels)
+    needed = settings_for(request.keys, len(scores))
+    needed.pop("per_row", None)  # reading the key will say that it is for multilabel
+    task = Multiclass(
+        matching.classes,
+        from_logits=flags.from_logits,
+        max_bytes=request.budget,
+        adaptive=bool(flags.adaptive),
+        ignore=request.ignore,
+        **needed,
+    )
+    decimal, numbered = request.file_options.decimal, matching.numbered
+    reader = LabelReader(
+        matching.classes, decimal=decimal, ignore=request.ignore, numbered=numbered
+    )
+    return Choice(task, reader, matching)
+
+
+def _trimmed(text: str) -> str:
+    """As a field's text is."""
+    return normalize("NFC", text.strip())
+
+
+def _positions(count: int) -> list[str]:
+    return [str(position) for position in range(count)]
+
+
+def _read_size(text: str) -> int:
+    """Bytes, from a text such as 4096, 64KiB or 1.5MB."""
+    found = re.fullmatch(r"([0-9]{1,20}(?:\.[0-9]+)?) ?(?:([kmg])(i)?)?b?", text.strip().lower())
+    if not found:
+        raise InputError(f"--max-bytes must be a size such as 1MiB or 500kB, not {describe(text)}")
+    power = " kmg".index(found[2] or " ")
+    return int(float(found[1]) * (1024 if found[3] else 1000) ** power)
+
+
+def refuse_unused(subject: str, /, **flags: object) -> None:
+    for name, value in flags.items():
+        if value is not None and value != []:
+            raise InputError(f"--{name.replace('_', '-')} does not apply to {subject}")
+
+
+def _class_names(request: Request, columns: Sequence[str]) -> list[Label]:
+    names = request.class_names
+    if names and len(names) != len(columns):
+        raise InputError(f"--classes has {len(names)} names for {len(columns)} scores in a row")
+    return as_names(names or columns)

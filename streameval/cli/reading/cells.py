@@ -1,0 +1,150 @@
+"""From a column of any Arrow type to text, numbers or lists of numbers."""
+
+import json
+import re
+from contextlib import suppress
+from datetime import datetime
+from typing import NamedTuple
+from unicodedata import normalize
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streameval.errors import RowError
+from streameval.inputs.arrays import EXACT_INTEGERS, Array, first
+
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>"})
+NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
+INTEGER = r"[+-]?[0-9]{1,400}"
+# As JSON, Python, NumPy and Spark's dense vectors write one.
+LIST = r'^\s*(?:\w+\(|\{[^\[]*"values": ?)?\[+(?P<items>[^\[\]]*)\][^\[]*$'
+SPARSE = "the vector is sparse: save it as an array, with vector_to_array"
+_NUMPY_SCALAR = r"np\.\w+\(([^()]*)\)"
+_OTHER_STRINGS = pa.large_string(), pa.string_view()
+
+
+class Texts(NamedTuple):
+    """A column as its different texts, and an index into them for each row."""
+
+    values: list[str]
+    indices: Array
+
+    def each_row(self, of_values: object = None, dtype: type = object) -> Array:
+        """Each row's text or, given something for each of the `values`, each row's of those."""
+        return np.array(self.values if of_values is None else of_values, dtype)[self.indices]
+
+
+def plain(column: pa.Array) -> pa.Array:
+    """The same values, in one of the types that all of Arrow's functions take."""
+    kind, types = column.type, pa.types
+    if types.is_dictionary(kind):
+        return plain(column.dictionary_decode())
+    if types.is_null(kind) or types.is_decimal(kind) or kind in _OTHER_STRINGS:
+        return column.cast(pa.string())
+    if types.is_float16(kind):
+        return column.cast(pa.float32())
+    if types.is_timestamp(kind):
+        return column.cast(pa.timestamp("us", kind.tz and "UTC"), safe=False)
+    if types.is_large_list(kind) or types.is_fixed_size_list(kind):
+        return column.cast(pa.list_(kind.value_type))
+    return column
+
+
+def texts(column: pa.Array) -> Texts:
+    """Trimmed, and in one Unicode form. A null is empty."""
+    if pa.types.is_nested(column.type) or isinstance(column, pa.ExtensionArray):
+        return Texts(list(map(_spelled, column.to_pylist())), np.arange(len(column)))
+    encoded = column.dictionary_encode(null_encoding="encode")
+    values = encoded.dictionary.to_pylist()
+    if pa.types.is_float32(column.type):
+        values = [None if value is None else np.float32(value) for value in values]
+    return Texts(list(map(_spelled, values)), encoded.indices.to_numpy())
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, str):
+        # Arrow keeps the quotes if a space comes before them.
+        if value.startswith(' "') and (quoted := re.fullmatch(r'(?s) "(.*)" *', value)):
+            value = quoted[1].replace('""', '"')
+        return normalize("NFC", value.strip())
+    if isinstance(value, bytes):
+        return _spelled(value.decode(errors="backslashreplace"))
+    if isinstance(value, bool | list | dict):
+        return json.dumps(value, default=str, ensure_ascii=False)
+    if isinstance(value, datetime) and value.tzinfo:
+        return str(value).removesuffix(":00")
+    return "" if value is None else str(value)
+
+
+def numbers(column: pa.Array, decimal: str = ".") -> Array:
+    """Floats, with NaN for what is no number. Lists give a matrix, unless they have one item.
+
+    Integers that a float would round stay integers, for the library to refuse.
+    """
+    if pa.types.is_string(column.type) or pa.types.is_binary(column.type):
+        found = _parsed(column.cast(pa.string()), decimal)
+    elif pa.types.is_struct(column.type) and column.type.get_field_index("values") >= 0:
+        return _matrix(_dense_vectors(column))
+    elif pa.types.is_list(column.type):
+        return _matrix(column)
+    elif pa.types.is_primitive(column.type) and not pa.types.is_temporal(column.type):
+        found = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    else:
+        return np.full(len(column), np.nan)
+    if found.ndim > 1 or not (large := np.abs(found) >= EXACT_INTEGERS).any():
+        return found
+    exact = found.astype(object)
+    written = texts(column.filter(large)).each_row()
+    for row, text in zip(np.flatnonzero(large), written, strict=True):
+        exact[row] = int(text) if re.fullmatch(INTEGER, text) else exact[row]
+    return exact
+
+
+def _parsed(column: pa.Array, decimal: str) -> Array:
+    written = column
+    if decimal == ",":  # a point then separates thousands, or is a mistake
+        column = pc.replace_substring(pc.replace_substring(column, ".", "?"), ",", ".")
+    with suppress(pa.ArrowInvalid):
+        return np.asarray(column.cast(pa.float64()).to_numpy(zero_copy_only=False))
+    if pc.any(pc.match_substring(written, "[")).as_py():
+        items = pc.struct_field(pc.extract_regex(written, LIST), "items")
+        if items.null_count < len(items):
+            items = pc.replace_substring_regex(items, _NUMPY_SCALAR, r"\1")
+            items = pc.utf8_trim_whitespace(pc.replace_substring(items, ",", " "))
+            return _matrix(pc.utf8_split_whitespace(pc.if_else(pc.equal(items, ""), None, items)))
+    column = pc.utf8_trim(pc.utf8_trim_whitespace(column), '"')
+    is_number = pc.match_substring_regex(column, f"(?i)^({NUMBER}|[+-]?inf(inity)?)$")
+    return _parsed(pc.if_else(is_number, column, None), ".")
+
+
+def _dense_vectors(column: pa.StructArray) -> pa.Array:
+    """Spark's vectors, in which type 1 is dense and type 0 is sparse."""
+    if column.type.get_field_index("type") >= 0:
+        sparse = pc.struct_field(column, "type").fill_null(1).to_numpy() != 1
+        if sparse.any():
+            raise RowError("", (first(sparse),), SPARSE)
+    return plain(pc.struct_field(column, "values"))
+
+
+def _matrix(column: pa.ListArray) -> Array:
+    """A row for each list, with NaN where the list is missing or empty."""
+    lengths = column.value_lengths().fill_null(0).to_numpy()
+    length = max(1, int(lengths[(lengths > 0).argmax()]))
+    if (odd := (lengths > 0) & (lengths != length)).any():
+        fault = f"the list has {lengths[odd][0]} items, and those before have {length}"
+        raise RowError("", (first(odd),), fault)
+    items = numbers(plain(column.flatten()))
+    if items.ndim > 1:
+        raise RowError("", (first(lengths > 0),), "the list holds lists")
+    matrix = np.full((len(column), length), np.nan, items.dtype)
+    matrix[lengths > 0] = items.reshape(-1, length)
+    return matrix if length > 1 else matrix[:, 0]
+
+
+def items(text: str) -> list[str] | None:
+    """Those of a list of labels, or None if the text is no list."""
+    if not (found := re.match(LIST, text)):
+        return None
+    bare = re.sub(_NUMPY_SCALAR, r"\1", found["items"])
+    return ["".join(item) for item in re.findall(r""""([^"]*)"|'([^']*)'|([^\s,]+)""", bare)]

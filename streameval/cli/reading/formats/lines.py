@@ -1,0 +1,92 @@
+"""Text with a record on each line: JSON Lines, and fields between white space. Also JSON arrays."""
+
+import glob
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streameval.cli.reading import sql
+from streameval.cli.reading.formats import streams
+from streameval.cli.reading.formats.source import Batch, Batches, Source
+from streameval.errors import InputError
+from streameval.inputs.arrays import Array, first
+
+_JSON_PIECE = 1 << 23  # the keys in the first piece are the columns
+_OBJECTS_AT_ONCE = 20_000
+
+
+def _filled_lines(text: streams.Text, least: int = 0) -> Iterator[tuple[pa.Array, Array]]:
+    """The lines that are not blank, trimmed, and their numbers."""
+    start = text.skipped + 1
+    while piece := text.piece(least):
+        lines = pc.utf8_trim_whitespace(pc.split_pattern(pa.array([piece]), "\n").flatten())
+        filled = np.flatnonzero(pc.binary_length(lines).to_numpy())
+        if len(filled):
+            yield lines.take(filled), start + filled
+        start += len(lines) - 1
+
+
+def spaced(source: Source, text: streams.Text, header: Sequence[str]) -> Batches:
+    positions = source.select(header)
+    for lines, numbers in _filled_lines(text):
+        fields = pc.utf8_split_whitespace(lines)
+        lengths = fields.value_lengths().to_numpy()
+        if (odd := lengths != len(header)).any():
+            raise InputError(
+                f"line {numbers[first(odd)]} should have {len(header)} fields "
+                f"({', '.join(header)}), and has {lengths[first(odd)]}"
+            )
+        columns = {name: pc.list_element(fields, at) for name, at in positions.items()}
+        yield Batch(columns, len(lines), numbers)
+
+
+def json_lines(source: Source, text: streams.Text) -> Batches:
+    return _of_objects(source, _filled_lines(text, _JSON_PIECE))
+
+
+def json_array(source: Source, text: streams.Text) -> Batches:
+    duckdb = sql.module()
+    with streams.scratch_folder() as folder, sql.connect() as database:
+        with (copy := folder / "copy").open("w", encoding="utf-8") as file:
+            text.copy_to(file)
+        query = "SELECT json::VARCHAR FROM read_json_objects(?, format='array')"
+        try:
+            found = database.execute(query, [glob.escape(str(copy))])
+            batches: Any = found.to_arrow_reader(_OBJECTS_AT_ONCE)
+            yield from _of_objects(source, ((batch[0], None) for batch in batches))
+        except (duckdb.Error, OSError) as error:
+            cause = sql.first_line(error).replace(str(copy), source.name)
+            raise InputError(f"malformed JSON; it must be one array of objects ({cause})") from None
+
+
+def _of_objects(source: Source, pieces: Iterable[tuple[pa.Array, Array | None]]) -> Batches:
+    """Every value is read as text, as in CSV, so that a key's type may change between rows."""
+    duckdb = sql.module()
+    pointers: dict[str, str] = {}
+    for objects, lines in pieces:
+        database = sql.over({"object": objects})
+        try:
+            if not pc.all(pc.starts_with(objects, "{")).as_py():
+                raise duckdb.InvalidInputException
+            if not pointers:
+                found = database.sql("SELECT DISTINCT unnest(json_keys(object)) FROM rows")
+                keys = sorted(key for (key,) in found.fetchall())
+                pointers = {name: _pointer(keys[at]) for name, at in source.select(keys).items()}
+            query = "SELECT json_extract_string(object, ?::VARCHAR[]) FROM rows"
+            table: Any = database.execute(query, [list(pointers.values())]).to_arrow_table()
+        except duckdb.InvalidInputException:
+            query = "SELECT json_valid(object) AND starts_with(object, '{') FROM rows"
+            row = database.sql(query).fetchall().index((False,))
+            place = "an item of the array" if lines is None else f"line {lines[row]}"
+            raise InputError(f"malformed JSON: {place} must be one whole object") from None
+        values = table[0].combine_chunks()
+        columns = {name: pc.list_element(values, at) for at, name in enumerate(pointers)}
+        yield Batch(columns, len(objects), lines)
+
+
+def _pointer(key: str) -> str:
+    """The key's path as RFC 6901 writes it."""
+    return "/" + key.replace("~", "~0").replace("/", "~1")

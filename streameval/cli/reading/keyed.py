@@ -1,0 +1,164 @@
+"""Predictions and truth by their keys, in a database that spills to disk."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streameval.cli.reading import cells, sql
+from streameval.cli.reading.chunks import Chunk, Places
+from streameval.cli.reading.formats.streams import scratch_folder
+from streameval.errors import InputError
+from streameval.formatting import spell
+from streameval.inputs.arrays import Array, describe
+
+Side: TypeAlias = Literal["predictions", "truth"]
+
+_OTHER: dict[Side, Side] = {"predictions": "truth", "truth": "predictions"}
+_MEMORY = "400MB"
+_ROWS_AT_ONCE = 1 << 17
+_BETWEEN_KEYS = "\x1f"
+
+
+@contextmanager
+def keyed_tables(keys: Sequence[str]) -> Iterator["KeyedTables"]:
+    with (
+        scratch_folder() as folder,
+        sql.connect(memory_limit=_MEMORY, threads="2", temp_directory=str(folder)) as database,
+    ):
+        try:
+            yield KeyedTables(database, keys)
+        except sql.module().Error as error:
+            raise InputError(f"the join failed: {sql.first_line(error)}") from error
+
+
+class KeyedTables:
+    """A table for each side. A row has its `key`, its place, whether it `met` --where, and
+    `fields` of text. An empty key is null, and so has no partner."""
+
+    def __init__(self, database: Any, keys: Sequence[str]) -> None:
+        self.database, self._keys = database, keys
+        self._files: dict[str, int] = {}
+        self._sizes = dict.fromkeys(_OTHER, 0)
+        self._carried: list[str] | None = None
+        for side in _OTHER:
+            database.execute(
+                f"CREATE TABLE {side} (number BIGINT, key VARCHAR, met BOOLEAN, "
+                "file INTEGER, row BIGINT, line BIGINT)"
+            )
+
+    def add(self, side: Side, chunk: Chunk, met: Array, carried: Sequence[str] = ()) -> None:
+        """Of the truth, the `carried` columns that it has are kept too."""
+        start, self._sizes[side] = self._sizes[side], self._sizes[side] + chunk.size
+        files, rows, lines = chunk.places
+        # Each file's rows come together, and are numbered from 1.
+        starts = np.flatnonzero(np.append(True, rows[1:] <= rows[:-1]))
+        numbers = [self._files.setdefault(name, len(self._files)) for name in files[starts]]
+        columns = [
+            np.arange(start, self._sizes[side]),
+            pc.binary_join_element_wise(*(_key(chunk, key) for key in self._keys), _BETWEEN_KEYS),
+            met,
+            np.repeat(numbers, np.diff(starts, append=chunk.size)),
+            rows,
+            lines,
+        ]
+        if side == "truth":
+            if self._carried is None:
+                self._carried = [name for name in dict.fromkeys(carried) if name in chunk.columns]
+                for at in range(len(self._carried)):
+                    self.database.execute(f"ALTER TABLE truth ADD field{at} VARCHAR")
+            columns += [_as_text(chunk, name) for name in self._carried]
+        self.database.from_arrow(
+            pa.table(columns, list(map(str, range(len(columns)))))
+        ).insert_into(side)
+
+    def count(self, side: Side) -> int:
+        return self._number(f"SELECT count(*) FROM {side} WHERE met")
+
+    def count_left_out(self, side: Side) -> int:
+        """The rows that do not meet --where, or whose only partners do not."""
+        if not any(self.count(one) < self._sizes[one] for one in _OTHER):
+            return 0
+        keys = f"SELECT key FROM {_OTHER[side]} GROUP BY key HAVING NOT bool_or(met)"
+        return self._number(f"SELECT count(*) FROM {side} WHERE NOT met OR key IN ({keys})")
+
+    def _number(self, query: str) -> int:
+        return int(self.database.execute(query).fetchone()[0])
+
+    def refuse_repeats(self) -> None:
+        for side in _OTHER:
+            repeats = (
+                f"SELECT max(number) AS last FROM {side} WHERE met AND key IS NOT NULL "
+                "GROUP BY key HAVING count(*) > 1"
+            )
+            count, number = self.database.execute(
+                f"SELECT count(*), min(last) FROM ({repeats})"
+            ).fetchone()
+            if count:
+                raise InputError(
+                    f"a key must belong to one row, but the {side} repeat{'s' * (side == 'truth')} "
+                    f"{spell.counted(count, 'key')}, such as {self._example(side, number)}"
+                )
+
+    def count_without_partner(self, side: Side) -> tuple[int, str]:
+        """How many such rows there are, and the first in words."""
+        query = f"SELECT count(*), min(number) {_without_partner(side)}"
+        count, number = self.database.execute(query).fetchone()
+        return count, self._example(side, number) if count else ""
+
+    def _example(self, side: Side, number: int) -> str:
+        query = f"SELECT key, file, row, line FROM {side} WHERE number = {number}"
+        key, file, row, line = self.database.execute(query).fetchone()
+        places = Places(*(np.array([one], object) for one in (list(self._files)[file], row, line)))
+        values = zip(self._keys, (key or "").split(_BETWEEN_KEYS), strict=False)
+        named = ", ".join(f"{name} {describe(value)}" for name, value in values)
+        return f"{named if key else 'an empty key'} at {places.of(0)}"
+
+    def partners(self, decimal: str) -> Iterator[Chunk]:
+        """The truth of each prediction that met --where, in order. Row 0 stands for none."""
+        truth = "(FROM truth WHERE met) AS truth"
+        joined = f"FROM predictions LEFT JOIN {truth} USING (key) WHERE predictions.met"
+        return self._truth(f"{joined} ORDER BY predictions.number", decimal)
+
+    def without_partner(self, decimal: str) -> Iterator[Chunk]:
+        """The truth that has no prediction."""
+        return self._truth(f"{_without_partner('truth')} ORDER BY number", decimal)
+
+    def _truth(self, rows: str, decimal: str) -> Iterator[Chunk]:
+        carried, files = self._carried or [], np.array(list(self._files), object)
+        selected = [f"coalesce(truth.{name}, 0)" for name in ("file", "row", "line")]
+        selected += [f"field{at}" for at in range(len(carried))]
+        found = self.database.execute(f"SELECT {', '.join(selected)} {rows}")
+        for batch in filter(len, found.to_arrow_reader(_ROWS_AT_ONCE)):
+            file, row, line = (column.to_numpy() for column in batch.columns[:3])
+            columns = dict(zip(carried, batch.columns[3:], strict=True))
+            yield Chunk(columns, Places(files[file], row, line), decimal)
+
+
+def _without_partner(side: Side) -> str:
+    return f"FROM {side} ANTI JOIN {_OTHER[side]} USING (key) WHERE {side}.met"
+
+
+def _as_text(chunk: Chunk, name: str) -> pa.Array:
+    column = chunk.columns.get(name, pa.nulls(chunk.size, pa.string()))
+    if pa.types.is_string(column.type) or pa.types.is_integer(column.type):
+        return column.cast(pa.string())
+    # As text, a float32 would change its value.
+    values, indices = cells.texts(
+        column.cast("f8") if pa.types.is_floating(column.type) else column
+    )
+    return pa.array(values, pa.string()).take(indices)
+
+
+def _key(chunk: Chunk, name: str) -> pa.Array:
+    """7.0 is the key 7, since pandas writes integers so if their column has an empty field."""
+    key = _as_text(chunk, name)
+    if pc.any(pc.match_substring_regex(key, "[^!#-~]")).as_py():  # padding, quotes or accents
+        values, indices = cells.texts(key)
+        key = pa.array(values, pa.string()).take(indices)
+    if pc.any(pc.ends_with(key, ".0")).as_py():
+        key = pc.replace_substring_regex(key, r"^(-?[0-9]+)\.0$", r"\1")
+    return pc.if_else(pc.equal(key, ""), None, key)

@@ -1,0 +1,26 @@
+"""What the user is told of how the files were read."""
+
+from collections import Counter
+from typing import Self
+
+from streameval.formatting import spell
+
+
+class Remarks:
+    """Each sentence is told once. In it, {rows} and {lines} stand for the sum of its counts."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+
+    def add(self, sentence: str, count: int = 1) -> None:
+        if count > 0:
+            self._counts[sentence] += count
+
+    def absorb(self, other: Self) -> None:
+        self._counts += other._counts
+
+    def sentences(self) -> list[str]:
+        return [
+            sentence.replace("{rows}", spell.rows(n)).replace("{lines}", spell.counted(n, "line"))
+            for sentence, n in self._counts.items()
+        ]

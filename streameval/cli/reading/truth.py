@@ -1,0 +1,208 @@
+"""Predictions beside their truth from another table: row by row, or joined on keys."""
+
+import pickle
+import tempfile
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from streameval.cli.options import FileOptions
+from streameval.cli.reading import where
+from streameval.cli.reading.chunks import Chunk, read_unfiltered
+from streameval.cli.reading.columns import Wanted, fold
+from streameval.cli.reading.keyed import KeyedTables, keyed_tables
+from streameval.cli.reading.remarks import Remarks
+from streameval.errors import InputError
+from streameval.formatting import spell
+from streameval.inputs.arrays import Array, describe
+
+# A column of flags. Where it is False, a row is left out, and so is its partner.
+_MET = "\0met"
+
+
+def in_truth(name: str) -> str:
+    """The name in a chunk of a label column, which a column of predictions may have too."""
+    return f"\0{name}"
+
+
+class Table(NamedTuple):
+    files: Sequence[str]
+    wanted: Wanted
+
+
+@dataclass
+class Join:
+    """The optional columns come from the predictions or, if those lack them, from the truth."""
+
+    predictions: Table
+    truth: Table
+    labels: Sequence[str]
+    keys: Sequence[str]
+    options: FileOptions
+    count_missed: bool
+    remarks: Remarks
+
+    def chunks(self) -> Generator[Chunk, None, None]:
+        self._refuse_one_column()
+        self._unbound: dict[bool, InputError] = {}
+        with (
+            closing(self._read(self.predictions, self.options)) as predictions,
+            closing(self._read(self.truth, replace(self.options, skip=0))) as truth,
+        ):
+            joining = self._on_keys if self.keys else self._row_by_row
+            with closing(joining(predictions, truth)) as chunks:
+                yield from (chunk for chunk in chunks if chunk.size)
+
+    def _refuse_one_column(self) -> None:
+        outputs = {fold(name) for _, name in self.predictions.wanted.distinct}
+        files = [{Path(name).resolve() for name in t.files} for t in (self.predictions, self.truth)]
+        if outputs & set(map(fold, self.labels)) and files[0] & files[1]:
+            raise InputError(
+                "--truth is among the predictions, so it would be compared with itself"
+            )
+        if outputs & set(map(fold, self.keys)) or {*map(fold, self.labels)} & {
+            *map(fold, self.keys)
+        }:
+            raise InputError("--on must name a key, and not a column of labels or predictions")
+
+    def _read(self, table: Table, options: FileOptions) -> Generator[Chunk, None, None]:
+        """--where applies to each of the two tables that has the columns which it names."""
+        condition = where.Condition(options.where, options.decimal) if options.where else None
+        with closing(read_unfiltered(table.files, table.wanted, options, self.remarks)) as chunks:
+            for number, chunk in enumerate(chunks):
+                met = np.ones(chunk.size, bool)
+                try:
+                    met = condition.flags(chunk.columns, chunk.size) if condition else met
+                except where.UnboundError as error:
+                    self._unbound[table is self.truth], condition = error, None
+                    if number or len(self._unbound) == 2:
+                        raise InputError(f"{error} It must suit one of the files alone") from None
+                chunk.columns[_MET] = pa.array(met)
+                yield chunk
+
+    def _row_by_row(
+        self, predictions: Iterable[Chunk], truth: Iterable[Chunk]
+    ) -> Generator[Chunk, None, None]:
+        try:
+            for own, true in side_by_side(predictions, truth):
+                met = _flags(own) & _flags(true)
+                self.remarks.add(where.LEFT_OUT, int(np.count_nonzero(~met)))
+                yield self._joined(own, true).take(met)
+        except _UnevenError as error:
+            own_rows, true_rows = map(spell.rows, error.args)
+            raise InputError(
+                f"the predictions have {own_rows} and the truth has {true_rows}, so they cannot "
+                "be paired row by row. If both have a column of ids, name it with --on"
+            ) from None
+
+    def _on_keys(
+        self, predictions: Iterable[Chunk], truth: Iterable[Chunk]
+    ) -> Generator[Chunk, None, None]:
+        """Only the keys and the truth go to DuckDB. The predictions wait in a file, in order."""
+        carried = [*self.labels, *self.truth.wanted.optional]
+        with keyed_tables(self.keys) as tables, Spool() as spool:
+            for chunk in truth:
+                tables.add("truth", chunk, _flags(chunk), carried)
+            for chunk in predictions:
+                tables.add("predictions", chunk, met := _flags(chunk))
+                spool.add(chunk.take(met))
+            tables.refuse_repeats()
+            self._check_partners(tables)
+            for own, true in side_by_side(spool, tables.partners(self.options.decimal)):
+                yield self._joined(own, true).take(true.places.rows > 0)
+            for true in tables.without_partner(self.options.decimal) if self.count_missed else ():
+                for name in self.truth.wanted.optional:
+                    if name not in true.columns:
+                        raise InputError(
+                            f"{true.places.of(0)} has no prediction, so to be counted as missed it "
+                            f"needs a column {describe(name)} in its own file"
+                        )
+                outputs = {
+                    name: pa.nulls(true.size, pa.string())
+                    for _, name in self.predictions.wanted.distinct
+                }
+                yield self._joined(replace(true, columns=outputs), true)
+
+    def _check_partners(self, tables: KeyedTables) -> None:
+        faults = []
+        count, example = tables.count_without_partner("predictions")
+        if self.options.drop_missing:
+            self.remarks.add(f"skipped {{rows}} with no truth; the first is {example}", count)
+        elif count:
+            faults.append((f"{spell.rows(count)} of predictions", "truth", example))
+        unpaired, example = tables.count_without_partner("truth")
+        if unpaired and not self.count_missed:
+            faults.append((f"{spell.rows(unpaired)} of truth", "prediction", example))
+        if not faults:
+            for table in "predictions", "truth":
+                self.remarks.add(f"{where.LEFT_OUT} of {table}", tables.count_left_out(table))
+            return
+        sentences = [f"there is no {what} for {rows}, such as {one}" for rows, what, one in faults]
+        advice = {
+            "truth": "To skip the predictions that have no truth, pass --drop-missing",
+            "prediction": "To count truth with no prediction as missed, pass --count-missed",
+        }
+        told = [advice[what] for _, what, _ in faults]
+        if count and count == tables.count("predictions"):
+            told = ["No key is in both files: check that both write them alike"]
+        raise InputError(". ".join(["; ".join(sentences), *told]))
+
+    def _joined(self, own: Chunk, true: Chunk) -> Chunk:
+        taken = {in_truth(name): name for name in self.labels}
+        for name in self.truth.wanted.optional:
+            if name not in own.columns:
+                if name not in true.columns:
+                    raise InputError(f"neither file has a column named {describe(name)}")
+                taken[name] = name
+        columns = own.columns | {key: true.columns[name] for key, name in taken.items()}
+        joined = {key: (name, true.places) for key, name in taken.items()}
+        return replace(own, columns=columns, joined=joined)
+
+
+def _flags(chunk: Chunk) -> Array:
+    return np.asarray(chunk.columns[_MET].to_numpy(zero_copy_only=False))
+
+
+class Spool:
+    """Chunks that wait in a temporary file which has no name, to be read once more."""
+
+    def __enter__(self) -> Self:
+        self._file, self._count = tempfile.TemporaryFile(), 0
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def add(self, chunk: Chunk) -> None:
+        if chunk.size:
+            pickle.dump(chunk, self._file)
+            self._count += 1
+
+    def __iter__(self) -> Iterator[Chunk]:
+        self._file.seek(0)
+        return (pickle.load(self._file) for _ in range(self._count))
+
+
+class _UnevenError(Exception):
+    """Its arguments are the numbers of rows on the two sides."""
+
+
+def side_by_side(*sides: Iterable[Chunk]) -> Iterator[tuple[Chunk, Chunk]]:
+    """The chunks of two sides, cut so that each pair has one size."""
+    left, right = map(iter, sides)
+    a, b, paired = next(left, None), next(right, None), 0
+    while a and b:
+        size = min(a.size, b.size)
+        yield a.take(slice(size)), b.take(slice(size))
+        paired += size
+        a = a.take(slice(size, None)) if a.size > size else next(left, None)
+        b = b.take(slice(size, None)) if b.size > size else next(right, None)
+    if a or b:
+        rests = chain([a], left), chain([b], right)
+        raise _UnevenError(*(paired + sum(one.size for one in rest if one) for rest in rests))

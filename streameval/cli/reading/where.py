@@ -1,0 +1,71 @@
+"""The SQL condition of --where."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streameval.cli.reading import cells, sql
+from streameval.cli.reading.formats.source import names_in
+from streameval.errors import InputError
+from streameval.inputs.arrays import Array
+
+LEFT_OUT = "--where left out {rows}"
+_ROW = "number of the row"
+
+
+class UnboundError(InputError):
+    """The condition does not suit the columns of a table."""
+
+
+class Condition:
+    """DuckDB evaluates it on one chunk at a time, with no access to files or the network."""
+
+    def __init__(self, written: str, decimal: str) -> None:
+        duckdb = sql.module()
+        self._names, self._decimal = list(dict.fromkeys(names_in(written))), decimal
+        self._texts: set[str] = set()  # the columns that have shown a field that is no number
+        try:
+            self._expression = duckdb.SQLExpression(written)
+        except duckdb.Error as error:
+            raise InputError(f"--where: {sql.first_line(error)}") from None
+
+    def flags(self, columns: Mapping[str, pa.Array], size: int) -> Array:
+        """Flag the rows that meet it."""
+        duckdb = sql.module()
+        used: dict[str, pa.Array] = {}
+        for name in filter(columns.__contains__, self._names):
+            if name.casefold() in used and not used[name.casefold()].equals(columns[name]):
+                raise InputError("--where: SQL cannot tell apart names that differ only in case")
+            used[name.casefold()] = columns[name]
+        used = {name: self._typed(name, column) for name, column in used.items()}
+        try:
+            rows = sql.over({**used, _ROW: pa.array(np.arange(size))}).table("rows")
+            met = rows.filter(self._expression).select(f'"{_ROW}"').to_arrow_table()[0]
+        except duckdb.Error as error:
+            kind = UnboundError if isinstance(error, duckdb.BinderException) else InputError
+            raise kind(f"--where: {sql.first_line(error)}") from None
+        flags = np.zeros(size, bool)
+        flags[met.to_numpy()] = True
+        return flags
+
+    def _typed(self, name: str, column: pa.Array) -> pa.Array:
+        """A column of text is one of numbers if all its fields are numbers or missing."""
+        if not pa.types.is_string(column.type):
+            return column
+        values, indices = cells.texts(column)
+        texts = pa.array([text or None for text in values], pa.string())
+        if name not in self._texts:
+            is_missing = pc.is_in(pc.utf8_lower(texts), pa.array(sorted(cells.MISSING)))
+            filled = pc.replace_substring(pc.if_else(is_missing, None, texts), self._decimal, ".")
+            if filled.null_count == len(filled):
+                return pa.nulls(len(column))
+            # 007 is a name, and not the number 7.
+            if not pc.any(pc.match_substring_regex(filled, "^[+-]?0[0-9x]")).as_py():
+                for kind in pa.int64(), pa.float64():
+                    with suppress(pa.ArrowInvalid):
+                        return filled.cast(kind).take(indices)
+            self._texts.add(name)
+        return texts.take(indices)

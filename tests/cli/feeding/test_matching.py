@@ -1,0 +1,34 @@
+"""Which score column a label belongs to."""
+
+import pytest
+
+
+def run(cli, names, labels, *flags, status=0):
+    rows = "".join(
+        f"{label},{'0.8,0.2' if at == 0 else '0.3,0.7'}\n" for at, label in enumerate(labels)
+    )
+    scores = [flag for name in names for flag in ("--score", name)]
+    table = f"label,{','.join(names)}\n{rows}"
+    return cli(*scores, *flags, "--json", table=table, status=status)
+
+
+@pytest.mark.parametrize(
+    ("names", "labels", "classes", "rule"),
+    [
+        (["p_cow", "p_cat"], ["cow", "Cat"], ["cow", "cat"], "by name, after 'p_'"),
+        ([".pred_TRUE", ".pred_FALSE"], ["TRUE", "FALSE"], [1, 0], "by name, after '.pred_'"),
+        ([".pred_1", ".pred_0"], [1, 0], [".pred_1", ".pred_0"], "by name, after '.pred_'"),
+        (["p2", "p1"], [0, 1], ["p2", "p1"], "as positions from 0"),
+        (["old", "new"], [0, 1], ["old", "new"], "as positions from 0"),
+    ],
+)
+def test_the_rule_is_told(cli, names, labels, classes, rule):
+    found = run(cli, names, labels)
+    assert (found["classes"], found["accuracy"]) == (classes, 1) and rule in cli.err
+
+
+@pytest.mark.parametrize("flags", [[], ["--drop-missing"]])
+def test_numbering_from_one_is_not_guessed(cli, flags):
+    message = run(cli, ["p1", "p2"], [1, 2], *flags, status=2)
+    assert message.endswith("pass --classes 1,2\n")
+    assert run(cli, ["p1", "p2"], [1, 2], "--classes", "1,2")["accuracy"] == 1
