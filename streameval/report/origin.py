@@ -1,14 +1,15 @@
 """Where a report's rows came from, and how their scores became predictions."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import numpy as np
 
 import streameval
 from streameval.formatting import spell
 from streameval.formatting.description import Table
-from streameval.inputs.times import duration_text
+from streameval.inputs.times import LATEST, as_datetime, duration_text, from_datetime
 from streameval.report.blocks import Section, Subject
+from streameval.results.alarms import AlarmsResult
 from streameval.results.classifier import ClassifierResult
 from streameval.results.comparison import Comparison
 
@@ -55,11 +56,20 @@ def _rows(subject: Subject, most: int) -> dict[str, str]:
     facts["shards"] = spell.names(subject.shards, most)
     if subject.series:
         steps, step, trailing = subject.series
-        if steps:
-            ends = steps[0][0], steps[-1][0] + timedelta(microseconds=step)
-            facts["dates"] = "{} to {} UTC".format(*map(spell.moment, ends))
+        facts["dates"] = _dates(steps[0][0], steps[-1][0], step) if steps else ""
         facts |= {"step": duration_text(step), "span": duration_text(step * trailing)}
+    if isinstance(subject.result, AlarmsResult):
+        numbers, step = subject.result.judgement.peaks.steps, subject.result.judgement.step
+        if len(numbers):
+            first, last = (as_datetime(int(end) * step) for end in (numbers.min(), numbers.max()))
+            facts["dates"] = _dates(first, last, step)
     return facts
+
+
+def _dates(first: datetime, last: datetime, step: int) -> str:
+    """From the start of the first step to the end of the last."""
+    end = as_datetime(min(from_datetime(last) + step, LATEST))
+    return f"{spell.moment(first)} to {spell.moment(end)} UTC"
 
 
 def _decision(result: ClassifierResult, scale: str) -> dict[str, str]:

@@ -24,6 +24,7 @@ from streameval.results.binary import BinaryResult
 from streameval.results.classes import ClassesResult, MatrixResult
 from streameval.results.classifier import ClassifierResult
 from streameval.results.comparison import Comparison, Difference
+from streameval.results.firings import FiringsResult
 from streameval.results.groups import GroupedBinaryResult, GroupedResult, pooled
 from streameval.results.series import Series
 from streameval.uncertainty.resamplers import FEW_GROUPS
@@ -268,16 +269,21 @@ def _what_is_caught(subject: Subject, result: Result) -> Section:
         every = result.trade_off() if threshold is None else [result.at_threshold(threshold)]
         points = list(dict.fromkeys([*every[:1], *every[-1:]]))
         named = [*(figure for one in points for figure in one.describe().figures()), *named]
-        findings = [_catch(point) for point in points] or ["No threshold catches an incident."]
+        findings = [_catch(f"A threshold of {point.threshold!r}", point) for point in points]
+        findings = findings or ["No threshold catches an incident."]
+        if len(curve := result.curve()):
+            findings.append(_catch("Always firing", curve[-1]))
+    elif isinstance(result, FiringsResult):
+        findings = [_catch("The alarm", result)]
     picture = Pictures(drawings_of(result, subject.threshold), _WIDE)
     blocks = subject.description, picture, figures.glossary(named)
     return Section("What does it catch, and at what cost?", blocks, findings)
 
 
-def _catch(point: AlarmPoint) -> str:
+def _catch(what: str, point: AlarmPoint | FiringsResult) -> str:
     incidents = spell.counted(point.caught + point.missed, "incident")
     return (
-        f"A threshold of {point.threshold!r} catches {point.caught:,} of {incidents}, with "
+        f"{what} catches {point.caught:,} of {incidents}, with "
         f"{spell.counted(point.false_alarms, 'false alarm')}: "
         f"{spell.short(point.false_alarms_per_day)} per day, per source."
     )

@@ -103,6 +103,20 @@ def test_bounds_softmax_shards_and_classes_that_are_left_out(cli):
     assert "left out of the averages of AP: 'yak'" in report.words and "'monday'" in report.opening
 
 
+def test_a_state_with_a_gap_in_its_shards_says_that_it_may_be_partial(cli):
+    for number in 1, 2, 4:
+        se.Binary().save(f"{number}.sev", shard=f"run/{number}")
+    cli("merge", "1.sev", "2.sev", "4.sev", "--expect", 4, "--allow-missing", "-o", "some.sev")
+    assert cli.err.count("partial") == 1
+    assert (
+        "may be partial: its shards' numbering lacks 'run/3'"
+        in Report(cli, "show", "some.sev").opening
+    )
+    cli("merge", "1.sev", "2.sev", "-o", "first.sev")
+    cli("show", "first.sev")
+    assert not cli.err
+
+
 def test_calibration_is_for_probabilities_alone(cli):
     rows = pd.read_csv(MODELS)
     rows.assign(logit=10 * rows.new - 5).to_csv("t.csv")
@@ -130,6 +144,8 @@ def test_alarms_at_a_threshold(cli):
     assert words in Report(cli, *command, "--threshold", 0.6).opening
     report = Report(cli, *command)
     assert "0.48 catches 3 of 3" in report.opening and "per day, per source" in report.opening
+    assert "Always firing catches 3 of 3" in report.opening and "dates 2024-03-01" in report.opening
+    assert all(word in report.words for word in ("steps of 1m", "(rearm)", "tolerance 0s"))
     assert "_" not in report.words.replace(str(EXAMPLES), "").replace("pump_", "")
 
 
