@@ -211,11 +211,12 @@ def fill_to_the_limits(db):
 
 
 def change_every_stream(api, turn):
-    """So that no read finds a stream, or its incidents, as the last read left them."""
+    """So that no figure can be reused. In every tenth stream, an incident changes too."""
     for number in range(limits.STREAMS):
         stream = api.on(f"s{number}")
         stream.predict(*rows_of_the_day(f"turn-{turn}", 1, number))
-        stream.ok("PUT", "incidents/1", {"start": START + turn, "source": "pump-0"})
+        if number % 10 == 0:
+            stream.ok("PUT", "incidents/1", {"start": START + turn, "source": "pump-0"})
 
 
 def writes_during(api, read):

@@ -9,6 +9,9 @@ import numpy as np
 from streameval.formatting.description import Description, Note
 from streameval.metrics.keys import Key
 
+_NUMPY = (np.ndarray, np.generic)
+_PLAIN = frozenset({str, int, bool, type(None)})
+
 
 def render(description: Description) -> dict[str, Any]:
     figures = list(description.figures())
@@ -28,12 +31,18 @@ def render(description: Description) -> dict[str, Any]:
 
 def strict(value: Any) -> Any:
     """With null for NaN, and strings for the infinities and for times."""
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, _NUMPY):
         value = value.tolist()
     if isinstance(value, dict):
-        return {key: strict(item) for key, item in value.items()}
+        # Most values need no change, and a call for each would be most of a large answer's time.
+        return {
+            key: item
+            if type(item) in _PLAIN or (type(item) is float and math.isfinite(item))
+            else strict(item)
+            for key, item in value.items()
+        }
     if isinstance(value, list | tuple):
-        return [strict(item) for item in value]
+        return [item if type(item) in _PLAIN else strict(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else str(value)
     return value.isoformat() if isinstance(value, datetime) else value

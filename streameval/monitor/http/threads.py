@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from typing import Any, TypeVar
 
 from fastapi import Response
-from fastapi.responses import JSONResponse
+from pydantic_core import to_json
 
 from streameval.formatting.as_json import strict
 from streameval.monitor.http import guards
@@ -63,6 +63,6 @@ class Threads:
 
 
 def _response(content: Any, media_type: str | None) -> Response:
-    if media_type:
-        return Response(content, headers=guards.HEADERS, media_type=media_type)
-    return JSONResponse(strict(content), headers=guards.HEADERS)
+    # The json module takes several times as long, and no write can run meanwhile.
+    body = content if media_type else to_json(strict(content))
+    return Response(body, headers=guards.HEADERS, media_type=media_type or "application/json")

@@ -43,6 +43,7 @@ class Stream:
         self.incidents: Mapping[str, Span] = {e[0]: Span(*e[1:]) for e in tables.incidents()}
         self.folded = FoldedSteps(tables, cache)
         self.live = LiveRows()
+        self.writes = 0  # since the monitor started, counting those that failed
         self.memo: dict[str, Any] = {}  # what one read keeps for the next, shared by the snapshots
         # By origin. It is not saved, so after a restart a stuck timestamp counts once more.
         self._last_stamps: dict[int, int] = {}
@@ -59,6 +60,7 @@ class Stream:
 
     def save(self, progress: Progress) -> None:
         """Write the settings and this progress. Call it within a transaction."""
+        self.writes += 1
         self.tables.put_stream(self.settings.written(), asdict(progress))
 
     def add_predictions(

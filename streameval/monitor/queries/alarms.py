@@ -27,6 +27,7 @@ from streameval.monitor.queries.timeline import Activity, Catches, Stretches, Ti
 from streameval.monitor.storage.origins import Field
 from streameval.results.alarms import AlarmPoint, AlarmsResult
 from streameval.state.peaks import Peaks
+from streameval.state.segments import Segments, sort_within
 
 NO_INCIDENTS = "no incidents are filed for this stream"
 INCIDENT_KEYS = [field.name for field in fields(AlarmPoint) if field.name != "threshold"]
@@ -65,16 +66,15 @@ class PartAlarms:
         origins, step = self._period.stream.origins, self._settings.alarm_step
         numbers = records["origin"].astype(np.intp)
         parts = origins.by(*filter(None, [self._by])).of_origin[numbers]
+        sources = origins.by("source").of_origin[numbers]
         if self._has_scores:
-            firsts = lasts = records["step"].copy()
-        else:
-            firsts, lasts = records["first"] // step, last_moments(records) // step
-        return Activity(parts, origins.by("source").of_origin[numbers], firsts, lasts)
+            return Activity(parts, sources, records["step"].copy(), None)
+        return Activity(parts, sources, records["first"] // step, last_moments(records) // step)
 
     @cached_property
     def _own(self) -> Activity:
         own = self._activity(self._records[0])
-        if self._has_scores:
+        if own.lasts is None:
             return own
         steps = step_range((self._period.start, self._period.end), self._settings.alarm_step)
         return own._replace(
@@ -89,17 +89,18 @@ class PartAlarms:
     @cached_property
     def _timeline(self) -> Timeline:
         around, sources = self._around, len(self._period.stream.origins.by("source").names)
-        ends = (int(around.firsts.min()), int(around.lasts.max())) if len(around.parts) else (0, 0)
+        lasts = around.firsts if around.lasts is None else around.lasts
+        ends = (int(around.firsts.min()), int(lasts.max())) if len(lasts) else (0, 0)
         return Timeline(self._table, self._settings, self._size, sources, *ends)
 
-    def _firing(self, activity: Activity, records: Array, threshold: float | None) -> Activity:
+    def _fired(self, activity: Activity, records: Array, threshold: float | None) -> Activity:
         if not self._has_scores:
             return activity
         flags = records["fired"] if threshold is None else records["score"] >= threshold
         return activity.where(flags)
 
     def _catches(self, threshold: float | None) -> Iterable[Catches]:
-        fired = self._firing(self._around, self._records[1], threshold)
+        fired = self._fired(self._around, self._records[1], threshold)
         return self._timeline.catches(fired, self._period.judged)
 
     @cached_property
@@ -130,7 +131,7 @@ class PartAlarms:
     def _noise(self, threshold: float | None) -> tuple[Stretches, Stretches]:
         """The steps in alarm, and the rearm periods that are false alarms."""
         timeline = self._timeline
-        runs = timeline.runs(self._firing(self._own, self._records[0], threshold))
+        runs = timeline.runs(self._fired(self._own, self._records[0], threshold))
         outside = timeline.steps(timeline.outside(runs, self._period.nearby))
         return timeline.steps(runs), outside.periods(self._settings)
 
@@ -218,9 +219,9 @@ class PartAlarms:
 
     def _in_order(self) -> Array:
         """Of a single part: the incidents that it can catch or miss, by index, oldest first."""
-        judged = self._heard[1] if self._is_of_versions else self._period.judged
-        which = np.flatnonzero(judged)
-        return which[self._table.firsts[which].argsort(kind="stable")]
+        return self._table.oldest_first(
+            self._heard[1] if self._is_of_versions else self._period.judged
+        )
 
     def missed(self, threshold: float | None) -> Figures:
         """Of a single part: `missed_incidents`, which names each of them, oldest first."""
@@ -246,9 +247,10 @@ class PartAlarms:
             delays[catches.incidents] = catches.delays * self._settings.alarm_step / SECOND
         uncaught = np.where(self._heard[1] | (not self._has_scores), "missed", "no data")
         outcomes = np.where(np.isnan(delays), uncaught, "caught")[which].tolist()
-        named = zip(self._table.written(which), outcomes, delays[which].tolist(), strict=True)
+        each = zip(self._table.named(which), outcomes, delays[which].tolist(), strict=True)
         return [
-            incident | {"outcome": outcome, "delay": delay} for incident, outcome, delay in named
+            {"id": name, "title": None, **span.written(), "outcome": outcome, "delay": delay}
+            for (name, span), outcome, delay in each
         ]
 
     def result(self) -> AlarmsResult:
@@ -262,7 +264,7 @@ class PartAlarms:
         return Judgement(
             found.compacted(),
             [self._table.source_names[source] for source in found.segments.parts.tolist()],
-            tuple(span.incident() for span in self._table.spans(incidents)),
+            tuple(span.incident() for _, span in self._table.named(incidents)),
             self._settings.alarm_step,
             self._settings.rearm,
             self._settings.tolerance,
@@ -271,9 +273,11 @@ class PartAlarms:
 
 def _median_delays(catches: Catches) -> tuple[Array, Array, Array]:
     """The parts that have catches, how many each has, and their median delay."""
-    parts, starts, counts = np.unique(catches.parts, return_index=True, return_counts=True)
-    delays = catches.delays[np.lexsort((catches.delays, catches.parts))]
-    return parts, counts, (delays[starts + counts // 2] + delays[starts + (counts - 1) // 2]) / 2
+    segments, delays = Segments.of_column(catches.parts), catches.delays.copy()
+    sort_within(segments, delays, presorted=False)
+    starts, counts = segments.starts[:-1], segments.sizes
+    middles = delays[starts + counts // 2] + delays[starts + (counts - 1) // 2]
+    return segments.parts, counts, middles / 2
 
 
 def _false_alarms(counts: Array, days: Array) -> Columns:

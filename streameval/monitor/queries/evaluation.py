@@ -39,7 +39,7 @@ class Breakdown:
         self._by, self._fields = by, (by,) if by else ()
         self._stream, self._settings = period.stream, period.stream.settings
         self._grouping = period.stream.origins.by(*self._fields)
-        self.size = len(self.names)
+        self.size = len(period.incidents.source_names if by == "source" else self._grouping.names)
         self.part_alarms = PartAlarms(self.period, by, self.size)
 
     @cached_property
@@ -51,7 +51,7 @@ class Breakdown:
     @cached_property
     def _parts(self) -> Array:
         """The part of each entry of the period's outcomes."""
-        return np.asarray(self._grouping.of_origin[self.period.outcomes["origin"]])
+        return np.asarray(self._grouping.of_origin[self.period.outcome_origins])
 
     @cached_property
     def totals(self) -> Totals:
@@ -114,7 +114,9 @@ class Breakdown:
     @cached_property
     def is_shadow(self) -> Array:
         """Flag the parts that have rows, all of them shadows."""
-        is_live = ~self.period.is_shadow[self.period.outcomes["origin"]]
+        if not self._stream.origins.shadows:
+            return np.zeros(self.size, bool)
+        is_live = ~self.period.is_shadow[self.period.outcome_origins]
         return np.asarray((np.bincount(self._parts, is_live, self.size) == 0) & (self.rows > 0))
 
     @cached_property
@@ -122,7 +124,7 @@ class Breakdown:
         """For each part, the versions whose rows it pools."""
         pairs, of_origin = self._stream.origins.pairs, self._grouping.of_origin.tolist()
         found: list[set[str]] = [set() for _ in range(self.size)]
-        for origin in np.flatnonzero(np.bincount(self.period.outcomes["origin"])).tolist():
+        for origin in np.flatnonzero(np.bincount(self.period.outcome_origins)).tolist():
             found[of_origin[origin]].add(pairs[origin].version)
         return [[version or None for version in sorted(versions)] for versions in found]
 
@@ -134,8 +136,11 @@ class Breakdown:
     @cached_property
     def as_fired(self) -> Columns:
         """The counts, rates and incident figures as the alarms fired, and AP and AUC."""
+        return rates.of_totals(self.totals, self._settings) | self.beyond_totals()
+
+    def beyond_totals(self) -> Columns:
+        """The figures of `as_fired` that do not follow from the totals."""
         return {
-            **rates.of_totals(self.totals, self._settings),
             **rates.areas(self.totals.as_fired, self.cells, self._settings),
             **self.part_alarms.at(None),
             **self.part_alarms.coverage(),

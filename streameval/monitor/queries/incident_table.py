@@ -1,13 +1,15 @@
 """A stream's incidents as arrays, so that a read runs no Python code for each of them."""
 
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
 
 from streameval.inputs.arrays import Array
+from streameval.inputs.times import LATEST
 from streameval.monitor.ingest.incidents import Span
 from streameval.monitor.ingest.stream import Stream
+from streameval.state.segments import order_by_part
 
 ALL_SOURCES = -1
 
@@ -17,18 +19,18 @@ class IncidentTable:
 
     def __init__(self, stream: Stream) -> None:
         self._spans, self._origins = stream.incidents, stream.origins
-        spans = self._spans.values()
+        fields: list[Any] = list(chain.from_iterable(self._spans.values()))
+        firsts, lasts, named = (fields[place :: len(Span._fields)] for place in range(3))
         with_rows = [name for (name,) in stream.origins.by("source").names]
-        named = [span.source for span in spans]
         # The sources of the origins, in the order of their grouping, and then those without rows.
         self.source_names = with_rows + sorted({*named} - {"", *with_rows})
         numbers = dict(zip(self.source_names, count())) | {"": ALL_SOURCES}
         sources = np.fromiter(map(numbers.__getitem__, named), np.int64)
-        firsts = np.array([span.first for span in spans], np.int64)
-        order = np.lexsort((firsts, sources))
-        self.sources, self.firsts = sources[order], firsts[order]
-        self.lasts = np.array([span.last for span in spans], np.int64)[order]
-        self._ids = np.array(list(self._spans), object)[order]
+        starts = np.fromiter(firsts, np.int64)
+        order = starts.argsort()
+        self._order = order = order[order_by_part(sources[order] - ALL_SOURCES)]
+        self.sources, self.firsts = sources[order], starts[order]
+        self.lasts = np.fromiter(lasts, np.int64)[order]
 
     @classmethod
     def of(cls, stream: Stream) -> "IncidentTable":
@@ -47,10 +49,34 @@ class IncidentTable:
         own = self.source_names.index(source) if is_named else ALL_SOURCES
         return np.isin(self.sources, (own, ALL_SOURCES))
 
-    def spans(self, which: Array) -> list[Span]:
-        return [self._spans[name] for name in self._ids[which]]
+    def named(self, which: Array) -> list[tuple[str, Span]]:
+        """The id and span of each of these incidents."""
+        every = list(self._spans.items())
+        return [every[place] for place in self._order[which].tolist()]
+
+    def oldest_first(self, flags: Array) -> Array:
+        """The indices of the flagged incidents. Those of one start are in the order of filing."""
+        which = np.flatnonzero(flags)
+        return np.asarray(which[np.lexsort((self._order[which], self.firsts[which]))])
 
     def written(self, which: Array) -> list[dict[str, Any]]:
         """These incidents as an answer names them."""
-        named = zip(self._ids[which], self.spans(which), strict=True)
-        return [{"id": name, "title": None} | span.written() for name, span in named]
+        each = zip(
+            self.named(which), _iso(self.firsts[which]), _iso(self.lasts[which]), strict=True
+        )
+        return [
+            {
+                "id": name,
+                "title": span.title or None,
+                "start": start,
+                "end": None if span.last == LATEST else end,
+                "source": span.source or None,
+            }
+            for (name, span), start, end in each
+        ]
+
+
+def _iso(times: Array) -> list[str]:
+    """What `datetime.isoformat` gives, several times as fast."""
+    texts = np.datetime_as_string(times.astype("datetime64[us]")).tolist()
+    return [text.removesuffix(".000000") + "+00:00" for text in texts]

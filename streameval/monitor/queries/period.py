@@ -1,10 +1,10 @@
 """Gathers a stream's aggregates between two times, from its live rows and its folded steps."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, partial
-from itertools import chain
-from typing import Self
+from itertools import chain, islice
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -45,7 +45,7 @@ class Period:
         if stream.settings.signal == "firings":
             first, last = _spanned(stream)
             start = first if start is None else start
-            end = last if end is None else min(end, max(last, _now()))
+            end = last if end is None else min(end, max(last, now()))
         self._open_ended = end is None
         if end is None:
             end = LATEST if progress.newest is None else progress.newest + 1
@@ -111,19 +111,35 @@ class Period:
         """Rows with a label that their page has set aside."""
         return joined([page.late for page in self._pages], ROW)
 
+    def _gathered(
+        self,
+        column: Literal["outcome", "peaks"],
+        layout: np.dtype[Any],
+        make: Callable[[Array], Array],
+        more: Iterable[Array] = (),
+    ) -> Array:
+        pieces = chain(
+            self.stream.folded.records(column, layout, self._folded),
+            (page.aggregate(column, make) for page in self._pages),
+            [make(self._edge_rows)] if len(self._edge_rows) else [],
+            more,
+        )
+        selected = list(map(self._selected, pieces))
+        return selected[0] if len(selected) == 1 else joined(selected, layout)
+
     @cached_property
     def outcomes(self) -> Array:
         """The outcome counts. A step and origin may have several entries, which add up."""
-        make = partial(aggregates.outcomes_of, settings=self.stream.settings)
-        pieces = chain(
-            self.stream.folded.records("outcome", OUTCOME, self._folded),
-            (page.aggregate("outcomes", make) for page in self._pages),
-            [
-                make(self._edge_rows),
-                aggregates.outcomes_of_late_labels(self._late, self.stream.settings),
-            ],
+        settings, late = self.stream.settings, self._late
+        more = [aggregates.outcomes_of_late_labels(late, settings)] if len(late) else []
+        return self._gathered(
+            "outcome", OUTCOME, partial(aggregates.outcomes_of, settings=settings), more
         )
-        return joined(map(self._selected, pieces), OUTCOME)
+
+    @cached_property
+    def outcome_origins(self) -> Array:
+        """The origin of each entry of `outcomes`, in the type that indexes fastest."""
+        return self.outcomes["origin"].astype(np.intp)
 
     @cached_property
     def rows(self) -> Array:
@@ -132,13 +148,9 @@ class Period:
 
     @cached_property
     def peaks(self) -> Array:
-        make = partial(aggregates.peaks_of, settings=self.stream.settings)
-        pieces = chain(
-            self.stream.folded.records("peaks", PEAK, self._folded),
-            (page.aggregate("peaks", make) for page in self._pages),
-            [make(self._edge_rows)],
+        return self._gathered(
+            "peaks", PEAK, partial(aggregates.peaks_of, settings=self.stream.settings)
         )
-        return joined(map(self._selected, pieces), PEAK)
 
     @cached_property
     def firings(self) -> Array:
@@ -157,7 +169,9 @@ class Period:
     @cached_property
     def max_bytes(self) -> int | None:
         settings = self.stream.settings
-        labelled = self.rows.sum() - np.einsum("ijk->i", self.outcomes["counts"][:, 0]).sum()
+        if self.rows.sum() <= settings.exact_rows:
+            return None
+        labelled = np.einsum("ijkl->", self.outcomes["counts"][:, 1:], dtype=np.int64)
         return settings.max_bytes if labelled > settings.exact_rows else None
 
     def cells(self, *by: Field) -> Cells:
@@ -177,7 +191,8 @@ class Period:
             [make(loose)] if len(loose) else [],
         )
         if not self._selecting:
-            return add(pieces)
+            firsts = list(islice(pieces, 2))
+            return firsts[0] if len(firsts) == 1 else add(chain(firsts, pieces))
         wanted, groups = np.zeros(len(fine.names), bool), np.zeros(len(fine.names), np.int64)
         wanted[fine.of_origin[self.origins]] = True
         groups[fine.of_origin[self.origins]] = origins.by(*by).of_origin[self.origins]
@@ -204,7 +219,7 @@ class Period:
     def nearby(self) -> Array:
         """Flag the incidents during which an alarm is not false. Some of them cannot be judged."""
         # With no end given, an incident after the last row counts: the detector may have died.
-        last = max(self.end - 1, _now()) if self._open_ended else self.end - 1
+        last = max(self.end - 1, now()) if self._open_ended else self.end - 1
         table, reach = self.incidents, last + self.stream.settings.tolerance
         flags: Array = (table.firsts <= reach) & (table.lasts >= self.start)
         return flags & table.concerning(self.only["source"]) if "source" in self.only else flags
@@ -245,14 +260,14 @@ def last_moments(firings: Array) -> Array:
     return np.asarray(np.maximum(firings["first"], firings["last"] - 1))
 
 
-def _now() -> int:
+def now() -> int:
     return time.time_ns() // 1000
 
 
 def _spanned(stream: Stream) -> tuple[int, int]:
     """The whole rearm periods from a stream's first firing or incident to its last."""
     progress, rearm, begun = stream.progress, stream.settings.rearm, IncidentTable.of(stream).firsts
-    times = begun[begun <= _now()]
+    times = begun[begun <= now()]
     if progress.oldest is not None and progress.newest is not None:
         latest = last_moments(stream.tables.firings(progress.newest, LATEST))
         times = np.concatenate([times, [progress.oldest], latest])

@@ -5,7 +5,7 @@ is many times quicker than making an object for each, as the `prometheus_client`
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +19,10 @@ from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.queries import rates
 from streameval.monitor.queries.evaluation import Breakdown
 from streameval.monitor.queries.figures import Column, Columns
-from streameval.monitor.queries.period import Period
-from streameval.monitor.settings import window_text
+from streameval.monitor.queries.incident_table import IncidentTable
+from streameval.monitor.queries.period import Period, now
+from streameval.monitor.queries.rates import Totals
+from streameval.monitor.settings import Settings, window_text
 from streameval.monitor.storage.origins import Field
 
 _COUNTERS = ("predictions", "fired", "labels", "expired", "unmatched_labels")
@@ -30,15 +32,23 @@ _PER_PART = (
     *("count", "f1", "alarm_rate", "label_coverage"),
     *(key + end for key in ("precision", "recall") for end in ("", "_low", "_high")),
 )
-_LINES_AT_ONCE = 10_000
+_PIECES_AT_ONCE = 30_000
 
 
 class _Samples(NamedTuple):
-    """Lines of one metric. Each has its `own` label, and all have the `shared` ones."""
+    """Some lines of one metric."""
 
-    own: Sequence[str]
-    shared: str
+    labels: Sequence[str]
     values: Array
+
+
+class _Readings(NamedTuple):
+    """Of one window: all its rows, or some of its sources or versions."""
+
+    prefix: str
+    labels: list[str]
+    totals: Totals
+    others: Columns  # the gauges that do not follow from the totals
 
 
 class Scrape:
@@ -46,28 +56,34 @@ class Scrape:
 
     def __init__(self, streams: Mapping[str, Stream], refusals: Mapping[int, int]) -> None:
         self._families: dict[tuple[str, str, str], list[_Samples]] = {}
+        # Each formula has a fixed cost, so it runs once for all streams of one truth and signal.
+        alike: dict[tuple[str, str, str], tuple[Settings, list[_Readings]]] = {}
         for stream in streams.values():
-            self._add_stream(stream)
+            settings = stream.settings
+            self._add_progress(stream)
+            for readings in _remembered_readings(stream):
+                kind = readings.prefix, settings.truth, settings.signal
+                alike.setdefault(kind, (settings, []))[1].append(readings)
+                self._add(readings.others, readings.labels, readings.prefix)
+        for (prefix, *_), (settings, each) in alike.items():
+            found = rates.of_totals(Totals.joined([one.totals for one in each]), settings)
+            keys = _PER_PART if prefix else found
+            columns = {_RENAMED.get(key, key): found[key] for key in keys}
+            self._add(columns, [labels for one in each for labels in one.labels], prefix)
         if refusals:
             statuses = [_label("status", str(status)) for status in refusals]
             counts = {"refused_requests": Column(np.array(list(refusals.values())))}
-            self._add(counts, "", statuses, kind="counter")
+            self._add(counts, statuses, kind="counter")
 
     def _add(
-        self,
-        columns: Columns,
-        shared: str,
-        own: Sequence[str] = ("",),
-        prefix: str = "",
-        kind: str = "gauge",
+        self, columns: Columns, labels: Sequence[str], prefix: str = "", kind: str = "gauge"
     ) -> None:
         for key, (values, _) in columns.items():
             if values.ndim == 1:
-                family = self._families.setdefault((kind, prefix, key), [])
-                family.append(_Samples(own, shared, values))
+                self._families.setdefault((kind, prefix, key), []).append(_Samples(labels, values))
 
-    def _add_stream(self, stream: Stream) -> None:
-        settings, progress, named = stream.settings, stream.progress, _label("stream", stream.name)
+    def _add_progress(self, stream: Stream) -> None:
+        settings, progress, labels = stream.settings, stream.progress, _label("stream", stream.name)
         totals = {key: getattr(progress, key) for key in _COUNTERS}
         standing = {
             "threshold": settings.threshold,
@@ -78,52 +94,62 @@ class Scrape:
             "only_firings": settings.signal == "firings",
         }
         for kind, values in (("counter", totals), ("gauge", standing)):
-            self._add({k: Column(np.array([v])) for k, v in values.items()}, named, kind=kind)
-        for length in settings.windows:
-            period = Period.newest(stream, length)
-            labels = f"{named},{_label('window', window_text(length))}"
-            whole = Breakdown(period, None).as_fired
-            self._add({_RENAMED.get(key, key): column for key, column in whole.items()}, labels)
-            self._add_parts(period, "source", settings.gauge_sources, labels)
-            self._add_parts(period, "version", limits.GAUGE_VERSIONS, labels)
-
-    def _add_parts(self, period: Period, by: Field, most: int, labels: str) -> None:
-        """The gauges of the sources or versions that have the most rows."""
-        parts = Breakdown(period, by)
-        if not most or parts.names in ([], [""]):
-            return
-        rows, names = parts.rows.copy(), parts.names
-        if "" in names:
-            rows[names.index("")] = 0
-        chosen = np.sort((-rows).argsort(kind="stable")[: min(most, np.count_nonzero(rows))])
-        found = rates.of_totals(parts.totals_of(chosen), period.stream.settings)
-        columns = {key: found[key] for key in _PER_PART}
-        if by == "version":
-            columns["shadow"] = Column(parts.is_shadow[chosen])
-        self._add(columns, labels, [f"{_label(by, names[n])}," for n in chosen.tolist()], f"{by}_")
+            self._add({k: Column(np.array([v])) for k, v in values.items()}, [labels], kind=kind)
 
     def text(self) -> Iterator[bytes]:
-        lines: list[str] = []
-        size = 0
         for (kind, prefix, key), family in self._families.items():
             name, _, meaning = explained(key, prefix)
             name += "_total" * (kind == "counter")
-            lines.append(f"# HELP {name} {meaning}\n# TYPE {name} {kind}\n")
-            values = iter(_spelled(np.concatenate([samples.values for samples in family])))
-            for own, shared, _ in family:
-                pieces = zip(repeat(f"{name}{{"), own, repeat(f"{shared}}} "), values)
-                lines.append("".join(chain.from_iterable(pieces)))
-                size += len(own)
-                if size >= _LINES_AT_ONCE:
-                    yield "".join(lines).encode()
-                    lines, size = [], 0
-        yield "".join(lines).encode()
+            labels = chain.from_iterable(samples.labels for samples in family)
+            values = _spelled(np.concatenate([samples.values for samples in family]))
+            pieces = chain(
+                [f"# HELP {name} {meaning}\n# TYPE {name} {kind}\n"],
+                chain.from_iterable(zip(repeat(f"{name}{{"), labels, values)),
+            )
+            while some := "".join(islice(pieces, _PIECES_AT_ONCE)):
+                yield some.encode()
+
+
+def _remembered_readings(stream: Stream) -> list[_Readings]:
+    """Windows end at the newest event, so only a write or the start of an incident alters them."""
+    begun = np.count_nonzero(IncidentTable.of(stream).firsts <= now())
+    state, readings = stream.memo.get("readings", (None, []))
+    if state != (stream.writes, begun):
+        readings = [one for length in stream.settings.windows for one in _readings(stream, length)]
+        stream.memo["readings"] = (stream.writes, begun), readings
+    return list(readings)
+
+
+def _readings(stream: Stream, length: int) -> Iterator[_Readings]:
+    period = Period.newest(stream, length)
+    labels = f"{_label('stream', stream.name)},{_label('window', window_text(length))}"
+    whole = Breakdown(period, None)
+    yield _Readings("", [labels], whole.totals, whole.beyond_totals())
+    most: dict[Field, int] = {
+        "source": stream.settings.gauge_sources,
+        "version": limits.GAUGE_VERSIONS,
+    }
+    for by in most:
+        parts = Breakdown(period, by)
+        if most[by] and any(parts.names):
+            chosen = _busiest(parts, most[by])
+            each = [f"{_label(by, parts.names[part])},{labels}" for part in chosen.tolist()]
+            others = {"shadow": Column(parts.is_shadow[chosen])} if by == "version" else {}
+            yield _Readings(f"{by}_", each, parts.totals_of(chosen), others)
+
+
+def _busiest(parts: Breakdown, most: int) -> Array:
+    """The named parts with the most rows. Of equals, those that the stream met first."""
+    rows = parts.rows.copy()
+    if "" in parts.names:
+        rows[parts.names.index("")] = 0
+    return np.sort((-rows).argsort(kind="stable")[: min(most, int(np.count_nonzero(rows)))])
 
 
 def _spelled(values: Array) -> Iterable[str]:
     """The end of each value's line. A value that repeats is spelled once."""
     distinct, places = np.unique(values.astype(np.float64), return_inverse=True)
-    texts = [f"{floatToGoString(value)}\n" for value in distinct.tolist()]  # type: ignore[no-untyped-call]
+    texts = [f"}} {floatToGoString(value)}\n" for value in distinct.tolist()]  # type: ignore[no-untyped-call]
     return map(texts.__getitem__, places.tolist())
 
 

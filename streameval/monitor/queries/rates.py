@@ -55,13 +55,20 @@ class Totals(NamedTuple):
     @classmethod
     def of(cls, outcomes: Array, parts: Array, size: int, stream: Stream) -> Self:
         """`parts` has the part of each entry of `outcomes`."""
-        kinds = outcomes["counts"].reshape(-1, 12).T
-        sums = np.array([np.bincount(parts, kind, size) for kind in kinds], np.int64)
+        kinds = outcomes["counts"].reshape(-1, 12)
+        if size == 1:
+            sums = np.einsum("ij->j", kinds, dtype=np.int64)
+        else:
+            sums = np.array([np.bincount(parts, kind, size) for kind in kinds.T], np.int64)
         settings, mark = stream.settings, stream.progress.mark
         past = np.flatnonzero(mark is not None and outcomes["step"] * settings.step < mark)
         unlabelled = outcomes["counts"][past, 0, _awaited(settings)].sum(axis=(1, 2))
         expired = np.bincount(parts[past], unlabelled, size).astype(np.int64)
         return cls(sums.T.reshape(size, 3, 2, 2), expired)
+
+    @classmethod
+    def joined(cls, pieces: Sequence[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*pieces, strict=True)))
 
     @property
     def rows(self) -> Array:
@@ -87,8 +94,8 @@ def _confusions(by_label_and_decision: Array) -> Counts:
     return Counts(tp, fp, fn, tn)
 
 
-def _why_undefined(counts: Counts, key: Key, part: int) -> str | None:
-    return _reason(str(key), *(bool(column[part]) for column in counts))
+def _why_undefined(counts: Counts, key: str, part: int) -> str | None:
+    return _reason(key, *[column.item(part) > 0 for column in counts])
 
 
 @cache
@@ -102,7 +109,7 @@ def of_confusions(counts: Counts, settings: Settings) -> Columns:
     """The counts and rates of each confusion matrix."""
     parts, found = Parts.of_counts(counts), Columns()
     for name, key in _ROW_KEYS.items():
-        formula, why = key.metric.of_part, partial(_why_undefined, counts, key)
+        formula, why = key.metric.of_part, partial(_why_undefined, counts, name)
         if formula and formula.share:
             found |= proportion(name, *formula.share(parts), why)
         elif key.metric is F1:
@@ -141,10 +148,18 @@ def as_fired(each: Sequence[Array], stream: Stream) -> list[Figures]:
 def areas(counts: Counts, cells: Cells, settings: Settings) -> Columns:
     """AP and AUC, with their certain bounds."""
     parts, found = Parts.of_counts(counts, cells), Columns()
+    exact = parts.exact
     for name, key in _AREA_KEYS.items():
-        bounds = values.of_parts(parts, key)
-        found[name] = Column(midpoints(bounds), partial(_why_undefined, counts, key))
+        formula = key.metric.of_part
+        assert formula
+        # The bounds of exact values equal them, but take three times as long.
+        bounds = (
+            np.stack([formula.values(parts).clip(0, 1)] * 2)
+            if exact.all()
+            else values.of_parts(parts, key)
+        )
+        found[name] = Column(midpoints(bounds), partial(_why_undefined, counts, name))
         found[f"{name}_bounds"] = Column(bounds.T)
-    found["exact"] = Column(parts.exact)
+    found["exact"] = Column(exact)
     reason = why_no_recall(settings)
     return without(found, _AREA_KEYS, reason) if reason else found

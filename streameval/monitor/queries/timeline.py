@@ -17,9 +17,12 @@ from streameval.metrics.counts import sum_at
 from streameval.metrics.firings import Runs
 from streameval.monitor.queries.incident_table import ALL_SOURCES, IncidentTable
 from streameval.monitor.settings import Settings
+from streameval.state.segments import changes
 
 # Parts are judged in turns of about this many pairs of a run and an incident, to bound the memory.
 _PAIRS_AT_ONCE = 1 << 18
+# Parts, incidents, and the start of the part's first run that reaches the incident's opening.
+_Candidates = tuple[Array, Array, Array]
 
 
 class Activity(NamedTuple):
@@ -28,11 +31,14 @@ class Activity(NamedTuple):
     parts: Array
     sources: Array
     firsts: Array
-    lasts: Array
+    lasts: Array | None  # None if each range is one step
 
     def where(self, flags: Array) -> "Activity":
         kept = np.flatnonzero(flags)
-        return Activity(*(column.take(kept) for column in self))
+        parts, sources, firsts = (column.take(kept) for column in self[:3])
+        return Activity(
+            parts, sources, firsts, None if self.lasts is None else self.lasts.take(kept)
+        )
 
 
 class Stretches(NamedTuple):
@@ -87,19 +93,26 @@ class Timeline:
         self._part = (sources + 1) * self._lane
         if size * self._part >= 2**62:
             raise InputError("the period has too many alarm steps: shorten it with from and to")
+        # Where each incident opens and closes in the first part. Those of sources that have no
+        # lane lie beyond that part, so no run reaches them.
+        lanes = (np.minimum(table.sources, sources) - ALL_SOURCES) * self._lane
+        self._opens, self._closes = (
+            lanes + (times // settings.alarm_step - self._zero).clip(0, self._lane - 1)
+            for times in (table.firsts - settings.tolerance, table.lasts)
+        )
+        self._general, self._in_lanes = table.sources.searchsorted((0, sources)).tolist()
 
-    def runs(self, activity: Activity) -> Runs:
-        lanes = activity.parts * self._part + (activity.sources + 1) * self._lane - self._zero
-        return Runs.covering(lanes + activity.firsts, lanes + activity.lasts)
-
-    def _incidents(self, chosen: Array) -> tuple[Array, Array, Array]:
-        """The chosen incidents that have a lane: their indices, and ends in the first part."""
-        table, step = self._table, self._settings.alarm_step
-        which = np.flatnonzero(chosen & (table.sources < self._sources))
-        lanes = (table.sources[which] + 1) * self._lane
-        ends = table.firsts[which] - self._settings.tolerance, table.lasts[which]
-        firsts, lasts = (lanes + (end // step - self._zero).clip(0, self._lane - 1) for end in ends)
-        return which, firsts, lasts
+    def runs(self, activity: Activity, *, also_pooled: bool = False) -> Runs:
+        """The activity on the axis: in its sources' lanes, and if asked, in its parts' first."""
+        first_lanes = activity.parts * self._part - self._zero
+        lanes = [first_lanes + (activity.sources - ALL_SOURCES) * self._lane]
+        lanes += [first_lanes] * also_pooled
+        firsts = np.concatenate([lane + activity.firsts for lane in lanes])
+        if activity.lasts is not None:
+            return Runs.covering(firsts, np.concatenate([lane + activity.lasts for lane in lanes]))
+        firsts.sort()
+        steps = firsts.take(np.flatnonzero(changes(firsts)))
+        return Runs(steps, steps)
 
     def steps(self, runs: Runs) -> Stretches:
         lanes = runs.firsts // self._lane
@@ -110,20 +123,35 @@ class Timeline:
 
     def outside(self, runs: Runs, excusing: Array) -> Runs:
         """What is left of the runs outside these incidents and their tolerance."""
-        _, firsts, lasts = self._incidents(excusing)
-        general = firsts.searchsorted(self._lane)
-        for kind, length in ((slice(general), self._lane), (slice(general, None), self._part)):
-            if len(firsts[kind]):
-                runs = _within(runs, Runs.covering(firsts[kind], lasts[kind]).gaps(), length)
+        general, named = slice(self._general), slice(self._general, self._in_lanes)
+        for kind, length in ((general, self._lane), (named, self._part)):
+            if len(which := np.flatnonzero(excusing[kind])):
+                opens, closes = self._opens[kind].take(which), self._closes[kind].take(which)
+                runs = _within(runs, Runs.covering(opens, closes).gaps(), length)
         return runs
 
     def catches(self, activity: Activity, judged: Array) -> Iterator[Catches]:
         """Each part's first step within each judged incident, for a few whole parts at a time."""
-        which, opens, closes = self._incidents(judged)
-        if len(which) and opens[0] < self._lane:
-            of_any = activity._replace(sources=np.full(len(activity.parts), ALL_SOURCES))
-            activity = Activity(*map(np.concatenate, zip(activity, of_any, strict=True)))
-        runs = self.runs(activity)
+        runs = self.runs(activity, also_pooled=bool(self._general))
+        if not len(runs.firsts):
+            return
+        opens = self._opens[: self._in_lanes]
+        closes = np.where(judged, self._closes, -1)[: self._in_lanes]
+        search = self._search_incidents if self._size == 1 else self._search_runs
+        for parts, incidents, firsts in search(runs, opens, closes):
+            hit = np.flatnonzero(firsts <= closes[incidents])
+            incidents, firsts = incidents[hit], firsts[hit]
+            steps = np.maximum(firsts, opens[incidents])
+            steps -= steps // self._lane * self._lane - self._zero
+            starts = self._table.firsts[incidents] // self._settings.alarm_step
+            yield Catches(parts[hit], incidents, steps - starts)
+
+    def _search_incidents(self, runs: Runs, opens: Array, closes: Array) -> Iterator[_Candidates]:
+        """With one part, it is quickest to look up the first run after each incident opens."""
+        firsts = np.append(runs.firsts, self._part)[runs.lasts.searchsorted(opens)]
+        yield np.zeros(len(opens), np.int64), np.arange(len(opens)), firsts
+
+    def _search_runs(self, runs: Runs, opens: Array, closes: Array) -> Iterator[_Candidates]:
         parts = runs.firsts // self._part
         firsts, lasts = (ends - parts * self._part for ends in runs)
         # A run can be the first within the incidents that opened since its part's previous run,
@@ -138,11 +166,7 @@ class Timeline:
         edges = [0, *(np.flatnonzero(np.diff(turns)) + 1).tolist(), len(parts)]
         for start, end in pairwise(edges):
             run, incident = _pairs(lows[start:end], highs[start:end])
-            hit = np.flatnonzero(firsts[start:end][run] <= closes[incident])
-            run, incident = start + run[hit], incident[hit]
-            steps = np.maximum(firsts[run], opens[incident]) % self._lane + self._zero
-            starts = self._table.firsts[which[incident]] // self._settings.alarm_step
-            yield Catches(parts[run], which[incident], steps - starts)
+            yield parts[start + run], incident, firsts[start + run]
 
 
 def _pairs(lows: Array, highs: Array) -> tuple[Array, Array]:

@@ -66,14 +66,15 @@ class Origins:
     def by(self, *wanted: OriginField) -> Grouping:
         fields = tuple(field for field in _FIELDS if field in wanted)
         if fields not in self._groupings:
-            origins = self.pairs.values()
-            columns = (map(attrgetter(field), origins) for field in fields)
-            names = list(zip(*columns, strict=True)) if fields else [()]
-            groups = dict(zip(dict.fromkeys(names), count()))
             of_origin = np.zeros(max(self.pairs, default=-1) + 1, np.int64)
+            names: list[tuple[str, ...]] = [()]
             if fields:
-                of_origin[list(self.pairs)] = list(map(groups.__getitem__, names))
-            self._groupings[fields] = Grouping(fields, list(groups), of_origin)
+                keys = list(map(attrgetter(*fields), self.pairs.values()))
+                groups = dict(zip(dict.fromkeys(keys), count()))
+                numbers = np.fromiter(self.pairs, np.int64)
+                of_origin[numbers] = np.fromiter(map(groups.__getitem__, keys), np.int64)
+                names = list(groups if fields[1:] else zip(groups))
+            self._groupings[fields] = Grouping(fields, names, of_origin)
         return self._groupings[fields]
 
     def of_source(self, source: str) -> list[int]:

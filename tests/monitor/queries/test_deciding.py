@@ -6,6 +6,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from serving import DAY, HOUR, START, row
 
 import streameval as se
+from streameval.inputs.times import LATEST
+from streameval.monitor.queries import period, prometheus
 
 # Some scores lie outside [0, 1], which the library warns of. The monitor takes any scores.
 pytestmark = pytest.mark.filterwarnings("ignore::streameval.StreamevalWarning:test_deciding")
@@ -158,3 +160,16 @@ def test_labels_that_wait_in_numbers_get_a_note(monitor):
     assert api.metrics()["notes"] == []
     api.label(("id-9", 0))
     assert api.metrics()["notes"][0].startswith("10 labels are waiting")
+
+
+def test_gauges_follow_each_write_and_the_start_of_a_planned_incident(monitor, monkeypatch):
+    api = monitor()
+    api.predict(row(1, 0, 0.9, label=1))
+    assert gauges(api, "precision") == gauges(api, "precision") == {None: 1}
+    api.label((1, 0, 1))
+    assert gauges(api, "precision") == {None: 0}
+    api.ok("PUT", "incidents/planned", {"start": "2999-01-01"})
+    assert gauges(api, "missed") == {None: 0}
+    for module in (period, prometheus):
+        monkeypatch.setattr(module, "now", lambda: LATEST)
+    assert gauges(api, "missed") == {None: 1}
