@@ -151,6 +151,6 @@ assert not {"fastapi", "pydantic", "sqlite3", "pyarrow"} & set(sys.modules)
 
 
 def test_the_example(monitor, tmp_path):
-    example = Path(__file__).parents[2] / "examples" / "serve.py"
-    printed = subprocess.check_output([sys.executable, example, monitor.url, tmp_path], text=True)
+    command = [sys.executable, "-m", "examples.serve", monitor.url, tmp_path]
+    printed = subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True)
     assert (printed, monitor.on("fraud").metrics()["tp"]) == ("0 rejected, 0 dropped\n", 1)
