@@ -23,6 +23,7 @@ _ROLES = {
     "group": "slice",
     "source": "source",
     "time": "time",
+    "end": "end",
 }
 
 

@@ -22,6 +22,7 @@ from streameval.results.binary import BinaryResult
 from streameval.results.classes import MatrixResult, MulticlassResult, MultilabelResult
 from streameval.results.comparison import Comparison
 from streameval.results.counts import CountsResult
+from streameval.results.firings import FiringsResult
 from streameval.results.groups import GroupedBinaryResult, GroupedResult
 
 Drawing: TypeAlias = Callable[[Axes], None]
@@ -43,6 +44,7 @@ _DRAW: dict[Any, Callable[[Axes, Any], None]] = {
     Comparison: curves.comparison,
     AlarmsResult: lambda ax, result: timelines.trade_off(ax, result.curve()),
     AlarmCurve: timelines.trade_off,
+    FiringsResult: timelines.noise,
 }
 
 

@@ -1,4 +1,4 @@
-"""Metrics over time, and the trade-off of an alarm."""
+"""Metrics over time, and the trade-off and the noise of an alarm."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -13,9 +13,11 @@ from streameval.metrics.alarms import worth_choosing
 from streameval.metrics.keys import headline
 from streameval.report import style
 from streameval.results.alarms import AlarmCurve, AlarmPoint
+from streameval.results.firings import FiringFigures, FiringsResult
 from streameval.results.groups import GroupedResult, pooled
 
 _MOST_MARKED = 60
+_MOST_BARS = 15
 
 
 def series(ax: Axes, steps: Sequence[tuple[datetime, Any]]) -> None:
@@ -66,3 +68,22 @@ def trade_off(ax: Axes, curve: AlarmCurve, chosen: AlarmPoint | None = None) -> 
         (ring,) = ax.plot(*place, "o", color="C3", fillstyle="none", markersize=12, clip_on=False)
         entries.append((ring, f"threshold {chosen.threshold!r}"))
     style.legend(ax, entries, loc="lower right")
+
+
+def noise(ax: Axes, result: FiringsResult) -> None:
+    """A bar for each of the noisiest sources, with what that source caught."""
+    sources: dict[str, FiringFigures] = {
+        spell.name(str(name)): own for name, own in result.by_source().items()
+    }
+    ranked = sorted(sources.items(), key=lambda pair: (-pair[1].false_alarms, pair[0]))
+    shown = ranked[:_MOST_BARS] or [("all firings", result)]
+    some = f", the noisiest {len(shown)} of {len(ranked):,}" * (len(ranked) > len(shown))
+    style.label(ax, f"False alarms by source{some}", "false alarms per day", "")
+    rates = [own.false_alarms_per_day for _, own in shown]
+    ax.barh(range(len(shown)), rates, height=0.3)
+    # Names stand above their bars, where a long one has the whole width.
+    for line, (name, own) in enumerate(shown):
+        words = f"{name}: caught {own.caught:,} of {own.caught + own.missed:,}"
+        text = ax.text(0, line - 0.2, f" {words}", va="bottom", fontsize="small", clip_on=True)
+        text.set(parse_math=False, in_layout=False)
+    ax.set(yticks=[], ylim=(max(len(shown), 4) - 0.5, -0.9), xlim=(0, 1.05 * max(rates) or 1))

@@ -1,6 +1,7 @@
 """`streameval alarms`."""
 
-from typing import Annotated
+from datetime import datetime
+from typing import Annotated, Any
 
 import streameval
 from streameval.cli import output
@@ -16,18 +17,26 @@ from streameval.cli.options import (
 from streameval.cli.reading.alarm_files import AlarmFiles
 from streameval.cli.reading.paths import expand
 from streameval.cli.reading.skipping import Skipped
-from streameval.cli.reading.times import check_format
+from streameval.cli.reading.times import check_format, read_field
+from streameval.errors import InputError
+from streameval.inputs.arrays import describe
+from streameval.inputs.times import as_datetime, read_time
 
 
 def alarms(
     files: Annotated[list[str], argument("FILE...")],
     *,
     incidents: Annotated[
-        str, option("Alarms", "FILE", "A table with start, end and, if wanted, source.")
+        str, option("Alarms", "FILE", "A table with start, end and, if wanted, source and title.")
     ],
-    time: Annotated[str, column("Times (default: time).")] = "time",
-    score: Annotated[str, column("Scores (default: score).")] = "score",
-    source: Annotated[str | None, column("The machine, patient or account of each row.")] = None,
+    firings: Annotated[
+        bool, option("Alarms", None, "Each row is a firing, and has no score.", "--firings")
+    ] = False,
+    time: Annotated[str | None, column("Times (default: time).")] = None,
+    score: Annotated[str | None, column("Scores (default: score).")] = None,
+    start: Annotated[str | None, column("When each firing began (default: start).")] = None,
+    end: Annotated[str | None, column("When each firing ended, if that is known.")] = None,
+    source: Annotated[str | None, column("The machine, account or rule of each row.")] = None,
     threshold: Annotated[
         float | None, option("Alarms", "T", "Print the figures there, and not the trade-off.")
     ] = None,
@@ -40,26 +49,67 @@ def alarms(
     step: Annotated[
         str, option("Time", "DURATION", "The resolution in time (default: 1m).")
     ] = "1m",
+    since: Annotated[
+        str | None,
+        option("Time", "TIME", "All time from this to --to counts as observed.", "--from"),
+    ] = None,
+    until: Annotated[
+        str | None, option("Time", "TIME", "The end of the observed time, not included.", "--to")
+    ] = None,
     time_format: TimeFormat = None,
     file_options: FileOptions,
     outputs: OutputOptions,
 ) -> int:
-    """Judge a detector's scores by the incidents that it should have caught.
+    """Judge a detector's scores, or a log of firings, by the incidents to be caught.
 
     Each FILE is a table, a folder or a quoted pattern, as for eval; - is standard input.
     """
     check_format(time_format)
     files = expand(files)
     delivery = Delivery([*files, incidents], outputs)
-    reader = AlarmFiles(time, score, source, time_format, file_options)
+    if firings:
+        _refuse({"--score": score, "--threshold": threshold}, "cannot go with --firings")
+        if start is not None:
+            _refuse({"--time": time}, "cannot go with --start")
+        reader = AlarmFiles(start or time or "start", None, source, time_format, file_options, end)
+    else:
+        _refuse({"--start": start, "--end": end}, "needs --firings")
+        reader = AlarmFiles(time or "time", score or "score", source, time_format, file_options)
     skipped = Skipped(file_options.drop_missing, reader.columns)
     total, truth = streameval.Alarms(step=step), reader.read_incidents(incidents)
-    total.compute(rearm=rearm, tolerance=tolerance)  # a bad flag fails before a long read
+    settings: dict[str, Any] = {"rearm": rearm, "tolerance": tolerance}
+    if since is not None or until is not None:
+        settings["observed"] = _time_of("--from", since), _time_of("--to", until)
+    total.compute(**settings)  # a bad flag fails before a long read
     with output.progress("rows") as advance:
-        reader.read_scores(files, total, skipped, advance)
+        if firings:
+            starts, ends, sources = reader.read_firings(files, skipped, advance)
+        else:
+            reader.read_scores(files, total, skipped, advance)
     skipped.check()
     for message in skipped.messages():
         delivery.tell(message)
-    result = total.compute(truth, rearm=rearm, tolerance=tolerance)
     delivery.name_columns(reader.columns)
+    if firings:
+        logged = streameval.evaluate_firings(
+            starts, ends, source=sources, incidents=truth, step=step, **settings
+        )
+        return delivery.of_result(logged, logged.describe())
+    result = total.compute(truth, **settings)
     return delivery.of_result(result, result.describe(threshold=threshold), threshold=threshold)
+
+
+def _refuse(flags: dict[str, object], fault: str) -> None:
+    for flag, value in flags.items():
+        if value is not None:
+            raise InputError(f"{flag} {fault}")
+
+
+def _time_of(flag: str, text: str | None) -> datetime:
+    if text is None:
+        raise InputError(f"the observed time needs both ends: pass {flag} too")
+    try:
+        return as_datetime(read_time(flag, read_field(text, None)))
+    except InputError:
+        fault = f"takes ISO 8601, such as 2024-03-01, or epoch seconds, not {describe(text)}"
+        raise InputError(f"{flag} {fault}") from None

@@ -1,6 +1,6 @@
 """The files of the `alarms` command."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -17,32 +17,39 @@ from streameval.cli.reading.remarks import Remarks
 from streameval.cli.reading.skipping import Skipped
 from streameval.cli.reading.times import read_field, time_column, why_not_a_time
 from streameval.errors import InputError
-from streameval.inputs.arrays import describe
-from streameval.inputs.times import as_datetime, read_time
+from streameval.inputs.arrays import Array, describe, first
+from streameval.inputs.rows import Rows
+from streameval.inputs.times import as_datetime, read_time, read_times
 from streameval.metrics.incidents import Incident
 
-_SHARED_FORMAT = "That flag applies to the scores too, so if they differ, write this in ISO 8601"
+_SHARED_FORMAT = "That flag applies to each FILE too, so if they differ, write this in ISO 8601"
+_NO_TIMES = np.empty(0, "datetime64[us]")
 
 
 @dataclass(frozen=True)
 class AlarmFiles:
-    """Reads the scores and the incidents. `time`, `score` and `source` name columns."""
+    """Reads the incidents, and the scores or, if `score` is None, the firings.
+
+    `time`, `score`, `source` and `end` name columns. A firing starts at its `time`.
+    """
 
     time: str
-    score: str
+    score: str | None
     source: str | None
     time_format: str | None
     options: FileOptions
+    end: str | None = None
 
     @property
     def columns(self) -> Columns:
-        sources = [] if self.source is None else [self.source]
-        return {"y_score": [self.score], "time": [self.time], "source": sources}
+        names = {"time": self.time, "source": self.source, "y_score": self.score, "end": self.end}
+        return {argument: [] if name is None else [name] for argument, name in names.items()}
 
-    def read_scores(
-        self, files: Sequence[str], alarms: Alarms, skipped: Skipped, on_rows: Callable[[int], None]
-    ) -> None:
-        wanted = Wanted([self.time, *self.columns["source"], self.score])
+    def _rows(
+        self, files: Sequence[str], skipped: Skipped, on_rows: Callable[[int], None]
+    ) -> Generator[tuple[Chunk, Array, Array | None], None, None]:
+        """Each chunk, flags for its rows that count, and the name of each row's source."""
+        wanted = Wanted([name for names in self.columns.values() for name in names])
         with closing(read_chunks(files, wanted, self.options, skipped.remarks)) as chunks:
             for chunk in chunks:
                 kept, names = skipped.keep(chunk), None
@@ -50,16 +57,53 @@ class AlarmFiles:
                     require_filled(chunk, self.source, kept)
                     texts = chunk.texts(self.source)
                     names = texts.each_row([_source_name(text) for text in texts.values])
+                yield chunk, kept, names
+                on_rows(chunk.size)
+
+    def read_scores(
+        self, files: Sequence[str], alarms: Alarms, skipped: Skipped, on_rows: Callable[[int], None]
+    ) -> None:
+        assert self.score is not None
+        with closing(self._rows(files, skipped, on_rows)) as chunks:
+            for chunk, kept, names in chunks:
                 times = chunk.times(self.time, self.time_format)
                 with in_chunk(chunk, self.columns, self.time_format):
                     alarms.update(chunk.numbers(self.score), time=times, source=names, mask=kept)
-                on_rows(chunk.size)
+
+    def read_firings(
+        self, files: Sequence[str], skipped: Skipped, on_rows: Callable[[int], None]
+    ) -> tuple[Array, Array, Array | None]:
+        """The start, end and source of each firing. A missing end is NaT."""
+        starts, ends, sources = [_NO_TIMES], [_NO_TIMES], [np.empty(0, object)]
+        with closing(self._rows(files, skipped, on_rows)) as chunks:
+            for chunk, kept, names in chunks:
+                start = self._times(chunk, "time", kept)
+                end = np.full_like(start, "NaT")
+                if self.end is not None:
+                    end = self._times(chunk, "end", kept & ~chunk.is_missing(self.end))
+                    if (early := end < start).any():
+                        place = chunk.place(first(early), self.end)
+                        raise InputError(f"{place}: the firing ends before it starts")
+                starts.append(start[kept])
+                ends.append(end[kept])
+                sources += [] if names is None else [names[kept]]
+        named = None if self.source is None else np.concatenate(sources)
+        return np.concatenate(starts), np.concatenate(ends), named
+
+    def _times(self, chunk: Chunk, argument: str, wanted: Array) -> Array:
+        """The times in the rows that are `wanted`, and NaT in the others."""
+        rows, times = Rows((chunk.size,)), np.full(chunk.size, "NaT", _NO_TIMES.dtype)
+        rows.skip(~wanted)
+        given = chunk.times(self.columns[argument][0], self.time_format)
+        with in_chunk(chunk, self.columns, self.time_format):
+            times[wanted] = read_times(rows, argument, rows.take(given)).view(times.dtype)
+        return times
 
     def read_incidents(self, name: str) -> list[Incident]:
-        # These flags describe the files of scores, and seldom suit this one.
+        # These flags describe each FILE, and seldom suit this one.
         options = replace(self.options, skip=0, delimiter=None, no_header=False, where=None)
         sources = list(dict.fromkeys(["source", self.source or "source"]))
-        wanted = Wanted(["start", "end"], sources, takes_flags=False)
+        wanted = Wanted(["start", "end"], [*sources, "title"], takes_flags=False)
         with closing(read_chunks([name], wanted, options, Remarks())) as chunks:
             rows = [(chunk, row) for chunk in chunks for row in range(chunk.size)]
             # --time-format applies to this file only if the first start matches it.
@@ -89,7 +133,8 @@ class AlarmFiles:
         if source is not None and self.source is None:
             raise InputError(f"{chunk.place(row, 'source')}: it names a source, so pass --source")
         try:
-            return Incident(times[0], times[1] if times[1:] else None, source)
+            title = chunk.text("title", row) or None
+            return Incident(times[0], times[1] if times[1:] else None, source, title=title)
         except InputError as error:
             raise InputError(f"{chunk.place(row, 'end')}: {error}") from error
 

@@ -3,6 +3,9 @@
 import re
 from pathlib import Path
 
+import pandas as pd
+from report_page import Report
+
 
 def test_alarms(cli):
     Path("s.csv").write_text("time,score,unit\n0,0.9,a\n3600,0.2,a\n3600,0.6,b\n7200,0.7,b\n")
@@ -42,3 +45,93 @@ def test_alarms(cli):
     ]:
         Path("i.csv").write_text(f"start,end\n{incident}\n")
         assert message in cli(*command, status=2)
+
+
+FIRED = """\
+rule,began,ended
+errors,2024-03-01 10:05,2024-03-01 10:35
+load,2024-03-01 10:20,2024-03-01 12:30
+load,2024-03-04 22:10,
+"""
+INCIDENTS = """\
+start,end,title
+2024-03-01 10:00,2024-03-01 10:59,<b>Checkout down
+2024-03-07 02:00,2024-03-07 05:00,Memory leak
+2023-01-01 00:00,2023-01-02 00:00,Long ago
+"""
+OBSERVED = "--from", "2024-03-01", "--to", "2024-03-11"
+
+
+def firings(log=FIRED, name="f.csv"):
+    Path("f.csv").write_text(log)
+    Path("i.csv").write_text(INCIDENTS)
+    flags = "--firings --start began --end ended --source rule --incidents i.csv"
+    return "alarms", name, *flags.split()
+
+
+def test_firings_say_which_rules_are_noisy_and_what_all_missed(cli):
+    found = cli(*firings(), *OBSERVED, "--json")
+    keys = "source", "firings", "caught", "false_alarms", "false_alarms_per_day", "time_in_alarm"
+    assert [[source[key] for key in keys] for source in found["sources"]] == [
+        ["load", 2, 1, 3, 0.3, None],
+        ["errors", 1, 1, 0, 0, 30 / 14_400],
+    ]
+    assert found["sources"][0]["undefined"] == found["undefined"] != {}
+    assert [(one["caught_at"], one["caught_by"]) for one in found["incidents"]] == [
+        ("2024-03-01T10:05:00+00:00", ["errors", "load"]),
+        (None, []),
+    ]
+    titles = [[one["title"] for one in found[key]] for key in ("missed_incidents", "unobserved")]
+    assert titles == [["Memory leak"], ["Long ago"]]
+    assert (found["incident_recall"], found["false_alarms_per_day"]) == (0.5, 0.15)
+
+    pd.read_csv("f.csv", parse_dates=["began", "ended"]).to_parquet("f.parquet")
+    assert cli(*firings(name="f.parquet"), *OBSERVED, "--json") == found
+    assert cli(*firings(FIRED + "load,,\n"), *OBSERVED, "--drop-missing", "--json") == found
+    assert cli(*firings("rule,began,ended\n"), *OBSERVED, "--json")["missed"] == 2
+    assert cli(*firings(), "--json")["observed"] == {
+        "from": "2023-01-01T00:00:00+00:00",
+        "to": "2024-03-07T03:00:00+00:00",
+    }
+
+
+def test_firings_on_a_page_and_in_a_picture(cli):
+    page = Report(cli, *firings(), *OBSERVED)
+    assert [line["per day"] for line in page.table("source")] == ["0.3000", "0.0000"]
+    assert [line["title"] for line in page.table("start")] == ["Memory leak", "<b>Checkout down"]
+    cli(*firings(FIRED.replace("load", "$\\load$")), "--plot", "noise.svg")
+    assert "load$: caught 1 of 3" in Path("noise.svg").read_text()
+
+
+def test_the_page_of_a_threshold_has_all_that_the_terminal_says(cli):
+    Path("s.csv").write_text("time,score,unit\n0,0.9,a\n3600,0.2,a\n3600,0.6,b\n7200,0.7,b\n")
+    Path("i.csv").write_text("start,end,title\n600,700,early\n20000,20100,quiet\n")
+    command = "alarms", "s.csv", "--incidents", "i.csv", "--source", "unit", "--tolerance", "20m"
+    whole, chosen = Report(cli, *command), Report(cli, *command, "--threshold", "0.6")
+    assert [line["time to detect"] for line in chosen.table("start")] == ["", "10m early"]
+    assert [line["missed by"] for line in whole.table("start")] == [
+        "every threshold",
+        "thresholds above 0.9",
+    ]
+    for page in (whole, chosen):
+        for words in ("steps of 1m", "1h (rearm)", "tolerance 20m", "per source and day"):
+            assert words in page.words
+        assert "false_alarms" not in page.words
+    found = cli(*command, "--threshold", "0.6", "--from", "0", "--to", "86400", "--json")
+    assert (found["false_alarms_per_day"], found["silent"], found["rearm"]) == (1, [], "1h")
+
+
+def test_refusals_of_firings(cli):
+    for log, flags, message in [
+        (FIRED + "load,60,0\n", (), "row 4 (line 5), column 'ended': the firing ends before"),
+        (FIRED + "load,60,01/02/2024\n", (), "row 4 (line 5), column 'ended': '01/02/2024' has"),
+        (FIRED + "load,60,20240301\n", (), "column 'ended': '20240301' could be a date"),
+        (FIRED + "load,,\n", (), "column 'began': the field is empty"),
+        (FIRED, ("--threshold", "0.5"), "--threshold cannot go with --firings"),
+        (FIRED, ("--from", "2024-03-01"), "pass --to too"),
+        (FIRED, ("--from", "monday", "--to", "0"), "--from takes ISO 8601"),
+        (FIRED, ("--from", "60", "--to", "0"), "the observed time must end"),
+    ]:
+        assert message in cli(*firings(log), *flags, status=2)
+    scored = "alarms", "f.csv", "--incidents", "i.csv", "--start", "began"
+    assert "--start needs --firings" in cli(*scored, status=2)
