@@ -1,5 +1,6 @@
 """The `streameval` command."""
 
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,12 +10,16 @@ from streameval.extras import needs
 
 
 def main() -> None:
+    gc.disable()  # what the imports make is never garbage, so looking through it only takes time
     try:
         with needs("cli"):
             from streameval.cli.commands import run
     except ModuleNotFoundError as error:
         print(f"streameval: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()
+        gc.enable()
     with without_pandas():
         sys.exit(run(sys.argv[1:]))
 

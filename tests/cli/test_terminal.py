@@ -31,7 +31,8 @@ def test_progress_shows_on_a_terminal():
 def test_a_small_table_loads_nothing_heavy():
     code = (
         "import atexit, sys; from streameval.cli import main; "
-        "atexit.register(lambda: print({'pandas', 'duckdb', 'rich'} & set(sys.modules))); main()"
+        "heavy = {'pandas', 'duckdb', 'rich', 'pydantic'}; "
+        "atexit.register(lambda: print(heavy & set(sys.modules))); main()"
     )
     assert subprocess.check_output([sys.executable, "-c", code, "eval", RANKING]).endswith(
         b"set()\n"

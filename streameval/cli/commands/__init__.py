@@ -12,7 +12,8 @@ from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 import streameval
 from streameval.cli import output
 from streameval.cli.commands import alarms, compare, evaluate, merge, monitor, show, threshold
-from streameval.cli.options import with_groups
+from streameval.cli.options import Command, with_groups
+from streameval.cli.shortcut import plain_values
 from streameval.errors import StreamevalError
 
 
@@ -37,8 +38,7 @@ class _Command(TyperCommand):
         return ["[OPTIONS]", *(str(p.metavar) for p in self.params if isinstance(p, TyperArgument))]
 
 
-app = typer.Typer(cls=_Group, add_completion=False, pretty_exceptions_enable=False)
-for _name, _command in {
+COMMANDS: dict[str, Command] = {
     "eval": with_groups(evaluate.evaluate),
     "alarms": with_groups(alarms.alarms, without=["metric", "require", "min_count"]),
     "merge": with_groups(merge.merge),
@@ -48,7 +48,11 @@ for _name, _command in {
     ),
     "compare": with_groups(compare.compare, without=["min_count"]),
     "monitor": monitor.monitor,
-}.items():
+}
+_WITH_SHORTCUT = {"eval", "merge", "show", "threshold", "compare"}
+
+app = typer.Typer(cls=_Group, add_completion=False, pretty_exceptions_enable=False)
+for _name, _command in COMMANDS.items():
     app.command(_name, cls=_Command)(_command)
 
 
@@ -67,14 +71,24 @@ def _root(
         print(context.get_help())
 
 
+def _call(arguments: Sequence[str]) -> int | None:
+    name, *words = arguments or [""]
+    if name in _WITH_SHORTCUT and (values := plain_values(COMMANDS[name], words)):
+        return COMMANDS[name](**values)
+    status: int | None = app(list(arguments), prog_name="streameval", standalone_mode=False)
+    return status
+
+
 def run(arguments: Sequence[str]) -> int:
     """Run a command and return its exit status. Bad input gives one line and 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with output.collecting_warnings():
-            status = app(list(arguments), prog_name="streameval", standalone_mode=False)
+            status = _call(arguments)
         sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 130
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1

@@ -32,7 +32,7 @@ class Texts(NamedTuple):
 
     def each_row(self, of_values: object = None, dtype: type = object) -> Array:
         """Each row's text or, given something for each of the `values`, each row's of those."""
-        return np.array(self.values if of_values is None else of_values, dtype)[self.indices]
+        return np.array(self.values if of_values is None else of_values, dtype).take(self.indices)
 
 
 def plain(column: pa.Array) -> pa.Array:
@@ -55,11 +55,25 @@ def texts(column: pa.Array) -> Texts:
     """Trimmed, and in one Unicode form. A null is empty."""
     if pa.types.is_nested(column.type) or isinstance(column, pa.ExtensionArray):
         return Texts(list(map(_spelled, column.to_pylist())), np.arange(len(column)))
+    if (digits := _zeros_and_ones(column)) is not None:
+        return Texts(["0", "1"], digits)
     encoded = column.dictionary_encode(null_encoding="encode")
     values = encoded.dictionary.to_pylist()
     if pa.types.is_float32(column.type):
         values = [None if value is None else np.float32(value) for value in values]
     return Texts(list(map(_spelled, values)), encoded.indices.to_numpy())
+
+
+def _zeros_and_ones(column: pa.Array) -> Array | None:
+    """The digits, if each field is 0 or 1 and both occur. Hashing them takes far longer."""
+    if not pa.types.is_string(column.type) or column.null_count or not column.buffers()[2]:
+        return None
+    _, offsets, data = column.buffers()
+    ends = np.frombuffer(offsets, np.int32, len(column) + 1, 4 * column.offset)
+    if ends[-1] - ends[0] != len(column) or (ends[1:] == ends[:-1]).any():
+        return None
+    digits = np.frombuffer(data, np.uint8)[ends[0] : ends[-1]] - np.uint8(ord("0"))
+    return digits if len(digits) and (digits.min(), digits.max()) == (0, 1) else None
 
 
 def _spelled(value: object) -> str:

@@ -1,6 +1,7 @@
 """The wanted columns of some tables, a chunk of rows at a time."""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -130,7 +131,18 @@ def read_unfiltered(
 ) -> Generator[Chunk, None, None]:
     """All the rows, with the columns that --where uses beside the wanted ones."""
     with closing(_of_files(Source(name, wanted, options, remarks) for name in files)) as chunks:
-        yield from _gathered(chunks)
+        gathered = _gathered(chunks)
+        # A thread that waits on a pipe could not be interrupted.
+        yield from gathered if any(map(paths.is_pipe, files)) else _one_ahead(gathered)
+
+
+def _one_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Arrow releases the GIL, so a thread can parse the next chunk while this one is counted."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, chunks, None)
+        while chunk := coming.result():
+            coming = thread.submit(next, chunks, None)
+            yield chunk
 
 
 def _of_files(sources: Iterable[Source]) -> Generator[Chunk, None, None]:
