@@ -59,6 +59,10 @@ class Store(ABC):
     def restored(self, content: Header, arrays: Arrays) -> Self:
         """The inverse of `content`, called on an empty store."""
 
+    def restored_sum(self, content: Header, *each: Arrays) -> Self:
+        """Like `restored`, for the sum of states with one content. Only a task's store has it."""
+        raise NotImplementedError
+
     @abstractmethod
     def summary(self) -> str:
         """How much a settled store holds, in words."""
@@ -327,12 +331,18 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Any:
     """
     from streameval.state.saving import archive
 
-    if not isinstance(data, bytes | bytearray | memoryview):
-        raise StateError(f"a saved state is bytes, not {type(data).__name__}")
-    header, arrays = archive.unpack(bytes(data))
+    return decoded(*archive.unpack(data))
+
+
+def decoded(header: Header, *each: Arrays) -> Accumulator:
+    """The accumulator that was saved as these arrays, or the sum of several that can be stacked."""
+    from streameval.state.saving import archive
+
     try:
         empty = _from_description(header)
-        store = empty._settled().restored(header["content"], arrays)
+        store = empty._settled()
+        restored = store.restored_sum if each[1:] else store.restored
+        store = restored(header["content"], *each)
         shards = {str(name): str(mark) for name, mark in header["shards"].items()}
     except (*archive.SIGNS_OF_DAMAGE, MergeError) as error:
         raise StateError(f"the state is damaged ({type(error).__name__}: {error})") from error

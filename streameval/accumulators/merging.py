@@ -3,16 +3,14 @@
 import os
 import re
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar, cast, overload
+from typing import Any, Literal, NamedTuple, TypeVar, overload
 
-from streameval.accumulators.base import Accumulator, from_bytes, load
-from streameval.errors import InputError, MergeError, StateError, warn
+from streameval.accumulators.base import Accumulator
+from streameval.accumulators.opening import Item, opened
+from streameval.errors import InputError, MergeError, StateError
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
 from streameval.inputs.settings import read_count
-
-Item = Accumulator | bytes | bytearray | memoryview | str | os.PathLike[str]
 
 Same = TypeVar("Same", bound=Accumulator)
 Expected = int | Iterable[str] | None
@@ -40,7 +38,7 @@ def merge(
 def merge(
     items: Iterable[Item], *, expect: Expected = None, on_duplicate: OnDuplicate = "error"
 ) -> Any:
-    """Merge accumulators, saved bytes or paths into a new accumulator, loading one at a time.
+    """Merge accumulators, saved bytes or paths into a new accumulator, a few MB at a time.
 
     A named shard that repeats with the same content is a retry, and is skipped. One that differs
     is an error, or is skipped if `on_duplicate` is "first". Unnamed states always add.
@@ -71,22 +69,15 @@ def merge_shards(
 
     total: Accumulator | None = None
     unnamed = 0
-    unnamed_paths: set[Path] = set()
     damaged: list[str] = []
     bundles: set[tuple[frozenset[str], str]] = set()
-    for position, item in enumerate(items):
-        where = os.fspath(item) if isinstance(item, str | os.PathLike) else f"item {position}"
-        try:
-            shard = _open(item, where)
-        except StateError as error:
-            damaged.append(str(error))
+    for where, shard, nameless, is_stack in opened(items):
+        if isinstance(shard, StateError):
+            damaged.append(str(shard))
+            continue
         if damaged:
             continue  # go on reading, so that the error names every damaged state
-        unnamed += not shard.shards
-        if not shard.shards and isinstance(item, str | os.PathLike):
-            if (path := Path(item).resolve()) in unnamed_paths:
-                warn(f"{where} is given twice and has no shard name, so its rows count twice")
-            unnamed_paths.add(path)
+        unnamed += nameless
         try:
             if total is None:
                 total = shard.copy()
@@ -96,7 +87,7 @@ def merge_shards(
                 total += shard
         except MergeError as error:
             raise MergeError(f"{where}: {error}") from error
-        if len(shard.shards) > 1:
+        if len(shard.shards) > 1 and not is_stack:
             bundles.add((shard.shards, shard._fingerprint()))
 
     if damaged:
@@ -116,17 +107,6 @@ def _read_expect(expect: Expected) -> int | set[str] | None:
     if isinstance(expect, Iterable):
         return {expect} if isinstance(expect, str) else set(expect)
     return read_count("expect", expect)
-
-
-def _open(item: Item, where: str) -> Accumulator:
-    if isinstance(item, Accumulator):
-        return item.copy()
-    if isinstance(item, str | os.PathLike):
-        return cast(Accumulator, load(item))
-    try:
-        return cast(Accumulator, from_bytes(item))
-    except StateError as error:
-        raise StateError(f"{where}: {error}") from error
 
 
 def _is_skipped(

@@ -73,12 +73,10 @@ def _allocate(batches: Sequence[Batch], size: int) -> Batch:
     """Arrays that can hold the rows of any of the batches. The first sets the truth's dtype."""
     dtypes: list[np.dtype[np.generic] | None] = [None] * 4
     for batch in batches:
-        for index, column in enumerate(batch.columns[1:]):
-            if column is not None:
-                known = dtypes[index]
-                dtypes[index] = np.promote_types(
-                    column.dtype if known is None else known, column.dtype
-                )
+        for index, column in enumerate((batch.output, batch.weights, batch.groups, batch.steps)):
+            if column is not None and (known := dtypes[index]) is not column.dtype:
+                dtype = column.dtype
+                dtypes[index] = dtype if known is None else np.promote_types(known, dtype)
     truth, output = batches[0].truth, batches[0].output
     return Batch(
         np.empty((size, *truth.shape[1:]), truth.dtype),

@@ -24,7 +24,7 @@ from streameval.results.classifier import ClassifierResult
 from streameval.state.counts import Extra, encode
 from streameval.state.exact.run import sort_rows
 from streameval.state.exact.tally import Tally
-from streameval.state.saving.encoding import Arrays, Header
+from streameval.state.saving.encoding import Arrays, Header, stacked
 from streameval.state.state import State
 
 # What the Python objects of a state take, beside its arrays.
@@ -211,6 +211,13 @@ class TaskStore(Store):
     def restored(self, content: Header, arrays: Arrays) -> "TaskStore":
         intake = self.intake.restored(content)
         state = intake.state_from(arrays, len(intake.groups) if intake.max_groups else None)
+        return replace(self, intake=intake, base_weight=weight_of(state), state=state)
+
+    def restored_sum(self, content: Header, *each: Arrays) -> "TaskStore":
+        intake = self.intake.restored(content)
+        groups = len(intake.groups) if intake.max_groups else 1
+        stack = intake.state_from(stacked(each, groups, self.state.width), len(each) * groups)
+        state = stack.regrouped(np.tile(np.arange(groups), len(each)))
         return replace(self, intake=intake, base_weight=weight_of(state), state=state)
 
     def summary(self) -> str:

@@ -16,6 +16,7 @@ from streameval.inputs.numbers import simplest_weights
 from streameval.inputs.rows import Rows
 from streameval.inputs.shapes import Columns, check_column_order, one_output
 from streameval.metrics.datasets import Setup
+from streameval.metrics.lazy import lazy
 from streameval.metrics.steps import Outcomes
 from streameval.state.counts import Extra, count_extra
 from streameval.state.exact.ranking import Ranking
@@ -58,6 +59,10 @@ class Task(ABC, Generic[Result]):
     @abstractmethod
     def no_rows(self) -> Batch:
         """An empty batch, which gives the dtypes and widths in which rows are kept."""
+
+    @lazy
+    def _no_rows(self) -> Batch:
+        return self.no_rows()
 
     @abstractmethod
     def columns(self, y_true: object, output: object, class_axis: object, flatten: bool) -> Columns:
@@ -152,7 +157,7 @@ class Task(ABC, Generic[Result]):
 
     def state_of(self, batches: Sequence[Batch]) -> State:
         """The exact state of a copy of these rows, of which there must be some."""
-        batch = Batch.joined([self.no_rows(), *batches])
+        batch = Batch.joined([self._no_rows, *batches])
         if batch.weights is not None:
             batch.weights = simplest_weights(batch.weights)
         counts, scores = self.fold(batch)

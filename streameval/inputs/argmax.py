@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streameval.inputs.arrays import Array, to_array
-from streameval.inputs.numbers import are_scores, one_float
+from streameval.inputs.ceilings import are_scores
+from streameval.inputs.numbers import one_float
 from streameval.inputs.shapes import Shape, read_class_axis
 
 NAN_ROW = -1

@@ -9,7 +9,7 @@ import numpy as np
 
 from streameval.inputs.arrays import Array
 
-_SCORE_BITS = {np.dtype(np.float32): np.uint32, np.dtype(np.float64): np.uint64}
+_SCORE_BITS: dict[np.dtype[Any], str] = {np.dtype("f4"): "u4", np.dtype("f8"): "u8"}
 
 
 @dataclass(frozen=True, slots=True)

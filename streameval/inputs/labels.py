@@ -16,7 +16,6 @@ Label: TypeAlias = int | float | str
 # Given a new label and those known so far, says why the label may not join, or None if it may.
 Objection: TypeAlias = Callable[[Label, Sequence[Label]], Problem | None]
 
-# For each dtype that int64 can hold: the unsigned dtype of its size, and its largest value.
 _TABLE_LIMIT = 1 << 21
 _NO_LABEL = Problem("missing_label", "is missing (NaN) or not a label")
 

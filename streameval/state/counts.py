@@ -156,9 +156,10 @@ def count_outcomes(
 ) -> Run:
     """The counts of a batch of shape (rows, labels). Only the `kept` places count."""
     if groups is None and weights is None and kept is None:
-        dense = outcomes_of(truth, fired).T
-        places = dense.nonzero()
-        return Run(Segments.single(len(places[0])), encode(*places), dense[places])
+        dense = outcomes_of(truth, fired).ravel("F")
+        places = dense.nonzero()[0]
+        codes = places if len(dense) == len(Outcome) else encode(*np.divmod(places, len(Outcome)))
+        return Run(Segments.single(len(places)), codes.astype(np.int64, copy=False), dense[places])
     rows, labels = np.nonzero(np.ones_like(truth) if kept is None else kept)
     outcomes = 2 * truth.view(np.uint8) + fired
     outcomes = outcomes.reshape(-1) if kept is None else outcomes[kept]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from streameval.state.counts import Extra, Table, encode, pick
 from streameval.state.exact.blocks import HOLE
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import narrowest, sort_rows
-from streameval.state.exact.tally import EMPTY, Tally, add_up
+from streameval.state.exact.tally import EMPTY, Tally
 
 # Negatives stay in the batch's array if at most this share of it is positives or skipped places.
 _MOST_HOLES = 0.11
@@ -32,7 +33,7 @@ class State:
 
     def joined(self, others: Sequence["State"]) -> "State":
         """The rows of all, under the smallest budget, and adaptive if any of the states is."""
-        counts = self.counts + add_up([other.counts for other in others])
+        counts = self.counts + Tally.of_all([other.counts for other in others])
         budget = min(
             (state.max_bytes for state in (self, *others) if state.max_bytes), default=None
         )
@@ -40,10 +41,7 @@ class State:
             rankings = [
                 state.scores for state in (self, *others) if isinstance(state.scores, Ranking)
             ]
-            if len(rest := rankings[1:]) > 1:
-                sides = [one.positives for one in rest], [one.negatives for one in rest]
-                rest = [Ranking(*map(add_up, sides))]
-            return State(self.width, None, counts, sum(rest, rankings[0]))
+            return State(self.width, None, counts, _sum_of(rankings))
         if any(state.adaptive for state in (self, *others)):
             every = [state.scores for state in (self, *others)]
             cells = _join_adaptively(every, (budget, self.width))
@@ -51,6 +49,14 @@ class State:
         level = self._only_level()
         pieces = [piece for state in (self, *others) for piece in _as_cells(state.scores, level)]
         return State(self.width, budget, counts, join_cells(pieces, (budget, self.width)))
+
+    def viewed(self, others: Sequence["State"]) -> "State":
+        """`joined`, for states that are kept anyway. Exact scores are joined once they are read."""
+        if self.max_bytes:
+            return self.joined(others)
+        rankings = [state.scores for state in (self, *others) if isinstance(state.scores, Ranking)]
+        counts = self.counts + Tally.of_all([other.counts for other in others])
+        return State(self.width, None, counts, Ranking.deferred(partial(_sum_of, rankings), 0))
 
     def _only_level(self) -> int:
         """The level of part 0, if there is no other part."""
@@ -112,6 +118,13 @@ class State:
         codes[missed] = encode(Extra.MISSED, new_ids[codes[missed] & 0xFFFFFFFF])
         codes[own] = encode(new_ids[codes[own] >> 32], new_ids[codes[own] & 0xFFFFFFFF])
         return replace(self, counts=Tally(sort_rows(run.segments.column(), codes, run.weights)))
+
+
+def _sum_of(rankings: Sequence[Ranking]) -> Ranking:
+    if len(rest := rankings[1:]) > 1:
+        sides = [one.positives for one in rest], [one.negatives for one in rest]
+        rest = [Ranking(*map(Tally.of_all, sides))]
+    return sum(rest, rankings[0])
 
 
 def _as_cells(scores: Ranking | Cells, level: int) -> list[Cells]:

@@ -54,7 +54,8 @@ class Timeline:
         chunk = self._chunks.get(step // _CHUNK)
         states = dict(chunk.states) if chunk else {}
         self._size += step not in states
-        states[step] = states.get(step, self.empty) + state
+        is_as_kept = step not in states and not (self.empty.max_bytes or state.max_bytes)
+        states[step] = state if is_as_kept else states.get(step, self.empty) + state
         self._chunks[step // _CHUNK] = _Chunk(dict(sorted(states.items())))
         if self._view and step in self._view[0]:
             # A sum of adaptive cells depends on its order, which earlier reads must not decide.
@@ -74,14 +75,14 @@ class Timeline:
         """O(1) for the range of the last call, else O(_CHUNK + steps / _CHUNK) merges."""
         view = self._view
         if not view or view[0] != steps:
-            view = self._view = steps, self.empty.joined(list(self._cover(steps)))
+            view = self._view = steps, self.empty.viewed(list(self._cover(steps)))
         return view[1]
 
     def _cover(self, steps: range) -> Iterator[State]:
         for number in self._chunks.irange(steps[0] // _CHUNK, steps[-1] // _CHUNK):
             chunk = self._chunks[number]
             if number * _CHUNK in steps and (number + 1) * _CHUNK - 1 in steps:
-                chunk.total = chunk.total or self.empty.joined(list(chunk.states.values()))
+                chunk.total = chunk.total or self.empty.viewed(list(chunk.states.values()))
                 yield chunk.total
             else:
                 yield from (state for step, state in chunk.states.items() if step in steps)

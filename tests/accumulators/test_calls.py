@@ -197,3 +197,18 @@ def test_a_step_warns_of_undeclared_logits():
         assert se.Binary()([1, 0], [3.0, -2.0]).f1 == 1
     with pytest.warns(se.StreamevalWarning, match="outside"):
         assert se.Multiclass(2)([1, 0], [[0, 3.0], [1, -2.0]]).macro.roc_auc == 1
+
+
+def test_a_batch_of_the_last_one_s_form_is_still_checked():
+    truth, scores = np.array([0, 1], np.int8), np.array([0.25, np.inf], np.float32)
+    total = se.Binary(threshold=0)
+    for _ in range(3):
+        total.update(truth, scores)
+    for bad in ((-truth, scores), (truth + 1, scores), (truth, scores * np.float32("nan"))):
+        with pytest.raises(se.InputError):
+            total.update(*bad)
+    total.update(truth, np.ma.array(scores, mask=[True, False]))
+    total.update(truth, np.array([0.1, 0.3]))
+    result = total.compute()
+    assert result.count == 9
+    assert result.pr_curve().thresholds.tolist() == [np.inf, 0.3, 0.25, 0.1]

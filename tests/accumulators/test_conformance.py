@@ -154,6 +154,7 @@ def test_merge_laws(subject, data, weights):
         a + (c + b),
         sum(shards),
         se.merge([c, *before[:2], subject.make()]),
+        se.merge(before),
     ):
         assert_same(total, whole, rows)
     assert [shard.to_bytes() for shard in shards] == before

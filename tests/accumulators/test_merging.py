@@ -1,8 +1,11 @@
 """Merging: settings that differ, and shards that repeat or go missing."""
 
+import numpy as np
 import pytest
 
 import streameval as se
+from streameval.accumulators import opening
+from streameval.state.saving import archive
 
 
 def shard(name, rows=1, label=1):
@@ -103,3 +106,44 @@ def test_a_file_without_a_name_that_is_given_twice_warns(tmp_path):
     se.Binary().save(tmp_path / "a.sev")
     with pytest.warns(se.StreamevalWarning, match="count twice"):
         se.merge([tmp_path / "a.sev", str(tmp_path / "a.sev")], expect=2)
+
+
+def small_shard(make, seed):
+    """They differ in dtype, in ties, in weights, and in whether they have positives."""
+    random, total = np.random.default_rng(seed), make()
+    truth = random.integers(2, size=30) * (seed % 4 > 0)
+    scores = random.random((30, 2)).round(seed + 1).astype([np.float32, float][seed % 2])
+    extras = {"sample_weight": random.integers(1, 400, 30)} if seed % 3 == 0 else {}
+    extras |= {"group": np.arange(30) % 3} if isinstance(total, se.Grouped) else {}
+    output = scores[:, 0] if isinstance(total, se.Binary) else scores
+    total.update(truth, y_score=output, **extras)
+    return total
+
+
+@pytest.mark.parametrize(
+    "make",
+    [se.Binary, lambda: se.Confusion(2), lambda: se.Grouped(se.Multiclass(2, confidence=True))],
+)
+def test_small_states_are_decoded_together_and_give_the_same_sum(make, monkeypatch):
+    shards = [small_shard(make, seed) for seed in range(9)]
+    saved = [one.to_bytes(shard=f"s{n}" if n % 5 else None) for n, one in enumerate(shards)]
+    assert [one.is_stack for one in opening.opened(saved)] == [True]
+    for most_bytes in (1 << 20, 100):
+        monkeypatch.setattr(opening, "_STACK_BYTES", most_bytes)
+        total = se.merge([*saved[:4], saved[2], *saved[4:]], expect=9)
+        assert total == sum(shards)
+        assert total.shards == {f"s{n}" for n in range(9) if n % 5}
+
+
+def test_a_damaged_state_among_small_ones_is_named():
+    header, arrays = archive.unpack(B)
+    for change in ({"positives.parts": np.ones(1, np.uint8)}, {"counts.rows": np.ones(1, float)}):
+        with pytest.raises(se.StateError, match=r"^item 1: the state is damaged[^;]*$"):
+            count(A, archive.pack(header, {**arrays, **change}), C)
+
+
+def test_small_states_with_huge_weights_are_refused_before_they_overflow():
+    heavy = se.Binary()
+    heavy.update([1], [0.9], sample_weight=[2**62])
+    with pytest.raises(se.MergeError, match=r"item 1: .*overflow"):
+        count(*[heavy.to_bytes()] * 5)

@@ -20,6 +20,8 @@ MAX_BYTES = "The budget for scores, or None if all are kept. A merge may lower i
 ADAPTIVE = "Whether the budget is spent where the rows are. A merge may turn it on."
 IGNORE = "The true label whose rows are skipped, or None."
 
+_stage = TaskStore.append
+
 
 class TaskAccumulator(Accumulator, Generic[Result]):
     """An accumulator that applies one task to all its rows."""
@@ -66,7 +68,7 @@ class TaskAccumulator(Accumulator, Generic[Result]):
         """Whether the stage took these rows as they are. If not, nothing has changed."""
         log = self._log
         # On one line for the reason that `_change` gives.
-        with self._lock.get(): return log[0].append(log, truth, output)  # fmt: skip # noqa: E701
+        with self._lock.get(): return _stage(log[0], log, truth, output)  # fmt: skip # noqa: E701
 
     def compute(self) -> Result:
         """An immutable snapshot of the metrics, each computed when it is first read."""

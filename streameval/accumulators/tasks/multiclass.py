@@ -58,7 +58,7 @@ class MulticlassTask(Task[MulticlassResult]):
     def fold(self, batch: Batch) -> tuple[list[Run], Ranking]:
         truth, scores, weights, groups = batch.truth, batch.output, batch.weights, batch.groups
         predicted, look_like_logits = both(
-            partial(scores.argmax, axis=1), partial(self._look_like_logits, scores), scores.size
+            lambda: scores.argmax(axis=1), lambda: self._look_like_logits(scores), scores.size
         )
         counts = [count_entries(groups, truth, predicted, weights)]
         if self.top_k:

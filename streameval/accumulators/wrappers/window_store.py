@@ -52,7 +52,10 @@ class Clock(NamedTuple):
             if low == high:
                 return _repeated(low, len(taken))
             if self._counts_seconds(taken) and low >= 0 and high < 2**31:
-                return (taken.astype(np.int64) // (self.step // SECOND)).astype(np.int32)
+                seconds = self.step // SECOND
+                if high == low + 1:
+                    return np.int32(low) + (taken >= high * seconds).astype(np.int32)
+                return (taken.astype(np.int64) // seconds).astype(np.int32)
         times = read_times(rows, "time", taken)
         if ahead is not None and (early := times > latest).any():
             fault = f"is more than max_future={duration_text(ahead)} past the clock"
@@ -282,10 +285,11 @@ def _by_step(batch: Batch) -> Iterator[tuple[int, Batch]]:
     steps, batch = batch.steps, replace(batch, steps=None)
     if steps is None:  # an empty stage
         return
-    firsts = np.flatnonzero(changes(steps))
+    firsts = changes(steps).nonzero()[0]
     if (np.diff(steps[firsts]) < 0).any():
         order = steps.argsort()
         batch, steps = batch.take(order), steps[order]
-        firsts = np.flatnonzero(changes(steps))
-    for begin, end in pairwise([*firsts.tolist(), len(steps)]):
-        yield int(steps[begin]), batch.take(slice(begin, end))
+        firsts = changes(steps).nonzero()[0]
+    spans = pairwise([*firsts.tolist(), len(steps)])
+    for step, (begin, end) in zip(steps[firsts].tolist(), spans, strict=True):
+        yield step, batch.take(slice(begin, end))

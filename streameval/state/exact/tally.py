@@ -1,6 +1,7 @@
 """A multiset of (part, value) that grows cheaply: a few sorted runs, and blocks not yet sorted."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -41,9 +42,21 @@ class Tally:
 
     @classmethod
     def _of(cls, form: _Form) -> "Tally":
-        tally = cls()
+        tally = object.__new__(cls)
         tally._form = form
         return tally
+
+    @classmethod
+    def of_all(cls, tallies: Sequence["Tally"]) -> "Tally":
+        """Like `sum`, but many short runs are merged in one go, which costs as much as two."""
+        if len(tallies) <= _FEW_TALLIES:
+            return sum(tallies, EMPTY)
+        pieces = [tally.pieces for tally in tallies]
+        runs = [run for own, _ in pieces for run in own]
+        short = merge_runs([run for run in runs if run.size < FEW_ROWS])
+        runs = [short, *(run for run in runs if run.size >= FEW_ROWS)]
+        blocks = reduce(unsorted.join_blocks, [own for _, own in pieces if own] or [()])
+        return cls._of(_Form(_by_size(runs), blocks, sum(map(len, blocks))))
 
     def __bool__(self) -> bool:
         form = self._form
@@ -135,17 +148,6 @@ class Tally:
         blocks = tuple(block.reshape(-1, 1) for block in form.blocks)
         rows = sum(map(len, blocks))
         return Tally._of(_Form(_by_size([merge_runs(runs)]), blocks, rows, rows))
-
-
-def add_up(tallies: Sequence[Tally]) -> Tally:
-    """Like `sum`, but many short runs are merged in one go, which costs about as much as two."""
-    if len(tallies) <= _FEW_TALLIES:
-        return sum(tallies, EMPTY)
-    pieces = [tally.pieces for tally in tallies]
-    runs = [run for own, _ in pieces for run in own]
-    short = merge_runs([run for run in runs if run.size < FEW_ROWS])
-    blocks = (Tally.of_block(block) for _, own in pieces for block in own)
-    return sum(blocks, Tally(short, *(run for run in runs if run.size >= FEW_ROWS)))
 
 
 def _by_size(runs: Iterable[Run]) -> tuple[Run, ...]:

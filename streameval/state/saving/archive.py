@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import os
+import struct
 import zipfile
 from contextlib import suppress
 from functools import lru_cache
@@ -24,6 +25,7 @@ SIGNS_OF_DAMAGE = ValueError, LookupError, TypeError, AttributeError, OverflowEr
 
 _HEADER_NAME = "header.json"
 _CHECKSUM_SIZE = 64  # SHA-256 in hex, as the zip comment
+_LOCAL_HEADER = struct.Struct("<26xHH")  # of a zip member: the sizes of its name and extra field
 _LEAST_PACKED = 1024  # bytes; packing a smaller array saves less than its zip entry takes
 _DTYPES = {"|u1", "<u2", "<u4", "|i1", "<i2", "<i4", "<i8", "<f4", "<f8"}
 
@@ -37,7 +39,7 @@ def _little_endian(array: Array) -> Array:
 
 
 def _native(array: Array) -> Array:
-    return array.astype(array.dtype.newbyteorder("="), copy=False)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
 def fingerprint(header: Header, arrays: Arrays) -> str:
@@ -89,9 +91,11 @@ def _checksum(data: memoryview) -> bytes:
     return hashlib.sha256(data[:-_CHECKSUM_SIZE]).hexdigest().encode()
 
 
-def unpack(data: bytes) -> tuple[Header, Arrays]:
+def unpack(data: object) -> tuple[Header, Arrays]:
     """The inverse of `pack`. Its time and memory are linear in the bytes, whatever they claim."""
-    header, arrays = _unzipped(data)
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise StateError(f"a saved state is bytes, not {type(data).__name__}")
+    header, arrays = _unzipped(bytes(data))
     del header["format"]
     try:
         for name, (dtype, length) in header.pop("packed", {}).items():
@@ -125,15 +129,15 @@ def _unzipped(data: bytes) -> tuple[Header, dict[str, Array]]:
                 raise ValueError("a member is compressed")
             if sum(member.compress_size for member in members) > len(data):
                 raise ValueError("its members claim more bytes than it has")
-            # The version comes first, since a newer format may have another checksum.
-            header: Header = json.loads(archive.read(_HEADER_NAME))
-            _check_version(header["format"])
             if _checksum(memoryview(data)) != data[-_CHECKSUM_SIZE:]:
+                # A newer format may have another checksum.
+                _check_version(json.loads(archive.read(_HEADER_NAME))["format"])
                 raise ValueError("the checksum does not match")
+            contents = {member.filename: _content(data, member) for member in members}
+            header: Header = json.loads(contents.pop(_HEADER_NAME))
+            _check_version(header["format"])
             return header, {
-                member.filename.removesuffix(".npy"): _array(archive.read(member))
-                for member in members
-                if member.filename != _HEADER_NAME
+                name.removesuffix(".npy"): _array(content) for name, content in contents.items()
             }
     except (StateError, MemoryError):
         raise
@@ -162,11 +166,18 @@ def _layout(header: bytes) -> tuple[tuple[int, ...], np.dtype[Any]]:
     return shape, dtype
 
 
-def _array(member: bytes) -> Array:
+def _content(data: bytes, member: zipfile.ZipInfo) -> bytes:
+    """Several times quicker than `ZipFile.read`, whose CRC adds nothing to the checksum."""
+    start = member.header_offset
+    start += _LOCAL_HEADER.size + sum(_LOCAL_HEADER.unpack_from(data, start))
+    return data[start : start + member.compress_size]
+
+
+def _array(content: bytes) -> Array:
     """Unlike `np.load`, this never allocates what a header claims."""
-    start = 10 + int.from_bytes(member[8:10], "little")  # past the magic and the header
-    shape, dtype = _layout(member[:start])
-    array = np.frombuffer(member, dtype, offset=start)
+    start = 10 + int.from_bytes(content[8:10], "little")  # past the magic and the header
+    shape, dtype = _layout(content[:start])
+    array = np.frombuffer(content, dtype, offset=start)
     if array.shape != shape:
         raise ValueError("an array is not the size that it claims")
     return _native(array)

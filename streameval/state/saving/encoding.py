@@ -1,6 +1,6 @@
 """A state as a fixed set of flat arrays, which depend on its content alone."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -23,6 +23,11 @@ _UNSIGNED = (np.uint8, np.uint16, np.uint32, np.int64)
 _SIGNED = (np.int8, np.int16, np.int32, np.int64)
 # Shorter runs load as unsorted blocks, so that adding many small shards needs no merge sort.
 _SMALL_RUN = 1 << 16
+_EXACT_SECTIONS = {
+    "counts": ("rows", "columns"),
+    "positives": ("scores",),
+    "negatives": ("scores",),
+}
 
 
 def to_arrays(state: State) -> dict[str, Array]:
@@ -78,6 +83,40 @@ def require(condition: object, what: str) -> None:
         raise ValueError(f"bad {what}")
 
 
+def can_be_stacked(arrays: Arrays) -> bool:
+    """Exact states with small whole weights add up alike in any order, and cannot overflow."""
+    weights = [arrays[name] for name in arrays if name.endswith(".weights")]
+    has_rows = len(arrays.get("counts.parts", ())) > 0
+    return (
+        has_rows and "cells.low" not in arrays and all(array.dtype.kind == "u" for array in weights)
+    )
+
+
+def stacked(each: Sequence[Arrays], groups: int, width: int) -> Arrays:
+    """The arrays of several exact states as those of one, in which each has its own `groups`."""
+    stack = {}
+    for name, columns in _EXACT_SECTIONS.items():
+        first, parts = f"{name}.{columns[0]}", f"{name}.parts"
+        numbers = [n for n, arrays in enumerate(each) if first in arrays or name == "counts"]
+        if not (having := [each[number] for number in numbers]):
+            continue
+        for column in (*columns, "parts", "sizes"):
+            stack[f"{name}.{column}"] = np.concatenate([a[f"{name}.{column}"] for a in having])
+        weights = [(arrays[f"{name}.weights"], len(arrays[first])) for arrays in having]
+        stack[f"{name}.weights"] = np.concatenate(
+            [stored if len(stored) else np.ones(size, np.uint8) for stored, size in weights]
+        )
+        own, limit = read_integers(stack[parts]), groups * (1 if name == "counts" else width)
+        require(_all((own >= 0) & (own < limit)), "parts")
+        stack[parts] = own + limit * np.repeat(numbers, [len(arrays[parts]) for arrays in having])
+    return stack
+
+
+def _all(flags: Array) -> bool:
+    """Like `flags.all()`, in a third of its time on the short arrays of a small shard."""
+    return flags.item(flags.argmin()) is True if flags.size else True
+
+
 def from_arrays(
     arrays: Arrays, empty: State, groups: int | None, table_shape: tuple[int, int]
 ) -> State:
@@ -87,12 +126,13 @@ def from_arrays(
     """
     group_count = 1 if groups is None else groups
     rows, columns = read_integers(arrays["counts.rows"]), read_integers(arrays["counts.columns"])
-    require(len(rows) == len(columns) and (columns >= 0).all(), "counts")
-    require(((rows >= Extra.PER_ROW - empty.width) & (rows < table_shape[0])).all(), "count rows")
-    require((columns[rows >= 0] < table_shape[1]).all(), "count columns")
-    require(
-        _are_extras(rows[rows < 0], columns[rows < 0], empty.width, table_shape[0]), "extra counts"
-    )
+    lowest_row, is_own = int(Extra.PER_ROW) - empty.width, rows >= 0
+    require(len(rows) == len(columns) and _all(columns >= 0), "counts")
+    require(_all((rows >= lowest_row) & (rows < table_shape[0])), "count rows")
+    require(_all(columns[is_own] < table_shape[1]), "count columns")
+    if not _all(is_own):
+        extras = rows[~is_own], columns[~is_own]
+        require(_are_extras(*extras, empty.width, table_shape[0]), "extra counts")
     counts = _run(arrays, "counts", encode(rows, columns), group_count)
 
     parts = group_count * empty.width
@@ -122,30 +162,36 @@ def read_integers(array: Array) -> Array:
 
 
 def read_scores(array: Array) -> Array:
-    require(array.dtype.kind == "f" and not np.isnan(array).any(), "scores")
+    require(array.dtype.kind == "f" and _all(array == array), "scores")
     return array
 
 
 def _weights(array: Array, size: int) -> Array:
-    require(len(array) == size and ((array >= 0) & (array < np.inf)).all(), "weights")
+    are_amounts = array.dtype.kind == "u" or _all((array >= 0) & (array < np.inf))
+    require(len(array) == size and are_amounts, "weights")
     return array.astype(np.float64 if array.dtype.kind == "f" else np.int64)
 
 
 def read_segments(arrays: Arrays, name: str, low: Array, high: Array, limit: int) -> Segments:
     parts, sizes = read_integers(arrays[f"{name}.parts"]), read_integers(arrays[f"{name}.sizes"])
-    require(len(parts) == len(sizes) and ((sizes > 0) & (sizes <= len(low))).all(), "sizes")
-    require(sizes.sum() == len(low) == len(high), "sizes")
-    require((np.diff(parts, prepend=-1) > 0).all() and (parts < limit).all(), "parts")
-    segments = Segments.of_sizes(parts, sizes)
+    require(len(parts) == len(sizes) and len(low) == len(high), "sizes")
     ascending = low[1:] > high[:-1]
-    ascending[segments.starts[1:-1] - 1] = True
-    require(ascending.all(), "order")
+    if len(parts) == 1:
+        require(sizes.item() == len(low) > 0, "sizes")
+        segments = Segments(parts, np.array([0, len(low)]))
+    else:
+        require(_all((sizes > 0) & (sizes <= len(low))) and sizes.sum() == len(low), "sizes")
+        require(_all(parts[1:] > parts[:-1]), "parts")
+        segments = Segments.of_sizes(parts, sizes)
+        ascending[segments.starts[1:-1] - 1] = True
+    require(not len(parts) or (parts[0] >= 0 and parts[-1] < limit), "parts")
+    require(_all(ascending), "order")
     return segments
 
 
 def _run(arrays: Arrays, name: str, values: Array, limit: int) -> Run:
     segments, stored = read_segments(arrays, name, values, values, limit), arrays[f"{name}.weights"]
-    require(stored.all(), "weights")
+    require(np.count_nonzero(stored) == len(stored), "weights")
     return Run(segments, values, _weights(stored, len(values)) if len(stored) else None)
 
 
