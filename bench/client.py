@@ -18,13 +18,14 @@ CALLS, KILLS = 50_000, 30
 def measure(url, stream, spool):
     """Calls come as fast as they can, so the client's own threads compete with them."""
     client, ends = Client(url, stream, spool=spool), [time.perf_counter()]
-    cpu = time.process_time()
+    cpu, own = time.process_time(), time.thread_time()
     for number in range(CALLS):
         client.prediction(f"order-{number}", 0.25, source="web", version="v1")
         ends.append(time.perf_counter())
+    own = time.thread_time() - own
     client.close(1)
     cpu, calls = time.process_time() - cpu, np.diff(ends)
-    figures = calls.mean(), np.quantile(calls, 0.99), calls.max(), cpu / CALLS
+    figures = calls.mean(), np.quantile(calls, 0.99), calls.max(), own / CALLS, cpu / CALLS
     return [f"{seconds * 1e6:,.1f} µs" for seconds in figures]
 
 
@@ -38,7 +39,8 @@ def run():
                 rows.append([f"up, {stream}", *measure(api.url, stream, spool)])
                 assert api.on(stream).metrics()["predictions"] == CALLS
         rows += [[f"down, {key}", *measure(api.url, key, spool)] for key, spool in spools.items()]
-    table(["Monitor", "Mean call", "99th percentile", "Slowest", "CPU per row, all threads"], rows)
+    heads = "Mean call", "99th percentile", "Slowest", "CPU of the caller", "CPU of all threads"
+    table(["Monitor", *heads], rows)
 
 
 def kills():

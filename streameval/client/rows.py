@@ -1,6 +1,7 @@
 """A row as one line of JSON. The monitor validates the fields; this only makes them sendable."""
 
 import json
+import math
 from datetime import date
 from decimal import Decimal
 from typing import Any, Literal, TypeAlias
@@ -16,17 +17,17 @@ _LONGEST_LINE = 16 << 10  # more than any row that the monitor takes
 _LONGEST_NAME = 200
 
 
-def _plain(value: Any) -> object:
-    if isinstance(value, UUID):
-        return str(value)
-    if isinstance(value, Decimal):
-        return float(value)
+def _as_json(value: Any) -> str:
     if hasattr(value, "item"):  # a scalar of NumPy, or an array or tensor of one element
-        return value.item()
+        value = value.item()
+    # For a number, starting the JSON encoder would cost more than all the rest of a call.
+    if type(value) is int or (type(value) is float and math.isfinite(value)):
+        return repr(value)
+    if isinstance(value, str | int | float):
+        return json.dumps(value)
+    if isinstance(value, UUID | Decimal):
+        return _as_json(str(value) if isinstance(value, UUID) else float(value))
     raise InputError(f"{describe(value)} is neither a number nor text")
-
-
-_ENCODER = json.JSONEncoder(separators=(",", ":"), default=_plain)
 
 
 def _time(name: str, value: object) -> object:
@@ -47,12 +48,12 @@ _CONVERSIONS = {
 
 def encode(route: Route, fields: dict[str, object]) -> bytes:
     """Fields that are None are left out. A NaN is sent, so that the monitor says what is wrong."""
-    row = {
-        name: _CONVERSIONS[name](name, value) if name in _CONVERSIONS else value
+    entries = [
+        f'"{name}":{_as_json(_CONVERSIONS[name](name, value) if name in _CONVERSIONS else value)}'
         for name, value in fields.items()
         if value is not None
-    }
-    line = _ENCODER.encode(row).encode()
+    ]
+    line = f"{{{','.join(entries)}}}".encode()
     if len(line) > _LONGEST_LINE:
         raise InputError(f"it takes {len(line):,} bytes, and the limit is {_LONGEST_LINE:,}")
     if route == "incidents":

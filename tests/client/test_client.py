@@ -6,6 +6,7 @@ import threading
 import time
 import uuid
 from datetime import UTC, datetime
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -23,7 +24,9 @@ def test_every_call_arrives(monitor, stream):
         client.prediction(name, score, time=np.datetime64("2024-01-01T00:00:00"), version="v1")
         score[0] = 0  # the row was copied when it was queued
         client.prediction(name, 0.25, time=datetime(2024, 1, 1), version="v2", shadow=True)
-        client.prediction(np.int64(2), 0.1, time=START, label=True, fired=np.True_, source="é")
+        client.prediction(
+            np.int64(2), Decimal("0.1"), time=START, label=True, fired=np.True_, source="é"
+        )
         client.label(2, 0, revision=1)
         client.incident("a/b ?#%", START)
         client.incident("a/b ?#%", datetime(2024, 1, 1, tzinfo=UTC), START + 60, "é", title="Down")
