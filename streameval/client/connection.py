@@ -1,5 +1,6 @@
 """One request to the monitor, and what its answer means for the rows."""
 
+import codecs
 import json
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,6 +13,10 @@ import urllib3
 from streameval.client.rows import Route, require_in_path
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
+
+# The first connection would import this codec in the sender's thread. A child forked during that
+# import would inherit its lock, and could never connect.
+codecs.lookup("idna")
 
 _TIMEOUT = urllib3.Timeout(connect=5, read=30)
 _BAD_CONTENT = HTTPStatus.CONFLICT, HTTPStatus.UNPROCESSABLE_ENTITY

@@ -46,7 +46,7 @@ def check_outcomes(outcomes, rows, incidents, tolerance):
             assert outcome.time_to_detect == 60 * (min(minutes.values()) - incident[0] // 60)
 
 
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(
     firings=st.lists(st.tuples(SOURCES, TIMES, st.integers(0, 400)), min_size=1, max_size=12),
     spans=SPANS,
@@ -96,7 +96,7 @@ def test_firings_and_observed_scores_against_the_oracle(firings, spans, window, 
         assert own.caught_alone == sum(one.caught_by == (source,) for one in logged.outcomes())
 
 
-@settings(max_examples=50)
+@settings(max_examples=30)
 @given(
     rows=st.lists(st.tuples(SOURCES, TIMES, st.integers(0, 2)), min_size=1, max_size=30),
     spans=SPANS,

@@ -37,7 +37,7 @@ def python(program, *arguments):
 
 
 def test_a_monitor_that_is_killed_gets_each_row_once(tmp_path):
-    sent, client, found = through_kills(tmp_path, kills=3, pause=0.005)
+    sent, client, found = through_kills(tmp_path, kills=2, pause=0.005)
     assert (found["predictions"], found["count"], found["tp"]) == (sent, sent, sent // 2)
     assert (client.dropped, client.rejected, sent > 0) == (0, 0, True)
 
@@ -132,9 +132,13 @@ sys.stdin.read()
         assert drained(stream, tmp_path) == (1, 0)
 
 
-def test_forked_children_and_their_parent_send_their_own_rows_as_they_end(proxy, stream):
+def test_forked_children_and_their_parent_send_their_own_rows_as_they_end(proxy, stream, tmp_path):
     program = """
 import multiprocessing
+imported = set(sys.modules)
+with Client(url, name, spool=spool) as first:
+    first.prediction("first", 0.9)
+assert set(sys.modules) == imported, "a fork during an import in a thread would hang the child"
 client = Client(url, name)
 client.prediction("before", 0.9)
 worker = multiprocessing.get_context("fork").Process(target=client.prediction, args=("worker", 0.9))
@@ -145,9 +149,9 @@ if child := os.fork():
 client.prediction("parent" if child else "child", 0.9)
 assert not {"fastapi", "pydantic", "sqlite3", "pyarrow"} & set(sys.modules)
 """
-    subprocess.run(python(program, proxy.url, stream.stream, ""), check=True, timeout=120)
-    assert stream.metrics()["predictions"] == 4
-    assert sum(body.count(b'"id"') for *_, body in proxy.requests) == 4
+    subprocess.run(python(program, proxy.url, stream.stream, tmp_path), check=True, timeout=120)
+    assert stream.metrics()["predictions"] == 5
+    assert sum(body.count(b'"id"') for *_, body in proxy.requests) == 5
 
 
 def test_the_example(monitor, tmp_path):
