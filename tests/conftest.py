@@ -97,6 +97,7 @@ def pytest_addoption(parser):
         action="store_true",
         help="under STREAMEVAL_NO_SKIPS, allow the skips of tests whose package is not installed",
     )
+    parser.addoption("--list-skipped", type=Path, help="write the skipped tests' ids to this file")
 
 
 def pytest_collection_finish():
@@ -108,6 +109,9 @@ def pytest_sessionfinish(session):
     if hasattr(session.config, "workerinput"):
         return
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if path := session.config.getoption("--list-skipped"):
+        ids = {report.nodeid for report in reporter.stats.get("skipped", [])}
+        path.write_text("\n".join(sorted(ids)))
     excuses = ["needs a GPU"]
     if session.config.getoption("--without-frameworks"):
         excuses.append("No module named")  # as pytest.importorskip puts it

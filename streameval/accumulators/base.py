@@ -19,7 +19,6 @@ from streameval.accumulators.stage import Batch
 from streameval.errors import InputError, MergeError, StateError
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
-from streameval.state.counts import Extra
 from streameval.state.saving.encoding import Arrays, Header
 from streameval.state.threads import ProcessLock
 
@@ -70,6 +69,10 @@ class Store(ABC):
     @abstractmethod
     def nbytes(self) -> int:
         """The bytes of data in a settled store."""
+
+    def oldest_format(self) -> int:
+        """The oldest that has a place for all the rows of a settled store."""
+        return 1
 
     def with_events(self, batch: Batch) -> Self:
         """With the rows of single events. Only stores that can hold a binary task get any."""
@@ -213,7 +216,7 @@ class Accumulator(ABC):
         (header, arrays), shards = snapshot._encode(), dict(snapshot._settled().shards)
         if shard is not None:
             shards[shard] = archive.fingerprint(header, arrays)
-        version = max(_format_of(header), 2 * _has_missed_classes(snapshot._settled()))
+        version = max(_format_of(header), snapshot._settled().oldest_format())
         return archive.pack(header | {"shards": shards}, arrays, version, compress=compress)
 
     def save(
@@ -281,12 +284,6 @@ def _merged(store: Store, other: Store) -> Store:
 
 def _since(kind: str, setting: str) -> int:
     return int(getattr(Accumulator._KINDS[kind], setting).since)
-
-
-def _has_missed_classes(store: Any) -> bool:
-    """Whether a confusion matrix has rows with no prediction, which format 1 has no place for."""
-    states = store.states() if hasattr(store, "states") and store.intake.setup.exclusive else []
-    return any(len(state.table().extra(Extra.MISSED).rows) for state in states)
 
 
 def _format_of(description: Header) -> int:

@@ -26,7 +26,7 @@ from streameval.results.classifier import ClassifierResult
 from streameval.results.groups import grouped_result
 from streameval.results.tasks import result_of, task_result
 from streameval.state.bounded.cells import Cells
-from streameval.state.counts import count_distinct
+from streameval.state.counts import Extra, count_distinct
 from streameval.state.exact.tally import Tally
 from streameval.state.saving import encoding
 from streameval.state.saving.encoding import Arrays, Header
@@ -236,6 +236,11 @@ class Intake:
         if self.max_groups:
             return grouped_result(state, setup, self.groups.names)
         return task_result(state, setup)
+
+    def oldest_format(self, states: Sequence[State]) -> int:
+        """Format 1 has no place for the rows of a confusion matrix that got no prediction."""
+        tables = (state.table() for state in states if self.setup.exclusive)
+        return 2 if any(len(table.extra(Extra.MISSED).rows) for table in tables) else 1
 
     def content_of(self, state: State) -> tuple[Header, Arrays]:
         """The canonical encoding of a state. The groups must be in sorted order already."""

@@ -220,6 +220,9 @@ class TaskStore(Store):
         state = stack.regrouped(np.tile(np.arange(groups), len(each)))
         return replace(self, intake=intake, base_weight=weight_of(state), state=state)
 
+    def oldest_format(self) -> int:
+        return self.intake.oldest_format(self.states())
+
     def summary(self) -> str:
         groups = f" in {spell.counted(len(self.intake.groups), 'group')}"
         return spell.rows(weight_of(self.state)) + (groups if self.intake.max_groups else "")

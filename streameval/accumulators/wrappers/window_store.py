@@ -257,6 +257,9 @@ class WindowStore(Store):
             store, intake=intake, base_weight=add_weight(weight_of(whole), store.expired)
         )
 
+    def oldest_format(self) -> int:
+        return self.intake.oldest_format(self.states())
+
     def summary(self) -> str:
         weights = [weight_of(state) for _, state in self.timeline.items()]
         steps = spell.counted(len(weights), "step")
