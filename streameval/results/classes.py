@@ -121,6 +121,8 @@ class ClassesResult(Named[Part], Generic[Part, Mean]):
         """All that it tells a reader, with these keys besides."""
         seen = f" ({len(self.data.parts):,} seen)" * (len(self.data.parts) < len(self))
         summary = f"{spell.rows(self.count)}, {spell.counted(len(self), self._names.noun)}{seen}"
+        if self._names.exclusive and (missed := self.data.parts.missed.sum().item()):
+            summary += f"; {spell.rows(missed)} with no prediction, and so not in the matrix"
         columns = shown(Shown.AVERAGED, self._names.has_scores)
         return self._describe_parts(summary, columns, keys, *self._first_blocks())
 

@@ -96,7 +96,10 @@ class Evaluation:
         whole = None if flags.score or flags.pred else "score"
         predictions = Wanted([*outputs, *keys], others, distinct, whole)
         whole = None if flags.label else "label"
-        labels = Wanted([*request.labels, *keys], others, of_labels, whole, takes_flags=False)
+        advice = {} if flags.label else {"label": "Name each column of labels with --label"}
+        labels = Wanted(
+            [*request.labels, *keys], others, of_labels, whole, advice, takes_flags=False
+        )
         join = truth.Join(
             truth.Table(files, predictions),
             truth.Table(flags.truth_files, labels),
@@ -230,7 +233,8 @@ class Evaluation:
         return given
 
     def _update(self, chunk: Chunk, given: dict[str, Any], mask: Array | None) -> None:
-        with in_chunk(chunk, self._columns, self.request.time_format, self._reader):
+        can_miss = not any(getattr(self._task, name, False) for name in ("per_row", "confidence"))
+        with in_chunk(chunk, self._columns, self.request.time_format, self._reader, can_miss):
             self._total.update(**given, mask=mask)
 
     def _add_missed(self, given: dict[str, Any], missed: Array) -> None:

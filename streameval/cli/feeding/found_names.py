@@ -162,6 +162,8 @@ class FoundClasses(Codes):
                 f"truth and prediction share no label: the one has {listing(true, 3)}, "
                 f"and the other {listing(predicted, 3)}"
             )
+        if "-100" in self._rows["y_true"]:
+            warn("-100 was read as a class. If it marks padding, pass --ignore -100")
         uses: Counter[Label | None] = Counter()
         for text, count in (self._rows["y_true"] + self._rows["y_pred"]).items():
             uses[names[text]] += count

@@ -26,9 +26,16 @@ _FLATTERS = "though skipping rows that have no prediction flatters the model"
 
 @contextmanager
 def in_chunk(
-    chunk: Chunk, columns: Columns, time_format: str | None, reader: LabelReader | None = None
+    chunk: Chunk,
+    columns: Columns,
+    time_format: str | None,
+    reader: LabelReader | None = None,
+    can_miss: bool = False,
 ) -> Iterator[None]:
-    """Give a refused value its row and column, and the advice that would get past it."""
+    """Give a refused value its row and column, and the advice that would get past it.
+
+    `can_miss` says that --count-missed is open to the command.
+    """
     try:
         yield
     except RowError as error:
@@ -45,7 +52,8 @@ def in_chunk(
             sentences = [f"{describe(field)} is a printed tensor: save its number, from .item()"]
         elif not holds_value:
             is_output = reader is not None and error.argument in ("y_score", "y_pred")
-            if is_output and field.casefold() in cells.MISSING:
+            outputs = (chunk.text(one, row).casefold() for one in names)
+            if is_output and can_miss and all(text in cells.MISSING for text in outputs):
                 sentences.append("To count such rows as missed, pass --count-missed")
             if would_drop(chunk, row, columns, reader):
                 dropping = "If such rows should not count, pass --drop-missing"
@@ -122,6 +130,8 @@ def _of_label(
             return [fault, f"If the labels count from 1, pass --classes {listed}"], True
         case "unknown_class" | "fractional_class":
             declare = "If it is a class, list all the classes, in their order, with --classes"
+            if error.code == "fractional_class" and error.argument == "y_pred":
+                return [fault, "If it is one, name the column with --score", declare], True
             return [fault, declare, ignoring], is_number or len(strays) == len(labels)
     return [fault, ignoring], is_number
 

@@ -61,11 +61,15 @@ def scaled(counts: Counts, total: Array) -> Counts:
     return Counts(*(np.ldexp(np.asarray(column, np.float64), -exponent) for column in counts))
 
 
-def _mcc(counts: Counts, add: Callable[[Array], Array] = np.asarray) -> Array:
-    """`add` sums each term over the classes."""
+def _mcc(counts: Counts, add: Callable[[Array], Array] = np.asarray, missed: Any = 0) -> Array:
+    """`add` sums each term over the classes. The `missed` rows predict a class of their own."""
     tp, fp, fn, tn = scaled(counts, counts.total)
     terms = tp * tn - fp * fn, (tp + fp) * (tn + fn), (tp + fn) * (tn + fp)
     covariance, predicted, true = map(add, terms)
+    if np.any(missed):
+        predicted = predicted + add(np.ldexp(missed + 0.0, -np.frexp(counts.total)[1])) * add(
+            tp + fp
+        )
     return np.asarray(ratio(covariance, np.sqrt(predicted * true)).clip(-1, 1))
 
 
@@ -220,7 +224,7 @@ METRICS = (
             limits=(otherwise("the weights are too far apart"),),
         ),
         of_whole=Formula(
-            lambda data: _mcc(data.parts.counts, data.sums),
+            lambda data: _mcc(data.parts.counts, data.sums, data.parts.missed),
             Draws.COUNTS,
             limits=(otherwise("the truth or the predictions are all one class"),),
         ),

@@ -99,6 +99,14 @@ def test_dropping_rows_with_no_prediction_is_said_to_flatter(cli):
     assert "flatters" not in cli("--pred", "p", table="label,p\na,a\n,b\n", status=2)
 
 
+def test_counting_as_missed_is_offered_only_where_it_helps(cli):
+    table, both = "label,a,b\n0,0.9,0.1\n1,,0.8\n", ("--score", "a", "--score", "b")
+    assert "--count-missed" not in cli(*both, table=table, status=2)
+    assert "--count-missed" not in cli("compare", "t[1].csv", *both, status=2)
+    assert "--count-missed" in cli(*both[:2], table=table, status=2)
+    assert cli(*both[:2], "--count-missed", "--json", table=table)["fn"] == 1
+
+
 def test_the_file_of_incidents(cli):
     Path("s.csv").write_text("time,score\n0,0.9\n")
     command = "alarms", "s.csv", "--incidents", "i.csv"

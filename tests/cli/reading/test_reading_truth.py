@@ -104,7 +104,9 @@ def test_a_missed_row_is_a_false_negative_and_no_false_positive(cli):
     found = cli(*flags, "--metric", "linear_kappa", "--metric", "accuracy_low", table=table)
     assert (found["count"], found["accuracy"], found["micro_precision"]) == (4, 0.75, 1)
     assert [(p["fn"], p["fp"], p["tn"]) for p in found["parts"]] == [(0, 0, 2), (1, 0, 2)]
-    assert found["linear_kappa"] is None
+    assert found["linear_kappa"] is None and "1 row with no prediction" in found["summary"]
+    as_a_class = se.evaluate(list("cdcd"), y_pred=list("c?cd"))
+    assert found["mcc"] == pytest.approx(as_a_class.mcc)
     table += "owl,NA,b,0\n"
     for more in [], ["--by", "g"], ["--time", "t", "--step", "1d"]:
         found = cli(*flags, *more, "--save", "s.sev", table=table)
