@@ -116,7 +116,9 @@ class Evaluation:
         lengths = chunk.numbers(scores[0]).shape[1:] if len(scores) == 1 else ()
         texts = chunk.texts(labels[0]).values
         has_lists = len(labels) == 1 and bool(lengths or scores[1:])
-        has_lists = has_lists and any(cells.items(text) is not None for text in texts[:100])
+        has_lists = has_lists and any(
+            cells.items(t) is not None and t not in scores for t in texts[:100]
+        )
         return Shape(lengths[0] if lengths else None, has_lists, texts, chunk.numbered)
 
     def _shape_of_no_rows(self) -> Shape:

@@ -14,7 +14,7 @@ import numpy as np
 from streameval.cli.reading import cells
 from streameval.cli.reading.cells import Texts
 from streameval.cli.reading.chunks import Chunk
-from streameval.cli.reading.columns import Columns, fold
+from streameval.cli.reading.columns import Columns, fold, plain_form
 from streameval.cli.reading.labels import LabelReader, as_column, counted, meaning, whole_numbers
 from streameval.errors import Problem, RowError, warn
 from streameval.inputs.arrays import Array, describe, first
@@ -22,6 +22,7 @@ from streameval.inputs.labels import Label, listing
 
 BLANK = "(blank)"
 _FEW_ROWS = 10
+_UNSEEN = re.compile(r"\x1b\[[0-9;]*m|[\s\x00-\x1f\u200b\ufeff]")  # the first is a colour code
 
 
 class Codes:
@@ -71,14 +72,24 @@ class FoundGroups(Codes):
         if (numbers := whole_numbers(list(filled.values()))) is not None:
             names = numbers if len(filled) == len(texts) else list(map(str, numbers))
             return {**texts, **dict(zip(filled, names, strict=True))}
-        seen: dict[str, str] = {}
-        for text in sorted(texts.values()):
-            if (alike := seen.setdefault(fold(text), text)) != text:
-                warn(
-                    f"the groups {describe(alike)} and {describe(text)} differ only in letter case"
-                )
-                break
-        return dict(texts)
+        chosen: dict[str, str] = {}
+        for text in sorted(texts.values(), key=lambda text: (text != plain_form(text), text)):
+            chosen.setdefault(plain_form(text), text)
+        _warn_of_near_misses("groups", chosen.values())
+        return {code: chosen[plain_form(text)] for code, text in texts.items()}
+
+
+def _warn_of_near_misses(noun: str, names: Iterable[str]) -> None:
+    """They stay apart, since ids can differ by as little."""
+    seen: dict[str, str] = {}
+    for name in sorted(names):
+        bare = _UNSEEN.sub("", name).casefold().rstrip(".,;:") or name
+        if (alike := seen.setdefault(bare, name)) != name:
+            warn(
+                f"the {noun} {describe(alike)} and {describe(name)} were kept apart, though they "
+                "differ only in letter case, spacing or a last punctuation mark"
+            )
+            return
 
 
 def _unambiguous(text: str) -> str:
@@ -104,9 +115,6 @@ class FoundClasses(Codes):
         fractional = []
         for argument, rows in ("y_true", kept & counts), ("y_pred", scored & counts):
             for text, count in counted(texts[argument], rows):
-                if cells.items(text) is not None:
-                    row = first((texts[argument].each_row() == text) & rows)
-                    raise RowError(argument, (row,), "is a list")
                 if self._of(text) not in (None, reader.ignore):
                     self._rows[argument][text] += count
                     number = reader.number(text)
@@ -161,6 +169,12 @@ class FoundClasses(Codes):
             warn(
                 f"truth and prediction share no label: the one has {listing(true, 3)}, "
                 f"and the other {listing(predicted, 3)}"
+            )
+        _warn_of_near_misses("classes", set(map(str, names.values())))
+        if lists := [text for text in names if cells.items(text) is not None]:
+            warn(
+                f"each different list, such as {describe(lists[0])}, was read as one class. "
+                "For multilabel, name a list of scores, or of 0s and 1s, with --score"
             )
         if "-100" in self._rows["y_true"]:
             warn("-100 was read as a class. If it marks padding, pass --ignore -100")

@@ -19,8 +19,9 @@ NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 INTEGER = r"[+-]?[0-9]{1,400}"
 # As JSON, Python, NumPy and Spark's dense vectors write one.
 LIST = r'^\s*(?:\w+\(|\{[^\[]*"values": ?)?\[+(?P<items>[^\[\]]*)\][^\[]*$'
+_UNQUOTED = rf"(?i)|{NUMBER}|true|false|none|null|nan|-?inf|\.\.\."
 SPARSE = "the vector is sparse: save it as an array, with vector_to_array"
-_NUMPY_SCALAR = r"np\.\w+\(([^()]*)\)"
+_NUMPY_SCALAR = r"np\.(?:\w+\(([^()]*)\)|(True|False)_)"
 _OTHER_STRINGS = pa.large_string(), pa.string_view()
 
 
@@ -124,7 +125,7 @@ def _parsed(column: pa.Array, decimal: str) -> Array:
     if pc.any(pc.match_substring(written, "[")).as_py():
         items = pc.struct_field(pc.extract_regex(written, LIST), "items")
         if items.null_count < len(items):
-            items = pc.replace_substring_regex(items, _NUMPY_SCALAR, r"\1")
+            items = pc.replace_substring_regex(items, _NUMPY_SCALAR, r"\1\2")
             items = pc.utf8_trim_whitespace(pc.replace_substring(items, ",", " "))
             return _matrix(pc.utf8_split_whitespace(pc.if_else(pc.equal(items, ""), None, items)))
     column = pc.utf8_trim(pc.utf8_trim_whitespace(column), '"')
@@ -160,5 +161,8 @@ def items(text: str) -> list[str] | None:
     """Those of a list of labels, or None if the text is no list."""
     if not (found := re.match(LIST, text)):
         return None
-    bare = re.sub(_NUMPY_SCALAR, r"\1", found["items"])
-    return ["".join(item) for item in re.findall(r""""([^"]*)"|'([^']*)'|([^\s,]+)""", bare)]
+    bare = re.sub(_NUMPY_SCALAR, r"\1\2", found["items"])
+    parts = re.findall(r""""([^"]*)"|'([^']*)'|([^\s,]+)""", bare)
+    # No language writes a list as [PAD], which is a label.
+    is_list = all(re.fullmatch(_UNQUOTED, unquoted) for *_, unquoted in parts)
+    return list(map("".join, parts)) if is_list else None

@@ -10,6 +10,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeGuard
 
+import numpy as np
+
 from streameval.cli.reading import cells
 from streameval.cli.reading.chunks import Chunk
 from streameval.cli.reading.columns import Columns
@@ -20,6 +22,7 @@ from streameval.errors import InputError, RowError
 from streameval.inputs.arrays import Array, describe, first
 from streameval.inputs.labels import Label
 
+_FEW_ROWS = 10
 _EMPTY = "the field is empty"
 _FLATTERS = "though skipping rows that have no prediction flatters the model"
 
@@ -44,10 +47,19 @@ def in_chunk(
         name = names[column if names[1:] else 0]  # a list is one column
         field = chunk.text(name, row)
         if reader and error.argument in ("y_true", "y_pred"):
-            sentences, holds_value = _of_label(error, field, chunk.texts(name), reader)
+            sentences, holds_value = _of_label(error, field, texts := chunk.texts(name), reader)
+            # A label that only the last of many rows has may be a total.
+            is_alone = np.count_nonzero(texts.indices == texts.indices[row]) == 1
+            holds_value &= not (
+                is_alone and row == chunk.size - 1 >= _FEW_ROWS and error.code == "third_label"
+            )
         else:
-            among_lists = error.argument == "y_score" and chunk.numbers(name).ndim > 1
-            sentences, holds_value = _of_other(error, field, time_format, among_lists)
+            is_number = error.argument in ("y_score", "sample_weight")
+            numbers = chunk.numbers(name) if is_number else np.zeros(chunk.size)
+            if np.any(numbers[row] != numbers[row]):
+                sentences, holds_value = _of_no_number(field, numbers.ndim > 1)
+            else:
+                sentences, holds_value = _of_other(error, field, time_format)
         if re.match(r"tensor\(|<?tf\.Tensor|Array\(", field) and cells.items(field) is None:
             sentences = [f"{describe(field)} is a printed tensor: save its number, from .item()"]
         elif not holds_value:
@@ -63,11 +75,30 @@ def in_chunk(
         ) from error
 
 
-def _of_other(
-    error: RowError, field: str, time_format: str | None, among_lists: bool
-) -> tuple[list[str], bool]:
+def _of_no_number(field: str, among_lists: bool) -> tuple[list[str], bool]:
     """What to say, and whether the field holds a value that dropping its row would lose."""
-    value, fault = describe(field), f"{describe(field)} {error.fault}"
+    value, items = describe(field), cells.items(field)
+    if not field:
+        return [_EMPTY], False
+    if items and "..." in items:
+        return ["the list was printed with ... in place of most of its scores"], True
+    if items:
+        return [f"the list {value} has an item that is missing"], False
+    if re.match(r'\{"type": ?0', field):
+        return [cells.SPARSE], True
+    if among_lists and re.fullmatch(cells.NUMBER, field):
+        return [f"{value} is one score, where other rows have a list"], True
+    fault = f"{value} is missing or not a number"
+    if re.fullmatch(OTHER_DECIMAL_MARK, field):
+        remedy = "pass --decimal ," if "," in field else "leave out --decimal"
+        return [fault, f"If that is its decimal mark, {remedy}"], True
+    # A score such as *0.8 is a value in an unknown form. A spreadsheet's #DIV/0! holds none.
+    return [fault], bool(re.match(r"(?!#).*\d", field))
+
+
+def _of_other(error: RowError, field: str, time_format: str | None) -> tuple[list[str], bool]:
+    """The same, for a time, a group, or a number that is out of range."""
+    fault = f"{describe(field)} {error.fault}"
     match error.code:
         case "too_many_groups":
             return [
@@ -76,22 +107,10 @@ def _of_other(
         case _ if not field:
             return [_EMPTY], False
         case "not_a_time":
-            return [f"{value} {why_not_a_time(field, time_format)}"], False
+            return [f"{describe(field)} {why_not_a_time(field, time_format)}"], False
         case "time_out_of_range":
             return [fault, unit_advice(field)], True
-        case "missing_number" if items := cells.items(field):
-            if "..." in items:
-                return ["the list was printed with ... in place of most of its scores"], True
-            return [f"the list {value} has an item that {error.fault}"], False
-        case "missing_number" if re.match(r'\{"type": ?0', field):
-            return [cells.SPARSE], True
-        case "missing_number" if among_lists and re.fullmatch(cells.NUMBER, field):
-            return [f"{value} is one score, where other rows have a list"], True
-        case "missing_number" if re.fullmatch(OTHER_DECIMAL_MARK, field):
-            remedy = "pass --decimal ," if "," in field else "leave out --decimal"
-            return [fault, f"If that is its decimal mark, {remedy}"], True
-    # A score such as *0.8 is a value in an unknown form. A spreadsheet's #DIV/0! holds none.
-    return [fault], bool(re.match(r"(?!#).*\d", field))
+    return [fault], True
 
 
 def _of_label(

@@ -54,6 +54,16 @@ def test_unicode_forms_are_one_and_letter_cases_of_a_group_are_two(cli):
     assert found["pooled_accuracy"] == 1 and "'North' and 'north'" in cli.err
 
 
+@pytest.mark.parametrize(
+    ("other", "count"), [("west\xa0end", 1), ("\uff57est end", 1), ("west end.", 2)]
+)
+def test_near_misses_are_one_or_are_warned_of(cli, other, count):
+    table = f"label,p\nwest end,west end\n{other},west end\n"
+    for flags in [], ["--by", "label"]:
+        assert len(cli("--pred", "p", *flags, "--json", table=table)["parts"]) == count
+        assert ("kept apart" in cli.err) == (count == 2)
+
+
 def test_results_that_suggest_a_misreading_are_warned_of(cli):
     cli("--pred", "p", table="label,p\n1,tensor(1)\n0,tensor(0)\n")
     assert "share no label" in cli.err

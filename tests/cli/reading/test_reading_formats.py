@@ -77,6 +77,7 @@ VARIANTS = {
     "named labels": (labelled("Bad", "ok").replace("ok", "OK", 2), "--positive", "bad"),
     "title": ("My report\n\n" + CLEAN, "--skip", "1"),
     "utf-16": (CLEAN.encode("utf-16"), "--encoding", "utf-16"),
+    "a mark and a named encoding": ("\ufeff" + CLEAN, "--encoding", "utf-8"),
     "gzip": (gzip.compress(CLEAN.encode()),),
     "json lines": (FRAME.to_json(orient="records", lines=True),),
     "gzipped json lines": (

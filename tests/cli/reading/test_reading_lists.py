@@ -87,4 +87,7 @@ def test_lists_of_labels_are_multilabel(cli):
     assert "--classes" in cli(table=frame.to_csv(), status=2)
     assert "a 0 or 1 for each" in cli(table=json_lines([[0, 2], [1]], scores), status=2)
     table = "label,p\n\"['a', 'b']\",['a']\n"
-    assert "is a list" in cli("--pred", "p", table=table, status=2)
+    cli("--pred", "p", table=table)
+    assert "was read as one class" in cli.err
+    cli("--pred", "p", table="label,p\n[PAD],[PAD]\n")
+    assert cli.err == ""

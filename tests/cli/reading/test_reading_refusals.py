@@ -19,6 +19,8 @@ JSON = '{"label": 1, "score": 0.9}\n{"label": 0, "score": 0.2}\n' * 2
     [
         ("Run\nlabel,score\nweights\n" + CLEAN, [], "--skip 3"),
         ("Run\n" + CLEAN.replace(",", " "), [], "--delimiter ' '"),
+        ("// exported\n" + JSON, [], "--skip 1"),
+        ("label;score;w\n1;1;1,5\n0;0;2,5\n", ["--weight", "w"], "--decimal ,"),
         (ROWS, [], "--no-header --label 1 --score 2"),
         (("label,score,é\n" + ROWS.replace("\n", ",\n")).encode("cp1252"), [], "--encoding cp1252"),
         ("label,score,t\n" + ROWS.replace("\n", ",1709251200000\n"), PER_DAY, "--time-format ms"),

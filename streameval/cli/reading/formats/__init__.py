@@ -67,7 +67,7 @@ def _of_text(source: Source, text: streams.Text, start: bytes) -> Batches:
         raise InputError(_why_not_text(start, source.options.encoding))
     if source.wanted.fixed_header:
         return lines.spaced(source, text, source.wanted.fixed_header)
-    if found := re.match(r'\ufeff?\s*(\[\s*)?\{\s*"', text.ahead):
+    if found := re.match(r'\s*(\[\s*)?\{\s*"', text.ahead):
         return lines.json_array(source, text) if found[1] else lines.json_lines(source, text)
     return delimited.read(source, text)
 

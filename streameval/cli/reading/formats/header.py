@@ -77,6 +77,10 @@ def find_layout(source: Source, lines: Sequence[str], skipped: int) -> Layout:
         raise InputError("this is Weka's ARFF format, which is not read: save the table as CSV")
     if not source.wanted.takes_flags:
         return first
+    if objects := [skipped + at for at in near if lines[at].startswith('{"')]:
+        return first._replace(
+            advice=f"JSON starts on line {objects[0] + 1}: pass --skip {objects[0]}"
+        )
     if later and not _is_row(first):
         whole = [at for at, one in later if {len(r) for r in one.rows} <= {len(one.names)}]
         line = skipped + (whole or [later[-1][0]])[0] + 1

@@ -16,6 +16,7 @@ from streameval.inputs.arrays import Array, first
 
 _JSON_PIECE = 1 << 23  # the keys in the first piece are the columns
 _OBJECTS_AT_ONCE = 20_000
+_OBJECT = "^([{]|null$)"
 
 
 def _filled_lines(text: streams.Text, least: int = 0) -> Iterator[tuple[pa.Array, Array]]:
@@ -69,7 +70,7 @@ def _of_objects(source: Source, pieces: Iterable[tuple[pa.Array, Array | None]])
     for objects, lines in pieces:
         database = sql.over({"object": objects})
         try:
-            if not pc.all(pc.starts_with(objects, "{")).as_py():
+            if not pc.all(pc.match_substring_regex(objects, _OBJECT)).as_py():
                 raise duckdb.InvalidInputException
             if not pointers:
                 found = database.sql("SELECT DISTINCT unnest(json_keys(object)) FROM rows")
@@ -78,7 +79,7 @@ def _of_objects(source: Source, pieces: Iterable[tuple[pa.Array, Array | None]])
             query = "SELECT json_extract_string(object, ?::VARCHAR[]) FROM rows"
             table: Any = database.execute(query, [list(pointers.values())]).to_arrow_table()
         except duckdb.InvalidInputException:
-            query = "SELECT json_valid(object) AND starts_with(object, '{') FROM rows"
+            query = f"SELECT json_valid(object) AND regexp_matches(object, '{_OBJECT}') FROM rows"
             row = database.sql(query).fetchall().index((False,))
             place = "an item of the array" if lines is None else f"line {lines[row]}"
             raise InputError(f"malformed JSON: {place} must be one whole object") from None

@@ -70,7 +70,8 @@ class Text:
         self._stream, self.skipped = stream, 0
         while self.skipped < skip and stream.readline(LONGEST_LINE):
             self.skipped += 1
-        self.ahead = stream.read(HEAD_CHARACTERS)  # what was read, and is not yet in a piece
+        # What was read, and is not yet in a piece.
+        self.ahead = stream.read(HEAD_CHARACTERS).removeprefix("\ufeff")
         self.replacing: tuple[str, str] | None = None
 
     def piece(self, least: int = 0) -> str:
