@@ -80,6 +80,9 @@ def pr_result(ax: Axes, result: BinaryResult, point: CountsResult | None = None)
         style.remark(ax, "There are no positives.")
         return
     tp, fp = corners(part)
+    if not len(tp):
+        style.remark(ax, "No row has a score.")
+        return
     line = _raw_and_interpolated(ax, ratio(tp, counts.positives), share(tp, fp))
     entries: list[tuple[Artist, str]] = [
         (line, f"interpolated curve (plain {_area(result, 'average_precision')})")

@@ -12,19 +12,21 @@ from streameval.metrics.counts import TOLERANCE
 from streameval.metrics.keys import Key
 from streameval.report.blocks import Tile
 from streameval.results.classifier import ClassifierResult
-from streameval.uncertainty.plan import Declined
+from streameval.uncertainty.plan import Declined, Interval
+
+_NO_INTERVAL = math.nan, math.nan
 
 
 def ends_in_words(low: float, high: float) -> str:
     return "" if math.isnan(low) else f"{spell.short(low)} to {spell.short(high)}"
 
 
-def interval(result: ClassifierResult, key: Key) -> str:
-    """Empty if there is none."""
+def interval(result: ClassifierResult, key: Key) -> Interval:
+    """NaN if there is none."""
     try:
-        return ends_in_words(*result.interval(str(key)))
+        return result.interval(str(key))
     except Declined:
-        return ""
+        return _NO_INTERVAL
 
 
 def value_in_words(key: Key, low: float, high: float) -> str:
@@ -44,25 +46,29 @@ class Judged(NamedTuple):
     key: Key
     figure: Figure
     baseline: Baseline | None
+    interval: Interval
 
     @classmethod
-    def of(cls, result: ClassifierResult, key: Key) -> Self:
+    def of(cls, result: ClassifierResult, key: Key, interval: Interval = _NO_INTERVAL) -> Self:
         # Reading the bounds gives no warning that the value is their midpoint, which is not shown.
         has_bounds = values.formula_of(result.data.setup, key).bounds is not None
         figure = result.figure(str(key.but(bounds=has_bounds)))
-        return cls(key, figure, None if figure.reason else result.baseline(key))
+        return cls(key, figure, None if figure.reason else result.baseline(key), interval)
 
     @property
     def value(self) -> str:
         return value_in_words(self.key, *self.figure.ends)
 
     @property
-    def is_poor(self) -> bool:
-        """Whether it is no better than the baseline, wherever it lies within its bounds."""
+    def doubt(self) -> str:
+        """Empty if it beats the baseline, or has none."""
         if not self.baseline:
-            return False
-        sign = 1 if self.key.metric.better == "higher" else -1
-        return all(sign * (end - self.baseline.value) <= TOLERANCE for end in self.figure.ends)
+            return ""
+        sign, floor = 1 if self.key.metric.better == "higher" else -1, self.baseline.value
+        if all(sign * (end - floor) <= TOLERANCE for end in self.figure.ends):
+            return "no better"
+        ends = *self.figure.ends, *self.interval
+        return "not surely better" * any(sign * (end - floor) <= TOLERANCE for end in ends)
 
     def sentence(self) -> str:
         if self.figure.reason:
@@ -72,28 +78,28 @@ class Judged(NamedTuple):
         if not self.baseline:
             return f"{words}."
         model, value = self.baseline.model, spell.short(self.baseline.value)
-        if self.is_poor:
-            return f"{words}, which is no better than {model}: that gets {value}."
+        if self.doubt:
+            return f"{words}, which is {self.doubt} than {model}: that gets {value}."
         return f"{words}, where {model} gets {value}."
 
-    def tile(self, interval: str) -> Tile:
-        low, high = self.figure.ends
+    def tile(self) -> Tile:
+        (low, high), interval = self.figure.ends, ends_in_words(*self.interval)
         remarks = [
             self.figure.reason and f"Undefined, since {self.figure.reason}",
             high > low and "Certain bounds on these rows",
             interval and f"95% interval {interval}",
-            baseline_in_words(self.baseline, self.is_poor),
+            baseline_in_words(self.baseline, self.doubt),
         ]
         said = [words for words in remarks if words]
-        return Tile(self.key.title, self.value, said, meaning_of(self.key), self.is_poor)
+        return Tile(self.key.title, self.value, said, meaning_of(self.key), bool(self.doubt))
 
 
-def baseline_in_words(baseline: Baseline | None, is_unbeaten: bool = False) -> str:
+def baseline_in_words(baseline: Baseline | None, doubt: str = "") -> str:
     if not baseline:
         return ""
     value = spell.short(baseline.value)
-    if is_unbeaten:
-        return f"No better than {baseline.model}, which gets {value}"
+    if doubt:
+        return f"{capitalised(doubt)} than {baseline.model}, which gets {value}"
     return f"{capitalised(baseline.model)} gets {value}"
 
 
@@ -107,7 +113,7 @@ def explained(each: Sequence[Judged]) -> Table:
     lines = []
     for metric in dict.fromkeys(one.key.metric for one in each):
         for at, one in enumerate(one for one in each if one.key.metric is metric):
-            remark = one.figure.reason or baseline_in_words(one.baseline, one.is_poor)
+            remark = one.figure.reason or baseline_in_words(one.baseline, one.doubt)
             lines.append([one.key.title, one.value, remark, meaning_of(one.key) * (not at)])
     return Table(["figure", "value", "baseline", "meaning"], lines, align="<><")
 

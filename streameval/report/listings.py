@@ -25,7 +25,7 @@ from streameval.results.counts import CountsResult
 from streameval.results.groups import GroupedResult
 from streameval.results.named import Named
 from streameval.uncertainty import shortfalls
-from streameval.uncertainty.plan import FEW_CASES, Plan, wilson
+from streameval.uncertainty.plan import FEW_CASES, Interval, Plan, wilson
 from streameval.uncertainty.shortfalls import RISK, Shortfalls
 
 _MOST_LINES = 1000
@@ -44,12 +44,14 @@ class Listing(NamedTuple):
     order: Array  # the parts that the table has, by line
 
 
-def _column(each: Datasets, key: Key, order: Array, resampled: Sequence[str] = ()) -> list[str]:
+def _column(
+    each: Datasets, key: Key, order: Array, resampled: Sequence[Interval] = ()
+) -> list[str]:
     """The values in these datasets. A share has Wilson's interval, and others the `resampled`."""
     formula = values.formula_of(each.setup, key)
     found = values.read(each, key.but(bounds=formula.bounds is not None))
     lows, highs = (end[order].tolist() for end in ends(found))
-    intervals = list(resampled)
+    intervals = [figures.ends_in_words(*pair) for pair in resampled]
     if _is_share(each, key) and not each.parts.weighted.any():
         assert formula.share
         successes, failures = formula.share(each.parts if each.setup.kind == "binary" else each)

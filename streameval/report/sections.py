@@ -85,16 +85,20 @@ def _resamples_slices(result: ClassifierResult) -> bool:
     return has_enough and bool(result.data.parts.weighted.any())
 
 
-def _tiles(result: ClassifierResult, keys: Sequence[Key]) -> Tiles:
+def _judged(result: ClassifierResult, keys: Sequence[Key]) -> list[Judged]:
     whole, by_slices = pooled(result), _resamples_slices(result)
     source = result if by_slices else whole
-    intervals = [figures.interval(source, key.but(pooled=by_slices)) for key in keys]
-    return Tiles(list(map(Judged.tile, map(partial(Judged.of, whole), keys), intervals)))
+    return [Judged.of(whole, k, figures.interval(source, k.but(pooled=by_slices))) for k in keys]
+
+
+def _tiles(judged: Sequence[Judged]) -> Tiles:
+    return Tiles([one.tile() for one in judged])
 
 
 def _how_good(subject: Subject, result: ClassifierResult, keys: Sequence[Key]) -> Section:
     whole, setup = pooled(result), result.data.setup
-    blocks: list[Block] = [_tiles(result, keys), Note(_BASELINES), Note(_interval_method(result))]
+    judged = _judged(result, keys)
+    blocks: list[Block] = [_tiles(judged), Note(_BASELINES), Note(_interval_method(result))]
     if isinstance(whole, ClassesResult):
         averaged = [str(key.but(average=None)) for key in keys if key.average == "macro"]
         macro = f"A macro figure is the plain mean over the {spell.plural(setup.noun)}."
@@ -105,14 +109,14 @@ def _how_good(subject: Subject, result: ClassifierResult, keys: Sequence[Key]) -
     leading = [Key(ACCURACY)] * (setup.kind != "multilabel")
     leading += [Key(F1, average="macro")] * (setup.kind != "binary")
     leading += [Key(AVERAGE_PRECISION).but(average=average)] * (not setup.exclusive)
-    compared = " ".join(Judged.of(whole, key).sentence() for key in leading)
+    compared = " ".join(judged[keys.index(key)].sentence() for key in leading)
     outcome = _outcome(whole, subject.scale)
     outcome += " Each row counts by its weight." * bool(whole.data.parts.weighted.any())
     return Section("How good is it?", blocks, [outcome, compared])
 
 
 def _outcome(whole: ClassifierResult, scale: str) -> str:
-    data, rows = whole.data, spell.rows(whole.data.count.item())
+    data, rows = whole.data, f"{spell.amount(whole.data.count.item())} rows"
     counts = data.parts.counts
     tp, fp, fn, positives = (spell.amount(n.sum().item()) for n in (*counts[:3], counts.positives))
     among = spell.counted(len(data.parts), data.setup.noun)
@@ -218,7 +222,7 @@ def _calibration(result: ClassifierResult, shown_above: Sequence[Key]) -> Iterat
         f"This takes {which} for probabilities. Of the rows with a score near 0.8, about 80% "
         "should be positive: a dot below the diagonal promises too much. Large dots hold many rows."
     )
-    tiles = _tiles(result, [key for key in keys if key not in shown_above])
+    tiles = _tiles(_judged(result, [key for key in keys if key not in shown_above]))
     blocks = tiles, Note(words), Pictures([drawing_of(curve)])
     yield Section("Can the scores be read as probabilities?", blocks)
 
@@ -271,7 +275,7 @@ def _what_is_caught(subject: Subject, result: Result) -> Section:
         named = [*(figure for one in points for figure in one.describe().figures()), *named]
         findings = [_catch(f"A threshold of {point.threshold!r}", point) for point in points]
         findings = findings or ["No threshold catches an incident."]
-        if len(curve := result.curve()):
+        if result.incidents and len(curve := result.curve()):
             findings.append(_catch("Always firing", curve[-1]))
     elif isinstance(result, FiringsResult):
         findings = [_catch("The alarm", result)]

@@ -126,7 +126,9 @@ def test_empty_things_say_so_and_others_are_refused():
     things = [empty, se.Confusion().compute(), se.Multilabel(2).compute(), se.Alarms().compute()]
     things += [se.Grouped(se.Binary()).compute(), se.compare(empty, empty)]
     assert all(re.search("<table>|No threshold", thing._repr_html_()) for thing in things)
-    for thing in (*things, empty.pr_curve(), empty.roc_curve(), []):
+    unscored = se.Binary()
+    unscored.add_missed(3)
+    for thing in (*things, unscored, empty.pr_curve(), empty.roc_curve(), []):
         assert len(drawn(thing).texts) == 1
     with pytest.raises(se.InputError, match="cannot plot"):
         plot([1, 2])

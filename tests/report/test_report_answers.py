@@ -38,6 +38,13 @@ def test_a_high_accuracy_is_set_against_never_firing(cli):
     assert se.results.BinaryResult.precision.__doc__ in report.words
 
 
+def test_a_lead_over_the_baseline_that_may_be_chance_is_called_so(cli):
+    words = "accuracy is 0.901, which is not surely better than never firing: that gets 0.900"
+    assert words in Report(cli, table=slices(a=(11, 10, 89, 890))).opening
+    words = "accuracy is 0.980, where never firing gets 0.900"
+    assert words in Report(cli, table=slices(a=(90, 10, 10, 890))).opening
+
+
 @pytest.mark.parametrize("flags", [[], ["--weight", "w"]], ids=["plain", "weighted"])
 def test_slices_that_are_surely_worse_lead_and_tiny_ones_come_last(cli, flags):
     tiny = {f"tiny{n}": (0, 1, 1, 1) for n in range(9)}
