@@ -1,9 +1,10 @@
 """The settings of a stream, and the file that gives them."""
 
+import json
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
@@ -64,6 +65,11 @@ class Settings:
         """The settings as they are written in a configuration file."""
         durations = {name: duration_text(getattr(self, name)) for name in _DURATIONS}
         return asdict(self) | durations | {"windows": [window_text(w) for w in self.windows]}
+
+    @cached_property
+    def as_json(self) -> str:
+        """Cached, since every change to a stream saves it."""
+        return json.dumps(self.written())
 
 
 def window_text(length: int) -> str:

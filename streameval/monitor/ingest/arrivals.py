@@ -11,7 +11,7 @@ from streameval.errors import InputError
 from streameval.inputs.arrays import Array
 from streameval.inputs.times import as_datetime, duration_text
 from streameval.monitor.ingest import payloads
-from streameval.monitor.ingest.payloads import Firing, Prediction, Time, as_text
+from streameval.monitor.ingest.payloads import Firing, Prediction, Time
 from streameval.monitor.ingest.rejections import Rejections
 from streameval.monitor.settings import Settings
 
@@ -30,7 +30,7 @@ class Arrivals:
         self, items: Sequence[Prediction], settings: Settings, rejections: Rejections
     ) -> None:
         self.items, self.rejections, self.settings = items, rejections, settings
-        self.ids = [as_text(item["id"]) for item in items]
+        self.ids = [str(item["id"]) for item in items]
         self.times = self._times("time", [item["time"] for item in items])
         self.ends: list[End] = []
 

@@ -39,15 +39,13 @@ class Span(NamedTuple):
         return _incident(self)
 
     def written(self) -> dict[str, Any]:
-        incident = self.incident()
-        fields = {"start": incident.start, "end": incident.end, "source": incident.source}
-        return fields | {"title": self.title} if self.title else fields
+        return vars(self.incident()) | {"title": self.title or None}
 
 
 @lru_cache(limits.INCIDENTS)
 def _incident(span: Span) -> Incident:
     end = None if span.last == LATEST else as_datetime(span.last)
-    return Incident(as_datetime(span.first), end, span.source or None)
+    return Incident(as_datetime(span.first), end, span.source or None, title=span.title or None)
 
 
 def changed_by(old: Span | None, new: Span | None) -> list[Span]:

@@ -1,20 +1,18 @@
 """Works out what a batch changes: drops retries, and matches labels to predictions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from http import HTTPStatus
 
 from streameval.errors import InputError
-from streameval.inputs.arrays import describe
+from streameval.inputs.arrays import Array, describe
 from streameval.monitor.ingest.arrivals import Arrivals, End
-from streameval.monitor.ingest.payloads import HIGHEST_REVISION, as_text
+from streameval.monitor.ingest.payloads import HIGHEST_REVISION, Prediction, as_text
 from streameval.monitor.ingest.progress import Progress
 from streameval.monitor.limits import Refusal
 from streameval.monitor.settings import Settings
 from streameval.monitor.storage.database import StreamTables
 from streameval.monitor.storage.origins import LIVE, SHADOW, GrowingOrigins, Origins
-from streameval.monitor.storage.records import UNLABELLED, Row
-
-_NO_LABEL = UNLABELLED, -1
+from streameval.monitor.storage.records import UNLABELLED, Packed, Row
 
 
 class Join:
@@ -40,17 +38,17 @@ class Join:
         self._shadows = tables.shadows(ids) if origins.shadows else {}
         self._waiting = tables.waiting(ids) if progress.waiting_labels else {}
         self._waited = len(self._waiting)
+        self._takes_labels = settings.truth != "incidents"
         self._first_key = tables.first_key + progress.predictions + progress.shadows
         self._to_wait: dict[str, tuple[int, int]] = {}
-        self._live_ids: dict[str, Row] = {}
-        self._shadow_ids: list[tuple[str, Row]] = []
+        self._new_ids: list[str] = []
         self.matched: list[str] = []  # the ids whose waiting label met its prediction
         self.new: list[Row] = []
         self.ends: list[tuple[Row, End]] = []
         # By key: stored rows that get their first label, and stored rows whose label is revised.
         self.labelled: dict[int, Row] = {}
         self.revised: dict[int, Row] = {}
-        # How many labels were not retries, and how many labels met their prediction.
+        # How many of `add_label`'s labels were no retries, and how many labels met their rows.
         self.labels = self.joined = 0
 
     @property
@@ -60,38 +58,58 @@ class Join:
     def add_arrivals(self, arrivals: Arrivals, indexes: Sequence[int]) -> dict[int, Row]:
         """Add these items of a batch, or reject them. Returns the new rows by their index."""
         items, ids, times = arrivals.items, arrivals.ids, arrivals.times.tolist()
-        threshold, origins = self._settings.threshold, self.origins
-        new = {}
+        threshold, key, new = self._settings.threshold, self._first_key, {}
+        numbers: dict[tuple[object, ...], int] = {}  # of live origins, as the items spell them
+        met = {*self._rows, *self._shadows, *self._waiting}
         for index in arrivals.remaining(indexes):
             item, name = items[index], ids[index]
             score, fired, label = item["score"], item.get("fired"), item.get("label")
-            role = SHADOW if item.get("shadow") else LIVE
-            origin = as_text(item.get("source")), as_text(item.get("version")), role
+            spelled = item.get("source"), item.get("version"), item.get("shadow")
             did_fire = score >= threshold if fired is None else bool(fired)
-            key = self._first_key + len(self.new)
-            row = Row(key, times[index], score, origins.numbers.get(origin, -1), did_fire)
-            try:
-                if role is SHADOW or name in self._shadows:
-                    known = self._of_version(name, origin[1], role)
-                else:
-                    known = self._rows.get(name)
-                if known is not None:
-                    _require_same(name, known, row, fired is not None)
+            row = Row(key, times[index], score, numbers.get(spelled, -1), did_fire)
+            # Most rows are live, new and of a known origin. Nothing more can be wrong with those.
+            if row.origin >= 0 and name not in met and (label is None or self._takes_labels):
+                met.add(name)
+                self._rows[name] = new[index] = row
+                key += 1
                 if label is not None:
-                    revision = self._revision(name, int(label), item.get("revision"))
-                if known is None:
-                    if row.origin < 0:
-                        row.origin = origins.add(*origin)
-                    self._add_row(name, row, role)
-                    new[index] = row
+                    row.label, row.revision = int(label), item.get("revision") or 0
+                    self.joined += 1
+                continue
+            try:
+                stored = self._add_prediction(name, row, item)
             except InputError as error:
                 arrivals.reject(index, error)
                 continue
-            if label is not None and revision is not None:
-                self._set_label(name, int(label), revision)
+            if not (item.get("shadow") or arrivals.ends):
+                numbers[spelled] = stored.origin
+            met.add(name)
+            if stored is row:
+                new[index] = row
+                key += 1
             if arrivals.ends:
-                self.ends.append((known or row, arrivals.ends[index]))
+                self.ends.append((stored, arrivals.ends[index]))
+        self.new, self._new_ids = list(new.values()), [ids[index] for index in new]
         return new
+
+    def _add_prediction(self, name: str, row: Row, item: Prediction) -> Row:
+        """Returns `row`, or the stored row of which it is a retry."""
+        role, label = SHADOW if item.get("shadow") else LIVE, item.get("label")
+        origin = as_text(item.get("source")), as_text(item.get("version")), role
+        row.origin = self.origins.numbers.get(origin, -1)
+        if (known := self._of_version(name, origin[1], role)) is not None:
+            _require_same(name, known, row, item.get("fired") is not None)
+        rows = self._rows_of(name)
+        revision = (
+            None if label is None else self._revision(name, rows, label, item.get("revision"))
+        )
+        if known is None:
+            if row.origin < 0:
+                row.origin = self.origins.add(*origin)
+            self._add_row(name, row, role, rows)
+        if label is not None and revision is not None:
+            self._set_label(name, self._rows_of(name), int(label), revision)
+        return known or row
 
     def _of_version(self, name: str, version: str, role: str) -> Row | None:
         """The row that this one repeats or contradicts. An id has each version at most once."""
@@ -106,36 +124,42 @@ class Join:
         live = [self._rows[name]] if name in self._rows else []
         return live + self._shadows[name] if name in self._shadows else live
 
-    def _add_row(self, name: str, row: Row, role: str) -> None:
-        if name in self._waiting:
+    def _add_row(self, name: str, row: Row, role: str, others: list[Row]) -> None:
+        if others:
+            row.label, row.revision = others[0].label, others[0].revision
+        elif name in self._waiting:
             row.label, row.revision = self._waiting.pop(name)
             self.matched.append(name)
             self.joined += 1
-        elif role is SHADOW or name in self._shadows:
-            row.label, row.revision = self._label_of(name)
         if role is SHADOW:
             self._shadows.setdefault(name, []).append(row)
-            self._shadow_ids.append((name, row))
         else:
-            self._rows[name] = self._live_ids[name] = row
-        self.new.append(row)
+            self._rows[name] = row
 
     def add_label(self, name: str, label: int, revision: int | None) -> None:
         """Add a label, unless it is a retry or a higher revision is already known."""
-        if (revision := self._revision(name, label, revision)) is not None:
-            self._set_label(name, label, revision)
+        row = self._rows.get(name)
+        if row and row.label == UNLABELLED and self._takes_labels and not self._shadows:
+            row.label, row.revision = label, revision or 0  # the usual case, with nothing to check
+            self.labelled[row.key] = row
+            self.joined += 1
+            self.labels += 1
+            return
+        rows = self._rows_of(name)
+        if (revision := self._revision(name, rows, label, revision)) is not None:
+            self._set_label(name, rows, label, revision)
+            self.labels += 1
 
-    def _label_of(self, name: str) -> tuple[int, int]:
-        row = self._rows.get(name) or (self._shadows[name][0] if name in self._shadows else None)
-        return (row.label, row.revision) if row else self._waiting.get(name, _NO_LABEL)
-
-    def _revision(self, name: str, label: int, given: int | None) -> int | None:
+    def _revision(self, name: str, rows: list[Row], label: int, given: int | None) -> int | None:
         """The revision at which to store a label, or None if the label changes nothing."""
-        if self._settings.truth == "incidents":
+        if not self._takes_labels:
             stream = describe(self._tables.name)
             reason = f"stream {stream} takes its truth from incidents, not labels"
             raise Refusal(HTTPStatus.CONFLICT, reason)
-        known_label, known = self._label_of(name)
+        if rows:
+            known_label, known = rows[0].label, rows[0].revision
+        else:
+            known_label, known = self._waiting.get(name, (UNLABELLED, -1))
         revision = given or 0
         if given is None and self._correct and label != known_label:
             revision = min(known + 1, HIGHEST_REVISION)
@@ -147,8 +171,7 @@ class Join:
             )
         return revision if revision > known else None
 
-    def _set_label(self, name: str, label: int, revision: int) -> None:
-        rows = self._rows_of(name)
+    def _set_label(self, name: str, rows: list[Row], label: int, revision: int) -> None:
         for row in rows:
             if row.key < self._first_key and row.key not in self.labelled:
                 (self.labelled if row.label == UNLABELLED else self.revised)[row.key] = row
@@ -157,14 +180,16 @@ class Join:
             self.joined += 1
         else:
             self._waiting[name] = self._to_wait[name] = label, revision
-        self.labels += 1
 
-    def write(self, clock: int | None) -> None:
-        tables, shadows = self._tables, self.origins.known.shadows
+    def write(
+        self, new: Packed, are_shadows: Array, changed: Iterable[Packed], clock: int | None
+    ) -> None:
+        """`new` and `changed` are this join's rows, which the caller has packed."""
+        tables = self._tables
         tables.add_origins(self.origins.added)
-        tables.add_predictions(self._live_ids)
-        tables.add_shadows(self._shadow_ids)
-        tables.relabel([*self.labelled.values(), *self.revised.values()], shadows)
+        tables.add_rows(self._new_ids, new, are_shadows)
+        for rows in changed:
+            tables.relabel(rows, bool(self._shadows))
         tables.put_firings((row.key, row.origin, row.time, *end) for row, end in self.ends)
         tables.put_waiting(self._to_wait, clock)
         tables.drop_waiting(self.matched)

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+import numpy as np
+
 from streameval.inputs.arrays import Array
 from streameval.monitor.settings import Settings
 
@@ -45,6 +47,16 @@ class Progress:
     def has_rows(self) -> bool:
         return self.newest is not None
 
+    def counting(self, fired: Array, are_shadows: Array) -> "Progress":
+        """The totals after new rows with these flags."""
+        shadows = int(np.count_nonzero(are_shadows))
+        return replace(
+            self,
+            predictions=self.predictions + len(fired) - shadows,
+            shadows=self.shadows + shadows,
+            fired=self.fired + int(np.count_nonzero(fired & ~are_shadows)),
+        )
+
     def advanced(self, stamps: Sequence[int]) -> "Progress":
         """The progress after new rows with these timestamps, which are in order of arrival.
 
@@ -54,6 +66,8 @@ class Progress:
         if not stamps:
             return self
         newest = max(stamps) if self.newest is None else max(self.newest, *stamps)
+        if stamps == sorted(stamps):  # then the last run takes the clock furthest
+            stamps = list(dict.fromkeys(stamps))[-CLOCK_STAMPS:]
         latest, reached = list(self.latest), [] if self.clock is None else [self.clock]
         for stamp in stamps:
             if stamp in latest:

@@ -4,7 +4,7 @@ import logging
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
-from dataclasses import asdict, replace
+from dataclasses import replace
 from http import HTTPStatus
 from itertools import islice
 from typing import Any
@@ -20,7 +20,6 @@ from streameval.monitor.ingest.arrivals import Arrivals
 from streameval.monitor.ingest.backfill import Backfill
 from streameval.monitor.ingest.incidents import Span, changed_by, judged
 from streameval.monitor.ingest.joining import Join
-from streameval.monitor.ingest.payloads import as_text
 from streameval.monitor.ingest.progress import Progress, fresh_stamps
 from streameval.monitor.ingest.rejections import Rejections
 from streameval.monitor.settings import Settings
@@ -28,9 +27,9 @@ from streameval.monitor.storage.aggregates import entries_of
 from streameval.monitor.storage.database import StreamTables
 from streameval.monitor.storage.extents import extents_of
 from streameval.monitor.storage.folded_steps import Cache, FoldedSteps, fold_rows
-from streameval.monitor.storage.live_rows import PAGE_ROWS, LiveRows
+from streameval.monitor.storage.live_rows import PAGE_ROWS, LiveRows, Page
 from streameval.monitor.storage.origins import Origins
-from streameval.monitor.storage.records import ROW, UNLABELLED, Row, joined
+from streameval.monitor.storage.records import ROW, UNLABELLED, Packed, joined
 
 
 class Stream:
@@ -61,7 +60,7 @@ class Stream:
     def save(self, progress: Progress) -> None:
         """Write the settings and this progress. Call it within a transaction."""
         self.writes += 1
-        self.tables.put_stream(self.settings.written(), asdict(progress))
+        self.tables.put_stream(self.settings.as_json, vars(progress))
 
     def add_predictions(
         self, batch: Sequence[payloads.Prediction], rejections: Rejections | None = None
@@ -109,7 +108,7 @@ class Stream:
         join = self._join(ids, correct=True)
         found = join.add_arrivals(arrivals, indexes)
         origins, indexes = self.origins.including(join.origins.added), list(found)
-        rows = _as_array(found.values())
+        rows = Packed(found.values()).array
         rows = judged(rows, self.settings.truth, self.incidents.values(), origins)
         backfill = Backfill(self.tables, origins, self.settings.step, rows, id_range)
         for position, reason in backfill.refused.items():
@@ -119,11 +118,11 @@ class Stream:
         used = set(np.unique(new["origin"]).tolist())
         added = {number: origin for number, origin in join.origins.added.items() if number in used}
         met = {arrivals.ids[index] for index in arrivals.remaining(indexes)} & set(join.matched)
-        live = new[~_are_shadows(new, origins)]
+        live = new[~origins.are_shadows(new)]
         labels = backfill.more_labels + int(np.count_nonzero(live["label"] != UNLABELLED))
         by_incidents = self.settings.truth == "incidents"
         progress = replace(
-            _counted(self.progress, new, origins),
+            self.progress.counting(new["fired"], origins.are_shadows(new)),
             labels=self.progress.labels + (0 if by_incidents else labels),
             expired=self.progress.expired + self._expired(live),
             waiting_labels=self.progress.waiting_labels - len(met),
@@ -147,7 +146,7 @@ class Stream:
         rejections: Rejections | None = None,
         correct: bool = False,
     ) -> dict[str, int]:
-        ids, rejections = [as_text(item["id"]) for item in batch], rejections or Rejections()
+        ids, rejections = [str(item["id"]) for item in batch], rejections or Rejections()
         join = self._join(ids, correct)
         for index, (item, name) in enumerate(zip(batch, ids, strict=True)):
             try:
@@ -174,16 +173,19 @@ class Stream:
         )
 
     def _commit(self, join: Join, arrivals: Arrivals | None, is_history: bool = False) -> None:
-        new, origins = _as_array(join.new), self.origins.including(join.origins.added)
+        packed, origins = Packed(join.new), self.origins.including(join.origins.added)
+        new, are_shadows = packed.array, origins.are_shadows(packed.array)
+        changes = (Page.add_labels, join.labelled), (Page.relabel, join.revised)
+        changed = {apply: Packed(rows.values()) for apply, rows in changes if rows}
         stamps, last_stamps = fresh_stamps(new, self._last_stamps)
         progress = replace(
-            _counted(self.progress, new, origins),
+            self.progress.counting(new["fired"], are_shadows),
             labels=self.progress.labels + join.joined,
             waiting_labels=self.progress.waiting_labels + join.more_waiting,
         )
         progress = progress.with_history(stamps) if is_history else progress.advanced(stamps)
         with self.tables.transaction():
-            join.write(progress.clock)
+            join.write(packed, are_shadows, changed.values(), progress.clock)
             if join.ends:  # an end can move back, when an alert that was still firing is resolved
                 starts = [row.time for row, _ in join.ends]
                 oldest = min(starts if progress.oldest is None else [progress.oldest, *starts])
@@ -196,10 +198,9 @@ class Stream:
             self.save(progress)
 
         self.progress, self.origins, self._last_stamps = progress, origins, last_stamps
-        for page, rows in self.live.by_page(self._judged(_as_array(join.labelled.values()))):
-            page.add_labels(rows)
-        for page, rows in self.live.by_page(self._judged(_as_array(join.revised.values()))):
-            page.relabel(rows)
+        for apply, rows in changed.items():
+            for page, own in self.live.by_page(self._judged(rows.array)):
+                apply(page, own)
         self.live.append(self._judged(new))
         self.fold()
 
@@ -252,7 +253,7 @@ class Stream:
         assert due.mark is not None and due.floor is not None and due.clock is not None
         mark, first_step = due.mark, due.floor // self.settings.step
         rows = self.live.between(EARLIEST, mark)
-        is_shadow = _are_shadows(rows, self.origins)
+        is_shadow = self.origins.are_shadows(rows)
         past = [name for name, span in self.incidents.items() if span.last < due.floor]
         with self.tables.transaction():
             self.tables.drop_rows("predictions", rows["key"][~is_shadow])
@@ -304,27 +305,6 @@ def _without(incidents: Mapping[str, Span], names: Iterable[str]) -> dict[str, S
     for name in names:
         kept.pop(name, None)
     return kept
-
-
-def _as_array(rows: Iterable[Row]) -> Array:
-    return joined([row.packed() for row in rows], ROW)
-
-
-def _are_shadows(rows: Array, origins: Origins) -> Array:
-    if not origins.shadows:
-        return np.zeros(len(rows), bool)
-    return np.isin(rows["origin"], list(origins.shadows))
-
-
-def _counted(progress: Progress, new: Array, origins: Origins) -> Progress:
-    is_shadow = _are_shadows(new, origins)
-    shadows = int(np.count_nonzero(is_shadow))
-    return replace(
-        progress,
-        predictions=progress.predictions + len(new) - shadows,
-        shadows=progress.shadows + shadows,
-        fired=progress.fired + int(np.count_nonzero(new["fired"] & ~is_shadow)),
-    )
 
 
 def _past_retention(what: str, floor: int) -> limits.Refusal:

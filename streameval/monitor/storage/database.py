@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
-from itertools import chain, product
+from itertools import chain, compress, product, repeat
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal
@@ -18,7 +18,7 @@ from streameval.inputs.arrays import Array
 from streameval.monitor.storage import schema
 from streameval.monitor.storage.disk_space import Reserve, in_pieces, pragma
 from streameval.monitor.storage.origins import Origin
-from streameval.monitor.storage.records import FIRING, ROW, Row, joined
+from streameval.monitor.storage.records import FIRING, ROW, Packed, Row, joined
 from streameval.monitor.storage.snapshot import pinned
 
 # A prediction's key has its stream's number above these bits, so a stream is one range of keys.
@@ -152,7 +152,8 @@ class StreamTables:
         return self._db.execute(sql, (self.number, *values))
 
     def _run_each(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
-        self._db.executemany(sql, ((self.number, *row) for row in rows))
+        if values := [(self.number, *row) for row in rows]:
+            self._db.executemany(sql, values)
 
     def _by_id(self, columns: str, table: str, ids: Sequence[str]) -> Iterator[Any]:
         for start in range(0, len(ids), _MOST_PARAMETERS):
@@ -172,8 +173,8 @@ class StreamTables:
         finally:
             self._db.rollback()
 
-    def put_stream(self, settings: Mapping[str, Any], progress: Mapping[str, Any]) -> None:
-        texts = json.dumps(settings), json.dumps(progress)
+    def put_stream(self, settings_json: str, progress: Mapping[str, Any]) -> None:
+        texts = settings_json, json.dumps(progress)
         self._run("INSERT OR REPLACE INTO streams VALUES (?, ?, ?, ?)", self.name, *texts)
 
     def origins(self) -> dict[int, Origin]:
@@ -202,23 +203,21 @@ class StreamTables:
         found = self._by_id("record, revision", "predictions", ids)
         return {name: Row.unpacked(record, revision) for name, record, revision in found}
 
-    def add_predictions(self, rows: Mapping[str, Row]) -> None:
-        self._db.executemany(
-            "INSERT INTO predictions VALUES (?, ?, ?, ?, ?)",
-            [(r.key, self.number, name, r.revision, r.packed()) for name, r in rows.items()],
-        )
+    def add_rows(self, ids: Sequence[str], rows: Packed, are_shadows: Array) -> None:
+        entries = list(zip(rows.keys, repeat(self.number), ids, rows.revisions, rows.records))
+        if are_shadows.any():
+            origins = rows.array["origin"].tolist()
+            shadows = ((*entry, origin) for entry, origin in zip(entries, origins, strict=True))
+            sql = "INSERT INTO shadows VALUES (?1, ?2, ?3, ?6, ?4, ?5)"
+            self._db.executemany(sql, compress(shadows, are_shadows))
+            entries = list(compress(entries, ~are_shadows))
+        self._db.executemany("INSERT INTO predictions VALUES (?, ?, ?, ?, ?)", entries)
 
     def shadows(self, ids: Sequence[str]) -> dict[str, list[Row]]:
         found: dict[str, list[Row]] = {}
         for name, record, revision in self._by_id("record, revision", "shadows", list(set(ids))):
             found.setdefault(name, []).append(Row.unpacked(record, revision))
         return found
-
-    def add_shadows(self, rows: Iterable[tuple[str, Row]]) -> None:
-        self._db.executemany(
-            "INSERT INTO shadows VALUES (?, ?, ?, ?, ?, ?)",
-            [(r.key, self.number, name, r.origin, r.revision, r.packed()) for name, r in rows],
-        )
 
     def paired(self, first: Collection[int], second: Collection[int]) -> tuple[Array, Array]:
         """The rows of two sets of origins that share their ids, aligned. Folded rows have none."""
@@ -234,13 +233,12 @@ class StreamTables:
         pairs = pairs[np.isin(origins[:, 0], list(first)) & np.isin(origins[:, 1], list(second))]
         return pairs[:, 0].copy(), pairs[:, 1].copy()
 
-    def relabel(self, rows: Sequence[Row], shadow_origins: Collection[int]) -> None:
-        for table, is_shadow in (("predictions", False), ("shadows", True)):
-            own = (row for row in rows if (row.origin in shadow_origins) is is_shadow)
-            self._db.executemany(
-                f"UPDATE {table} SET revision = ?, record = ? WHERE key = ?",
-                [(row.revision, row.packed(), row.key) for row in own],
-            )
+    def relabel(self, rows: Packed, any_shadows: bool) -> None:
+        # Keys are unique across both tables, so each row is found in only one.
+        changes = list(zip(rows.revisions, rows.records, rows.keys, strict=True))
+        for table in ("predictions", "shadows") if any_shadows else ("predictions",):
+            sql = f"UPDATE {table} SET revision = ?, record = ? WHERE key = ?"
+            self._db.executemany(sql, changes)
 
     def drop_rows(self, table: Literal["predictions", "shadows", "firings"], keys: Array) -> None:
         self._db.executemany(f"DELETE FROM {table} WHERE key = ?", zip(keys.tolist()))

@@ -60,6 +60,11 @@ class Origins:
     def including(self, added: Mapping[int, Origin]) -> "Origins":
         return Origins({**self.pairs, **added}) if added else self
 
+    def are_shadows(self, rows: Array) -> Array:
+        if not self.shadows:
+            return np.zeros(len(rows), bool)
+        return np.isin(rows["origin"], list(self.shadows))
+
     def without(self, numbers: Collection[int]) -> "Origins":
         return Origins({n: pair for n, pair in self.pairs.items() if n not in numbers})
 

@@ -1,8 +1,10 @@
 """The binary layouts of rows and their aggregates, in memory and in the database."""
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from itertools import starmap
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -64,8 +66,15 @@ class Row:
     def unpacked(cls, record: bytes, revision: int) -> "Row":
         return cls(*_ROW.unpack(record), revision)  # type: ignore[call-arg]
 
-    def packed(self) -> bytes:
-        return _ROW.pack(self.key, self.time, self.score, self.origin, self.fired, self.label)
+
+class Packed:
+    """Some rows, as an array for memory and as the columns of the database."""
+
+    def __init__(self, rows: Collection[Row]) -> None:
+        self.records = list(starmap(_ROW.pack, map(attrgetter(*ROW.names or ()), rows)))
+        self.revisions = [row.revision for row in rows]
+        self.array = joined(self.records, ROW)
+        self.keys: list[int] = self.array["key"].tolist()
 
 
 def joined(pieces: Iterable[Any], layout: np.dtype[Any]) -> Array:

@@ -68,7 +68,7 @@ def test_a_second_source_with_a_few_bad_stamps_spares_the_history(monitor, age):
 
 def test_a_slow_stream_is_folded_and_gets_no_warning(monitor):
     api = monitor()
-    api.predict(*(row(n, n * DAY, 0.9) for n in range(30)))
+    api.predict(*(row(n, n * DAY, n % 2) for n in range(30)))
     mark = datetime.fromisoformat(api.get("/v1/streams")[0]["mark"])
     assert mark.timestamp() == START + (29 - 15 - 7) * DAY
     assert api.metrics(window="7d")["notes"] == []
