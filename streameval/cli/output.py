@@ -48,7 +48,7 @@ def transcript() -> list[Message]:
 
 
 @contextmanager
-def progress(unit: str) -> Iterator[Callable[[int], None]]:
+def progress(unit: str, verb: str = "read") -> Iterator[Callable[[int], None]]:
     """A running count on standard error, if that is a terminal. It is erased at the end."""
     if not sys.stderr.isatty():
         yield lambda _: None
@@ -56,7 +56,11 @@ def progress(unit: str) -> Iterator[Callable[[int], None]]:
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-    columns = SpinnerColumn(), TextColumn(f"{{task.completed:,}} {unit} read"), TimeElapsedColumn()
+    columns = (
+        SpinnerColumn(),
+        TextColumn(f"{{task.completed:,}} {unit} {verb}"),
+        TimeElapsedColumn(),
+    )
     console = Console(stderr=True)
     with Progress(*columns, console=console, transient=True) as bar:
         task = bar.add_task("", total=None)

@@ -11,7 +11,7 @@ from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 
 import streameval
 from streameval.cli import output
-from streameval.cli.commands import alarms, compare, evaluate, merge, monitor, show, threshold
+from streameval.cli.commands import alarms, compare, evaluate, merge, monitor, send, show, threshold
 from streameval.cli.options import Command, with_groups
 from streameval.cli.shortcut import plain_values
 from streameval.errors import StreamevalError
@@ -48,6 +48,7 @@ COMMANDS: dict[str, Command] = {
     ),
     "compare": with_groups(compare.compare, without=["min_count"]),
     "monitor": monitor.monitor,
+    "send": with_groups(send.send),
 }
 _WITH_SHORTCUT = {"eval", "merge", "show", "threshold", "compare"}
 

@@ -1,27 +1,20 @@
 """Nothing is lost, and nothing counts twice."""
 
-import http.client
-import os
-import random
 import resource
 import shutil
 import sqlite3
 import sys
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from serving import DAY, HOUR, START, Client, in_process, row
-from sizes import sized
+from serving import DAY, HOUR, START, in_process, row
+from soak import soak
 
-import streameval as se
 from streameval.cli.commands import run
 
 GOLDEN = Path(__file__).parents[2] / "golden" / "monitor-1.db"
-ROUNDS = int(os.environ.get("STREAMEVAL_CRASH_ROUNDS", sized(2, 3)))
 
 
 def test_a_batch_is_all_or_nothing(monitor):
@@ -115,58 +108,9 @@ def test_a_dropped_stream_leaves_nothing_and_spares_the_others(monitor):
         api = monitor()
 
 
-def keep_sending(port, stream, stop):
-    """Returns the rows and their last labels, and how many requests had to be sent again."""
-    api, chance = Client(port, stream), random.Random(stream)
-    total, turn, retries = se.Binary(), 0, 0
-
-    def post(path, items):
-        nonlocal retries
-        for attempt in range(6000):
-            with suppress(OSError, http.client.HTTPException):
-                api.ok("POST", path, items)
-                retries += attempt > 0
-                return
-            time.sleep(0.01)
-        raise TimeoutError
-
-    while not stop.is_set():
-        scores, truth = [chance.random() for _ in range(300)], chance.choices([0, 1], k=300)
-        rows = [row(f"{turn}-{n}", turn * 1200 + n, score) for n, score in enumerate(scores)]
-        labels = [
-            {"id": r["id"], "label": y, "revision": 1} for r, y in zip(rows, truth, strict=True)
-        ]
-        wrong = [{"id": label["id"], "label": 1 - label["label"]} for label in labels[:50]]
-        for request in chance.sample(
-            [("predictions", rows), ("labels", labels), ("labels", wrong)], 3
-        ):
-            post(*request)
-        total.update(truth, scores)
-        turn += 1
-    return total, retries
-
-
-def test_kill_under_load(tmp_path):
-    db, config = tmp_path / "monitor.db", tmp_path / "monitor.toml"
-    config.write_text('horizon = "2h"\nexact_rows = 100_000_000')
-    chance, stop, port, clients = random.Random(0), threading.Event(), 0, {}
-    with ThreadPoolExecutor() as pool:
-        try:
-            for _ in range(ROUNDS):
-                with in_process(db, "--config", config, port=port) as api:
-                    port = api.port
-                    clients = clients or {s: pool.submit(keep_sending, port, s, stop) for s in "ab"}
-                    api.get("/healthz")
-                    time.sleep(chance.uniform(0.2, 0.7))
-        finally:
-            stop.set()
-        with in_process(db, port=port) as api:
-            for stream, client in clients.items():
-                total, retries = client.result()
-                assert api.on(stream).get("state") == total.to_bytes()
-                found = api.on(stream).metrics()
-                assert found["predictions"] == found["count"] and retries
-                print(f"{ROUNDS} kills, {found['count']:,} rows, {retries} requests sent again")
+def test_kills_under_load_lose_and_double_nothing(tmp_path):
+    counts = soak(tmp_path, kills=2, rows_a_day=100)  # bench/kills.py makes 200
+    assert counts["requests sent again"] and counts["rows from files"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")

@@ -1,0 +1,99 @@
+"""The two halves of `streameval send`: reading the files, and posting their rows."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+from streameval.cli import output
+from streameval.cli.options import FileOptions
+from streameval.cli.reading.chunks import read_chunks
+from streameval.cli.reading.remarks import Remarks
+from streameval.cli.sending.fields import FieldReader, Kind
+from streameval.cli.sending.link import Link
+from streameval.cli.sending.options import ColumnOptions
+from streameval.cli.sending.outbox import Item, Outbox
+from streameval.cli.sending.tally import Tally
+from streameval.formatting import spell
+from streameval.inputs.times import read_duration
+
+
+def read_files(
+    files: dict[str, list[str]],
+    about: dict[str, Any],
+    columns: ColumnOptions,
+    options: FileOptions,
+    outbox: Outbox,
+) -> None:
+    """`about` is what the monitor says of the stream."""
+    kinds: dict[str, Kind] = {"labels": "labels", "incidents": "incidents"}
+    labelled = about["truth"] != "incidents"
+    kinds["predictions"] = "firings" if about["signal"] == "firings" else "predictions"
+    # These flags describe one kind of table, and seldom suit the others.
+    for_others = replace(options, skip=0, delimiter=None, no_header=False, where=None)
+    remarks = Remarks()
+    with output.progress("rows") as advance:
+        for position, (table, names) in enumerate(files.items()):
+            reader = FieldReader(kinds[table], columns, options.drop_missing, labelled)
+            wanted = replace(reader.wanted, takes_flags=not position)
+            if columns.label and table == "predictions" and "labels" not in files:
+                wanted = replace(wanted, required=[*wanted.required, columns.label])
+            own = for_others if position else options
+            with closing(read_chunks(names, wanted, own, remarks)) as chunks:
+                for chunk in chunks:
+                    rows = reader.read(chunk)
+                    remarks.add(
+                        f"skipped {{rows}} of {table} for a bad field", chunk.size - len(rows)
+                    )
+                    if not labelled and (columns.label or "label") in chunk.columns:
+                        remarks.add("left out the labels, as this stream's truth is its incidents")
+                    outbox.add(table, rows)
+                    advance(chunk.size)
+    for sentence in remarks.sentences():
+        output.tell(sentence)
+
+
+def post_rows(outbox: Outbox, link: Link, about: dict[str, Any], tally: Tally) -> None:
+    for table in ("predictions", "labels", "incidents"):
+        tally.counts[table]["read"] = outbox.count(table)
+    outbox.settle(tally.reject)
+    firings, labels = about["signal"] == "firings", tally.counts["labels"]
+    with output.progress("rows", "sent") as advance:
+        # Incidents go first, since a folded row keeps the truth that they give it on arrival.
+        for item in outbox.incidents():
+            if isinstance(outcome := link.put_incident(item.fields), str):
+                tally.reject("incidents", item, outcome)
+            else:
+                tally.counts["incidents"]["stored"] += outcome
+            advance(1)
+        for batch, split in outbox.predictions(read_duration("step", about["step"])):
+            answer = _post_batch("predictions", batch, link, tally, split=split, firings=firings)
+            tally.counts["predictions"]["stored"] += answer["accepted"]
+            labels["stored"] += answer["labels"]
+            advance(len(batch))
+        any_alone = False
+        for batch in outbox.other_labels():
+            answer = _post_batch("labels", batch, link, tally, correct=True, on_error="skip")
+            labels.update(stored=answer["accepted"] - answer["waiting"], waiting=answer["waiting"])
+            any_alone = True
+            advance(len(batch))
+    if any_alone and (waiting := link.post("history", [])["waiting_labels"]):
+        output.tell(
+            f"warning: the stream has {spell.counted(waiting, 'label')} waiting for a prediction, "
+            "and in no figure. Predictions that are older than the horizon of "
+            f"{about['horizon']} have lost their ids: send them again with --predictions, "
+            "in one command with their labels"
+        )
+
+
+def _post_batch(
+    table: str, batch: Sequence[Item], link: Link, tally: Tally, **query: bool | str
+) -> dict[str, Any]:
+    path = "history" if table == "predictions" else table
+    answer = link.post(path, [item.fields for item in batch], **query)
+    for found in answer["rejected"]:
+        item = batch[found["position"]]
+        tally.reject(table, item, found["reason"])
+        if table == "predictions" and "label" in item.fields and not item.fields["shadow"]:
+            tally.counts["labels"]["rejected"] += 1
+    return answer

@@ -1,0 +1,28 @@
+"""The flags of `streameval send` that say how to read a row."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from streameval.cli.options import TimeFormat, column, option
+
+
+@dataclass(frozen=True)
+class ColumnOptions:
+    """None is an absent flag. A column that a flag names must be there."""
+
+    id: Annotated[list[str] | None, column("Ids (default: id). Repeat to join several.")] = None
+    time: Annotated[str | None, column("Times of predictions (default: time).")] = None
+    score: Annotated[str, column("Scores (default: score).")] = "score"
+    label: Annotated[str | None, column("True labels (default: label).")] = None
+    source: Annotated[str | None, column("Sources (default: source, if there).")] = None
+    version: Annotated[str | None, column("Versions (default: version, if there).")] = None
+    start: Annotated[str | None, column("Starts of firings (default: start, or time).")] = None
+    end: Annotated[str | None, column("Ends of firings (default: end, if there).")] = None
+    positive: Annotated[str | None, option("Rows", "V", "The positive label (default: 1).")] = None
+    as_version: Annotated[
+        str | None, option("Rows", "NAME", "The version of all the predictions.")
+    ] = None
+    shadow: Annotated[
+        bool, option("Rows", None, "All the predictions are shadows.", "--shadow")
+    ] = False
+    time_format: TimeFormat = None

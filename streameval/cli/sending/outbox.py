@@ -1,0 +1,146 @@
+"""All the rows of one command, on disk: without repeats, with their labels, and in batches."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, groupby, islice
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import pyarrow as pa
+
+from streameval.cli.reading import sql
+from streameval.inputs.times import SECOND
+from streameval.monitor.limits import BODY_BYTES
+
+# The monitor takes no other write during a request, so most requests are small.
+_USUAL_ROWS, _MOST_ROWS = 2_000, 20_000
+_PLACE = "{'file': file, 'row': row, 'line': line}"
+_TIMES = ("time", "start", "end")
+
+
+class Item(NamedTuple):
+    fields: dict[str, Any]  # as they are posted
+    place: dict[str, Any]  # the file, row and line
+    time: int = 0
+
+
+Reject: TypeAlias = Callable[[str, Item, str], None]  # the table, the item and the reason
+
+
+class Outbox:
+    """The tables are `predictions` (or firings), `labels` and `incidents`."""
+
+    def __init__(self, folder: Path) -> None:
+        self._db = sql.connect(str(folder / "outbox.db"), memory_limit="1GB")
+        self._db.execute(
+            "CREATE TABLE labels (id TEXT, label BIGINT, revision BIGINT, "
+            "file TEXT, row BIGINT, line BIGINT, in_labels_file BOOL DEFAULT true)"
+        )
+        self._fields: dict[str, list[str]] = {}
+        self.close = self._db.close
+
+    def add(self, table: str, rows: pa.Table) -> None:
+        self._db.register("arrived", rows)
+        self._db.execute(f"CREATE TABLE IF NOT EXISTS {table} AS FROM arrived LIMIT 0")
+        self._db.execute(f"INSERT INTO {table} BY NAME FROM arrived")
+        if table == "predictions":
+            self._db.execute(
+                "INSERT INTO labels SELECT id, label, NULL, file, row, line, false FROM arrived "
+                "WHERE label IS NOT NULL"
+            )
+        self._fields[table] = [name for name in rows.column_names[:-3] if name != "label"]
+
+    def count(self, table: str) -> int:
+        """The rows that were read. A label that comes with several rows counts once."""
+        if table == "labels":
+            return self._number("SELECT count(DISTINCT id) FROM labels")
+        return self._number(f"SELECT count(*) FROM {table}") if table in self._fields else 0
+
+    def settle(self, reject: Reject) -> None:
+        """Keep one row for each id, or none if its rows disagree: no order of the files counts."""
+        self._db.execute(
+            "CREATE TABLE best_labels AS FROM labels QUALIFY 1 = rank() "
+            "OVER (PARTITION BY id ORDER BY in_labels_file DESC, revision DESC NULLS LAST)"
+        )
+        advice = ". Add a column revision, or send the later file in a later command"
+        self._keep_one("best_labels", "labels", "id", ["id", "label", "revision"], reject, advice)
+        keys = {"predictions": "id, shadow, if(shadow = 1, version, '')", "incidents": "id"}
+        for table in keys.keys() & self._fields.keys():
+            self._keep_one(table, table, keys[table], self._fields[table], reject)
+
+    def _keep_one(
+        self, source: str, table: str, key: str, fields: list[str], reject: Reject, advice: str = ""
+    ) -> None:
+        content = "{" + ", ".join(f"'{name}': \"{name}\"" for name in fields) + "}"
+        self._db.execute(
+            f"CREATE TABLE settled_{table} AS SELECT unnest(min({content})), "
+            f"min({_PLACE}) AS place, min({content}) IS DISTINCT FROM max({content}) AS disputed, "
+            f"count(*) AS copies FROM {source} GROUP BY {key}"
+        )
+        disputed = f"SELECT id, copies, place FROM settled_{table} WHERE disputed ORDER BY place"
+        for item in self._items(disputed):
+            reason = f"rows with the id {item.fields['id']!r} disagree, so none was sent{advice}"
+            for _ in range(1 if table == "labels" else item.fields["copies"]):
+                reject(table, item, reason)
+        self._db.execute(f"DELETE FROM settled_{table} WHERE disputed")
+
+    def incidents(self) -> Iterable[Item]:
+        query = "SELECT * EXCLUDE (disputed, copies) FROM settled_incidents ORDER BY start, id"
+        return self._items(query) if "incidents" in self._fields else ()
+
+    def predictions(self, step: int) -> Iterator[tuple[list[Item], bool]]:
+        """Batches, each with whether it has only a share of a step.
+
+        The newest come first. They set the stream's clock, so that older rows are folded on
+        arrival, and any that are past the retention are refused and not dropped later.
+        """
+        if "predictions" not in self._fields:
+            return
+        names = " + ".join(f"coalesce(strlen({name}), 0)" for name in ("id", "source", "version"))
+        # JSON takes at most 6 bytes for a byte of text, and 250 for all the other fields.
+        longest = 6 * self._number(f"SELECT max({names}) FROM settled_predictions") + 250
+        items = self._items(
+            "SELECT p.* EXCLUDE (disputed, copies), label, revision FROM settled_predictions p "
+            "LEFT JOIN settled_labels USING (id) ORDER BY time DESC, id, version"
+        )
+        keys = (lambda i: i.time // step, lambda i: i.time, lambda i: i.fields["id"])
+        yield from _batches(items, keys, min(_MOST_ROWS, BODY_BYTES // longest))
+
+    def other_labels(self) -> Iterator[list[Item]]:
+        """Batches of the labels whose predictions are not in this command."""
+        others = "ANTI JOIN predictions USING (id)" * ("predictions" in self._fields)
+        items = self._items(f"SELECT id, label, revision, place FROM settled_labels {others}")
+        while batch := list(islice(items, _USUAL_ROWS)):
+            yield batch
+
+    def _number(self, query: str) -> int:
+        return int(self._db.execute(query).fetchall()[0][0] or 0)
+
+    def _items(self, query: str) -> Iterator[Item]:
+        found = self._db.cursor().execute(query)
+        names = [name for name, *_ in found.description]
+        while rows := found.fetchmany(_USUAL_ROWS):
+            for row in rows:
+                fields = {k: v for k, v in zip(names, row, strict=True) if v is not None}
+                place, time = fields.pop("place"), fields.get("time", 0)
+                for name in _TIMES:
+                    if name in fields:
+                        fields[name] /= SECOND
+                yield Item(fields, place, time)
+
+
+def _batches(
+    items: Iterable[Item], keys: Sequence[Callable[[Item], object]], most: int
+) -> Iterator[tuple[list[Item], bool]]:
+    """Items with the same first key stay together. More than `most` are split by the next key."""
+    batch: list[Item] = []
+    for _, group in groupby(items, keys[0]):
+        some = list(islice(group, most + 1))
+        if batch and len(batch) + len(some) > min(_USUAL_ROWS, most):
+            yield batch, False
+            batch = []
+        if len(some) > most and keys[1:]:
+            yield from ((share, True) for share, _ in _batches(chain(some, group), keys[1:], most))
+        else:
+            batch += chain(some, group)  # noqa: B031
+    if batch:
+        yield batch, False

@@ -1,0 +1,199 @@
+"""`streameval send`, against a monitor in a thread."""
+
+import json
+import random
+import shlex
+import socket
+from pathlib import Path
+
+import pytest
+from serving import DAY, HOUR, START, in_thread, manual_block, row
+
+import streameval as se
+from streameval.cli.sending import link, outbox
+
+ROOT = Path(__file__).parents[3]
+NOW = 181 * DAY
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    streams = {"judged": {"truth": "incidents"}}
+    with in_thread(tmp_path_factory.mktemp("send") / "monitor.db", streams=streams) as api:
+        yield api
+
+
+@pytest.fixture
+def api(server, request):
+    return server.on(request.node.name)
+
+
+@pytest.fixture
+def send(cli, api, monkeypatch):
+    """Each keyword is a kind of table, and its value the lines of one file or a list of files."""
+    for name in ("STREAMEVAL_TOKEN", "STREAMEVAL_WRITE_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+
+    def call(*flags, status=0, **tables):
+        for kind, files in tables.items():
+            for n, text in enumerate([files] if isinstance(files, str) else files):
+                Path(f"{kind}{n}.csv").write_text(text)
+                flags += f"--{kind}", f"{kind}{n}.csv"
+        found = cli("send", api.url, "--stream", api.stream, "--json", *flags, status=status)
+        return found if status == 2 else {kind: tuple(found[kind].values()) for kind in tables}
+
+    return call
+
+
+def table(heading, rows):
+    return "\n".join([heading, *(",".join(map(str, one)) for one in rows)]) + "\n"
+
+
+def history(count, gap):
+    """Shuffled predictions and labels, and the state that they should give."""
+    chance, total = random.Random(0), se.Binary()
+    rows = [(f"r{n}", START + n * gap, chance.random(), chance.randrange(2)) for n in range(count)]
+    chance.shuffle(rows)
+    total.update([one[3] for one in rows], [one[2] for one in rows])
+    predictions = [table("id,time,score", (one[:3] for one in rows[n::2])) for n in (0, 1)]
+    return predictions, table("id,label", (one[::3] for one in rows)), total.to_bytes()
+
+
+@pytest.mark.parametrize("live_rows", [0, 3, 20])
+def test_history_beside_live_traffic_and_again(send, api, live_rows, monkeypatch):
+    monkeypatch.setattr(outbox, "_USUAL_ROWS", 100)
+    api.predict(*(row(n, NOW + n, 0.1) for n in range(live_rows)))
+    predictions, labels, state = history(270, 16 * HOUR)
+    # The counts are: read, stored, unchanged, waiting and rejected.
+    for expected in [(270, 270, 0, 0, 0), (270, 0, 270, 0, 0)]:
+        assert set(send(predictions=predictions, labels=labels).values()) == {expected}
+        found = api.metrics()
+        assert api.get("state") == state and found["predictions"] == 270 + live_rows
+        assert (found["waiting_labels"], found["notes"]) == (0, [])
+
+
+def test_labels_that_come_too_late_are_told_of_and_the_advice_works(send, api, cli):
+    predictions, labels, state = history(100, DAY)
+    send(predictions=predictions)
+    assert send(labels=labels) == {"labels": (100, 23, 0, 77, 0)}
+    assert "77 labels waiting" in cli.err and "in one command with their labels" in cli.err
+    assert send(predictions=predictions, labels=labels)["labels"] == (100, 77, 23, 0, 0)
+    assert api.get("state") == state and api.metrics()["waiting_labels"] == 0
+
+
+def test_a_step_or_a_timestamp_too_large_for_one_request(send, api, monkeypatch):
+    monkeypatch.setattr(outbox, "_MOST_ROWS", 8)
+    api.advance(NOW)
+    times = [0] * 20 + [1, 2] * 3 + [3] * 9 + list(range(4, 14)) + [HOUR] * 5
+    rows = table("id,time,score,label", ((n, START + at, 0.5, 1) for n, at in enumerate(times)))
+    assert send(predictions=rows) == {"predictions": (50, 50, 0, 0, 0)}
+    assert send(predictions=rows) == {"predictions": (50, 0, 50, 0, 0)}
+    assert api.metrics()["tp"] == 50
+
+
+def test_rejected_rows_are_listed_and_the_others_stored(send, api, cli):
+    api.advance(NOW)
+    send(predictions=f"id,time,score\na,{START},0.1\nb,{START + 9},0.2\n")
+    rows = [("c", START + 5, 0.3), ("d", START + DAY, 0.4), ("d", START + DAY, 0.4)]
+    rows += [("e", START + 2 * DAY, score) for score in (0.5, 0.6)] + [("\x1b[2J", "2999-01-01", 1)]
+    found = send("--rejected", "out.jsonl", predictions=table("id,time,score", rows), status=1)
+    assert found == {"predictions": (6, 1, 1, 0, 4)} and api.metrics()["predictions"] == 16 + 3
+    assert "predictions0.csv: row 1: other rows of this time" in cli.err
+    assert (
+        "rejected 2 predictions, such as predictions0.csv: row 4: rows with the id 'e'" in cli.err
+    )
+    listed = [json.loads(line) for line in Path("out.jsonl").read_text().splitlines()]
+    assert sorted(one["id"] for one in listed) == ["\x1b[2J", "c", "e", "e"]
+    assert "would overwrite" in send("--rejected", "labels0.csv", labels="id,label\n", status=2)
+
+
+def test_a_nightly_export_corrects_labels(send, api):
+    send(predictions=f"id,time,score,label\n7,{START},0.9,1\n8,{START},0.9,\n")
+    for label, stored in [(0, 1), (0, 0), ("yes", 1)]:
+        assert send(labels=f"id,label\n7.0,{label}\n")["labels"][1] == stored
+        assert (api.metrics()["tp"], api.metrics()["count"]) == (label == "yes", 1)
+    assert send(labels=["id,label\n7,0\n8,0\n", "id,label\n7,1\n"], status=1) == {
+        "labels": (2, 1, 0, 0, 1)
+    }
+    api.label((8, 0, 5))
+    both = {"predictions": f"id,time,score\n8,{START},0.9\n"}
+    for revisions, positives in [("8,0,3\n8,1,4\n", 1), ("8,1,6\n8,0,4\n", 2)]:
+        send(labels=f"id,label,revision\n{revisions}", **both)
+        assert api.metrics()["tp"] == positives
+
+
+def test_other_columns_and_a_shadow(send, api):
+    rows = "at;site;p;truth\n01/03/2024;a;0,9;Fraud\n01/03/2024;b;0,2;ok\n02/03/2024;b;x;ok\n"
+    flags = shlex.split(
+        "--id at --id site --time at --source site --score p --label truth --positive fraud "
+        "--decimal , --time-format %d/%m/%Y --drop-missing --as-version"
+    )
+    send(*flags, "v1", predictions=rows, incidents="start\n2024-03-01\n")
+    send(*flags, "v2", "--shadow", predictions=rows.replace("0,2", "0,8"))
+    found = api.get("compare", a="v1", b="v2")
+    assert (found["count"], found["a_precision"], found["b_precision"]) == (2, 1, 0.5)
+    assert api.label(("01/03/2024/a", 1))["ignored"] == api.metrics()["caught"] == 1
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("time,score\n1,1", "--id time"),
+        ("id,start\na,1", "no column is named 'time'"),
+        ("id,time\na,1", "pass --firings"),
+        ("id,time,score\na,1,1\nb,1,nan", "row 2 (line 3), column 'score': 'nan' is not a finite"),
+        ("id,time,score\n,1,1", "column 'id': the field is empty"),
+        (f"id,time,score\n{'x' * 201},1,1", "has over 200 characters"),
+        (f"id,time,score\na,{START}000,1", "--time-format ms"),
+        ("id,time,score,label\na,1,1,cat", "pass --positive"),
+    ],
+    ids=range(8),
+)
+def test_nothing_is_sent_from_a_bad_file(send, api, rows, message):
+    assert message in send(predictions=["id,time,score\ngood,1,1", rows], status=2)
+    assert api.send("GET", "metrics")[0] == 404
+
+
+def test_firings_and_incidents_need_no_ids(send, api):
+    firings = "rule,start,end\nDisk,2024-03-01 09:00,{}\nLoad,2024-03-05 09:00,2024-03-05 09:10\n"
+    incidents = "start,end,title\n2024-03-01 10:00,{},Full/disk\n2024-03-03,2024-03-04,Quiet\n"
+    for end, changed in [("", 2), ("2024-03-01 11:00", 1)]:
+        tables = {"predictions": firings.format(end), "incidents": incidents.format(end)}
+        assert send("--firings", "--source", "rule", **tables)["incidents"][1] == changed
+    found = api.metrics()
+    # Disk is caught by its end, and its hour before the incident is a false alarm, as is Load.
+    assert (found["predictions"], found["caught"], found["false_alarms"]) == (2, 1, 2)
+    assert [one["title"] for one in found["missed_incidents"]] == ["Quiet"]
+    assert send(incidents="start,end\n2024-03-02,2024-03-01\n", status=1)["incidents"][4] == 1
+
+
+def test_a_stream_that_is_judged_by_incidents(send, api, cli):
+    api.stream = "judged"
+    api.advance(NOW)
+    rows = table("id,time,score,label", ((n, START + n * HOUR, 0.9, 0) for n in range(5)))
+    send(predictions=rows, incidents=f"id,start,end\nINC/1,{START},{START + HOUR}\n")
+    assert "left out the labels" in cli.err
+    assert (api.metrics()["tp"], api.metrics()["outdated"]) == (2, 0)
+    assert "leave out --labels" in send(labels="id,label\n1,1\n", status=2)
+
+
+def test_a_write_token_is_enough_and_an_outage_is_named(cli, tmp_path, monkeypatch):
+    Path("l.csv").write_text("id,label\na,1\n")
+    flags = "--stream", "s", "--labels", "l.csv"
+    with in_thread(tmp_path / "m.db", write_token="secret") as api:
+        monkeypatch.setenv("STREAMEVAL_WRITE_TOKEN", "wrong")
+        assert "STREAMEVAL_WRITE_TOKEN" in cli("send", api.url, *flags, status=2)
+        monkeypatch.setenv("STREAMEVAL_WRITE_TOKEN", "secret")
+        assert cli("send", api.url, *flags, "--json")["labels"]["waiting"] == 1
+    monkeypatch.setattr(link, "FIRST_PAUSES", (0,))
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        assert "no monitor answers" in cli("send", url, *flags, status=2)
+
+
+def test_the_manuals_example(cli, server):
+    command = manual_block("streameval send", "sending.md").replace("\\\n", "")
+    command = command.replace("http://127.0.0.1:8321", server.url)
+    arguments = shlex.split(command.replace("examples/", f"{ROOT}/examples/"))
+    assert cli(*arguments[1:]) == manual_block("Sent to the stream", "sending.md")
