@@ -130,8 +130,8 @@ def test_other_columns_and_a_shadow(send, api):
     )
     send(*flags, "v1", predictions=rows, incidents="start\n2024-03-01\n")
     send(*flags, "v2", "--shadow", predictions=rows.replace("0,2", "0,8"))
-    found = api.get("compare", a="v1", b="v2")
-    assert (found["count"], found["a_precision"], found["b_precision"]) == (2, 1, 0.5)
+    found = [(part["count"], part["precision"]) for part in api.metrics(by="version")["parts"]]
+    assert found == [(2, 1), (2, 0.5)] and api.metrics()["count"] == 2
     assert api.label(("01/03/2024/a", 1))["ignored"] == api.metrics()["caught"] == 1
 
 
