@@ -23,8 +23,10 @@ from streameval.monitor.limits import NAME_LENGTH
 Kind: TypeAlias = Literal["predictions", "firings", "labels", "incidents"]
 
 _VERDICTS: dict[Label, int] = {0: 0, 1: 1}
-_NO_ID = "Name the column with --id. If no two rows share a time, that can be --id time"
-_NO_SCORE = "Name the column with --score. For alarms that have no score, pass --firings"
+_NO_COLUMN = (
+    "Name the columns with --id, --time and --score. If no two rows share a time, its column can "
+    "be the id: --id time. For alarms that have no score, pass --firings"
+)
 
 
 class FieldReader:
@@ -55,7 +57,7 @@ class FieldReader:
         else:
             named += [*self._ids, options.time or "time", options.score]
         required = list(dict.fromkeys(name for name in named if name))
-        advice = {"id": _NO_ID, "score": _NO_SCORE}
+        advice = dict.fromkeys(("id", "time", "score"), _NO_COLUMN)
         return Wanted(required, [name for name in optional if name not in required], advice=advice)
 
     def read(self, chunk: Chunk) -> pa.Table:

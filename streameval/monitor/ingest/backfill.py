@@ -21,7 +21,7 @@ from streameval.monitor.storage.records import EXTENT, UNLABELLED
 
 _ALREADY_FOLDED = (
     "other rows of this time, source and version are folded and have lost their ids, so this row "
-    "cannot be told from them. Send all the rows of a period in one command"
+    "cannot be told from them. If it is new, send all the files in one command to a new stream"
 )
 _LABELS_FIXED = (
     "the row is stored, but some label of its step differs from the folded one. Past the horizon, "

@@ -139,15 +139,14 @@ def test_other_columns_and_a_shadow(send, api):
     ("rows", "message"),
     [
         ("time,score\n1,1", "--id time"),
-        ("id,start\na,1", "no column is named 'time'"),
-        ("id,time\na,1", "pass --firings"),
+        ("rule,start\na,1", "pass --firings"),
         ("id,time,score\na,1,1\nb,1,nan", "row 2 (line 3), column 'score': 'nan' is not a finite"),
         ("id,time,score\n,1,1", "column 'id': the field is empty"),
         (f"id,time,score\n{'x' * 201},1,1", "has over 200 characters"),
         (f"id,time,score\na,{START}000,1", "--time-format ms"),
         ("id,time,score,label\na,1,1,cat", "pass --positive"),
     ],
-    ids=range(8),
+    ids=range(7),
 )
 def test_nothing_is_sent_from_a_bad_file(send, api, rows, message):
     assert message in send(predictions=["id,time,score\ngood,1,1", rows], status=2)
