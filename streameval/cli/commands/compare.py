@@ -72,5 +72,5 @@ def compare(
             share_buckets(sides)
     a, b = (side.compute() for side in sides)
     compared = Comparison(a, b, plan=plan, dealt=dealt, names=(names[0], names[1]))
-    delivery.title = f"{names[1]} against {names[0]}"
+    delivery.title, delivery.metrics = f"{names[1]} against {names[0]}", keys
     return delivery.of_result(compared, compared.describe(keys), scale=scale_of(sides[0]))
