@@ -23,7 +23,8 @@ from tests.support.serving import DAY, START, in_process
 
 ROWS, BATCH, SOURCES = 5_000_000, 1000, 10
 # All rows stay within the horizon, so none is folded away.
-SECONDS_PER_ROW = 6.5 * DAY / ROWS
+SPAN = 6.5 * DAY
+SECONDS_PER_ROW = SPAN / ROWS
 LABEL_LAG = int(DAY / SECONDS_PER_ROW) // BATCH
 READS = 40
 
@@ -184,10 +185,10 @@ def origin(number):
     return {"source": f"pump-{source}", "version": f"v{(source + turn) % limits.VERSIONS}"}
 
 
-def rows_of_the_day(name, count, seed):
-    """Labelled rows at random times of one day, so that both default windows hold all of them."""
+def rows_of_the_week(name, count, seed):
+    """Labelled rows at random times, all within the horizon and the longer default window."""
     truth, z = latent(count, 0.1, seed)
-    times = START + np.random.default_rng(seed).random(count) * DAY
+    times = START + np.random.default_rng(seed).random(count) * SPAN
     columns = zip(times.tolist(), sigmoid(z - 1).tolist(), truth.tolist(), strict=True)
     return [
         {"id": f"{name}-{n}", "time": at, "score": score, "label": int(label)}
@@ -200,10 +201,10 @@ def fill_to_the_limits(db):
     """Every stream gets a row from each of its pairs. One incident in ten has no source."""
     with closing(Registry(db, Config())) as registry:
         for number in range(limits.STREAMS):
-            rows = rows_of_the_day("old", limits.ORIGINS, number)
+            rows = rows_of_the_week("old", limits.ORIGINS, number)
             registry.change(f"s{number}", lambda stream, rows=rows: stream.add_predictions(rows))
             tables, chance = registry.stream(f"s{number}").tables, np.random.default_rng(number)
-            starts = (START + chance.random(limits.INCIDENTS) * DAY) * 1e6
+            starts = (START + chance.random(limits.INCIDENTS) * SPAN) * 1e6
             with tables.transaction():  # a request for each would be a million commits
                 for n, start in enumerate(starts.astype(np.int64).tolist()):
                     source, seconds = (origin(n // 10)["source"], 1800) if n % 10 else ("", 30)
@@ -214,14 +215,14 @@ def change_every_stream(api, turn):
     """So that no figure can be reused. In every tenth stream, an incident changes too."""
     for number in range(limits.STREAMS):
         stream = api.on(f"s{number}")
-        stream.predict(*rows_of_the_day(f"turn-{turn}", 1, number))
+        stream.predict(*rows_of_the_week(f"turn-{turn}", 1, number))
         if number % 10 == 0:
             stream.ok("PUT", "incidents/1", {"start": START + turn, "source": "pump-0"})
 
 
 def writes_during(api, read):
     """The time of a read, and of each batch that a writer sends without pause meanwhile."""
-    bodies = [json.dumps(rows_of_the_day("{}", BATCH, seed)) for seed in range(10)]
+    bodies = [json.dumps(rows_of_the_week("{}", BATCH, seed)) for seed in range(10)]
     stop, times = threading.Event(), []
 
     def write():

@@ -1,5 +1,6 @@
 """Starting and stopping the server."""
 
+import gc
 import signal
 import socket
 import sys
@@ -55,5 +56,7 @@ def serve(db: Path, config: Path | None, host: str, port: int, tokens: Tokens) -
             signal.signal(stop, server.handle_exit)
         name = f"[{host}]" if ":" in host else host
         LOGGER.info("serving http://%s:%d/", name, listener.getsockname()[1])
+        # A full garbage collection would stop all requests to visit each origin and incident.
+        gc.freeze()
         sys.setswitchinterval(_SWITCH_SECONDS)
         server.run([listener])

@@ -127,21 +127,21 @@ class Timeline:
         for kind, length in ((general, self._lane), (named, self._part)):
             if len(which := np.flatnonzero(excusing[kind])):
                 opens, closes = self._opens[kind].take(which), self._closes[kind].take(which)
-                runs = _within(runs, Runs.covering(opens, closes).gaps(), length)
+                runs = _within(runs, _union(opens, closes).gaps(), length)
         return runs
 
     def catches(self, activity: Activity, judged: Array) -> Iterator[Catches]:
         """Each part's first step within each judged incident, for a few whole parts at a time."""
-        runs = self.runs(activity, also_pooled=bool(self._general))
-        if not len(runs.firsts):
+        which = np.flatnonzero(judged[: self._in_lanes])
+        if not (len(which) and len(activity.parts)):
             return
-        opens = self._opens[: self._in_lanes]
-        closes = np.where(judged, self._closes, -1)[: self._in_lanes]
+        runs = self.runs(activity, also_pooled=int(which[0]) < self._general)
+        opens, closes = self._opens.take(which), self._closes.take(which)
         search = self._search_incidents if self._size == 1 else self._search_runs
-        for parts, incidents, firsts in search(runs, opens, closes):
-            hit = np.flatnonzero(firsts <= closes[incidents])
-            incidents, firsts = incidents[hit], firsts[hit]
-            steps = np.maximum(firsts, opens[incidents])
+        for parts, places, firsts in search(runs, opens, closes):
+            hit = np.flatnonzero(firsts <= closes[places])
+            places, incidents = places[hit], which[places[hit]]
+            steps = np.maximum(firsts[hit], opens[places])
             steps -= steps // self._lane * self._lane - self._zero
             starts = self._table.firsts[incidents] // self._settings.alarm_step
             yield Catches(parts[hit], incidents, steps - starts)
@@ -167,6 +167,13 @@ class Timeline:
         for start, end in pairwise(edges):
             run, incident = _pairs(lows[start:end], highs[start:end])
             yield parts[start + run], incident, firsts[start + run]
+
+
+def _union(firsts: Array, lasts: Array) -> Runs:
+    """`Runs.covering` for ranges that are in order of their firsts, and so need no sort."""
+    reach = np.maximum.accumulate(lasts)
+    breaks = np.flatnonzero(firsts[1:] > reach[:-1] + 1)
+    return Runs(firsts.take(np.append(0, breaks + 1)), reach.take(np.append(breaks, -1)))
 
 
 def _pairs(lows: Array, highs: Array) -> tuple[Array, Array]:
