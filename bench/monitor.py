@@ -243,12 +243,12 @@ def at_the_limits():
     reads, writes = [], []
 
     def measure(name, read):
-        first, later = timed(read), []
+        first, unchanged, later = timed(read), timed(read), []
         for turn in range(3):
             change_every_stream(api, len(reads) * 10 + turn)
             later.append(timed(read))
         peak = f"{memory(api, 'VmHWM') / 1e6:,.0f} MB"
-        reads.append([name, duration(np.median(later)), duration(first), peak])
+        reads.append([name, *map(duration, (unchanged, np.median(later), first)), peak])
 
     with tempfile.TemporaryDirectory() as scratch:
         db, config = Path(scratch) / "monitor.db", Path(scratch) / "limits.toml"
@@ -267,5 +267,6 @@ def at_the_limits():
                         seconds, times = writes_during(api, read)
                         spread = np.quantile(times, [0.5, 0.99, 1])
                         writes.append([name, duration(seconds), len(times), *map(duration, spread)])
-    table(["At the limits", "Median of 3", "First after a start", "Peak memory"], reads)
+    heads = ["No stream has changed", "All have changed", "First after a start", "Peak memory"]
+    table(["At the limits", *heads], reads)
     table(["Writes during", "Length", "Batches", "Median", "99th percentile", "Slowest"], writes)

@@ -94,3 +94,32 @@ def test_an_alert_says_when_the_monitor_is_down(tmp_path, up, labels):
 
 def test_the_rules_are_valid():
     promtool("check", "rules", RULES)
+
+
+def test_only_a_recall_that_is_surely_low_or_a_silence_of_scores_alerts(tmp_path):
+    def series(name, stream, value, window=""):
+        return {
+            "series": f'streameval_{name}{{stream="{stream}"{window}}}',
+            "values": f"{value}x90",
+        }
+
+    def expected(name, summary, **labels):
+        alerts = [{"exp_labels": labels, "exp_annotations": {"summary": summary}}]
+        return {"eval_time": "80m", "alertname": name, "exp_alerts": alerts}
+
+    inputs = []
+    for stream, recall_high, only_firings in (("unlucky", 0.89, 1), ("broken", 0.75, 0)):
+        inputs += [
+            series("recall", stream, 0.7, ',window="7d"'),
+            series("recall_high", stream, recall_high, ',window="7d"'),
+            series("newest_event_timestamp_seconds", stream, 0),
+            series("only_firings", stream, only_firings),
+        ]
+    low = "Recall of broken over 7 days is at most 75%"
+    checks = [
+        expected("LowRecall", low, stream="broken", window="7d"),
+        expected("NoPredictions", "broken has sent nothing for over an hour", stream="broken"),
+    ]
+    case = {"interval": "1m", "input_series": inputs, "alert_rule_test": checks}
+    (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(RULES)], "tests": [case]}))
+    promtool("test", "rules", tmp_path / "test.yml")

@@ -19,6 +19,7 @@ from streameval.monitor.queries.period import Period
 from streameval.monitor.queries.rates import KNOWN_FROM_FIRED, why_no_recall
 from streameval.monitor.storage.records import UNLABELLED
 from streameval.results import comparison
+from streameval.uncertainty.resamplers import FEW_GROUPS
 
 # The keys that are compared, by the column of the rows that gives them.
 _KEYS = {"fired": ("precision", "recall", "f1"), "score": ("average_precision", "roc_auc")}
@@ -90,7 +91,11 @@ def _figures(period: Period, labels: Array, of_a: Array, of_b: Array, pairs: int
             if no_recall and key not in KNOWN_FROM_FIRED:
                 found.append(unknown(_forms(key), no_recall))
                 continue
-            for figure in map(compared.figure, _forms(key)):
+            forms = _forms(key)
+            if len(labels) < FEW_GROUPS:
+                found.append(unknown(forms[-2:], f"an interval needs {FEW_GROUPS} labelled rows"))
+                del forms[-2:]
+            for figure in map(compared.figure, forms):
                 reasons = {figure.key: figure.reason} if figure.reason else {}
                 found.append({figure.key: figure.value, "undefined": reasons})
     return merged(*found)

@@ -12,7 +12,7 @@ import numpy as np
 from prometheus_client.utils import floatToGoString
 
 from streameval.inputs.arrays import Array
-from streameval.inputs.times import SECOND
+from streameval.inputs.times import DAY, SECOND
 from streameval.integrations.prometheus import explained
 from streameval.monitor import limits
 from streameval.monitor.ingest.stream import Stream
@@ -124,7 +124,9 @@ def _readings(stream: Stream, length: int) -> Iterator[_Readings]:
     period = Period.newest(stream, length)
     labels = f"{_label('stream', stream.name)},{_label('window', window_text(length))}"
     whole = Breakdown(period, None)
-    yield _Readings("", [labels], whole.totals, whole.beyond_totals())
+    others = whole.beyond_totals()
+    others["observed_seconds"] = Column(others.pop("observed_days").values * (DAY / SECOND))
+    yield _Readings("", [labels], whole.totals, others)
     most: dict[Field, int] = {
         "source": stream.settings.gauge_sources,
         "version": limits.GAUGE_VERSIONS,

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 from itertools import count
 from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -74,11 +74,11 @@ class Origins:
             of_origin = np.zeros(max(self.pairs, default=-1) + 1, np.int64)
             names: list[tuple[str, ...]] = [()]
             if fields:
-                keys = list(map(attrgetter(*fields), self.pairs.values()))
+                keys: list[Any] = list(map(attrgetter(*fields), self.pairs.values()))
                 groups = dict(zip(dict.fromkeys(keys), count()))
                 numbers = np.fromiter(self.pairs, np.int64)
                 of_origin[numbers] = np.fromiter(map(groups.__getitem__, keys), np.int64)
-                names = list(groups if fields[1:] else zip(groups))
+                names = list(groups) if fields[1:] else [(name,) for name in groups]
             self._groupings[fields] = Grouping(fields, names, of_origin)
         return self._groupings[fields]
 

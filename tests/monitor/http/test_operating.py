@@ -1,5 +1,6 @@
 """Stopping, backing up, stalled clients and a full disk."""
 
+import http.client
 import itertools
 import json
 import resource
@@ -113,6 +114,20 @@ def test_a_steady_upload_and_a_slow_answer_are_not_cut(monitor, monkeypatch):
             link.sendall(body[start : start + limits.STALL_BYTES])
             time.sleep(0.04)
         assert link.recv(4096).startswith(b"HTTP/1.1 200")
+
+
+def test_a_long_scrape_reaches_a_slow_reader_whole(monitor, monkeypatch):
+    api = monitor()
+    api.on("s" * 200).predict(*(row(n, 0, 0.1, source=f"{n:200}") for n in range(1000)))
+    whole = api.get("/metrics")
+    monkeypatch.setattr(limits, "STALL_SECONDS", 0.5)
+    with closing(http.client.HTTPConnection("127.0.0.1", api.port, timeout=30)) as link:
+        link.request("GET", "/metrics")
+        answer, pieces = link.getresponse(), []
+        while piece := answer.read(1 << 18):
+            pieces.append(piece)
+            time.sleep(0.04)
+    assert len(whole) > 8e6 and b"".join(pieces) == whole
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")

@@ -118,9 +118,9 @@ def test_compare_says_what_it_cannot_pair(monitor):
     send(api, *scored(10), seconds=HOUR)
     found = api.get("compare", a="old", b="new")
     assert found["delta_f1"] is None and "has a label" in found["undefined"]["delta_f1"]
-    api.label((0, 1))
+    api.label((0, 1), (1, 0))
     found = api.get("compare", a="old", b="new")
-    assert found["count"] == 1 and "better" not in str(found["verdicts"])
+    assert found["count"] == 2 and not any(found["verdicts"].values())
     assert all(found["undefined"][key] for key, value in found.items() if value is None)
     api.advance(DAY + 5 * HOUR)
     found = api.get("compare", a="old", b="new")
