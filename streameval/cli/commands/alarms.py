@@ -18,7 +18,7 @@ from streameval.cli.reading.alarm_files import AlarmFiles
 from streameval.cli.reading.paths import expand
 from streameval.cli.reading.skipping import Skipped
 from streameval.cli.reading.times import check_format, read_field
-from streameval.errors import InputError
+from streameval.errors import InputError, warn
 from streameval.inputs.arrays import describe
 from streameval.inputs.times import as_datetime, read_time
 
@@ -96,6 +96,8 @@ def alarms(
         )
         return delivery.of_result(logged, logged.describe())
     result = total.compute(truth, **settings)
+    if truth and len(result.silent) + len(result.unobserved) == len(truth):
+        warn("no incident overlaps the data: check that both files have the same times and sources")
     return delivery.of_result(result, result.describe(threshold=threshold), threshold=threshold)
 
 

@@ -156,7 +156,9 @@ def _as_text(chunk: Chunk, name: str) -> pa.Array:
 def _key(chunk: Chunk, name: str) -> pa.Array:
     """7.0 is the key 7, since pandas writes integers so if their column has an empty field."""
     key = _as_text(chunk, name)
-    if pc.any(pc.match_substring_regex(key, "[^!#-~]")).as_py():  # padding, quotes or accents
+    if pc.all(pc.and_not(pc.string_is_ascii(key), pc.starts_with(key, ' "'))).as_py():
+        key = pc.ascii_trim_whitespace(key)  # all that `texts` would do, for far less
+    else:
         values, indices = cells.texts(key)
         key = pa.array(values, pa.string()).take(indices)
     if pc.any(pc.ends_with(key, ".0")).as_py():

@@ -94,7 +94,9 @@ def test_variants_give_the_clean_result(cli, variant):
     assert found.items() >= se.evaluate(FRAME.label, FRAME.score).to_dict().items()
 
 
-@pytest.mark.parametrize("name", ["blank lines", "a delimiter at the end", "lone quote", "utf-16"])
+@pytest.mark.parametrize(
+    "name", ["blank lines", "a delimiter at the end", "quoted line breaks", "utf-16"]
+)
 def test_variants_in_many_chunks(cli, row_by_row, name):
     test_variants_give_the_clean_result(cli, VARIANTS[name])
 
