@@ -110,7 +110,7 @@ def numbers(column: pa.Array, decimal: str = ".") -> Array:
     if found.ndim > 1 or not (large := np.abs(found) >= EXACT_INTEGERS).any():
         return found
     exact = found.astype(object)
-    written = texts(column.filter(large)).each_row()
+    written = texts(column.filter(pa.array(large))).each_row()
     for row, text in zip(np.flatnonzero(large), written, strict=True):
         exact[row] = int(text) if re.fullmatch(INTEGER, text) else exact[row]
     return exact

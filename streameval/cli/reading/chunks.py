@@ -97,7 +97,7 @@ class Chunk:
         return replace(
             self,
             columns={
-                name: column[kept] if isinstance(kept, slice) else column.filter(kept)
+                name: column[kept] if isinstance(kept, slice) else column.filter(pa.array(kept))
                 for name, column in self.columns.items()
             },
             places=self.places.take(kept),

@@ -30,8 +30,11 @@ def _files_of(name: str) -> list[str]:
     if Path(name).exists():
         found = list(_walk(Path(name))) if Path(name).is_dir() else [name]
     else:
+        is_meant = Path(name).name.startswith((".", "_"))
         matched = map(Path, glob.glob(name, recursive=True))  # noqa: PTH207 (it may be absolute)
-        found = [file for path in matched if not _is_marker(path) for file in _walk(path)]
+        found = [
+            file for path in matched if is_meant or not _is_hidden(path) for file in _walk(path)
+        ]
     if not found:
         raise InputError(f"{name}: there is no file to read there")
     return sorted(set(found))
@@ -42,9 +45,17 @@ def _walk(path: Path) -> Iterator[str]:
         yield str(path)
         return
     for entry in path.iterdir():
-        # Hadoop hides names that start with . or _, unless they are partitions.
-        if not entry.name.startswith((".", "_")) or (entry.name[0] == "_" and "=" in entry.name):
+        if entry.name == "_delta_log":
+            raise InputError(
+                f"{path} is a Delta table, whose files may hold deleted rows: export it"
+            )
+        if not _is_hidden(entry):
             yield from _walk(entry)
+
+
+def _is_hidden(path: Path) -> bool:
+    """Hadoop hides names that start with . or _, unless they are partitions."""
+    return path.name.startswith(".") or (path.name.startswith("_") and "=" not in path.name)
 
 
 def partitions(name: str) -> dict[str, str]:

@@ -135,7 +135,7 @@ def no_number(chunk: Chunk, name: str) -> Array:
     numbers = chunk.numbers(name)
     lacking: Any = np.asarray(numbers != numbers).reshape(chunk.size, -1).any(axis=1)
     if lacking.any():
-        texts = cells.texts(chunk.columns[name].filter(lacking))
+        texts = chunk.take(lacking).texts(name)
         value = rf"(?s){OTHER_DECIMAL_MARK}|{cells.NUMBER}|\{{.*|.*\.\.\..*\]"
         lacking[lacking] = texts.each_row([not re.fullmatch(value, t) for t in texts.values], bool)
     return np.asarray(lacking)

@@ -132,6 +132,11 @@ class Join:
     def _check_partners(self, tables: KeyedTables) -> None:
         faults = []
         count, example = tables.count_without_partner("predictions")
+        if count and count == tables.count("predictions"):
+            raise InputError(
+                f"there is no truth for any of {spell.rows(count)} of predictions, such as "
+                f"{example}. Check that both files write their keys alike"
+            )
         if self.options.drop_missing:
             self.remarks.add(f"skipped {{rows}} with no truth; the first is {example}", count)
         elif count:
@@ -149,8 +154,6 @@ class Join:
             "prediction": "To count truth with no prediction as missed, pass --count-missed",
         }
         told = [advice[what] for _, what, _ in faults]
-        if count and count == tables.count("predictions"):
-            told = ["No key is in both files: check that both write them alike"]
         raise InputError(". ".join(["; ".join(sentences), *told]))
 
     def _joined(self, own: Chunk, true: Chunk) -> Chunk:

@@ -21,6 +21,8 @@ def test_folders_patterns_and_partitions(cli):
     assert cli("eval", "out", "--where", "day > 1", "--json")["count"] == 2
     assert cli("compare", "out/day=1", "out/day=2", "--json")["delta_f1"] == 0
     assert "no file" in cli("eval", "out/*.tsv", status=2)
+    Path("out/_delta_log").mkdir()
+    assert "deleted rows" in cli("eval", "out", status=2)
 
 
 def test_a_row_is_named_in_its_own_file(cli):

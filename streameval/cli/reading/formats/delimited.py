@@ -96,7 +96,7 @@ class _Parser:
                 written = np.array(piece.split("\n"), object)[lines[empty] - line]
                 count = sum(bool(one.strip(" ")) for one in written)
                 self._remarks.add("skipped {rows} in which every field is empty", count)
-                yield batch.filter(~empty), lines[~empty]
+                yield batch.filter(pa.array(~empty)), lines[~empty]
             else:
                 yield batch, lines
             piece = text.piece(size)
