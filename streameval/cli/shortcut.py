@@ -35,7 +35,7 @@ def plain_values(command: Command, words: Sequence[str]) -> dict[str, Any] | Non
             kind = parameters[name].annotation.__origin__
             kind = get_args(kind)[0] if get_origin(kind) is UnionType else kind
             if get_origin(kind) is list:
-                item = _converted(*get_args(kind), next(remaining) if is_flag else word)
+                item = _converted(get_args(kind)[0], next(remaining) if is_flag else word)
                 values[name] = values[name] if name in given else []
                 values[name].append(item)
             elif name in given:

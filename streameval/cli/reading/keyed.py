@@ -59,7 +59,7 @@ class KeyedTables:
         numbers = [self._files.setdefault(name, len(self._files)) for name in files[starts]]
         columns = [
             np.arange(start, self._sizes[side]),
-            pc.binary_join_element_wise(*(_key(chunk, key) for key in self._keys), _BETWEEN_KEYS),
+            pc.binary_join_element_wise(*(key_of(chunk, key) for key in self._keys), _BETWEEN_KEYS),
             met,
             np.repeat(numbers, np.diff(starts, append=chunk.size)),
             rows,
@@ -153,7 +153,7 @@ def _as_text(chunk: Chunk, name: str) -> pa.Array:
     return pa.array(values, pa.string()).take(indices)
 
 
-def _key(chunk: Chunk, name: str) -> pa.Array:
+def key_of(chunk: Chunk, name: str) -> pa.Array:
     """7.0 is the key 7, since pandas writes integers so if their column has an empty field."""
     key = _as_text(chunk, name)
     if pc.all(pc.and_not(pc.string_is_ascii(key), pc.starts_with(key, ' "'))).as_py():

@@ -1,6 +1,7 @@
 """Predictions beside their truth from another table: row by row, or joined on keys."""
 
 import pickle
+import shlex
 import tempfile
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -11,14 +12,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from streameval.cli.options import FileOptions
 from streameval.cli.reading import where
 from streameval.cli.reading.chunks import Chunk, read_unfiltered
 from streameval.cli.reading.columns import Wanted, fold
-from streameval.cli.reading.keyed import KeyedTables, keyed_tables
+from streameval.cli.reading.formats.source import FIRST
+from streameval.cli.reading.keyed import KeyedTables, key_of, keyed_tables
 from streameval.cli.reading.remarks import Remarks
-from streameval.errors import InputError
+from streameval.errors import InputError, warn
 from streameval.formatting import spell
 from streameval.inputs.arrays import Array, describe
 
@@ -66,15 +69,14 @@ class Join:
             raise InputError(
                 "--truth is among the predictions, so it would be compared with itself"
             )
-        if outputs & set(map(fold, self.keys)) or {*map(fold, self.labels)} & {
-            *map(fold, self.keys)
-        }:
+        if set(map(fold, self.keys)) & {*outputs, *map(fold, self.labels)}:
             raise InputError("--on must name a key, and not a column of labels or predictions")
 
     def _read(self, table: Table, options: FileOptions) -> Generator[Chunk, None, None]:
         """--where applies to each of the two tables that has the columns which it names."""
         condition = where.Condition(options.where, options.decimal) if options.where else None
-        with closing(read_unfiltered(table.files, table.wanted, options, self.remarks)) as chunks:
+        wanted = replace(table.wanted, with_first=not self.keys)
+        with closing(read_unfiltered(table.files, wanted, options, self.remarks)) as chunks:
             for number, chunk in enumerate(chunks):
                 met = np.ones(chunk.size, bool)
                 try:
@@ -91,6 +93,7 @@ class Join:
     ) -> Generator[Chunk, None, None]:
         try:
             for own, true in side_by_side(predictions, truth):
+                _warn_if_ids_differ(own, true)
                 met = _flags(own) & _flags(true)
                 self.remarks.add(where.LEFT_OUT, int(np.count_nonzero(~met)))
                 yield self._joined(own, true).take(met)
@@ -166,6 +169,20 @@ class Join:
         columns = own.columns | {key: true.columns[name] for key, name in taken.items()}
         joined = {key: (name, true.places) for key, name in taken.items()}
         return replace(own, columns=columns, joined=joined)
+
+
+def _warn_if_ids_differ(own: Chunk, true: Chunk) -> None:
+    """A first column of one name in both files is most likely an id, so it should agree."""
+    for key in own.columns.keys() & true.columns.keys():
+        name = key.removeprefix(FIRST)
+        if name in (key, "") or own.numbered or own.columns[key].equals(true.columns[key]):
+            continue
+        differs = pc.not_equal(key_of(own, key), key_of(true, key)).fill_null(False)
+        if (row := pc.index(differs, True).as_py()) >= 0:
+            warn(
+                f"the files were paired row by row, but their columns {describe(name)} differ "
+                f"at {own.places.of(row)}. If that is a key, pass --on {shlex.quote(name)}"
+            )
 
 
 def _flags(chunk: Chunk) -> Array:

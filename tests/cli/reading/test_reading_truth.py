@@ -26,12 +26,14 @@ def test_two_files_are_not_stacked_in_silence(cli):
     assert "--truth" in cli("eval", "t.csv", "p.csv", "--pred", "label", status=2)
     for command in JOINED, JOINED[:-2]:
         found = cli(*command, "--pred", "label", "--json")
-        assert (found["count"], found["accuracy"]) == (4, 0.5)
+        assert (found["count"], found["accuracy"], cli.err) == (4, 0.5, "")
     assert "itself" in cli("eval", "t.csv", "--truth", "t.csv", "--pred", "label", status=2)
     assert "must name a key" in cli(*JOINED[:-1], "label", "--pred", "label", status=2)
     write()
     for files in ["t.csv", "p.csv"], ["p.csv"]:
         assert "--truth" in cli("eval", *files, status=2)
+    cli(*JOINED[:-2])
+    assert "pass --on id" in cli.err
     assert cli(*JOINED, "--json")["average_precision"] == pytest.approx(5 / 6)
     assert cli("threshold", *JOINED[1:], "--min-recall", 1, "--json")["threshold"] == 0.2
     assert "overwrite" in cli(*JOINED, "--save", "t.csv", status=2)

@@ -13,6 +13,8 @@ from streameval.cli.reading.columns import Header, Wanted
 from streameval.cli.reading.remarks import Remarks
 from streameval.inputs.arrays import Array
 
+FIRST = "\0first "  # and its name: the key of a first column that nobody asked for by name
+
 
 class Batch(NamedTuple):
     """Some rows of one file, with each column under the name by which it was asked for."""
@@ -49,6 +51,8 @@ class Source:
             header = Header([*names, *extra])
         used = [name for name in names_in(self.options.where or "") if name in header]
         positions = self.wanted.locate(header, advice) | {n: header.position(n) for n in used}
+        if self.wanted.with_first and names and 0 not in positions.values():
+            positions[f"{FIRST}{names[0].strip()}"] = 0
         self.constants = {
             name: in_path[header.names[at]] for name, at in positions.items() if at >= len(names)
         }
