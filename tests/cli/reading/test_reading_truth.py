@@ -152,6 +152,8 @@ def test_arrays_are_taken_whole(cli):
     np.save("scores.npy", np.array([[0.7, 0.2, 0.1], [0.1, 0.2, 0.7]], ">f4"))
     np.save("one.npy", np.array([0.2, 0.9], np.float16))
     np.save("classes.npy", [0, 2])
+    np.savez("named.npz", names=list("abc"), label=[0, 2])
+    assert cli("eval", "scores.npy", "--truth", "named.npz", "--json")["accuracy"] == 1
     np.save("flags.npy", [False, True])
     np.save("marks.npy", [[1, 0, 0], [0, 1, 1]])
     found = cli("eval", "scores.npy", "--truth", "classes.npy", "--json")

@@ -77,6 +77,7 @@ def archive(source: Source, path: str) -> Batches:
 
 def numpy(source: Source, path: str) -> Batches:
     """The columns are an .npz file's arrays, a record array's fields, or a matrix's own."""
+    source.wanted = replace(source.wanted, with_first=False)  # that array may be anything
     loaded = _never_unpickling(lambda: np.load(path, mmap_mode="r", allow_pickle=False))
     if isinstance(loaded, np.ndarray) and not loaded.dtype.names:
         yield from _of_one_array(source, loaded)
