@@ -67,14 +67,18 @@ def cli(capsys, tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(request):
     """One headless browser for a module. It cannot serve a whole session, because Playwright
     keeps an event loop running, which would break `asyncio.run` in other tests."""
     api = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs Chromium")
+    program = request.config.getoption("--browser-program")
+    if not (path := shutil.which(program)):
+        pytest.skip(f"needs {program}")
     with api.sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
+        if "firefox" in program:  # this channel drives a stock Firefox, through WebDriver BiDi
+            browser = playwright.firefox.launch(executable_path=path, channel="moz-firefox")
+        else:
+            browser = playwright.chromium.launch(executable_path=path)
         yield browser
         browser.close()
 
@@ -98,6 +102,11 @@ def pytest_addoption(parser):
         help="under STREAMEVAL_NO_SKIPS, allow the skips of tests whose package is not installed",
     )
     parser.addoption("--list-skipped", type=Path, help="write the skipped tests' ids to this file")
+    parser.addoption(
+        "--browser-program",
+        default="chromium",
+        help="the browser for the tests of pages: chromium or firefox-esr",
+    )
 
 
 def pytest_collection_finish():

@@ -27,7 +27,7 @@ def main():
         page.goto(f"{api.url}/#{VIEW}")
         expect(page.locator("[data-state=ready]")).to_have_count(6, timeout=60_000)
         picture = Image.open(io.BytesIO(page.screenshot(full_page=True)))
-    picture.convert("RGB").quantize(64, Image.Quantize.MAXCOVERAGE).save(PICTURE, optimize=True)
+    picture.convert("RGB").quantize(96, Image.Quantize.MEDIANCUT).save(PICTURE, optimize=True)
 
 
 if __name__ == "__main__":

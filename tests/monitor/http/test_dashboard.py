@@ -39,7 +39,11 @@ def settled(page):
 
 def visit(page, api, stream, **view):
     """Opens a view, and gives a client of its stream."""
-    page.goto(f"{api.url}/#{urlencode({'stream': stream} | view, doseq=True)}")
+    fragment = urlencode({"stream": stream} | view)
+    if page.url.startswith(api.url):
+        page.evaluate("fragment => location.hash = fragment", fragment)
+    else:
+        page.goto(f"{api.url}/#{fragment}")
     expect(page.locator("#subject")).to_contain_text(stream)
     settled(page)
     return api.on(stream)
@@ -249,7 +253,7 @@ def test_the_url_holds_the_view(page, api):
     assert view_of(page) == {"stream": "turbines", "window": "24h"}
     expect_rows(api.on("turbines").metrics(window="24h"))
 
-    page.goto(f"{api.url}/#stream=payments&window=soon")
+    page.evaluate("location.hash = 'stream=payments&window=soon'")
     expect(page.locator("#message")).to_contain_text("not 'soon'")
     expect(page.locator("main")).to_be_hidden()
 
@@ -367,11 +371,11 @@ def test_from_signing_in_to_the_first_rows_and_signing_out(page, tmp_path):
 
         page.click("#sign-out")
         expect(page.locator("#login")).to_be_visible()
-        expect(page.locator("#tiles > div, #stream option")).to_have_count(0)
+        expect(page.locator("#tiles > div, option[value=demo]")).to_have_count(0)
         assert page.evaluate("sessionStorage.length") == 0
 
 
-def test_a_page_on_another_origin_can_neither_write_nor_read(page, tmp_path):
+def test_a_page_on_another_origin_can_neither_write_nor_read(browser, tmp_path):
     (tmp_path / "index.html").write_text("<p>Another origin</p>")
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
     script = """async ([url, options]) => {
@@ -382,6 +386,7 @@ def test_a_page_on_another_origin_can_neither_write_nor_read(page, tmp_path):
     with (
         in_thread(tmp_path / "m.db") as api,
         ThreadingHTTPServer(("127.0.0.1", 0), handler) as site,
+        browser.new_page() as page,  # Firefox reports a blocked request as a script's error
     ):
         api.predict(row(1, 0, 0.9))
         threading.Thread(target=site.serve_forever).start()

@@ -6,7 +6,7 @@ import { shortened } from "./spell.js";
 
 const LETTER = 7.7; // at least the width of a digit, in pixels
 const TICK_ROOM = 96;
-const MARGIN = { right: 10, top: 22, bottom: 36 };
+const MARGIN = { right: 10, top: 22, bottom: 40 };
 
 // Round values from 0 to at least `most`.
 export function roundTicks(most, { whole = false } = {}) {
@@ -102,7 +102,7 @@ export class Chart {
     ]);
     const labels = xTicks(Math.max(1, Math.floor((this.x(1) - this.x(0)) / TICK_ROOM))).map(([x, ...texts]) => [
       shape("line", { class: "rule", x1: this.x(x), x2: this.x(x), y1: this.y(0), y2: this.y(0) + 5 }),
-      texts.map((text, line) => this.#text(this.x(x), this.y(0) + 17 + 14 * line, text)),
+      texts.map((text, line) => this.#text(this.x(x), this.y(0) + 21 + 15 * line, text)),
     ]);
     return [rules, labels];
   }

@@ -14,7 +14,7 @@ async function load(reader, view) {
 function subject({ metrics, details }, view) {
   const chosen = ["source", "version"].filter((field) => view[field]).map((field) => [`, ${field} `, name(view[field])]);
   const period = metrics.to && `${metrics.from ? moment(metrics.from) : "All rows up"} to ${moment(metrics.to)} UTC`;
-  const age = details.newest && Math.max(0, secondsBetween(details.newest, details.now));
+  const age = details.newest && Math.max(0, Math.round(secondsBetween(details.newest, details.now)));
   return [
     element("strong", {}, name(metrics.stream), chosen, metrics.shadow && " (shadow)"),
     `, judged by ${metrics.truth === "rows" ? "labels" : metrics.truth}. `,

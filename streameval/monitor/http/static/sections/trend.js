@@ -6,7 +6,7 @@ import { ends, FIGURES, interval, suited, text } from "../figures.js";
 import { amount, duration, moment, percent, rate, secondsBetween } from "../spell.js";
 import { change, currentView, link, pinning } from "../view.js";
 
-const COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8a6fd1", "#999933"];
+const COLOURS = ["#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8a6fd1", "#999933", "#0072b2"];
 const STEPS = ["1h", "6h", "1d", "7d"];
 const INK = "var(--ink)";
 
@@ -130,7 +130,7 @@ function draw(data, view) {
   showLegend(data, view);
   showStep(view, series.step);
   const keys = suited(metrics, "charts").filter((key) => series.points.some((point) => point[key] !== null));
-  for (const key of keys) if (!charts.has(key)) charts.set(key, new Chart(180));
+  for (const key of keys) if (!charts.has(key)) charts.set(key, new Chart(190));
   const shown = [...$("charts").children].map((node) => node.dataset.figure);
   if (shown.join() !== keys.join()) $("charts").replaceChildren(...keys.map((key) => charts.get(key).node));
   const marks = newVersions(series);
