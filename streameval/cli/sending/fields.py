@@ -72,7 +72,7 @@ class FieldReader:
         return pa.table(fields | places).filter(self._usable)
 
     def _labels(self, chunk: Chunk) -> dict[str, pa.Array]:
-        self._require(chunk, self._label)
+        self._refuse(chunk, self._label, chunk.is_missing(self._label), lambda _: "is missing")
         revisions = self._parsed(chunk, "revision", _revision, "is not a whole number")
         return {"id": self._id(chunk), "label": self._labels_of(chunk), "revision": revisions}
 
@@ -125,9 +125,6 @@ class FieldReader:
                 f"{chunk.place(first(bad), name)}: {problem}. Nothing was sent. "
                 "If such rows should not count, pass --drop-missing"
             )
-
-    def _require(self, chunk: Chunk, name: str) -> None:
-        self._refuse(chunk, name, chunk.is_missing(name), lambda _: "is missing")
 
     def _id(self, chunk: Chunk) -> pa.Array:
         parts = []
@@ -182,11 +179,11 @@ class FieldReader:
 
     def _times(self, chunk: Chunk, name: str, required: bool = False) -> pa.Array:
         pattern = self._options.time_format
-        if required:
-            self._require(chunk, name)
-        times, missing = np.zeros(chunk.size, np.int64), chunk.is_missing(name)
+        given, times = chunk.times(name, pattern), np.zeros(chunk.size, np.int64)
+        # `is_missing` would spell out each timestamp of a Parquet file, which is slow.
+        missing = np.isnat(given) if given.dtype.kind == "M" else chunk.is_missing(name)
+        self._refuse(chunk, name, missing & required, lambda _: "is missing")
         bad, rows = np.zeros(chunk.size, bool), np.flatnonzero(~missing)
-        given = chunk.times(name, pattern)
         try:
             times[rows] = read_times(Rows(rows.shape), name, given[rows])
         except RowError:

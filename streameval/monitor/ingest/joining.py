@@ -58,9 +58,9 @@ class Join:
     def add_arrivals(self, arrivals: Arrivals, indexes: Sequence[int]) -> dict[int, Row]:
         """Add these items of a batch, or reject them. Returns the new rows by their index."""
         items, ids, times = arrivals.items, arrivals.ids, arrivals.times.tolist()
-        threshold, key, new = self._settings.threshold, self._first_key, {}
+        threshold, key, rows, new = self._settings.threshold, self._first_key, self._rows, {}
         numbers: dict[tuple[object, ...], int] = {}  # of live origins, as the items spell them
-        met = {*self._rows, *self._shadows, *self._waiting}
+        met = {*self._shadows, *self._waiting}  # the known ids that `rows` may lack
         for index in arrivals.remaining(indexes):
             item, name = items[index], ids[index]
             score, fired, label = item["score"], item.get("fired"), item.get("label")
@@ -68,9 +68,9 @@ class Join:
             did_fire = score >= threshold if fired is None else bool(fired)
             row = Row(key, times[index], score, numbers.get(spelled, -1), did_fire)
             # Most rows are live, new and of a known origin. Nothing more can be wrong with those.
-            if row.origin >= 0 and name not in met and (label is None or self._takes_labels):
-                met.add(name)
-                self._rows[name] = new[index] = row
+            is_plain = row.origin >= 0 and name not in met and (label is None or self._takes_labels)
+            if is_plain and rows.setdefault(name, row) is row:
+                new[index] = row
                 key += 1
                 if label is not None:
                     row.label, row.revision = int(label), item.get("revision") or 0

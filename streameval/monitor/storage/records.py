@@ -3,8 +3,6 @@
 import struct
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from itertools import starmap
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -64,16 +62,20 @@ class Row:
 
     @classmethod
     def unpacked(cls, record: bytes, revision: int) -> "Row":
-        return cls(*_ROW.unpack(record), revision)  # type: ignore[call-arg]
+        key, time, score, origin, fired, label = _ROW.unpack(record)
+        return cls(key, time, score, origin, fired, label, revision)
 
 
 class Packed:
     """Some rows, as an array for memory and as the columns of the database."""
 
     def __init__(self, rows: Collection[Row]) -> None:
-        self.records = list(starmap(_ROW.pack, map(attrgetter(*ROW.names or ()), rows)))
+        pack = _ROW.pack
+        records = [pack(r.key, r.time, r.score, r.origin, r.fired, r.label) for r in rows]
+        # sqlite3 binds a bytearray directly, but for bytes it first searches for an adapter.
+        self.records = list(map(bytearray, records))
         self.revisions = [row.revision for row in rows]
-        self.array = joined(self.records, ROW)
+        self.array = joined(records, ROW)
         self.keys: list[int] = self.array["key"].tolist()
 
 

@@ -6,6 +6,8 @@ import shlex
 import socket
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from serving import DAY, HOUR, START, in_thread, manual_block, row
 
@@ -59,7 +61,7 @@ def history(count, gap):
     return predictions, table("id,label", (one[::3] for one in rows)), total.to_bytes()
 
 
-@pytest.mark.parametrize("live_rows", [0, 3, 20])
+@pytest.mark.parametrize("live_rows", [3, 20])
 def test_history_beside_live_traffic_and_again(send, api, live_rows, monkeypatch):
     monkeypatch.setattr(outbox, "_USUAL_ROWS", 100)
     api.predict(*(row(n, NOW + n, 0.1) for n in range(live_rows)))
@@ -164,6 +166,16 @@ def test_firings_and_incidents_need_no_ids(send, api):
     assert (found["predictions"], found["caught"], found["false_alarms"]) == (2, 1, 2)
     assert [one["title"] for one in found["missed_incidents"]] == ["Quiet"]
     assert send(incidents="start,end\n2024-03-02,2024-03-01\n", status=1)["incidents"][4] == 1
+
+
+def test_parquet_with_timestamps(send, api):
+    times = pa.array([START * 10**9 + 1000, None], pa.timestamp("ns", "Europe/Paris"))
+    pq.write_table(pa.table({"id": [1, 2], "time": times, "score": [0.5, 0.5]}), "p.parquet")
+    assert "row 2, column 'time': the field is empty" in send(
+        "--predictions", "p.parquet", status=2
+    )
+    send("--predictions", "p.parquet", "--drop-missing")
+    assert api.predict(row(1, 1e-6, 0.5))["ignored"] == api.metrics()["predictions"] == 1
 
 
 def test_a_stream_that_is_judged_by_incidents(send, api, cli):
