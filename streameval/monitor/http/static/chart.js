@@ -5,7 +5,7 @@ import { element, fill, shape } from "./dom.js";
 import { shortened } from "./spell.js";
 
 const LETTER = 7.7; // at least the width of a digit, in pixels
-const TICK_ROOM = 96;
+const TICK_ROOM = 106;
 const MARGIN = { right: 10, top: 22, bottom: 40 };
 
 // Round values from 0 to at least `most`.
