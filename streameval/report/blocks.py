@@ -9,6 +9,8 @@ from streameval.report.plots import Drawing
 from streameval.results.base import Result
 from streameval.results.series import Series
 
+WIDE = 6.4, 4.0  # in inches, for a picture that stands alone
+
 
 @dataclass(frozen=True)
 class Subject:

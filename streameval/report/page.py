@@ -10,10 +10,9 @@ import matplotlib
 from streameval.formatting import as_html, spell
 from streameval.formatting.as_html import escape
 from streameval.formatting.description import Description, Message
-from streameval.report import origin
 from streameval.report.blocks import Block, Pictures, Section, Subject, Tile, Tiles
 from streameval.report.plots import Drawing, figure_of
-from streameval.report.sections import sections
+from streameval.report.sections import origin, sections
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _PIXELS_PER_INCH = 100

@@ -1,12 +1,11 @@
-"""The sections of a report: one for each question that its reader has."""
+"""The sections on one classifier."""
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 from streameval.formatting import spell
-from streameval.formatting.description import Note, Table
+from streameval.formatting.description import Note
 from streameval.inputs.times import duration_text
 from streameval.metrics import values
 from streameval.metrics.families import probabilities
@@ -14,41 +13,27 @@ from streameval.metrics.families.areas import AVERAGE_PRECISION
 from streameval.metrics.families.rates import ACCURACY, F1
 from streameval.metrics.keys import Key, headline, shown
 from streameval.metrics.record import Shown
-from streameval.report import curves, figures, listings, origin
-from streameval.report.blocks import Block, Pictures, Section, Subject, Tiles
+from streameval.report import curves, figures
+from streameval.report.blocks import WIDE, Block, Pictures, Section, Subject, Tiles
 from streameval.report.figures import Judged
-from streameval.report.plots import drawing_of, drawings_of, size_of
-from streameval.results.alarms import AlarmPoint, AlarmsResult
-from streameval.results.base import Result
+from streameval.report.plots import drawing_of, size_of
+from streameval.report.sections import listings
 from streameval.results.binary import BinaryResult
 from streameval.results.classes import ClassesResult, MatrixResult
 from streameval.results.classifier import ClassifierResult
-from streameval.results.comparison import Comparison, Difference
-from streameval.results.firings import FiringsResult
 from streameval.results.groups import GroupedBinaryResult, GroupedResult, pooled
 from streameval.results.series import Series
 from streameval.uncertainty.resamplers import FEW_GROUPS
 
 # Pooling the scores of more classes is slow, and nearly all of those scores are close to 0.
 _MOST_CALIBRATED_CLASSES = 100
-_WIDE = 6.4, 4.0
 _BASELINES = (
     "Under each figure is its baseline: what a model gets that cannot tell one row from another. "
     "Guessing at random gives each answer as often as this model does."
 )
 
 
-def sections(subject: Subject) -> list[Section]:
-    """The terminal's description is always one of their blocks, whole."""
-    result = subject.result
-    if isinstance(result, ClassifierResult):
-        return [*_of_classifier(subject, result), origin.section(subject)]
-    if isinstance(result, Comparison):
-        return [_which_is_better(subject, result), origin.section(subject)]
-    return [_what_is_caught(subject, result), origin.section(subject)]
-
-
-def _of_classifier(subject: Subject, result: ClassifierResult) -> Iterator[Section]:
+def sections(subject: Subject, result: ClassifierResult) -> Iterator[Section]:
     whole, asked = pooled(result), _asked(subject, result)
     setup = whole.data.setup
     keys = [*shown(Shown.AVERAGED), Key(ACCURACY)] if setup.kind == "binary" else headline(setup)
@@ -156,7 +141,7 @@ def _over_time(subject: Subject, series: Series) -> Section:
     words = f"Each point and each line covers {length}."
     if isinstance(subject.result, GroupedResult):
         words += " The picture pools all slices, and the table has each one."
-    picture = Pictures([drawing_of(series.steps)], _WIDE)
+    picture = Pictures([drawing_of(series.steps)], WIDE)
     blocks = Note(f"{words} The other sections pool all steps."), picture, subject.description
     return Section("How does it change over time?", blocks)
 
@@ -238,56 +223,3 @@ def _other_figures(whole: ClassifierResult, shown_above: Sequence[Key]) -> Secti
         )
         blocks.append(Note(words))
     return Section("What do the other figures mean?", blocks)
-
-
-def _which_is_better(subject: Subject, compared: Comparison) -> Section:
-    each, lines = compared.differences(subject.metrics), []
-    for one in each:
-        baseline = figures.baseline_in_words(compared.baseline(one.key))
-        lines.append([one.title, baseline, figures.meaning_of(one.key)])
-    explained = Table(["figure", "baseline", "meaning"], lines, align="<")
-    blocks = subject.description, Pictures(drawings_of(compared)), explained
-    return Section("Which is better?", blocks, [_verdict(compared, one) for one in each])
-
-
-def _verdict(compared: Comparison, one: Difference) -> str:
-    (a, b), (of_a, of_b, _, interval) = compared.names.values(), one.numbers
-    if one.delta.reason:
-        return f"{figures.capitalised(one.title)} cannot be compared: {one.delta.reason}."
-    both = f"{b} gets {of_b}, and {a} {of_a}"
-    if math.isnan(one.low) or not one.key.metric.better:
-        return f"In {one.title}, {both}." + " The difference has no interval." * math.isnan(one.low)
-    better = f"{compared.names[one.better]} is" if one.better else "neither is surely"
-    level = f"{100 * compared.level:g}%"
-    return (
-        f"In {one.title}, {better} better: {both}. The {level} interval of the difference is "
-        f"{interval}."
-    )
-
-
-def _what_is_caught(subject: Subject, result: Result) -> Section:
-    named, findings = list(subject.description.figures()), []
-    if isinstance(result, AlarmsResult):
-        # With no threshold, the two ends of the trade-off stand for it.
-        threshold = subject.threshold
-        every = result.trade_off() if threshold is None else [result.at_threshold(threshold)]
-        points = list(dict.fromkeys([*every[:1], *every[-1:]]))
-        named = [*(figure for one in points for figure in one.describe().figures()), *named]
-        findings = [_catch(f"A threshold of {point.threshold!r}", point) for point in points]
-        findings = findings or ["No threshold catches an incident."]
-        if result.incidents and len(curve := result.curve()):
-            findings.append(_catch("Always firing", curve[-1]))
-    elif isinstance(result, FiringsResult):
-        findings = [_catch("The alarm", result)]
-    picture = Pictures(drawings_of(result, subject.threshold), _WIDE)
-    blocks = subject.description, picture, figures.glossary(named)
-    return Section("What does it catch, and at what cost?", blocks, findings)
-
-
-def _catch(what: str, point: AlarmPoint | FiringsResult) -> str:
-    incidents = spell.counted(point.caught + point.missed, "incident")
-    return (
-        f"{what} catches {point.caught:,} of {incidents}, with "
-        f"{spell.counted(point.false_alarms, 'false alarm')}: "
-        f"{spell.short(point.false_alarms_per_day)} per day, per source."
-    )

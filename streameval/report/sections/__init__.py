@@ -1,0 +1,16 @@
+"""The sections of a report: one for each question that its reader has."""
+
+from streameval.report.blocks import Section, Subject
+from streameval.report.sections import alarms, classifier, comparison, origin
+from streameval.results.classifier import ClassifierResult
+from streameval.results.comparison import Comparison
+
+
+def sections(subject: Subject) -> list[Section]:
+    """The terminal's description is always one of their blocks, whole."""
+    result = subject.result
+    if isinstance(result, ClassifierResult):
+        return [*classifier.sections(subject, result), origin.section(subject)]
+    if isinstance(result, Comparison):
+        return [comparison.section(subject, result), origin.section(subject)]
+    return [alarms.section(subject, result), origin.section(subject)]
