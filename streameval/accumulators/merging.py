@@ -133,18 +133,25 @@ def _is_skipped(
     )
 
 
-def _gaps_in_numbering(names: frozenset[str], expected: int) -> list[str]:
-    """For names such as run7/0, run7/1, ...: those that a run from 0 or 1 would also have."""
+def gaps_in_numbering(names: frozenset[str], expected: int | None = None) -> list[str]:
+    """For names such as run7/0, run7/1, ...: those that the numbering lacks.
+
+    Without the number of shards that are `expected`, only the gaps between the names show.
+    """
     parts = [re.fullmatch(r"(.*?)([0-9]{1,9})([^0-9]*)", name) for name in names]
     patterns = {part and (part[1], part[3]) for part in parts}
-    if len(patterns) != 1 or not (pattern := patterns.pop()) or expected > 1_000_000:
+    if len(patterns) != 1 or not (pattern := patterns.pop()):
         return []
     digits = [part[2] for part in parts if part]
     numbers, width = set(map(int, digits)), min(map(len, digits))
-    if max(numbers) > expected:
+    # Numbers of which most are absent, such as dates, are not taken for a numbering.
+    if not max(numbers) <= (2 * len(numbers) if expected is None else expected) <= 1_000_000:
         return []
-    # The numbering may start at 0 or 1. If the names do not show which, list both ends.
-    run = range(int(expected in numbers), expected + (0 not in numbers))
+    if expected is None:
+        run = range(min(numbers), max(numbers))
+    else:
+        # The numbering may start at 0 or 1. If the names do not show which, list both ends.
+        run = range(int(expected in numbers), expected + (0 not in numbers))
     return [f"{pattern[0]}{n:0{width}}{pattern[1]}" for n in run if n not in numbers]
 
 
@@ -157,7 +164,7 @@ def _missing(
         seen = f"; found {listing(sorted(names), _MOST_NAMED)}" if names else ""
         if found > expected:
             raise MergeError(f"{counts}: {found - expected} unexpected{seen}")
-        if gaps := _gaps_in_numbering(names, expected):
+        if gaps := gaps_in_numbering(names, expected):
             seen = f"; the numbering lacks {listing(gaps, _MOST_NAMED)}"
             seen += " (it may start at 0 or 1)" * (len(gaps) > expected - found)
         return Missing(expected - found, gaps, f"{counts}: {expected - found} missing{seen}")

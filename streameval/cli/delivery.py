@@ -2,10 +2,11 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.tasks.multiclass import Multiclass
@@ -22,8 +23,14 @@ from streameval.inputs.settings import read_count
 from streameval.inputs.times import read_duration
 from streameval.metrics.keys import Key
 from streameval.results.base import Result
+from streameval.results.binary import BinaryResult
+from streameval.results.counts import OperatingPoint
 from streameval.results.groups import GroupedResult
 from streameval.results.series import Series, describe_series
+
+if TYPE_CHECKING:  # the report needs Matplotlib, which is an extra and slow to import
+    from streameval.report.blocks import Subject
+    from streameval.report.plots import Drawing
 
 _PICTURES = (".png", ".svg", ".pdf")
 
@@ -127,36 +134,64 @@ class Delivery:
             from streameval.report.plots import drawings_of
 
             drawn = series.steps if series else result
-            self.save_plot(drawings_of(drawn, threshold), drawn)
+            self._save_plot(self._plot, drawings_of(drawn, threshold), drawn)
         if self._html:
-            from streameval.report import blocks, page
-
-            subject = blocks.Subject(
-                result,
-                description,
-                self.title,
-                files=self._files,
-                columns=self._columns,
-                shards=shards,
-                metrics=self.metrics,
-                least_slice=self._least,
-                scale=scale,
-                series=series,
-                threshold=threshold,
-            )
-            self._html.write_text(page.render(subject, output.transcript), "utf-8")
+            subject = self._subject(result, description, scale)
+            subject = replace(subject, shards=shards, series=series, threshold=threshold)
+            _save_report(self._html, subject)
         return int(not all(met for met, _ in verdicts))
 
-    def save_plot(self, drawings: list[Any], drawn: object = None) -> None:
+    def of_choice(
+        self,
+        total: Accumulator,
+        result: BinaryResult,
+        description: Description,
+        goal: str,
+        point: OperatingPoint | None,
+    ) -> None:
+        """Print the `point` that meets a goal on `result`, which is `total`'s or one class's."""
+        output.show(description, self._in_json)
+        if self._plot:
+            from streameval.report.curves import pr_result
+
+            self._save_plot(self._plot, [partial(pr_result, result=result, point=point)])
+        if self._html:
+            from streameval.report.blocks import Choice
+
+            subject = self._subject(result, description, scale_of(total))
+            subject = replace(subject, shards=sorted(total.shards), choice=Choice(goal, point))
+            _save_report(self._html, subject)
+
+    def _subject(self, result: Result, description: Description, scale: str) -> "Subject":
+        from streameval.report.blocks import Subject
+
+        return Subject(
+            result,
+            description,
+            self.title,
+            command=output.command_line(),
+            files=self._files,
+            columns=self._columns,
+            metrics=self.metrics,
+            least_slice=self._least,
+            scale=scale,
+        )
+
+    def _save_plot(self, path: Path, drawings: "list[Drawing]", drawn: object = None) -> None:
         """What is `drawn` decides the size."""
         from streameval.report.plots import figure_of, size_of
 
-        assert self._plot
         figure = figure_of(drawings, size_of(drawn))
         figure.suptitle(
             spell.cut(spell.name(self.title), 60), fontsize="medium", color="0.4", parse_math=False
         )
         with warnings.catch_warnings(record=True) as caught:
-            figure.savefig(self._plot)
+            figure.savefig(path)
         if any("missing from font" in str(warning.message) for warning in caught):
             warn("the picture's font lacks some letters of the names; --html shows them")
+
+
+def _save_report(path: Path, subject: "Subject") -> None:
+    from streameval.report import page
+
+    path.write_text(page.render(subject, output.transcript), "utf-8")

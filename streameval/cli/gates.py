@@ -60,11 +60,28 @@ class Gate:
             return False, f"it is undefined, since {figure.reason}"
         # A value from cells must meet it wherever it lies within its bounds.
         low, high = figure.ends
-        shown = f"between {low:.10g} and {high:.10g}" if high > low else f"{low:.10g}"
+        usual = (
+            spell.outward(low, high) if low < high < np.inf else map(figure.spelling, (low, high))
+        )
+        least, most = map(self._spelled, (low, high), usual)
+        shown = f"between {least} and {most}" if high > low else least
         key = Key.parse(self.key)
         if isinstance(result, GroupedResult) and key.end and not key.bounds and key.part is None:
             shown += f", from resampling the {spell.counted(len(result), 'slice')} and not the rows"
         return bool(self._holds(np.array([[low], [high]]))[0]), f"it is {shown}"
+
+    def _spelled(self, value: float, usual: str) -> str:
+        """The `usual` text, unless that would round it onto the limit or past it."""
+        if not np.isfinite(value):
+            return usual
+        longer = (f"{value:.{digits}g}" for digits in range(5, 17))
+        for text in usual, *longer:
+            if self._side_of(float(text.replace(",", ""))) == self._side_of(value):
+                return text
+        return repr(value)
+
+    def _side_of(self, value: float) -> int:
+        return int(value > self.limit + TOLERANCE) - int(value < self.limit - TOLERANCE)
 
     def _of_slices(self, result: GroupedResult[Any], least: int) -> tuple[bool, str]:
         key, each, names = Key.parse(self.key), result.each, result.groups

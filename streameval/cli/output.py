@@ -1,9 +1,10 @@
 """What the commands print."""
 
 import json
+import shlex
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,6 +12,7 @@ from streameval.errors import StreamevalWarning
 from streameval.formatting import as_json, as_text, spell
 from streameval.formatting.description import Description, Message, Tone
 
+_arguments: list[str] = []
 _told: list[Message] = []
 _warnings: dict[str, str] = {}
 
@@ -22,20 +24,25 @@ def tell(message: str, tone: Tone = "notice") -> None:
 
 
 @contextmanager
-def collecting_warnings() -> Iterator[None]:
-    """Keep streameval's warnings for the end and the report, and drop other libraries'."""
+def recording(arguments: Sequence[str]) -> Iterator[None]:
+    """Keep a command's arguments and streameval's warnings, and drop other libraries' warnings."""
 
     def keep(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
         if category is StreamevalWarning:
             # Warnings that begin alike are of one kind, repeated for several metrics.
             _warnings.setdefault(str(message)[:40], f"warning: {message}")
 
+    _arguments[:] = arguments
     _told.clear()
     _warnings.clear()
     with warnings.catch_warnings():
         warnings.simplefilter("always", StreamevalWarning)
         warnings.showwarning = keep
         yield
+
+
+def command_line() -> str:
+    return shlex.join(["streameval", *_arguments])
 
 
 def warnings_so_far() -> list[str]:

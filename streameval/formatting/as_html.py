@@ -11,7 +11,7 @@ from streameval.formatting.description import Description, Note, Table
 _TEXT_ROOM = 20
 _PADDING = 2
 _NARROW = 48
-_TALL = 25  # lines
+_TALL = 60  # lines
 
 
 def escape(text: str) -> str:
@@ -31,7 +31,7 @@ def block(one: Table | Note) -> str:
 
 
 def _table(table: Table) -> str:
-    """Its classes, its `--characters` and its `data-label`s let a style sheet fit it to a page."""
+    """Its classes, `--characters` and `data-` attributes let a style sheet fit it to a page."""
     count = max(map(len, [table.heading, *table.lines]))
     aligns = table.align.ljust(count, table.align[-1])
     characters = _characters(table, aligns)
@@ -51,11 +51,13 @@ def _table(table: Table) -> str:
         meter = "" if bar is None else f'<td><meter value="{bar:.4f}"></meter></td>'
         mark = ' class="marked"' * (at in table.marked)
         rows += [f"<tr{mark}>{entries(line, 'td')}{meter}</tr>\n"] if line else []
-    kinds = "tabular" + " stacks" * stacks + " tall" * (len(rows) > _TALL)
+    is_tall = len(rows) > _TALL
+    kinds = "tabular" + " stacks" * stacks + " tall" * is_tall
+    lines = f' data-lines="{len(rows):,}"' * is_tall
     caption = f"<caption>{escape(table.title)}</caption>" if table.title else ""
     head = f"<thead><tr>{entries(table.heading, 'th')}</tr></thead>\n" if table.heading else ""
     return (
-        f'<div class="{kinds}" style="--characters: {characters}">'
+        f'<div class="{kinds}" style="--characters: {characters}"{lines}>'
         f"<table>{caption}{head}<tbody>{''.join(rows)}</tbody></table></div>"
     )
 

@@ -46,20 +46,40 @@ def cut(text: str, longest: int) -> str:
 
 
 def short_names(labels: Sequence[Label], longest: int) -> list[str]:
-    """For a picture. Long names first lose the words with which all of them begin or end.
+    """For a picture. Long names first lose the words that they share with others.
 
     Names that a cut would make equal stay longer than `longest`.
     """
-    shown = list(map(name, labels))
-    if len(shown) > 1 and max(map(len, shown)) > longest:
-        words = [re.findall(r"\w+|\W", one) for one in shown]
-        for _ in range(2):  # the words are reversed each time, so the second pass trims the ends
-            places = enumerate(zip_longest(*words))
-            shared = next((at for at, each in places if len(set(each)) > 1), 0)
-            words = [["\u2026" * bool(shared), *each[shared:]][::-1] for each in words]
-        shown = list(map("".join, words))
-    shorter = [cut(one, longest) for one in shown]
-    return shorter if len(set(shorter)) == len(set(shown)) else shown
+    shown = _without_shared_words(list(map(name, labels)), longest)
+    families: dict[str, list[str]] = {}
+    for one in shown:
+        families.setdefault(_words(one)[0], []).append(one)
+    trimmed = {
+        whole: rest
+        for family in families.values()
+        for whole, rest in zip(family, _without_shared_words(family, longest), strict=True)
+    }
+    for names in [trimmed[one] for one in shown], shown:
+        shorter = [cut(one, longest) for one in names]
+        if len(set(shorter)) == len(set(shown)):
+            return shorter
+    return shown
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+|\W", text)
+
+
+def _without_shared_words(names: list[str], longest: int) -> list[str]:
+    """If any is too long, all lose the words with which all of them begin or end."""
+    if len(names) < 2 or max(map(len, names)) <= longest:
+        return names
+    words = list(map(_words, names))
+    for _ in range(2):  # the words are reversed each time, so the second pass trims the ends
+        places = enumerate(zip_longest(*words))
+        shared = next((at for at, each in places if len(set(each)) > 1), 0)
+        words = [["\u2026" * bool(shared), *each[shared:]][::-1] for each in words]
+    return list(map("".join, words))
 
 
 def amount(count: float) -> str:
@@ -100,7 +120,9 @@ def rate(value: Any, digits: int = 4) -> str:
     """With more digits where so few would round it to 0, or to a perfect 1."""
     if math.isnan(value):
         return "n/a"
-    if 0 < abs(value) < 1e-4:
+    if abs(value) <= TOLERANCE:  # what rounding leaves of a difference that is 0
+        value = 0
+    elif abs(value) < 1e-4:
         return f"{value:.1e}"
     while TOLERANCE < 1 - abs(value) < 0.6 * 0.1**digits:
         digits += 1
@@ -109,7 +131,7 @@ def rate(value: Any, digits: int = 4) -> str:
 
 def short(value: float) -> str:
     """A rate that stands beside its interval."""
-    return rate(value, 4 if 0 < abs(value) < 0.01 else 3)
+    return rate(value, 4 if TOLERANCE < abs(value) < 0.01 else 3)
 
 
 def percent(share: float) -> str:
@@ -121,7 +143,7 @@ def percent(share: float) -> str:
 
 
 def signed(value: float) -> str:
-    return "+" * (value > 0) + rate(value)
+    return "+" * bool(value > TOLERANCE) + rate(value)
 
 
 # For each unit that a metric can have. A score keeps all its digits, to serve as a threshold.
@@ -133,10 +155,13 @@ BY_UNIT: dict[str, Callable[[float], str]] = {
 
 
 def estimate(low: float, high: float) -> str:
-    """A value or, if its bounds have width, those: rounded outward, with the digits to show it."""
-    if not high > low:
-        return rate(low)
+    """A value or, if its bounds have width, those."""
+    return "[{}, {}]".format(*outward(low, high)) if high > low else rate(low)
+
+
+def outward(low: float, high: float) -> tuple[str, str]:
+    """Bounds that differ, rounded outward, with the digits that show their width."""
     digits = min(8, max(4, 1 - math.floor(math.log10(high - low))))
     scale = 10**digits
     low, high = math.floor(low * scale) / scale, math.ceil(high * scale) / scale
-    return f"[{low:.{digits}f}, {high:.{digits}f}]"
+    return f"{low:.{digits}f}", f"{high:.{digits}f}"

@@ -7,9 +7,17 @@ from typing import NamedTuple, TypeAlias
 from streameval.formatting.description import Description, Note, Table
 from streameval.report.plots import Drawing
 from streameval.results.base import Result
+from streameval.results.counts import OperatingPoint
 from streameval.results.series import Series
 
 WIDE = 6.4, 4.0  # in inches, for a picture that stands alone
+
+
+class Choice(NamedTuple):
+    """What `threshold` was asked for, and the point that it found, if any."""
+
+    goal: str
+    point: OperatingPoint | None
 
 
 @dataclass(frozen=True)
@@ -19,6 +27,7 @@ class Subject:
     result: Result
     description: Description
     title: str
+    command: str = ""
     files: Sequence[str] = ()
     columns: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by argument of `update`
     shards: Sequence[str] = ()
@@ -27,6 +36,7 @@ class Subject:
     scale: str = "score"  # what a threshold is compared with
     series: Series | None = None
     threshold: float | None = None  # at which alarms were described
+    choice: Choice | None = None
 
 
 class Tile(NamedTuple):

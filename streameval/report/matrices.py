@@ -1,6 +1,7 @@
 """Confusion matrices."""
 
 import math
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -78,6 +79,11 @@ def is_numbered(names: Sequence[Label]) -> bool:
     return len(names) > _MOST_NAMED or any(len(spell.name(name)) > _LONGEST_NAME for name in names)
 
 
+def _closed(name: str) -> str:
+    """A left-to-right mark keeps the number that follows out of a name in Arabic or Hebrew."""
+    return name + "\u200e" * any(unicodedata.bidirectional(c) in ("R", "AL") for c in name)
+
+
 def _name_the_classes(ax: Axes, names: Sequence[Label]) -> None:
     """All of them, or as many as can be read, at even steps."""
     # In points. The labels and the colour bar will take the rest of the axes' present room.
@@ -87,7 +93,7 @@ def _name_the_classes(ax: Axes, names: Sequence[Label]) -> None:
     rows = columns = spell.short_names([names[at] for at in ticks], _LONGEST_NAME)
     if is_numbered(names):
         columns = list(map(spell.position, ticks))
-        rows = [f"{name} {position}" for name, position in zip(rows, columns, strict=True)]
+        rows = [f"{_closed(name)} {place}" for name, place in zip(rows, columns, strict=True)]
     font: Any = {"parse_math": False, "fontsize": min(10, fitting * ticks.step)}
     is_crowded = 0.65 * font["fontsize"] * max(map(width, columns)) > fitting * ticks.step
     ax.set_xticks(ticks, columns, rotation=90 * is_crowded, **font)

@@ -26,6 +26,7 @@ from streameval.results.classifier import ClassifierResult, KeyedResult
 from streameval.results.groups import GroupedBinaryResult, GroupedResult, pooled
 from streameval.uncertainty import intervals
 from streameval.uncertainty.plan import Declined, Interval, NeedsGroups, Plan
+from streameval.uncertainty.resamplers import FEW_GROUPS
 
 Side: TypeAlias = Literal["a", "b"]
 
@@ -67,7 +68,7 @@ class Difference(NamedTuple):
         """Each side's value, their difference and its interval, as text."""
         a, b, delta = (one.spelling(one.value) for one in (self.a, self.b, self.delta))
         interval = " to ".join(map(spell.signed, (self.low, self.high)))
-        sign = "+" * (self.delta.value > 0)
+        sign = "+" * (self.delta.value > TOLERANCE)
         return [a, b, sign + delta, "n/a" if math.isnan(self.low) else interval]
 
 
@@ -303,10 +304,14 @@ class Comparison(KeyedResult):
         sides = {side for _, _, side in self.wins}
         return sides.pop() if len(sides) == 1 else None
 
-    def baseline(self, key: Key) -> Baseline | None:
-        """What a model that cannot tell rows apart gets on the rows of a."""
-        side: ClassifierResult = self.a
-        return side.baseline(self._own_key(side, key))
+    def baselines(self, key: Key) -> list[Baseline | None]:
+        """What a model that cannot tell rows apart gets in place of a, and in place of b."""
+        return [side.baseline(own) for _, side, own in self._sides(key.but(side="delta"))]
+
+    @property
+    def has_slices(self) -> bool:
+        """Whether both sides have the same groups, and those are the user's own."""
+        return self.paired and not self._dealt
 
     def differences(self, keys: Sequence[str] = ()) -> list[Difference]:
         """Of the usual metrics, and of these keys besides."""
@@ -345,7 +350,12 @@ class Comparison(KeyedResult):
         if self._dealt:
             return "Paired, since both were judged on the same rows."
         if self.paired:
-            return f"Paired, by resampling {spell.counted(len(self.a), 'group')}."
+            advice = (
+                "\nSo few groups make the intervals wide. If the rows are independent, group them "
+                "by a hash of their id or, on the command line, leave out --by."
+            )
+            groups = spell.counted(len(self.a), "group")
+            return f"Paired, by resampling {groups}." + advice * (len(self.a) < FEW_GROUPS)
         return "Unpaired. If both were judged on the same rows, pairing them would be far sharper."
 
     def _title(self, key: Key) -> str:

@@ -33,6 +33,17 @@ def test_a_long_name_is_whole_and_widens_no_other_line():
     assert matrix[2].split()[-2:] == ["#1", "#2"] and matrix[3] == f"#1 {long}"
 
 
+def test_what_rounding_leaves_of_zero_is_zero():
+    assert (spell.short(-9.7e-17), spell.signed(1e-16)) == ("0.000", "0.0000")
+
+
+def test_long_names_lose_what_their_own_family_shares():
+    names = [f"Support / billing and payments / {end}" for end in ("chargeback", "tax")]
+    assert spell.short_names([*names, "other"], 20) == ["…chargeback", "…tax", "other"]
+    twins = [name.replace("Support", "Sales") for name in names]
+    assert len(set(spell.short_names(names + twins, 20))) == 4
+
+
 def test_short_names_stay_distinct():
     names = [f"{a} {'long ' * 9}{b} {'long ' * 9}{c}" for a, b, c in ("aaa", "aba", "bab")]
     assert len(set(spell.short_names(names, 20))) == 3

@@ -74,6 +74,13 @@ def test_the_verdicts_are_on_the_first_screen_of_a_phone(page, reports):
     assert red > 3 * max(green, blue)
 
 
+def test_each_entry_of_a_card_on_a_phone_has_its_heading(page, reports):
+    page.set_viewport_size({"width": 390, "height": 660})
+    page.goto(reports["alarms"])
+    entry = page.locator('td[data-label="end"]').first
+    assert "end" in entry.evaluate("one => getComputedStyle(one, '::before').content")
+
+
 def squeezed(text):
     return "".join(unicodedata.normalize("NFKC", text).split())
 

@@ -140,6 +140,7 @@ def test_the_steps_of_time(cli):
     assert "2024-03-01 00:00 to 2024-03-06 00:00 UTC · step 1d · span 2d" in report.opening
     lines = report.table("step (UTC)")[:-1]
     assert [line["F1"] for line in lines] == [f"{step['f1']:.4f}" for step in steps]
+    assert "ranges from 0.000 at 2024-03-01 00:00 to 0.727 at 2024-03-03 00:00" in report.opening
     assert "n/a for recall, AP: there are no positives." in report.words
     assert "The picture pools all slices" in Report(cli, *command, "--by", "label").words
 
@@ -150,10 +151,77 @@ def test_alarms_at_a_threshold(cli):
     words = "0.6 catches {caught} of 3 incidents, with {false_alarms} false alarms".format(**found)
     assert words in Report(cli, *command, "--threshold", 0.6).opening
     report = Report(cli, *command)
-    assert "0.48 catches 3 of 3" in report.opening and "per day, per source" in report.opening
+    assert "0.48 catches 3 of 3" in report.opening and "0.600 per day." in report.opening
     assert "Always firing catches 3 of 3" in report.opening and "dates 2024-03-01" in report.opening
     assert all(word in report.words for word in ("steps of 1m", "(rearm)", "tolerance 0s"))
     assert "_" not in report.words.replace(str(EXAMPLES), "").replace("pump_", "")
+
+
+def test_an_alarm_threshold_that_another_beats_is_called_so(cli):
+    command = "alarms", PUMP, "--incidents", EXAMPLES / "pump_incidents.csv", "--threshold"
+    words = "0.48 does better on this data: it catches 3 of 3 incidents, with 3 false alarms"
+    assert words in Report(cli, *command, 0.6).opening
+    assert "better" not in Report(cli, *command, 0.74).opening
+
+
+def test_a_log_of_firings_opens_with_its_noisiest_source(cli):
+    flags = "--firings", "--start", "fired", "--end", "resolved", "--source", "rule"
+    files = EXAMPLES / "firings.csv", "--incidents", EXAMPLES / "pump_incidents.csv"
+    opening = Report(cli, "alarms", *files, *flags).opening
+    assert "per day for each of 3 sources" in opening
+    assert "'HighLoad', with 6 of them. Without it, 0 more incidents would be missed" in opening
+
+
+def test_the_page_of_a_chosen_threshold(cli):
+    command = "threshold", MODELS, "--score", "new", "--where", "site != 'x'"
+    report = Report(cli, *command, "--min-recall", 0.9)
+    assert "A threshold of 0.174 gives a recall of at least 0.9" in report.opening
+    assert [report.table("goal")[0][key] for key in ("goal", "found")] == ["as asked", "145"]
+    assert "0.5 or more" not in report.words and "--where 'site != " in report.words
+    unmet = Report(cli, *command, "--min-recall", 1, "--confidence", 0.95, status=1)
+    assert "No threshold gives a recall of at least 1" in unmet.opening
+    assert "Never firing gives" in Report(cli, *command, "--top", 0).opening
+    two = "threshold", MODELS, *BOTH, "--classes", "0,1", "--class", "1", "--fbeta", 1
+    assert "models.csv, class 1" in Report(cli, *two).opening
+
+
+def test_a_comparison_by_slices_says_where_the_new_model_is_worse(cli):
+    rows = "1,.9,.9,same\n0,.1,.1,same\n1,.2,.9,up\n0,.8,.1,up\n1,.9,.2,down\n0,.1,.8,down\n"
+    Path("t.csv").write_text("label,old,new,g\n" + rows + "0,.1,.1,empty\n")
+    report = Report(cli, "compare", "t.csv", *BOTH, "--by", "g")
+    changes = [(line["slice"], line["AP change"]) for line in report.table("slice")]
+    assert changes == [("down", "-0.5000"), ("same", "0.0000"), ("up", "+0.5000"), ("empty", "n/a")]
+    assert "in 1 of the 4 slices, most of all in 'down'" in report.opening
+    assert "leave out --by" in cli.out
+
+
+def test_each_side_of_a_comparison_has_its_own_random_guess(cli):
+    rows, report = pd.read_csv(MODELS), Report(cli, "compare", MODELS, *BOTH, "--metric", "recall")
+    for side in "old", "new":
+        assert f"gets {(rows[side] >= 0.5).mean():.3f} in place of {side}" in report.words
+
+
+@pytest.mark.parametrize(
+    ("positives", "answer"),
+    [(6, "no bin is surely off"), (18, "Of 20 rows with scores near 0.300, 90% are positive")],
+)
+def test_a_small_calibration_error_does_not_hide_a_wrong_bin(cli, positives, answer):
+    rows = ["0,0"] * 1000 + ["1,0.3"] * positives + ["0,0.3"] * (20 - positives)
+    assert answer in Report(cli, table="label,score\n" + "\n".join(rows)).words
+
+
+def test_weights_without_scores_say_that_nothing_is_tested(cli):
+    table = "label,p,g,w\n1,1,a,2.5\n0,0,a,1\n1,0,b,9\n0,0,b,1\n"
+    report = Report(cli, "--pred", "p", "--by", "g", "--weight", "w", table=table)
+    assert "No slice can be tested" in report.opening and "'b' loses the most" in report.opening
+
+
+@pytest.mark.parametrize(
+    ("gate", "shown"), [(">0.5", "0.6667"), ("<0.6667", "0.66667"), ("<0.66667", "0.666667")]
+)
+def test_a_gate_has_as_many_digits_as_tell_it_from_its_limit(cli, gate, shown):
+    cli("--require", f"recall{gate}", table="label,score\n1,1\n1,1\n1,0\n")
+    assert cli.err.strip().endswith(f"it is {shown}")
 
 
 def test_a_comparison_names_its_sides_and_speaks_of_no_groups(cli):

@@ -44,7 +44,7 @@ COMMANDS: dict[str, Command] = {
     "merge": with_groups(merge.merge),
     "show": with_groups(show.show),
     "threshold": with_groups(
-        threshold.threshold, without=["pred", "qrels", "metric", "html", "require", "min_count"]
+        threshold.threshold, without=["pred", "qrels", "metric", "require", "min_count"]
     ),
     "compare": with_groups(compare.compare, without=["min_count"]),
     "monitor": monitor.monitor,
@@ -85,7 +85,7 @@ def run(arguments: Sequence[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with output.collecting_warnings():
+        with output.recording(arguments):
             status = _call(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:

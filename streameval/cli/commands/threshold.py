@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Annotated, Any
 
 from streameval.accumulators.tasks.multiclass import Multiclass
@@ -63,11 +62,8 @@ def threshold(
     description = (
         _describe(goal, point, scale, result.exact) if point else Description("", list, ())
     )
-    output.show(description.with_blocks(Note("", facts.copy)), outputs.as_json)
-    if outputs.plot:
-        from streameval.report.curves import pr_result
-
-        delivery.save_plot([partial(pr_result, result=result, point=point)])
+    delivery.title += f", class {of_class}" * (of_class is not None)
+    delivery.of_choice(total, result, description.with_blocks(Note("", facts.copy)), goal, point)
     return int(point is None)
 
 

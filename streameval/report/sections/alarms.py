@@ -1,5 +1,7 @@
 """The section on what an alarm catches, and at what cost."""
 
+from collections.abc import Sequence
+
 from streameval.formatting import spell
 from streameval.report import figures
 from streameval.report.blocks import WIDE, Pictures, Section, Subject
@@ -8,30 +10,68 @@ from streameval.results.alarms import AlarmPoint, AlarmsResult
 from streameval.results.base import Result
 from streameval.results.firings import FiringsResult
 
+# These stand in no table, so the glossary need not explain them.
+_IN_SENTENCES = "observed_steps", "observed_days", "incident_count", "silent_count"
+
 
 def section(subject: Subject, result: Result) -> Section:
-    named, findings = list(subject.description.figures()), []
     if isinstance(result, AlarmsResult):
-        # With no threshold, the two ends of the trade-off stand for it.
-        threshold = subject.threshold
-        every = result.trade_off() if threshold is None else [result.at_threshold(threshold)]
-        points = list(dict.fromkeys([*every[:1], *every[-1:]]))
-        named = [*(figure for one in points for figure in one.describe().figures()), *named]
-        findings = [_catch(f"A threshold of {point.threshold!r}", point) for point in points]
-        findings = findings or ["No threshold catches an incident."]
-        if result.incidents and len(curve := result.curve()):
-            findings.append(_catch("Always firing", curve[-1]))
-    elif isinstance(result, FiringsResult):
-        findings = [_catch("The alarm", result)]
+        findings = _of_scores(result, subject.threshold)
+    else:
+        assert isinstance(result, FiringsResult)
+        findings = _of_firings(result)
+    # The trade-off's table has the figures of a point, though the description does not list them.
+    points = result.trade_off()[:1] if isinstance(result, AlarmsResult) else []
+    described = [*(point.describe() for point in points), subject.description]
+    named = [one for each in described for one in each.figures() if one.key not in _IN_SENTENCES]
     picture = Pictures(drawings_of(result, subject.threshold), WIDE)
     blocks = subject.description, picture, figures.glossary(named)
     return Section("What does it catch, and at what cost?", blocks, findings)
 
 
-def _catch(what: str, point: AlarmPoint | FiringsResult) -> str:
+def _of_scores(result: AlarmsResult, threshold: float | None) -> list[str]:
+    worth, sources = result.trade_off(), len(result.judgement.sources)
+    # With no threshold, the two ends of the trade-off stand for it.
+    every = worth if threshold is None else [result.at_threshold(threshold)]
+    points = list(dict.fromkeys([*every[:1], *every[-1:]]))
+    findings = [_catch(f"A threshold of {p.threshold!r}", p, sources) for p in points]
+    if threshold is not None and (better := _better_than(points[0], worth)):
+        what = f"A threshold of {better.threshold!r} does better on this data: it"
+        findings.append(_catch(what, better, sources))
+    findings = findings or ["No threshold catches an incident."]
+    if result.incidents and len(curve := result.curve()):
+        findings.append(_catch("Always firing", curve[-1], sources))
+    return findings
+
+
+def _better_than(point: AlarmPoint, others: Sequence[AlarmPoint]) -> AlarmPoint | None:
+    """The best of those that catch more or raise fewer false alarms, and are worse in neither."""
+
+    def merit(one: AlarmPoint) -> tuple[int, int]:
+        return one.caught, -one.false_alarms
+
+    affordable = (one for one in others if one.false_alarms <= point.false_alarms)
+    best = max(affordable, key=merit, default=point)
+    return best if merit(best) > merit(point) else None
+
+
+def _of_firings(result: FiringsResult) -> list[str]:
+    sources = result.by_source()
+    findings = [_catch("The alarm", result, len(result.log.sources))]
+    if len(sources) > 1 and result.false_alarms:
+        name, own = max(sources.items(), key=lambda pair: pair[1].false_alarms)
+        findings.append(
+            f"The noisiest source is {spell.names([str(name)])}, with {own.false_alarms:,} of "
+            f"them. Without it, {spell.counted(own.caught_alone, 'more incident')} would be missed."
+        )
+    return findings
+
+
+def _catch(what: str, point: AlarmPoint | FiringsResult, sources: int) -> str:
     incidents = spell.counted(point.caught + point.missed, "incident")
+    each = f" for each of {sources:,} sources, on average" * (sources > 1)
     return (
         f"{what} catches {point.caught:,} of {incidents}, with "
         f"{spell.counted(point.false_alarms, 'false alarm')}: "
-        f"{spell.short(point.false_alarms_per_day)} per day, per source."
+        f"{spell.short(point.false_alarms_per_day)} per day{each}."
     )

@@ -4,17 +4,20 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from streameval.formatting import spell
 from streameval.formatting.description import Note
 from streameval.inputs.times import duration_text
 from streameval.metrics import values
+from streameval.metrics.counts import TOLERANCE
 from streameval.metrics.families import probabilities
 from streameval.metrics.families.areas import AVERAGE_PRECISION
 from streameval.metrics.families.rates import ACCURACY, F1
 from streameval.metrics.keys import Key, headline, shown
 from streameval.metrics.record import Shown
 from streameval.report import curves, figures
-from streameval.report.blocks import WIDE, Block, Pictures, Section, Subject, Tiles
+from streameval.report.blocks import WIDE, Block, Choice, Pictures, Section, Subject, Tiles
 from streameval.report.figures import Judged
 from streameval.report.plots import drawing_of, size_of
 from streameval.report.sections import listings
@@ -23,7 +26,9 @@ from streameval.results.classes import ClassesResult, MatrixResult
 from streameval.results.classifier import ClassifierResult
 from streameval.results.groups import GroupedBinaryResult, GroupedResult, pooled
 from streameval.results.series import Series
+from streameval.uncertainty.plan import FEW_CASES, normal_quantile, wilson
 from streameval.uncertainty.resamplers import FEW_GROUPS
+from streameval.uncertainty.shortfalls import RISK
 
 # Pooling the scores of more classes is slow, and nearly all of those scores are close to 0.
 _MOST_CALIBRATED_CLASSES = 100
@@ -96,7 +101,8 @@ def _how_good(subject: Subject, result: ClassifierResult, keys: Sequence[Key]) -
     leading += [Key(AVERAGE_PRECISION).but(average=average)] * (not setup.exclusive)
     compared = " ".join(judged[keys.index(key)].sentence() for key in leading)
     outcome = _outcome(whole, subject.scale)
-    outcome += " Each row counts by its weight." * bool(whole.data.parts.weighted.any())
+    if whole.data.parts.weighted.any():
+        outcome = f"Each row counts by its weight, so these counts are sums of weights. {outcome}"
     return Section("How good is it?", blocks, [outcome, compared])
 
 
@@ -123,7 +129,7 @@ def _interval_method(result: ClassifierResult) -> str:
     if result.data.parts.weighted.any():
         return (
             "The rows have weights, so there are no intervals. To get them, use --by with "
-            f"{FEW_GROUPS} or more independent groups, such as a hash of the row id."
+            f"{FEW_GROUPS} or more independent groups, such as a column of user ids."
         )
     words = "An interval says where the figure may lie on new rows, if rows are independent."
     if result.data.setup.kind == "multilabel":
@@ -143,7 +149,24 @@ def _over_time(subject: Subject, series: Series) -> Section:
         words += " The picture pools all slices, and the table has each one."
     picture = Pictures([drawing_of(series.steps)], WIDE)
     blocks = Note(f"{words} The other sections pool all steps."), picture, subject.description
-    return Section("How does it change over time?", blocks)
+    return Section("How does it change over time?", blocks, _course(series, length))
+
+
+def _course(series: Series, length: str) -> list[str]:
+    """The range of one figure over the steps in which it is defined."""
+    found = []
+    for start, result in series.steps:
+        key = Key(F1, average=None if result.data.setup.kind == "binary" else "macro")
+        figure = pooled(result).figure(str(key))
+        if not figure.reason:
+            found.append((figure.value, f"{spell.short(figure.value)} at {spell.moment(start)}"))
+    if len(found) < 2:
+        return []
+    (_, lowest), (_, highest), (_, latest) = min(found), max(found), found[-1]
+    return [
+        f"Over {length} at a time, {key.title} ranges from {lowest} to {highest}. The latest is "
+        f"{latest}. Part of that range is chance."
+    ]
 
 
 def _of_classes(subject: Subject, whole: ClassesResult[Any, Any]) -> Iterator[Section]:
@@ -160,7 +183,10 @@ def _of_classes(subject: Subject, whole: ClassesResult[Any, Any]) -> Iterator[Se
 
 def _which_threshold(subject: Subject, whole: BinaryResult) -> Section:
     pictures = Pictures([drawing_of(whole), partial(curves.roc_result, result=whole)])
-    blocks = [*listings.operating_points(whole), _threshold_advice(subject), pictures]
+    assert whole.data.parts.thresholds is not None
+    evaluated = whole.at_threshold(whole.data.parts.thresholds.item())
+    points = listings.operating_points(whole, "as evaluated", evaluated)
+    blocks = [*points, _threshold_advice(subject), pictures]
     best, findings = whole.best_fbeta(), []
     if best and best.f1 > whole.f1:
         findings.append(
@@ -168,6 +194,24 @@ def _which_threshold(subject: Subject, whole: BinaryResult) -> Section:
             f"{spell.short(best.f1)}, against {spell.short(whole.f1)} as evaluated."
         )
     return Section("Which threshold?", blocks, findings)
+
+
+def chosen(subject: Subject, result: BinaryResult, choice: Choice) -> Iterator[Section]:
+    """The sections of the command `threshold`."""
+    goal, point = choice
+    finding = f"No threshold gives {goal}."
+    if point and point.threshold is None:
+        finding = f"Never firing gives {goal}."
+    elif point:
+        finding = (
+            f"A threshold of {point.threshold!r} gives {goal}. On these rows its precision is "
+            f"{spell.short(point.precision)}, and its recall {spell.short(point.recall)}."
+        )
+    picture = Pictures([partial(curves.pr_result, result=result, point=point)])
+    yield Section("Which threshold?", [subject.description, *[picture] * bool(point)], [finding])
+    if result.counts.positives:
+        points = listings.operating_points(result, "as asked", point)
+        yield Section("What would other goals give?", [*points, _threshold_advice(subject)])
 
 
 def _threshold_advice(subject: Subject) -> Note:
@@ -208,8 +252,26 @@ def _calibration(result: ClassifierResult, shown_above: Sequence[Key]) -> Iterat
         "should be positive: a dot below the diagonal promises too much. Large dots hold many rows."
     )
     tiles = _tiles(_judged(result, [key for key in keys if key not in shown_above]))
-    blocks = tiles, Note(words), Pictures([drawing_of(curve)])
+    # Weights hide how many rows a bin has, and the scores of one row's classes are not independent.
+    is_testable = curve.exact and error.average is None and not whole.data.parts.weighted.any()
+    answer = Note(_worst_bin(curve) if is_testable else "")
+    blocks = answer, tiles, Note(words), Pictures([drawing_of(curve)])
     yield Section("Can the scores be read as probabilities?", blocks)
+
+
+def _worst_bin(curve: probabilities.CalibrationCurve) -> str:
+    """Where most rows score near 0, the calibration error is small however wrong the rest are."""
+    count, scores, shares = curve.count, curve.mean_score, curve.positive_share
+    z = normal_quantile(1 - RISK / (2 * len(count)))
+    low, high = wilson(shares * count, (1 - shares) * count, z)
+    gaps = np.maximum(low - scores, scores - high) * (count >= FEW_CASES)
+    if gaps[at := gaps.argmax()] <= TOLERANCE:
+        return "These rows do not show otherwise: no bin is surely off the diagonal."
+    return (
+        f"Not everywhere. Of {spell.rows(int(count[at]))} with scores near "
+        f"{spell.short(scores[at])}, {spell.percent(shares[at])} are positive, which chance does "
+        "not explain."
+    )
 
 
 def _other_figures(whole: ClassifierResult, shown_above: Sequence[Key]) -> Section:

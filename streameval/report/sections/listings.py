@@ -21,7 +21,7 @@ from streameval.report import figures, matrices
 from streameval.results.binary import BinaryResult
 from streameval.results.classes import ClassesResult
 from streameval.results.classifier import ends
-from streameval.results.counts import CountsResult
+from streameval.results.counts import CountsResult, OperatingPoint
 from streameval.results.groups import GroupedResult
 from streameval.results.named import Named
 from streameval.uncertainty import shortfalls
@@ -119,18 +119,26 @@ def _listing(
     if not is_weighted and len(parts) < len(listed):
         costly = " and ".join(key.heading for key in keys if not _is_share(each, key))
         first = f" past line {len(parts)}" * bool(parts)
-        remarks[-1] += f" To save time, {costly} have none{first}."
+        remarks[-1] += f" To save time, there are none for {costly}{first}."
     if not each.parts.exact.all():
         remarks.append("In square brackets are bounds that are certain on these rows.")
-    finding = _finding(noun, own, found, order) if can_tell else ""
+    finding = _finding(noun, own, found, order) if can_tell else _untested(noun, own)
     blocks = table, result.explain_undefined(own, rates), Note("\n".join(remarks))
     return Listing(finding, blocks, listed)
 
 
 _NO_SIZES = (
     "The rows have weights and no scores, so nothing says how many rows stand behind a weight, and "
-    "chance cannot be ruled out. Those that lose the most weight against the whole come first."
+    "chance cannot be ruled out. Those that lose the most weight against the whole come first. "
+    "To test the rows themselves, leave out --weight."
 )
+
+
+def _untested(noun: str, names: Sequence[Label]) -> str:
+    return (
+        f"No {noun} can be tested, since the rows have weights and no scores. "
+        f"{spell.names(names[:1])} loses the most weight against the whole."
+    ) * (len(names) > 1)
 
 
 def _verdict(found: Shortfalls, at: int) -> str:
@@ -158,7 +166,7 @@ def _finding(noun: str, names: Sequence[Label], found: Shortfalls, order: Array)
         return f"Each {noun} has too few cases to tell whether it is worse than the whole."
     words = f"No {noun} is surely worse than the whole, of {len(order):,} looked at."
     if worse:
-        named = spell.names(names[: min(worse, _MOST_NAMED)]) + " and more" * (worse > _MOST_NAMED)
+        named = spell.names(names[:worse], _MOST_NAMED)
         are = "is" if worse == 1 else "are"
         counted = spell.counted(len(order), noun)
         words = f"{worse:,} of {counted} {are} surely worse than the whole: {named}."
@@ -212,7 +220,7 @@ def confusions(result: ClassesResult[Any, Any]) -> Table:
     columns = {
         "true": [spell.name(data.setup.classes[at]) for at in true.tolist()],
         "predicted": [spell.name(data.setup.classes[at]) for at in predicted.tolist()],
-        "rows": _amounts(weights),
+        "weight" if data.parts.weighted.any() else "rows": _amounts(weights),
         "share of the true class": list(map(spell.short, shares)),
     }
     return _table(columns, title="Commonest confusions", align="<<>")
@@ -237,16 +245,18 @@ def _points(
     return [_table(columns, hidden), reasons_note(undefined)]
 
 
-def operating_points(result: BinaryResult) -> list[Table | Note]:
-    assert result.data.parts.thresholds is not None
+def operating_points(
+    result: BinaryResult, first_goal: str, first_point: OperatingPoint | None
+) -> list[Table | Note]:
     goals = {
-        "as evaluated": result.at_threshold(result.data.parts.thresholds.item()),
+        first_goal: first_point,
         "best F1": result.best_fbeta(),
         **{f"recall at least {r}": result.precision_at_recall(r) for r in _FLOORS},
         **{f"precision at least {p}": result.recall_at_precision(p) for p in _FLOORS},
     }
     points = {goal: point for goal, point in goals.items() if point}
-    first = {"goal": list(points), "threshold": [repr(p.threshold) for p in points.values()]}
+    thresholds = ["never" if p.threshold is None else repr(p.threshold) for p in points.values()]
+    first = {"goal": list(points), "threshold": thresholds}
     counts = Counts(*np.transpose([point.counts for point in points.values()]))
     unmet = ", ".join(goal for goal in goals if goal not in points)
     note = Note(f"No threshold meets these goals: {unmet}." * bool(unmet))

@@ -15,6 +15,7 @@ from streameval.results.comparison import Comparison
 
 _MOST_NAMED = 1000
 _MOST_IN_BYLINE = 3
+_LONGEST_COMMAND = 3000
 _ROLES = {
     "y_true": "label",
     "y_score": "score",
@@ -38,12 +39,15 @@ def section(subject: Subject) -> Section:
     result = subject.result
     if isinstance(result, ClassifierResult):
         facts |= _decision(result, subject.scale)
+    if subject.choice:  # the threshold at which the rows were read plays no part
+        facts |= {"threshold": "", "goal": subject.choice.goal}
     if isinstance(result, Comparison):
         a, b = (_decision(side, subject.scale) for side in (result.a, result.b))
         differing = "{a} in {names[a]}, and {b} in {names[b]}"
         for what in a:
             both = differing.format(a=a[what], b=b[what], names=result.names)
             facts[what] = a[what] if a[what] == b[what] else both
+    facts["command"] = spell.printable(spell.cut(subject.command, _LONGEST_COMMAND))
     facts["written"] = f"{datetime.now(UTC):%Y-%m-%d}, by streameval {streameval.__version__}"
     lines = [line for line in facts.items() if line[1]]
     return Section("What was evaluated?", [Table((), lines, align="<")])
