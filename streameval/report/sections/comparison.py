@@ -42,7 +42,7 @@ def _slices(compared: Comparison) -> Section:
     (a, b), names, data = compared.names.values(), compared.a.groups, compared.a.each
     average = None if data.setup.kind == "binary" else "macro"
     has_scores = data.setup.has_scores and compared.b.each.setup.has_scores
-    keys = [Key(metric, average=average) for metric in [AVERAGE_PRECISION] * has_scores + [F1]]
+    keys = [Key(metric).but(average=average) for metric in [AVERAGE_PRECISION] * has_scores + [F1]]
     found = [
         [midpoints(values.values(side.each, key)) for side in (compared.a, compared.b)]
         for key in keys
