@@ -14,7 +14,7 @@ FILE_FLAGS |= {"--no-header", "--where"}
         ([], "COMMAND", {"--version"}, FILE_FLAGS),
         (["eval"], "FILE...", FILE_FLAGS | {"--pred", "--min-count"}, set()),
         (["alarms"], "FILE...", FILE_FLAGS | {"--html"}, {"--require", "--label"}),
-        (["threshold"], "FILE-OR-STATE", FILE_FLAGS | {"--plot"}, {"--pred", "--html"}),
+        (["threshold"], "FILE-OR-STATE", FILE_FLAGS | {"--plot", "--html"}, {"--pred"}),
         (["compare"], "A [B]", FILE_FLAGS | {"--require"}, {"--min-count"}),
         (["merge"], "STATE...", {"--json", "--min-count"}, FILE_FLAGS),
         (["show"], "STATE", {"--json", "--min-count"}, FILE_FLAGS),
