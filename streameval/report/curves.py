@@ -178,4 +178,4 @@ def reliability(ax: Axes, curve: CalibrationCurve) -> None:
     sizes = 10 + 140 * curve.count / curve.count.max()
     ax.scatter(curve.mean_score, curve.positive_share, sizes, color=line.get_color(), clip_on=False)
     error = f"calibration error {'about ' * (not curve.exact)}{spell.rate(curve.error)}"
-    style.legend(ax, [(line, error), (diagonal, "calibrated")], loc="upper left")
+    style.legend(ax, [(line, error), (diagonal, "calibrated")])

@@ -169,7 +169,8 @@ def test_a_log_of_firings_opens_with_its_noisiest_source(cli):
     files = EXAMPLES / "firings.csv", "--incidents", EXAMPLES / "pump_incidents.csv"
     opening = Report(cli, "alarms", *files, *flags).opening
     assert "per day for each of 3 sources" in opening
-    assert "'HighLoad', with 6 of them. Without it, 0 more incidents would be missed" in opening
+    assert "'HighLoad', with 6 of them. It catches nothing that the others miss" in opening
+    assert "dates 2024-03-01 03:00 to 2024-03-05 09:00 UTC" in opening
 
 
 def test_the_page_of_a_chosen_threshold(cli):
@@ -208,6 +209,11 @@ def test_each_side_of_a_comparison_has_its_own_random_guess(cli):
 def test_a_small_calibration_error_does_not_hide_a_wrong_bin(cli, positives, answer):
     rows = ["0,0"] * 1000 + ["1,0.3"] * positives + ["0,0.3"] * (20 - positives)
     assert answer in Report(cli, table="label,score\n" + "\n".join(rows)).words
+
+
+def test_one_unlikely_positive_is_no_proof_against_calibration(cli):
+    table = "label,score\n1,0.0005\n" + "0,0.0005\n" * 99
+    assert "no bin is surely off" in Report(cli, table=table).words
 
 
 def test_weights_without_scores_say_that_nothing_is_tested(cli):

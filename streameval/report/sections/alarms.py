@@ -60,9 +60,10 @@ def _of_firings(result: FiringsResult) -> list[str]:
     findings = [_catch("The alarm", result, len(result.log.sources))]
     if len(sources) > 1 and result.false_alarms:
         name, own = max(sources.items(), key=lambda pair: pair[1].false_alarms)
+        lost = spell.counted(own.caught_alone, "incident") if own.caught_alone else "nothing"
         findings.append(
             f"The noisiest source is {spell.names([str(name)])}, with {own.false_alarms:,} of "
-            f"them. Without it, {spell.counted(own.caught_alone, 'more incident')} would be missed."
+            f"them. It catches {lost} that the others miss."
         )
     return findings
 

@@ -211,10 +211,11 @@ def chosen(subject: Subject, result: BinaryResult, choice: Choice) -> Iterator[S
     yield Section("Which threshold?", [subject.description, *[picture] * bool(point)], [finding])
     if result.counts.positives:
         points = listings.operating_points(result, "as asked", point)
-        yield Section("What would other goals give?", [*points, _threshold_advice(subject)])
+        advice = _threshold_advice(subject, "one of the other goals")
+        yield Section("What would other goals give?", [*points, advice])
 
 
-def _threshold_advice(subject: Subject) -> Note:
+def _threshold_advice(subject: Subject, goal: str = "a goal") -> Note:
     assert isinstance(subject.result, ClassifierResult)
     parts = subject.result.data.parts
     words = f"A row is flagged if its {subject.scale} is at least the threshold."
@@ -223,7 +224,7 @@ def _threshold_advice(subject: Subject) -> Note:
     words += " A threshold chosen on these rows does somewhat worse on new ones."
     if not parts.weighted.any():
         words += (
-            " In parentheses are 95% intervals. For a goal that holds on new rows, run "
+            f" In parentheses are 95% intervals. To make {goal} hold on new rows, run "
             "streameval threshold with --confidence."
         )
     return Note(words)
@@ -263,7 +264,10 @@ def _worst_bin(curve: probabilities.CalibrationCurve) -> str:
     """Where most rows score near 0, the calibration error is small however wrong the rest are."""
     count, scores, shares = curve.count, curve.mean_score, curve.positive_share
     z = normal_quantile(1 - RISK / (2 * len(count)))
-    low, high = wilson(shares * count, (1 - shares) * count, z)
+    # Wilson's interval is too sure of a count near 0, so each end gives up one case.
+    positives, negatives = shares * count, (1 - shares) * count
+    low, _ = wilson((positives - 1).clip(min=0), negatives + 1, z)
+    _, high = wilson(positives + 1, (negatives - 1).clip(min=0), z)
     gaps = np.maximum(low - scores, scores - high) * (count >= FEW_CASES)
     if gaps[at := gaps.argmax()] <= TOLERANCE:
         return "These rows do not show otherwise: no bin is surely off the diagonal."

@@ -66,7 +66,9 @@ def _slices(compared: Comparison) -> Section:
     lower, counted = int((gains < -TOLERANCE).sum()), spell.counted(len(names), "slice")
     finding = f"{b} has a lower {keys[0].title} than {a} in {lower or 'none'} of the {counted}"
     if lower:
-        finding += f", most of all in {spell.names([names[order[0]]])}. That may be chance"
+        finding += (
+            f", most of all in {spell.names([names[order[0]]])}. That is not tested against chance"
+        )
     blocks = Table(heading, lines), Note(note)
     return Section(f"Where is {b} worse?", blocks, [f"On these rows, {finding}."])
 

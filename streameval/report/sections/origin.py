@@ -12,6 +12,7 @@ from streameval.report.blocks import Section, Subject
 from streameval.results.alarms import AlarmsResult
 from streameval.results.classifier import ClassifierResult
 from streameval.results.comparison import Comparison
+from streameval.results.firings import FiringsResult
 
 _MOST_NAMED = 1000
 _MOST_IN_BYLINE = 3
@@ -68,6 +69,9 @@ def _rows(subject: Subject, most: int) -> dict[str, str]:
         if len(numbers):
             first, last = (as_datetime(int(end) * step) for end in (numbers.min(), numbers.max()))
             facts["dates"] = _dates(first, last, step)
+    if isinstance(subject.result, FiringsResult):
+        first, last = map(as_datetime, subject.result.log.observed)
+        facts["dates"] = _dates(first, last, step=0)
     return facts
 
 
