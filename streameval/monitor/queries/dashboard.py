@@ -1,14 +1,16 @@
 """What the dashboard shows and no public route gives: names, silences, outcomes and a curve."""
 
 import time
+from copy import copy
 
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.inputs.times import DAY, as_datetime
+from streameval.inputs.times import DAY, LATEST, as_datetime
 from streameval.metrics import curves
-from streameval.monitor.queries.evaluation import Evaluation
-from streameval.monitor.queries.figures import Figures
+from streameval.monitor.queries.alarms import PartAlarms
+from streameval.monitor.queries.evaluation import Breakdown, Evaluation
+from streameval.monitor.queries.figures import Figures, by_part, proportion
 from streameval.monitor.queries.period import Period
 from streameval.monitor.queries.rates import why_no_recall
 from streameval.monitor.storage.origins import Field
@@ -20,6 +22,7 @@ _CURVE_STRIPS = 300
 def details(period: Period) -> Figures:
     stream, evaluation, now = period.stream, Evaluation(period), time.time_ns() // 1000
     oldest, newest = stream.progress.oldest, stream.progress.newest
+    incidents = evaluation.incidents()
     return {
         "now": as_datetime(now),  # the browser's clock may be wrong
         "oldest": None if oldest is None else as_datetime(oldest),
@@ -30,9 +33,29 @@ def details(period: Period) -> Figures:
             for field in _FIELDS
         },
         "sources": _sources(period),
-        "incidents": evaluation.incidents(),
+        "incidents": incidents,
+        "open": {field: _open_without_alarm(period, field) for field in _FIELDS},
+        "at_best": _at_best(incidents),
         "curve": _curve(evaluation),
     }
+
+
+def _open_without_alarm(period: Period, field: Field) -> list[tuple[str, int]]:
+    """For each source or version that has any, how many of its missed incidents are still open."""
+    parts = Breakdown(period, field)
+    only_open = copy(parts.period)
+    only_open.judged = parts.period.judged & (period.incidents.lasts == LATEST)
+    if not only_open.judged.any():
+        return []
+    missed = PartAlarms(only_open, field, parts.size).at(None)["missed"].values
+    return [(parts.names[part], int(missed[part])) for part in parts.listed if missed[part] > 0]
+
+
+def _at_best(incidents: list[Figures]) -> Figures:
+    """The incident recall, with its interval, if every open incident is caught in the end."""
+    missed = sum(one["outcome"] != "caught" and one["end"] is not None for one in incidents)
+    counts = np.array([len(incidents) - missed]), np.array([missed])
+    return by_part(proportion("incident_recall", *counts, "there are no incidents"))[0]
 
 
 def _longest_normal_pause(outcomes: Array, step: int) -> int:

@@ -21,7 +21,7 @@ from streameval.monitor.queries.figures import (
 )
 from streameval.monitor.queries.period import Period
 
-_MOST_POINTS_BY_DEFAULT = 32
+_MOST_POINTS_BY_DEFAULT, _FEWEST_POINTS_AIMED_AT, _INCIDENTS_PER_POINT = 32, 8, 3
 _ROUND_STEPS = [
     read_duration("step", text)
     for text in ("1m", "5m", "15m", "1h", "3h", "6h", "12h", "1d", "2d", "7d", "14d", "28d")
@@ -31,7 +31,7 @@ _ROUND_STEPS = [
 def series(period: Period, step: int | None) -> Figures:
     """A point for each `step`, counted from the epoch. By default, a step that suits a chart."""
     own, (start, end) = period.stream.settings.step, _extent(period)
-    step = _default_step(end - start, own) if step is None else step
+    step = _default_step(period, end - start) if step is None else step
     if step % own:
         raise InputError(f"step must be a multiple of the stream's step, {duration_text(own)}")
     numbers = range(start // step, -(-end // step)) if start < end else range(0)
@@ -57,8 +57,13 @@ def _extent(period: Period) -> tuple[int, int]:
     return int(period.outcomes["step"].min()) * settings.step, min(period.end, newest + 1)
 
 
-def _default_step(length: int, own: int) -> int:
-    least = max(1, math.ceil(length / _MOST_POINTS_BY_DEFAULT / own)) * own
+def _default_step(period: Period, length: int) -> int:
+    settings, points = period.stream.settings, _MOST_POINTS_BY_DEFAULT
+    own, incidents = settings.step, int(np.count_nonzero(period.judged))
+    if incidents and (settings.truth == "incidents" or settings.signal == "firings"):
+        # With one incident to a point, the incident recall would only jump between 0 and 1.
+        points = min(points, max(_FEWEST_POINTS_AIMED_AT, incidents // _INCIDENTS_PER_POINT))
+    least = max(1, math.ceil(length / points / own)) * own
     return next((step for step in _ROUND_STEPS if step >= least and not step % own), least)
 
 
@@ -84,19 +89,22 @@ def _catches(evaluation: Evaluation, edges: Array) -> Columns:
     incidents = evaluation.incidents()
     starts = np.array([from_datetime(incident["start"]) for incident in incidents], np.int64)
     is_caught = np.array([incident["outcome"] == "caught" for incident in incidents], bool)
+    is_open = np.array([incident["end"] is None for incident in incidents], bool)
     places = edges[1:-1].searchsorted(starts, "right")
-    caught, missed = (
-        np.bincount(places[flags], minlength=len(edges) - 1) for flags in (is_caught, ~is_caught)
+    caught, missed, still_open = (
+        np.bincount(places[flags], minlength=len(edges) - 1)
+        for flags in (is_caught, ~is_caught, ~is_caught & is_open)
     )
     columns = {
         "caught": Column(caught),
         "missed": Column(missed),
+        "open": Column(still_open),
         **proportion("incident_recall", caught, missed, "there are no incidents"),
     }
     # What the whole period cannot tell, no point can.
     for key, reason in by_part(evaluation.part_alarms.at(None))[0]["undefined"].items():
         if key in ("caught", "missed", "incident_recall"):
-            columns = without(columns, [key], reason)
+            columns = without(columns, [key, "open"] if key == "missed" else [key], reason)
     return columns
 
 

@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl, urlencode
 
 import pytest
 import showcase
-from serving import DAY, in_thread, row
+from serving import DAY, HOUR, in_thread, row
 from showcase import LONG, MARKUP
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -25,7 +25,8 @@ WEEK = {"window": "7d"}
 @pytest.fixture(scope="module")
 def api(tmp_path_factory):
     now = int(time.time()) // 600 * 600
-    with in_thread(tmp_path_factory.mktemp("db") / "m.db", streams=showcase.SETTINGS) as api:
+    settings = showcase.SETTINGS | {"rising": {"truth": "incidents"}}
+    with in_thread(tmp_path_factory.mktemp("db") / "m.db", streams=settings) as api:
         showcase.payments(api, now, rows=3000)
         showcase.turbines(api, now)
         showcase.rules(api, now)
@@ -80,7 +81,7 @@ def test_a_labelled_stream_shows_the_figures_of_the_api(page, api):
     found = api.metrics(**WEEK, by="source")
     assert tiles(page)[:3] == ["precision", "recall", "average_precision"]
     for key in ("precision", "recall"):
-        expect(tile(page, key)).to_contain_text(f"{rate(found, key)}95%: {interval(found, key)}")
+        expect(tile(page, key)).to_contain_text(f"{rate(found, key)}95% CI: {interval(found, key)}")
     expect(page.locator("#notes li")).to_have_text(found["notes"])
     expect(page.locator("#changes [data-figure=recall]")).to_contain_text("worse")
 
@@ -124,6 +125,7 @@ def test_a_shadow_is_compared_with_the_live_version(page, api):
     expect(page.locator("#version-table [data-figure=recall]")).to_have_text(
         [rate(part, "recall") for part in parts]
     )
+    expect(column(page, "#versions", "Seen from").last).to_have_text("the period's start")
     paired = api.get("compare", **WEEK, a="v2", b="v3")
     expect(page.locator("#comparison")).to_contain_text(f"the {paired['predictions']} rows")
     assert paired["verdicts"]["recall"] == "b is better"
@@ -133,7 +135,8 @@ def test_a_shadow_is_compared_with_the_live_version(page, api):
             "Recall",
             rate(paired, "a_recall", 4),
             rate(paired, "b_recall", 4),
-            f"+{rate(paired, 'delta_recall', 4)}+{low} to +{high}",
+            f"+{rate(paired, 'delta_recall', 4)}",
+            f"+{low} to +{high}",
             "v3 is better",
         ]
     )
@@ -167,13 +170,19 @@ def test_a_threshold_or_a_goal_can_be_typed(page, api):
     page.reload()
     expect_figures(tried)
     expect(page.locator("#goal-value")).to_have_value("0.4321")
+    page.locator("#pooling a", has_text="v2").click()
+    expect_figures(payments.metrics(**WEEK, threshold=0.4321, version="v2")["what_if"])
+    expect(page.locator("#pooling")).to_have_count(0)
 
     turbines = visit(page, api, "turbines", max_false_alarms_per_day=1)
     best = turbines.get("threshold", **WEEK, max_false_alarms_per_day=1)
     expect(page.locator("#tried")).to_have_text(str(best["threshold"]))
-    expect(column(page, "#what-if", "At this threshold").first).to_have_text(str(best["caught"]))
+    expect(column(page, "#what-if", "At this threshold").nth(1)).to_have_text(str(best["caught"]))
+    expect(page.locator("#what-if tr", has_text="missed").locator("td").last).to_have_text(
+        f"{best['missed'] - 1}1 open, no alarm yet"
+    )
     attempt("min_incident_recall", "1")
-    expect(page.locator("#what-if")).to_contain_text("No threshold meets this goal")
+    expect(page.locator("#what-if")).to_contain_text(f"highest incident recall is {44 / 45:.4f}")
 
 
 def test_a_stream_judged_by_incidents_leads_with_them_and_lists_them_all(page, api):
@@ -181,13 +190,19 @@ def test_a_stream_judged_by_incidents_leads_with_them_and_lists_them_all(page, a
     assert tiles(page)[:2] == ["incident_recall", "false_alarms_per_day"]
     assert "recall" not in tiles(page)
     expect(tile(page, "incident_recall")).to_contain_text(interval(found, "incident_recall"))
-    expect(tile(page, "incident_recall")).to_contain_text("34 caught of 45")
+    expect(tile(page, "incident_recall")).to_contain_text(
+        f"34 caught, 10 missed, 1 open{35 / 45:.3f} if the open one is caught"
+    )
 
     parts = sorted(found["parts"], key=lambda part: -part["false_alarms"])
     sources = column(page, "#sources", "Source")
     expect(sources.locator("a")).to_have_text([f"{LONG}b", *(p["source"] for p in parts[1:])])
-    for title, key in [("False alarms", "false_alarms"), ("Incidents missed", "missed")]:
-        expect(column(page, "#sources", title)).to_have_text([str(part[key]) for part in parts])
+    expect(column(page, "#sources", "False alarms")).to_have_text(
+        [str(part["false_alarms"]) for part in parts]
+    )
+    expect(column(page, "#sources", "Incidents missed")).to_have_text(
+        [*(str(part["missed"]) for part in parts[:-1]), "01 open, no alarm yet"]
+    )
     expect(sources.last).to_contain_text("silent since")
     heading = page.locator("#sources th a", has_text="Incidents caught")
     heading.press("Enter")
@@ -213,6 +228,34 @@ def test_a_stream_judged_by_incidents_leads_with_them_and_lists_them_all(page, a
     page.select_option("#window", "24h")
     expect(sources.filter(has_text="stopped")).to_contain_text("nothing in this period")
     expect(page.locator("#notes")).to_contain_text("went silent: stopped")
+
+
+def test_open_incidents_are_not_called_missed_nor_make_a_stream_worse(page, api):
+    api, start = api.on("rising"), int(time.time()) // HOUR * HOUR - 2 * DAY
+    for hour in [*range(1, 13), *range(40, 46)]:
+        began = start + hour * HOUR
+        api.ok("PUT", f"incidents/{hour}", {"start": began, "end": began if hour < 24 else None})
+    api.predict(
+        *(
+            {"id": n, "time": start + n * HOUR, "score": int(n < 24), "version": f"v{n // 24}"}
+            for n in range(48)
+        )
+    )
+    visit(page, api, "rising", window="all")
+    expect(column(page, "#versions", "Incidents missed")).to_have_text(
+        ["06 open, no alarm yet", "0"]
+    )
+    expect(page.locator("#version-table [data-figure=incident_recall]")).to_have_text(
+        ["n/a", "1.000"]
+    )
+    page.select_option("#window", "24h")
+    expect(tile(page, "incident_recall")).to_have_text("Incident recalln/a6 open, no alarm yet")
+
+    api.ok("PUT", "incidents/over", {"start": start + 30 * HOUR, "end": start + 31 * HOUR})
+    page.click("#refresh")
+    expect(page.locator("#changes [data-figure=incident_recall]")).to_contain_text(
+        "no clear change, 0.000 against 1.000"
+    )
 
 
 def test_firings_and_verdicts_show_only_what_they_can_know(page, api):
@@ -297,6 +340,11 @@ def test_an_outage_is_told_and_never_shows_one_streams_figures_as_anothers(page,
     expect(page.locator("#message")).to_have_text("The monitor did not answer within 20 s.")
     expect(tile(page, "recall")).to_be_hidden()
 
+    page.unroute(DATA)
+    page.select_option("#stream", "payments")
+    expect(tile(page, "recall")).to_be_visible()
+    expect(page.locator("#message")).to_be_empty()
+
 
 # The texts that leave the screen or their chart, overlap another, or are under 12 pixels.
 UNREADABLE = """() => {
@@ -328,13 +376,23 @@ def test_it_can_be_read_on_a_phone(page, api):
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
-def test_numbers_are_never_rounded_to_a_perfect_score(page, api):
+def test_numbers_have_even_digits_and_are_never_rounded_to_a_perfect_score(page, api):
     page.goto(f"{api.url}/#stream=reviews")
     spelled = page.evaluate("""async () => {
-        const {rate, percent, delay} = await import(new URL("spell.js", location.href));
-        return [rate(0.99996), rate(0.00002), rate(1), percent(0.99999), percent(7.5e-7), delay(0)];
+        const {rate, percent, number, delay} = await import(new URL("spell.js", location.href));
+        return [
+            [0.99996, 0.00002, 1].map((value) => rate(value)),
+            [0.99999, 0.95, 0.0706, 0.00694, 7.5e-7].map((value) => percent(value)),
+            [0, 0.13, 2, 1234.5].map((value) => number(value)),
+            [delay(0)],
+        ].map((texts) => texts.join(" "));
     }""")
-    assert spelled == ["0.99996", "0.00002", "1.000", ">99.9%", "0.000075%", "at once"]
+    assert spelled == [
+        "0.99996 0.00002 1.000",
+        ">99.9% 95.0% 7.1% 0.69% 0.000075%",
+        "0 0.130 2.00 1,235",
+        "at once",
+    ]
 
 
 def test_from_signing_in_to_the_first_rows_and_signing_out(page, tmp_path):

@@ -45,7 +45,7 @@ def test_each_point_has_the_metrics_of_its_time_and_the_points_add_up(api, strea
         alone = api.metrics(from_=point["from"], to=point["to"], **only)
         reasons = point.pop("undefined")
         assert reasons.keys() == {key for key, value in point.items() if value is None}
-        for key in point.keys() - OF_INCIDENTS:
+        for key in point.keys() - {"open", *OF_INCIDENTS}:
             assert point[key] == pytest.approx(alone[key]), key
 
 
@@ -87,6 +87,12 @@ def test_the_default_step_is_round_and_a_multiple_of_the_streams(monitor, own, h
     api = monitor(step=own)
     api.predict(row(1, 0, 0.5), row(2, hours * HOUR, 0.5))
     assert api.get("series")["step"] == step
+
+
+def test_few_incidents_get_few_points_and_the_open_ones_are_counted(api):
+    found = api.on("turbines").get("series")
+    assert found["step"] == "12h"
+    assert [point["open"] for point in found["points"]] == [0] * 12 + [1]
 
 
 def test_a_bad_step_is_refused(monitor):

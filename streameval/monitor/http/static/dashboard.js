@@ -111,7 +111,12 @@ $("sign-out").onclick = () => {
   signOut();
   location.reload(); // which leaves none of the figures in the page
 };
-$("refresh").onclick = refresh;
+$("refresh").onclick = async () => {
+  fill($("refresh"), "Refreshing…");
+  await refresh();
+  fill($("refresh"), "Refresh");
+};
 document.onvisibilitychange = () => document.hidden || refresh();
-window.onhashchange = () => (currentView().stream ? updateSections(false) : refresh());
+// After a failure all is read again, or its message would stay above figures that are new.
+window.onhashchange = () => (currentView().stream && !streams.failure ? updateSections(false) : refresh());
 refresh();

@@ -32,7 +32,7 @@ export const FIGURES = {
   },
   incident_recall: {
     title: "Incident recall", spell: rate, better: HIGHER, top: 1,
-    detail: (m) => `${amount(m.caught)} caught of ${counted(m.caught + m.missed, "incident")}`,
+    detail: (m) => `${amount(m.caught)} caught, ${amount(m.missed)} missed${m.open ? `, ${amount(m.open)} open` : ""}`,
   },
   false_alarms_per_day: {
     title: "False alarms per source and day", spell: number, better: LOWER,
@@ -63,10 +63,28 @@ export function interval(answer, key, spell = FIGURES[key].spell) {
 
 export const text = (answer, key) => FIGURES[key].spell(answer[key]);
 
+export const stillOpen = (answer) => (answer.open ? `${amount(answer.open)} open, no alarm yet` : "");
+
+// The API counts an open incident as missed until it is caught. The page counts it apart, as
+// `open`. The incident recall stays that of the API, unless all the incidents are open.
+export function openApart(answer, open = answer.open ?? answer.missed_incidents?.filter(({ end }) => !end).length) {
+  if (!open) return answer;
+  const apart = { ...answer, open, missed: answer.missed - open };
+  if (apart.caught + apart.missed > 0) return apart;
+  const unknown = { incident_recall: null, incident_recall_low: null, incident_recall_high: null };
+  return { ...apart, ...unknown, undefined: { ...answer.undefined, incident_recall: stillOpen(apart) } };
+}
+
+// The parts of an answer with `by=field`, each with its open incidents apart.
+export function partsOf(metrics, details, field) {
+  const open = new Map(details.open[field]);
+  return metrics.parts.map((part) => openApart(part, open.get(part[field] ?? "")));
+}
+
 // A figure over its interval, for a table.
 export const cell = (answer, key, spell = FIGURES[key].spell) => [
   element("span", { "data-figure": key, title: answer.undefined[key] }, spell(answer[key])),
-  small(interval(answer, key, spell)),
+  small(key === "missed" ? stillOpen(answer) : interval(answer, key, spell)),
 ];
 
 // A table's column. Its first click puts the worst first, or else the largest.
@@ -78,7 +96,8 @@ export const column = (key) => ({
   descending: FIGURES[key].better !== HIGHER,
 });
 
-// What each kind of evidence can tell, by where on the page it is shown.
+// What each kind of evidence can tell, by where on the page it is shown. Versions run for different
+// lengths of time, so their table has `rates` before its `columns` of counts.
 const EVIDENCE = {
   labels: {
     tiles: ["precision", "recall", "average_precision"],
@@ -91,18 +110,25 @@ const EVIDENCE = {
     tiles: ["incident_recall", "false_alarms_per_day", "time_to_detect"],
     charts: ["incident_recall", "false_alarms_per_day"],
     columns: ["false_alarms", "caught", "missed"],
-    tried: ["caught", "missed", "false_alarms", "false_alarms_per_day", "time_to_detect"],
+    rates: ["incident_recall", "false_alarms_per_day"],
+    tried: ["incident_recall", "caught", "missed", "false_alarms", "false_alarms_per_day", "time_to_detect"],
   },
   scores: { tiles: ["alarm_rate"], charts: ["alarm_rate"], columns: ["predictions", "alarm_rate"] },
   firings: { tiles: ["fired", "time_in_alarm"], charts: ["fired"], columns: ["fired", "time_in_alarm"] },
   coverage: { tiles: ["label_coverage"], charts: ["label_coverage"], columns: ["label_coverage"] },
 };
 
+// Firings with no labels are judged by incidents, whatever the stream's setting says.
+export function judge({ truth, signal, count, caught }) {
+  if (signal === "firings" && !count && caught !== null) return "incidents";
+  return truth === "rows" ? "labels" : truth;
+}
+
 // The keys that suit a stream's truth and signal, most telling first. A stream that is judged by
 // incidents gets no row recall: one alarm per incident is enough, and leaves that near 0.
 export function suited(metrics, place) {
-  const { truth, signal, count, caught } = metrics;
-  const labelled = truth !== "incidents" && (signal === "scores" || count > 0 || caught === null);
+  const { truth, signal, caught } = metrics;
+  const labelled = judge(metrics) !== "incidents";
   const kinds = [
     labelled && (truth === "rows" && signal === "scores" ? "labels" : "verdicts"),
     caught !== null && "incidents",

@@ -4,10 +4,13 @@ const orUndefined = (spell) => (value, ...rest) => (value === null ? "n/a" : spe
 
 export const amount = orUndefined((value) => value.toLocaleString("en"));
 
+const significant = (value, digits) => value.toLocaleString("en", { minimumSignificantDigits: digits, maximumSignificantDigits: digits });
+
 // Three significant digits, for a number with no fixed range.
-export const number = orUndefined((value) =>
-  value.toLocaleString("en", Math.abs(value) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 }),
-);
+export const number = orUndefined((value) => (value && value < 100 ? significant(value, 3) : amount(Math.round(value))));
+
+// A round number on an axis, with no more digits than it has.
+export const tick = (value) => value.toLocaleString("en", { maximumSignificantDigits: 6 });
 
 // A value between 0 and 1, with more digits where it would otherwise round to either.
 export const rate = orUndefined((value, digits = 3) => {
@@ -16,7 +19,11 @@ export const rate = orUndefined((value, digits = 3) => {
   return value.toFixed(digits);
 });
 
-export const percent = orUndefined((value) => `${value > 0.999 && value < 1 ? ">99.9" : number(100 * value)}%`);
+// One decimal, or below 1%, two significant digits.
+export const percent = orUndefined((value) => {
+  if (value > 0.999 && value < 1) return ">99.9%";
+  return `${value > 0 && value < 0.01 ? significant(100 * value, 2) : (100 * value).toFixed(1)}%`;
+});
 
 export const signed = orUndefined((value) => `${value < 0 ? "−" : "+"}${rate(Math.abs(value), 4)}`);
 

@@ -2,13 +2,13 @@
 
 import { learn } from "../controls.js";
 import { $, bad, element, fill, name, small } from "../dom.js";
-import { FIGURES, interval, suited, text } from "../figures.js";
+import { FIGURES, interval, judge, openApart, suited, text } from "../figures.js";
 import { counted, duration, moment, secondsBetween } from "../spell.js";
 import { link, pinning } from "../view.js";
 
 async function load(reader, view) {
   const [metrics, details] = await Promise.all([reader.metrics(view), reader.details(view)]);
-  return { metrics, details };
+  return { metrics: openApart(metrics), details };
 }
 
 function subject({ metrics, details }, view) {
@@ -17,15 +17,15 @@ function subject({ metrics, details }, view) {
   const age = details.newest && Math.max(0, Math.round(secondsBetween(details.newest, details.now)));
   return [
     element("strong", {}, name(metrics.stream), chosen, metrics.shadow && " (shadow)"),
-    `, judged by ${metrics.truth === "rows" ? "labels" : metrics.truth}. `,
+    `, judged by ${judge(metrics)}. `,
     period && [period, view.window && [" (", link("pin", pinning(metrics), "pin"), ")"], ". "],
-    details.newest && `The newest ${metrics.signal === "firings" ? "firing" : "row"} is ${duration(age)} old.`,
+    details.newest && `The stream's newest ${metrics.signal === "firings" ? "firing" : "row"} is ${duration(age)} old.`,
   ];
 }
 
 function warnings({ metrics, details }) {
   const silent = details.sources.filter((source) => source.silent);
-  const named = silent.slice(0, 5).map(({ source }, i) => [i > 0 && ", ", name(source)]);
+  const named = silent.slice(0, 5).map(({ source, last }, i) => [i > 0 && ", ", name(source), last && ` (since ${moment(last)})`]);
   const open = details.incidents.filter(({ end, outcome }) => !end && outcome !== "caught").length;
   const found = [
     details.silent && [
@@ -34,7 +34,7 @@ function warnings({ metrics, details }) {
     ],
     silent.length > 0 && [`${counted(silent.length, "source")} went silent: `, named, silent.length > named.length ? " and others." : "."],
     !metrics.predictions && `There are no ${metrics.signal === "firings" ? "firings" : "rows"} in this period.`,
-    open > 0 && `Still open, with no alarm yet: ${counted(open, "incident")}. The figures count an incident as missed until it is caught.`,
+    open > 0 && `Still open, with no alarm yet: ${counted(open, "incident")}.`,
     ...metrics.notes,
   ];
   return found.filter(Boolean).map((warning) => element("li", {}, warning));
@@ -48,11 +48,22 @@ function whyUndefined(metrics, key) {
   return metrics.pending ? `awaiting the labels of ${counted(metrics.pending, "row")}` : "no row got a label in time";
 }
 
-function tile(metrics, key) {
-  const { title, detail } = FIGURES[key];
-  const lines = metrics[key] === null ? [whyUndefined(metrics, key)] : [interval(metrics, key) && `95%: ${interval(metrics, key)}`, detail(metrics)];
-  if (key === "label_coverage" && metrics.waiting_labels) lines.push(bad(`${counted(metrics.waiting_labels, "label")} with no matching prediction`));
-  return element("div", { "data-figure": key }, title, element("strong", {}, text(metrics, key)), lines.map((line) => small(line)));
+function explanation({ metrics, details }, key) {
+  if (metrics[key] === null) return [whyUndefined(metrics, key)];
+  const which = metrics.open === 1 ? "one is" : "ones are";
+  return [
+    interval(metrics, key) && `95% CI: ${interval(metrics, key)}`,
+    FIGURES[key].detail(metrics),
+    key === "incident_recall" && metrics.open && `${text(details.at_best, key)} if the open ${which} caught`,
+  ];
+}
+
+function tile(data, key) {
+  const { metrics } = data;
+  const unmatched = key === "label_coverage" && metrics.waiting_labels;
+  const lines = [...explanation(data, key), unmatched && bad(`${counted(unmatched, "label")} with no matching prediction`)];
+  const value = element("strong", {}, text(metrics, key));
+  return element("div", { "data-figure": key }, FIGURES[key].title, value, lines.filter(Boolean).map((line) => small(line)));
 }
 
 function draw(data, view) {
@@ -60,7 +71,7 @@ function draw(data, view) {
   learn({ stream: metrics.stream, period: metrics, ...details.names });
   fill($("subject"), subject(data, view));
   fill($("notes"), warnings(data));
-  fill($("tiles"), suited(metrics, "tiles").map((key) => tile(metrics, key)));
+  fill($("tiles"), suited(metrics, "tiles").map((key) => tile(data, key)));
 }
 
 export default { id: "now", load, draw };

@@ -1,9 +1,9 @@
 // What should the threshold be? The figures at a typed threshold, or at the best one for a goal.
 
 import { Chart, roundTicks } from "../chart.js";
-import { $, element, faint, fill, offer, preset } from "../dom.js";
-import { cell, FIGURES, suited } from "../figures.js";
-import { number, rate } from "../spell.js";
+import { $, bad, element, faint, fill, name, offer, preset } from "../dom.js";
+import { cell, FIGURES, openApart, suited } from "../figures.js";
+import { number, rate, tick } from "../spell.js";
 import { table } from "../table.js";
 import { change, link } from "../view.js";
 
@@ -45,11 +45,24 @@ async function load(reader, view) {
     if (failure.status === 422) return { refusal: failure.message };
     throw failure;
   });
-  return { metrics, curve, answer, tried: answer.what_if ?? (answer.met ? answer : null) };
+  const tried = answer.what_if ?? (answer.met ? answer : null);
+  return { metrics: openApart(metrics), curve, answer, tried: tried && openApart(tried) };
 }
 
-function verdict({ metrics, answer, tried }) {
-  if (!tried) return element("span", { class: "bad" }, answer.refusal ?? `No threshold meets this goal: ${answer.undefined.threshold}.`);
+function whyUnmet({ curve, answer }) {
+  const highest = curve?.incident_recall?.at(-1);
+  return Number.isFinite(highest) ? `the highest incident recall is ${rate(highest, 4)}` : answer.undefined.threshold;
+}
+
+// A threshold is set for one version, but the period may hold the scores of several.
+function pooling({ versions }) {
+  const links = versions.filter(Boolean).map((version, i) => [i > 0 && ", ", link(version, { version }, name(version))]);
+  return versions.length > 1 && element("p", { id: "pooling" }, "This pools versions whose scores may not be comparable. Use only: ", links, ".");
+}
+
+function verdict(data) {
+  const { metrics, answer, tried } = data;
+  if (!tried) return bad(answer.refusal ?? `No threshold meets this goal: ${whyUnmet(data)}.`);
   if (tried.threshold === null) return element("strong", {}, "For this goal it is best never to fire.");
   const value = element("strong", { id: "tried" }, String(tried.threshold));
   const current = metrics.what_if.threshold;
@@ -87,21 +100,21 @@ function plot({ metrics, curve, tried }) {
     xs: curve[x].map(scaled),
     yTicks: roundTicks(1),
     spellY: (value) => value.toFixed(2),
-    xTicks: () => ticks.map((tick) => [scaled(tick), number(tick)]),
+    xTicks: () => ticks.map((value) => [scaled(value), tick(value)]),
     lines: [{ values: curve[y], colour: "var(--accent)", width: 2, staircase: x !== "recall", dotted: thresholds.length < 50 }],
     dots: places.map(([point, colour, hollow]) => ({ x: scaled(point[x]), y: point[y], colour, hollow })),
     start: Math.max(0, nearest),
     readout: (i) => [
       link("try", trying("threshold", String(thresholds[i])), `Try ${thresholds[i]}`),
       `: ${[y, x].map((key) => `${FIGURES[key].title.toLowerCase()} ${finely(key)(curve[key][i])}`).join(", ")}.`,
-      " The dot is the stream's own threshold, and the ring is the one tried.",
+      ` The dot is the stream's own threshold${tried ? ", and the ring is the one tried" : ""}.`,
     ],
   };
 }
 
 function draw(data, view) {
   showForm(data.metrics, view);
-  fill($("what-if"), element("p", {}, verdict(data)), data.tried && comparison(data));
+  fill($("what-if"), element("p", {}, verdict(data)), pooling(data.metrics), data.tried && comparison(data));
   $("curve").hidden = !data.curve;
   if (data.curve) chart.show(plot(data));
 }

@@ -2,8 +2,8 @@
 
 import { Chart, roundTicks } from "../chart.js";
 import { $, bad, element, fill, name, offer, swatch } from "../dom.js";
-import { ends, FIGURES, interval, suited, text } from "../figures.js";
-import { amount, duration, moment, percent, rate, secondsBetween } from "../spell.js";
+import { ends, FIGURES, interval, openApart, stillOpen, suited, text } from "../figures.js";
+import { amount, duration, moment, percent, rate, secondsBetween, tick } from "../spell.js";
 import { change, currentView, link, pinning } from "../view.js";
 
 const COLOURS = ["#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8a6fd1", "#999933", "#0072b2"];
@@ -30,7 +30,7 @@ function showStep(view, found) {
 async function readLine(reader, view, id, step) {
   const [, field, value] = id.match(/^(source|version):(.*)$/s);
   const { points } = await reader.read("series", view, { step, [field]: value });
-  return { id, field, value, points: new Map(points.map((point) => [point.from, point])) };
+  return { id, field, value, points: new Map(points.map((point) => [point.from, openApart(point)])) };
 }
 
 async function load(reader, view) {
@@ -43,24 +43,35 @@ async function load(reader, view) {
     earlier(reader, view, metrics, details),
     ...ids.map((id) => readLine(reader, view, id, series.step)),
   ]);
-  return { metrics, names: details.names, series, before, lines: lines.map((line, i) => ({ ...line, colour: COLOURS[i] })) };
+  return {
+    metrics: openApart(metrics),
+    details,
+    series: { ...series, points: series.points.map((point) => openApart(point)) },
+    before: before && openApart(before),
+    lines: lines.map((line, i) => ({ ...line, colour: COLOURS[i] })),
+  };
 }
 
-// A change is called clear only if the two intervals do not overlap.
-function changes({ metrics, before }) {
+// A change is called clear only if the two intervals do not overlap. Open incidents may yet be
+// caught, so the incident recall is worse only if it would be even then.
+function changes({ metrics, details, before }) {
   if (!before?.predictions) return element("li", {}, "There is no earlier period to compare this one with.");
   const keys = suited(metrics, "charts").filter((key) => FIGURES[key].better && ends(metrics, key) && ends(before, key));
-  return keys.map((key) => {
-    const [[low, high], [lowBefore, highBefore]] = [ends(metrics, key), ends(before, key)];
+  const verdicts = keys.map((key) => {
+    const [[low], [lowBefore, highBefore]] = [ends(metrics, key), ends(before, key)];
+    const [, high] = ends(details.at_best, key) ?? ends(metrics, key);
     const gain = FIGURES[key].better * ((low > highBefore) - (high < lowBefore));
     const verdict = gain < 0 ? bad("worse") : gain > 0 ? "better" : "no clear change";
     const length = duration(secondsBetween(before.from, before.to));
     const values = `${text(metrics, key)} against ${text(before, key)} in the ${length} before`;
     return element("li", { "data-figure": key }, `${FIGURES[key].title}: `, verdict, `, ${values}.`);
   });
+  const sparse = metrics.signal === "scores" && 2 * before.predictions < metrics.predictions;
+  const sizes = `The period before has far fewer rows: ${amount(before.predictions)} against ${amount(metrics.predictions)}.`;
+  return [verdicts, sparse && element("li", {}, sizes)];
 }
 
-function showLegend({ names, lines }, view) {
+function showLegend({ details: { names }, lines }, view) {
   const entries = lines.map(({ id, field, value, colour }) => {
     const hide = link(id, { line: view.line.filter((other) => other !== id) }, "hide");
     return element("span", {}, swatch(colour), `${field} `, name(value), " ", hide);
@@ -105,6 +116,7 @@ function plot(key, { series, lines }, marks) {
     ": ",
     element("strong", {}, spell(values[i])),
     interval(points[i], key) && ` (${interval(points[i], key)})`,
+    key === "incident_recall" && stillOpen(points[i]) && `, ${stillOpen(points[i])}`,
     others.map((line) => [" · ", swatch(line.colour), name(line.value), ` ${spell(line.values[i])}`]),
     marks.filter(({ index }) => index === i).map((mark) => [" · first rows of ", name(mark.text)]),
   ];
@@ -115,7 +127,7 @@ function plot(key, { series, lines }, marks) {
     readout,
     start: Math.max(0, values.findLastIndex((value) => value !== null)),
     yTicks: roundTicks(top ?? (spell === percent ? Math.min(1, 1.1 * most) : 1.1 * most), { whole: spell === amount }),
-    spellY: spell === rate ? (value) => value.toFixed(2) : spell,
+    spellY: (value) => (spell === rate ? value.toFixed(2) : spell === percent ? `${tick(100 * value)}%` : tick(value)),
     xTicks: (most) => timeTicks(points, xs, most),
     lines: [
       ...others.map((line) => ({ ...line, dotted: true })),
