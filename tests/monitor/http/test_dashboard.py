@@ -20,6 +20,7 @@ expect.set_options(timeout=20_000)  # reached only by a failure, or on a very bu
 
 DATA = re.compile("/v1/|/dashboard/")
 WEEK = {"window": "7d"}
+UNPAIRED = {"a": "v1"}  # v1 shares no row with the shadow, which spares the view a slow bootstrap
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +78,7 @@ def interval(answer, key, digits=3):
 
 
 def test_a_labelled_stream_shows_the_figures_of_the_api(page, api):
-    api = visit(page, api, "payments")
+    api = visit(page, api, "payments", **UNPAIRED)
     found = api.metrics(**WEEK, by="source")
     assert tiles(page)[:3] == ["precision", "recall", "average_precision"]
     for key in ("precision", "recall"):
@@ -94,7 +95,7 @@ def test_a_labelled_stream_shows_the_figures_of_the_api(page, api):
 
 
 def test_charts_mark_versions_and_take_lines_one_at_a_time(page, api):
-    api = visit(page, api, "payments", step="1d")
+    api = visit(page, api, "payments", step="1d", **UNPAIRED)
     chart = page.locator("#charts [data-figure=recall]")
     expect(chart.locator(".mark text")).to_have_text(["v2", "v3 (shadow)"])
     expect(chart.locator(".line")).to_have_count(1)
@@ -159,7 +160,7 @@ def test_a_threshold_or_a_goal_can_be_typed(page, api):
             [*rates, f"{found['fp']:,}", f"{found['fn']:,}"]
         )
 
-    payments = visit(page, api, "payments")
+    payments = visit(page, api, "payments", **UNPAIRED)
     attempt("min_recall", "0.99")
     expect_figures(payments.get("threshold", **WEEK, min_recall=0.99))
     attempt("min_recall", "99")
@@ -179,7 +180,7 @@ def test_a_threshold_or_a_goal_can_be_typed(page, api):
     expect(page.locator("#tried")).to_have_text(str(best["threshold"]))
     expect(column(page, "#what-if", "At this threshold").nth(1)).to_have_text(str(best["caught"]))
     expect(page.locator("#what-if tr", has_text="missed").locator("td").last).to_have_text(
-        f"{best['missed'] - 1}1 open, no alarm yet"
+        f"{best['missed'] - 1}and 1 open, no alarm yet"
     )
     attempt("min_incident_recall", "1")
     expect(page.locator("#what-if")).to_contain_text(f"highest incident recall is {44 / 45:.4f}")
@@ -201,7 +202,7 @@ def test_a_stream_judged_by_incidents_leads_with_them_and_lists_them_all(page, a
         [str(part["false_alarms"]) for part in parts]
     )
     expect(column(page, "#sources", "Incidents missed")).to_have_text(
-        [*(str(part["missed"]) for part in parts[:-1]), "01 open, no alarm yet"]
+        [*(str(part["missed"]) for part in parts[:-1]), "0and 1 open, no alarm yet"]
     )
     expect(sources.last).to_contain_text("silent since")
     heading = page.locator("#sources th a", has_text="Incidents caught")
@@ -243,7 +244,7 @@ def test_open_incidents_are_not_called_missed_nor_make_a_stream_worse(page, api)
     )
     visit(page, api, "rising", window="all")
     expect(column(page, "#versions", "Incidents missed")).to_have_text(
-        ["06 open, no alarm yet", "0"]
+        ["0and 6 open, no alarm yet", "0"]
     )
     expect(page.locator("#version-table [data-figure=incident_recall]")).to_have_text(
         ["n/a", "1.000"]
@@ -278,7 +279,7 @@ def test_the_url_holds_the_view(page, api):
     def expect_rows(found):
         expect(tile(page, "alarm_rate")).to_contain_text(f"of {found['predictions']:,} rows")
 
-    payments = visit(page, api, "payments", window="12h", source="web", version="v2")
+    payments = visit(page, api, "payments", window="12h", source="web", version="v2", **UNPAIRED)
     found = payments.metrics(window="12h", source="web", version="v2")
     expect_rows(found)
     expect(page.locator("#window")).to_have_value("12h")
@@ -304,7 +305,7 @@ def test_the_url_holds_the_view(page, api):
 
 def test_an_outage_is_told_and_never_shows_one_streams_figures_as_anothers(page, api):
     page.clock.install()
-    visit(page, api, "payments")
+    visit(page, api, "payments", **UNPAIRED)
     updated, recall = page.inner_text("#updated"), tile(page, "recall").inner_text()
     page.fill("#goal-value", "0.7")
     scrolled = page.evaluate("scrollY")

@@ -84,7 +84,7 @@ export function partsOf(metrics, details, field) {
 // A figure over its interval, for a table.
 export const cell = (answer, key, spell = FIGURES[key].spell) => [
   element("span", { "data-figure": key, title: answer.undefined[key] }, spell(answer[key])),
-  small(key === "missed" ? stillOpen(answer) : interval(answer, key, spell)),
+  small(key === "missed" && answer.open ? `and ${stillOpen(answer)}` : interval(answer, key, spell)),
 ];
 
 // A table's column. Its first click puts the worst first, or else the largest.

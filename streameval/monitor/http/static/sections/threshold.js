@@ -15,6 +15,7 @@ const GOALS = {
   max_false_alarms_per_day: { title: "False alarms per source and day, at most", suits: () => true },
 };
 const KINDS = Object.keys(GOALS);
+const MOST_VERSION_LINKS = 5;
 
 const chart = new Chart(280);
 $("curve").append(chart.node);
@@ -56,8 +57,10 @@ function whyUnmet({ curve, answer }) {
 
 // A threshold is set for one version, but the period may hold the scores of several.
 function pooling({ versions }) {
-  const links = versions.filter(Boolean).map((version, i) => [i > 0 && ", ", link(version, { version }, name(version))]);
-  return versions.length > 1 && element("p", { id: "pooling" }, "This pools versions whose scores may not be comparable. Use only: ", links, ".");
+  const links = versions.filter(Boolean).map((version, i) => [i > 0 && " or ", link(version, { version }, name(version))]);
+  const choice = links.length > MOST_VERSION_LINKS ? "one at the top" : links;
+  const warning = `This pools ${versions.length} versions, whose scores may not be comparable. Choose `;
+  return versions.length > 1 && element("p", { id: "pooling" }, warning, choice, ".");
 }
 
 function verdict(data) {

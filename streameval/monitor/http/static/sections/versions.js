@@ -42,7 +42,7 @@ function comparisonTable(answer) {
     { title: answer.a, cell: (key) => rate(answer[`a_${key}`], 4) },
     { title: answer.b, cell: (key) => rate(answer[`b_${key}`], 4) },
     { title: "Difference", cell: (key) => signed(answer[`delta_${key}`]) },
-    { title: "Its 95% CI", cell: (key) => interval(answer, `delta_${key}`, signed) || "n/a" },
+    { title: "Its 95% CI", words: true, cell: (key) => interval(answer, `delta_${key}`, signed) || "n/a" },
     { title: "Verdict", words: true, cell: verdict },
   ];
   const keys = Object.keys(answer.verdicts).filter((key) => answer[`delta_${key}`] !== null);
