@@ -14,8 +14,9 @@ groups:
         for: 30m
         annotations:
           summary: "Recall of {{ $labels.stream }} over 7 days is at most {{ $value | humanizePercentage }}"
+      # A stream of firings is judged by its incidents, and seldom has labels.
       - alert: MissingLabels
-        expr: streameval_label_coverage{window="7d"} < 0.5
+        expr: streameval_label_coverage{window="7d"} < 0.5 unless ignoring(window) streameval_only_firings == 1
         for: 1h
         annotations:
           summary: "Only {{ $value | humanizePercentage }} of {{ $labels.stream }} is labelled"

@@ -96,7 +96,7 @@ def test_the_rules_are_valid():
     promtool("check", "rules", RULES)
 
 
-def test_only_a_recall_that_is_surely_low_or_a_silence_of_scores_alerts(tmp_path):
+def test_only_a_recall_that_is_surely_low_or_a_fault_in_a_stream_of_scores_alerts(tmp_path):
     def series(name, stream, value, window=""):
         return {
             "series": f'streameval_{name}{{stream="{stream}"{window}}}',
@@ -112,12 +112,14 @@ def test_only_a_recall_that_is_surely_low_or_a_silence_of_scores_alerts(tmp_path
         inputs += [
             series("recall", stream, 0.7, ',window="7d"'),
             series("recall_high", stream, recall_high, ',window="7d"'),
+            series("label_coverage", stream, 0, ',window="7d"'),
             series("newest_event_timestamp_seconds", stream, 0),
             series("only_firings", stream, only_firings),
         ]
     low = "Recall of broken over 7 days is at most 75%"
     checks = [
         expected("LowRecall", low, stream="broken", window="7d"),
+        expected("MissingLabels", "Only 0% of broken is labelled", stream="broken", window="7d"),
         expected("NoPredictions", "broken has sent nothing for over an hour", stream="broken"),
     ]
     case = {"interval": "1m", "input_series": inputs, "alert_rule_test": checks}
