@@ -8,7 +8,7 @@ is the entry's. Any other row cannot be told from one that is already counted, a
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,15 +17,18 @@ from streameval.inputs.times import SECOND
 from streameval.monitor.storage.database import StreamTables
 from streameval.monitor.storage.extents import extents_of
 from streameval.monitor.storage.origins import Origins
-from streameval.monitor.storage.records import EXTENT, UNLABELLED
+from streameval.monitor.storage.records import CELL, EXTENT, UNLABELLED
 
 _ALREADY_FOLDED = (
     "other rows of this time, source and version are folded and have lost their ids, so this row "
-    "cannot be told from them. If it is new, send all the files in one command to a new stream"
+    "cannot be told from them. If it came before, send all the rows of its step: an export must "
+    "begin and end with a whole step. If it is new, send all the files in one command to a new "
+    "stream"
 )
 _LABELS_FIXED = (
-    "the row is stored, but some label of its step differs from the folded one. Past the horizon, "
-    "labels change only if they come for all the rows, or for the same rows as before"
+    "the row is stored, but its label is not. Past the horizon, the labels of a step are replaced "
+    "together, and a row that came without one may have one that would be lost. Send labels for "
+    "all the rows of the step, or for the same rows as before"
 )
 _FIRED_FIXED = (
     "the row is stored, but its label cannot change past the horizon, since other rows of its step "
@@ -38,7 +41,7 @@ class _Entry(NamedTuple):
     origin: int
     first: int
     last: int
-    extent: Any  # None for an entry of schema 1
+    extent: np.void | None  # None for an entry of schema 1
 
 
 class _Piece(NamedTuple):
@@ -146,16 +149,17 @@ class Backfill:
                     and stored["rows"] == sent["rows"]
                 ):
                     matched.add(entry.rowid)
-                    self._compare_labels(entry, sent, positions)
+                    self._compare_labels(entry, stored, sent, positions)
         return matched
 
-    def _compare_labels(self, entry: _Entry, sent: Any, positions: list[int]) -> None:
-        stored = entry.extent
+    def _compare_labels(
+        self, entry: _Entry, stored: np.void, sent: np.void, positions: list[int]
+    ) -> None:
         same_rows_labelled = stored["labelled"] == sent["labelled"]
         if not sent["labels"] or (same_rows_labelled and stored["positive"] == sent["positive"]):
             return
         # Folding the rows again must lose no stored label, and must not change which rows fired.
-        loses_none = same_rows_labelled or not stored["labels"] or sent["labels"] == len(positions)
+        loses_none = same_rows_labelled or not self._may_lose_a_label(entry, positions)
         if loses_none and stored["fired"] == sent["fired"]:
             self.relabelled[positions] = True
             self.replaced.append(entry.rowid)
@@ -164,6 +168,20 @@ class Backfill:
             return
         labelled = (at for at in positions if self._rows["label"][at] != UNLABELLED)
         self.refused |= dict.fromkeys(labelled, _FIRED_FIXED if loses_none else _LABELS_FIXED)
+
+    def _may_lose_a_label(self, entry: _Entry, positions: list[int]) -> bool:
+        """Whether a row that came without a label may have one in the entry.
+
+        The entry's cells cover the scores of all its labelled rows, so a row outside them has none.
+        """
+        rows = self._rows[positions]
+        scores = np.sort(rows["score"][rows["label"] == UNLABELLED])
+        cells = np.frombuffer(self._tables.cells_of_entry(entry.rowid), CELL)
+        firsts, ends = (
+            scores.searchsorted(cells["low"]),
+            scores.searchsorted(cells["high"], "right"),
+        )
+        return bool((firsts < ends).any())
 
     def _place(self, step: int, origin: int, pieces: list[_Piece]) -> None:
         """Take or refuse the rest of the rows of a step and origin.

@@ -66,6 +66,11 @@ class Database:
                 f"{path} has schema {version}, which is newer than this release reads "
                 f"({schema.VERSION}): upgrade streameval"
             )
+        if changes and version < schema.VERSION:
+            logging.getLogger(__name__).info(
+                "migrating %s from schema %d to %d, which older releases cannot read",
+                *(path, version, schema.VERSION),
+            )
         self._db.executescript(
             (TUNING if changes else NEW_FILE + TUNING) + schema.migration(version)
         )
@@ -330,6 +335,10 @@ class StreamTables:
             step,
             *(ids or (None, None)),
         ).fetchall()
+
+    def cells_of_entry(self, rowid: int) -> bytes:
+        sql = "SELECT cells FROM steps WHERE stream = ? AND rowid = ?"
+        return bytes(self._run(sql, rowid).fetchall()[0][0])
 
     def drop_entries(self, rowids: Iterable[int]) -> None:
         self._db.executemany("DELETE FROM steps WHERE rowid = ?", zip(rowids))

@@ -129,6 +129,26 @@ def test_folded_rows_take_labels_only_if_none_can_be_lost(monitor):
     assert api.get("state", threshold=0.5) == state_of(rows)
 
 
+@pytest.mark.parametrize("seed", range(sized(2, 6)))
+def test_late_labels_join_a_partly_labelled_step_and_none_is_ever_lost(monitor, seed):
+    chance, is_pooled = random.Random(seed), seed % 2
+    api = monitor(max_bytes=256) if is_pooled else monitor()
+    api.advance(NOW)
+    rows, known = history(30, gap=60), set()
+    for size in range(2, 31, 4):
+        more = known | set(chance.sample(range(30), 2))
+        for chosen in (set(chance.sample(range(30), size)), more):
+            sent = [one if n in chosen else one | {"label": None} for n, one in enumerate(rows)]
+            is_taken = not load(api, sent)[2]
+            assert is_taken <= (chosen >= known) and (is_pooled or is_taken == (chosen >= known))
+            known = chosen if is_taken else known
+            found = api.metrics()
+            assert (found["count"], found["tp"] + found["fn"]) == (
+                len(known),
+                sum(n % 2 for n in known),
+            )
+
+
 def test_rows_of_one_timestamp_can_span_requests(api):
     rows = [row(f"{n:02}", 0, 0.5, label=1) for n in range(30)]
     for expected in [(10, 0, 0), (0, 10, 0)]:

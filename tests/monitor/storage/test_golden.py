@@ -92,6 +92,14 @@ def test_it_answers_as_a_new_one_does_and_goes_on(tmp_path, version):
         assert answers(old) == answers(new)
 
 
+def test_a_migration_is_logged_once(tmp_path, caplog):
+    path = shutil.copy(GOLDEN / "monitor-1.db", tmp_path / "old.db")
+    with caplog.at_level("INFO"):
+        for each in (path, path, tmp_path / "new.db"):
+            Database(each).close()
+    assert len(caplog.messages) == 1 and f"from schema 1 to {schema.VERSION}" in caplog.text
+
+
 def test_a_migration_that_fails_leaves_the_file_as_it_was(tmp_path):
     path = shutil.copy(GOLDEN / "monitor-1.db", tmp_path / "old.db")
     with closing(sqlite3.connect(path)) as db:
