@@ -114,6 +114,9 @@ class Backlog:
         for batch in list(self._unsaved):
             self._forget(batch)
         if self._spool:
+            if self._spool.has_rows:
+                reason = "rows stay in the spool, until another client of this stream opens it"
+                self._troubles.add("unsent", reason)
             self._spool.release()
 
 

@@ -51,9 +51,8 @@ class Client:
         if (process := os.getpid()) not in self._couriers:
             spool = Spool(self._folder, self._max_spool_bytes) if self._folder else None
             courier = Courier(self._address, spool, self._max_queue)
-            weakref.finalize(
-                self, self._couriers.setdefault(process, courier).retire
-            ).atexit = False
+            courier = self._couriers.setdefault(process, courier)  # another thread may be first
+            weakref.finalize(self, courier.retire).atexit = False
         return self._couriers[process]
 
     def _queue(self, route: rows.Route, **fields: object) -> None:

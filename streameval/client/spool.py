@@ -67,6 +67,10 @@ class Spool:
         self._sizes: dict[str, int] = {}
         self._bytes = 0
 
+    @property
+    def has_rows(self) -> bool:
+        return self._bytes > 0
+
     def _own(self) -> Path:
         """Made when first needed, and again if someone has deleted it."""
         if self._held is None or not self._held[0].exists():

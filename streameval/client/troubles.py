@@ -5,13 +5,15 @@ import math
 import threading
 import time
 from collections import Counter
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 from streameval.formatting import spell
 from streameval.inputs.arrays import describe
 
-Kind: TypeAlias = Literal["dropped", "rejected", "cannot send", "cannot spool"]
+# In the order of their lines, so that the last line of a closing client says where its rows went.
+Kind: TypeAlias = Literal["cannot send", "cannot spool", "rejected", "dropped", "unsent"]
 
+_KINDS: tuple[Kind, ...] = get_args(Kind)
 _SECONDS_BETWEEN_LINES = 30
 _LONGEST_REASON = 500
 _log = logging.getLogger("streameval.client")
@@ -34,7 +36,7 @@ class Troubles:
     def log(self, *, at_once: bool = False) -> None:
         """Write a line for each kind that has news and has not had a line lately."""
         now = time.monotonic()
-        for kind in list(self._unlogged):
+        for kind in filter(self._unlogged.__contains__, _KINDS):
             if at_once or now > self._logged_at.get(kind, -math.inf) + _SECONDS_BETWEEN_LINES:
                 with self._lock:
                     reason, rows = self._unlogged.pop(kind, None), self.rows[kind]

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from outages import through_kills
+from serving import manual_block
 
 from streameval.client import Client
 
@@ -152,6 +153,25 @@ assert not {"fastapi", "pydantic", "sqlite3", "pyarrow"} & set(sys.modules)
     subprocess.run(python(program, proxy.url, stream.stream, tmp_path), check=True, timeout=120)
     assert stream.metrics()["predictions"] == 5
     assert sum(body.count(b'"id"') for *_, body in proxy.requests) == 5
+
+
+def test_the_manuals_handler_saves_the_queue_at_sigterm(stream, tmp_path):
+    program = f"""
+{manual_block("import signal", "client.md")}
+client = Client(url, name)
+client.prediction("a", 0.9)
+signal.raise_signal(signal.SIGTERM)
+"""
+    done = subprocess.run(python(program, stream.url, stream.stream, tmp_path), timeout=120)
+    assert (done.returncode, stream.metrics()["predictions"]) == (143, 1)
+
+
+def test_the_last_line_of_the_log_says_where_unsent_rows_went(nobody, tmp_path, caplog):
+    for spool, words in [(None, "1 row dropped"), (tmp_path, "rows stay in the spool")]:
+        client = Client(nobody, "s", spool=spool)
+        queue(client, ["a"])
+        client.close(0.05)
+        assert words in caplog.messages[-1]
 
 
 def test_the_example(monitor, tmp_path):
