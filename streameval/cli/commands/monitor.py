@@ -16,7 +16,7 @@ def monitor(
     port: Annotated[int, typer.Option(metavar="N", help="0 takes any free port.")] = 8321,
     host: Annotated[
         str,
-        typer.Option(metavar="ADDRESS", help="Beyond this machine, it needs STREAMEVAL_TOKEN."),
+        typer.Option(metavar="ADDRESS", help="Beyond this machine, it needs a token."),
     ] = "127.0.0.1",
     config: Annotated[
         Path | None, typer.Option(metavar="FILE.toml", help="The settings of the streams.")

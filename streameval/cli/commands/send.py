@@ -1,6 +1,8 @@
 """`streameval send`."""
 
 import os
+import signal
+import threading
 from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -56,9 +58,13 @@ def send(
     check_format(columns.time_format)
     token = os.environ.get("STREAMEVAL_WRITE_TOKEN") or os.environ.get("STREAMEVAL_TOKEN")
     with ExitStack() as stack:
+        # SIGTERM acts as Ctrl-C does. By default it would leave the copy of all the rows on disk.
+        if threading.current_thread() is threading.main_thread():
+            previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            stack.callback(signal.signal, signal.SIGTERM, previous)
         link = stack.enter_context(closing(Link(url, stream, token)))
-        about = link.post("history", [], firings=firings)
-        if labels and about["truth"] == "incidents":
+        about = link.facts(firings)
+        if labels and about.truth == "incidents":
             raise InputError("this stream takes its truth from incidents: leave out --labels")
         folder = Path(stack.enter_context(TemporaryDirectory()))
         outbox = stack.enter_context(closing(Outbox(folder)))

@@ -2,7 +2,7 @@
 
 import json
 import time
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
 from streameval.client.connection import Address, Connection, Refused, Unauthorised, Unavailable
@@ -11,13 +11,31 @@ from streameval.errors import InputError
 # Seconds between attempts. A monitor that has answered once may be restarting, so it gets longer.
 FIRST_PAUSES = (0.2, 0.5, 1.0, 2.0)
 LATER_PAUSES = (0.1, 0.2, 0.2, 0.5, 1.0, 1.0, 2.0, *[5.0] * 11)
+_RUN_AGAIN = "Run the command again to send the rest"
+_CHECK_THE_URL = "Check that the monitor is running, and that this is the URL of its dashboard"
+
+
+class StreamFacts(NamedTuple):
+    """What the monitor tells a sender about a stream, even with a token that may not read."""
+
+    signal: str
+    truth: str
+    step: str
+    horizon: str
+    mark: str | None
+    waiting_labels: int
 
 
 class Link:
     def __init__(self, url: str, stream: str, token: str | None) -> None:
-        self._connection = Connection(Address(url, stream, token))
+        self._url, self._connection = url, Connection(Address(url, stream, token))
         self._has_answered = False
         self.close = self._connection.close
+
+    def facts(self, firings: bool) -> StreamFacts:
+        """With `firings`, a stream that has no rows yet is described as one of firings."""
+        answer = self.post("history", [], firings=firings)
+        return StreamFacts(*(answer[name] for name in StreamFacts._fields))
 
     def post(self, path: str, items: list[dict[str, Any]], **query: bool | str) -> dict[str, Any]:
         try:
@@ -44,8 +62,8 @@ class Link:
                 raise InputError(f"the monitor answered with {error}. {advice}") from None
             except Unavailable as error:
                 if pause is None:
-                    advice = ". Run the command again to send the rest" * self._has_answered
-                    raise InputError(f"no monitor answers: {error}{advice}") from None
+                    advice = _RUN_AGAIN if self._has_answered else _CHECK_THE_URL
+                    raise InputError(f"cannot send to {self._url}: {error}. {advice}") from None
                 time.sleep(pause)
             else:
                 break

@@ -10,25 +10,24 @@ from streameval.cli.options import FileOptions
 from streameval.cli.reading.chunks import read_chunks
 from streameval.cli.reading.remarks import Remarks
 from streameval.cli.sending.fields import FieldReader, Kind
-from streameval.cli.sending.link import Link
+from streameval.cli.sending.link import Link, StreamFacts
 from streameval.cli.sending.options import ColumnOptions
 from streameval.cli.sending.outbox import Item, Outbox
 from streameval.cli.sending.tally import Tally
 from streameval.formatting import spell
-from streameval.inputs.times import read_duration
+from streameval.inputs.times import LATEST, read_duration, read_time
 
 
 def read_files(
     files: dict[str, list[str]],
-    about: dict[str, Any],
+    about: StreamFacts,
     columns: ColumnOptions,
     options: FileOptions,
     outbox: Outbox,
 ) -> None:
-    """`about` is what the monitor says of the stream."""
     kinds: dict[str, Kind] = {"labels": "labels", "incidents": "incidents"}
-    labelled = about["truth"] != "incidents"
-    kinds["predictions"] = "firings" if about["signal"] == "firings" else "predictions"
+    labelled = about.truth != "incidents"
+    kinds["predictions"] = "firings" if about.signal == "firings" else "predictions"
     # These flags describe one kind of table, and seldom suit the others.
     for_others = replace(options, skip=0, delimiter=None, no_header=False, where=None)
     remarks = Remarks()
@@ -53,11 +52,11 @@ def read_files(
         output.tell(sentence)
 
 
-def post_rows(outbox: Outbox, link: Link, about: dict[str, Any], tally: Tally) -> None:
+def post_rows(outbox: Outbox, link: Link, about: StreamFacts, tally: Tally) -> None:
     for table in ("predictions", "labels", "incidents"):
         tally.counts[table]["read"] = outbox.count(table)
     outbox.settle(tally.reject)
-    firings, labels = about["signal"] == "firings", tally.counts["labels"]
+    firings, labels = about.signal == "firings", tally.counts["labels"]
     with output.progress("rows", "sent") as advance:
         # Incidents go first, since a folded row keeps the truth that they give it on arrival.
         for item in outbox.incidents():
@@ -66,10 +65,13 @@ def post_rows(outbox: Outbox, link: Link, about: dict[str, Any], tally: Tally) -
             else:
                 tally.counts["incidents"]["stored"] += outcome
             advance(1)
-        for batch, split in outbox.predictions(read_duration("step", about["step"])):
+        oldest = LATEST  # the earliest time of the batches that had new rows
+        for batch, split in outbox.predictions(read_duration("step", about.step)):
             answer = _post_batch("predictions", batch, link, tally, split=split, firings=firings)
             tally.counts["predictions"]["stored"] += answer["accepted"]
             labels["stored"] += answer["labels"]
+            if answer["accepted"]:
+                oldest = min(oldest, batch[-1].time)
             advance(len(batch))
         any_alone = False
         for batch in outbox.other_labels():
@@ -77,12 +79,25 @@ def post_rows(outbox: Outbox, link: Link, about: dict[str, Any], tally: Tally) -
             labels.update(stored=answer["accepted"] - answer["waiting"], waiting=answer["waiting"])
             any_alone = True
             advance(len(batch))
-    if any_alone and (waiting := link.post("history", [])["waiting_labels"]):
+    after = link.facts(firings)
+    if not (labels["read"] or labels["stored"]):
+        _warn_if_folded_without_labels(after, oldest)
+    if any_alone and after.waiting_labels:
         output.tell(
-            f"warning: the stream has {spell.counted(waiting, 'label')} waiting for a prediction, "
-            "and in no figure. Predictions that are older than the horizon of "
-            f"{about['horizon']} have lost their ids: send them again with --predictions, "
+            f"warning: the stream has {spell.counted(after.waiting_labels, 'label')} waiting for a "
+            "prediction, and in no figure. Predictions that are older than the horizon of "
+            f"{after.horizon} have lost their ids: send them again with --predictions, "
             "in one command with their labels"
+        )
+
+
+def _warn_if_folded_without_labels(about: StreamFacts, oldest: int) -> None:
+    needs_labels = about.signal == "scores" and about.truth != "incidents"
+    if needs_labels and about.mark and oldest < read_time("mark", about.mark):
+        output.tell(
+            f"warning: the predictions that are older than the horizon of {about.horizon} were "
+            "stored without labels, and no label can join them by id. To label them, send them "
+            "again with --labels"
         )
 
 

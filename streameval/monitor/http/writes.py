@@ -6,12 +6,14 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Depends, Query, Response
 from pydantic import TypeAdapter
 
+from streameval.inputs.times import as_datetime
 from streameval.monitor.http import guards
 from streameval.monitor.http.reads import Answer
 from streameval.monitor.ingest import alertmanager
 from streameval.monitor.ingest.arrivals import Arrivals
 from streameval.monitor.ingest.incidents import Span
 from streameval.monitor.ingest.payloads import FIRINGS, INCIDENT, LABELS, PREDICTIONS, parse
+from streameval.monitor.ingest.progress import Progress
 from streameval.monitor.ingest.registry import Registry, require_short
 from streameval.monitor.ingest.rejections import Rejections
 from streameval.monitor.ingest.stream import Stream
@@ -93,7 +95,9 @@ def add_writes(api: APIRouter, registry: Registry, answer: Answer) -> None:
             # A sender needs these facts, and its token may not allow it to read.
             settings, stream = arrivals.settings.written(), registry.streams.get(name)
             about = {key: settings[key] for key in ("signal", "truth", "step", "horizon")}
-            about["waiting_labels"] = stream.progress.waiting_labels if stream else 0
+            progress = stream.progress if stream else Progress()
+            about["mark"] = None if progress.mark is None else as_datetime(progress.mark)
+            about["waiting_labels"] = progress.waiting_labels
             return _outcome(counts, len(arrivals.ids), arrivals.rejections) | about
 
         return await answer(add)

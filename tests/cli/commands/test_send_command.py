@@ -3,7 +3,9 @@
 import json
 import random
 import shlex
+import signal
 import socket
+import tempfile
 from pathlib import Path
 
 import pyarrow as pa
@@ -77,10 +79,27 @@ def test_history_beside_live_traffic_and_again(send, api, live_rows, monkeypatch
 def test_labels_that_come_too_late_are_told_of_and_the_advice_works(send, api, cli):
     predictions, labels, state = history(100, DAY)
     send(predictions=predictions)
+    assert "stored without labels" in cli.err and "again with --labels" in cli.err
     assert send(labels=labels) == {"labels": (100, 23, 0, 77, 0)}
     assert "77 labels waiting" in cli.err and "in one command with their labels" in cli.err
     assert send(predictions=predictions, labels=labels)["labels"] == (100, 77, 23, 0, 0)
     assert api.get("state") == state and api.metrics()["waiting_labels"] == 0
+
+
+def test_only_rows_that_are_folded_without_labels_are_warned_of(send, api, cli):
+    api.advance(NOW)
+    old, recent = (f"id,time,score\n{at},{START + at},0.9\n" for at in (0, NOW))
+    label, shadow = "id,label\n0,1\n", ("--shadow", "--as-version", "v2")
+    for flags, tables, warns in [
+        ((), {"predictions": recent}, False),
+        ((), {"predictions": old, "labels": label}, False),
+        ((), {"predictions": old}, False),
+        (shadow, {"predictions": old}, True),
+        (shadow, {"predictions": old, "labels": label}, False),
+    ]:
+        send(*flags, **tables)
+        assert ("stored without labels" in cli.err) == warns
+    assert api.metrics(version="v2")["tp"] == 1
 
 
 def test_a_step_or_a_timestamp_too_large_for_one_request(send, api, monkeypatch):
@@ -200,7 +219,21 @@ def test_a_write_token_is_enough_and_an_outage_is_named(cli, tmp_path, monkeypat
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
-        assert "no monitor answers" in cli("send", url, *flags, status=2)
+        assert f"cannot send to {url}: " in cli("send", url, *flags, status=2)
+
+
+def test_sigterm_leaves_no_copy_of_the_rows(cli, api, tmp_path, monkeypatch):
+    def terminate(*_):
+        assert list(folder.iterdir()) and signal.getsignal(signal.SIGTERM) != before
+        signal.raise_signal(signal.SIGTERM)
+
+    (folder := tmp_path / "temporary").mkdir()
+    before = signal.getsignal(signal.SIGTERM)
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    monkeypatch.setattr(outbox.Outbox, "settle", terminate)
+    Path("l.csv").write_text("id,label\na,1\n")
+    cli("send", api.url, "--stream", "s", "--labels", "l.csv", status=130)
+    assert not list(folder.iterdir()) and signal.getsignal(signal.SIGTERM) == before
 
 
 def test_the_manuals_example(cli, server):
