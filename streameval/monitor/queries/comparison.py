@@ -120,7 +120,8 @@ def _notes(period: Period, labels: Array, of_a: Array, of_b: Array) -> list[str]
     if mark is not None and period.has_folded_steps:
         found.append(
             f"Rows before the mark, {spell.moment(as_datetime(mark))} UTC, keep no ids and cannot "
-            "be paired. To pair a longer period, raise the horizon."
+            "be paired. A longer horizon keeps the ids of future rows for longer. For the past, "
+            "give the files of both versions to `streameval compare`."
         )
     unjudged = np.count_nonzero((of_a["fired"] | of_b["fired"]) & (labels == UNLABELLED))
     if stream.settings.truth == "verdicts" and unjudged:

@@ -192,6 +192,11 @@ class Evaluation(Breakdown):
         return by_part(self.as_fired)[0]
 
     @cached_property
+    def missed(self) -> Figures:
+        """`missed_incidents`, as the alarms fired."""
+        return self.part_alarms.missed(None)
+
+    @cached_property
     def result(self) -> BinaryResult:
         """The scores and counts. The counts name a threshold only if all steps used that one."""
         thresholds = None if math.isnan(self.counted_at[0]) else self.counted_at

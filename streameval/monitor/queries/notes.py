@@ -24,7 +24,8 @@ def notes(evaluation: Evaluation) -> list[str]:
         *unknown_names(period),
         *_of_signal(period),
         *_of_rows(evaluation),
-        *_of_time(evaluation),
+        *_of_missed(evaluation),
+        *_of_time(period),
         *waiting_labels(period.stream.progress),
     ]
 
@@ -70,13 +71,24 @@ def unjudged_firings(rows: int) -> str:
     )
 
 
-def _of_time(evaluation: Evaluation) -> Iterator[str]:
-    period = evaluation.period
+def _of_missed(evaluation: Evaluation) -> Iterator[str]:
+    if not isinstance(missed := evaluation.missed["missed_incidents"], list):
+        return  # it is undefined
+    if silent := sum(one["end"] is not None for one in missed if one["silent"]):
+        yield f"Missed because the source sent nothing: {spell.counted(silent, 'incident')}."
+    if still_open := [one for one in missed if one["end"] is None]:
+        silent = sum(bool(one["silent"]) for one in still_open)
+        yield (
+            f"Still open, with no alarm yet: {spell.counted(len(still_open), 'incident')}"
+            + f" ({silent:,} with no row from the source yet)" * bool(silent)
+            + ". Until an alarm fires, an open incident counts as missed."
+        )
+
+
+def _of_time(period: Period) -> Iterator[str]:
     settings, progress = period.stream.settings, period.stream.progress
     if period.passes_retention:
         yield f"The period is cut to the retention of {duration_text(settings.retention)}."
-    if (silent := evaluation.figures["silent_incidents"]) > 0:
-        yield f"Missed because the source sent nothing: {spell.counted(silent, 'incident')}."
     if too_old := int(np.count_nonzero(period.too_old)):
         incidents = spell.counted(too_old, "incident")
         yield f"Not judged, as the start is past the retention: {incidents}."

@@ -82,7 +82,7 @@ def summary(evaluation: Evaluation, threshold: float | None = None) -> Figures:
     return merged(
         heading(period),
         figures,
-        missed(None),
+        evaluation.missed,
         {
             "what_if": merged(figures["what_if"], missed(threshold)),
             "shadows": _shadows(period),
@@ -97,6 +97,11 @@ def metrics(period: Period, by: Field | None, threshold: float | None) -> Figure
     if by:
         parts = Breakdown(period, by)
         answer["parts"] = _parts(parts, by, answer["what_if"]["threshold"], parts.listed)
+    if by == "version" and answer["shadows"]:
+        answer["notes"].append(
+            "Each version is judged on its own rows, which may differ in time and in labels. "
+            "To choose between a shadow and the live version, use compare."
+        )
     return answer
 
 

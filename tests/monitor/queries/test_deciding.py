@@ -111,6 +111,7 @@ def test_compare_is_paired(monitor):
     assert found["verdicts"]["average_precision"] == "b is better"
     assert api.get("compare", a="old", b="new", source=1, to=START + 100)["predictions"] == 50
     assert api.get("compare", a="new", b="old")["verdicts"]["recall"] == "a is better"
+    assert "use compare" in api.metrics(by="version")["notes"][-1]
 
 
 def test_compare_says_what_it_cannot_pair(monitor):

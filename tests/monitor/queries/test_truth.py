@@ -155,6 +155,19 @@ def test_the_first_read_after_labels_counts_them_once(monitor):
     assert se.from_bytes(api.get("state", window="24h")).compute().count == 3
 
 
+def test_an_open_incident_is_not_called_missed_while_it_can_be_caught(monitor):
+    api = monitor(truth="incidents")
+    api.predict(row(0, 0, 0.1))
+    api.ok("PUT", "incidents/open", {"start": START + HOUR})
+    (note,) = api.metrics()["notes"]
+    assert note.startswith("Still open, with no alarm yet: 1 incident (1 with no row")
+    api.predict(row(1, HOUR, 0.1))
+    (note,) = api.metrics()["notes"]
+    assert note.startswith("Still open, with no alarm yet: 1 incident. ")
+    api.predict(row(2, HOUR + 60, 0.9))
+    assert api.metrics()["notes"] == []
+
+
 def test_a_source_that_has_died_misses_its_incidents(monitor):
     api = monitor(truth="incidents")
     api.predict(row(1, 0, 0.9, source="a"))
