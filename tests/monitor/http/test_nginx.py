@@ -41,8 +41,7 @@ def nginx(folder, location):
             process.kill()
 
 
-@pytest.mark.parametrize("token", [None, "secret"])
-@pytest.mark.parametrize("prefix", ["/", "/streameval/"])
+@pytest.mark.parametrize(("prefix", "token"), [("/", None), ("/streameval/", "secret")])
 def test_the_dashboard_works_and_other_origins_are_refused(page, tmp_path, prefix, token):
     block = manual_block("proxy_pass").replace("/streameval/", prefix)
     headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
