@@ -157,7 +157,8 @@ assert not {"fastapi", "pydantic", "sqlite3", "pyarrow"} & set(sys.modules)
 
 def test_the_manuals_handler_saves_the_queue_at_sigterm(stream, tmp_path):
     program = f"""
-{manual_block("import signal", "client.md")}
+import signal
+{manual_block("signal.SIGTERM", "client.md")}
 client = Client(url, name)
 client.prediction("a", 0.9)
 signal.raise_signal(signal.SIGTERM)
