@@ -48,7 +48,7 @@ def compare(
     files = [expand([source]) for source in sources]
     delivery = Delivery([*chain(*files), *task.truth_files], outputs)
     thresholds = None if threshold is None else [threshold]
-    request = Request(file_options, task, thresholds, by, keys=delivery.keys)
+    request = Request(file_options, task, thresholds, by, keys=list(map(str, delivery.keys)))
     plan, names, keys = Plan.read(level, 0), sources, delivery.metrics
     refuse_table_flags(files, request)
     scores, dealt = task.score or [], False

@@ -74,7 +74,15 @@ def evaluate(
     files = expand(files)
     delivery = Delivery([*files, *task.truth_files], outputs, save)
     request = Request(
-        file_options, task, threshold, by, max_groups, time, step, time_format, delivery.keys
+        file_options,
+        task,
+        threshold,
+        by,
+        max_groups,
+        time,
+        step,
+        time_format,
+        list(map(str, delivery.keys)),
     )
     jobs = read_count("--jobs", jobs, 1)
     if task.qrels is not None:

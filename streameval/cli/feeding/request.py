@@ -35,7 +35,8 @@ class Request:
     time: str | None = None
     step: str | None = None
     time_format: str | None = None
-    keys: Sequence[Key] = ()  # those that will be read, whose settings must be on
+    # Those that will be read, whose settings must be on. A worker process can be sent only text.
+    keys: Sequence[str] = ()
 
     @property
     def labels(self) -> Sequence[str]:
@@ -149,7 +150,7 @@ def choose_task(request: Request, shape: Shape) -> Choice:
             threshold=thresholds if len(thresholds) > 1 else thresholds[0],
             max_bytes=budget,
             adaptive=adaptive,
-            per_row=any("per_row" in key.settings for key in request.keys),
+            per_row=any("per_row" in Key.parse(key).settings for key in request.keys),
             ignore=ignore,
         )
     else:
@@ -187,7 +188,7 @@ def _multiclass(request: Request, scores: Sequence[str], shape: Shape) -> Choice
         min_relevance=flags.min_relevance,
     )
     matching = match_columns(_class_names(request, scores), () if flags.classes else shape.labels)
-    needed = settings_for(request.keys, len(scores))
+    needed = settings_for(list(map(Key.parse, request.keys)), len(scores))
     needed.pop("per_row", None)  # reading the key will say that it is for multilabel
     task = Multiclass(
         matching.classes,

@@ -23,6 +23,8 @@ def test_jobs_give_the_bytes_of_one_process(cli):
             "bad",
             "--by",
             "site",
+            "--metric",
+            "pooled_iou",
             "--jobs",
             jobs,
             "--save",
