@@ -79,6 +79,7 @@ class Courier:
         """See to it that what a caller has just added is sent, or counted and logged."""
         if self._has_stopped:
             self._drop_inbox()
+            self.troubles.log()
         elif self._sender.ident is None or self._at_exit is None:
             self.start()
             # Unlike atexit, this also runs when a worker of multiprocessing ends.
@@ -88,7 +89,6 @@ class Courier:
         with suppress(IndexError):
             while self._inbox.pop():
                 self.troubles.add("dropped", "the client is closed", 1)
-        self.troubles.log()
 
     @property
     def _is_idle(self) -> bool:

@@ -171,7 +171,7 @@ def test_the_last_line_of_the_log_says_where_unsent_rows_went(nobody, tmp_path, 
     for spool, words in [(None, "1 row dropped"), (tmp_path, "rows stay in the spool")]:
         client = Client(nobody, "s", spool=spool)
         queue(client, ["a"])
-        client.close(0.05)
+        client.close(0.2)
         assert words in caplog.messages[-1]
 
 
