@@ -1,11 +1,13 @@
 """`streameval send`, against a monitor in a thread."""
 
 import json
+import os
 import random
 import shlex
 import signal
 import socket
 import tempfile
+import threading
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,6 +16,7 @@ import pytest
 from serving import DAY, HOUR, START, in_thread, manual_block, row
 
 import streameval as se
+from streameval.cli.reading import sql
 from streameval.cli.sending import link, outbox
 
 ROOT = Path(__file__).parents[3]
@@ -222,9 +225,14 @@ def test_a_write_token_is_enough_and_an_outage_is_named(cli, tmp_path, monkeypat
         assert f"cannot send to {url}: " in cli("send", url, *flags, status=2)
 
 
-def test_sigterm_leaves_no_copy_of_the_rows(cli, api, tmp_path, monkeypatch):
+@pytest.mark.parametrize("in_a_query", [False, True])
+def test_sigterm_leaves_no_copy_of_the_rows(cli, api, tmp_path, monkeypatch, in_a_query):
     def terminate(*_):
         assert list(folder.iterdir()) and signal.getsignal(signal.SIGTERM) != before
+        if in_a_query:
+            with sql.connect(threads="1") as db:
+                threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGTERM)).start()
+                db.execute("SELECT sum(hash(range)) FROM range(10_000_000_000)")
         signal.raise_signal(signal.SIGTERM)
 
     (folder := tmp_path / "temporary").mkdir()
