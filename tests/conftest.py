@@ -2,10 +2,12 @@ import gc
 import json
 import os
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
+from sizes import sized
 
 from streameval.accumulators import stage
 from streameval.state.exact import tally
@@ -107,6 +109,22 @@ def pytest_addoption(parser):
         default="chromium",
         help="the browser for the tests of pages: chromium or firefox-esr",
     )
+
+
+def pytest_collection_modifyitems(config, items):
+    """By default, leave out some cases of the costly tests. At full size, all of them run."""
+    cases = Counter()
+
+    def is_quick(item):
+        test = item.nodeid.partition("[")[0]
+        cases[test] += 1
+        if marker := item.get_closest_marker("sampled"):
+            return (cases[test] - 1) % marker.args[0] == marker.kwargs.get("first", 0)
+        return not item.get_closest_marker("full_size_only")
+
+    left_out = sized({item for item in items if not is_quick(item)}, set())
+    items[:] = [item for item in items if item not in left_out]
+    config.hook.pytest_deselected(items=list(left_out))
 
 
 def pytest_collection_finish():

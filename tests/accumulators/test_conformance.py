@@ -59,6 +59,7 @@ def test_every_accumulator_is_registered():
     )
 
 
+@pytest.mark.sampled(2)
 @every_subject
 def test_any_history_gives_the_result_of_the_rows(subject):
     slots = st.integers(0, 1)
@@ -139,6 +140,7 @@ def test_any_history_gives_the_result_of_the_rows(subject):
     )
 
 
+@pytest.mark.sampled(2, first=1)
 @every_subject
 @settings(max_examples=sized(4, 12))
 @given(data=st.data(), weights=st.sampled_from(list(WEIGHTS)))
@@ -160,6 +162,7 @@ def test_merge_laws(subject, data, weights):
     assert [shard.to_bytes() for shard in shards] == before
 
 
+@pytest.mark.sampled(2)
 @every_subject
 @settings(max_examples=sized(4, 10))
 @given(data=st.data())

@@ -11,6 +11,7 @@ from streameval.state import state
 pytestmark = pytest.mark.filterwarnings("ignore:average precision is only known")
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("max_bytes", [None, 1024])
 @pytest.mark.parametrize("groups", [3, 70_000])
 def test_each_group_is_exactly_what_the_template_gives(max_bytes, groups):

@@ -106,7 +106,7 @@ def test_an_interrupt_at_any_line_leaves_all_or_nothing(tmp_path):
             def interrupt(file, line, name=name):
                 # Each line is tried once. Those that commit a change are tried in each call.
                 place = file, line, name if file.endswith("accumulators/base.py") else None
-                if place not in tried and line % sized(3, 1) == 0:
+                if place not in tried and line % sized(6, 1) == 0:
                     tried.add(place)
                     raise KeyboardInterrupt(place)
 
@@ -117,7 +117,7 @@ def test_an_interrupt_at_any_line_leaves_all_or_nothing(tmp_path):
                 except KeyboardInterrupt as stop:
                     assert not total._lock.get()._is_owned(), (kind, name, stop)
                     assert outcome(total) in allowed, (kind, name, stop)
-    assert len(tried) > sized(333, 1000)
+    assert len(tried) > sized(166, 1000)
 
 
 def test_a_signal_handler_that_reads_during_an_update_loses_no_rows():

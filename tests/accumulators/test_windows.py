@@ -142,6 +142,7 @@ def test_a_third_label_is_refused_across_steps_and_hosts():
         here + window(step="30s")
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.filterwarnings("ignore:average precision is only known")
 @pytest.mark.parametrize("max_bytes", [None, 2048])
 def test_a_long_slide_with_late_rows_equals_a_fresh_accumulator(max_bytes):
@@ -194,6 +195,7 @@ def test_groups_are_forgotten_with_their_steps():
         total.update([1] * 3, [0.9] * 3, time=60 * 39, group=["a", "b", "c"])
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     "name", ["binary", "confusion-declared", "confusion-found", "multiclass", "multilabel"]
 )

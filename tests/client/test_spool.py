@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from outages import through_kills
 from serving import manual_block
 
@@ -37,6 +38,7 @@ def python(program, *arguments):
     return [sys.executable, "-c", f"{imports}url, name, spool = sys.argv[1:]{program}", *arguments]
 
 
+@pytest.mark.full_size_only
 def test_a_monitor_that_is_killed_gets_each_row_once(tmp_path):
     sent, client, found = through_kills(tmp_path, kills=2, pause=0.005)
     assert (found["predictions"], found["count"], found["tp"]) == (sent, sent, sent // 2)

@@ -119,6 +119,7 @@ def test_the_notebook_shows_the_values_and_the_text_is_the_same(result):
         assert " ".join(" ".join(line).split()) in text
 
 
+@pytest.mark.sampled(2)
 def test_the_report_shows_the_values_and_all_that_the_terminal_does(result, cli):
     page, whole = Report(cli, "show", "s.sev").markup, getattr(result, "pooled", result)
     assert len(tables(page)) > len(tables(result._repr_html_()))

@@ -103,6 +103,7 @@ def test_each_record_has_an_oracle():
     assert {metric.name for metric in WHOLES} == set(OF_WHOLE)
 
 
+@pytest.mark.sampled(2)
 @each(PARTS)
 def test_of_one_part(metric):
     for key in keys(metric):

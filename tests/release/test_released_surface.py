@@ -63,6 +63,7 @@ def test_columns(name, recorded):
     assert [key for key in library.results()[name].to_columns() if key in recorded] == recorded
 
 
+@pytest.mark.sampled(4)
 @each("intervals")
 def test_seeded_intervals(name, recorded):
     result = library.sampled(name)

@@ -76,6 +76,7 @@ def test_names_stay_text():
         assert ">_&lt;b&gt;&amp;</td>" in thing._repr_html_() and "<b>" not in thing._repr_html_()
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize("count", [8, 20, 45, 300])
 def test_the_labels_of_a_matrix_name_their_classes_and_do_not_overlap(count):
     names = [f"a kind of bird {index:03}" for index in range(count)]

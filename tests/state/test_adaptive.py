@@ -134,6 +134,7 @@ def test_another_threshold_gives_the_true_counts_or_names_some_that_do(data, thr
         check_counts(one.compute(), problem.decided())
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize(
     "shape",
     [

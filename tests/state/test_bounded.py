@@ -116,6 +116,7 @@ def test_what_falls_inside_a_cell_is_not_exact():
     assert "certainly within [0.58" in str(result)
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize(
     ("shape", "widest"),
     [

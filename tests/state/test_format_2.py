@@ -33,6 +33,7 @@ def test_golden_files(name):
     assert (header["format"], bool(header.get("packed"))) == (2, compress)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("name", ["multilabel-per-row", "compressed-recent"])
 def test_every_truncation_and_a_flip_in_every_byte_are_noticed(name):
     saved = (GOLDEN / f"{name}.sev").read_bytes()

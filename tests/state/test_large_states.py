@@ -59,6 +59,7 @@ def test_blocks_sort_as_their_rows_do(monkeypatch, shape, dtype, width):
     assert found.segments.column().tolist() == expected.segments.column().tolist()
 
 
+@pytest.mark.sampled(2, first=1)
 @pytest.mark.parametrize("share", [0.002, 0.5])
 def test_reads_along_a_long_stream_agree_with_scikit_learn(share):
     labels, scores = rows(1_300_000, share)

@@ -27,6 +27,7 @@ def test_golden_files(name):
     assert STATES[name].to_bytes(shard=f"golden/{name}") == (GOLDEN / f"{name}.sev").read_bytes()
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("name", ["binary", "grouped-bounded"])
 def test_every_truncation_and_a_flip_in_every_byte_are_noticed(name):
     saved = STATES[name].to_bytes(shard="a")

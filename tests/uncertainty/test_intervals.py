@@ -61,6 +61,7 @@ BINARY, MULTICLASS = se.Binary(threshold=1), se.Multiclass(4, from_logits=True)
 TAGS = se.Multilabel(4, threshold=1), (np.eye(4)[CLASS], LOGITS)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     ("template", "rows", "key"),
     [
@@ -88,6 +89,7 @@ def test_areas_of_many_classes_err_a_little_on_the_wide_side():
     )
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("key", ["macro_f1", "micro_f1", "micro_average_precision"])
 def test_labels_that_share_rows(key):
     expected = raw_width(*TAGS, key)

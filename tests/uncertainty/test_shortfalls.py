@@ -37,6 +37,7 @@ KINDS = ["binary", "classes", "labels that are copies"]
 KINDS += ["equal weights", "skewed weights", "heavy negatives", "heavy positives"]
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize("kind", KINDS)
 def test_equal_slices_are_seldom_marked_and_a_bad_one_is(kind):
     random = np.random.default_rng(0)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 import streameval as se
 
@@ -10,6 +11,7 @@ RANKING = Path(__file__).parents[3] / "examples" / "ranking.csv"
 FRAME = pd.read_csv(RANKING)
 
 
+@pytest.mark.full_size_only
 def test_jobs_give_the_bytes_of_one_process(cli):
     names = [f"{number}.csv" for number in range(4)]
     named = FRAME.assign(label=FRAME.label.map({1: "bad", 0: "ok"}), site=range(20))

@@ -130,6 +130,7 @@ def test_a_long_scrape_reaches_a_slow_reader_whole(monitor, monkeypatch):
     assert len(whole) > 8e6 and b"".join(pieces) == whole
 
 
+@pytest.mark.full_size_only
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
 def test_a_deletion_frees_space_when_the_log_cannot_grow(tmp_path):
     db = tmp_path / "m.db"

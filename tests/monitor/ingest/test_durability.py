@@ -113,6 +113,7 @@ def test_kills_under_load_lose_and_double_nothing(tmp_path):
     assert counts["requests sent again"] and counts["rows from files"]
 
 
+@pytest.mark.full_size_only
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
 def test_a_full_disk_gives_a_5xx_and_loses_nothing(tmp_path):
     db = tmp_path / "monitor.db"

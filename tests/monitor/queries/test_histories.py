@@ -63,6 +63,7 @@ def check(api, rows, labels, max_bytes, incidents, chance):
         assert_same(part, offline(own, labels, max_bytes)[0].compute().to_dict())
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.filterwarnings("ignore::streameval.StreamevalWarning")
 @pytest.mark.parametrize("max_bytes", [None, 512])
 def test_a_random_history(monitor, max_bytes):
@@ -99,6 +100,7 @@ def test_a_random_history(monitor, max_bytes):
     assert api.metrics()["expired"] and api.metrics()["exact"] == (max_bytes is None)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("name", "threshold", "published"), sized(nab.PUBLISHED[1:3], nab.PUBLISHED)
 )
