@@ -35,7 +35,7 @@ def alarms(
     time: Annotated[str | None, column("Times (default: time).")] = None,
     score: Annotated[str | None, column("Scores (default: score).")] = None,
     start: Annotated[str | None, column("When each firing began (default: start).")] = None,
-    end: Annotated[str | None, column("When each firing ended, if that is known.")] = None,
+    end: Annotated[str | None, column("When each firing ended (default: end, if any).")] = None,
     source: Annotated[str | None, column("The machine, account or rule of each row.")] = None,
     threshold: Annotated[
         float | None, option("Alarms", "T", "Print the figures there, and not the trade-off.")

@@ -30,7 +30,8 @@ _NO_TIMES = np.empty(0, "datetime64[us]")
 class AlarmFiles:
     """Reads the incidents, and the scores or, if `score` is None, the firings.
 
-    `time`, `score`, `source` and `end` name columns. A firing starts at its `time`.
+    `time`, `score`, `source` and `end` name columns. A firing starts at its `time`, and by
+    default ends at a column named end, if there is one.
     """
 
     time: str
@@ -49,7 +50,8 @@ class AlarmFiles:
         self, files: Sequence[str], skipped: Skipped, on_rows: Callable[[int], None]
     ) -> Generator[tuple[Chunk, Array, Array | None], None, None]:
         """Each chunk, flags for its rows that count, and the name of each row's source."""
-        wanted = Wanted([name for names in self.columns.values() for name in names])
+        optional = ["end"] if self.score is None and self.end is None else []
+        wanted = Wanted([name for names in self.columns.values() for name in names], optional)
         with closing(read_chunks(files, wanted, self.options, skipped.remarks)) as chunks:
             for chunk in chunks:
                 kept, names = skipped.keep(chunk), None
@@ -77,12 +79,13 @@ class AlarmFiles:
         starts, ends, sources = [_NO_TIMES], [_NO_TIMES], [np.empty(0, object)]
         with closing(self._rows(files, skipped, on_rows)) as chunks:
             for chunk, kept, names in chunks:
-                start = self._times(chunk, "time", kept)
+                start = self._times(chunk, "time", self.time, kept)
                 end = np.full_like(start, "NaT")
-                if self.end is not None:
-                    end = self._times(chunk, "end", kept & ~chunk.is_missing(self.end))
+                if (column := self.end or "end") in chunk.columns:
+                    has_end = kept & ~chunk.is_missing(column)
+                    end = self._times(chunk, "end", column, has_end)
                     if (early := end < start).any():
-                        place = chunk.place(first(early), self.end)
+                        place = chunk.place(first(early), column)
                         raise InputError(f"{place}: the firing ends before it starts")
                 starts.append(start[kept])
                 ends.append(end[kept])
@@ -90,12 +93,12 @@ class AlarmFiles:
         named = None if self.source is None else np.concatenate(sources)
         return np.concatenate(starts), np.concatenate(ends), named
 
-    def _times(self, chunk: Chunk, argument: str, wanted: Array) -> Array:
+    def _times(self, chunk: Chunk, argument: str, column: str, wanted: Array) -> Array:
         """The times in the rows that are `wanted`, and NaT in the others."""
         rows, times = Rows((chunk.size,)), np.full(chunk.size, "NaT", _NO_TIMES.dtype)
         rows.skip(~wanted)
-        given = chunk.times(self.columns[argument][0], self.time_format)
-        with in_chunk(chunk, self.columns, self.time_format):
+        given = chunk.times(column, self.time_format)
+        with in_chunk(chunk, {**self.columns, argument: [column]}, self.time_format):
             times[wanted] = read_times(rows, argument, rows.take(given)).view(times.dtype)
         return times
 

@@ -135,3 +135,11 @@ def test_refusals_of_firings(cli):
         assert message in cli(*firings(log), *flags, status=2)
     scored = "alarms", "f.csv", "--incidents", "i.csv", "--start", "began"
     assert "--start needs --firings" in cli(*scored, status=2)
+
+
+def test_a_column_named_end_ends_the_firings(cli):
+    Path("incidents.csv").write_text("start,end\n2024-03-02,2024-03-03\n")
+    command = "alarms", "log.csv", "--firings", "--incidents", "incidents.csv", "--json"
+    for last_column, false_alarms in (("end", 3), ("other", 1)):
+        Path("log.csv").write_text(f"start,{last_column}\n2024-03-01 09:10,2024-03-01 11:10\n")
+        assert cli(*command)["false_alarms"] == false_alarms
