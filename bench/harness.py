@@ -6,6 +6,8 @@ import time
 from typing import NamedTuple
 
 ROUNDS = 3
+# Short jobs suffer most from a noisy machine, so they get more rounds, for up to this long.
+MOST_ROUNDS, SECONDS = 15, 20
 # A contender that takes this many seconds, and 1.5 times the best peer's, is run only once.
 SLOW = 2
 OURS = "streameval"
@@ -22,7 +24,9 @@ def race(contenders, tolerance=1e-5, limits=()):
     The tolerance allows for the torch peers, which sum in float32.
     """
     times, values = {name: [] for name in contenders}, {}
-    for _ in range(ROUNDS):
+    for done in range(MOST_ROUNDS):
+        if done >= ROUNDS and sum(map(sum, times.values())) > SECONDS:
+            break
         peers = [min(t) for name, t in times.items() if t and name not in (OURS, *limits)]
         for name, run in contenders.items():
             if (
