@@ -1,6 +1,7 @@
 """The `streameval` command."""
 
 import gc
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,8 +21,30 @@ def main() -> None:
     finally:
         gc.freeze()
         gc.enable()
-    with without_pandas():
+    with without_pandas(), _termination_as_interrupt():
         sys.exit(run(sys.argv[1:]))
+
+
+@contextmanager
+def _termination_as_interrupt() -> Iterator[None]:
+    """SIGTERM unwinds the stack as Ctrl-C does, so that temporary files and workers are removed.
+
+    The signal then ends the process, as its sender expects. A second one ends it at once.
+    """
+    received: list[int] = []
+
+    def interrupt(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        received.append(number)
+        raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    finally:
+        for number in received:
+            signal.raise_signal(number)
 
 
 class _NoPandas:

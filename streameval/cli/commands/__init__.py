@@ -90,6 +90,10 @@ def run(arguments: Sequence[str]) -> int:
         sys.stdout.flush()
     except KeyboardInterrupt:
         return 130
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":  # DuckDB raises this in place of the interrupt
+            return 130
+        raise
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1

@@ -1,10 +1,7 @@
 """`streameval send`."""
 
 import os
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -20,21 +17,6 @@ from streameval.extras import needs
 
 def _files(text: str) -> object:
     return option("What to send", "FILE", f"{text} Repeat for more.")
-
-
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    """SIGTERM acts as Ctrl-C does. By default it would leave the copy of all the rows on disk."""
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-            stack.callback(signal.signal, signal.SIGTERM, previous)
-        try:
-            yield
-        except RuntimeError as error:
-            if str(error) == "Query interrupted":  # DuckDB raises this in place of the interrupt
-                raise KeyboardInterrupt from None
-            raise
 
 
 def send(
@@ -73,7 +55,7 @@ def send(
         raise InputError(f"--rejected would overwrite {rejected}, which is to be sent")
     check_format(columns.time_format)
     token = os.environ.get("STREAMEVAL_WRITE_TOKEN") or os.environ.get("STREAMEVAL_TOKEN")
-    with _interruptible(), ExitStack() as stack:
+    with ExitStack() as stack:
         link = stack.enter_context(closing(Link(url, stream, token)))
         about = link.facts(firings)
         if labels and about.truth == "incidents":

@@ -1,5 +1,6 @@
 """How the rows of tables reach an accumulator."""
 
+from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from typing import Any, Self, cast
@@ -14,7 +15,7 @@ from streameval.accumulators.wrappers.grouped import Grouped
 from streameval.accumulators.wrappers.nested import group_names, rename
 from streameval.accumulators.wrappers.window import Window
 from streameval.cli.feeding.found_names import FoundClasses, FoundGroups, commonest_spellings
-from streameval.cli.feeding.label_lists import label_matrix
+from streameval.cli.feeding.label_lists import hint_at_other_task, label_matrix
 from streameval.cli.feeding.request import Request, Shape, choose_task
 from streameval.cli.reading import cells, truth
 from streameval.cli.reading.chunks import Chunk, read_chunks
@@ -43,6 +44,7 @@ class Evaluation:
         self._shape: Shape | None = None
         self._waiting: list[Chunk] = []  # until the shape is known
         self._groups = FoundGroups()
+        self._list_sizes: Counter[int] = Counter()  # rows, by how many labels their list has
 
     def _start(self, shape: Shape) -> None:
         self._shape = shape
@@ -161,6 +163,7 @@ class Evaluation:
                 rename(more, labels=labels, groups=groups)
             own += more
         self._any_missed |= other._any_missed
+        self._list_sizes += other._list_sizes
         self.skipped.absorb(other.skipped)
         self._reader.numbers_read |= other._reader.numbers_read
         self._reader.spellings += other._reader.spellings
@@ -182,6 +185,7 @@ class Evaluation:
     def messages(self) -> list[str]:
         """What to tell of how the rows were read. Warns if that was a guess."""
         assert self._shape
+        hint_at_other_task(self._list_sizes)
         told, matching = self.skipped.messages(), self._matching
         if matching and matching.rule and (self._reader.numbers_read or not matching.numbered):
             told.append(matching.rule)
@@ -218,6 +222,7 @@ class Evaluation:
         elif self._shape.labels_are_lists:
             classes = list(cast(Multilabel, self._task).classes)
             given["y_true"] = label_matrix(chunk, columns["y_true"][0], classes, reader, kept)
+            self._list_sizes.update((given["y_true"][kept] == 1).sum(axis=1).tolist())
         else:
             for argument in filter(columns.get, ("y_true", "y_pred")):
                 labels = [reader.column(chunk.texts(name), kept) for name in columns[argument]]

@@ -60,6 +60,7 @@ def _read_on_workers(
     shares = [files[start : start + size] for start in range(0, len(files), size)]
     # Forking is unsafe here, since Arrow and the progress display run threads.
     pool = ProcessPoolExecutor(min(jobs, len(shares)), multiprocessing.get_context("spawn"))
+    others = set(multiprocessing.active_children())
     try:
         parts = pool.map(_read_share, [evaluation.blank()] * len(shares), shares)
         for share, (part, rows) in zip(shares, parts, strict=True):
@@ -68,6 +69,11 @@ def _read_on_workers(
             except MergeError as error:
                 raise InputError(f"{listing(share, 3)}: {error}") from error
             on_rows(rows)
+    except KeyboardInterrupt:
+        # Shutting down would wait for each worker to read the shares that it was already sent.
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.terminate()
+        raise
     finally:
         pool.shutdown(cancel_futures=True)
 

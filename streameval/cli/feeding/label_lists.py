@@ -1,5 +1,6 @@
 """A list of labels in each field, as a matrix with a column for each label."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,9 +9,11 @@ from streameval.cli.reading import cells
 from streameval.cli.reading.chunks import Chunk
 from streameval.cli.reading.columns import fold
 from streameval.cli.reading.labels import LabelReader
-from streameval.errors import InputError
+from streameval.errors import InputError, warn
 from streameval.inputs.arrays import Array, describe, first
 from streameval.inputs.labels import Label, listing
+
+_FEW_ROWS = 10
 
 
 def label_matrix(
@@ -37,6 +40,19 @@ def label_matrix(
                 fault += f", nor one of names among {listing(classes)}"
             if any(isinstance(mark, str) for mark in marks):
                 fault += ". To give the names, in the order of the scores, pass --classes"
+            elif items and not all(map(reader.is_expected, marks)):
+                fault += ". Numbers are never read as the labels that apply: write their names"
             raise InputError(f"{chunk.place(first((texts.indices == at) & kept), name)}: {fault}")
     is_plain = all(type(mark) is int and abs(mark) < 2**63 for mark in set(matrix.flat))
     return np.asarray((matrix.astype(np.int64) if is_plain else matrix)[texts.indices])
+
+
+def hint_at_other_task(sizes: Counter[int]) -> None:
+    """Warn if the lists were hardly meant as multilabel. `sizes` counts rows by their labels."""
+    if sizes.total() == 1:
+        warn(f"the table has one row, whose lists were read as multilabel. {cells.WHOLE_COLUMNS}")
+    elif sizes[1] == sizes.total() >= _FEW_ROWS:
+        warn(
+            "every row has exactly one label, but lists are read as multilabel, where each score "
+            "is held against --threshold. For multiclass, save each row's class, as argmax gives it"
+        )

@@ -26,7 +26,7 @@ def match_columns(names: list[Label], labels: Sequence[str]) -> Matching:
     if not isinstance(names[0], str):
         return Matching(names, {})
     columns = list(map(str, names))
-    common = os.path.commonprefix(columns)  # noqa: RUF071 (they are no paths)
+    common = _common_start(columns)
     words = {fold(label) for label in labels if not re.fullmatch(NUMBER, label)}
 
     def matched(length: int) -> int:
@@ -48,3 +48,28 @@ def match_columns(names: list[Label], labels: Sequence[str]) -> Matching:
 
 def _by_name(subject: str, prefix: str) -> str:
     return f"{subject} were matched to the score columns by name, after {describe(prefix)}"
+
+
+def reordered(columns: Sequence[str], names: Sequence[str]) -> list[str] | None:
+    """The columns in the order of the names, if they spell those names in another order.
+
+    So p_dog and p_cat, beside the names is_cat and is_dog, give p_cat and p_dog.
+    """
+    own, wanted = _distinctive(columns), _distinctive(names)
+    if own == wanted or sorted(own) != sorted(wanted) or len(set(own)) < len(own):
+        return None
+    by_part = dict(zip(own, columns, strict=True))
+    return [by_part[part] for part in wanted]
+
+
+def _distinctive(names: Sequence[str]) -> list[str]:
+    """Each name without the start and the end that all of them share, written backwards."""
+    parts = list(map(fold, names))
+    start = len(_common_start(parts))
+    backwards = [part[start:][::-1] for part in parts]
+    end = len(_common_start(backwards))
+    return [part[end:] for part in backwards]
+
+
+def _common_start(names: Sequence[str]) -> str:
+    return os.path.commonprefix(names)  # noqa: RUF071 (they are no paths)

@@ -1,6 +1,7 @@
 """What the flags ask for, and which accumulator that is."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,13 +12,14 @@ from streameval.accumulators.tasks.binary import Binary
 from streameval.accumulators.tasks.confusion import Confusion
 from streameval.accumulators.tasks.multiclass import Multiclass
 from streameval.accumulators.tasks.multilabel import Multilabel
-from streameval.cli.feeding.matching import Matching, match_columns
+from streameval.cli.feeding.matching import Matching, match_columns, reordered
 from streameval.cli.options import FileOptions, TaskOptions
+from streameval.cli.reading import cells
 from streameval.cli.reading.columns import Columns
 from streameval.cli.reading.labels import LabelReader, as_names
 from streameval.cli.reading.truth import in_truth
 from streameval.cli.scale import ScaleOptions
-from streameval.errors import InputError
+from streameval.errors import InputError, warn
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import Label
 from streameval.metrics.keys import Key, settings_for
@@ -102,6 +104,19 @@ class Request:
                 max_bytes=self.budget,
                 adaptive=flags.adaptive,
             )
+        self._check_order(scores)
+
+    def _check_order(self, scores: Sequence[str]) -> None:
+        """Scores go with labels and classes by position, which their names may contradict."""
+        if ordered := reordered(scores, self.labels):
+            flags = " ".join(f"--score {shlex.quote(name)}" for name in ordered)
+            raise InputError(f"the scores must be in the order of the labels: pass {flags}")
+        names = self.class_names
+        if ordered := reordered(names, scores):
+            warn(
+                "--classes has another order than the names of the score columns suggest. "
+                f"If that is not meant, pass --classes {shlex.quote(','.join(ordered))}"
+            )
 
 
 class Shape(NamedTuple):
@@ -116,7 +131,7 @@ class Shape(NamedTuple):
 class Choice(NamedTuple):
     task: TaskAccumulator
     reader: LabelReader
-    matching: Matching | None = None  # for a multiclass task
+    matching: Matching | None = None  # if labels name the score columns
 
 
 def choose_task(request: Request, shape: Shape) -> Choice:
@@ -138,6 +153,7 @@ def choose_task(request: Request, shape: Shape) -> Choice:
     budget, adaptive = request.budget, bool(flags.adaptive)
     known: list[Label] = [1, 0]
     task: TaskAccumulator
+    matching = None
     if len(request.labels) > 1 or shape.labels_are_lists:
         refuse_unused("several labels in a row", positive=flags.positive)
         columns = scores if shape.labels_are_lists else request.labels
@@ -145,8 +161,14 @@ def choose_task(request: Request, shape: Shape) -> Choice:
             raise InputError(
                 f"{len(columns)} --label columns need as many scores, not {len(scores)}"
             )
+        names = _class_names(request, columns)
+        if shape.labels_are_lists and not flags.classes:
+            listed = [item for text in shape.labels[:1000] for item in cells.items(text) or ()]
+            matching = match_columns(names, listed)
+            names = matching.classes
+            matching = None if matching.numbered else matching  # a list's numbers are 0s and 1s
         task = Multilabel(
-            _class_names(request, columns),
+            names,
             threshold=thresholds if len(thresholds) > 1 else thresholds[0],
             max_bytes=budget,
             adaptive=adaptive,
@@ -176,7 +198,7 @@ def choose_task(request: Request, shape: Shape) -> Choice:
             f"--min-relevance turns grades into 0 and 1, so --ignore cannot be {ignore}"
         )
     reader = LabelReader(known, decimal=decimal, ignore=ignore, two_valued=True, least_grade=least)
-    return Choice(task, reader)
+    return Choice(task, reader, matching)
 
 
 def _multiclass(request: Request, scores: Sequence[str], shape: Shape) -> Choice:

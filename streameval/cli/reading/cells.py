@@ -21,6 +21,9 @@ INTEGER = r"[+-]?[0-9]{1,400}"
 LIST = r'^\s*(?:\w+\(|\{[^\[]*"values": ?)?\[+(?P<items>[^\[\]]*)\][^\[]*$'
 _UNQUOTED = rf"(?i)|{NUMBER}|true|false|none|null|nan|-?inf|\.\.\."
 SPARSE = "the vector is sparse: save it as an array, with vector_to_array"
+WHOLE_COLUMNS = (
+    "If the file holds whole columns, save an object for each row, as with orient='records'"
+)
 _NUMPY_SCALAR = r"np\.(?:\w+\(([^()]*)\)|(True|False)_)"
 _OTHER_STRINGS = pa.large_string(), pa.string_view()
 

@@ -63,7 +63,7 @@ class Wanted:
     whole: str | None = None  # the name under which an array without names is read whole
     advice: Mapping[str, str] = field(default_factory=dict)  # given if it suits each missing name
     takes_flags: bool = True  # False for a second file, which --skip and the like do not describe
-    with_first: bool = False  # whether to read the first column too, in case it holds ids
+    with_ids: bool = False  # whether to read the columns that may hold ids too
     fixed_header: Sequence[str] = ()  # for a text of fields between white space, such as a TREC run
 
     def locate(self, header: Header, advice: str = "") -> dict[str, int]:

@@ -109,6 +109,25 @@ class KeyedTables:
         count, number = self.database.execute(query).fetchone()
         return count, self._example(side, number) if count else ""
 
+    def respelled_keys(self) -> str:
+        """A sentence on the rows that would have a partner but for leading zeros or letter case."""
+        loose = rf"regexp_replace(lower(key), '(^|{_BETWEEN_KEYS})0+([0-9])', '\1\2', 'g')"
+        own, true = (
+            f"(SELECT {loose} AS loose, min(key) AS key {_without_partner(side)} GROUP BY loose)"
+            for side in _OTHER
+        )
+        count, *pair = self.database.execute(
+            "SELECT count(*), arg_min(own.key, loose), arg_min(other.key, loose) "
+            f"FROM {own} AS own JOIN {true} AS other USING (loose)"
+        ).fetchone()
+        if not count:
+            return ""
+        one, other = (describe(key.replace(_BETWEEN_KEYS, ", ")) for key in pair)
+        return (
+            f"leading zeros or letter case alone keep {spell.counted(count, 'key')} from matching, "
+            f"as in {one} and {other}: write the keys alike in both files"
+        )
+
     def _example(self, side: Side, number: int) -> str:
         query = f"SELECT key, file, row, line FROM {side} WHERE number = {number}"
         key, file, row, line = self.database.execute(query).fetchone()

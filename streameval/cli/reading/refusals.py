@@ -23,6 +23,7 @@ from streameval.inputs.arrays import Array, describe, first
 from streameval.inputs.labels import Label
 
 _FEW_ROWS = 10
+_LONGEST_LABEL = 200  # longer text is no label, so no advice repeats it
 _EMPTY = "the field is empty"
 _FLATTERS = "though skipping rows that have no prediction flatters the model"
 
@@ -122,6 +123,10 @@ def _of_label(
         return [fault if field else _EMPTY], False
     if cells.items(field) is not None:
         return [f"{describe(field)} is a list, so it needs a --score for each label"], True
+    if field.startswith('{"'):
+        return [f"{describe(field)} is an object, not a label", cells.WHOLE_COLUMNS], True
+    if len(field) > _LONGEST_LABEL:
+        return [fault], True
     found = dict.fromkeys(map(reader.label, column.values))
     labels = [one for one in found if one is not None and one != reader.ignore]
     strays = [one for one in labels if not reader.is_expected(one)]

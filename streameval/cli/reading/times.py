@@ -59,7 +59,7 @@ def read_field(text: str, pattern: str | None) -> datetime | float | str | None:
     None if the text does not match the pattern, or could be either a date or a number.
     """
     if pattern and pattern not in EPOCH_UNITS:
-        with suppress(ValueError):
+        with suppress(ValueError, re.error):
             return datetime.strptime(text, pattern)
         return None
     if not pattern and _RUN_TOGETHER.fullmatch(text):
@@ -101,15 +101,20 @@ def why_not_a_time(text: str, pattern: str | None) -> str:
     if pattern:
         return f"does not match --time-format {pattern}"
     if found := re.match(r"[0-9]{1,2}([/.-])[0-9]{1,2}\1([0-9]{4}|[0-9]{2})", text):
-        year, hours = (
-            "%Y" if len(found[2]) == 4 else "%y",
-            ("", " %H:%M", " %H:%M:%S")[min(2, text.count(":"))],
-        )
-        orders = [found[1].join([*two, year]) + hours for two in (("%d", "%m"), ("%m", "%d"))]
+        year, clock = "%Y" if len(found[2]) == 4 else "%y", _clock_format(text[found.end() :])
+        orders = [found[1].join([*two, year]) + clock for two in (("%d", "%m"), ("%m", "%d"))]
         if fitting := " or ".join(f"'{order}'" for order in orders if read_field(text, order)):
             return (
                 f"has a day and a month, whose order is not guessed: pass --time-format {fitting}"
             )
     if _RUN_TOGETHER.fullmatch(text):
         return "could be a date or epoch seconds: pass --time-format, as in '%Y%m%d' or '%s'"
-    return "is neither ISO 8601 nor epoch seconds: pass --time-format"
+    return "is neither ISO 8601 nor epoch seconds: pass --time-format with a strptime format"
+
+
+def _clock_format(text: str) -> str:
+    """The strptime format of what follows a date, such as ", 2:30:15.5 PM"."""
+    text, halves = re.subn(r"(?i)[ap]m", "%p", text.replace("%", "%%"))
+    text = re.sub(r"[+-][0-9]{2}:?[0-9]{2}$", "%z", text)
+    codes = iter(["%I" if halves else "%H", "%M", "%S", "%f"])
+    return re.sub(r"[0-9]+", lambda number: next(codes, number[0]), text)

@@ -18,12 +18,13 @@ from streameval.cli.options import FileOptions
 from streameval.cli.reading import where
 from streameval.cli.reading.chunks import Chunk, read_unfiltered
 from streameval.cli.reading.columns import Wanted, fold
-from streameval.cli.reading.formats.source import FIRST
+from streameval.cli.reading.formats.source import MAYBE_ID
 from streameval.cli.reading.keyed import KeyedTables, key_of, keyed_tables
 from streameval.cli.reading.remarks import Remarks
 from streameval.errors import InputError, warn
 from streameval.formatting import spell
 from streameval.inputs.arrays import Array, describe
+from streameval.inputs.labels import listing
 
 # A column of flags. Where it is False, a row is left out, and so is its partner.
 _MET = "\0met"
@@ -75,7 +76,7 @@ class Join:
     def _read(self, table: Table, options: FileOptions) -> Generator[Chunk, None, None]:
         """--where applies to each of the two tables that has the columns which it names."""
         condition = where.Condition(options.where, options.decimal) if options.where else None
-        wanted = replace(table.wanted, with_first=not self.keys)
+        wanted = replace(table.wanted, with_ids=not self.keys)
         with closing(read_unfiltered(table.files, wanted, options, self.remarks)) as chunks:
             for number, chunk in enumerate(chunks):
                 met = np.ones(chunk.size, bool)
@@ -84,7 +85,7 @@ class Join:
                 except where.UnboundError as error:
                     self._unbound[table is self.truth], condition = error, None
                     if number or len(self._unbound) == 2:
-                        raise InputError(f"{error} It must suit one of the files alone") from None
+                        raise InputError(f"{error}. It must suit one file alone") from None
                 chunk.columns[_MET] = pa.array(met)
                 yield chunk
 
@@ -133,31 +134,31 @@ class Join:
                 yield self._joined(replace(true, columns=outputs), true)
 
     def _check_partners(self, tables: KeyedTables) -> None:
-        faults = []
-        count, example = tables.count_without_partner("predictions")
-        if count and count == tables.count("predictions"):
-            raise InputError(
-                f"there is no truth for any of {spell.rows(count)} of predictions, such as "
-                f"{example}. Check that both files write their keys alike"
+        extra, extra_example = tables.count_without_partner("predictions")
+        lacking, lacking_example = tables.count_without_partner("truth")
+        respelled = tables.respelled_keys() if extra and lacking else ""
+        faults, advice = [], []
+        if extra and (not self.options.drop_missing or extra == tables.count("predictions")):
+            rows = spell.rows(extra)
+            faults.append(f"there is no truth for {rows} of predictions, such as {extra_example}")
+            advice.append("To skip the predictions that have no truth, pass --drop-missing")
+        if lacking and not self.count_missed:
+            rows, files = spell.rows(lacking), listing(self.predictions.files, 2)
+            faults.append(
+                f"there is no prediction for {rows} of truth, such as {lacking_example}, in {files}"
             )
-        if self.options.drop_missing:
-            self.remarks.add(f"skipped {{rows}} with no truth; the first is {example}", count)
-        elif count:
-            faults.append((f"{spell.rows(count)} of predictions", "truth", example))
-        unpaired, example = tables.count_without_partner("truth")
-        if unpaired and not self.count_missed:
-            faults.append((f"{spell.rows(unpaired)} of truth", "prediction", example))
-        if not faults:
-            for table in "predictions", "truth":
-                self.remarks.add(f"{where.LEFT_OUT} of {table}", tables.count_left_out(table))
-            return
-        sentences = [f"there is no {what} for {rows}, such as {one}" for rows, what, one in faults]
-        advice = {
-            "truth": "To skip the predictions that have no truth, pass --drop-missing",
-            "prediction": "To count truth with no prediction as missed, pass --count-missed",
-        }
-        told = [advice[what] for _, what, _ in faults]
-        raise InputError(". ".join(["; ".join(sentences), *told]))
+            advice.append("To count truth with no prediction as missed, pass --count-missed")
+        if respelled:
+            advice = [f"{respelled[0].upper()}{respelled[1:]}"]
+        elif extra == tables.count("predictions") > 0:
+            advice = ["No key matches: check that both files write their keys alike"]
+        if faults:
+            raise InputError(". ".join(["; ".join(faults), *advice]))
+        if respelled:
+            warn(respelled)
+        self.remarks.add(f"skipped {{rows}} with no truth; the first is {extra_example}", extra)
+        for table in "predictions", "truth":
+            self.remarks.add(f"{where.LEFT_OUT} of {table}", tables.count_left_out(table))
 
     def _joined(self, own: Chunk, true: Chunk) -> Chunk:
         taken = {in_truth(name): name for name in self.labels}
@@ -172,10 +173,10 @@ class Join:
 
 
 def _warn_if_ids_differ(own: Chunk, true: Chunk) -> None:
-    """A first column of one name in both files is most likely an id, so it should agree."""
-    for key in own.columns.keys() & true.columns.keys():
-        name = key.removeprefix(FIRST)
-        if name in (key, "") or own.numbered or own.columns[key].equals(true.columns[key]):
+    """A column of ids that both files have should agree in every row."""
+    for key in sorted(own.columns.keys() & true.columns.keys()):
+        name = key.removeprefix(MAYBE_ID)
+        if name == key or own.numbered or own.columns[key].equals(true.columns[key]):
             continue
         differs = pc.not_equal(key_of(own, key), key_of(true, key)).fill_null(False)
         if (row := pc.index(differs, True).as_py()) >= 0:

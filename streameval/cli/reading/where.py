@@ -1,5 +1,6 @@
 """The SQL condition of --where."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from streameval.cli.reading import cells, sql
 from streameval.cli.reading.formats.source import names_in
 from streameval.errors import InputError
-from streameval.inputs.arrays import Array
+from streameval.inputs.arrays import Array, describe
 
 LEFT_OUT = "--where left out {rows}"
 _ROW = "number of the row"
@@ -46,10 +47,21 @@ class Condition:
             met = rows.filter(self._expression).select(f'"{_ROW}"').to_arrow_table()[0]
         except duckdb.Error as error:
             kind = UnboundError if isinstance(error, duckdb.BinderException) else InputError
-            raise kind(f"--where: {sql.first_line(error)}") from None
+            raise kind(f"--where: {self._explained(sql.first_line(error))}") from None
         flags = np.zeros(size, bool)
         flags[met.to_numpy()] = True
         return flags
+
+    def _explained(self, message: str) -> str:
+        """DuckDB's message, with advice on the two commonest slips."""
+        if found := re.search(r'Referenced column "(.*)" not found', message):
+            return f"no column is named {describe(found[1])}. Text goes in single quotes"
+        if "VARCHAR" in message and "explicit cast" in message and self._texts:
+            name = min(self._texts)
+            return (
+                f'{message}. {describe(name)} is text: its number is TRY_CAST("{name}" AS DOUBLE)'
+            )
+        return message
 
     def _typed(self, name: str, column: pa.Array) -> pa.Array:
         """A column of text is one of numbers if all its fields are numbers or missing."""

@@ -226,9 +226,11 @@ def test_a_write_token_is_enough_and_an_outage_is_named(cli, tmp_path, monkeypat
 
 
 @pytest.mark.parametrize("in_a_query", [False, True])
-def test_sigterm_leaves_no_copy_of_the_rows(cli, api, tmp_path, monkeypatch, in_a_query):
+def test_an_interrupt_leaves_no_copy_of_the_rows(
+    cli, api, tmp_path, monkeypatch, request, in_a_query
+):
     def terminate(*_):
-        assert list(folder.iterdir()) and signal.getsignal(signal.SIGTERM) != before
+        assert list(folder.iterdir())
         if in_a_query:
             with sql.connect(threads="1") as db:
                 threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGTERM)).start()
@@ -236,12 +238,13 @@ def test_sigterm_leaves_no_copy_of_the_rows(cli, api, tmp_path, monkeypatch, in_
         signal.raise_signal(signal.SIGTERM)
 
     (folder := tmp_path / "temporary").mkdir()
-    before = signal.getsignal(signal.SIGTERM)
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGTERM, before))
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
     monkeypatch.setattr(outbox.Outbox, "settle", terminate)
     Path("l.csv").write_text("id,label\na,1\n")
     cli("send", api.url, "--stream", "s", "--labels", "l.csv", status=130)
-    assert not list(folder.iterdir()) and signal.getsignal(signal.SIGTERM) == before
+    assert not list(folder.iterdir())
 
 
 def test_the_manuals_example(cli, server):

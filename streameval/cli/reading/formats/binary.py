@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from streameval.cli.reading.formats import delimited
-from streameval.cli.reading.formats.header import BY_NUMBER
+from streameval.cli.reading.formats.header import by_number
 from streameval.cli.reading.formats.source import Batch, Batches, Source, numbers_as_names
 from streameval.cli.reading.formats.streams import Text
 from streameval.errors import InputError
@@ -77,7 +77,7 @@ def archive(source: Source, path: str) -> Batches:
 
 def numpy(source: Source, path: str) -> Batches:
     """The columns are an .npz file's arrays, a record array's fields, or a matrix's own."""
-    source.wanted = replace(source.wanted, with_first=False)  # that array may be anything
+    source.wanted = replace(source.wanted, with_ids=False)  # an unwanted array may be anything
     loaded = _never_unpickling(lambda: np.load(path, mmap_mode="r", allow_pickle=False))
     if isinstance(loaded, np.ndarray) and not loaded.dtype.names:
         yield from _of_one_array(source, loaded)
@@ -104,13 +104,16 @@ def _never_unpickling(load: Callable[[], Loaded]) -> Loaded:
 
 def _of_one_array(source: Source, array: Array) -> Batches:
     if array.ndim not in (1, 2):
-        raise InputError(f"the array has shape {array.shape}, and a table has one axis or two")
+        raise InputError(
+            f"the array has shape {array.shape}, and a table has one axis or two: reshape the "
+            "scores to (rows, classes), and their labels to (rows,)"
+        )
     columns = list(array.T) if array.ndim == 2 else [array]
     names = numbers_as_names(len(columns))
     if source.wanted.whole:
         columns.append(array)
         names.append(source.wanted.whole)
-    advice = "" if source.wanted.whole else BY_NUMBER
+    advice = "" if source.wanted.whole else by_number(source)
     selected = {name: columns[at] for name, at in source.select(names, advice).items()}
     return (batch._replace(numbered=True) for batch in _of_arrays(selected))
 
@@ -149,8 +152,9 @@ def workbook(source: Source, path: str) -> Batches:
         rows = book.get_sheet_by_index(0).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise InputError(f"the workbook is damaged, or is none ({error})") from error
-    if book.sheet_names[1:]:
-        source.remarks.add(f"read only the first sheet, {describe(book.sheet_names[0])}")
+    sheet, *other_sheets = book.sheet_names
+    if other_sheets:
+        source.remarks.add(f"read only the first sheet, {describe(sheet)}")
 
     def spelled(cell: object) -> object:
         if not isinstance(cell, float):
@@ -161,4 +165,12 @@ def workbook(source: Source, path: str) -> Batches:
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(spelled, r) for r in rows)
     text.seek(0)
     source.options = replace(source.options, delimiter="\t", no_quotes=False)
-    yield from delimited.read(source, Text(text, source.options.skip))
+    try:
+        yield from delimited.read(source, Text(text, source.options.skip))
+    except InputError as error:
+        if not other_sheets:
+            raise
+        raise InputError(
+            f"{error}. Only the first sheet, {describe(sheet)}, is read: "
+            f"to read {describe(other_sheets[0])} or another, move it to the front"
+        ) from error

@@ -15,7 +15,6 @@ from streameval.errors import InputError
 if TYPE_CHECKING:
     from _csv import Reader
 
-BY_NUMBER = "The columns are named by their numbers, as in --label 1 --score 2"
 _DELIMITERS = ",;\t|"
 _RARE_DELIMITERS = " :"  # prose has these too, so they are suggested and never assumed
 _MOST_TITLE_LINES = 100
@@ -65,7 +64,8 @@ def find_layout(source: Source, lines: Sequence[str], skipped: int) -> Layout:
     first = _likeliest(source, lines, top[0], delimiters)
     if options.no_header:
         names = numbers_as_names(len(first.names))
-        return Layout(names, first.delimiter, top[0], [first.names], BY_NUMBER, numbered=True)
+        advice = _headerless_advice(source, first, lines[top[0]])
+        return Layout(names, first.delimiter, top[0], [first.names], advice, numbered=True)
     # A cheap test first, since splitting a line of many thousand names takes time.
     near = [at for at in top if all(name in fold(lines[at]) for name in islice(needed, 3))]
     later = [(at, found) for at in near if (found := named_at(at, delimiters))]
@@ -90,9 +90,33 @@ def find_layout(source: Source, lines: Sequence[str], skipped: int) -> Layout:
         if found and at not in dict(later) and {len(r) for r in found.rows} == {len(found.names)}:
             advice = f"Line {skipped + at + 1} has the names: pass --delimiter {found.delimiter!r}"
             return first._replace(advice=advice)
-    if _is_row(first):
-        return first._replace(advice=f"If that line is a row, pass --no-header. {BY_NUMBER}")
+    if re.fullmatch(r"\S+\s+Q0(\s+\S+){4}", lines[top[0]].strip()):
+        return first._replace(advice="If this is a TREC run, pass its judgments with --qrels")
+    if _is_row(first) or _is_spaced_row(lines[top[0]]):
+        advice = _headerless_advice(source, first, lines[top[0]])
+        is_enough = source.wanted.whole and len(first.names) == len(lines[top[0]].split()) == 1
+        told = "If that line is a row, pass --no-header"
+        return first._replace(advice=told if is_enough else f"{told}. {advice}")
     return first
+
+
+def by_number(source: Source) -> str:
+    """Advice for a table whose columns have no names."""
+    whole = source.wanted.whole
+    example = f"--{whole} 1 --{whole} 2" if whole else "--label 1 --score 2"
+    return f"The columns are named by their numbers, as in {example}"
+
+
+def _headerless_advice(source: Source, layout: Layout, line: str) -> str:
+    if len(layout.names) == 1 and _is_spaced_row(line):
+        return f"If spaces separate the fields, pass --delimiter ' '. {by_number(source)}"
+    return by_number(source)
+
+
+def _is_spaced_row(line: str) -> bool:
+    """Whether the line is numbers with a space between them, as NumPy's savetxt writes."""
+    fields = line.rstrip().split(" ")
+    return bool(fields[1:]) and all(re.fullmatch(NUMBER, field) for field in fields)
 
 
 def _layout(source: Source, lines: Sequence[str], at: int, delimiter: str) -> Layout:

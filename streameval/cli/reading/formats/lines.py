@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streameval.cli.reading import sql
+from streameval.cli.reading.cells import WHOLE_COLUMNS
 from streameval.cli.reading.formats import streams
 from streameval.cli.reading.formats.source import Batch, Batches, Source
 from streameval.errors import InputError
@@ -82,7 +83,8 @@ def _of_objects(source: Source, pieces: Iterable[tuple[pa.Array, Array | None]])
             query = f"SELECT json_valid(object) AND regexp_matches(object, '{_OBJECT}') FROM rows"
             row = database.sql(query).fetchall().index((False,))
             place = "an item of the array" if lines is None else f"line {lines[row]}"
-            raise InputError(f"malformed JSON: {place} must be one whole object") from None
+            advice = f". {WHOLE_COLUMNS}" if objects[row].as_py() == "{" else ""
+            raise InputError(f"malformed JSON: {place} must be one whole object{advice}") from None
         values = table[0].combine_chunks()
         columns = {name: pc.list_element(values, at) for at, name in enumerate(pointers)}
         yield Batch(columns, len(objects), lines)

@@ -9,11 +9,13 @@ import pyarrow as pa
 
 from streameval.cli.options import FileOptions
 from streameval.cli.reading import paths
-from streameval.cli.reading.columns import Header, Wanted
+from streameval.cli.reading.columns import Header, Wanted, fold
 from streameval.cli.reading.remarks import Remarks
 from streameval.inputs.arrays import Array
 
-FIRST = "\0first "  # and its name: the key of a first column that nobody asked for by name
+MAYBE_ID = "\0id "  # put before the name of a column that is read only because it may hold ids
+# A data frame's index is no id: a frame of predictions is often numbered afresh.
+_INDEX = r"|Unnamed: [0-9]+|__index_level_[0-9]+__"
 
 
 class Batch(NamedTuple):
@@ -51,12 +53,20 @@ class Source:
             header = Header([*names, *extra])
         used = [name for name in names_in(self.options.where or "") if name in header]
         positions = self.wanted.locate(header, advice) | {n: header.position(n) for n in used}
-        if self.wanted.with_first and names and 0 not in positions.values():
-            positions[f"{FIRST}{names[0].strip()}"] = 0
+        if self.wanted.with_ids:
+            positions |= _maybe_ids(names, set(positions.values()))
         self.constants = {
             name: in_path[header.names[at]] for name, at in positions.items() if at >= len(names)
         }
         return {name: at for name, at in positions.items() if at < len(names)}
+
+
+def _maybe_ids(names: Sequence[str], used: set[int]) -> dict[str, int]:
+    """Of the unused columns: the first that has a name, and any named like id or image_id."""
+    named = {name.strip(): at for at, name in enumerate(names) if at not in used}
+    others = [name for name in named if not re.fullmatch(_INDEX, name)]
+    ids = [name for name in others if re.search(r"(?i:(^|[_ .])id)$|[a-z]I[dD]$", name)]
+    return {MAYBE_ID + fold(name): named[name] for name in others[:1] + ids}
 
 
 def names_in(condition: str) -> list[str]:
