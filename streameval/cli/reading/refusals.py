@@ -152,6 +152,9 @@ def _of_label(
         case "unknown_class" if is_number and _is_one_based(reader, field):
             listed = ",".join(map(str, range(1, len(reader.known) + 1)))
             return [fault, f"If the labels count from 1, pass --classes {listed}"], True
+        case "unknown_class" if label == 0 and reader.known == [*range(1, len(reader.known) + 1)]:
+            listed = ",".join(map(str, range(len(reader.known))))
+            return [fault, f"If the labels count from 0, pass --classes {listed}", ignoring], True
         case "unknown_class" | "fractional_class":
             declare = "If it is a class, list all the classes, in their order, with --classes"
             if error.code == "fractional_class" and error.argument == "y_pred":

@@ -54,7 +54,7 @@ class Join:
 
     def chunks(self) -> Generator[Chunk, None, None]:
         self._refuse_one_column()
-        self._unbound: dict[bool, InputError] = {}
+        self._unbound: dict[str, str] = {}  # why --where does not suit each side
         with (
             closing(self._read(self.predictions, self.options)) as predictions,
             closing(self._read(self.truth, replace(self.options, skip=0))) as truth,
@@ -83,9 +83,13 @@ class Join:
                 try:
                     met = condition.flags(chunk.columns, chunk.size) if condition else met
                 except where.UnboundError as error:
-                    self._unbound[table is self.truth], condition = error, None
-                    if number or len(self._unbound) == 2:
-                        raise InputError(f"{error}. It must suit one file alone") from None
+                    side = "truth" if table is self.truth else "predictions"
+                    self._unbound[side], condition = str(error).removeprefix("--where: "), None
+                    if number:
+                        raise
+                    if len(self._unbound) == 2:
+                        faults = ". ".join(f"In the {s}: {why}" for s, why in self._unbound.items())
+                        raise InputError(f"--where must suit one file alone. {faults}") from None
                 chunk.columns[_MET] = pa.array(met)
                 yield chunk
 
@@ -145,7 +149,7 @@ class Join:
         if lacking and not self.count_missed:
             rows, files = spell.rows(lacking), listing(self.predictions.files, 2)
             faults.append(
-                f"there is no prediction for {rows} of truth, such as {lacking_example}, in {files}"
+                f"in {files} there is no prediction for {rows} of truth, such as {lacking_example}"
             )
             advice.append("To count truth with no prediction as missed, pass --count-missed")
         if respelled:

@@ -27,6 +27,8 @@ class Condition:
     def __init__(self, written: str, decimal: str) -> None:
         duckdb = sql.module()
         self._names, self._decimal = list(dict.fromkeys(names_in(written))), decimal
+        # Words on the right of a comparison may be meant as text.
+        self._values = re.findall(r'[=>]\s*"?([^"=]*?)"?(?:\s+(?i:and|or)\b|\s*(?:\)|$))', written)
         self._texts: set[str] = set()  # the columns that have shown a field that is no number
         try:
             self._expression = duckdb.SQLExpression(written)
@@ -55,7 +57,8 @@ class Condition:
     def _explained(self, message: str) -> str:
         """DuckDB's message, with advice on the two commonest slips."""
         if found := re.search(r'Referenced column "(.*)" not found', message):
-            return f"no column is named {describe(found[1])}. Text goes in single quotes"
+            advice = ". Text goes in single quotes" if found[1] in self._values else ""
+            return f"no column is named {describe(found[1])}{advice}"
         if "VARCHAR" in message and "explicit cast" in message and self._texts:
             name = min(self._texts)
             return (

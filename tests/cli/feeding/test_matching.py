@@ -32,3 +32,26 @@ def test_numbering_from_one_is_not_guessed(cli, flags):
     message = run(cli, ["p1", "p2"], [1, 2], *flags, status=2)
     assert message.endswith("pass --classes 1,2\n")
     assert run(cli, ["p1", "p2"], [1, 2], "--classes", "1,2")["accuracy"] == 1
+
+
+@pytest.mark.parametrize("name", ["p_{}", "{}_score"])
+def test_scores_in_another_order_than_their_labels_are_refused(cli, name):
+    cat, dog = name.format("cat"), name.format("dog")
+    table = f"is_cat,is_dog,{cat},{dog}\n1,0,0.9,0.1\n"
+    labels = ["--label", "is_cat", "--label", "is_dog"]
+    message = cli(*labels, "--score", dog, "--score", cat, table=table, status=2)
+    advice = message.partition("pass ")[2].split()
+    assert cli(*labels, *advice, "--json", table=table)["micro_f1"] == 1
+
+
+def test_classes_in_another_order_than_their_columns(cli):
+    run(cli, ["p_cow", "p_cat"], ["cow", "cat"], "--classes", "cat,cow")
+    assert "pass --classes cow,cat" in cli.err
+    run(cli, ["p_cow", "p_cat"], ["cow", "cat"], "--classes", "cow,cat")
+    assert cli.err == ""
+
+
+def test_lists_of_names_match_after_a_prefix(cli):
+    found = run(cli, ["p_cow", "p_cat"], ["['cow']", "['cat']"])
+    assert [part["class"] for part in found["parts"]] == ["cow", "cat"]
+    assert found["micro_f1"] == 1 and "'p_'" in cli.err

@@ -91,3 +91,13 @@ def test_lists_of_labels_are_multilabel(cli):
     assert "was read as one class" in cli.err
     cli("--pred", "p", table="label,p\n[PAD],[PAD]\n")
     assert cli.err == ""
+
+
+def test_lists_that_were_hardly_meant_as_multilabel(cli):
+    marks = np.eye(3, dtype=int)[LABELS].tolist()
+    cli(table=json_lines(marks, SCORES.tolist()))
+    assert "exactly one label" in cli.err
+    cli(table=json_lines([[1, 1, 0], *marks[1:]], SCORES.tolist()))
+    assert cli.err == ""
+    cli(table=json_lines([[1, 0, 1]], [[0.9, 0.2, 0.4]]))
+    assert "whole columns" in cli.err

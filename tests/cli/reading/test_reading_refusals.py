@@ -22,6 +22,12 @@ JSON = '{"label": 1, "score": 0.9}\n{"label": 0, "score": 0.2}\n' * 2
         ("// exported\n" + JSON, [], "--skip 1"),
         ("label;score;w\n1;1;1,5\n0;0;2,5\n", ["--weight", "w"], "--decimal ,"),
         (ROWS, [], "--no-header --label 1 --score 2"),
+        (ROWS.replace(",", " "), [], "--no-header --delimiter ' ' --label 1 --score 2"),
+        (
+            "label,score,t\n" + ROWS.replace("\n", ",3/25/2024 2:30 PM\n"),
+            PER_DAY,
+            "--time-format '%m/%d/%Y %I:%M %p'",
+        ),
         (("label,score,é\n" + ROWS.replace("\n", ",\n")).encode("cp1252"), [], "--encoding cp1252"),
         ("label,score,t\n" + ROWS.replace("\n", ",1709251200000\n"), PER_DAY, "--time-format ms"),
         (CLEAN.replace(",", ":"), [], "--delimiter ':'"),
@@ -87,6 +93,9 @@ def test_each_way_past_a_third_label(cli):
         ("label,score\n1,high\n0,low\n", "'high'"),
         (CLEAN + "1,0,5\n", "more fields"),
         ('{"label": 1, "score": 0.9}\n[1]\n', "line 2 must be one whole object"),
+        (pd.DataFrame({"label": [1, 0], "score": [1, 0]}).to_json(), "orient='records'"),
+        ('{\n "label": [1],\n "score": [1]\n}', "orient='records'"),
+        (f"label,score\n{'x' * 300},0.5\n", "not of the kind"),
         (pickle.dumps([0.5]), "neither text nor"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
@@ -124,3 +133,15 @@ def test_the_file_of_incidents(cli):
 def test_a_class_is_not_asked_for_where_there_are_no_scores(cli):
     cli("--pred", "p", "--save", "s.sev", table="label,p\na,a\nb,a\n")
     assert "needs scores" in cli("threshold", "s.sev", "--fbeta", 1, status=2)
+
+
+def test_a_trec_run_asks_for_its_judgments(cli):
+    assert "--qrels" in cli(table="q1 Q0 d1 1 0.9 run\n", status=2)
+
+
+def test_slips_in_a_condition_are_explained(cli):
+    table = "id,site,label,score\n007,north,1,0.9\n100,south,0,0.2\n"
+    assert "single quotes" in cli("--where", 'site = "north"', table=table, status=2)
+    assert "quotes" not in cli("--where", "place = 'north'", table=table, status=2)
+    cast = re.search("TRY_CAST.*", cli("--where", "id < 10", table=table, status=2))[0]
+    assert cli("--where", f"{cast} < 10", "--json", table=table)["count"] == 1

@@ -175,3 +175,35 @@ def test_the_published_counts_of_an_ecg_model(cli, data):
         counts = published["DNN"].loc[part["class"]].to_numpy().ravel().tolist()
         assert [part[key] for key in ("tn", "fp", "fn", "tp")] == counts
     assert len(found["parts"]) == 6
+
+
+def test_ids_in_another_order_are_noticed_in_any_column(cli):
+    truth = pd.DataFrame({"label": [1, 0], "site": "a", "image_id": ["x", "y"]})
+    own = truth.drop(columns="label").assign(score=[0.9, 0.1])
+    write(own[::-1].to_csv(), truth.to_csv())
+    cli(*JOINED[:-2])
+    assert "pass --on image_id" in cli.err
+    write(own.set_axis([7, 3]).to_csv(), truth.to_csv())
+    cli(*JOINED[:-2])
+    assert cli.err == ""
+
+
+def test_keys_that_lost_their_zeros_are_not_blamed_on_missing_rows(cli):
+    write("id,score\n7,0.9\n100,0.1\n", "id,label\n007,1\n100,0\n")
+    message = cli(*JOINED, status=2)
+    assert "as in '7' and '007'" in message and "'p.csv'" in message and "--" not in message
+    cli(*JOINED, "--drop-missing", "--count-missed")
+    assert "warning: leading zeros" in cli.err
+    write("id,score\n7,0.1\n007,0.9\n", "id,label\n007,1\n7,0\n")
+    assert cli(*JOINED, "--json")["accuracy"] == 1 and cli.err == ""
+
+
+def test_advice_for_predictions_without_names(cli):
+    write("0.9\n0.1\n", "1\n0\n")
+    assert cli(*JOINED[:-2], status=2).endswith("pass --no-header\n")
+    write("0.1,0.9\n0.8,0.2\n", "1\n0\n")
+    command = *JOINED[:-2], "--no-header"
+    assert "--score 1 --score 2" in cli(*command, status=2)
+    command += "--score", 1, "--score", 2
+    assert "pass --classes 0,1" in cli(*command, status=2)
+    assert cli(*command, "--classes", "0,1", "--json")["accuracy"] == 1
