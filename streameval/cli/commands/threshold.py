@@ -75,6 +75,9 @@ def _obstacle(result: BinaryResult, goals: GoalOptions) -> str:
         return ": there are no negatives"
     if goals.confidence and replace(goals, confidence=None).read().find(result):
         return ": one does on these rows, but they are too few to be so sure"
+    if goals.min_recall is not None and (missed := result.data.parts.missed.item()):
+        positives = spell.amount(result.counts.positives)
+        return f": {spell.amount(missed)} of the {positives} positives have no score"
     return ""
 
 

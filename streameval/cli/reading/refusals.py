@@ -127,6 +127,14 @@ def _of_label(
         return [f"{describe(field)} is an object, not a label", cells.WHOLE_COLUMNS], True
     if len(field) > _LONGEST_LABEL:
         return [fault], True
+    names = re.split(r"\s*[|;,]\s*|\s+", field)
+    are_classes = all(reader.label(name) in reader.known for name in names)
+    if error.code == "unknown_class" and error.argument == "y_true" and names[1:] and are_classes:
+        # Numbers in a list are marks, so the list of their classes would not do.
+        has_numbers = any(reader.number(name) is not None for name in names)
+        form = "of a 0 or 1 for each score" if has_numbers else f"such as {names}"
+        advice = f"For multilabel, write the labels of every row as a list {form}"
+        return [f"{describe(field)} names several classes", advice], True
     found = dict.fromkeys(map(reader.label, column.values))
     labels = [one for one in found if one is not None and one != reader.ignore]
     strays = [one for one in labels if not reader.is_expected(one)]

@@ -46,3 +46,11 @@ def test_no_threshold_and_bad_goals(cli):
     assert "each softmax probability of" in cli(*two, "--class", "other", "--from-logits")
     cli("eval", "t.csv", "--save", "s.sev")
     assert "--score is for tables" in cli("threshold", "s.sev", *two[4:], status=2)
+
+
+def test_a_recall_that_missed_rows_put_out_of_reach(cli):
+    Path("t.csv").write_text("label,score\n1,0.9\n1,\n0,0.1\n")
+    command = "threshold", "t.csv", "--count-missed", "--min-recall"
+    cli(*command, 0.9, status=1)
+    assert "1 of the 2 positives have no score" in cli.err
+    assert cli(*command, 0.5, "--json")["threshold"] == 0.9

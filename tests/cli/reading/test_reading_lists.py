@@ -93,6 +93,23 @@ def test_lists_of_labels_are_multilabel(cli):
     assert cli.err == ""
 
 
+@pytest.mark.parametrize("joint", ["|", "; ", ",", " "])
+@pytest.mark.parametrize(
+    ("names", "form", "lists"),
+    [
+        (["cat", "dog"], "['cat', 'dog']", ["['cat']", "['cat', 'dog']"]),
+        (["0", "1"], "a 0 or 1 for each", ["[1, 0]", "[1, 1]"]),
+    ],
+)
+def test_joined_labels_are_told_to_become_lists(cli, joint, names, form, lists):
+    table = 'label,cat,dog\n"{}",0.9,0.1\n"{}",0.8,0.7\n'
+    flags = ["--score", "cat", "--score", "dog"]
+    message = cli(*flags, table=table.format(names[0], joint.join(names)), status=2)
+    assert form in message
+    assert "--drop-missing" not in message
+    assert cli(*flags, "--json", table=table.format(*lists))["micro_f1"] == 1
+
+
 def test_lists_that_were_hardly_meant_as_multilabel(cli):
     marks = np.eye(3, dtype=int)[LABELS].tolist()
     cli(table=json_lines(marks, SCORES.tolist()))
