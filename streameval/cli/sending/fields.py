@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from streameval.cli.reading.chunks import Chunk
-from streameval.cli.reading.columns import Wanted
+from streameval.cli.reading.columns import Wanted, fold
 from streameval.cli.reading.labels import meaning, whole_numbers
 from streameval.cli.reading.times import read_field, unit_advice, why_not_a_time
 from streameval.cli.sending.options import ColumnOptions
@@ -103,8 +103,8 @@ class FieldReader:
             "time": times,
             "source": sources,
             "version": self._names(chunk, options.version or "version", tidy=str),
-            "fired": self._verdicts(chunk, "fired"),
-            "shadow": self._verdicts(chunk, "shadow").fill_null(0),
+            "fired": self._unless_named(chunk, "fired"),
+            "shadow": self._unless_named(chunk, "shadow").fill_null(0),
             "label": self._labels_of(chunk) if self._labelled else pa.nulls(chunk.size, pa.int64()),
         }
         if options.as_version:
@@ -121,9 +121,9 @@ class FieldReader:
         elif bad.any():
             text = chunk.text(name, first(bad))
             problem = f"{describe(text)} {why(text)}" if text else "the field is empty"
+            advice = "" if bad.all() else ". If such rows should not count, pass --drop-missing"
             raise InputError(
-                f"{chunk.place(first(bad), name)}: {problem}. Nothing was sent. "
-                "If such rows should not count, pass --drop-missing"
+                f"{chunk.place(first(bad), name)}: {problem}. Nothing was sent{advice}"
             )
 
     def _id(self, chunk: Chunk) -> pa.Array:
@@ -152,6 +152,14 @@ class FieldReader:
     def _verdicts(self, chunk: Chunk, name: str, advice: str = "") -> pa.Array:
         fault = f"is not 0, 1, true or false{advice}"
         return self._parsed(chunk, name, lambda text: _VERDICTS.get(meaning(text)), fault)
+
+    def _unless_named(self, chunk: Chunk, name: str) -> pa.Array:
+        """A column of 0 and 1, unless a flag gives it another role, as `--start fired` does."""
+        flags = self._options
+        named = [flags.time, flags.start, flags.end, flags.score, flags.label, flags.source]
+        if name in {fold(one) for one in (*named, flags.version, *self._ids) if one}:
+            return pa.nulls(chunk.size, pa.int64())
+        return self._verdicts(chunk, name)
 
     def _labels_of(self, chunk: Chunk) -> pa.Array:
         name, positive = self._label, self._options.positive

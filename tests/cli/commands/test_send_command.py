@@ -190,6 +190,23 @@ def test_firings_and_incidents_need_no_ids(send, api):
     assert send(incidents="start,end\n2024-03-02,2024-03-01\n", status=1)["incidents"][4] == 1
 
 
+def test_a_column_that_a_flag_names_has_no_second_role(send, api):
+    flags = "--firings", "--start", "fired", "--end", "resolved", "--source", "rule"
+    assert send(*flags, predictions=(ROOT / "examples/firings.csv").read_text()) == {
+        "predictions": (7, 7, 0, 0, 0)
+    }
+    api.stream = "two-models"
+    rows = f"id,time,live,Shadow\na,{START},0.9,1\nb,{START},0.1,0.25\n"
+    send("--score", "Shadow", predictions=rows)
+    assert api.metrics()["predictions"] == 2
+
+
+def test_dropping_is_not_advised_if_it_would_leave_no_row(send):
+    rows = "id,time,score,fired\na,1,1,noon\n"
+    assert "--drop-missing" not in send(predictions=rows, status=2)
+    assert "--drop-missing" in send(predictions=rows + "b,1,1,true\n", status=2)
+
+
 def test_parquet_with_timestamps(send, api):
     times = pa.array([START * 10**9 + 1000, None], pa.timestamp("ns", "Europe/Paris"))
     pq.write_table(pa.table({"id": [1, 2], "time": times, "score": [0.5, 0.5]}), "p.parquet")
