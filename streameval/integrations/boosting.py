@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from streameval.errors import InputError
+from streameval.errors import InputError, warn
 from streameval.inputs.arrays import Array
 from streameval.integrations.predictions import call_in_words, figures_of, number_of, read_key
 
@@ -43,5 +43,11 @@ class BoosterMetric:
                 "evaluation sets labels of 0 and 1"
             )
         key, rows = read_key(self._key), {"sample_weight": weights, "group": group}
+        formula = key.metric.of_part
+        if formula and formula.reads_scores and np.isin(scores, (0, 1)).all():
+            warn(
+                f"{key} reads scores, but every prediction is 0 or 1, as with multi:softmax or "
+                "binary:hinge. Use an objective that gives scores, such as binary:logistic"
+            )
         figure = figures_of([key], labels, scores, self._settings, **rows)[key]
         return number_of(figure, for_early_stopping=True)

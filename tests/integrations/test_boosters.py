@@ -7,6 +7,7 @@ lightgbm = pytest.importorskip("lightgbm")
 
 import pickle
 import runpy
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +47,8 @@ def with_xgboost(key, objective, rows, labels, rounds=4, weight=None, group=None
         "rank": {"objective": "rank:ndcg"},
         "two": {"objective": "multi:softprob", "num_class": 2},
         "three": {"objective": "multi:softprob", "num_class": 3},
+        "two labels": {"objective": "multi:softmax", "num_class": 2},
+        "hinge": {"objective": "binary:hinge"},
         "labels": {"objective": "multi:softmax", "num_class": 3},
     }[objective]
     validation = xgboost.DMatrix(rows[600:], labels[600:], weight=weight, group=group)
@@ -217,6 +220,15 @@ def test_xgboosts_layouts():
     assert_best_is(trained, metrics.roc_auc_score(labels[600:, 2], trained.scores[:, 2]))
     with pytest.raises(se.InputError, match="multi:softprob"):
         with_xgboost("accuracy", "labels", X3, THREE)
+
+
+@pytest.mark.parametrize("objective", ["two labels", "hinge"])
+def test_predicted_labels_are_not_silently_ranked(objective):
+    with pytest.warns(se.StreamevalWarning, match="every prediction is 0 or 1"):
+        with_xgboost("average_precision", objective, X, TWO)
+    with warnings.catch_warnings(action="error", category=se.StreamevalWarning):
+        trained = with_xgboost("accuracy", objective, X, TWO)
+    assert_best_is(trained, metrics.accuracy_score(TWO[600:], trained.scores))
 
 
 def test_lightgbms_estimators():
