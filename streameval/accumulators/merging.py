@@ -86,7 +86,9 @@ def merge_shards(
             else:
                 total += shard
         except MergeError as error:
-            raise MergeError(f"{where}: {error}") from error
+            holds_all = total is not None and frozenset() < total.shards < shard.shards
+            advice = ". It holds every shard named before it, so put it first" * holds_all
+            raise MergeError(f"{where}: {error}{advice}") from error
         if len(shard.shards) > 1 and not is_stack:
             bundles.add((shard.shards, shard._fingerprint()))
 

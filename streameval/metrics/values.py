@@ -195,7 +195,7 @@ def read(data: Datasets, key: Key) -> Array:
             may_adapt = cells and not cells.is_adaptive and key.metric not in probabilities.METRICS
             which = f" ({asked})" if asked != key.but(average=None) else ""
             warn(
-                f"{key.but(average=None).title} is only known to lie between {low:.4f} and "
+                f"{key.but(average=None).title} is only known to lie between about {low:.4f} and "
                 f"{high:.4f}{which}, and this is "
                 f"{'the midpoint' if len(found) == 2 else 'an estimate'}. "
                 "To narrow it, feed all the rows again with "

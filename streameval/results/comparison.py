@@ -352,7 +352,7 @@ class Comparison(KeyedResult):
         if self.paired:
             advice = (
                 "\nSo few groups make the intervals wide. If the rows are independent, group them "
-                "by a hash of their id or, on the command line, leave out --by."
+                "by a hash of their id or, if --by made the groups, leave out --by."
             )
             groups = spell.counted(len(self.a), "group")
             return f"Paired, by resampling {groups}." + advice * (len(self.a) < FEW_GROUPS)

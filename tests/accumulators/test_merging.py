@@ -75,8 +75,9 @@ def test_a_repeat_that_differs():
         with pytest.raises(se.MergeError, match="item 1: shard 'a' came before with different"):
             count(A, repeat)
         assert count(A, repeat, on_duplicate="first") == 1
-    with pytest.raises(se.MergeError, match="twice"):
+    with pytest.raises(se.MergeError, match=r"twice.* put it first"):
         count(A, se.merge([A, B]), on_duplicate="first")
+    assert count(se.merge([A, B]), A) == count(A, B)
 
 
 def test_equal_content_under_other_names_is_no_retry():

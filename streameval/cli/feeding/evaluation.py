@@ -190,9 +190,12 @@ class Evaluation:
         if matching and matching.rule and (self._reader.numbers_read or not matching.numbered):
             told.append(matching.rule)
         elif self._reader.numbers_read and not self._shape.list_length:
+            scores = self._columns["y_score"]
             warn(
                 "integer labels were read as positions from 0, so 0 is column "
-                f"{describe(self._columns['y_score'][0])}. If that is wrong, pass --classes"
+                f"{describe(scores[0])}. If that is wrong, pass --classes"
+                + ". If the columns are two models, use `streameval compare`"
+                * (len(scores) == 2)
             )
         return told
 

@@ -135,7 +135,7 @@ def _of_label(
         form = "of a 0 or 1 for each score" if has_numbers else f"such as {names}"
         advice = f"For multilabel, write the labels of every row as a list {form}"
         return [f"{describe(field)} names several classes", advice], True
-    found = dict.fromkeys(map(reader.label, column.values))
+    found = {reader.label(text): text for text in column.values}
     labels = [one for one in found if one is not None and one != reader.ignore]
     strays = [one for one in labels if not reader.is_expected(one)]
     is_number = isinstance(reader.number(field), int)
@@ -147,7 +147,10 @@ def _of_label(
         ignoring = f"To skip the rows labelled {unwanted}, pass --ignore {unwanted}"
     match error.code:
         case "positive_kind" | "third_label" if len(labels) <= 2 and labels == strays:
-            flags = (f"--positive {shlex.quote(str(one))}" for one in labels)
+            # Beside a label that is text, --positive takes only text, spelled as in the file.
+            spelled = [found[one] for one in labels]
+            texts = [one for one in spelled if reader.number(one) is None]
+            flags = (f"--positive {shlex.quote(one)}" for one in texts or spelled)
             return [fault, f"Say which label is positive, as in {' or '.join(flags)}"], True
         case "positive_kind" | "third_label" if _are_integers(labels):
             grades = (

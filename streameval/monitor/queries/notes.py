@@ -61,7 +61,8 @@ def _of_rows(evaluation: Evaluation) -> Iterator[str]:
         )
     low, high = figures["average_precision_bounds"]
     if high - low > AVERAGE_PRECISION.widest:
-        yield f"AP is only known to lie between {low:.4f} and {high:.4f}: raise max_bytes."
+        least, most = spell.outward(low, high)
+        yield f"AP is only known to lie between {least} and {most}: raise max_bytes."
 
 
 def unjudged_firings(rows: int) -> str:

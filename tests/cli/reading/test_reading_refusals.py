@@ -52,6 +52,23 @@ def test_following_the_advice_gives_the_right_answer(cli, table, flags, advice):
 
 
 @pytest.mark.parametrize(
+    ("labels", "advised"),
+    [
+        (("fraud", "no"), ["fraud", "no"]),
+        (("fraud", "0"), ["fraud"]),
+        (("FALSE", "fraud"), ["fraud"]),
+        (("2", "3"), ["2", "3"]),
+    ],
+)
+def test_each_positive_label_that_is_advised_works(cli, labels, advised):
+    table = "label,score\n{},0.9\n{},0.1\n".format(*labels)
+    assert re.findall(r"--positive (\S+)", cli(table=table, status=2)) == advised
+    for label in advised:
+        found = cli("--positive", label, "--json", table=table)
+        assert (found["count"], found["accuracy"]) == (2, label == labels[0])
+
+
+@pytest.mark.parametrize(
     ("table", "flags", "classes"),
     [
         ("label,x,y\na,0.9,0.1\nb,0.2,0.8\n", ["--score", "x", "--score", "y"], "a,b"),
