@@ -148,9 +148,8 @@ def _of_label(
     match error.code:
         case "positive_kind" | "third_label" if len(labels) <= 2 and labels == strays:
             # Beside a label that is text, --positive takes only text, spelled as in the file.
-            spelled = [found[one] for one in labels]
-            texts = [one for one in spelled if reader.number(one) is None]
-            flags = (f"--positive {shlex.quote(one)}" for one in texts or spelled)
+            texts = [found[one] for one in labels if reader.number(found[one]) is None]
+            flags = (f"--positive {shlex.quote(str(one))}" for one in texts or labels)
             return [fault, f"Say which label is positive, as in {' or '.join(flags)}"], True
         case "positive_kind" | "third_label" if _are_integers(labels):
             grades = (

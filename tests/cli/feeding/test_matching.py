@@ -19,6 +19,7 @@ def run(cli, names, labels, *flags, status=0):
         ([".pred_TRUE", ".pred_FALSE"], ["TRUE", "FALSE"], [1, 0], "by name, after '.pred_'"),
         ([".pred_1", ".pred_0"], [1, 0], [".pred_1", ".pred_0"], "by name, after '.pred_'"),
         (["p2", "p1"], [0, 1], ["p2", "p1"], "as positions from 0"),
+        (["old", "new"], [0, 1], ["old", "new"], "as positions from 0"),
         (["old", "new"], [0, 1], ["old", "new"], "two models, use `streameval compare`"),
     ],
 )

@@ -68,6 +68,12 @@ def test_each_positive_label_that_is_advised_works(cli, labels, advised):
         assert (found["count"], found["accuracy"]) == (2, label == labels[0])
 
 
+def test_a_positive_label_is_advised_without_its_decimal_comma(cli):
+    table = "label;score\n2,0;0,9\n3,0;0,1\n"
+    assert cli("--decimal", ",", table=table, status=2).endswith("--positive 2 or --positive 3\n")
+    assert cli("--decimal", ",", "--positive", "2", "--json", table=table)["accuracy"] == 1
+
+
 @pytest.mark.parametrize(
     ("table", "flags", "classes"),
     [
