@@ -99,6 +99,21 @@ def test_where_applies_to_the_file_that_has_its_columns(cli):
     assert "--where" in cli(*JOINED, "--where", "absent = 1", status=2)
 
 
+@pytest.mark.parametrize(
+    ("condition", "counts"),
+    [
+        ("site = 'a'", [0, 1, 1, 0]),
+        ("site = 'b'", [1, 0, 0, 1]),
+        ("score > 0.5", [1, 0, 1, 0]),
+    ],
+)
+def test_where_on_either_file_leaves_out_the_partner_by_position(cli, condition, counts):
+    write("score\n0.2\n0.7\n0.9\n0.1\n")
+    found = cli(*JOINED[:-2], "--where", condition, "--json")
+    assert [found[key] for key in ("tp", "fn", "fp", "tn")] == counts
+    assert "--where left out 2 rows" in cli.err
+
+
 def test_a_missed_row_is_a_false_negative_and_no_false_positive(cli):
     table = "label,pred,g,t\ncat,cat,a,0\ndog,,a,0\ncat,cat,b,0\ndog,dog,b,99999\n"
     assert "--count-missed" in cli("--pred", "pred", table=table, status=2)
