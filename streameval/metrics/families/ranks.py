@@ -3,13 +3,11 @@
 Each is its mean over all orders of tied rows, except AP, for which a tie is one step.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from streameval.errors import InputError
 from streameval.inputs.arrays import Array
 from streameval.metrics.counts import ratio, share
 from streameval.metrics.curves import mean_over_positives, precisions
@@ -24,12 +22,10 @@ from streameval.metrics.record import (
     otherwise,
     positives,
 )
+from streameval.metrics.tied_ranks import mean_gain_of_first_positive, sum_of_discounts
 from streameval.state.cuts import Cuts
-from streameval.state.segments import Segments
-from streameval.state.sums import sum_to_end
 
-# Whole weights can put any number of ranks into a few rows.
-_MOST_RANKS = 10**8
+_LAST_RANK = 2**63 - 1
 _ONE_LIST = (
     "the top of one list is not a sample. With a group for each query in Grouped(Binary()), put "
     "macro_ before the key"
@@ -81,62 +77,54 @@ def _average_precision(parts: Parts, ties: _Ties, k: float) -> Array:
     return mean_over_positives(parts, ties.found(k) * precisions(parts.cuts))
 
 
-def _few(ranks: float) -> int:
-    if ranks > _MOST_RANKS:
-        raise InputError(
-            f"this would walk through {ranks:,.0f} ranks, as a weight counts as so many rows, and "
-            f"the limit is {_MOST_RANKS:,}. Ask for the metric at a smaller k"
-        )
-    return int(ranks)
+def _whole(counts: Array) -> Array:
+    """As int64. One part with fractional weights makes floats of the counts of all parts."""
+    if counts.dtype.kind == "i":
+        return counts
+    return np.asarray(np.ceil(counts).clip(0, np.nextafter(_LAST_RANK, 0)).astype(np.int64))
 
 
 def _where_ranked(parts: Parts, found: Array) -> Array:
     return np.where(parts.fractional | (parts.counts.positives == 0), np.nan, found.clip(0, 1))
 
 
-def _ndcg(parts: Parts, ties: _Ties, k: float) -> Array:
-    last = _few(min(k, parts.counts.total.max(initial=0)))
-    discounts = np.append(0, (1 / np.log2(np.arange(2, last + 2))).cumsum())
-
-    def up_to(ranks: Array) -> Array:
-        return np.asarray(discounts[ranks.clip(0, last).astype(np.intp)])
-
+def _ndcg(parts: Parts, ties: _Ties, k: int) -> Array:
     sizes = ties.positives + ties.negatives
-    gains = ties.positives / sizes * (up_to(ties.ahead + sizes) - up_to(ties.ahead))
+    gains = sum_of_discounts(_whole(ties.ahead), _whole(ties.ahead + sizes), k)
+    gains *= ties.positives / sizes
     gain = parts.cuts.segments.reduce(np.add, gains, len(parts))
-    return _where_ranked(parts, ratio(gain, up_to(parts.counts.positives)))
+    ndcg = ratio(gain, sum_of_discounts(0, _whole(parts.counts.positives), k))
+    # The two sums are rounded differently, but a perfect ranking must score exactly 1.
+    ndcg[ndcg > 1 - 1e-14] = 1
+    return _where_ranked(parts, ndcg)
 
 
-def _first_positive(parts: Parts, ties: _Ties, k: float) -> tuple[Segments, Array, Array, Array]:
-    """The ranks up to k at which each part's first positive may stand.
+def _first_positive(
+    parts: Parts, ties: _Ties, k: int, gain: Callable[[Array], Array]
+) -> tuple[Array, Array]:
+    """The mean gain at the rank of each part's first positive, and whether it is sure to come by k.
 
-    With them come the chances that it stands there, and that it stands later.
+    Past rank k the gain is 0.
     """
     segments = parts.cuts.segments
-    ahead, p, n = (column[segments.starts[1:] - 1].astype(np.float64) for column in ties)
+    tops = segments.starts[1:] - 1
+    ahead, positives, negatives = (_whole(column[tops]) for column in ties)
     # Past 40 mean gaps between the tied positives, the chance that none has come is below 1e-17.
-    lengths = np.minimum(np.minimum(n + 1, k - ahead), np.ceil(40 * (p + n) / p)).clip(min=0)
-    lengths[parts.fractional[segments.parts]] = 0
-    _few(lengths.sum())
-    lengths = lengths.astype(np.int64)
-    ranks = Segments.of_sizes(segments.parts, lengths)
-    # Ranks descend within a part, so that a sum to the end covers those before.
-    passed = (ranks.starts[1:] - 1).repeat(ranks.sizes) - np.arange(ranks.starts[-1])
-    ahead, p, n = (column.repeat(lengths) for column in (ahead, p, n))
-    hits = p / (p + n - passed)
-    logs = np.where(passed > 0, np.log1p(-p / (p + n - passed + 1)), 0)
-    none_before = np.exp(sum_to_end(ranks, logs))
-    return ranks, ahead + passed + 1, none_before * hits, none_before * (1 - hits)
+    latest = np.minimum(negatives + 1, _whole(40 * (1 + negatives / positives)))
+    places = np.minimum(latest, k - ahead).clip(min=0)
+    means, is_sure = np.zeros(len(parts)), np.zeros(len(parts), bool)
+    means[segments.parts] = mean_gain_of_first_positive(gain, ahead, positives, negatives, places)
+    is_sure[segments.parts] = places == latest
+    return means, is_sure
 
 
-def _hit_rate(parts: Parts, ties: _Ties, k: float) -> Array:
-    segments, _, _, later = _first_positive(parts, ties, k)
-    return _where_ranked(parts, 1 - segments.reduce(np.minimum, later, len(parts), 1))
+def _hit_rate(parts: Parts, ties: _Ties, k: int) -> Array:
+    chance, is_sure = _first_positive(parts, ties, k, np.ones_like)
+    return _where_ranked(parts, np.where(is_sure, 1, chance))
 
 
-def _reciprocal_rank(parts: Parts, ties: _Ties, k: float = math.inf) -> Array:
-    segments, ranks, chances, _ = _first_positive(parts, ties, k)
-    return _where_ranked(parts, segments.reduce(np.add, chances / ranks, len(parts)))
+def _reciprocal_rank(parts: Parts, ties: _Ties, k: int = _LAST_RANK) -> Array:
+    return _where_ranked(parts, _first_positive(parts, ties, k, np.reciprocal)[0])
 
 
 def _extreme_orders(parts: Parts) -> tuple[_Ties, _Ties, _Ties]:
@@ -179,7 +167,7 @@ def _metric(
     return Metric(
         name=name,
         meaning=meaning,
-        parameter=Parameter("k", 1, 2**63 - 1, whole=True) if "{}" in name else None,
+        parameter=Parameter("k", 1, _LAST_RANK, whole=True) if "{}" in name else None,
         of_part=Formula(
             values, _ONE_LIST, needs, limits, reads_scores=True, bounds=bounds or of_extremes
         ),
