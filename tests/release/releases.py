@@ -1,34 +1,31 @@
 """The recorded releases, and what it means to keep their promises."""
 
 import inspect
-import json
+import re
 from pathlib import Path
 
 import pytest
-from released_library import describe
 
-FOLDERS = sorted((Path(__file__).parents[1] / "golden").glob("release-*"))
-assert FOLDERS
-SURFACES = {folder.name: json.loads((folder / "surface.json").read_text()) for folder in FOLDERS}
-each_release = pytest.mark.parametrize("folder", FOLDERS, ids=list(SURFACES))
+GOLDEN = Path(__file__).parents[1] / "golden"
 
 
-def each(section, only=None):
-    """Runs a test with each `name` in that section of each release, and what was `recorded`."""
-    cases = [
-        pytest.param(name, recorded, id=f"{release}-{name}")
-        for release, surface in SURFACES.items()
-        for name, recorded in surface[section].items()
-        if only is None or name in only
-    ]
-    return pytest.mark.parametrize(("name", "recorded"), cases)
+def each(pattern):
+    """Runs a test with each `path` of that name in the folders of the releases."""
+    paths = sorted(GOLDEN.glob(f"release-*/{pattern}"))
+    assert paths, pattern
+    return pytest.mark.parametrize("path", paths, ids=[str(p.relative_to(GOLDEN)) for p in paths])
+
+
+def words(text):
+    """The names in a text. A key such as `recall_at_fpr_0.01` or `f1/cat` is one name."""
+    return set(re.findall(r"[a-zA-Z](?:\w|\.\d|/cat)*", text))
 
 
 def parameters(signature):
     return inspect.signature(eval(f"lambda {signature[1:-1]}: None")).parameters
 
 
-def signature_breaks(recorded, function, defaults=True):
+def signature_breaks(recorded, function):
     """How a call that fitted the recorded signature could fail, or mean something else."""
     before, now = parameters(recorded), inspect.signature(function).parameters
     order = [name for name, one in now.items() if one.kind <= one.POSITIONAL_OR_KEYWORD]
@@ -43,7 +40,7 @@ def signature_breaks(recorded, function, defaults=True):
             yield f"{name} is gone, or is passed in another way"
         elif old.kind != old.KEYWORD_ONLY and order.index(name) != position:
             yield f"{name} has moved"
-        elif defaults and old.default is not old.empty and now[name].default != old.default:
+        elif old.default not in (old.empty, ...) and now[name].default != old.default:
             yield f"the default of {name} was {old.default!r}"
     by_position = sum(one.kind == one.POSITIONAL_ONLY for one in before.values())
     for name, new in now.items():
@@ -53,21 +50,14 @@ def signature_breaks(recorded, function, defaults=True):
             yield f"{name} is required"
 
 
-def breaks(thing, recorded, free_defaults=()):
-    """Each way in which a module or an object falls short of its recorded members."""
+def broken(recorded, facts):
+    """The recorded lines that no longer hold. `facts` maps a line to its function, if any."""
+    functions = {line.partition("(")[0]: function for line, function in facts.items() if function}
     found = []
-    for name, kind in recorded.items():
-        if not hasattr(thing, name):
-            problems = ["it is gone"]
-        elif isinstance(kind, list):
-            problems = [
-                f"it is no {base}" for base in set(kind) - set(describe(getattr(thing, name)))
-            ]
-        elif kind.startswith("("):
-            problems = signature_breaks(kind, getattr(thing, name), name not in free_defaults)
-        else:
-            types = [base.__name__ for base in type(getattr(thing, name)).__mro__]
-            fits = kind == "anything" or (kind in types and "generic" not in types)
-            problems = [] if fits else [f"it was a {kind}, and is a {types[0]}"]
-        found += [f"{name}: {problem}" for problem in problems]
+    for line in recorded:
+        name, bracket, rest = line.partition("(")
+        if bracket and name in functions:
+            found += [f"{line}: {how}" for how in signature_breaks(f"({rest}", functions[name])]
+        elif line not in facts:
+            found.append(line)
     return found

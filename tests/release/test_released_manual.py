@@ -1,0 +1,61 @@
+"""A program that follows a released manual keeps working. Additions pass, and removals fail."""
+
+import pytest
+import released_library as library
+import released_programs as programs
+from releases import broken, each, signature_breaks, words
+
+PROGRAMS = ["command", "gauges", "route", "setting"]
+
+
+def recorded(path, part):
+    return [line for line in path.read_text().splitlines() if line.split()[0] == part]
+
+
+@each("manual.txt")
+def test_the_record_is_sorted_and_all_of_it_is_checked(path):
+    lines = path.read_text().splitlines()
+    assert lines == sorted(set(lines))
+    assert {line.split()[0] for line in lines} <= {*library.NEEDS, *PROGRAMS}
+
+
+@each("manual.txt")
+@pytest.mark.parametrize("part", library.NEEDS)
+def test_the_library(path, part, monkeypatch, tmp_path):
+    if part == "keras":
+        pytest.importorskip("torch")
+        monkeypatch.setenv("KERAS_BACKEND", "torch")
+        monkeypatch.setenv("KERAS_HOME", str(tmp_path))
+    pytest.importorskip(library.NEEDS[part])
+    lines = recorded(path, part)
+    assert broken(lines, library.facts(part, words(" ".join(lines)))) == []
+
+
+@pytest.fixture(scope="module")
+def facts(tmp_path_factory):
+    return programs.facts(tmp_path_factory.mktemp("programs"))
+
+
+@each("manual.txt")
+@pytest.mark.parametrize("part", PROGRAMS)
+def test_the_commands_and_the_monitor(path, part, facts):
+    assert broken(recorded(path, part), facts) == []
+
+
+@pytest.mark.parametrize(
+    ("function", "is_break"),
+    [
+        (lambda a, b=1, *, c=2: 0, False),
+        (lambda a=0, b=1, c=2, d=3, *, e=4: 0, False),
+        (lambda b=1, a=0, *, c=2: 0, True),
+        (lambda x, b=1, *, c=2: 0, True),
+        (lambda a, /, b=1, *, c=2: 0, True),
+        (lambda a, *, b=1, c=2: 0, True),
+        (lambda a, b, *, c=2: 0, True),
+        (lambda a, b=1, *, c=3: 0, True),
+        (lambda a, b=1, *, c=2, d: 0, True),
+        (lambda a, b=1: 0, True),
+    ],
+)
+def test_what_breaks_a_signature(function, is_break):
+    assert any(signature_breaks("(a, b=1, *, c=2)", function)) == is_break
