@@ -2,13 +2,18 @@
 
 import lightning
 import torch
-from released_library import batches
+from released_library import BINARY
 from torch.utils.data import DataLoader, TensorDataset
 
 import streameval as se
 from streameval.integrations.lightning import MetricsCallback
 
-ROWS = batches("a")["binary"]
+# Each callback's template and keywords. The first release's checkpoint has only the first.
+CALLBACKS = [
+    (se.Binary(), {}),
+    (se.Binary(from_logits=True), {"prefix": "logit_"}),
+    (se.Binary(max_bytes=512), {"name": "{stage}/{key}"}),
+]
 
 
 class Scorer(lightning.LightningModule):
@@ -39,20 +44,20 @@ class ResumableLoader(DataLoader):
 
 
 def train(*callbacks, **options):
-    """The training result after one epoch."""
-    metrics = MetricsCallback(se.Binary())
+    """Each callback's training result after one epoch."""
+    metrics = [MetricsCallback(template, ["f1"], **keywords) for template, keywords in CALLBACKS]
     trainer = lightning.Trainer(
         accelerator="cpu",
-        callbacks=[metrics, *callbacks],
+        callbacks=[*metrics, *callbacks],
         max_epochs=1,
         logger=False,
         enable_checkpointing=False,
         enable_progress_bar=False,
         enable_model_summary=False,
     )
-    rows = TensorDataset(*map(torch.tensor, ROWS.values()))
+    rows = TensorDataset(*map(torch.tensor, BINARY.values()))
     trainer.fit(Scorer(), ResumableLoader(rows, 60), **options)
-    return metrics.results["train"]
+    return [callback.results["train"] for callback in metrics]
 
 
 def write_checkpoint(path):
