@@ -16,7 +16,7 @@ from streameval.errors import InputError, MergeError, StateError, StreamevalErro
 from streameval.metrics.incidents import Incident
 from streameval.results.comparison import compare
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Alarms",

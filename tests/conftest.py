@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 from sizes import sized
 
-from streameval.accumulators import stage
+from streameval.accumulators import intake
 from streameval.state.exact import tally
 
 # Shrinking a failing history takes minutes. Ask for it with --hypothesis-profile=default.
@@ -40,8 +40,8 @@ def data():
 @pytest.fixture
 def small_stage(monkeypatch):
     """A few rows then go through folds, run merges and checks for repeats."""
-    monkeypatch.setattr(stage, "STAGE_BYTES", 1200)
-    monkeypatch.setattr(tally, "FEW_ROWS", 8)
+    monkeypatch.setattr(intake, "STAGE_BYTES", 1200)
+    monkeypatch.setattr(tally, "FEW_VALUES", 8)
 
 
 @pytest.fixture

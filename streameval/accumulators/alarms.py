@@ -1,20 +1,22 @@
 """A detector's scores over time, to be judged by incidents."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 import numpy as np
 
-from streameval.accumulators import stage as staging
-from streameval.accumulators.base import NO_SHARDS, Accumulator, Store
+from streameval import core
+from streameval.accumulators.base import Accumulator
+from streameval.accumulators.call import Call
+from streameval.accumulators.intake import MOST_GROUPS, STAGE_BYTES, Clock, Intake
 from streameval.accumulators.settings import Setting
-from streameval.accumulators.stage import Batch, Stage
+from streameval.accumulators.store import Store
+from streameval.accumulators.tasks.binary import BinaryTask
 from streameval.errors import InputError, MergeError
 from streameval.formatting import spell
 from streameval.inputs.arrays import Array, describe, to_array
 from streameval.inputs.labels import Label, Vocabulary, in_sorted_order, key_objection
-from streameval.inputs.numbers import read_scores, select_rows
 from streameval.inputs.rows import Rows
 from streameval.inputs.settings import bad_setting, read_label
 from streameval.inputs.shapes import vector
@@ -23,7 +25,6 @@ from streameval.inputs.times import (
     duration_text,
     read_duration,
     read_time,
-    read_times,
     time_array,
 )
 from streameval.metrics.alarms import Judgement
@@ -34,68 +35,85 @@ from streameval.state.saving.encoding import Arrays, Header, require
 
 _UNNAMED = "can match nothing, since the rows have no source"
 _MIXED = "either all rows have a source or none has"
-_NO_ROWS = Batch(np.empty(0, np.int32), np.empty(0, np.float32), steps=np.empty(0, np.int64))
 
 
-@dataclass(slots=True, eq=False)
+class _UnlabelledTask(BinaryTask):
+    """A score per row, and no truth."""
+
+    KIND = core.Kind.SCORES
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
 class AlarmsStore(Store):
-    """There are no labels, so the `truth` column of the stage holds the id of each row's source."""
+    """The groups of the intake are the sources. There are none if the rows have no source."""
 
-    step: int
-    sources: Vocabulary = field(default_factory=Vocabulary)  # empty if the rows have no source
-    stage: Stage = field(default_factory=lambda: Stage(_NO_ROWS))
     peaks: Peaks = NO_PEAKS
+    # Pooling peaks takes time for all of them, so those of merges wait until they are as many.
+    merges: tuple[tuple[Array, Array, Array], ...] = ()
+    merge_steps: int = 0
 
-    def updated(
-        self, rows: Rows, names: Array | None, steps: Array, scores: Array
-    ) -> "AlarmsStore":
-        """With these checked rows, whose sources have these names or none."""
-        if self._conflicts(named=names is not None):
-            raise InputError(f"source: {_MIXED}")
-        sources, ids = self.sources, np.zeros(len(scores), np.int32)
-        if names is not None:
-            sources, ids = sources.encode(rows, "source", rows.take(names), key_objection)
-        return self._added(sources, ids, steps, scores)
+    @property
+    def step(self) -> int:
+        """Its length in microseconds."""
+        return self.intake.clock.step
 
-    def _conflicts(self, *, named: bool) -> bool:
-        return bool(self.stage.length or len(self.peaks.steps)) and named != bool(self.sources)
+    def updated(self, call: Call, batches: list[core.Batch] | None = None) -> "AlarmsStore":
+        return Store.updated(self._expecting(call.group_entries > 0, InputError), call, batches)
 
-    def _added(self, sources: Vocabulary, ids: Array, steps: Array, scores: Array) -> "AlarmsStore":
-        batch, room = Batch(ids, scores, steps=steps), max(staging.STAGE_BYTES, self.peaks.nbytes)
-        if stage := self.stage.with_rows(batch) or self.stage.grown(batch, room):
-            return AlarmsStore(self.shards, self.step, sources, stage, self.peaks)
-        return self._folded(sources, (ids, steps, scores))
+    def _expecting(self, named: bool, error: type[InputError | MergeError]) -> "AlarmsStore":
+        """Ready for rows that have sources, or for rows that have none."""
+        if named == bool(self.intake.max_groups):
+            return self
+        if len(self.stage) or len(self.peaks.steps) or self.merges:
+            raise error(f"{'source' if error is InputError else 'cannot merge'}: {_MIXED}")
+        return self._with_sources((), named)
 
-    def _folded(self, sources: Vocabulary, *more: tuple[Array, Array, Array]) -> "AlarmsStore":
-        rows = self.stage.rows
-        assert rows.steps is not None
-        peaks = Peaks.of_rows([self.peaks.rows(), (rows.truth, rows.steps, rows.output), *more])
-        return AlarmsStore(self.shards, self.step, sources, peaks=peaks)
+    def _with_sources(self, names: Sequence[Label], named: bool) -> "AlarmsStore":
+        most = MOST_GROUPS if named else None
+        return replace(self, intake=replace(self.intake, groups=Vocabulary(names), max_groups=most))
+
+    def stage_bytes(self) -> int:
+        return max(STAGE_BYTES, self.peaks.nbytes)
+
+    def with_rows(self, batch: core.Batch) -> "AlarmsStore":
+        sources = batch.groups()
+        sources = np.zeros(len(batch), np.int64) if sources is None else sources
+        return self._pooled((sources, batch.steps(), batch.output()))
+
+    def _pooled(self, *more: tuple[Array, Array, Array]) -> "AlarmsStore":
+        peaks = Peaks.of_rows([self.peaks.rows(), *self.merges, *more])
+        return replace(self, peaks=peaks, merges=(), merge_steps=0)
+
+    def settled(self) -> "AlarmsStore":
+        store = Store.settled(self)
+        return store._pooled() if store.merges else store
 
     def since(self, step: int) -> "AlarmsStore":
         """Without the earlier steps, and without the sources that had no others."""
-        store, names = self.settled(), self.sources.names
+        store, names = self.settled(), self.intake.groups.names
         peaks = store.peaks.since(step)
-        sources = Vocabulary([names[i] for i in peaks.segments.parts.tolist()] if names else ())
-        return replace(store, sources=sources, peaks=peaks.compacted())
-
-    def settled(self) -> "AlarmsStore":
-        return self._folded(self.sources) if self.stage.length else self
+        kept = [names[index] for index in peaks.segments.parts.tolist()] if names else []
+        return replace(store._with_sources(kept, bool(kept)), peaks=peaks.compacted())
 
     def emptied(self) -> "AlarmsStore":
-        return AlarmsStore(NO_SHARDS, self.step)
+        return AlarmsStore(intake=self.intake.emptied())
 
     def merged(self, other: "AlarmsStore") -> "AlarmsStore":
         if not len(other.peaks.steps):
             return self
-        names = other.sources.names
-        if self._conflicts(named=bool(names)):
-            raise MergeError(f"cannot merge: {_MIXED}")
-        sources = self.sources.admit(names, key_objection, "cannot merge: source")
-        return self._added(sources, *other.peaks.rows(sources.ids_of(names) if names else None))
+        names = other.intake.groups.names
+        store = self._expecting(bool(names), MergeError)
+        sources = store.intake.groups.admit(names, key_objection, "cannot merge: source")
+        store = replace(
+            store,
+            intake=replace(store.intake, groups=sources),
+            merges=(*store.merges, other.peaks.rows(sources.ids_of(names) if names else None)),
+            merge_steps=store.merge_steps + len(other.peaks.steps),
+        )
+        return store._pooled() if store.merge_steps >= len(store.peaks.steps) else store
 
     def content(self) -> tuple[Header, Arrays]:
-        names, places = in_sorted_order(self.sources.names)
+        names, places = in_sorted_order(self.intake.groups.names)
         peaks = Peaks.of_rows([self.peaks.rows(places if names else None)])
         return {"sources": names}, peaks.to_arrays()
 
@@ -103,16 +121,16 @@ class AlarmsStore(Store):
         names = [read_label("a source", name) for name in content["sources"]]
         peaks = Peaks.from_arrays(arrays, max(1, len(names)))
         require(names == sorted(set(names)) and len(peaks.segments.parts) >= len(names), "sources")
-        return replace(
-            self, sources=self.sources.admit(names, key_objection, "source"), peaks=peaks
-        )
+        Vocabulary().admit(names, key_objection, "source")
+        return replace(self._with_sources(names, bool(names)), peaks=peaks)
 
     def summary(self) -> str:
-        sources = f" from {spell.counted(len(self.sources), 'source')}" if self.sources else ""
+        count = len(self.intake.groups)
+        sources = f" from {spell.counted(count, 'source')}" if count else ""
         return spell.counted(len(self.peaks.steps), "step") + sources
 
     def nbytes(self) -> int:
-        return self.peaks.nbytes + self.sources.nbytes
+        return self.peaks.nbytes + self.intake.groups.nbytes
 
 
 class Alarms(Accumulator, saved_as="Alarms"):
@@ -130,10 +148,11 @@ class Alarms(Accumulator, saved_as="Alarms"):
     step = Setting[timedelta]("The length of time for which only the highest score is kept.")
 
     def __init__(self, *, step: timedelta | str = "1m") -> None:
-        super().__init__(AlarmsStore(NO_SHARDS, read_duration("step", step)))
+        task, clock = _UnlabelledTask(positive=1, threshold=0), Clock(read_duration("step", step))
+        super().__init__(AlarmsStore(intake=Intake(task, Vocabulary(), clock=clock)))
 
     def _setting(self, name: str) -> timedelta:
-        return timedelta(microseconds=self._log[0].step)
+        return timedelta(microseconds=self._store.step)
 
     def update(
         self, y_score: object, *, time: object, source: object = None, mask: object = None
@@ -142,15 +161,12 @@ class Alarms(Accumulator, saved_as="Alarms"):
 
         `time`, `source` and `mask` each have a value per row, or one for the whole batch.
         """
-        scores = vector("y_score", to_array("y_score", y_score), "y_score")
-        rows = Rows(scores.shape)
-        times = rows.align("time", time_array("time", time))
-        names = None if source is None else rows.align("source", source)
-        select_rows(rows, [scores, times] if names is None else [scores, times, names], mask)
-        scores = read_scores(rows, rows.take(scores))
-        steps = read_times(rows, "time", rows.take(times)) // self._log[0].step
-        if len(scores):
-            self._change(AlarmsStore.updated, rows, names, steps, scores)
+        if self._store.stage.add(None, y_score, None, mask, source, time):
+            scores = vector("y_score", to_array("y_score", y_score), "y_score")
+            columns = scores, scores, Rows(scores.shape)
+            call = Call(columns, None, mask, source, time_array("time", time), "source")
+            if len(scores):
+                self._update(call)
 
     def compute(
         self,
@@ -168,7 +184,7 @@ class Alarms(Accumulator, saved_as="Alarms"):
         source, and no other time does.
         """
         store = self._change(AlarmsStore.settled)
-        names = tuple(store.sources.names)
+        names = tuple(store.intake.groups.names)
         listed = read_incidents(incidents, names if len(store.peaks.steps) else None)
         judgement = Judgement(
             store.peaks, names, listed, store.step, *read_timing(store.step, rearm, tolerance)
@@ -179,7 +195,7 @@ class Alarms(Accumulator, saved_as="Alarms"):
 
     def drop_before(self, time: object) -> None:
         """Forget the steps that end by `time`. Incidents of that time then count as missed."""
-        self._change(AlarmsStore.since, read_time("time", time) // self._log[0].step)
+        self._change(AlarmsStore.since, read_time("time", time) // self._store.step)
 
 
 def read_incidents(incidents: object, sources: Sequence[Label] | None) -> tuple[Incident, ...]:

@@ -4,79 +4,26 @@
 """
 
 import os
-import struct
 from abc import ABC, abstractmethod
 from collections import ChainMap
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, TypeVarTuple, cast
 
 import numpy as np
 
+from streameval.accumulators.call import Call
+from streameval.accumulators.lock import ProcessLock
 from streameval.accumulators.settings import as_json, require_mergeable
-from streameval.accumulators.stage import Batch
+from streameval.accumulators.store import Store
 from streameval.errors import InputError, MergeError, StateError
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
 from streameval.state.saving.encoding import Arrays, Header
-from streameval.state.threads import ProcessLock
 
-AnyStore = TypeVar("AnyStore", bound="Store")
+AnyStore = TypeVar("AnyStore", bound=Store)
 Arguments = TypeVarTuple("Arguments")
-
-NO_SHARDS: ChainMap[str, str] = ChainMap()
-_MAPPINGS_SINCE = 2  # the first format in which `classes` can be a mapping
-
-
-@dataclass(slots=True, eq=False)
-class Store(ABC):
-    """All that an accumulator holds. No field is ever assigned: each change makes a new store.
-
-    Stores are not frozen only because every batch makes one, and frozen ones are slow to make.
-    """
-
-    shards: ChainMap[str, str]  # each shard's name, and the fingerprint of what was saved under it
-
-    @abstractmethod
-    def settled(self) -> Self:
-        """The same rows with no spare room on a stage, so that accumulators can share the store."""
-
-    @abstractmethod
-    def emptied(self) -> Self:
-        """The same settings, with no rows and no shards."""
-
-    @abstractmethod
-    def merged(self, other: Self) -> Self:
-        """With the rows of a settled store whose settings agree."""
-
-    @abstractmethod
-    def content(self) -> tuple[Header, Arrays]:
-        """The canonical encoding of a settled store's rows."""
-
-    @abstractmethod
-    def restored(self, content: Header, arrays: Arrays) -> Self:
-        """The inverse of `content`, called on an empty store."""
-
-    def restored_sum(self, content: Header, *each: Arrays) -> Self:
-        """Like `restored`, for the sum of states with one content. Only a task's store has it."""
-        raise NotImplementedError
-
-    @abstractmethod
-    def summary(self) -> str:
-        """How much a settled store holds, in words."""
-
-    @abstractmethod
-    def nbytes(self) -> int:
-        """The bytes of data in a settled store."""
-
-    def oldest_format(self) -> int:
-        """The oldest that has a place for all the rows of a settled store."""
-        return 1
-
-    def with_events(self, batch: Batch) -> Self:
-        """With the rows of single events. Only stores that can hold a binary task get any."""
-        raise NotImplementedError
 
 
 class Accumulator(ABC):
@@ -97,10 +44,8 @@ class Accumulator(ABC):
             cls._KINDS[saved_as] = cls
 
     def __init__(self, store: Store) -> None:
-        # The log is all that ever changes. It holds the store, and then the single events that
-        # have come since, as truth, score, truth, score, ... Each change to it is one list
-        # operation, which neither an interrupt, another thread nor a fork can split.
-        self._log: list[Any] = [store]
+        # It is replaced by one assignment, which no interrupt, other thread or fork can split.
+        self._store: Any = store
         self._lock = ProcessLock()
 
     if not TYPE_CHECKING:  # or a type checker would allow any attribute
@@ -121,7 +66,18 @@ class Accumulator(ABC):
     ) -> AnyStore:
         """Replace the store by what `change` makes of it, and return the new store."""
         # On one line, so that a debugger cannot stop between the block and the release.
-        with self._lock.get(): return _apply(self._log, change, arguments)  # fmt: skip # noqa: E701
+        with self._lock.get(): return self._apply(change, arguments)  # fmt: skip # noqa: E701
+
+    def _apply(self, change: Callable[..., AnyStore], arguments: tuple[Any, ...]) -> AnyStore:
+        store = self._store
+        # From now on an update waits for the lock, and so adds its rows to the new store.
+        store.stage.close()
+        self._store = changed = change(store, *arguments)
+        return changed
+
+    def _update(self, call: Call) -> None:
+        """For the rows that the stage did not take as they came."""
+        self._change(methodcaller("updated", call))
 
     def _settled(self) -> Store:
         return cast(Store, self._change(methodcaller("settled")))
@@ -143,7 +99,7 @@ class Accumulator(ABC):
         settings = {
             name: value._description() if isinstance(value, Accumulator) else as_json(value)
             for name, value in values.items()
-            if value or _since(self._KIND, name) == 1
+            if value or getattr(self._KINDS[self._KIND], name).is_always_saved
         }
         return {"class": self._KIND, "settings": settings}
 
@@ -159,7 +115,7 @@ class Accumulator(ABC):
     @property
     def shards(self) -> frozenset[str]:
         """The names of the shards that this state was loaded or merged from."""
-        return frozenset(self._log[0].shards)
+        return frozenset(self._store.shards)
 
     def copy(self) -> Self:
         """An independent copy. It is cheap, since the rows are immutable and so can be shared."""
@@ -206,7 +162,7 @@ class Accumulator(ABC):
     def to_bytes(self, *, shard: str | None = None, compress: bool = False) -> bytes:
         """The saved state. A `shard` name lets merges notice if it is repeated or missing.
 
-        `compress` packs the scores without loss, in a format that release 0.1.0 cannot read.
+        `compress` packs the scores without loss.
         """
         from streameval.state.saving import archive
 
@@ -216,8 +172,7 @@ class Accumulator(ABC):
         (header, arrays), shards = snapshot._encode(), dict(snapshot._settled().shards)
         if shard is not None:
             shards[shard] = archive.fingerprint(header, arrays)
-        version = max(_format_of(header), snapshot._settled().oldest_format())
-        return archive.pack(header | {"shards": shards}, arrays, version, compress=compress)
+        return archive.pack(header | {"shards": shards}, arrays, compress=compress)
 
     def save(
         self, path: str | os.PathLike[str], *, shard: str | None = None, compress: bool = False
@@ -238,13 +193,13 @@ class Accumulator(ABC):
         restored = from_bytes(state_dict["streameval"])
         if restored._description() != self._description():
             # Merging names the setting that differs, or fits the rows into a smaller budget.
-            restored = self._with(self._log[0].emptied()) + restored
+            restored = self._with(self._store.emptied()) + restored
         if restored._description() != self._description():
             raise MergeError(
                 f"the checkpoint has a smaller max_bytes, is adaptive, or declares logits: "
                 f"create {_call(restored._description())}"
             )
-        self._change(lambda _: restored._log[0])
+        self._change(lambda _: restored._store)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return from_bytes, (self.to_bytes(),)
@@ -261,16 +216,6 @@ class Accumulator(ABC):
         return f"<{_call(self._description())}: {store.summary()}{shards}>"
 
 
-def _apply(log: list[Any], change: Callable[..., AnyStore], arguments: tuple[Any, ...]) -> AnyStore:
-    if len(log) > 1:
-        events = log[1:]  # another thread may be appending more
-        # struct converts floats several times faster than np.array does.
-        pairs = np.frombuffer(struct.pack(f"{len(events)}d", *events)).reshape(-1, 2)
-        log[: 1 + len(events)] = [log[0].with_events(Batch(pairs[:, 0] == 1, pairs[:, 1]))]
-    log[0] = store = change(log[0], *arguments)
-    return store
-
-
 def _merged(store: Store, other: Store) -> Store:
     if twice := sorted(name for name in other.shards if name in store.shards):
         raise MergeError(f"merging would count shard {listing(twice)} twice")
@@ -280,20 +225,6 @@ def _merged(store: Store, other: Store) -> Store:
         last = {**earlier.pop(), **last}
     shards = ChainMap(*earlier, last) if other.shards else store.shards
     return replace(store.merged(other), shards=shards)
-
-
-def _since(kind: str, setting: str) -> int:
-    return int(getattr(Accumulator._KINDS[kind], setting).since)
-
-
-def _format_of(description: Header) -> int:
-    """The oldest format that has all the settings in use."""
-    return max(
-        _format_of(value)
-        if name == "template"
-        else max(_since(description["class"], name), _MAPPINGS_SINCE * isinstance(value, dict))
-        for name, value in description["settings"].items()
-    )
 
 
 def _call(description: Header) -> str:
@@ -328,18 +259,10 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Any:
     """
     from streameval.state.saving import archive
 
-    return decoded(*archive.unpack(data))
-
-
-def decoded(header: Header, *each: Arrays) -> Accumulator:
-    """The accumulator that was saved as these arrays, or the sum of several that can be stacked."""
-    from streameval.state.saving import archive
-
+    header, arrays = archive.unpack(data)
     try:
         empty = _from_description(header)
-        store = empty._settled()
-        restored = store.restored_sum if each[1:] else store.restored
-        store = restored(header["content"], *each)
+        store = empty._store.restored(header["content"], arrays)
         shards = {str(name): str(mark) for name, mark in header["shards"].items()}
     except (*archive.SIGNS_OF_DAMAGE, MergeError) as error:
         raise StateError(f"the state is damaged ({type(error).__name__}: {error})") from error

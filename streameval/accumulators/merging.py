@@ -2,16 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar, overload
 
-from streameval.accumulators.base import Accumulator
-from streameval.accumulators.opening import Item, opened
-from streameval.errors import InputError, MergeError, StateError
+from streameval.accumulators.base import Accumulator, from_bytes, load
+from streameval.errors import InputError, MergeError, StateError, warn
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
 from streameval.inputs.settings import read_count
 
+Item = Accumulator | bytes | bytearray | memoryview | str | os.PathLike[str]
 Same = TypeVar("Same", bound=Accumulator)
 Expected = int | Iterable[str] | None
 OnDuplicate = Literal["error", "first"]
@@ -71,13 +72,13 @@ def merge_shards(
     unnamed = 0
     damaged: list[str] = []
     bundles: set[tuple[frozenset[str], str]] = set()
-    for where, shard, nameless, is_stack in opened(items):
+    for where, shard in _opened(items):
         if isinstance(shard, StateError):
             damaged.append(str(shard))
             continue
         if damaged:
             continue  # go on reading, so that the error names every damaged state
-        unnamed += nameless
+        unnamed += not shard.shards
         try:
             if total is None:
                 total = shard.copy()
@@ -89,7 +90,7 @@ def merge_shards(
             holds_all = total is not None and frozenset() < total.shards < shard.shards
             advice = ". It holds every shard named before it, so put it first" * holds_all
             raise MergeError(f"{where}: {error}{advice}") from error
-        if len(shard.shards) > 1 and not is_stack:
+        if len(shard.shards) > 1:
             bundles.add((shard.shards, shard._fingerprint()))
 
     if damaged:
@@ -101,6 +102,27 @@ def merge_shards(
     if total is None:
         raise MergeError("there are no states to merge")
     return total, missing
+
+
+def _opened(items: Iterable[Item]) -> Iterator[tuple[str, Accumulator | StateError]]:
+    """What each item is called in a message, and its accumulator."""
+    unnamed_paths = set[Path]()
+    for position, item in enumerate(items):
+        is_path = isinstance(item, str | os.PathLike)
+        where = os.fspath(item) if isinstance(item, str | os.PathLike) else f"item {position}"
+        try:
+            if isinstance(item, Accumulator):
+                shard = item.copy()
+            else:
+                shard = load(item) if isinstance(item, str | os.PathLike) else from_bytes(item)
+        except StateError as error:
+            yield where, error if is_path else StateError(f"{where}: {error}")
+            continue
+        if is_path and not shard.shards:
+            if (resolved := Path(where).resolve()) in unnamed_paths:
+                warn(f"{where} is given twice and has no shard name, so its rows count twice")
+            unnamed_paths.add(resolved)
+        yield where, shard
 
 
 def _read_expect(expect: Expected) -> int | set[str] | None:
@@ -118,7 +140,7 @@ def _is_skipped(
     on_duplicate: str,
 ) -> bool:
     """`bundles` are the states seen so far that held several shards."""
-    names, seen = shard.shards, total._log[0].shards
+    names, seen = shard.shards, total._store.shards
     if not names or not all(name in seen for name in names):
         return False  # if only some names were seen, the merge raises an error
     if on_duplicate == "first":

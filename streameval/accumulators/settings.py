@@ -17,12 +17,12 @@ Value = TypeVar("Value")
 class Setting(Generic[Value]):
     """An argument of an accumulator's constructor, which can be read but not changed.
 
-    One that came with a later format `since` is saved only when it is in use. Other states keep
-    their bytes, and older releases can read them.
+    One that is not always saved is left out while it is off. A shard's fingerprint covers the saved
+    settings, so a setting that is added later must not change that of a shard without it.
     """
 
-    def __init__(self, doc: str, since: int = 1) -> None:
-        self.__doc__, self.since = doc, since
+    def __init__(self, doc: str, *, is_always_saved: bool = True) -> None:
+        self.__doc__, self.is_always_saved = doc, is_always_saved
 
     def __set_name__(self, owner: Any, name: str) -> None:
         self._name = name
@@ -37,7 +37,7 @@ class Setting(Generic[Value]):
 
     def __set__(self, accumulator: Any, value: object) -> None:
         # A subclass may note its arguments before it passes them to the constructor.
-        if hasattr(accumulator, "_log") and not self._is_same(accumulator, value):
+        if hasattr(accumulator, "_store") and not self._is_same(accumulator, value):
             raise AttributeError(
                 f"{self._name} cannot be changed: "
                 f"create a new {accumulator._KIND} with {self._name}={describe(value)}"

@@ -2,23 +2,18 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
-import numpy as np
-
-from streameval.accumulators.stage import Batch
+from streameval import core
+from streameval.core import Refusal
 from streameval.errors import InputError, Problem
-from streameval.inputs.arrays import Array, column_names, describe
+from streameval.inputs.arrays import column_names, describe
 from streameval.inputs.labels import Label, Vocabulary, listing, mixed_kinds
-from streameval.inputs.numbers import simplest_weights
-from streameval.inputs.rows import Rows
 from streameval.inputs.shapes import Columns, check_column_order, one_output
 from streameval.metrics.datasets import Setup
 from streameval.metrics.lazy import lazy
-from streameval.metrics.steps import Outcomes
-from streameval.state.counts import Extra, count_extra
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run
 from streameval.state.exact.tally import Tally
@@ -42,7 +37,9 @@ LEAST_BYTES_PER_CLASS = 256
 class Task(ABC, Generic[Result]):
     """The fields are the settings, already checked. `classes` is None if they are to be found."""
 
-    PREDICTS_LABELS: ClassVar[bool] = False  # whether the output is labels, and not scores
+    KIND: ClassVar[core.Kind]
+    # The refusals of a stage that mean an unknown label.
+    LABEL_REFUSALS: ClassVar[tuple[Refusal, ...]] = (Refusal.TRUTH,)
     FLATTENS: ClassVar[bool] = False  # whether it takes `flatten`
 
     classes: Sequence[Label] | None = None
@@ -56,13 +53,10 @@ class Task(ABC, Generic[Result]):
         """The number of parts in the state of one group."""
         return 1 if self.classes is None else len(self.classes)
 
-    @abstractmethod
-    def no_rows(self) -> Batch:
-        """An empty batch, which gives the dtypes and widths in which rows are kept."""
-
-    @lazy
-    def _no_rows(self) -> Batch:
-        return self.no_rows()
+    @property
+    def scores_per_row(self) -> int:
+        """1 also for a row that has a predicted label instead."""
+        return self.width
 
     @abstractmethod
     def columns(self, y_true: object, output: object, class_axis: object, flatten: bool) -> Columns:
@@ -82,19 +76,21 @@ class Task(ABC, Generic[Result]):
             for known in (self.classes, self.class_labels):
                 check_column_order("y_score", y_score, known or ())
 
-    @abstractmethod
-    def read(
-        self, labels: Vocabulary, rows: Rows, truth: Array, output: Array
-    ) -> tuple[Vocabulary, Array, Array]:
-        """Check the values of the rows that count. Returns all labels, the truth and the output."""
+    @lazy
+    def folder(self) -> core.Task:
+        """What folds its checked rows into counts and scores."""
+        return core.Task(self.KIND, self.scores_per_row, **self.folding())
 
-    @abstractmethod
-    def fold(self, batch: Batch) -> tuple[list[Run], Ranking]:
-        """The counts and scores of a batch. It may keep and change the batch's arrays."""
+    def folding(self) -> dict[str, Any]:
+        """The settings of `folder`."""
+        return {}
 
-    @abstractmethod
-    def outcomes(self, batch: Batch) -> Outcomes | None:
-        """Of unweighted rows, without a fold. None where only a fold can tell."""
+    def rankings_of(self, batches: Sequence[core.Batch]) -> list[Ranking]:
+        """The scores of each of these batches, which have rows."""
+        return [
+            Ranking(Tally.of_block(Run.of(positives)), Tally.of_block(Run.of(negatives)))
+            for positives, negatives in self.folder.split(batches)
+        ]
 
     @abstractmethod
     def setup(self, labels: Vocabulary) -> Setup:
@@ -116,17 +112,10 @@ class Task(ABC, Generic[Result]):
         names = zip(self.class_labels, self.classes, strict=True)
         return next((name for label, name in names if label == self.ignore), None)
 
-    def plain_labels(self, labels: Vocabulary) -> int:
-        """The n for which the labels 0 to n - 1 can be kept as they are, and none is ignored."""
-        are_ids = isinstance(self.first_labels(), range) and labels.id_of(self.ignore) is None
-        return len(labels) if are_ids else 0
-
-    def event_truths(self, labels: Vocabulary) -> dict[Any, float]:
-        """For the labels that a single event may bring, the truth as 1.0 or 0.0."""
-        return {}
-
-    def objection(self, label: Label, known: Sequence[Label]) -> Problem | None:
-        """Why a new label may not join those that are known."""
+    def objection(
+        self, label: Label, known: Sequence[Label], others: Iterable[object] = ()
+    ) -> Problem | None:
+        """Why a new label may not join those that are known. `others` came with it."""
         if self.classes is not None:
             fault, advice = f"is not one of the classes ({listing(known)})", ""
             if isinstance(label, int) and isinstance(known[0], str):
@@ -151,20 +140,14 @@ class Task(ABC, Generic[Result]):
         """A state with the task's budget and no rows."""
         return State(self.width, self.max_bytes, adaptive=self.adaptive)
 
-    def state_of_step(self, batch: Batch) -> State:
-        """The state of these rows alone, within the task's budget."""
-        return self.empty_state().joined([self.state_of([batch])] if len(batch.truth) else [])
+    def states_of(self, batches: Sequence[core.Batch]) -> list[State]:
+        """The exact state of each of these batches, which have rows."""
+        width, count = self.width, self.folder.count
+        return [
+            State(width, None, Tally(Run.of(count(batch))), scores)
+            for batch, scores in zip(batches, self.rankings_of(batches), strict=True)
+        ]
 
-    def state_of(self, batches: Sequence[Batch]) -> State:
-        """The exact state of a copy of these rows, of which there must be some."""
-        batch = Batch.joined([self._no_rows, *batches])
-        if batch.weights is not None:
-            batch.weights = simplest_weights(batch.weights)
-        counts, scores = self.fold(batch)
-        if batch.weights is not None:
-            for extra, flags in (
-                (Extra.WEIGHTED, batch.weights != 1),
-                (Extra.FRACTIONAL, batch.weights != np.floor(batch.weights)),
-            ):
-                counts.append(count_extra(extra, batch.groups, flags[:, None], None))
-        return State(self.width, None, Tally(*counts), scores)
+    def state_of(self, batch: core.Batch) -> State:
+        """The state of these rows alone, within the task's budget."""
+        return self.empty_state().joined(self.states_of([batch]) if len(batch) else [])

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streameval.inputs.arrays import Array, to_array
-from streameval.inputs.ceilings import are_scores
-from streameval.inputs.numbers import one_float
+from streameval.inputs.numbers import as_numbers
 from streameval.inputs.shapes import Shape, read_class_axis
 
 NAN_ROW = -1
@@ -55,10 +54,9 @@ def argmax(y_score: object, class_axis: Any) -> Argmax:
 
 def _of_array(given: Array, axis: int) -> Array:
     scores = np.ma.getdata(given)
-    if scores.dtype.kind not in "biuf":
-        scores = np.array([*map(one_float, scores.flat)], np.float64).reshape(scores.shape)
+    scores = scores if scores.dtype.kind in "biuf" else as_numbers(scores)
     columns = np.asarray(scores.argmax(axis))
-    if not np.ma.is_masked(given) and are_scores(scores):
+    if not np.ma.is_masked(given) and not np.isnan(scores.max()):
         return columns
     hidden = np.ma.getmaskarray(given)
     columns = np.where((hidden | (scores != scores)).any(axis), NAN_ROW, columns)

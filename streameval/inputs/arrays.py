@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from streameval import core
 from streameval.errors import InputError
 
 Array: TypeAlias = NDArray[Any]
@@ -14,19 +15,11 @@ Array: TypeAlias = NDArray[Any]
 # float64 holds every integer up to this one exactly.
 EXACT_INTEGERS = 2**53
 _PLAIN = frozenset(map(np.dtype, "?bBhHiIlLqQefd"))
-_NDARRAY = np.ndarray  # looking it up in NumPy's module is slow beside a small batch's work
-_tensor_types: set[type] = set()  # holds torch.Tensor once a tensor has been seen
 
 
 def to_array(argument: str, value: Any, more_kinds: str = "") -> Array:
     """Return `value` as an array, which may share its memory. Masked arrays keep their mask."""
-    # A training loop's tensors mostly need none of the care that `_convert` takes.
-    if type(value) in _tensor_types and value.is_cpu and not value.requires_grad:
-        try:  # noqa: SIM105, as `suppress` would cost more than the call
-            value = value.numpy()
-        except (TypeError, RuntimeError):  # bfloat16, a sparse tensor, or a negated view
-            pass
-    if type(value) is _NDARRAY and value.dtype in _PLAIN:
+    if type(value) is np.ndarray and value.dtype in _PLAIN:
         return value
     try:
         array = _convert(value)
@@ -39,10 +32,20 @@ def to_array(argument: str, value: Any, more_kinds: str = "") -> Array:
     return array
 
 
+def is_plain(array: Array) -> bool:
+    """Whether it holds numbers that the core reads as they are."""
+    return array.dtype in _PLAIN
+
+
+def is_core_integer(value: object) -> bool:
+    """Whether it is an integer that the core can hold."""
+    return isinstance(value, int) and -(2**63) < value < 2**63
+
+
 def _convert(value: Any) -> Array:
     torch = sys.modules.get("torch")
     if torch and isinstance(value, torch.Tensor):
-        _tensor_types.add(torch.Tensor)
+        core.read_tensors_of(torch.Tensor)  # so that the next ones need no conversion
         dtype = value.dtype
         if dtype.itemsize < 4 and dtype.is_floating_point:
             value = value.detach().float()

@@ -2,21 +2,21 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import count, repeat
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
+from streameval import core
 from streameval.errors import MergeError, Problem, StreamevalError
-from streameval.inputs.arrays import Array, describe
-from streameval.inputs.ceilings import are_below
-from streameval.inputs.rows import Rows
+from streameval.inputs.arrays import Array, describe, is_core_integer, is_plain
+from streameval.inputs.rows import Rows, is_among
 
 Label: TypeAlias = int | float | str
 # Given a new label and those known so far, says why the label may not join, or None if it may.
 Objection: TypeAlias = Callable[[Label, Sequence[Label]], Problem | None]
 
-_TABLE_LIMIT = 1 << 21
 _NO_LABEL = Problem("missing_label", "is missing (NaN) or not a label")
 
 
@@ -63,18 +63,20 @@ class Vocabulary:
     the new labels. Each vocabulary ignores the ids at or past its own size.
     """
 
-    __slots__ = ("_ids", "_names", "_right_to_append", "_size", "_table")
+    __slots__ = ("_are_integers", "_ids", "_lookup", "_names", "_right_to_append", "_size")
 
     def __init__(self, names: Sequence[Label] = ()) -> None:
         self._names: Sequence[Label] = names if isinstance(names, range) else list(names)
         self._ids: dict[Label, int] = {}
-        self._table = np.empty(0, np.int32)  # the ids of small whole labels, -1 where unknown
-        self._size, self._right_to_append = len(names), [True]
-        if names and not isinstance(names, range):
-            self._index(0)
+        self._lookup = None if isinstance(names, range) else core.Lookup()
+        self._size, self._right_to_append, self._are_integers = len(names), [True], True
+        self._index(0)
 
     def __len__(self) -> int:
         return self._size
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Vocabulary, (self.names,)
 
     @property
     def names(self) -> Sequence[Label]:
@@ -111,45 +113,48 @@ class Vocabulary:
 
         return self._extended(labels, objection, refuse)
 
+    @property
+    def for_core(self) -> "core.Known":
+        """What the core needs to look labels up."""
+        return self._lookup, self._size, self._ids
+
+    def core_can_look_up(self, values: Array, ignore: Label | None) -> bool:
+        """Whether the core finds the id of each of these values that has one."""
+        is_simple = ignore is None or is_core_integer(ignore)
+        return self._are_integers and is_simple and is_plain(values)
+
+    def look_up(self, values: Array, ignore: Label | None = None) -> Array:
+        """The id of each value, or `core.IGNORED`. Each unknown one gets an id past the last."""
+        try:
+            found = map(self._ids.get, values.tolist(), repeat(self._size))
+            ids = np.fromiter(found, np.int64, len(values))
+        except TypeError:  # an unhashable value, which is no label
+            ids = np.full(len(values), self._size)
+        if ignore is not None:
+            ids[is_among(values, (ignore,))] = core.IGNORED
+        if len(others := (ids >= self._size).nonzero()[0]):
+            # A value may be another spelling of a label, and a range has no dict.
+            spelt, past = _as_labels(values[others]), count(self._size)
+            known = {label: self.id_of(label) for label in dict.fromkeys(spelt)}
+            numbers = {label: next(past) if own is None else own for label, own in known.items()}
+            ids[others] = np.fromiter(map(numbers.__getitem__, spelt), np.int64, len(spelt))
+        return ids
+
+    def with_values(
+        self, values: Array, objection: Objection, refuse: Callable[[int, Problem], NoReturn]
+    ) -> "Vocabulary":
+        """The vocabulary that also has these values. `refuse` is told the index of a bad one."""
+        labels = _as_labels(values)
+        return self._extended(
+            dict.fromkeys(labels), objection, lambda label, why: refuse(labels.index(label), why)
+        )
+
     def encode(
         self, rows: Rows, argument: str, values: Array, objection: Objection
     ) -> tuple["Vocabulary", Array]:
         """The vocabulary that has all these values, and the id of each value."""
-        if values.dtype.kind in "bf":
-            values = _as_integers(values)
-        ids = self._look_up(values)
-        if are_below(ids, self._size):
-            return self, ids
-
-        # Python looks at each distinct unknown value once, in the order of first appearance.
-        unknown = np.flatnonzero((ids < 0) | (ids >= self._size))
-        keys = values[unknown].tolist()
-        if values.dtype.kind not in "iuU":
-            keys = [key if type(key) is str else as_label(key) for key in keys]
-
-        def refuse(label: Label | None, problem: Problem) -> NoReturn:
-            rows.refuse(argument, values, int(unknown[keys.index(label)]), problem)
-
-        distinct = dict.fromkeys(keys)
-        extended = self._extended(distinct, objection, refuse)
-        found = {label: extended.id_of(label) for label in distinct}
-        ids = ids.copy()
-        ids[unknown] = np.fromiter(map(found.__getitem__, keys), ids.dtype, len(keys))
-        return extended, ids
-
-    def _look_up(self, values: Array) -> Array:
-        """The id of each value. An id outside the vocabulary marks a value for a closer look."""
-        if values.dtype.kind in "iu":
-            indices = values.astype(np.int64, copy=False)
-            if isinstance(self._names, range):
-                return indices
-            if are_below(indices, len(self._table)):
-                return self._table.take(indices)
-        try:
-            ids = map(self._ids.get, values.tolist(), repeat(-1))
-            return np.fromiter(ids, np.int32, len(values))
-        except TypeError:  # an unhashable value, which is no label
-            return np.full(len(values), -1, np.int32)
+        extended = self.with_values(values, objection, partial(rows.refuse, argument, values))
+        return extended, extended.look_up(values)
 
     def _extended(
         self,
@@ -174,30 +179,26 @@ class Vocabulary:
                 refuse(label, problem)
             assert isinstance(self._names, list)  # a range is declared, so all others are refused
             self._names.append(label)
-        extended = Vocabulary()
-        extended._names, extended._ids, extended._table = self._names, self._ids, self._table
-        extended._size = len(self._names)
+        extended = object.__new__(Vocabulary)
+        extended._names, extended._ids, extended._lookup = self._names, self._ids, self._lookup
+        extended._size, extended._right_to_append = len(self._names), [True]
+        extended._are_integers = self._are_integers
         extended._index(self._size)
         return extended
 
     def _index(self, start: int) -> None:
-        """Enter the names from id `start` on into the dict and the table."""
-        labels = self._names[start:]
-        self._ids.update(zip(labels, count(start), strict=False))
-        limit = min(_TABLE_LIMIT, 1024 + 16 * self._size)
-        small = [label for label in labels if isinstance(label, int) and 0 <= label < limit]
-        if small and max(small) >= len(self._table):
-            self._table = np.full(2 * max(small) + 2, -1, np.int32)
-            labels = self._names
-        limit = len(self._table)
-        small = [label for label in labels if isinstance(label, int) and 0 <= label < limit]
-        self._table[small] = self.ids_of(small)
+        """Enter the names from id `start` on into the dict, and the integers into the core's."""
+        if self._lookup is not None:
+            labels = self._names[start:]
+            self._ids.update(zip(labels, count(start), strict=False))
+            self._are_integers &= self._lookup.add(labels, start)
 
 
-def _as_integers(values: Array) -> Array:
-    with np.errstate(invalid="ignore"):
-        whole = values.astype(np.int64)
-    return whole if (whole == values).all() and whole.max(initial=0) < 2**63 - 1 else values
+def _as_labels(values: Array) -> list[Label | None]:
+    labels: list[Label | None] = values.tolist()
+    if values.dtype.kind in "iuU":
+        return labels
+    return [label if type(label) is str else as_label(label) for label in labels]
 
 
 def in_sorted_order(names: Sequence[Label]) -> tuple[list[Label], Array]:

@@ -1,50 +1,39 @@
-"""Scores and weights, checked."""
+"""Scores, weights and flags as numbers that the core reads, and why it refuses one."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from streameval import core
 from streameval.errors import Problem
-from streameval.inputs.arrays import EXACT_INTEGERS, Array, first
-from streameval.inputs.ceilings import are_probabilities, are_scores
-from streameval.inputs.rows import MAX_TOTAL_WEIGHT, Rows, is_among, whole_rows
+from streameval.inputs.arrays import Array, is_core_integer, is_plain
+from streameval.inputs.rows import is_among
 
-_LOWEST, _HIGHEST = -0.001, 1.001
 _NOT_A_NUMBER = Problem("missing_number", "is missing or not a number (NaN)")
 _TOO_PRECISE = Problem("too_precise", "cannot be held exactly by float64")
 _TOO_HEAVY = Problem("overflow", "would overflow the int64 counts")
 _NO_WEIGHT = Problem("bad_weight", "is negative or not finite")
 
 
-def read_scores(rows: Rows, taken: Array) -> Array:
-    """The scores as float32 or float64, with every value as it was given. May share memory."""
-    scores = _to_float(rows, "y_score", taken)
-    if scores.size and not are_scores(scores):
-        rows.refuse("y_score", taken, first(np.isnan(scores)), _NOT_A_NUMBER)
-    return scores
+def as_numbers(values: Array) -> Array:
+    """With NaN in place of each value that is no number, or that float64 would round."""
+    if is_plain(values):
+        return values
+    if all(map(is_core_integer, values.flat)):
+        return values.astype(np.int64)
+    return np.array([*map(one_float, values.flat)], np.float64).reshape(values.shape)
 
 
-def _to_float(rows: Rows, argument: str, taken: Array) -> Array:
-    kind, size = taken.dtype.kind, taken.itemsize
-    if kind == "f" and size <= 8:
-        return taken.astype(np.float64 if size == 8 else np.float32, copy=False)
-    if kind in "biu" and (not taken.size or _largest(taken) <= EXACT_INTEGERS):
-        return taken.astype(np.float64)
-    numbers = np.empty(taken.shape)
-    for index, value in enumerate(taken.flat):
-        number = one_float(value)
-        if number is None:
-            rows.refuse(argument, taken, index, _TOO_PRECISE)
-        numbers.flat[index] = number
-        if math.isnan(number):
-            rows.refuse(argument, taken, index, _NOT_A_NUMBER)
-    return numbers
-
-
-def _largest(integers: Array) -> int:
-    return max(int(integers.max()), -int(integers.min()))
+def as_flags(truth: Array, ignore: object) -> Array | core.Ids:
+    """A truth of 0 or 1 for each label, in which `ignore` may stand too."""
+    if is_plain(truth) and (ignore is None or is_core_integer(ignore)):
+        return truth
+    flags = np.full(truth.shape, 2, np.int8)
+    for flag, value in (0, 0), (1, 1), (core.IGNORED, ignore):
+        if value is not None:
+            flags[is_among(truth, (value,))] = flag
+    return core.Ids(flags)
 
 
 def one_float(value: Any) -> float | None:
@@ -61,53 +50,20 @@ def one_float(value: Any) -> float | None:
     return None if rounded else number
 
 
-def select_rows(
-    rows: Rows,
-    columns: Sequence[Array | None],
-    mask: object,
-    sample_weight: object = None,
-    ignore: object = None,
-) -> Array | None:
-    """Skip the rows that are masked, ignored or weigh nothing, and return the others' weights.
-
-    `columns` are the batch's other arrays, which may be masked arrays. The first is the truth.
-    """
-    weights = None if sample_weight is None else rows.align("sample_weight", sample_weight)
-    flags = None if mask is None else rows.align("mask", mask)
-    rows.skip_masked((*columns, weights, flags))
-    if flags is not None:
-        rows.apply_mask(flags)
-    if ignore is not None:
-        assert columns[0] is not None
-        rows.skip(whole_rows(is_among(rows.take(np.ma.getdata(columns[0])), (ignore,))))
-    return None if weights is None else _read_weights(rows, weights)
+def score_problem(refused: Array) -> Problem:
+    """Of an array that holds the one refused score."""
+    return _TOO_PRECISE if one_float(refused[0]) is None else _NOT_A_NUMBER
 
 
-def _read_weights(rows: Rows, given: Array) -> Array | None:
-    """Drop the rows that weigh nothing, and return the others' weights in their simplest form."""
-    taken = rows.take(given)
-    if taken.dtype.kind in "biu" or all(type(value) is int for value in taken.flat):
-        weights = taken
-    else:
-        weights = _to_float(rows, "sample_weight", taken).astype(np.float64, copy=False)
-    limit = 2.0**63 if weights.dtype.kind in "fb" else MAX_TOTAL_WEIGHT + 1
-    valid = (weights >= 0) & (weights < limit)
-    if not valid.all():
-        index = first(~valid)
-        too_large = 0 < weights[index] < math.inf
-        rows.refuse("sample_weight", taken, index, _TOO_HEAVY if too_large else _NO_WEIGHT)
-
-    weightless = weights == 0
-    rows.skip(weightless)
-    return simplest_weights(weights[~weightless])
-
-
-def simplest_weights(weights: Array) -> Array | None:
-    """None if all are 1, int64 if all are whole, and float64 otherwise."""
-    if (weights == 1).all():
-        return None
-    whole = weights.astype(np.int64)
-    return np.asarray(whole if (whole == weights).all() else weights)
+def weight_problem(refused: Array) -> Problem:
+    """Of an array that holds the one refused weight."""
+    weight = refused[0]
+    number = int(weight) if isinstance(weight, int | np.integer) else one_float(weight)
+    if number is None or (number != number and refused.dtype.kind != "f"):
+        return score_problem(refused)
+    if 0 < number < 2**63:  # an integer among floats
+        return _TOO_PRECISE
+    return _TOO_HEAVY if 0 < number < math.inf else _NO_WEIGHT
 
 
 def total_weight(weights: Array) -> int | float:
@@ -117,25 +73,7 @@ def total_weight(weights: Array) -> int | float:
     return (int((weights >> 32).sum()) << 32) + int((weights & 0xFFFFFFFF).sum(dtype=np.uint64))
 
 
-def softmax(logits: Array) -> Array:
-    """The float64 softmax of each row. Infinite maxima share their row evenly."""
-    shifted = logits.astype(np.float64)
-    top = shifted.max(axis=1, keepdims=True)
-    with np.errstate(all="ignore"):
-        shifted -= top
-        if np.isinf(top).any():
-            shifted[logits == top] = 0
-        np.exp(shifted, out=shifted)
-        shifted /= shifted.sum(axis=1, keepdims=True)
-    return shifted
-
-
 def is_out_of_range(scores: Array) -> Array:
     """Flag the scores that cannot be probabilities, even with some rounding."""
-    return np.asarray((scores < np.float64(_LOWEST)) | (scores > np.float64(_HIGHEST)))
-
-
-def any_out_of_range(scores: Array) -> bool:
-    if are_probabilities(scores):
-        return False
-    return bool(scores.item(scores.argmin()) < _LOWEST or scores.item(scores.argmax()) > _HIGHEST)
+    lowest, highest = map(np.float64, core.PROBABILITY_RANGE)
+    return np.asarray((scores < lowest) | (scores > highest))

@@ -1,15 +1,17 @@
 """The rows of one batch: their shape, which of them count, and what they weigh."""
 
 import math
-from collections.abc import Iterable
 from typing import NoReturn
 
 import numpy as np
 
 from streameval.errors import InputError, Problem, RowError
-from streameval.inputs.arrays import Array, describe, first, to_array
+from streameval.inputs.arrays import Array, describe, to_array
 
 MAX_TOTAL_WEIGHT = 2**63 - 1
+OVERFLOW = Problem(
+    "overflow", f"the total weight would pass {MAX_TOTAL_WEIGHT:,} and overflow the int64 counts"
+)
 
 
 class Rows:
@@ -55,23 +57,6 @@ class Rows:
         """Read such an argument, with a value for each row."""
         return self.spread(self.entries(argument, value))
 
-    def once_each(self, entries: Array) -> tuple["Rows", Array, Array | None]:
-        """For entries that rows share: the first row that counts of each, and those entries.
-
-        The last array is the number of rows that count for each, or None if that is 1 for all.
-        """
-        size = math.prod(self.shape)
-        if len(entries) >= size or type(entries) is not np.ndarray:
-            return self, self.take(self.spread(entries)), None
-        firsts, edges = Rows(self.shape), np.arange(0, size + 1, size // len(entries))
-        if self._kept is None:
-            firsts._kept = edges[:-1]
-            return firsts, entries, edges[1:] - edges[:-1]
-        edges = self._kept.searchsorted(edges)
-        sizes = edges[1:] - edges[:-1]
-        firsts._kept = self._kept[edges[:-1][sizes > 0]]
-        return firsts, entries[sizes > 0], sizes[sizes > 0]
-
     def take(self, array: Array) -> Array:
         """The rows that count, from an array with one entry per row of the batch."""
         if type(array) is not np.ndarray:
@@ -86,24 +71,6 @@ class Rows:
         """Drop the flagged ones among the rows that still count."""
         if flags.any():
             self._kept = np.flatnonzero(~flags) if self._kept is None else self._kept[~flags]
-
-    def skip_masked(self, arrays: Iterable[Array | None]) -> None:
-        """Drop the rows that a `np.ma` array hides whole."""
-        for array in arrays:
-            if array is not None and type(array) is not np.ndarray:
-                hidden = np.ma.getmaskarray(array)
-                self.skip(self.take(whole_rows(hidden)))
-
-    def apply_mask(self, mask: Array) -> None:
-        """Drop the rows where `mask` is False."""
-        flags = self.take(mask)
-        if flags.dtype != bool:
-            valid = is_among(flags, (0, 1))
-            if not valid.all():
-                self.refuse(
-                    "mask", flags, first(~valid), Problem("bad_mask", "is neither True nor False")
-                )
-        self.skip(~flags.astype(bool))
 
     def refuse(self, argument: str, taken: Array, index: int, problem: Problem) -> NoReturn:
         """Refuse the value at flat `index` of an array that came from `take`."""

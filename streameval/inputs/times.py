@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from streameval import core
 from streameval.errors import InputError, Problem, RowError
 from streameval.inputs.arrays import Array, describe, first, to_array
 from streameval.inputs.rows import Rows
@@ -37,6 +38,7 @@ _ISO = (
 )
 _NO_TIME = Problem("not_a_time", "is not a time", "use a datetime, ISO 8601 text or epoch seconds")
 _MISSING = Problem("missing_time", "is missing")
+_NOT_A_TIME = np.iinfo(np.int64).min  # NaT
 _OUT_OF_RANGE = Problem(
     "time_out_of_range",
     "is not within the years 1 to 9999",
@@ -54,51 +56,42 @@ def time_array(argument: str, value: Any) -> Array:
 
 def read_times(rows: Rows, argument: str, taken: Array) -> Array:
     """int64 microseconds."""
-    if taken.dtype.kind in "iufM":
-        seconds = taken.astype("datetime64[s]").view(np.int64) if taken.dtype.kind == "M" else taken
-        if (
-            len(taken)
-            and not EARLIEST // SECOND
-            <= seconds.min().item()
-            <= seconds.max().item()
-            <= LATEST // SECOND
-        ):
-            wide = seconds.astype(np.float64)
-            index = first(~((wide >= EARLIEST // SECOND) & (wide <= LATEST // SECOND)))
-            missing = taken[index] != taken[index]
-            rows.refuse(argument, taken, index, _MISSING if missing else _OUT_OF_RANGE)
-        if taken.dtype.kind == "M":
-            return taken.astype("datetime64[us]").view(np.int64)
-        if (
-            taken.dtype.kind == "f"
-            and taken.itemsize < 8
-            and (coarse := np.spacing(np.abs(taken)) > 1).any()
-        ):
-            rows.refuse(
-                argument,
-                taken,
-                first(coarse),
-                Problem(
-                    "coarse_time", f"has lost seconds to {taken.dtype}", "use int64 or float64"
-                ),
-            )
-        return _from_seconds(taken)
-    times = np.empty(len(taken), np.int64)
-    for index, value in enumerate(taken.tolist()):
-        time = _one_time(value)
-        if time is None or not EARLIEST <= time <= LATEST:
-            rows.refuse(argument, taken, index, _NO_TIME if time is None else _OUT_OF_RANGE)
-        times[index] = time
+    times = microseconds(taken)
+    if (are_bad := times == _NOT_A_TIME).any():
+        index = first(are_bad)
+        rows.refuse(argument, taken, index, time_problem(taken[index : index + 1]))
     return times
 
 
-def _from_seconds(seconds: Array) -> Array:
-    if seconds.dtype.kind != "f":
-        return seconds.astype(np.int64) * SECOND
-    whole = np.floor(seconds, dtype=np.float64)
-    # Round to the nearest microsecond, so that 0.3 is 300 ms, but never up to the next second.
-    ticks = np.minimum(np.rint((seconds - whole) * SECOND), SECOND - 1)
-    return np.asarray(whole.astype(np.int64) * SECOND + ticks.astype(np.int64))
+def microseconds(values: Array) -> Array:
+    """As int64, with NumPy's NaT in place of each value that is refused."""
+    if values.dtype.kind == "M":
+        # The range is checked in seconds, since microseconds could overflow.
+        seconds = values.astype("datetime64[s]").view(np.int64)
+        are_bad = (seconds < EARLIEST // SECOND) | (seconds > LATEST // SECOND)
+        kept = np.where(are_bad, np.datetime64("NaT"), values) if are_bad.any() else values
+        return kept.astype("datetime64[us]").view(np.int64)
+    if values.dtype.kind in "iuf":
+        times = core.microseconds(values.astype(np.float64, copy=False))
+        if values.dtype.kind == "f" and values.itemsize < 8:
+            with np.errstate(all="ignore"):
+                times[np.spacing(np.abs(values)) > 1] = _NOT_A_TIME
+        return times
+    each = map(_one_time, values.tolist())
+    found = (_NOT_A_TIME if t is None or not EARLIEST <= t <= LATEST else t for t in each)
+    return np.fromiter(found, np.int64, len(values))
+
+
+def time_problem(refused: Array) -> Problem:
+    """Of an array that holds the one refused time."""
+    if refused.dtype.kind not in "iufM":
+        return _NO_TIME if _one_time(refused.tolist()[0]) is None else _OUT_OF_RANGE
+    if refused[0] != refused[0]:
+        return _MISSING
+    if refused.dtype.kind == "f" and microseconds(refused.astype(np.float64))[0] != _NOT_A_TIME:
+        fault = f"has lost seconds to {refused.dtype}"
+        return Problem("coarse_time", fault, "use int64 or float64")
+    return _OUT_OF_RANGE
 
 
 def _one_time(value: Any) -> int | None:
@@ -117,7 +110,7 @@ def _one_time(value: Any) -> int | None:
         return from_datetime(moment)
     if isinstance(value, Real) and not isinstance(value, bool) and value == value:
         seconds = float(max(min(value, 10**12), -(10**12)))  # type: ignore[arg-type]
-        return int(_from_seconds(np.array([seconds]))[0])
+        return int(core.microseconds(np.array([seconds]))[0])
     return None
 
 

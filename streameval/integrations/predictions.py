@@ -11,7 +11,7 @@ from streameval.errors import InputError, warn
 from streameval.formatting.description import Figure
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label
-from streameval.inputs.numbers import any_out_of_range
+from streameval.inputs.numbers import is_out_of_range
 from streameval.inputs.settings import bad_setting, read_classes
 from streameval.metrics.keys import Key, settings_for
 
@@ -96,7 +96,7 @@ def _both_columns(scores: Array, settings: Mapping[str, Any]) -> Array:
     second = scores.astype(np.float64)
     if settings.get("from_logits"):
         return np.column_stack([np.zeros_like(second), second])
-    if any_out_of_range(second):
+    if is_out_of_range(second).any():
         raise InputError(
             "the scores lie outside [0, 1], so the first class's score is unknown. If they are "
             "logits, pass from_logits=True. To average over queries, give the data its query groups"

@@ -126,10 +126,10 @@ class Sink:
         batch = evaluate(frame, self._empty, **self._columns, compress=self._compress)
         query = _query_id(frame.sparkSession)
         # Without the query's id, only the rows can tell a repeat from another query's batch.
-        rows = None if query else hashlib.sha256(batch.to_bytes()).hexdigest()
-        place = {"query": query, "batch": batch_id, "rows": rows}
+        rows = [None] if query else _hashes(batch.to_bytes())
+        place = {"query": query, "batch": batch_id, "rows": rows[0]}
         total, last = self._read()
-        if place == last:
+        if any(place | {"rows": one} == last for one in rows):
             return
         self._require_next(last, query, batch_id)
         # The place and the rows are in one atomic write, so no crash can come between them.
@@ -170,6 +170,12 @@ class Sink:
             f"{self._path} {fault}. Use the file and the checkpointLocation that were written "
             "together, or start over with a new path and a new checkpointLocation"
         )
+
+
+def _hashes(saved: bytes) -> list[str]:
+    """Of a saved batch, and of the same in format 1, whose hash a stored file may hold."""
+    formats = saved, archive.with_fields(saved, format=1)
+    return [hashlib.sha256(data).hexdigest() for data in formats]
 
 
 def _query_id(session: Any) -> str | None:

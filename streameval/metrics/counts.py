@@ -34,15 +34,6 @@ class Counts(NamedTuple):
     def total(self) -> Any:
         return self.positives + self.negatives
 
-    @classmethod
-    def of_labels(cls, truth: Array, predicted: Array, classes: int) -> "Counts":
-        """Of each class against the rest, in unweighted rows whose labels are 0, 1, 2, ..."""
-        truth, predicted = truth.astype(np.intp, copy=False), predicted.astype(np.intp, copy=False)
-        tp = np.bincount(truth[truth == predicted], minlength=classes)
-        positives = np.bincount(truth, minlength=classes)
-        fp = np.bincount(predicted, minlength=classes) - tp
-        return cls(tp, fp, positives - tp, len(truth) - positives - fp)
-
     def take(self, indices: Array | slice) -> "Counts":
         return Counts(*(column[indices] for column in self))
 

@@ -1,20 +1,19 @@
 """Precision and recall along the ranking: at the cuts of all parts, and as whole curves of one."""
 
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from streameval.core import first_above
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, to_array
 from streameval.inputs.settings import read_count, read_list, read_number
 from streameval.metrics.counts import TOLERANCE, ratio, share
 from streameval.metrics.parts import Parts
 from streameval.state.cuts import Cuts
-from streameval.state.segments import Segments, search
-from streameval.state.threads import both
+from streameval.state.segments import Segments
 
 _MOST_LEVELS = 1_000_001
 
@@ -58,8 +57,8 @@ def recalls(cuts: Cuts, missed: Array) -> Array:
 
 def mean_over_positives(parts: Parts, totals: Array) -> Array:
     """From each cut's total over its positives, the mean over all positives. Missed ones add 0."""
-    sums = partial(parts.cuts.segments.reduce, np.add, size=len(parts))
-    total, scored = both(partial(sums, totals), partial(sums, parts.cuts.gained), len(totals))
+    segments, size = parts.cuts.segments, len(parts)
+    total, scored = (segments.reduce(np.add, each, size) for each in (totals, parts.cuts.gained))
     return np.asarray(ratio(total, scored + parts.missed).clip(0, 1))
 
 
@@ -99,7 +98,7 @@ def interpolated_precision(parts: Parts, levels: Array) -> Array:
     order = np.argsort(-levels)
     bars = np.tile(TOLERANCE - levels[order], len(segments.parts))
     bar_segments = Segments(segments.parts, np.arange(len(segments.starts)) * len(levels))
-    beyond, _ = search(segments, -recalls(cuts, parts.missed), bar_segments, bars, strict=True)
+    beyond = first_above((bar_segments, bars, None), (segments, -recalls(cuts, parts.missed), None))
     beyond = beyond.reshape(-1, len(levels))
     best = _envelope(cuts)[beyond - 1]
     table[segments.parts[:, None], order] = np.where(beyond > segments.starts[:-1, None], best, 0)

@@ -10,6 +10,7 @@ from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
+from streameval import core
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label, listing
@@ -17,7 +18,7 @@ from streameval.inputs.rows import MAX_TOTAL_WEIGHT
 from streameval.metrics.counts import Counts, ratio, sum_at
 from streameval.metrics.lazy import lazy
 from streameval.metrics.parts import Parts, Scores, given, selected
-from streameval.state.counts import Extra, Outcome, Table
+from streameval.state.counts import Extra, Table
 from streameval.state.state import State
 
 # In a dataset of kind "groups", the parts are the groups of a `Grouped(Binary())`.
@@ -97,13 +98,6 @@ def require_few_classes(classes: int, datasets: int = 1) -> None:
         )
 
 
-def table_of(state: State) -> Table:
-    """With float64 weights once a weight was fractional, and int64 ones until then."""
-    table = state.table()
-    dtype = np.float64 if (table.rows == int(Extra.FRACTIONAL)).any() else np.int64
-    return table._replace(weights=table.weights.astype(dtype, copy=False))
-
-
 class Datasets:
     """`size` datasets of one task. Their parts are in order of dataset, and then of class.
 
@@ -122,7 +116,7 @@ class Datasets:
     @classmethod
     def of_state(cls, state: State, setup: Setup, size: int = 1) -> Self:
         scores = partial(given, state.scores) if setup.has_scores else None
-        return cls(setup, size, table_of(state), scores)
+        return cls(setup, size, state.table(), scores)
 
     @classmethod
     def of_parts(cls, parts: Parts, setup: Setup | None = None) -> Self:
@@ -209,41 +203,24 @@ class Datasets:
 
     @lazy
     def parts(self) -> Parts:
-        shared, thresholds = self.shared_classes, self.setup.thresholds
-        size = len(self._numbers) if shared is None else self.size * len(shared)
-        extras = set(self.table.rows[self.table.rows < 0].tolist())
-
-        def of_datasets(kind: Extra) -> Array:
-            if kind not in extras:
-                return np.zeros(size, bool)
-            return np.asarray(self.extra(kind)[self.part_datasets] > 0)
-
-        def of_labels(kind: Extra) -> Array:
-            if kind not in extras:
-                return np.zeros(size, self.table.weights.dtype)
-            datasets, _, labels, weights = self.table.extra(kind)
-            return sum_at(self.places(datasets, labels), weights, size)
-
-        missed = of_labels(Extra.MISSED)
-        if self.setup.exclusive:
-            counts, out_of_range = self._against_the_rest(missed), of_datasets(Extra.OUT_OF_RANGE)
-        else:
-            datasets, labels, outcomes, weights = self.entries
-            places = outcomes * size + self.places(datasets, labels)
-            tn, fp, fn, tp = sum_at(places, weights, len(Outcome) * size).reshape(4, size)
-            counts, out_of_range = (
-                Counts(tp, fp, fn + missed, tn),
-                of_labels(Extra.OUT_OF_RANGE) > 0,
-            )
+        setup, size, thresholds = self.setup, self.size, self.setup.thresholds
+        shared = self.shared_classes
+        numbers = None if shared is not None and len(shared) == setup.width else self._numbers
+        *outcomes, missed, weighted, fractional, out_of_range = core.outcomes_of(
+            self.table, numbers, size, setup.width, setup.exclusive
+        )
+        counts = Counts(*outcomes)
+        if setup.exclusive and missed.dtype.kind == "f":
+            self._sum_rare_negatives(counts.tn, missed)
         return Parts(
             counts,
             missed,
-            of_datasets(Extra.WEIGHTED),
-            of_datasets(Extra.FRACTIONAL),
+            weighted,
+            fractional,
             out_of_range,
-            self._loader(range(self.setup.width)),
-            None if thresholds is None else np.tile(thresholds, self.size),
-            self.setup.logits,
+            self._loader(range(setup.width)),
+            thresholds if thresholds is None or size == 1 else np.tile(thresholds, size),
+            setup.logits,
         )
 
     def _loader(self, wanted: range) -> Callable[[], Scores] | None:
@@ -259,17 +236,12 @@ class Datasets:
         table = table._replace(rows=np.where(table.rows == Extra.CONFIDENCE, 0, table.rows))
         return Datasets(CONFIDENCE, self.size, table, self._loader(range(width, width + 1)))
 
-    def _against_the_rest(self, missed: Array) -> Counts:
-        (datasets, true, predicted, weights), size = self.entries, len(missed)
+    def _sum_rare_negatives(self, tn: Array, missed: Array) -> None:
+        """For the one or two classes of a dataset that nearly every row touches, subtracting
+        fractional weights has lost all digits, so their true negatives are summed anew."""
+        datasets, true, predicted, weights = self.entries
         true, predicted = self.places(datasets, true), self.places(datasets, predicted)
-        right = weights * (true == predicted)
-        tp, wrong = sum_at(true, right, size), weights - right
-        fn, fp = sum_at(true, wrong, size) + missed, sum_at(predicted, wrong, size)
-        totals = self.count[self.part_datasets]
-        tn = totals - tp - fn - fp
-        # For the one or two classes of a dataset that nearly every row touches, subtracting
-        # fractional weights loses all digits, so their true negatives are summed.
-        touched = np.flatnonzero(tn < totals / 4) if tn.dtype.kind == "f" else ()
+        touched = np.flatnonzero(tn < self.count[self.part_datasets] / 4)
         while len(touched):
             owners, firsts = np.unique(self.part_datasets[touched], return_index=True)
             chosen = np.full(self.size, -1)
@@ -280,7 +252,6 @@ class Datasets:
                 sum_at(datasets, weights * clear, self.size)[owners] + others_missed
             )
             touched = np.delete(touched, firsts)
-        return Counts(tp, fp, fn, tn)
 
     def of_class(self, index: int) -> "Datasets":
         """One class against the rest, in each dataset."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streameval.core import stable_order
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label
 from streameval.inputs.times import DAY, EARLIEST
@@ -18,7 +19,6 @@ from streameval.metrics.incidents import (
     Source,
     split_by,
 )
-from streameval.state.segments import order_by_part
 
 NO_END = EARLIEST - 1  # stands for the end of a firing that has none
 
@@ -102,7 +102,7 @@ class FiringLog:
         fired: list[tuple[Source, Array, Array]] = []
         names: Sequence[Source] = sources or [None]
         edges = np.bincount(ids, minlength=len(names)).cumsum()[:-1]
-        for source, own in zip(names, np.split(order_by_part(ids), edges), strict=True):
+        for source, own in zip(names, np.split(stable_order(ids), edges), strict=True):
             fired.append((source, *Runs.covering(starts[own] // step, lasts[own] // step)))
             own = own[seen[own]]
             runs = Runs.covering(starts[own] // step, lasts[own] // step).within(window)

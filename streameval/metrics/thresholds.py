@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from streameval.core import weight_above
 from streameval.inputs.arrays import Array
 from streameval.metrics.counts import TOLERANCE, Counts, ratio
 from streameval.metrics.curves import precisions
@@ -94,7 +95,7 @@ def _with_top_negatives(parts: Parts) -> Cuts:
     lacking = ~np.isin(negatives.segments.parts, cuts.segments.parts)
     owners, tops = negatives.segments.parts[lacking], negatives.segments.starts[1:][lacking] - 1
     top = Run(Segments(owners, np.arange(len(owners) + 1)), negatives.values[tops])
-    fp, none = negatives.weight_above(top, strict=False), np.zeros(len(owners), np.int64)
+    fp, none = weight_above(top, [negatives], (), False), np.zeros(len(owners), np.int64)
     old = cuts.segments.column(), cuts.thresholds, cuts.gained, cuts.tp, cuts.fp
     joined = [
         np.append(*pair) for pair in zip(old, (owners, top.values, none, none, fp), strict=True)

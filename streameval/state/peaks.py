@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streameval.core import narrowest, stable_order
 from streameval.inputs.arrays import Array
-from streameval.state.exact.run import narrowest
 from streameval.state.saving.encoding import (
     Arrays,
     read_integers,
@@ -15,7 +15,7 @@ from streameval.state.saving.encoding import (
     require,
     section,
 )
-from streameval.state.segments import Segments, changes, order_by_part, order_within
+from streameval.state.segments import Segments, changes
 
 
 class Peaks(NamedTuple):
@@ -27,13 +27,13 @@ class Peaks(NamedTuple):
 
     @classmethod
     def of_rows(cls, pieces: Sequence[tuple[Array, Array, Array]]) -> "Peaks":
-        """From pieces of (sources, steps, scores) in any order. Quickest if steps ascend."""
+        """From pieces of (sources, steps, scores) in any order."""
         sources, steps, scores = (np.concatenate(column) for column in zip(*pieces, strict=True))
         if not len(steps):
             return NO_PEAKS
-        order = order_by_part(sources)
+        order = stable_order(steps)
+        order = order[stable_order(sources[order])]
         segments = Segments.of_column(sources[order])
-        order = order[order_within(segments, steps[order], presorted=True)]
         steps = steps[order]
         firsts = np.flatnonzero(changes(steps, segments))
         highest = np.maximum.reduceat(scores[order], firsts) + 0  # -0.0 becomes 0.0

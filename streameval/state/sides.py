@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streameval import core
 from streameval.inputs.arrays import Array
 from streameval.state.bounded.cells import Cells
 from streameval.state.exact.ranking import Ranking
 from streameval.state.segments import Segments, changes
-from streameval.state.sums import sum_stretches
 
 
 class Side(NamedTuple):
@@ -38,4 +38,5 @@ class Side(NamedTuple):
     def weights_by(self, kinds: Array) -> tuple[Array, Array, Array]:
         """The part, the kind and the weight of each such stretch."""
         firsts, parts = self.stretches(kinds)
-        return parts, kinds[firsts], sum_stretches(self.weights, firsts)
+        stretches = Segments(parts, np.append(firsts, len(kinds)))
+        return parts, kinds[firsts], core.sum_to_end(stretches, self.weights)[firsts]

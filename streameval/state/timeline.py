@@ -1,7 +1,8 @@
 """A state per step of time, of which only the newest are kept."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 
 from sortedcontainers import SortedDict
 
@@ -25,13 +26,13 @@ class Timeline:
     """
 
     def __init__(self, empty: State, capacity: int) -> None:
-        self.empty, self._capacity, self._size = empty, capacity, 0
+        self.empty, self.capacity, self._size = empty, capacity, 0
         self._chunks: SortedDict[int, _Chunk] = SortedDict()
         self._view: tuple[range, State] | None = None  # the last range read, kept up to date
 
     def copy(self) -> "Timeline":
         """A timeline that shares this one's chunks. O(chunks)."""
-        twin = Timeline(self.empty, self._capacity)
+        twin = Timeline(self.empty, self.capacity)
         twin._chunks, twin._size, twin._view = self._chunks.copy(), self._size, self._view
         return twin
 
@@ -47,29 +48,41 @@ class Timeline:
 
     def keeps(self, step: int) -> bool:
         """Whether rows of this step would be kept. O(1)."""
-        return self._size < self._capacity or step >= min(self._chunks.peekitem(0)[1].states)
+        return self._size < self.capacity or step >= min(self._chunks.peekitem(0)[1].states)
 
-    def add(self, step: int, state: State) -> list[tuple[int, State]]:
-        """Add rows to a step. Returns the step that this pushes out, if any, with its state."""
-        chunk = self._chunks.get(step // _CHUNK)
-        states = dict(chunk.states) if chunk else {}
-        self._size += step not in states
-        is_as_kept = step not in states and not (self.empty.max_bytes or state.max_bytes)
-        states[step] = state if is_as_kept else states.get(step, self.empty) + state
-        self._chunks[step // _CHUNK] = _Chunk(dict(sorted(states.items())))
-        if self._view and step in self._view[0]:
+    def add(self, states: Mapping[int, State]) -> list[tuple[int, State]]:
+        """Add rows to these steps. Returns the steps that this pushes out, with their states."""
+        for number, steps in groupby(sorted(states), lambda step: step // _CHUNK):
+            chunk = self._chunks.get(number)
+            kept = dict(chunk.states) if chunk else {}
+            self._size -= len(kept)
+            for step in steps:
+                state = states[step]
+                is_as_kept = step not in kept and not (self.empty.max_bytes or state.max_bytes)
+                kept[step] = state if is_as_kept else kept.get(step, self.empty) + state
+            self._size += len(kept)
+            self._chunks[number] = _Chunk(dict(sorted(kept.items())))
+        dropped = self._drop_oldest()
+        if self._view:
+            viewed, total = self._view
+            added = [state for step, state in states.items() if step in viewed]
             # A sum of adaptive cells depends on its order, which earlier reads must not decide.
-            self._view = None if self.empty.adaptive else (self._view[0], self._view[1] + state)
-        if self._size <= self._capacity:
-            return []
-        number, chunk = self._chunks.popitem(0)
-        oldest, *rest = chunk.states.items()
-        if rest:
-            self._chunks[number] = _Chunk(dict(rest))
-        self._size -= 1
-        if self._view and oldest[0] in self._view[0]:
-            self._view = None
-        return [oldest]
+            if (added and self.empty.adaptive) or any(step in viewed for step, _ in dropped):
+                self._view = None
+            elif added:
+                self._view = viewed, total.joined(added)
+        return dropped
+
+    def _drop_oldest(self) -> list[tuple[int, State]]:
+        dropped: list[tuple[int, State]] = []
+        while (excess := self._size - self.capacity) > 0:
+            number, chunk = self._chunks.popitem(0)
+            items = list(chunk.states.items())
+            if items[excess:]:
+                self._chunks[number] = _Chunk(dict(items[excess:]))
+            dropped += items[:excess]
+            self._size -= len(items[:excess])
+        return dropped
 
     def total(self, steps: range) -> State:
         """O(1) for the range of the last call, else O(_CHUNK + steps / _CHUNK) merges."""

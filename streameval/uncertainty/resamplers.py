@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from streameval.core import stable_order
 from streameval.errors import warn
 from streameval.inputs.arrays import Array
 from streameval.metrics import values
@@ -15,7 +16,6 @@ from streameval.metrics.lazy import lazy
 from streameval.metrics.parts import Parts
 from streameval.state.counts import Table, encode
 from streameval.state.exact.ranking import Ranking
-from streameval.state.segments import order_by_part
 from streameval.uncertainty import ladders
 from streameval.uncertainty.plan import SHARED_ROWS, WEIGHTED, Declined, NeedsGroups, Plan
 
@@ -225,7 +225,7 @@ class ByGroups(Resampler):
             classes, bundles = (
                 column.repeat(run.segments.sizes) for column in (classes, self._bundle_of[groups])
             )
-            order = order_by_part(classes) if width > 1 else slice(None)
+            order = stable_order(classes) if width > 1 else slice(None)
             weights = run.amounts().real
             sides.append((classes[order], bundles[order], run.values[order], weights[order]))
         return sides

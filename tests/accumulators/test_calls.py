@@ -1,17 +1,13 @@
 """What loops need: a step's own result, id2label, and rows on several axes."""
 
-import io
-import json
 import pickle
-import zipfile
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 import streameval as se
-from streameval.accumulators import store
-from streameval.accumulators.tasks import multiclass
-from streameval.state import counts, threads
+from streameval.accumulators.task import Task
 from streameval.state.exact import ranking
 
 RANDOM = np.random.default_rng(0)
@@ -30,11 +26,6 @@ WRAPPERS = {
 def fed(total, *arguments, **keywords):
     total.update(*arguments, **keywords)
     return total
-
-
-def format_of(total):
-    archive = zipfile.ZipFile(io.BytesIO(total.to_bytes()))
-    return json.loads(archive.read(archive.namelist()[0]))["format"]
 
 
 @pytest.mark.parametrize(("wrap", "more"), WRAPPERS.values(), ids=WRAPPERS)
@@ -132,12 +123,6 @@ def test_id2label_takes_keys_and_gives_names(task):
     by_name = fed(task(names, ignore="road"), names[FLAT[0]], y_score=FLAT[1])
     assert str(total.compute()) == str(by_name.compute())
     assert total.classes == ID2LABEL
-    assert (format_of(total), format_of(se.Grouped(task(ID2LABEL))), format_of(by_name)) == (
-        2,
-        2,
-        1,
-    )
-    assert format_of(task({0: 0, 1: 1})) == 1
     loaded = se.from_bytes(total.to_bytes())
     assert loaded == total
     loaded += task({str(key): name for key, name in ID2LABEL.items()}, ignore=1)
@@ -155,13 +140,10 @@ def test_id2label_takes_keys_and_gives_names(task):
 
 @pytest.mark.parametrize("classes", [None, 3, ID2LABEL])
 @pytest.mark.parametrize(("ignore", "dtype"), [(255, np.uint8), (-100, np.int8), (2**40, int)])
-def test_pairs_that_are_counted_first_give_the_same_state(monkeypatch, classes, ignore, dtype):
+def test_a_batch_larger_than_the_stage_gives_the_same_state(small_stage, classes, ignore, dtype):
     truth = np.where(FLAT[1][:, 0] < 0.2, ignore, FLAT[0]).astype(dtype)
     predicted = FLAT[1].argmax(1).astype(dtype)
     expected = fed(se.Confusion(classes, ignore=ignore), truth, predicted)
-    monkeypatch.setattr(store, "MANY_PAIRS", 1)
-    monkeypatch.setattr(counts, "_CHUNK", 1)
-    monkeypatch.setattr(threads, "WORTH_A_THREAD", 8)
     total = se.Confusion(classes, ignore=ignore)
     assert str(total(truth, predicted)) == str(expected.compute())
     assert total.to_bytes() == expected.to_bytes()
@@ -174,9 +156,9 @@ def test_pairs_that_are_counted_first_give_the_same_state(monkeypatch, classes, 
 
 
 def test_the_softmax_waits_until_it_is_needed(monkeypatch):
-    softmax, calls = multiclass.softmax, []
-    expected = fed(se.Multiclass(3), FLAT[0], softmax(FLAT[1])).compute().to_dict()
-    monkeypatch.setattr(multiclass, "softmax", lambda logits: calls.append(1) or softmax(logits))
+    rank, calls = Task.rankings_of, []
+    expected = fed(se.Multiclass(3), FLAT[0], softmax(FLAT[1], axis=1)).compute().to_dict()
+    monkeypatch.setattr(Task, "rankings_of", lambda *given: calls.append(1) or rank(*given))
     total = se.Multiclass(3, from_logits=True)
     for half in (slice(20), slice(20, None)):
         result = fed(total, FLAT[0][half], FLAT[1][half]).compute()

@@ -92,7 +92,9 @@ def test_saved_shards_of_one_group_each():
 
 def test_bounded_groups_are_joined_in_bulk(monkeypatch):
     joins, join = [], state.join_cells
-    monkeypatch.setattr(state, "join_cells", lambda *given: joins.append(1) or join(*given))
+    monkeypatch.setattr(
+        state, "join_cells", lambda *given, **rule: joins.append(1) or join(*given, **rule)
+    )
     total = se.Grouped(se.Binary(max_bytes=4096))
     for query in range(300):
         total.update(np.arange(20) % 2, np.linspace(0, 1, 20), group=query)

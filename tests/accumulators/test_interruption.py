@@ -59,7 +59,7 @@ def calls(kind, path):
     yield "append", lambda total: feed(total, 2, 2)
     if kind in ("Binary", "Confusion"):
         yield "call", lambda total: total([1, 0], [1, 1])
-    yield "fold", lambda total: feed(total, 150, 5)
+    yield "fold", lambda total: feed(total, 2500, 5)
     yield "reset", lambda total: total.reset()
     yield "load_state_dict", lambda total: total.load_state_dict(checkpoint)
     yield "compute", lambda total: total.compute()
@@ -134,11 +134,11 @@ def test_a_child_forked_during_an_update_can_compute_and_update(kind):
     expected = outcome(in_use(kind))
 
     def pause(file, line):
-        if file.endswith(("stage.py", "store.py")):
+        if file.endswith("store.py"):
             inside.set()
             forked.wait()
 
-    thread = threading.Thread(target=trace_lines, args=(pause, lambda t: feed(t, 9, 6), total))
+    thread = threading.Thread(target=trace_lines, args=(pause, lambda t: feed(t, 2500, 6), total))
     thread.start()
     assert inside.wait(60)
     if not (child := os.fork()):

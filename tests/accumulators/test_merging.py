@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import streameval as se
-from streameval.accumulators import opening
+from streameval.accumulators import intake
 from streameval.state.saving import archive
 
 
@@ -125,12 +125,11 @@ def small_shard(make, seed):
     "make",
     [se.Binary, lambda: se.Confusion(2), lambda: se.Grouped(se.Multiclass(2, confidence=True))],
 )
-def test_small_states_are_decoded_together_and_give_the_same_sum(make, monkeypatch):
+def test_small_states_wait_for_one_another_and_give_the_same_sum(make, monkeypatch):
     shards = [small_shard(make, seed) for seed in range(9)]
     saved = [one.to_bytes(shard=f"s{n}" if n % 5 else None) for n, one in enumerate(shards)]
-    assert [one.is_stack for one in opening.opened(saved)] == [True]
     for most_bytes in (1 << 20, 100):
-        monkeypatch.setattr(opening, "_STACK_BYTES", most_bytes)
+        monkeypatch.setattr(intake, "STAGE_BYTES", most_bytes)
         total = se.merge([*saved[:4], saved[2], *saved[4:]], expect=9)
         assert total == sum(shards)
         assert total.shards == {f"s{n}" for n in range(9) if n % 5}

@@ -250,7 +250,7 @@ def test_parts_go_by_name_and_never_by_position():
 
 def test_to_dict_computes_only_what_is_asked(monkeypatch):
     result = binary(Y, S).compute()
-    monkeypatch.setattr("streameval.state.exact.blocks.sort_blocks", None)
+    monkeypatch.setattr("streameval.core.merge", None)
     assert result.to_dict(["f1", "tp"], prefix="val/") == {"val/f1": 14 / 19, "val/tp": 7}
     with pytest.raises(TypeError):
         result.to_dict(["average_precision"])

@@ -253,11 +253,6 @@ def test_it_needs_a_budget():
         se.Multilabel(2, adaptive=True)
 
 
-def test_only_an_adaptive_state_needs_format_2():
-    assert b'"format":1' in se.Binary(max_bytes=256, adaptive=False).to_bytes()
-    assert b'"format":2' in se.Grouped(se.Multiclass(2, max_bytes=512, adaptive=True)).to_bytes()
-
-
 def saved_cells(low, high, **arrays):
     header, saved = archive.unpack(
         fed(se.Binary(max_bytes=256, adaptive=True), [(0, 1, 1)]).to_bytes()
@@ -265,7 +260,7 @@ def saved_cells(low, high, **arrays):
     ones = np.ones(len(low), np.uint8)
     cells = {"low": low, "high": high, "positives": ones, "negatives": ones, "sizes": [len(low)]}
     saved |= {f"cells.{name}": np.array(array) for name, array in (cells | arrays).items()}
-    return archive.pack(header, saved, 2)
+    return archive.pack(header, saved)
 
 
 @pytest.mark.parametrize(

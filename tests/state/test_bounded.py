@@ -1,12 +1,13 @@
 """`max_bytes`: certain bounds, in fixed memory."""
 
 import math
+from collections import Counter
 from fractions import Fraction
 
 import numpy as np
 import pytest
 from checks import check_binary
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from oracle import Problem
 from sizes import sized
@@ -14,7 +15,8 @@ from subjects import SCORES
 
 import streameval as se
 from streameval.metrics.families import areas
-from streameval.state.bounded import grid
+from streameval.state.bounded.cells import Cells, join_cells
+from streameval.state.segments import Segments
 
 pytestmark = pytest.mark.filterwarnings("ignore:average precision is only known")
 MIB = 1 << 20
@@ -96,16 +98,24 @@ def test_harmonic_sums(start, terms):
     assert abs(found[0] - expected) * max(start, 1) < 3e-13 * terms
 
 
-@given(st.lists(SCORES | st.floats(0, 1), min_size=2))
-def test_keys_keep_the_order(scores):
-    keys = grid.keys(np.sort(scores)).tolist()
-    assert keys == sorted(keys)
+def key_as_the_manual_says(score):
+    def h(x):
+        return int(np.float64(x).view(np.int64)) >> 1
+
+    if score < 0.5:
+        return -1 - h(-score) if score < 0 else h(score + 0.0)
+    return 2 * h(0.5) - h(1 - score) if score < 1 else 2 * h(0.5) - h(2**-54) + h(score) - h(1)
 
 
-def test_keys_are_part_of_the_format():
-    scores = np.array([-np.inf, -1, 0, 0.25, 0.5, 0.75, 1 - 2**-53, 1, 2, np.inf])
-    octaves = [-2047, -1023, 0, 1021, 1022, 1023, 1074, 1075, 1076, 2099]
-    assert grid.keys(scores).tolist() == [(o << 51) - (o < 0) for o in octaves]
+@given(st.lists(SCORES | st.floats(0, 1), min_size=2, unique=True))
+@example([-np.inf, -1, 0, 0.25, 0.5, 0.75, 1 - 2**-53, 1, 2, np.inf])
+def test_the_keys_of_the_format_decide_which_scores_share_a_cell(scores):
+    scores, ones = np.sort(scores) + 0.0, np.ones(len(scores), int)
+    keys = [key_as_the_manual_says(score) for score in scores.tolist()]
+    for level in range(1, 65):
+        cells = Cells(Segments.single(len(scores)), np.int8([level]), scores, scores, ones, ones)
+        expected = Counter(key >> level - 1 for key in keys)
+        assert join_cells([cells]).positives.tolist() == [expected[k] for k in sorted(expected)]
 
 
 def test_what_falls_inside_a_cell_is_not_exact():
@@ -168,8 +178,8 @@ def test_cells_and_stage_together_stay_within_twice_the_budget(weight):
     random, total = np.random.default_rng(0), se.Multilabel(3, max_bytes=16384)
     for size in random.integers(1, 200, 300):
         total.update(random.random((size, 3)) < 0.3, random.random((size, 3)), sample_weight=weight)
-        store = total._log[0]
-        assert store.state.nbytes + store.stage.buffers.nbytes <= 2 * 16384
+        store = total._store
+        assert store.state.nbytes + store.stage.nbytes <= 2 * 16384
     assert len(total.to_bytes()) <= 16384 + 4096
 
 

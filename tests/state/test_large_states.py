@@ -10,20 +10,7 @@ import pytest
 from sklearn import metrics
 
 import streameval as se
-from streameval.state import threads
-from streameval.state.exact.blocks import HOLE, sort_halves
-from streameval.state.exact.run import merge_runs, sort_rows
-
-SHAPES = {
-    "probabilities": lambda z: 1 / (1 + np.exp(-z)),
-    "logits": lambda z: z,
-    "offset": lambda z: 1e4 + z,
-    "negative": lambda z: -np.exp(-z),
-    "subnormal": lambda z: 1e-41 * (z + 9),
-    "huge": lambda z: 1e37 * z,
-    "zeros": lambda z: np.where(abs(z) < 0.05, z * 0, z),
-    "infinite negatives": lambda z: np.where(z < -2.5, -np.inf, np.where(abs(z) < 0.01, np.inf, z)),
-}
+from streameval import core
 
 
 def rows(count, share, seed=0):
@@ -36,27 +23,6 @@ def streamed(total, labels, scores, size=4096):
     for at in range(0, len(labels), size):
         total.update(labels[at : at + size], scores[at : at + size])
     return total
-
-
-@pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("width", [1, 7])
-def test_blocks_sort_as_their_rows_do(monkeypatch, shape, dtype, width):
-    monkeypatch.setattr(threads, "WORTH_A_THREAD", 1)
-    random = np.random.default_rng(width)
-    blocks = [shape(random.normal(size=(n, width))).astype(dtype) for n in (900, 3, 2000)]
-    blocks[0][::9] = HOLE
-    for block in blocks:
-        block[:, 3:4] = HOLE  # a part with no scores
-    scores = np.concatenate(blocks)
-    rows, parts = np.nonzero(scores == scores)
-    expected = sort_rows(parts, scores[rows, parts], None).distinct()
-    runs = sort_halves(blocks)
-    assert len(runs) == (2 if width == 1 else 1)
-    found = merge_runs(runs).distinct()
-    assert found.values.tobytes() == expected.values.tobytes()  # bytes tell -0.0 from 0.0
-    assert found.weights.tolist() == expected.weights.tolist()
-    assert found.segments.column().tolist() == expected.segments.column().tolist()
 
 
 @pytest.mark.sampled(2, first=1)
@@ -74,15 +40,15 @@ def test_reads_along_a_long_stream_agree_with_scikit_learn(share):
     once = streamed(se.Binary(threshold=0), labels[::-1], scores[::-1], 500_000)
     assert result.to_dict() == once.compute().to_dict()
     assert total.to_bytes() == once.to_bytes()
-    assert [thread.name for thread in threading.enumerate() if "streameval" in thread.name] == []
 
 
-def test_many_classes_on_two_threads_or_one(monkeypatch):
+def test_many_classes_on_two_threads_or_one(request):
     random = np.random.default_rng(0)
     labels, scores = random.integers(100, size=8000), random.random((8000, 100), np.float32)
     scores[np.arange(8000), labels] = random.uniform(0.7, 1, 8000)
     threaded = streamed(se.Multiclass(100), labels, scores, 500).compute().to_dict()
-    monkeypatch.setattr(threads, "WORTH_A_THREAD", 10**9)
+    usual = core.set_values_per_thread(10**9)
+    request.addfinalizer(lambda: core.set_values_per_thread(usual))
     assert streamed(se.Multiclass(100), labels, scores, 3000).compute().to_dict() == threaded
     expected = metrics.average_precision_score(np.eye(100)[labels], scores.astype(float))
     assert threaded["macro_average_precision"] == pytest.approx(expected, abs=1e-12)

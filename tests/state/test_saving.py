@@ -24,7 +24,9 @@ def test_golden_files(name):
     assert loaded == STATES[name]
     assert loaded.shards == {f"golden/{name}"}
     assert repr(loaded.compute().to_dict()) == repr(STATES[name].compute().to_dict())
-    assert STATES[name].to_bytes(shard=f"golden/{name}") == (GOLDEN / f"{name}.sev").read_bytes()
+    # Format 2 differs only in its number where none of its additions is in use.
+    again = archive.with_fields(STATES[name].to_bytes(shard=f"golden/{name}"), format=1)
+    assert again == (GOLDEN / f"{name}.sev").read_bytes()
 
 
 @pytest.mark.sampled(2)
@@ -47,14 +49,14 @@ def test_it_is_a_plain_npz_whose_arrays_do_not_grow_with_the_groups():
         total = se.Grouped(se.Binary())
         total.update(np.arange(1000) % 2, np.linspace(0, 1, 1000), group=np.arange(1000) % groups)
         with np.load(io.BytesIO(total.to_bytes()), allow_pickle=False) as npz:
-            assert json.loads(npz["header.json"])["format"] == 1
+            assert json.loads(npz["header.json"])["format"] == 2
             assert len(npz["positives.scores"]) == 500
             members.append(npz.files)
     assert members[0] == members[1]
 
 
 def test_a_newer_format_says_so():
-    saved = archive.pack({}, {}, version=archive.FORMAT + 1)
+    saved = archive.pack({"format": archive.FORMAT + 1}, {})
     with pytest.raises(se.StateError, match=r"format 3.*newer.*upgrade"):
         se.from_bytes(saved)
 

@@ -3,14 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeAlias, cast
 
+from streameval import core
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.call import Call
 from streameval.accumulators.intake import Intake
-from streameval.accumulators.store import TaskStore
 from streameval.accumulators.task import LEAST_BYTES_PER_CLASS, Result, Task
+from streameval.accumulators.tasks.store import TaskStore
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label, Vocabulary
 from streameval.inputs.settings import bad_setting, read_count, read_flag, read_label
-from streameval.results.classifier import ClassifierResult
 
 Classes: TypeAlias = int | Sequence[Label] | Mapping[Any, Label] | Array
 DeclaredClasses: TypeAlias = Sequence[Label] | dict[int, Label]
@@ -19,8 +20,6 @@ CLASSES = "The declared classes: a range for 0, 1, 2, ..., a dict for a mapping,
 MAX_BYTES = "The budget for scores, or None if all are kept. A merge may lower it."
 ADAPTIVE = "Whether the budget is spent where the rows are. A merge may turn it on."
 IGNORE = "The true label whose rows are skipped, or None."
-
-_stage = TaskStore.append
 
 
 class TaskAccumulator(Accumulator, Generic[Result]):
@@ -33,7 +32,7 @@ class TaskAccumulator(Accumulator, Generic[Result]):
         super().__init__(TaskStore.empty(Intake(task, Vocabulary(task.first_labels()))))
 
     def _setting(self, name: str) -> object:
-        task = self._log[0].intake.task
+        task = self._store.intake.task
         if name == "classes" and task.class_labels:
             return dict(zip(task.class_labels, task.classes, strict=True))
         return getattr(task, name)
@@ -58,17 +57,17 @@ class TaskAccumulator(Accumulator, Generic[Result]):
         >>> total.compute().accuracy
         0.75
         """
-        task = self._log[0].intake.task
-        columns = task.columns_of_call(y_true, y_score, y_pred, class_axis, flatten)
-        steps: list[ClassifierResult] = []
-        self._change(TaskStore.updated, columns, sample_weight, mask, None, steps)
-        return cast(Result, steps[0])
-
-    def _append(self, truth: Array, output: Array) -> bool:
-        """Whether the stage took these rows as they are. If not, nothing has changed."""
-        log = self._log
-        # On one line for the reason that `_change` gives.
-        with self._lock.get(): return _stage(log[0], log, truth, output)  # fmt: skip # noqa: E701
+        store, batch = self._store, None
+        if y_pred is class_axis is None and not flatten:
+            batch = store.stage.add_step(y_true, y_score, sample_weight, mask)
+        if batch is None:
+            task = store.intake.task
+            columns = task.columns_of_call(y_true, y_score, y_pred, class_axis, flatten)
+            batches: list[core.Batch] = []
+            store = self._change(TaskStore.updated, Call(columns, sample_weight, mask), batches)
+            batch = batches[0]
+        result: Result = store.intake.result_of_batch(batch)
+        return result
 
     def compute(self) -> Result:
         """An immutable snapshot of the metrics, each computed when it is first read."""

@@ -1,31 +1,31 @@
 """Two classes, ranked by one score."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
+from streameval import core
+from streameval.accumulators.call import Call
 from streameval.accumulators.rescaling import rescaled
 from streameval.accumulators.settings import Setting
-from streameval.accumulators.stage import Batch
-from streameval.accumulators.store import TaskStore
 from streameval.accumulators.tasks import base
+from streameval.accumulators.tasks.store import TaskStore
 from streameval.accumulators.tasks.thresholded import FROM_LOGITS, ThresholdedTask, read_threshold
 from streameval.errors import InputError, Problem
-from streameval.inputs.arrays import Array, describe, to_array
+from streameval.inputs.arrays import describe
 from streameval.inputs.labels import Label, Vocabulary, as_label, mixed_kinds
-from streameval.inputs.numbers import is_out_of_range, read_scores
-from streameval.inputs.rows import Rows
+from streameval.inputs.numbers import is_out_of_range
 from streameval.inputs.settings import bad_setting, read_count, read_flag, read_label
 from streameval.inputs.shapes import Columns, vectors
 from streameval.metrics.counts import Counts
 from streameval.metrics.datasets import Setup
 from streameval.results.binary import BinaryResult
 from streameval.state.bounded.cells import Cells
-from streameval.state.counts import Extra, count_entries, count_extra
+from streameval.state.counts import Extra, encode
 from streameval.state.exact.ranking import Ranking
+from streameval.state.exact.run import sort_rows
 from streameval.state.exact.tally import Tally
 from streameval.state.state import State
 
@@ -34,23 +34,15 @@ from streameval.state.state import State
 class BinaryTask(ThresholdedTask[BinaryResult]):
     """The positive label has id 0, and the one other label that the data may hold has id 1."""
 
+    KIND = core.Kind.BINARY
     FLATTENS = True
 
     positive: Label
-
-    def no_rows(self) -> Batch:
-        return Batch(np.empty(0, bool), np.empty(0, np.float32))
 
     def columns(self, y_true: object, output: object, class_axis: object, flatten: bool) -> Columns:
         if class_axis is not None:
             raise InputError("Binary has one score per row, so it takes no class_axis")
         return vectors(y_true, output, "y_score", flatten)
-
-    def read(
-        self, labels: Vocabulary, rows: Rows, truth: Array, output: Array
-    ) -> tuple[Vocabulary, Array, Array]:
-        labels, ids = labels.encode(rows, "y_true", truth, partial(self.objection, batch=truth))
-        return labels, ids == 0, read_scores(rows, output)
 
     def setup(self, labels: Vocabulary) -> Setup:
         names = (*labels.names, f"not {self.positive}")[:2]
@@ -59,18 +51,12 @@ class BinaryTask(ThresholdedTask[BinaryResult]):
     def first_labels(self) -> Sequence[Label]:
         return [self.positive]
 
-    def plain_labels(self, labels: Vocabulary) -> int:
-        return 2 if labels.names == [1, 0] else 0
-
-    def event_truths(self, labels: Vocabulary) -> dict[Any, float]:
-        return {name: float(name == self.positive) for name in labels.names}
-
     def objection(
-        self, label: Label, known: Sequence[Label], batch: Array | None = None
+        self, label: Label, known: Sequence[Label], others: Iterable[object] = ()
     ) -> Problem | None:
-        positive, *others = known
-        if mixed_kinds(label, positive) and not others:
-            seen = dict.fromkeys([label, *map(as_label, () if batch is None else batch[:1000])])
+        positive, *negatives = known
+        if mixed_kinds(label, positive) and not negatives:
+            seen = dict.fromkeys([label, *map(as_label, others)])
             alike = [name for name in seen if name is not None and not mixed_kinds(name, label)]
             choices = " or ".join(f"positive={describe(name)}" for name in alike[:2])
             fault = f"is not of the kind of the positive label, {describe(positive)}"
@@ -79,8 +65,8 @@ class BinaryTask(ThresholdedTask[BinaryResult]):
         if isinstance(label, float) and not isinstance(positive, float):
             fault = "is not whole, so it looks like a score and not a label"
             return Problem("fractional_label", fault)
-        if others:
-            both = f"the positive {describe(positive)} and {describe(others[0])}"
+        if negatives:
+            both = f"the positive {describe(positive)} and {describe(negatives[0])}"
             advice = "set `positive` or `ignore`, or use Multiclass"
             return Problem("third_label", f"is a third label, beside {both}", advice, "positive")
         return None
@@ -102,9 +88,9 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
 
     positive = Setting[Label]("The label of the positive class.")
     threshold = Setting[float]("Scores at or above it are predicted positive.")
-    from_logits = Setting[bool](FROM_LOGITS, since=2)
+    from_logits = Setting[bool](FROM_LOGITS, is_always_saved=False)
     max_bytes = Setting[int | None](base.MAX_BYTES)
-    adaptive = Setting[bool](base.ADAPTIVE, since=2)
+    adaptive = Setting[bool](base.ADAPTIVE, is_always_saved=False)
     ignore = Setting[Label | None](base.IGNORE)
 
     def __init__(
@@ -143,22 +129,8 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
         With `flatten`, they have any one shape, and every element is a row.
         A weight of k counts as k copies of the row, and a False in `mask` skips it.
         """
-        if isinstance(y_score, float) and sample_weight is None and mask is None:
-            log = self._log
-            intake = log[0].intake
-            try:
-                truth = intake.event_truths[y_true]
-            except (KeyError, TypeError):
-                pass
-            else:
-                if y_score == y_score and len(log) < intake.most_event_items:
-                    log.extend((truth, y_score))
-                    return
-        truth, scores = to_array("y_true", y_true), to_array("y_score", y_score)
-        if sample_weight is mask is None and self._append(truth, scores):
-            return
-        columns = vectors(truth, scores, "y_score", flatten)
-        self._change(TaskStore.updated, columns, sample_weight, mask)
+        if flatten or self._store.stage.add(y_true, y_score, sample_weight, mask):
+            self._update(Call(vectors(y_true, y_score, "y_score", flatten), sample_weight, mask))
 
     def add_missed(self, n: int) -> None:
         """Count `n` positives that never got a score. No threshold reaches them."""
@@ -174,13 +146,13 @@ def binary_of_cells(
 ) -> Binary:
     """The `Binary` of unweighted rows labelled 1 and 0. With no budget, the cells must be exact."""
     outcomes = np.array([counts.tn, counts.fp, counts.fn, counts.tp])
-    present = np.flatnonzero(outcomes)
-    runs = [count_entries(None, np.zeros_like(present), present, outcomes[present])]
-    outside = is_out_of_range(cells.low) | is_out_of_range(cells.high)
-    if threshold == 0.5 and outside.any():
-        sizes = cells.positives + cells.negatives
-        runs.append(count_extra(Extra.OUT_OF_RANGE, None, outside[:, None], sizes))
-    state = State(1, max_bytes, Tally(*runs), cells if max_bytes else Ranking.of_cells(cells))
+    codes = encode(0, np.arange(len(outcomes)))
+    if threshold == 0.5:
+        outside = is_out_of_range(cells.low) | is_out_of_range(cells.high)
+        outcomes = np.append(outcomes, (cells.positives + cells.negatives)[outside].sum())
+        codes = np.append(codes, encode(Extra.OUT_OF_RANGE, 0))
+    tally = Tally(sort_rows(None, codes[outcomes > 0], outcomes[outcomes > 0]))
+    state = State(1, max_bytes, tally, cells if max_bytes else Ranking.of_cells(cells))
 
     def filled(store: TaskStore) -> TaskStore:
         intake = replace(store.intake, labels=Vocabulary([1, 0] if counts.negatives else [1]))

@@ -1,43 +1,37 @@
 """True labels against predicted labels."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from streameval import core
+from streameval.accumulators.call import Call
 from streameval.accumulators.settings import Setting
-from streameval.accumulators.stage import Batch
-from streameval.accumulators.store import TaskStore
 from streameval.accumulators.task import Task
 from streameval.accumulators.tasks import base
+from streameval.core import Refusal
 from streameval.errors import InputError, warn
 from streameval.inputs.argmax import NAN_ROW, are_per_class, argmax, in_place
 from streameval.inputs.arrays import Array, to_array
 from streameval.inputs.labels import Label, Vocabulary
-from streameval.inputs.rows import Rows
 from streameval.inputs.settings import read_named_classes
 from streameval.inputs.shapes import Columns, labelled_rows, read_class_axis, vectors
-from streameval.metrics.counts import Counts
 from streameval.metrics.datasets import Setup
 from streameval.metrics.lazy import lazy
-from streameval.metrics.steps import Outcomes
 from streameval.results.classes import ConfusionResult
-from streameval.state.counts import count_entries
 from streameval.state.exact.ranking import Ranking
-from streameval.state.exact.run import Run
-
-# Up to this many classes, the counts of a step have a place for each.
-_FEW_CLASSES = 4096
 
 
 class ConfusionTask(Task[ConfusionResult]):
     """Both columns are kept as the ids of their labels. There are no scores."""
 
-    PREDICTS_LABELS = FLATTENS = True
+    KIND = core.Kind.CONFUSION
+    LABEL_REFUSALS = (Refusal.TRUTH, Refusal.OUTPUT)
+    FLATTENS = True
 
     @property
     def width(self) -> int:
         return 1
-
-    def no_rows(self) -> Batch:
-        return Batch(np.empty(0, np.int64), np.empty(0, np.int64))
 
     def columns(self, y_true: object, output: object, class_axis: object, flatten: bool) -> Columns:
         """An output that was not named `y_pred` is scores if its shape says so."""
@@ -91,20 +85,8 @@ class ConfusionTask(Task[ConfusionResult]):
         labels = self.first_labels()
         return to_array("classes", labels) if labels and not isinstance(labels, range) else None
 
-    def outcomes(self, batch: Batch) -> Outcomes | None:
-        if not self.classes or (size := len(self.classes)) > _FEW_CLASSES:
-            return None
-        return Outcomes(Counts.of_labels(batch.truth, batch.output, size), np.zeros(size, bool))
-
-    def read(
-        self, labels: Vocabulary, rows: Rows, truth: Array, output: Array
-    ) -> tuple[Vocabulary, Array, Array]:
-        labels, truth = labels.encode(rows, "y_true", truth, self.objection)
-        labels, output = labels.encode(rows, rows.output, output, self.objection)
-        return labels, truth, output
-
-    def fold(self, batch: Batch) -> tuple[list[Run], Ranking]:
-        return [count_entries(batch.groups, batch.truth, batch.output, batch.weights)], Ranking()
+    def rankings_of(self, batches: Sequence[core.Batch]) -> list[Ranking]:
+        return [Ranking()] * len(batches)
 
     def setup(self, labels: Vocabulary) -> Setup:
         classes, found = self.classes or tuple(labels.names), self.classes is None
@@ -148,13 +130,12 @@ class Confusion(base.TaskAccumulator[ConfusionResult], saved_as="Confusion"):
         shapes of `Multiclass`, predicts its argmax. That is found on a tensor's own device.
         A weight of k counts as k copies of the row, and a False in `mask` skips it.
         """
-        if y_score is sample_weight is mask is class_axis is None and y_pred is not None:
-            y_true, y_pred = to_array("y_true", y_true), to_array("y_pred", y_pred)
-            if self._append(y_true, y_pred):
-                return
-        task = self._log[0].intake.task
+        is_flat = y_score is class_axis is None and not flatten
+        if is_flat and not self._store.stage.add(y_true, y_pred, sample_weight, mask):
+            return
+        task = self._store.intake.task
         if y_score is None or y_pred is not None:
             columns = task.columns_of_call(y_true, y_score, y_pred, class_axis, flatten)
         else:
             columns = task.columns_of_scores(y_true, y_score, class_axis)
-        self._change(TaskStore.updated, columns, sample_weight, mask)
+        self._update(Call(columns, sample_weight, mask))

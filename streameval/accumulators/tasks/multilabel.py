@@ -1,15 +1,13 @@
 """Any number of true labels per row, and a score for each label."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
+from typing import Any, Self
 
-import numpy as np
-
+from streameval import core
+from streameval.accumulators.call import Call
 from streameval.accumulators.rescaling import rescaled
 from streameval.accumulators.settings import Setting
-from streameval.accumulators.stage import Batch
-from streameval.accumulators.store import TaskStore
 from streameval.accumulators.tasks import base
 from streameval.accumulators.tasks.thresholded import (
     FROM_LOGITS,
@@ -17,32 +15,24 @@ from streameval.accumulators.tasks.thresholded import (
     Thresholds,
     read_threshold,
 )
-from streameval.errors import Problem
-from streameval.inputs.arrays import Array, first
+from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label, Vocabulary
-from streameval.inputs.numbers import read_scores
-from streameval.inputs.rows import Rows, is_among
 from streameval.inputs.settings import bad_setting, read_flag, read_named_classes
 from streameval.inputs.shapes import Columns, check_column_order, matrices
 from streameval.metrics.datasets import Setup
-from streameval.metrics.steps import Outcomes
 from streameval.results.classes import MultilabelResult
-from streameval.state.counts import MOST_PER_ROW, Extra, count_extra, count_per_row
-from streameval.state.exact.ranking import Ranking
-from streameval.state.exact.run import Run
-
-_SKIPPED = -1
+from streameval.state.counts import MOST_PER_ROW
 
 
 @dataclass(frozen=True, kw_only=True)
 class MultilabelTask(ThresholdedTask[MultilabelResult]):
     """The truth is kept as 1, 0, or -1 where it is ignored."""
 
+    KIND = core.Kind.MULTILABEL
+    LABEL_REFUSALS = ()
+
     classes: Sequence[Label]
     per_row: bool
-
-    def no_rows(self) -> Batch:
-        return Batch(np.empty((0, self.width), np.int8), np.empty((0, self.width), np.float32))
 
     def columns(self, y_true: object, output: object, class_axis: object, flatten: bool) -> Columns:
         columns = matrices(y_true, output, len(self.classes), class_axis)
@@ -50,32 +40,8 @@ class MultilabelTask(ThresholdedTask[MultilabelResult]):
         check_column_order("y_score", output, self.classes)
         return columns
 
-    def outcomes(self, batch: Batch) -> Outcomes | None:
-        return None if (batch.truth == _SKIPPED).any() else super().outcomes(batch)
-
-    def read(
-        self, labels: Vocabulary, rows: Rows, truth: Array, output: Array
-    ) -> tuple[Vocabulary, Array, Array]:
-        marks = is_among(truth, (1,)).view(np.int8)
-        if self.ignore is not None:
-            skipped = is_among(truth, (self.ignore,))
-            marks[skipped] = _SKIPPED
-            output = output.astype(object) if output.dtype.kind in "UT" else output
-            output = np.where(skipped, 0, output)
-        valid = marks.astype(bool) | is_among(truth, (0,))
-        if not valid.all():
-            rows.refuse("y_true", truth, first(~valid), Problem("bad_truth", "is neither 0 nor 1"))
-        return labels, marks, read_scores(rows, output)
-
-    def fold(self, batch: Batch) -> tuple[list[Run], Ranking]:
-        skipped, known = batch.truth == _SKIPPED, replace(batch, truth=batch.truth == 1)
-        groups, weights = batch.groups, batch.weights
-        extras = [count_extra(Extra.ROWS, groups, np.ones((len(skipped), 1), bool), weights)]
-        if self.per_row:  # before the fold, which overwrites some of the scores
-            fired = self.fires(batch.output) & ~skipped
-            extras.append(count_per_row(groups, known.truth, fired, weights))
-        counts, scores = self.fold_columns(known, skipped if skipped.any() else None)
-        return counts + extras, scores
+    def folding(self) -> dict[str, Any]:
+        return super().folding() | {"per_row": self.per_row}
 
     def setup(self, labels: Vocabulary) -> Setup:
         return Setup(
@@ -85,9 +51,6 @@ class MultilabelTask(ThresholdedTask[MultilabelResult]):
             logits=self.from_logits,
             per_row=self.per_row,
         )
-
-    def plain_labels(self, labels: Vocabulary) -> int:
-        return 2
 
 
 class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
@@ -110,10 +73,12 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
         "The names of the columns: a range for 0, 1, 2, ..., or a tuple."
     )
     threshold = Setting[float | tuple[float, ...]]("One for all labels, or a tuple if they differ.")
-    from_logits = Setting[bool](FROM_LOGITS, since=2)
-    per_row = Setting[bool]("Whether rows are counted by the outcomes of their labels.", since=2)
+    from_logits = Setting[bool](FROM_LOGITS, is_always_saved=False)
+    per_row = Setting[bool](
+        "Whether rows are counted by the outcomes of their labels.", is_always_saved=False
+    )
     max_bytes = Setting[int | None](base.MAX_BYTES)
-    adaptive = Setting[bool](base.ADAPTIVE, since=2)
+    adaptive = Setting[bool](base.ADAPTIVE, is_always_saved=False)
     ignore = Setting[Label | None]("The truth that makes a label skip the row, or None.")
 
     def __init__(
@@ -157,9 +122,9 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
         With `class_axis`, the labels lie there and all other axes are rows.
         A weight of k counts as k copies of the row, and a False in `mask` skips it.
         """
-        columns = self._log[0].intake.task.columns(y_true, y_score, class_axis, False)
-        if not (sample_weight is mask is None and self._append(*columns[:2])):
-            self._change(TaskStore.updated, columns, sample_weight, mask)
+        if class_axis is not None or self._store.stage.add(y_true, y_score, sample_weight, mask):
+            columns = self._store.intake.task.columns(y_true, y_score, class_axis, False)
+            self._update(Call(columns, sample_weight, mask))
 
     def with_threshold(self, t: Thresholds) -> Self:
         """A new accumulator, equal to one made with this threshold and fed the same rows."""

@@ -6,19 +6,12 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from streameval.accumulators.stage import Batch
 from streameval.accumulators.task import Result, Task
 from streameval.inputs.arrays import Array, to_array
 from streameval.inputs.labels import Label, Vocabulary, listing
-from streameval.inputs.numbers import any_out_of_range, is_out_of_range
 from streameval.inputs.settings import bad_setting, read_list, read_number
-from streameval.metrics.counts import Counts
 from streameval.metrics.lazy import lazy
-from streameval.metrics.steps import Outcomes
-from streameval.state.counts import Extra, Outcome, count_extra, count_outcomes, outcomes_of
-from streameval.state.exact.ranking import Ranking
-from streameval.state.exact.run import Run, cast_cuts
-from streameval.state.state import rank_batch
+from streameval.state.counts import Outcome
 
 FROM_LOGITS = "Whether the scores were declared to be logits. A merge may declare it."
 
@@ -69,44 +62,9 @@ class ThresholdedTask(Task[Result]):
         """The threshold of each column. One that is shared takes no memory per column."""
         return np.broadcast_to(self.threshold, self.width)
 
-    @lazy
-    def _bars(self) -> dict[int, Array]:
-        """The thresholds, for scores of 4 bytes and of 8."""
-        wide = np.array(self.threshold, ndmin=1)
-        return {4: cast_cuts(wide, np.dtype(np.float32), strict=False), 8: wide}
-
-    def fires(self, scores: Array) -> Array:
-        """Flag the scores that reach their column's threshold."""
-        return scores >= self._bars[scores.itemsize]
-
-    def _outside(self, scores: Array) -> Array | None:
-        """Flag the scores that look like undeclared logits. None if it is plain that none does."""
-        if np.count_nonzero(self.suspects_logits) and any_out_of_range(scores):
-            return np.asarray(is_out_of_range(scores) & self.suspects_logits)
-        return None
-
-    def outcomes(self, batch: Batch) -> Outcomes | None:
-        size = len(batch.truth)
-        truth, scores = batch.truth.reshape(size, -1), batch.output.reshape(size, -1)
-        counts = outcomes_of(truth.astype(bool, copy=False), self.fires(scores))
-        outside = self._outside(scores)
-        return Outcomes(
-            Counts(counts[3], counts[1], counts[2], counts[0]),
-            np.zeros(scores.shape[1], bool) if outside is None else np.asarray(outside.any(axis=0)),
-        )
-
-    def fold(self, batch: Batch) -> tuple[list[Run], Ranking]:
-        return self.fold_columns(batch, None)
-
-    def fold_columns(self, batch: Batch, skipped: Array | None) -> tuple[list[Run], Ranking]:
-        """`skipped` flags the places that hold no label. They are false, and have a score of 0."""
-        weights, groups = batch.weights, batch.groups
-        truth, scores = (a.reshape(len(a), -1) for a in (batch.truth, batch.output))
-        kept = None if skipped is None else ~skipped
-        counts = [count_outcomes(groups, truth, self.fires(scores), weights, kept)]
-        if (outside := self._outside(scores)) is not None:
-            counts.append(count_extra(Extra.OUT_OF_RANGE, groups, outside, weights))
-        return counts, rank_batch(groups, scores, truth, weights, skipped)
+    def folding(self) -> dict[str, Any]:
+        thresholds = np.array(self.threshold, ndmin=1).tolist()
+        return {"thresholds": thresholds, "checks_range": self.suspects_logits.tolist()}
 
     def table_shape(self, labels: Vocabulary) -> tuple[int, int]:
         return self.width, len(Outcome)

@@ -2,12 +2,16 @@
 
 from typing import Any, Generic, Self, cast, overload
 
+import numpy as np
+
+from streameval.accumulators.call import Call
+from streameval.accumulators.intake import MOST_GROUPS
 from streameval.accumulators.rescaling import rescaled
 from streameval.accumulators.settings import Setting
-from streameval.accumulators.store import TaskStore
 from streameval.accumulators.task import Result
 from streameval.accumulators.tasks.base import TaskAccumulator
 from streameval.accumulators.tasks.binary import Binary
+from streameval.accumulators.tasks.store import TaskStore
 from streameval.accumulators.tasks.thresholded import Thresholds
 from streameval.accumulators.wrappers import nested
 from streameval.errors import InputError
@@ -15,8 +19,6 @@ from streameval.inputs.labels import Label
 from streameval.inputs.settings import read_count, read_label
 from streameval.results.binary import BinaryResult
 from streameval.results.groups import GroupedBinaryResult, GroupedResult
-
-_MOST_GROUPS = 2**31 - 1
 
 
 class Grouped(nested.Nested, Generic[Result], saved_as="Grouped"):
@@ -36,8 +38,8 @@ class Grouped(nested.Nested, Generic[Result], saved_as="Grouped"):
 
     def __init__(self, template: TaskAccumulator[Result], *, max_groups: int = 1_000_000) -> None:
         template = nested.empty_copy(template, TaskAccumulator, f"a {nested.TASKS}")
-        most = read_count("max_groups", max_groups, 1, _MOST_GROUPS)
-        super().__init__(template, TaskStore.empty(nested.intake_of(template).emptied(most)))
+        most = read_count("max_groups", max_groups, 1, MOST_GROUPS)
+        super().__init__(template, TaskStore.empty(nested.intake_of(template).wrapped(most)))
 
     def _setting(self, name: str) -> object:
         return nested.intake_of(self).max_groups if name == "max_groups" else super()._setting(name)
@@ -55,10 +57,14 @@ class Grouped(nested.Nested, Generic[Result], saved_as="Grouped"):
         flatten: bool = False,
     ) -> None:
         """The template's `update`, with a `group` for each row, each image or the whole batch."""
-        columns = self._log[0].intake.task.columns_of_call(
-            y_true, y_score, y_pred, class_axis, flatten
-        )
-        self._change(TaskStore.updated, columns, sample_weight, mask, group)
+        output = nested.flat_output(y_score, y_pred, class_axis, flatten)
+        if self._store.stage.add(y_true, output, sample_weight, mask, group):
+            task = self._store.intake.task
+            columns = task.columns_of_call(y_true, y_score, y_pred, class_axis, flatten)
+            # A missing group is refused like any other value that is no group.
+            self._update(
+                Call(columns, sample_weight, mask, np.array(None) if group is None else group)
+            )
 
     def add_missed(self, n: int, *, group: Label) -> None:
         """Count `n` positives of a group that never got a score. For a `Binary` template."""

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import TypeVar, cast
 
-from streameval.accumulators.base import Accumulator, Store
+from streameval.accumulators.base import Accumulator
 from streameval.accumulators.intake import Intake
-from streameval.accumulators.store import TaskStore
+from streameval.accumulators.store import Store
+from streameval.accumulators.tasks.store import TaskStore
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import Label
 from streameval.inputs.settings import bad_setting
@@ -29,9 +30,16 @@ def empty_copy(template: Template, kinds: type | tuple[type, ...], description: 
 
 
 def intake_of(accumulator: Accumulator) -> Intake:
-    """The present intake of any accumulator but `Alarms`."""
-    intake: Intake = accumulator._log[0].intake
+    """The present intake of an accumulator."""
+    intake: Intake = accumulator._store.intake
     return intake
+
+
+def flat_output(y_score: object, y_pred: object, class_axis: object, flatten: bool) -> object:
+    """The output as a stage can take it. None, which it refuses, if the task must read the call."""
+    if class_axis is not None or flatten:
+        return None
+    return y_score if y_pred is None else y_pred if y_score is None else None
 
 
 class Nested(Accumulator):
@@ -43,9 +51,9 @@ class Nested(Accumulator):
 
     def _setting(self, name: str) -> object:
         if name != "template":
-            return getattr(self._log[0], name)
+            return getattr(self._store, name)
         # The task comes from the store, since a merge may have lowered its budget.
-        intake = intake_of(self).emptied(intake_of(self._template).max_groups)
+        intake = intake_of(self).wrapped(intake_of(self._template).max_groups)
         return self._template._with(TaskStore.empty(intake))
 
 

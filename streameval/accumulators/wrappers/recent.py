@@ -1,50 +1,50 @@
 """A task's metrics over its last rows."""
 
-import sys
 from dataclasses import dataclass, replace
 from typing import Generic, NoReturn, cast
 
 import numpy as np
 
-from streameval.accumulators.base import NO_SHARDS, Store
-from streameval.accumulators.intake import Intake
+from streameval import core
+from streameval.accumulators.call import Call
+from streameval.accumulators.intake import STAGE_BYTES
 from streameval.accumulators.settings import Setting
-from streameval.accumulators.stage import Batch, Stage
+from streameval.accumulators.store import Store
 from streameval.accumulators.task import Result
 from streameval.accumulators.tasks.base import TaskAccumulator
 from streameval.accumulators.wrappers import nested
 from streameval.errors import InputError, MergeError
 from streameval.formatting import spell
+from streameval.inputs.arrays import Array
 from streameval.inputs.labels import only_present
+from streameval.inputs.rows import MAX_TOTAL_WEIGHT
 from streameval.inputs.settings import bad_setting, read_count
-from streameval.inputs.shapes import Columns
-from streameval.state.exact.run import narrowest
 from streameval.state.saving import encoding
 from streameval.state.saving.encoding import Arrays, Header
 from streameval.state.state import State
 
-_MOST_EVENT_ITEMS = 8192
-# The rows are kept in about this many chunks. A read sorts only the first chunk and the stage.
+# The rows are kept in about this many chunks. A read sorts only the oldest and the newest rows.
 _CHUNKS = 8
 _LEAST_CHUNK = 2048
+_LEAST_STAGE_BYTES = 1 << 16
+_NO_ROWS = core.Batch.joined([])
 
 
 @dataclass(slots=True, eq=False)
 class _Chunk:
     """Rows that never change, and their sorted state once a read has needed it."""
 
-    rows: Batch
+    rows: core.Batch
     state: State | None = None
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, kw_only=True)
 class RecentStore(Store):
-    """Full chunks, oldest first, and then the stage. Only the first chunk has expired rows."""
+    """Full chunks, oldest first, and then the `newest` rows. Only the first has expired rows."""
 
-    intake: Intake
     rows: int
-    stage: Stage
     chunks: tuple[_Chunk, ...] = ()
+    newest: core.Batch = _NO_ROWS
     middle: State | None = None  # the sum of all chunks but the first, once a read has needed it
 
     @property
@@ -53,86 +53,78 @@ class RecentStore(Store):
 
     @property
     def _held(self) -> int:
-        return len(self.chunks) * self._chunk_size + self.stage.length
+        return len(self.chunks) * self._chunk_size + len(self.newest)
 
-    def updated(self, columns: Columns, mask: object) -> "RecentStore":
-        """With the rows that `update` was given."""
-        intake, batch = self.intake.check(columns, None, mask)
-        return self._added(intake, batch)
+    def stage_bytes(self) -> int:
+        return min(STAGE_BYTES, max(_LEAST_STAGE_BYTES, self.nbytes() // 2))
 
-    def with_events(self, batch: Batch) -> "RecentStore":
-        return self._added(self.intake, batch)
-
-    def _added(self, intake: Intake, batch: Batch) -> "RecentStore":
-        size, chunks = self._chunk_size, self.chunks
-        if self.stage.length + len(batch.truth) < size:
-            stage = self.stage.with_rows(batch) or self.stage.grown(batch, sys.maxsize)
-            assert stage
-        else:
-            rows = Batch.joined([self.stage.rows, batch.take(slice(-self.rows, None))])
-            rows.output = narrowest(rows.output)
-            # Each piece is a copy, so that none keeps a large batch alive.
-            starts = range(0, len(rows.truth) + 1, size)
-            *full, rest = (Batch.joined([rows.take(slice(at, at + size))]) for at in starts)
-            chunks, stage = (*chunks, *map(_Chunk, full)), Stage(rest, len(rest.truth))
-        expired = max(0, len(chunks) * size + stage.length - self.rows)
+    def with_rows(self, batch: core.Batch) -> "RecentStore":
+        size, joined = self._chunk_size, core.Batch.joined
+        rows = joined([self.newest, batch.slice(max(0, len(batch) - self.rows), len(batch))])
+        # Each piece is a copy, so that none keeps a large batch alive.
+        starts = range(0, len(rows) + 1, size)
+        *full, newest = (rows.slice(at, at + size).compacted() for at in starts)
+        chunks = (*self.chunks, *map(_Chunk, full))
+        expired = max(0, len(chunks) * size + len(newest) - self.rows)
         chunks = chunks[expired // size :]
         middle = self.middle if chunks == self.chunks else None
-        return RecentStore(self.shards, intake, self.rows, stage, chunks, middle)
-
-    def settled(self) -> "RecentStore":
-        return replace(self, stage=Stage(self.stage.rows, self.stage.length))
+        return replace(self, chunks=chunks, newest=newest, middle=middle)
 
     def with_middle(self) -> "RecentStore":
-        """With the sum of the middle chunks, each of which is sorted only once."""
-        if self.middle:
-            return self
-        task, states = self.intake.task, []
-        for chunk in self.chunks[1:]:
-            chunk.state = chunk.state or task.state_of([chunk.rows]).sorted()
+        """Settled, and with the sum of the middle chunks, each of which is sorted only once."""
+        store = self.settled()
+        if store.middle:
+            return store
+        task, states = store.intake.task, []
+        for chunk in store.chunks[1:]:
+            chunk.state = chunk.state or task.state_of(chunk.rows).sorted()
             states.append(chunk.state)
-        return replace(self, middle=task.empty_state().joined(states).sorted())
+        return replace(store, middle=task.empty_state().joined(states).sorted())
 
-    def kept(self, chunks: int | None = None) -> list[Batch]:
-        """The rows of so many chunks and of the stage, without those that have expired."""
-        first, *rest = *(chunk.rows for chunk in self.chunks[:chunks]), self.stage.rows
-        return [first.take(slice(max(0, self._held - self.rows), None)), *rest]
+    def kept(self, chunks: int | None = None) -> core.Batch:
+        """The rows of so many chunks and the newest, without those that have expired."""
+        first, *rest = *(chunk.rows for chunk in self.chunks[:chunks]), self.newest
+        return core.Batch.joined([first.slice(max(0, self._held - self.rows), len(first)), *rest])
 
     def emptied(self) -> "RecentStore":
-        stage = Stage(self.intake.task.no_rows())
-        return RecentStore(NO_SHARDS, self.intake.emptied(None), self.rows, stage)
+        return RecentStore(intake=self.intake.emptied(), rows=self.rows)
 
     def merged(self, other: "RecentStore") -> NoReturn:
         raise MergeError("Recent cannot merge, since the order of the rows is unknown: use Window")
 
     def content(self) -> tuple[Header, Arrays]:
-        rows, labels = Batch.joined(self.kept()), list(self.intake.found_labels)
-        truth, output = rows.truth.reshape(-1).astype(np.int64), rows.output.reshape(-1)
-        has_ids = self.intake.task.PREDICTS_LABELS
-        if has_ids and labels:
-            labels, new_ids = only_present(labels, np.union1d(truth, output))
-            truth, output = new_ids[truth], new_ids[output]
-        output = encoding.compact(output) if has_ids else narrowest(output + 0)  # -0.0 becomes 0.0
+        rows, labels = self.kept(), list(self.intake.found_labels)
+        truth, output = rows.truth(), rows.output()
+        if self.intake.task.KIND is core.Kind.CONFUSION:
+            truth, output = truth.astype(np.int64), output.astype(np.int64)
+            if labels:
+                labels, new_ids = only_present(labels, np.union1d(truth, output))
+                truth, output = new_ids[truth], new_ids[output]
+            output = encoding.compact(output)
         return {"labels": labels}, {"rows.truth": encoding.compact(truth), "rows.output": output}
 
     def restored(self, content: Header, arrays: Arrays) -> "RecentStore":
         intake = self.intake.restored(content)
-        like, has_ids = intake.task.no_rows(), intake.task.PREDICTS_LABELS
-        read = encoding.read_integers if has_ids else encoding.read_scores
-        truth = encoding.read_integers(arrays["rows.truth"]).reshape(-1, *like.truth.shape[1:])
-        output = read(arrays["rows.output"]).reshape(-1, *like.output.shape[1:])
-        # Only a truth with a column per label can hold -1, which marks an ignored place.
-        least, limit = (-1, 2) if truth.ndim == 2 else (0, max(2, len(intake.labels)))
-        for ids in (truth, output) if has_ids else (truth,):
-            encoding.require(((ids >= least) & (ids < limit)).all(), "labels")
-        encoding.require(len(truth) == len(output) <= self.rows, "rows")
-        return self._added(intake, Batch(truth, output))
+        kind, width = intake.task.KIND, intake.task.scores_per_row
+        truth, stored = encoding.read_integers(arrays["rows.truth"]), arrays["rows.output"]
+        output: Array | core.Ids
+        if kind is core.Kind.CONFUSION:
+            output = core.Ids(encoding.read_integers(stored))
+        else:
+            output = encoding.read_scores(stored).reshape(-1, width)
+        # The positive label of a binary task has id 0, and is saved as 1.
+        ids = 1 - truth if kind is core.Kind.BINARY else truth
+        ids = ids.reshape(-1, width if kind is core.Kind.MULTILABEL else 1)
+        stage = self.stage.opened(intake.rules, core.UNLIMITED, MAX_TOTAL_WEIGHT)
+        refusal = stage.add_arrays(core.Ids(ids), output)
+        encoding.require(not refusal and len(stage) == len(ids) <= self.rows, "rows")
+        return replace(self, intake=intake, stage=stage).folded()
 
     def summary(self) -> str:
         return spell.rows(min(self.rows, self._held))
 
     def nbytes(self) -> int:
-        return self.stage.buffers.nbytes + sum(chunk.rows.nbytes for chunk in self.chunks)
+        return self.newest.nbytes + sum(chunk.rows.nbytes for chunk in self.chunks)
 
 
 class Recent(nested.Nested, Generic[Result], saved_as="Recent"):
@@ -152,14 +144,11 @@ class Recent(nested.Nested, Generic[Result], saved_as="Recent"):
 
     def __init__(self, template: TaskAccumulator[Result], *, rows: int) -> None:
         template = nested.empty_copy(template, TaskAccumulator, f"a {nested.TASKS}")
-        intake = nested.intake_of(template).emptied(None)
+        intake = nested.intake_of(template).emptied()
         if intake.task.max_bytes:
             fault = "Recent keeps its rows and is exact"
             raise bad_setting("max_bytes", fault, "leave max_bytes out")
-        stage = Stage(intake.task.no_rows())
-        super().__init__(
-            template, RecentStore(NO_SHARDS, intake, read_count("rows", rows, 1), stage)
-        )
+        super().__init__(template, RecentStore(intake=intake, rows=read_count("rows", rows, 1)))
 
     def update(
         self,
@@ -173,28 +162,16 @@ class Recent(nested.Nested, Generic[Result], saved_as="Recent"):
         flatten: bool = False,
     ) -> None:
         """The template's `update`, without weights. Rows that are skipped take no place."""
-        if isinstance(y_score, float) and mask is sample_weight is y_pred is class_axis is None:
-            log = self._log
-            try:
-                truth = log[0].intake.event_truths[y_true]
-            except (KeyError, TypeError):
-                pass
-            else:
-                if y_score == y_score and len(log) < _MOST_EVENT_ITEMS:
-                    log.extend((truth, y_score))
-                    return
         if sample_weight is not None:
             raise InputError("Recent counts rows, so it takes no sample_weight")
-        columns = self._log[0].intake.task.columns_of_call(
-            y_true, y_score, y_pred, class_axis, flatten
-        )
-        self._change(RecentStore.updated, columns, mask)
+        output = nested.flat_output(y_score, y_pred, class_axis, flatten)
+        if self._store.stage.add(y_true, output, None, mask):
+            task = self._store.intake.task
+            columns = task.columns_of_call(y_true, y_score, y_pred, class_axis, flatten)
+            self._update(Call(columns, None, mask))
 
     def compute(self) -> Result:
         """The template's result over the rows kept. Only the oldest and newest are sorted anew."""
-        # Staged rows are never overwritten here, so they can be read outside the lock.
         store = self._change(RecentStore.with_middle)
-        state, ends = cast(State, store.middle), store.kept(1)
-        if len(ends[0].truth):
-            state += store.intake.task.state_of(ends)
+        state = cast(State, store.middle) + store.intake.task.state_of(store.kept(1))
         return cast(Result, store.intake.result(state))

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Generic, Protocol, Self, cast
 
+from streameval.accumulators.call import Call
+from streameval.accumulators.intake import Clock
 from streameval.accumulators.rescaling import rescaled
 from streameval.accumulators.settings import Setting
 from streameval.accumulators.task import Result
@@ -11,11 +13,11 @@ from streameval.accumulators.tasks.base import TaskAccumulator
 from streameval.accumulators.tasks.thresholded import Thresholds
 from streameval.accumulators.wrappers import nested
 from streameval.accumulators.wrappers.grouped import Grouped
-from streameval.accumulators.wrappers.window_store import Clock, WindowStore
+from streameval.accumulators.wrappers.window_store import WindowStore
 from streameval.errors import InputError, warn
 from streameval.formatting import spell
 from streameval.inputs.settings import bad_setting
-from streameval.inputs.times import as_datetime, duration_text, read_duration, read_time
+from streameval.inputs.times import as_datetime, duration_text, read_duration, read_time, time_array
 
 
 class _Template(Protocol[Result]):
@@ -56,13 +58,16 @@ class Window(nested.Nested, Generic[Result], saved_as="Window"):
             fault = f"span must be a whole number of steps of {duration_text(unit)}"
             raise bad_setting("span", fault)
         ahead = None if max_future is None else read_duration("max_future", max_future, 0)
-        clock = Clock(whole, unit, ahead)
-        super().__init__(empty, WindowStore.empty(nested.intake_of(empty), clock))
+        intake = nested.intake_of(empty)
+        intake = intake.wrapped(intake.max_groups, Clock(unit, ahead))
+        super().__init__(empty, WindowStore.empty(intake, whole // unit))
 
     def _setting(self, name: str) -> object:
         if name == "template":
             return super()._setting(name)
-        length = getattr(self._log[0].clock, name)
+        store = self._store
+        clock = store.intake.clock
+        length = store.timeline.capacity * clock.step if name == "span" else getattr(clock, name)
         return None if length is None else timedelta(microseconds=length)
 
     def update(
@@ -79,22 +84,24 @@ class Window(nested.Nested, Generic[Result], saved_as="Window"):
         flatten: bool = False,
     ) -> None:
         """The template's `update`, with a `time` for each row, each image or the whole batch."""
-        columns = self._log[0].intake.task.columns_of_call(
-            y_true, y_score, y_pred, class_axis, flatten
-        )
-        if (group is None) != (nested.intake_of(self).max_groups is None):
+        output = nested.flat_output(y_score, y_pred, class_axis, flatten)
+        if not self._store.stage.add(y_true, output, sample_weight, mask, group, time):
+            return
+        intake = nested.intake_of(self)
+        columns = intake.task.columns_of_call(y_true, y_score, y_pred, class_axis, flatten)
+        if (group is None) != (intake.max_groups is None):
             raise InputError("pass group if, and only if, the template is Grouped")
-        self._change(WindowStore.updated, columns, sample_weight, mask, group, time)
+        self._update(Call(columns, sample_weight, mask, group, time_array("time", time)))
 
     def compute(self, now: object = None) -> Result:
         """The template's result over the span that ends with the step of `now`.
 
         By default that is the step of the newest event.
         """
-        store = self._change(WindowStore.settled)
-        step = store.clock.step
+        store: WindowStore = self._change(WindowStore.settled)
+        step = store.intake.clock.step
         last = store.timeline.newest if now is None else read_time("now", now) // step
-        wanted = range(last - store.clock.steps + 1, last + 1)
+        wanted = range(last - store.timeline.capacity + 1, last + 1)
         if store.last_expired is not None and store.last_expired >= wanted.start:
             since = spell.moment(as_datetime((store.last_expired + 1) * step))
             warn(f"rows before {since} have expired, so this result may lack some")
@@ -116,8 +123,8 @@ class Window(nested.Nested, Generic[Result], saved_as="Window"):
 
 def trailing_series(window: Window[Result], length: int) -> Iterator[tuple[datetime, Result]]:
     """For each kept step: its start, and the result of the `length` steps that end with it."""
-    store = window._change(WindowStore.settled)
+    store: WindowStore = window._change(WindowStore.settled)
     timeline = store.timeline.copy()  # the copy has its own cache
     for step, _ in timeline.items():
         state = timeline.total(range(step - length + 1, step + 1))
-        yield as_datetime(step * store.clock.step), cast(Result, store.intake.result(state))
+        yield as_datetime(step * store.intake.clock.step), cast(Result, store.intake.result(state))

@@ -4,13 +4,13 @@ from functools import partial
 
 import numpy as np
 
+from streameval.core import sum_to_end
 from streameval.inputs.arrays import Array
 from streameval.metrics.counts import Counts, ratio, sum_at
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.families.rates import of_counts, scaled
 from streameval.metrics.record import Draws, Formula, Metric, Need, otherwise
 from streameval.state.segments import Segments
-from streameval.state.sums import sum_to_end
 
 _ONE_CLASS = (otherwise("the truth and the predictions are all one and the same class"),)
 

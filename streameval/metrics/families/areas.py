@@ -8,7 +8,6 @@ from streameval.metrics.counts import ratio, share
 from streameval.metrics.curves import mean_over_positives, precisions
 from streameval.metrics.parts import Parts
 from streameval.metrics.record import NEGATIVES, POSITIVES, Draws, Formula, Metric, Shown, positives
-from streameval.state.threads import in_chunks
 
 # Far above the rounding error of a mean of terms that are each right to a few bits.
 _PADDING = 1e-12
@@ -28,14 +27,8 @@ def wide_cuts(parts: Parts) -> Array:
 
 
 def _average_precision(parts: Parts) -> Array:
-    cuts = parts.cuts
-    totals = np.empty(len(cuts.tp))
-
-    def fill(chunk: slice) -> None:
-        some = cuts._replace(tp=cuts.tp[chunk], fp=cuts.fp[chunk])
-        np.multiply(precisions(some), cuts.gained[chunk], out=totals[chunk])
-
-    in_chunks(fill, len(totals))
+    totals = precisions(parts.cuts)
+    totals *= parts.cuts.gained
     return mean_over_positives(parts, totals)
 
 

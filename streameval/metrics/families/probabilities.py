@@ -1,16 +1,18 @@
-"""Metrics that take the scores for probabilities. They are read from the sorted scores.
+"""Metrics that take the scores for probabilities.
 
-Each sum runs over the distinct scores in ascending order, so no order of the rows can change it.
+The core sums over the scores exactly, so no order of the rows can change a value.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
+from streameval import core
+from streameval.core import Measure
 from streameval.inputs.arrays import Array
 from streameval.inputs.numbers import is_out_of_range
 from streameval.metrics.counts import midpoints, ratio
@@ -19,12 +21,12 @@ from streameval.metrics.datasets import Datasets
 from streameval.metrics.families.areas import padded
 from streameval.metrics.parts import Parts
 from streameval.metrics.record import Draws, Formula, Metric, Need, otherwise
+from streameval.state.exact.ranking import Ranking
+from streameval.state.exact.run import Run
 from streameval.state.sides import Side
 
 BINS = 15
 
-_EPSILON = float(np.finfo(np.float64).eps)
-_LARGEST_LOGIT = math.log((1 - _EPSILON) / _EPSILON)
 _NO_PROBABILITIES = (
     "some scores lie outside [0, 1], so they are not probabilities. If they are logits, pass "
     "from_logits=True (--from-logits, also to the commands that read a saved state)"
@@ -35,58 +37,41 @@ _LIMITS = (
     otherwise(_NO_PROBABILITIES),
 )
 
-# From scores, whether their rows are positive, and whether they are logits, to each one's loss.
-Loss: TypeAlias = Callable[[Array, bool, bool], Array]
+
+class _Sums(NamedTuple):
+    """Of one side of each part. The first two have a row per part and a column per bin."""
+
+    terms: Array
+    weights: Array
+    are_probabilities: Array  # whether every score is a probability or a declared logit
 
 
-def _side(parts: Parts, positive: bool) -> Side:
-    return Side.of(parts.scores, positive)
+def _summed(
+    parts: Parts, runs: Sequence[Run], measure: Measure, positive: bool, bins: int = 1
+) -> _Sums:
+    size, logits = len(parts), parts.logits
+    terms, weights, lowest, highest = core.sum_terms(runs, size, measure, positive, logits, bins)
+    outside = (lowest <= highest) & (is_out_of_range(lowest) | is_out_of_range(highest))
+    return _Sums(terms.reshape(size, bins), weights.reshape(size, bins), ~outside | logits)
 
 
-def _are_probabilities(parts: Parts, *sides: Side) -> Array:
-    """Per part, whether every row has a score that is a probability or a declared logit."""
-    usable = np.asarray(parts.missed == 0)
-    for _, segments, low, high, _ in () if parts.logits else sides:
-        lowest, highest = low[segments.starts[:-1]], high[segments.starts[1:] - 1]
-        usable[segments.parts] &= ~(is_out_of_range(lowest) | is_out_of_range(highest))
-    return usable
+def _ends(parts: Parts, positive: bool) -> list[Sequence[Run]]:
+    """The scores of one side or, on cells, their rows at the low ends and then at the high ends."""
+    if isinstance(parts.scores, Ranking):
+        return [(parts.scores.positives if positive else parts.scores.negatives).pieces]
+    _, segments, low, high, weights = Side.of(parts.scores, positive)
+    return [[Run(segments, end, weights)] for end in (low, high)]
 
 
-def _probability(scores: Array, logits: bool) -> Array:
-    if not logits:
-        return np.asarray(scores.clip(0, 1), np.float64)
-    with np.errstate(over="ignore"):
-        return np.asarray(1 / (1 + np.exp(-scores, dtype=np.float64)))
+def _summed_loss(parts: Parts, loss: Measure, positive: bool) -> tuple[Array, Array]:
+    """Per part, the loss of one side, and whether its scores allow one.
 
-
-def _log_loss(scores: Array, positive: bool, logits: bool) -> Array:
-    losses = scores.astype(np.float64)
-    if logits:
-        losses.clip(-_LARGEST_LOGIT, _LARGEST_LOGIT, out=losses)
-        return np.asarray(np.log1p(np.exp(-losses if positive else losses)))
-    losses.clip(_EPSILON, 1 - _EPSILON, out=losses)
-    losses = np.log(losses, out=losses) if positive else np.log1p(-losses, out=losses)
-    return np.negative(losses, out=losses)
-
-
-def _squared_error(scores: Array, positive: bool, logits: bool) -> Array:
-    errors = _probability(scores, logits)
-    errors -= positive
-    return np.square(errors, out=errors)
-
-
-def _summed_loss(parts: Parts, loss: Loss, *sides: Side) -> Array:
-    """Per part or, on cells, the least and the most that it can be."""
-
-    def summed(side: Side, scores: Array) -> Array:
-        losses = loss(scores, side.positive, parts.logits)
-        losses *= side.weights
-        return side.segments.reduce(np.add, losses, len(parts))
-
-    if not parts.cells:
-        return np.asarray(sum(summed(side, side.low) for side in sides))
-    each = (np.sort([summed(side, side.low), summed(side, side.high)], axis=0) for side in sides)
-    return np.asarray(sum(each))
+    On cells, the loss has rows for the least and the most that it can be.
+    """
+    each = [_summed(parts, runs, loss, positive) for runs in _ends(parts, positive)]
+    losses = np.sort([sums.terms[:, 0] for sums in each], axis=0)
+    usable = np.all([sums.are_probabilities for sums in each], axis=0) & (parts.missed == 0)
+    return losses if parts.cells else losses[0], usable
 
 
 def _bounded(found: Array, exact: Array, usable: Array) -> Array:
@@ -94,67 +79,62 @@ def _bounded(found: Array, exact: Array, usable: Array) -> Array:
     return np.where(usable, found, np.nan)
 
 
-def _mean_loss(parts: Parts, loss: Loss) -> Array:
-    sides = _side(parts, True), _side(parts, False)
-    means = ratio(_summed_loss(parts, loss, *sides), parts.counts.total)
-    return _bounded(means, parts.exact, _are_probabilities(parts, *sides))
+def _mean_loss(parts: Parts, loss: Measure) -> Array:
+    losses, usable = zip(*(_summed_loss(parts, loss, side) for side in (True, False)), strict=True)
+    return _bounded(ratio(sum(losses), parts.counts.total), parts.exact, np.all(usable, axis=0))
 
 
-def _mean_loss_of_rows(data: Datasets, loss: Loss, true_class_only: bool) -> Array:
+def _mean_loss_of_rows(data: Datasets, loss: Measure, true_class_only: bool) -> Array:
     parts = data.parts
-    sides = [_side(parts, True)]
-    # Sorting the other classes' scores is the costly part, and `update` may have checked them.
+    losses, usable = _summed_loss(parts, loss, True)
+    # The other classes' scores are the costly part, and `update` may have checked them.
     if not (true_class_only and data.setup.range_is_checked):
-        sides.append(_side(parts, False))
-    means = ratio(data.sums(_summed_loss(parts, loss, *sides[: 2 - true_class_only])), data.count)
-    usable = _are_probabilities(parts, *sides) & ~parts.out_of_range
+        others, are_usable = _summed_loss(parts, loss, False)
+        losses, usable = losses if true_class_only else losses + others, usable & are_usable
+    means, usable = ratio(data.sums(losses), data.count), usable & ~parts.out_of_range
     return _bounded(means, data.sums(~parts.exact) == 0, data.sums(~usable) == 0)
 
 
-def _row_losses(parts: Parts, loss: Loss, kinds: tuple[bool, ...]) -> tuple[Array, Array]:
-    sides = [_side(parts, positive) for positive in kinds]
-    losses = [loss(side.low, side.positive, parts.logits) for side in sides]
+def _row_losses(parts: Parts, loss: Measure, kinds: tuple[bool, ...]) -> tuple[Array, Array]:
+    sides = [Side.of(parts.scores, positive) for positive in kinds]
+    losses = [core.terms_of(side.low, loss, side.positive, parts.logits) for side in sides]
     return np.concatenate(losses), np.concatenate([side.weights for side in sides])
 
 
-def _bin_of(probabilities: Array, bins: int) -> Array:
-    """Bins are closed on the left, and the last on both sides."""
-    return (np.arange(1, bins) / bins).searchsorted(probabilities, "right")
+def _probabilities(parts: Parts, scores: Array) -> Array:
+    return core.terms_of(scores, Measure.PROBABILITY, True, parts.logits)
 
 
-def _by_bin(parts: Parts, side: Side, bin_of: Array, bins: int, *columns: Array) -> list[Array]:
-    """The sums of each column, with a row per part and a column per bin."""
-    firsts, owners = side.stretches(bin_of)
-    tables = [np.zeros((len(parts), bins), column.dtype) for column in columns]
-    for table, column in zip(tables, columns, strict=True) if len(firsts) else ():
-        table[owners, bin_of[firsts]] = np.add.reduceat(column, firsts)
-    return tables
+def _surplus_bounds(parts: Parts, positive: bool, bins: int) -> tuple[Array, Array]:
+    """Per part and bin, the least and the most that one side adds to labels minus scores.
 
-
-def _surplus_bounds(parts: Parts, side: Side, bins: int) -> Array:
-    """Per part and bin, the least and the most that this side adds to labels minus scores."""
-    low = _probability(side.low, parts.logits)
-    first = _bin_of(low, bins)
-    if not parts.cells:
-        return np.stack(2 * _by_bin(parts, side, first, bins, (side.positive - low) * side.weights))
-    high = _probability(side.high, parts.logits)
-    last, ends = _bin_of(high, bins), (side.positive - np.stack([high, low])) * side.weights
-    bounds = np.stack(_by_bin(parts, side, first, bins, *(ends * (first == last))))
-    # A cell that spans several bins may have all its rows in any one of them, or none.
-    spanning, end = np.flatnonzero(first != last), int(side.positive)
-    owners, steps = side.segments.column()[spanning], np.zeros((len(parts), bins + 1))
-    np.add.at(steps, (owners, first[spanning]), ends[end, spanning])
-    np.subtract.at(steps, (owners, last[spanning] + 1), ends[end, spanning])
-    bounds[end] += steps.cumsum(axis=1)[:, :-1]
-    return bounds
+    With them comes whether each part's scores allow it.
+    """
+    ends, steps = _ends(parts, positive), np.zeros((len(parts), bins + 1))
+    if parts.cells:
+        (low,), (high,) = ends
+        first, last = (core.bins_of(end.values, parts.logits, bins) for end in (low, high))
+        ends = [[end._replace(weights=end.amounts() * (first == last))] for end in (low, high)]
+        # A cell that spans several bins may have all its rows in any one of them, or none.
+        spanning, farthest = np.flatnonzero(first != last), low if positive else high
+        owners, scores = low.segments.column()[spanning], farthest.values[spanning]
+        surplus = (positive - _probabilities(parts, scores)) * low.amounts()[spanning]
+        np.add.at(steps, (owners, first[spanning]), surplus)
+        np.subtract.at(steps, (owners, last[spanning] + 1), surplus)
+    each = [_summed(parts, runs, Measure.PROBABILITY, positive, bins) for runs in ends]
+    bounds = np.stack([positive * sums.weights - sums.terms for sums in (each[-1], each[0])])
+    bounds[int(positive)] += steps.cumsum(axis=1)[:, :-1]
+    return bounds, np.all([sums.are_probabilities for sums in each], axis=0)
 
 
 def _calibration_error(parts: Parts, bins: int = BINS) -> Array:
-    sides = _side(parts, True), _side(parts, False)
-    least, most = _surplus_bounds(parts, sides[0], bins) + _surplus_bounds(parts, sides[1], bins)
+    bounds, allow = zip(
+        *(_surplus_bounds(parts, side, bins) for side in (True, False)), strict=True
+    )
+    least, most = bounds[0] + bounds[1]
     gaps = np.stack([np.maximum(least, -most).clip(min=0), np.maximum(most, -least)])
     errors = ratio(gaps.sum(axis=-1), parts.counts.total)
-    usable = _are_probabilities(parts, *sides)
+    usable = np.all(allow, axis=0) & (parts.missed == 0)
     return np.asarray(
         _bounded(errors if parts.cells else errors[0], parts.exact, usable).clip(0, 1)
     )
@@ -177,18 +157,21 @@ class CalibrationCurve(Curve):
 
 def calibration_curve(part: Parts, bins: int) -> CalibrationCurve:
     error, sums = midpoints(_calibration_error(part, bins)).item(), []
-    for side in _side(part, True), _side(part, False):
-        middle = (_probability(side.low, part.logits) + _probability(side.high, part.logits)) / 2
-        columns = side.weights, middle * side.weights
-        sums.append([t[0] for t in _by_bin(part, side, _bin_of(middle, bins), bins, *columns)])
-    (positives, of_positives), (negatives, of_negatives) = sums
+    for positive in True, False:
+        runs, logits = _ends(part, positive)[0], part.logits
+        if part.cells:
+            _, segments, low, high, weights = Side.of(part.scores, positive)
+            middles = (_probabilities(part, low) + _probabilities(part, high)) / 2
+            runs, logits = [Run(segments, middles, weights)], False
+        sums.append(core.sum_terms(runs, 1, Measure.PROBABILITY, positive, logits, bins)[:2])
+    (of_positives, positives), (of_negatives, negatives) = sums
     count = (positives + negatives).astype(part.counts.tp.dtype)
     kept = (count > 0) & (not math.isnan(error))
     shares = (ratio(sums, count)[kept] for sums in (of_positives + of_negatives, positives))
     return CalibrationCurve(next(shares), next(shares), count[kept], error, bool(part.exact[0]))
 
 
-def _formulas(loss: Loss, true_class_only: bool) -> dict[str, Formula]:
+def _formulas(loss: Measure, true_class_only: bool) -> dict[str, Formula]:
     of_part = partial(_mean_loss, loss=loss)
     of_whole = partial(_mean_loss_of_rows, loss=loss, true_class_only=true_class_only)
     make = partial(Formula, interval=Draws.ROW_VALUES, reads_scores=True)
@@ -209,7 +192,7 @@ def _formulas(loss: Loss, true_class_only: bool) -> dict[str, Formula]:
     }
 
 
-_LOG_LOSS, _BRIER = _formulas(_log_loss, True), _formulas(_squared_error, False)
+_LOG_LOSS, _BRIER = _formulas(Measure.LOG_LOSS, True), _formulas(Measure.SQUARED_ERROR, False)
 
 CALIBRATION_ERROR = Metric(
     name="calibration_error",

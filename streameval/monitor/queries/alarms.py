@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from streameval.core import stable_order
 from streameval.inputs.arrays import Array
 from streameval.inputs.times import DAY, SECOND
 from streameval.metrics.alarms import Judgement, step_range
@@ -27,7 +28,7 @@ from streameval.monitor.queries.timeline import Activity, Catches, Stretches, Ti
 from streameval.monitor.storage.origins import Field
 from streameval.results.alarms import AlarmPoint, AlarmsResult
 from streameval.state.peaks import Peaks
-from streameval.state.segments import Segments, sort_within
+from streameval.state.segments import Segments
 
 NO_INCIDENTS = "no incidents are filed for this stream"
 INCIDENT_KEYS = [field.name for field in fields(AlarmPoint) if field.name != "threshold"]
@@ -273,8 +274,9 @@ class PartAlarms:
 
 def _median_delays(catches: Catches) -> tuple[Array, Array, Array]:
     """The parts that have catches, how many each has, and their median delay."""
-    segments, delays = Segments.of_column(catches.parts), catches.delays.copy()
-    sort_within(segments, delays, presorted=False)
+    segments, delays = Segments.of_column(catches.parts), catches.delays
+    by_delay = stable_order(delays)
+    delays = delays[by_delay[stable_order(catches.parts[by_delay])]]
     starts, counts = segments.starts[:-1], segments.sizes
     middles = delays[starts + counts // 2] + delays[starts + (counts - 1) // 2]
     return segments.parts, counts, middles / 2

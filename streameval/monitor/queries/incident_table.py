@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from streameval.core import stable_order
 from streameval.inputs.arrays import Array
 from streameval.inputs.times import LATEST
 from streameval.monitor.ingest.incidents import Span
 from streameval.monitor.ingest.stream import Stream
-from streameval.state.segments import order_by_part
 
 ALL_SOURCES = -1
 
@@ -28,7 +28,7 @@ class IncidentTable:
         sources = np.fromiter(map(numbers.__getitem__, named), np.int64)
         starts = np.fromiter(firsts, np.int64)
         order = starts.argsort()
-        self._order = order = order[order_by_part(sources[order] - ALL_SOURCES)]
+        self._order = order = order[stable_order(sources[order] - ALL_SOURCES)]
         self.sources, self.firsts = sources[order], starts[order]
         self.lasts = np.fromiter(lasts, np.int64)[order]
 

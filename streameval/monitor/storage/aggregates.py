@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from streameval.core import narrowest
 from streameval.inputs.arrays import Array
 from streameval.monitor.settings import Settings
-from streameval.monitor.storage.records import OUTCOME, PEAK, UNLABELLED
+from streameval.monitor.storage.records import OUTCOME, PEAK
 from streameval.state.bounded.cells import Cells, join_cells
-from streameval.state.exact.ranking import Ranking
-from streameval.state.state import rank_batch
+from streameval.state.exact.run import sort_rows
 
 _MOST_UNJOINED = 1 << 20
 
@@ -65,21 +65,17 @@ def peaks_of(rows: Array, settings: Settings) -> Array:
 
 def cells_of(rows: Array, parts: Array | None, max_bytes: int | None) -> Cells:
     """The cells that `Grouped(Binary(max_bytes=...))` would keep of the labelled rows."""
-    labelled = np.flatnonzero(rows["label"] != UNLABELLED)
-    if not len(labelled):
-        return Ranking().cells()
-    scores, positives = rows["score"][labelled, None], rows["label"][labelled] == 1
-    ranking = rank_batch(None if parts is None else parts[labelled], scores, positives, None)
-    sides = (ranking.positives, True), (ranking.negatives, False)
-    return sum_of_cells(
-        (Cells.of_side(side.merged(), is_true) for side, is_true in sides), max_bytes
+    positives, negatives = (
+        sort_rows(None if parts is None else parts[own], narrowest(rows["score"][own]), None)
+        for own in (np.flatnonzero(rows["label"] == label) for label in (1, 0))
     )
+    return join_cells([], None if max_bytes is None else (max_bytes, 1), (positives, negatives))
 
 
 def sum_of_cells(pieces: Iterable[Cells], max_bytes: int | None) -> Cells:
     """Merge cells, within `max_bytes` for each part. Merging as pieces come bounds the memory."""
     budget = None if max_bytes is None else (max_bytes, 1)
-    held = [Ranking().cells()]
+    held = [join_cells([])]
     size = 0
     for piece in pieces:
         held.append(piece)

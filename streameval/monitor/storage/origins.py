@@ -8,9 +8,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from streameval.core import stable_order
 from streameval.inputs.arrays import Array
 from streameval.monitor import limits
-from streameval.state.segments import order_by_part
 
 Field = Literal["source", "version"]
 OriginField = Literal["source", "version", "role"]
@@ -38,7 +38,7 @@ class Grouping(NamedTuple):
         """For each group, the positions in `origins` that belong to the group."""
         groups = self.of_origin[origins]
         ends = np.bincount(groups, minlength=len(self.names)).cumsum()
-        return np.split(order_by_part(groups), ends)[:-1]
+        return np.split(stable_order(groups), ends)[:-1]
 
     def split(self, records: Array) -> dict[tuple[str, ...], Array]:
         """The records by group name, without the empty groups."""

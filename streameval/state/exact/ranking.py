@@ -1,19 +1,16 @@
 """The exact score structure: positives and negatives, kept apart so that no label is stored."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from streameval.core import sum_to_end
 from streameval.inputs.arrays import Array
-from streameval.state.bounded.cells import Cells
+from streameval.state.bounded.cells import Cells, join_cells
 from streameval.state.cuts import Cuts
 from streameval.state.exact.run import Run, Split
 from streameval.state.exact.tally import EMPTY, Tally
-from streameval.state.segments import search
-from streameval.state.sums import sum_to_end
-from streameval.state.threads import both
 
 # Deferred rows are ranked once they take this much memory, since ranking them may shrink them.
 MOST_DEFERRED_BYTES = 1 << 26
@@ -76,32 +73,36 @@ class Ranking:
 
         return cls(side(cells.positives), side(cells.negatives))
 
-    def __add__(self, other: "Ranking") -> "Ranking":
-        mine, theirs = self._form, other._form
-        if mine.above is None and theirs.above is not None:
-            mine, theirs = theirs, mine
-        size = mine.deferred_bytes + theirs.deferred_bytes
-        fresh, deferred = (
-            mine.fresh + theirs.counted + theirs.fresh,
-            mine.deferred + theirs.deferred,
+    @classmethod
+    def of_all(cls, rankings: Sequence["Ranking"]) -> "Ranking":
+        """Their sum. It keeps the cached counts of the first that has any."""
+        forms = [ranking._form for ranking in rankings]
+        read = next((index for index, form in enumerate(forms) if form.above is not None), 0)
+        uncached = [form.counted for form in forms[read + 1 :] if form.above is not None]
+        total = _Form(
+            Tally.of_all([form.positives for form in forms]),
+            Tally.of_all([*(form.fresh for form in forms), *uncached]),
+            forms[read].counted,
+            forms[read].above,
+            tuple([rows for form in forms for rows in form.deferred]),
+            sum([form.deferred_bytes for form in forms]),
         )
-        total = Ranking._of(
-            _Form(
-                mine.positives + theirs.positives, fresh, mine.counted, mine.above, deferred, size
-            )
-        )
-        if size > MOST_DEFERRED_BYTES or len(deferred) > _MOST_DEFERRED:
-            total._ranked()
-        return total
+        ranking = cls._of(total)
+        if total.deferred_bytes > MOST_DEFERRED_BYTES or len(total.deferred) > _MOST_DEFERRED:
+            ranking._ranked()
+        return ranking
 
     def _ranked(self) -> _Form:
         """The form, with no rows deferred."""
         form = self._form
         if form.deferred:
             rest = Ranking._of(form._replace(deferred=(), deferred_bytes=0))
-            total = sum((rows.ranking() for rows in form.deferred), rest)
+            total = Ranking.of_all([rest, *(rows.ranking() for rows in form.deferred)])
             form = self._form = Ranking._ranked(total)
         return form
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Ranking, (self.positives, self.negatives)
 
     @property
     def positives(self) -> Tally:
@@ -122,20 +123,14 @@ class Ranking:
 
     def cuts(self) -> Cuts:
         """A cut per distinct positive score. After the first read, O(positives + new rows)."""
-        fresh = self._ranked().fresh
-        # With many positives, each side gets a thread. With few, the negatives get both threads.
-        size = fresh.nbytes // 4 if fresh.nbytes < 8 * self.positives.nbytes else 0
-        cuts = both(self.positives.merged, fresh.runs, size)[0].distinct()
-        form, gained = self._ranked(), cuts.amounts().real
+        form = self._ranked()
+        cuts = form.positives.merged().distinct()
         fp = form.fresh.weight_above(cuts)
         if form.above is not None:
-            fp = fp + _carry_over(form.above, cuts, form.counted)
-        tp, self._form = both(
-            partial(sum_to_end, cuts.segments, gained),
-            partial(_after_read, form, cuts, fp),
-            len(fp),
-        )
-        return Cuts(cuts.segments, cuts.values, gained, tp, fp)
+            fp = fp + form.counted.weight_above_again(cuts, form.above)
+        self._form = _after_read(form, cuts, fp)
+        gained = cuts.amounts().real
+        return Cuts(cuts.segments, cuts.values, gained, sum_to_end(cuts.segments, gained), fp)
 
     def tied(self, cuts: Cuts) -> Array:
         """The negatives that share each cut's score."""
@@ -146,9 +141,13 @@ class Ranking:
         """Of one part: the positives, then the negatives, below the threshold and from it up."""
         return self.positives.split_at(threshold), self.negatives.split_at(threshold)
 
+    def sides(self) -> tuple[Run, Run]:
+        """The positives and the negatives, each as one sorted run."""
+        return self.positives.merged(), self.negatives.merged()
+
     def cells(self) -> Cells:
         """A cell per distinct score. O(rows)."""
-        return Cells.of_runs(self.positives.merged(), self.negatives.merged())
+        return join_cells([], None, self.sides())
 
     def window(self, low: int, high: int) -> "Ranking":
         return Ranking(self.positives.window(low, high), self.negatives.window(low, high))
@@ -157,9 +156,10 @@ class Ranking:
         return Ranking(self.positives.renumbered(new_parts), self.negatives.renumbered(new_parts))
 
     def pooled(self, width: int, *, as_floats: bool) -> "Ranking":
-        return Ranking(
-            *(side.pooled(width, as_floats=as_floats) for side in (self.positives, self.negatives))
-        )
+        """The `width` parts of each group as one. Weights kept `as_floats` cannot overflow."""
+        sides = self.positives, self.negatives
+        own = Ranking(*(side.with_float_weights() for side in sides)) if as_floats else self
+        return own.renumbered(lambda parts: parts // width)
 
 
 def _after_read(form: _Form, cuts: Run, fp: Array) -> _Form:
@@ -170,18 +170,3 @@ def _after_read(form: _Form, cuts: Run, fp: Array) -> _Form:
     most = fp[cuts.segments.starts[:-1]].max(initial=0)
     kept = fp.astype(np.uint32 if most < 2**32 else np.int64)
     return _Form(form.positives, EMPTY, negatives, Run(cuts.segments, cuts.values, kept))
-
-
-def _carry_over(above: Run, cuts: Run, counted: Tally) -> Array:
-    """The counted negatives at or above each cut, searching only for the cuts that are new."""
-    if above.size == cuts.size:
-        return above.amounts()
-    old_cuts = above.values.astype(cuts.values.dtype, copy=False)
-    old, _ = search(cuts.segments, cuts.values, above.segments, old_cuts, strict=False)
-    is_new = np.ones(cuts.size, bool)
-    is_new[old] = False
-    new = np.flatnonzero(is_new)
-    found = counted.weight_above(Run(cuts.segments.keep(new), cuts.values[new]))
-    counts = np.empty(cuts.size, found.dtype)
-    counts[old], counts[new] = above.amounts(), found
-    return counts

@@ -1,27 +1,35 @@
-"""A multiset of (part, value) that grows cheaply: a few sorted runs, and blocks not yet sorted."""
+"""A multiset of (part, value) that grows cheaply: a few sorted runs, and blocks not yet sorted.
 
+Sorting is put off, since one large sort beats many merges, and since many reads need none.
+"""
+
+import math
 from collections.abc import Callable, Iterable, Sequence
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
+from streameval import core
 from streameval.inputs.arrays import Array
-from streameval.state.exact import blocks as unsorted
-from streameval.state.exact.run import EMPTY_RUN, Run, Split, merge_runs
+from streameval.state.exact.run import EMPTY_RUN, Run, Split, merge_runs, sort_rows
 
-# Fewer unsorted rows than this are not checked for repeats.
-FEW_ROWS = 1 << 14
+# Fewer unsorted values than this are not checked for repeats.
+FEW_VALUES = 1 << 14
+# A block is joined with others until it has so many values, in all and for each of its parts.
+_SHORT_BLOCK, _SHORT_SEGMENT = 4096, 512
 _LONG_RUN = 256
 _PATIENCE = 8
-_FEW_TALLIES = 3
+# Counting a block between cuts is quicker than sorting it if it has this many values for each cut,
+# but a sorted run is far quicker to read again.
+_VALUES_PER_CUT, _SWEEPS_BEFORE_SORTING = 8, 2
 
 
 class _Form(NamedTuple):
     runs: tuple[Run, ...] = ()
-    blocks: tuple[Array, ...] = ()
-    block_rows: int = 0
-    rows_checked: int = 0
+    blocks: tuple[Run, ...] = ()
+    unsorted: int = 0  # the values in the blocks
+    checked: int = 0  # their number when they were last checked for repeats
+    sweeps: int = 0  # how often some of them have been counted between cuts
 
 
 class Tally:
@@ -36,9 +44,12 @@ class Tally:
         self._form = _Form(_by_size(runs))
 
     @classmethod
-    def of_block(cls, block: Array) -> "Tally":
-        """Takes the block over."""
-        return cls._of(_Form((), (block,), len(block))) if block.size else EMPTY
+    def of_block(cls, block: Run) -> "Tally":
+        """Values that have weights are sorted at once, which pools their repeats."""
+        if block.weights is not None:
+            return cls(merge_runs((), [block]))
+        size = len(block.values)
+        return cls._of(_Form((), (block,), size))._with_repeats_pooled() if size else EMPTY
 
     @classmethod
     def _of(cls, form: _Form) -> "Tally":
@@ -47,81 +58,83 @@ class Tally:
         return tally
 
     @classmethod
-    def of_all(cls, tallies: Sequence["Tally"]) -> "Tally":
-        """Like `sum`, but many short runs are merged in one go, which costs as much as two."""
-        if len(tallies) <= _FEW_TALLIES:
-            return sum(tallies, EMPTY)
-        pieces = [tally.pieces for tally in tallies]
-        runs = [run for own, _ in pieces for run in own]
-        short = merge_runs([run for run in runs if run.size < FEW_ROWS])
-        runs = [short, *(run for run in runs if run.size >= FEW_ROWS)]
-        blocks = reduce(unsorted.join_blocks, [own for _, own in pieces if own] or [()])
-        return cls._of(_Form(_by_size(runs), blocks, sum(map(len, blocks))))
+    def of_all(cls, tallies: Iterable["Tally"]) -> "Tally":
+        """Their sum. Amortised O(log) per value of all but the largest, or O(1) for long blocks."""
+        filled = [tally for tally in tallies if tally]
+        if len(filled) < 2:
+            return filled[0] if filled else EMPTY
+        first, *later = forms = [tally._form for tally in filled]
+        runs = [run for form in later for run in form.runs]
+        if len(short := [run for run in runs if len(run.values) < FEW_VALUES]) > 2:
+            runs = [merge_runs(short), *(run for run in runs if len(run.values) >= FEW_VALUES)]
+        blocks = [block for form in later for block in form.blocks]
+        _, _, unsorted, checked, sweeps = zip(*forms, strict=True)
+        total = _Form(
+            _by_size((*first.runs, *runs)) if runs else first.runs,
+            _joined(first.blocks, blocks) if blocks else first.blocks,
+            sum(unsorted),
+            max(checked),
+            max(sweeps),
+        )
+        return cls._of(total)._with_repeats_pooled()
 
     def __bool__(self) -> bool:
         form = self._form
         return bool(form.runs or form.blocks)
 
     def __add__(self, other: "Tally") -> "Tally":
-        """Amortised O(log) per value of the smaller, and O(1) for blocks."""
-        mine, theirs = self._form, other._form
-        if not (theirs.runs or theirs.blocks):
-            return self
-        total = other
-        if mine.runs or mine.blocks:
-            total = Tally._of(
-                _Form(
-                    _by_size(mine.runs + theirs.runs) if theirs.runs else mine.runs,
-                    unsorted.join_blocks(mine.blocks, theirs.blocks),
-                    mine.block_rows + theirs.block_rows,
-                    max(mine.rows_checked, theirs.rows_checked),
-                )
-            )
-        total._fold_repeats()
-        return total
+        return Tally.of_all((self, other))
 
-    def _fold_repeats(self) -> None:
+    def _with_repeats_pooled(self) -> "Tally":
         """Each time the blocks have doubled, sort them if that would shrink them."""
         form = self._form
-        if form.block_rows >= max(FEW_ROWS, 2 * form.rows_checked):
-            self._form = form._replace(rows_checked=form.block_rows)
-            if unsorted.repeat_often(form.blocks, form.block_rows):
+        if form.unsorted >= FEW_VALUES and form.unsorted >= 2 * form.checked:
+            self._form = form._replace(checked=form.unsorted)
+            if _repeat_often(form.blocks, form.unsorted):
                 self.runs()
+        return self
 
     @property
-    def pieces(self) -> tuple[tuple[Run, ...], tuple[Array, ...]]:
-        """The runs and the blocks as they are now."""
+    def pieces(self) -> tuple[Run, ...]:
+        """The runs and the blocks as they are now, for a read that needs no order."""
         form = self._form
-        return form.runs, form.blocks
+        return form.runs + form.blocks
 
     @property
     def nbytes(self) -> int:
-        form = self._form
-        return sum(run.nbytes for run in form.runs) + sum(block.nbytes for block in form.blocks)
+        return sum([piece.nbytes for piece in self.pieces])
 
     def runs(self) -> tuple[Run, ...]:
         """The content as a few sorted runs."""
         form = self._form
         if form.blocks:
-            form = self._form = _Form(_by_size((*form.runs, *unsorted.sort_halves(form.blocks))))
+            form = self._form = _Form(_by_size((*form.runs, merge_runs((), form.blocks))))
         return form.runs
 
     def merged(self) -> Run:
         """The content as one sorted run."""
-        runs, blocks = self.pieces
-        if blocks or len(runs) > 1:
-            runs = (*runs, unsorted.sort_blocks(blocks)) if blocks else runs
-            runs = _by_size([merge_runs(runs)] if len(runs) > 1 else runs)
-            self._form = _Form(runs)
-        return runs[0] if runs else EMPTY_RUN
+        form = self._form
+        if form.blocks or len(form.runs) > 1:
+            form = self._form = _Form((merge_runs(form.runs, form.blocks),))
+        return form.runs[0] if form.runs else EMPTY_RUN
+
+    def _to_sweep(self, cuts: int) -> tuple[tuple[Run, ...], tuple[Run, ...]]:
+        """The runs and the blocks among which so many cuts are best looked for."""
+        runs, blocks, unsorted, checked, sweeps = self._form
+        if not blocks or not cuts:
+            return runs, ()
+        if sweeps >= _SWEEPS_BEFORE_SORTING or unsorted < _VALUES_PER_CUT * cuts:
+            return self.runs(), ()
+        self._form = _Form(runs, blocks, unsorted, checked, sweeps + 1)
+        return runs, blocks
 
     def weight_above(self, cuts: Run, *, strict: bool = False) -> Array:
         """For each cut, the weight of its part at or above it (above it, if `strict`)."""
-        total = None
-        for run in self.runs() if cuts.size else ():
-            above = run.weight_above(cuts, strict=strict)
-            total = above if total is None else total + above
-        return np.zeros(cuts.size, np.int64) if total is None else total
+        return core.weight_above(cuts, *self._to_sweep(cuts.size), strict)
+
+    def weight_above_again(self, cuts: Run, known: Run) -> Array:
+        """`weight_above`, which searches only for the cuts whose answer is not `known`."""
+        return core.weight_above_again(cuts, *self._to_sweep(cuts.size - known.size), known)
 
     def split_at(self, threshold: float) -> Split:
         """Of one part: the weight below the threshold, and that at or above it."""
@@ -134,20 +147,47 @@ class Tally:
 
     def renumbered(self, new_parts: Callable[[Array], Array]) -> "Tally":
         """The same values under other parts. Parts that get one number are pooled."""
-        runs = [run.with_parts(new_parts(run.segments.parts)) for run in self.runs()]
-        parts = runs[0].segments.parts if len(runs) == 1 else None
-        is_in_order = parts is not None and (parts[1:] > parts[:-1]).all()
-        return Tally(runs[0] if is_in_order else merge_runs(runs))
-
-    def pooled(self, width: int, *, as_floats: bool) -> "Tally":
-        """The `width` parts of each group as one. Weights kept `as_floats` cannot overflow."""
         form = self._form
-        runs = [run.with_parts(run.segments.parts // width) for run in form.runs]
-        if as_floats:
-            runs = [run._replace(weights=run.amounts().real.astype(np.float64)) for run in runs]
-        blocks = tuple(block.reshape(-1, 1) for block in form.blocks)
-        rows = sum(map(len, blocks))
-        return Tally._of(_Form(_by_size([merge_runs(runs)]), blocks, rows, rows))
+        runs, blocks = (
+            tuple(piece.with_parts(new_parts(piece.segments.parts)) for piece in pieces)
+            for pieces in (form.runs, form.blocks)
+        )
+        if any((run.segments.parts[1:] <= run.segments.parts[:-1]).any() for run in runs):
+            runs = (merge_runs(runs),)
+        return Tally._of(form._replace(runs=runs, blocks=blocks))
+
+    def with_float_weights(self) -> "Tally":
+        """For sums that would overflow int64."""
+        run = self.merged().distinct()
+        return Tally(run._replace(weights=run.amounts().real.astype(np.float64)))
+
+
+def _joined(blocks: tuple[Run, ...], more: list[Run]) -> tuple[Run, ...]:
+    """All the blocks. Short ones of similar size become one, so that they stay few."""
+    short = [block for block in more if _is_short(block)]
+    long = [block for block in more if not _is_short(block)] if len(short) < len(more) else []
+    kept, size = len(blocks), sum([len(block.values) for block in short])
+    while kept and _is_short(last := blocks[kept - 1]) and len(last.values) <= 2 * size:
+        kept, size = kept - 1, size + len(last.values)
+    if len(short := [*blocks[kept:], *short]) > 1:
+        short = [Run.of(core.concatenate(short))]
+    return (*long, *blocks[:kept], *short)
+
+
+def _is_short(block: Run) -> bool:
+    size = len(block.values)
+    return size < _SHORT_BLOCK or size < _SHORT_SEGMENT * len(block.segments.parts)
+
+
+def _repeat_often(blocks: Sequence[Run], size: int) -> bool:
+    """Guess whether values repeat so often that (value, count) pairs would be smaller.
+
+    If n rows hold each value r times, about 32(r - 1) values show twice among 8 sqrt(n) of them.
+    The guess decides only when to sort, never a result.
+    """
+    parts, values = core.sample(blocks, 8 * math.isqrt(size))
+    repeats = sort_rows(parts, values, None).distinct().amounts()
+    return bool(np.count_nonzero(repeats > 1) > 64 or len(repeats) < len(values) / 2)
 
 
 def _by_size(runs: Iterable[Run]) -> tuple[Run, ...]:
@@ -165,10 +205,10 @@ def _by_size(runs: Iterable[Run]) -> tuple[Run, ...]:
 
 def _due_for_merge(runs: list[Run]) -> int:
     """How many of the last runs to merge now."""
-    last = runs[-1]
+    _, values, weights = runs[-1]
     # Long runs of distinct scores do not shrink when merged, so several are collected first.
-    count = _PATIENCE if last.weights is None and last.size >= _LONG_RUN else 2
-    return count if len(runs) >= count and runs[-count].size <= 2 * last.size else 0
+    count = _PATIENCE if weights is None and len(values) >= _LONG_RUN else 2
+    return count if len(runs) >= count and len(runs[-count].values) <= 2 * len(values) else 0
 
 
 EMPTY = Tally()

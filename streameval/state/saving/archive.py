@@ -18,7 +18,7 @@ from streameval.inputs.arrays import Array
 from streameval.state.saving import packing
 from streameval.state.saving.encoding import Arrays, Header, require
 
-FORMAT = 2  # the newest
+FORMAT = 2
 MAGIC = b"PK"
 # What code raises when a header or an array is not as it was written.
 SIGNS_OF_DAMAGE = ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError
@@ -51,10 +51,10 @@ def fingerprint(header: Header, arrays: Arrays) -> str:
     return digest.hexdigest()[:32]
 
 
-def pack(header: Header, arrays: Arrays, version: int = 1, *, compress: bool = False) -> bytes:
+def pack(header: Header, arrays: Arrays, *, compress: bool = False) -> bytes:
     """The same bytes for the same content, on any machine at any time."""
     if not compress:
-        return _zipped({"format": version, **header}, arrays)
+        return _zipped({"format": FORMAT, **header}, arrays)
     stored, layouts = dict(arrays), {}
     for name, array in arrays.items():
         if array.nbytes >= _LEAST_PACKED:
@@ -62,7 +62,7 @@ def pack(header: Header, arrays: Arrays, version: int = 1, *, compress: bool = F
             if (data := packing.packed(array)).nbytes < array.nbytes:
                 del stored[name]
                 stored[f"{name}.packed"], layouts[name] = data, [array.dtype.str, len(array)]
-    return _zipped({"format": max(version, 2), **header, "packed": layouts}, stored)
+    return _zipped({"format": FORMAT, **header, "packed": layouts}, stored)
 
 
 def _zipped(header: Header, arrays: Arrays) -> bytes:

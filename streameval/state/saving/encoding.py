@@ -1,17 +1,17 @@
 """A state as a fixed set of flat arrays, which depend on its content alone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from streameval.core import narrowest
 from streameval.inputs.arrays import Array
-from streameval.state.bounded import grid
-from streameval.state.bounded.cells import Cells, join_cells
+from streameval.state.bounded.cells import TOP_LEVEL, Cells, join_cells
 from streameval.state.counts import MOST_PER_ROW, Extra, Outcome, Table, encode
 from streameval.state.exact.ranking import Ranking
-from streameval.state.exact.run import Run, narrowest
+from streameval.state.exact.run import Run, merge_runs
 from streameval.state.exact.tally import Tally
 from streameval.state.segments import Segments
 from streameval.state.state import State
@@ -23,11 +23,6 @@ _UNSIGNED = (np.uint8, np.uint16, np.uint32, np.int64)
 _SIGNED = (np.int8, np.int16, np.int32, np.int64)
 # Shorter runs load as unsorted blocks, so that adding many small shards needs no merge sort.
 _SMALL_RUN = 1 << 16
-_EXACT_SECTIONS = {
-    "counts": ("rows", "columns"),
-    "positives": ("scores",),
-    "negatives": ("scores",),
-}
 
 
 def to_arrays(state: State) -> dict[str, Array]:
@@ -83,35 +78,6 @@ def require(condition: object, what: str) -> None:
         raise ValueError(f"bad {what}")
 
 
-def can_be_stacked(arrays: Arrays) -> bool:
-    """Exact states with small whole weights add up alike in any order, and cannot overflow."""
-    weights = [arrays[name] for name in arrays if name.endswith(".weights")]
-    has_rows = len(arrays.get("counts.parts", ())) > 0
-    return (
-        has_rows and "cells.low" not in arrays and all(array.dtype.kind == "u" for array in weights)
-    )
-
-
-def stacked(each: Sequence[Arrays], groups: int, width: int) -> Arrays:
-    """The arrays of several exact states as those of one, in which each has its own `groups`."""
-    stack = {}
-    for name, columns in _EXACT_SECTIONS.items():
-        first, parts = f"{name}.{columns[0]}", f"{name}.parts"
-        numbers = [n for n, arrays in enumerate(each) if first in arrays or name == "counts"]
-        if not (having := [each[number] for number in numbers]):
-            continue
-        for column in (*columns, "parts", "sizes"):
-            stack[f"{name}.{column}"] = np.concatenate([a[f"{name}.{column}"] for a in having])
-        weights = [(arrays[f"{name}.weights"], len(arrays[first])) for arrays in having]
-        stack[f"{name}.weights"] = np.concatenate(
-            [stored if len(stored) else np.ones(size, np.uint8) for stored, size in weights]
-        )
-        own, limit = read_integers(stack[parts]), groups * (1 if name == "counts" else width)
-        require(_all((own >= 0) & (own < limit)), "parts")
-        stack[parts] = own + limit * np.repeat(numbers, [len(arrays[parts]) for arrays in having])
-    return stack
-
-
 def _all(flags: Array) -> bool:
     """Like `flags.all()`, in a third of its time on the short arrays of a small shard."""
     return flags.item(flags.argmin()) is True if flags.size else True
@@ -140,10 +106,7 @@ def from_arrays(
     if empty.max_bytes:
         scores = _cells(arrays, parts, (empty.max_bytes, empty.width), empty.adaptive)
     else:
-        alone = groups is None and empty.width == 1
-        scores = Ranking(
-            *(_side(arrays, name, parts, alone) for name in ("positives", "negatives"))
-        )
+        scores = Ranking(_side(arrays, "positives", parts), _side(arrays, "negatives", parts))
     return replace(empty, counts=Tally(counts), scores=scores)
 
 
@@ -195,13 +158,12 @@ def _run(arrays: Arrays, name: str, values: Array, limit: int) -> Run:
     return Run(segments, values, _weights(stored, len(values)) if len(stored) else None)
 
 
-def _side(arrays: Arrays, name: str, parts: int, alone: bool) -> Tally:
+def _side(arrays: Arrays, name: str, parts: int) -> Tally:
     if f"{name}.scores" not in arrays:
         return Tally()
-    run = _run(arrays, name, read_scores(arrays[f"{name}.scores"]), parts).packed()
-    if alone and run.weights is None and run.size < _SMALL_RUN:
-        return Tally.of_block(run.values[:, None])
-    return Tally(run)
+    run = _run(arrays, name, read_scores(arrays[f"{name}.scores"]), parts)
+    run = run if run.weights is None else merge_runs([run])  # which takes the smaller form
+    return Tally.of_block(run) if run.weights is None and run.size < _SMALL_RUN else Tally(run)
 
 
 def _cells(arrays: Arrays, parts: int, budget: tuple[int, int], adaptive: bool) -> Cells:
@@ -210,7 +172,7 @@ def _cells(arrays: Arrays, parts: int, budget: tuple[int, int], adaptive: bool) 
     require(adaptive != ("cells.levels" in arrays), "levels")
     levels = np.zeros_like(segments.parts) if adaptive else read_integers(arrays["cells.levels"])
     require(len(levels) == len(segments.parts) and (low <= high).all(), "cells")
-    require(((levels >= 0) & (levels <= grid.TOP_LEVEL)).all(), "levels")
+    require(((levels >= 0) & (levels <= TOP_LEVEL)).all(), "levels")
     positives, negatives = (
         _weights(arrays[f"cells.{side}"], len(low)) for side in ("positives", "negatives")
     )

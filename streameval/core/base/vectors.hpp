@@ -1,0 +1,106 @@
+// Vector instructions, chosen at run time. They change the speed of a loop and never its result.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#if defined(__x86_64__) && defined(__GNUC__)
+#define STREAMEVAL_AVX2 __attribute__((target("avx2,bmi2,popcnt")))
+#endif
+
+// GCC would unroll a loop over the lanes of one vector, and then fail to vectorise it.
+#if defined(__GNUC__) && !defined(__clang__)
+#define STREAMEVAL_KEEP_LOOP _Pragma("GCC unroll 1")
+#else
+#define STREAMEVAL_KEEP_LOOP
+#endif
+
+namespace streameval {
+
+// So many values fit the fastest cache, together with what is made of them.
+inline constexpr size_t chunk_size = 1024;
+
+extern bool uses_avx2;  // NOLINT(bugprone-dynamic-static-initializers): set when the module loads
+
+// For tests: `false` leaves only the instructions that every processor of this kind has.
+void allow_avx2(bool allowed);
+
+#ifdef STREAMEVAL_AVX2
+template <class Loop>
+STREAMEVAL_AVX2 __attribute__((flatten)) auto with_avx2(Loop loop) {
+    return loop();
+}
+#endif
+
+// Runs a loop that is compiled once for any processor, and once for those that have AVX2.
+// It should capture by value: the compiler must assume that a store changes what is captured by
+// reference, and then it cannot vectorise.
+template <class Loop>
+auto vectorised(Loop loop) {
+#ifdef STREAMEVAL_AVX2
+    if (uses_avx2) {
+        return with_avx2(loop);
+    }
+#endif
+    return loop();
+}
+
+// The number of indices for which `holds`. There must be fewer than 2^32.
+template <class Condition>
+size_t count_where(size_t size, Condition holds) {
+    return vectorised([=] {
+        uint32_t count = 0;
+        for (size_t i = 0; i < size; ++i) {
+            count += static_cast<uint32_t>(holds(i));
+        }
+        return count;
+    });
+}
+
+// The first index for which `holds`, or `size`.
+template <class Condition>
+size_t first_where(size_t size, Condition holds) {
+    constexpr size_t block = 128;
+    return vectorised([=] {
+        size_t index = 0;
+        // A loop with an early exit is not vectorised, so whole blocks are ruled out first.
+        for (; index < size; index += block) {
+            const size_t end = std::min(size, index + block);
+            uint32_t any = 0;
+            for (size_t i = index; i < end; ++i) {
+                any |= static_cast<uint32_t>(holds(i));
+            }
+            if (any != 0) {
+                break;
+            }
+        }
+        while (index < size && !holds(index)) {
+            ++index;
+        }
+        return std::min(index, size);
+    });
+}
+
+// The least and the greatest of `size` integers, of which there must be some.
+template <class IntegerAt>
+auto extremes(size_t size, IntegerAt at) {
+    return vectorised([=] {
+        auto least = at(0);
+        auto most = least;
+        for (size_t i = 0; i < size; ++i) {
+            const auto own = at(i);
+            least = own < least ? own : least;
+            most = own > most ? own : most;
+        }
+        return std::pair(least, most);
+    });
+}
+
+// Copies the values whose flag is `wanted`, of which there must be `count`. `out` may be `values`.
+template <class T>
+void compress(const T* values, const int8_t* flags, int8_t wanted, size_t size, size_t count,
+              T* out);
+
+}  // namespace streameval

@@ -1,0 +1,143 @@
+#include "rows/batch.hpp"
+
+#include "scores/sort.hpp"
+
+namespace streameval {
+namespace {
+
+void copy_column(const Array& to, size_t place, const Array& from, size_t begin, size_t size) {
+    if (to.type() == from.type() && to.exists()) {
+        std::memmove(to.address(place), from.address(begin), size * size_of(to.type()));
+    } else if (from.type() == Type::float32) {
+        std::copy_n(from.as<float>() + begin, size, to.as<double>() + place);
+    } else if (from.type() == Type::int64) {
+        std::transform(from.as<int64_t>() + begin, from.as<int64_t>() + begin + size,
+                       to.as<double>() + place,
+                       [](int64_t weight) { return static_cast<double>(weight); });
+    } else if (to.type() == Type::int64) {  // rows that had no weights
+        std::fill_n(to.as<int64_t>() + place, size, 1);
+    } else if (to.exists()) {
+        std::fill_n(to.as<double>() + place, size, 1);
+    }
+}
+
+Array column_of(Type type, size_t rows, size_t width) {
+    return type == Type::none ? Array() : Array(type, checked_product(rows, width));
+}
+
+}  // namespace
+
+Storage::Storage(const Format& of_rows, size_t rows)
+    : format(of_rows),
+      capacity(rows),
+      truth(column_of(format.truth(), rows, format.truth_width())),
+      output(column_of(format.output, rows, format.width)),
+      weights(column_of(format.weights, rows, 1)),
+      groups(column_of(format.has_groups ? Type::int32 : Type::none, rows, 1)) {}
+
+void Storage::copy(size_t to, const Storage& from, size_t begin, size_t end) const {
+    const auto copy_rows = [&](const Array& own, const Array& other, size_t width) {
+        copy_column(own, to * width, other, begin * width, (end - begin) * width);
+    };
+    copy_rows(truth, from.truth, format.truth_width());
+    copy_rows(output, from.output, format.width);
+    copy_rows(weights, from.weights, 1);
+    copy_rows(groups, from.groups, 1);
+}
+
+std::vector<Stretch> Batch::stretches() const {
+    if (size() == 0 || storage->stretches.empty()) {
+        return {};
+    }
+    const auto after = [&](size_t row) {
+        return std::partition_point(storage->stretches.begin(), storage->stretches.end(),
+                                    [=](const Stretch& stretch) { return stretch.begin <= row; });
+    };
+    std::vector<Stretch> own(after(begin) - 1, after(end - 1));
+    for (Stretch& stretch : own) {
+        stretch.begin = std::max(stretch.begin, begin) - begin;
+    }
+    return own;
+}
+
+Batch join(const std::vector<Batch>& batches) {
+    Format format;
+    size_t size = 0;
+    for (const Batch& batch : batches) {
+        if (batch.size() > 0) {
+            Format own = batch.format();
+            if (size > 0) {
+                own.output = format.output = std::max(format.output, own.output);
+                require(own == format, "the batches differ in their format");
+            }
+            format = own;
+            size += batch.size();
+        }
+    }
+    if (size == 0) {
+        return {};
+    }
+    auto storage = std::make_shared<Storage>(format, size);
+    for (const Batch& batch : batches) {
+        if (batch.size() > 0) {
+            storage->copy(storage->filled, *batch.storage, batch.begin, batch.end);
+            storage->filled += batch.size();
+        }
+    }
+    storage->output = narrowest(storage->output);
+    storage->format.output = storage->output.type();
+    return {std::move(storage), 0, size};
+}
+
+Batch compacted(const Batch& batch) {
+    return batch.size() > 0 && batch.size() * 8 >= batch.storage->capacity * 7 ? batch
+                                                                               : join({batch});
+}
+
+std::vector<std::pair<int64_t, Batch>> by_step(const Batch& batch) {
+    const std::vector<Stretch> stretches = batch.stretches();
+    std::vector<int64_t> steps(stretches.size());
+    std::transform(stretches.begin(), stretches.end(), steps.begin(),
+                   [](const Stretch& one) { return one.step; });
+    const Ordering ordering = order_by<int64_t>({steps.data(), steps.size()});
+    // Rows that came in the order of time stay where they are.
+    const bool must_move = ordering.order.exists();
+    Batch rows = must_move ? Batch{std::make_shared<Storage>(batch.format(), batch.size()), 0, 0}
+                           : Batch{batch.storage, batch.begin, batch.begin};
+    std::vector<std::pair<int64_t, Batch>> each;
+    for (size_t index = 0; index < ordering.keys.size(); ++index) {
+        rows.begin = rows.end;
+        for (auto place = ordering.starts[index]; place < ordering.starts[index + 1]; ++place) {
+            const size_t own = ordering.row(static_cast<size_t>(place));
+            const size_t begin = stretches[own].begin;
+            const size_t end = own + 1 < stretches.size() ? stretches[own + 1].begin : batch.size();
+            if (must_move) {
+                rows.storage->copy(rows.end, *batch.storage, batch.begin + begin,
+                                   batch.begin + end);
+            }
+            rows.end += end - begin;
+        }
+        each.emplace_back(ordering.keys[index], rows);
+    }
+    return each;
+}
+
+Array narrowest(const Array& scores) {
+    if (scores.type() != Type::float64) {
+        return scores;
+    }
+    const double* const wide = scores.as<double>();
+    // A double past the largest float becomes infinity, since both are IEEE 754 numbers.
+    static_assert(std::numeric_limits<float>::is_iec559);
+    if (first_where(scores.size(), [=](size_t i) {
+            return static_cast<float>(wide[i]) != wide[i];
+        }) < scores.size()) {
+        return scores;
+    }
+    Array narrow(Type::float32, scores.size());
+    std::transform(wide, wide + scores.size(), narrow.as<float>(),
+                   [](double score) { return static_cast<float>(score); });
+    return narrow;
+}
+
+}  // namespace streameval

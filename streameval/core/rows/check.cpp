@@ -1,0 +1,369 @@
+#include "rows/check.hpp"
+
+#include <array>
+#include <chrono>
+
+#include "base/threads.hpp"
+#include "base/vectors.hpp"
+#include "rows/times.hpp"
+
+namespace streameval {
+namespace {
+
+int64_t latest_allowed(const Rules& rules) {
+    if (!rules.max_future) {
+        return latest_time;
+    }
+    const auto now = std::chrono::system_clock::now().time_since_epoch();
+    return std::min(
+        latest_time,
+        std::chrono::duration_cast<std::chrono::microseconds>(now).count() + *rules.max_future);
+}
+
+// Checks a range of rows, a chunk at a time. The mask, the truth and the weights first tell which
+// rows count. Each column is then copied without the others, and only the copy is checked.
+class Checker {
+  public:
+    Checker(const Rules& rules, const Arguments& arguments, const Storage& storage, size_t place,
+            Checked& result)
+        : rules_(&rules), given_(&arguments), storage_(&storage), place_(place), result_(&result) {}
+
+    void check(size_t begin, size_t end) {
+        const size_t most = std::clamp<size_t>(8 * chunk_size / rules_->width, 1, chunk_size);
+        for (first_ = begin; first_ < end; first_ += size_) {
+            count_ = size_ = std::min(most, end - first_);
+            select_rows();
+            copy_truth();
+            if (rules_->kind == Kind::confusion) {
+                copy_ids(given_->output, rules_->labels, Refusal::output,
+                         to<int32_t>(storage_->output));
+            } else if (storage_->output.type() == Type::float32) {
+                copy_scores<float>();
+            } else {
+                copy_scores<double>();
+            }
+            if (rules_->groups) {
+                copy_ids(given_->groups, *rules_->groups, Refusal::group,
+                         to<int32_t>(storage_->groups));
+            }
+            if (rules_->step > 0) {
+                given_->times.type == Type::microseconds ? find_steps<int64_t>()
+                                                         : find_steps<double>();
+            }
+            result_->kept += count_;
+        }
+    }
+
+  private:
+    template <class T>
+    [[nodiscard]] T* to(const Array& column, size_t width = 1) const {
+        return column.as<T>() + (place_ + result_->kept) * width;
+    }
+
+    // Returns whether the fault is to be reported, as far as the rows so far can tell.
+    bool refuse(Refusal refusal) {
+        if (result_->refusal == Refusal::none || refusal < result_->refusal) {
+            result_->refusal = refusal;
+            result_->positions.clear();
+            unknown_.reset();
+        }
+        return refusal == result_->refusal;
+    }
+
+    void refuse_value(Refusal refusal, size_t position) {
+        if (refuse(refusal) && result_->positions.empty()) {
+            result_->positions.push_back(static_cast<int64_t>(position));
+        }
+    }
+
+    [[nodiscard]] bool counts(size_t row) const { return count_ == size_ || keep_[row] != 0; }
+
+    // The position in the batch of a value among those that count.
+    [[nodiscard]] size_t position_of(size_t index, size_t width = 1) const {
+        size_t row = 0;
+        for (size_t before = index / width; !counts(row) || before-- > 0;) {
+            ++row;
+        }
+        return (first_ + row) * width + index % width;
+    }
+
+    template <class Condition>
+    void skip_rows(Condition is_skipped) {
+        if (count_ == size_) {
+            std::fill_n(keep_.begin(), size_, 1);
+        }
+        count_ = count_where(size_, [=, keep = keep_.data()](size_t row) {
+            return (keep[row] = static_cast<int8_t>(keep[row] &
+                                                    static_cast<int8_t>(!is_skipped(row)))) != 0;
+        });
+    }
+
+    template <class T>
+    void drop_skipped(T* values, size_t width = 1) const {
+        if (count_ < size_ && width == 1) {
+            compress(values, keep_.data(), 1, size_, count_, values);
+        }
+        for (size_t row = 0, kept = 0; count_ < size_ && width > 1 && kept < count_; ++row) {
+            if (keep_[row] != 0) {
+                std::memmove(values + kept++ * width, values + row * width, width * sizeof(T));
+            }
+        }
+    }
+
+    // Leaves the truth in `labels_`, or in the storage if it is flags.
+    void select_rows() {
+        const int64_t* const labels = labels_.data();
+        if (given_->mask.exists()) {
+            read(given_->mask, first_, size_, labels_.data());
+            const size_t bad = first_where(
+                size_, [=](size_t row) { return static_cast<uint64_t>(labels[row]) > 1; });
+            if (bad < size_) {
+                refuse_value(Refusal::mask, first_ + bad);
+            }
+            skip_rows([=](size_t row) { return labels[row] == 0; });
+        }
+        const auto ignore =
+            given_->truth.holds_ids ? std::optional<int64_t>(ignored_id) : rules_->ignore;
+        if (rules_->kind == Kind::multilabel) {
+            read_flags(ignore);
+        } else if (rules_->kind != Kind::scores) {
+            read(given_->truth, first_, size_, labels_.data());
+            if (ignore) {
+                skip_rows([=, ignored = *ignore](size_t row) { return labels[row] == ignored; });
+            }
+        }
+        if (storage_->weights.type() == Type::int64) {
+            copy_weights<int64_t>();
+        } else if (storage_->weights.exists()) {
+            copy_weights<double>();
+        } else {
+            result_->weight.add(count_);
+        }
+    }
+
+    // A truth that is neither 0, 1 nor ignored becomes the flag 2.
+    void read_flags(std::optional<int64_t> ignore) {
+        const size_t width = rules_->width;
+        auto* const flags = to<int8_t>(storage_->truth, width);
+        if (wide_labels_.size() < size_ * width) {
+            wide_labels_ = Buffer<int64_t>(size_ * width);
+        }
+        read(given_->truth, first_, size_, wide_labels_.data());
+        vectorised([=, truth = wide_labels_.data(), size = size_ * width,
+                    ignored = ignore.value_or(0)] {
+            for (size_t i = 0; i < size; ++i) {
+                const int64_t otherwise = truth[i] == ignored ? skipped : 2;
+                flags[i] = static_cast<int8_t>(static_cast<uint64_t>(truth[i]) <= 1 ? truth[i]
+                                                                                    : otherwise);
+            }
+        });
+        if (ignore) {
+            skip_rows([=](size_t row) {
+                return std::all_of(flags + row * width, flags + (row + 1) * width,
+                                   [](int8_t flag) { return flag == skipped; });
+            });
+        }
+    }
+
+    template <class T>
+    void copy_weights() {
+        T* const weights = to<T>(storage_->weights);
+        if (given_->weights.exists()) {
+            read(given_->weights, first_, size_, weights);
+        } else {
+            std::fill_n(weights, size_, 1);
+        }
+        skip_rows([=](size_t row) { return weights[row] == 0; });
+        drop_skipped(weights);
+        const size_t bad = first_where(count_, [=](size_t i) {
+            if constexpr (std::is_integral_v<T>) {
+                return weights[i] < 0;
+            } else {
+                return !((weights[i] > 0) & (weights[i] < 0x1p63));
+            }
+        });
+        if (bad < count_) {
+            const bool may_be_fraction =
+                std::is_integral_v<T> && given_->weights.type >= Type::float16;
+            refuse_value(may_be_fraction ? Refusal::fractional_weight : Refusal::weight,
+                         position_of(bad));
+            return;
+        }
+        Weight total;
+        for (size_t i = 0; i < count_; ++i) {
+            if constexpr (std::is_integral_v<T>) {
+                total.add(static_cast<uint64_t>(weights[i]));
+            } else {
+                total.fractional += weights[i];
+            }
+        }
+        result_->weight.add(total);
+    }
+
+    void copy_truth() {
+        const size_t width = rules_->width;
+        if (rules_->kind == Kind::multilabel) {
+            auto* const flags = to<int8_t>(storage_->truth, width);
+            drop_skipped(flags, width);
+            if (const size_t bad =
+                    first_where(count_ * width, [=](size_t i) { return flags[i] > 1; });
+                bad < count_ * width) {
+                refuse_value(Refusal::truth, position_of(bad, width));
+            }
+        } else if (rules_->kind == Kind::binary) {
+            std::array<int32_t, chunk_size> ids;
+            look_up(given_->truth, rules_->labels, Refusal::truth, ids.data());
+            vectorised([ids = ids.data(), size = count_, flags = to<int8_t>(storage_->truth)] {
+                for (size_t i = 0; i < size; ++i) {
+                    flags[i] = static_cast<int8_t>(ids[i] == 0);
+                }
+            });
+        } else if (rules_->kind != Kind::scores) {
+            look_up(given_->truth, rules_->labels, Refusal::truth, to<int32_t>(storage_->truth));
+        }
+    }
+
+    void copy_ids(const Column& column, const Labels& known, Refusal refusal, int32_t* ids) {
+        read(column, first_, size_, labels_.data());
+        look_up(column, known, refusal, ids);
+    }
+
+    // Of the values in `labels_`. Each distinct one that is unknown is reported where it first
+    // came.
+    void look_up(const Column& column, const Labels& known, Refusal refusal, int32_t* ids) {
+        known.look_up(labels_.data(), size_, column.holds_ids, ids);
+        drop_skipped(ids);
+        const int32_t size = known.size;
+        if (count_where(count_, [=](size_t i) { return ids[i] >= size; }) == 0 ||
+            !refuse(refusal)) {
+            return;
+        }
+        if (!unknown_) {
+            unknown_.emplace();
+        }
+        for (size_t row = 0, kept = 0; row < size_; ++row) {
+            if (counts(row) && ids[kept++] >= size &&
+                (unknown_->add(labels_[row], 0) || labels_[row] == not_whole)) {
+                result_->positions.push_back(static_cast<int64_t>(first_ + row));
+            }
+        }
+    }
+
+    template <class Score>
+    void copy_scores() {
+        const size_t width = rules_->width;
+        const size_t size = count_ * width;
+        auto* const scores = to<Score>(storage_->output, width);
+        read(given_->output, first_, size_, scores);
+        drop_skipped(scores, width);
+        if (rules_->kind == Kind::multilabel) {
+            vectorised([=, flags = to<int8_t>(storage_->truth, width)] {
+                for (size_t i = 0; i < size; ++i) {
+                    const Score score = scores[i];
+                    scores[i] = flags[i] == skipped ? 0 : score;
+                }
+            });
+        }
+        const auto is_nan = [=](size_t i) { return std::isnan(scores[i]); };
+        if (count_where(size, is_nan) > 0) {
+            refuse_value(Refusal::output, position_of(first_where(size, is_nan), width));
+        }
+    }
+
+    // Times are int64_t microseconds or double seconds. Neighbouring rows mostly share their step,
+    // so only a time that lies outside the last one's step is converted.
+    template <class Time>
+    void find_steps() {
+        std::array<Time, chunk_size> own;
+        Time* const times = own.data();
+        read(given_->times, first_, size_, times);
+        drop_skipped(times);
+        latest_ = latest_ == not_a_time ? latest_allowed(*rules_) : latest_;
+        for (size_t i = 0; i < count_;) {
+            const int64_t time = to_time(times[i]);
+            if (time == not_a_time || time > latest_) {
+                refuse_value(time == not_a_time ? Refusal::time : Refusal::future_time,
+                             position_of(i));
+                return;
+            }
+            const int64_t step = floor_divide(time, rules_->step);
+            if (auto& stretches = result_->stretches;
+                stretches.empty() || stretches.back().step != step) {
+                stretches.push_back({result_->kept + i, step});
+            }
+            // The whole units that surely lie in this step.
+            constexpr int64_t unit = std::is_integral_v<Time> ? 1 : second;
+            const auto low = static_cast<Time>(
+                -floor_divide(-std::max(step * rules_->step, earliest_time), unit));
+            const auto high =
+                static_cast<Time>(floor_divide(std::min((step + 1) * rules_->step, latest_), unit));
+            const auto is_outside = [=, rest = times + ++i](size_t row) {
+                return !((rest[row] >= low) & (rest[row] < high));
+            };
+            i += i == count_ || is_outside(0) ? 0 : first_where(count_ - i, is_outside);
+        }
+    }
+
+    const Rules* rules_;
+    const Arguments* given_;
+    const Storage* storage_;
+    size_t place_;
+    Checked* result_;
+    int64_t latest_ = not_a_time;
+    std::optional<Lookup> unknown_;  // the labels that `positions` has already
+
+    // The chunk: its first row, its rows, and how many of them count.
+    size_t first_ = 0;
+    size_t size_ = 0;
+    size_t count_ = 0;
+    std::array<int8_t, chunk_size> keep_;  // only while some rows do not count
+    std::array<int64_t, chunk_size> labels_;
+    Buffer<int64_t> wide_labels_;
+};
+
+// Adds what the next slice of the rows gave, which was written from row `written` on.
+void append(Checked& whole, const Checked& slice, const Storage& storage, size_t place,
+            size_t written) {
+    if (slice.refusal != Refusal::none &&
+        (whole.refusal == Refusal::none || slice.refusal < whole.refusal)) {
+        whole.refusal = slice.refusal;
+        whole.positions.clear();
+    }
+    if (slice.refusal == whole.refusal) {
+        whole.positions.insert(whole.positions.end(), slice.positions.begin(),
+                               slice.positions.end());
+    }
+    if (place + whole.kept < written) {
+        storage.copy(place + whole.kept, storage, written, written + slice.kept);
+    }
+    for (const auto& [begin, step] : slice.stretches) {
+        whole.stretches.push_back({whole.kept + begin, step});
+    }
+    whole.kept += slice.kept;
+    whole.weight.add(slice.weight);
+}
+
+}  // namespace
+
+void Weight::add(const Weight& other) {
+    add(other.whole / 2);  // in two halves, since both may stand at 2^63
+    add(other.whole - other.whole / 2);
+    fractional += other.fractional;
+}
+
+Checked check(const Rules& rules, const Arguments& arguments, const Storage& storage,
+              size_t place) {
+    const Slices slices(arguments.rows, rules.width);
+    Checked whole;
+    std::vector<Checked> later(slices.count() - 1);
+    slices.each([&](size_t slice, size_t begin, size_t end) {
+        Checker(rules, arguments, storage, place + begin, slice == 0 ? whole : later[slice - 1])
+            .check(begin, end);
+    });
+    for (size_t slice = 1; slice < slices.count(); ++slice) {
+        append(whole, later[slice - 1], storage, place, place + slices.begin(slice));
+    }
+    return whole;
+}
+
+}  // namespace streameval

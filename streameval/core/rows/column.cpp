@@ -1,0 +1,134 @@
+#include "rows/column.hpp"
+
+#include <cmath>
+
+#include "base/vectors.hpp"
+
+namespace streameval {
+namespace {
+
+// Types of storage that C++ has no number for. Any byte but 0 is true.
+enum class Boolean : uint8_t {};
+enum class Float16 : uint16_t {};
+enum class BFloat16 : uint16_t {};
+
+template <class Number>
+Number as_number(Number number) {
+    return number;
+}
+
+int32_t as_number(Boolean flag) { return static_cast<int32_t>(flag != Boolean{}); }
+
+float as_number(BFloat16 bits) { return bit_cast<float>(static_cast<uint32_t>(bits) << 16); }
+
+float as_number(Float16 half) {
+    const auto bits = static_cast<uint32_t>(half);
+    const uint32_t magnitude = (bits & 0x7fff) << 13;
+    // The product moves the exponent to its new bias, for subnormal numbers too.
+    const auto finite = bit_cast<uint32_t>(bit_cast<float>(magnitude) * 0x1p112F);
+    const uint32_t special = magnitude >= 0x0f800000 ? 0x7f800000 : 0;  // infinity or NaN
+    return bit_cast<float>(finite | special | (bits & 0x8000) << 16);
+}
+
+template <class Out, class Number>
+Out converted(Number number) {
+    if constexpr (std::is_integral_v<Out> && std::is_floating_point_v<Number>) {
+        const bool is_whole = std::abs(number) < Number{0x1p63} &&
+                              static_cast<Number>(static_cast<Out>(number)) == number;
+        return is_whole ? static_cast<Out>(number) : not_whole;
+    } else if constexpr (std::is_integral_v<Out>) {
+        const auto whole = static_cast<Out>(number);
+        return std::is_unsigned_v<Number> && whole < 0 ? not_whole : whole;
+    } else if constexpr (std::is_integral_v<Number> && sizeof(Number) == 8) {
+        const auto real = static_cast<Out>(number);
+        const bool is_exact = real < static_cast<Out>(std::numeric_limits<Number>::max()) &&
+                              static_cast<Number>(real) == number;
+        return is_exact ? real : std::numeric_limits<Out>::quiet_NaN();
+    } else {
+        return static_cast<Out>(number) + Out{0};
+    }
+}
+
+template <class Stored, class Out>
+void read_stored(const Column& column, size_t first, size_t rows, Out* out) {
+    const auto at = [](const char* place) {
+        Stored stored;
+        std::memcpy(&stored, place, sizeof(stored));  // it may not be aligned
+        return converted<Out>(as_number(stored));
+    };
+    constexpr auto item = static_cast<std::ptrdiff_t>(sizeof(Stored));
+    const char* const start = column.data + static_cast<std::ptrdiff_t>(first) * column.row_stride;
+    const size_t width = column.width;
+    if (column.row_stride == item * static_cast<std::ptrdiff_t>(width) &&
+        (width == 1 || column.column_stride == item)) {
+        vectorised([=] {
+            for (size_t i = 0; i < rows * width; ++i) {
+                out[i] = at(start + i * sizeof(Stored));
+            }
+        });
+        return;
+    }
+    for (size_t row = 0; row < rows; ++row) {
+        const char* const own = start + static_cast<std::ptrdiff_t>(row) * column.row_stride;
+        for (size_t i = 0; i < width; ++i) {
+            *out++ = at(own + static_cast<std::ptrdiff_t>(i) * column.column_stride);
+        }
+    }
+}
+
+template <class Out>
+void read_any(const Column& column, size_t first, size_t rows, Out* out) {
+    switch (column.type) {
+        case Type::boolean:
+            return read_stored<Boolean>(column, first, rows, out);
+        case Type::int8:
+            return read_stored<int8_t>(column, first, rows, out);
+        case Type::int16:
+            return read_stored<int16_t>(column, first, rows, out);
+        case Type::int32:
+            return read_stored<int32_t>(column, first, rows, out);
+        case Type::int64:
+        case Type::microseconds:
+            return read_stored<int64_t>(column, first, rows, out);
+        case Type::uint8:
+            return read_stored<uint8_t>(column, first, rows, out);
+        case Type::uint16:
+            return read_stored<uint16_t>(column, first, rows, out);
+        case Type::uint32:
+            return read_stored<uint32_t>(column, first, rows, out);
+        case Type::uint64:
+            return read_stored<uint64_t>(column, first, rows, out);
+        case Type::float16:
+            return read_stored<Float16>(column, first, rows, out);
+        case Type::bfloat16:
+            return read_stored<BFloat16>(column, first, rows, out);
+        case Type::float32:
+            return read_stored<float>(column, first, rows, out);
+        default:
+            require(column.type == Type::float64, "a column must hold real numbers");
+            return read_stored<double>(column, first, rows, out);
+    }
+}
+
+}  // namespace
+
+void read(const Column& column, size_t first, size_t rows, int64_t* out) {
+    read_any(column, first, rows, out);
+}
+
+void read(const Column& column, size_t first, size_t rows, double* out) {
+    read_any(column, first, rows, out);
+}
+
+void read(const Column& column, size_t first, size_t rows, float* out) {
+    if (column.type == Type::float32) {
+        read_stored<float>(column, first, rows, out);
+    } else if (column.type == Type::float16) {
+        read_stored<Float16>(column, first, rows, out);
+    } else {
+        require(column.type == Type::bfloat16, "float32 would round this column");
+        read_stored<BFloat16>(column, first, rows, out);
+    }
+}
+
+}  // namespace streameval

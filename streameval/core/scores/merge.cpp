@@ -1,0 +1,413 @@
+#include "scores/merge.hpp"
+
+#include <random>
+
+#include "scores/sort.hpp"
+
+namespace streameval {
+namespace {
+
+template <class Job>
+auto with_value_type(Type type, Job job) {
+    return type == Type::int64 ? job(int64_t{}) : with_score_type(type, job);
+}
+
+// Writes entries of a run as the items that are sorted: keys, or keys with their weights.
+template <class Value, class Item>
+void load_items(const Run& run, size_t begin, size_t size, Item* out) {
+    const auto from = [&](const auto* values) {
+        if constexpr (std::is_integral_v<Item>) {
+            vectorised([=] {
+                for (size_t i = 0; i < size; ++i) {
+                    out[i] = to_key(static_cast<Value>(values[begin + i]));
+                }
+            });
+        } else {
+            for (size_t i = 0; i < size; ++i) {
+                out[i] = {to_key(static_cast<Value>(values[begin + i])),
+                          weight_at<decltype(Item::payload)>(run.weights, begin + i)};
+            }
+        }
+    };
+    if (run.values.type() == type_of<Value>) {
+        from(run.values.as<Value>());
+    } else {
+        from(run.values.as<float>());
+    }
+}
+
+// Sorts the pieces of one part after another.
+template <class Value, class Item>
+class PartSorter {
+  public:
+    explicit PartSorter(const std::vector<Run>& runs) : runs_(&runs) {}
+
+    void sort(Span<const Piece> pieces, size_t size, Item* out) {
+        // A piece that is sorted and holds half of the part need only be merged with the rest.
+        const Piece* const major =
+            std::find_if(pieces.begin(), pieces.end(), [&](const Piece& piece) {
+                return (*runs_)[piece.source].is_sorted && 2 * piece.size >= size;
+            });
+        rest_.clear();
+        ends_.assign(1, 0);
+        for (const Piece& piece : pieces) {
+            if (&piece != major) {
+                rest_.push_back(&piece);
+                ends_.push_back(ends_.back() + piece.size);
+            }
+        }
+        const size_t rest = ends_.back();
+        const auto load = [this](size_t first, size_t count, Item* to) {
+            load_rest(first, count, to);
+        };
+        sorter_.sort(load, rest, out + size - rest);
+        if (major != pieces.end()) {
+            merge_in(*major, out, out + size);
+        }
+    }
+
+  private:
+    void load_rest(size_t first, size_t count, Item* out) const {
+        auto index = static_cast<size_t>(std::upper_bound(ends_.begin(), ends_.end(), first) -
+                                         ends_.begin()) -
+                     1;
+        for (const size_t end = first + count; first < end; ++index) {
+            const Piece& piece = *rest_[index];
+            const size_t size = std::min(end, ends_[index + 1]) - first;
+            load_items<Value>((*runs_)[piece.source], piece.begin + first - ends_[index], size,
+                              out);
+            first += size;
+            out += size;
+        }
+    }
+
+    // The rest stands sorted at the end of the range, where the writing cannot overtake it.
+    void merge_in(const Piece& major, Item* out, const Item* end) const {
+        std::array<Item, chunk_size> chunk;
+        const Item* rest = out + major.size;
+        for (size_t done = 0; done < major.size; done += chunk_size) {
+            const size_t size = std::min(chunk_size, major.size - done);
+            load_items<Value>((*runs_)[major.source], major.begin + done, size, chunk.data());
+            // Where the rest is sparse, a branch is rarely mispredicted, and is the quicker.
+            const bool is_sparse = 8 * static_cast<size_t>(end - rest) < major.size - done;
+            const Item* own = chunk.data();
+            const Item* const own_end = own + size;
+            while (own < own_end && rest < end) {
+                while (is_sparse && own + 1 < own_end && key_of(*own) <= key_of(*rest)) {
+                    *out++ = *own++;
+                }
+                const bool takes_rest = key_of(*rest) < key_of(*own);
+                *out++ = *(takes_rest ? rest : own);
+                rest += static_cast<size_t>(takes_rest);
+                own += static_cast<size_t>(!takes_rest);
+            }
+            out = std::copy(own, own_end, out);
+            if (done % (chunk_size * chunk_size) == 0 && done > 0) {
+                Interruptible::poll();
+            }
+        }
+    }
+
+    const std::vector<Run>* runs_;
+    Sorter<Item> sorter_;
+    std::vector<const Piece*> rest_;
+    std::vector<size_t> ends_;
+};
+
+template <class Value, class Item>
+Buffer<Item> sorted_items(const std::vector<Run>& runs, const PiecesByPart& pieces) {
+    Buffer<Item> items(pieces.total());
+    over_segments(pieces.starts(), [&](size_t first, size_t end) {
+        PartSorter<Value, Item> sorter(runs);
+        for (size_t index = first; index < end; ++index) {
+            sorter.sort(pieces[index], pieces.size(index), items.data() + pieces.start(index));
+        }
+    });
+    return items;
+}
+
+// The values that differ from the one before them, among those from `begin` + 1 up to `end`.
+template <class Value>
+size_t count_changes(const Value* values, size_t begin, size_t end) {
+    return end - begin < 2
+               ? 0
+               : count_where(
+                     end - begin - 1,
+                     [from = values + begin](size_t i) { return from[i + 1] != from[i]; });
+}
+
+// Calls `visit(segment, begin, end)` for the entries that each segment has in this range.
+template <class Visit>
+void each_overlap(const Segments& segments, size_t begin, size_t end, const Visit& visit) {
+    const auto starts = segments.starts.span<int64_t>();
+    const int64_t* const after =
+        std::upper_bound(starts.begin(), starts.end(), static_cast<int64_t>(begin));
+    for (auto segment = static_cast<size_t>(after - starts.begin()) - 1; begin < end; ++segment) {
+        const size_t stop = std::min(end, segments.end(segment));
+        visit(segment, begin, stop);
+        begin = stop;
+    }
+}
+
+// For each slice of an unweighted run, the distinct values before it, and then those of all.
+template <class Value>
+std::vector<size_t> count_distinct(const Run& run, const Slices& slices) {
+    std::vector<size_t> before(slices.count() + 1);
+    slices.each([&](size_t slice, size_t from, size_t to) {
+        size_t count = 0;
+        each_overlap(run.segments, from, to, [&](size_t segment, size_t begin, size_t end) {
+            const auto opens = static_cast<size_t>(begin == run.segments.begin(segment));
+            count += begin == end
+                         ? 0
+                         : opens + count_changes(run.values.as<Value>(), begin + opens - 1, end);
+        });
+        before[slice + 1] = count;
+    });
+    std::partial_sum(before.begin(), before.end(), before.begin());
+    return before;
+}
+
+template <class Value>
+Run with_repeats_as_weights(const Run& run, const Slices& slices,
+                            const std::vector<size_t>& before) {
+    const size_t size = before.back();
+    Run pairs{{run.segments.parts, Array(Type::int64, run.segments.starts.size())},
+              Array(type_of<Value>, size),
+              Array(Type::int64, size)};
+    auto* const starts = pairs.segments.starts.as<int64_t>();
+    std::fill_n(starts, pairs.segments.starts.size(), static_cast<int64_t>(size));
+    slices.each([&](size_t slice, size_t from, size_t to) {
+        const Value* const values = run.values.as<Value>();
+        auto* const kept = pairs.values.as<Value>();
+        auto* const repeats = pairs.weights.as<int64_t>();
+        size_t next = before[slice];
+        each_overlap(run.segments, from, to, [&](size_t segment, size_t begin, size_t end) {
+            const auto repeats_last = [&](size_t i) { return values[i] == values[i - 1]; };
+            if (begin == run.segments.begin(segment)) {
+                starts[segment] = static_cast<int64_t>(next);
+            } else {  // repeats that began in the slice before are counted there
+                while (begin < end && repeats_last(begin)) {
+                    ++begin;
+                }
+            }
+            if (begin == end) {
+                return;
+            }
+            while (end < run.segments.end(segment) && repeats_last(end)) {
+                ++end;
+            }
+            // Each value is written again and again until the next one comes, which needs no
+            // branch.
+            size_t place = next;
+            int64_t count = 0;
+            for (Value last = values[begin]; begin < end; ++begin) {
+                const auto is_new = static_cast<size_t>(values[begin] != last && count > 0);
+                last = values[begin];
+                place += is_new;
+                count = (count & (static_cast<int64_t>(is_new) - 1)) + 1;
+                kept[place] = last;
+                repeats[place] = count;
+            }
+            next = place + 1;
+        });
+    });
+    return pairs;
+}
+
+double total_weight(const Run& run) {
+    const auto weights = run.weights.span<int64_t>();
+    return std::accumulate(weights.begin(), weights.end(), 0.0, [](double sum, int64_t weight) {
+        return sum + (weight > 0 ? static_cast<double>(weight) : HUGE_VAL);
+    });
+}
+
+// Whether the run would take at most `bytes` with its weights written as repeats.
+bool repeats_fit(const Run& run, size_t bytes) {
+    const auto value_bytes = static_cast<double>(size_of(run.values.type()));
+    return run.weights.type() == Type::int64 &&
+           total_weight(run) * value_bytes <= static_cast<double>(bytes);
+}
+
+Run with_weights_as_repeats(const Run& run) {
+    Run plain{{run.segments.parts, Array::zeros<int64_t>(run.segments.starts.size())},
+              Array(run.values.type(), static_cast<size_t>(total_weight(run))),
+              {},
+              run.is_sorted};
+    with_value_type(run.values.type(), [&](auto zero) {
+        using Value = decltype(zero);
+        auto* out = plain.values.as<Value>();
+        for (size_t segment = 0; segment < run.segments.count(); ++segment) {
+            for (size_t i = run.segments.begin(segment); i < run.segments.end(segment); ++i) {
+                out = std::fill_n(out, run.weights.as<int64_t>()[i], run.values.as<Value>()[i]);
+            }
+            plain.segments.starts.as<int64_t>()[segment + 1] = out - plain.values.as<Value>();
+        }
+    });
+    return plain;
+}
+
+template <class Value>
+Run merge_unweighted(const std::vector<Run>& runs) {
+    const auto pieces = PiecesByPart::of(runs);
+    auto keys = sorted_items<Value, KeyOf<Value>>(runs, pieces);
+    const Slices slices(keys.size());
+    slices.each([&](size_t, size_t begin, size_t end) {
+        vectorised([=, data = keys.data()] {
+            for (size_t i = begin; i < end; ++i) {
+                const auto value = from_key<Value>(data[i]);
+                std::memcpy(data + i, &value, sizeof(value));
+            }
+        });
+    });
+    Run run{
+        pieces.segments(), Array(type_of<Value>, std::move(keys).release(), pieces.total()), {}};
+    const auto before = count_distinct<Value>(run, slices);
+    const bool pairs_are_smaller =
+        before.back() * (sizeof(Value) + sizeof(int64_t)) < run.values.bytes();
+    return pairs_are_smaller ? with_repeats_as_weights<Value>(run, slices, before) : run;
+}
+
+template <class Value, class Weight>
+Run merge_weighted(const std::vector<Run>& runs) {
+    using Item = Keyed<KeyOf<Value>, Weight>;
+    const auto pieces = PiecesByPart::of(runs);
+    const auto items = sorted_items<Value, Item>(runs, pieces);
+    std::vector<int64_t> starts{0};
+    starts.reserve(pieces.starts().size());
+    size_t size = 0;
+    for (size_t index = 0; index < pieces.parts().size(); ++index) {
+        items[size++] = items[pieces.start(index)];
+        for (size_t i = pieces.start(index) + 1; i < pieces.start(index + 1); ++i) {
+            if (Item& last = items[size - 1]; items[i].key == last.key) {
+                last.payload = plus(last.payload, items[i].payload);
+            } else {
+                items[size++] = items[i];
+            }
+        }
+        starts.push_back(static_cast<int64_t>(size));
+    }
+    Run run{Segments::of(pieces.parts(), starts), Array(type_of<Value>, size),
+            Array(type_of<Weight>, size)};
+    for (size_t i = 0; i < size; ++i) {
+        run.values.as<Value>()[i] = from_key<Value>(items[i].key);
+        run.weights.as<Weight>()[i] = items[i].payload;
+    }
+    run.weights = without_idle_errors(run.weights);
+    return repeats_fit(run, run.values.bytes() + run.weights.bytes()) ? with_weights_as_repeats(run)
+                                                                      : run;
+}
+
+template <class Value>
+Run merge_any(const std::vector<Run>& runs) {
+    std::vector<Run> plain;
+    std::vector<Run> weighted;
+    size_t plain_bytes = 0;
+    for (const Run& run : runs) {
+        plain_bytes += run.weights.exists() ? 0 : run.values.bytes();
+    }
+    for (const Run& run : runs) {
+        // Writing a few weights as repeats is cheaper than giving every other value a weight.
+        const size_t room = run.values.bytes() + run.weights.bytes() + plain_bytes;
+        if (plain_bytes > 0 && repeats_fit(run, room)) {
+            plain.push_back(with_weights_as_repeats(run));
+            plain_bytes = room - plain.back().values.bytes();
+        } else {
+            (run.weights.exists() ? weighted : plain).push_back(run);
+        }
+    }
+    if (weighted.empty()) {
+        return merge_unweighted<Value>(plain);
+    }
+    if (!plain.empty()) {
+        weighted.push_back(merge_unweighted<Value>(plain));
+    }
+    const auto has_fractions = [](const Run& run) { return is_fractional(run.weights); };
+    return std::any_of(weighted.begin(), weighted.end(), has_fractions)
+               ? merge_weighted<Value, Sum>(weighted)
+               : merge_weighted<Value, int64_t>(weighted);
+}
+
+Array in_order(const Array& column, const Ordering& ordering) {
+    if (!column.exists() || !ordering.order.exists()) {
+        return column;
+    }
+    Array ordered(column.type(), column.size());
+    const auto gather = [&](auto zero) {
+        using T = decltype(zero);
+        for (size_t place = 0; place < column.size(); ++place) {
+            ordered.as<T>()[place] = column.as<T>()[ordering.row(place)];
+        }
+    };
+    column.type() == Type::sum ? gather(Sum{}) : with_value_type(column.type(), gather);
+    return ordered;
+}
+
+}  // namespace
+
+Run merge(const std::vector<Run>& runs) {
+    return with_value_type(common_value_type(runs),
+                           [&](auto zero) { return merge_any<decltype(zero)>(runs); });
+}
+
+Run sort_rows(const Array& parts, const Array& values, const Array& weights) {
+    if (!parts.exists()) {
+        return merge({{Segments::of({0}, {0, static_cast<int64_t>(values.size())}), values, weights,
+                       false}});
+    }
+    const Ordering ordering = order_by(parts.span<int64_t>());
+    return merge({{Segments::of(ordering.keys, ordering.starts), in_order(values, ordering),
+                   in_order(weights, ordering), false}});
+}
+
+Run distinct(const Run& run) {
+    return with_value_type(run.values.type(), [&](auto zero) {
+        using Value = decltype(zero);
+        const Slices slices(run.values.size());
+        return with_repeats_as_weights<Value>(run, slices, count_distinct<Value>(run, slices));
+    });
+}
+
+Run concatenate(const std::vector<Run>& blocks) {
+    const auto pieces = PiecesByPart::of(blocks);
+    Run joined{pieces.segments(), Array(common_value_type(blocks), pieces.total()), {}, false};
+    with_score_type(joined.values.type(), [&](auto zero) {
+        over_segments(pieces.starts(), [&](size_t first, size_t end) {
+            auto* out = joined.values.as<decltype(zero)>() + pieces.start(first);
+            for (size_t index = first; index < end; ++index) {
+                for (const Piece& piece : pieces[index]) {
+                    copy_values(blocks[piece.source].values, piece.begin, piece.size, out);
+                    out += piece.size;
+                }
+            }
+        });
+    });
+    return joined;
+}
+
+std::pair<Array, Array> sample(const std::vector<Run>& blocks, size_t wanted) {
+    size_t size = 0;
+    for (const Run& block : blocks) {
+        size += block.values.size();
+    }
+    const size_t stride = size / std::max<size_t>(1, wanted) + 1;
+    // The place within each stretch is random, so that rows that repeat in a cycle are noticed.
+    std::minstd_rand random(static_cast<uint32_t>(size));
+    std::vector<int64_t> parts;
+    std::vector<double> values;
+    size_t before = 0;
+    size_t next = random() % stride;
+    for (const Run& block : blocks) {
+        for (size_t segment = 0; next < before + block.values.size();
+             next = values.size() * stride + random() % stride) {
+            while (block.segments.end(segment) <= next - before) {
+                ++segment;
+            }
+            parts.push_back(block.segments.part(segment));
+            copy_values(block.values, next - before, 1, &values.emplace_back());
+        }
+        before += block.values.size();
+    }
+    return {Array::copy_of(parts), Array::copy_of(values)};
+}
+
+}  // namespace streameval
