@@ -7,9 +7,10 @@ from datetime import timedelta
 import numpy as np
 
 from streameval import core
+from streameval.accumulators import intake as staging
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.call import Call
-from streameval.accumulators.intake import MOST_GROUPS, STAGE_BYTES, Clock, Intake
+from streameval.accumulators.intake import MOST_GROUPS, Clock, Intake
 from streameval.accumulators.settings import Setting
 from streameval.accumulators.store import Store
 from streameval.accumulators.tasks.binary import BinaryTask
@@ -73,7 +74,7 @@ class AlarmsStore(Store):
         return replace(self, intake=replace(self.intake, groups=Vocabulary(names), max_groups=most))
 
     def stage_bytes(self) -> int:
-        return max(STAGE_BYTES, self.peaks.nbytes)
+        return max(staging.STAGE_BYTES, self.peaks.nbytes)
 
     def with_rows(self, batch: core.Batch) -> "AlarmsStore":
         sources = batch.groups()

@@ -132,13 +132,14 @@ def test_a_signal_handler_that_reads_during_an_update_loses_no_rows():
 def test_a_child_forked_during_an_update_can_compute_and_update(kind):
     total, inside, forked = in_use(kind), threading.Event(), threading.Event()
     expected = outcome(in_use(kind))
+    total.copy()  # after a read, an update goes through Python, where it can be paused
 
     def pause(file, line):
         if file.endswith("store.py"):
             inside.set()
             forked.wait()
 
-    thread = threading.Thread(target=trace_lines, args=(pause, lambda t: feed(t, 2500, 6), total))
+    thread = threading.Thread(target=trace_lines, args=(pause, lambda t: feed(t, 9, 6), total))
     thread.start()
     assert inside.wait(60)
     if not (child := os.fork()):

@@ -6,8 +6,8 @@ from typing import Generic, NoReturn, cast
 import numpy as np
 
 from streameval import core
+from streameval.accumulators import intake as staging
 from streameval.accumulators.call import Call
-from streameval.accumulators.intake import STAGE_BYTES
 from streameval.accumulators.settings import Setting
 from streameval.accumulators.store import Store
 from streameval.accumulators.task import Result
@@ -56,7 +56,7 @@ class RecentStore(Store):
         return len(self.chunks) * self._chunk_size + len(self.newest)
 
     def stage_bytes(self) -> int:
-        return min(STAGE_BYTES, max(_LEAST_STAGE_BYTES, self.nbytes() // 2))
+        return min(staging.STAGE_BYTES, max(_LEAST_STAGE_BYTES, self.nbytes() // 2))
 
     def with_rows(self, batch: core.Batch) -> "RecentStore":
         size, joined = self._chunk_size, core.Batch.joined
