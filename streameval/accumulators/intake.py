@@ -182,7 +182,8 @@ class Intake:
         if setup.found or not len(batch):
             return self.result(task.state_of(batch))
         scores = _BatchScores(task, batch) if setup.has_scores else None
-        return result_of(Datasets(setup, 1, Table.of_run(task.folder.count(batch)), scores))
+        table = tuple.__new__(Table, task.folder.table(batch))
+        return result_of(Datasets(setup, 1, table, scores))
 
     def result(self, state: State) -> ClassifierResult:
         """The task's own result or, if the rows have groups, a grouped one."""

@@ -21,6 +21,7 @@ Known: TypeAlias = tuple[Lookup | None, int, Mapping[Any, int]]
 
 IGNORED: int  # the id of a true label whose row is skipped
 UNLIMITED: int  # as `most_bytes`, for a stage that takes one batch of any size
+MOST_CUTS_AMONG_BLOCKS: int  # of one part, for `weight_above`
 PROBABILITY_RANGE: tuple[float, float]  # scores outside it cannot be probabilities
 
 # Rows
@@ -153,6 +154,8 @@ class Task:
         per_row: bool = ...,
     ) -> None: ...
     def count(self, batch: Batch, /) -> Run: ...
+    def table(self, batch: Batch, /) -> Table:
+        """`table_of` its counts."""
     def split(self, batches: Sequence[Batch], /) -> list[tuple[Run, Run]]:
         """For each batch, its positives and its negatives as blocks."""
 
@@ -164,6 +167,12 @@ def outcomes_of(
     """Per part: tp, fp, fn, tn, missed, and whether it is weighted, fractional and out of range.
 
     The parts are all classes of all groups, or those whose `numbers` are group * width + class.
+    """
+
+def weighted_means(values: _Array, weights: _Array, starts: _Array, nan_is_zero: bool, /) -> _Array:
+    """The mean of each range that `starts` bounds, for one row of `values` after another.
+
+    The weights are one row, or one for each. A NaN is left out, unless it is to count as zero.
     """
 
 # Runs
@@ -220,6 +229,12 @@ def join_cells(
     /,
 ) -> Cells:
     """The `width` parts of a group share `capacity` cells, or any number if that is 0."""
+
+# Quotients: universal functions that give float64, and NaN for 0/0 with no warning.
+
+def ratio(numerator: Any, denominator: Any, /) -> Any: ...
+def share(part: Any, rest: Any, /) -> Any: ...
+def fbeta(tp: Any, fp: Any, fn: Any, beta: float, /) -> Any: ...
 
 # For tests
 

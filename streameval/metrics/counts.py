@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streameval import core
 from streameval.inputs.arrays import Array
 
 # A floor or a level is met to within this, so that 3 of 10 meets 0.1 + 0.2.
@@ -39,12 +40,11 @@ class Counts(NamedTuple):
 
 
 def ratio(numerator: Any, denominator: Any) -> Array:
-    with np.errstate(all="ignore"):
-        return np.asarray(np.divide(numerator, denominator, dtype=np.float64))
+    return np.asarray(core.ratio(numerator, denominator))
 
 
 def share(part: Any, rest: Any) -> Array:
-    return ratio(part, np.add(part, rest, dtype=np.float64))
+    return np.asarray(core.share(part, rest))
 
 
 def sum_at(places: Array, weights: Array, size: int) -> Array:

@@ -46,8 +46,7 @@ class RocCurve(Curve):
 
 
 def precisions(cuts: Cuts) -> Array:
-    found = np.add(cuts.tp, cuts.fp, dtype=np.float64)
-    return np.divide(cuts.tp, found, out=found)
+    return share(cuts.tp, cuts.fp)
 
 
 def recalls(cuts: Cuts, missed: Array) -> Array:

@@ -3,10 +3,10 @@
 A dataset gets one value of a metric. It is all rows, or one group, or one bootstrap draw.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, fields
 from functools import partial
-from typing import Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label, listing
 from streameval.inputs.rows import MAX_TOTAL_WEIGHT
-from streameval.metrics.counts import Counts, ratio, sum_at
+from streameval.metrics.counts import Counts, sum_at
 from streameval.metrics.lazy import lazy
 from streameval.metrics.parts import Parts, Scores, given, selected
 from streameval.state.counts import Extra, Table
@@ -47,12 +47,12 @@ class Setup:
     confidence: bool = False  # the state has one more part per dataset, for the top scores
     range_is_checked: bool = False  # any score that is no probability is counted as out of range
 
-    @property
+    @lazy
     def exclusive(self) -> bool:
         """Whether each row has one true and one predicted class."""
         return self.kind in ("confusion", "multiclass")
 
-    @property
+    @lazy
     def width(self) -> int:
         return 1 if self.kind == "binary" else len(self.classes)
 
@@ -60,6 +60,14 @@ class Setup:
     def noun(self) -> str:
         """What a part is called."""
         return {"groups": "group", "multilabel": "label"}.get(self.kind, "class")
+
+    @lazy
+    def formulas(self) -> dict[Hashable, Any]:
+        """A cache, by key, of the formulas that have been found to suit the task."""
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @lazy
     def _by_text(self) -> dict[str, int]:
@@ -154,10 +162,12 @@ class Datasets:
     @lazy
     def _numbers(self) -> Array:
         """For each part: dataset * width + class."""
-        width = self.setup.width
-        if self.shared_classes is not None:
-            return np.ravel(np.arange(self.size)[:, None] * width + self.shared_classes)
-        return self.table.classes(width)
+        shared, width = self.shared_classes, self.setup.width
+        if shared is None:
+            return self.table.classes(width)
+        return (
+            shared if self.size == 1 else np.ravel(np.arange(self.size)[:, None] * width + shared)
+        )
 
     @lazy
     def part_classes(self) -> Array:
@@ -204,30 +214,29 @@ class Datasets:
     @lazy
     def parts(self) -> Parts:
         setup, size, thresholds = self.setup, self.size, self.setup.thresholds
-        shared = self.shared_classes
-        numbers = None if shared is not None and len(shared) == setup.width else self._numbers
-        *outcomes, missed, weighted, fractional, out_of_range = core.outcomes_of(
+        numbers = self._numbers if setup.kind == "confusion" else None
+        if numbers is None and setup.width > 1:
+            require_few_classes(setup.width, size)
+        tp, fp, fn, tn, missed, weighted, fractional, out_of_range = core.outcomes_of(
             self.table, numbers, size, setup.width, setup.exclusive
         )
-        counts = Counts(*outcomes)
-        if setup.exclusive and missed.dtype.kind == "f":
-            self._sum_rare_negatives(counts.tn, missed)
+        if setup.exclusive and tn.dtype.kind == "f":
+            self._sum_rare_negatives(tn, missed)
         return Parts(
-            counts,
+            Counts(tp, fp, fn, tn),
             missed,
             weighted,
             fractional,
             out_of_range,
-            self._loader(range(setup.width)),
+            self._loader(range(setup.width)) if setup.confidence else self._load_scores,
             thresholds if thresholds is None or size == 1 else np.tile(thresholds, size),
             setup.logits,
         )
 
     def _loader(self, wanted: range) -> Callable[[], Scores] | None:
-        """What loads the scores of these parts of each dataset."""
-        if self._load_scores and self.setup.confidence:
-            return partial(_selected, self._load_scores, self.size, self.setup.width + 1, wanted)
-        return self._load_scores
+        """What loads the scores of these parts of each dataset, whose last is the confidence."""
+        load, width = self._load_scores, self.setup.width + 1
+        return load and partial(_selected, load, self.size, width, wanted)
 
     @lazy
     def confidence(self) -> "Datasets":
@@ -312,14 +321,26 @@ class Datasets:
         counts = self.parts.counts
         if average == "weighted":
             return np.asarray(counts.positives, np.float64)
-        occurs = (counts.positives + counts.fp if self.setup.exclusive else counts.total) > 0
-        return np.asarray(occurs & self.counted_classes, np.float64)
+        occurs = (counts.positives + counts.fp if self.setup.exclusive else counts.total).astype(
+            bool
+        )
+        return np.asarray(
+            occurs if self.setup.ignored < 0 else occurs & self.counted_classes, np.float64
+        )
 
-    def mean(self, per_part: Array, weights: Array | float) -> Array:
-        """Per dataset, along the last axis, leaving out NaN."""
-        defined = per_part == per_part
-        weights = np.where(defined, weights, 0)
-        return ratio(self.sums(np.where(defined, per_part, 0) * weights), self.sums(weights))
+    def mean(self, per_part: Array, weights: Array, *, nan_is_zero: bool = False) -> Array:
+        """Per dataset, along the last axis. NaN is left out, unless it is to count as zero."""
+        *rows, parts = per_part.shape
+        shape = (*rows, self.size)
+        if not parts:
+            return np.full(shape, np.nan)
+        if self.size == 1:
+            starts = np.array((0, parts))
+        else:
+            starts = self.part_datasets.searchsorted(np.arange(self.size + 1))
+        return core.weighted_means(per_part.ravel(), weights.ravel(), starts, nan_is_zero).reshape(
+            shape
+        )
 
 
 def _pooled(parts: Parts, width: int, as_floats: bool) -> Scores:

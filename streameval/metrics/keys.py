@@ -53,7 +53,7 @@ class Key(NamedTuple):
         return cls(metric, repr(read_number(called or symbol, number, low, high)))
 
     def but(self, **changes: Any) -> "Key":
-        return self._replace(**changes)
+        return _changed(self, **changes)
 
     @property
     def both_ends(self) -> tuple["Key", "Key"]:
@@ -108,6 +108,12 @@ class Key(NamedTuple):
     def heading(self) -> str:
         """A short title, for the top of a column."""
         return self._named(self.metric.heading or self.metric.title)
+
+
+@lru_cache(4096)
+def _changed(key: Key, **changes: Any) -> Key:
+    """Cached, since every read of an average makes a key, and `_replace` is slow."""
+    return key._replace(**changes)
 
 
 @cache

@@ -83,9 +83,9 @@ class Parts:
         """The negatives that share each cut's score."""
         return self.scores.tied(self.cuts)
 
-    @lazy
+    @property
     def any_out_of_range(self) -> bool:
-        return bool(np.count_nonzero(self.out_of_range))
+        return 1 in self.out_of_range.tobytes()  # a tenth of the time of `any`, on a few parts
 
     @property
     def exact(self) -> Array:

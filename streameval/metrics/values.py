@@ -27,7 +27,11 @@ def is_of_parts(setup: Setup, key: Key) -> bool:
 
 def formula_of(setup: Setup, key: Key) -> Formula:
     """Raises `InputError` if this task cannot answer the key."""
-    found = _formula_or_objection(setup, key)
+    found: Formula | str | None = setup.formulas.get(key)
+    if found is None:
+        found = _formula_or_objection(setup, key)
+        if key.part is None and not key.parameter:  # of which there is no end
+            setup.formulas[key] = found
     if isinstance(found, str):
         raise InputError(f"cannot read {describe(str(key))}: {found}")
     return found
@@ -118,7 +122,8 @@ def _computed(data: Datasets, key: Key, formula: Formula) -> Array:
         return formula.values(data, *key.arguments)
     if key.metric.in_averages == "all":
         return np.asarray(data.sums(~of_parts(data.parts, key)) == 0)
-    mean = data.mean(to_average(data, key), data.weights(key.average))
+    each = of_parts(data.parts, key)
+    mean = data.mean(each, data.weights(key.average), nan_is_zero=_are_zero_filled(data, key))
     return np.where(data.sums(_spoilers(data, key)) > 0, np.nan, mean) if formula.spoils else mean
 
 
@@ -208,7 +213,7 @@ def read(data: Datasets, key: Key) -> Array:
 def _warn_if_probabilities(parts: Parts) -> None:
     """Declared logits that are probabilities flag every row, so only then are the scores read."""
     counts = parts.counts
-    if counts.tn.any() or counts.fp.sum() < _FEWEST_TO_SUSPECT or not parts.load_scores:
+    if np.count_nonzero(counts.tn) or counts.fp.sum() < _FEWEST_TO_SUSPECT or not parts.load_scores:
         return
     sides = (Side.of(parts.scores, positive) for positive in (True, False))
     if all(side.low.min(initial=0) >= 0 and side.high.max(initial=1) <= 1 for side in sides):

@@ -116,7 +116,8 @@ class ClassifierResult(KeyedResult):
         return Estimate(self.data, key)
 
     def _read(self, key: Key) -> Array:
-        return values.read(*self.estimate(key)[:2])
+        data, key, _ = self.estimate(key)
+        return values.read(data, key)
 
     def _reason(self, key: Key) -> str | None:
         return values.why_undefined(*self.estimate(key)[:2])

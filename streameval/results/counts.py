@@ -1,7 +1,6 @@
 """Results that are four counts and the rates that follow from them."""
 
 from collections.abc import Mapping, Sequence
-from types import MappingProxyType
 from typing import Any
 
 from streameval.formatting import spell
@@ -23,6 +22,8 @@ from streameval.results.classifier import from_catalogue
 from streameval.uncertainty.intervals import Estimate
 from streameval.uncertainty.plan import SHARED_ROWS, Declined, NeedsGroups
 
+_NO_ORIGIN: Mapping[str, Any] = {}
+
 
 class CountsResult(Rates):
     """One class against the rest."""
@@ -36,8 +37,9 @@ class CountsResult(Rates):
     # If it was taken from a result with classes: the `part` or `average` of its keys there.
     _origin: Mapping[str, Any]
 
-    def __init__(self, data: Datasets, origin: Mapping[str, Any] = MappingProxyType({})) -> None:
-        vars(self).update(data=data, _origin=dict(origin))
+    def __init__(self, data: Datasets, origin: Mapping[str, Any] = _NO_ORIGIN) -> None:
+        own = vars(self)
+        own["data"], own["_origin"] = data, origin
 
     @property
     def counts(self) -> Counts:

@@ -1,6 +1,8 @@
 #include "base/vectors.hpp"
 
 #include <array>
+#include <cstring>
+#include <type_traits>
 
 #ifdef STREAMEVAL_AVX2
 #include <cpuid.h>
@@ -9,6 +11,11 @@
 
 namespace streameval {
 namespace {
+
+struct Progress {
+    size_t read = 0;
+    size_t written = 0;
+};
 
 #ifdef STREAMEVAL_AVX2
 bool has_avx2() {
@@ -36,24 +43,79 @@ constexpr auto lanes_of_set = [] {
     return table;
 }();
 
-// Goes on while a whole vector can be read and written, and says how far it came in each.
-STREAMEVAL_AVX2 std::pair<size_t, size_t> compress_vectors(const void* values, const int8_t* flags,
-                                                           int8_t wanted, size_t size, size_t count,
-                                                           void* out) {
+// Writes a whole vector that starts with these of its lanes, and returns their number.
+STREAMEVAL_AVX2 size_t store_lanes(__m256 eight, int set, float* out) {
+    const auto own = static_cast<uint8_t>(set);
+    const __m128i lanes = _mm_cvtsi64_si128(static_cast<int64_t>(lanes_of_set[own]));
+    _mm256_storeu_ps(out, _mm256_permutevar8x32_ps(eight, _mm256_cvtepu8_epi32(lanes)));
+    return static_cast<size_t>(_mm_popcnt_u32(own));
+}
+
+// These two go on while a whole vector can be read and written, and say how far they came in each.
+STREAMEVAL_AVX2 Progress compress_vectors(const void* values, const int8_t* flags, int8_t wanted,
+                                          size_t size, size_t count, void* out) {
     size_t read = 0;
     size_t written = 0;
-    for (; read + 8 <= size && written + 8 <= count; read += 8) {
-        const __m128i own = _mm_loadl_epi64(reinterpret_cast<const __m128i*>(flags + read));
-        const auto set =
-            static_cast<uint8_t>(_mm_movemask_epi8(_mm_cmpeq_epi8(own, _mm_set1_epi8(wanted))));
-        const __m256i lanes =
-            _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(static_cast<int64_t>(lanes_of_set[set])));
-        const __m256 eight = _mm256_loadu_ps(static_cast<const float*>(values) + read);
-        _mm256_storeu_ps(static_cast<float*>(out) + written,
-                         _mm256_permutevar8x32_ps(eight, lanes));
-        written += static_cast<size_t>(_mm_popcnt_u32(set));
+    const auto* const from = static_cast<const float*>(values);
+    auto* const to = static_cast<float*>(out);
+    for (; read + 32 <= size && written < count; read += 32) {
+        const __m256i own = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(flags + read));
+        const int sets = _mm256_movemask_epi8(_mm256_cmpeq_epi8(own, _mm256_set1_epi8(wanted)));
+        if (sets == 0) {
+            continue;
+        }
+        if (written + static_cast<size_t>(_mm_popcnt_u32(static_cast<unsigned>(sets))) + 8 >
+            count) {
+            // So near the end, a whole vector would overwrite what follows.
+            for (auto rest = static_cast<unsigned>(sets); rest != 0; rest &= rest - 1) {
+                std::memmove(to + written++, from + read + __builtin_ctz(rest), sizeof(float));
+            }
+            continue;
+        }
+        for (int first = 0; first < 32; first += 8) {
+            written +=
+                store_lanes(_mm256_loadu_ps(from + read + first), sets >> first, to + written);
+        }
     }
     return {read, written};
+}
+
+STREAMEVAL_AVX2 Progress keep_vectors(const float* scores, size_t size, float bar, float* out) {
+    size_t read = 0;
+    size_t written = 0;
+    for (; read + 8 <= size; read += 8) {
+        const __m256 eight = _mm256_loadu_ps(scores + read);
+        const int set = _mm256_movemask_ps(_mm256_cmp_ps(eight, _mm256_set1_ps(bar), _CMP_GE_OQ));
+        written += store_lanes(eight, set, out + written);
+    }
+    return {read, written};
+}
+
+// Four columns of eight rows at a time. Returns the rows that it has done.
+STREAMEVAL_AVX2 size_t transpose_vectors(const float* const* rows, size_t size, size_t first_column,
+                                         size_t width, size_t stride, float* out) {
+    size_t row = 0;
+    for (; row + 8 <= size; row += 8) {
+        for (size_t next = 0; next < width; next += 4) {
+            const size_t column = std::min(next, width - 4);  // the last four may overlap others
+            const float* const* const own = rows + row;
+            const size_t at = first_column + column;
+            const __m256 a = _mm256_loadu2_m128(own[4] + at, own[0] + at);
+            const __m256 b = _mm256_loadu2_m128(own[5] + at, own[1] + at);
+            const __m256 c = _mm256_loadu2_m128(own[6] + at, own[2] + at);
+            const __m256 d = _mm256_loadu2_m128(own[7] + at, own[3] + at);
+            const __m256 ab_low = _mm256_unpacklo_ps(a, b);
+            const __m256 ab_high = _mm256_unpackhi_ps(a, b);
+            const __m256 cd_low = _mm256_unpacklo_ps(c, d);
+            const __m256 cd_high = _mm256_unpackhi_ps(c, d);
+            float* const to = out + column * stride + row;
+            _mm256_storeu_ps(to, _mm256_shuffle_ps(ab_low, cd_low, 0x44));
+            _mm256_storeu_ps(to + stride, _mm256_shuffle_ps(ab_low, cd_low, 0xee));
+            _mm256_storeu_ps(to + 2 * stride, _mm256_shuffle_ps(ab_high, cd_high, 0x44));
+            _mm256_storeu_ps(to + 3 * stride, _mm256_shuffle_ps(ab_high, cd_high, 0xee));
+        }
+    }
+    return row;
 }
 #else
 bool has_avx2() { return false; }
@@ -68,7 +130,7 @@ void allow_avx2(bool allowed) { uses_avx2 = allowed && has_avx2(); }
 template <class T>
 void compress(const T* values, const int8_t* flags, int8_t wanted, [[maybe_unused]] size_t size,
               size_t count, T* out) {
-    std::pair<size_t, size_t> done{0, 0};
+    Progress done;
 #ifdef STREAMEVAL_AVX2
     if (sizeof(T) == 4 && uses_avx2) {
         done = compress_vectors(values, flags, wanted, size, count, out);
@@ -81,6 +143,45 @@ void compress(const T* values, const int8_t* flags, int8_t wanted, [[maybe_unuse
     }
 }
 
+template <class Score>
+size_t keep_reaching(const Score* scores, size_t size, Score bar, Score* out) {
+    Progress done;
+#ifdef STREAMEVAL_AVX2
+    if constexpr (std::is_same_v<Score, float>) {
+        done = uses_avx2 ? keep_vectors(scores, size, bar, out) : done;
+    }
+#endif
+    for (; done.read < size; ++done.read) {
+        const Score score = scores[done.read];
+        out[done.written] = score;
+        done.written += static_cast<size_t>(score >= bar);
+    }
+    return done.written;
+}
+
+template <class T>
+void transpose(const T* const* rows, size_t size, size_t first_column, size_t width, size_t stride,
+               T* out) {
+    size_t row = 0;
+#ifdef STREAMEVAL_AVX2
+    if constexpr (std::is_same_v<T, float>) {
+        row = uses_avx2 && width >= 4
+                  ? transpose_vectors(rows, size, first_column, width, stride, out)
+                  : 0;
+    }
+#endif
+    for (size_t column = 0; column < width; ++column) {
+        for (size_t i = row; i < size; ++i) {
+            out[column * stride + i] = rows[i][first_column + column];
+        }
+    }
+}
+
+template size_t keep_reaching(const float*, size_t, float, float*);
+template size_t keep_reaching(const double*, size_t, double, double*);
+template void transpose(const int8_t* const*, size_t, size_t, size_t, size_t, int8_t*);
+template void transpose(const float* const*, size_t, size_t, size_t, size_t, float*);
+template void transpose(const double* const*, size_t, size_t, size_t, size_t, double*);
 template void compress(const int8_t*, const int8_t*, int8_t, size_t, size_t, int8_t*);
 template void compress(const int32_t*, const int8_t*, int8_t, size_t, size_t, int32_t*);
 template void compress(const int64_t*, const int8_t*, int8_t, size_t, size_t, int64_t*);

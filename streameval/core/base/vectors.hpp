@@ -103,4 +103,15 @@ template <class T>
 void compress(const T* values, const int8_t* flags, int8_t wanted, size_t size, size_t count,
               T* out);
 
+// Copies the scores that reach `bar`, and returns their number. `out` may be `scores`, and must
+// have room for all of them.
+template <class Score>
+size_t keep_reaching(const Score* scores, size_t size, Score bar, Score* out);
+
+// Copies `width` values from each of these rows, of which there are at most `stride`, so that
+// column c comes to stand at `out + c * stride`.
+template <class T>
+void transpose(const T* const* rows, size_t size, size_t first_column, size_t width, size_t stride,
+               T* out);
+
 }  // namespace streameval

@@ -68,6 +68,11 @@ void bind_fold(nb::module_& module) {
                  return to_tuple(
                      run_job(values_in(task, batch), [&] { return count(task, batch); }));
              })
+        .def("table",
+             [](const Task& task, const Batch& batch) {
+                 return to_tuple(
+                     table_of(run_job(values_in(task, batch), [&] { return count(task, batch); })));
+             })
         .def("split", [](const Task& task, const std::vector<Batch>& batches) {
             size_t values = 0;
             for (const Batch& batch : batches) {
@@ -101,6 +106,15 @@ void bind_fold(nb::module_& module) {
         },
         nb::arg("table"), nb::arg("numbers").none(), nb::arg("groups"), nb::arg("width"),
         nb::arg("exclusive"));
+    module.def("weighted_means", [](nb::handle values, nb::handle weights, nb::handle starts,
+                                    bool nan_is_zero) {
+        Borrowed borrowed;
+        const auto reals = [&](nb::handle array) {
+            return borrowed.as(array, Type::float64).span<double>();
+        };
+        return to_numpy(weighted_means(reals(values), reals(weights),
+                                       borrowed.integers(starts).span<int64_t>(), nan_is_zero));
+    });
     module.attr("PROBABILITY_RANGE") = nb::make_tuple(lowest_probability, highest_probability);
 }
 

@@ -18,6 +18,7 @@ NB_MODULE(_streameval_core, module) {
     let_tracemalloc_see_memory();
     bind_stage(module);
     bind_fold(module);
+    bind_quotients(module);
     bind_scores(module);
     module.def("allow_avx2", &allow_avx2);
     module.def("set_values_per_thread", [](size_t values) {

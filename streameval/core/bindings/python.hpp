@@ -31,6 +31,7 @@ namespace streameval {
 
 void bind_stage(nb::module_& module);
 void bind_fold(nb::module_& module);
+void bind_quotients(nb::module_& module);
 void bind_scores(nb::module_& module);
 
 void let_tracemalloc_see_memory();

@@ -59,6 +59,7 @@ void bind_merge(nb::module_& module) {
 }
 
 void bind_sweep(nb::module_& module) {
+    module.attr("MOST_CUTS_AMONG_BLOCKS") = most_cuts_among_blocks;
     module.def("weight_above", [](nb::handle given, const nb::sequence& sorted,
                                   const nb::sequence& blocks, bool strict) {
         Borrowed borrowed;

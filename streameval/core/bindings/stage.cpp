@@ -126,11 +126,7 @@ nb::object steps_of(const Batch& batch) {
 void bind_batch(nb::module_& module) {
     nb::class_<Batch>(module, "Batch")
         .def("__len__", &Batch::size)
-        .def("slice",
-             [](const Batch& batch, size_t begin, size_t end) {
-                 end = std::min(end, batch.size());
-                 return Batch{batch.storage, batch.begin + std::min(begin, end), batch.begin + end};
-             })
+        .def("slice", &Batch::slice)
         .def_static("joined", &join)
         .def("by_step", &by_step)
         .def_prop_ro("nbytes",

@@ -29,6 +29,7 @@ class Counter {
         : task_(&task),
           size_(batch.size()),
           width_(task.width),
+          classes_(size_t{batch.highest_class} + 1),
           truth_(batch.truth()),
           output_(batch.output()),
           weights_(simplest_weights(batch)),
@@ -78,11 +79,7 @@ class Counter {
     void count_pairs(const Array& predicted) {
         const int32_t* const rows = truth_.as<int32_t>();
         const int32_t* const columns = predicted.as<int32_t>();
-        const auto highest = [&] {
-            return extremes(size_, [=](size_t i) { return std::max(rows[i], columns[i]); }).second;
-        };
-        const size_t classes =
-            task_->kind == Kind::confusion ? static_cast<size_t>(highest()) + 1 : width_;
+        const size_t classes = task_->kind == Kind::confusion ? classes_ : width_;
         counts_.count({0, classes, classes}, weights_,
                       [=](size_t first, size_t size, uint32_t* to_rows, uint32_t* to_columns) {
                           std::memcpy(to_rows, rows + first, size * sizeof(int32_t));
@@ -213,6 +210,7 @@ class Counter {
     const Task* task_;
     size_t size_;
     size_t width_;
+    size_t classes_;
     Array truth_;
     Array output_;
     Array weights_;

@@ -17,6 +17,8 @@ struct Matrix {
     Array classes;  // the column of each row's positive
     Array right;    // whether the last column, that of the top score, is a positive too
     Ordering groups;
+
+    [[nodiscard]] bool is_one_column() const { return width == 1 && !groups.order.exists(); }
 };
 
 Matrix matrix_of(const Task& task, const Batch& batch) {
@@ -56,16 +58,30 @@ struct Tile {
 // By flag: the negatives, and then the positives.
 using PerSide = std::array<size_t, 2>;
 
+// Counting in bytes fits four times as many flags into a vector, so it goes by blocks that cannot
+// overflow a byte.
+PerSide count_flags(const int8_t* flags, size_t size) {
+    return vectorised([=] {
+        constexpr size_t block = 128;
+        PerSide counts{0, 0};
+        for (size_t first = 0; first < size; first += block) {
+            uint8_t negatives = 0;
+            uint8_t positives = 0;
+            for (size_t i = first; i < std::min(size, first + block); ++i) {
+                negatives = static_cast<uint8_t>(negatives + (flags[i] == negative ? 1 : 0));
+                positives = static_cast<uint8_t>(positives + (flags[i] == positive ? 1 : 0));
+            }
+            counts = {counts[0] + negatives, counts[1] + positives};
+        }
+        return counts;
+    });
+}
+
 void count_sides(const Matrix& matrix, const Tile& tile, PerSide* sizes) {
     const size_t width = matrix.width;
     const size_t rows = tile.end - tile.begin;
-    if (width == 1 && !matrix.groups.order.exists()) {
-        const auto rows_with = [&](int8_t flag) {
-            return count_where(rows, [=, flags = matrix.flags.as<int8_t>() + tile.begin](size_t i) {
-                return flags[i] == flag;
-            });
-        };
-        *sizes = {rows_with(negative), rows_with(positive)};
+    if (matrix.is_one_column()) {
+        *sizes = count_flags(matrix.flags.as<int8_t>() + tile.begin, rows);
         return;
     }
     for (size_t place = tile.begin; place < tile.end; ++place) {
@@ -87,57 +103,109 @@ void count_sides(const Matrix& matrix, const Tile& tile, PerSide* sizes) {
     }
 }
 
-// Writes one value of each of some rows to the side that its flag names, with no branch on it.
-template <class T, class ValueAt, class FlagAt>
-void deal(size_t rows, const ValueAt& value_at, const FlagAt& flag_at,
-          const std::array<T*, 2>& sides, PerSide& next) {
-    T unused{};
-    T* negatives = sides[negative] + next[negative];
-    T* positives = sides[positive] + next[positive];
-    for (size_t i = 0; i < rows; ++i) {
-        const int8_t flag = flag_at(i);
-        const std::array<T*, 3> targets{&unused, negatives, positives};
-        *targets[static_cast<size_t>(flag + 1)] = value_at(i);
-        negatives += static_cast<size_t>(flag == negative);
-        positives += static_cast<size_t>(flag == positive);
+// Appends the scores of one column of some rows, and their weights, to the sides that they are on.
+template <class Score>
+void deal(const Score* scores, const int8_t* flags, const Array& weights, size_t size,
+          const Sides& sides, PerSide& next) {
+    const PerSide counts = count_flags(flags, size);
+    for (const int8_t side : {negative, positive}) {
+        const Run& run = side == positive ? sides.positives : sides.negatives;
+        const size_t count = counts[static_cast<uint8_t>(side)];
+        const size_t place = std::exchange(next[static_cast<uint8_t>(side)],
+                                           next[static_cast<uint8_t>(side)] + count);
+        if (count == size) {
+            std::copy_n(scores, size, run.values.as<Score>() + place);
+        } else if (count > 0) {
+            compress(scores, flags, side, size, count, run.values.as<Score>() + place);
+        }
+        if (weights.type() == Type::int64) {
+            compress(weights.as<int64_t>(), flags, side, size, count,
+                     run.weights.as<int64_t>() + place);
+        } else if (weights.exists()) {
+            compress(weights.as<double>(), flags, side, size, count,
+                     run.weights.as<double>() + place);
+        }
     }
-    next = {static_cast<size_t>(negatives - sides[negative]),
-            static_cast<size_t>(positives - sides[positive])};
 }
 
-// `value_at(row, column)` goes to `next[column]` of its side. A band of rows stays in the cache
-// while one column after another is taken from it.
-template <class T, class ValueAt>
-void deal_tile(const Matrix& matrix, const Tile& tile, const ValueAt& value_at,
-               const std::array<T*, 2>& sides, PerSide* next) {
-    constexpr size_t band = 256;
-    std::array<size_t, band> rows;
-    std::array<int32_t, band> classes;
-    const size_t width = matrix.width;
-    for (size_t first = tile.begin; first < tile.end; first += band) {
-        const size_t size = std::min(band, tile.end - first);
+// Takes a few columns at a time from a band of rows, which stay in the cache meanwhile.
+template <class Score>
+class BandDealer {
+  public:
+    static constexpr size_t band = 256;
+
+    void deal_band(const Matrix& matrix, size_t first, size_t size, const Sides& sides,
+                   PerSide* next) {
+        const size_t width = matrix.width;
         for (size_t i = 0; i < size; ++i) {
-            rows[i] = matrix.groups.row(first + i);
-            classes[i] = matrix.classes.exists() ? matrix.classes.as<int32_t>()[rows[i]] : 0;
-        }
-        for (size_t column = 0; column < width; ++column) {
-            const auto value = [&, column](size_t i) { return value_at(rows[i], column); };
-            const auto from = [&](const int8_t* flags, size_t stride) {
-                deal(
-                    size, value, [&, flags, stride](size_t i) { return flags[rows[i] * stride]; },
-                    sides, next[column]);
-            };
+            const size_t row = matrix.groups.row(first + i);
+            score_rows_[i] = matrix.scores.as<Score>() + row * width;
             if (matrix.flags.exists()) {
-                from(matrix.flags.as<int8_t>() + column, width);
-            } else if (matrix.right.exists() && column + 1 == width) {
-                from(matrix.right.as<int8_t>(), 1);
+                flag_rows_[i] = matrix.flags.as<int8_t>() + row * width;
             } else {
-                const auto flag = [&, own = static_cast<int32_t>(column)](size_t i) {
-                    return static_cast<int8_t>(classes[i] == own);
-                };
-                deal(size, value, flag, sides, next[column]);
+                classes_[i] = static_cast<size_t>(matrix.classes.as<int32_t>()[row]);
+                right_[i] = matrix.right.exists() ? matrix.right.as<int8_t>()[row] : negative;
+            }
+            if (matrix.weights.exists()) {  // both kinds have eight bytes
+                std::memcpy(&weight_bytes_[i * sizeof(double)], matrix.weights.address(row),
+                            sizeof(double));
             }
         }
+        const Array weights(matrix.weights.type(), weight_bytes_.data(), size);
+        for (size_t column = 0; column < width; column += columns) {
+            const size_t count = std::min(columns, width - column);
+            transpose(score_rows_.data(), size, column, count, band, scores_.data());
+            if (matrix.flags.exists()) {
+                transpose(flag_rows_.data(), size, column, count, band, flags_.data());
+            } else {
+                flag_classes(size, column, count, matrix.right.exists() && column + count == width);
+            }
+            for (size_t own = 0; own < count; ++own) {
+                deal(&scores_[own * band], &flags_[own * band], weights, size, sides,
+                     next[column + own]);
+            }
+        }
+    }
+
+  private:
+    static constexpr size_t columns = 16;
+
+    void flag_classes(size_t size, size_t first_column, size_t count, bool ends_in_top_score) {
+        for (size_t own = 0; own < count; ++own) {
+            std::fill_n(&flags_[own * band], size, negative);
+        }
+        for (size_t i = 0; i < size; ++i) {
+            if (const size_t own = classes_[i] - first_column; own < count) {
+                flags_[own * band + i] = positive;
+            }
+        }
+        if (ends_in_top_score) {
+            std::copy_n(right_.begin(), size, &flags_[(count - 1) * band]);
+        }
+    }
+
+    std::array<const Score*, band> score_rows_;
+    std::array<const int8_t*, band> flag_rows_;
+    std::array<size_t, band> classes_;
+    std::array<int8_t, band> right_;
+    alignas(double) std::array<std::byte, band * sizeof(double)> weight_bytes_;
+    std::array<Score, columns * band> scores_;
+    std::array<int8_t, columns * band> flags_;
+};
+
+template <class Score>
+void deal_tile(const Matrix& matrix, const Tile& tile, const Sides& sides, PerSide* next) {
+    if (matrix.is_one_column()) {
+        for (size_t first = tile.begin; first < tile.end; first += 8 * chunk_size) {
+            const size_t end = std::min(tile.end, first + 8 * chunk_size);
+            deal(matrix.scores.as<Score>() + first, matrix.flags.as<int8_t>() + first,
+                 matrix.weights.slice(first, end), end - first, sides, *next);
+        }
+        return;
+    }
+    BandDealer<Score> dealer;
+    for (size_t first = tile.begin; first < tile.end; first += dealer.band) {
+        dealer.deal_band(matrix, first, std::min(dealer.band, tile.end - first), sides, next);
     }
 }
 
@@ -172,7 +240,12 @@ class Splitter {
         std::vector<Sides> all(matrices_.size());
         lay_out(negative, all);
         lay_out(positive, all);
-        each_tile([&](const Tile& tile, PerSide* next) { fill(tile, next, all[tile.matrix]); });
+        each_tile([&](const Tile& tile, PerSide* next) {
+            const Matrix& matrix = matrices_[tile.matrix];
+            with_score_type(matrix.scores.type(), [&](auto zero) {
+                deal_tile<decltype(zero)>(matrix, tile, all[tile.matrix], next);
+            });
+        });
         return all;
     }
 
@@ -239,49 +312,6 @@ class Splitter {
             run.values = shared.viewed(matrices_[index].scores.type(), offsets[index],
                                        run.segments.begin(run.segments.count()));
         }
-    }
-
-    void fill(const Tile& tile, PerSide* next, const Sides& sides) const {
-        const Matrix& matrix = matrices_[tile.matrix];
-        if (matrix.weights.exists()) {  // both kinds have eight bytes, which are copied as they are
-            std::vector<PerSide> own(next, next + width_);
-            const auto bits = [&](size_t row, size_t) {
-                int64_t copy = 0;
-                std::memcpy(&copy, matrix.weights.address(row), sizeof(copy));
-                return copy;
-            };
-            deal_tile<int64_t>(
-                matrix, tile, bits,
-                {sides.negatives.weights.as<int64_t>(), sides.positives.weights.as<int64_t>()},
-                own.data());
-        }
-        with_score_type(matrix.scores.type(), [&](auto zero) {
-            using Score = decltype(zero);
-            const Score* const scores = matrix.scores.as<Score>();
-            const std::array<Score*, 2> out{sides.negatives.values.as<Score>(),
-                                            sides.positives.values.as<Score>()};
-            if (width_ > 1 || matrix.groups.order.exists()) {
-                deal_tile(
-                    matrix, tile,
-                    [=, width = width_](size_t row, size_t column) {
-                        return scores[row * width + column];
-                    },
-                    out, next);
-                return;
-            }
-            for (size_t first = tile.begin; first < tile.end; first += 8 * chunk_size) {
-                const size_t size = std::min(8 * chunk_size, tile.end - first);
-                const int8_t* const flags = matrix.flags.as<int8_t>() + first;
-                for (const int8_t side : {negative, positive}) {
-                    const size_t count =
-                        count_where(size, [=](size_t i) { return flags[i] == side; });
-                    size_t& place = (*next)[static_cast<uint8_t>(side)];
-                    compress(scores + first, flags, side, size, count,
-                             out[static_cast<uint8_t>(side)] + place);
-                    place += count;
-                }
-            }
-        });
     }
 
     size_t width_ = 1;

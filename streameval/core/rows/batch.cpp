@@ -63,7 +63,9 @@ std::vector<Stretch> Batch::stretches() const {
 Batch join(const std::vector<Batch>& batches) {
     Format format;
     size_t size = 0;
+    uint32_t highest_class = 0;
     for (const Batch& batch : batches) {
+        highest_class = std::max(highest_class, batch.highest_class);
         if (batch.size() > 0) {
             Format own = batch.format();
             if (size > 0) {
@@ -86,7 +88,7 @@ Batch join(const std::vector<Batch>& batches) {
     }
     storage->output = narrowest(storage->output);
     storage->format.output = storage->output.type();
-    return {std::move(storage), 0, size};
+    return {std::move(storage), 0, size, highest_class};
 }
 
 Batch compacted(const Batch& batch) {
@@ -102,8 +104,10 @@ std::vector<std::pair<int64_t, Batch>> by_step(const Batch& batch) {
     const Ordering ordering = order_by<int64_t>({steps.data(), steps.size()});
     // Rows that came in the order of time stay where they are.
     const bool must_move = ordering.order.exists();
-    Batch rows = must_move ? Batch{std::make_shared<Storage>(batch.format(), batch.size()), 0, 0}
-                           : Batch{batch.storage, batch.begin, batch.begin};
+    Batch rows = batch.slice(0, 0);
+    if (must_move) {
+        rows = {std::make_shared<Storage>(batch.format(), batch.size()), 0, 0, batch.highest_class};
+    }
     std::vector<std::pair<int64_t, Batch>> each;
     for (size_t index = 0; index < ordering.keys.size(); ++index) {
         rows.begin = rows.end;

@@ -74,9 +74,15 @@ struct Batch {
     std::shared_ptr<Storage> storage;  // there may be none if there are no rows
     size_t begin = 0;
     size_t end = 0;
+    uint32_t highest_class = 0;  // no id of a class is higher
 
     [[nodiscard]] size_t size() const { return end - begin; }
     [[nodiscard]] const Format& format() const { return storage->format; }
+
+    [[nodiscard]] Batch slice(size_t first, size_t stop) const {
+        stop = std::min(stop, size());
+        return {storage, begin + std::min(first, stop), begin + stop, highest_class};
+    }
 
     [[nodiscard]] Array truth() const { return own(storage->truth, format().truth_width()); }
     [[nodiscard]] Array output() const { return own(storage->output, format().width); }

@@ -110,26 +110,30 @@ class Checker {
         }
     }
 
-    // Leaves the truth in `labels_`, or in the storage if it is flags.
+    [[nodiscard]] int32_t* truth_ids() {
+        return rules_->kind == Kind::binary ? binary_ids_.data() : to<int32_t>(storage_->truth);
+    }
+
+    // It also reads the truth, which tells the rows that are ignored.
     void select_rows() {
-        const int64_t* const labels = labels_.data();
         if (given_->mask.exists()) {
-            read(given_->mask, first_, size_, labels_.data());
-            const size_t bad = first_where(
-                size_, [=](size_t row) { return static_cast<uint64_t>(labels[row]) > 1; });
-            if (bad < size_) {
+            std::array<int32_t, chunk_size> own;
+            int32_t* const mask = own.data();
+            read_ids(given_->mask, first_, size_, {0, 1, 0, 1, false}, mask);
+            if (const size_t bad = first_where(size_, [=](size_t row) { return mask[row] > 1; });
+                bad < size_) {
                 refuse_value(Refusal::mask, first_ + bad);
             }
-            skip_rows([=](size_t row) { return labels[row] == 0; });
+            skip_rows([=](size_t row) { return mask[row] == 0; });
         }
         const auto ignore =
             given_->truth.holds_ids ? std::optional<int64_t>(ignored_id) : rules_->ignore;
         if (rules_->kind == Kind::multilabel) {
             read_flags(ignore);
         } else if (rules_->kind != Kind::scores) {
-            read(given_->truth, first_, size_, labels_.data());
+            rules_->labels.read(given_->truth, first_, size_, ignore, truth_ids());
             if (ignore) {
-                skip_rows([=, ignored = *ignore](size_t row) { return labels[row] == ignored; });
+                skip_rows([ids = truth_ids()](size_t row) { return ids[row] == ignored_id; });
             }
         }
         if (storage_->weights.type() == Type::int64) {
@@ -145,16 +149,15 @@ class Checker {
     void read_flags(std::optional<int64_t> ignore) {
         const size_t width = rules_->width;
         auto* const flags = to<int8_t>(storage_->truth, width);
-        if (wide_labels_.size() < size_ * width) {
-            wide_labels_ = Buffer<int64_t>(size_ * width);
+        if (label_ids_.size() < size_ * width) {
+            label_ids_ = Buffer<int32_t>(size_ * width);
         }
-        read(given_->truth, first_, size_, wide_labels_.data());
-        vectorised([=, truth = wide_labels_.data(), size = size_ * width,
-                    ignored = ignore.value_or(0)] {
+        const FewLabels marks{ignore.value_or(not_whole), not_whole, ignore ? skipped : unknown_id,
+                              unknown_id, true};
+        read_ids(given_->truth, first_, size_, marks, label_ids_.data());
+        vectorised([=, ids = label_ids_.data(), size = size_ * width] {
             for (size_t i = 0; i < size; ++i) {
-                const int64_t otherwise = truth[i] == ignored ? skipped : 2;
-                flags[i] = static_cast<int8_t>(static_cast<uint64_t>(truth[i]) <= 1 ? truth[i]
-                                                                                    : otherwise);
+                flags[i] = static_cast<int8_t>(ids[i] < 2 ? ids[i] : 2);
             }
         });
         if (ignore) {
@@ -211,39 +214,44 @@ class Checker {
                 refuse_value(Refusal::truth, position_of(bad, width));
             }
         } else if (rules_->kind == Kind::binary) {
-            std::array<int32_t, chunk_size> ids;
-            look_up(given_->truth, rules_->labels, Refusal::truth, ids.data());
-            vectorised([ids = ids.data(), size = count_, flags = to<int8_t>(storage_->truth)] {
+            check_ids(given_->truth, rules_->labels, Refusal::truth, truth_ids());
+            vectorised([ids = truth_ids(), size = count_, flags = to<int8_t>(storage_->truth)] {
                 for (size_t i = 0; i < size; ++i) {
                     flags[i] = static_cast<int8_t>(ids[i] == 0);
                 }
             });
         } else if (rules_->kind != Kind::scores) {
-            look_up(given_->truth, rules_->labels, Refusal::truth, to<int32_t>(storage_->truth));
+            check_ids(given_->truth, rules_->labels, Refusal::truth, truth_ids());
         }
     }
 
     void copy_ids(const Column& column, const Labels& known, Refusal refusal, int32_t* ids) {
-        read(column, first_, size_, labels_.data());
-        look_up(column, known, refusal, ids);
+        known.read(column, first_, size_, {}, ids);
+        check_ids(column, known, refusal, ids);
     }
 
-    // Of the values in `labels_`. Each distinct one that is unknown is reported where it first
-    // came.
-    void look_up(const Column& column, const Labels& known, Refusal refusal, int32_t* ids) {
-        known.look_up(labels_.data(), size_, column.holds_ids, ids);
+    // Each distinct label that is unknown is reported where it first came.
+    void check_ids(const Column& column, const Labels& known, Refusal refusal, int32_t* ids) {
         drop_skipped(ids);
-        const int32_t size = known.size;
-        if (count_where(count_, [=](size_t i) { return ids[i] >= size; }) == 0 ||
-            !refuse(refusal)) {
+        const auto size = static_cast<uint32_t>(known.size);
+        const auto id_at = [=](size_t i) { return static_cast<uint32_t>(ids[i]); };
+        if (const uint32_t highest = count_ == 0 ? 0 : extremes(count_, id_at).second;
+            count_ == 0 || highest < size) {
+            result_->highest_class =
+                std::max(result_->highest_class, refusal == Refusal::group ? 0 : highest);
+            return;
+        }
+        if (!refuse(refusal)) {
             return;
         }
         if (!unknown_) {
             unknown_.emplace();
         }
+        std::array<int64_t, chunk_size> labels;
+        read(column, first_, size_, labels.data());
         for (size_t row = 0, kept = 0; row < size_; ++row) {
-            if (counts(row) && ids[kept++] >= size &&
-                (unknown_->add(labels_[row], 0) || labels_[row] == not_whole)) {
+            if (counts(row) && id_at(kept++) >= size &&
+                (unknown_->add(labels[row], 0) || labels[row] == not_whole)) {
                 result_->positions.push_back(static_cast<int64_t>(first_ + row));
             }
         }
@@ -317,8 +325,8 @@ class Checker {
     size_t size_ = 0;
     size_t count_ = 0;
     std::array<int8_t, chunk_size> keep_;  // only while some rows do not count
-    std::array<int64_t, chunk_size> labels_;
-    Buffer<int64_t> wide_labels_;
+    std::array<int32_t, chunk_size> binary_ids_;
+    Buffer<int32_t> label_ids_;
 };
 
 // Adds what the next slice of the rows gave, which was written from row `written` on.
@@ -340,6 +348,7 @@ void append(Checked& whole, const Checked& slice, const Storage& storage, size_t
         whole.stretches.push_back({whole.kept + begin, step});
     }
     whole.kept += slice.kept;
+    whole.highest_class = std::max(whole.highest_class, slice.highest_class);
     whole.weight.add(slice.weight);
 }
 

@@ -62,6 +62,7 @@ struct Weight {
 
 struct Checked {
     size_t kept = 0;
+    uint32_t highest_class = 0;
     Weight weight;
     std::vector<Stretch> stretches;  // with `begin` counted among the rows that were kept
 

@@ -49,12 +49,32 @@ Out converted(Number number) {
     }
 }
 
-template <class Stored, class Out>
-void read_stored(const Column& column, size_t first, size_t rows, Out* out) {
-    const auto at = [](const char* place) {
+template <class Out>
+struct Convert {
+    template <class Number>
+    Out operator()(Number number) const {
+        return converted<Out>(number);
+    }
+};
+
+// Labels are compared by their halves, of which a vector holds twice as many.
+struct Halves {
+    explicit Halves(int64_t whole)
+        : low(static_cast<int32_t>(whole)), high(static_cast<int32_t>(whole >> 32)) {}
+    [[nodiscard]] bool equal(Halves other) const {
+        return ((low ^ other.low) | (high ^ other.high)) == 0;
+    }
+
+    int32_t low;
+    int32_t high;
+};
+
+template <class Stored, class Out, class Function = Convert<Out>>
+void read_stored(const Column& column, size_t first, size_t rows, Out* out, Function convert = {}) {
+    const auto at = [convert](const char* place) {
         Stored stored;
         std::memcpy(&stored, place, sizeof(stored));  // it may not be aligned
-        return converted<Out>(as_number(stored));
+        return convert(as_number(stored));
     };
     constexpr auto item = static_cast<std::ptrdiff_t>(sizeof(Stored));
     const char* const start = column.data + static_cast<std::ptrdiff_t>(first) * column.row_stride;
@@ -76,37 +96,37 @@ void read_stored(const Column& column, size_t first, size_t rows, Out* out) {
     }
 }
 
-template <class Out>
-void read_any(const Column& column, size_t first, size_t rows, Out* out) {
+template <class Out, class Function = Convert<Out>>
+void read_any(const Column& column, size_t first, size_t rows, Out* out, Function convert = {}) {
     switch (column.type) {
         case Type::boolean:
-            return read_stored<Boolean>(column, first, rows, out);
+            return read_stored<Boolean>(column, first, rows, out, convert);
         case Type::int8:
-            return read_stored<int8_t>(column, first, rows, out);
+            return read_stored<int8_t>(column, first, rows, out, convert);
         case Type::int16:
-            return read_stored<int16_t>(column, first, rows, out);
+            return read_stored<int16_t>(column, first, rows, out, convert);
         case Type::int32:
-            return read_stored<int32_t>(column, first, rows, out);
+            return read_stored<int32_t>(column, first, rows, out, convert);
         case Type::int64:
         case Type::microseconds:
-            return read_stored<int64_t>(column, first, rows, out);
+            return read_stored<int64_t>(column, first, rows, out, convert);
         case Type::uint8:
-            return read_stored<uint8_t>(column, first, rows, out);
+            return read_stored<uint8_t>(column, first, rows, out, convert);
         case Type::uint16:
-            return read_stored<uint16_t>(column, first, rows, out);
+            return read_stored<uint16_t>(column, first, rows, out, convert);
         case Type::uint32:
-            return read_stored<uint32_t>(column, first, rows, out);
+            return read_stored<uint32_t>(column, first, rows, out, convert);
         case Type::uint64:
-            return read_stored<uint64_t>(column, first, rows, out);
+            return read_stored<uint64_t>(column, first, rows, out, convert);
         case Type::float16:
-            return read_stored<Float16>(column, first, rows, out);
+            return read_stored<Float16>(column, first, rows, out, convert);
         case Type::bfloat16:
-            return read_stored<BFloat16>(column, first, rows, out);
+            return read_stored<BFloat16>(column, first, rows, out, convert);
         case Type::float32:
-            return read_stored<float>(column, first, rows, out);
+            return read_stored<float>(column, first, rows, out, convert);
         default:
             require(column.type == Type::float64, "a column must hold real numbers");
-            return read_stored<double>(column, first, rows, out);
+            return read_stored<double>(column, first, rows, out, convert);
     }
 }
 
@@ -129,6 +149,18 @@ void read(const Column& column, size_t first, size_t rows, float* out) {
         require(column.type == Type::bfloat16, "float32 would round this column");
         read_stored<BFloat16>(column, first, rows, out);
     }
+}
+
+void read_ids(const Column& column, size_t first, size_t rows, FewLabels labels, int32_t* out) {
+    const int32_t least_unknown = labels.others_are_ids ? 0 : unknown_id;
+    read_any(column, first, rows, out,
+             [=, one = Halves(labels.first), other = Halves(labels.second)](auto number) {
+                 const Halves label(converted<int64_t>(number));
+                 const int32_t otherwise =
+                     (label.high | label.low >> 31) == 0 ? label.low | least_unknown : unknown_id;
+                 const int32_t unless_first = label.equal(other) ? labels.second_id : otherwise;
+                 return label.equal(one) ? labels.first_id : unless_first;
+             });
 }
 
 }  // namespace streameval

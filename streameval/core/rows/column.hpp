@@ -30,4 +30,18 @@ void read(const Column& column, size_t first, size_t rows, int64_t* out);
 void read(const Column& column, size_t first, size_t rows, double* out);
 void read(const Column& column, size_t first, size_t rows, float* out);
 
+// The ids of a few labels, which one pass over a column can find without a table.
+struct FewLabels {
+    int64_t first;
+    int64_t second;
+    int32_t first_id;
+    int32_t second_id;
+    bool others_are_ids;  // whether any other label from 0 up is its own id
+};
+
+inline constexpr int32_t ignored_id = -1;
+inline constexpr int32_t unknown_id = INT32_MAX;
+
+void read_ids(const Column& column, size_t first, size_t rows, FewLabels labels, int32_t* out);
+
 }  // namespace streameval

@@ -1,5 +1,7 @@
 #include "rows/lookup.hpp"
 
+#include <array>
+
 #include "base/vectors.hpp"
 
 namespace streameval {
@@ -26,23 +28,24 @@ bool Lookup::add(int64_t label, int32_t id) {
     return true;
 }
 
-void Labels::look_up(const int64_t* values, size_t count, bool are_ids, int32_t* ids) const {
-    const auto each = [=](auto find) {
-        vectorised([=] {
-            for (size_t i = 0; i < count; ++i) {
-                ids[i] = find(values[i]);
-            }
-        });
-    };
-    if (are_ids || !lookup) {
-        each([](int64_t value) { return own_id(value); });
-    } else if (lookup->size() <= 2) {
-        each([first = lookup->first(), second = lookup->second()](int64_t value) {
-            const int32_t otherwise = value == second.label ? second.id : unknown_id;
-            return value == first.label ? first.id : otherwise;
-        });
+void Labels::read(const Column& column, size_t first, size_t rows, std::optional<int64_t> ignore,
+                  int32_t* ids) const {
+    if (column.holds_ids || !lookup) {
+        ignore = column.holds_ids ? ignored_id : ignore;
+        const int32_t id = ignore ? ignored_id : unknown_id;
+        read_ids(column, first, rows, {ignore.value_or(not_whole), not_whole, id, unknown_id, true},
+                 ids);
+    } else if (lookup->size() <= 2 && !ignore) {
+        const auto [one, other] = std::pair(lookup->first(), lookup->second());
+        read_ids(column, first, rows, {one.label, other.label, one.id, other.id, false}, ids);
     } else {
-        each([table = lookup.get()](int64_t value) { return table->find(value); });
+        std::array<int64_t, chunk_size> labels;
+        streameval::read(column, first, rows, labels.data());
+        std::transform(labels.begin(), labels.begin() + static_cast<std::ptrdiff_t>(rows), ids,
+                       [=, table = lookup.get()](int64_t label) {
+                           const int32_t id = table->find(label);
+                           return label == ignore ? ignored_id : id;
+                       });
     }
 }
 

@@ -9,9 +9,6 @@
 
 namespace streameval {
 
-inline constexpr int32_t ignored_id = -1;
-inline constexpr int32_t unknown_id = INT32_MAX;
-
 // A hash table from integers to ids, which only grows.
 class Lookup {
   public:
@@ -55,8 +52,9 @@ struct Labels {
         return lookup ? lookup->find(label) : own_id(label);
     }
 
-    // The id of each value of a column. One that is not known gets an id of `size` or more.
-    void look_up(const int64_t* values, size_t count, bool are_ids, int32_t* ids) const;
+    // The id of each of at most `chunk_size` rows. One that is not known gets `size` or more.
+    void read(const Column& column, size_t first, size_t rows, std::optional<int64_t> ignore,
+              int32_t* ids) const;
 
     static int32_t own_id(int64_t label) {
         return static_cast<uint64_t>(label) < unknown_id ? static_cast<int32_t>(label) : unknown_id;

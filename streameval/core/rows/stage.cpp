@@ -142,7 +142,7 @@ Refusal Stage::add_as(const Format& format, const Arguments& arguments) {
                               rules_->step == 0 && !weight_.exceeds(most_weight_ / 2) &&
                               storage->capacity < static_cast<size_t>(most_weight_ / 2);
     room_for_events_ = takes_events ? storage->capacity : 0;
-    rows_ = {storage, 0, filled};
+    rows_ = {storage, 0, filled, std::max(rows_.highest_class, checked.highest_class)};
     return Refusal::none;
 }
 

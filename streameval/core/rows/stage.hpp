@@ -51,7 +51,7 @@ class Stage {
         return state_ == State::open ? rules_.get() : nullptr;
     }
     [[nodiscard]] const Batch& rows() const { return rows_; }
-    [[nodiscard]] Batch last_batch() const { return {rows_.storage, last_begin_, rows_.end}; }
+    [[nodiscard]] Batch last_batch() const { return rows_.slice(last_begin_, rows_.end); }
     [[nodiscard]] const Weight& weight() const { return weight_; }
     [[nodiscard]] size_t bytes() const;
     // Of the last batch that was refused for one of its values: see `Checked`.

@@ -111,13 +111,14 @@ void add_sorted(const Run& run, const Piece& piece, const Bars& bars, Weight* ab
 }
 
 // Tells how many of many bars a score reaches, in constant time unless the bars crowd together.
-// The keys are cut into ranges, and each range into about four slots for each of its bars.
+// The keys are cut into ranges, and each range into a few slots for each of its bars.
 template <class Score>
 class BarIndex {
     using Key = KeyOf<Score>;
 
   public:
-    explicit BarIndex(Span<const Score> bars) : size_(bars.size()), keys_(size_ + 2, ~Key{0}) {
+    explicit BarIndex(Span<const Score> bars)
+        : size_(bars.size()), keys_(size_ + padding, ~Key{0}) {
         std::transform(
             bars.begin(), bars.end(), keys_.begin(),
             [least = Key{0}](Score bar) mutable { return least = std::max(least, to_key(bar)); });
@@ -128,48 +129,81 @@ class BarIndex {
             while (end < size_ && (keys_[end] - keys_[0]) >> shift_ == range) {
                 ++end;
             }
-            const int slot_bits = std::min(shift_, bit_length(4 * (end - bar)));
+            const int slot_bits = std::min(
+                shift_, bit_length(std::min<size_t>(8 * (end - bar), 2048 + 2 * (end - bar))));
             const int shift = shift_ - slot_bits;
-            ranges_.push_back({reached_.size() - (range << slot_bits), shift});
-            for (size_t slot = range << slot_bits; slot < (range + 1) << slot_bits; ++slot) {
-                reached_.push_back(static_cast<uint32_t>(bar));
-                while (bar < end && (keys_[bar] - keys_[0]) >> shift == slot) {
+            const auto slot_of = [&](size_t own) { return (keys_[own] - keys_[0]) >> shift; };
+            const size_t first_slot = range << slot_bits;
+            ranges_.push_back({static_cast<uint32_t>(slots_.size() - first_slot), shift});
+            for (size_t slot = first_slot; slot < first_slot + (size_t{1} << slot_bits); ++slot) {
+                const size_t below = bar;
+                while (bar < end && slot_of(bar) == slot) {
                     ++bar;
                 }
+                slots_.push_back({static_cast<uint32_t>(2 * below + (bar - below > 1 ? 1 : 0)),
+                                  keys_[below] - keys_[0]});
             }
         }
-        reached_.push_back(static_cast<uint32_t>(size_));
     }
 
     // Adds 1 to `counts[n]` for each score that reaches n bars. All must reach the first.
+    // It takes several short loops, in each of which many reads from memory can be under way.
     void count(const Score* scores, size_t size, uint32_t* counts) const {
-        vectorised([=, keys = keys_.data(), ranges = ranges_.data(), reached = reached_.data(),
+        vectorised([=, keys = keys_.data(), ranges = ranges_.data(), slots = slots_.data(),
                     least = keys_[0], span = span_, shift = shift_] {
-            std::array<Key, chunk_size> offsets;
+            std::array<Key, chunk_size> own;
+            std::array<uint32_t, chunk_size> reached;
+            std::array<uint32_t, chunk_size> unsure;
             for (size_t i = 0; i < size; ++i) {
-                offsets[i] = std::min<Key>(to_key(scores[i]) - least, span);
+                const Key offset = to_key(scores[i]) - least;
+                own[i] = offset < span ? offset : span;
             }
             for (size_t i = 0; i < size; ++i) {
-                const Key key = offsets[i] + least;
-                const Range range = ranges[offsets[i] >> shift];
-                const size_t slot = range.first_slot + (offsets[i] >> range.shift);
-                size_t bars = reached[slot];
-                if (keys[bars + 1] > key) {
-                    bars += static_cast<size_t>(keys[bars] <= key);
-                } else {
-                    bars = static_cast<size_t>(
-                        std::upper_bound(keys + bars, keys + reached[slot + 1], key) - keys);
-                }
-                ++counts[bars];
+                const Range range = ranges[own[i] >> shift];
+                reached[i] = range.first_slot + static_cast<uint32_t>(own[i] >> range.shift);
+            }
+            size_t crowded = 0;
+            for (size_t i = 0; i < size; ++i) {
+                const Slot slot = slots[reached[i]];
+                const auto reaches_first = static_cast<uint32_t>(own[i] >= slot.first_offset);
+                reached[i] = (slot.bars_below >> 1) + reaches_first;
+                unsure[crowded] = static_cast<uint32_t>(i);
+                crowded += slot.bars_below & reaches_first;
+            }
+            for (size_t j = 0; j < crowded; ++j) {
+                uint32_t& bars = reached[unsure[j]];
+                bars += bars_reached(keys + bars, size_ - bars, own[unsure[j]] + least);
+            }
+            for (size_t i = 0; i < size; ++i) {
+                ++counts[reached[i]];
             }
         });
     }
 
   private:
+    // A slot mostly has no more bars than the first few, which are compared without a branch.
+    static uint32_t bars_reached(const Key* keys, size_t size, Key key) {
+        if (keys[padding - 1] > key) {
+            return static_cast<uint32_t>(keys[0] <= key) + static_cast<uint32_t>(keys[1] <= key) +
+                   static_cast<uint32_t>(keys[2] <= key);
+        }
+        size_t end = 2 * padding;
+        while (end < size && keys[end] <= key) {
+            end *= 2;
+        }
+        return static_cast<uint32_t>(std::upper_bound(keys, keys + std::min(end, size), key) -
+                                     keys);
+    }
+
     struct Range {
-        size_t first_slot;  // less the number of the slot in which the range would start
+        uint32_t first_slot;  // less the number of the slot in which the range would start
         int shift;
     };
+    struct Slot {
+        uint32_t bars_below;  // times two, plus one if the slot has several bars
+        Key first_offset;     // of the lowest bar that is not below the slot
+    };
+    static constexpr size_t padding = 4;
     static constexpr int range_bits = 9;
 
     size_t size_;
@@ -177,25 +211,15 @@ class BarIndex {
     Key span_ = 0;
     int shift_ = 0;
     std::vector<Range> ranges_;
-    std::vector<uint32_t> reached_;  // the bars below each slot
+    std::vector<Slot> slots_;
 };
-
-// Copies the scores that reach a bar, and returns their number. `out` may be `scores`.
-template <class Score>
-size_t keep_reaching(const Score* scores, size_t size, Score bar, Score* out) {
-    std::array<int8_t, chunk_size> flags;
-    const size_t count = count_where(size, [=, flags = flags.data()](size_t i) {
-        return (flags[i] = static_cast<int8_t>(scores[i] >= bar)) != 0;
-    });
-    compress(scores, flags.data(), 1, size, count, out);
-    return count;
-}
 
 // Counts unsorted scores between the bars. A ranking needs no order among its negatives.
 template <class Score, class Weight>
 void add_unsorted(const std::vector<Span<const Score>>& blocks, const Bars& bars, Weight* above) {
     constexpr size_t few_bars = 96;
     constexpr size_t bars_per_pass = 8;
+    require(bars.size() <= most_cuts_among_blocks, "these blocks should have been sorted");
     const Buffer<Score> own(bars.size());
     bars.load(0, bars.size(), own.data());
     std::vector<size_t> ends{0};

@@ -7,6 +7,9 @@
 
 namespace streameval {
 
+// Of one part. With more, sorting its blocks is the quicker way in any case.
+inline constexpr size_t most_cuts_among_blocks = size_t{1} << 19;
+
 // For each cut, the weight of its part at or above it in these runs and unweighted blocks, or
 // above it if `strict`. The parts of the cuts ascend. The result is int64 or float64.
 Array weight_above(const Run& cuts, const std::vector<Run>& runs, bool strict);

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from streameval import core
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array
 from streameval.metrics.counts import Counts, ratio, share
@@ -51,8 +52,7 @@ _SPECIFICITY = _proportion(lambda c: (c.tn, c.fp), NEGATIVES)
 
 
 def fbeta(counts: Counts, beta: float = 1.0) -> Array:
-    square = beta * beta
-    return share((1 + square) * counts.tp, square * counts.fn + counts.fp)
+    return np.asarray(core.fbeta(counts.tp, counts.fp, counts.fn, beta))
 
 
 def scaled(counts: Counts, total: Array) -> Counts:
@@ -75,6 +75,10 @@ def _mcc(counts: Counts, add: Callable[[Array], Array] = np.asarray, missed: Any
 
 def _right_and_wrong(data: Datasets) -> tuple[Array, Array]:
     return data.sums(data.parts.counts.tp), data.sums(data.parts.counts.fn)
+
+
+def _mean_recall(data: Datasets) -> Array:
+    return data.mean(_RECALL.values(data.parts), np.ones(len(data.parts)))
 
 
 def _within_top(data: Datasets, k: int) -> tuple[Array, Array]:
@@ -211,7 +215,7 @@ METRICS = (
             Draws.COUNTS,
             (POSITIVES, NEGATIVES),
         ),
-        of_whole=Formula(lambda data: data.mean(_RECALL.values(data.parts), 1), Draws.COUNTS),
+        of_whole=Formula(_mean_recall, Draws.COUNTS),
         shown=Shown.STANDARD,
     ),
     Metric(

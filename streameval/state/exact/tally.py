@@ -12,6 +12,7 @@ import numpy as np
 from streameval import core
 from streameval.inputs.arrays import Array
 from streameval.state.exact.run import EMPTY_RUN, Run, Split, merge_runs, sort_rows
+from streameval.state.segments import Segments
 
 # Fewer unsorted values than this are not checked for repeats.
 FEW_VALUES = 1 << 14
@@ -118,23 +119,27 @@ class Tally:
             form = self._form = _Form((merge_runs(form.runs, form.blocks),))
         return form.runs[0] if form.runs else EMPTY_RUN
 
-    def _to_sweep(self, cuts: int) -> tuple[tuple[Run, ...], tuple[Run, ...]]:
-        """The runs and the blocks among which so many cuts are best looked for."""
+    def _to_sweep(self, cuts: int, segments: Segments) -> tuple[tuple[Run, ...], tuple[Run, ...]]:
+        """The runs and the blocks among which so many cuts of these segments are best sought."""
         runs, blocks, unsorted, checked, sweeps = self._form
         if not blocks or not cuts:
             return runs, ()
-        if sweeps >= _SWEEPS_BEFORE_SORTING or unsorted < _VALUES_PER_CUT * cuts:
+        are_many = unsorted < _VALUES_PER_CUT * cuts or (
+            segments.sizes.max() > core.MOST_CUTS_AMONG_BLOCKS
+        )
+        if are_many or sweeps >= _SWEEPS_BEFORE_SORTING:
             return self.runs(), ()
         self._form = _Form(runs, blocks, unsorted, checked, sweeps + 1)
         return runs, blocks
 
     def weight_above(self, cuts: Run, *, strict: bool = False) -> Array:
         """For each cut, the weight of its part at or above it (above it, if `strict`)."""
-        return core.weight_above(cuts, *self._to_sweep(cuts.size), strict)
+        return core.weight_above(cuts, *self._to_sweep(cuts.size, cuts.segments), strict)
 
     def weight_above_again(self, cuts: Run, known: Run) -> Array:
         """`weight_above`, which searches only for the cuts whose answer is not `known`."""
-        return core.weight_above_again(cuts, *self._to_sweep(cuts.size - known.size), known)
+        runs, blocks = self._to_sweep(cuts.size - known.size, cuts.segments)
+        return core.weight_above_again(cuts, runs, blocks, known)
 
     def split_at(self, threshold: float) -> Split:
         """Of one part: the weight below the threshold, and that at or above it."""
