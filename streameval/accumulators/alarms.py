@@ -118,12 +118,18 @@ class AlarmsStore(Store):
         peaks = Peaks.of_rows([self.peaks.rows(places if names else None)])
         return {"sources": names}, peaks.to_arrays()
 
-    def restored(self, content: Header, arrays: Arrays) -> "AlarmsStore":
+    def with_names(self, content: Header) -> "AlarmsStore":
         names = [read_label("a source", name) for name in content["sources"]]
-        peaks = Peaks.from_arrays(arrays, max(1, len(names)))
-        require(names == sorted(set(names)) and len(peaks.segments.parts) >= len(names), "sources")
-        Vocabulary().admit(names, key_objection, "source")
-        return replace(self._with_sources(names, bool(names)), peaks=peaks)
+        require(names == sorted(set(names)), "sources")
+        return self._with_sources(
+            Vocabulary().admit(names, key_objection, "source").names, bool(names)
+        )
+
+    def restored(self, content: Header, arrays: Arrays) -> "AlarmsStore":
+        sources = len(self.intake.groups)
+        peaks = Peaks.from_arrays(arrays, max(1, sources))
+        require(len(peaks.segments.parts) >= sources, "sources")
+        return replace(self, peaks=peaks)
 
     def summary(self) -> str:
         count = len(self.intake.groups)

@@ -76,8 +76,10 @@ class Accumulator(ABC):
         return changed
 
     def _update(self, call: Call) -> None:
-        """For the rows that the stage did not take as they came."""
-        self._change(methodcaller("updated", call))
+        """For the rows that the stage did not take as they came. Most it takes as numbers."""
+        store = self._store
+        if store.stage.add_arrays(*store.intake.numbers(call)):
+            self._change(methodcaller("updated", call))
 
     def _settled(self) -> Store:
         return cast(Store, self._change(methodcaller("settled")))
@@ -128,7 +130,8 @@ class Accumulator(ABC):
     def __iadd__(self, other: Self) -> Self:
         if not isinstance(other, Accumulator):
             return NotImplemented
-        require_mergeable(self._description(), other._description())
+        if self._store.intake is not other._store.intake:  # if it is, they have the same settings
+            require_mergeable(self._description(), other._description())
         self._change(_merged, other._settled())  # no two locks are ever held at once
         return self
 
@@ -257,16 +260,40 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Any:
     >>> se.from_bytes(se.Binary(threshold=0.3).to_bytes())
     <Binary(threshold=0.3): 0 rows>
     """
-    from streameval.state.saving import archive
+    return Loader().from_bytes(data)
 
-    header, arrays = archive.unpack(data)
-    try:
-        empty = _from_description(header)
-        store = empty._store.restored(header["content"], arrays)
-        shards = {str(name): str(mark) for name, mark in header["shards"].items()}
-    except (*archive.SIGNS_OF_DAMAGE, MergeError) as error:
-        raise StateError(f"the state is damaged ({type(error).__name__}: {error})") from error
-    return empty._with(replace(store, shards=ChainMap(shards)))
+
+class Loader:
+    """Loads states. The shards of a merge mostly differ only in their rows, and so share the rest."""
+
+    def __init__(self) -> None:
+        self._last: tuple[Header, Accumulator] | None = None  # with its labels, and no rows
+
+    def from_bytes(self, data: object) -> Accumulator:
+        """The accumulator that was saved."""
+        from streameval.state.saving import archive
+
+        header, arrays = archive.unpack(data)
+        try:
+            shards = {str(name): str(mark) for name, mark in header.pop("shards").items()}
+            if not self._last or self._last[0] != header:
+                empty = _from_description(header)
+                self._last = header, empty._with(empty._store.with_names(header["content"]))
+            empty = self._last[1]
+            store = empty._store.restored(header["content"], arrays)
+        except (*archive.SIGNS_OF_DAMAGE, MergeError) as error:
+            raise StateError(f"the state is damaged ({type(error).__name__}: {error})") from error
+        return empty._with(replace(store, shards=ChainMap(shards)))
+
+    def load(self, path: str | os.PathLike[str]) -> Accumulator:
+        """The accumulator in a file."""
+        from streameval.state.saving import archive
+
+        data = archive.read(path)
+        try:
+            return self.from_bytes(data)
+        except StateError as error:
+            raise StateError(f"{os.fspath(path)}: {error}") from error
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -278,13 +305,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     ...     se.load(f"{folder}/state.sev")
     <Confusion(classes=3): 0 rows, from shards 'host-1'>
     """
-    from streameval.state.saving import archive
-
-    data = archive.read(path)
-    try:
-        return from_bytes(data)
-    except StateError as error:
-        raise StateError(f"{os.fspath(path)}: {error}") from error
+    return Loader().load(path)
 
 
 # Pickles name this function, so they name it by the path that is public.

@@ -5,7 +5,7 @@ is skipped.
 """
 
 from collections.abc import Callable
-from typing import NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 
@@ -13,11 +13,18 @@ from streameval import core
 from streameval.core import Refusal
 from streameval.errors import InputError, Problem
 from streameval.inputs.arrays import Array
-from streameval.inputs.labels import Label, Objection, Vocabulary
+from streameval.inputs.labels import Label, Objection, Vocabulary, factorized
 from streameval.inputs.numbers import as_flags, as_numbers, score_problem, weight_problem
 from streameval.inputs.rows import OVERFLOW, whole_rows
 from streameval.inputs.shapes import Columns
 from streameval.inputs.times import duration_text, microseconds, time_problem
+
+# Looking up the member of an enum is slow beside the rest of a small update.
+_TRUTH, _OUTPUT, _WEIGHT = Refusal.TRUTH, Refusal.OUTPUT, Refusal.WEIGHT
+_MASK, _GROUP, _TIME = Refusal.MASK, Refusal.GROUP, Refusal.TIME
+_MULTILABEL, _CONFUSION, _SCORES = core.Kind.MULTILABEL, core.Kind.CONFUSION, core.Kind.SCORES
+_NAMES = {_TRUTH: "y_true", _WEIGHT: "sample_weight", _MASK: "mask", _TIME: "time"}
+_READABLE_TIMES = frozenset(map(np.dtype, ["f8", "M8[s]", "M8[ms]", "M8[us]", "M8[ns]"]))
 
 _BAD_MASK = Problem("bad_mask", "is neither True nor False")
 _BAD_TRUTH = Problem("bad_truth", "is neither 0 nor 1")
@@ -35,74 +42,75 @@ class Call:
         time: Array | None = None,
         group_argument: str = "group",
     ) -> None:
-        truth, output, rows = columns
-        given = {Refusal.TRUTH: ("y_true", truth), Refusal.OUTPUT: (rows.output, output)}
-        for refusal, argument, value in (
-            (Refusal.TIME, "time", time),
-            (Refusal.GROUP, group_argument, group),
-            (Refusal.WEIGHT, "sample_weight", sample_weight),
-            (Refusal.MASK, "mask", mask),
-        ):
+        truth, output, self.rows = columns
+        self._group_argument = group_argument
+        self._scores: Array | None = None
+        self._factors: dict[int, tuple[list[Any], Array]] = {}
+        # By the refusal that concerns each argument.
+        self._given = given = {_TRUTH: truth, _OUTPUT: output}
+        for key, value in (_TIME, time), (_GROUP, group), (_WEIGHT, sample_weight), (_MASK, mask):
             if value is not None:
-                given[refusal] = argument, rows.entries(argument, value)
-        self.rows = rows
-        self._hidden: Array | None = None  # flags the rows that a masked array hides whole
-        # By the refusal that concerns it: each argument's name and its values.
-        self._given = {key: (name, self._unmasked(values)) for key, (name, values) in given.items()}
-        self._weights = self._converted(Refusal.WEIGHT, as_numbers)
-        self._mask = self._converted(Refusal.MASK, as_numbers)
-        self._times = self._converted(Refusal.TIME, _as_times)
-        if self._hidden is not None:
-            self._mask = np.where(self._hidden, False, True if self._mask is None else self._mask)
+                given[key] = self.rows.entries(self._name(key), value)
+        hidden = [self._unmask(key) for key in given if type(given[key]) is not np.ndarray]
+        spread = self.rows.spread
+        self._weights = None if sample_weight is None else spread(as_numbers(given[_WEIGHT]))
+        self._mask = None if mask is None else spread(as_numbers(given[_MASK]))
+        self._times = None if time is None else spread(_as_times(given[_TIME]))
+        if hidden:
+            self._mask = np.where(
+                np.any(hidden, axis=0), False, True if mask is None else self._mask
+            )
 
     @property
     def group_entries(self) -> int:
         """The most groups that it can bring."""
-        return len(self._given[Refusal.GROUP][1]) if Refusal.GROUP in self._given else 0
+        return len(self._given.get(_GROUP, ()))
 
-    def _unmasked(self, values: Array) -> Array:
-        """A masked value in a row that counts becomes NaN, and is then refused as missing."""
-        if type(values) is np.ndarray:
-            return values
+    def _name(self, key: Refusal) -> str:
+        return _NAMES.get(key) or (self._group_argument if key is _GROUP else self.rows.output)
+
+    def _unmask(self, key: Refusal) -> Array:
+        """Flags the rows that a masked array hides whole. Any other masked value becomes NaN."""
+        values = self._given[key]
         hidden, data = np.ma.getmaskarray(values), np.asarray(np.ma.getdata(values))
         whole = whole_rows(hidden)
-        rows = self.rows.spread(whole)
-        self._hidden = rows if self._hidden is None else self._hidden | rows
-        return np.where(hidden, np.nan, data) if hidden[~whole].any() else data
-
-    def _converted(self, key: Refusal, convert: Callable[[Array], Array]) -> Array | None:
-        return self.rows.spread(convert(self._given[key][1])) if key in self._given else None
+        self._given[key] = np.where(hidden, np.nan, data) if hidden[~whole].any() else data
+        return self.rows.spread(whole)
 
     def _labels(self, key: Refusal, known: Vocabulary, ignore: Label | None = None) -> object:
-        values = self._given[key][1]
+        values = self._given[key]
         if known.core_can_look_up(values, ignore):
-            return self.rows.spread(values)
-        return core.Ids(self.rows.spread(known.look_up(values, ignore)))
+            return self.rows.spread(values) if key is _GROUP else values
+        if key not in self._factors:  # the call is offered again for each kind of new label
+            self._factors[key] = factorized(values)
+        distinct, codes = self._factors[key]
+        return core.Ids(self.rows.spread(known.look_up(distinct, ignore)[codes]))
 
     def numbers(
         self, kind: core.Kind, labels: Vocabulary, groups: Vocabulary, ignore: Label | None
     ) -> tuple[object, ...]:
         """The arguments of `Stage.add`."""
-        truth: object = None
-        if kind is core.Kind.MULTILABEL:
-            truth = as_flags(self._given[Refusal.TRUTH][1], ignore)
-        elif kind is not core.Kind.SCORES:
-            truth = self._labels(Refusal.TRUTH, labels, ignore)
-        if kind is core.Kind.CONFUSION:
-            output = self._labels(Refusal.OUTPUT, labels)
+        given, truth = self._given, cast(object, None)
+        if kind is _MULTILABEL:
+            truth = as_flags(given[_TRUTH], ignore)
+        elif kind is not _SCORES:
+            truth = self._labels(_TRUTH, labels, ignore)
+        if kind is _CONFUSION:
+            output = self._labels(_OUTPUT, labels)
         else:
-            output = self._converted(Refusal.OUTPUT, as_numbers)
-        group = self._labels(Refusal.GROUP, groups) if Refusal.GROUP in self._given else None
+            if self._scores is None:
+                self._scores = as_numbers(given[_OUTPUT])
+            output = self._scores
+        group = self._labels(_GROUP, groups) if _GROUP in given else None
         return truth, output, self._weights, self._mask, group, self._times
 
     def values_at(self, key: Refusal, positions: Array) -> Array:
         """Those of the argument that a refusal concerns, at these flat positions of the batch."""
-        values = self._given[key][1]
+        values = self._given[key]
         return np.asarray(values.flat[positions // (len(self.rows) // len(values))])
 
     def _refuse_at(self, key: Refusal, position: int, problem: Problem) -> NoReturn:
-        argument, values = self._given[key]
-        self.rows.refuse(argument, self.rows.spread(values), position, problem)
+        self.rows.refuse(self._name(key), self.rows.spread(self._given[key]), position, problem)
 
     def admitted(
         self, key: Refusal, positions: Array, known: Vocabulary, objection: Objection
@@ -134,5 +142,5 @@ class Call:
 
 
 def _as_times(times: Array) -> Array:
-    are_seconds = times.dtype == np.float64 or times.dtype.kind in "iu"
-    return times if are_seconds else microseconds(times).view("datetime64[us]")
+    is_readable = times.dtype in _READABLE_TIMES or times.dtype.kind in "iu"
+    return times if is_readable else microseconds(times).view("datetime64[us]")

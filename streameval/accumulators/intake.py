@@ -145,6 +145,8 @@ class Intake:
 
         This intake's ids stay as they are. The translation is for the other intake's states.
         """
+        if other is self:
+            return self, lambda state: state
         labels, groups = other.found_labels, other.groups.names
         total = self._admit(labels, groups)
         if (task := self.task.merged(other.task)) is not self.task:

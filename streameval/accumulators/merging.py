@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar, overload
 
-from streameval.accumulators.base import Accumulator, from_bytes, load
+from streameval.accumulators.base import Accumulator, Loader
 from streameval.errors import InputError, MergeError, StateError, warn
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
@@ -106,7 +106,7 @@ def merge_shards(
 
 def _opened(items: Iterable[Item]) -> Iterator[tuple[str, Accumulator | StateError]]:
     """What each item is called in a message, and its accumulator."""
-    unnamed_paths = set[Path]()
+    loader, unnamed_paths = Loader(), set[Path]()
     for position, item in enumerate(items):
         is_path = isinstance(item, str | os.PathLike)
         where = os.fspath(item) if isinstance(item, str | os.PathLike) else f"item {position}"
@@ -114,7 +114,7 @@ def _opened(items: Iterable[Item]) -> Iterator[tuple[str, Accumulator | StateErr
             if isinstance(item, Accumulator):
                 shard = item.copy()
             else:
-                shard = load(item) if isinstance(item, str | os.PathLike) else from_bytes(item)
+                shard = loader.load(where) if is_path else loader.from_bytes(item)
         except StateError as error:
             yield where, error if is_path else StateError(f"{where}: {error}")
             continue

@@ -92,9 +92,13 @@ class Store(ABC):
     def content(self) -> tuple[Header, Arrays]:
         """The canonical encoding of a settled store's rows."""
 
+    def with_names(self, content: Header) -> Self:
+        """Of an empty store: with the labels and groups that a saved `content` lists."""
+        return replace(self, intake=self.intake.restored(content))
+
     @abstractmethod
     def restored(self, content: Header, arrays: Arrays) -> Self:
-        """The inverse of `content`, called on an empty store."""
+        """The inverse of `content`, called on what `with_names` gave."""
 
     @abstractmethod
     def summary(self) -> str:

@@ -180,6 +180,14 @@ def weighted_means(values: _Array, weights: _Array, starts: _Array, nan_is_zero:
 def merge(runs: Sequence[Run], blocks: Sequence[Run], /) -> Run: ...
 def sort_rows(parts: _Array | None, values: _Array, weights: _Array | None) -> Run: ...
 def distinct(unweighted: Run, /) -> Run: ...
+def packed(run: Run, /) -> Run:
+    """With its weights written as repeats, if that takes no more memory."""
+
+def read_segments(
+    parts: _Array, sizes: _Array, low: _Array, high: _Array, limit: int, /
+) -> Segments | None:
+    """Of stored entries that each reach from `low` to `high`. None unless all is in order."""
+
 def concatenate(blocks: Sequence[Run], /) -> Run: ...
 def sample(blocks: Sequence[Run], wanted: int, /) -> tuple[_Array, _Array]:
     """The parts and the values of about so many entries."""

@@ -1,6 +1,7 @@
 """Labels and groups: one spelling for each, and a small integer to stand for it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import count, repeat
@@ -11,7 +12,7 @@ import numpy as np
 from streameval import core
 from streameval.errors import MergeError, Problem, StreamevalError
 from streameval.inputs.arrays import Array, describe, is_core_integer, is_plain
-from streameval.inputs.rows import Rows, is_among
+from streameval.inputs.rows import Rows
 
 Label: TypeAlias = int | float | str
 # Given a new label and those known so far, says why the label may not join, or None if it may.
@@ -123,21 +124,17 @@ class Vocabulary:
         is_simple = ignore is None or is_core_integer(ignore)
         return self._are_integers and is_simple and is_plain(values)
 
-    def look_up(self, values: Array, ignore: Label | None = None) -> Array:
+    def look_up(self, distinct: Sequence[Any], ignore: Label | None = None) -> Array:
         """The id of each value, or `core.IGNORED`. Each unknown one gets an id past the last."""
-        try:
-            found = map(self._ids.get, values.tolist(), repeat(self._size))
-            ids = np.fromiter(found, np.int64, len(values))
-        except TypeError:  # an unhashable value, which is no label
-            ids = np.full(len(values), self._size)
-        if ignore is not None:
-            ids[is_among(values, (ignore,))] = core.IGNORED
-        if len(others := (ids >= self._size).nonzero()[0]):
+        size = self._size
+        ids = np.fromiter(map(self._ids.get, distinct, repeat(size)), np.int64, len(distinct))
+        for index in (ids >= size).nonzero()[0].tolist():
             # A value may be another spelling of a label, and a range has no dict.
-            spelt, past = _as_labels(values[others]), count(self._size)
-            known = {label: self.id_of(label) for label in dict.fromkeys(spelt)}
-            numbers = {label: next(past) if own is None else own for label, own in known.items()}
-            ids[others] = np.fromiter(map(numbers.__getitem__, spelt), np.int64, len(spelt))
+            label = as_label(distinct[index])
+            own = core.IGNORED if label == ignore and label is not None else self.id_of(label)
+            ids[index] = size + index if own is None else own
+        if (ignored := self.id_of(ignore)) is not None:
+            ids[ids == ignored] = core.IGNORED
         return ids
 
     def with_values(
@@ -154,7 +151,8 @@ class Vocabulary:
     ) -> tuple["Vocabulary", Array]:
         """The vocabulary that has all these values, and the id of each value."""
         extended = self.with_values(values, objection, partial(rows.refuse, argument, values))
-        return extended, extended.look_up(values)
+        distinct, codes = factorized(values)
+        return extended, extended.look_up(distinct)[codes]
 
     def _extended(
         self,
@@ -192,6 +190,16 @@ class Vocabulary:
             labels = self._names[start:]
             self._ids.update(zip(labels, count(start), strict=False))
             self._are_integers &= self._lookup.add(labels, start)
+
+
+def factorized(values: Array) -> tuple[list[Any], Array]:
+    """The distinct values, and for each value its place among them."""
+    places: defaultdict[Any, int] = defaultdict(count().__next__)
+    try:
+        codes = np.fromiter(map(places.__getitem__, values.tolist()), np.intp, len(values))
+    except TypeError:  # a value that has no hash, or cannot be compared
+        return factorized(np.array(_as_labels(values), object))
+    return list(places), codes
 
 
 def _as_labels(values: Array) -> list[Label | None]:

@@ -74,6 +74,8 @@ class Table(NamedTuple):
 
     def each_row_once(self) -> "Table":
         """The entries that add up to the rows and the missed positives."""
+        if not len(self.rows) or self.rows[self.rows.argmin()] >= Extra.MISSED:
+            return self
         rows = self.extra(Extra.ROWS)
         return rows if len(rows.weights) else self.with_missed()
 

@@ -42,7 +42,7 @@ class Peaks(NamedTuple):
     @classmethod
     def from_arrays(cls, arrays: Arrays, sources: int) -> "Peaks":
         steps, scores = read_integers(arrays["peaks.steps"]), read_scores(arrays["peaks.scores"])
-        require(len(steps) == len(scores), "peaks")
+        require(len(steps) == len(scores) and not np.isnan(scores).any(), "peaks")
         return cls(read_segments(arrays, "peaks", steps, steps, sources), steps, scores)
 
     def to_arrays(self) -> Arrays:

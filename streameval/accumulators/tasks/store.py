@@ -109,7 +109,7 @@ class TaskStore(Store):
         return store.intake.content_of(store.state)
 
     def restored(self, content: Header, arrays: Arrays) -> "TaskStore":
-        intake = self.intake.restored(content)
+        intake = self.intake
         state = intake.state_from(arrays, len(intake.groups) if intake.max_groups else None)
         return TaskStore(intake=intake, weight=weight_of(state), state=state)
 

@@ -104,7 +104,7 @@ class RecentStore(Store):
         return {"labels": labels}, {"rows.truth": encoding.compact(truth), "rows.output": output}
 
     def restored(self, content: Header, arrays: Arrays) -> "RecentStore":
-        intake = self.intake.restored(content)
+        intake = self.intake
         kind, width = intake.task.KIND, intake.task.scores_per_row
         truth, stored = encoding.read_integers(arrays["rows.truth"]), arrays["rows.output"]
         output: Array | core.Ids
@@ -118,7 +118,7 @@ class RecentStore(Store):
         stage = self.stage.opened(intake.rules, core.UNLIMITED, MAX_TOTAL_WEIGHT)
         refusal = stage.add_arrays(core.Ids(ids), output)
         encoding.require(not refusal and len(stage) == len(ids) <= self.rows, "rows")
-        return replace(self, intake=intake, stage=stage).folded()
+        return replace(self, stage=stage).folded()
 
     def summary(self) -> str:
         return spell.rows(min(self.rows, self._held))

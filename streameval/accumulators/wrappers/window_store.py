@@ -128,7 +128,7 @@ class WindowStore(Store):
         return {**content, "steps": list(steps), **expiry}, arrays
 
     def restored(self, content: Header, arrays: Arrays) -> "WindowStore":
-        intake = self.intake.restored(content)
+        intake = self.intake
         steps = [self._read_saved_step(step) for step in content["steps"]]
         require(steps == sorted(set(steps)) and len(steps) <= self.timeline.capacity, "steps")
         size = max(1, len(intake.groups))
@@ -138,7 +138,7 @@ class WindowStore(Store):
         if content["last_expired"] is not None:
             last = self._read_saved_step(content["last_expired"])
             store = store._with_timeline(store.timeline, [(last, content["expired"])])
-        return replace(store, intake=intake, weight=add_weight(weight_of(whole), store.expired))
+        return replace(store, weight=add_weight(weight_of(whole), store.expired))
 
     def _read_saved_step(self, step: object) -> int:
         length = self.intake.clock.step

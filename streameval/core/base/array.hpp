@@ -26,8 +26,8 @@ enum class Type : uint8_t {
     bfloat16,
     float32,
     float64,
-    sum,           // a `Sum`, which NumPy holds as a complex number
-    microseconds,  // since the Unix epoch
+    sum,   // a `Sum`, which NumPy holds as a complex number
+    time,  // an int64 count of ticks since the Unix epoch
 };
 
 template <class T>
@@ -157,6 +157,11 @@ template <class Job>
 auto with_score_type(Type type, Job job) {
     require(type == Type::float32 || type == Type::float64, "scores must be floats");
     return type == Type::float32 ? job(float{}) : job(double{});
+}
+
+template <class Job>
+auto with_value_type(Type type, Job job) {
+    return type == Type::int64 ? job(int64_t{}) : with_score_type(type, job);
 }
 
 inline bool is_fractional(const Array& weights) {

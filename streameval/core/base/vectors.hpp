@@ -47,6 +47,14 @@ auto vectorised(Loop loop) {
     return loop();
 }
 
+// For writing to more places in turn than the processor follows by itself.
+inline void prefetch_next_line([[maybe_unused]] const void* place) {
+#ifdef __GNUC__
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not go past the end of its array
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(place) + 64), 1);
+#endif
+}
+
 // The number of indices for which `holds`. There must be fewer than 2^32.
 template <class Condition>
 size_t count_where(size_t size, Condition holds) {

@@ -79,6 +79,9 @@ bool read_array(PyObject* object, Shaped& out) {
     auto* const array = reinterpret_cast<PyArrayObject*>(object);
     out.column.data = PyArray_BYTES(array);
     out.column.type = type_of_dtype(PyArray_DESCR(array));
+    if (out.column.type == Type::time) {
+        out.column.ticks_per_second = ticks_per_second(PyArray_DESCR(array));
+    }
     return out.take_shape(PyArray_NDIM(array), PyArray_DIMS(array), PyArray_STRIDES(array), 1);
 }
 
@@ -184,8 +187,17 @@ void read_tensors_of(nb::handle type) {
 
 int32_t ArgumentReader::id_of_event(PyObject* label, const RulesWithTexts& rules) {
     int64_t number = 0;
-    return read_integer(label, number) ? rules.rules->labels.id_of(number)
-                                       : id_of_text(label, rules.label_ids);
+    if (read_integer(label, number)) {
+        return rules.rules->labels.id_of(number);
+    }
+    PyObject* const found = PyDict_GetItemWithError(rules.label_ids.ptr(), label);
+    if (PyErr_Occurred() != nullptr) {
+        if (PyErr_ExceptionMatches(PyExc_TypeError) == 0) {  // that of a value that has no hash
+            throw nb::python_error();
+        }
+        PyErr_Clear();
+    }
+    return found != nullptr && read_integer(found, number) ? Labels::own_id(number) : unknown_id;
 }
 
 bool ArgumentReader::read(const Given& given, const RulesWithTexts& with_texts,
@@ -232,7 +244,7 @@ bool ArgumentReader::read(const Given& given, const RulesWithTexts& with_texts,
         // Times in fewer bits than a double may have lost seconds, which Python looks into.
         const Type type = one.column.type;
         const bool is_readable =
-            type == Type::microseconds
+            type == Type::time
                 ? index == times
                 : one.column.exists() && type != Type::sum &&
                       (index != times || !(one.column.fits_float32() || type == Type::boolean));

@@ -37,7 +37,7 @@ class ArgumentReader {
     // False if an argument is no array, tensor or scalar of numbers, or has another shape.
     bool read(const Given& given, const RulesWithTexts& rules, Arguments& arguments);
 
-    // The id of a single label that is an int or a str. It is `unknown_id` for anything else.
+    // The id of a single label, or `unknown_id`. It may run any Python code.
     static int32_t id_of_event(PyObject* label, const RulesWithTexts& rules);
 
   private:

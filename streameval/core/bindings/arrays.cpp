@@ -1,5 +1,7 @@
 #include "bindings/arrays.hpp"
 
+#include <array>
+
 namespace streameval {
 namespace {
 
@@ -54,6 +56,14 @@ Type integer_type(size_t bytes, bool is_signed) {
 
 }  // namespace
 
+int64_t ticks_per_second(PyArray_Descr* dtype) {
+    const auto unit =
+        reinterpret_cast<PyArray_DatetimeDTypeMetaData*>(PyDataType_C_METADATA(dtype))->meta;
+    constexpr std::array<int64_t, 4> ticks{1, 1'000, 1'000'000, 1'000'000'000};
+    const bool is_known = unit.num == 1 && unit.base >= NPY_FR_s && unit.base <= NPY_FR_ns;
+    return is_known ? ticks[static_cast<size_t>(unit.base - NPY_FR_s)] : 0;
+}
+
 Type type_of_dtype(PyArray_Descr* dtype) {
     const int number = dtype->type_num;
     if (!PyArray_ISNBO(dtype->byteorder)) {
@@ -74,12 +84,8 @@ Type type_of_dtype(PyArray_Descr* dtype) {
             return Type::float64;
         case NPY_CDOUBLE:
             return Type::sum;
-        case NPY_DATETIME: {
-            const auto unit =
-                reinterpret_cast<PyArray_DatetimeDTypeMetaData*>(PyDataType_C_METADATA(dtype))
-                    ->meta;
-            return unit.base == NPY_FR_us && unit.num == 1 ? Type::microseconds : Type::none;
-        }
+        case NPY_DATETIME:
+            return ticks_per_second(dtype) > 0 ? Type::time : Type::none;
         default:
             return Type::none;
     }

@@ -12,6 +12,9 @@ namespace streameval {
 // `Type::none` for a dtype that the core does not know.
 Type type_of_dtype(PyArray_Descr* dtype);
 
+// Of a datetime64 in seconds, milliseconds, microseconds or nanoseconds, and otherwise 0.
+int64_t ticks_per_second(PyArray_Descr* dtype);
+
 // Borrows the arrays of one call, and keeps alive the copies that it has to make of some.
 // Each method checks all that the core relies on to stay within its arrays.
 class Borrowed {

@@ -34,6 +34,18 @@ void bind_merge(nb::module_& module) {
         const Run run = borrowed.run(given);
         return to_tuple(run_job(borrowed.size(), [&] { return distinct(run); }));
     });
+    module.def("packed", [](nb::handle given) {
+        Borrowed borrowed;
+        const Run run = packed(borrowed.run(given));
+        return run.values.owner() ? to_tuple(run) : nb::borrow(given);
+    });
+    module.def("read_segments", [](nb::handle parts, nb::handle sizes, nb::handle low,
+                                   nb::handle high, int64_t limit) {
+        Borrowed borrowed;
+        const auto found = read_segments(borrowed.integers(parts), borrowed.integers(sizes),
+                                         borrowed.values(low), borrowed.values(high), limit);
+        return found ? to_tuple(*found) : nb::none();
+    });
     module.def("concatenate", [](const nb::sequence& given) {
         Borrowed borrowed;
         const auto blocks = borrowed.runs(nb::borrow<nb::sequence>(nb::tuple()), given);

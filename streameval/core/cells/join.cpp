@@ -44,6 +44,35 @@ class Reader {
         return cell;
     }
 
+    // Unweighted scores up to this key need only be counted into the cell that they belong to.
+    void count_into(Cell<Weight>& cell, int64_t last_key) {
+        const Cells& cells = source_->cells;
+        if (is_done() || cells.positives.exists() || cells.negatives.exists() ||
+            grid::key(low_) > last_key) {
+            return;
+        }
+        const size_t first = next_;
+        const auto belongs = [&](size_t index) {
+            return index < end_ && grid::key(score_at(cells.low, index)) <= last_key;
+        };
+        size_t step = 1;
+        for (; belongs(next_ + step); step *= 2) {
+            next_ += step;
+        }
+        while ((step /= 2) > 0) {
+            next_ += belongs(next_ + step) ? step : 0;
+        }
+        cell.high = std::max(cell.high, score_at(cells.low, next_));
+        Weight& side = source_->has_positives ? cell.positives : cell.negatives;
+        const auto count = static_cast<int64_t>(++next_ - first);
+        if constexpr (std::is_integral_v<Weight>) {
+            side = plus(side, count);
+        } else {
+            side = plus(side, Sum::of(count));
+        }
+        low_ = is_done() ? low_ : score_at(cells.low, next_);
+    }
+
   private:
     const Source* source_;
     size_t next_;
@@ -80,6 +109,17 @@ class Pool {
         }
     }
 
+    [[nodiscard]] Cell<Weight>& last() const { return cells_->back(); }
+
+    // Any later score whose key is no higher belongs to the last cell.
+    [[nodiscard]] int64_t last_key() const {
+        if (!level_ || *level_ == 0) {
+            return reach_;
+        }
+        return last().key |
+               static_cast<int64_t>((uint64_t{1} << (std::min(*level_, grid::top_level) - 1)) - 1);
+    }
+
   private:
     std::vector<Cell<Weight>>* cells_;
     size_t first_;
@@ -94,22 +134,33 @@ void merge_pieces(const std::vector<Source>& sources, Span<const Piece> pieces, 
     for (const Piece& piece : pieces) {
         readers.emplace_back(sources[piece.source], piece);
     }
-    const auto is_later = [](const Reader<Weight>& one, const Reader<Weight>& other) {
-        return one.low() > other.low();
-    };
-    std::make_heap(readers.begin(), readers.end(), is_later);
-    for (size_t taken = 0; !readers.empty();) {
-        std::pop_heap(readers.begin(), readers.end(), is_later);
-        Reader<Weight>& reader = readers.back();
-        const double until = readers.size() > 1 ? readers.front().low() : HUGE_VAL;
-        for (bool goes_on = true; goes_on; goes_on = !reader.is_done() && reader.low() <= until) {
-            pool.add(reader.take());
-            if (++taken % (size_t{1} << 20) == 0) {
-                Interruptible::poll();
+    // A heap, in which the reader with the lowest cell comes first.
+    const auto sink = [&](size_t place) {
+        for (size_t child = 2 * place + 1; child < readers.size(); child = 2 * place + 1) {
+            child += static_cast<size_t>(child + 1 < readers.size() &&
+                                         readers[child + 1].low() < readers[child].low());
+            if (!(readers[child].low() < readers[place].low())) {
+                return;
             }
+            std::swap(readers[place], readers[child]);
+            place = child;
         }
-        reader.is_done() ? readers.pop_back()
-                         : std::push_heap(readers.begin(), readers.end(), is_later);
+    };
+    for (size_t place = readers.size() / 2; place-- > 0;) {
+        sink(place);
+    }
+    for (size_t taken = 1; !readers.empty(); ++taken) {
+        Reader<Weight>& reader = readers.front();
+        pool.add(reader.take());
+        reader.count_into(pool.last(), pool.last_key());
+        if (reader.is_done()) {
+            reader = readers.back();
+            readers.pop_back();
+        }
+        sink(0);
+        if (taken % (size_t{1} << 20) == 0) {
+            Interruptible::poll();
+        }
     }
 }
 

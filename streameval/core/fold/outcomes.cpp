@@ -162,7 +162,10 @@ Array classes_of(const Table& table, int64_t width) {
 Outcomes outcomes_of(const Table& table, const Array& numbers, size_t groups, size_t width,
                      bool exclusive) {
     require(width > 0 || numbers.size() == 0, "there are no classes");
-    const Parts parts(numbers, groups, width);
+    const Array all;
+    const Parts parts(
+        numbers.size() / std::max<size_t>(1, groups) == width && width > 0 ? all : numbers, groups,
+        width);
     return table.weights.type() == Type::int64 ? add_up<int64_t>(table, parts, groups, exclusive)
                                                : add_up<double>(table, parts, groups, exclusive);
 }

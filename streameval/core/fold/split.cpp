@@ -105,8 +105,8 @@ void count_sides(const Matrix& matrix, const Tile& tile, PerSide* sizes) {
 
 // Appends the scores of one column of some rows, and their weights, to the sides that they are on.
 template <class Score>
-void deal(const Score* scores, const int8_t* flags, const Array& weights, size_t size,
-          const Sides& sides, PerSide& next) {
+void deal_column(const Score* scores, const int8_t* flags, const Array& weights, size_t size,
+                 const Sides& sides, PerSide& next) {
     const PerSide counts = count_flags(flags, size);
     for (const int8_t side : {negative, positive}) {
         const Run& run = side == positive ? sides.positives : sides.negatives;
@@ -161,8 +161,8 @@ class BandDealer {
                 flag_classes(size, column, count, matrix.right.exists() && column + count == width);
             }
             for (size_t own = 0; own < count; ++own) {
-                deal(&scores_[own * band], &flags_[own * band], weights, size, sides,
-                     next[column + own]);
+                deal_column(&scores_[own * band], &flags_[own * band], weights, size, sides,
+                            next[column + own]);
             }
         }
     }
@@ -198,8 +198,8 @@ void deal_tile(const Matrix& matrix, const Tile& tile, const Sides& sides, PerSi
     if (matrix.is_one_column()) {
         for (size_t first = tile.begin; first < tile.end; first += 8 * chunk_size) {
             const size_t end = std::min(tile.end, first + 8 * chunk_size);
-            deal(matrix.scores.as<Score>() + first, matrix.flags.as<int8_t>() + first,
-                 matrix.weights.slice(first, end), end - first, sides, *next);
+            deal_column(matrix.scores.as<Score>() + first, matrix.flags.as<int8_t>() + first,
+                        matrix.weights.slice(first, end), end - first, sides, *next);
         }
         return;
     }

@@ -25,6 +25,38 @@ Array column_of(Type type, size_t rows, size_t width) {
     return type == Type::none ? Array() : Array(type, checked_product(rows, width));
 }
 
+template <class Size>
+void gather(const Array& to, const Array& from, const std::vector<size_t>& order, Size row_bytes) {
+    char* out = to.as<char>();
+    const char* const rows = from.as<char>();
+    for (const size_t row : order) {
+        std::memcpy(out, rows + row * row_bytes, row_bytes);
+        out += row_bytes;
+    }
+}
+
+std::shared_ptr<Storage> in_order(const Storage& from, const std::vector<size_t>& order) {
+    auto to = std::make_shared<Storage>(from.format, order.size());
+    for (const auto column :
+         {&Storage::truth, &Storage::output, &Storage::weights, &Storage::groups}) {
+        const auto of_size = [&](auto size) { gather((*to).*column, from.*column, order, size); };
+        // A copy of a size that the compiler knows is one instruction, and not a call.
+        switch (const size_t row_bytes = (from.*column).bytes() / from.capacity) {
+            case 0:
+                break;
+            case 1:
+                of_size(std::integral_constant<size_t, 1>());
+                break;
+            case 4:
+                of_size(std::integral_constant<size_t, 4>());
+                break;
+            default:
+                of_size(row_bytes);
+        }
+    }
+    return to;
+}
+
 }  // namespace
 
 Storage::Storage(const Format& of_rows, size_t rows)
@@ -102,26 +134,27 @@ std::vector<std::pair<int64_t, Batch>> by_step(const Batch& batch) {
     std::transform(stretches.begin(), stretches.end(), steps.begin(),
                    [](const Stretch& one) { return one.step; });
     const Ordering ordering = order_by<int64_t>({steps.data(), steps.size()});
-    // Rows that came in the order of time stay where they are.
-    const bool must_move = ordering.order.exists();
-    Batch rows = batch.slice(0, 0);
-    if (must_move) {
-        rows = {std::make_shared<Storage>(batch.format(), batch.size()), 0, 0, batch.highest_class};
-    }
     std::vector<std::pair<int64_t, Batch>> each;
-    for (size_t index = 0; index < ordering.keys.size(); ++index) {
-        rows.begin = rows.end;
+    std::vector<size_t> order;  // rows that came in the order of time stay where they are
+    order.reserve(ordering.order.exists() ? batch.size() : 0);
+    for (size_t index = 0, end = 0; index < ordering.keys.size(); ++index) {
+        const size_t begin = end;
         for (auto place = ordering.starts[index]; place < ordering.starts[index + 1]; ++place) {
             const size_t own = ordering.row(static_cast<size_t>(place));
-            const size_t begin = stretches[own].begin;
-            const size_t end = own + 1 < stretches.size() ? stretches[own + 1].begin : batch.size();
-            if (must_move) {
-                rows.storage->copy(rows.end, *batch.storage, batch.begin + begin,
-                                   batch.begin + end);
+            const size_t stop =
+                own + 1 < stretches.size() ? stretches[own + 1].begin : batch.size();
+            end += stop - stretches[own].begin;
+            for (size_t row = stretches[own].begin; ordering.order.exists() && row < stop; ++row) {
+                order.push_back(batch.begin + row);
             }
-            rows.end += end - begin;
         }
-        each.emplace_back(ordering.keys[index], rows);
+        each.emplace_back(ordering.keys[index], batch.slice(begin, end));
+    }
+    if (ordering.order.exists()) {
+        const auto storage = in_order(*batch.storage, order);
+        for (auto& [step, rows] : each) {
+            rows = {storage, rows.begin - batch.begin, rows.end - batch.begin, batch.highest_class};
+        }
     }
     return each;
 }

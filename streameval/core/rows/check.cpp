@@ -47,10 +47,14 @@ class Checker {
                          to<int32_t>(storage_->groups));
             }
             if (rules_->step > 0) {
-                given_->times.type == Type::microseconds ? find_steps<int64_t>()
-                                                         : find_steps<double>();
+                given_->times.type == Type::time ? find_steps<int64_t>() : find_steps<double>();
             }
             result_->kept += count_;
+            // The batch will be offered again once its labels are known, and most come early.
+            if (unknown_ && first_ + size_ < end && first_ - begin > 2 * (last_unknown_ - begin)) {
+                result_->is_partial = true;
+                return;
+            }
         }
     }
 
@@ -252,7 +256,8 @@ class Checker {
         for (size_t row = 0, kept = 0; row < size_; ++row) {
             if (counts(row) && id_at(kept++) >= size &&
                 (unknown_->add(labels[row], 0) || labels[row] == not_whole)) {
-                result_->positions.push_back(static_cast<int64_t>(first_ + row));
+                last_unknown_ = first_ + row;
+                result_->positions.push_back(static_cast<int64_t>(last_unknown_));
             }
         }
     }
@@ -278,8 +283,8 @@ class Checker {
         }
     }
 
-    // Times are int64_t microseconds or double seconds. Neighbouring rows mostly share their step,
-    // so only a time that lies outside the last one's step is converted.
+    // Times are int64_t ticks or double seconds. Neighbouring rows mostly share their step,
+    // so once two do, only a time that lies outside that step is converted.
     template <class Time>
     void find_steps() {
         std::array<Time, chunk_size> own;
@@ -288,28 +293,44 @@ class Checker {
         drop_skipped(times);
         latest_ = latest_ == not_a_time ? latest_allowed(*rules_) : latest_;
         for (size_t i = 0; i < count_;) {
-            const int64_t time = to_time(times[i]);
+            int64_t time = not_a_time;
+            if constexpr (std::is_integral_v<Time>) {
+                time = to_time(times[i], given_->times.ticks_per_second);
+            } else {
+                time = to_time(times[i]);
+            }
             if (time == not_a_time || time > latest_) {
                 refuse_value(time == not_a_time ? Refusal::time : Refusal::future_time,
                              position_of(i));
                 return;
             }
             const int64_t step = floor_divide(time, rules_->step);
-            if (auto& stretches = result_->stretches;
-                stretches.empty() || stretches.back().step != step) {
-                stretches.push_back({result_->kept + i, step});
+            auto& stretches = result_->stretches;
+            ++i;
+            if (stretches.empty() || stretches.back().step != step) {
+                stretches.push_back({result_->kept + i - 1, step});
+            } else {
+                i += rows_in_step(times + i, count_ - i, step);
             }
-            // The whole units that surely lie in this step.
-            constexpr int64_t unit = std::is_integral_v<Time> ? 1 : second;
-            const auto low = static_cast<Time>(
-                -floor_divide(-std::max(step * rules_->step, earliest_time), unit));
-            const auto high =
-                static_cast<Time>(floor_divide(std::min((step + 1) * rules_->step, latest_), unit));
-            const auto is_outside = [=, rest = times + ++i](size_t row) {
-                return !((rest[row] >= low) & (rest[row] < high));
-            };
-            i += i == count_ || is_outside(0) ? 0 : first_where(count_ - i, is_outside);
         }
+    }
+
+    // How many of these times, from the first on, lie in the whole seconds of a step.
+    template <class Time>
+    [[nodiscard]] size_t rows_in_step(const Time* times, size_t size, int64_t step) const {
+        const int64_t ticks = given_->times.ticks_per_second;
+        const auto in_ticks = [=](int64_t seconds) {
+            return static_cast<Time>(std::clamp(seconds, -(INT64_MAX / ticks), INT64_MAX / ticks) *
+                                     ticks);
+        };
+        const Time low =
+            in_ticks(-floor_divide(-std::max(step * rules_->step, earliest_time), second));
+        const Time high =
+            in_ticks(floor_divide(std::min((step + 1) * rules_->step, latest_), second));
+        const auto is_outside = [=](size_t row) {
+            return !((times[row] >= low) & (times[row] < high));
+        };
+        return size == 0 || is_outside(0) ? 0 : first_where(size, is_outside);
     }
 
     const Rules* rules_;
@@ -319,6 +340,8 @@ class Checker {
     Checked* result_;
     int64_t latest_ = not_a_time;
     std::optional<Lookup> unknown_;  // the labels that `positions` has already
+
+    size_t last_unknown_ = 0;
 
     // The chunk: its first row, its rows, and how many of them count.
     size_t first_ = 0;
@@ -341,7 +364,8 @@ void append(Checked& whole, const Checked& slice, const Storage& storage, size_t
         whole.positions.insert(whole.positions.end(), slice.positions.begin(),
                                slice.positions.end());
     }
-    if (place + whole.kept < written) {
+    whole.is_partial = slice.is_partial;
+    if (whole.refusal == Refusal::none && place + whole.kept < written) {
         storage.copy(place + whole.kept, storage, written, written + slice.kept);
     }
     for (const auto& [begin, step] : slice.stretches) {
@@ -369,7 +393,7 @@ Checked check(const Rules& rules, const Arguments& arguments, const Storage& sto
         Checker(rules, arguments, storage, place + begin, slice == 0 ? whole : later[slice - 1])
             .check(begin, end);
     });
-    for (size_t slice = 1; slice < slices.count(); ++slice) {
+    for (size_t slice = 1; slice < slices.count() && !whole.is_partial; ++slice) {
         append(whole, later[slice - 1], storage, place, place + slices.begin(slice));
     }
     return whole;

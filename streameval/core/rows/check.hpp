@@ -69,6 +69,7 @@ struct Checked {
     Refusal refusal = Refusal::none;
     // The flat position of the refused value or, for labels and groups, of each that is unknown.
     std::vector<int64_t> positions;
+    bool is_partial = false;  // later rows may hold more unknown labels
 };
 
 // Writes the rows that count to `storage` from row `place` on. There must be room for all rows.

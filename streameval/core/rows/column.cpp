@@ -108,7 +108,7 @@ void read_any(const Column& column, size_t first, size_t rows, Out* out, Functio
         case Type::int32:
             return read_stored<int32_t>(column, first, rows, out, convert);
         case Type::int64:
-        case Type::microseconds:
+        case Type::time:
             return read_stored<int64_t>(column, first, rows, out, convert);
         case Type::uint8:
             return read_stored<uint8_t>(column, first, rows, out, convert);

@@ -13,7 +13,8 @@ struct Column {
     std::ptrdiff_t row_stride = 0;  // in bytes; 0 if all rows share one value
     std::ptrdiff_t column_stride = 0;
     size_t width = 1;
-    bool holds_ids = false;  // its labels were looked up already
+    int64_t ticks_per_second = 1;  // of a time
+    bool holds_ids = false;        // its labels were looked up already
 
     [[nodiscard]] bool exists() const { return type != Type::none; }
     [[nodiscard]] bool fits_float32() const {

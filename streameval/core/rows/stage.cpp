@@ -73,7 +73,7 @@ Format Stage::format_for(const Arguments& arguments, Type weights) const {
 
 // Storage that has this stage's rows and room for more, or none if that would pass the limit.
 std::shared_ptr<Storage> Stage::with_room(const Format& format, size_t more) const {
-    if (bytes_of_stretches(rows_) > most_bytes_ / 2) {  // times in no order take a stretch each
+    if (bytes_of_stretches(rows_) > most_bytes_) {  // times in no order take a stretch each
         return nullptr;
     }
     const size_t needed = rows_.size() + more;

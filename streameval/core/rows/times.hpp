@@ -17,8 +17,13 @@ inline int64_t floor_divide(int64_t number, int64_t divisor) {
     return number / divisor - static_cast<int64_t>(number % divisor < 0);
 }
 
-inline int64_t to_time(int64_t microseconds) {
-    return microseconds >= earliest_time && microseconds <= latest_time ? microseconds : not_a_time;
+inline int64_t to_time(int64_t ticks, int64_t ticks_per_second) {
+    const int64_t seconds = floor_divide(ticks, ticks_per_second);
+    if (ticks == not_a_time || seconds < earliest_time / second || seconds > latest_time / second) {
+        return not_a_time;
+    }
+    return ticks_per_second > second ? floor_divide(ticks, ticks_per_second / second)
+                                     : ticks * (second / ticks_per_second);
 }
 
 inline int64_t to_time(double seconds) {
@@ -27,9 +32,10 @@ inline int64_t to_time(double seconds) {
     if (std::isnan(seconds) || seconds < first_second || seconds > last_second) {
         return not_a_time;
     }
-    const double whole = std::floor(seconds);
+    const auto truncated = static_cast<double>(static_cast<int64_t>(seconds));
+    const double whole = truncated > seconds ? truncated - 1 : truncated;
     // Round to the nearest microsecond, so that 0.3 is 300 ms, but never up to the next second.
-    const double ticks = std::min(std::nearbyint((seconds - whole) * second), second - 1.0);
+    const double ticks = std::min(((seconds - whole) * second + 0x1p52) - 0x1p52, second - 1.0);
     return static_cast<int64_t>(whole) * second + static_cast<int64_t>(ticks);
 }
 

@@ -7,11 +7,6 @@
 namespace streameval {
 namespace {
 
-template <class Job>
-auto with_value_type(Type type, Job job) {
-    return type == Type::int64 ? job(int64_t{}) : with_score_type(type, job);
-}
-
 // Writes entries of a run as the items that are sorted: keys, or keys with their weights.
 template <class Value, class Item>
 void load_items(const Run& run, size_t begin, size_t size, Item* out) {
@@ -293,8 +288,7 @@ Run merge_weighted(const std::vector<Run>& runs) {
         run.weights.as<Weight>()[i] = items[i].payload;
     }
     run.weights = without_idle_errors(run.weights);
-    return repeats_fit(run, run.values.bytes() + run.weights.bytes()) ? with_weights_as_repeats(run)
-                                                                      : run;
+    return packed(run);
 }
 
 template <class Value>
@@ -365,6 +359,11 @@ Run distinct(const Run& run) {
         const Slices slices(run.values.size());
         return with_repeats_as_weights<Value>(run, slices, count_distinct<Value>(run, slices));
     });
+}
+
+Run packed(const Run& run) {
+    return repeats_fit(run, run.values.bytes() + run.weights.bytes()) ? with_weights_as_repeats(run)
+                                                                      : run;
 }
 
 Run concatenate(const std::vector<Run>& blocks) {

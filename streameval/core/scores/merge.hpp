@@ -17,6 +17,9 @@ Run sort_rows(const Array& parts, const Array& values, const Array& weights);
 // A sorted run with each value once, and with weights.
 Run distinct(const Run& run);
 
+// The same sorted run, with its weights written as repeats if that takes no more memory.
+Run packed(const Run& run);
+
 // One block with all the values of these unweighted runs and blocks.
 Run concatenate(const std::vector<Run>& blocks);
 

@@ -23,6 +23,14 @@ Array sum_each_to_end(const Segments& segments, const Array& weights) {
     return sums;
 }
 
+template <class Value>
+bool ascend(const Value* low, const Value* high, size_t size) {
+    const auto is_out_of_order = [=](size_t i) { return !(low[i + 1] > high[i]); };
+    const auto is_empty = [=](size_t i) { return !(low[i] <= high[i]); };  // as it is with a NaN
+    return first_where(size - 1, is_out_of_order) == size - 1 &&
+           first_where(size, is_empty) == size;
+}
+
 }  // namespace
 
 void Segments::require_to_cover(size_t entries) const {
@@ -86,6 +94,32 @@ Type common_value_type(const std::vector<Run>& runs) {
         }
     }
     return common == Type::none ? Type::float32 : common;
+}
+
+std::optional<Segments> read_segments(const Array& parts, const Array& sizes, const Array& low,
+                                      const Array& high, int64_t limit) {
+    if (parts.size() != sizes.size() || low.size() != high.size() || low.type() != high.type()) {
+        return {};
+    }
+    const Segments segments{parts, Array::zeros<int64_t>(parts.size() + 1)};
+    for (size_t segment = 0; segment < parts.size(); ++segment) {
+        const size_t begin = segments.begin(segment);
+        const auto size = static_cast<size_t>(sizes.as<int64_t>()[segment]);
+        const int64_t part = segments.part(segment);
+        if (size == 0 || size > low.size() - begin || part >= limit ||
+            part <= (segment > 0 ? segments.part(segment - 1) : -1)) {
+            return {};
+        }
+        const bool is_in_order = with_value_type(low.type(), [&](auto zero) {
+            return ascend(low.as<decltype(zero)>() + begin, high.as<decltype(zero)>() + begin,
+                          size);
+        });
+        if (!is_in_order) {
+            return {};
+        }
+        segments.starts.as<int64_t>()[segment + 1] = static_cast<int64_t>(begin + size);
+    }
+    return segments.begin(parts.size()) == low.size() ? std::optional(segments) : std::nullopt;
 }
 
 Array sum_to_end(const Segments& segments, const Array& weights) {

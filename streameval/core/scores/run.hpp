@@ -2,6 +2,7 @@
 // part.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "base/array.hpp"
@@ -84,6 +85,11 @@ void copy_values(const Array& values, size_t begin, size_t size, Value* out) {
         std::copy_n(values.as<float>() + begin, size, out);
     }
 }
+
+// The segments of stored entries, each of which reaches from `low` to `high`. There are none unless
+// parts below `limit` ascend, their sizes are positive and add up, and the entries of each ascend.
+std::optional<Segments> read_segments(const Array& parts, const Array& sizes, const Array& low,
+                                      const Array& high, int64_t limit);
 
 // For each entry, its weight plus that of the later entries of its segment: int64 or float64.
 Array sum_to_end(const Segments& segments, const Array& weights);

@@ -29,9 +29,10 @@ void order_by_counting(Ordering& ordering, Span<const Integer> column, Integer l
         }
     }
     auto* const order = ordering.order.as<int64_t>();
-    for (size_t row = 0; row < column.size(); ++row) {
-        order[next[static_cast<size_t>(column[row] - least)]++] = static_cast<int64_t>(row);
-    }
+    deal(
+        column.size(), next.data(),
+        [=](size_t row) { return static_cast<size_t>(column[row] - least); },
+        [=](size_t row, size_t place) { order[place] = static_cast<int64_t>(row); });
 }
 
 template <class Integer>

@@ -25,6 +25,30 @@ Key key_of(const Keyed<Key, Payload>& item) {
     return item.key;
 }
 
+// Calls `write(index, place)` with the next place of each index's class. A few indices take their
+// places before any is written, since a write whose address is not yet known holds up the reads of
+// the counters.
+template <class Place, class ClassOf, class Write>
+void deal(size_t size, Place* next, ClassOf class_of, Write write) {
+    constexpr size_t batch = 8;
+    size_t first = 0;
+    for (; first + batch <= size; first += batch) {
+        std::array<size_t, batch> places;
+        for (size_t i = 0; i < batch; ++i) {
+            places[i] = class_of(first + i);
+        }
+        for (size_t& place : places) {
+            place = static_cast<size_t>(next[place]++);
+        }
+        for (size_t i = 0; i < batch; ++i) {
+            write(first + i, places[i]);
+        }
+    }
+    for (; first < size; ++first) {
+        write(first, static_cast<size_t>(next[class_of(first)]++));
+    }
+}
+
 // It keeps its scratch memory from one call to the next.
 template <class Item>
 class Sorter {
@@ -102,10 +126,9 @@ class Sorter {
             for (int pass = 0; pass < Passes; ++pass) {
                 size_t* const next = places + static_cast<size_t>(pass) * digits;
                 std::exclusive_scan(next, next + digits, next, size_t{0});
-                for (size_t i = 0; i < size; ++i) {
-                    const Item item = from[i];
-                    to[next[digit(item, pass)]++] = item;
-                }
+                deal(
+                    size, next, [=](size_t i) { return digit(from[i], pass); },
+                    [=](size_t i, size_t place) { to[place] = from[i]; });
                 std::swap(from, to);
             }
             if (from != items) {
@@ -141,8 +164,8 @@ class Sorter {
         } else if (bits <= 3 * width) {
             sort_by_digits<3>(items, size, least, 0, (bits + 2) / 3);
         } else {
-            sort_by_digits<3>(items, size, least, bits - 3 * width, width);
-            sort_ties(items, size, least, bits - 3 * width);
+            sort_by_digits<2>(items, size, least, bits - 2 * width, width);
+            sort_ties(items, size, least, bits - 2 * width);
         }
     }
 
@@ -158,16 +181,19 @@ class Sorter {
         }
     }
 
-    template <class Load, class Visit>
-    static void in_chunks(const Load& load, size_t begin, size_t end, Visit visit) {
+    // Calls `visit(items, bins, size)` with each chunk of a range.
+    template <class Load, class BinOf, class Visit>
+    static void with_bins(const Load& load, size_t begin, size_t end, BinOf bin_of, Visit visit) {
         std::array<Item, chunk_size> chunk;
         for (size_t first = begin; first < end; first += chunk_size) {
             const size_t size = std::min(chunk_size, end - first);
             load(first, size, chunk.data());
             vectorised([=, items = chunk.data()] {
+                std::array<uint32_t, chunk_size> bins;
                 for (size_t i = 0; i < size; ++i) {
-                    visit(items[i]);
+                    bins[i] = bin_of(key_of(items[i]));
                 }
+                visit(items, bins.data(), size);
             });
         }
     }
@@ -188,16 +214,21 @@ class Sorter {
             most = std::max(most, key_of(item));
         }
         const int shift = std::max(0, bit_length(most - least) - bin_bits);
-        const auto bin_of = [=](const Item& item) {
-            return static_cast<size_t>((std::min(std::max(key_of(item), least), most) - least) >>
-                                       shift);
+        const auto bin_of = [=](Key key) {
+            const Key offset = key < least ? 0 : key - least;
+            return static_cast<uint32_t>((offset < most - least ? offset : most - least) >> shift);
         };
 
         const Slices slices(size);
         const Buffer<uint32_t> counts(slices.count() * bins, 0);
         slices.each([&](size_t slice, size_t begin, size_t end) {
             uint32_t* const own = counts.data() + slice * bins;
-            in_chunks(load, begin, end, [=](const Item& item) { ++own[bin_of(item)]; });
+            with_bins(load, begin, end, bin_of,
+                      [=](const Item*, const uint32_t* bin, size_t count) {
+                          for (size_t i = 0; i < count; ++i) {
+                              ++own[bin[i]];
+                          }
+                      });
         });
 
         // Neighbouring bins form a bucket, in which each slice has a stretch of its own.
@@ -223,9 +254,16 @@ class Sorter {
 
         slices.each([&](size_t slice, size_t begin, size_t end) {
             size_t* const own = next.data() + slice * (most_buckets + 1);
-            in_chunks(load, begin, end, [=, bucket_of = bucket_of.data()](const Item& item) {
-                out[own[bucket_of[bin_of(item)]]++] = item;
-            });
+            with_bins(load, begin, end, bin_of,
+                      [=, bucket_of = bucket_of.data()](const Item* items, const uint32_t* bin,
+                                                        size_t count) {
+                          deal(
+                              count, own, [=](size_t i) { return bucket_of[bin[i]]; },
+                              [=](size_t i, size_t place) {
+                                  out[place] = items[i];
+                                  prefetch_next_line(out + place);
+                              });
+                      });
         });
         over_segments({starts.data(), starts.size()}, [&](size_t first, size_t end) {
             Sorter sorter;

@@ -111,7 +111,7 @@ void add_sorted(const Run& run, const Piece& piece, const Bars& bars, Weight* ab
 }
 
 // Tells how many of many bars a score reaches, in constant time unless the bars crowd together.
-// The keys are cut into ranges, and each range into a few slots for each of its bars.
+// The keys are cut into ranges, and each range into one or two slots for each of its bars.
 template <class Score>
 class BarIndex {
     using Key = KeyOf<Score>;
@@ -129,8 +129,7 @@ class BarIndex {
             while (end < size_ && (keys_[end] - keys_[0]) >> shift_ == range) {
                 ++end;
             }
-            const int slot_bits = std::min(
-                shift_, bit_length(std::min<size_t>(8 * (end - bar), 2048 + 2 * (end - bar))));
+            const int slot_bits = std::min(shift_, bit_length(end - bar));
             const int shift = shift_ - slot_bits;
             const auto slot_of = [&](size_t own) { return (keys_[own] - keys_[0]) >> shift; };
             const size_t first_slot = range << slot_bits;

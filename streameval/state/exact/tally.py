@@ -22,7 +22,7 @@ _LONG_RUN = 256
 _PATIENCE = 8
 # Counting a block between cuts is quicker than sorting it if it has this many values for each cut,
 # but a sorted run is far quicker to read again.
-_VALUES_PER_CUT, _SWEEPS_BEFORE_SORTING = 8, 2
+_VALUES_PER_CUT, _SWEEPS_BEFORE_SORTING = 16, 2
 
 
 class _Form(NamedTuple):

@@ -6,6 +6,7 @@ import json
 import os
 import struct
 import zipfile
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -25,7 +26,9 @@ SIGNS_OF_DAMAGE = ValueError, LookupError, TypeError, AttributeError, OverflowEr
 
 _HEADER_NAME = "header.json"
 _CHECKSUM_SIZE = 64  # SHA-256 in hex, as the zip comment
-_LOCAL_HEADER = struct.Struct("<26xHH")  # of a zip member: the sizes of its name and extra field
+# Of a zip member: its compression, and the sizes of its content, name and extra field.
+_LOCAL_HEADER = struct.Struct("<8xH8xI4xHH")
+_MEMBER, _SIZE_IS_IN_EXTRA = b"PK\3\4", 2**32 - 1
 _LEAST_PACKED = 1024  # bytes; packing a smaller array saves less than its zip entry takes
 _DTYPES = {"|u1", "<u2", "<u4", "|i1", "<i2", "<i4", "<i8", "<f4", "<f8"}
 
@@ -123,25 +126,15 @@ def _unzipped(data: bytes) -> tuple[Header, dict[str, Array]]:
             "not a streameval state" if data else "not a streameval state: it is empty"
         )
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            members = archive.infolist()
-            if any(member.compress_type != zipfile.ZIP_STORED for member in members):
-                raise ValueError("a member is compressed")
-            if sum(member.compress_size for member in members) > len(data):
-                raise ValueError("its members claim more bytes than it has")
-            if _checksum(memoryview(data)) != data[-_CHECKSUM_SIZE:]:
-                # A newer format may have another checksum.
-                _check_version(json.loads(archive.read(_HEADER_NAME))["format"])
-                raise ValueError("the checksum does not match")
-            contents = {member.filename: _content(data, member) for member in members}
-            header: Header = json.loads(contents.pop(_HEADER_NAME))
-            _check_version(header["format"])
-            return header, {
-                name.removesuffix(".npy"): _array(content) for name, content in contents.items()
-            }
+        contents = dict(_members(data))
+        header: Header = json.loads(contents.pop(_HEADER_NAME))
+        _check_version(header["format"])  # a newer format may have another checksum
+        if _checksum(memoryview(data)) != data[-_CHECKSUM_SIZE:]:
+            raise ValueError("the checksum does not match")
+        return header, {name.removesuffix(".npy"): _array(own) for name, own in contents.items()}
     except (StateError, MemoryError):
         raise
-    except Exception as error:  # zipfile and json raise a dozen kinds on damaged bytes
+    except Exception as error:  # struct, json and NumPy raise a dozen kinds on damaged bytes
         raise StateError(f"the state is damaged or truncated ({error})") from error
 
 
@@ -166,11 +159,22 @@ def _layout(header: bytes) -> tuple[tuple[int, ...], np.dtype[Any]]:
     return shape, dtype
 
 
-def _content(data: bytes, member: zipfile.ZipInfo) -> bytes:
-    """Several times quicker than `ZipFile.read`, whose CRC adds nothing to the checksum."""
-    start = member.header_offset
-    start += _LOCAL_HEADER.size + sum(_LOCAL_HEADER.unpack_from(data, start))
-    return data[start : start + member.compress_size]
+def _members(data: bytes) -> Iterator[tuple[str, bytes]]:
+    """Each name and content. `ZipFile` would take longer than all else in loading a small shard.
+
+    The members stand one after another, and the checksum makes their CRCs and the directory idle.
+    """
+    at = 0
+    while data.startswith(_MEMBER, at):
+        compression, size, name_size, extra_size = _LOCAL_HEADER.unpack_from(data, at)
+        if compression != zipfile.ZIP_STORED:
+            raise ValueError("a member is compressed")
+        name = at + _LOCAL_HEADER.size
+        extra = name + name_size
+        if size == _SIZE_IS_IN_EXTRA:
+            (size,) = struct.unpack_from("<4xQ", data, extra)
+        at = extra + extra_size + size
+        yield data[name:extra].decode(), data[at - size : at]
 
 
 def _array(content: bytes) -> Array:

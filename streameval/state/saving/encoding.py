@@ -1,17 +1,17 @@
 """A state as a fixed set of flat arrays, which depend on its content alone."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from streameval import core
 from streameval.core import narrowest
 from streameval.inputs.arrays import Array
 from streameval.state.bounded.cells import TOP_LEVEL, Cells, join_cells
 from streameval.state.counts import MOST_PER_ROW, Extra, Outcome, Table, encode
 from streameval.state.exact.ranking import Ranking
-from streameval.state.exact.run import Run, merge_runs
+from streameval.state.exact.run import Run
 from streameval.state.exact.tally import Tally
 from streameval.state.segments import Segments
 from streameval.state.state import State
@@ -78,9 +78,9 @@ def require(condition: object, what: str) -> None:
         raise ValueError(f"bad {what}")
 
 
-def _all(flags: Array) -> bool:
-    """Like `flags.all()`, in a third of its time on the short arrays of a small shard."""
-    return flags.item(flags.argmin()) is True if flags.size else True
+def _extremes(numbers: Array) -> tuple[float, float]:
+    """Like `min` and `max`, in a fifth of their time on the short arrays of a small shard."""
+    return numbers.item(numbers.argmin()), numbers.item(numbers.argmax())
 
 
 def from_arrays(
@@ -92,13 +92,17 @@ def from_arrays(
     """
     group_count = 1 if groups is None else groups
     rows, columns = read_integers(arrays["counts.rows"]), read_integers(arrays["counts.columns"])
-    lowest_row, is_own = int(Extra.PER_ROW) - empty.width, rows >= 0
-    require(len(rows) == len(columns) and _all(columns >= 0), "counts")
-    require(_all((rows >= lowest_row) & (rows < table_shape[0])), "count rows")
-    require(_all(columns[is_own] < table_shape[1]), "count columns")
-    if not _all(is_own):
-        extras = rows[~is_own], columns[~is_own]
-        require(_are_extras(*extras, empty.width, table_shape[0]), "extra counts")
+    require(len(rows) == len(columns), "counts")
+    if len(rows):
+        (lowest, highest), (least, most) = _extremes(rows), _extremes(columns)
+        require(least >= 0, "counts")
+        require(Extra.PER_ROW - empty.width <= lowest and highest < table_shape[0], "count rows")
+        require(
+            most < table_shape[1] or (columns[rows >= 0] < table_shape[1]).all(), "count columns"
+        )
+        if lowest < 0:
+            extras = rows[rows < 0], columns[rows < 0]
+            require(_are_extras(*extras, empty.width, table_shape[0]), "extra counts")
     counts = _run(arrays, "counts", encode(rows, columns), group_count)
 
     parts = group_count * empty.width
@@ -107,7 +111,7 @@ def from_arrays(
         scores = _cells(arrays, parts, (empty.max_bytes, empty.width), empty.adaptive)
     else:
         scores = Ranking(_side(arrays, "positives", parts), _side(arrays, "negatives", parts))
-    return replace(empty, counts=Tally(counts), scores=scores)
+    return State(empty.width, empty.max_bytes, Tally(counts), scores, empty.adaptive)
 
 
 def _are_extras(rows: Array, columns: Array, width: int, classes: int) -> bool:
@@ -125,31 +129,21 @@ def read_integers(array: Array) -> Array:
 
 
 def read_scores(array: Array) -> Array:
-    require(array.dtype.kind == "f" and _all(array == array), "scores")
+    require(array.dtype.kind == "f", "scores")
     return array
 
 
 def _weights(array: Array, size: int) -> Array:
-    are_amounts = array.dtype.kind == "u" or _all((array >= 0) & (array < np.inf))
+    are_amounts = array.dtype.kind == "u" or ((array >= 0) & (array < np.inf)).all()
     require(len(array) == size and are_amounts, "weights")
     return array.astype(np.float64 if array.dtype.kind == "f" else np.int64)
 
 
 def read_segments(arrays: Arrays, name: str, low: Array, high: Array, limit: int) -> Segments:
-    parts, sizes = read_integers(arrays[f"{name}.parts"]), read_integers(arrays[f"{name}.sizes"])
-    require(len(parts) == len(sizes) and len(low) == len(high), "sizes")
-    ascending = low[1:] > high[:-1]
-    if len(parts) == 1:
-        require(sizes.item() == len(low) > 0, "sizes")
-        segments = Segments(parts, np.array([0, len(low)]))
-    else:
-        require(_all((sizes > 0) & (sizes <= len(low))) and sizes.sum() == len(low), "sizes")
-        require(_all(parts[1:] > parts[:-1]), "parts")
-        segments = Segments.of_sizes(parts, sizes)
-        ascending[segments.starts[1:-1] - 1] = True
-    require(not len(parts) or (parts[0] >= 0 and parts[-1] < limit), "parts")
-    require(_all(ascending), "order")
-    return segments
+    found = core.read_segments(arrays[f"{name}.parts"], arrays[f"{name}.sizes"], low, high, limit)
+    if found is None:
+        raise ValueError(f"bad parts, sizes or order of {name}")
+    return Segments(*found)
 
 
 def _run(arrays: Arrays, name: str, values: Array, limit: int) -> Run:
@@ -162,23 +156,23 @@ def _side(arrays: Arrays, name: str, parts: int) -> Tally:
     if f"{name}.scores" not in arrays:
         return Tally()
     run = _run(arrays, name, read_scores(arrays[f"{name}.scores"]), parts)
-    run = run if run.weights is None else merge_runs([run])  # which takes the smaller form
+    run = run if run.weights is None else Run.of(core.packed(run))
     return Tally.of_block(run) if run.weights is None and run.size < _SMALL_RUN else Tally(run)
 
 
 def _cells(arrays: Arrays, parts: int, budget: tuple[int, int], adaptive: bool) -> Cells:
     low, high = read_scores(arrays["cells.low"]), read_scores(arrays["cells.high"])
+    low, high = (end.astype(np.result_type(low, high)) for end in (low, high))
     segments = read_segments(arrays, "cells", low, high, parts)
     require(adaptive != ("cells.levels" in arrays), "levels")
     levels = np.zeros_like(segments.parts) if adaptive else read_integers(arrays["cells.levels"])
-    require(len(levels) == len(segments.parts) and (low <= high).all(), "cells")
+    require(len(levels) == len(segments.parts), "cells")
     require(((levels >= 0) & (levels <= TOP_LEVEL)).all(), "levels")
     positives, negatives = (
         _weights(arrays[f"cells.{side}"], len(low)) for side in ("positives", "negatives")
     )
     # No node holds both signs, and no cell is empty.
     require((((low < 0) == (high < 0)) & ((positives > 0) | (negatives > 0))).all(), "cells")
-    low, high = (end.astype(np.result_type(low, high)) for end in (low, high))
     cells = Cells(segments, levels.astype(np.int8), low, high, positives, negatives, adaptive)
     require(join_cells([cells], budget).size == cells.size, "cells")
     return cells
