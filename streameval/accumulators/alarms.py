@@ -44,7 +44,7 @@ class _UnlabelledTask(BinaryTask):
     KIND = core.Kind.SCORES
 
 
-@dataclass(slots=True, eq=False, kw_only=True)
+@dataclass(eq=False, kw_only=True)
 class AlarmsStore(Store):
     """The groups of the intake are the sources. There are none if the rows have no source."""
 
@@ -71,7 +71,7 @@ class AlarmsStore(Store):
 
     def _with_sources(self, names: Sequence[Label], named: bool) -> "AlarmsStore":
         most = MOST_GROUPS if named else None
-        return replace(self, intake=replace(self.intake, groups=Vocabulary(names), max_groups=most))
+        return self.but(intake=replace(self.intake, groups=Vocabulary(names), max_groups=most))
 
     def stage_bytes(self) -> int:
         return max(staging.STAGE_BYTES, self.peaks.nbytes)
@@ -83,7 +83,7 @@ class AlarmsStore(Store):
 
     def _pooled(self, *more: tuple[Array, Array, Array]) -> "AlarmsStore":
         peaks = Peaks.of_rows([self.peaks.rows(), *self.merges, *more])
-        return replace(self, peaks=peaks, merges=(), merge_steps=0)
+        return self.but(peaks=peaks, merges=(), merge_steps=0)
 
     def settled(self) -> "AlarmsStore":
         store = Store.settled(self)
@@ -94,7 +94,7 @@ class AlarmsStore(Store):
         store, names = self.settled(), self.intake.groups.names
         peaks = store.peaks.since(step)
         kept = [names[index] for index in peaks.segments.parts.tolist()] if names else []
-        return replace(store._with_sources(kept, bool(kept)), peaks=peaks.compacted())
+        return store._with_sources(kept, bool(kept)).but(peaks=peaks.compacted())
 
     def emptied(self) -> "AlarmsStore":
         return AlarmsStore(intake=self.intake.emptied())
@@ -105,8 +105,7 @@ class AlarmsStore(Store):
         names = other.intake.groups.names
         store = self._expecting(bool(names), MergeError)
         sources = store.intake.groups.admit(names, key_objection, "cannot merge: source")
-        store = replace(
-            store,
+        store = store.but(
             intake=replace(store.intake, groups=sources),
             merges=(*store.merges, other.peaks.rows(sources.ids_of(names) if names else None)),
             merge_steps=store.merge_steps + len(other.peaks.steps),
@@ -129,7 +128,7 @@ class AlarmsStore(Store):
         sources = len(self.intake.groups)
         peaks = Peaks.from_arrays(arrays, max(1, sources))
         require(len(peaks.segments.parts) >= sources, "sources")
-        return replace(self, peaks=peaks)
+        return self.but(peaks=peaks)
 
     def summary(self) -> str:
         count = len(self.intake.groups)

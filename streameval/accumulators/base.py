@@ -7,7 +7,6 @@ import os
 from abc import ABC, abstractmethod
 from collections import ChainMap
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, TypeVarTuple, cast
 
@@ -79,7 +78,7 @@ class Accumulator(ABC):
         """For the rows that the stage did not take as they came. Most it takes as numbers."""
         store = self._store
         if store.stage.add_arrays(*store.intake.numbers(call)):
-            self._change(methodcaller("updated", call))
+            self._change(_updated, call)
 
     def _settled(self) -> Store:
         return cast(Store, self._change(methodcaller("settled")))
@@ -117,7 +116,7 @@ class Accumulator(ABC):
     @property
     def shards(self) -> frozenset[str]:
         """The names of the shards that this state was loaded or merged from."""
-        return frozenset(self._store.shards)
+        return frozenset().union(*self._store.shards.maps)
 
     def copy(self) -> Self:
         """An independent copy. It is cheap, since the rows are immutable and so can be shared."""
@@ -219,15 +218,20 @@ class Accumulator(ABC):
         return f"<{_call(self._description())}: {store.summary()}{shards}>"
 
 
+def _updated(store: Store, call: Call) -> Store:
+    return store.updated(call)
+
+
 def _merged(store: Store, other: Store) -> Store:
-    if twice := sorted(name for name in other.shards if name in store.shards):
+    names = {name: mark for own in other.shards.maps for name, mark in own.items()}
+    if twice := sorted([name for own in store.shards.maps for name in names if name in own]):
         raise MergeError(f"merging would count shard {listing(twice)} twice")
     # Only dicts of similar size are joined, so that merging n shards is O(n log n).
-    *earlier, last = *store.shards.maps, dict(other.shards)
+    *earlier, last = *store.shards.maps, names
     while earlier and len(earlier[-1]) <= 2 * len(last):
         last = {**earlier.pop(), **last}
-    shards = ChainMap(*earlier, last) if other.shards else store.shards
-    return replace(store.merged(other), shards=shards)
+    total = store.merged(other)
+    return total.but(shards=ChainMap(*earlier, last)) if names else total
 
 
 def _call(description: Header) -> str:
@@ -283,7 +287,7 @@ class Loader:
             store = empty._store.restored(header["content"], arrays)
         except (*archive.SIGNS_OF_DAMAGE, MergeError) as error:
             raise StateError(f"the state is damaged ({type(error).__name__}: {error})") from error
-        return empty._with(replace(store, shards=ChainMap(shards)))
+        return empty._with(store.but(shards=ChainMap(shards)) if shards else store)
 
     def load(self, path: str | os.PathLike[str]) -> Accumulator:
         """The accumulator in a file."""

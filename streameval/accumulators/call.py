@@ -5,7 +5,7 @@ is skipped.
 """
 
 from collections.abc import Callable
-from typing import Any, NoReturn, cast
+from typing import NoReturn, cast
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from streameval import core
 from streameval.core import Refusal
 from streameval.errors import InputError, Problem
 from streameval.inputs.arrays import Array
-from streameval.inputs.labels import Label, Objection, Vocabulary, factorized
+from streameval.inputs.labels import Label, LabelColumn, Objection, Vocabulary
 from streameval.inputs.numbers import as_flags, as_numbers, score_problem, weight_problem
 from streameval.inputs.rows import OVERFLOW, whole_rows
 from streameval.inputs.shapes import Columns
@@ -45,7 +45,7 @@ class Call:
         truth, output, self.rows = columns
         self._group_argument = group_argument
         self._scores: Array | None = None
-        self._factors: dict[int, tuple[list[Any], Array]] = {}
+        self._label_columns: dict[Refusal, LabelColumn] = {}
         # By the refusal that concerns each argument.
         self._given = given = {_TRUTH: truth, _OUTPUT: output}
         for key, value in (_TIME, time), (_GROUP, group), (_WEIGHT, sample_weight), (_MASK, mask):
@@ -58,7 +58,7 @@ class Call:
         self._times = None if time is None else spread(_as_times(given[_TIME]))
         if hidden:
             self._mask = np.where(
-                np.any(hidden, axis=0), False, True if mask is None else self._mask
+                np.any(hidden, axis=0), False, True if self._mask is None else self._mask
             )
 
     @property
@@ -81,10 +81,9 @@ class Call:
         values = self._given[key]
         if known.core_can_look_up(values, ignore):
             return self.rows.spread(values) if key is _GROUP else values
-        if key not in self._factors:  # the call is offered again for each kind of new label
-            self._factors[key] = factorized(values)
-        distinct, codes = self._factors[key]
-        return core.Ids(self.rows.spread(known.look_up(distinct, ignore)[codes]))
+        if key not in self._label_columns:
+            self._label_columns[key] = LabelColumn(values, known)
+        return core.Ids(self.rows.spread(self._label_columns[key].ids(known, ignore)))
 
     def numbers(
         self, kind: core.Kind, labels: Vocabulary, groups: Vocabulary, ignore: Label | None

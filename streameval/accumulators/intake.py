@@ -96,7 +96,7 @@ class Intake:
         """With the labels or groups that a stage did not know. Any other refusal is an error."""
         if refusal is Refusal.GROUP:
             groups = call.admitted(refusal, positions, self.groups, self.group_objection)
-            return replace(self, groups=groups)
+            return Intake(self.task, self.labels, groups, self.max_groups, self.clock)
         if refusal not in self.task.LABEL_REFUSALS:
             call.refuse(refusal, positions, self.clock.max_future)
         objection = partial(self.task.objection, others=call.values_at(refusal, positions[:1000]))

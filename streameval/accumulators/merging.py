@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar, overload
+from typing import Any, Literal, NamedTuple, TypeVar, cast, overload
 
 from streameval.accumulators.base import Accumulator, Loader
 from streameval.errors import InputError, MergeError, StateError, warn
@@ -78,11 +78,12 @@ def merge_shards(
             continue
         if damaged:
             continue  # go on reading, so that the error names every damaged state
-        unnamed += not shard.shards
+        names = shard.shards
+        unnamed += not names
         try:
             if total is None:
                 total = shard.copy()
-            elif _is_skipped(shard, total, bundles, on_duplicate):
+            elif names and _is_skipped(shard, total, bundles, on_duplicate):
                 continue
             else:
                 total += shard
@@ -90,8 +91,8 @@ def merge_shards(
             holds_all = total is not None and frozenset() < total.shards < shard.shards
             advice = ". It holds every shard named before it, so put it first" * holds_all
             raise MergeError(f"{where}: {error}{advice}") from error
-        if len(shard.shards) > 1:
-            bundles.add((shard.shards, shard._fingerprint()))
+        if len(names) > 1:
+            bundles.add((names, shard._fingerprint()))
 
     if damaged:
         rest = f"; and {len(damaged) - _MOST_NAMED} more" if damaged[_MOST_NAMED:] else ""
@@ -108,8 +109,8 @@ def _opened(items: Iterable[Item]) -> Iterator[tuple[str, Accumulator | StateErr
     """What each item is called in a message, and its accumulator."""
     loader, unnamed_paths = Loader(), set[Path]()
     for position, item in enumerate(items):
-        is_path = isinstance(item, str | os.PathLike)
-        where = os.fspath(item) if isinstance(item, str | os.PathLike) else f"item {position}"
+        is_path = not isinstance(item, bytes) and isinstance(item, str | os.PathLike)
+        where = os.fspath(cast(str, item)) if is_path else f"item {position}"
         try:
             if isinstance(item, Accumulator):
                 shard = item.copy()
@@ -141,7 +142,7 @@ def _is_skipped(
 ) -> bool:
     """`bundles` are the states seen so far that held several shards."""
     names, seen = shard.shards, total._store.shards
-    if not names or not all(name in seen for name in names):
+    if not all(name in seen for name in names):
         return False  # if only some names were seen, the merge raises an error
     if on_duplicate == "first":
         return True

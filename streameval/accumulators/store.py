@@ -3,8 +3,8 @@
 import math
 from abc import ABC, abstractmethod
 from collections import ChainMap
-from dataclasses import dataclass, field, replace
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 from streameval import core
 from streameval.accumulators.call import Call
@@ -16,7 +16,7 @@ from streameval.state.saving.encoding import Arrays, Header
 _NO_ROWS = core.Stage()
 
 
-@dataclass(slots=True, eq=False, kw_only=True)
+@dataclass(eq=False, kw_only=True)
 class Store(ABC):
     """Rows wait on the `stage`, and are folded in bulk into the fields that a subclass adds.
 
@@ -34,6 +34,12 @@ class Store(ABC):
     # Each shard's name, and the fingerprint of what was saved under it.
     shards: ChainMap[str, str] = field(default_factory=ChainMap)
 
+    def but(self, **changes: Any) -> Self:
+        """Like `dataclasses.replace`, in a quarter of its time."""
+        twin = object.__new__(type(self))
+        twin.__dict__ = self.__dict__ | changes
+        return twin
+
     def updated(self, call: Call, batches: list[core.Batch] | None = None) -> Self:
         """With the rows of a call, and an open stage. Those rows are also put into `batches`."""
         store, most_bytes = self, None
@@ -44,18 +50,18 @@ class Store(ABC):
                 break
             if refusal != Refusal.FULL:
                 intake = store.intake.admitted(call, Refusal(refusal), stage.positions)
-                store = replace(store, intake=intake)
+                store = store.but(intake=intake)
             elif len(store.stage):
                 store = store.folded()
             else:  # the call has more rows than a stage may keep
                 most_bytes = core.UNLIMITED
         if batches is not None:
             batches.append(stage.last_batch)
-        store = replace(store, stage=stage)
+        store = store.but(stage=stage)
         if most_bytes is None:
             return store
         store = store.folded()
-        return replace(store, stage=store._opened())
+        return store.but(stage=store._opened())
 
     def _opened(self, most_bytes: int | None = None) -> core.Stage:
         most_bytes = max(0, self.stage_bytes()) if most_bytes is None else most_bytes
@@ -69,7 +75,7 @@ class Store(ABC):
     def folded(self) -> Self:
         """With an empty stage."""
         rows, weight = self.stage.rows, self.weight + self.stage.weight
-        store = replace(self, stage=self.stage.emptied(), weight=weight)
+        store = self.but(stage=self.stage.emptied(), weight=weight)
         return store.with_rows(rows) if len(rows) else store
 
     @abstractmethod
@@ -94,7 +100,7 @@ class Store(ABC):
 
     def with_names(self, content: Header) -> Self:
         """Of an empty store: with the labels and groups that a saved `content` lists."""
-        return replace(self, intake=self.intake.restored(content))
+        return self.but(intake=self.intake.restored(content))
 
     @abstractmethod
     def restored(self, content: Header, arrays: Arrays) -> Self:

@@ -124,18 +124,10 @@ class Vocabulary:
         is_simple = ignore is None or is_core_integer(ignore)
         return self._are_integers and is_simple and is_plain(values)
 
-    def look_up(self, distinct: Sequence[Any], ignore: Label | None = None) -> Array:
-        """The id of each value, or `core.IGNORED`. Each unknown one gets an id past the last."""
-        size = self._size
-        ids = np.fromiter(map(self._ids.get, distinct, repeat(size)), np.int64, len(distinct))
-        for index in (ids >= size).nonzero()[0].tolist():
-            # A value may be another spelling of a label, and a range has no dict.
-            label = as_label(distinct[index])
-            own = core.IGNORED if label == ignore and label is not None else self.id_of(label)
-            ids[index] = size + index if own is None else own
-        if (ignored := self.id_of(ignore)) is not None:
-            ids[ids == ignored] = core.IGNORED
-        return ids
+    def ids_as_spelt(self, values: Sequence[Any]) -> Array:
+        """The id of each value that equals a name, and the size for any other."""
+        found = map(self._ids.get, values, repeat(self._size))
+        return np.fromiter(found, np.int64, len(values))
 
     def with_values(
         self, values: Array, objection: Objection, refuse: Callable[[int, Problem], NoReturn]
@@ -151,8 +143,7 @@ class Vocabulary:
     ) -> tuple["Vocabulary", Array]:
         """The vocabulary that has all these values, and the id of each value."""
         extended = self.with_values(values, objection, partial(rows.refuse, argument, values))
-        distinct, codes = factorized(values)
-        return extended, extended.look_up(distinct)[codes]
+        return extended, LabelColumn(values, extended).ids(extended)
 
     def _extended(
         self,
@@ -192,14 +183,37 @@ class Vocabulary:
             self._are_integers &= self._lookup.add(labels, start)
 
 
-def factorized(values: Array) -> tuple[list[Any], Array]:
-    """The distinct values, and for each value its place among them."""
-    places: defaultdict[Any, int] = defaultdict(count().__next__)
-    try:
-        codes = np.fromiter(map(places.__getitem__, values.tolist()), np.intp, len(values))
-    except TypeError:  # a value that has no hash, or cannot be compared
-        return factorized(np.array(_as_labels(values), object))
-    return list(places), codes
+class LabelColumn:
+    """Values that Python looks up. It goes through them once, however often the vocabulary grows."""
+
+    def __init__(self, values: Array, known: Vocabulary) -> None:
+        try:
+            self._read(values.tolist(), known)
+        except TypeError:  # a value that has no hash, or cannot be compared
+            self._read(_as_labels(values), known)
+
+    def _read(self, values: list[Any], known: Vocabulary) -> None:
+        self._ids = known.ids_as_spelt(values)
+        self._others = others = (self._ids >= len(known)).nonzero()[0]
+        rest = values if len(others) == len(values) else map(values.__getitem__, others.tolist())
+        places: defaultdict[Any, int] = defaultdict(count().__next__)
+        self._places = np.fromiter(map(places.__getitem__, rest), np.intp, len(others))
+        # A value may be another spelling of a label, and a range has no dict.
+        self._labels = [value if type(value) is str else as_label(value) for value in places]
+
+    def ids(self, known: Vocabulary, ignore: Label | None = None) -> Array:
+        """Or `core.IGNORED`. Each distinct value that is unknown gets an id past the last."""
+        if self._labels:
+            past = count(len(known))
+            found = [
+                core.IGNORED if label is not None and label == ignore else known.id_of(label)
+                for label in self._labels
+            ]
+            ids = [next(past) if own is None else own for own in found]
+            self._ids[self._others] = np.array(ids)[self._places]
+        if ignore is not None and (ignored := known.id_of(ignore)) is not None:
+            self._ids[self._ids == ignored] = core.IGNORED
+        return self._ids
 
 
 def _as_labels(values: Array) -> list[Label | None]:

@@ -74,13 +74,13 @@ class Table(NamedTuple):
 
     def each_row_once(self) -> "Table":
         """The entries that add up to the rows and the missed positives."""
-        if not len(self.rows) or self.rows[self.rows.argmin()] >= Extra.MISSED:
+        if not len(self.rows) or self.rows.item(self.rows.argmin()) >= 0:
             return self
         rows = self.extra(Extra.ROWS)
         return rows if len(rows.weights) else self.with_missed()
 
     def total_weight(self) -> int | float:
-        total: int | float = self.each_row_once().weights.sum().item()
+        total: int | float = np.add.reduce(self.each_row_once().weights).item()
         return total
 
 

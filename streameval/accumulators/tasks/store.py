@@ -20,7 +20,7 @@ from streameval.state.state import State
 _STATE_OVERHEAD = 512
 
 
-@dataclass(slots=True, eq=False, kw_only=True)
+@dataclass(eq=False, kw_only=True)
 class TaskStore(Store):
     """The rows are those of `state`, `merges` and the stage together."""
 
@@ -42,7 +42,7 @@ class TaskStore(Store):
 
     def _joined(self, more: list[State]) -> "TaskStore":
         state = self.state.joined([*self.merges, *more])
-        return replace(self, state=state, merges=(), merge_bytes=0)
+        return self.but(state=state, merges=(), merge_bytes=0)
 
     def settled(self) -> "TaskStore":
         store = Store.settled(self)
@@ -51,7 +51,7 @@ class TaskStore(Store):
     def with_state(self, intake: Intake, state: State, weight: float) -> "TaskStore":
         """With the rows of a state, which have this weight."""
         weight = self._weight_with(weight, InputError)
-        return replace(self, intake=intake, weight=weight, state=self.state + state)
+        return self.but(intake=intake, weight=weight, state=self.state + state)
 
     def _weight_with(self, more: float, error: type[InputError | MergeError]) -> float:
         add_weight(self.weight + self.stage.weight, more, error)
@@ -68,7 +68,7 @@ class TaskStore(Store):
         weight = self._weight_with(n, InputError)
         entry = encode(Extra.MISSED, np.zeros(1, np.int64))
         counts = Tally(sort_rows(np.array([group_id or 0]), entry, np.array([n])))
-        return replace(self, intake=intake, weight=weight, state=self.state.with_counts(counts))
+        return self.but(intake=intake, weight=weight, state=self.state.with_counts(counts))
 
     def with_sorted_groups(self) -> "TaskStore":
         """Settled, and with the groups numbered in the order of their names."""
@@ -85,7 +85,7 @@ class TaskStore(Store):
     def translated(self, intake: Intake, translate: Translation) -> "TaskStore":
         """The same rows, under the ids of another intake."""
         store = self.settled()
-        return replace(store, intake=intake, state=translate(store.state))
+        return store.but(intake=intake, state=translate(store.state))
 
     def emptied(self) -> "TaskStore":
         return self.empty(self.intake.emptied())
@@ -93,8 +93,7 @@ class TaskStore(Store):
     def merged(self, other: "TaskStore") -> "TaskStore":
         intake, translate = self.intake.merged(other.intake)
         state = translate(other.state)
-        total = replace(
-            self,
+        total = self.but(
             intake=intake,
             weight=self._weight_with(other.weight, MergeError),
             merges=(*self.merges, state),

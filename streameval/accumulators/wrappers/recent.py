@@ -1,6 +1,6 @@
 """A task's metrics over its last rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Generic, NoReturn, cast
 
 import numpy as np
@@ -38,7 +38,7 @@ class _Chunk:
     state: State | None = None
 
 
-@dataclass(slots=True, eq=False, kw_only=True)
+@dataclass(eq=False, kw_only=True)
 class RecentStore(Store):
     """Full chunks, oldest first, and then the `newest` rows. Only the first has expired rows."""
 
@@ -68,7 +68,7 @@ class RecentStore(Store):
         expired = max(0, len(chunks) * size + len(newest) - self.rows)
         chunks = chunks[expired // size :]
         middle = self.middle if chunks == self.chunks else None
-        return replace(self, chunks=chunks, newest=newest, middle=middle)
+        return self.but(chunks=chunks, newest=newest, middle=middle)
 
     def with_middle(self) -> "RecentStore":
         """Settled, and with the sum of the middle chunks, each of which is sorted only once."""
@@ -79,7 +79,7 @@ class RecentStore(Store):
         for chunk in store.chunks[1:]:
             chunk.state = chunk.state or task.state_of(chunk.rows).sorted()
             states.append(chunk.state)
-        return replace(store, middle=task.empty_state().joined(states).sorted())
+        return store.but(middle=task.empty_state().joined(states).sorted())
 
     def kept(self, chunks: int | None = None) -> core.Batch:
         """The rows of so many chunks and the newest, without those that have expired."""
@@ -118,7 +118,7 @@ class RecentStore(Store):
         stage = self.stage.opened(intake.rules, core.UNLIMITED, MAX_TOTAL_WEIGHT)
         refusal = stage.add_arrays(core.Ids(ids), output)
         encoding.require(not refusal and len(stage) == len(ids) <= self.rows, "rows")
-        return replace(self, stage=stage).folded()
+        return self.but(stage=stage).folded()
 
     def summary(self) -> str:
         return spell.rows(min(self.rows, self._held))

@@ -23,7 +23,7 @@ from streameval.state.timeline import Timeline
 _STAGE_BUDGETS = 4
 
 
-@dataclass(slots=True, eq=False, kw_only=True)
+@dataclass(eq=False, kw_only=True)
 class WindowStore(Store):
     """One intake numbers the labels and groups of all steps."""
 
@@ -56,10 +56,9 @@ class WindowStore(Store):
     def _with_timeline(self, timeline: Timeline, expired: list[tuple[int, float]]) -> "WindowStore":
         """`expired` lists the steps that were dropped on the way, with their weights."""
         if not expired:
-            return replace(self, timeline=timeline)
+            return self.but(timeline=timeline)
         last = max(step for step, _ in expired)
-        return replace(
-            self,
+        return self.but(
             timeline=timeline,
             expired=self.expired + sum(weight for _, weight in expired),
             last_expired=last if self.last_expired is None else max(last, self.last_expired),
@@ -79,7 +78,7 @@ class WindowStore(Store):
         """The same rows, under the ids and the budget of another intake."""
         store, blank = self.settled(), Timeline(intake.task.empty_state(), self.timeline.capacity)
         states = ((step, translate(state)) for step, state in store.timeline.items())
-        return replace(store, intake=intake, timeline=blank)._with_states(states)
+        return store.but(intake=intake, timeline=blank)._with_states(states)
 
     def _with_room_for_groups(self, coming: int) -> "WindowStore":
         """Forget expired groups if the coming ones might not fit, or if the groups have doubled."""
@@ -88,7 +87,7 @@ class WindowStore(Store):
             return self
         store = self.settled()
         store = store._with_live_groups() if store.may_forget_groups else store
-        return replace(store, live_groups=len(store.intake.groups))
+        return store.but(live_groups=len(store.intake.groups))
 
     def _with_live_groups(self) -> "WindowStore":
         """Of a settled store: keep only the groups that have rows, numbered in sorted order."""
@@ -99,7 +98,7 @@ class WindowStore(Store):
         names, new_ids = only_present(self.intake.groups.names, live)
         intake = replace(self.intake, groups=Vocabulary(names))
         store = self.translated(intake, lambda state: state.regrouped(new_ids))
-        return replace(store, may_forget_groups=False)
+        return store.but(may_forget_groups=False)
 
     def emptied(self) -> "WindowStore":
         return self.empty(self.intake.emptied(), self.timeline.capacity)
@@ -108,9 +107,7 @@ class WindowStore(Store):
         other = other._with_live_groups() if other.may_forget_groups else other
         store = self.settled()._with_room_for_groups(len(other.intake.groups))
         intake, translate = store.intake.merged(other.intake)
-        store = replace(
-            store, intake=intake, weight=add_weight(store.weight, other.weight, MergeError)
-        )
+        store = store.but(intake=intake, weight=add_weight(store.weight, other.weight, MergeError))
         if intake.task is not self.intake.task:  # the budget or its rule has changed
             store = store.translated(intake, lambda state: state)
         store = store._with_states((step, translate(one)) for step, one in other.timeline.items())
@@ -138,7 +135,7 @@ class WindowStore(Store):
         if content["last_expired"] is not None:
             last = self._read_saved_step(content["last_expired"])
             store = store._with_timeline(store.timeline, [(last, content["expired"])])
-        return replace(store, weight=add_weight(weight_of(whole), store.expired))
+        return store.but(weight=add_weight(weight_of(whole), store.expired))
 
     def _read_saved_step(self, step: object) -> int:
         length = self.intake.clock.step

@@ -164,6 +164,10 @@ auto with_value_type(Type type, Job job) {
     return type == Type::int64 ? job(int64_t{}) : with_score_type(type, job);
 }
 
+inline double score_at(const Array& scores, size_t index) {
+    return scores.type() == Type::float32 ? scores.as<float>()[index] : scores.as<double>()[index];
+}
+
 inline bool is_fractional(const Array& weights) {
     return weights.type() == Type::float64 || weights.type() == Type::sum;
 }

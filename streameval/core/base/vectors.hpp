@@ -47,11 +47,14 @@ auto vectorised(Loop loop) {
     return loop();
 }
 
-// For writing to more places in turn than the processor follows by itself.
-inline void prefetch_next_line([[maybe_unused]] const void* place) {
+inline constexpr size_t cache_line = 64;
+
+// Starts to fetch what lies so many bytes past a place, which may be past the end of its array.
+inline void prefetch([[maybe_unused]] const void* place, [[maybe_unused]] size_t ahead) {
 #ifdef __GNUC__
     // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not go past the end of its array
-    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(place) + 64), 1);
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(place) + ahead), 0,
+                       2);
 #endif
 }
 

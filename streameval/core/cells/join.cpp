@@ -15,10 +15,6 @@ struct Source {
     bool has_negatives;
 };
 
-double score_at(const Array& scores, size_t index) {
-    return scores.type() == Type::float32 ? scores.as<float>()[index] : scores.as<double>()[index];
-}
-
 // Reads the cells of one piece in their order.
 template <class Weight>
 class Reader {

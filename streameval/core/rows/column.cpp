@@ -81,9 +81,16 @@ void read_stored(const Column& column, size_t first, size_t rows, Out* out, Func
     const size_t width = column.width;
     if (column.row_stride == item * static_cast<std::ptrdiff_t>(width) &&
         (width == 1 || column.column_stride == item)) {
-        vectorised([=] {
-            for (size_t i = 0; i < rows * width; ++i) {
-                out[i] = at(start + i * sizeof(Stored));
+        vectorised([=, size = rows * width] {
+            constexpr size_t block = 512 / sizeof(Stored);
+            for (size_t begin = 0; begin < size; begin += block) {
+                // The next chunk is fetched while this one is checked.
+                for (size_t line = 0; line < 512; line += cache_line) {
+                    prefetch(start + begin * sizeof(Stored), size * sizeof(Stored) + line);
+                }
+                for (size_t i = begin; i < std::min(size, begin + block); ++i) {
+                    out[i] = at(start + i * sizeof(Stored));
+                }
             }
         });
         return;

@@ -392,21 +392,25 @@ std::pair<Array, Array> sample(const std::vector<Run>& blocks, size_t wanted) {
     // The place within each stretch is random, so that rows that repeat in a cycle are noticed.
     std::minstd_rand random(static_cast<uint32_t>(size));
     std::vector<int64_t> parts;
-    std::vector<double> values;
+    std::vector<std::pair<const Array*, size_t>> places;
     size_t before = 0;
     size_t next = random() % stride;
     for (const Run& block : blocks) {
         for (size_t segment = 0; next < before + block.values.size();
-             next = values.size() * stride + random() % stride) {
+             next = places.size() * stride + random() % stride) {
             while (block.segments.end(segment) <= next - before) {
                 ++segment;
             }
             parts.push_back(block.segments.part(segment));
-            copy_values(block.values, next - before, 1, &values.emplace_back());
+            places.emplace_back(&block.values, next - before);
         }
         before += block.values.size();
     }
-    return {Array::copy_of(parts), Array::copy_of(values)};
+    // In a loop of their own, many of the reads from memory are under way at once.
+    const Array values(Type::float64, places.size());
+    std::transform(places.begin(), places.end(), values.as<double>(),
+                   [](const auto& place) { return score_at(*place.first, place.second); });
+    return {Array::copy_of(parts), values};
 }
 
 }  // namespace streameval

@@ -261,7 +261,8 @@ class Sorter {
                               count, own, [=](size_t i) { return bucket_of[bin[i]]; },
                               [=](size_t i, size_t place) {
                                   out[place] = items[i];
-                                  prefetch_next_line(out + place);
+                                  // There are more buckets than the processor follows by itself.
+                                  prefetch(out + place, cache_line);
                               });
                       });
         });

@@ -229,13 +229,16 @@ void add_unsorted(const std::vector<Span<const Score>>& blocks, const Bars& bars
         bars.size() > few_bars ? std::make_unique<BarIndex<Score>>(own.span()) : nullptr;
     std::mutex guard;
     Slices(ends.back()).each([&](size_t, size_t first, size_t end) {
-        std::array<Score, chunk_size> kept;
+        std::array<Score, chunk_size + 8> kept;
         const Buffer<uint32_t> counts(bars.size() + 1, 0);
         for (size_t block = 0, size = 0; first < end; first += size) {
             while (ends[block + 1] <= first) {
                 ++block;
             }
             size = std::min({chunk_size, end - first, ends[block + 1] - first});
+            for (size_t line = 0; line < size * sizeof(Score); line += cache_line) {
+                prefetch(blocks[block].data() + (first - ends[block]), size * sizeof(Score) + line);
+            }
             size_t left = keep_reaching(blocks[block].data() + (first - ends[block]), size, own[0],
                                         kept.data());
             if (index) {
@@ -247,8 +250,11 @@ void add_unsorted(const std::vector<Span<const Score>>& blocks, const Bars& bars
                 if (bar % bars_per_pass == 2 && left > 4 * bars_per_pass) {
                     left = keep_reaching(kept.data(), left, own[bar], kept.data());
                 }
+                // With no part of a vector left over, the count needs no scalar loop.
+                const size_t padded = (left + 7) / 8 * 8;
+                std::fill_n(kept.data() + left, 8, std::numeric_limits<Score>::quiet_NaN());
                 const auto reach = static_cast<uint32_t>(
-                    count_where(left, [scores = kept.data(), least = own[bar]](size_t i) {
+                    count_where(padded, [scores = kept.data(), least = own[bar]](size_t i) {
                         return scores[i] >= least;
                     }));
                 counts[bar + 1] += reach;

@@ -179,12 +179,12 @@ def _members(data: bytes) -> Iterator[tuple[str, bytes]]:
 
 def _array(content: bytes) -> Array:
     """Unlike `np.load`, this never allocates what a header claims."""
-    start = 10 + int.from_bytes(content[8:10], "little")  # past the magic and the header
+    start = 10 + content[8] + 256 * content[9]  # past the magic and the header
     shape, dtype = _layout(content[:start])
-    array = np.frombuffer(content, dtype, offset=start)
+    array = np.frombuffer(content, dtype, -1, start)
     if array.shape != shape:
         raise ValueError("an array is not the size that it claims")
-    return _native(array)
+    return array if dtype.isnative else _native(array)
 
 
 def read(path: str | os.PathLike[str]) -> bytes:
