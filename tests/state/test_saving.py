@@ -134,3 +134,11 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     STATES["binary"].save(pipe)
     assert os.read(reader, 1 << 16) == STATES["binary"].to_bytes()
     os.close(reader)
+
+
+def test_members_of_zip64_are_read(monkeypatch):
+    """An array of over 2 GiB has its size in another place."""
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 0)
+    saved = STATES["binary"].to_bytes()
+    assert b"\xff" * 8 in saved
+    assert se.from_bytes(saved) == STATES["binary"]
