@@ -169,8 +169,10 @@ def outcomes_of(
     The parts are all classes of all groups, or those whose `numbers` are group * width + class.
     """
 
-def weighted_means(values: _Array, weights: _Array, starts: _Array, nan_is_zero: bool, /) -> _Array:
-    """The mean of each range that `starts` bounds, for one row of `values` after another.
+def weighted_means(
+    values: _Array, weights: _Array, parts: int, starts: _Array | None, nan_is_zero: bool
+) -> _Array:
+    """For one row of `parts` values after another: its mean, or that of each range that starts.
 
     The weights are one row, or one for each. A NaN is left out, unless it is to count as zero.
     """

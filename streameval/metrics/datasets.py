@@ -321,26 +321,19 @@ class Datasets:
         counts = self.parts.counts
         if average == "weighted":
             return np.asarray(counts.positives, np.float64)
-        occurs = (counts.positives + counts.fp if self.setup.exclusive else counts.total).astype(
-            bool
-        )
-        return np.asarray(
-            occurs if self.setup.ignored < 0 else occurs & self.counted_classes, np.float64
-        )
+        rows = counts.tp + counts.fn + counts.fp if self.setup.exclusive else counts.total
+        occurs: Array = np.sign(rows, dtype=np.float64)
+        return occurs if self.setup.ignored < 0 else occurs * self.counted_classes
 
     def mean(self, per_part: Array, weights: Array, *, nan_is_zero: bool = False) -> Array:
         """Per dataset, along the last axis. NaN is left out, unless it is to count as zero."""
-        *rows, parts = per_part.shape
-        shape = (*rows, self.size)
-        if not parts:
-            return np.full(shape, np.nan)
-        if self.size == 1:
-            starts = np.array((0, parts))
-        else:
-            starts = self.part_datasets.searchsorted(np.arange(self.size + 1))
-        return core.weighted_means(per_part.ravel(), weights.ravel(), starts, nan_is_zero).reshape(
-            shape
+        if not per_part.size:
+            return np.full((*per_part.shape[:-1], self.size), np.nan)
+        starts = None if self.size == 1 else self.part_datasets.searchsorted(np.arange(self.size))
+        means = core.weighted_means(
+            per_part.ravel(), weights.ravel(), per_part.shape[-1], starts, nan_is_zero
         )
+        return means if per_part.ndim == 1 else means.reshape(*per_part.shape[:-1], self.size)
 
 
 def _pooled(parts: Parts, width: int, as_floats: bool) -> Scores:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from functools import cached_property as lazy
 else:
+    _set = object.__setattr__  # which works on frozen instances too
 
     class lazy:
         """Like `functools.cached_property`, which in Python 3.11 holds one lock for all instances.
@@ -14,12 +15,13 @@ else:
         """
 
         def __init__(self, compute: Callable[[Any], Any]) -> None:
-            self._compute, self.__doc__ = compute, compute.__doc__
+            self._compute, self._name, self.__doc__ = compute, compute.__name__, compute.__doc__
 
         def __get__(self, instance: Any, owner: type | None = None) -> Any:
             if instance is None:
                 return self
-            value = vars(instance)[self._compute.__name__] = self._compute(instance)
+            value = self._compute(instance)
+            _set(instance, self._name, value)
             return value
 
 

@@ -1,6 +1,7 @@
 """Results that are four counts and the rates that follow from them."""
 
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 from streameval.formatting import spell
@@ -22,8 +23,6 @@ from streameval.results.classifier import from_catalogue
 from streameval.uncertainty.intervals import Estimate
 from streameval.uncertainty.plan import SHARED_ROWS, Declined, NeedsGroups
 
-_NO_ORIGIN: Mapping[str, Any] = {}
-
 
 class CountsResult(Rates):
     """One class against the rest."""
@@ -35,11 +34,12 @@ class CountsResult(Rates):
     tn: Number = from_catalogue()
 
     # If it was taken from a result with classes: the `part` or `average` of its keys there.
-    _origin: Mapping[str, Any]
+    _origin: Mapping[str, Any] = MappingProxyType({})
 
-    def __init__(self, data: Datasets, origin: Mapping[str, Any] = _NO_ORIGIN) -> None:
-        own = vars(self)
-        own["data"], own["_origin"] = data, origin
+    def __init__(self, data: Datasets, origin: Mapping[str, Any] | None = None) -> None:
+        object.__setattr__(self, "data", data)
+        if origin:
+            object.__setattr__(self, "_origin", origin)
 
     @property
     def counts(self) -> Counts:

@@ -11,6 +11,9 @@
 namespace streameval {
 namespace {
 
+// Less than this is scratch, or is copied into an array that NumPy allocates.
+constexpr size_t least_observed = 256;
+
 MemoryObserver the_observer;
 
 void* allocate(size_t bytes) {
@@ -38,8 +41,8 @@ Memory::Memory(size_t bytes) : data_(allocate(bytes)) {
         throw std::bad_alloc();
     }
     // The observer may need the GIL, which the thread that waits for a worker may hold.
-    is_observed_ = the_observer.allocated != nullptr && !is_sharing_work() &&
-                   the_observer.allocated(data_, bytes);
+    is_observed_ = bytes >= least_observed && the_observer.allocated != nullptr &&
+                   !is_sharing_work() && the_observer.allocated(data_, bytes);
 }
 
 Memory::~Memory() {

@@ -106,15 +106,22 @@ void bind_fold(nb::module_& module) {
         },
         nb::arg("table"), nb::arg("numbers").none(), nb::arg("groups"), nb::arg("width"),
         nb::arg("exclusive"));
-    module.def("weighted_means", [](nb::handle values, nb::handle weights, nb::handle starts,
-                                    bool nan_is_zero) {
-        Borrowed borrowed;
-        const auto reals = [&](nb::handle array) {
-            return borrowed.as(array, Type::float64).span<double>();
-        };
-        return to_numpy(weighted_means(reals(values), reals(weights),
-                                       borrowed.integers(starts).span<int64_t>(), nan_is_zero));
-    });
+    module.def(
+        "weighted_means",
+        [](nb::handle values, nb::handle weights, size_t parts, nb::handle starts,
+           bool nan_is_zero) {
+            Borrowed borrowed;
+            const auto reals = [&](nb::handle array) {
+                return borrowed.as(array, Type::float64).span<double>();
+            };
+            const int64_t first = 0;
+            const auto ranges = starts.is_none() ? Span<const int64_t>(&first, 1)
+                                                 : borrowed.integers(starts).span<int64_t>();
+            return to_numpy(
+                weighted_means(reals(values), reals(weights), parts, ranges, nan_is_zero));
+        },
+        nb::arg("values"), nb::arg("weights"), nb::arg("parts"), nb::arg("starts").none(),
+        nb::arg("nan_is_zero"));
     module.attr("PROBABILITY_RANGE") = nb::make_tuple(lowest_probability, highest_probability);
 }
 

@@ -53,10 +53,12 @@ class Counter {
     template <class ColumnOf>
     void count_extra(Extra extra, size_t columns, const Array& weights, const ColumnOf& column_of) {
         counts_.count({static_cast<int64_t>(extra), 1, columns}, weights,
-                      [&](size_t first, size_t size, uint32_t*, uint32_t* out) {
+                      [&](size_t first, size_t size, uint32_t* rows, uint32_t* out) {
                           for (size_t i = 0; i < size; ++i) {
+                              rows[i] = 0;
                               out[i] = column_of(first + i);
                           }
+                          return PlaceColumns{rows, out};
                       });
     }
 
@@ -77,13 +79,11 @@ class Counter {
     }
 
     void count_pairs(const Array& predicted) {
-        const int32_t* const rows = truth_.as<int32_t>();
-        const int32_t* const columns = predicted.as<int32_t>();
+        const PlaceColumns all{truth_.as<uint32_t>(), predicted.as<uint32_t>()};
         const size_t classes = task_->kind == Kind::confusion ? classes_ : width_;
         counts_.count({0, classes, classes}, weights_,
-                      [=](size_t first, size_t size, uint32_t* to_rows, uint32_t* to_columns) {
-                          std::memcpy(to_rows, rows + first, size * sizeof(int32_t));
-                          std::memcpy(to_columns, columns + first, size * sizeof(int32_t));
+                      [=](size_t first, size_t, uint32_t*, uint32_t*) {
+                          return PlaceColumns{all.rows + first, all.columns + first};
                       });
     }
 
@@ -145,6 +145,7 @@ class Counter {
                         }
                     }
                 });
+                return PlaceColumns{rows, columns};
             });
     }
 
@@ -169,11 +170,12 @@ class Counter {
         if (const auto is_outside = out_of_range(scores);
             std::find(checks.begin(), checks.end(), true) != checks.end() &&
             any_in_parallel(output_.size(), is_outside)) {
-            count_each_label(
-                {static_cast<int64_t>(Extra::out_of_range), 1, width_, width_},
-                [=, own = each_column.data()](size_t i, size_t label, uint32_t&, uint32_t& column) {
-                    column = own[label] | (is_outside(i) ? 0 : nowhere);
-                });
+            count_each_label({static_cast<int64_t>(Extra::out_of_range), 1, width_, width_},
+                             [=, own = each_column.data()](size_t i, size_t label, uint32_t& row,
+                                                           uint32_t& column) {
+                                 row = 0;
+                                 column = own[label] | (is_outside(i) ? 0 : nowhere);
+                             });
         }
         count_weights();
         count_each_label({0, width_, outcomes, width_},
@@ -204,6 +206,7 @@ class Counter {
                     columns[i] = static_cast<uint32_t>(
                         labels(negative, true) << bits_per_label_count | labels(positive, false));
                 }
+                return PlaceColumns{rows, columns};
             });
     }
 

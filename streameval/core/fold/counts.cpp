@@ -10,23 +10,19 @@
 namespace streameval {
 namespace {
 
-// Calls `visit(first, size, rows, columns)` with the places of one chunk of rows after another.
+// Calls `visit(first, size, places, scratch)` for one chunk of rows after another.
 template <class Visit>
 void in_chunks(const Region& region, const Places& places, size_t begin, size_t end,
                const Visit& visit) {
-    std::array<uint32_t, 2 * chunk_size> on_stack;
+    std::array<uint32_t, 3 * chunk_size> on_stack;
     const size_t step = std::max<size_t>(1, chunk_size / region.places_per_row);
     const size_t room = std::min(step, end - begin) * region.places_per_row;
     const Buffer<uint32_t> on_heap =
-        room > chunk_size ? Buffer<uint32_t>(2 * room) : Buffer<uint32_t>();
+        room > chunk_size ? Buffer<uint32_t>(3 * room) : Buffer<uint32_t>();
     uint32_t* const rows = room > chunk_size ? on_heap.data() : on_stack.data();
     for (size_t first = begin; first < end; first += step) {
         const size_t size = std::min(step, end - first);
-        if (region.rows == 1) {
-            std::fill_n(rows, size * region.places_per_row, 0);
-        }
-        places(first, size, rows, rows + room);
-        visit(first, size, rows, rows + room);
+        visit(first, size, places(first, size, rows, rows + room), rows + 2 * room);
     }
 }
 
@@ -97,37 +93,36 @@ void Counts::count_densely(const Region& region, const Array& weights, const Pla
     const Buffer<Weight> tables(slices.count() * table_size, Weight{});
     slices.each([&](size_t slice, size_t begin, size_t end) {
         Weight* const table = tables.data() + slice * table_size;
-        in_chunks(region, places, begin, end,
-                  [&](size_t first, size_t size, uint32_t* slots, const uint32_t* columns) {
-                      const int32_t* const groups =
-                          groups_.exists() ? groups_.as<int32_t>() + first : nullptr;
-                      vectorised([=, least = first_group_] {
-                          for (size_t row = 0; groups != nullptr && row < size; ++row) {
-                              const auto offset =
-                                  static_cast<uint32_t>(groups[row] - least) * (per_group / width);
-                              for (size_t i = row * repeats; i < (row + 1) * repeats; ++i) {
-                                  slots[i] += offset;
-                              }
-                          }
-                          for (size_t i = 0; i < size * repeats; ++i) {
-                              const uint32_t slot = slots[i] * width + columns[i];
-                              slots[i] = std::min(slot | (columns[i] == nowhere ? nowhere : 0),
-                                                  slot_count);
-                          }
-                      });
-                      if constexpr (std::is_integral_v<Weight>) {
-                          if (!weights.exists()) {
-                              count_slots(slots, size * repeats, slot_count, lanes, table);
-                              return;
-                          }
-                      }
-                      for (size_t row = 0; row < size; ++row) {
-                          const auto weight = weight_at<Weight>(weights, first + row);
-                          for (size_t i = row * repeats; i < (row + 1) * repeats; ++i) {
-                              table[slots[i]] = plus(table[slots[i]], weight);
-                          }
-                      }
-                  });
+        in_chunks(
+            region, places, begin, end,
+            [&](size_t first, size_t size, PlaceColumns own, uint32_t* slots) {
+                const int32_t* const groups =
+                    groups_.exists() ? groups_.as<int32_t>() + first : nullptr;
+                vectorised([=, least = first_group_] {
+                    for (size_t i = 0; i < size * repeats; ++i) {
+                        const uint32_t slot = own.rows[i] * width + own.columns[i];
+                        slots[i] = own.columns[i] == nowhere ? slot_count : slot;
+                    }
+                    for (size_t row = 0; groups != nullptr && row < size; ++row) {
+                        const auto offset = static_cast<uint32_t>(groups[row] - least) * per_group;
+                        for (size_t i = row * repeats; i < (row + 1) * repeats; ++i) {
+                            slots[i] = slots[i] == slot_count ? slot_count : slots[i] + offset;
+                        }
+                    }
+                });
+                if constexpr (std::is_integral_v<Weight>) {
+                    if (!weights.exists()) {
+                        count_slots(slots, size * repeats, slot_count, lanes, table);
+                        return;
+                    }
+                }
+                for (size_t row = 0; row < size; ++row) {
+                    const auto weight = weight_at<Weight>(weights, first + row);
+                    for (size_t i = row * repeats; i < (row + 1) * repeats; ++i) {
+                        table[slots[i]] = plus(table[slots[i]], weight);
+                    }
+                }
+            });
     });
     for (uint32_t slot = 0; slot < slot_count; ++slot) {
         Weight total = tables[slot * lanes];
@@ -144,7 +139,8 @@ void Counts::count_densely(const Region& region, const Array& weights, const Pla
 template <class Weight>
 void Counts::list_places(const Region& region, const Array& weights, const Places& places) {
     in_chunks(region, places, 0, size_,
-              [&](size_t first, size_t size, const uint32_t* rows, const uint32_t* columns) {
+              [&](size_t first, size_t size, PlaceColumns own, const uint32_t*) {
+                  const auto [rows, columns] = own;
                   for (size_t row = first, i = 0; row < first + size; ++row) {
                       const int64_t group = groups_.exists() ? groups_.as<int32_t>()[row] : 0;
                       for (const size_t end = i + region.places_per_row; i < end; ++i) {

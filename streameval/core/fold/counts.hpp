@@ -31,9 +31,15 @@ struct Region {
     size_t places_per_row = 1;  // the entries that each row of the batch adds to
 };
 
-// Writes the places of `size` rows of the batch, from row `first` on, counted from the region's
-// corner. It need not write `rows` if the region has only one. It may be called from any thread.
-using Places = std::function<void(size_t first, size_t size, uint32_t* rows, uint32_t* columns)>;
+struct PlaceColumns {
+    const uint32_t* rows;
+    const uint32_t* columns;
+};
+
+// The places of `size` rows of the batch from row `first` on, counted from the region's corner.
+// It may write them to `rows` and `columns`, and return those. It may be called from any thread.
+using Places =
+    std::function<PlaceColumns(size_t first, size_t size, uint32_t* rows, uint32_t* columns)>;
 
 // The counts of one batch. Regions are counted in the order of their rows.
 class Counts {

@@ -170,28 +170,29 @@ Outcomes outcomes_of(const Table& table, const Array& numbers, size_t groups, si
                                                : add_up<double>(table, parts, groups, exclusive);
 }
 
-Array weighted_means(Span<const double> values, Span<const double> weights,
+Array weighted_means(Span<const double> values, Span<const double> weights, size_t parts,
                      Span<const int64_t> starts, bool nan_is_zero) {
-    require(starts.size() > 0 && starts[0] == 0 && std::is_sorted(starts.begin(), starts.end()),
+    require(starts.size() > 0 && starts[0] >= 0 && std::is_sorted(starts.begin(), starts.end()) &&
+                static_cast<size_t>(starts[starts.size() - 1]) <= parts,
             "the ranges do not ascend");
-    const auto parts = static_cast<size_t>(starts[starts.size() - 1]);
     require(parts > 0 && values.size() % parts == 0 &&
                 (weights.size() == parts || weights.size() == values.size()),
             "the values do not match their weights");
-    Array means(Type::float64, checked_product(values.size() / parts, starts.size() - 1));
+    Array means(Type::float64, checked_product(values.size() / parts, starts.size()));
     auto* out = means.as<double>();
     for (const double* row = values.begin(); row < values.end(); row += parts) {
         const double* const own =
             weights.begin() + (weights.size() == parts ? 0 : row - values.begin());
-        for (size_t range = 0; range + 1 < starts.size(); ++range) {
+        for (size_t range = 0; range < starts.size(); ++range) {
+            const size_t end =
+                range + 1 < starts.size() ? static_cast<size_t>(starts[range + 1]) : parts;
             Sum total{};
             Sum weight{};
             const auto add = [](Sum& sum, double term) {
                 const Sum rough = Sum::of(sum.value, term);
                 sum = {rough.value, sum.error + rough.error};
             };
-            for (auto part = static_cast<size_t>(starts[range]);
-                 part < static_cast<size_t>(starts[range + 1]); ++part) {
+            for (auto part = static_cast<size_t>(starts[range]); part < end; ++part) {
                 const bool is_defined = !std::isnan(row[part]);
                 add(total, is_defined ? row[part] * own[part] : 0);
                 add(weight, is_defined || nan_is_zero ? own[part] : 0);

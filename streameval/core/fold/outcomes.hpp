@@ -36,10 +36,10 @@ struct Outcomes {
 Outcomes outcomes_of(const Table& table, const Array& numbers, size_t groups, size_t width,
                      bool exclusive);
 
-// The mean of each range of parts that `starts` bounds, for one row of `values` after another.
+// For one row of `parts` values after another, the mean of the range from each of `starts` on.
 // The weights are one row for all, or a row for each.
 // A NaN is left out, unless it is to count as zero. No part of weight 0 changes a bit of a mean.
-Array weighted_means(Span<const double> values, Span<const double> weights,
+Array weighted_means(Span<const double> values, Span<const double> weights, size_t parts,
                      Span<const int64_t> starts, bool nan_is_zero);
 
 }  // namespace streameval
