@@ -5,7 +5,7 @@ is skipped.
 """
 
 from collections.abc import Callable
-from typing import NoReturn, cast
+from typing import NoReturn
 
 import numpy as np
 
@@ -82,14 +82,15 @@ class Call:
         if known.core_can_look_up(values, ignore):
             return self.rows.spread(values) if key is _GROUP else values
         if key not in self._label_columns:
-            self._label_columns[key] = LabelColumn(values, known)
+            self._label_columns[key] = LabelColumn(values)
         return core.Ids(self.rows.spread(self._label_columns[key].ids(known, ignore)))
 
     def numbers(
         self, kind: core.Kind, labels: Vocabulary, groups: Vocabulary, ignore: Label | None
     ) -> tuple[object, ...]:
         """The arguments of `Stage.add`."""
-        given, truth = self._given, cast(object, None)
+        given = self._given
+        truth: object = None
         if kind is _MULTILABEL:
             truth = as_flags(given[_TRUTH], ignore)
         elif kind is not _SCORES:

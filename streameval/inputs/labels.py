@@ -124,6 +124,10 @@ class Vocabulary:
         is_simple = ignore is None or is_core_integer(ignore)
         return self._are_integers and is_simple and is_plain(values)
 
+    def extends(self, earlier: "Vocabulary") -> bool:
+        """True only if each of its labels has the same id here."""
+        return self._ids is earlier._ids and self._size >= earlier._size  # noqa: SLF001
+
     def ids_as_spelt(self, values: Sequence[Any]) -> Array:
         """The id of each value that equals a name, and the size for any other."""
         found = map(self._ids.get, values, repeat(self._size))
@@ -143,7 +147,7 @@ class Vocabulary:
     ) -> tuple["Vocabulary", Array]:
         """The vocabulary that has all these values, and the id of each value."""
         extended = self.with_values(values, objection, partial(rows.refuse, argument, values))
-        return extended, LabelColumn(values, extended).ids(extended)
+        return extended, LabelColumn(values).ids(extended)
 
     def _extended(
         self,
@@ -184,13 +188,11 @@ class Vocabulary:
 
 
 class LabelColumn:
-    """Values that Python looks up. It goes through them once, however often the vocabulary grows."""
+    """Values that Python looks up. While a vocabulary only grows, it goes through them once."""
 
-    def __init__(self, values: Array, known: Vocabulary) -> None:
-        try:
-            self._read(values.tolist(), known)
-        except TypeError:  # a value that has no hash, or cannot be compared
-            self._read(_as_labels(values), known)
+    def __init__(self, values: Array) -> None:
+        self._values = values
+        self._known: Vocabulary | None = None
 
     def _read(self, values: list[Any], known: Vocabulary) -> None:
         self._ids = known.ids_as_spelt(values)
@@ -203,6 +205,12 @@ class LabelColumn:
 
     def ids(self, known: Vocabulary, ignore: Label | None = None) -> Array:
         """Or `core.IGNORED`. Each distinct value that is unknown gets an id past the last."""
+        if self._known is None or not known.extends(self._known):
+            try:
+                self._read(self._values.tolist(), known)
+            except TypeError:  # a value that has no hash, or cannot be compared
+                self._read(_as_labels(self._values), known)
+        self._known = known
         if self._labels:
             past = count(len(known))
             found = [

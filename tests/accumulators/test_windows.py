@@ -186,6 +186,20 @@ def test_reads_do_not_merge_every_step(monkeypatch):
     assert len(merged) < 130
 
 
+def test_rows_keep_their_groups_while_expired_ones_are_forgotten():
+    total = window(se.Grouped(se.Binary(), max_groups=4))
+    for minute, group in enumerate("abzy"):
+        total.update(0, 0.1, time=60 * minute, group=group)
+    total.update([1, 1], [0.9, 0.1], time=180, group=["z", "new"])
+    result = total.compute()
+    assert {group: result[group].counts for group in result} == {
+        "b": (0, 0, 0, 1),
+        "new": (0, 0, 1, 0),
+        "y": (0, 0, 0, 1),
+        "z": (1, 0, 0, 1),
+    }
+
+
 def test_groups_are_forgotten_with_their_steps():
     total = window(se.Grouped(se.Binary(), max_groups=5))
     for minute in range(40):

@@ -32,7 +32,7 @@ int64_t milliseconds_now() {
 
 #ifdef __linux__
 // A container's share of the processor, in cores.
-size_t read_quota() {
+size_t read_quota() noexcept {
     size_t cores = most_threads;
     if (std::FILE* file = std::fopen("/sys/fs/cgroup/cpu.max", "re")) {
         size_t quota = 0;

@@ -18,7 +18,7 @@ struct Progress {
 };
 
 #ifdef STREAMEVAL_AVX2
-bool has_avx2() {
+bool has_avx2() noexcept {
     unsigned a = 0;
     unsigned b = 0;
     unsigned c = 0;
@@ -118,7 +118,7 @@ STREAMEVAL_AVX2 size_t transpose_vectors(const float* const* rows, size_t size, 
     return row;
 }
 #else
-bool has_avx2() { return false; }
+bool has_avx2() noexcept { return false; }
 #endif
 
 }  // namespace

@@ -161,6 +161,14 @@ bool read_one(PyObject* object, const nb::dict* texts, int32_t ignored_class, in
     return id != unknown_id;
 }
 
+bool is_readable(const Column& column, bool holds_times) {
+    // Seconds in fewer bits than a double has may have been rounded, which Python looks into.
+    if (column.fits_float32() || column.type == Type::boolean) {
+        return !holds_times;
+    }
+    return column.type == Type::time ? holds_times : column.exists() && column.type != Type::sum;
+}
+
 }  // namespace
 
 bool read_integer(PyObject* object, int64_t& out) {
@@ -241,14 +249,8 @@ bool ArgumentReader::read(const Given& given, const RulesWithTexts& with_texts,
         const bool is_shared = index > output && one.axes == 0;
         const bool fits =
             is_matrix ? one.axes == 2 && one.column.width == rules.width : one.column.width == 1;
-        // Times in fewer bits than a double may have lost seconds, which Python looks into.
-        const Type type = one.column.type;
-        const bool is_readable =
-            type == Type::time
-                ? index == times
-                : one.column.exists() && type != Type::sum &&
-                      (index != times || !(one.column.fits_float32() || type == Type::boolean));
-        if (!fits || !is_readable || !(is_shared || one.rows == arguments.rows)) {
+        const bool has_its_rows = is_shared || one.rows == arguments.rows;
+        if (!fits || !has_its_rows || !is_readable(one.column, index == times)) {
             return false;
         }
         *columns[index] = one.column;

@@ -35,7 +35,7 @@ class ArgumentReader {
   public:
     // The columns point into this reader, and into memory that any Python code might free.
     // False if an argument is no array, tensor or scalar of numbers, or has another shape.
-    bool read(const Given& given, const RulesWithTexts& rules, Arguments& arguments);
+    bool read(const Given& given, const RulesWithTexts& with_texts, Arguments& arguments);
 
     // The id of a single label, or `unknown_id`. It may run any Python code.
     static int32_t id_of_event(PyObject* label, const RulesWithTexts& rules);

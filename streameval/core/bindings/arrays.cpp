@@ -94,7 +94,8 @@ Type type_of_dtype(PyArray_Descr* dtype) {
 Array Borrowed::as(nb::handle array, Type type) {
     PyArrayObject* own = as_array(array);
     require(PyArray_NDIM(own) == 1, "a flat array was expected");
-    if (type_of_dtype(PyArray_DESCR(own)) != type || !PyArray_ISCARRAY_RO(own)) {
+    if (type_of_dtype(PyArray_DESCR(own)) != type ||
+        PyArray_CHKFLAGS(own, NPY_ARRAY_CARRAY_RO) == 0) {
         alive_.push_back(
             checked(PyArray_FROM_OTF(array.ptr(), numpy_type(type), NPY_ARRAY_IN_ARRAY)));
         own = as_array(alive_.back());

@@ -2,6 +2,8 @@
 #include "bindings/arrays.hpp"
 
 #include "cells/join.hpp"
+#include "scores/blocks.hpp"
+#include "scores/forms.hpp"
 #include "scores/losses.hpp"
 #include "scores/merge.hpp"
 #include "scores/sort.hpp"

@@ -63,7 +63,7 @@ Refusal add(BoundStage& self, PyObject* const* given, Py_ssize_t count, bool is_
 // For the methods that every update calls. They are bound by hand, since nanobind's choice among
 // overloads would take as long as a single event does.
 template <class Method>
-PyObject* call(PyObject* self, const Method& method) noexcept {
+PyObject* call(PyObject* self, const Method& method) {
     try {
         require(nb::inst_ready(self), "the stage was never initialised");
         return method(*nb::inst_ptr<BoundStage>(self));
@@ -245,8 +245,7 @@ void bind_stage(nb::module_& module) {
         Borrowed borrowed;
         const auto given = borrowed.as(seconds, Type::float64).span<double>();
         const Array times(Type::int64, given.size());
-        std::transform(given.begin(), given.end(), times.as<int64_t>(),
-                       [](double one) { return to_time(one); });
+        std::transform(given.begin(), given.end(), times.as<int64_t>(), seconds_to_time);
         return to_numpy(times);
     });
 }

@@ -70,10 +70,8 @@ class Counter {
         }
         if (weights_.exists()) {
             count_extra(Extra::weighted, 1, {}, [&](size_t row) {
-                return (is_fractional(weights_) ? weights_.as<double>()[row] != 1
-                                                : weights_.as<int64_t>()[row] != 1)
-                           ? 0
-                           : nowhere;
+                const Sum weight = weight_at<Sum>(weights_, row);
+                return weight.value != 1 ? 0 : nowhere;
             });
         }
     }

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "fold/counts.hpp"
+#include "scores/forms.hpp"
 #include "scores/merge.hpp"
 
 namespace streameval {
@@ -19,8 +20,8 @@ class Parts {
 
     [[nodiscard]] size_t size() const { return size_; }
 
-    [[nodiscard]] size_t find(size_t group, int64_t own) const {
-        size_t part = group * width_ + static_cast<size_t>(own);
+    [[nodiscard]] size_t find(size_t owner, int64_t id) const {
+        size_t part = owner * width_ + static_cast<size_t>(id);
         if (const auto numbers = numbers_->span<int64_t>(); numbers_->exists()) {
             part = static_cast<size_t>(
                 std::lower_bound(numbers.begin(), numbers.end(), static_cast<int64_t>(part)) -

@@ -1,7 +1,6 @@
 #include "rows/check.hpp"
 
 #include <array>
-#include <chrono>
 
 #include "base/threads.hpp"
 #include "base/vectors.hpp"
@@ -9,16 +8,6 @@
 
 namespace streameval {
 namespace {
-
-int64_t latest_allowed(const Rules& rules) {
-    if (!rules.max_future) {
-        return latest_time;
-    }
-    const auto now = std::chrono::system_clock::now().time_since_epoch();
-    return std::min(
-        latest_time,
-        std::chrono::duration_cast<std::chrono::microseconds>(now).count() + *rules.max_future);
-}
 
 // Checks a range of rows, a chunk at a time. The mask, the truth and the weights first tell which
 // rows count. Each column is then copied without the others, and only the copy is checked.
@@ -283,54 +272,18 @@ class Checker {
         }
     }
 
-    // Times are int64_t ticks or double seconds. Neighbouring rows mostly share their step,
-    // so once two do, only a time that lies outside that step is converted.
     template <class Time>
     void find_steps() {
-        std::array<Time, chunk_size> own;
-        Time* const times = own.data();
-        read(given_->times, first_, size_, times);
-        drop_skipped(times);
-        latest_ = latest_ == not_a_time ? latest_allowed(*rules_) : latest_;
-        for (size_t i = 0; i < count_;) {
-            int64_t time = not_a_time;
-            if constexpr (std::is_integral_v<Time>) {
-                time = to_time(times[i], given_->times.ticks_per_second);
-            } else {
-                time = to_time(times[i]);
-            }
-            if (time == not_a_time || time > latest_) {
-                refuse_value(time == not_a_time ? Refusal::time : Refusal::future_time,
-                             position_of(i));
-                return;
-            }
-            const int64_t step = floor_divide(time, rules_->step);
-            auto& stretches = result_->stretches;
-            ++i;
-            if (stretches.empty() || stretches.back().step != step) {
-                stretches.push_back({result_->kept + i - 1, step});
-            } else {
-                i += rows_in_step(times + i, count_ - i, step);
-            }
+        std::array<Time, chunk_size> times;
+        read(given_->times, first_, size_, times.data());
+        drop_skipped(times.data());
+        const StepFinder finder(rules_->step, rules_->max_future, given_->times.ticks_per_second);
+        if (const size_t bad =
+                finder.find<Time>({times.data(), count_}, result_->kept, result_->stretches);
+            bad < count_) {
+            const bool is_time = finder.time_of(times[bad]) != not_a_time;
+            refuse_value(is_time ? Refusal::future_time : Refusal::time, position_of(bad));
         }
-    }
-
-    // How many of these times, from the first on, lie in the whole seconds of a step.
-    template <class Time>
-    [[nodiscard]] size_t rows_in_step(const Time* times, size_t size, int64_t step) const {
-        const int64_t ticks = given_->times.ticks_per_second;
-        const auto in_ticks = [=](int64_t seconds) {
-            return static_cast<Time>(std::clamp(seconds, -(INT64_MAX / ticks), INT64_MAX / ticks) *
-                                     ticks);
-        };
-        const Time low =
-            in_ticks(-floor_divide(-std::max(step * rules_->step, earliest_time), second));
-        const Time high =
-            in_ticks(floor_divide(std::min((step + 1) * rules_->step, latest_), second));
-        const auto is_outside = [=](size_t row) {
-            return !((times[row] >= low) & (times[row] < high));
-        };
-        return size == 0 || is_outside(0) ? 0 : first_where(size, is_outside);
     }
 
     const Rules* rules_;
@@ -338,7 +291,6 @@ class Checker {
     const Storage* storage_;
     size_t place_;
     Checked* result_;
-    int64_t latest_ = not_a_time;
     std::optional<Lookup> unknown_;  // the labels that `positions` has already
 
     size_t last_unknown_ = 0;

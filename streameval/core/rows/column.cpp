@@ -37,6 +37,7 @@ Out converted(Number number) {
                               static_cast<Number>(static_cast<Out>(number)) == number;
         return is_whole ? static_cast<Out>(number) : not_whole;
     } else if constexpr (std::is_integral_v<Out>) {
+        // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number here
         const auto whole = static_cast<Out>(number);
         return std::is_unsigned_v<Number> && whole < 0 ? not_whole : whole;
     } else if constexpr (std::is_integral_v<Number> && sizeof(Number) == 8) {

@@ -1,9 +1,11 @@
 // Times as whole microseconds since the Unix epoch, and the steps in which they fall.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "rows/batch.hpp"
 
 namespace streameval {
 
@@ -13,30 +15,30 @@ inline constexpr int64_t earliest_time = -62'135'596'800 * second;
 inline constexpr int64_t latest_time = 253'402'300'800 * second - 1;
 inline constexpr int64_t not_a_time = INT64_MIN;  // NumPy's NaT
 
-inline int64_t floor_divide(int64_t number, int64_t divisor) {
-    return number / divisor - static_cast<int64_t>(number % divisor < 0);
-}
+// `not_a_time` for NaN, and for what lies outside those years.
+int64_t seconds_to_time(double seconds);
 
-inline int64_t to_time(int64_t ticks, int64_t ticks_per_second) {
-    const int64_t seconds = floor_divide(ticks, ticks_per_second);
-    if (ticks == not_a_time || seconds < earliest_time / second || seconds > latest_time / second) {
-        return not_a_time;
-    }
-    return ticks_per_second > second ? floor_divide(ticks, ticks_per_second / second)
-                                     : ticks * (second / ticks_per_second);
-}
+// Times are int64_t ticks or double seconds.
+class StepFinder {
+  public:
+    // It reads the clock, if there is a `max_future`.
+    StepFinder(int64_t step, std::optional<int64_t> max_future, int64_t ticks_per_second);
 
-inline int64_t to_time(double seconds) {
-    constexpr int64_t first_second = earliest_time / second;
-    constexpr int64_t last_second = latest_time / second;
-    if (std::isnan(seconds) || seconds < first_second || seconds > last_second) {
-        return not_a_time;
-    }
-    const auto truncated = static_cast<double>(static_cast<int64_t>(seconds));
-    const double whole = truncated > seconds ? truncated - 1 : truncated;
-    // Round to the nearest microsecond, so that 0.3 is 300 ms, but never up to the next second.
-    const double ticks = std::min(((seconds - whole) * second + 0x1p52) - 0x1p52, second - 1.0);
-    return static_cast<int64_t>(whole) * second + static_cast<int64_t>(ticks);
-}
+    [[nodiscard]] int64_t time_of(int64_t ticks) const;
+    [[nodiscard]] static int64_t time_of(double seconds) { return seconds_to_time(seconds); }
+
+    // Extends the stretches by the rows from `first_row` on, which have these times. Returns the
+    // index of the first that is no time or lies too far ahead, and otherwise their number.
+    template <class Time>
+    size_t find(Span<const Time> times, size_t first_row, std::vector<Stretch>& stretches) const;
+
+  private:
+    template <class Time>
+    [[nodiscard]] size_t rows_in_step(Span<const Time> times, int64_t step) const;
+
+    int64_t step_;
+    int64_t ticks_per_second_;
+    int64_t latest_ = latest_time;
+};
 
 }  // namespace streameval

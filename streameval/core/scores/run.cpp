@@ -10,12 +10,11 @@ Array sum_each_to_end(const Segments& segments, const Array& weights) {
     using Rounded = decltype(rounded(Weight{}));
     Array sums(type_of<Rounded>, weights.size());
     over_segments(segments.starts.span<int64_t>(), [&](size_t first, size_t end) {
-        const Array own = weights;  // a local, so that the stores below cannot change it
         auto* const out = sums.as<Rounded>();
         for (size_t segment = first; segment < end; ++segment) {
             Weight sum{};
             for (size_t i = segments.end(segment), stop = segments.begin(segment); i-- > stop;) {
-                sum = plus(sum, weight_at<Weight>(own, i));
+                sum = plus(sum, weight_at<Weight>(weights, i));
                 out[i] = rounded(sum);
             }
         }
