@@ -1,6 +1,9 @@
 cmake_minimum_required(VERSION 3.21...4.0)
 project(streameval LANGUAGES CXX)
 
+# It is off for users, since a newer compiler's new warning should not stop an installation.
+option(STREAMEVAL_WERROR "Treat warnings as errors" OFF)
+
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -18,10 +21,12 @@ target_link_libraries(_streameval_core PRIVATE Threads::Threads)
 # Results must be the same on every processor, so no multiplication may fuse with an addition.
 # Nothing reads the floating-point flags or errno, and saying so lets loops be vectorised.
 if(MSVC)
-  target_compile_options(_streameval_core PRIVATE /fp:precise)
+  target_compile_options(_streameval_core PRIVATE /fp:precise /W3
+    $<$<BOOL:${STREAMEVAL_WERROR}>:/WX>)
 else()
   target_compile_options(_streameval_core PRIVATE
-    -ffp-contract=off -fno-trapping-math -fno-math-errno -Wall -Wextra -Wshadow -Wconversion)
+    -ffp-contract=off -fno-trapping-math -fno-math-errno -Wall -Wextra -Wshadow -Wconversion
+    $<$<BOOL:${STREAMEVAL_WERROR}>:-Werror>)
 endif()
 
 install(TARGETS _streameval_core LIBRARY DESTINATION .)
