@@ -1,5 +1,6 @@
 """The build backend: scikit-build-core, with Zig's C++ compiler where the machine has none."""
 
+import ctypes
 import importlib.util
 import os
 import re
@@ -8,7 +9,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from scikit_build_core import build
@@ -21,6 +22,9 @@ from scikit_build_core.build import (  # noqa: F401
 
 # Before 1.0, any minor release of Zig may change its command line.
 ZIG = "ziglang>=0.17.1,<0.18"
+# Zig would otherwise use every instruction of this processor, and a wheel may travel. It takes a
+# minute to build its C++ library for a set of flags, so CMake's probes get those of the module.
+ZIG_FLAGS = "-mcpu=baseline -O2 -fPIC -g0 -s"
 PROBE = "#include <optional>\nint main() { return std::optional<int>(0).value(); }\n"
 
 
@@ -114,12 +118,23 @@ def _zig_settings(folder):
         )
     zig = Path(package.origin).with_name("zig")
     defines = {
-        # Zig would otherwise use every instruction of this processor, and a wheel may travel.
-        "CMAKE_CXX_COMPILER": _script(folder / "zig-c++", zig, "c++ -mcpu=baseline"),
+        "CMAKE_CXX_COMPILER": _script(folder / "zig-c++", zig, f"c++ {ZIG_FLAGS}"),
         "CMAKE_AR": _script(folder / "zig-ar", zig, "ar"),
         "CMAKE_RANLIB": _script(folder / "zig-ranlib", zig, "ranlib"),
     }
+    if unwinder := _glibcs_unwinder():
+        defines["CMAKE_CXX_STANDARD_LIBRARIES"] = shlex.quote(unwinder)
     return {f"cmake.define.{name}": value for name, value in defines.items()}
+
+
+def _glibcs_unwinder():
+    """When Python exits, glibc unwinds the stack of a daemon thread with this library. A module
+    that has Zig's own unwinder would misread that one's records, and crash."""
+    with suppress(OSError):
+        ctypes.CDLL("libgcc_s.so.1")
+        if found := re.search(r"/.*/libgcc_s[^/\n]*$", Path("/proc/self/maps").read_text(), re.M):
+            return found[0]
+    return None
 
 
 def _script(path, program, arguments):

@@ -78,7 +78,9 @@ def test_zig_builds_for_any_processor_from_a_path_with_spaces(tmp_path, monkeypa
         "build_wheel",
         lambda _, settings, __: subprocess.check_output([settings[COMPILER], "a b.cpp"]),
     )
-    assert backend.build_wheel("") == b"c++,-mcpu=baseline,a b.cpp,"
+    first, *flags, last, _ = backend.build_wheel("").decode().split(",")
+    assert (first, last) == ("c++", "a b.cpp")
+    assert "-mcpu=baseline" in flags
 
 
 def test_a_build_without_isolation_says_what_it_lacks(monkeypatch):
