@@ -63,16 +63,20 @@ class Intake:
     groups: Vocabulary = _NO_GROUPS
     max_groups: int | None = None  # None if the rows have no groups
     clock: Clock = Clock()  # noqa: RUF009, as it is immutable
+    keeps_rows: bool = False  # whether its rows are kept as they are, and not only counted
 
     def emptied(self) -> "Intake":
         """The same settings, before it has met any rows."""
-        return self.wrapped(self.max_groups, self.clock)
+        return self.wrapped(self.max_groups, self.clock, self.keeps_rows)
 
-    def wrapped(self, max_groups: int | None, clock: Clock = clock) -> "Intake":
+    def wrapped(
+        self, max_groups: int | None, clock: Clock = clock, keeps_rows: bool = False
+    ) -> "Intake":
         """The same task, before it has met any rows, for rows that have such groups and times."""
         task = self.task
         labels = self.labels if task.classes else Vocabulary(task.first_labels())
-        return Intake(task, labels, Vocabulary() if max_groups else _NO_GROUPS, max_groups, clock)
+        groups = Vocabulary() if max_groups else _NO_GROUPS
+        return Intake(task, labels, groups, max_groups, clock, keeps_rows)
 
     @lazy
     def rules(self) -> core.Rules:
@@ -86,6 +90,7 @@ class Intake:
             ignore if isinstance(ignore, int) and is_core_integer(ignore) else None,
             self.labels.id_of(ignore),
             *self.clock,
+            self.keeps_rows,
         )
 
     def numbers(self, call: Call) -> tuple[object, ...]:
@@ -96,7 +101,7 @@ class Intake:
         """With the labels or groups that a stage did not know. Any other refusal is an error."""
         if refusal is Refusal.GROUP:
             groups = call.admitted(refusal, positions, self.groups, self.group_objection)
-            return Intake(self.task, self.labels, groups, self.max_groups, self.clock)
+            return replace(self, groups=groups)
         if refusal not in self.task.LABEL_REFUSALS:
             call.refuse(refusal, positions, self.clock.max_future)
         objection = partial(self.task.objection, others=call.values_at(refusal, positions[:1000]))
@@ -110,14 +115,16 @@ class Intake:
         advice = "Is the key a row id? If not, raise max_groups"
         return Problem("too_many_groups", fault, advice, "max_groups", separator=". ")
 
-    def stage_bytes(self, state: State, budgets: int = 1) -> int:
-        """The memory that rows may take while they wait to be folded into this state."""
+    def stage_bytes(self, state: State, weight: float, budgets: int = 1) -> int:
+        """The memory that rows may take while they wait to join this state, of about this weight."""
         # A fold costs time per part and per cell, so the stage grows with both.
         groups, least = max(1, len(self.groups)), STAGE_BYTES
         cells = state.scores.size if isinstance(state.scores, Cells) else 0
         limit = max(least, min(8 * least, 16384 * groups * state.width), 16 * cells)
         if not state.max_bytes:
-            return limit
+            has_scores = self.task.KIND is not core.Kind.CONFUSION
+            # Larger folds put their scores into huge pages, which take far less time to fill.
+            return max(limit, min(4 * least, 8 * int(weight))) if has_scores else limit
         # The stage and the cells together must stay within twice the budget.
         budget = budgets * groups * state.max_bytes
         spare = 2 * budget - state.scores.nbytes - state.width * LEAST_BYTES_PER_CLASS

@@ -77,6 +77,7 @@ class Rules:
         ignored_class: int | None,
         step: int,
         max_future: int | None,
+        keeps_rows: bool,
     ) -> None: ...
 
 @final

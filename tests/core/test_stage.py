@@ -158,3 +158,17 @@ def test_tensors_of_any_kind():
         with pytest.raises(se.InputError, match="y_score"):
             total.update(truth, bad)
     assert total == expected
+
+
+@pytest.mark.parametrize("classes", [None, 3, 50_000])
+def test_an_ignored_pair_of_labels_counts_nowhere(classes):
+    truth, predicted = np.tile([255, 0, 255, 2], 600), np.tile([7**9, 1, -1, 2], 600)
+    for wrap in lambda task: task, lambda task: se.Recent(task, rows=1500):
+        total = fed(wrap(se.Confusion(classes, ignore=255)), truth[::2], predicted[::2])
+        assert total.compute().count == 0
+        expected = fed(total.copy(), truth[1::2], predicted[1::2])
+        assert fed(total, truth, predicted) == expected
+    total = fed(se.Confusion(classes, ignore=255), truth, predicted)
+    assert total(truth[:1], predicted[:1]).count == 0
+    total.update(truth[:2], predicted[:2], sample_weight=2**63 - 1 - 2400)
+    assert total.compute().count == 2**63 - 1

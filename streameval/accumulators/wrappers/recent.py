@@ -144,7 +144,7 @@ class Recent(nested.Nested, Generic[Result], saved_as="Recent"):
 
     def __init__(self, template: TaskAccumulator[Result], *, rows: int) -> None:
         template = nested.empty_copy(template, TaskAccumulator, f"a {nested.TASKS}")
-        intake = nested.intake_of(template).emptied()
+        intake = nested.intake_of(template).wrapped(None, keeps_rows=True)
         if intake.task.max_bytes:
             fault = "Recent keeps its rows and is exact"
             raise bad_setting("max_bytes", fault, "leave max_bytes out")

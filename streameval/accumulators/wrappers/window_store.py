@@ -42,8 +42,8 @@ class WindowStore(Store):
         return Store.updated(self._with_room_for_groups(call.group_entries), call, batches)
 
     def stage_bytes(self) -> int:
-        timeline = self.timeline
-        return self.intake.stage_bytes(timeline.empty, min(timeline.capacity, _STAGE_BUDGETS))
+        budgets = min(self.timeline.capacity, _STAGE_BUDGETS)
+        return self.intake.stage_bytes(self.timeline.empty, self.weight - self.expired, budgets)
 
     def with_rows(self, batch: core.Batch) -> "WindowStore":
         each, timeline = batch.by_step(), self.timeline

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstring>
+#include <numeric>
 #include <type_traits>
 
 #ifdef STREAMEVAL_AVX2
@@ -126,6 +127,29 @@ bool has_avx2() noexcept { return false; }
 bool uses_avx2 = has_avx2();
 
 void allow_avx2(bool allowed) { uses_avx2 = allowed && has_avx2(); }
+
+// Counting in bytes fits four times as many flags into a vector, so it goes by blocks that cannot
+// overflow a byte.
+size_t count_flags(const int8_t* flags, int8_t wanted, size_t size) {
+    return vectorised([=] {
+        constexpr size_t lanes = 32;
+        size_t count = 0;
+        size_t done = 0;
+        while (size - done >= lanes) {
+            std::array<uint8_t, lanes> counts{};
+            for (const size_t end = done + std::min<size_t>(255, (size - done) / lanes) * lanes;
+                 done < end; done += lanes) {
+                STREAMEVAL_KEEP_LOOP
+                for (size_t lane = 0; lane < lanes; ++lane) {
+                    counts[lane] =
+                        static_cast<uint8_t>(counts[lane] + (flags[done + lane] == wanted ? 1 : 0));
+                }
+            }
+            count += std::accumulate(counts.begin(), counts.end(), uint32_t{0});
+        }
+        return count + static_cast<size_t>(std::count(flags + done, flags + size, wanted));
+    });
+}
 
 template <class T>
 void compress(const T* values, const int8_t* flags, int8_t wanted, [[maybe_unused]] size_t size,

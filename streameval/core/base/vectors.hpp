@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <utility>
 
 #if defined(__x86_64__) && defined(__GNUC__)
@@ -108,6 +109,21 @@ auto extremes(size_t size, IntegerAt at) {
         return std::pair(least, most);
     });
 }
+
+template <class IntegerAt>
+auto greatest(size_t size, IntegerAt at) {
+    return vectorised([=] {
+        auto most = std::numeric_limits<decltype(at(0))>::min();
+        for (size_t i = 0; i < size; ++i) {
+            const auto own = at(i);
+            most = own > most ? own : most;
+        }
+        return most;
+    });
+}
+
+// The number of flags that are `wanted`.
+size_t count_flags(const int8_t* flags, int8_t wanted, size_t size);
 
 // Copies the values whose flag is `wanted`, of which there must be `count`. `out` may be `values`.
 template <class T>

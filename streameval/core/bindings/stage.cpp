@@ -171,10 +171,17 @@ void bind_rules(nb::module_& module) {
             [](RulesWithTexts* self, Kind kind, size_t width, const Known& labels,
                const std::optional<Known>& groups, std::optional<int64_t> ignore,
                std::optional<int32_t> ignored_class, int64_t step,
-               std::optional<int64_t> max_future) {
+               std::optional<int64_t> max_future, bool keeps_rows) {
                 const bool has_classes = kind == Kind::multiclass || kind == Kind::multilabel;
                 constexpr int64_t longest = 2 * (latest_time - earliest_time);
-                Rules rules{kind, width, labels_of(labels), ignore, {}, step, max_future};
+                Rules rules{kind,
+                            width,
+                            labels_of(labels),
+                            ignore,
+                            {},
+                            step,
+                            max_future,
+                            kind == Kind::confusion && !groups && step == 0 && !keeps_rows};
                 require(has_classes ? width > 0 && width <= INT32_MAX : width == 1, "bad width");
                 require(kind != Kind::multiclass || static_cast<size_t>(rules.labels.size) == width,
                         "bad classes");
@@ -190,7 +197,7 @@ void bind_rules(nb::module_& module) {
             },
             nb::arg("kind"), nb::arg("width"), nb::arg("labels"), nb::arg("groups").none(),
             nb::arg("ignore").none(), nb::arg("ignored_class").none(), nb::arg("step"),
-            nb::arg("max_future").none());
+            nb::arg("max_future").none(), nb::arg("keeps_rows"));
 }
 
 }  // namespace

@@ -39,8 +39,7 @@ void argmax_of_narrow(const Score* scores, size_t rows, size_t width, int32_t* o
 
 template <class Score>
 Score highest(const Score* row, size_t width) {
-    return from_key<Score>(
-        extremes(width, [=](size_t column) { return to_key(row[column]); }).second);
+    return from_key<Score>(greatest(width, [=](size_t column) { return to_key(row[column]); }));
 }
 
 // Calls `job(scores, begin, end)` with ranges of the rows.

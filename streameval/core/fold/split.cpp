@@ -58,30 +58,15 @@ struct Tile {
 // By flag: the negatives, and then the positives.
 using PerSide = std::array<size_t, 2>;
 
-// Counting in bytes fits four times as many flags into a vector, so it goes by blocks that cannot
-// overflow a byte.
-PerSide count_flags(const int8_t* flags, size_t size) {
-    return vectorised([=] {
-        constexpr size_t block = 128;
-        PerSide counts{0, 0};
-        for (size_t first = 0; first < size; first += block) {
-            uint8_t negatives = 0;
-            uint8_t positives = 0;
-            for (size_t i = first; i < std::min(size, first + block); ++i) {
-                negatives = static_cast<uint8_t>(negatives + (flags[i] == negative ? 1 : 0));
-                positives = static_cast<uint8_t>(positives + (flags[i] == positive ? 1 : 0));
-            }
-            counts = {counts[0] + negatives, counts[1] + positives};
-        }
-        return counts;
-    });
+PerSide sizes_of_sides(const int8_t* flags, size_t size) {
+    return {count_flags(flags, negative, size), count_flags(flags, positive, size)};
 }
 
 void count_sides(const Matrix& matrix, const Tile& tile, PerSide* sizes) {
     const size_t width = matrix.width;
     const size_t rows = tile.end - tile.begin;
     if (matrix.is_one_column()) {
-        *sizes = count_flags(matrix.flags.as<int8_t>() + tile.begin, rows);
+        *sizes = sizes_of_sides(matrix.flags.as<int8_t>() + tile.begin, rows);
         return;
     }
     for (size_t place = tile.begin; place < tile.end; ++place) {
@@ -107,7 +92,7 @@ void count_sides(const Matrix& matrix, const Tile& tile, PerSide* sizes) {
 template <class Score>
 void deal_column(const Score* scores, const int8_t* flags, const Array& weights, size_t size,
                  const Sides& sides, PerSide& next) {
-    const PerSide counts = count_flags(flags, size);
+    const PerSide counts = sizes_of_sides(flags, size);
     for (const int8_t side : {negative, positive}) {
         const Run& run = side == positive ? sides.positives : sides.negatives;
         const size_t count = counts[static_cast<uint8_t>(side)];

@@ -10,6 +10,10 @@ void copy_column(const Array& to, size_t place, const Array& from, size_t begin,
         std::memmove(to.address(place), from.address(begin), size * size_of(to.type()));
     } else if (from.type() == Type::float32) {
         std::copy_n(from.as<float>() + begin, size, to.as<double>() + place);
+    } else if (from.type() == Type::float64) {
+        std::transform(from.as<double>() + begin, from.as<double>() + begin + size,
+                       to.as<float>() + place,
+                       [](double score) { return static_cast<float>(score); });
     } else if (from.type() == Type::int64) {
         std::transform(from.as<int64_t>() + begin, from.as<int64_t>() + begin + size,
                        to.as<double>() + place,
@@ -21,8 +25,13 @@ void copy_column(const Array& to, size_t place, const Array& from, size_t begin,
     }
 }
 
-Array column_of(Type type, size_t rows, size_t width) {
-    return type == Type::none ? Array() : Array(type, checked_product(rows, width));
+bool survive_as_float32(const Array& scores) {
+    // A double past the largest float becomes infinity, since both are IEEE 754 numbers.
+    static_assert(std::numeric_limits<float>::is_iec559);
+    const auto changes = [wide = scores.as<double>()](size_t i) {
+        return static_cast<float>(wide[i]) != wide[i];
+    };
+    return scores.type() != Type::float64 || first_where(scores.size(), changes) == scores.size();
 }
 
 template <class Size>
@@ -59,13 +68,20 @@ std::shared_ptr<Storage> in_order(const Storage& from, const std::vector<size_t>
 
 }  // namespace
 
-Storage::Storage(const Format& of_rows, size_t rows)
-    : format(of_rows),
-      capacity(rows),
-      truth(column_of(format.truth(), rows, format.truth_width())),
-      output(column_of(format.output, rows, format.width)),
-      weights(column_of(format.weights, rows, 1)),
-      groups(column_of(format.has_groups ? Type::int32 : Type::none, rows, 1)) {}
+Storage::Storage(const Format& of_rows, size_t rows) : format(of_rows), capacity(rows) {
+    // One allocation, which malloc hands out again for the next stage where it would return several
+    // to the system. The columns of wider types come first, so that each is aligned.
+    const Array bytes(Type::int8, checked_product(rows, format.row_bytes()));
+    size_t taken = 0;
+    const auto next = [&](Type type, size_t width) {
+        const size_t first = std::exchange(taken, taken + rows * width * size_of(type));
+        return type == Type::none ? Array() : bytes.viewed(type, first, rows * width);
+    };
+    weights = next(format.weights, 1);
+    output = next(format.output, format.width);
+    groups = next(format.has_groups ? Type::int32 : Type::none, 1);
+    truth = next(format.truth(), format.truth_width());
+}
 
 void Storage::copy(size_t to, const Storage& from, size_t begin, size_t end) const {
     const auto copy_rows = [&](const Array& own, const Array& other, size_t width) {
@@ -100,6 +116,9 @@ Batch join(const std::vector<Batch>& batches) {
         highest_class = std::max(highest_class, batch.highest_class);
         if (batch.size() > 0) {
             Format own = batch.format();
+            if (own.output == Type::float64 && survive_as_float32(batch.output())) {
+                own.output = Type::float32;
+            }
             if (size > 0) {
                 own.output = format.output = std::max(format.output, own.output);
                 require(own == format, "the batches differ in their format");
@@ -118,8 +137,6 @@ Batch join(const std::vector<Batch>& batches) {
             storage->filled += batch.size();
         }
     }
-    storage->output = narrowest(storage->output);
-    storage->format.output = storage->output.type();
     return {std::move(storage), 0, size, highest_class};
 }
 
@@ -160,20 +177,11 @@ std::vector<std::pair<int64_t, Batch>> by_step(const Batch& batch) {
 }
 
 Array narrowest(const Array& scores) {
-    if (scores.type() != Type::float64) {
-        return scores;
-    }
-    const double* const wide = scores.as<double>();
-    // A double past the largest float becomes infinity, since both are IEEE 754 numbers.
-    static_assert(std::numeric_limits<float>::is_iec559);
-    if (first_where(scores.size(), [=](size_t i) {
-            return static_cast<float>(wide[i]) != wide[i];
-        }) < scores.size()) {
+    if (scores.type() != Type::float64 || !survive_as_float32(scores)) {
         return scores;
     }
     Array narrow(Type::float32, scores.size());
-    std::transform(wide, wide + scores.size(), narrow.as<float>(),
-                   [](double score) { return static_cast<float>(score); });
+    copy_column(narrow, 0, scores, 0, scores.size());
     return narrow;
 }
 

@@ -57,7 +57,7 @@ struct Stretch {
 struct Storage {
     Storage(const Format& of_rows, size_t rows);
 
-    // Copies rows. The types here must hold those of `from`, which may be this storage.
+    // Copies rows. The types here must hold their values. `from` may be this storage.
     void copy(size_t to, const Storage& from, size_t begin, size_t end) const;
 
     Format format;

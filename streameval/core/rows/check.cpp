@@ -15,7 +15,13 @@ class Checker {
   public:
     Checker(const Rules& rules, const Arguments& arguments, const Storage& storage, size_t place,
             Checked& result)
-        : rules_(&rules), given_(&arguments), storage_(&storage), place_(place), result_(&result) {}
+        : rules_(&rules),
+          given_(&arguments),
+          storage_(&storage),
+          place_(place),
+          result_(&result),
+          keeps_ignored_(rules.may_keep_ignored && rules.ignore && !arguments.mask.exists() &&
+                         !storage.weights.exists()) {}
 
     void check(size_t begin, size_t end) {
         const size_t most = std::clamp<size_t>(8 * chunk_size / rules_->width, 1, chunk_size);
@@ -24,16 +30,16 @@ class Checker {
             select_rows();
             copy_truth();
             if (rules_->kind == Kind::confusion) {
-                copy_ids(given_->output, rules_->labels, Refusal::output,
-                         to<int32_t>(storage_->output));
+                copy_predictions();
             } else if (storage_->output.type() == Type::float32) {
                 copy_scores<float>();
             } else {
                 copy_scores<double>();
             }
             if (rules_->groups) {
-                copy_ids(given_->groups, *rules_->groups, Refusal::group,
-                         to<int32_t>(storage_->groups));
+                auto* const ids = to<int32_t>(storage_->groups);
+                rules_->groups->read(given_->groups, first_, size_, {}, ids);
+                check_ids(given_->groups, *rules_->groups, Refusal::group, ids);
             }
             if (rules_->step > 0) {
                 given_->times.type == Type::time ? find_steps<int64_t>() : find_steps<double>();
@@ -82,13 +88,15 @@ class Checker {
 
     template <class Condition>
     void skip_rows(Condition is_skipped) {
-        if (count_ == size_) {
-            std::fill_n(keep_.begin(), size_, 1);
-        }
-        count_ = count_where(size_, [=, keep = keep_.data()](size_t row) {
-            return (keep[row] = static_cast<int8_t>(keep[row] &
-                                                    static_cast<int8_t>(!is_skipped(row)))) != 0;
+        vectorised([=, keep = keep_.data(), size = size_, are_all_kept = count_ == size_] {
+            for (size_t row = 0; are_all_kept && row < size; ++row) {
+                keep[row] = static_cast<int8_t>(!is_skipped(row));
+            }
+            for (size_t row = 0; !are_all_kept && row < size; ++row) {
+                keep[row] = static_cast<int8_t>(keep[row] & static_cast<int8_t>(!is_skipped(row)));
+            }
         });
+        count_ = count_flags(keep_.data(), 1, size_);
     }
 
     template <class T>
@@ -125,7 +133,7 @@ class Checker {
             read_flags(ignore);
         } else if (rules_->kind != Kind::scores) {
             rules_->labels.read(given_->truth, first_, size_, ignore, truth_ids());
-            if (ignore) {
+            if (ignore && !keeps_ignored_) {
                 skip_rows([ids = truth_ids()](size_t row) { return ids[row] == ignored_id; });
             }
         }
@@ -218,20 +226,28 @@ class Checker {
         }
     }
 
-    void copy_ids(const Column& column, const Labels& known, Refusal refusal, int32_t* ids) {
-        known.read(column, first_, size_, {}, ids);
-        check_ids(column, known, refusal, ids);
+    void copy_predictions() {
+        auto* const ids = to<int32_t>(storage_->output);
+        rules_->labels.read(given_->output, first_, size_, {}, ids);
+        if (keeps_ignored_) {
+            const size_t ignored = count_where(size_, [ids, truth = truth_ids()](size_t row) {
+                const int32_t is_ignored = truth[row] >> 31;
+                ids[row] |= is_ignored;
+                return -is_ignored;
+            });
+            result_->weight.whole -= ignored;
+        }
+        check_ids(given_->output, rules_->labels, Refusal::output, ids);
     }
 
     // Each distinct label that is unknown is reported where it first came.
     void check_ids(const Column& column, const Labels& known, Refusal refusal, int32_t* ids) {
         drop_skipped(ids);
-        const auto size = static_cast<uint32_t>(known.size);
-        const auto id_at = [=](size_t i) { return static_cast<uint32_t>(ids[i]); };
-        if (const uint32_t highest = count_ == 0 ? 0 : extremes(count_, id_at).second;
-            count_ == 0 || highest < size) {
-            result_->highest_class =
-                std::max(result_->highest_class, refusal == Refusal::group ? 0 : highest);
+        const int32_t highest = greatest(count_, [=](size_t i) { return ids[i]; });
+        if (highest < known.size) {
+            const auto of_classes =
+                static_cast<uint32_t>(refusal == Refusal::group ? 0 : std::max(0, highest));
+            result_->highest_class = std::max(result_->highest_class, of_classes);
             return;
         }
         if (!refuse(refusal)) {
@@ -243,7 +259,7 @@ class Checker {
         std::array<int64_t, chunk_size> labels;
         read(column, first_, size_, labels.data());
         for (size_t row = 0, kept = 0; row < size_; ++row) {
-            if (counts(row) && id_at(kept++) >= size &&
+            if (counts(row) && ids[kept++] >= known.size &&
                 (unknown_->add(labels[row], 0) || labels[row] == not_whole)) {
                 last_unknown_ = first_ + row;
                 result_->positions.push_back(static_cast<int64_t>(last_unknown_));
@@ -291,6 +307,7 @@ class Checker {
     const Storage* storage_;
     size_t place_;
     Checked* result_;
+    bool keeps_ignored_;
     std::optional<Lookup> unknown_;  // the labels that `positions` has already
 
     size_t last_unknown_ = 0;

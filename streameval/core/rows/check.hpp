@@ -35,6 +35,9 @@ struct Rules {
     std::optional<Labels> groups;
     int64_t step = 0;  // in microseconds; 0 if the rows have no time
     std::optional<int64_t> max_future;
+    // For pairs of labels that have no group or time and are only counted. Dropping an ignored pair
+    // costs more than passing over it later, so it may stay, with `ignored_id` for both labels.
+    bool may_keep_ignored = false;
 };
 
 struct Arguments {

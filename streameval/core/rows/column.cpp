@@ -4,6 +4,10 @@
 
 #include "base/vectors.hpp"
 
+#ifdef STREAMEVAL_AVX2
+#include <immintrin.h>
+#endif
+
 namespace streameval {
 namespace {
 
@@ -58,6 +62,16 @@ struct Convert {
     }
 };
 
+bool is_contiguous(const Column& column) {
+    const auto item = static_cast<std::ptrdiff_t>(size_of(column.type));
+    return column.row_stride == item * static_cast<std::ptrdiff_t>(column.width) &&
+           (column.width == 1 || column.column_stride == item);
+}
+
+const char* row_at(const Column& column, size_t row) {
+    return column.data + static_cast<std::ptrdiff_t>(row) * column.row_stride;
+}
+
 // Labels are compared by their halves, of which a vector holds twice as many.
 struct Halves {
     explicit Halves(int64_t whole)
@@ -70,6 +84,35 @@ struct Halves {
     int32_t high;
 };
 
+#ifdef STREAMEVAL_AVX2
+STREAMEVAL_AVX2 __m256i equal(__m256i low, __m256i high, Halves label) {
+    return _mm256_and_si256(_mm256_cmpeq_epi32(low, _mm256_set1_epi32(label.low)),
+                            _mm256_cmpeq_epi32(high, _mm256_set1_epi32(label.high)));
+}
+
+// Most labels are int64, which compilers narrow with several times as many instructions.
+STREAMEVAL_AVX2 void ids_of_int64(const char* values, size_t vectors, FewLabels labels,
+                                  int32_t* out) {
+    const __m256i unknown = _mm256_set1_epi32(unknown_id);
+    for (; vectors > 0; --vectors, values += 8 * sizeof(int64_t), out += 8) {
+        // The next chunk is fetched while this one is checked.
+        prefetch(values, chunk_size * sizeof(int64_t));
+        const __m256 one = _mm256_loadu_ps(reinterpret_cast<const float*>(values));
+        const __m256 other = _mm256_loadu_ps(reinterpret_cast<const float*>(values + 32));
+        const __m256i low = _mm256_castps_si256(_mm256_shuffle_ps(one, other, 0x88));
+        const __m256i high = _mm256_castps_si256(_mm256_shuffle_ps(one, other, 0xdd));
+        __m256i ids = labels.others_are_ids
+                          ? _mm256_blendv_epi8(unknown, _mm256_min_epu32(low, unknown),
+                                               _mm256_cmpeq_epi32(high, _mm256_setzero_si256()))
+                          : _mm256_blendv_epi8(unknown, _mm256_set1_epi32(labels.second_id),
+                                               equal(low, high, Halves(labels.second)));
+        ids = _mm256_blendv_epi8(ids, _mm256_set1_epi32(labels.first_id),
+                                 equal(low, high, Halves(labels.first)));
+        _mm256_storeu_si256(reinterpret_cast<__m256i*>(out), _mm256_permute4x64_epi64(ids, 0xd8));
+    }
+}
+#endif
+
 template <class Stored, class Out, class Function = Convert<Out>>
 void read_stored(const Column& column, size_t first, size_t rows, Out* out, Function convert = {}) {
     const auto at = [convert](const char* place) {
@@ -77,27 +120,18 @@ void read_stored(const Column& column, size_t first, size_t rows, Out* out, Func
         std::memcpy(&stored, place, sizeof(stored));  // it may not be aligned
         return convert(as_number(stored));
     };
-    constexpr auto item = static_cast<std::ptrdiff_t>(sizeof(Stored));
-    const char* const start = column.data + static_cast<std::ptrdiff_t>(first) * column.row_stride;
+    const char* const start = row_at(column, first);
     const size_t width = column.width;
-    if (column.row_stride == item * static_cast<std::ptrdiff_t>(width) &&
-        (width == 1 || column.column_stride == item)) {
-        vectorised([=, size = rows * width] {
-            constexpr size_t block = 512 / sizeof(Stored);
-            for (size_t begin = 0; begin < size; begin += block) {
-                // The next chunk is fetched while this one is checked.
-                for (size_t line = 0; line < 512; line += cache_line) {
-                    prefetch(start + begin * sizeof(Stored), size * sizeof(Stored) + line);
-                }
-                for (size_t i = begin; i < std::min(size, begin + block); ++i) {
-                    out[i] = at(start + i * sizeof(Stored));
-                }
+    if (is_contiguous(column)) {
+        vectorised([=] {
+            for (size_t i = 0; i < rows * width; ++i) {
+                out[i] = at(start + i * sizeof(Stored));
             }
         });
         return;
     }
     for (size_t row = 0; row < rows; ++row) {
-        const char* const own = start + static_cast<std::ptrdiff_t>(row) * column.row_stride;
+        const char* const own = row_at(column, first + row);
         for (size_t i = 0; i < width; ++i) {
             *out++ = at(own + static_cast<std::ptrdiff_t>(i) * column.column_stride);
         }
@@ -160,15 +194,34 @@ void read(const Column& column, size_t first, size_t rows, float* out) {
 }
 
 void read_ids(const Column& column, size_t first, size_t rows, FewLabels labels, int32_t* out) {
-    const int32_t least_unknown = labels.others_are_ids ? 0 : unknown_id;
-    read_any(column, first, rows, out,
-             [=, one = Halves(labels.first), other = Halves(labels.second)](auto number) {
-                 const Halves label(converted<int64_t>(number));
-                 const int32_t otherwise =
-                     (label.high | label.low >> 31) == 0 ? label.low | least_unknown : unknown_id;
-                 const int32_t unless_first = label.equal(other) ? labels.second_id : otherwise;
-                 return label.equal(one) ? labels.first_id : unless_first;
-             });
+#ifdef STREAMEVAL_AVX2
+    if (uses_avx2 && column.type == Type::int64 && is_contiguous(column)) {
+        const size_t done = rows / 8 * 8;
+        ids_of_int64(row_at(column, first), done / 8 * column.width, labels, out);
+        if (done == rows) {
+            return;
+        }
+        first += done;
+        rows -= done;
+        out += done * column.width;
+    }
+#endif
+    const Halves one(labels.first);
+    const Halves other(labels.second);
+    const auto read_with = [&](auto otherwise) {
+        read_any(column, first, rows, out, [=](auto number) {
+            const Halves label(converted<int64_t>(number));
+            const int32_t unless_first = otherwise(label);
+            return label.equal(one) ? labels.first_id : unless_first;
+        });
+    };
+    if (labels.others_are_ids) {
+        read_with([](Halves label) {
+            return (label.high | label.low >> 31) == 0 ? label.low : unknown_id;
+        });
+    } else {
+        read_with([=](Halves label) { return label.equal(other) ? labels.second_id : unknown_id; });
+    }
 }
 
 }  // namespace streameval

@@ -37,7 +37,7 @@ struct FewLabels {
     int64_t second;
     int32_t first_id;
     int32_t second_id;
-    bool others_are_ids;  // whether any other label from 0 up is its own id
+    bool others_are_ids;  // whether, in place of `second`, each label from 0 up is its own id
 };
 
 inline constexpr int32_t ignored_id = -1;

@@ -31,7 +31,6 @@ bool Lookup::add(int64_t label, int32_t id) {
 void Labels::read(const Column& column, size_t first, size_t rows, std::optional<int64_t> ignore,
                   int32_t* ids) const {
     if (column.holds_ids || !lookup) {
-        ignore = column.holds_ids ? ignored_id : ignore;
         const int32_t id = ignore ? ignored_id : unknown_id;
         read_ids(column, first, rows, {ignore.value_or(not_whole), not_whole, id, unknown_id, true},
                  ids);
