@@ -167,7 +167,7 @@ class Alarms(Accumulator, saved_as="Alarms"):
 
         `time`, `source` and `mask` each have a value per row, or one for the whole batch.
         """
-        if self._store.stage.add(None, y_score, None, mask, source, time):
+        if self._stage.add(None, y_score, None, mask, source, time):
             scores = vector("y_score", to_array("y_score", y_score), "y_score")
             columns = scores, scores, Rows(scores.shape)
             call = Call(columns, None, mask, source, time_array("time", time), "source")

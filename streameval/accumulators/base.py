@@ -45,6 +45,8 @@ class Accumulator(ABC):
     def __init__(self, store: Store) -> None:
         # It is replaced by one assignment, which no interrupt, other thread or fork can split.
         self._store: Any = store
+        # The store's, one step nearer to every update. While it lags behind, it is closed.
+        self._stage = store.stage
         self._lock = ProcessLock()
 
     if not TYPE_CHECKING:  # or a type checker would allow any attribute
@@ -72,6 +74,7 @@ class Accumulator(ABC):
         # From now on an update waits for the lock, and so adds its rows to the new store.
         store.stage.close()
         self._store = changed = change(store, *arguments)
+        self._stage = changed.stage
         return changed
 
     def _update(self, call: Call) -> None:

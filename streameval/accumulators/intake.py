@@ -29,8 +29,9 @@ from streameval.state.state import State
 # Gives a state the ids that its labels and groups have in another intake.
 Translation: TypeAlias = Callable[[State], State]
 
-# Rows are folded once they take this much memory, which a core's cache can still hold.
-STAGE_BYTES = 1 << 21
+# Rows are folded once they take this much memory, which the cache can still hold. The float32 scores
+# of so many binary rows fill a huge page of 2 MiB, which is far quicker than many small ones.
+STAGE_BYTES = 21 << 17
 MOST_GROUPS = 2**31 - 1
 _NO_GROUPS = Vocabulary(range(0))
 
@@ -115,16 +116,14 @@ class Intake:
         advice = "Is the key a row id? If not, raise max_groups"
         return Problem("too_many_groups", fault, advice, "max_groups", separator=". ")
 
-    def stage_bytes(self, state: State, weight: float, budgets: int = 1) -> int:
-        """The memory that rows may take while they wait to join this state, of about this weight."""
+    def stage_bytes(self, state: State, budgets: int = 1) -> int:
+        """The memory that rows may take while they wait to be folded into this state."""
         # A fold costs time per part and per cell, so the stage grows with both.
         groups, least = max(1, len(self.groups)), STAGE_BYTES
         cells = state.scores.size if isinstance(state.scores, Cells) else 0
-        limit = max(least, min(8 * least, 16384 * groups * state.width), 16 * cells)
+        limit = max(least, min(6 * least, 16384 * groups * state.width), 16 * cells)
         if not state.max_bytes:
-            has_scores = self.task.KIND is not core.Kind.CONFUSION
-            # Larger folds put their scores into huge pages, which take far less time to fill.
-            return max(limit, min(4 * least, 8 * int(weight))) if has_scores else limit
+            return limit
         # The stage and the cells together must stay within twice the budget.
         budget = budgets * groups * state.max_bytes
         spare = 2 * budget - state.scores.nbytes - state.width * LEAST_BYTES_PER_CLASS

@@ -13,8 +13,6 @@ from streameval.core import Refusal
 from streameval.inputs.rows import MAX_TOTAL_WEIGHT
 from streameval.state.saving.encoding import Arrays, Header
 
-_NO_ROWS = core.Stage()
-
 
 @dataclass(eq=False, kw_only=True)
 class Store(ABC):
@@ -29,7 +27,7 @@ class Store(ABC):
     """
 
     intake: Intake
-    stage: core.Stage = _NO_ROWS
+    stage: core.Stage = field(default_factory=core.Stage)
     weight: float = 0  # of all the rows that ever came, except those on the stage
     # Each shard's name, and the fingerprint of what was saved under it.
     shards: ChainMap[str, str] = field(default_factory=ChainMap)

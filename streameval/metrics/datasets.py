@@ -215,7 +215,7 @@ class Datasets:
     def parts(self) -> Parts:
         setup, size, thresholds = self.setup, self.size, self.setup.thresholds
         numbers = self._numbers if setup.kind == "confusion" else None
-        if numbers is None and setup.width > 1:
+        if numbers is None and setup.width * size > MOST_CLASSES:
             require_few_classes(setup.width, size)
         tp, fp, fn, tn, missed, weighted, fractional, out_of_range = core.outcomes_of(
             self.table, numbers, size, setup.width, setup.exclusive
@@ -322,7 +322,7 @@ class Datasets:
         if average == "weighted":
             return np.asarray(counts.positives, np.float64)
         rows = counts.tp + counts.fn + counts.fp if self.setup.exclusive else counts.total
-        occurs: Array = np.sign(rows, dtype=np.float64)
+        occurs: Array = rows.astype(bool).astype(np.float64)
         return occurs if self.setup.ignored < 0 else occurs * self.counted_classes
 
     def mean(self, per_part: Array, weights: Array, *, nan_is_zero: bool = False) -> Array:

@@ -15,7 +15,7 @@ from streameval.metrics.keys import Average as Kind
 from streameval.metrics.keys import Key, shown
 from streameval.metrics.record import Shown
 from streameval.results.attributes import Rankings, Rates
-from streameval.results.base import ByKey
+from streameval.results.base import ByKey, set_field
 from streameval.uncertainty.intervals import ByGroupsOf, Estimate
 from streameval.uncertainty.plan import Declined, NeedsGroups
 
@@ -30,7 +30,9 @@ class CountsAverage(Rates):
     _by_groups: ByGroupsOf | None
 
     def __init__(self, data: Datasets, kind: Kind, by_groups: ByGroupsOf | None = None) -> None:
-        vars(self).update(data=data, _kind=kind, _by_groups=by_groups)
+        set_field(self, "data", data)
+        set_field(self, "_kind", kind)
+        set_field(self, "_by_groups", by_groups)
 
     def estimate(self, key: Key) -> Estimate:
         """The dataset that answers a key, and the key as that dataset knows it."""

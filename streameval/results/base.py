@@ -12,6 +12,9 @@ from streameval.uncertainty.plan import Interval
 
 Value = TypeVar("Value")
 
+# Several times as quick as `vars`, for the results that a loop makes at every step.
+set_field = object.__setattr__
+
 
 class ByKey(dict[str, Value]):
     """It lists the default keys that have a value, and looks up any other key when asked."""
@@ -38,7 +41,7 @@ class ByKey(dict[str, Value]):
 
 
 class Result(ABC):
-    """Immutable, so subclasses put their fields into `vars(self)`."""
+    """Immutable, so subclasses give it its fields by `set_field`, or put them into `vars(self)`."""
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError(f"results are immutable: cannot set {name}")

@@ -26,6 +26,7 @@ from streameval.metrics.keys import AVERAGES, Key, shown
 from streameval.metrics.lazy import lazy
 from streameval.metrics.record import Shown
 from streameval.results.averages import Average, CountsAverage
+from streameval.results.base import set_field
 from streameval.results.binary import BinaryResult
 from streameval.results.classifier import ClassifierResult, from_catalogue
 from streameval.results.counts import CountsResult
@@ -45,7 +46,8 @@ class ClassesResult(Named[Part], Generic[Part, Mean]):
     count: Number = from_catalogue()
 
     def __init__(self, data: Datasets) -> None:
-        vars(self).update(data=data, _names=data.setup)
+        set_field(self, "data", data)
+        set_field(self, "_names", data.setup)
 
     @property
     def classes(self) -> tuple[Label, ...]:
@@ -65,7 +67,9 @@ class ClassesResult(Named[Part], Generic[Part, Mean]):
         return self.data.each_class()
 
     def _average(self, kind: Any) -> Mean:
-        return cast(Mean, (Average if self._names.has_scores else CountsAverage)(self.data, kind))
+        made: Any = Average if self._names.has_scores else CountsAverage
+        average: Mean = made(self.data, kind)
+        return average
 
     @lazy
     def macro(self) -> Mean:

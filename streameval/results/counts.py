@@ -19,6 +19,7 @@ from streameval.metrics.keys import Key, shown
 from streameval.metrics.parts import Parts
 from streameval.metrics.record import Shown
 from streameval.results.attributes import Rates
+from streameval.results.base import set_field
 from streameval.results.classifier import from_catalogue
 from streameval.uncertainty.intervals import Estimate
 from streameval.uncertainty.plan import SHARED_ROWS, Declined, NeedsGroups
@@ -37,9 +38,9 @@ class CountsResult(Rates):
     _origin: Mapping[str, Any] = MappingProxyType({})
 
     def __init__(self, data: Datasets, origin: Mapping[str, Any] | None = None) -> None:
-        object.__setattr__(self, "data", data)
+        set_field(self, "data", data)
         if origin:
-            object.__setattr__(self, "_origin", origin)
+            set_field(self, "_origin", origin)
 
     @property
     def counts(self) -> Counts:

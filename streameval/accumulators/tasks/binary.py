@@ -129,7 +129,7 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
         With `flatten`, they have any one shape, and every element is a row.
         A weight of k counts as k copies of the row, and a False in `mask` skips it.
         """
-        if flatten or self._store.stage.add(y_true, y_score, sample_weight, mask):
+        if flatten or self._stage.add(y_true, y_score, sample_weight, mask):
             self._update(Call(vectors(y_true, y_score, "y_score", flatten), sample_weight, mask))
 
     def add_missed(self, n: int) -> None:

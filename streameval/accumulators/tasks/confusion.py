@@ -131,7 +131,7 @@ class Confusion(base.TaskAccumulator[ConfusionResult], saved_as="Confusion"):
         A weight of k counts as k copies of the row, and a False in `mask` skips it.
         """
         is_flat = y_score is class_axis is None and not flatten
-        if is_flat and not self._store.stage.add(y_true, y_pred, sample_weight, mask):
+        if is_flat and not self._stage.add(y_true, y_pred, sample_weight, mask):
             return
         task = self._store.intake.task
         if y_score is None or y_pred is not None:

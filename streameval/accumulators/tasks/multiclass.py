@@ -136,6 +136,6 @@ class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
         `class_axis` says where the classes lie, if they are not last.
         A weight of k counts as k copies of the row, and a False in `mask` skips it.
         """
-        if class_axis is not None or self._store.stage.add(y_true, y_score, sample_weight, mask):
+        if class_axis is not None or self._stage.add(y_true, y_score, sample_weight, mask):
             columns = self._store.intake.task.columns(y_true, y_score, class_axis, False)
             self._update(Call(columns, sample_weight, mask))

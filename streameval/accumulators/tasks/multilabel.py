@@ -122,7 +122,7 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
         With `class_axis`, the labels lie there and all other axes are rows.
         A weight of k counts as k copies of the row, and a False in `mask` skips it.
         """
-        if class_axis is not None or self._store.stage.add(y_true, y_score, sample_weight, mask):
+        if class_axis is not None or self._stage.add(y_true, y_score, sample_weight, mask):
             columns = self._store.intake.task.columns(y_true, y_score, class_axis, False)
             self._update(Call(columns, sample_weight, mask))
 

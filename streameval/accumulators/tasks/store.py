@@ -35,7 +35,7 @@ class TaskStore(Store):
         return cls(intake=intake, state=intake.task.empty_state())
 
     def stage_bytes(self) -> int:
-        return self.intake.stage_bytes(self.state, self.weight) - self.merge_bytes
+        return self.intake.stage_bytes(self.state) - self.merge_bytes
 
     def with_rows(self, batch: core.Batch) -> "TaskStore":
         return self._joined(self.intake.task.states_of([batch]))

@@ -85,7 +85,7 @@ class Window(nested.Nested, Generic[Result], saved_as="Window"):
     ) -> None:
         """The template's `update`, with a `time` for each row, each image or the whole batch."""
         output = nested.flat_output(y_score, y_pred, class_axis, flatten)
-        if not self._store.stage.add(y_true, output, sample_weight, mask, group, time):
+        if not self._stage.add(y_true, output, sample_weight, mask, group, time):
             return
         intake = nested.intake_of(self)
         columns = intake.task.columns_of_call(y_true, y_score, y_pred, class_axis, flatten)

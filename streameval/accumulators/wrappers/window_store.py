@@ -43,7 +43,7 @@ class WindowStore(Store):
 
     def stage_bytes(self) -> int:
         budgets = min(self.timeline.capacity, _STAGE_BUDGETS)
-        return self.intake.stage_bytes(self.timeline.empty, self.weight - self.expired, budgets)
+        return self.intake.stage_bytes(self.timeline.empty, budgets)
 
     def with_rows(self, batch: core.Batch) -> "WindowStore":
         each, timeline = batch.by_step(), self.timeline

@@ -14,12 +14,13 @@ namespace {
 // Less than this is scratch, or is copied into an array that NumPy allocates.
 constexpr size_t least_observed = 256;
 
+[[maybe_unused]] constexpr size_t huge_page = size_t{1} << 21;
+
 MemoryObserver the_observer;
 
 void* allocate(size_t bytes) {
 #ifdef MADV_HUGEPAGE
     // First writing to memory takes a quarter of the time if it comes in huge pages.
-    constexpr size_t huge_page = size_t{1} << 21;
     if (bytes >= huge_page) {
         void* data = nullptr;
         if (posix_memalign(&data, huge_page, bytes) != 0) {
@@ -35,6 +36,19 @@ void* allocate(size_t bytes) {
 }  // namespace
 
 void observe_memory(MemoryObserver observer) { the_observer = observer; }
+
+void ask_for_pages([[maybe_unused]] void* data, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_POPULATE_WRITE
+    // Whole huge pages cost little more when they come one by one, and threads then share the work.
+    constexpr size_t page = 4096;
+    const size_t in_huge_pages = bytes / huge_page * huge_page;
+    void* rest = static_cast<char*>(data) + in_huge_pages;
+    size_t rest_bytes = bytes - in_huge_pages;
+    if (rest_bytes >= 16 * page && std::align(page, page, rest, rest_bytes) != nullptr) {
+        madvise(rest, rest_bytes / page * page, MADV_POPULATE_WRITE);  // an old kernel refuses
+    }
+#endif
+}
 
 Memory::Memory(size_t bytes) : data_(allocate(bytes)) {
     if (data_ == nullptr) {

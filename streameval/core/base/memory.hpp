@@ -44,6 +44,9 @@ class Memory {
     bool is_observed_ = false;
 };
 
+// For memory that is about to be filled: asking for all its pages at once halves their cost.
+void ask_for_pages(void* data, size_t bytes);
+
 // The product of two sizes. One that overflows could not be allocated either.
 inline size_t checked_product(size_t one, size_t other) {
     constexpr size_t safe = size_t{1} << (4 * sizeof(size_t) - 1);

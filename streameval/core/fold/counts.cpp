@@ -124,14 +124,20 @@ void Counts::count_densely(const Region& region, const Array& weights, const Pla
                 }
             });
     });
-    for (uint32_t slot = 0; slot < slot_count; ++slot) {
-        Weight total = tables[slot * lanes];
-        for (size_t copy = 1; copy < slices.count() * lanes; ++copy) {
-            total = plus(total, tables[copy / lanes * table_size + slot * lanes + copy % lanes]);
-        }
-        if (rounded(total) != 0) {
-            add(first_group_ + int64_t{slot / per_group},
-                region.first_row + slot % per_group / width, slot % width, total);
+    const size_t copies = slices.count() * lanes;
+    for (size_t group = 0, slot = 0; group < group_span_; ++group) {
+        for (size_t row = 0; row < region.rows; ++row) {
+            for (size_t column = 0; column < region.columns; ++column, ++slot) {
+                Weight total = tables[slot * lanes];
+                for (size_t copy = 1; copy < copies; ++copy) {
+                    total = plus(total,
+                                 tables[copy / lanes * table_size + slot * lanes + copy % lanes]);
+                }
+                if (rounded(total) != 0) {
+                    add(first_group_ + static_cast<int64_t>(group),
+                        region.first_row + static_cast<int64_t>(row), column, total);
+                }
+            }
         }
     }
 }

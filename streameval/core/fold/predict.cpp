@@ -16,25 +16,28 @@ constexpr size_t narrow = 32;
 // A short row cannot fill a vector, so a few rows go through their columns side by side.
 template <class Score>
 void argmax_of_narrow(const Score* scores, size_t rows, size_t width, int32_t* out) {
-    constexpr size_t lanes = 32;
-    vectorised([=] {
-        for (size_t first = 0; first < rows; first += lanes) {
-            const size_t count = std::min(lanes, rows - first);
-            const Score* const own = scores + first * width;
-            std::array<Score, lanes> top;
+    constexpr size_t lanes = 64;
+    std::array<const Score*, lanes> starts;
+    std::array<Score, lanes * narrow> columns;
+    for (size_t first = 0; first < rows; first += lanes) {
+        const size_t count = std::min(lanes, rows - first);
+        for (size_t lane = 0; lane < count; ++lane) {
+            starts[lane] = scores + (first + lane) * width;
+        }
+        transpose(starts.data(), count, 0, width, lanes, columns.data());
+        vectorised([=, top = columns.data()] {
             std::array<int32_t, lanes> best{};
-            top.fill(-std::numeric_limits<Score>::infinity());
-            for (size_t column = 0; column < width; ++column) {
+            for (size_t column = 1; column < width; ++column) {
                 for (size_t lane = 0; lane < count; ++lane) {
-                    const Score score = own[lane * width + column];
-                    const int32_t beats = -static_cast<int32_t>(score > top[lane]);
-                    best[lane] = std::max(best[lane], static_cast<int32_t>(column) & beats);
-                    top[lane] = score > top[lane] ? score : top[lane];
+                    const Score score = top[column * lanes + lane];
+                    const bool beats = score > top[lane];
+                    best[lane] = beats ? static_cast<int32_t>(column) : best[lane];
+                    top[lane] = beats ? score : top[lane];
                 }
             }
             std::copy_n(best.begin(), count, out + first);
-        }
-    });
+        });
+    }
 }
 
 template <class Score>

@@ -292,6 +292,7 @@ class Splitter {
             bytes = offsets.back() + place * item;
         }
         const Array shared(Type::int8, bytes);
+        ask_for_pages(shared.as<void>(), bytes);
         for (size_t index = 0; index < matrices_.size(); ++index) {
             Run& run = side_of(all[index], side);
             run.values = shared.viewed(matrices_[index].scores.type(), offsets[index],
