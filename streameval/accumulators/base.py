@@ -271,7 +271,7 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Any:
 
 
 class Loader:
-    """Loads states. The shards of a merge mostly differ only in their rows, and so share the rest."""
+    """Loads states. Shards of a merge mostly differ only in their rows, and share the rest."""
 
     def __init__(self) -> None:
         self._last: tuple[Header, Accumulator] | None = None  # with its labels, and no rows

@@ -29,8 +29,8 @@ from streameval.state.state import State
 # Gives a state the ids that its labels and groups have in another intake.
 Translation: TypeAlias = Callable[[State], State]
 
-# Rows are folded once they take this much memory, which the cache can still hold. The float32 scores
-# of so many binary rows fill a huge page of 2 MiB, which is far quicker than many small ones.
+# Rows are folded once they take this much memory, which the cache can still hold. The float32
+# scores of so many binary rows fill a huge page of 2 MiB, which is far quicker than small pages.
 STAGE_BYTES = 21 << 17
 MOST_GROUPS = 2**31 - 1
 _NO_GROUPS = Vocabulary(range(0))
