@@ -28,7 +28,10 @@ def to_array(argument: str, value: Any, more_kinds: str = "") -> Array:
     except Exception as error:  # each library has errors of its own
         raise InputError(f"{argument} cannot be read as an array: {error}") from error
     if array.dtype.kind not in "biufOUT" + more_kinds:
-        raise InputError(f"{argument} has dtype {array.dtype}, but must hold real numbers or text")
+        raise InputError(
+            f"{argument} has dtype {array.dtype}: scores and weights are real numbers, "
+            "and labels are numbers or strings"
+        )
     return array
 
 

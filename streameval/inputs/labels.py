@@ -18,7 +18,7 @@ Label: TypeAlias = int | float | str
 # Given a new label and those known so far, says why the label may not join, or None if it may.
 Objection: TypeAlias = Callable[[Label, Sequence[Label]], Problem | None]
 
-_NO_LABEL = Problem("missing_label", "is missing (NaN) or not a label")
+_NO_LABEL = Problem("missing_label", "is missing, or is not a label (a finite number or a string)")
 
 
 def as_label(value: Any) -> Label | None:

@@ -11,6 +11,7 @@ from streameval.inputs.arrays import Array, is_core_integer, is_plain
 from streameval.inputs.rows import is_among
 
 _NOT_A_NUMBER = Problem("missing_number", "is missing or not a number (NaN)")
+_TEXT = Problem("missing_number", "is a string, not a number")
 _TOO_PRECISE = Problem("too_precise", "cannot be held exactly by float64")
 _TOO_HEAVY = Problem("overflow", "would overflow the int64 counts")
 _NO_WEIGHT = Problem("bad_weight", "is negative or not finite")
@@ -52,6 +53,8 @@ def one_float(value: Any) -> float | None:
 
 def score_problem(refused: Array) -> Problem:
     """Of an array that holds the one refused score."""
+    if isinstance(refused[0], str):
+        return _TEXT
     return _TOO_PRECISE if one_float(refused[0]) is None else _NOT_A_NUMBER
 
 

@@ -1,3 +1,4 @@
+import datetime
 import pickle
 
 import numpy as np
@@ -137,3 +138,17 @@ ADVICE = [
 def test_advice_works_when_followed(advice, refused, followed):
     assert advice in str(refusal(refused))
     assert followed()
+
+
+@pytest.mark.parametrize(
+    ("labels", "scores", "cause"),
+    [
+        ([1, 0], ["0.9", "0.2"], "'0.9' is a string, not a number"),
+        ([0.9, 0.2], [1, 0], "the labels come first"),
+        ([1, 0], [0.9j, 0.2], "scores and weights are real numbers"),
+        ([datetime.date(2024, 3, 1)], [0.9], "not a label .a finite number or a string"),
+    ],
+)
+def test_a_value_of_the_wrong_kind_is_told_the_right_kind(labels, scores, cause):
+    with pytest.raises(se.InputError, match=cause):
+        se.Binary().update(labels, scores)

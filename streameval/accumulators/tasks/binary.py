@@ -64,7 +64,7 @@ class BinaryTask(ThresholdedTask[BinaryResult]):
             return Problem("positive_kind", fault, advice, "positive", tuple(alike[:2]))
         if isinstance(label, float) and not isinstance(positive, float):
             fault = "is not whole, so it looks like a score and not a label"
-            return Problem("fractional_label", fault)
+            return Problem("fractional_label", fault, "the labels come first, and then the scores")
         if negatives:
             both = f"the positive {describe(positive)} and {describe(negatives[0])}"
             advice = "set `positive` or `ignore`, or use Multiclass"

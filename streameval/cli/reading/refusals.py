@@ -159,6 +159,8 @@ def _of_label(
             return [fault, grades, classes, ignoring], True
         case "positive_kind" | "third_label" if labels == strays:
             return [fault, "With more than two labels, give a --score for each class"], True
+        case "fractional_label" if len(strays) > 2:
+            return [fault, "If the column holds scores, name it with --score"], True
         case "unknown_class" if is_number and _is_one_based(reader, field):
             listed = ",".join(map(str, range(1, len(reader.known) + 1)))
             return [fault, f"If the labels count from 1, pass --classes {listed}"], True

@@ -186,7 +186,7 @@ size_t keep_reaching(const Score* scores, size_t size, Score bar, Score* out) {
 template <class T>
 void transpose(const T* const* rows, size_t size, size_t first_column, size_t width, size_t stride,
                T* out) {
-    size_t row = 0;
+    size_t row = 0;  // NOLINT(misc-const-correctness): only floats have a vector loop to change it
 #ifdef STREAMEVAL_AVX2
     if constexpr (std::is_same_v<T, float>) {
         row = uses_avx2 && width >= 4

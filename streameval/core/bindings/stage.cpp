@@ -123,7 +123,7 @@ nb::object steps_of(const Batch& batch) {
     return to_numpy(steps);
 }
 
-void bind_batch(nb::module_& module) {
+void bind_batch(const nb::module_& module) {
     nb::class_<Batch>(module, "Batch")
         .def("__len__", &Batch::size)
         .def("slice", &Batch::slice)
@@ -141,7 +141,7 @@ void bind_batch(nb::module_& module) {
         .def("steps", &steps_of);
 }
 
-void bind_rules(nb::module_& module) {
+void bind_rules(const nb::module_& module) {
     nb::enum_<Kind>(module, "Kind")
         .value("BINARY", Kind::binary)
         .value("MULTILABEL", Kind::multilabel)

@@ -128,6 +128,12 @@ def test_no_flag_is_offered_where_none_helps(cli, table, cause):
     assert cause in message and "--" not in message
 
 
+def test_swapped_columns_are_not_to_be_dropped(cli):
+    table = "label,score\n0.9,1\n0.2,0\n0.4,1\n1.0,1\n0.0,0\n"
+    message = cli(table=table, status=2)
+    assert "name it with --score" in message and "--drop-missing" not in message
+
+
 def test_dropping_rows_with_no_prediction_is_said_to_flatter(cli):
     assert "flatters" in cli("--pred", "p", table="label,p\na,a\nb,\n", status=2)
     assert "flatters" not in cli("--pred", "p", table="label,p\na,a\n,b\n", status=2)
