@@ -16,7 +16,7 @@ from bench.data import batched, fed
 from bench.harness import OURS, duration, race, table
 from bench.peers import AVERAGE_PRECISION, as_tensors, collected, swapped
 
-SORT, BARE = "np.sort", "a bare loop"
+SORT = "np.sort"
 
 
 def _makers(of_torcheval, of_torchmetrics):
@@ -124,20 +124,7 @@ def small_batches():
     return {
         OURS: lambda: fed(se.Binary(), ours).compute().average_precision,
         **_torch_peers(TORCH_AP, tensors),
-        BARE: partial(_bare_loop, ours),
     }
-
-
-def _bare_loop(tensors):
-    """The least that a check and a copy of each batch take in NumPy, and one sort of the rows."""
-    size = sum(len(labels) for labels, _ in tensors)
-    truth, scores, start = np.empty(size, bool), np.empty(size, np.float32), 0
-    for labels, output in tensors:
-        labels, output = labels.numpy().view(np.uint64), output.numpy()
-        assert labels.item(labels.argmax()) <= 1 and output.item(output.argmax()) <= np.inf
-        end = start + len(labels)
-        truth[start:end], scores[start:end], start = labels, output, end
-    scores.sort()
 
 
 def logits_at_the_end():
@@ -245,12 +232,11 @@ def run():
     summary, details = [], []
     names = [*AVERAGE_PRECISION, *TORCH_AP, "river"]
     for title, contenders in WORKLOADS.items():
-        seconds = {name: t.seconds for name, t in race(contenders(), limits=[SORT, BARE]).items()}
+        seconds = {name: t.seconds for name, t in race(contenders(), limits=[SORT]).items()}
         shown = {name: duration(value) for name, value in seconds.items()}
         best = min((name for name in names if name in seconds), key=seconds.get)
         ratio = f"**{seconds[best] / seconds[OURS]:.1f}x**"
-        least = shown.get(SORT) or shown.get(BARE, "")
-        summary.append([title, shown[OURS], f"{best}, {shown[best]}", ratio, least])
+        summary.append([title, shown[OURS], f"{best}, {shown[best]}", ratio, shown.get(SORT, "")])
         details.append([title, *(shown.get(name, "") for name in names)])
-    table(["Workload", OURS, "Fastest peer", "Ratio", "NumPy alone"], summary)
+    table(["Workload", OURS, "Fastest peer", "Ratio", "`np.sort`"], summary)
     table(["Workload", *names], details)
