@@ -76,7 +76,8 @@ size_t StepFinder::rows_in_step(Span<const Time> times, int64_t step) const {
     const Time low = in_ticks(-floor_divide(-std::max(step * step_, earliest_time), second));
     const Time high = in_ticks(floor_divide(std::min((step + 1) * step_, latest_), second));
     const auto is_outside = [=](size_t row) {
-        return !((times[row] >= low) & (times[row] < high));
+        const Time time = times[row];
+        return !((time >= low) & (time < high));
     };
     return times.size() == 0 || is_outside(0) ? 0 : first_where(times.size(), is_outside);
 }
