@@ -1,5 +1,7 @@
 """What is particular to `Grouped`. The conformance suite checks its values."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -104,3 +106,18 @@ def test_bounded_groups_are_joined_in_bulk(monkeypatch):
     joins.clear()
     assert se.merge(shards).compute().count == 30 * 300 * 22
     assert len(joins) < 15
+
+
+def test_a_read_lets_go_of_the_order_in_which_groups_came():
+    def kept(groups):
+        tracemalloc.start()
+        try:
+            total = se.Grouped(se.Binary())
+            total.update(groups % 2, groups / len(groups), group=groups)
+            total.compute()
+            return tracemalloc.get_traced_memory()[0]
+        finally:
+            tracemalloc.stop()
+
+    groups = np.arange(20_000)
+    assert kept(groups[::-1]) < 1.2 * kept(groups)

@@ -224,8 +224,7 @@ void bind_stage(nb::module_& module) {
                 int64_t most_weight) {
                  return BoundStage{self.stage.opened(rules.rules, most_bytes, most_weight), rules};
              })
-        .def("emptied",
-             [](const BoundStage& self) { return BoundStage{self.stage.emptied(), self.rules}; })
+        .def("emptied", [](const BoundStage& self) { return BoundStage{self.stage.emptied(), {}}; })
         .def("close", [](BoundStage& self) { self.stage.close(); })
         .def("__len__", [](const BoundStage& self) { return self.stage.rows().size(); })
         .def_prop_ro("rows", [](const BoundStage& self) { return self.stage.rows(); })
