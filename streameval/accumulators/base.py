@@ -81,7 +81,7 @@ class Accumulator(ABC):
         """For the rows that the stage did not take as they came. Most it takes as numbers."""
         store = self._store
         if store.stage.add_arrays(*store.intake.numbers(call)):
-            self._change(_updated, call)
+            self._change(methodcaller("updated", call))
 
     def _settled(self) -> Store:
         return cast(Store, self._change(methodcaller("settled")))
@@ -219,10 +219,6 @@ class Accumulator(ABC):
         store = self._settled()
         shards = f", from shards {listing(sorted(store.shards), 3)}" if store.shards else ""
         return f"<{_call(self._description())}: {store.summary()}{shards}>"
-
-
-def _updated(store: Store, call: Call) -> Store:
-    return store.updated(call)
 
 
 def _merged(store: Store, other: Store) -> Store:
