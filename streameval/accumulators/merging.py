@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar, cast, overload
@@ -107,7 +108,7 @@ def merge_shards(
 
 def _opened(items: Iterable[Item]) -> Iterator[tuple[str, Accumulator | StateError]]:
     """What each item is called in a message, and its accumulator."""
-    loader, unnamed_paths = Loader(), set[Path]()
+    loader, unnamed_paths = Loader(), defaultdict[Path, list[str]](list)
     for position, item in enumerate(items):
         is_path = not isinstance(item, bytes) and isinstance(item, str | os.PathLike)
         where = os.fspath(cast(str, item)) if is_path else f"item {position}"
@@ -120,10 +121,13 @@ def _opened(items: Iterable[Item]) -> Iterator[tuple[str, Accumulator | StateErr
             yield where, error if is_path else StateError(f"{where}: {error}")
             continue
         if is_path and not shard.shards:
-            if (resolved := Path(where).resolve()) in unnamed_paths:
-                warn(f"{where} is given twice and has no shard name, so its rows count twice")
-            unnamed_paths.add(resolved)
+            unnamed_paths[Path(where).resolve()].append(where)
         yield where, shard
+    for spellings in unnamed_paths.values():
+        if len(spellings) > 1:
+            times = "twice" if len(spellings) == 2 else f"{len(spellings)} times"
+            where = spellings[-1]
+            warn(f"{where} is given {times} and has no shard name, so its rows count {times}")
 
 
 def _read_expect(expect: Expected) -> int | set[str] | None:

@@ -147,3 +147,13 @@ def test_small_states_with_huge_weights_are_refused_before_they_overflow():
     heavy.update([1], [0.9], sample_weight=[2**62])
     with pytest.raises(se.MergeError, match=r"item 1: .*overflow"):
         count(*[heavy.to_bytes()] * 5)
+
+
+def test_the_warning_says_how_often_an_unnamed_file_counts(tmp_path):
+    state = se.Binary()
+    state.update(1, 0.9)
+    state.save(tmp_path / "a.sev")
+    with pytest.warns(match="given 3 times .* count 3 times") as caught:
+        total = se.merge([tmp_path / "a.sev"] * 3)
+    assert len(caught) == 1
+    assert total == state + state + state
