@@ -60,6 +60,8 @@ class Formula:
     bounds: Compute | None = None
     # The successes and failures, if it is a share of rows and so has Wilson's interval.
     share: ComputePair | None = None
+    # If it is a rising function of a share: that share's successes and failures, and the function.
+    rises_with: tuple[ComputePair, Compute] | None = None
     # For a mean over the rows of one dataset: the values that rows have, and their weights.
     rows: ComputePair | None = None
     # The index of the cut at which it is read, if it is the rate at an operating point.

@@ -172,6 +172,15 @@ def why_undefined(data: Datasets, key: Key) -> str | None:
     return None
 
 
+def reasons_of_parts(parts: Parts, key: Key) -> list[str]:
+    """`why_undefined` for all parts at once. An entry means nothing unless its value is NaN."""
+    formula = key.metric.of_part
+    assert formula
+    needs = (ROWS, *formula.needs, *formula.limits)
+    holds = [np.broadcast_to(need.holds(parts), len(parts)) for need in needs]
+    return [needs[first].reason for first in np.argmin(holds, axis=0).tolist()]
+
+
 def _first_failure(
     data: Datasets, source: Datasets | Parts, key: Key, needs: tuple[Need, ...], formula: Formula
 ) -> str | None:

@@ -43,16 +43,27 @@ class Estimate(NamedTuple):
         return data, key, groups(plan, self.key.confidence) if groups else ByRows(data, plan)
 
 
+def closed_form(data: Datasets, key: Key, z: float) -> tuple[Array, Array] | None:
+    """Wilson's interval in each dataset, for a share of rows or a rising function of one."""
+    formula = values.formula_of(data.setup, key)
+    if formula.rises_with:
+        share, function = formula.rises_with
+    elif formula.share:
+        share, function = formula.share, np.asarray
+    else:
+        return None
+    source = data.parts if data.setup.kind == "binary" else data
+    low, high = wilson(*share(source, *key.arguments), z)
+    return function(low), function(high)
+
+
 def of_value(estimate: Estimate, bounds: Interval, plan: Plan) -> Interval:
     """`bounds` are the value's certain ones, which are equal unless it comes from cells."""
     plan = plan._replace(classes=estimate.classes)
     (data, key, resampler), groups = estimate.drawn(plan), estimate.by_groups
     if key.average == "micro" and key.metric.micro_is_accuracy and data.setup.exclusive:
         key = key if groups or data.parts.missed.any() else Key(ACCURACY)
-    share = values.formula_of(data.setup, key).share
-    if share and not groups and not key.average:
-        source = data.parts if data.setup.kind == "binary" else data
-        ends = wilson(*share(source, *key.arguments), plan.z)
+    if not groups and not key.average and (ends := closed_form(data, key, plan.z)):
         return ends[0].item(), ends[1].item()
     low, high = _around(bounds, bootstrap.errors(data, key, resampler), plan)
     if math.isnan(low):

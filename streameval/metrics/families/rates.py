@@ -11,6 +11,7 @@ from streameval.errors import InputError
 from streameval.inputs.arrays import Array
 from streameval.metrics.counts import Counts, ratio, share
 from streameval.metrics.datasets import Datasets
+from streameval.metrics.parts import Parts
 from streameval.metrics.record import (
     FLAGGED,
     NEGATIVES,
@@ -53,6 +54,11 @@ _SPECIFICITY = _proportion(lambda c: (c.tn, c.fp), NEGATIVES)
 
 def fbeta(counts: Counts, beta: float = 1.0) -> Array:
     return np.asarray(core.fbeta(counts.tp, counts.fp, counts.fn, beta))
+
+
+def _overlap(parts: Parts) -> tuple[Array, Array]:
+    """The successes and failures of the IoU."""
+    return parts.counts.tp, parts.counts.fp + parts.counts.fn
 
 
 def scaled(counts: Counts, total: Array) -> Counts:
@@ -123,7 +129,9 @@ F1 = Metric(
     name="f1",
     title="F1",
     meaning="The harmonic mean of precision and recall, or Dice: 2 tp / (2 tp + fp + fn).",
-    of_part=of_counts(fbeta, _ANY_POSITIVES),
+    of_part=of_counts(
+        fbeta, _ANY_POSITIVES, rises_with=(_overlap, lambda iou: 2 * iou / (1 + iou))
+    ),
     guess=Guess.CONSTANT,
     in_averages="zero",
     micro_is_accuracy=True,
