@@ -1,7 +1,5 @@
 """A metric's errors under resampling: its value in each draw, minus its value in the sample."""
 
-import math
-
 import numpy as np
 
 from streameval.errors import warn
@@ -11,7 +9,7 @@ from streameval.metrics.counts import midpoints
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.keys import Key
 from streameval.metrics.record import Draws, positives
-from streameval.uncertainty import ladders
+from streameval.uncertainty import corrections, histograms
 from streameval.uncertainty.plan import FEW_CASES, SHARED_ROWS, Declined, NeedsGroups
 from streameval.uncertainty.resamplers import ByGroups, Resampler
 
@@ -26,7 +24,8 @@ def errors(data: Datasets, key: Key, resampler: Resampler) -> Array:
     if isinstance(draws, str):
         raise Declined(draws)
     if key.average in ("macro", "weighted"):
-        return _bias_corrected(_of_average(key, draws, resampler))
+        found = _of_average(key, draws, resampler)
+        return corrections.without_bias(found, found)
     joint = resampler.joint_counts if draws is Draws.COUNTS else resampler.joint_scores
     if key.average and not joint:
         raise NeedsGroups(SHARED_ROWS)
@@ -35,20 +34,14 @@ def errors(data: Datasets, key: Key, resampler: Resampler) -> Array:
     if draws is Draws.ROW_VALUES:
         return _from_first(resampler.row_means(key, None), resampler)
     found = _from_first(_of_counts(key, resampler), resampler)
-    return found if values.is_of_parts(data.setup, key) else _bias_corrected(found)
+    if values.is_of_parts(data.setup, key):
+        return found
+    return corrections.without_bias(found, found)  # a figure of all classes, such as MCC
 
 
 def _from_first(draws: Array, resampler: Resampler) -> Array:
+    """Each later draw minus the first, which is the sample. The error of binning thus cancels."""
     return np.asarray((draws[1:] - draws[0]) * resampler.widening)
-
-
-def _bias_corrected(found: Array) -> Array:
-    """The bootstrap bias correction: the mean error estimates the sample's own bias.
-
-    It is subtracted twice: once from the draws, and once from the sample. That matters over many
-    small classes, whose biases do not average out as their noise does.
-    """
-    return found if np.isnan(found).all() else found - 2 * np.nanmean(found)
 
 
 def _of_counts(key: Key, resampler: Resampler) -> Array:
@@ -57,8 +50,8 @@ def _of_counts(key: Key, resampler: Resampler) -> Array:
     return np.concatenate([values.values(draws, key) for draws in drawn])
 
 
-def _of_ladders(drawn: Array, key: Key) -> Array:
-    parts = ladders.as_parts(drawn)
+def _of_histograms(drawn: Array, key: Key) -> Array:
+    parts = histograms.as_parts(drawn)
     found = values.of_parts(parts, key)
     if not (key.metric.of_part and key.metric.of_part.point):
         return found
@@ -67,16 +60,14 @@ def _of_ladders(drawn: Array, key: Key) -> Array:
 
 
 def _of_ranking(key: Key, resampler: Resampler) -> Array:
-    drawn, plan = resampler.ladders(key, None), resampler.plan
-    found = _of_ladders(drawn, key)
-    # With few negatives near the top, AP is biased upward. See `_bias_corrected`.
-    bias = np.nanmean(found) - found[0]
-    if not plan.for_difference and drawn.shape[1] > 2:
-        # A sample can look too good because it lacks a rare mistake, which no draw then has.
-        some = slice(1, 1 + round(plan.draws * (1 - plan.level)))
-        spoiled = ladders.with_mistakes(drawn[some], resampler.row_weights, resampler.random)
-        found[some] = _of_ladders(spoiled, key)
-    return np.asarray(_from_first(found, resampler) - 2 * bias)
+    (drawn, bundles), plan = resampler.histograms(key, None), resampler.plan
+    found = _of_histograms(drawn, key)
+    plain_errors = found - found[0]
+    # Mistakes made up for both sides of a difference would only add noise to it.
+    if not plan.for_difference and histograms.split(drawn)[0].size:
+        changed = corrections.with_unseen_mistakes(drawn[1:], bundles, plan, resampler.random)
+        found[1 : 1 + len(changed)] = _of_histograms(changed, key)
+    return corrections.without_bias(_from_first(found, resampler), plain_errors)
 
 
 def _of_average(key: Key, draws: Draws, resampler: Resampler) -> Array:
@@ -97,21 +88,16 @@ def _of_average(key: Key, draws: Draws, resampler: Resampler) -> Array:
     else:
         found = np.column_stack(
             [
-                _of_ladders(resampler.ladders(key, part), key)
+                _of_histograms(resampler.histograms(key, part)[0], key)
                 if draws is Draws.RANKING
                 else resampler.row_means(key, part)
                 for part in range(len(data.parts))
             ]
         )
-    widening = 1.0
-    if not resampler.joint_scores:
-        # The state does not say how the classes' errors go together.
+    drawn_apart = not resampler.joint_scores
+    if drawn_apart:
         found = np.where(np.isnan(found), found[:1], found)
-        if data.setup.exclusive:
-            # A row is one class's positive and its rival's negative. With two classes the errors
-            # are then equal, and their mean is this much wider than if they were independent.
-            widening = math.sqrt(2)
-        else:  # labels may be copies of each other, whose errors rise and fall as one
-            found[1:] = np.sort(found[1:], axis=0)[resampler.random.permutation(len(found) - 1)]
+        if not data.setup.exclusive:
+            found[1:] = corrections.for_alike_labels(found[1:], resampler.random)
     means = _from_first(data.mean(found, resampler.weights(key.average))[:, 0], resampler)
-    return np.asarray(means + (widening - 1) * (means - means.mean()))
+    return corrections.for_rival_classes(means) if drawn_apart and data.setup.exclusive else means

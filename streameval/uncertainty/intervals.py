@@ -12,11 +12,11 @@ from streameval.metrics.counts import TOLERANCE
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.families.rates import ACCURACY
 from streameval.metrics.keys import Key
-from streameval.uncertainty import bootstrap
-from streameval.uncertainty.plan import FEW_CASES, Interval, Plan, wilson
+from streameval.uncertainty import bootstrap, corrections
+from streameval.uncertainty.plan import Interval, Plan, wilson
 from streameval.uncertainty.resamplers import ByRows, Resampler
 
-# It takes a plan, and whether it is to draw the confidence of the groups' predictions.
+# Makes a resampler of groups from a plan, and from whether the key is one of `confidence_`.
 ByGroupsOf: TypeAlias = Callable[[Plan, bool], Resampler]
 
 
@@ -34,7 +34,7 @@ class Estimate(NamedTuple):
         return 1 if is_binary or self.data.setup.kind == "groups" else len(self.data.parts)
 
     def drawn(self, plan: Plan) -> tuple[Datasets, Key, Resampler]:
-        """The resampler, and the dataset and key as it knows them."""
+        """The dataset and the key to resample, and their resampler."""
         data, key = self.data, self.key
         # One class against the rest needs no draws of the other classes' rows.
         if key.confidence or (key.part is not None and not self.by_groups):
@@ -70,35 +70,8 @@ def of_value(estimate: Estimate, bounds: Interval, plan: Plan) -> Interval:
         return low, high
     varies = high - low > TOLERANCE
     cases = resampler.cases(key, varies)
-    surest = key.metric.misplaced + (1 - key.metric.misplaced) * plan.surest(cases)
-    if cases < FEW_CASES or not varies:
-        least, most = _if_some_cases_differed(key, bounds, 1 - surest)
-        low, high = min(low, least), max(high, most)
-    if cases < FEW_CASES and not varies and key.metric.range[1] == math.inf:
-        high = math.inf
-    return _allow_for_few_cases(key, low, high, surest)
-
-
-def _if_some_cases_differed(key: Key, bounds: Interval, share: float) -> Interval:
-    """The value's ends if that share of the cases were at either extreme.
-
-    Draws only repeat the rows that were seen, so a few rows, or rows that are all alike, can agree
-    in every draw.
-    """
-    (least, most), (low, high) = key.metric.range, bounds
-    floor, ceiling = 0 if low > 0 else least, 1 if high < 1 else most
-    return low - share * (low - floor), high + share * (
-        ceiling - high
-    ) if ceiling < math.inf else high
-
-
-def _allow_for_few_cases(key: Key, low: float, high: float, surest: float) -> Interval:
-    """A perfect score on n cases proves no more than n successes do, and likewise the worst."""
-    metric, (least, most) = key.metric, key.metric.range
-    if most < math.inf and (metric.better == "higher" or low == most):
-        low = min(low, surest)
-    if high == 0 or (most < math.inf and metric.better == "lower"):
-        high = max(high, 1 - surest)
+    low, high = corrections.for_few_cases((low, high), bounds, key.metric, cases, varies, plan)
+    least, most = key.metric.range
     return max(low, float(least)), min(high, float(most))
 
 
@@ -110,21 +83,19 @@ def of_difference(a: Estimate, b: Estimate, bounds: Interval, paired: bool, plan
         data, key, resampler = side.drawn(plan._replace(seed=seed))
         errors.append(bootstrap.errors(data, key, resampler))
         cases.append(resampler.cases(key, varies=True))
-    low, high = _around(bounds, errors[1] - errors[0], plan)
-    widest = float(a.key.metric.range[1] - a.key.metric.range[0])
-    if min(cases) < FEW_CASES:  # so few may well agree in every draw
-        margin = 2 * (1 - plan.surest(max(1, min(cases)))) if widest < math.inf else widest
-        low, high = min(low, bounds[0] - margin), max(high, bounds[1] + margin)
+    interval, metric = _around(bounds, errors[1] - errors[0], plan), a.key.metric
+    low, high = corrections.difference_for_few_cases(interval, bounds, metric, min(cases), plan)
+    widest = float(metric.range[1] - metric.range[0])
     return max(low, -widest), min(high, widest)
 
 
 def _around(bounds: Interval, errors: Array, plan: Plan) -> Interval:
     """The percentiles of the errors, outward from the certain bounds of the value."""
     errors = errors[~np.isnan(errors)]
-    if len(errors) < 1 + plan.is_normal:
+    if len(errors) < (2 if plan.is_normal else 1):
         return math.nan, math.nan
     if plan.is_normal:
-        reach = plan.z * plan.widening(len(errors)) * errors.std()
+        reach = plan.z * corrections.for_few_units(len(errors), plan) * errors.std()
         below, above = (errors.mean() + np.array([-reach, reach])).tolist()
     else:
         below, above = np.quantile(errors, [(1 - plan.level) / 2, (1 + plan.level) / 2]).tolist()

@@ -1,6 +1,5 @@
 """What an interval is asked to be, and the refusal to give one."""
 
-import math
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -47,8 +46,10 @@ class Plan(NamedTuple):
     level: float
     seed: int
     for_difference: bool = False
-    classes: int = 1  # over which the value is a sum
-    dealt: bool = False  # the groups are random, and not the user's, so messages speak of rows
+    classes: int = 1  # how many classes the value is a sum over
+    # True if the program put the rows into random groups, only to give two models the same draws.
+    # The user has never seen those groups, so messages then say "rows" in place of "groups".
+    dealt: bool = False
 
     @classmethod
     def read(cls, level: Any, seed: Any) -> Self:
@@ -69,24 +70,9 @@ class Plan(NamedTuple):
     def z(self) -> float:
         return normal_quantile((1 + self.level) / 2)
 
-    def surest(self, cases: float) -> float:
-        """The lowest share that so many successes, and no failure, leave possible."""
-        return float(wilson(cases or 1, 0, self.z)[0]) if cases < math.inf else 1.0
-
-    def widening(self, groups: int) -> float:
-        """A bootstrap of few groups is too narrow, by about Student's t over the normal z."""
-        z, freedom = self.z, groups - 1
-        series = (
-            (z**2 + 1) / 4,
-            (5 * z**4 + 16 * z**2 + 3) / 96,
-            (3 * z**6 + 19 * z**4 + 17 * z**2 - 15) / 384,
-        )
-        t_over_z = 1 + sum(term / freedom**power for power, term in enumerate(series, 1))
-        return t_over_z * math.sqrt(groups / freedom)
-
 
 def normal_quantile(probability: float) -> float:
-    from statistics import NormalDist  # a tenth of the import time
+    from statistics import NormalDist  # slow to import, and seldom needed
 
     return NormalDist().inv_cdf(probability)
 

@@ -16,13 +16,13 @@ from streameval.metrics.lazy import lazy
 from streameval.metrics.parts import Parts
 from streameval.state.counts import Table, encode
 from streameval.state.exact.ranking import Ranking
-from streameval.uncertainty import ladders
+from streameval.uncertainty import corrections, histograms
 from streameval.uncertainty.plan import SHARED_ROWS, WEIGHTED, Declined, NeedsGroups, Plan
 
 FEW_GROUPS = 10
 
 _MOST_AT_ONCE = 1 << 21
-_POOLS_UP_TO_ONE = 100
+_BINS_UP_TO_ONE = 100
 
 
 class Resampler(ABC):
@@ -30,8 +30,7 @@ class Resampler(ABC):
 
     # Whether the draws of different classes come from the same drawn rows.
     joint_counts = joint_scores = True
-    widening = 1.0
-    row_weights = 1.0, 1.0  # of a positive and of a negative, in the last ladders drawn
+    widening = 1.0  # the factor on each draw's distance from the sample
 
     def __init__(self, data: Datasets, plan: Plan) -> None:
         self.data, self.plan = data, plan
@@ -46,8 +45,8 @@ class Resampler(ABC):
         return self.counts()
 
     @abstractmethod
-    def ladders(self, key: Key, part: int | None) -> Array:
-        """A row per draw."""
+    def histograms(self, key: Key, part: int | None) -> tuple[Array, Array | None]:
+        """A histogram of scores per draw, and one per bundle if groups are resampled."""
 
     @abstractmethod
     def row_means(self, key: Key, part: int | None) -> Array:
@@ -68,9 +67,9 @@ class Resampler(ABC):
     def _binary(self, key: Key, part: int | None) -> Datasets:
         return values.narrowed(self.data, key)[0] if part is None else self.data.of_class(part)
 
-    def _rungs(self, key: Key, part: Parts) -> Array:
+    def _edges(self, key: Key, part: Parts) -> Array:
         point = values.formula_of(self.data.setup, key).point
-        return ladders.rungs(
+        return histograms.edges(
             part, len(self.data.parts), point(part, *key.arguments)[0] if point else -1
         )
 
@@ -110,11 +109,11 @@ class ByRows(Resampler):
         for batch in self._batches(len(entries.weights)):
             yield _with_weights(self.data, entries, self._draw(entries.weights, batch))
 
-    def ladders(self, key: Key, part: int | None) -> Array:
+    def histograms(self, key: Key, part: int | None) -> tuple[Array, Array | None]:
         own = self._binary(key, part).parts
-        kept = self._rungs(key, own)
+        kept = self._edges(key, own)
         with_ties = values.formula_of(self.data.setup, key).reads_ties
-        return self._draw(ladders.of_part(own, kept, with_ties)).astype(np.float64)
+        return self._draw(histograms.of_part(own, kept, with_ties)).astype(np.float64), None
 
     def row_means(self, key: Key, part: int | None) -> Array:
         formula = values.formula_of(self.data.setup, key)
@@ -125,8 +124,8 @@ class ByRows(Resampler):
         elif formula.rows:
             # Rows of nearly the same value are drawn together, at their mean.
             found, weights = formula.rows(source, *key.arguments)
-            pools = (np.sqrt(found) * _POOLS_UP_TO_ONE).astype(np.intp)
-            counts, totals = (np.bincount(pools, each) for each in (weights, found * weights))
+            bins = (np.sqrt(found) * _BINS_UP_TO_ONE).astype(np.intp)
+            counts, totals = (np.bincount(bins, each) for each in (weights, found * weights))
             means, counts = ratio(totals, counts)[counts > 0], counts[counts > 0]
         else:
             raise NeedsGroups(SHARED_ROWS)
@@ -144,7 +143,8 @@ def _with_weights(data: Datasets, entries: Table, weights: Array) -> Datasets:
 class ByGroups(Resampler):
     """Draws whole groups with replacement. `data` is all the `groups` pooled.
 
-    Very many groups are first dealt into bundles, which are independent if the groups are.
+    To bound the cost, the groups are first pooled at random into at most 1,000 bundles, and the
+    bundles are drawn. Bundles are independent if the groups are.
     """
 
     def __init__(self, data: Datasets, groups: Datasets, plan: Plan) -> None:
@@ -160,7 +160,7 @@ class ByGroups(Resampler):
         self._bundle_of = self.random.permutation(groups.size) % self._size
         drawn = self.random.multinomial(self._size, [1 / self._size] * self._size, plan.draws)
         self._times = np.vstack([np.ones(self._size), drawn])
-        self.widening = plan.widening(self._size)
+        self.widening = corrections.for_few_units(self._size, plan)
 
     @lazy
     def _bundles(self) -> Datasets:
@@ -206,13 +206,13 @@ class ByGroups(Resampler):
 
     def cases(self, key: Key, varies: bool) -> float:
         each = _cases(self._bundles, key)
-        bearing = float(np.count_nonzero(each))
-        if not varies:  # nothing shows how far a group's rows go together
-            return bearing
+        with_cases = float(np.count_nonzero(each))
+        if not varies:  # a group's rows may all be copies, so each bundle is one case
+            return with_cases
         if not self.data.parts.weighted.any():
             return super().cases(key, varies)
         # A row's weight shows as the variance of the total over its mean.
-        return max(bearing, float(ratio(each.sum() * each.mean(), each.var())))
+        return max(with_cases, float(ratio(each.sum() * each.mean(), each.var())))
 
     @lazy
     def _sides(self) -> list[tuple[Array, Array, Array, Array]]:
@@ -230,15 +230,14 @@ class ByGroups(Resampler):
             sides.append((classes[order], bundles[order], run.values[order], weights[order]))
         return sides
 
-    def ladders(self, key: Key, part: int | None) -> Array:
+    def histograms(self, key: Key, part: int | None) -> tuple[Array, Array | None]:
         own = self._binary(key, part).parts
         part = part if key.part is None else self.data.setup.index_of(key.part)
-        rungs = own.cuts.thresholds[self._rungs(key, own)]
+        edges = own.cuts.thresholds[self._edges(key, own)]
         sides = []
         for classes, *columns in self._sides:
             span = slice(None) if part is None else slice(*classes.searchsorted((part, part + 1)))
             sides.append([column[span] for column in columns])
         missed = self._bundles.parts.missed if own.missed.any() else np.zeros(self._size)
-        each = ladders.of_bundles(rungs, sides[0], sides[1], missed)
-        self.row_weights = ladders.row_weights(each)
-        return np.asarray(self._times @ each)
+        each = histograms.of_bundles(edges, sides[0], sides[1], missed)
+        return self._times @ each, each

@@ -187,6 +187,14 @@ def test_few_positives_among_many_groups_claim_little(weight):
     assert few.delta_f1_low < 0 and few.interval("delta_average_precision")[1] == 1
 
 
+def test_draws_that_lack_every_positive_do_not_cost_an_average_its_interval():
+    labels = np.arange(80).reshape(40, 2) < 4
+    result = fed(se.Multilabel(2), labels, 0.1 + 0.8 * labels, group=np.arange(40))
+    with pytest.warns(se.StreamevalWarning, match="few positives"):
+        low, high = result.interval("macro_average_precision")
+    assert 0 < low < 0.6 and high == 1
+
+
 def test_an_average_over_small_classes_warns():
     with pytest.warns(se.StreamevalWarning, match="few positives"):
         fed(MULTICLASS, CLASS[:20], LOGITS[:20]).interval("macro_average_precision")
