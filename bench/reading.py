@@ -115,7 +115,7 @@ def run(rows=ROWS):
             },
             "20 rows": {
                 "streameval": streameval(EXAMPLE),
-                "importing DuckDB, NumPy and Typer": python("import duckdb, numpy, typer"),
+                "importing DuckDB and NumPy": python("import duckdb, numpy"),
             },
         }
         for title, commands in workloads.items():

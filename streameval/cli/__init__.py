@@ -4,24 +4,18 @@ import gc
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
-
-from streameval.extras import needs
+from contextlib import contextmanager, suppress
 
 
 def main() -> None:
     gc.disable()  # what the imports make is never garbage, so looking through it only takes time
-    try:
-        with needs("cli"):
-            from streameval.cli.commands import run
-    except ModuleNotFoundError as error:
-        print(f"streameval: {error}", file=sys.stderr)
-        sys.exit(2)
-    finally:
-        gc.freeze()
-        gc.enable()
-    with without_pandas(), _termination_as_interrupt():
+    from streameval.cli.commands import load_command, run
+
+    with suppress(LookupError, ModuleNotFoundError):  # `run` reports these
+        load_command(sys.argv[1])
+    gc.freeze()
+    gc.enable()
+    with _termination_as_interrupt():
         sys.exit(run(sys.argv[1:]))
 
 
@@ -45,21 +39,3 @@ def _termination_as_interrupt() -> Iterator[None]:
     finally:
         for number in received:
             signal.raise_signal(number)
-
-
-class _NoPandas:
-    @staticmethod
-    def find_spec(name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("the command line does without pandas", name=name)
-
-
-@contextmanager
-def without_pandas() -> Iterator[None]:
-    """Arrow and DuckDB import pandas if they can, which takes longer than a small file does."""
-    finder: Any = _NoPandas()
-    sys.meta_path.insert(0, finder)
-    try:
-        yield
-    finally:
-        sys.meta_path.remove(finder)

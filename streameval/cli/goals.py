@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, NamedTuple
 
-from streameval.cli.options import option
+from streameval.cli.options import Flag
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
 from streameval.inputs.settings import read_amount, read_number
@@ -22,28 +22,28 @@ class Goal(NamedTuple):
 @dataclass(frozen=True)
 class GoalOptions:
     min_recall: Annotated[
-        float | None, option("Goal", "R", "The best precision with at least this recall.")
+        float | None, Flag("Goal", "R", "The best precision with at least this recall.")
     ] = None
     min_precision: Annotated[
-        float | None, option("Goal", "P", "The best recall with at least this precision.")
+        float | None, Flag("Goal", "P", "The best recall with at least this precision.")
     ] = None
     max_fpr: Annotated[
-        float | None, option("Goal", "F", "The best recall within this false-positive rate.")
+        float | None, Flag("Goal", "F", "The best recall within this false-positive rate.")
     ] = None
     confidence: Annotated[
         float | None,
-        option("Goal", "P", "Make one of those three hold on new rows, with this probability."),
+        Flag("Goal", "P", "Make one of those three hold on new rows, with this probability."),
     ] = None
     top: Annotated[
-        str | None, option("Goal", "K", "Flag at most K rows, or a share such as 0.5%.")
+        str | None, Flag("Goal", "K", "Flag at most K rows, or a share such as 0.5%.")
     ] = None
     fbeta: Annotated[
-        float | None, option("Goal", "B", "The best F, in which recall counts B times as much.")
+        float | None, Flag("Goal", "B", "The best F, in which recall counts B times as much.")
     ] = None
     cost_fp: Annotated[
-        float | None, option("Goal", "C", "The lowest cost, if a false positive costs this...")
+        float | None, Flag("Goal", "C", "The lowest cost, if a false positive costs this...")
     ] = None
-    cost_fn: Annotated[float | None, option("Goal", "C", "...and a missed positive this.")] = None
+    cost_fn: Annotated[float | None, Flag("Goal", "C", "...and a missed positive this.")] = None
 
     def read(self) -> Goal:
         """The one goal that the flags name."""

@@ -4,47 +4,47 @@ A group of flags is a dataclass. A command takes a whole group by having a param
 so a new shared flag is one new field here.
 """
 
-import inspect
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, fields, is_dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias, cast
-
-import typer
-from typer.models import ArgumentInfo, OptionInfo
+from typing import Annotated, NamedTuple
 
 from streameval.cli.reading.paths import expand
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
 from streameval.inputs.settings import read_count
 
-Command: TypeAlias = Callable[..., int]  # returns the exit status
+
+class Flag(NamedTuple):
+    """What the help says of a parameter. Its type says how its values are read."""
+
+    section: str  # of the help; empty for an argument without a flag
+    metavar: str | None
+    text: str = ""
+    names: Sequence[str] = ()  # by default, the parameter's
+    has_no: bool = False  # whether there is a --no- form too
 
 
-def option(panel: str, metavar: str | None, text: str, *names: str) -> OptionInfo:
-    """A flag, listed under `panel` in the help. A flag that takes no value has no `metavar`."""
-    info = typer.Option(
-        *names, metavar=metavar or " ", help=text, rich_help_panel=panel, show_default=False
-    )
-    return cast(OptionInfo, info)
-
-
-def column(text: str) -> OptionInfo:
+def column(text: str) -> Flag:
     """A flag that names a column."""
-    return option("Columns", "COL", text)
+    return Flag("Columns", "COL", text)
 
 
-def argument(metavar: str) -> ArgumentInfo:
-    """The command's docstring explains it, since Typer's list would show its Python type."""
-    return cast(ArgumentInfo, typer.Argument(metavar=metavar, hidden=True))
+def switch(section: str, text: str) -> Flag:
+    """A flag that takes no value."""
+    return Flag(section, None, text)
 
 
-Compress = Annotated[
-    bool, option("Output", None, "Compress the saved state, without loss.", "--compress")
-]
+def argument(metavar: str) -> Flag:
+    """An argument without a flag. The command's docstring explains it."""
+    return Flag("", metavar)
+
+
+AsJson = Annotated[bool, Flag("Output", None, "Print strict JSON.", ["--json"])]
+Compress = Annotated[bool, switch("Output", "Compress the saved state, without loss.")]
 TimeFormat = Annotated[
     str | None,
-    option("Time", "FORMAT", "A strptime format, or the unit of epoch times: s, ms, us or ns."),
+    Flag("Time", "FORMAT", "A strptime format, or the unit of epoch times: s, ms, us or ns."),
 ]
 
 
@@ -53,29 +53,23 @@ class FileOptions:
     """How to read a table file."""
 
     delimiter: Annotated[
-        str | None, option("Files", "C", "The field separator (default: as in the header).")
+        str | None, Flag("Files", "C", "The field separator (default: as in the header).")
     ] = None
-    decimal: Annotated[str, option("Files", "C", "The decimal mark, . (default) or ,")] = "."
-    encoding: Annotated[str, option("Files", "NAME", "The encoding (default: UTF-8).")] = (
-        "utf-8-sig"
-    )
-    skip: Annotated[int, option("Files", "N", "Lines to skip above the header.")] = 0
+    decimal: Annotated[str, Flag("Files", "C", "The decimal mark, . (default) or ,")] = "."
+    encoding: Annotated[str, Flag("Files", "NAME", "The encoding (default: UTF-8).")] = "utf-8-sig"
+    skip: Annotated[int, Flag("Files", "N", "Lines to skip above the header.")] = 0
     no_header: Annotated[
-        bool, option("Files", None, "The first line is a row. Columns are 1, 2, ...", "--no-header")
+        bool, switch("Files", "The first line is a row. Columns are 1, 2, ...")
     ] = False
     where: Annotated[
-        str | None, option("Files", "'SQL'", "Read only the rows that meet this condition.")
+        str | None, Flag("Files", "'SQL'", "Read only the rows that meet this condition.")
     ] = None
-    no_quotes: Annotated[
-        bool, option("Files", None, 'Read " as plain text, and not as a quote.', "--no-quotes")
-    ] = False
+    no_quotes: Annotated[bool, switch("Files", 'Read " as plain text, and not as a quote.')] = False
     drop_missing: Annotated[
         bool,
-        option(
+        switch(
             "Files",
-            None,
             "Skip and count rows with an empty, NA or non-numeric field, or an unexpected label.",
-            "--drop-missing",
         ),
     ] = False
 
@@ -107,40 +101,37 @@ class TaskOptions:
     pred: Annotated[str | None, column("Predicted labels, for a confusion matrix.")] = None
     weight: Annotated[str | None, column("Row weights.")] = None
     truth: Annotated[
-        str | None, option("Truth", "FILE", "Take the --label columns from this table.")
+        str | None, Flag("Truth", "FILE", "Take the --label columns from this table.")
     ] = None
     on: Annotated[
         list[str] | None,
-        option("Truth", "COL", "Join --truth on this key (default: row by row). Repeat for more."),
+        Flag("Truth", "COL", "Join --truth on this key (default: row by row). Repeat for more."),
     ] = None
     qrels: Annotated[
-        str | None, option("Truth", "FILE", "TREC judgments, for files that are TREC runs.")
+        str | None, Flag("Truth", "FILE", "TREC judgments, for files that are TREC runs.")
     ] = None
     count_missed: Annotated[
-        bool | None,
-        option("Truth", None, "Count truth with no prediction as missed.", "--count-missed"),
+        bool | None, switch("Truth", "Count truth with no prediction as missed.")
     ] = None
     min_relevance: Annotated[
-        float | None, option("Truth", "N", "Labels are grades, and those from N up are positive.")
+        float | None, Flag("Truth", "N", "Labels are grades, and those from N up are positive.")
     ] = None
     ignore: Annotated[
-        str | None, option("Truth", "V", "Skip the rows whose true label is V, such as -100.")
+        str | None, Flag("Truth", "V", "Skip the rows whose true label is V, such as -100.")
     ] = None
     classes: Annotated[
-        str | None, option("Task", "A,B,...", "Class names, in the order of the scores.")
+        str | None, Flag("Task", "A,B,...", "Class names, in the order of the scores.")
     ] = None
-    positive: Annotated[str | None, option("Task", "V", "The positive label (default: 1).")] = None
+    positive: Annotated[str | None, Flag("Task", "V", "The positive label (default: 1).")] = None
     from_logits: Annotated[
-        bool | None,
-        option("Task", None, "Whether the scores are logits.", "--from-logits/--no-from-logits"),
+        bool | None, Flag("Task", None, "Whether the scores are logits.", has_no=True)
     ] = None
     max_bytes: Annotated[
         str | None,
-        option("Task", "SIZE", "A memory budget per group, such as 1MiB. AP and AUC get bounds."),
+        Flag("Task", "SIZE", "A memory budget per group, such as 1MiB. AP and AUC get bounds."),
     ] = None
     adaptive: Annotated[
-        bool | None,
-        option("Task", None, "Narrower bounds, which depend on the order of rows.", "--adaptive"),
+        bool | None, switch("Task", "Narrower bounds, which depend on the order of rows.")
     ] = None
 
     @property
@@ -154,48 +145,18 @@ class OutputOptions:
     """What to do with a result."""
 
     metric: Annotated[
-        list[str] | None,
-        option("Output", "KEY", "Add a figure, such as log_loss. Repeat for more."),
+        list[str] | None, Flag("Output", "KEY", "Add a figure, such as log_loss. Repeat for more.")
     ] = None
-    plot: Annotated[
-        Path | None, option("Output", "FILE.png", "Save a picture: PNG, SVG or PDF.")
-    ] = None
-    html: Annotated[Path | None, option("Output", "FILE.html", "Save a one-page report.")] = None
-    as_json: Annotated[bool, option("Output", None, "Print strict JSON.", "--json")] = False
+    plot: Annotated[Path | None, Flag("Output", "FILE.png", "Save a picture: PNG, SVG or PDF.")] = (
+        None
+    )
+    html: Annotated[Path | None, Flag("Output", "FILE.html", "Save a one-page report.")] = None
+    as_json: AsJson = False
     require: Annotated[
         list[str] | None,
-        option("Gates", "'KEY>=X'", "Exit with 1 if this is unmet or undefined. Repeat for more."),
+        Flag("Gates", "'KEY>=X'", "Exit with 1 if this is unmet or undefined. Repeat for more."),
     ] = None
     min_count: Annotated[
         int | None,
-        option("Gates", "N", "Leave slices of under N rows, or weight, out of gates and reports."),
+        Flag("Gates", "N", "Leave slices of under N rows, or weight, out of gates and reports."),
     ] = None
-
-
-def with_groups(command: Command, without: Collection[str] = ()) -> Command:
-    """`command` as Typer needs it: with one parameter for each field of its groups of flags.
-
-    The fields named in `without` get no flag, and keep their defaults.
-    """
-    parameters = inspect.signature(command).parameters.values()
-    groups: dict[str, Any] = {
-        p.name: p.annotation for p in parameters if is_dataclass(p.annotation)
-    }
-
-    def call(**values: object) -> int:
-        for name, group in groups.items():
-            given = {f.name: values.pop(f.name) for f in fields(group) if f.name not in without}
-            values[name] = group(**given)
-        return command(**values)
-
-    flags = [
-        flag.replace(kind=flag.KEYWORD_ONLY)
-        for p in parameters
-        for flag in (
-            inspect.signature(p.annotation).parameters.values() if p.name in groups else [p]
-        )
-        if flag.name not in without
-    ]
-    vars(call)["__signature__"] = inspect.Signature(flags)
-    call.__doc__ = command.__doc__
-    return call

@@ -11,7 +11,7 @@ from streameval.accumulators.tasks.binary import Binary
 from streameval.accumulators.tasks.multiclass import Multiclass
 from streameval.accumulators.tasks.multilabel import Multilabel
 from streameval.accumulators.wrappers.nested import innermost
-from streameval.cli.options import option
+from streameval.cli.options import Flag, switch
 
 
 @dataclass(frozen=True)
@@ -24,15 +24,10 @@ class ScaleOptions:
 
     threshold: Annotated[
         list[float] | None,
-        option(
-            "Task", "T", "The lowest positive score (default: as saved). Repeat for each label."
-        ),
+        Flag("Task", "T", "The lowest positive score (default: as saved). Repeat for each label."),
     ] = None
     from_logits: Annotated[
-        bool,
-        option(
-            "Task", None, "The scores are logits. A threshold of 0.5 becomes 0.", "--from-logits"
-        ),
+        bool, switch("Task", "The scores are logits. A threshold of 0.5 becomes 0.")
     ] = False
 
     def apply(self, total: Accumulator) -> Accumulator:

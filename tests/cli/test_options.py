@@ -1,6 +1,7 @@
-"""Shared flags, and the help that lists them."""
+"""How flags are read, and the help that lists them."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -26,3 +27,48 @@ def test_the_help_lists_a_commands_flags_and_no_python_types(cli, command, usage
     flags = set(re.findall("--[a-z-]+", printed))
     assert has <= flags and not lacks & flags
     assert f"[OPTIONS] {usage}" in printed and not re.search(r"<\w|\{", printed)
+
+
+TABLE = "label,score\n1,0.9\n0,-0.002\n1,-0.0005\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "flagged"),
+    [(["--threshold", "-1e-3"], 2), (["--threshold=-1e-3"], 2), (["--threshold", "-inf"], 3)],
+)
+def test_a_value_may_begin_with_a_minus(cli, flags, flagged):
+    found = cli(*flags, "--json", table=TABLE)
+    assert found["tp"] + found["fp"] == flagged
+
+
+@pytest.mark.parametrize("value", ["--", "--help", "-x", "a=b"])
+def test_a_value_may_look_like_a_flag(cli, value):
+    for flags in ["--ignore", value], [f"--ignore={value}"]:
+        assert cli(*flags, "--json", table=f"{TABLE}{value},0.5\n")["count"] == 3
+
+
+def test_files_may_stand_among_the_flags(cli):
+    for name in "a.csv", "b.csv", "--c.csv":
+        Path(name).write_text(TABLE)
+    found = cli("eval", "--json", "a.csv", "--score", "score", "b.csv", "--", "--c.csv")
+    assert found["count"] == 9
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--thresh", "0.3"], "unrecognized arguments: --thresh"),
+        (["--threshold"], "--threshold needs a value"),
+        (["--threshold", "high"], "--threshold: 'high' is not a number"),
+        (["--jobs", "1.5"], "--jobs: '1.5' is not a whole number"),
+        (["--json=yes"], "--json"),
+    ],
+)
+def test_bad_flags_give_one_line(cli, flags, message):
+    assert message in cli(*flags, table=TABLE, status=2)
+
+
+def test_what_is_missing_is_named(cli):
+    assert "FILE" in cli("eval", status=2)
+    assert "--incidents" in cli("alarms", "a.csv", status=2)
+    assert "'evl' is not a command" in cli("evl", status=2)

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 RANKING = Path(__file__).parents[2] / "examples" / "ranking.csv"
@@ -37,6 +39,27 @@ def test_a_small_table_loads_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code, "eval", RANKING]).endswith(
         b"set()\n"
     )
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "t.parquet --by site --where score>0.1 --drop-missing",
+        "t.jsonl --truth t.parquet --on id",
+        "t.npy --truth t.jsonl",
+    ],
+)
+def test_reading_does_not_import_pandas(arguments, tmp_path):
+    rows = pd.read_csv(RANKING).assign(site="north").reset_index(names="id")
+    rows.to_parquet(tmp_path / "t.parquet")
+    rows.to_json(tmp_path / "t.jsonl", orient="records", lines=True)
+    np.save(tmp_path / "t.npy", rows[["score", "score"]])
+    code = (
+        "import sys; from streameval.cli.commands import run; "
+        "print(run(sys.argv[1:]), 'pandas' in sys.modules)"
+    )
+    command = [sys.executable, "-c", code, "eval", *arguments.split()]
+    assert subprocess.check_output(command, cwd=tmp_path).split()[-2:] == [b"0", b"False"]
 
 
 def test_a_missing_extra_is_named():

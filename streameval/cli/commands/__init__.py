@@ -3,81 +3,50 @@
 import io
 import os
 import sys
-from collections.abc import Sequence
-from typing import Annotated, Any
-
-import typer
-from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
+from collections.abc import Callable, Sequence
+from importlib import import_module
 
 import streameval
 from streameval.cli import output
-from streameval.cli.commands import alarms, compare, evaluate, merge, monitor, send, show, threshold
-from streameval.cli.options import Command, with_groups
-from streameval.cli.shortcut import plain_values
-from streameval.errors import StreamevalError
+from streameval.cli.parser import Parser, read_arguments
+from streameval.errors import InputError, StreamevalError
+from streameval.extras import needs
 
-
-def _without_type(option: TyperOption | None) -> TyperOption | None:
-    """Typer would list `--help` as taking a `<bool>`."""
-    if option:
-        option.metavar = " "
-    return option
-
-
-class _Group(TyperGroup):
-    def get_help_option(self, ctx: Any) -> TyperOption | None:
-        return _without_type(super().get_help_option(ctx))
-
-
-class _Command(TyperCommand):
-    def get_help_option(self, ctx: Any) -> TyperOption | None:
-        return _without_type(super().get_help_option(ctx))
-
-    def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        """Typer would print `FILE...` as `{FILE...}...`."""
-        return ["[OPTIONS]", *(str(p.metavar) for p in self.params if isinstance(p, TyperArgument))]
-
-
-COMMANDS: dict[str, Command] = {
-    "eval": with_groups(evaluate.evaluate),
-    "alarms": with_groups(alarms.alarms, without=["metric", "require", "min_count"]),
-    "merge": with_groups(merge.merge),
-    "show": with_groups(show.show),
-    "threshold": with_groups(
-        threshold.threshold, without=["pred", "qrels", "metric", "require", "min_count"]
-    ),
-    "compare": with_groups(compare.compare, without=["min_count"]),
-    "monitor": monitor.monitor,
-    "send": with_groups(send.send),
+_ABOUT = "Classifier metrics from files of any size, and from saved states."
+# Each command's module, which has a function of the same name, and the shared flags that it lacks.
+COMMANDS = {
+    "eval": ("evaluate", []),
+    "alarms": ("alarms", ["metric", "require", "min_count"]),
+    "merge": ("merge", []),
+    "show": ("show", []),
+    "threshold": ("threshold", ["pred", "qrels", "metric", "require", "min_count"]),
+    "compare": ("compare", ["min_count"]),
+    "monitor": ("monitor", []),
+    "send": ("send", []),
 }
-_WITH_SHORTCUT = {"eval", "merge", "show", "threshold", "compare"}
-
-app = typer.Typer(cls=_Group, add_completion=False, pretty_exceptions_enable=False)
-for _name, _command in COMMANDS.items():
-    app.command(_name, cls=_Command)(_command)
 
 
-@app.callback(invoke_without_command=True)
-def _root(
-    context: typer.Context,
-    version: Annotated[
-        bool, typer.Option("--version", metavar=" ", help="Print the version.")
-    ] = False,
-) -> None:
-    """Classifier metrics from files of any size, and from the states that workers saved."""
-    if version:
-        print(f"streameval {streameval.__version__}")
-        raise typer.Exit
-    if context.invoked_subcommand is None:
-        print(context.get_help())
+def load_command(name: str) -> Callable[..., int]:
+    """A command returns its exit status. Each is imported alone, so that it starts sooner."""
+    module, _ = COMMANDS[name]
+    with needs("cli"):
+        command: Callable[..., int] = vars(import_module(f"{__name__}.{module}"))[module]
+    return command
 
 
-def _call(arguments: Sequence[str]) -> int | None:
-    name, *words = arguments or [""]
-    if name in _WITH_SHORTCUT and (values := plain_values(COMMANDS[name], words)):
-        return COMMANDS[name](**values)
-    status: int | None = app(list(arguments), prog_name="streameval", standalone_mode=False)
-    return status
+def _call(arguments: Sequence[str]) -> int:
+    name, *words = arguments or ["--help"]
+    if name in COMMANDS:
+        command = load_command(name)
+        return command(**read_arguments(name, command, words, without=COMMANDS[name][1]))
+    summaries = {known: str(load_command(known).__doc__).splitlines()[0] for known in COMMANDS}
+    listed = "".join(f"\n  {known:<11}{summary}" for known, summary in summaries.items())
+    usage = "%(prog)s [OPTIONS] COMMAND ..."
+    parser = Parser(prog="streameval", usage=usage, description=_ABOUT, epilog=f"Commands:{listed}")
+    version = f"streameval {streameval.__version__}"
+    parser.add_argument("--version", action="version", version=version, help="print the version")
+    parser.parse_known_args([name])  # --help and --version end here
+    raise InputError(f"{name!r} is not a command. The commands are {', '.join(COMMANDS)}")
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -88,6 +57,8 @@ def run(arguments: Sequence[str]) -> int:
         with output.recording(arguments):
             status = _call(arguments)
         sys.stdout.flush()
+    except SystemExit as stop:  # argparse ends so, after --help and --version
+        return int(stop.code or 0)
     except KeyboardInterrupt:
         return 130
     except RuntimeError as error:
@@ -103,9 +74,6 @@ def run(arguments: Sequence[str]) -> int:
     except (StreamevalError, ModuleNotFoundError) as error:
         output.tell(str(error))
         return 2
-    except typer.TyperException as error:
-        output.tell(error.format_message())
-        return 2
     for message in output.warnings_so_far():
         output.tell(message)
-    return status or 0
+    return status

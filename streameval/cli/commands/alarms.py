@@ -8,11 +8,12 @@ from streameval.cli import output
 from streameval.cli.delivery import Delivery
 from streameval.cli.options import (
     FileOptions,
+    Flag,
     OutputOptions,
     TimeFormat,
     argument,
     column,
-    option,
+    switch,
 )
 from streameval.cli.reading.alarm_files import AlarmFiles
 from streameval.cli.reading.paths import expand
@@ -27,42 +28,39 @@ def alarms(
     files: Annotated[list[str], argument("FILE...")],
     *,
     incidents: Annotated[
-        str, option("Alarms", "FILE", "A table with start, end and, if wanted, source and title.")
+        str, Flag("Alarms", "FILE", "A table with start, end and, if wanted, source and title.")
     ],
-    firings: Annotated[
-        bool, option("Alarms", None, "Each row is a firing, and has no score.", "--firings")
-    ] = False,
+    firings: Annotated[bool, switch("Alarms", "Each row is a firing, and has no score.")] = False,
     time: Annotated[str | None, column("Times (default: time).")] = None,
     score: Annotated[str | None, column("Scores (default: score).")] = None,
     start: Annotated[str | None, column("When each firing began (default: start).")] = None,
     end: Annotated[str | None, column("When each firing ended (default: end, if any).")] = None,
     source: Annotated[str | None, column("The machine, account or rule of each row.")] = None,
     threshold: Annotated[
-        float | None, option("Alarms", "T", "Print the figures there, and not the trade-off.")
+        float | None, Flag("Alarms", "T", "Print the figures there, and not the trade-off.")
     ] = None,
     rearm: Annotated[
-        str, option("Alarms", "DURATION", "The period that makes one false alarm (default: 1h).")
+        str, Flag("Alarms", "DURATION", "The period that makes one false alarm (default: 1h).")
     ] = "1h",
     tolerance: Annotated[
-        str, option("Alarms", "DURATION", "How early an alarm may be (default: 0s).")
+        str, Flag("Alarms", "DURATION", "How early an alarm may be (default: 0s).")
     ] = "0s",
-    step: Annotated[
-        str, option("Time", "DURATION", "The resolution in time (default: 1m).")
-    ] = "1m",
+    step: Annotated[str, Flag("Time", "DURATION", "The resolution in time (default: 1m).")] = "1m",
     since: Annotated[
         str | None,
-        option("Time", "TIME", "All time from this to --to counts as observed.", "--from"),
+        Flag("Time", "TIME", "All time from this to --to counts as observed.", ["--from"]),
     ] = None,
     until: Annotated[
-        str | None, option("Time", "TIME", "The end of the observed time, not included.", "--to")
+        str | None, Flag("Time", "TIME", "The end of the observed time, not included.", ["--to"])
     ] = None,
     time_format: TimeFormat = None,
     file_options: FileOptions,
     outputs: OutputOptions,
 ) -> int:
-    """Judge a detector's scores, or a log of firings, by the incidents to be caught.
+    """Judge a detector's scores, or a log of firings, by incidents.
 
-    Each FILE is a table, a folder or a quoted pattern, as for eval; - is standard input.
+    Each FILE is a table, a folder or a quoted pattern, as for eval.
+    - is standard input.
     """
     check_format(time_format)
     files = expand(files)

@@ -12,11 +12,11 @@ from streameval.cli.feeding.pairing import SharedTruth, TwoColumns, share_bucket
 from streameval.cli.feeding.request import Request
 from streameval.cli.options import (
     FileOptions,
+    Flag,
     OutputOptions,
     TaskOptions,
     argument,
     column,
-    option,
 )
 from streameval.cli.reading.paths import expand, is_pipe, is_state
 from streameval.errors import InputError
@@ -32,13 +32,13 @@ def compare(
         list[str] | None, column("The independent units, such as users, to pair by.")
     ] = None,
     threshold: Annotated[
-        float | None, option("Task", "T", "For F1, on both sides (default: 0.5; 0 for logits).")
+        float | None, Flag("Task", "T", "For F1, on both sides (default: 0.5; 0 for logits).")
     ] = None,
-    level: Annotated[float, option("Task", "P", "The confidence level (default: 0.95).")] = 0.95,
+    level: Annotated[float, Flag("Task", "P", "The confidence level (default: 0.95).")] = 0.95,
     file_options: FileOptions,
     outputs: OutputOptions,
 ) -> int:
-    """Say how much better model B is than model A, and how sure that is.
+    """Say how much better model B is than A, and how sure that is.
 
     A and B are tables, saved states or, with --qrels, TREC runs.
     One table alone needs two --score columns.

@@ -11,12 +11,12 @@ from streameval.cli.feeding.request import Request
 from streameval.cli.options import (
     Compress,
     FileOptions,
+    Flag,
     OutputOptions,
     TaskOptions,
     TimeFormat,
     argument,
     column,
-    option,
 )
 from streameval.cli.reading.paths import expand
 from streameval.cli.reading.times import check_format
@@ -34,36 +34,35 @@ def evaluate(
     ] = None,
     threshold: Annotated[
         list[float] | None,
-        option(
+        Flag(
             "Task",
             "T",
             "The lowest positive score (default: 0.5; 0 for logits). Repeat for each label.",
         ),
     ] = None,
     max_groups: Annotated[
-        int, option("Task", "N", "The most groups (default: 1000000).")
+        int, Flag("Task", "N", "The most groups (default: 1000000).")
     ] = 1_000_000,
-    jobs: Annotated[int, option("Task", "N", "Read the files on N processes (default: 1).")] = 1,
-    time: Annotated[str | None, option("Time", "COL", "Times: print a row per step.")] = None,
+    jobs: Annotated[int, Flag("Task", "N", "Read the files on N processes (default: 1).")] = 1,
+    time: Annotated[str | None, Flag("Time", "COL", "Times: print a row per step.")] = None,
     step: Annotated[
-        str | None, option("Time", "DURATION", "The length of a step, such as 1d.")
+        str | None, Flag("Time", "DURATION", "The length of a step, such as 1d.")
     ] = None,
     span: Annotated[
-        str | None, option("Time", "DURATION", "Make each row a trailing window, such as 7d.")
+        str | None, Flag("Time", "DURATION", "Make each row a trailing window, such as 7d.")
     ] = None,
     time_format: TimeFormat = None,
     file_options: FileOptions,
-    save: Annotated[
-        Path | None, option("Output", "STATE", "Save the state, to merge later.")
-    ] = None,
-    shard: Annotated[str | None, option("Output", "NAME", "Name the saved state.")] = None,
+    save: Annotated[Path | None, Flag("Output", "STATE", "Save the state, to merge later.")] = None,
+    shard: Annotated[str | None, Flag("Output", "NAME", "Name the saved state.")] = None,
     compress: Compress = False,
     outputs: OutputOptions,
 ) -> int:
     """Evaluate the predictions in table files.
 
-    Each FILE is CSV, TSV, JSON, Parquet, Arrow, .npy, .npz or .xlsx, compressed or not.
-    It may be a folder or a quoted pattern; - is standard input.
+    Each FILE is CSV, TSV, JSON, Parquet, Arrow, .npy, .npz or .xlsx,
+    compressed or not. It may be a folder or a quoted pattern.
+    - is standard input.
     """
     if shard is not None and not (save and shard):
         raise InputError("--shard names a saved state, so it needs a name and --save")

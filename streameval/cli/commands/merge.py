@@ -7,12 +7,7 @@ from typing import Annotated
 from streameval.accumulators.merging import merge_shards
 from streameval.cli import output
 from streameval.cli.delivery import Delivery, check_paths
-from streameval.cli.options import (
-    Compress,
-    OutputOptions,
-    argument,
-    option,
-)
+from streameval.cli.options import Compress, Flag, OutputOptions, argument, switch
 from streameval.cli.scale import ScaleOptions
 from streameval.errors import InputError
 from streameval.inputs.labels import listing
@@ -22,19 +17,18 @@ def merge(
     states: Annotated[list[Path], argument("STATE...")],
     *,
     out: Annotated[
-        Path | None, option("Output", "STATE", "Save the merged state.", "--output", "-o")
+        Path | None, Flag("Output", "STATE", "Save the merged state.", ["--output", "-o"])
     ] = None,
     compress: Compress = False,
     expect: Annotated[
-        int | None, option("Shards", "N", "Fail unless there are N distinct shards.")
+        int | None, Flag("Shards", "N", "Fail unless there are N distinct shards.")
     ] = None,
     expect_shard: Annotated[
         list[str] | None,
-        option("Shards", "NAME", "Fail unless these are the shards. Repeat for each."),
+        Flag("Shards", "NAME", "Fail unless these are the shards. Repeat for each."),
     ] = None,
     allow_missing: Annotated[
-        bool,
-        option("Shards", None, "Merge the shards there are, and name the rest.", "--allow-missing"),
+        bool, switch("Shards", "Merge the shards there are, and name the rest.")
     ] = False,
     scale: ScaleOptions,
     outputs: OutputOptions,

@@ -5,22 +5,19 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
+from streameval.cli.options import Flag
 from streameval.extras import needs
 from streameval.inputs.settings import read_count
 
 
 def monitor(
-    db: Annotated[Path, typer.Option(metavar="FILE", help="The database. It is made if absent.")],
-    port: Annotated[int, typer.Option(metavar="N", help="0 takes any free port.")] = 8321,
+    db: Annotated[Path, Flag("Service", "FILE", "The database. It is made if absent.")],
+    port: Annotated[int, Flag("Service", "N", "The port (default: 8321). 0 takes any.")] = 8321,
     host: Annotated[
         str,
-        typer.Option(metavar="ADDRESS", help="Beyond this machine, it needs a token."),
+        Flag("Service", "ADDRESS", "Beyond this machine, it needs a token (default: 127.0.0.1)."),
     ] = "127.0.0.1",
-    config: Annotated[
-        Path | None, typer.Option(metavar="FILE.toml", help="The settings of the streams.")
-    ] = None,
+    config: Annotated[Path | None, Flag("Service", "FILE.toml", "The streams' settings.")] = None,
 ) -> int:
     """Serve the metrics of live predictions whose labels come late."""
     with needs("monitor"):

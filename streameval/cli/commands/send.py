@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from streameval.cli import output
-from streameval.cli.options import FileOptions, argument, option
+from streameval.cli.options import AsJson, FileOptions, Flag, argument, switch
 from streameval.cli.reading import paths
 from streameval.cli.reading.times import check_format
 from streameval.cli.sending.options import ColumnOptions
@@ -16,29 +16,29 @@ from streameval.extras import needs
 
 
 def _files(text: str) -> object:
-    return option("What to send", "FILE", f"{text} Repeat for more.")
+    return Flag("What to send", "FILE", f"{text} Repeat for more.")
 
 
 def send(
     url: Annotated[str, argument("URL")],
     *,
-    stream: Annotated[str, option("What to send", "NAME", "The stream. It is made if absent.")],
+    stream: Annotated[str, Flag("What to send", "NAME", "The stream. It is made if absent.")],
     predictions: Annotated[list[str] | None, _files("A table of id, time and score.")] = None,
     labels: Annotated[list[str] | None, _files("A table of id and label.")] = None,
     incidents: Annotated[list[str] | None, _files("A table of start, end, source, title.")] = None,
     firings: Annotated[
-        bool,
-        option("What to send", None, "The predictions are alarms that have no score.", "--firings"),
+        bool, switch("What to send", "The predictions are alarms that have no score.")
     ] = False,
     columns: ColumnOptions,
     file_options: FileOptions,
     rejected: Annotated[
-        Path | None, option("Output", "FILE.jsonl", "List each rejected row, with its reason.")
+        Path | None, Flag("Output", "FILE.jsonl", "List each rejected row, with its reason.")
     ] = None,
-    as_json: Annotated[bool, option("Output", None, "Print strict JSON.", "--json")] = False,
+    as_json: AsJson = False,
 ) -> int:
-    """Load tables into the monitor at URL. Sending them again changes nothing.
+    """Load tables into the monitor at URL.
 
+    Sending them again changes nothing.
     The token is taken from STREAMEVAL_WRITE_TOKEN or STREAMEVAL_TOKEN.
     The exit status is 1 if any row was rejected.
     """

@@ -13,10 +13,10 @@ from streameval.cli.feeding.request import Request
 from streameval.cli.goals import GoalOptions
 from streameval.cli.options import (
     FileOptions,
+    Flag,
     OutputOptions,
     TaskOptions,
     argument,
-    option,
 )
 from streameval.cli.reading.labels import as_names
 from streameval.cli.reading.paths import expand
@@ -39,15 +39,16 @@ def threshold(
     *,
     goals: GoalOptions,
     of_class: Annotated[
-        str | None, option("Task", "NAME", "One of several classes, against the rest.", "--class")
+        str | None, Flag("Task", "NAME", "One of several classes, against the rest.", ["--class"])
     ] = None,
     task: TaskOptions,
     file_options: FileOptions,
     outputs: OutputOptions,
 ) -> int:
-    """Find the threshold that best meets a goal. Exits with 1 if none does.
+    """Find the threshold that best meets a goal.
 
     FILE-OR-STATE is a table or a saved state.
+    The exit status is 1 if no threshold meets the goal.
     """
     goal, find = goals.read()
     files, request = expand([source]), Request(file_options, task)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from streameval.cli import output, without_pandas
+from streameval.cli import output
 from streameval.cli.feeding.evaluation import Evaluation
 from streameval.cli.feeding.request import Request
 from streameval.cli.reading.paths import is_pipe
@@ -80,6 +80,5 @@ def _read_on_workers(
 
 def _read_share(evaluation: Evaluation, files: Sequence[str]) -> tuple[Evaluation, int]:
     sizes: list[int] = []
-    with without_pandas():
-        evaluation.read(files, sizes.append)
+    evaluation.read(files, sizes.append)
     return evaluation, sum(sizes)

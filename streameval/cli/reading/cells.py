@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streameval.cli.reading import arrow
 from streameval.errors import RowError
 from streameval.inputs.arrays import EXACT_INTEGERS, Array, first
 
@@ -37,6 +38,14 @@ class Texts(NamedTuple):
     def each_row(self, of_values: object = None, dtype: type = object) -> Array:
         """Each row's text or, given something for each of the `values`, each row's of those."""
         return np.array(self.values if of_values is None else of_values, dtype).take(self.indices)
+
+    def as_arrow(self) -> pa.Array:
+        """Each row's text."""
+        return arrow.from_texts(self.values).take(arrow.from_numpy(self.indices))
+
+
+def null_if_empty(column: pa.Array) -> pa.Array:
+    return pc.if_else(pc.equal(column, arrow.scalar("")), arrow.NO_TEXT, column)
 
 
 def plain(column: pa.Array) -> pa.Array:
@@ -65,7 +74,7 @@ def texts(column: pa.Array) -> Texts:
     values = encoded.dictionary.to_pylist()
     if pa.types.is_float32(column.type):
         values = [None if value is None else np.float32(value) for value in values]
-    return Texts(list(map(_spelled, values)), encoded.indices.to_numpy())
+    return Texts(list(map(_spelled, values)), arrow.to_numpy(encoded.indices, np.int32))
 
 
 def _zeros_and_ones(column: pa.Array) -> Array | None:
@@ -107,13 +116,13 @@ def numbers(column: pa.Array, decimal: str = ".") -> Array:
     elif pa.types.is_list(column.type):
         return _matrix(column)
     elif pa.types.is_primitive(column.type) and not pa.types.is_temporal(column.type):
-        found = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        found = arrow.to_numpy(column, np.float64, np.nan)
     else:
         return np.full(len(column), np.nan)
     if found.ndim > 1 or not (large := np.abs(found) >= EXACT_INTEGERS).any():
         return found
     exact = found.astype(object)
-    written = texts(column.filter(pa.array(large))).each_row()
+    written = texts(column.filter(arrow.from_numpy(large))).each_row()
     for row, text in zip(np.flatnonzero(large), written, strict=True):
         exact[row] = int(text) if re.fullmatch(INTEGER, text) else exact[row]
     return exact
@@ -124,22 +133,22 @@ def _parsed(column: pa.Array, decimal: str) -> Array:
     if decimal == ",":  # a point then separates thousands, or is a mistake
         column = pc.replace_substring(pc.replace_substring(column, ".", "?"), ",", ".")
     with suppress(pa.ArrowInvalid):
-        return np.asarray(column.cast(pa.float64()).to_numpy(zero_copy_only=False))
+        return arrow.to_numpy(column, np.float64, np.nan)
     if pc.any(pc.match_substring(written, "[")).as_py():
         items = pc.struct_field(pc.extract_regex(written, LIST), "items")
         if items.null_count < len(items):
             items = pc.replace_substring_regex(items, _NUMPY_SCALAR, r"\1\2")
             items = pc.utf8_trim_whitespace(pc.replace_substring(items, ",", " "))
-            return _matrix(pc.utf8_split_whitespace(pc.if_else(pc.equal(items, ""), None, items)))
+            return _matrix(pc.utf8_split_whitespace(null_if_empty(items)))
     column = pc.utf8_trim(pc.utf8_trim_whitespace(column), '"')
     is_number = pc.match_substring_regex(column, f"(?i)^({NUMBER}|[+-]?inf(inity)?)$")
-    return _parsed(pc.if_else(is_number, column, None), ".")
+    return _parsed(pc.if_else(is_number, column, arrow.NO_TEXT), ".")
 
 
 def _dense_vectors(column: pa.StructArray) -> pa.Array:
     """Spark's vectors, in which type 1 is dense and type 0 is sparse."""
     if column.type.get_field_index("type") >= 0:
-        sparse = pc.struct_field(column, "type").fill_null(1).to_numpy() != 1
+        sparse = arrow.to_numpy(pc.struct_field(column, "type"), np.int64, 1) != 1
         if sparse.any():
             raise RowError("", (first(sparse),), SPARSE)
     return plain(pc.struct_field(column, "values"))
@@ -147,7 +156,7 @@ def _dense_vectors(column: pa.StructArray) -> pa.Array:
 
 def _matrix(column: pa.ListArray) -> Array:
     """A row for each list, with NaN where the list is missing or empty."""
-    lengths = column.value_lengths().fill_null(0).to_numpy()
+    lengths = arrow.to_numpy(column.value_lengths(), np.int32)
     length = max(1, int(lengths[(lengths > 0).argmax()]))
     if (odd := (lengths > 0) & (lengths != length)).any():
         fault = f"the list has {lengths[odd][0]} items, and those before have {length}"

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from streameval.cli.options import FileOptions
-from streameval.cli.reading import cells, formats, paths, where
+from streameval.cli.reading import arrow, cells, formats, paths, where
 from streameval.cli.reading.cells import Texts
 from streameval.cli.reading.columns import Wanted
 from streameval.cli.reading.formats.source import Source
@@ -77,7 +77,7 @@ class Chunk:
         """What the library takes as times. It refuses those that could not be read."""
         column = self._column(name)
         if pa.types.is_timestamp(column.type):
-            return np.asarray(column.to_numpy(zero_copy_only=False))
+            return arrow.to_numpy(column, np.dtype("datetime64[us]"), "NaT")
         return time_column(self.texts(name), pattern)
 
     def is_missing(self, name: str) -> Array:
@@ -97,7 +97,9 @@ class Chunk:
         return replace(
             self,
             columns={
-                name: column[kept] if isinstance(kept, slice) else column.filter(pa.array(kept))
+                name: column[kept]
+                if isinstance(kept, slice)
+                else column.filter(arrow.from_numpy(kept))
                 for name, column in self.columns.items()
             },
             places=self.places.take(kept),

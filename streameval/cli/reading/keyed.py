@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streameval.cli.reading import cells, sql
+from streameval.cli.reading import arrow, cells, sql
 from streameval.cli.reading.chunks import Chunk, Places
 from streameval.cli.reading.formats.streams import scratch_folder
 from streameval.errors import InputError
@@ -46,7 +46,7 @@ class KeyedTables:
         self._carried: list[str] | None = None
         for side in _OTHER:
             database.execute(
-                f"CREATE TABLE {side} (number BIGINT, key VARCHAR, met BOOLEAN, "
+                f"CREATE TABLE {side} (key VARCHAR, number BIGINT, met BOOLEAN, "
                 "file INTEGER, row BIGINT, line BIGINT)"
             )
 
@@ -57,14 +57,12 @@ class KeyedTables:
         # Each file's rows come together, and are numbered from 1.
         starts = np.flatnonzero(np.append(True, rows[1:] <= rows[:-1]))
         numbers = [self._files.setdefault(name, len(self._files)) for name in files[starts]]
-        columns = [
-            np.arange(start, self._sizes[side]),
-            pc.binary_join_element_wise(*(key_of(chunk, key) for key in self._keys), _BETWEEN_KEYS),
-            met,
-            np.repeat(numbers, np.diff(starts, append=chunk.size)),
-            rows,
-            lines,
-        ]
+        keys = [key_of(chunk, key) for key in self._keys]
+        files = np.repeat(numbers, np.diff(starts, append=chunk.size))
+        columns = [pc.binary_join_element_wise(*keys, arrow.scalar(_BETWEEN_KEYS))]
+        columns += map(
+            arrow.from_numpy, [np.arange(start, self._sizes[side]), met, files, rows, lines]
+        )
         if side == "truth":
             if self._carried is None:
                 self._carried = [name for name in dict.fromkeys(carried) if name in chunk.columns]
@@ -152,7 +150,7 @@ class KeyedTables:
         selected += [f"field{at}" for at in range(len(carried))]
         found = self.database.execute(f"SELECT {', '.join(selected)} {rows}")
         for batch in filter(len, found.to_arrow_reader(_ROWS_AT_ONCE)):
-            file, row, line = (column.to_numpy() for column in batch.columns[:3])
+            file, row, line = (arrow.to_numpy(column, np.int64) for column in batch.columns[:3])
             columns = dict(zip(carried, batch.columns[3:], strict=True))
             yield Chunk(columns, Places(files[file], row, line), decimal)
 
@@ -166,10 +164,9 @@ def _as_text(chunk: Chunk, name: str) -> pa.Array:
     if pa.types.is_string(column.type) or pa.types.is_integer(column.type):
         return column.cast(pa.string())
     # As text, a float32 would change its value.
-    values, indices = cells.texts(
+    return cells.texts(
         column.cast("f8") if pa.types.is_floating(column.type) else column
-    )
-    return pa.array(values, pa.string()).take(indices)
+    ).as_arrow()
 
 
 def key_of(chunk: Chunk, name: str) -> pa.Array:
@@ -178,8 +175,7 @@ def key_of(chunk: Chunk, name: str) -> pa.Array:
     if pc.all(pc.and_not(pc.string_is_ascii(key), pc.starts_with(key, ' "'))).as_py():
         key = pc.ascii_trim_whitespace(key)  # all that `texts` would do, for far less
     else:
-        values, indices = cells.texts(key)
-        key = pa.array(values, pa.string()).take(indices)
+        key = cells.texts(key).as_arrow()
     if pc.any(pc.ends_with(key, ".0")).as_py():
         key = pc.replace_substring_regex(key, r"^(-?[0-9]+)\.0$", r"\1")
-    return pc.if_else(pc.equal(key, ""), None, key)
+    return cells.null_if_empty(key)

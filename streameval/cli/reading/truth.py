@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streameval.cli.options import FileOptions
-from streameval.cli.reading import where
+from streameval.cli.reading import arrow, where
 from streameval.cli.reading.chunks import Chunk, read_unfiltered
 from streameval.cli.reading.columns import Wanted, fold
 from streameval.cli.reading.formats.source import MAYBE_ID
@@ -23,7 +23,7 @@ from streameval.cli.reading.keyed import KeyedTables, key_of, keyed_tables
 from streameval.cli.reading.remarks import Remarks
 from streameval.errors import InputError, warn
 from streameval.formatting import spell
-from streameval.inputs.arrays import Array, describe
+from streameval.inputs.arrays import Array, describe, first
 from streameval.inputs.labels import listing
 
 # A column of flags. Where it is False, a row is left out, and so is its partner.
@@ -90,7 +90,7 @@ class Join:
                     if len(self._unbound) == 2:
                         faults = ". ".join(f"In the {s}: {why}" for s, why in self._unbound.items())
                         raise InputError(f"--where must suit one file alone. {faults}") from None
-                chunk.columns[_MET] = pa.array(met)
+                chunk.columns[_MET] = arrow.from_numpy(met)
                 yield chunk
 
     def _row_by_row(
@@ -182,8 +182,9 @@ def _warn_if_ids_differ(own: Chunk, true: Chunk) -> None:
         name = key.removeprefix(MAYBE_ID)
         if name == key or own.numbered or own.columns[key].equals(true.columns[key]):
             continue
-        differs = pc.not_equal(key_of(own, key), key_of(true, key)).fill_null(False)
-        if (row := pc.index(differs, True).as_py()) >= 0:
+        differs = arrow.to_numpy(pc.not_equal(key_of(own, key), key_of(true, key)), bool)
+        if differs.any():
+            row = first(differs)
             warn(
                 f"the files were paired row by row, but their columns {describe(name)} differ "
                 f"at {own.places.of(row)}. If that is a key, pass --on {shlex.quote(name)}"
@@ -191,7 +192,7 @@ def _warn_if_ids_differ(own: Chunk, true: Chunk) -> None:
 
 
 def _flags(chunk: Chunk) -> Array:
-    return np.asarray(chunk.columns[_MET].to_numpy(zero_copy_only=False))
+    return arrow.to_numpy(chunk.columns[_MET], bool)
 
 
 class Spool:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streameval.cli.reading import cells, sql
+from streameval.cli.reading import arrow, cells, sql
 from streameval.cli.reading.formats.source import names_in
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe
@@ -45,13 +45,13 @@ class Condition:
             used[name.casefold()] = columns[name]
         used = {name: self._typed(name, column) for name, column in used.items()}
         try:
-            rows = sql.over({**used, _ROW: pa.array(np.arange(size))}).table("rows")
+            rows = sql.over({**used, _ROW: arrow.from_numpy(np.arange(size))}).table("rows")
             met = rows.filter(self._expression).select(f'"{_ROW}"').to_arrow_table()[0]
         except duckdb.Error as error:
             kind = UnboundError if isinstance(error, duckdb.BinderException) else InputError
             raise kind(f"--where: {self._explained(sql.first_line(error))}") from None
         flags = np.zeros(size, bool)
-        flags[met.to_numpy()] = True
+        flags[arrow.to_numpy(met.combine_chunks(), np.int64)] = True
         return flags
 
     def _explained(self, message: str) -> str:
@@ -71,16 +71,18 @@ class Condition:
         if not pa.types.is_string(column.type):
             return column
         values, indices = cells.texts(column)
-        texts = pa.array([text or None for text in values], pa.string())
+        texts, rows = cells.null_if_empty(arrow.from_texts(values)), arrow.from_numpy(indices)
         if name not in self._texts:
-            is_missing = pc.is_in(pc.utf8_lower(texts), pa.array(sorted(cells.MISSING)))
-            filled = pc.replace_substring(pc.if_else(is_missing, None, texts), self._decimal, ".")
+            is_missing = pc.is_in(pc.utf8_lower(texts), arrow.from_texts(sorted(cells.MISSING)))
+            filled = pc.if_else(
+                is_missing, arrow.NO_TEXT, pc.replace_substring(texts, self._decimal, ".")
+            )
             if filled.null_count == len(filled):
                 return pa.nulls(len(column))
             # 007 is a name, and not the number 7.
             if not pc.any(pc.match_substring_regex(filled, "^[+-]?0[0-9x]")).as_py():
                 for kind in pa.int64(), pa.float64():
                     with suppress(pa.ArrowInvalid):
-                        return filled.cast(kind).take(indices)
+                        return filled.cast(kind).take(rows)
             self._texts.add(name)
-        return texts.take(indices)
+        return texts.take(rows)

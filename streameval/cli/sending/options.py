@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from streameval.cli.options import TimeFormat, column, option
+from streameval.cli.options import Flag, TimeFormat, column, switch
 
 
 @dataclass(frozen=True)
@@ -18,11 +18,9 @@ class ColumnOptions:
     version: Annotated[str | None, column("Versions (default: version, if there).")] = None
     start: Annotated[str | None, column("Starts of firings (default: start, or time).")] = None
     end: Annotated[str | None, column("Ends of firings (default: end, if there).")] = None
-    positive: Annotated[str | None, option("Rows", "V", "The positive label (default: 1).")] = None
+    positive: Annotated[str | None, Flag("Rows", "V", "The positive label (default: 1).")] = None
     as_version: Annotated[
-        str | None, option("Rows", "NAME", "The version of all the predictions.")
+        str | None, Flag("Rows", "NAME", "The version of all the predictions.")
     ] = None
-    shadow: Annotated[
-        bool, option("Rows", None, "All the predictions are shadows.", "--shadow")
-    ] = False
+    shadow: Annotated[bool, switch("Rows", "All the predictions are shadows.")] = False
     time_format: TimeFormat = None

@@ -11,14 +11,14 @@ from collections.abc import Generator
 
 import pyarrow as pa
 
-from streameval.cli.reading import paths
+from streameval.cli.reading import arrow, paths
 from streameval.cli.reading.formats import binary, delimited, lines, streams
 from streameval.cli.reading.formats.source import Batch, Batches, Source
 from streameval.errors import InputError
 
 _READ_FROM_A_PATH = {
     rb"PAR1": binary.parquet,
-    rb"ARROW1\0|\xff\xff\xff\xff": binary.arrow,
+    rb"ARROW1\0|\xff\xff\xff\xff": binary.feather,
     rb"\x93NUMPY": binary.numpy,
     rb"PK\x03\x04": binary.archive,
     rb"\xd0\xcf\x11\xe0": binary.workbook,
@@ -38,7 +38,7 @@ def read_batches(source: Source) -> Generator[Batch, None, None]:
         with streams.open_bytes(source.name) as stream:
             for batch in _of_stream(source, stream):
                 for column, value in source.constants.items():
-                    batch.columns[column] = pa.repeat(value, batch.size)
+                    batch.columns[column] = pa.repeat(arrow.scalar(value), batch.size)
                 yield batch
     except InputError as error:
         raise InputError(f"{name}: {error}") from error

@@ -11,6 +11,7 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
+from streameval.cli.reading import arrow
 from streameval.cli.reading.formats import delimited
 from streameval.cli.reading.formats.header import by_number
 from streameval.cli.reading.formats.source import Batch, Batches, Source, numbers_as_names
@@ -43,7 +44,7 @@ def _rows_at_once(width: int) -> int:
     return max(256, _BATCH_VALUES // max(1, width))
 
 
-def arrow(source: Source, path: str) -> Batches:
+def feather(source: Source, path: str) -> Batches:
     """Arrow's file format, which is Feather, and its stream format."""
     with pa.OSFile(path) as file:
         batches: Iterable[pa.RecordBatch]
@@ -135,10 +136,16 @@ def _of_arrays(arrays: Mapping[str, Array]) -> Batches:
 
 def _as_arrow(array: Array) -> pa.Array:
     native = {"f": "float64", "M": "datetime64[us]"}.get(array.dtype.kind)
-    values = pa.array(np.array(array, native or array.dtype.newbyteorder("=")).reshape(-1))
+    flat = np.array(array, native or array.dtype.newbyteorder("=")).reshape(-1)
+    if array.dtype.kind == "U":
+        values = arrow.from_texts(flat.tolist())
+    else:
+        values = arrow.from_numpy(flat) if array.dtype.kind in "biuf" else pa.array(flat)
     if len(values) == len(array):
         return values
-    return pa.ListArray.from_arrays(np.arange(len(array) + 1) * array.shape[1], values)
+    return pa.ListArray.from_arrays(
+        arrow.from_numpy(np.arange(len(array) + 1, dtype=np.int32) * array.shape[1]), values
+    )
 
 
 def workbook(source: Source, path: str) -> Batches:

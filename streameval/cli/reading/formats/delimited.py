@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from streameval.cli.reading import arrow
 from streameval.cli.reading.formats import streams
 from streameval.cli.reading.formats.header import Layout, find_layout, records
 from streameval.cli.reading.formats.source import Batch, Batches, Source
@@ -89,14 +90,19 @@ class _Parser:
             empty = _all_empty(batch, range(self._width))
             if self._width == 1:
                 if end := 0 if empty.all() else len(empty) - first(~empty[::-1]):
-                    yield pa.record_batch([pa.repeat("", len(held))], schema=self._schema), held
+                    yield (
+                        pa.record_batch(
+                            [pa.repeat(arrow.scalar(""), len(held))], schema=self._schema
+                        ),
+                        held,
+                    )
                     yield batch[:end], lines[:end]
                 held = lines[end:] if end else np.append(held, lines)
             elif empty.any():
                 written = np.array(piece.split("\n"), object)[lines[empty] - line]
                 count = sum(bool(one.strip(" ")) for one in written)
                 self._remarks.add("skipped {rows} in which every field is empty", count)
-                yield batch.filter(pa.array(~empty)), lines[~empty]
+                yield batch.filter(arrow.from_numpy(~empty)), lines[~empty]
             else:
                 yield batch, lines
             piece = text.piece(size)
@@ -115,7 +121,7 @@ class _Parser:
             return "skip"
 
         # The added blank line is the last row, unless an open quote swallows it.
-        data = pa.array([piece + "\n"]).buffers()[2]
+        data = arrow.from_texts([piece + "\n"]).buffers()[2]
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
             # Without threads, Arrow numbers the odd rows.
@@ -146,10 +152,10 @@ class _Parser:
     def _with_odd_rows(self, table: pa.Table, odd: dict[int, list[str]]) -> pa.Table:
         """Spaces alone, empty fields at the end and a space before a quote do a row no harm."""
         padded = ((fields + [""] * self._width)[: self._width] for fields in odd.values())
-        more = pa.table(list(map(list, zip(*padded, strict=True))), schema=self._schema)
+        more = pa.table(list(map(arrow.from_texts, zip(*padded, strict=True))), schema=self._schema)
         before = np.subtract(list(odd), range(len(odd)))
         order = np.insert(np.arange(len(table)), before, len(table) + np.arange(len(odd)))
-        return pa.concat_tables([table, more]).take(order)
+        return pa.concat_tables([table, more]).take(arrow.from_numpy(order))
 
     def _check_widths(self, batch: pa.RecordBatch, lines: Array, odd: dict[int, list[str]]) -> None:
         named = self._named
@@ -166,7 +172,7 @@ def _all_empty(batch: pa.RecordBatch, columns: Iterable[int]) -> Array:
     """Flag the rows in which all these columns are empty."""
     empty = np.ones(len(batch), bool)
     for at in columns:
-        empty &= pc.binary_length(batch[at]).to_numpy() == 0
+        empty &= arrow.to_numpy(pc.binary_length(batch[at]), np.int32) == 0
         if not empty.any():
             break
     return empty
@@ -177,5 +183,5 @@ def _line_feeds(batch: pa.RecordBatch) -> Array:
     counts = np.zeros(len(batch), np.int64)
     for column in batch.columns:
         if (np.frombuffer(column.buffers()[2] or b"", np.uint8) == _LINE_FEED).any():
-            counts += pc.count_substring(column, "\n").to_numpy()
+            counts += arrow.to_numpy(pc.count_substring(column, "\n"), np.int32)
     return counts

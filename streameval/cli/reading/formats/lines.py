@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streameval.cli.reading import sql
+from streameval.cli.reading import arrow, sql
 from streameval.cli.reading.cells import WHOLE_COLUMNS
 from streameval.cli.reading.formats import streams
 from streameval.cli.reading.formats.source import Batch, Batches, Source
@@ -24,10 +24,10 @@ def _filled_lines(text: streams.Text, least: int = 0) -> Iterator[tuple[pa.Array
     """The lines that are not blank, trimmed, and their numbers."""
     start = text.skipped + 1
     while piece := text.piece(least):
-        lines = pc.utf8_trim_whitespace(pc.split_pattern(pa.array([piece]), "\n").flatten())
-        filled = np.flatnonzero(pc.binary_length(lines).to_numpy())
+        lines = pc.utf8_trim_whitespace(pc.split_pattern(arrow.from_texts([piece]), "\n").flatten())
+        filled = np.flatnonzero(arrow.to_numpy(pc.binary_length(lines), np.int32))
         if len(filled):
-            yield lines.take(filled), start + filled
+            yield lines.take(arrow.from_numpy(filled)), start + filled
         start += len(lines) - 1
 
 
@@ -35,13 +35,15 @@ def spaced(source: Source, text: streams.Text, header: Sequence[str]) -> Batches
     positions = source.select(header)
     for lines, numbers in _filled_lines(text):
         fields = pc.utf8_split_whitespace(lines)
-        lengths = fields.value_lengths().to_numpy()
+        lengths = arrow.to_numpy(fields.value_lengths(), np.int32)
         if (odd := lengths != len(header)).any():
             raise InputError(
                 f"line {numbers[first(odd)]} should have {len(header)} fields "
                 f"({', '.join(header)}), and has {lengths[first(odd)]}"
             )
-        columns = {name: pc.list_element(fields, at) for name, at in positions.items()}
+        columns = {
+            name: pc.list_element(fields, arrow.scalar(at)) for name, at in positions.items()
+        }
         yield Batch(columns, len(lines), numbers)
 
 
@@ -86,7 +88,9 @@ def _of_objects(source: Source, pieces: Iterable[tuple[pa.Array, Array | None]])
             advice = f". {WHOLE_COLUMNS}" if objects[row].as_py() == "{" else ""
             raise InputError(f"malformed JSON: {place} must be one whole object{advice}") from None
         values = table[0].combine_chunks()
-        columns = {name: pc.list_element(values, at) for at, name in enumerate(pointers)}
+        columns = {
+            name: pc.list_element(values, arrow.scalar(at)) for at, name in enumerate(pointers)
+        }
         yield Batch(columns, len(objects), lines)
 
 
