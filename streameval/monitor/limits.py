@@ -9,6 +9,9 @@ BATCH_LENGTH = 50_000
 NAME_LENGTH = 200
 TITLE_LENGTH = 1_000
 SERIES_POINTS = 10_000
+KEYS = 20
+# A bootstrap takes milliseconds for each part, and other reads wait meanwhile.
+RESAMPLED_PARTS = 50
 STREAMS = 100
 CONNECTIONS = 500
 # A client must complete its request, or send this many more bytes of it, within this time.

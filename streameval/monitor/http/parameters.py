@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from streameval.errors import InputError
 from streameval.inputs.times import read_duration, read_time
+from streameval.monitor import limits
 from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.queries.period import Period
 from streameval.monitor.storage import origins
@@ -56,7 +57,17 @@ class CompareQuery(_Selection):
     b: Annotated[str, _about("Another version. Each difference is b minus a.")]
 
 
-class SeriesQuery(PeriodQuery):
+class _KeysQuery(PeriodQuery):
+    keys: Annotated[str, _about("More of the library's keys, such as log_loss,iou.")] = ""
+
+    @property
+    def key_names(self) -> list[str]:
+        names = list(dict.fromkeys(filter(None, map(str.strip, self.keys.split(",")))))
+        limits.require_within(len(names), limits.KEYS, "keys")
+        return names
+
+
+class SeriesQuery(_KeysQuery):
     step: Annotated[str | None, _about("The time that a point covers, such as 1d.")] = None
 
     @property
@@ -68,7 +79,7 @@ class StateQuery(PeriodQuery):
     threshold: Annotated[float | None, _about("Replaces the stream's threshold.")] = None
 
 
-class MetricsQuery(StateQuery):
+class MetricsQuery(StateQuery, _KeysQuery):
     by: Annotated[origins.Field | None, _about("Break the metrics down by it.")] = None
 
 

@@ -15,6 +15,7 @@ from streameval.monitor.http.parameters import (
 from streameval.monitor.http.threads import Threads
 from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.queries import comparison, responses, series
+from streameval.monitor.queries.saved_state import saved_state
 
 Answer = Callable[..., Awaitable[Response]]
 
@@ -45,14 +46,18 @@ def add_reads(api: APIRouter, threads: Threads) -> None:
     async def metrics(name: str, query: Annotated[MetricsQuery, Query()]) -> Response:
         """The metrics of the alarms as they fired, and under `what_if` at a single threshold."""
         return await read(
-            name, lambda stream: responses.metrics(query.period(stream), query.by, query.threshold)
+            name,
+            lambda stream: responses.metrics(
+                query.period(stream), query.by, query.threshold, query.key_names
+            ),
         )
 
     @api.get("/v1/streams/{name}/series")
     async def over_time(name: str, query: Annotated[SeriesQuery, Query()]) -> Response:
         """The metrics of the alarms as they fired, for each step of time."""
         return await read(
-            name, lambda stream: series.series(query.period(stream), query.step_length)
+            name,
+            lambda stream: series.series(query.period(stream), query.step_length, query.key_names),
         )
 
     @api.get("/v1/streams/{name}/threshold")
@@ -74,6 +79,6 @@ def add_reads(api: APIRouter, threads: Threads) -> None:
         """The labelled rows as a saved `Binary`."""
         return await read(
             name,
-            lambda stream: responses.state(query.period(stream), query.threshold),
+            lambda stream: saved_state(query.period(stream), query.threshold),
             "application/octet-stream",
         )

@@ -22,8 +22,8 @@ from streameval.monitor.queries.figures import (
     without,
 )
 from streameval.monitor.queries.incident_table import ALL_SOURCES
+from streameval.monitor.queries.keyed import ONLY_FIRINGS
 from streameval.monitor.queries.period import Period, last_moments
-from streameval.monitor.queries.rates import ONLY_FIRINGS
 from streameval.monitor.queries.timeline import Activity, Catches, Stretches, Timeline
 from streameval.monitor.storage.origins import Field
 from streameval.results.alarms import AlarmPoint, AlarmsResult

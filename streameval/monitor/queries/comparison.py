@@ -14,9 +14,9 @@ from streameval.inputs.times import as_datetime
 from streameval.monitor.ingest.incidents import judged
 from streameval.monitor.limits import Refusal
 from streameval.monitor.queries import notes, responses
-from streameval.monitor.queries.figures import LEVEL, Figures, merged, unknown
+from streameval.monitor.queries.figures import PLAN, Figures, merged, unknown
+from streameval.monitor.queries.keyed import KNOWN_FROM_FIRED, why_no_recall
 from streameval.monitor.queries.period import Period
-from streameval.monitor.queries.rates import KNOWN_FROM_FIRED, why_no_recall
 from streameval.monitor.storage.records import UNLABELLED
 from streameval.results import comparison
 from streameval.uncertainty.resamplers import FEW_GROUPS
@@ -86,7 +86,7 @@ def _figures(period: Period, labels: Array, of_a: Array, of_b: Array, pairs: int
         sides = [Grouped(Binary(from_logits=False)) for _ in "ab"]
         for side, rows in zip(sides, (of_a, of_b), strict=True):
             side.update(labels, rows[column].astype(np.float64), group=buckets)
-        compared = comparison.compare(*sides, level=LEVEL)
+        compared = comparison.compare(*sides, level=PLAN.level)
         for key in keys:
             if no_recall and key not in KNOWN_FROM_FIRED:
                 found.append(unknown(_forms(key), no_recall))

@@ -11,8 +11,8 @@ from streameval.metrics import curves
 from streameval.monitor.queries.alarms import PartAlarms
 from streameval.monitor.queries.evaluation import Breakdown, Evaluation
 from streameval.monitor.queries.figures import Figures, by_part, proportion
+from streameval.monitor.queries.keyed import why_no_recall
 from streameval.monitor.queries.period import Period
-from streameval.monitor.queries.rates import why_no_recall
 from streameval.monitor.storage.origins import Field
 
 _FIELDS: tuple[Field, ...] = ("source", "version")

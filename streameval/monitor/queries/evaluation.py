@@ -1,6 +1,7 @@
 """The metrics of a period, or of each source or version in it: as fired, and at any threshold."""
 
 import math
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -8,8 +9,9 @@ import numpy as np
 from streameval.inputs.arrays import Array
 from streameval.metrics.counts import Counts
 from streameval.metrics.datasets import Datasets
+from streameval.metrics.keys import Key
 from streameval.metrics.parts import Parts
-from streameval.monitor.queries import rates
+from streameval.monitor.queries import keyed
 from streameval.monitor.queries.alarms import INCIDENT_KEYS, PartAlarms
 from streameval.monitor.queries.figures import (
     Column,
@@ -21,8 +23,9 @@ from streameval.monitor.queries.figures import (
     with_ends,
     without,
 )
+from streameval.monitor.queries.keyed import KNOWN_FROM_FIRED, ONLY_FIRINGS
 from streameval.monitor.queries.period import Period
-from streameval.monitor.queries.rates import KNOWN_FROM_FIRED, ONLY_FIRINGS, Totals
+from streameval.monitor.queries.totals import Totals
 from streameval.monitor.storage.origins import Field
 from streameval.results.alarms import AlarmsResult
 from streameval.results.binary import BinaryResult
@@ -134,14 +137,23 @@ class Breakdown:
         return np.bincount(self._parts[flagged], rows, self.size).astype(np.int64)
 
     @cached_property
+    def _scored(self) -> Parts:
+        return keyed.scored(self.totals.as_fired, self.cells)
+
+    def of_keys(self, keys: Iterable[Key]) -> Columns:
+        """The library's metrics. Those that follow from counts are as the alarms fired."""
+        return keyed.columns(self._scored, keys, self._settings)
+
+    @cached_property
     def as_fired(self) -> Columns:
         """The counts, rates and incident figures as the alarms fired, and AP and AUC."""
-        return rates.of_totals(self.totals, self._settings) | self.beyond_totals()
+        return self.totals.columns(self._settings) | self.beyond_totals()
 
     def beyond_totals(self) -> Columns:
         """The figures of `as_fired` that do not follow from the totals."""
         return {
-            **rates.areas(self.totals.as_fired, self.cells, self._settings),
+            **self.of_keys(keyed.SCORE_KEYS),
+            "exact": Column(self._scored.exact),
             **self.part_alarms.at(None),
             **self.part_alarms.coverage(),
             "outdated": Column(self._outdated()),
@@ -162,10 +174,12 @@ class Breakdown:
         )
         return Counts(tp, fp, own.positives - tp, own.negatives - fp), taken_at
 
-    def what_ifs(self, threshold: float) -> list[Figures]:
+    def what_ifs(self, threshold: float, keys: Sequence[Key] = ()) -> list[Figures]:
         """For each part, the figures had this threshold applied. At infinity, no row fires."""
         counts, taken_at = self._counts_at(threshold)
-        columns = rates.of_confusions(counts, self._settings) | self.part_alarms.at(threshold)
+        of_counts = [*keyed.COUNT_KEYS, *(key for key in keys if not keyed.reads_scores(key))]
+        columns = keyed.columns(Parts.of_counts(counts), of_counts, self._settings)
+        columns |= self.part_alarms.at(threshold)
         if self._settings.signal == "firings":
             columns = without(columns, [*KNOWN_FROM_FIRED, *INCIDENT_KEYS], ONLY_FIRINGS)
         unjudged = unknown(with_ends(KNOWN_FROM_FIRED[1:], columns), _NEVER_JUDGED)

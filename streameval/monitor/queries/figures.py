@@ -14,8 +14,8 @@ Figures = dict[str, Any]
 # Why a value is NaN: one reason for all parts, or a function of the part's index.
 Reason = str | Callable[[int], str | None]
 
-LEVEL = 0.95
-Z = Plan(LEVEL, 0).z
+PLAN = Plan(0.95, 0)  # that of the library's keys which end in `_low` or `_high`
+Z = PLAN.z
 
 
 class Column(NamedTuple):
@@ -23,6 +23,9 @@ class Column(NamedTuple):
 
     values: Array
     why: Reason = ""
+
+    def reason(self, part: int) -> str | None:
+        return self.why if isinstance(self.why, str) else self.why(part)
 
 
 Columns = dict[str, Column]
@@ -77,8 +80,8 @@ def by_part(columns: Columns) -> list[Figures]:
     found: list[Figures] = [
         dict(zip(columns, values, strict=True), undefined={}) for values in zip(*lists, strict=True)
     ]
-    for key, (values, why) in columns.items():
-        if values.ndim == 1:
-            for part in np.flatnonzero(values != values).tolist():
-                found[part]["undefined"][key] = why if isinstance(why, str) else why(part)
+    for key, column in columns.items():
+        if column.values.ndim == 1:
+            for part in np.flatnonzero(column.values != column.values).tolist():
+                found[part]["undefined"][key] = column.reason(part)
     return found

@@ -1,6 +1,6 @@
 """The warnings that a reader needs before trusting the figures of a period."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -8,9 +8,10 @@ from streameval.formatting import spell
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
 from streameval.inputs.times import as_datetime, duration_text
-from streameval.metrics.families.areas import AVERAGE_PRECISION
+from streameval.metrics.keys import Key
 from streameval.monitor.ingest.progress import Progress
 from streameval.monitor.queries.evaluation import Evaluation
+from streameval.monitor.queries.keyed import SCORE_KEYS
 from streameval.monitor.queries.period import Period
 
 # A few labels always overtake their predictions. Many, or a fair share of all, point to a fault.
@@ -18,12 +19,13 @@ _FEW_WAITING, _MANY_WAITING, _WAITING_SHARE = 10, 1000, 0.05
 _FEWEST_FIRINGS = 3
 
 
-def notes(evaluation: Evaluation) -> list[str]:
+def notes(evaluation: Evaluation, keys: Sequence[Key] = ()) -> list[str]:
     period = evaluation.period
     return [
         *unknown_names(period),
         *_of_signal(period),
         *_of_rows(evaluation),
+        *_of_bounds(evaluation, keys),
         *_of_missed(evaluation),
         *_of_time(period),
         *waiting_labels(period.stream.progress),
@@ -59,10 +61,18 @@ def _of_rows(evaluation: Evaluation) -> Iterator[str]:
             f"{spell.rows(outdated)} were folded before an incident of their time changed. Row "
             "counts, AP and AUC keep the truth of that moment; the incident figures are current."
         )
-    low, high = figures["average_precision_bounds"]
-    if high - low > AVERAGE_PRECISION.widest:
-        least, most = spell.outward(low, high)
-        yield f"AP is only known to lie between {least} and {most}: raise max_bytes."
+
+
+def _of_bounds(evaluation: Evaluation, keys: Sequence[Key]) -> Iterator[str]:
+    for key in dict.fromkeys(key.but(end=None, bounds=False) for key in (*SCORE_KEYS, *keys)):
+        if bounds := evaluation.of_keys([key]).get(f"{key}_bounds"):
+            low, high = bounds.values[0].tolist()
+            if high - low > key.metric.widest:
+                least, most = spell.outward(low, high)
+                yield (
+                    f"{key.heading} is only known to lie between {least} and {most}: "
+                    "raise max_bytes."
+                )
 
 
 def unjudged_firings(rows: int) -> str:
@@ -79,10 +89,10 @@ def _of_missed(evaluation: Evaluation) -> Iterator[str]:
         yield f"Missed because the source sent nothing: {spell.counted(silent, 'incident')}."
     if still_open := [one for one in missed if one["end"] is None]:
         silent = sum(bool(one["silent"]) for one in still_open)
+        unheard = f" ({silent:,} with no row from the source yet)" if silent else ""
         yield (
             f"Still open, with no alarm yet: {spell.counted(len(still_open), 'incident')}"
-            + f" ({silent:,} with no row from the source yet)" * bool(silent)
-            + ". Until an alarm fires, an open incident counts as missed."
+            f"{unheard}. Until an alarm fires, an open incident counts as missed."
         )
 
 

@@ -16,12 +16,11 @@ from streameval.inputs.times import DAY, SECOND
 from streameval.integrations.prometheus import explained
 from streameval.monitor import limits
 from streameval.monitor.ingest.stream import Stream
-from streameval.monitor.queries import rates
 from streameval.monitor.queries.evaluation import Breakdown
 from streameval.monitor.queries.figures import Column, Columns
 from streameval.monitor.queries.incident_table import IncidentTable
 from streameval.monitor.queries.period import Period, now
-from streameval.monitor.queries.rates import Totals
+from streameval.monitor.queries.totals import Totals
 from streameval.monitor.settings import Settings, window_text
 from streameval.monitor.storage.origins import Field
 
@@ -66,7 +65,7 @@ class Scrape:
                 alike.setdefault(kind, (settings, []))[1].append(readings)
                 self._add(readings.others, readings.labels, readings.prefix)
         for (prefix, *_), (settings, each) in alike.items():
-            found = rates.of_totals(Totals.joined([one.totals for one in each]), settings)
+            found = Totals.joined([one.totals for one in each]).columns(settings)
             keys = _PER_PART if prefix else found
             columns = {_RENAMED.get(key, key): found[key] for key in keys}
             self._add(columns, [labels for one in each for labels in one.labels], prefix)

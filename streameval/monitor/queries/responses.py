@@ -1,23 +1,22 @@
-"""The bodies of the responses to reads: a stream's status, metrics, threshold and state."""
+"""The bodies of the responses to reads: a stream's status, metrics and threshold."""
 
 import math
+from collections.abc import Sequence
 from datetime import datetime
-from http import HTTPStatus
 
 import numpy as np
 
-from streameval.accumulators.tasks.binary import binary_of_cells
 from streameval.formatting import spell
 from streameval.inputs.times import EARLIEST, LATEST, as_datetime
 from streameval.metrics.counts import TOLERANCE
+from streameval.metrics.keys import Key
 from streameval.monitor.ingest.stream import Stream
-from streameval.monitor.limits import Refusal
 from streameval.monitor.queries.alarms import NO_INCIDENTS
 from streameval.monitor.queries.evaluation import Breakdown, Evaluation
 from streameval.monitor.queries.figures import Figures, by_part, merged, unknown
+from streameval.monitor.queries.keyed import ONLY_FIRINGS, read_keys, why_no_recall
 from streameval.monitor.queries.notes import notes
 from streameval.monitor.queries.period import Period
-from streameval.monitor.queries.rates import ONLY_FIRINGS, why_no_recall
 from streameval.monitor.storage.origins import Field
 from streameval.results.counts import OperatingPoint
 
@@ -51,9 +50,12 @@ def heading(period: Period) -> Figures:
     }
 
 
-def _parts(parts: Breakdown, by: Field | None, threshold: float, which: list[int]) -> list[Figures]:
-    fired, supposed, found = by_part(parts.as_fired), parts.what_ifs(threshold), []
-    for part in which:
+def _parts(
+    parts: Breakdown, by: Field | None, threshold: float, keys: Sequence[Key]
+) -> list[Figures]:
+    fired = by_part(parts.as_fired | parts.of_keys(keys))
+    supposed, found = parts.what_ifs(threshold, keys), []
+    for part in parts.listed if by else [0]:
         only = {**parts.period.only, **({by: parts.names[part]} if by else {})}
         found.append(
             merged(
@@ -75,10 +77,12 @@ def _shadows(period: Period) -> list[str]:
     return sorted({origins.pairs[number].version for number in origins.shadows & {*present}})
 
 
-def summary(evaluation: Evaluation, threshold: float | None = None) -> Figures:
+def summary(
+    evaluation: Evaluation, threshold: float | None = None, keys: Sequence[Key] = ()
+) -> Figures:
     period, missed = evaluation.period, evaluation.part_alarms.missed
     threshold = period.stream.settings.threshold if threshold is None else threshold
-    (figures,) = _parts(evaluation, None, threshold, [0])
+    (figures,) = _parts(evaluation, None, threshold, keys)
     return merged(
         heading(period),
         figures,
@@ -87,16 +91,20 @@ def summary(evaluation: Evaluation, threshold: float | None = None) -> Figures:
             "what_if": merged(figures["what_if"], missed(threshold)),
             "shadows": _shadows(period),
             "waiting_labels": period.stream.progress.waiting_labels,
-            "notes": notes(evaluation),
+            "notes": notes(evaluation, keys),
         },
     )
 
 
-def metrics(period: Period, by: Field | None, threshold: float | None) -> Figures:
-    answer = summary(Evaluation(period), threshold)
+def metrics(
+    period: Period, by: Field | None, threshold: float | None, names: Sequence[str] = ()
+) -> Figures:
+    evaluation = Evaluation(period)
+    keys = read_keys(names, evaluation.as_fired)
+    answer = summary(evaluation, threshold, keys)
     if by:
         parts = Breakdown(period, by)
-        answer["parts"] = _parts(parts, by, answer["what_if"]["threshold"], parts.listed)
+        answer["parts"] = _parts(parts, by, answer["what_if"]["threshold"], keys)
     if by == "version" and answer["shadows"]:
         answer["notes"].append(
             "Each version is judged on its own rows, which may differ in time and in labels. "
@@ -175,23 +183,3 @@ def threshold(
                 f"{spell.rows(unlabelled)}."
             )
     return merged(answer, {"met": True}, figures, {"threshold": point.threshold}, remarks)
-
-
-def state(period: Period, threshold: float | None) -> bytes:
-    """The labelled rows as a saved `Binary`."""
-    settings = period.stream.settings
-    if reason := why_no_recall(settings):
-        raise Refusal(HTTPStatus.CONFLICT, f"{reason}: a state would claim a recall of 1")
-    threshold = settings.threshold if threshold is None else threshold
-    evaluation = Evaluation(period)
-    point = evaluation.result.at_threshold(threshold)
-    if not point.exact:
-        raise Refusal(
-            HTTPStatus.CONFLICT,
-            f"the counts at {threshold!r} are not known, since it falls among scores that share a "
-            f"cell. The nearest below at which they are is threshold={point.threshold!r}",
-        )
-    cells = evaluation.cells
-    exact = period.max_bytes is None and not cells.levels.any()
-    budget = None if exact else settings.max_bytes
-    return binary_of_cells(cells, point.counts, threshold, budget).to_bytes()

@@ -1,6 +1,7 @@
 """The figures of a period over time, as the alarms fired."""
 
 import math
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -8,8 +9,9 @@ import numpy as np
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array
 from streameval.inputs.times import as_datetime, duration_text, from_datetime, read_duration
+from streameval.metrics.parts import Parts
 from streameval.monitor import limits
-from streameval.monitor.queries import rates, responses
+from streameval.monitor.queries import keyed, responses
 from streameval.monitor.queries.evaluation import Evaluation
 from streameval.monitor.queries.figures import (
     Column,
@@ -20,6 +22,7 @@ from streameval.monitor.queries.figures import (
     without,
 )
 from streameval.monitor.queries.period import Period
+from streameval.monitor.queries.totals import Totals
 
 _MOST_POINTS_BY_DEFAULT, _FEWEST_POINTS_AIMED_AT, _INCIDENTS_PER_POINT = 32, 8, 3
 _ROUND_STEPS = [
@@ -28,7 +31,7 @@ _ROUND_STEPS = [
 ]
 
 
-def series(period: Period, step: int | None) -> Figures:
+def series(period: Period, step: int | None, names: Sequence[str]) -> Figures:
     """A point for each `step`, counted from the epoch. By default, a step that suits a chart."""
     own, (start, end) = period.stream.settings.step, _extent(period)
     step = _default_step(period, end - start) if step is None else step
@@ -42,7 +45,7 @@ def series(period: Period, step: int | None) -> Figures:
         )
     return responses.heading(period) | {
         "step": duration_text(step),
-        "points": _points(period, numbers, step) if numbers else [],
+        "points": _points(period, numbers, step, names),
         "versions": _versions(period.with_shadows()),
     }
 
@@ -67,21 +70,26 @@ def _default_step(period: Period, length: int) -> int:
     return next((step for step in _ROUND_STEPS if step >= least and not step % own), least)
 
 
-def _points(period: Period, numbers: range, step: int) -> list[Figures]:
+def _points(period: Period, numbers: range, step: int, names: Sequence[str]) -> list[Figures]:
     stream, evaluation = period.stream, Evaluation(period)
-    edges = np.arange(numbers.start, numbers.stop + 1) * step
+    # A series with no points is worked out as one empty point, so that bad keys are still refused.
+    size = max(1, len(numbers))
+    edges = np.arange(numbers.start, numbers.start + size + 1) * step
     places = period.outcomes["step"] * stream.settings.step // step - numbers.start
-    totals = rates.Totals.of(period.outcomes, places, len(numbers), stream)
+    totals = Totals.of(period.outcomes, places, size, stream)
     columns = (
-        rates.of_totals(totals, stream.settings)
+        totals.columns(stream.settings)
         | _catches(evaluation, edges)
         | evaluation.part_alarms.false_alarms_between(edges)
     )
+    keys = keyed.read_keys(names, columns)
+    keyed.require_no_scores(keys)
+    columns |= keyed.columns(Parts.of_counts(totals.as_fired), keys, stream.settings)
     times = map(as_datetime, edges.clip(period.start, period.end).tolist())
     return [
         {"from": start, "to": end} | figures
         for (start, end), figures in zip(pairwise(times), by_part(columns), strict=True)
-    ]
+    ][: len(numbers)]
 
 
 def _catches(evaluation: Evaluation, edges: Array) -> Columns:

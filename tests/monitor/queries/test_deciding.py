@@ -12,7 +12,7 @@ from streameval.monitor.queries import period, prometheus
 # Some scores lie outside [0, 1], which the library warns of. The monitor takes any scores.
 pytestmark = pytest.mark.filterwarnings("ignore::streameval.StreamevalWarning:test_deciding")
 
-RATES = ("accuracy", "precision", "recall", "specificity")
+RATES = ("accuracy", "precision", "recall", "specificity", "f1")
 
 
 def gauges(api, name, label=None):
@@ -44,8 +44,6 @@ def test_rates_have_the_librarys_intervals(monitor):
     for figures in (found, found["what_if"], api.metrics(by="source")["parts"][0]):
         for key in RATES:
             assert (figures[f"{key}_low"], figures[f"{key}_high"]) == expected.interval(key)
-        ends = figures["f1_low"], figures["f1_high"]
-        assert ends == pytest.approx(expected.interval("f1"), abs=0.02)
     assert gauges(api, "recall_high") == {None: found["recall_high"]}
     assert found["label_coverage_low"] < found["label_coverage_high"] == 1
     assert found["incident_recall_low"] is None and found["undefined"]["incident_recall_low"]

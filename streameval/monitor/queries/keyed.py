@@ -1,0 +1,115 @@
+"""The library's metrics by key, as columns. Values, reasons and intervals are the catalogue's."""
+
+from collections.abc import Container, Iterable, Sequence
+from functools import cache, partial
+
+import numpy as np
+
+from streameval.errors import InputError
+from streameval.inputs.arrays import Array, describe
+from streameval.metrics import values
+from streameval.metrics.counts import Counts, midpoints
+from streameval.metrics.datasets import Datasets, Setup
+from streameval.metrics.keys import Key, shown
+from streameval.metrics.parts import Parts
+from streameval.metrics.record import Shown
+from streameval.monitor import limits
+from streameval.monitor.queries.figures import PLAN, Column, Columns, Z, with_interval, without
+from streameval.monitor.settings import Settings
+from streameval.state.bounded.cells import Cells
+from streameval.state.exact.ranking import Ranking
+from streameval.uncertainty import intervals
+from streameval.uncertainty.plan import Declined
+
+COUNT_KEYS = shown(Shown.STANDARD, has_scores=False)
+SCORE_KEYS = tuple(key for key in shown(Shown.STANDARD) if key not in COUNT_KEYS)
+# The metrics that need no label of a row that did not fire.
+KNOWN_FROM_FIRED = ("count", "tp", "fp", "precision")
+
+ONLY_FIRINGS = "the stream holds only firings, with no scores and no rows that did not fire"
+_ONLY_VERDICTS = "only alarms that fired are judged, so what was missed is unknown"
+_TOO_MANY = (
+    f"this interval needs a bootstrap, which is done for at most {limits.RESAMPLED_PARTS} parts "
+    "or points: ask for fewer"
+)
+
+
+def why_no_recall(settings: Settings) -> str | None:
+    """The reason, if the stream knows nothing of the rows that did not fire."""
+    if settings.signal == "firings":
+        return ONLY_FIRINGS
+    return _ONLY_VERDICTS if settings.truth == "verdicts" else None
+
+
+def read_keys(names: Sequence[str], answered: Container[str]) -> list[Key]:
+    """The keys that a request adds to those that are `answered` anyway."""
+    keys = [Key.parse(name) for name in names if name not in answered]
+    for key in keys:
+        values.formula_of(Setup("binary"), key)  # it refuses what a binary problem cannot answer
+    return keys
+
+
+def reads_scores(key: Key) -> bool:
+    return bool(key.metric.of_part and key.metric.of_part.reads_scores)
+
+
+def require_no_scores(keys: Iterable[Key]) -> None:
+    for key in filter(reads_scores, keys):
+        raise InputError(
+            f"{describe(str(key))} needs scores, and a series has only counts: "
+            "ask metrics for it, with from and to"
+        )
+
+
+def scored(counts: Counts, cells: Cells) -> Parts:
+    """If each cell holds one score, they are read as exact scores, which need no bounds."""
+    is_exact = np.array_equal(cells.low, cells.high)
+    return Parts.of_counts(counts, Ranking.of_cells(cells) if is_exact else cells)
+
+
+def columns(parts: Parts, keys: Iterable[Key], settings: Settings) -> Columns:
+    """Each key's metric, with its bounds and with any interval that needs no bootstrap."""
+    data, found = Datasets.of_parts(parts), Columns()
+    no_recall = why_no_recall(settings)
+    for key in keys:
+        own = _columns(data, key)
+        if no_recall and key.metric.name not in KNOWN_FROM_FIRED:
+            own = without(own, list(own), no_recall)
+        found |= own
+    return found
+
+
+def _columns(data: Datasets, asked: Key) -> Columns:
+    key = asked.but(end=None, bounds=False)
+    name, computed = str(key), values.values(data, key)
+    reasons = cache(partial(values.reasons_of_parts, data.parts, key))
+    column = Column(midpoints(computed), lambda part: reasons()[part])
+    bounds = computed[:2] if computed.ndim == 2 else np.stack([computed, computed])
+    found = {name: column}
+    if values.formula_of(data.setup, key).bounds:
+        found[f"{name}_bounds"] = Column(bounds.T)
+    if asked.bounds and asked.end:
+        found[str(asked)] = Column(bounds[int(asked.end == "high")], column.why)
+    elif ends := intervals.closed_form(data, key, Z):
+        found |= with_interval(name, column.values, ends, column.why)
+    elif asked.end:
+        found |= _resampled(data, key, column, bounds)
+    return found
+
+
+def _resampled(data: Datasets, key: Key, column: Column, bounds: Array) -> Columns:
+    """The ends of the library's bootstrap interval, which is drawn for one part at a time."""
+    ends, declined = np.full(bounds.shape, np.nan), {}
+    defined = np.flatnonzero(~np.isnan(column.values)).tolist()
+    for part in defined:
+        try:
+            if len(defined) > limits.RESAMPLED_PARTS:
+                raise Declined(_TOO_MANY)
+            alone = Datasets.of_parts(data.parts.every(part, data.size))
+            low, high = bounds[:, part].tolist()
+            ends[:, part] = intervals.of_value(intervals.Estimate(alone, key), (low, high), PLAN)
+        except Declined as refusal:
+            declined[part] = refusal.reason
+    return with_interval(
+        str(key), column.values, ends, lambda part: declined.get(part) or column.reason(part)
+    )

@@ -1,0 +1,55 @@
+"""The labelled rows of a period, in the format in which the library saves a `Binary`."""
+
+from http import HTTPStatus
+
+import numpy as np
+
+from streameval.accumulators.tasks.binary import Binary
+from streameval.inputs.numbers import is_out_of_range
+from streameval.metrics.counts import Counts
+from streameval.monitor.limits import Refusal
+from streameval.monitor.queries.evaluation import Evaluation
+from streameval.monitor.queries.keyed import why_no_recall
+from streameval.monitor.queries.period import Period
+from streameval.state.bounded.cells import Cells
+from streameval.state.counts import Extra, encode
+from streameval.state.exact.ranking import Ranking
+from streameval.state.exact.run import sort_rows
+from streameval.state.exact.tally import Tally
+from streameval.state.saving import archive, encoding
+from streameval.state.state import State
+
+
+def saved_state(period: Period, threshold: float | None) -> bytes:
+    settings = period.stream.settings
+    if reason := why_no_recall(settings):
+        raise Refusal(HTTPStatus.CONFLICT, f"{reason}: a state would claim a recall of 1")
+    threshold = settings.threshold if threshold is None else threshold
+    evaluation = Evaluation(period)
+    point = evaluation.result.at_threshold(threshold)
+    if not point.exact:
+        raise Refusal(
+            HTTPStatus.CONFLICT,
+            f"the counts at {threshold!r} are not known, since it falls among scores that share a "
+            f"cell. The nearest below at which they are is threshold={point.threshold!r}",
+        )
+    cells = evaluation.cells
+    exact = period.max_bytes is None and not cells.levels.any()
+    budget = None if exact else settings.max_bytes
+    scores = Ranking.of_cells(cells) if exact else cells
+    state = State(1, budget, _tally(point.counts, cells, threshold), scores)
+    # The header is that of any `Binary` with these settings that has met the same labels.
+    alike = Binary(threshold=threshold, max_bytes=budget)
+    if point.counts.negatives:
+        alike.update(0, 0.0)
+    return archive.pack(archive.unpack(alike.to_bytes())[0], encoding.to_arrays(state))
+
+
+def _tally(counts: Counts, cells: Cells, threshold: float) -> Tally:
+    outcomes = np.array([counts.tn, counts.fp, counts.fn, counts.tp])
+    codes = encode(0, np.arange(len(outcomes)))
+    if threshold == 0.5:  # at the default, a `Binary` counts the scores that may be logits
+        outside = is_out_of_range(cells.low) | is_out_of_range(cells.high)
+        outcomes = np.append(outcomes, (cells.positives + cells.negatives)[outside].sum())
+        codes = np.append(codes, encode(Extra.OUT_OF_RANGE, 0))
+    return Tally(sort_rows(None, codes[outcomes > 0], outcomes[outcomes > 0]))
