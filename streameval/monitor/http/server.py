@@ -53,7 +53,7 @@ def serve(db: Path, config: Path | None, host: str, port: int, tokens: Tokens) -
         # After its shutdown, uvicorn raises the signal again for the previous handler. The
         # default handler would end the process before the database is closed.
         for stop in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(stop, server.handle_exit)
+            signal.signal(stop, lambda *_: setattr(server, "should_exit", True))
         name = f"[{host}]" if ":" in host else host
         LOGGER.info("serving http://%s:%d/", name, listener.getsockname()[1])
         # A full garbage collection would stop all requests to visit each origin and incident.
