@@ -19,6 +19,8 @@ from streameval.cli.options import OutputOptions
 from streameval.errors import InputError, warn
 from streameval.formatting import spell
 from streameval.formatting.description import Description, Table
+from streameval.formatting.results import description_of
+from streameval.formatting.series import Series, describe_series
 from streameval.inputs.settings import read_count
 from streameval.inputs.times import read_duration
 from streameval.metrics.keys import Key
@@ -26,7 +28,6 @@ from streameval.results.base import Result
 from streameval.results.binary import BinaryResult
 from streameval.results.counts import OperatingPoint
 from streameval.results.groups import GroupedResult
-from streameval.results.series import Series, describe_series
 
 if TYPE_CHECKING:  # the report needs Matplotlib, which is an extra and slow to import
     from streameval.report.blocks import Subject
@@ -102,7 +103,7 @@ class Delivery:
             if self._plot or self._html:
                 series = Series(list(steps()), read_duration("step", total.step), trailing)
         else:
-            description = result.describe(self.metrics)
+            description = description_of(result, self.metrics)
         # JSON has the names under a key of their own, so it needs no note of them.
         lines = [[f"Shards: {spell.names(shards, 20)}"]] * bool(shards)
         table = Table((), lines, facts={"shards": shards, **(facts or {})}.copy)

@@ -8,6 +8,7 @@ import numpy as np
 
 from streameval.errors import InputError
 from streameval.formatting import spell
+from streameval.formatting.classifiers import size_in_words
 from streameval.inputs.arrays import Array, describe
 from streameval.metrics import values
 from streameval.metrics.counts import TOLERANCE
@@ -61,7 +62,9 @@ class Gate:
         # A value from cells must meet it wherever it lies within its bounds.
         low, high = figure.ends
         usual = (
-            spell.outward(low, high) if low < high < np.inf else map(figure.spelling, (low, high))
+            spell.outward(low, high)
+            if low < high < np.inf
+            else [spell.number(end, figure.unit) for end in (low, high)]
         )
         least, most = map(self._spelled, (low, high), usual)
         shown = f"between {least} and {most}" if high > low else least
@@ -87,7 +90,7 @@ class Gate:
         key, each, names = Key.parse(self.key), result.each, result.groups
         found, large = values.values(each, key), np.flatnonzero(each.count >= least)
         which = spell.counted(len(large), "slice")
-        which += f" of at least {result.size_in_words(least)}" if least else ""
+        which += f" of at least {size_in_words(result, least)}" if least else ""
         if not len(large):
             return False, f"it is undefined, since there are {which}"
         if key.end and not key.bounds and each.parts.weighted.any():

@@ -1,6 +1,7 @@
 """A description as HTML, for a notebook or a page. All text is escaped here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from html import escape
 from itertools import zip_longest
 
 from streameval.formatting.as_text import width
@@ -14,20 +15,18 @@ _NARROW = 48
 _TALL = 60  # lines
 
 
-def escape(text: str) -> str:
-    import html  # its table of entities is a tenth of the import time
-
-    return html.escape(text)
-
-
 def render(description: Description) -> str:
     return "\n".join(map(block, [Note(description.summary), *description.blocks]))
 
 
 def block(one: Table | Note) -> str:
     if isinstance(one, Note):
-        return "".join(f"<p>{escape(line)}</p>" for line in one.text.splitlines())
+        return paragraphs(one.text.splitlines())
     return _table(one) if one.lines else ""
+
+
+def paragraphs(lines: Iterable[str]) -> str:
+    return "".join(f"<p>{escape(line)}</p>" for line in lines)
 
 
 def _table(table: Table) -> str:
@@ -49,25 +48,29 @@ def _table(table: Table) -> str:
     rows = []
     for at, (line, bar) in enumerate(zip_longest(table.lines, table.bars)):
         meter = "" if bar is None else f'<td><meter value="{bar:.4f}"></meter></td>'
-        mark = ' class="marked"' * (at in table.marked)
+        mark = _classes(marked=at in table.marked)
         rows += [f"<tr{mark}>{entries(line, 'td')}{meter}</tr>\n"] if line else []
     is_tall = len(rows) > _TALL
-    kinds = "tabular" + " stacks" * stacks + " tall" * is_tall
-    lines = f' data-lines="{len(rows):,}"' * is_tall
+    kinds = _classes(tabular=True, stacks=stacks, tall=is_tall)
+    lines = f' data-lines="{len(rows):,}"' if is_tall else ""
     caption = f"<caption>{escape(table.title)}</caption>" if table.title else ""
     head = f"<thead><tr>{entries(table.heading, 'th')}</tr></thead>\n" if table.heading else ""
     return (
-        f'<div class="{kinds}" style="--characters: {characters}"{lines}>'
+        f'<div{kinds} style="--characters: {characters}"{lines}>'
         f"<table>{caption}{head}<tbody>{''.join(rows)}</tbody></table></div>"
     )
 
 
 def _entry(text: str, tag: str, is_text: bool, label: str) -> str:
     is_long = (is_text or tag == "th") and _longest_word(text) > _TEXT_ROOM
-    kinds = " ".join(["text"] * is_text + ["long"] * is_long)
     first, _, second = map(escape, text.partition("\n"))
-    attributes = f' class="{kinds}"' * bool(kinds) + label
-    return f"<{tag}{attributes}>{first}{f' <small>{second}</small>' * bool(second)}</{tag}>"
+    small = f" <small>{second}</small>" if second else ""
+    return f"<{tag}{_classes(text=is_text, long=is_long)}{label}>{first}{small}</{tag}>"
+
+
+def _classes(**applies: bool) -> str:
+    names = " ".join(name for name in applies if applies[name])
+    return f' class="{names}"' if names else ""
 
 
 def _longest_word(text: str) -> int:

@@ -20,7 +20,7 @@ def render(description: Description) -> str:
 def table(block: Table) -> str:
     if not block.lines:
         return ""
-    lines = [block.heading] * bool(block.heading) + list(chain(*map(_folded, block.lines)))
+    lines = list(chain([block.heading] if block.heading else [], *map(_wrapped, block.lines)))
     columns = zip(*(line for line in lines if len(line) > 1), strict=True)
     leasts = chain(block.least_widths, repeat(0))
     widths = [max(next(leasts), *map(width, column)) for column in columns]
@@ -31,10 +31,11 @@ def table(block: Table) -> str:
         texts.append("  ".join(_padded(*e) for e in entries) if len(line) > 1 else "".join(line))
     for at, length in enumerate(block.bars, bool(block.heading)):
         texts[at] = f"{texts[at].rstrip()}  {'#' * round(_BAR * length)}"
-    return "\n".join([block.title] * bool(block.title) + [text.rstrip() for text in texts])
+    body = "\n".join(text.rstrip() for text in texts)
+    return f"{block.title}\n{body}" if block.title else body
 
 
-def _folded(line: Sequence[str]) -> list[Sequence[str]]:
+def _wrapped(line: Sequence[str]) -> list[Sequence[str]]:
     if len(line) > 1 and width(line[0]) > _LONGEST_BESIDE:
         return [line[:1], ["", *line[1:]]]
     return [line]

@@ -4,10 +4,12 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+import numpy as np
+
 from streameval.formatting import spell
 from streameval.inputs.labels import Label
+from streameval.results.base import Figure, Result
 
-Number: TypeAlias = int | float
 Lines: TypeAlias = Sequence[Sequence[str]]
 # A block's content as entries of the JSON document. It is computed only for JSON, since it may
 # hold far more than is printed.
@@ -18,36 +20,6 @@ Tone: TypeAlias = Literal["failed", "notice", "met"]
 MOST_LINES = 50
 # Beyond so many characters of names in all, the columns of a matrix are headed by numbers.
 _WIDEST_HEADING = 70
-
-
-class Figure(NamedTuple):
-    """One number under its key."""
-
-    key: str
-    title: str
-    value: Number
-    bounds: tuple[float, float] | None = None  # certain ones, if the metric can have them
-    reason: str | None = None  # why the value is NaN
-    chance: float | None = None
-    spelling: Callable[[float], str] = spell.rate
-    meaning: str = ""  # a sentence in plain words, which the report shows
-
-    @property
-    def ends(self) -> tuple[Number, Number]:
-        """The least and the most that the exact value can be."""
-        return self.bounds or (self.value, self.value)
-
-    @property
-    def text(self) -> str:
-        """The value, or its bounds if they have width."""
-        low, high = self.ends
-        return spell.estimate(low, high) if high > low else self.spelling(self.value)
-
-    @property
-    def remark(self) -> str:
-        within = self.ends[1] > self.ends[0] and f"certainly within {self.text}"
-        chance = self.chance is not None and f"chance level {spell.rate(self.chance)}"
-        return self.reason or "; ".join(words for words in (within, chance) if words)
 
 
 @dataclass(frozen=True)
@@ -94,8 +66,25 @@ class Description(NamedTuple):
         return self._replace(blocks=[*self.blocks, *more])
 
 
+def figures_of(result: Result, keys: Iterable[str] = ()) -> Callable[[], Iterable[Figure]]:
+    """Those of its default keys and of these, for a `Description`."""
+    return lambda: map(result.figure, dict.fromkeys([*result.default_keys, *keys]))
+
+
+def text_of(figure: Figure) -> str:
+    """The value, or its bounds if they have width."""
+    low, high = figure.ends
+    return spell.estimate(low, high) if high > low else spell.number(figure.value, figure.unit)
+
+
+def _remark(figure: Figure) -> str:
+    within = figure.ends[1] > figure.ends[0] and f"certainly within {text_of(figure)}"
+    chance = figure.chance is not None and f"chance level {spell.rate(figure.chance)}"
+    return figure.reason or "; ".join(words for words in (within, chance) if words)
+
+
 def figure_table(figures: Iterable[Figure], title: str = "") -> Table:
-    lines = [[one.title, one.spelling(one.value), one.remark] for one in figures]
+    lines = [[one.title, spell.number(one.value, one.unit), _remark(one)] for one in figures]
     return Table((), lines, title, "<><", least_widths=(18, 6))
 
 
@@ -110,9 +99,15 @@ def matrix_table(
     return Table(["true \\ predicted", *heading], lines, facts=facts, is_matrix=True)
 
 
-def more(hidden: int) -> list[list[str]]:
+def more(hidden: int, elsewhere: str = "to_columns() and --json") -> list[list[str]]:
     """The last line of a table that is cut short."""
-    return [[f"... and {hidden:,} more (to_columns() and --json have all)"]] if hidden else []
+    pointer = f" ({elsewhere} have all)" if elsewhere else ""
+    return [[f"... and {hidden:,} more{pointer}"]] if hidden > 0 else []
+
+
+def evenly(size: int, most: int) -> list[int]:
+    """Up to `most` of so many positions, at even steps from the first to the last."""
+    return sorted(set(np.linspace(0, size - 1, min(size, most)).astype(int).tolist()))
 
 
 def reasons_note(figures: Iterable[Figure]) -> Note:
@@ -123,13 +118,3 @@ def reasons_note(figures: Iterable[Figure]) -> Note:
             titles.setdefault(figure.reason, {})[figure.title] = None
     lines = (f"n/a for {', '.join(each)}: {reason}." for reason, each in titles.items())
     return Note("\n".join(lines))
-
-
-def left_out_note(parts: Mapping[str, Sequence[Label]], facts: Facts) -> Note:
-    """`parts` has the names for each metric's heading."""
-    lines = (
-        f"Undefined, so left out of the averages of {heading}: {spell.names(names)}"
-        for heading, names in parts.items()
-        if names
-    )
-    return Note("\n".join(lines), facts)

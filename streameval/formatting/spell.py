@@ -4,12 +4,16 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from datetime import datetime
 from itertools import zip_longest
 from typing import Any
 
 from streameval.inputs.labels import Label
 from streameval.metrics.counts import TOLERANCE
+from streameval.phrases import amount as amount
+from streameval.phrases import counted as counted
+from streameval.phrases import moment as moment
+from streameval.phrases import plural as plural
+from streameval.phrases import rows as rows
 
 # These have no width, but Persian, the Indic scripts and emoji are spelled with them.
 JOINERS = "\u200c\u200d\u2060"
@@ -32,7 +36,7 @@ def name(label: Label) -> str:
 def names(labels: Sequence[Label], most: int = 6) -> str:
     """The first few, each whole."""
     listed = (f"'{printable(one)}'" if isinstance(one, str) else str(one) for one in labels[:most])
-    return ", ".join(listed) + f" and {len(labels) - most:,} more" * (len(labels) > most)
+    return ", ".join(listed) + (f" and {len(labels) - most:,} more" if len(labels) > most else "")
 
 
 def position(index: int) -> str:
@@ -78,42 +82,18 @@ def _without_shared_words(names: list[str], longest: int) -> list[str]:
     for _ in range(2):  # the words are reversed each time, so the second pass trims the ends
         places = enumerate(zip_longest(*words))
         shared = next((at for at, each in places if len(set(each)) > 1), 0)
-        words = [["\u2026" * bool(shared), *each[shared:]][::-1] for each in words]
+        words = [["\u2026" if shared else "", *each[shared:]][::-1] for each in words]
     return list(map("".join, words))
-
-
-def amount(count: float) -> str:
-    if isinstance(count, int):
-        return f"{count:,}"
-    return f"{count:,.2f}" if count >= 1 or not count else f"{count:.3g}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun if count == 1 else plural(noun)}"
-
-
-def plural(noun: str) -> str:
-    return noun + ("es" if noun.endswith("s") else "s")
-
-
-def moment(time: datetime) -> str:
-    """A time in UTC, down to its last part that is not zero."""
-    shown = time.replace(tzinfo=None).isoformat(" ")
-    return shown if time.second or time.microsecond else shown[:-3]
 
 
 def seconds(length: float) -> str:
     if math.isnan(length):
         return "n/a"
-    days, rest = divmod(abs(length), 86_400)
+    if length < 0:
+        return f"-{seconds(-length)}"
+    days, rest = divmod(length, 86_400)
     parts = zip((days, rest // 3600, rest % 3600 // 60, round(rest % 60, 6)), "dhms", strict=True)
-    return "-" * (length < 0) + (" ".join(f"{n:g}{unit}" for n, unit in parts if n) or "0s")
-
-
-def rows(count: float) -> str:
-    if isinstance(count, int):
-        return counted(count, "row")
-    return f"rows of total weight {amount(count)}"
+    return " ".join(f"{n:g}{unit}" for n, unit in parts if n) or "0s"
 
 
 def rate(value: Any, digits: int = 4) -> str:
@@ -142,21 +122,24 @@ def percent(share: float) -> str:
     return f"{100 * share:.{digits}g}%"
 
 
-def signed(value: float) -> str:
-    return "+" * bool(value > TOLERANCE) + rate(value)
+def signed(value: float, unit: str = "rate") -> str:
+    return f"+{number(value, unit)}" if value > TOLERANCE else number(value, unit)
 
 
-# For each unit that a metric can have. A score keeps all its digits, to serve as a threshold.
-BY_UNIT: dict[str, Callable[[float], str]] = {
-    "rate": rate,
-    "amount": amount,
-    "score": lambda value: "n/a" if math.isnan(value) else repr(value),
-}
+def number(value: float, unit: str, of_rate: Callable[[float], str] = rate) -> str:
+    """A score keeps all its digits, so that it can serve as a threshold."""
+    if unit == "score":
+        return "n/a" if math.isnan(value) else repr(value)
+    if unit == "delay":
+        return f"{seconds(-value)} early" if value < 0 else seconds(value)
+    return amount(value) if unit == "amount" else of_rate(value)
 
 
-def estimate(low: float, high: float) -> str:
+def estimate(
+    low: float, high: float, unit: str = "rate", of_rate: Callable[[float], str] = rate
+) -> str:
     """A value or, if its bounds have width, those."""
-    return "[{}, {}]".format(*outward(low, high)) if high > low else rate(low)
+    return "[{}, {}]".format(*outward(low, high)) if high > low else number(low, unit, of_rate)
 
 
 def outward(low: float, high: float) -> tuple[str, str]:

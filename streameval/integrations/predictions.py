@@ -8,12 +8,12 @@ import numpy as np
 
 from streameval.accumulators.evaluation import evaluate
 from streameval.errors import InputError, warn
-from streameval.formatting.description import Figure
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label
 from streameval.inputs.numbers import is_out_of_range
 from streameval.inputs.settings import bad_setting, read_classes
 from streameval.metrics.keys import Key, settings_for
+from streameval.results.base import Figure
 
 
 def read_key(text: str) -> Key:

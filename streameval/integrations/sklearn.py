@@ -7,7 +7,6 @@ import numpy as np
 
 from streameval.errors import InputError
 from streameval.extras import needs
-from streameval.formatting.description import Figure
 from streameval.inputs.arrays import Array, describe, to_array
 from streameval.inputs.labels import Label
 from streameval.integrations.predictions import (
@@ -18,7 +17,7 @@ from streameval.integrations.predictions import (
     read_key,
 )
 from streameval.metrics.keys import Key
-from streameval.results.base import listed
+from streameval.results.base import Figure, listed
 
 with needs("sklearn"):
     from scipy.sparse import issparse

@@ -13,9 +13,9 @@ from streameval.metrics.datasets import Setup
 from streameval.metrics.families.rates import ACCURACY, TOP_K_ACCURACY
 from streameval.metrics.record import Metric, Shown
 
-Average: TypeAlias = Literal["macro", "micro", "weighted"]
+Averaging: TypeAlias = Literal["macro", "micro", "weighted"]
 
-AVERAGES: tuple[Average, ...] = get_args(Average)
+AVERAGES: tuple[Averaging, ...] = get_args(Averaging)
 
 _NUMBER = r"[0-9]{1,19}(?:\.[0-9]{1,30})?(?:e[-+]?[0-9]{1,3})?"
 _FORM = re.compile(
@@ -34,7 +34,7 @@ class Key(NamedTuple):
     side: str | None = None
     pooled: bool = False
     confidence: bool = False
-    average: Average | None = None
+    average: Averaging | None = None
     bounds: bool = False
     end: Literal["low", "high"] | None = None
     part: str | None = None

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from streameval.formatting.description import Description, Note, Table
+from streameval.formatting.series import Series
 from streameval.report.plots import Drawing
 from streameval.results.base import Result
 from streameval.results.counts import OperatingPoint
-from streameval.results.series import Series
 
 WIDE = 6.4, 4.0  # in inches, for a picture that stands alone
 

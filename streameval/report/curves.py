@@ -9,6 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
 from streameval.formatting import spell
+from streameval.formatting.description import evenly, text_of
 from streameval.inputs.arrays import Array
 from streameval.metrics import curves, values
 from streameval.metrics.counts import ratio, share
@@ -35,7 +36,7 @@ def _axes(ax: Axes, title: str = "Precision and recall") -> None:
 
 
 def _area(result: Rankings, key: str) -> str:
-    return f"{Key.parse(key).heading} {result.figure(key).text}"
+    return f"{Key.parse(key).heading} {text_of(result.figure(key))}"
 
 
 def _staircase(ax: Axes, recall: Array, best: Array, **keywords: Any) -> Line2D:
@@ -116,13 +117,12 @@ def pr_parts(ax: Axes, average: Average) -> None:
             area = spell.estimate(low[part], high[part])
             entries.append((line, f"{name}, AP {area}"))
     else:
-        some = shown[np.unique(np.linspace(0, len(shown) - 1, _MOST_PARTS).astype(int))]
+        some = shown[evenly(len(shown), _MOST_PARTS)]
         lines = [np.column_stack([levels, table[part]]) for part in some]
         alpha = max(0.06, 2 / len(some))
         ax.add_collection(LineCollection(lines, color="C0", alpha=alpha, linewidth=1))
-        which = f"{len(some)} of " * (len(some) < len(shown)) + spell.counted(
-            len(shown), setup.noun
-        )
+        which = spell.counted(len(shown), setup.noun)
+        which = f"{len(some)} of {which}" if len(some) < len(shown) else which
         entries.append((ax.plot([], color="C0", alpha=0.4, linewidth=1)[0], which))
     line = _staircase(ax, levels, average.combine(table.T), color="black")
     style.legend(ax, [*entries, (line, f"average, {_area(average, 'average_precision')}")])
@@ -177,5 +177,5 @@ def reliability(ax: Axes, curve: CalibrationCurve) -> None:
     (line,) = ax.plot(curve.mean_score, curve.positive_share, linewidth=1.5)
     sizes = 10 + 140 * curve.count / curve.count.max()
     ax.scatter(curve.mean_score, curve.positive_share, sizes, color=line.get_color(), clip_on=False)
-    error = f"calibration error {'about ' * (not curve.exact)}{spell.rate(curve.error)}"
+    error = f"calibration error {'' if curve.exact else 'about '}{spell.rate(curve.error)}"
     style.legend(ax, [(line, error), (diagonal, "calibrated")])

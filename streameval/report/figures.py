@@ -1,16 +1,17 @@
 """Single figures for a reader: each with its interval, its baseline and what it means."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from streameval.formatting import spell
-from streameval.formatting.description import Figure, Table
+from streameval.formatting.description import Table
 from streameval.metrics import values
 from streameval.metrics.baselines import Baseline
 from streameval.metrics.counts import TOLERANCE
 from streameval.metrics.keys import Key
 from streameval.report.blocks import Tile
+from streameval.results.base import Figure
 from streameval.results.classifier import ClassifierResult
 from streameval.uncertainty.plan import Declined, Interval
 
@@ -27,13 +28,6 @@ def interval(result: ClassifierResult, key: Key) -> Interval:
         return result.interval(str(key))
     except Declined:
         return _NO_INTERVAL
-
-
-def value_in_words(key: Key, low: float, high: float) -> str:
-    """A value or, if its certain bounds have width, those."""
-    if high > low:
-        return spell.estimate(low, high)
-    return (spell.short if key.metric.unit == "rate" else spell.BY_UNIT[key.metric.unit])(low)
 
 
 def capitalised(words: str) -> str:
@@ -57,7 +51,7 @@ class Judged(NamedTuple):
 
     @property
     def value(self) -> str:
-        return value_in_words(self.key, *self.figure.ends)
+        return spell.estimate(*self.figure.ends, self.figure.unit, spell.short)
 
     @property
     def doubt(self) -> str:
@@ -68,13 +62,13 @@ class Judged(NamedTuple):
         if all(sign * (end - floor) <= TOLERANCE for end in self.figure.ends):
             return "no better"
         ends = *self.figure.ends, *self.interval
-        return "not surely better" * any(sign * (end - floor) <= TOLERANCE for end in ends)
+        return "not surely better" if any(sign * (e - floor) <= TOLERANCE for e in ends) else ""
 
     def sentence(self) -> str:
         if self.figure.reason:
             return f"Its {self.key.title} is undefined, since {self.figure.reason}."
         low, high = self.figure.ends
-        words = f"Its {self.key.title} is {'within ' * (high > low)}{self.value}"
+        words = f"Its {self.key.title} is {'within ' if high > low else ''}{self.value}"
         if not self.baseline:
             return f"{words}."
         model, value = self.baseline.model, spell.short(self.baseline.value)
@@ -105,7 +99,7 @@ def baseline_in_words(baseline: Baseline | None, doubt: str = "") -> str:
 
 def meaning_of(key: Key) -> str:
     lower = key.metric.better == "lower" and not key.metric.is_amount
-    return key.metric.meaning.replace("`", "") + " Lower is better." * lower
+    return key.metric.meaning.replace("`", "") + (" Lower is better." if lower else "")
 
 
 def explained(each: Sequence[Judged]) -> Table:
@@ -114,10 +108,5 @@ def explained(each: Sequence[Judged]) -> Table:
     for metric in dict.fromkeys(one.key.metric for one in each):
         for at, one in enumerate(one for one in each if one.key.metric is metric):
             remark = one.figure.reason or baseline_in_words(one.baseline, one.doubt)
-            lines.append([one.key.title, one.value, remark, meaning_of(one.key) * (not at)])
+            lines.append([one.key.title, one.value, remark, "" if at else meaning_of(one.key)])
     return Table(["figure", "value", "baseline", "meaning"], lines, align="<><")
-
-
-def glossary(figures: Iterable[Figure]) -> Table:
-    meanings = {figure.title: figure.meaning for figure in figures if figure.meaning}
-    return Table((), list(meanings.items()), align="<")

@@ -62,7 +62,7 @@ def _draw(ax: Axes, names: Sequence[Label], true: Array, predicted: Array, weigh
         interpolation="nearest",
     )
     if size > _MOST_NUMBERED:
-        words = "share of the true class" + f", highest in {block} x {block}" * (block > 1)
+        words = "share of the true class" + (f", highest in {block} x {block}" if block > 1 else "")
         ax.figure.colorbar(picture, ax=ax, label=words, shrink=0.8)
     else:
         counts = np.zeros((size, size), weights.dtype)
@@ -81,7 +81,8 @@ def is_numbered(names: Sequence[Label]) -> bool:
 
 def _closed(name: str) -> str:
     """A left-to-right mark keeps the number that follows out of a name in Arabic or Hebrew."""
-    return name + "\u200e" * any(unicodedata.bidirectional(c) in ("R", "AL") for c in name)
+    is_right_to_left = any(unicodedata.bidirectional(c) in ("R", "AL") for c in name)
+    return f"{name}\u200e" if is_right_to_left else name
 
 
 def _name_the_classes(ax: Axes, names: Sequence[Label]) -> None:
@@ -96,5 +97,5 @@ def _name_the_classes(ax: Axes, names: Sequence[Label]) -> None:
         rows = [f"{_closed(name)} {place}" for name, place in zip(rows, columns, strict=True)]
     font: Any = {"parse_math": False, "fontsize": min(10, fitting * ticks.step)}
     is_crowded = 0.65 * font["fontsize"] * max(map(width, columns)) > fitting * ticks.step
-    ax.set_xticks(ticks, columns, rotation=90 * is_crowded, **font)
+    ax.set_xticks(ticks, columns, rotation=90 if is_crowded else 0, **font)
     ax.set_yticks(ticks, rows, **font)

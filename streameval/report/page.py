@@ -3,12 +3,12 @@
 import base64
 import io
 from collections.abc import Callable, Iterable
+from html import escape
 from importlib.resources import files
 
 import matplotlib
 
 from streameval.formatting import as_html, spell
-from streameval.formatting.as_html import escape
 from streameval.formatting.description import Description, Message
 from streameval.report.blocks import Block, Pictures, Section, Subject, Tile, Tiles
 from streameval.report.plots import Drawing, figure_of
@@ -24,7 +24,7 @@ def render(subject: Subject, transcript: Callable[[], Iterable[Message]]) -> str
     found = sections(subject)
     body = "\n".join(map(_section, found))
     messages = sorted(transcript(), key=lambda message: _TONES.index(message.tone))
-    findings = "".join(f"<p>{escape(line)}</p>" for one in found for line in one.findings)
+    findings = as_html.paragraphs(line for one in found for line in one.findings if line)
     sheet = files("streameval.report").joinpath("page.css").read_text("utf-8")
     title = escape(spell.printable(subject.title))
     return (
@@ -59,9 +59,10 @@ def _block(block: Block) -> str:
 
 
 def _tile(tile: Tile) -> str:
-    remarks = "".join(f"<p>{escape(words)}</p>" for words in tile.remarks)
+    remarks = as_html.paragraphs(tile.remarks)
+    poor = " poor" if tile.is_poor else ""
     return (
-        f'<div class="tile{" poor" * tile.is_poor}"><h3>{escape(tile.title)}</h3>'
+        f'<div class="tile{poor}"><h3>{escape(tile.title)}</h3>'
         f"<strong>{escape(tile.value)}</strong>{remarks}<small>{escape(tile.meaning)}</small></div>"
     )
 

@@ -9,6 +9,8 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 
 from streameval.formatting import spell
+from streameval.formatting.alarms import noisiest_first
+from streameval.formatting.description import evenly
 from streameval.metrics.alarms import worth_choosing
 from streameval.metrics.keys import headline
 from streameval.report import style
@@ -22,9 +24,8 @@ _MOST_BARS = 15
 
 def series(ax: Axes, steps: Sequence[tuple[datetime, Any]]) -> None:
     is_pooled = bool(steps) and isinstance(steps[0][1], GroupedResult)
-    style.label(
-        ax, "Over time" + ", all slices together" * is_pooled, "start of the step (UTC)", ""
-    )
+    title = "Over time, all slices together" if is_pooled else "Over time"
+    style.label(ax, title, "start of the step (UTC)", "")
     ax.set_ylim(-0.01, 1.03)
     if not steps:
         style.remark(ax, "There are no rows.")
@@ -57,8 +58,7 @@ def trade_off(ax: Axes, curve: AlarmCurve, chosen: AlarmPoint | None = None) -> 
     end = max(end, chosen.false_alarms_per_day if chosen else 0)
     (line,) = ax.plot([0, *x, end], [0, *y, y.max(initial=0)], drawstyle="steps-post", linewidth=2)
     (dots,) = ax.plot(x, y, "o", color=line.get_color(), markersize=5, clip_on=False)
-    named = np.unique(np.linspace(0, len(best) - 1, min(len(best), style.MOST_NAMED)).astype(int))
-    for at in named.tolist():
+    for at in evenly(len(best), style.MOST_NAMED):
         # With all its digits, since a rounded threshold may catch nothing.
         words, place = repr(curve.thresholds[best[at]].item()), (x[at], y[at])
         ax.annotate(words, place, (6, -11), textcoords="offset points", fontsize="small")
@@ -72,18 +72,15 @@ def trade_off(ax: Axes, curve: AlarmCurve, chosen: AlarmPoint | None = None) -> 
 
 def noise(ax: Axes, result: FiringsResult) -> None:
     """A bar for each of the noisiest sources, with what that source caught."""
-    sources: dict[str, FiringFigures] = {
-        spell.name(str(name)): own for name, own in result.by_source().items()
-    }
-    ranked = sorted(sources.items(), key=lambda pair: (-pair[1].false_alarms, pair[0]))
-    shown = ranked[:_MOST_BARS] or [("all firings", result)]
-    some = f", the noisiest {len(shown)} of {len(ranked):,}" * (len(ranked) > len(shown))
+    ranked = noisiest_first(result.by_source())
+    shown: Sequence[tuple[object, FiringFigures]] = ranked[:_MOST_BARS] or [("all firings", result)]
+    some = f", the noisiest {len(shown)} of {len(ranked):,}" if len(ranked) > len(shown) else ""
     style.label(ax, f"False alarms by source{some}", "false alarms per day", "")
     rates = [own.false_alarms_per_day for _, own in shown]
     ax.barh(range(len(shown)), rates, height=0.3)
     # Names stand above their bars, where a long one has the whole width.
     for line, (name, own) in enumerate(shown):
-        words = f"{name}: caught {own.caught:,} of {own.caught + own.missed:,}"
+        words = f"{spell.name(str(name))}: caught {own.caught:,} of {own.caught + own.missed:,}"
         text = ax.text(0, line - 0.2, f" {words}", va="bottom", fontsize="small", clip_on=True)
         text.set(parse_math=False, in_layout=False)
     ax.set(yticks=[], ylim=(max(len(shown), 4) - 0.5, -0.9), xlim=(0, 1.05 * max(rates) or 1))

@@ -1,24 +1,19 @@
 """The result of `Alarms`: incidents caught against false alarms, at every threshold."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from itertools import compress
 
 import numpy as np
 
 from streameval.errors import InputError
-from streameval.formatting import spell
-from streameval.formatting.description import MOST_LINES, Description, Note, Table
 from streameval.inputs.arrays import Array
 from streameval.inputs.settings import read_number
-from streameval.inputs.times import duration_text
 from streameval.metrics.alarms import Judgement, worth_choosing
 from streameval.metrics.counts import TOLERANCE
 from streameval.metrics.curves import Curve
 from streameval.metrics.incidents import Incident, Source, split_by
-from streameval.results import incidents as telling
-from streameval.results.incidents import AlarmFigures, Outcome
+from streameval.results.incidents import AlarmFigures, Outcome, Scope, outcomes
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +40,6 @@ class AlarmPoint(AlarmFigures):
     def default_keys(self) -> list[str]:
         """Those of `to_dict()`."""
         return [field.name for field in fields(self) if getattr(self, field.name) is not None]
-
-    def describe(self, keys: Sequence[str] = ()) -> Description:
-        """All that it tells a reader."""
-        lines = [["threshold", "never fire", ""]] * (self.threshold is None)
-        lines += telling.figure_lines(self._figures(keys)(), has_sources=False)
-        return Description("", self._figures(), [Table((), lines, align="<><")])
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +120,7 @@ class AlarmsResult(AlarmFigures):
     def outcomes(self, t: float) -> tuple[Outcome, ...]:
         """For each of `incidents`, whether the threshold `t` catches it, by what, and when."""
         catches = self.judgement.caught_at(read_number("the threshold", t))
-        return telling.outcomes(self.incidents, catches, self.judgement.step)
+        return outcomes(self.incidents, catches, self.judgement.step)
 
     def missed_incidents(self, t: float) -> tuple[Incident, ...]:
         """The incidents that the threshold `t` does not catch."""
@@ -186,82 +175,25 @@ class AlarmsResult(AlarmFigures):
         """Those of `to_dict()`."""
         return ["observed_steps", "observed_days", "incident_count", "silent_count"]
 
-    def _summary(self) -> str:
-        sources, step = self.judgement.sources, duration_text(self.judgement.step)
-        origin = f" from {spell.counted(len(sources), 'source')}" if sources else ""
-        steps = spell.counted(self.observed_steps, "step")
-        return f"{spell.counted(self.incident_count, 'incident')}; {steps} of {step}{origin}"
+    @property
+    def scope(self) -> Scope:
+        """What was judged, and with which settings."""
+        own, steps, step = self.judgement, self.judgement.peaks.steps, self.judgement.step
+        left_out = len((own.catches or own).peaks.steps) - len(steps)
+        span = (int(steps.min()) * step, (int(steps.max()) + 1) * step) if len(steps) else None
+        return Scope(step, own.rearm, own.tolerance, own.sources, own.observed, left_out, span)
 
-    def describe(self, keys: Sequence[str] = (), threshold: float | None = None) -> Description:
-        """All that it tells a reader: the figures at a threshold, or else the trade-off."""
-        self.to_dict(keys)
-        judgement, figures = self.judgement, list(self._figures()())
-        has_sources = bool(judgement.sources)
-        blocks: list[Table | Note]
-        if threshold is None:
-            blocks = [self._trade_off_table(), self._peak_table()]
-        else:
-            figures[:0] = point = list(self.at_threshold(threshold).describe().figures())
-            blocks = [Table((), telling.figure_lines(point, has_sources), align="<><")]
-            if has_sources:
-                blocks.append(telling.source_table(self.by_source(threshold), MOST_LINES))
-            blocks.append(telling.outcome_table(self.outcomes(threshold)))
-        blocks += [
-            self._silence(),
-            telling.unobserved_note(self.unobserved),
-            self._time_note(threshold),
-            telling.method_note(judgement.step, judgement.rearm, judgement.tolerance, has_sources),
-        ]
-        return Description(self._summary(), figures.copy, blocks)
+    @property
+    def highest_scores(self) -> list[float | None]:
+        """For each of `incidents`, the highest threshold that catches it."""
+        return [float(scores[-1]) if len(scores) else None for scores, _ in self.judgement.records]
 
-    def _trade_off_table(self) -> Table | Note:
-        points = self.trade_off()
-        facts = {"trade_off": [point.to_dict() for point in points]}.copy
-        if not points:
-            return Note("No threshold catches an incident.", facts)
-        spread = np.linspace(0, len(points) - 1, min(len(points), MOST_LINES)).astype(int)
-        rows = [list(points[at].describe().figures()) for at in np.unique(spread).tolist()]
-        heading = telling.headings(rows[0], bool(self.judgement.sources))
-        lines = [[figure.text for figure in row] for row in rows]
-        some = f" ({len(rows)} of {len(points):,})" * (len(rows) < len(points))
-        return Table(heading, lines, f"Thresholds worth choosing{some}", facts=facts)
-
-    def _peak_table(self) -> Table:
-        """With no threshold given, an incident's highest score says which thresholds miss it."""
-        records = self.judgement.records
-        peaks = [float(scores[-1]) if len(scores) else None for scores, _ in records]
-        pairs = list(zip(self.incidents, peaks, strict=True))
-        facts = {
-            "incidents": [vars(incident) | {"highest_score": peak} for incident, peak in pairs],
-            "missed_incidents": [dict(vars(incident)) for incident, peak in pairs if peak is None],
-        }
-        pairs.sort(key=lambda pair: -math.inf if pair[1] is None else pair[1])
-        heading, lines = telling.incident_columns([incident for incident, _ in pairs])
-        for line, (_, peak) in zip(lines, pairs, strict=True):
-            line.append("every threshold" if peak is None else f"thresholds above {peak!r}")
-        title = "Incidents, hardest first"
-        return Table([*heading, "missed by"], lines, title, "<", facts=facts.copy)
-
-    def _silence(self) -> Note:
-        head = "Missed because the source sent nothing"
-        return telling.incident_note(head, "silent", self.silent)
-
-    def _time_note(self, threshold: float | None) -> Note:
-        judgement, scores = self.judgement, self.judgement.peaks.scores
-        if judgement.observed:
-            left_out = len((judgement.catches or judgement).peaks.steps) - len(scores)
-            what = spell.counted(left_out, "step") + " with a score" if left_out else ""
-            return telling.observed_note(judgement.observed, what)
-        summed = ", summed over the sources" * (len(judgement.sources) > 1)
-        text = f"{self.observed_days:,.1f} days have data{summed}. Other time does not count."
-        if len(scores) > 1 and scores.min().item() >= (
-            scores.max().item() if threshold is None else threshold
-        ):
-            text += (
-                "\nEvery row fires. If only firings were logged, the rates per day are too high: "
-                "give the observed time (observed=, or --firings on the command line)."
-            )
-        return Note(text)
+    def always_fires(self, t: float | None) -> bool:
+        """Whether there are several steps and all fire: at `t` or, with None, at the top score."""
+        scores = self.judgement.peaks.scores
+        return len(scores) > 1 and scores.min().item() >= (scores.max().item() if t is None else t)
 
     def __repr__(self) -> str:
-        return f"<AlarmsResult: {self._summary()}>"
+        from streameval.formatting.alarms import summary
+
+        return f"<AlarmsResult: {summary(self)}>"

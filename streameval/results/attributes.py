@@ -5,17 +5,14 @@ from collections.abc import Sequence
 from dataclasses import InitVar, dataclass
 from typing import TypeAlias
 
-from streameval.formatting import spell
-from streameval.formatting.description import Table
 from streameval.inputs.arrays import Array
 from streameval.inputs.settings import read_count
 from streameval.metrics import curves, values
 from streameval.metrics.counts import midpoints
 from streameval.metrics.families import ranks
 from streameval.metrics.families.rates import FBETA
-from streameval.metrics.keys import Key, shown
+from streameval.metrics.keys import Key
 from streameval.metrics.parts import Parts
-from streameval.metrics.record import Shown
 from streameval.results.classifier import ClassifierResult, from_catalogue
 
 Levels: TypeAlias = int | Sequence[float] | Array
@@ -131,23 +128,3 @@ class Rankings(ClassifierResult):
         k = read_count("k", k, 1)
         precision, recall = (_of_top(self, k, name) for name in ("precision", "recall"))
         return RankPoint(precision, recall, ranks.is_exact(self.ranked, k), (self, k))
-
-    @property
-    def area_keys(self) -> list[str]:
-        """The default keys that need scores."""
-        of_counts = shown(Shown.STANDARD, has_scores=False)
-        return [str(key) for key in shown(Shown.STANDARD) if key not in of_counts]
-
-    def curve_table(self, prefix: str = "") -> Table:
-        """The 11-point curve. `prefix` goes before its key in JSON."""
-        levels, precisions = curves.read_levels(11).tolist(), self.interpolated_precision(11)
-        facts = {"exact": self.exact, f"{prefix}interpolated_precision": precisions}
-        if not self.data.parts.counts.positives.any():
-            return Table((), [], facts=facts.copy)
-        return Table(
-            ["recall", "interpolated precision" + " (at least)" * (not self.exact)],
-            [[f"{r:.1f}", spell.rate(p)] for r, p in zip(levels, precisions, strict=True)],
-            align="><",
-            bars=precisions.tolist(),
-            facts=facts.copy,
-        )

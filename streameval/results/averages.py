@@ -1,18 +1,14 @@
 """Macro and weighted averages over classes or groups."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
+from streameval import phrases
 from streameval.errors import InputError
-from streameval.formatting import spell
-from streameval.formatting.description import Description, Note, figure_table, left_out_note
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label
 from streameval.metrics import values
 from streameval.metrics.datasets import Datasets
-from streameval.metrics.keys import Average as Kind
-from streameval.metrics.keys import Key, shown
+from streameval.metrics.keys import Averaging, Key, shown
 from streameval.metrics.record import Shown
 from streameval.results.attributes import Rankings, Rates
 from streameval.results.base import ByKey, set_field
@@ -26,10 +22,12 @@ class CountsAverage(Rates):
     Over classes, an undefined precision, recall or F counts 0 instead.
     """
 
-    _kind: Kind
+    _kind: Averaging
     _by_groups: ByGroupsOf | None
 
-    def __init__(self, data: Datasets, kind: Kind, by_groups: ByGroupsOf | None = None) -> None:
+    def __init__(
+        self, data: Datasets, kind: Averaging, by_groups: ByGroupsOf | None = None
+    ) -> None:
         set_field(self, "data", data)
         set_field(self, "_kind", kind)
         set_field(self, "_by_groups", by_groups)
@@ -55,29 +53,17 @@ class CountsAverage(Rates):
 
         It lists the keys of `to_dict()`, and can be asked for any key.
         """
-        return ByKey(lambda key: self._left_out([key]).get(key), self.default_keys)
+        return ByKey(self.left_out_of, self.default_keys)
 
-    def _left_out(self, keys: Sequence[str]) -> dict[str, list[Label]]:
-        data, found = self.data, {}
-        for key in keys:
-            if len(parts := data.part_classes[values.left_out(*self.estimate(Key.parse(key))[:2])]):
-                found[key] = [data.setup.classes[index] for index in parts.tolist()]
-        return found
-
-    def left_out_note(self, keys: Sequence[str]) -> Note:
-        """Names the parts that the averages of these keys leave out."""
-        named = {Key.parse(key).heading: names for key, names in self._left_out(keys).items()}
-        return left_out_note(named, lambda: {"left_out": self.left_out | self._left_out(keys)})
-
-    def describe(self, keys: Sequence[str] = ()) -> Description:
-        """All that it tells a reader, with these keys besides."""
-        every = list(dict.fromkeys([*self.default_keys, *keys]))
-        blocks = figure_table(map(self.figure, every)), self.left_out_note(every)
-        return Description("", self._figures(keys), blocks)
+    def left_out_of(self, key: str) -> list[Label]:
+        """The parts in which that metric is undefined."""
+        data, own, _ = self.estimate(Key.parse(key))
+        parts = data.part_classes[values.left_out(data, own)]
+        return [data.setup.classes[index] for index in parts.tolist()]
 
     def __repr__(self) -> str:
         parts = int(np.count_nonzero(self.data.weights(self._kind)))
-        return f"<{type(self).__name__} over {spell.counted(parts, self.data.setup.noun)}>"
+        return f"<{type(self).__name__} over {phrases.counted(parts, self.data.setup.noun)}>"
 
 
 class Average(CountsAverage, Rankings):
@@ -86,7 +72,3 @@ class Average(CountsAverage, Rankings):
     def combine(self, per_part: Array) -> Array:
         """The average of values whose last axis is that of the parts."""
         return self.data.mean(per_part, self.data.weights(self._kind))[..., 0]
-
-    def describe(self, keys: Sequence[str] = ()) -> Description:
-        """All that it tells a reader, with these keys besides."""
-        return super().describe(keys).with_blocks(self.curve_table())

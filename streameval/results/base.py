@@ -1,19 +1,35 @@
-"""What every result offers, given its figures and its description."""
+"""What every result offers, given its figures."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any, NoReturn, TypeVar, cast
+from typing import Any, Literal, NamedTuple, NoReturn, TypeAlias, TypeVar, cast
 
 from streameval.errors import InputError
-from streameval.formatting import as_html, as_text
-from streameval.formatting.description import Description, Figure, Number
 from streameval.uncertainty.plan import Interval
 
+Number: TypeAlias = int | float
 Value = TypeVar("Value")
 
 # Several times as quick as `vars`, for the results that a loop makes at every step.
 set_field = object.__setattr__
+
+
+class Figure(NamedTuple):
+    """One number under its key."""
+
+    key: str
+    title: str
+    value: Number
+    unit: Literal["rate", "amount", "score", "delay"] = "rate"
+    bounds: tuple[float, float] | None = None  # certain ones, if the metric can have them
+    reason: str | None = None  # why the value is NaN
+    chance: float | None = None
+
+    @property
+    def ends(self) -> tuple[Number, Number]:
+        """The least and the most that the exact value can be."""
+        return self.bounds or (self.value, self.value)
 
 
 class ByKey(dict[str, Value]):
@@ -58,18 +74,11 @@ class Result(ABC):
     def figure(self, key: str) -> Figure:
         """The value under a key, with its title, its bounds, and the reason if it is undefined."""
 
-    @abstractmethod
-    def describe(self, keys: Sequence[str] = ()) -> Description:
-        """All that it tells a reader, with these keys besides."""
-
     def _numbers(self, key: str) -> dict[str, Number]:
         return {key: self.figure(key).value}
 
     def _why_undefined(self, key: str) -> str | None:
         return self.figure(key).reason
-
-    def _figures(self, keys: Iterable[str] = ()) -> Callable[[], Iterable[Figure]]:
-        return lambda: map(self.figure, dict.fromkeys([*self.default_keys, *keys]))
 
     def to_dict(self, keys: Iterable[str] | None = None, prefix: str = "") -> dict[str, Number]:
         """A flat dict of numbers for any logger. With `keys`, only those are computed.
@@ -89,10 +98,14 @@ class Result(ABC):
         raise InputError(f"a {type(self).__name__} has no intervals")
 
     def __str__(self) -> str:
-        return as_text.render(self.describe())
+        from streameval.formatting.results import text
+
+        return text(self)
 
     def _repr_html_(self) -> str:
-        return as_html.render(self.describe())
+        from streameval.formatting.results import html
+
+        return html(self)
 
 
 def listed(keys: Iterable[str]) -> list[str]:

@@ -1,13 +1,10 @@
 """The result of one binary problem with scores."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 from streameval.errors import InputError
-from streameval.formatting import spell
-from streameval.formatting.description import Table, figure_table
 from streameval.inputs.arrays import Array
 from streameval.inputs.settings import read_amount, read_count, read_number
 from streameval.metrics import curves
@@ -173,19 +170,3 @@ class BinaryResult(CountsResult, Rankings):
 
     def _point(self, counts: Counts, threshold: float | None, exact: bool = True) -> OperatingPoint:
         return OperatingPoint(self.data.parts, self._origin, counts, threshold, exact)
-
-    def _summary(self) -> str:
-        part, positives = self.data.parts, self.counts.positives
-        words = [spell.rows(self.count), f"{spell.amount(positives)} positive"]
-        if self.count:
-            words[-1] += f" ({spell.percent(positives / self.count)})"
-        if missed := part.missed.item():
-            words.append(f"{spell.amount(missed)} of them never scored")
-        if part.thresholds is not None and not math.isnan(part.thresholds[0]):
-            words.append(f"threshold {part.thresholds.item()!r}")
-        return ", ".join(words)
-
-    def _tables(self, keys: Sequence[str]) -> list[Table]:
-        matrix, rates, further = super()._tables(keys)
-        areas = figure_table(self.figure(key) for key in self.area_keys)
-        return [matrix, rates, areas, further, self.curve_table()]

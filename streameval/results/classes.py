@@ -1,20 +1,11 @@
 """The results of `Confusion`, `Multiclass` and `Multilabel`."""
 
-from collections.abc import Sequence
 from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
+from streameval import phrases
 from streameval.errors import InputError
-from streameval.formatting import spell
-from streameval.formatting.description import (
-    Description,
-    Note,
-    Number,
-    Table,
-    figure_table,
-    matrix_table,
-)
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label
 from streameval.metrics import values
@@ -26,9 +17,9 @@ from streameval.metrics.keys import AVERAGES, Key, shown
 from streameval.metrics.lazy import lazy
 from streameval.metrics.record import Shown
 from streameval.results.averages import Average, CountsAverage
-from streameval.results.base import set_field
+from streameval.results.base import Number, set_field
 from streameval.results.binary import BinaryResult
-from streameval.results.classifier import ClassifierResult, from_catalogue
+from streameval.results.classifier import from_catalogue
 from streameval.results.counts import CountsResult
 from streameval.results.named import Named
 
@@ -36,8 +27,6 @@ Part = TypeVar("Part", bound=CountsResult, covariant=True)
 Mean = TypeVar("Mean", bound=CountsAverage, covariant=True)
 
 _MOST_IN_MATRIX = 50_000
-_MOST_IN_PRINTED_MATRIX = 20
-_MOST_IN_JSON_MATRIX = 1000
 
 
 class ClassesResult(Named[Part], Generic[Part, Mean]):
@@ -91,7 +80,7 @@ class ClassesResult(Named[Part], Generic[Part, Mean]):
         return list(map(str, shown(Shown.STANDARD, self._names.has_scores)))
 
     @property
-    def _whole_keys(self) -> list[str]:
+    def whole_keys(self) -> list[str]:
         """Those of all classes together."""
         setup = self._names
         standard = [
@@ -105,33 +94,15 @@ class ClassesResult(Named[Part], Generic[Part, Mean]):
     def default_keys(self) -> list[str]:
         """Those of `to_dict()`."""
         averaged = shown(Shown.AVERAGED, self._names.has_scores)
-        return self._whole_keys + [str(k.but(average=a)) for a in AVERAGES for k in averaged]
-
-    def _totals(self) -> dict[str, ClassifierResult]:
-        return {name: getattr(self, name) for name in AVERAGES}
+        return self.whole_keys + [str(k.but(average=a)) for a in AVERAGES for k in averaged]
 
     @property
     def seen(self) -> list[Label]:
         """The classes that tables and pictures show: all but the unseen ones of `Confusion`."""
         return [self._names.classes[index] for index in self.data.part_classes.tolist()]
 
-    def _listed_parts(self) -> tuple[Sequence[Label], Datasets]:
-        return self.seen, Datasets.of_parts(self.data.parts)
-
-    def _first_blocks(self) -> list[Table | Note]:
-        return []
-
-    def describe(self, keys: Sequence[str] = ()) -> Description:
-        """All that it tells a reader, with these keys besides."""
-        seen = f" ({len(self.data.parts):,} seen)" * (len(self.data.parts) < len(self))
-        summary = f"{spell.rows(self.count)}, {spell.counted(len(self), self._names.noun)}{seen}"
-        if self._names.exclusive and (missed := self.data.parts.missed.sum().item()):
-            summary += f"; {spell.rows(missed)} with no prediction, and so not in the matrix"
-        columns = shown(Shown.AVERAGED, self._names.has_scores)
-        return self._describe_parts(summary, columns, keys, *self._first_blocks())
-
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {spell.rows(self.count)}, {len(self):,} classes>"
+        return f"<{type(self).__name__}: {phrases.rows(self.count)}, {len(self):,} classes>"
 
 
 class MatrixResult(ClassesResult[Part, Mean]):
@@ -152,27 +123,14 @@ class MatrixResult(ClassesResult[Part, Mean]):
                 f"the matrix has an entry for each pair of {len(self):,} classes, and its limit is "
                 f"{_MOST_IN_MATRIX:,} classes. result[name] has the counts of one class"
             )
-        return self._matrix_of(np.arange(len(self)))
+        return self.matrix_of(np.arange(len(self)))
 
-    def _matrix_of(self, classes: Array) -> Array:
+    def matrix_of(self, classes: Array) -> Array:
+        """Among these classes, which ascend and include all that were seen."""
         _, true, predicted, weights = self.data.entries
         matrix = np.zeros((len(classes), len(classes)), weights.dtype)
         matrix[classes.searchsorted(true), classes.searchsorted(predicted)] = weights
         return matrix
-
-    def _first_blocks(self) -> list[Table | Note]:
-        def facts() -> dict[str, Any]:
-            few = len(self) <= _MOST_IN_JSON_MATRIX
-            return {"classes": self.classes, "matrix": self.matrix} if few else {}
-
-        seen = self.data.part_classes
-        whole = figure_table(self.figure(key) for key in self._whole_keys if key != "count")
-        if len(seen) > _MOST_IN_PRINTED_MATRIX:
-            return [
-                Note(f"The matrix of {len(seen):,} classes is too large to print.", facts),
-                whole,
-            ]
-        return [matrix_table(self.seen, self._matrix_of(seen).tolist(), facts), whole]
 
 
 class ConfusionResult(MatrixResult[CountsResult, CountsAverage]):

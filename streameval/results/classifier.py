@@ -2,20 +2,21 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Mapping
 from functools import partial
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
-from streameval.formatting import spell
-from streameval.formatting.description import Figure, Number
+from streameval.errors import InputError
 from streameval.inputs.arrays import Array
 from streameval.metrics import values
 from streameval.metrics.baselines import Baseline, baseline
 from streameval.metrics.counts import midpoints
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.keys import Key
-from streameval.results.base import Result
+from streameval.results.base import Figure, Number, Result
 from streameval.uncertainty import intervals
 from streameval.uncertainty.intervals import Estimate
 from streameval.uncertainty.plan import Declined, Interval, NeedsGroups, Plan
@@ -32,6 +33,7 @@ class KeyedResult(Result):
     """A result whose keys are those of the catalogue."""
 
     _plan = Plan(0.95, 0)  # that of the keys which end in `_low` or `_high`
+    _own: Mapping[str, Figure] = MappingProxyType({})  # the figures that are no metrics
 
     @abstractmethod
     def _read(self, key: Key) -> Array:
@@ -71,17 +73,23 @@ class KeyedResult(Result):
         return low.item(), high.item()
 
     def _numbers(self, text: str) -> dict[str, Number]:
+        if text in self._own:
+            return {text: self._own[text].value}
         key = Key.parse(text)
         if key.bounds and not key.end:
             return {str(end): self._number(end) for end in key.both_ends}
         return {text: self._number(key)}
 
     def _why_undefined(self, text: str) -> str | None:
+        if text in self._own:
+            return None
         key = Key.parse(text)
         return self.figure(text).reason if key.end and not key.bounds else self._reason(key)
 
     def figure(self, key: str) -> Figure:
         """The value under a key, with its title, its bounds, and the reason if it is undefined."""
+        if key in self._own:
+            return self._own[key]
         parsed, reason = Key.parse(key), None
         try:
             value = self._number(parsed)
@@ -92,11 +100,10 @@ class KeyedResult(Result):
             key,
             parsed.title,
             value,
+            parsed.metric.unit,
             self._bounds(parsed) if whole and self._has_bounds(parsed) else None,
             reason or (self._reason(parsed) if math.isnan(value) else None),
             self._chance(parsed) if whole and not math.isnan(value) else None,
-            spell.BY_UNIT[parsed.metric.unit],
-            parsed.metric.meaning,
         )
 
 
@@ -125,6 +132,14 @@ class ClassifierResult(KeyedResult):
     def _has_bounds(self, key: Key) -> bool:
         data, key, _ = self.estimate(key)
         return values.formula_of(data.setup, key).bounds is not None
+
+    def answers(self, key: Key) -> bool:
+        """Whether it can read that key."""
+        try:
+            data, key, _ = self.estimate(key)
+        except InputError:
+            return False
+        return values.can_answer(data.setup, key)
 
     def _chance(self, key: Key) -> float | None:
         data, key = values.narrowed(*self.estimate(key)[:2])

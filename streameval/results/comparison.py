@@ -7,9 +7,8 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
+from streameval import phrases
 from streameval.errors import InputError, warn
-from streameval.formatting import spell
-from streameval.formatting.description import Description, Figure, Note, Number, Table
 from streameval.inputs.arrays import Array, describe
 from streameval.metrics import curves, values
 from streameval.metrics.baselines import Baseline
@@ -20,20 +19,19 @@ from streameval.metrics.families.rates import F1
 from streameval.metrics.keys import Key
 from streameval.metrics.lazy import lazy
 from streameval.results.attributes import Rankings
+from streameval.results.base import Figure, Number
 from streameval.results.binary import BinaryResult
 from streameval.results.classes import ClassesResult
 from streameval.results.classifier import ClassifierResult, KeyedResult
 from streameval.results.groups import GroupedBinaryResult, GroupedResult, pooled
 from streameval.uncertainty import intervals
 from streameval.uncertainty.plan import Declined, Interval, NeedsGroups, Plan
-from streameval.uncertainty.resamplers import FEW_GROUPS
 
 Side: TypeAlias = Literal["a", "b"]
 
 _AVERAGED_LEVELS = 1001
-_MOST_RANGES_SHOWN = 6
-_LETTERS: Mapping[Side, str] = {"a": "a", "b": "b"}
-_LONGEST_HEADING = 24
+_MAP = Key(AVERAGE_PRECISION, average="macro")
+LETTERS: Mapping[Side, str] = {"a": "a", "b": "b"}
 
 
 class _Computes(Protocol):
@@ -57,19 +55,6 @@ class Difference(NamedTuple):
         if not (self.key.metric.better and (self.low > 0 or self.high < 0)):
             return None
         return "b" if (self.low > 0) == (self.key.metric.better == "higher") else "a"
-
-    def verdict(self, names: Mapping[Side, str]) -> str:
-        if math.isnan(self.low) or not self.key.metric.better:
-            return ""
-        return f"{names[self.better]} is better" if self.better else "unsure"
-
-    @property
-    def numbers(self) -> list[str]:
-        """Each side's value, their difference and its interval, as text."""
-        a, b, delta = (one.spelling(one.value) for one in (self.a, self.b, self.delta))
-        interval = " to ".join(map(spell.signed, (self.low, self.high)))
-        sign = "+" * (self.delta.value > TOLERANCE)
-        return [a, b, sign + delta, "n/a" if math.isnan(self.low) else interval]
 
 
 def compare(
@@ -109,7 +94,7 @@ def _check(sides: Sequence[Any]) -> None:
     ):
         told = "counts of each class"
         if a.setup.kind == "binary":
-            told = " against ".join(" and ".join(map(spell.amount, size[None])) for size in sizes)
+            told = " against ".join(" and ".join(map(phrases.amount, size[None])) for size in sizes)
             told = f"positives and negatives ({told})"
         warn(
             f"the two sides differ in their {told}, so they were not judged on the same rows. "
@@ -142,8 +127,10 @@ class Comparison(KeyedResult):
     """The second result."""
     paired: bool
     """Whether both have the same groups, which are then resampled together."""
-    _dealt: bool
-    _names: tuple[str, str] | None = None
+    dealt: bool
+    """Whether the groups are random ones, which serve only to pair the same rows of both sides."""
+    names: Mapping[Side, str]
+    """What a reader calls each side."""
     _intervals: dict[tuple[str, Plan], Interval]
 
     def __init__(
@@ -153,23 +140,12 @@ class Comparison(KeyedResult):
         *,
         plan: Plan,
         dealt: bool = False,
-        names: tuple[str, str] | None = None,
+        names: Mapping[Side, str] = LETTERS,
     ) -> None:
-        """`dealt` says that the groups are random, and serve only to pair the rows.
-
-        `names` are those of the columns or files that a and b came from.
-        """
         _check([a, b])
         paired = all(isinstance(side, GroupedResult) for side in (a, b)) and a.groups == b.groups
-        vars(self).update(a=a, b=b, paired=paired, _plan=plan, _dealt=dealt, _intervals={})
-        vars(self).update(_names=names)
-
-    @property
-    def names(self) -> Mapping[Side, str]:
-        """What a reader calls each side."""
-        if not self._names or self._names[0] == self._names[1]:
-            return _LETTERS
-        return dict(zip(_LETTERS, spell.short_names(self._names, _LONGEST_HEADING), strict=True))
+        vars(self).update(a=a, b=b, paired=paired, dealt=dealt, names=names, _plan=plan)
+        vars(self).update(_intervals={}, _own={"paired": Figure("paired", "paired", paired)})
 
     @property
     def level(self) -> float:
@@ -221,7 +197,7 @@ class Comparison(KeyedResult):
 
     def _interval(self, key: Key, plan: Plan) -> Interval:
         (_, side, own), *other = self._sides(key)
-        plan = plan._replace(dealt=self._dealt)
+        plan = plan._replace(dealt=self.dealt)
         if not other:
             return side.planned_interval(own, plan)
         if key.end or key.bounds:
@@ -236,19 +212,12 @@ class Comparison(KeyedResult):
                 raise declined.advised("template", "compare those") from None
         return self._intervals[name]
 
-    def figure(self, key: str) -> Figure:
-        """The value under a key, with its title, its bounds, and the reason if it is undefined."""
-        return Figure(key, key, self.paired) if key == "paired" else super().figure(key)
-
     def _numbers(self, text: str) -> dict[str, Number]:
         """An end of an interval that is declined is NaN, with the reason in `undefined`."""
         try:
-            return {text: self.paired} if text == "paired" else super()._numbers(text)
+            return super()._numbers(text)
         except Declined:
             return {text: math.nan}
-
-    def _why_undefined(self, text: str) -> str | None:
-        return None if text == "paired" else super()._why_undefined(text)
 
     def __getattr__(self, key: str) -> Number:
         with suppress(InputError, KeyError):
@@ -258,12 +227,12 @@ class Comparison(KeyedResult):
 
     @property
     def _compared(self) -> list[Key]:
-        return [Key(AVERAGE_PRECISION)] * self.a.data.setup.has_scores + [Key(F1)]
+        return [Key(AVERAGE_PRECISION), Key(F1)] if self.a.data.setup.has_scores else [Key(F1)]
 
     @property
     def default_keys(self) -> list[str]:
         """Those of `to_dict()`."""
-        return ["paired", *(text for key in self._compared for text in _forms(key))]
+        return ["paired", *(text for key in self._compared for text in keys_of_difference(key))]
 
     def ranking_of(self, side: Side) -> Rankings | None:
         """What has that side's interpolated precision, if it has positives and scores."""
@@ -311,94 +280,32 @@ class Comparison(KeyedResult):
     @property
     def has_slices(self) -> bool:
         """Whether both sides have the same groups, and those are the user's own."""
-        return self.paired and not self._dealt
+        return self.paired and not self.dealt
 
     def differences(self, keys: Sequence[str] = ()) -> list[Difference]:
         """Of the usual metrics, and of these keys besides."""
         compared = self._compared
-        if not self._dealt and all(isinstance(s, GroupedBinaryResult) for s in (self.a, self.b)):
-            compared.insert(1, Key(AVERAGE_PRECISION, average="macro"))
+        if not self.dealt and all(isinstance(s, GroupedBinaryResult) for s in (self.a, self.b)):
+            compared.insert(1, _MAP)
         compared += [Key.parse(key).but(side=None, end=None, bounds=False) for key in keys]
         by_title = {self._title(key): key for key in reversed(compared)}
         found = []
         for title, key in reversed(by_title.items()):
-            a, b, delta, low, high = map(self.figure, _forms(key))
+            a, b, delta, low, high = map(self.figure, keys_of_difference(key))
             found.append(Difference(key, title, a, b, delta, low.value, high.value))
         return found
 
-    def describe(self, keys: Sequence[str] = ()) -> Description:
-        """All that it tells a reader, with these keys besides."""
-        each, (a, b) = self.differences(keys), self.names.values()
-        figures = self._figures([text for one in each for text in _forms(one.key)])
-        heading = ["", a, b, f"{b} - {a}", f"{100 * self.level:g}% interval", ""]
-        lines = [[one.title, *one.numbers, one.verdict(self.names)] for one in each]
-        verdicts = {str(one.key): one.verdict(_LETTERS) for one in each}
-        wins = [{"from": low, "to": high, "side": side} for low, high, side in self.wins]
-        named = dict(zip("ab", self._names or (), strict=False))
-        reasons = dict.fromkeys(f"Undefined: {f.reason}." for f in figures() if f.reason)
-        blocks = (
-            Table(heading, lines, facts={"verdicts": verdicts}.copy),
-            Note(
-                "\n".join([*reasons, *self._threshold_remarks(), *self._curve_remarks()]),
-                lambda: {"dominant": self.dominant, "wins": wins, **named},
-            ),
-        )
-        sides = "a is {}, and b is {}.\n".format(*map(spell.name, named.values())) if named else ""
-        return Description(sides + self._method(), figures, blocks)
-
-    def _method(self) -> str:
-        if self._dealt:
-            return "Paired, since both were judged on the same rows."
-        if self.paired:
-            advice = (
-                "\nSo few groups make the intervals wide. If the rows are independent, group them "
-                "by a hash of their id or, if --by made the groups, leave out --by."
-            )
-            groups = spell.counted(len(self.a), "group")
-            return f"Paired, by resampling {groups}." + advice * (len(self.a) < FEW_GROUPS)
-        return "Unpaired. If both were judged on the same rows, pairing them would be far sharper."
-
     def _title(self, key: Key) -> str:
         own = self._own_key(self.a, key)
-        is_map = isinstance(self.a, GroupedBinaryResult) and own == Key(
-            AVERAGE_PRECISION, average="macro"
-        )
-        return own.but(pooled=own.pooled and not self._dealt).title + " (MAP)" * is_map
-
-    def _threshold_remarks(self) -> list[str]:
-        a, b = (side.data.setup.thresholds for side in (self.a, self.b))
-        if self.a.data.setup.kind != "binary" or a is None or b is None or a[0] == b[0]:
-            return []
-        return [f"F1 is at each side's own threshold: {a.item()!r} and {b.item()!r}."]
-
-    def _curve_remarks(self) -> list[str]:
-        if self.curves is None:
-            return []
-        remarks = []
-        if not all(side.data.parts.exact.all() for side in (self.a, self.b)):
-            remarks.append("The curves are those of the cells, so a narrow lead may not be real.")
-        has_groups = isinstance(self.a, GroupedResult) and not self._dealt
-        curve = "pooled " * has_groups + "interpolated curve"
-        if self.dominant:
-            name = self.names[self.dominant]
-            return [*remarks, f"The {curve} of {name} dominates: it is nowhere lower."]
-        if not self.wins:
-            return [*remarks, f"The {curve}s are the same."]
-        remarks.append(f"Neither {curve} dominates.")
-        for side, name in self.names.items():
-            own = [(low, high) for low, high, winner in self.wins if winner == side]
-            widest = sorted(sorted(own, key=lambda r: r[0] - r[1])[:_MOST_RANGES_SHOWN])
-            listed = ", ".join(" to ".join(map(spell.rate, ends)) for ends in widest)
-            rest = f" and {len(own) - len(widest):,} narrower" if len(own) > len(widest) else ""
-            share = spell.percent(sum(high - low for low, high in own))
-            remarks.append(f"{name} is higher over {share} of recall: {listed}{rest}.")
-        return remarks
+        title = own.but(pooled=own.pooled and not self.dealt).title
+        is_map = isinstance(self.a, GroupedBinaryResult) and own == _MAP
+        return f"{title} (MAP)" if is_map else title
 
     def __repr__(self) -> str:
         return f"<Comparison, {'paired' if self.paired else 'unpaired'}: {self.a!r} and {self.b!r}>"
 
 
-def _forms(key: Key) -> list[str]:
+def keys_of_difference(key: Key) -> list[str]:
     """The keys of each side's value, of their difference, and of the ends of its interval."""
     delta = key.but(side="delta")
     return list(map(str, (key.but(side="a"), key.but(side="b"), delta, *delta.both_ends)))

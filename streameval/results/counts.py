@@ -1,25 +1,17 @@
 """Results that are four counts and the rates that follow from them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
 
-from streameval.formatting import spell
-from streameval.formatting.description import (
-    Description,
-    Figure,
-    Number,
-    Table,
-    figure_table,
-    matrix_table,
-)
 from streameval.metrics.counts import Counts
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.keys import Key, shown
+from streameval.metrics.lazy import lazy
 from streameval.metrics.parts import Parts
 from streameval.metrics.record import Shown
 from streameval.results.attributes import Rates
-from streameval.results.base import set_field
+from streameval.results.base import Figure, Number, set_field
 from streameval.results.classifier import from_catalogue
 from streameval.uncertainty.intervals import Estimate
 from streameval.uncertainty.plan import SHARED_ROWS, Declined, NeedsGroups
@@ -60,22 +52,6 @@ class CountsResult(Rates):
     def _advised(self, declined: NeedsGroups, key: Key) -> Declined:
         return super()._advised(declined, key.but(**self._origin))
 
-    def _summary(self) -> str:
-        return spell.rows(self.count)
-
-    def _tables(self, keys: Sequence[str]) -> list[Table]:
-        rates = [key for key in shown(Shown.STANDARD, False) if not key.metric.is_amount]
-        return [
-            matrix_table(self.data.setup.classes, [[self.tp, self.fn], [self.fp, self.tn]]),
-            figure_table(self.figure(str(key)) for key in rates),
-            figure_table(map(self.figure, keys)),
-        ]
-
-    def describe(self, keys: Sequence[str] = ()) -> Description:
-        """All that it tells a reader, with these keys besides."""
-        further = [key for key in keys if key not in self.default_keys]
-        return Description(self._summary(), self._figures(keys), self._tables(further))
-
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}={value}" for name, value in self.counts._asdict().items())
         return f"{type(self).__name__}({fields})"
@@ -112,6 +88,11 @@ class OperatingPoint(CountsResult):
         super().__init__(Datasets.of_parts(parts), origin)
         vars(self).update(threshold=threshold, exact=exact)
 
+    @lazy
+    def _own(self) -> Mapping[str, Figure]:  # type: ignore[override]
+        own = {"exact": self.exact, "threshold": self.threshold}
+        return {key: Figure(key, key, n, "score") for key, n in own.items() if n is not None}
+
     def _fields(self) -> tuple[object, ...]:
         return self.threshold, self.exact, self.counts
 
@@ -122,38 +103,15 @@ class OperatingPoint(CountsResult):
         return hash(self._fields())
 
     @property
-    def _own_numbers(self) -> dict[str, Number]:
-        """Those that are not metrics."""
-        return {"exact": self.exact} | (
-            {} if self.threshold is None else {"threshold": self.threshold}
-        )
-
-    @property
     def default_keys(self) -> list[str]:
         """Those of `to_dict()`."""
-        return ["threshold"] * (self.threshold is not None) + super().default_keys
-
-    def figure(self, key: str) -> Figure:
-        """The value under a key, with its title, and the reason if it is undefined."""
-        own = self._own_numbers
-        return Figure(key, key, own[key], spelling=repr) if key in own else super().figure(key)
-
-    def _numbers(self, text: str) -> dict[str, Number]:
-        own = self._own_numbers
-        return {text: own[text]} if text in own else super()._numbers(text)
-
-    def _why_undefined(self, text: str) -> str | None:
-        return None if text in self._own_numbers else super()._why_undefined(text)
+        keys = super().default_keys
+        return keys if self.threshold is None else ["threshold", *keys]
 
     def _advised(self, declined: NeedsGroups, key: Key) -> Declined:
         threshold = 'float("inf")' if self.threshold is None else repr(self.threshold)
         request = f'ask that result for interval("{key}")'
         return declined.advised(f"Binary(threshold={threshold})", request)
-
-    def _summary(self) -> str:
-        where = "never firing" if self.threshold is None else f"threshold {self.threshold!r}"
-        note = "" if self.exact else " (the nearest below the one asked for that the cells allow)"
-        return f"{spell.rows(self.count)}, {where}{note}"
 
     def __repr__(self) -> str:
         head = f"threshold={self.threshold!r}, " + ("" if self.exact else "exact=False, ")

@@ -6,17 +6,17 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from streameval import phrases
 from streameval.errors import InputError
-from streameval.formatting import spell
-from streameval.formatting.description import Description, Number
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import Label, only_present
 from streameval.metrics.datasets import Datasets, Setup
 from streameval.metrics.families.amounts import COUNT
-from streameval.metrics.keys import Key, headline, shown
+from streameval.metrics.keys import Key, shown
 from streameval.metrics.lazy import lazy
 from streameval.metrics.record import Shown
 from streameval.results.averages import Average
+from streameval.results.base import Number
 from streameval.results.binary import BinaryResult
 from streameval.results.classifier import ClassifierResult
 from streameval.results.named import Named
@@ -99,10 +99,6 @@ class GroupedResult(Named[Part]):
         """The weight of all rows, which is their number if they have no weights."""
         return self.each.table.total_weight()
 
-    def size_in_words(self, count: int) -> str:
-        """A group's `count` as a number of rows or, if they have weights, as their weight."""
-        return f"{count:,} {'in total weight' if self.data.parts.weighted.any() else 'rows'}"
-
     def is_of_each_group(self, key: Key) -> bool:
         """Whether a key names neither one group nor all, so that each group has its own value."""
         return not key.pooled and key.part is None
@@ -137,24 +133,9 @@ class GroupedResult(Named[Part]):
         """Those of `to_dict()`."""
         return [key if key == COUNT.name else f"pooled_{key}" for key in self._column_keys]
 
-    def _totals(self) -> dict[str, ClassifierResult]:
-        return {"pooled": self.pooled}
-
-    def _listed_parts(self) -> tuple[Sequence[Label], Datasets]:
-        return self._names.classes, self.each
-
-    def _columns(self) -> list[Key]:
-        return headline(self._groups.setup)
-
-    def _summary(self) -> str:
-        return f"{spell.rows(self.count)}, {spell.counted(len(self), 'group')}"
-
-    def describe(self, keys: Sequence[str] = ()) -> Description:
-        """All that it tells a reader, with these keys besides."""
-        return self._describe_parts(self._summary(), self._columns(), keys)
-
     def __repr__(self) -> str:
-        return f"<GroupedResult: {self._summary()}>"
+        groups = phrases.counted(len(self), "group")
+        return f"<GroupedResult: {phrases.rows(self.count)}, {groups}>"
 
 
 class GroupedBinaryResult(GroupedResult[BinaryResult]):
@@ -194,14 +175,9 @@ class GroupedBinaryResult(GroupedResult[BinaryResult]):
     @property
     def default_keys(self) -> list[str]:
         """Those of `to_dict()`."""
-        averaged = (key.but(average=a) for a in ("macro", "weighted") for key in self._columns())
+        keys = shown(Shown.AVERAGED)
+        averaged = (key.but(average=a) for a in ("macro", "weighted") for key in keys)
         return super().default_keys + list(map(str, averaged))
-
-    def _totals(self) -> dict[str, ClassifierResult]:
-        return {"macro": self.macro, "weighted": self.weighted, "pooled": self.pooled}
-
-    def _columns(self) -> list[Key]:
-        return list(shown(Shown.AVERAGED))
 
 
 def pooled(result: ClassifierResult) -> ClassifierResult:

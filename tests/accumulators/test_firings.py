@@ -13,6 +13,7 @@ from oracle import close, judge_alarms
 
 import streameval as se
 from streameval.formatting import as_json
+from streameval.formatting.alarms import description_of
 
 DAY = 86_400
 SOURCES = st.sampled_from(["a", "b", "c"])
@@ -171,7 +172,7 @@ def test_every_missed_incident_is_named_in_text_and_json():
     total = se.Alarms()
     total.update(np.arange(70) / 100, time=3600 * np.arange(70), source="pump")
     result = total.compute(incidents)
-    at_threshold = as_json.render(result.describe(threshold=0.69))
+    at_threshold = as_json.render(description_of(result, 0.69))
     assert at_threshold["missed_incidents"] == [vars(incident) for incident in incidents[:69]]
     assert at_threshold["incidents"][69] == vars(incidents[69]) | {
         "caught": True,
@@ -179,7 +180,7 @@ def test_every_missed_incident_is_named_in_text_and_json():
         "time_to_detect": 0,
         "caught_by": ("pump",),
     }
-    assert as_json.render(result.describe())["incidents"][3]["highest_score"] == 0.03
+    assert as_json.render(description_of(result))["incidents"][3]["highest_score"] == 0.03
     for text in (str(result), str(se.evaluate_firings([0], incidents=incidents))):
         assert all(incident.title in text for incident in incidents)
 

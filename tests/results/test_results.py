@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import streameval as se
+from streameval.formatting.results import description_of
 from streameval.report import plot
 
 approx = pytest.approx
@@ -67,7 +68,12 @@ def test_a_comparison_of_groups_names_pooled_ap_and_shows_map():
 def test_a_comparison_knows_which_way_is_better():
     labels = np.arange(400) % 2
     a, b = (fed(se.Binary(), labels, scores) for scores in (np.arange(400) % 4 / 4, labels))
-    assert se.compare(a, b).describe(["fp"]).blocks[0].lines[-1][:4] == ["fp", "100", "0", "-100"]
+    assert description_of(se.compare(a, b), ["fp"]).blocks[0].lines[-1][:4] == [
+        "fp",
+        "100",
+        "0",
+        "-100",
+    ]
 
 
 ROWS = np.arange(2000)

@@ -20,6 +20,7 @@ from streameval.cli.reading.paths import expand
 from streameval.cli.reading.skipping import Skipped
 from streameval.cli.reading.times import check_format, read_field
 from streameval.errors import InputError, warn
+from streameval.formatting.alarms import description_of
 from streameval.inputs.arrays import describe
 from streameval.inputs.times import as_datetime, read_time
 
@@ -92,11 +93,11 @@ def alarms(
         logged = streameval.evaluate_firings(
             starts, ends, source=sources, incidents=truth, step=step, **settings
         )
-        return delivery.of_result(logged, logged.describe())
+        return delivery.of_result(logged, description_of(logged))
     result = total.compute(truth, **settings)
     if truth and len(result.silent) + len(result.unobserved) == len(truth):
         warn("no incident overlaps the data: check that both files have the same times and sources")
-    return delivery.of_result(result, result.describe(threshold=threshold), threshold=threshold)
+    return delivery.of_result(result, description_of(result, threshold), threshold=threshold)
 
 
 def _refuse(flags: dict[str, object], fault: str) -> None:

@@ -20,6 +20,7 @@ from streameval.cli.options import (
 )
 from streameval.cli.reading.paths import expand, is_pipe, is_state
 from streameval.errors import InputError
+from streameval.formatting.comparison import description_of, side_names
 from streameval.results.comparison import Comparison
 from streameval.uncertainty.plan import Plan
 
@@ -71,6 +72,8 @@ def compare(
         if dealt:
             share_buckets(sides)
     a, b = (side.compute() for side in sides)
-    compared = Comparison(a, b, plan=plan, dealt=dealt, names=(names[0], names[1]))
+    compared = Comparison(a, b, plan=plan, dealt=dealt, names=side_names(names))
     delivery.title, delivery.metrics = f"{names[1]} against {names[0]}", keys
-    return delivery.of_result(compared, compared.describe(keys), scale=scale_of(sides[0]))
+    return delivery.of_result(
+        compared, description_of(compared, keys, names[:2]), scale=scale_of(sides[0])
+    )

@@ -22,7 +22,7 @@ from streameval.cli.reading.labels import as_names
 from streameval.cli.reading.paths import expand
 from streameval.errors import InputError
 from streameval.formatting import spell
-from streameval.formatting.description import Description, Note, figure_table
+from streameval.formatting.description import Description, Note, figure_table, figures_of, text_of
 from streameval.inputs.labels import listing
 from streameval.metrics.keys import shown
 from streameval.metrics.record import Shown
@@ -104,7 +104,7 @@ def _one_class(result: Result, name: str | None) -> BinaryResult:
 
 def _describe(goal: str, point: OperatingPoint, scale: str, exact: bool) -> Description:
     figures, positives = (
-        point.describe().figures,
+        figures_of(point),
         f"{spell.amount(point.counts.positives)} positives",
     )
     if point.threshold is None:
@@ -113,7 +113,7 @@ def _describe(goal: str, point: OperatingPoint, scale: str, exact: bool) -> Desc
     lines = []
     intervals: dict[str, float] = {}
     for key in shown(Shown.HEADLINE, has_scores=False):
-        lines.append([key.title, point.figure(str(key)).text, ""])
+        lines.append([key.title, text_of(point.figure(str(key))), ""])
         with suppress(Declined):
             ends = point.to_dict(map(str, key.both_ends))
             lines[-1][-1] = "95% interval {} to {}".format(*map(spell.rate, ends.values()))

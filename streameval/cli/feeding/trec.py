@@ -23,6 +23,7 @@ from streameval.cli.reading.remarks import Remarks
 from streameval.cli.reading.truth import Spool, side_by_side
 from streameval.errors import InputError
 from streameval.formatting import spell
+from streameval.formatting.classifiers import column_of, curve_table, records
 from streameval.formatting.description import MOST_LINES, Description, Table, figure_table, more
 from streameval.inputs.arrays import Array, first
 from streameval.inputs.arrays import describe as quoted
@@ -148,9 +149,8 @@ def _numbers(chunk: Chunk, name: str) -> Array:
 def describe(result: GroupedBinaryResult, keys: Sequence[str]) -> Description:
     """The figures of search, and none of those that depend on a threshold."""
     every = list(dict.fromkeys([*KEYS, *keys]))
-    columns = list(dict.fromkeys(filter(None, map(result.column_of, every))))
-    table = {name: values.tolist() for name, values in result.to_columns(columns).items()}
-    parts = [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+    columns = list(dict.fromkeys(column for key in every if (column := column_of(result, key))))
+    parts = records(result.to_columns(columns))
     lines = [
         [spell.name(p["group"]), *(spell.rate(p[c]) for c in columns)] for p in parts[:MOST_LINES]
     ]
@@ -169,6 +169,6 @@ def describe(result: GroupedBinaryResult, keys: Sequence[str]) -> Description:
     blocks = (
         each,
         figure_table(titled, "Means over the queries"),
-        result.macro.curve_table("macro_"),
+        curve_table(result.macro, "macro_"),
     )
     return Description(summary, figures.copy, blocks)

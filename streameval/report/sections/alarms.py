@@ -3,15 +3,25 @@
 from collections.abc import Sequence
 
 from streameval.formatting import spell
-from streameval.report import figures
+from streameval.formatting.description import Table, figures_of
 from streameval.report.blocks import WIDE, Pictures, Section, Subject
 from streameval.report.plots import drawings_of
 from streameval.results.alarms import AlarmPoint, AlarmsResult
 from streameval.results.base import Result
 from streameval.results.firings import FiringsResult
 
-# These stand in no table, so the glossary need not explain them.
-_IN_SENTENCES = "observed_steps", "observed_days", "incident_count", "silent_count"
+_MEANINGS = {
+    "threshold": "A step fires if its highest score is at least this.",
+    "firings": "The firings within the observed time.",
+    "caught": "The incidents during which an alarm fired.",
+    "caught_alone": "The incidents that this source caught and no other did.",
+    "missed": "The incidents during which no alarm fired.",
+    "incident_recall": "The share of the incidents that were caught.",
+    "time_to_detect": "The median time from the start of a caught incident to its first alarm.",
+    "false_alarms": "The rearm periods in which a source fired outside all incidents.",
+    "false_alarms_per_day": "False alarms per source and observed day.",
+    "time_in_alarm": "The share of the observed time for which a source was firing.",
+}
 
 
 def section(subject: Subject, result: Result) -> Section:
@@ -22,15 +32,16 @@ def section(subject: Subject, result: Result) -> Section:
         findings = _of_firings(result)
     # The trade-off's table has the figures of a point, though the description does not list them.
     points = result.trade_off()[:1] if isinstance(result, AlarmsResult) else []
-    described = [*(point.describe() for point in points), subject.description]
-    named = [one for each in described for one in each.figures() if one.key not in _IN_SENTENCES]
+    figures = [one for point in points for one in figures_of(point)()]
+    figures += subject.description.figures()
+    glossary = {one.title: _MEANINGS[one.key] for one in figures if one.key in _MEANINGS}
     picture = Pictures(drawings_of(result, subject.threshold), WIDE)
-    blocks = subject.description, picture, figures.glossary(named)
+    blocks = subject.description, picture, Table((), list(glossary.items()), align="<")
     return Section("What does it catch, and at what cost?", blocks, findings)
 
 
 def _of_scores(result: AlarmsResult, threshold: float | None) -> list[str]:
-    worth, sources = result.trade_off(), len(result.judgement.sources)
+    worth, sources = result.trade_off(), len(result.scope.sources)
     # With no threshold, the two ends of the trade-off stand for it.
     every = worth if threshold is None else [result.at_threshold(threshold)]
     points = list(dict.fromkeys([*every[:1], *every[-1:]]))
@@ -57,7 +68,7 @@ def _better_than(point: AlarmPoint, others: Sequence[AlarmPoint]) -> AlarmPoint 
 
 def _of_firings(result: FiringsResult) -> list[str]:
     sources = result.by_source()
-    findings = [_catch("The alarm", result, len(result.log.sources))]
+    findings = [_catch("The alarm", result, len(result.scope.sources))]
     if len(sources) > 1 and result.false_alarms:
         name, own = max(sources.items(), key=lambda pair: pair[1].false_alarms)
         lost = spell.counted(own.caught_alone, "incident") if own.caught_alone else "nothing"
@@ -70,7 +81,7 @@ def _of_firings(result: FiringsResult) -> list[str]:
 
 def _catch(what: str, point: AlarmPoint | FiringsResult, sources: int) -> str:
     incidents = spell.counted(point.caught + point.missed, "incident")
-    each = f" for each of {sources:,} sources, on average" * (sources > 1)
+    each = f" for each of {sources:,} sources, on average" if sources > 1 else ""
     return (
         f"{what} catches {point.caught:,} of {incidents}, with "
         f"{spell.counted(point.false_alarms, 'false alarm')}: "

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from streameval.formatting import spell
+from streameval.formatting.classifiers import left_out_note
 from streameval.formatting.description import Note
+from streameval.formatting.series import Series
 from streameval.inputs.times import duration_text
 from streameval.metrics import values
 from streameval.metrics.counts import TOLERANCE
@@ -25,7 +27,6 @@ from streameval.results.binary import BinaryResult
 from streameval.results.classes import ClassesResult, MatrixResult
 from streameval.results.classifier import ClassifierResult
 from streameval.results.groups import GroupedBinaryResult, GroupedResult, pooled
-from streameval.results.series import Series
 from streameval.uncertainty.plan import FEW_CASES, normal_quantile, wilson
 from streameval.uncertainty.resamplers import FEW_GROUPS
 from streameval.uncertainty.shortfalls import RISK
@@ -49,7 +50,7 @@ def sections(subject: Subject, result: ClassifierResult) -> Iterator[Section]:
     if isinstance(result, GroupedResult):
         finding, blocks, _ = listings.slices(result, subject.least_slice)
         curve = [Pictures([drawing_of(result)])] if isinstance(result, GroupedBinaryResult) else []
-        yield Section("Which slices are worse?", [*blocks, *curve], [finding] * bool(finding))
+        yield Section("Which slices are worse?", [*blocks, *curve], [finding])
     if whole.data.count.any():
         if isinstance(whole, ClassesResult):
             yield from _of_classes(subject, whole)
@@ -92,7 +93,7 @@ def _how_good(subject: Subject, result: ClassifierResult, keys: Sequence[Key]) -
     if isinstance(whole, ClassesResult):
         averaged = [str(key.but(average=None)) for key in keys if key.average == "macro"]
         macro = f"A macro figure is the plain mean over the {spell.plural(setup.noun)}."
-        blocks += [Note(macro), whole.macro.left_out_note(averaged)]
+        blocks += [Note(macro), left_out_note(whole.macro, averaged)]
     if not whole.data.count.any():
         return Section("How good is it?", blocks, ["There are no rows."])
     average = None if setup.kind == "binary" else "macro"
@@ -171,7 +172,7 @@ def _course(series: Series, length: str) -> list[str]:
 
 def _of_classes(subject: Subject, whole: ClassesResult[Any, Any]) -> Iterator[Section]:
     setup, (finding, blocks, order) = whole.data.setup, listings.classes(whole)
-    yield Section(f"Which {spell.plural(setup.noun)} are worse?", blocks, [finding] * bool(finding))
+    yield Section(f"Which {spell.plural(setup.noun)} are worse?", blocks, [finding])
     if isinstance(whole, MatrixResult):
         matrix = Pictures([drawing_of(whole)], size_of(whole))
         yield Section("What is mistaken for what?", [matrix, listings.confusions(whole)])
@@ -208,7 +209,8 @@ def chosen(subject: Subject, result: BinaryResult, choice: Choice) -> Iterator[S
             f"{spell.short(point.precision)}, and its recall {spell.short(point.recall)}."
         )
     picture = Pictures([partial(curves.pr_result, result=result, point=point)])
-    yield Section("Which threshold?", [subject.description, *[picture] * bool(point)], [finding])
+    blocks: list[Block] = [subject.description, picture] if point else [subject.description]
+    yield Section("Which threshold?", blocks, [finding])
     if result.counts.positives:
         points = listings.operating_points(result, "as asked", point)
         advice = _threshold_advice(subject, "one of the other goals")

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from streameval.formatting import spell
-from streameval.formatting.description import MOST_LINES, Note, Table
+from streameval.formatting.comparison import numbers
+from streameval.formatting.description import MOST_LINES, Note, Table, more
 from streameval.metrics import values
 from streameval.metrics.counts import TOLERANCE, midpoints
 from streameval.metrics.families.areas import AVERAGE_PRECISION
@@ -42,7 +43,7 @@ def _slices(compared: Comparison) -> Section:
     (a, b), names, data = compared.names.values(), compared.a.groups, compared.a.each
     average = None if data.setup.kind == "binary" else "macro"
     has_scores = data.setup.has_scores and compared.b.each.setup.has_scores
-    keys = [Key(metric).but(average=average) for metric in [AVERAGE_PRECISION] * has_scores + [F1]]
+    keys = [Key(m).but(average=average) for m in ([AVERAGE_PRECISION, F1] if has_scores else [F1])]
     found = [
         [midpoints(values.values(side.each, key)) for side in (compared.a, compared.b)]
         for key in keys
@@ -55,12 +56,13 @@ def _slices(compared: Comparison) -> Section:
         heading += [f"{key.heading} of {a}", f"{key.heading} of {b}", f"{key.heading} change"]
         for line, at in zip(lines, order, strict=True):
             line += [spell.rate(of_a[at]), spell.rate(of_b[at]), spell.signed(of_b[at] - of_a[at])]
-    lines += [[f"... and {len(names) - len(order):,} more"]] * (len(names) > len(order))
+    lines += more(len(names) - len(order), elsewhere="")
     note = (
         "These changes are not tested, and in a small slice they are mostly chance. For one "
         "slice's intervals, compare the tables with --where in place of --by."
     )
-    note += " A figure is n/a where a slice has no positives." * bool(np.isnan(found).any())
+    if np.isnan(found).any():
+        note += " A figure is n/a where a slice has no positives."
     if not all(side.each.parts.exact.all() for side in (compared.a, compared.b)):
         note += " Each AP is the middle of its bounds."
     lower, counted = int((gains < -TOLERANCE).sum()), spell.counted(len(names), "slice")
@@ -74,12 +76,14 @@ def _slices(compared: Comparison) -> Section:
 
 
 def _verdict(compared: Comparison, one: Difference) -> str:
-    (a, b), (of_a, of_b, _, interval) = compared.names.values(), one.numbers
+    (a, b), (of_a, of_b, _, interval) = compared.names.values(), numbers(one)
     if one.delta.reason:
         return f"{figures.capitalised(one.title)} cannot be compared: {one.delta.reason}."
     both = f"{b} gets {of_b}, and {a} {of_a}"
-    if math.isnan(one.low) or not one.key.metric.better:
-        return f"In {one.title}, {both}." + " The difference has no interval." * math.isnan(one.low)
+    if math.isnan(one.low):
+        return f"In {one.title}, {both}. The difference has no interval."
+    if not one.key.metric.better:
+        return f"In {one.title}, {both}."
     better = f"{compared.names[one.better]} is" if one.better else "neither is surely"
     level = f"{100 * compared.level:g}%"
     return (

@@ -1,12 +1,14 @@
 """The tables that only the report has: where a model is worse, and its operating points."""
 
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from streameval.formatting import spell
-from streameval.formatting.description import Note, Table, reasons_note
+from streameval.formatting.classifiers import column_texts, size_in_words, undefined_note
+from streameval.formatting.description import Note, Table, more
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label
 from streameval.metrics import values
@@ -20,7 +22,6 @@ from streameval.metrics.thresholds import Candidates
 from streameval.report import figures, matrices
 from streameval.results.binary import BinaryResult
 from streameval.results.classes import ClassesResult
-from streameval.results.classifier import ends
 from streameval.results.counts import CountsResult, OperatingPoint
 from streameval.results.groups import GroupedResult
 from streameval.results.named import Named
@@ -49,19 +50,14 @@ def _column(
 ) -> list[str]:
     """The values in these datasets. A share has Wilson's interval, and others the `resampled`."""
     formula = values.formula_of(each.setup, key)
-    found = values.read(each, key.but(bounds=formula.bounds is not None))
-    lows, highs = (end[order].tolist() for end in ends(found))
     intervals = [figures.ends_in_words(*pair) for pair in resampled]
     if _is_share(each, key) and not each.parts.weighted.any():
         assert formula.share
         successes, failures = formula.share(each.parts if each.setup.kind == "binary" else each)
         both = wilson(successes[order], failures[order], Plan(0.95, 0).z)
         intervals = list(map(figures.ends_in_words, *both))
-    intervals += [""] * (len(order) - len(intervals))
-    return [
-        figures.value_in_words(key, low, high) + f"\n({interval})" * bool(interval)
-        for low, high, interval in zip(lows, highs, intervals, strict=True)
-    ]
+    pairs = zip_longest(column_texts(each, key, order, spell.short), intervals)
+    return [f"{text}\n({interval})" if interval else text for text, interval in pairs]
 
 
 def _is_share(each: Datasets, key: Key) -> bool:
@@ -74,8 +70,8 @@ def _amounts(numbers: Array) -> list[str]:
 
 
 def _table(columns: Mapping[str, Sequence[str]], hidden: int = 0, **rest: Any) -> Table:
-    lines = list(zip(*columns.values(), strict=True))
-    return Table(list(columns), lines + [(f"... and {hidden:,} more",)] * bool(hidden), **rest)
+    lines = [*zip(*columns.values(), strict=True), *more(hidden, elsewhere="")]
+    return Table(list(columns), lines, **rest)
 
 
 def _worst_first(each: Datasets, key: Key, found: Shortfalls) -> Array:
@@ -118,12 +114,12 @@ def _listing(
         remarks.append("In parentheses are 95% intervals, each for its own figure alone.")
     if not is_weighted and len(parts) < len(listed):
         costly = " and ".join(key.heading for key in keys if not _is_share(each, key))
-        first = f" past line {len(parts)}" * bool(parts)
+        first = f" past line {len(parts)}" if parts else ""
         remarks[-1] += f" To save time, there are none for {costly}{first}."
     if not each.parts.exact.all():
         remarks.append("In square brackets are bounds that are certain on these rows.")
     finding = _finding(noun, own, found, order) if can_tell else _untested(noun, own)
-    blocks = table, result.explain_undefined(own, rates), Note("\n".join(remarks))
+    blocks = table, undefined_note(result.__getitem__, own, rates), Note("\n".join(remarks))
     return Listing(finding, blocks, listed)
 
 
@@ -135,16 +131,18 @@ _NO_SIZES = (
 
 
 def _untested(noun: str, names: Sequence[Label]) -> str:
+    if len(names) < 2:
+        return ""
     return (
         f"No {noun} can be tested, since the rows have weights and no scores. "
         f"{spell.names(names[:1])} loses the most weight against the whole."
-    ) * (len(names) > 1)
+    )
 
 
 def _verdict(found: Shortfalls, at: int) -> str:
     if failed := [found.tests[test] for test in np.flatnonzero(found.worse[at]).tolist()]:
         titles = ", ".join(spell.printable(key.title) for key in failed[:_MOST_NAMED])
-        return f"surely worse\nin {titles}" + " and more" * (len(failed) > _MOST_NAMED)
+        return f"surely worse\nin {titles}" + (" and more" if len(failed) > _MOST_NAMED else "")
     return "not surely worse" if found.tested[at] else "too few to tell"
 
 
@@ -156,7 +154,7 @@ def _method(noun: str, found: Shortfalls, is_weighted: bool) -> str:
         f"explains, allowing for how many were looked at: where all are alike, under {RISK:.0%} of "
         f"reports mark any. That takes rows to be independent. A figure that rests on under "
         f"{FEW_CASES} cases is not tested."
-    ) + weights * is_weighted
+    ) + (weights if is_weighted else "")
 
 
 def _finding(noun: str, names: Sequence[Label], found: Shortfalls, order: Array) -> str:
@@ -170,13 +168,15 @@ def _finding(noun: str, names: Sequence[Label], found: Shortfalls, order: Array)
         are = "is" if worse == 1 else "are"
         counted = spell.counted(len(order), noun)
         words = f"{worse:,} of {counted} {are} surely worse than the whole: {named}."
-    return words + f" {few:,} {'has' if few == 1 else 'have'} too few cases to tell." * bool(few)
+    if few:
+        words += f" {few:,} {'has' if few == 1 else 'have'} too few cases to tell."
+    return words
 
 
 def slices(result: GroupedResult[Any], least: int) -> Listing:
     """Only those with a count of at least `least`."""
     each = result.each
-    large, size = each.count >= least, result.size_in_words(least)
+    large, size = each.count >= least, size_in_words(result, least)
     if not large.any():
         counted = spell.counted(len(result), "slice")
         words = f"--min-count leaves none of the {counted}: none has at least {size}."
@@ -194,7 +194,7 @@ def slices(result: GroupedResult[Any], least: int) -> Listing:
         result, "slice", result.groups, each, found, order[large[order]], most, sizes
     )
     small = spell.counted(int((~large).sum()), "slice")
-    left_out = Note(f"--min-count leaves out {small} of under {size}." * (not large.all()))
+    left_out = Note("" if large.all() else f"--min-count leaves out {small} of under {size}.")
     return listing._replace(blocks=[*listing.blocks, left_out])
 
 
@@ -235,14 +235,13 @@ def _points(
     each, every = Datasets.of_parts(parts), np.arange(len(parts))
     sizes = {"found": counts.tp, "false positives": counts.fp, "missed": counts.fn}
     rates = {key: _column(each, key, every) for key in shown(Shown.HEADLINE, has_scores=False)}
-    undefined = (
-        CountsResult(Datasets.of_parts(parts.every(at, len(parts)))).figure(str(key))
-        for key, texts in rates.items()
-        for at in np.flatnonzero(np.array(texts) == "n/a").tolist()
-    )
     columns = {**first, **{heading: _amounts(size) for heading, size in sizes.items()}}
     columns |= {key.heading: texts for key, texts in rates.items()}
-    return [_table(columns, hidden), reasons_note(undefined)]
+
+    def point(at: int) -> CountsResult:
+        return CountsResult(Datasets.of_parts(parts.every(at, len(parts))))
+
+    return [_table(columns, hidden), undefined_note(point, range(len(parts)), rates)]
 
 
 def operating_points(
@@ -259,7 +258,7 @@ def operating_points(
     first = {"goal": list(points), "threshold": thresholds}
     counts = Counts(*np.transpose([point.counts for point in points.values()]))
     unmet = ", ".join(goal for goal in goals if goal not in points)
-    note = Note(f"No threshold meets these goals: {unmet}." * bool(unmet))
+    note = Note(f"No threshold meets these goals: {unmet}." if unmet else "")
     return [*_points(first, counts, result.data.parts), note]
 
 
@@ -271,6 +270,6 @@ def best_points(result: ClassesResult[Any, Any], order: Array) -> list[Table | N
     thresholds = np.append(candidates.cuts.thresholds, np.nan)[chosen[order]]
     first = {
         result.data.setup.noun: [spell.name(names[at]) for at in order.tolist()],
-        "threshold": list(map(spell.BY_UNIT["score"], thresholds.tolist())),
+        "threshold": [spell.number(threshold, "score") for threshold in thresholds.tolist()],
     }
     return _points(first, candidates.counts(chosen).take(order), parts, hidden)

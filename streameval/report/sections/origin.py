@@ -58,36 +58,33 @@ def _rows(subject: Subject, most: int) -> dict[str, str]:
     facts = {}
     for argument, role in _ROLES.items():
         columns = subject.columns.get(argument, ())
-        facts[f"{role} column" + "s" * (len(columns) > 1)] = spell.names(columns, most)
+        facts[f"{role} columns" if len(columns) > 1 else f"{role} column"] = spell.names(
+            columns, most
+        )
     facts["shards"] = spell.names(subject.shards, most)
+    span = None
+    if isinstance(subject.result, AlarmsResult | FiringsResult):
+        span = subject.result.scope.span
+    elif subject.series and (steps := subject.series.steps):
+        span = from_datetime(steps[0][0]), from_datetime(steps[-1][0]) + subject.series.step
+    if span:
+        start, end = (spell.moment(as_datetime(min(time, LATEST))) for time in span)
+        facts["dates"] = f"{start} to {end} UTC"
     if subject.series:
-        steps, step, trailing = subject.series
-        facts["dates"] = _dates(steps[0][0], steps[-1][0], step) if steps else ""
+        _, step, trailing = subject.series
         facts |= {"step": duration_text(step), "span": duration_text(step * trailing)}
-    if isinstance(subject.result, AlarmsResult):
-        numbers, step = subject.result.judgement.peaks.steps, subject.result.judgement.step
-        if len(numbers):
-            first, last = (as_datetime(int(end) * step) for end in (numbers.min(), numbers.max()))
-            facts["dates"] = _dates(first, last, step)
-    if isinstance(subject.result, FiringsResult):
-        first, last = map(as_datetime, subject.result.log.observed)
-        facts["dates"] = _dates(first, last, step=0)
     return facts
-
-
-def _dates(first: datetime, last: datetime, step: int) -> str:
-    """From the start of the first step to the end of the last."""
-    end = as_datetime(min(from_datetime(last) + step, LATEST))
-    return f"{spell.moment(first)} to {spell.moment(end)} UTC"
 
 
 def _decision(result: ClassifierResult, scale: str) -> dict[str, str]:
     setup = result.data.setup
     facts = {"size": spell.rows(result.data.count.item())}
     if setup.thresholds is None:
-        return facts | {"prediction": f"the class of the highest {scale}" * setup.has_scores}
+        return facts | {
+            "prediction": f"the class of the highest {scale}" if setup.has_scores else ""
+        }
     first, *others = np.unique(setup.thresholds).tolist()
     return facts | {
-        "positive label": spell.names(setup.classes[:1]) * (setup.kind == "binary"),
+        "positive label": spell.names(setup.classes[:1]) if setup.kind == "binary" else "",
         "threshold": "one for each label" if others else f"a {scale} of {first!r} or more",
     }

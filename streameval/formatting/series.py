@@ -1,13 +1,15 @@
-"""A result for each step of time."""
+"""The description of a result for each step of time."""
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from streameval.formatting import as_json, spell
-from streameval.formatting.description import Description, Figure, Note, Table, reasons_note
+from streameval.formatting.classifiers import column_of, description_of
+from streameval.formatting.description import Description, Note, Table, reasons_note, text_of
 from streameval.metrics.keys import Key, headline, shown
 from streameval.metrics.record import Shown
+from streameval.results.base import Figure
 from streameval.results.classifier import ClassifierResult
 from streameval.results.groups import GroupedResult
 
@@ -30,12 +32,13 @@ def describe_series(
 
     `steps` gives the results anew at each call, so that only one is in memory at a time.
     """
-    setup, described = whole.data.setup, whole.describe(keys)
+    setup, described = whole.data.setup, description_of(whole, keys)
     amounts = [key for key in shown(Shown.STANDARD) if key.metric.is_amount]
     own = [*(amounts if setup.kind == "binary" else amounts[:1]), *headline(setup)]
-    grouped = isinstance(whole, GroupedResult)
+    first = ["step (UTC)"]
     if isinstance(whole, GroupedResult):
-        further = [column for key in keys if (column := whole.column_of(key))]
+        first.append("group")
+        further = [column for key in keys if (column := column_of(whole, key))]
     else:
         usual = whole.default_keys
         further = [f.key for f in described.figures() if f.key in keys or f.key not in usual]
@@ -45,7 +48,7 @@ def describe_series(
     def entry(result: ClassifierResult, key: str) -> str:
         figure = result.figure(key)
         undefined[key, figure.reason] = figure._replace(title=Key.parse(key).heading)
-        return figure.text
+        return text_of(figure)
 
     def lines(start: str, result: ClassifierResult) -> list[list[str]]:
         named = [([start], result)]
@@ -54,13 +57,15 @@ def describe_series(
         return [[*names, *(entry(one, key) for key in columns)] for names, one in named]
 
     def facts() -> dict[str, object]:
-        each = [{"start": start} | as_json.render(one.describe(keys)) for start, one in steps()]
+        each = [
+            {"start": start} | as_json.render(description_of(one, keys)) for start, one in steps()
+        ]
         return {"series": each}
 
     body = [line for start, result in steps() for line in lines(spell.moment(start), result)]
-    heading = ["step (UTC)", *["group"] * grouped, *(Key.parse(key).heading for key in columns)]
-    note = f"Each row covers the {trailing:,} steps that end with its own." * (trailing > 1)
-    align = "<<>" if grouped else "<>"
+    heading = [*first, *(Key.parse(key).heading for key in columns)]
+    note = f"Each row covers the {trailing:,} steps that end with its own." if trailing > 1 else ""
+    align = "<" * len(first) + ">"
     table = Table(heading, [*body, [], *lines("whole span", whole)], align=align, facts=facts)
     # The text shows one line of the whole span, and the JSON all that is known of it.
     unprinted = [Note("", block.facts) for block in described.blocks]

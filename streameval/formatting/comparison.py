@@ -1,0 +1,101 @@
+"""The description of a comparison."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from streameval.formatting import spell
+from streameval.formatting.description import Description, Note, Table, figures_of
+from streameval.results.comparison import LETTERS, Comparison, Difference, Side, keys_of_difference
+from streameval.results.groups import GroupedResult
+from streameval.uncertainty.resamplers import FEW_GROUPS
+
+_MOST_RANGES_SHOWN = 6
+_LONGEST_HEADING = 24
+
+
+def side_names(origins: Sequence[str]) -> Mapping[Side, str]:
+    """Short names for the two columns or files that a and b came from."""
+    if origins[0] == origins[1]:
+        return LETTERS
+    return dict(zip(LETTERS, spell.short_names(origins, _LONGEST_HEADING), strict=True))
+
+
+def description_of(
+    compared: Comparison, keys: Sequence[str] = (), origins: Sequence[str] = ()
+) -> Description:
+    """`origins` are the whole names of the columns or files that a and b came from."""
+    each, (a, b) = compared.differences(keys), compared.names.values()
+    figures = figures_of(compared, [text for one in each for text in keys_of_difference(one.key)])
+    heading = ["", a, b, f"{b} - {a}", f"{100 * compared.level:g}% interval", ""]
+    lines = [[one.title, *numbers(one), _verdict(one, compared.names)] for one in each]
+    verdicts = {str(one.key): _verdict(one, LETTERS) for one in each}
+    wins = [{"from": low, "to": high, "side": side} for low, high, side in compared.wins]
+    facts = {"dominant": compared.dominant, "wins": wins, **dict(zip("ab", origins, strict=False))}
+    reasons = dict.fromkeys(f"Undefined: {f.reason}." for f in figures() if f.reason)
+    blocks = (
+        Table(heading, lines, facts={"verdicts": verdicts}.copy),
+        Note(
+            "\n".join([*reasons, *_threshold_remarks(compared), *_curve_remarks(compared)]),
+            facts.copy,
+        ),
+    )
+    sides = "a is {}, and b is {}.\n".format(*map(spell.name, origins)) if origins else ""
+    return Description(sides + _method(compared), figures, blocks)
+
+
+def numbers(one: Difference) -> list[str]:
+    """Each side's value, their difference and its interval."""
+    a, b = (spell.number(side.value, side.unit) for side in (one.a, one.b))
+    interval = "n/a" if math.isnan(one.low) else " to ".join(map(spell.signed, (one.low, one.high)))
+    return [a, b, spell.signed(one.delta.value, one.delta.unit), interval]
+
+
+def _verdict(one: Difference, names: Mapping[Side, str]) -> str:
+    if math.isnan(one.low) or not one.key.metric.better:
+        return ""
+    return f"{names[one.better]} is better" if one.better else "unsure"
+
+
+def _method(compared: Comparison) -> str:
+    if compared.dealt:
+        return "Paired, since both were judged on the same rows."
+    if not compared.paired:
+        return "Unpaired. If both were judged on the same rows, pairing them would be far sharper."
+    words = f"Paired, by resampling {spell.counted(len(compared.a), 'group')}."
+    if len(compared.a) < FEW_GROUPS:
+        words += (
+            "\nSo few groups make the intervals wide. If the rows are independent, group them "
+            "by a hash of their id or, if --by made the groups, leave out --by."
+        )
+    return words
+
+
+def _threshold_remarks(compared: Comparison) -> list[str]:
+    a, b = (side.data.setup.thresholds for side in (compared.a, compared.b))
+    if compared.a.data.setup.kind != "binary" or a is None or b is None or a[0] == b[0]:
+        return []
+    return [f"F1 is at each side's own threshold: {a.item()!r} and {b.item()!r}."]
+
+
+def _curve_remarks(compared: Comparison) -> list[str]:
+    if compared.curves is None:
+        return []
+    remarks = []
+    if not all(side.data.parts.exact.all() for side in (compared.a, compared.b)):
+        remarks.append("The curves are those of the cells, so a narrow lead may not be real.")
+    has_groups = isinstance(compared.a, GroupedResult) and not compared.dealt
+    curve = "pooled interpolated curve" if has_groups else "interpolated curve"
+    if compared.dominant:
+        name = compared.names[compared.dominant]
+        return [*remarks, f"The {curve} of {name} dominates: it is nowhere lower."]
+    if not compared.wins:
+        return [*remarks, f"The {curve}s are the same."]
+    remarks.append(f"Neither {curve} dominates.")
+    for side, name in compared.names.items():
+        own = [(low, high) for low, high, winner in compared.wins if winner == side]
+        widest = sorted(sorted(own, key=lambda r: r[0] - r[1])[:_MOST_RANGES_SHOWN])
+        listed = ", ".join(" to ".join(map(spell.rate, ends)) for ends in widest)
+        rest = f" and {len(own) - len(widest):,} narrower" if len(own) > len(widest) else ""
+        share = spell.percent(sum(high - low for low, high in own))
+        remarks.append(f"{name} is higher over {share} of recall: {listed}{rest}.")
+    return remarks
