@@ -4,7 +4,7 @@ A function raises ValueError for arguments that the package never passes, and Me
 A long call releases the GIL, may start threads that end before it does, and handles signals.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, IntEnum
 from typing import Any, TypeAlias, final
 
@@ -100,6 +100,14 @@ class Batch:
     def steps(self) -> _Array: ...
 
 @final
+def update_method(
+    function: Callable[..., None], column_names: tuple[str, ...], defaults: dict[str, Any], /
+) -> Any:
+    """A method that adds its four columns to `self._stage`, and runs `function` if that refuses.
+
+    It also runs `function` for a call that has any other argument, unless that is the default.
+    """
+
 class Stage:
     """Where checked rows wait. A new one is empty and closed."""
 

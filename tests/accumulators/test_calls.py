@@ -1,6 +1,8 @@
 """What loops need: a step's own result, id2label, and rows on several axes."""
 
+import inspect
 import pickle
+import pydoc
 
 import numpy as np
 import pytest
@@ -194,3 +196,35 @@ def test_a_batch_of_the_last_one_s_form_is_still_checked():
     result = total.compute()
     assert result.count == 9
     assert result.pr_curve().thresholds.tolist() == [np.inf, 0.3, 0.25, 0.1]
+
+
+@pytest.mark.parametrize(
+    ("make", "output"),
+    [
+        (se.Binary, np.array([0.9, 0.2])),
+        (lambda: se.Confusion(2), np.array([1, 0])),
+        (lambda: se.Multiclass(2), np.array([[0.1, 0.9], [0.8, 0.2]])),
+    ],
+)
+def test_update_takes_its_arguments_as_a_python_function_does(make, output):
+    total, truth = make(), np.array([1, 0])
+    _, name, *keywords = inspect.signature(total.update).parameters
+    total.update(truth, output)  # from now on, the stage is open
+    total.update(truth, output, sample_weight=np.array([2, 3]), mask=np.array([True, False]))
+    total.update(**{name: output, "y_true": truth})
+    total.update(
+        truth, output, **{keywords[-1]: total.update.__wrapped__.__kwdefaults__[keywords[-1]]}
+    )
+    type(total).update(total, truth, output)
+    for arguments, named in [
+        ((), {}),
+        ((truth[:0],), {}),
+        ((truth, output, truth), {}),
+        ((truth, output), {"y_true": truth}),
+        ((truth, output), {"sample_weights": None}),
+    ]:
+        with pytest.raises((TypeError, se.InputError)):
+            total.update(*arguments, **named)
+    assert total.compute().count == 10
+    assert pickle.loads(pickle.dumps(total.update)).__self__ == total
+    assert "Amortised" in pydoc.render_doc(total.update)

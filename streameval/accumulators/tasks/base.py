@@ -1,7 +1,8 @@
 """What the public classes of the four tasks share."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Generic, TypeAlias, cast
+from collections.abc import Callable, Mapping, Sequence
+from functools import update_wrapper
+from typing import Any, Generic, TypeAlias, TypeVar, cast
 
 from streameval import core
 from streameval.accumulators.base import Accumulator
@@ -15,11 +16,20 @@ from streameval.inputs.settings import bad_setting, read_count, read_flag, read_
 
 Classes: TypeAlias = int | Sequence[Label] | Mapping[Any, Label] | Array
 DeclaredClasses: TypeAlias = Sequence[Label] | dict[int, Label]
+Method = TypeVar("Method", bound=Callable[..., None])
 
 CLASSES = "The declared classes: a range for 0, 1, 2, ..., a dict for a mapping, or a tuple."
 MAX_BYTES = "The budget for scores, or None if all are kept. A merge may lower it."
 ADAPTIVE = "Whether the budget is spent where the rows are. A merge may turn it on."
 IGNORE = "The true label whose rows are skipped, or None."
+
+
+def stage_first(update: Method) -> Method:
+    """Makes an `update` offer its rows to the stage, so that its body runs only for the others."""
+    truth, output = update.__code__.co_varnames[1:3]
+    columns = truth, output, "sample_weight", "mask"
+    method = core.update_method(update, columns, update.__kwdefaults__ or {})
+    return cast(Method, update_wrapper(method, update))
 
 
 class TaskAccumulator(Accumulator, Generic[Result]):

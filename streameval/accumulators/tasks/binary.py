@@ -115,6 +115,7 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
             raise bad_setting("ignore", f"ignore and positive are both {describe(task.positive)}")
         super().__init__(task)
 
+    @base.stage_first
     def update(
         self,
         y_true: object,
@@ -129,8 +130,7 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
         With `flatten`, they have any one shape, and every element is a row.
         A weight of k counts as k copies of the row, and a False in `mask` skips it.
         """
-        if flatten or self._stage.add(y_true, y_score, sample_weight, mask):
-            self._update(Call(vectors(y_true, y_score, "y_score", flatten), sample_weight, mask))
+        self._update(Call(vectors(y_true, y_score, "y_score", flatten), sample_weight, mask))
 
     def add_missed(self, n: int) -> None:
         """Count `n` positives that never got a score. No threshold reaches them."""

@@ -113,6 +113,7 @@ class Confusion(base.TaskAccumulator[ConfusionResult], saved_as="Confusion"):
         ignored = base.read_ignore(ignore)
         super().__init__(ConfusionTask(classes=names, class_labels=labels, ignore=ignored))
 
+    @base.stage_first
     def update(
         self,
         y_true: object,
@@ -130,9 +131,6 @@ class Confusion(base.TaskAccumulator[ConfusionResult], saved_as="Confusion"):
         shapes of `Multiclass`, predicts its argmax. That is found on a tensor's own device.
         A weight of k counts as k copies of the row, and a False in `mask` skips it.
         """
-        is_flat = y_score is class_axis is None and not flatten
-        if is_flat and not self._stage.add(y_true, y_pred, sample_weight, mask):
-            return
         task = self._store.intake.task
         if y_score is None or y_pred is not None:
             columns = task.columns_of_call(y_true, y_score, y_pred, class_axis, flatten)

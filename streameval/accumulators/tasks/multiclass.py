@@ -122,6 +122,7 @@ class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
         )
         super().__init__(task)
 
+    @base.stage_first
     def update(
         self,
         y_true: object,
@@ -136,6 +137,5 @@ class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
         `class_axis` says where the classes lie, if they are not last.
         A weight of k counts as k copies of the row, and a False in `mask` skips it.
         """
-        if class_axis is not None or self._stage.add(y_true, y_score, sample_weight, mask):
-            columns = self._store.intake.task.columns(y_true, y_score, class_axis, False)
-            self._update(Call(columns, sample_weight, mask))
+        columns = self._store.intake.task.columns(y_true, y_score, class_axis, False)
+        self._update(Call(columns, sample_weight, mask))

@@ -108,6 +108,7 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
             raise bad_setting("ignore", f"ignore cannot be {task.ignore}, which is a truth value")
         super().__init__(task)
 
+    @base.stage_first
     def update(
         self,
         y_true: object,
@@ -122,9 +123,8 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
         With `class_axis`, the labels lie there and all other axes are rows.
         A weight of k counts as k copies of the row, and a False in `mask` skips it.
         """
-        if class_axis is not None or self._stage.add(y_true, y_score, sample_weight, mask):
-            columns = self._store.intake.task.columns(y_true, y_score, class_axis, False)
-            self._update(Call(columns, sample_weight, mask))
+        columns = self._store.intake.task.columns(y_true, y_score, class_axis, False)
+        self._update(Call(columns, sample_weight, mask))
 
     def with_threshold(self, t: Thresholds) -> Self:
         """A new accumulator, equal to one made with this threshold and fed the same rows."""

@@ -41,13 +41,6 @@ nb::handle item(nb::handle tuple, Py_ssize_t index) {
     return PyTuple_GET_ITEM(tuple.ptr(), index);
 }
 
-nb::object checked(PyObject* made) {
-    if (made == nullptr) {
-        throw nb::python_error();
-    }
-    return nb::steal(made);
-}
-
 Type integer_type(size_t bytes, bool is_signed) {
     const int size_rank =
         static_cast<int>(bytes > 1) + static_cast<int>(bytes > 2) + static_cast<int>(bytes > 4);

@@ -17,6 +17,7 @@ NB_MODULE(_streameval_core, module) {
         std::uncaught_exceptions() == 0 && !is_sharing_work();
     let_tracemalloc_see_memory();
     bind_stage(module);
+    bind_update(module);
     bind_fold(module);
     bind_quotients(module);
     bind_scores(module);

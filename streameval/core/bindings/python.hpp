@@ -25,6 +25,8 @@ extern "C" {
 
 #include <functional>
 
+#include "base/memory.hpp"
+
 namespace nb = nanobind;
 
 namespace streameval {
@@ -33,6 +35,18 @@ void bind_stage(nb::module_& module);
 void bind_fold(nb::module_& module);
 void bind_quotients(nb::module_& module);
 void bind_scores(nb::module_& module);
+void bind_update(nb::module_& module);
+
+// `Stage.add`: 0, a refusal, or -1 with an exception set.
+int offer_to_stage(nb::handle stage, Span<PyObject* const> columns);
+
+// Takes over what a function of Python's C API returned, or throws its exception.
+inline nb::object checked(PyObject* made) {
+    if (made == nullptr) {
+        throw nb::python_error();
+    }
+    return nb::steal(made);
+}
 
 void let_tracemalloc_see_memory();
 

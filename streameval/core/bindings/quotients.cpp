@@ -64,12 +64,9 @@ void define(nb::module_& module, const char* name) {
         (std::is_integral_v<Numbers> ? NPY_INT64 : NPY_FLOAT64)...};
     std::fill(types.begin() + arguments, types.end(), NPY_FLOAT64);
     static std::array<void*, 2> unused{};
-    PyObject* const made = PyUFunc_FromFuncAndData(loops.data(), unused.data(), types.data(), 2,
-                                                   arguments, 1, PyUFunc_None, name, nullptr, 0);
-    if (made == nullptr) {
-        throw nb::python_error();
-    }
-    module.attr(name) = nb::steal(made);
+    module.attr(name) =
+        checked(PyUFunc_FromFuncAndData(loops.data(), unused.data(), types.data(), 2, arguments, 1,
+                                        PyUFunc_None, name, nullptr, 0));
 }
 
 }  // namespace

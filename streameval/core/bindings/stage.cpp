@@ -200,7 +200,18 @@ void bind_rules(const nb::module_& module) {
             nb::arg("max_future").none(), nb::arg("keeps_rows"));
 }
 
+PyTypeObject* stage_type = nullptr;
+
 }  // namespace
+
+int offer_to_stage(nb::handle stage, Span<PyObject* const> columns) {
+    if (Py_TYPE(stage.ptr()) != stage_type) {
+        return static_cast<int>(Refusal::closed);
+    }
+    const nb::object refusal = nb::steal(
+        add_rows<false>(stage.ptr(), columns.data(), static_cast<Py_ssize_t>(columns.size())));
+    return refusal ? static_cast<int>(PyLong_AsLong(refusal.ptr())) : -1;
+}
 
 void bind_stage(nb::module_& module) {
     bind_rules(module);
@@ -239,6 +250,7 @@ void bind_stage(nb::module_& module) {
             return fractional > 0 ? nb::cast(static_cast<double>(whole) + fractional)
                                   : nb::cast(whole);
         });
+    stage_type = reinterpret_cast<PyTypeObject*>(nb::type<BoundStage>().ptr());
     module.attr("UNLIMITED") = Stage::unlimited;
     module.attr("IGNORED") = ignored_id;
     module.def("narrowest", [](nb::handle scores) {
