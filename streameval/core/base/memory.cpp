@@ -18,19 +18,28 @@ constexpr size_t least_observed = 256;
 
 MemoryObserver the_observer;
 
-void* allocate(size_t bytes) {
+// Returns the block to free, and points `data` at the bytes within it.
+void* allocate(size_t bytes, void*& data) {
 #ifdef MADV_HUGEPAGE
     // First writing to memory takes a quarter of the time if it comes in huge pages.
     if (bytes >= huge_page) {
-        void* data = nullptr;
-        if (posix_memalign(&data, huge_page, bytes) != 0) {
+        // A large block is aligned by hand, since malloc then hands it out again once it is freed,
+        // where posix_memalign maps new pages. In a small one, that would waste too much.
+        size_t space = bytes + huge_page;
+        void* block = nullptr;
+        if (bytes >= 4 * huge_page && space > bytes) {
+            block = std::malloc(space);
+        } else if (posix_memalign(&block, huge_page, bytes) != 0) {
             return nullptr;
         }
-        madvise(data, bytes / huge_page * huge_page, MADV_HUGEPAGE);
-        return data;
+        if ((data = block) != nullptr) {
+            madvise(std::align(huge_page, bytes, data, space), bytes / huge_page * huge_page,
+                    MADV_HUGEPAGE);
+        }
+        return block;
     }
 #endif
-    return std::malloc(bytes == 0 ? 1 : bytes);
+    return data = std::malloc(bytes == 0 ? 1 : bytes);
 }
 
 }  // namespace
@@ -50,8 +59,8 @@ void ask_for_pages([[maybe_unused]] void* data, [[maybe_unused]] size_t bytes) {
 #endif
 }
 
-Memory::Memory(size_t bytes) : data_(allocate(bytes)) {
-    if (data_ == nullptr) {
+Memory::Memory(size_t bytes) : block_(allocate(bytes, data_)) {
+    if (block_ == nullptr) {
         throw std::bad_alloc();
     }
     // The observer may need the GIL, which the thread that waits for a worker may hold.
@@ -63,7 +72,7 @@ Memory::~Memory() {
     if (is_observed_) {
         the_observer.released(data_);
     }
-    std::free(data_);
+    std::free(block_);
 }
 
 }  // namespace streameval

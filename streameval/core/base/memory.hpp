@@ -37,10 +37,12 @@ class Memory {
   private:
     void swap(Memory& other) noexcept {
         std::swap(data_, other.data_);
+        std::swap(block_, other.block_);
         std::swap(is_observed_, other.is_observed_);
     }
 
     void* data_ = nullptr;
+    void* block_ = nullptr;
     bool is_observed_ = false;
 };
 

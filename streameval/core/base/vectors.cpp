@@ -97,6 +97,10 @@ STREAMEVAL_AVX2 size_t transpose_vectors(const float* const* rows, size_t size, 
                                          size_t width, size_t stride, float* out) {
     size_t row = 0;
     for (; row + 8 <= size; row += 8) {
+        // The rows lie too far apart for the processor to guess which columns come next.
+        for (size_t own = row; own < row + 8; ++own) {
+            prefetch(rows[own] + first_column, 2 * cache_line);
+        }
         for (size_t next = 0; next < width; next += 4) {
             const size_t column = std::min(next, width - 4);  // the last four may overlap others
             const float* const* const own = rows + row;

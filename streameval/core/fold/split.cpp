@@ -44,6 +44,12 @@ Matrix matrix_of(const Task& task, const Batch& batch) {
     matrix.groups = batch.format().has_groups
                         ? order_by(batch.groups().span<int32_t>())
                         : Ordering{{}, {0}, {0, static_cast<int64_t>(batch.size())}};
+    if (matrix.width == 1 && matrix.flags.exists()) {  // so that it is split by whole vectors
+        for (Array* const column : {&matrix.scores, &matrix.flags, &matrix.weights}) {
+            *column = in_order(*column, matrix.groups);
+        }
+        matrix.groups.order = {};
+    }
     return matrix;
 }
 

@@ -196,21 +196,6 @@ Run merge_any(const std::vector<Run>& runs) {
                : merge_weighted<Value, int64_t>(weighted);
 }
 
-Array in_order(const Array& column, const Ordering& ordering) {
-    if (!column.exists() || !ordering.order.exists()) {
-        return column;
-    }
-    Array ordered(column.type(), column.size());
-    const auto gather = [&](auto zero) {
-        using T = decltype(zero);
-        for (size_t place = 0; place < column.size(); ++place) {
-            ordered.as<T>()[place] = column.as<T>()[ordering.row(place)];
-        }
-    };
-    column.type() == Type::sum ? gather(Sum{}) : with_value_type(column.type(), gather);
-    return ordered;
-}
-
 }  // namespace
 
 Run merge(const std::vector<Run>& runs) {

@@ -71,6 +71,25 @@ Ordering order_by(Span<const Integer> column) {
     return ordering;
 }
 
+Array in_order(const Array& column, const Ordering& ordering) {
+    if (!column.exists() || !ordering.order.exists()) {
+        return column;
+    }
+    Array ordered(column.type(), column.size());
+    const auto gather = [&](auto zero) {
+        using T = decltype(zero);
+        const auto rows = ordering.order.span<int64_t>();
+        std::transform(rows.begin(), rows.end(), ordered.as<T>(),
+                       [values = column.as<T>()](int64_t row) { return values[row]; });
+    };
+    if (column.type() == Type::int8) {
+        gather(int8_t{});
+    } else {
+        column.type() == Type::sum ? gather(Sum{}) : with_value_type(column.type(), gather);
+    }
+    return ordered;
+}
+
 template Ordering order_by(Span<const int32_t>);
 template Ordering order_by(Span<const int64_t>);
 

@@ -293,4 +293,7 @@ struct Ordering {
 template <class Integer>
 Ordering order_by(Span<const Integer> column);
 
+// Another column of the same rows, in that order.
+Array in_order(const Array& column, const Ordering& ordering);
+
 }  // namespace streameval

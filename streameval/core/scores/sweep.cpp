@@ -52,34 +52,61 @@ class Bars {
     bool strict_;
 };
 
+constexpr size_t lanes = 16;
+constexpr size_t short_stretch = 64;
+
+// For each of a few ascending bars, the first of the sorted scores from `low` on that reaches it.
+// The bars go side by side, so that none waits: score by score through a short stretch, or by
+// halving.
+template <class Score>
+void search_lanes(Span<const Score> scores, size_t low, const Score* bars, size_t* places) {
+    const Score highest = bars[lanes - 1];
+    size_t length = short_stretch;
+    while (low + length < scores.size() && !(scores[low + length] >= highest)) {
+        length *= 4;
+    }
+    length = std::min(length, scores.size() - low);
+    std::array<KeyOf<Score>, lanes> below{};
+    if (length <= short_stretch) {
+        for (size_t i = low; i < low + length && !(scores[i] >= highest); ++i) {
+#pragma GCC unroll 1  // so that it is vectorised instead
+            for (size_t lane = 0; lane < lanes; ++lane) {
+                below[lane] += static_cast<KeyOf<Score>>(!(scores[i] >= bars[lane]));
+            }
+        }
+        length = 0;
+    }
+    for (size_t lane = 0; lane < lanes; ++lane) {
+        places[lane] = low + below[lane];
+    }
+    while (length > 0) {
+        const size_t half = (length + 1) / 2;
+        for (size_t lane = 0; lane < lanes; ++lane) {
+            const bool is_below = !(scores[places[lane] + half - 1] >= bars[lane]);
+            places[lane] += half & (size_t{0} - static_cast<size_t>(is_below));
+        }
+        length -= half;
+    }
+}
+
 // Calls `found(cut, index)` with the first of these sorted scores that reaches each bar of a range.
-// A few bars at a time search the stretch that they span side by side, so that no search waits.
 template <class Score, class Found>
 void search(Span<const Score> scores, const Bars& bars, size_t first, size_t end,
             const Found& found) {
-    constexpr size_t lanes = 16;
-    std::array<Score, lanes> own;
-    std::array<size_t, lanes> places;
-    for (size_t low = 0; first < end; first += lanes) {
-        const size_t count = std::min(lanes, end - first);
+    std::array<Score, chunk_size + lanes> own;
+    std::array<size_t, chunk_size> places;
+    for (size_t low = 0; first < end; first += chunk_size) {
+        const size_t count = std::min(chunk_size, end - first);
         bars.load(first, count, own.data());
-        size_t length = lanes;
-        while (low + length < scores.size() && !(scores[low + length] >= own[count - 1])) {
-            length *= 4;
-        }
-        length = std::min(length, scores.size() - low);
-        places.fill(low);
-        while (length > 0) {
-            const size_t half = (length + 1) / 2;
-            for (size_t lane = 0; lane < count; ++lane) {
-                const bool is_below = !(scores[places[lane] + half - 1] >= own[lane]);
-                places[lane] += half & (size_t{0} - static_cast<size_t>(is_below));
+        std::fill_n(&own[count], lanes, own[count - 1]);
+        vectorised([=, chunk = own.data(), out = places.data()] {
+            for (size_t lane = 0; lane < count; lane += lanes) {
+                search_lanes(scores, lane == 0 ? low : out[lane - 1], chunk + lane, out + lane);
             }
-            length -= half;
-        }
-        for (size_t lane = 0; lane < count; ++lane) {
-            found(first + lane, places[lane]);
-        }
+            for (size_t i = 0; i < count; ++i) {
+                found(first + i, out[i]);
+            }
+        });
         low = places[count - 1];
     }
 }
