@@ -12,7 +12,7 @@ from streameval.state.bounded.cells import TOP_LEVEL, Cells, join_cells
 from streameval.state.counts import MOST_PER_ROW, Extra, Outcome, Table, encode
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run
-from streameval.state.exact.tally import Tally
+from streameval.state.exact.tally import EMPTY, Tally
 from streameval.state.segments import Segments
 from streameval.state.state import State
 
@@ -154,7 +154,7 @@ def _run(arrays: Arrays, name: str, values: Array, limit: int) -> Run:
 
 def _side(arrays: Arrays, name: str, parts: int) -> Tally:
     if f"{name}.scores" not in arrays:
-        return Tally()
+        return EMPTY
     run = _run(arrays, name, read_scores(arrays[f"{name}.scores"]), parts)
     run = run if run.weights is None else Run.of(core.packed(run))
     return Tally.of_block(run) if run.weights is None and run.size < _SMALL_RUN else Tally(run)
