@@ -83,6 +83,17 @@ class Accumulator(ABC):
         if store.stage.add_arrays(*store.intake.numbers(call)):
             self._change(methodcaller("updated", call))
 
+    def _add_missed(self, y_true: object, *per_row: Any) -> None:
+        """`per_row` are the arguments of a `Call`, after its columns."""
+        if y_true is None:
+            raise InputError("pass y_true, the labels of the rows that got no prediction")
+        task = self._store.intake.task
+        truth, output, rows = columns = task.columns_of_truth(y_true)
+        every = counted = Call(columns, *per_row)
+        if (skipped := task.cannot_be_missed(truth)).any():
+            counted = Call((truth, np.ma.array(output, mask=skipped), rows), *per_row)
+        self._change(methodcaller("with_missed_rows", every, counted))
+
     def _settled(self) -> Store:
         return cast(Store, self._change(methodcaller("settled")))
 

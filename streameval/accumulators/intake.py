@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from streameval import core
 from streameval.accumulators.call import Call
 from streameval.accumulators.task import LEAST_BYTES_PER_CLASS, Task
@@ -21,7 +23,9 @@ from streameval.results.classifier import ClassifierResult
 from streameval.results.groups import grouped_result
 from streameval.results.tasks import result_of, task_result
 from streameval.state.bounded.cells import Cells
-from streameval.state.counts import Table
+from streameval.state.counts import Extra, Outcome, Table, encode
+from streameval.state.exact.run import sort_rows
+from streameval.state.exact.tally import Tally
 from streameval.state.saving import encoding
 from streameval.state.saving.encoding import Arrays, Header
 from streameval.state.state import State
@@ -178,6 +182,21 @@ class Intake:
             return state.regrouped(group_ids) if groups else state
 
         return translate
+
+    def without_predictions(self, state: State) -> State:
+        """The state of the same rows, in which each positive is a missed one of its class."""
+        if self.setup.per_row or self.setup.confidence:
+            raise InputError(
+                "the metrics of whole rows and of confidence need a prediction in each row"
+            )
+        run = state.counts.merged().distinct()
+        codes = run.values.astype(np.int64)
+        rows, columns = np.divmod(codes, 1 << 32)
+        positive = (rows >= 0) & (self.setup.exclusive | (columns >= Outcome.FN))
+        codes[positive] = encode(Extra.MISSED, rows[positive])
+        kept = positive | np.isin(rows, [Extra.WEIGHTED, Extra.FRACTIONAL, Extra.ROWS])
+        counts = sort_rows(run.segments.column()[kept], codes[kept], run.amounts()[kept])
+        return self.task.empty_state().with_counts(Tally(counts))
 
     @lazy
     def setup(self) -> Setup:

@@ -3,12 +3,12 @@
 import math
 from abc import ABC, abstractmethod
 from collections import ChainMap
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from streameval import core
 from streameval.accumulators.call import Call
-from streameval.accumulators.intake import Intake
+from streameval.accumulators.intake import Intake, add_weight
 from streameval.core import Refusal
 from streameval.inputs.rows import MAX_TOTAL_WEIGHT
 from streameval.state.saving.encoding import Arrays, Header
@@ -60,6 +60,16 @@ class Store(ABC):
             return store
         store = store.folded()
         return store.but(stage=store._opened())
+
+    def with_missed_rows(self, every: Call, counted: Call) -> Self:
+        """With the `counted` rows, less their predictions. `every` row has its label checked."""
+        blank, intake = self.emptied(), self.intake
+        if every is not counted:
+            intake = replace(intake, labels=blank.but(intake=intake).updated(every).intake.labels)
+        rows: Any = blank.but(intake=intake).updated(counted).settled()
+        add_weight(self.weight + self.stage.weight, rows.weight)
+        missed = rows.translated(rows.intake, rows.intake.without_predictions)
+        return self.but(intake=rows.intake).merged(missed)
 
     def _opened(self, most_bytes: int | None = None) -> core.Stage:
         most_bytes = max(0, self.stage_bytes()) if most_bytes is None else most_bytes

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
+import numpy as np
+
 from streameval import core
 from streameval.core import Refusal
 from streameval.errors import InputError, Problem
-from streameval.inputs.arrays import column_names, describe
+from streameval.inputs.arrays import Array, column_names, describe, to_array
 from streameval.inputs.labels import Label, Vocabulary, listing, mixed_kinds
 from streameval.inputs.shapes import Columns, check_column_order, one_output
 from streameval.metrics.datasets import Setup
@@ -69,6 +71,15 @@ class Task(ABC, Generic[Result]):
         if flatten and not self.FLATTENS:
             raise InputError("flatten is for Binary and Confusion: pass class_axis instead")
         return self.columns(y_true, one_output(y_score, y_pred), class_axis, flatten)
+
+    def columns_of_truth(self, y_true: object) -> Columns:
+        """`columns`, for rows that got no prediction. The output is only a stand-in."""
+        rows = to_array("y_true", y_true).shape[:1]
+        return self.columns(y_true, np.zeros((*rows, self.scores_per_row), np.float32), None, False)
+
+    def cannot_be_missed(self, truth: Array) -> Array:
+        """Flag the rows that count for nothing if they have no prediction."""
+        return np.zeros(len(truth), bool)
 
     def check_column_order(self, y_score: object) -> None:
         """Refuse a table whose columns are the classes, or their labels, in another order."""

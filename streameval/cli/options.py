@@ -5,7 +5,7 @@ so a new shared flag is one new field here.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -85,6 +85,10 @@ class FileOptions:
             "".encode(self.encoding)
         except LookupError:
             raise InputError(f"--encoding {describe(self.encoding)} is unknown") from None
+
+    def for_another_table(self) -> "FileOptions":
+        """Without the flags that describe one kind of table, and seldom suit a second."""
+        return replace(self, skip=0, delimiter=None, no_header=False, where=None)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from streameval.accumulators.call import Call
 from streameval.accumulators.intake import Intake
 from streameval.accumulators.task import LEAST_BYTES_PER_CLASS, Result, Task
 from streameval.accumulators.tasks.store import TaskStore
-from streameval.inputs.arrays import Array, describe
+from streameval.errors import InputError
+from streameval.inputs.arrays import Array, describe, to_array
 from streameval.inputs.labels import Label, Vocabulary
 from streameval.inputs.settings import bad_setting, read_count, read_flag, read_label
 
@@ -79,10 +80,42 @@ class TaskAccumulator(Accumulator, Generic[Result]):
         result: Result = store.intake.result_of_batch(batch)
         return result
 
+    def add_missed(
+        self,
+        n: int | None = None,
+        *,
+        y_true: object = None,
+        sample_weight: object = None,
+        mask: object = None,
+    ) -> None:
+        """Count rows that never got a prediction: those of `y_true` or, in `Binary`, `n` positives.
+
+        Each is a false negative of its class, and no threshold reaches it. Negatives are skipped.
+
+        >>> import streameval as se
+        >>> total = se.Confusion()
+        >>> total.update(["cat", "dog"], ["cat", "dog"])
+        >>> total.add_missed(y_true=["dog"])
+        >>> total.compute()["dog"].recall, total.compute().micro.precision
+        (0.5, 1.0)
+        """
+        if n is None:
+            self._add_missed(y_true, sample_weight, mask)
+        else:
+            self._change(TaskStore.with_missed, read_missed(n, self, y_true, sample_weight, mask))
+
     def compute(self) -> Result:
         """An immutable snapshot of the metrics, each computed when it is first read."""
         store = self._change(TaskStore.settled)
         return cast(Result, store.intake.result(store.state))
+
+
+def read_missed(n: object, accumulator: Accumulator, *others: object) -> int:
+    """Check the `n` of `add_missed`, beside its other arguments."""
+    is_binary = accumulator._KIND == "Binary"
+    if not is_binary or to_array("n", n).ndim or any(other is not None for other in others):
+        raise InputError("n is one count, for Binary or a Binary template: pass labels as y_true=")
+    return read_count("n", n)
 
 
 def read_ignore(ignore: object) -> Label | None:

@@ -14,10 +14,11 @@ from streameval.accumulators.tasks import base
 from streameval.accumulators.tasks.store import TaskStore
 from streameval.accumulators.tasks.thresholded import FROM_LOGITS, ThresholdedTask, read_threshold
 from streameval.errors import InputError, Problem
-from streameval.inputs.arrays import describe
+from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label, Vocabulary, as_label, mixed_kinds
 from streameval.inputs.numbers import is_out_of_range
-from streameval.inputs.settings import bad_setting, read_count, read_flag, read_label
+from streameval.inputs.rows import is_among
+from streameval.inputs.settings import bad_setting, read_flag, read_label
 from streameval.inputs.shapes import Columns, vectors
 from streameval.metrics.counts import Counts
 from streameval.metrics.datasets import Setup
@@ -43,6 +44,9 @@ class BinaryTask(ThresholdedTask[BinaryResult]):
         if class_axis is not None:
             raise InputError("Binary has one score per row, so it takes no class_axis")
         return vectors(y_true, output, "y_score", flatten)
+
+    def cannot_be_missed(self, truth: Array) -> Array:
+        return ~is_among(truth, (self.positive,))
 
     def setup(self, labels: Vocabulary) -> Setup:
         names = (*labels.names, f"not {self.positive}")[:2]
@@ -131,10 +135,6 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
         A weight of k counts as k copies of the row, and a False in `mask` skips it.
         """
         self._update(Call(vectors(y_true, y_score, "y_score", flatten), sample_weight, mask))
-
-    def add_missed(self, n: int) -> None:
-        """Count `n` positives that never got a score. No threshold reaches them."""
-        self._change(TaskStore.with_missed, read_count("n", n))
 
     def with_threshold(self, t: float) -> Self:
         """A new accumulator, equal to one made with this threshold and fed the same rows."""

@@ -51,6 +51,9 @@ class ConfusionTask(Task[ConfusionResult]):
             raise InputError("y_pred has one more axis than y_true: pass scores as y_score=")
         return vectors(y_true, y_pred, "y_pred", flatten)
 
+    def columns_of_truth(self, y_true: object) -> Columns:
+        return vectors(y_true, y_true, "y_pred", False)
+
     def columns_of_scores(self, y_true: object, y_score: object, class_axis: object) -> Columns:
         """The output is the label of each row's highest score, or NaN if the row holds a NaN."""
         self.check_column_order(y_score)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+
 from streameval import core
 from streameval.accumulators.call import Call
 from streameval.accumulators.rescaling import rescaled
@@ -15,7 +17,7 @@ from streameval.accumulators.tasks.thresholded import (
     Thresholds,
     read_threshold,
 )
-from streameval.inputs.arrays import Array
+from streameval.inputs.arrays import Array, to_array
 from streameval.inputs.labels import Label, Vocabulary
 from streameval.inputs.settings import bad_setting, read_flag, read_named_classes
 from streameval.inputs.shapes import Columns, check_column_order, matrices
@@ -39,6 +41,9 @@ class MultilabelTask(ThresholdedTask[MultilabelResult]):
         check_column_order("y_true", y_true, self.classes)
         check_column_order("y_score", output, self.classes)
         return columns
+
+    def columns_of_truth(self, y_true: object) -> Columns:
+        return self.columns(y_true, np.zeros(to_array("y_true", y_true).shape), None, False)
 
     def folding(self) -> dict[str, Any]:
         return super().folding() | {"per_row": self.per_row}

@@ -9,13 +9,10 @@ from streameval.accumulators.intake import MOST_GROUPS
 from streameval.accumulators.rescaling import rescaled
 from streameval.accumulators.settings import Setting
 from streameval.accumulators.task import Result
-from streameval.accumulators.tasks.base import TaskAccumulator
-from streameval.accumulators.tasks.binary import Binary
+from streameval.accumulators.tasks.base import TaskAccumulator, read_missed
 from streameval.accumulators.tasks.store import TaskStore
 from streameval.accumulators.tasks.thresholded import Thresholds
 from streameval.accumulators.wrappers import nested
-from streameval.errors import InputError
-from streameval.inputs.labels import Label
 from streameval.inputs.settings import read_count, read_label
 from streameval.results.binary import BinaryResult
 from streameval.results.groups import GroupedBinaryResult, GroupedResult
@@ -27,7 +24,8 @@ class Grouped(nested.Nested, Generic[Result], saved_as="Grouped"):
     The template is an empty `Confusion`, `Binary`, `Multiclass` or `Multilabel`, and is left as it
     is. Its `max_bytes` is per group. Groups are integers or strings, found as they come.
 
-    >>> total = Grouped(Binary())
+    >>> import streameval as se
+    >>> total = Grouped(se.Binary())
     >>> total.update([1, 0, 0, 1], [0.9, 0.1, 0.8, 0.3], group=["a", "a", "b", "b"])
     >>> total.compute().macro.average_precision
     0.75
@@ -66,11 +64,23 @@ class Grouped(nested.Nested, Generic[Result], saved_as="Grouped"):
                 Call(columns, sample_weight, mask, np.array(None) if group is None else group)
             )
 
-    def add_missed(self, n: int, *, group: Label) -> None:
-        """Count `n` positives of a group that never got a score. For a `Binary` template."""
-        if not isinstance(self._template, Binary):
-            raise InputError(f"add_missed needs a Binary template, not {self._template._KIND}")
-        self._change(TaskStore.with_missed, read_count("n", n), read_label("group", group))
+    def add_missed(
+        self,
+        n: int | None = None,
+        *,
+        group: object,
+        y_true: object = None,
+        sample_weight: object = None,
+        mask: object = None,
+    ) -> None:
+        """The template's `add_missed`, with a `group` for each row or for all."""
+        if n is None:
+            self._add_missed(
+                y_true, sample_weight, mask, np.array(None) if group is None else group
+            )
+        else:
+            count = read_missed(n, self._template, y_true, sample_weight, mask)
+            self._change(TaskStore.with_missed, count, read_label("group", group))
 
     def with_threshold(self, t: Thresholds) -> Self:
         """A new accumulator, equal to one whose template had this threshold."""

@@ -89,9 +89,25 @@ class Window(nested.Nested, Generic[Result], saved_as="Window"):
             return
         intake = nested.intake_of(self)
         columns = intake.task.columns_of_call(y_true, y_score, y_pred, class_axis, flatten)
-        if (group is None) != (intake.max_groups is None):
-            raise InputError("pass group if, and only if, the template is Grouped")
+        self._check_group(group)
         self._update(Call(columns, sample_weight, mask, group, time_array("time", time)))
+
+    def add_missed(
+        self,
+        *,
+        y_true: object,
+        time: object,
+        group: object = None,
+        sample_weight: object = None,
+        mask: object = None,
+    ) -> None:
+        """The template's `add_missed`, with a `time` for each row or for all."""
+        self._check_group(group)
+        self._add_missed(y_true, sample_weight, mask, group, time_array("time", time))
+
+    def _check_group(self, group: object) -> None:
+        if (group is None) != (nested.intake_of(self).max_groups is None):
+            raise InputError("pass group if, and only if, the template is Grouped")
 
     def compute(self, now: object = None) -> Result:
         """The template's result over the span that ends with the step of `now`.

@@ -41,6 +41,10 @@ class WindowStore(Store):
     def updated(self, call: Call, batches: list[core.Batch] | None = None) -> "WindowStore":
         return Store.updated(self._with_room_for_groups(call.group_entries), call, batches)
 
+    def with_missed_rows(self, every: Call, counted: Call) -> "WindowStore":
+        store = self._with_room_for_groups(every.group_entries)
+        return Store.with_missed_rows(store, every, counted)
+
     def stage_bytes(self) -> int:
         budgets = min(self.timeline.capacity, _STAGE_BUDGETS)
         return self.intake.stage_bytes(self.timeline.empty, budgets)

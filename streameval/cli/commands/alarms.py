@@ -1,10 +1,10 @@
 """`streameval alarms`."""
 
+from contextlib import closing
 from datetime import datetime
 from typing import Annotated, Any
 
 import streameval
-from streameval.cli import output
 from streameval.cli.delivery import Delivery
 from streameval.cli.options import (
     FileOptions,
@@ -15,7 +15,8 @@ from streameval.cli.options import (
     column,
     switch,
 )
-from streameval.cli.reading.alarm_files import AlarmFiles
+from streameval.cli.reading import alarm_files
+from streameval.cli.reading.columns import Columns
 from streameval.cli.reading.paths import expand
 from streameval.cli.reading.skipping import Skipped
 from streameval.cli.reading.times import check_format, read_field
@@ -70,25 +71,27 @@ def alarms(
         _refuse({"--score": score, "--threshold": threshold}, "cannot go with --firings")
         if start is not None:
             _refuse({"--time": time}, "cannot go with --start")
-        reader = AlarmFiles(start or time or "start", None, source, time_format, file_options, end)
+        names = {"time": start or time or "start", "source": source, "y_score": None, "end": end}
     else:
         _refuse({"--start": start, "--end": end}, "needs --firings")
-        reader = AlarmFiles(time or "time", score or "score", source, time_format, file_options)
-    skipped = Skipped(file_options.drop_missing, reader.columns)
-    total, truth = streameval.Alarms(step=step), reader.read_incidents(incidents)
+        names = {"time": time or "time", "source": source, "y_score": score or "score"}
+    columns: Columns = {key: [] if name is None else [name] for key, name in names.items()}
+    skipped = Skipped(file_options.drop_missing, columns)
+    total = streameval.Alarms(step=step)
+    truth = list(alarm_files.read_incidents(incidents, file_options, source, time_format))
     settings: dict[str, Any] = {"rearm": rearm, "tolerance": tolerance}
     if since is not None or until is not None:
         settings["observed"] = _time_of("--from", since), _time_of("--to", until)
     total.compute(**settings)  # a bad flag fails before a long read
-    with output.progress("rows") as advance:
+    with closing(alarm_files.read_rows(files, columns, file_options, time_format, skipped)) as rows:
         if firings:
-            starts, ends, sources = reader.read_firings(files, skipped, advance)
+            starts, ends, sources = alarm_files.read_firings(rows, columns)
         else:
-            reader.read_scores(files, total, skipped, advance)
+            alarm_files.add_scores(total, rows, columns)
     skipped.check()
     for message in skipped.messages():
         delivery.tell(message)
-    delivery.name_columns(reader.columns)
+    delivery.name_columns(columns)
     if firings:
         logged = streameval.evaluate_firings(
             starts, ends, source=sources, incidents=truth, step=step, **settings

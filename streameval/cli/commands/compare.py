@@ -1,14 +1,14 @@
 """`streameval compare`."""
 
+from dataclasses import replace
 from itertools import chain
 from typing import Annotated
 
 from streameval.cli.commands.table_or_state import open_accumulators, refuse_table_flags
 from streameval.cli.delivery import Delivery, scale_of
 from streameval.cli.feeding import trec
-from streameval.cli.feeding.evaluation import Evaluation
-from streameval.cli.feeding.jobs import read_all
-from streameval.cli.feeding.pairing import SharedTruth, TwoColumns, share_buckets
+from streameval.cli.feeding.evaluation import evaluate_tables
+from streameval.cli.feeding.pairing import share_buckets
 from streameval.cli.feeding.request import Request
 from streameval.cli.options import (
     FileOptions,
@@ -56,7 +56,13 @@ def compare(
     if task.qrels is not None and len(sources) == 2:
         sides, keys = trec.read_runs(request, files, delivery.tell), [*trec.KEYS, *keys]
     elif len(sources) == 1:
-        both = read_all(TwoColumns, request, files[0], 1, delivery.tell).finish_both()
+        if len(scores) != 2 or len(request.labels) > 1 or task.classes:
+            raise InputError(
+                "compare takes two files or states, or one file with one --label and two --score"
+            )
+        if task.count_missed:
+            raise InputError("--count-missed needs each model in a file of its own")
+        both = evaluate_tables(replace(request, pairing="columns"), files[0], delivery.tell)
         delivery.name_columns(request.columns_as_given)
         names, sides, dealt = scores, list(map(request.scale.apply, both)), not by
     elif len(scores) == 2 and len(request.labels) < 2 and not task.classes:
@@ -68,7 +74,9 @@ def compare(
         if any(map(is_pipe, task.truth_files)):
             raise InputError("--truth is read for each model, so it cannot be a pipe")
         dealt = bool(task.truth) and not by and not any(is_state(own[0]) for own in files)
-        sides = open_accumulators(files, request, delivery, SharedTruth if dealt else Evaluation)
+        sides = open_accumulators(
+            files, replace(request, pairing="truth" if dealt else None), delivery
+        )
         if dealt:
             share_buckets(sides)
     a, b = (side.compute() for side in sides)

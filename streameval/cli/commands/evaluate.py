@@ -5,8 +5,7 @@ from typing import Annotated
 
 from streameval.cli.delivery import Delivery
 from streameval.cli.feeding import trec
-from streameval.cli.feeding.evaluation import Evaluation
-from streameval.cli.feeding.jobs import read_all
+from streameval.cli.feeding.evaluation import evaluate_tables
 from streameval.cli.feeding.request import Request
 from streameval.cli.options import (
     Compress,
@@ -87,7 +86,7 @@ def evaluate(
     if task.qrels is not None:
         (total,) = trec.read_runs(request, [files], delivery.tell)
     else:
-        total = read_all(Evaluation, request, files, jobs, delivery.tell).finish()
+        (total,) = evaluate_tables(request, files, delivery.tell, jobs)
         delivery.name_columns(request.columns_as_given)
     if save:
         total.save(save, shard=shard, compress=compress)

@@ -46,7 +46,7 @@ def send(
         from streameval.cli.sending.link import Link
         from streameval.cli.sending.loading import post_rows, read_files
         from streameval.cli.sending.outbox import Outbox
-        from streameval.cli.sending.tally import Tally
+        from streameval.cli.sending.summary import SendSummary
     given = {"predictions": predictions, "labels": labels, "incidents": incidents}
     files = {table: paths.expand(names) for table, names in given.items() if names}
     if not files:
@@ -62,10 +62,13 @@ def send(
             raise InputError("this stream takes its truth from incidents: leave out --labels")
         folder = Path(stack.enter_context(TemporaryDirectory()))
         outbox = stack.enter_context(closing(Outbox(folder)))
-        read_files(files, about, columns, file_options, outbox)
-        tally = Tally(stack.enter_context(rejected.open("w")) if rejected else None)
-        post_rows(outbox, link, about, tally)
-    for message in tally.messages():
+        try:
+            read_files(files, about, columns, file_options, outbox)
+        except InputError as error:
+            raise InputError(f"{error}. Nothing was sent") from error
+        summary = SendSummary(stack.enter_context(rejected.open("w")) if rejected else None)
+        post_rows(outbox, link, about, summary)
+    for message in summary.messages():
         output.tell(message)
-    output.show(tally.describe(stream), as_json)
-    return int(tally.rejected > 0)
+    output.show(summary.describe(stream), as_json)
+    return int(summary.rejected > 0)

@@ -3,18 +3,14 @@
 import streameval
 from streameval.accumulators.base import Accumulator
 from streameval.cli.delivery import Delivery
-from streameval.cli.feeding.evaluation import Evaluation
-from streameval.cli.feeding.jobs import read_all
+from streameval.cli.feeding.evaluation import evaluate_tables
 from streameval.cli.feeding.request import Request
 from streameval.cli.reading.paths import is_state
 from streameval.errors import InputError
 
 
 def open_accumulators(
-    sources: list[list[str]],
-    request: Request,
-    delivery: Delivery,
-    kind: type[Evaluation] = Evaluation,
+    sources: list[list[str]], request: Request, delivery: Delivery
 ) -> list[Accumulator]:
     """The accumulator of each source, which is the files of a table or one saved state."""
     if all(map(_is_state, sources)):
@@ -23,7 +19,7 @@ def open_accumulators(
     return [
         streameval.load(files[0])
         if _is_state(files)
-        else request.scale.apply(read_all(kind, request, files, 1, delivery.tell).finish())
+        else request.scale.apply(evaluate_tables(request, files, delivery.tell)[0])
         for files in sources
     ]
 

@@ -119,7 +119,8 @@ class FoundClasses(Codes):
                     self._rows[argument][text] += count
                     number = reader.number(text)
                     self._has_words |= number is None
-                    fractional += [(argument, rows, text)] * isinstance(number, float)
+                    if isinstance(number, float):
+                        fractional.append((argument, rows, text))
         # Scores would each become a class, so they are refused without waiting for the last row.
         for argument, rows, text in [] if self._has_words else fractional:
             row = first((texts[argument].each_row() == text) & rows)
@@ -136,11 +137,13 @@ class FoundClasses(Codes):
         label = self._reader.label(text)
         return label if label is None or label == self._reader.ignore else self.code(text)
 
-    def absorb(self, other: Self) -> None:
+    def absorb(self, other: Self) -> dict[Label, Label]:
+        """Note the other's rows too, and `adopt` its codes."""
         for argument, rows in other._rows.items():
             self._rows[argument] += rows
         self._has_words |= other._has_words
         self._last_rows |= other._last_rows
+        return self.adopt(other)
 
     def names(self) -> dict[Label, Label]:
         """The name of each code. Spellings of one label get the commonest in the truth."""

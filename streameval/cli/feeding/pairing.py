@@ -1,75 +1,41 @@
 """Two models that were judged on the same rows.
 
-Without --by, the rows are dealt into buckets at random, the same for both models.
+A paired comparison resamples groups. Without --by, each row is put in one of some random buckets,
+the same for both models, and those serve as the groups.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.wrappers.nested import group_names, rename
-from streameval.cli.feeding.evaluation import Evaluation
-from streameval.cli.feeding.request import Request, Shape
+from streameval.cli.feeding.request import Request
 from streameval.cli.reading.chunks import Chunk
-from streameval.cli.reading.refusals import in_chunk
-from streameval.errors import InputError
 from streameval.inputs.arrays import Array
-from streameval.inputs.labels import Label
 
 BUCKETS = 200
 
 
-class TwoColumns(Evaluation):
-    """Each model is a score column of one table."""
-
-    _has_buckets = True
-
-    def __init__(self, request: Request, negative: Label | None = None) -> None:
-        scores, flags = request.task.score or (), request.task
-        if len(scores) != 2 or len(request.labels) > 1 or flags.classes:
-            raise InputError(
-                "compare takes two files or states, or one file with one --label and two --score"
-            )
-        if flags.count_missed:
-            raise InputError("--count-missed needs each model in a file of its own")
-        super().__init__(request, negative)
-        self.request = replace(request, task=replace(flags, score=[scores[0]]))
-        self._start(Shape())
-        self._random = np.random.default_rng(0)
-        self._totals = [self._empty() for _ in scores]
-
-    def _update(self, chunk: Chunk, given: dict[str, Any], mask: Array | None) -> None:
-        if "group" not in given:
-            # Skipped rows draw no bucket, so they do not change the other rows' buckets.
-            dealt = np.arange(chunk.size) if mask is None else np.flatnonzero(mask)
-            given["group"] = np.zeros(chunk.size, np.int64)
-            given["group"][dealt] = self._random.random(len(dealt)) * BUCKETS
-        for total, name in zip(self._totals, self._columns["y_score"], strict=True):
-            with in_chunk(chunk, self._columns | {"y_score": [name]}, None, self._reader):
-                total.update(**given | {"y_score": chunk.numbers(name)}, mask=mask)
-
-    def finish_both(self) -> list[Accumulator]:
-        """The accumulator of each score column."""
-        return [self._finished(total) for total in self._totals]
+def buckets_for(request: Request) -> Callable[[Chunk, Array], Array] | None:
+    """What gives each row's bucket, from a chunk and flags for its rows that are scored."""
+    if request.pairing == "columns":
+        return partial(_drawn, np.random.default_rng(0))
+    return partial(_by_row_of_truth, request.columns["y_true"][0]) if request.pairing else None
 
 
-class SharedTruth(Evaluation):
-    """One of two models that are joined to one table of truth, whose rows decide the buckets."""
-
-    _has_buckets = True
-
-    def _arguments(self, chunk: Chunk, kept: Array, scored: Array) -> dict[str, Any]:
-        _, places = chunk.joined[self._columns["y_true"][0]]
-        return {"group": _buckets(places.rows)} | super()._arguments(chunk, kept, scored)
+def _drawn(random: "np.random.Generator", chunk: Chunk, scored: Array) -> Array:
+    """Skipped rows draw no bucket, so they do not change the other rows' buckets."""
+    buckets = np.zeros(chunk.size, np.int64)
+    buckets[scored] = random.random(np.count_nonzero(scored)) * BUCKETS
+    return buckets
 
 
-def _buckets(rows: Array) -> Array:
+def _by_row_of_truth(label: str, chunk: Chunk, _: Array) -> Array:
     """By a hash, since a fixed stride could fall in step with how the rows are sorted."""
-    mixed = rows.astype(np.uint64)
-    for _ in range(3):
+    mixed = chunk.joined[label][1].rows.astype(np.uint64)
+    for _round in range(3):
         mixed *= np.uint64(0x9E3779B97F4A7C15)
         mixed ^= mixed >> np.uint64(32)
     return (mixed % np.uint64(BUCKETS)).astype(np.int64)

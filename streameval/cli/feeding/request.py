@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 from unicodedata import normalize
 
 from streameval.accumulators.tasks.base import TaskAccumulator
@@ -39,6 +39,8 @@ class Request:
     time_format: str | None = None
     # Those that will be read, whose settings must be on. A worker process can be sent only text.
     keys: Sequence[str] = ()
+    # What pairs two models' rows: being two score columns of one table, or one table of truth.
+    pairing: Literal["columns", "truth"] | None = None
 
     @property
     def labels(self) -> Sequence[str]:
@@ -53,6 +55,12 @@ class Request:
             "y_score": self.task.score or (["score"] if self.task.pred is None else []),
             "group": self.by or [],
         } | {argument: [] if name is None else [name] for argument, name in single.items()}
+
+    @property
+    def models(self) -> list[Sequence[str]]:
+        """The score columns of each model in the table."""
+        scores = self.columns["y_score"]
+        return [[name] for name in scores] if self.pairing == "columns" else [scores]
 
     @property
     def columns_as_given(self) -> Columns:
@@ -128,20 +136,20 @@ class Shape(NamedTuple):
     numbered: bool = False  # whether the columns have numbers in place of names
 
 
-class Choice(NamedTuple):
+class ChosenTask(NamedTuple):
     task: TaskAccumulator
     reader: LabelReader
     matching: Matching | None = None  # if labels name the score columns
 
 
-def choose_task(request: Request, shape: Shape) -> Choice:
+def choose_task(request: Request, shape: Shape) -> ChosenTask:
     """The empty accumulator, and the reader of its labels."""
-    flags, scores, ignore = request.task, request.columns["y_score"], request.ignore
+    flags, scores, ignore = request.task, request.models[0], request.ignore
     decimal = request.file_options.decimal
     if flags.pred is not None:
         names = as_names(request.class_names)
         reader = LabelReader(names, decimal=decimal, ignore=ignore)
-        return Choice(Confusion(names or None, ignore=ignore), reader)
+        return ChosenTask(Confusion(names or None, ignore=ignore), reader)
     if len(scores) == 1 and shape.list_length:
         scores = _positions(shape.list_length)
     elif shape.numbered and list(scores) != _positions(len(scores) + 1)[1:]:
@@ -198,10 +206,10 @@ def choose_task(request: Request, shape: Shape) -> Choice:
             f"--min-relevance turns grades into 0 and 1, so --ignore cannot be {ignore}"
         )
     reader = LabelReader(known, decimal=decimal, ignore=ignore, two_valued=True, least_grade=least)
-    return Choice(task, reader, matching)
+    return ChosenTask(task, reader, matching)
 
 
-def _multiclass(request: Request, scores: Sequence[str], shape: Shape) -> Choice:
+def _multiclass(request: Request, scores: Sequence[str], shape: Shape) -> ChosenTask:
     flags = request.task
     refuse_unused(
         "several scores in a row",
@@ -224,7 +232,7 @@ def _multiclass(request: Request, scores: Sequence[str], shape: Shape) -> Choice
     reader = LabelReader(
         matching.classes, decimal=decimal, ignore=request.ignore, numbered=numbered
     )
-    return Choice(task, reader, matching)
+    return ChosenTask(task, reader, matching)
 
 
 def _trimmed(text: str) -> str:

@@ -20,7 +20,7 @@ from streameval.cli.reading.keyed import KeyedTables, keyed_tables
 from streameval.cli.reading.labels import counted, whole_numbers
 from streameval.cli.reading.paths import is_pipe
 from streameval.cli.reading.remarks import Remarks
-from streameval.cli.reading.truth import Spool, side_by_side
+from streameval.cli.reading.truth import ChunkFile, side_by_side
 from streameval.errors import InputError
 from streameval.formatting import spell
 from streameval.formatting.classifiers import column_of, curve_table, records
@@ -101,15 +101,19 @@ class _JudgedRun:
         # Of each query: its relevant documents, and those of them that were retrieved.
         self.relevant: Counter[str] = Counter()
         self.retrieved: Counter[str] = Counter()
-        with keyed_tables(_KEY) as tables, Spool() as spool, output.progress("rows") as advance:
+        with (
+            keyed_tables(_KEY) as tables,
+            ChunkFile() as waiting,
+            output.progress("rows") as advance,
+        ):
             self._read_qrels(tables)
             with closing(read_chunks(files, _RUN, request.file_options, remarks)) as chunks:
                 for chunk in chunks:
                     tables.add("predictions", chunk, np.ones(chunk.size, bool))
-                    spool.add(chunk)
+                    waiting.add(chunk)
                     advance(chunk.size)
             tables.refuse_repeats()
-            for run, judgments in side_by_side(spool, tables.partners(".")):
+            for run, judgments in side_by_side(waiting, tables.partners(".")):
                 self._add(run, judgments.numbers("relevance") >= self._least)
 
     def _read_qrels(self, tables: KeyedTables) -> None:

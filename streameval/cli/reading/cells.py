@@ -18,6 +18,9 @@ from streameval.inputs.arrays import EXACT_INTEGERS, Array, first
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>"})
 NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 INTEGER = r"[+-]?[0-9]{1,400}"
+WITH_DECIMAL_MARK = r"[-+]?[0-9]*[,.][0-9eE+-]+"
+# pandas writes the integer 7 as 7.0 if its column has an empty field. 007 is a name.
+PLAIN_INTEGER = r"^(0|-?[1-9][0-9]{0,30})(?:\.0)?$"
 # As JSON, Python, NumPy and Spark's dense vectors write one.
 LIST = r'^\s*(?:\w+\(|\{[^\[]*"values": ?)?\[+(?P<items>[^\[\]]*)\][^\[]*$'
 _UNQUOTED = rf"(?i)|{NUMBER}|true|false|none|null|nan|-?inf|\.\.\."
@@ -42,6 +45,11 @@ class Texts(NamedTuple):
     def as_arrow(self) -> pa.Array:
         """Each row's text."""
         return arrow.from_texts(self.values).take(arrow.from_numpy(self.indices))
+
+
+def as_key(text: str) -> str:
+    """The text of an id, a source or a group, in which 7.0 is 7."""
+    return re.sub(PLAIN_INTEGER, r"\1", text) if text.endswith(".0") else text
 
 
 def null_if_empty(column: pa.Array) -> pa.Array:

@@ -61,7 +61,7 @@ class Wanted:
     optional: Sequence[str] = ()  # these read as empty if the file lacks them
     distinct: Sequence[tuple[str, str]] = ()  # (flag, name) pairs that must not share a column
     whole: str | None = None  # the name under which an array without names is read whole
-    advice: Mapping[str, str] = field(default_factory=dict)  # given if it suits each missing name
+    advice: Mapping[str, str] = field(default_factory=dict)  # for a name that is missing
     takes_flags: bool = True  # False for a second file, which --skip and the like do not describe
     with_ids: bool = False  # whether to read the columns that may hold ids too
     fixed_header: Sequence[str] = ()  # for a text of fields between white space, such as a TREC run
@@ -69,12 +69,9 @@ class Wanted:
     def locate(self, header: Header, advice: str = "") -> dict[str, int]:
         """The position of each wanted name that is there. `advice` is for any missing name."""
         if missing := [name for name in self.required if name not in header]:
-            own, *others = {self.advice.get(name, "") for name in missing}
-            advice = advice or ("" if others else own)
-            raise InputError(
-                f"no column is named {describe(missing[0])}; there are {listing(header.names, 30)}"
-                + (f". {advice}" if advice else "")
-            )
+            present = listing(header.names, 30)
+            fault = f"no column is named {describe(missing[0])}; there are {present}"
+            raise InputError(". ".join(filter(None, [fault, self.advice.get(missing[0]), advice])))
         names = [*self.required, *(name for name in self.optional if name in header)]
         positions = {name: header.position(name) for name in names}
         flags: dict[int, str] = {}

@@ -96,8 +96,9 @@ class KeyedTables:
                 f"SELECT count(*), min(last) FROM ({repeats})"
             ).fetchone()
             if count:
+                repeat = "repeats" if side == "truth" else "repeat"
                 raise InputError(
-                    f"a key must belong to one row, but the {side} repeat{'s' * (side == 'truth')} "
+                    f"a key must belong to one row, but the {side} {repeat} "
                     f"{spell.counted(count, 'key')}, such as {self._example(side, number)}"
                 )
 
@@ -170,12 +171,12 @@ def _as_text(chunk: Chunk, name: str) -> pa.Array:
 
 
 def key_of(chunk: Chunk, name: str) -> pa.Array:
-    """7.0 is the key 7, since pandas writes integers so if their column has an empty field."""
+    """What `cells.as_key` gives for each row. An empty key is null."""
     key = _as_text(chunk, name)
     if pc.all(pc.and_not(pc.string_is_ascii(key), pc.starts_with(key, ' "'))).as_py():
         key = pc.ascii_trim_whitespace(key)  # all that `texts` would do, for far less
     else:
         key = cells.texts(key).as_arrow()
     if pc.any(pc.ends_with(key, ".0")).as_py():
-        key = pc.replace_substring_regex(key, r"^(-?[0-9]+)\.0$", r"\1")
+        key = pc.replace_substring_regex(key, cells.PLAIN_INTEGER, r"\1")
     return cells.null_if_empty(key)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from streameval.cli.reading.cells import INTEGER, MISSING, NUMBER, Texts
+from streameval.cli.reading.cells import INTEGER, MISSING, NUMBER, PLAIN_INTEGER, Texts
 from streameval.cli.reading.columns import fold
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label, as_label
@@ -38,10 +38,10 @@ def as_names(texts: Sequence[str]) -> list[Label]:
     return numbers if len(set(numbers)) == len(texts) else list(texts)
 
 
-def whole_numbers(names: Sequence[Label]) -> list[Label] | None:
-    """The integers that the names spell, if all do so plainly: 7.0 is 7, but 007 is not."""
-    plain = all(re.fullmatch(r"(0|-?[1-9][0-9]{0,30})(\.0)?", str(name)) for name in names)
-    return [int(str(name).removesuffix(".0")) for name in names] if plain else None
+def whole_numbers(names: Sequence[str]) -> list[Label] | None:
+    """The integers that the names spell, if all do so plainly."""
+    found = [re.fullmatch(PLAIN_INTEGER, name) for name in names]
+    return [int(one[1]) for one in found if one] if all(found) else None
 
 
 class LabelReader:

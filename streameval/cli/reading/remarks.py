@@ -1,7 +1,7 @@
 """What the user is told of how the files were read."""
 
 from collections import Counter
-from typing import Self
+from typing import Self, SupportsInt
 
 from streameval.formatting import spell
 
@@ -12,9 +12,9 @@ class Remarks:
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
 
-    def add(self, sentence: str, count: int = 1) -> None:
-        if count > 0:
-            self._counts[sentence] += count
+    def add(self, sentence: str, count: SupportsInt = 1) -> None:
+        if int(count) > 0:
+            self._counts[sentence] += int(count)
 
     def absorb(self, other: Self) -> None:
         self._counts += other._counts

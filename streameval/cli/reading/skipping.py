@@ -16,7 +16,6 @@ from streameval.formatting import spell
 from streameval.inputs.arrays import Array, describe, first
 from streameval.inputs.labels import Label
 
-OTHER_DECIMAL_MARK = r"[-+]?[0-9]*[,.][0-9eE+-]+"
 _MOST_NAMED = 5
 
 
@@ -88,6 +87,10 @@ class Skipped:
         self._negatives += other._negatives
         self._first = self._first or other._first
 
+    def lacks_negative(self, reader: LabelReader) -> bool:
+        """Whether rows yet to come will decide which label is the negative one."""
+        return self._drop_missing and reader.lacks_negative and self.negative is None
+
     @property
     def better_negative(self) -> Label | None:
         """A label that is commoner than the one that was taken as the negative."""
@@ -118,17 +121,6 @@ class Skipped:
         return found
 
 
-def would_drop(chunk: Chunk, row: int, columns: Columns, reader: LabelReader | None) -> bool:
-    """Whether --drop-missing would get past this row. Found by trying it on the chunk."""
-    trial = Skipped(True, columns)
-    dropped = not trial.keep(chunk, reader)[row]
-    try:
-        trial.check()
-    except InputError:
-        return dropped and bool(chunk.places.rows[0] > 1)  # the rows of earlier chunks would remain
-    return dropped
-
-
 def no_number(chunk: Chunk, name: str) -> Array:
     """Flag missing numbers. A number with the other decimal mark stays an error, as does a
     number among lists, or a list that could not be read."""
@@ -136,6 +128,6 @@ def no_number(chunk: Chunk, name: str) -> Array:
     lacking: Any = np.asarray(numbers != numbers).reshape(chunk.size, -1).any(axis=1)
     if lacking.any():
         texts = chunk.take(lacking).texts(name)
-        value = rf"(?s){OTHER_DECIMAL_MARK}|{cells.NUMBER}|\{{.*|.*\.\.\..*\]"
+        value = rf"(?s){cells.WITH_DECIMAL_MARK}|{cells.NUMBER}|\{{.*|.*\.\.\..*\]"
         lacking[lacking] = texts.each_row([not re.fullmatch(value, t) for t in texts.values], bool)
     return np.asarray(lacking)

@@ -12,9 +12,9 @@ _SHEET_DAYS = 25_569, 73_051  # 1970 to 2100, as a spreadsheet counts
 _YEAR_FIRST = re.compile(r"^([0-9]{4})[/.]([0-9]{2})[/.]")
 _EPOCH_SECONDS = re.compile(r"-?[0-9]{1,30}([.,][0-9]*)?([eE][+]?[0-9]{1,2})?")
 _YEAR, _DAY = "(19|20)[0-9]{2}", "[0-3][0-9]"
-_RUN_TOGETHER = re.compile(
-    f"{_YEAR}(0[1-9]|1[0-2]){_DAY}([0-9]{{2}}){{0,3}}|{_DAY}{_DAY}{_YEAR}|0[0-9]{{5,}}"
-)
+# Digits that could be a date as well as epoch seconds.
+DATE_OR_NUMBER = f"{_YEAR}(0[1-9]|1[0-2]){_DAY}([0-9]{{2}}){{0,3}}|{_DAY}{_DAY}{_YEAR}|0[0-9]{{5,}}"
+_DATE_OR_NUMBER = re.compile(DATE_OR_NUMBER)
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
     name[:length]: number
@@ -62,7 +62,7 @@ def read_field(text: str, pattern: str | None) -> datetime | float | str | None:
         with suppress(ValueError, re.error):
             return datetime.strptime(text, pattern)
         return None
-    if not pattern and _RUN_TOGETHER.fullmatch(text):
+    if not pattern and _DATE_OR_NUMBER.fullmatch(text):
         return None
     if _EPOCH_SECONDS.fullmatch(text):
         number = int(text) if text.isdigit() else float(text.replace(",", "."))
@@ -70,7 +70,9 @@ def read_field(text: str, pattern: str | None) -> datetime | float | str | None:
     if pattern:
         return None
     iso = _YEAR_FIRST.sub(r"\1-\2-", _with_month_as_number(text))
-    return iso[:-4] + "Z" * (":" in iso) if iso.endswith((" UTC", " GMT")) else iso
+    if iso.endswith((" UTC", " GMT")):
+        return f"{iso[:-4]}Z" if ":" in iso else iso[:-4]
+    return iso
 
 
 def _with_month_as_number(text: str) -> str:
@@ -86,35 +88,3 @@ def _with_month_as_number(text: str) -> str:
         time = f" {hour % 12 + 12 * (half == 'pm') if half else hour:02}{found['rest']}"
     zone = f" {found['zone'].strip()}".rstrip()
     return f"{found['year']}-{_MONTH_NUMBERS[month]:02}-{day:0>2}{time}{zone}"
-
-
-def unit_advice(text: str) -> str:
-    """For epoch times that are out of range as seconds."""
-    for unit, words in ("ms", "milliseconds"), ("us", "microseconds"), ("ns", "nanoseconds"):
-        seconds = read_field(text, unit)
-        if isinstance(seconds, float) and 0 < seconds < 1e10:
-            return f"If these are {words} since 1970, pass --time-format {unit}"
-    return ""
-
-
-def why_not_a_time(text: str, pattern: str | None) -> str:
-    if pattern:
-        return f"does not match --time-format {pattern}"
-    if found := re.match(r"[0-9]{1,2}([/.-])[0-9]{1,2}\1([0-9]{4}|[0-9]{2})", text):
-        year, clock = "%Y" if len(found[2]) == 4 else "%y", _clock_format(text[found.end() :])
-        orders = [found[1].join([*two, year]) + clock for two in (("%d", "%m"), ("%m", "%d"))]
-        if fitting := " or ".join(f"'{order}'" for order in orders if read_field(text, order)):
-            return (
-                f"has a day and a month, whose order is not guessed: pass --time-format {fitting}"
-            )
-    if _RUN_TOGETHER.fullmatch(text):
-        return "could be a date or epoch seconds: pass --time-format, as in '%Y%m%d' or '%s'"
-    return "is neither ISO 8601 nor epoch seconds: pass --time-format with a strptime format"
-
-
-def _clock_format(text: str) -> str:
-    """The strptime format of what follows a date, such as ", 2:30:15.5 PM"."""
-    text, halves = re.subn(r"(?i)[ap]m", "%p", text.replace("%", "%%"))
-    text = re.sub(r"[+-][0-9]{2}:?[0-9]{2}$", "%z", text)
-    codes = iter(["%I" if halves else "%H", "%M", "%S", "%f"])
-    return re.sub(r"[0-9]+", lambda number: next(codes, number[0]), text)

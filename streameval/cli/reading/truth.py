@@ -35,17 +35,17 @@ def in_truth(name: str) -> str:
     return f"\0{name}"
 
 
-class Table(NamedTuple):
+class JoinInput(NamedTuple):
     files: Sequence[str]
     wanted: Wanted
 
 
 @dataclass
-class Join:
+class TruthJoin:
     """The optional columns come from the predictions or, if those lack them, from the truth."""
 
-    predictions: Table
-    truth: Table
+    predictions: JoinInput
+    truth: JoinInput
     labels: Sequence[str]
     keys: Sequence[str]
     options: FileOptions
@@ -73,7 +73,7 @@ class Join:
         if set(map(fold, self.keys)) & {*outputs, *map(fold, self.labels)}:
             raise InputError("--on must name a key, and not a column of labels or predictions")
 
-    def _read(self, table: Table, options: FileOptions) -> Generator[Chunk, None, None]:
+    def _read(self, table: JoinInput, options: FileOptions) -> Generator[Chunk, None, None]:
         """--where applies to each of the two tables that has the columns which it names."""
         condition = where.Condition(options.where, options.decimal) if options.where else None
         wanted = replace(table.wanted, with_ids=not self.keys)
@@ -114,15 +114,15 @@ class Join:
     ) -> Generator[Chunk, None, None]:
         """Only the keys and the truth go to DuckDB. The predictions wait in a file, in order."""
         carried = [*self.labels, *self.truth.wanted.optional]
-        with keyed_tables(self.keys) as tables, Spool() as spool:
+        with keyed_tables(self.keys) as tables, ChunkFile() as waiting:
             for chunk in truth:
                 tables.add("truth", chunk, _flags(chunk), carried)
             for chunk in predictions:
                 tables.add("predictions", chunk, met := _flags(chunk))
-                spool.add(chunk.take(met))
+                waiting.add(chunk.take(met))
             tables.refuse_repeats()
             self._check_partners(tables)
-            for own, true in side_by_side(spool, tables.partners(self.options.decimal)):
+            for own, true in side_by_side(waiting, tables.partners(self.options.decimal)):
                 yield self._joined(own, true).take(true.places.rows > 0)
             for true in tables.without_partner(self.options.decimal) if self.count_missed else ():
                 for name in self.truth.wanted.optional:
@@ -195,7 +195,7 @@ def _flags(chunk: Chunk) -> Array:
     return arrow.to_numpy(chunk.columns[_MET], bool)
 
 
-class Spool:
+class ChunkFile:
     """Chunks that wait in a temporary file which has no name, to be read once more."""
 
     def __enter__(self) -> Self:

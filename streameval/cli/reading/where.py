@@ -11,9 +11,11 @@ import pyarrow.compute as pc
 from streameval.cli.reading import arrow, cells, sql
 from streameval.cli.reading.formats.source import names_in
 from streameval.errors import InputError
-from streameval.inputs.arrays import Array, describe
+from streameval.inputs.arrays import Array
 
 LEFT_OUT = "--where left out {rows}"
+_UNKNOWN_COLUMN = r'.*Referenced column "(.*)" not found.*'
+_NO_COLUMN = r"no column is named '\1'. Text goes in single quotes"
 _ROW = "number of the row"
 
 
@@ -27,8 +29,6 @@ class Condition:
     def __init__(self, written: str, decimal: str) -> None:
         duckdb = sql.module()
         self._names, self._decimal = list(dict.fromkeys(names_in(written))), decimal
-        # Words on the right of a comparison may be meant as text.
-        self._values = re.findall(r'[=>]\s*"?([^"=]*?)"?(?:\s+(?i:and|or)\b|\s*(?:\)|$))', written)
         self._texts: set[str] = set()  # the columns that have shown a field that is no number
         try:
             self._expression = duckdb.SQLExpression(written)
@@ -49,22 +49,11 @@ class Condition:
             met = rows.filter(self._expression).select(f'"{_ROW}"').to_arrow_table()[0]
         except duckdb.Error as error:
             kind = UnboundError if isinstance(error, duckdb.BinderException) else InputError
-            raise kind(f"--where: {self._explained(sql.first_line(error))}") from None
+            message = re.sub(_UNKNOWN_COLUMN, _NO_COLUMN, sql.first_line(error))
+            raise kind(f"--where: {message}") from None
         flags = np.zeros(size, bool)
         flags[arrow.to_numpy(met.combine_chunks(), np.int64)] = True
         return flags
-
-    def _explained(self, message: str) -> str:
-        """DuckDB's message, with advice on the two commonest slips."""
-        if found := re.search(r'Referenced column "(.*)" not found', message):
-            advice = ". Text goes in single quotes" if found[1] in self._values else ""
-            return f"no column is named {describe(found[1])}{advice}"
-        if "VARCHAR" in message and "explicit cast" in message and self._texts:
-            name = min(self._texts)
-            return (
-                f'{message}. {describe(name)} is text: its number is TRY_CAST("{name}" AS DOUBLE)'
-            )
-        return message
 
     def _typed(self, name: str, column: pa.Array) -> pa.Array:
         """A column of text is one of numbers if all its fields are numbers or missing."""

@@ -13,7 +13,7 @@ from streameval.cli.sending.fields import FieldReader, Kind
 from streameval.cli.sending.link import Link, StreamFacts
 from streameval.cli.sending.options import ColumnOptions
 from streameval.cli.sending.outbox import Item, Outbox
-from streameval.cli.sending.tally import Tally
+from streameval.cli.sending.summary import SendSummary
 from streameval.formatting import spell
 from streameval.inputs.times import LATEST, read_duration, read_time
 
@@ -25,11 +25,11 @@ def read_files(
     options: FileOptions,
     outbox: Outbox,
 ) -> None:
+    """Nothing is sent before all is read. Past the horizon, a row that is mended later could no
+    longer be added among the others."""
     kinds: dict[str, Kind] = {"labels": "labels", "incidents": "incidents"}
     labelled = about.truth != "incidents"
     kinds["predictions"] = "firings" if about.signal == "firings" else "predictions"
-    # These flags describe one kind of table, and seldom suit the others.
-    for_others = replace(options, skip=0, delimiter=None, no_header=False, where=None)
     remarks = Remarks()
     with output.progress("rows") as advance:
         for position, (table, names) in enumerate(files.items()):
@@ -37,7 +37,7 @@ def read_files(
             wanted = replace(reader.wanted, takes_flags=not position)
             if columns.label and table == "predictions" and "labels" not in files:
                 wanted = replace(wanted, required=[*wanted.required, columns.label])
-            own = for_others if position else options
+            own = options.for_another_table() if position else options
             with closing(read_chunks(names, wanted, own, remarks)) as chunks:
                 for chunk in chunks:
                     rows = reader.read(chunk)
@@ -52,30 +52,30 @@ def read_files(
         output.tell(sentence)
 
 
-def post_rows(outbox: Outbox, link: Link, about: StreamFacts, tally: Tally) -> None:
+def post_rows(outbox: Outbox, link: Link, about: StreamFacts, summary: SendSummary) -> None:
     for table in ("predictions", "labels", "incidents"):
-        tally.counts[table]["read"] = outbox.count(table)
-    outbox.settle(tally.reject)
-    firings, labels = about.signal == "firings", tally.counts["labels"]
+        summary.counts[table]["read"] = outbox.count(table)
+    outbox.settle(summary.reject)
+    firings, labels = about.signal == "firings", summary.counts["labels"]
     with output.progress("rows", "sent") as advance:
         # Incidents go first, since a folded row keeps the truth that they give it on arrival.
         for item in outbox.incidents():
             if isinstance(outcome := link.put_incident(item.fields), str):
-                tally.reject("incidents", item, outcome)
+                summary.reject("incidents", item, outcome)
             else:
-                tally.counts["incidents"]["stored"] += outcome
+                summary.counts["incidents"]["stored"] += outcome
             advance(1)
         oldest = LATEST  # the earliest time of the batches that had new rows
         for batch, split in outbox.predictions(read_duration("step", about.step)):
-            answer = _post_batch("predictions", batch, link, tally, split=split, firings=firings)
-            tally.counts["predictions"]["stored"] += answer["accepted"]
+            answer = _post_batch("predictions", batch, link, summary, split=split, firings=firings)
+            summary.counts["predictions"]["stored"] += answer["accepted"]
             labels["stored"] += answer["labels"]
             if answer["accepted"]:
                 oldest = min(oldest, batch[-1].time)
             advance(len(batch))
         any_alone = False
         for batch in outbox.other_labels():
-            answer = _post_batch("labels", batch, link, tally, correct=True, on_error="skip")
+            answer = _post_batch("labels", batch, link, summary, correct=True, on_error="skip")
             labels.update(stored=answer["accepted"] - answer["waiting"], waiting=answer["waiting"])
             any_alone = True
             advance(len(batch))
@@ -102,13 +102,13 @@ def _warn_if_folded_without_labels(about: StreamFacts, oldest: int) -> None:
 
 
 def _post_batch(
-    table: str, batch: Sequence[Item], link: Link, tally: Tally, **query: bool | str
+    table: str, batch: Sequence[Item], link: Link, summary: SendSummary, **query: bool | str
 ) -> dict[str, Any]:
     path = "history" if table == "predictions" else table
     answer = link.post(path, [item.fields for item in batch], **query)
     for found in answer["rejected"]:
         item = batch[found["position"]]
-        tally.reject(table, item, found["reason"])
+        summary.reject(table, item, found["reason"])
         if table == "predictions" and "label" in item.fields and not item.fields["shadow"]:
-            tally.counts["labels"]["rejected"] += 1
+            summary.counts["labels"]["rejected"] += 1
     return answer

@@ -107,7 +107,7 @@ class Outbox:
 
     def other_labels(self) -> Iterator[list[Item]]:
         """Batches of the labels whose predictions are not in this command."""
-        others = "ANTI JOIN predictions USING (id)" * ("predictions" in self._fields)
+        others = "ANTI JOIN predictions USING (id)" if "predictions" in self._fields else ""
         items = self._items(f"SELECT id, label, revision, place FROM settled_labels {others}")
         while batch := list(islice(items, _USUAL_ROWS)):
             yield batch

@@ -123,7 +123,7 @@ def test_the_page_of_a_threshold_has_all_that_the_terminal_says(cli):
 
 def test_refusals_of_firings(cli):
     for log, flags, message in [
-        (FIRED + "load,60,0\n", (), "row 4 (line 5), column 'ended': the firing ends before"),
+        (FIRED + "load,60,0\n", (), "row 4 (line 5), column 'ended': '0' ends the firing before"),
         (FIRED + "load,60,01/02/2024\n", (), "row 4 (line 5), column 'ended': '01/02/2024' has"),
         (FIRED + "load,60,20240301\n", (), "column 'ended': '20240301' could be a date"),
         (FIRED + "load,,\n", (), "column 'began': the field is empty"),

@@ -168,7 +168,7 @@ def test_other_columns_and_a_shadow(send, api):
         ("id,time,score\n,1,1", "column 'id': the field is empty"),
         (f"id,time,score\n{'x' * 201},1,1", "has over 200 characters"),
         (f"id,time,score\na,{START}000,1", "--time-format ms"),
-        ("id,time,score,label\na,1,1,cat", "pass --positive"),
+        ("id,time,score,label\na,1,1,cat", "with --positive"),
     ],
     ids=range(7),
 )
@@ -201,10 +201,10 @@ def test_a_column_that_a_flag_names_has_no_second_role(send, api):
     assert api.metrics()["predictions"] == 2
 
 
-def test_dropping_is_not_advised_if_it_would_leave_no_row(send):
-    rows = "id,time,score,fired\na,1,1,noon\n"
-    assert "--drop-missing" not in send(predictions=rows, status=2)
-    assert "--drop-missing" in send(predictions=rows + "b,1,1,true\n", status=2)
+def test_a_bad_flag_field_is_refused_or_dropped(send):
+    rows = "id,time,score,fired\na,1,1,noon\nb,1,1,true\n"
+    assert "'noon' is not 0, 1, true or false. Nothing was sent" in send(predictions=rows, status=2)
+    assert send("--drop-missing", predictions=rows)["predictions"][:2] == (1, 1)
 
 
 def test_parquet_with_timestamps(send, api):

@@ -31,7 +31,7 @@ def test_the_rule_is_told(cli, names, labels, classes, rule):
 @pytest.mark.parametrize("flags", [[], ["--drop-missing"]])
 def test_numbering_from_one_is_not_guessed(cli, flags):
     message = run(cli, ["p1", "p2"], [1, 2], *flags, status=2)
-    assert message.endswith("pass --classes 1,2\n")
+    assert "--classes" in message and "count from 1" in message
     assert run(cli, ["p1", "p2"], [1, 2], "--classes", "1,2")["accuracy"] == 1
 
 

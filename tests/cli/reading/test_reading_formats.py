@@ -155,7 +155,7 @@ def test_standard_input(variant):
         (CLEAN + "1,9007199254740993\n", [], "cannot be held exactly"),
         ("label;score\n1;0,5\n", [], "--decimal"),
         ("label;score\n1;1.234\n", ["--decimal", ","], "'1.234'"),
-        ("label,score\nbad,0.5\n", [], "--positive bad"),
+        ("label,score\nbad,0.5\n", [], "--positive"),
         ("label,score\né,0.5\n".encode("cp1252"), [], "--encoding"),
         (gzip.compress(CLEAN.encode())[:-12], [], "truncated"),
         (FRAME.to_parquet()[:-20], [], "t[1].csv"),

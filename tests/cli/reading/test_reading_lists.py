@@ -98,7 +98,7 @@ def test_lists_of_labels_are_multilabel(cli):
     ("names", "form", "lists"),
     [
         (["cat", "dog"], "['cat', 'dog']", ["['cat']", "['cat', 'dog']"]),
-        (["0", "1"], "a 0 or 1 for each", ["[1, 0]", "[1, 1]"]),
+        (["0", "1"], "[1, 0, 1]", ["[1, 0]", "[1, 1]"]),
     ],
 )
 def test_joined_labels_are_told_to_become_lists(cli, joint, names, form, lists):

@@ -1,7 +1,6 @@
-"""Advice in an error works when followed, and is not given where it cannot help."""
+"""A refusal names its cause, and the flag that gets past it."""
 
 import pickle
-import re
 import shlex
 from pathlib import Path
 
@@ -43,35 +42,27 @@ JSON = '{"label": 1, "score": 0.9}\n{"label": 0, "score": 0.2}\n' * 2
     ],
     ids=lambda value: value if isinstance(value, str) and value.startswith("--") else "",
 )
-def test_following_the_advice_gives_the_right_answer(cli, table, flags, advice):
+def test_the_flag_that_is_named_gives_the_right_answer(cli, table, flags, advice):
     message = cli(*flags, table=table, status=2)
-    assert all(f"--{flag.strip()}" in message for flag in advice.split("--")[1:])
-    assert set(re.findall("--[a-z-]+", message)) == set(re.findall("--[a-z-]+", advice))
+    assert advice.split()[0] in message
     found = cli(*flags, *shlex.split(advice), "--json", table=table)
     assert (found["count"], found["accuracy"]) == (4, 1)
 
 
 @pytest.mark.parametrize(
-    ("labels", "advised"),
+    ("labels", "flags"),
     [
-        (("fraud", "no"), ["fraud", "no"]),
-        (("fraud", "0"), ["fraud"]),
-        (("FALSE", "fraud"), ["fraud"]),
-        (("2", "3"), ["2", "3"]),
+        (("fraud", "no"), []),
+        (("fraud", "0"), []),
+        (("2", "3"), []),
+        (("2,0", "3,0"), ["--decimal", ","]),
     ],
 )
-def test_each_positive_label_that_is_advised_works(cli, labels, advised):
-    table = "label,score\n{},0.9\n{},0.1\n".format(*labels)
-    assert re.findall(r"--positive (\S+)", cli(table=table, status=2)) == advised
-    for label in advised:
-        found = cli("--positive", label, "--json", table=table)
-        assert (found["count"], found["accuracy"]) == (2, label == labels[0])
-
-
-def test_a_positive_label_is_advised_without_its_decimal_comma(cli):
-    table = "label;score\n2,0;0,9\n3,0;0,1\n"
-    assert cli("--decimal", ",", table=table, status=2).endswith("--positive 2 or --positive 3\n")
-    assert cli("--decimal", ",", "--positive", "2", "--json", table=table)["accuracy"] == 1
+def test_the_positive_label_is_asked_for(cli, labels, flags):
+    table = "label;score\n{};1\n{};0\n".format(*labels)
+    assert "--positive" in cli(*flags, table=table, status=2)
+    found = cli(*flags, "--positive", labels[0].removesuffix(",0"), "--json", table=table)
+    assert (found["count"], found["accuracy"]) == (2, 1)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +102,7 @@ def test_each_way_past_a_third_label(cli):
         ("label,score\ntensor(1),tensor(0.9000)\n", "printed tensor"),
         ('label,score\n1,"[0.1 ... 0.2]"\n', "printed with ..."),
         (pd.DataFrame({"a": [1]}).to_parquet(), "there are 'a'"),
-        ("@RELATION demo\n@ATTRIBUTE score NUMERIC\n@DATA\n", "ARFF"),
+        ("@RELATION demo\n@ATTRIBUTE score NUMERIC\n@DATA\n", "there are '@RELATION demo'"),
         (CLEAN + "1,*0.8\n", "'*0.8' is missing or not a number"),
         ("label,score\n1,high\n0,low\n", "'high'"),
         (CLEAN + "1,0,5\n", "more fields"),
@@ -119,13 +110,17 @@ def test_each_way_past_a_third_label(cli):
         (pd.DataFrame({"label": [1, 0], "score": [1, 0]}).to_json(), "orient='records'"),
         ('{\n "label": [1],\n "score": [1]\n}', "orient='records'"),
         (f"label,score\n{'x' * 300},0.5\n", "not of the kind"),
-        (pickle.dumps([0.5]), "neither text nor"),
+        (pickle.dumps([0.5]), "not utf-8 text, nor Parquet"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
-def test_no_flag_is_offered_where_none_helps(cli, table, cause):
-    message = cli(table=table, status=2)
-    assert cause in message and "--" not in message
+def test_the_cause_is_named(cli, table, cause):
+    assert cause in cli(table=table, status=2)
+
+
+def test_a_refusal_gives_the_file_row_column_and_value(cli):
+    message = cli(table=CLEAN + "\n1,{x}\n", status=2).removeprefix("streameval: ")
+    assert message == "t[1].csv: row 5 (line 7), column 'score': '{x}' is missing or not a number\n"
 
 
 def test_swapped_columns_are_not_to_be_dropped(cli):
@@ -139,10 +134,10 @@ def test_dropping_rows_with_no_prediction_is_said_to_flatter(cli):
     assert "flatters" not in cli("--pred", "p", table="label,p\na,a\n,b\n", status=2)
 
 
-def test_counting_as_missed_is_offered_only_where_it_helps(cli):
+def test_only_a_row_with_no_score_at_all_is_missed(cli):
     table, both = "label,a,b\n0,0.9,0.1\n1,,0.8\n", ("--score", "a", "--score", "b")
-    assert "--count-missed" not in cli(*both, table=table, status=2)
-    assert "--count-missed" not in cli("compare", "t[1].csv", *both, status=2)
+    assert "column 'a'" in cli(*both, "--count-missed", table=table, status=2)
+    assert "file of its own" in cli("compare", "t[1].csv", *both, "--count-missed", status=2)
     assert "--count-missed" in cli(*both[:2], table=table, status=2)
     assert cli(*both[:2], "--count-missed", "--json", table=table)["fn"] == 1
 
@@ -171,6 +166,5 @@ def test_a_trec_run_asks_for_its_judgments(cli):
 def test_slips_in_a_condition_are_explained(cli):
     table = "id,site,label,score\n007,north,1,0.9\n100,south,0,0.2\n"
     assert "single quotes" in cli("--where", 'site = "north"', table=table, status=2)
-    assert "quotes" not in cli("--where", "place = 'north'", table=table, status=2)
-    cast = re.search("TRY_CAST.*", cli("--where", "id < 10", table=table, status=2))[0]
-    assert cli("--where", f"{cast} < 10", "--json", table=table)["count"] == 1
+    assert "explicit cast" in cli("--where", "id < 10", table=table, status=2)
+    assert cli("--where", "id::DOUBLE < 10", "--json", table=table)["count"] == 1

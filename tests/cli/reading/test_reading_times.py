@@ -39,7 +39,7 @@ def test_times_as_people_write_them(cli):
     ]:
         assert cli(*PER_DAY, *flags, table=table) == clean
     for stamps, flags, message in [
-        (DAYS.strftime("%d/%m/%Y %H:%M"), [], "--time-format '%d/%m/%Y %H:%M' or '%m/%d/%Y %H:%M'"),
+        (DAYS.strftime("%d/%m/%Y %H:%M"), [], "whose order is not guessed"),
         *(
             (DAYS.strftime(f), [], "date or epoch seconds")
             for f in ("%Y%m%d", "%d%m%Y", "%Y%m%d%H")

@@ -215,10 +215,10 @@ def test_keys_that_lost_their_zeros_are_not_blamed_on_missing_rows(cli):
 
 def test_advice_for_predictions_without_names(cli):
     write("0.9\n0.1\n", "1\n0\n")
-    assert cli(*JOINED[:-2], status=2).endswith("pass --no-header\n")
+    assert "--no-header" in cli(*JOINED[:-2], status=2)
     write("0.1,0.9\n0.8,0.2\n", "1\n0\n")
     command = *JOINED[:-2], "--no-header"
-    assert "--score 1 --score 2" in cli(*command, status=2)
+    assert "named by their numbers" in cli(*command, status=2)
     command += "--score", 1, "--score", 2
-    assert "pass --classes 0,1" in cli(*command, status=2)
+    assert "--classes" in cli(*command, status=2)
     assert cli(*command, "--classes", "0,1", "--json")["accuracy"] == 1

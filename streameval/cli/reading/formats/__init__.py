@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from streameval.cli.reading import arrow, paths
 from streameval.cli.reading.formats import binary, delimited, lines, streams
-from streameval.cli.reading.formats.source import Batch, Batches, Source
+from streameval.cli.reading.formats.source import FileBatch, FileBatches, Source
 from streameval.errors import InputError
 
 _READ_FROM_A_PATH = {
@@ -23,15 +23,13 @@ _READ_FROM_A_PATH = {
     rb"PK\x03\x04": binary.archive,
     rb"\xd0\xcf\x11\xe0": binary.workbook,
 }
-_WIDE_ENCODINGS = {
-    rb"\xff\xfe\0\0|\0\0\xfe\xff": "utf-32",
-    rb"\xff\xfe|\xfe\xff": "utf-16",
-    rb"([^\0]\0){4}": "utf-16-le",
-    rb"(\0[^\0]){4}": "utf-16-be",
-}
+_NOT_TEXT = (
+    "this is not {} text, nor Parquet, Arrow, .npy, .npz or a workbook. For text in another "
+    "encoding, pass --encoding, as in utf-16 or cp1252"
+)
 
 
-def read_batches(source: Source) -> Generator[Batch, None, None]:
+def read_batches(source: Source) -> Generator[FileBatch, None, None]:
     """Raises `InputError`, with the file's name, for whatever is wrong with its content."""
     name = paths.shown(source.name)
     try:
@@ -48,7 +46,7 @@ def read_batches(source: Source) -> Generator[Batch, None, None]:
         raise InputError(f"{name}: the file is damaged or truncated ({error})") from error
 
 
-def _of_stream(source: Source, stream: io.BufferedReader) -> Batches:
+def _of_stream(source: Source, stream: io.BufferedReader) -> FileBatches:
     start = stream.peek(512)[:512]
     for magic, read in _READ_FROM_A_PATH.items():
         if re.match(magic, start):
@@ -57,28 +55,16 @@ def _of_stream(source: Source, stream: io.BufferedReader) -> Batches:
             return
     try:
         decoded = io.TextIOWrapper(stream, source.options.encoding)
-        yield from _of_text(source, streams.Text(decoded, source.options.skip), start)
+        yield from _of_text(source, streams.Text(decoded, source.options.skip))
     except UnicodeError as error:
-        raise InputError(_why_not_text(start, source.options.encoding)) from error
+        raise InputError(_NOT_TEXT.format(source.options.encoding.removesuffix("-sig"))) from error
 
 
-def _of_text(source: Source, text: streams.Text, start: bytes) -> Batches:
+def _of_text(source: Source, text: streams.Text) -> FileBatches:
     if "\0" in text.ahead.partition("\n")[0]:
-        raise InputError(_why_not_text(start, source.options.encoding))
+        raise UnicodeError  # UTF-16 can be valid UTF-8, with a NUL in every other byte
     if source.wanted.fixed_header:
         return lines.spaced(source, text, source.wanted.fixed_header)
     if found := re.match(r'\s*(\[\s*)?\{\s*"', text.ahead):
         return lines.json_array(source, text) if found[1] else lines.json_lines(source, text)
     return delimited.read(source, text)
-
-
-def _why_not_text(start: bytes, encoding: str) -> str:
-    wrong = f"the text is not {encoding.removesuffix('-sig')}"
-    for pattern, name in _WIDE_ENCODINGS.items():
-        if re.match(pattern, start):
-            is_given = name == encoding
-            return f"{wrong} throughout" if is_given else f"{wrong}: pass --encoding {name}"
-    if re.search(rb"[\0-\x08]", start):
-        return "this is neither text nor Parquet, Arrow, NumPy's .npy or .npz, or a workbook"
-    example = "cp1252" if encoding.startswith("utf-8") else "utf-8"
-    return f"{wrong}: name its encoding, as in --encoding {example}"

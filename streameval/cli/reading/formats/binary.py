@@ -13,8 +13,13 @@ import pyarrow as pa
 
 from streameval.cli.reading import arrow
 from streameval.cli.reading.formats import delimited
-from streameval.cli.reading.formats.header import by_number
-from streameval.cli.reading.formats.source import Batch, Batches, Source, numbers_as_names
+from streameval.cli.reading.formats.source import (
+    BY_NUMBER,
+    FileBatch,
+    FileBatches,
+    Source,
+    numbers_as_names,
+)
 from streameval.cli.reading.formats.streams import Text
 from streameval.errors import InputError
 from streameval.extras import needs
@@ -26,7 +31,7 @@ _BATCH_VALUES = 1 << 18
 _BATCH_LISTS = 4096
 
 
-def parquet(source: Source, path: str) -> Batches:
+def parquet(source: Source, path: str) -> FileBatches:
     import pyarrow.parquet as pq
 
     with pa.OSFile(path) as opened:
@@ -37,14 +42,14 @@ def parquet(source: Source, path: str) -> Batches:
         size = _BATCH_LISTS if has_lists else _rows_at_once(len(fields))
         names = list(dict.fromkeys(field.name for field in fields.values()))
         for batch in file.iter_batches(size, columns=names, use_threads=False):
-            yield Batch({name: batch[field.name] for name, field in fields.items()}, len(batch))
+            yield FileBatch({name: batch[field.name] for name, field in fields.items()}, len(batch))
 
 
 def _rows_at_once(width: int) -> int:
     return max(256, _BATCH_VALUES // max(1, width))
 
 
-def feather(source: Source, path: str) -> Batches:
+def feather(source: Source, path: str) -> FileBatches:
     """Arrow's file format, which is Feather, and its stream format."""
     with pa.OSFile(path) as file:
         batches: Iterable[pa.RecordBatch]
@@ -57,10 +62,10 @@ def feather(source: Source, path: str) -> Batches:
         positions = source.select(reader.schema.names)
         for batch in batches:
             batch.validate(full=True)  # the reader itself trusts the offsets in the file
-            yield Batch({name: batch[at] for name, at in positions.items()}, len(batch))
+            yield FileBatch({name: batch[at] for name, at in positions.items()}, len(batch))
 
 
-def archive(source: Source, path: str) -> Batches:
+def archive(source: Source, path: str) -> FileBatches:
     try:
         with zipfile.ZipFile(path) as file:
             members = file.namelist()
@@ -76,7 +81,7 @@ def archive(source: Source, path: str) -> Batches:
         raise InputError(f"the zip file is damaged or truncated ({error})") from error
 
 
-def numpy(source: Source, path: str) -> Batches:
+def numpy(source: Source, path: str) -> FileBatches:
     """The columns are an .npz file's arrays, a record array's fields, or a matrix's own."""
     source.wanted = replace(source.wanted, with_ids=False)  # an unwanted array may be anything
     loaded = _never_unpickling(lambda: np.load(path, mmap_mode="r", allow_pickle=False))
@@ -103,7 +108,7 @@ def _never_unpickling(load: Callable[[], Loaded]) -> Loaded:
         ) from error
 
 
-def _of_one_array(source: Source, array: Array) -> Batches:
+def _of_one_array(source: Source, array: Array) -> FileBatches:
     if array.ndim not in (1, 2):
         raise InputError(
             f"the array has shape {array.shape}, and a table has one axis or two: reshape the "
@@ -114,12 +119,11 @@ def _of_one_array(source: Source, array: Array) -> Batches:
     if source.wanted.whole:
         columns.append(array)
         names.append(source.wanted.whole)
-    advice = "" if source.wanted.whole else by_number(source)
-    selected = {name: columns[at] for name, at in source.select(names, advice).items()}
+    selected = {name: columns[at] for name, at in source.select(names, BY_NUMBER).items()}
     return (batch._replace(numbered=True) for batch in _of_arrays(selected))
 
 
-def _of_arrays(arrays: Mapping[str, Array]) -> Batches:
+def _of_arrays(arrays: Mapping[str, Array]) -> FileBatches:
     (first, like), *_ = arrays.items()
     for name, array in arrays.items():
         if array.ndim not in (1, 2) or array.dtype.kind not in "biufUSM":
@@ -131,7 +135,7 @@ def _of_arrays(arrays: Mapping[str, Array]) -> Batches:
     step = _rows_at_once(sum(array[:1].size for array in arrays.values()))
     for start in range(0, len(like), step):
         columns = {name: _as_arrow(array[start : start + step]) for name, array in arrays.items()}
-        yield Batch(columns, min(step, len(like) - start))
+        yield FileBatch(columns, min(step, len(like) - start))
 
 
 def _as_arrow(array: Array) -> pa.Array:
@@ -148,7 +152,7 @@ def _as_arrow(array: Array) -> pa.Array:
     )
 
 
-def workbook(source: Source, path: str) -> Batches:
+def workbook(source: Source, path: str) -> FileBatches:
     """The first sheet, read as the text that saving it as CSV would give, at full precision."""
     with needs("xlsx"):
         from python_calamine import CalamineError, CalamineWorkbook
@@ -175,9 +179,4 @@ def workbook(source: Source, path: str) -> Batches:
     try:
         yield from delimited.read(source, Text(text, source.options.skip))
     except InputError as error:
-        if not other_sheets:
-            raise
-        raise InputError(
-            f"{error}. Only the first sheet, {describe(sheet)}, is read: "
-            f"to read {describe(other_sheets[0])} or another, move it to the front"
-        ) from error
+        raise InputError(f"in the first sheet, {describe(sheet)}: {error}") from error

@@ -18,7 +18,7 @@ import pyarrow.csv
 from streameval.cli.reading import arrow
 from streameval.cli.reading.formats import streams
 from streameval.cli.reading.formats.header import Layout, find_layout, records
-from streameval.cli.reading.formats.source import Batch, Batches, Source
+from streameval.cli.reading.formats.source import BY_NUMBER, FileBatch, FileBatches, Source
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, first
 
@@ -26,13 +26,14 @@ _LINE_FEED = ord("\n")
 _UNIT_SEPARATOR = "\x1f"
 _JOINED = "read {lines} as the rest of a field in quotes. If each line is a row, pass --no-quotes"
 _OPEN_QUOTE = "a quote is not closed. If quotes are plain text, pass --no-quotes"
+_OTHER_LAYOUT = "If those are not the names, see --skip, --delimiter and --no-header"
 _MORE_FIELDS = (
     "line {} has more fields than the header's {}. Every column needs a name in the header, "
     "and a field that holds the delimiter needs quotes"
 )
 
 
-def read(source: Source, text: streams.Text) -> Batches:
+def read(source: Source, text: streams.Text) -> FileBatches:
     delimiter = (source.options.delimiter or ",").replace("\\t", "\t")
     if len(delimiter.encode()) > 1:  # Arrow takes one byte
         text.replacing, delimiter = (delimiter, _UNIT_SEPARATOR), _UNIT_SEPARATOR
@@ -50,10 +51,11 @@ def read(source: Source, text: streams.Text) -> Batches:
         layout = layout._replace(names=(names := ["", *names]))
     if numbered and names == ["1"] and source.wanted.whole:
         names = [source.wanted.whole]
-    positions = source.select(names, layout.advice)
+    advice = _OTHER_LAYOUT if source.wanted.takes_flags else ""
+    positions = source.select(names, BY_NUMBER if numbered else advice)
     parser = _Parser(source, layout, text.skipped + layout.start + 1)
     for batch, numbers in parser.rows(text, "\n".join(lines[layout.start :])):
-        yield Batch(
+        yield FileBatch(
             {name: batch[at] for name, at in positions.items()}, len(batch), numbers, numbered
         )
 

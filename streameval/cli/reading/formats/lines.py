@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from streameval.cli.reading import arrow, sql
 from streameval.cli.reading.cells import WHOLE_COLUMNS
 from streameval.cli.reading.formats import streams
-from streameval.cli.reading.formats.source import Batch, Batches, Source
+from streameval.cli.reading.formats.source import FileBatch, FileBatches, Source
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, first
 
@@ -31,7 +31,7 @@ def _filled_lines(text: streams.Text, least: int = 0) -> Iterator[tuple[pa.Array
         start += len(lines) - 1
 
 
-def spaced(source: Source, text: streams.Text, header: Sequence[str]) -> Batches:
+def spaced(source: Source, text: streams.Text, header: Sequence[str]) -> FileBatches:
     positions = source.select(header)
     for lines, numbers in _filled_lines(text):
         fields = pc.utf8_split_whitespace(lines)
@@ -44,14 +44,14 @@ def spaced(source: Source, text: streams.Text, header: Sequence[str]) -> Batches
         columns = {
             name: pc.list_element(fields, arrow.scalar(at)) for name, at in positions.items()
         }
-        yield Batch(columns, len(lines), numbers)
+        yield FileBatch(columns, len(lines), numbers)
 
 
-def json_lines(source: Source, text: streams.Text) -> Batches:
+def json_lines(source: Source, text: streams.Text) -> FileBatches:
     return _of_objects(source, _filled_lines(text, _JSON_PIECE))
 
 
-def json_array(source: Source, text: streams.Text) -> Batches:
+def json_array(source: Source, text: streams.Text) -> FileBatches:
     duckdb = sql.module()
     with streams.scratch_folder() as folder, sql.connect() as database:
         with (copy := folder / "copy").open("w", encoding="utf-8") as file:
@@ -66,7 +66,7 @@ def json_array(source: Source, text: streams.Text) -> Batches:
             raise InputError(f"malformed JSON; it must be one array of objects ({cause})") from None
 
 
-def _of_objects(source: Source, pieces: Iterable[tuple[pa.Array, Array | None]]) -> Batches:
+def _of_objects(source: Source, pieces: Iterable[tuple[pa.Array, Array | None]]) -> FileBatches:
     """Every value is read as text, as in CSV, so that a key's type may change between rows."""
     duckdb = sql.module()
     pointers: dict[str, str] = {}
@@ -91,7 +91,7 @@ def _of_objects(source: Source, pieces: Iterable[tuple[pa.Array, Array | None]])
         columns = {
             name: pc.list_element(values, arrow.scalar(at)) for at, name in enumerate(pointers)
         }
-        yield Batch(columns, len(objects), lines)
+        yield FileBatch(columns, len(objects), lines)
 
 
 def _pointer(key: str) -> str:

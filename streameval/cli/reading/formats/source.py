@@ -13,12 +13,13 @@ from streameval.cli.reading.columns import Header, Wanted, fold
 from streameval.cli.reading.remarks import Remarks
 from streameval.inputs.arrays import Array
 
+BY_NUMBER = "The columns are named by their numbers, as in --label 1 --score 2"
 MAYBE_ID = "\0id "  # put before the name of a column that is read only because it may hold ids
 # A data frame's index is no id: a frame of predictions is often numbered afresh.
 _INDEX = r"|Unnamed: [0-9]+|__index_level_[0-9]+__"
 
 
-class Batch(NamedTuple):
+class FileBatch(NamedTuple):
     """Some rows of one file, with each column under the name by which it was asked for."""
 
     columns: dict[str, pa.Array]
@@ -27,7 +28,7 @@ class Batch(NamedTuple):
     numbered: bool = False  # whether the columns have numbers in place of names
 
 
-Batches: TypeAlias = Iterator[Batch]
+FileBatches: TypeAlias = Iterator[FileBatch]
 
 
 @dataclass

@@ -14,7 +14,7 @@ _OUTCOMES = "read", "stored", "unchanged", "waiting", "rejected"
 _MOST_REASONS = 10
 
 
-class Tally:
+class SendSummary:
     """Counts by table and outcome. Each rejected row also goes to `log`, as a line of JSON."""
 
     def __init__(self, log: TextIO | None) -> None:

@@ -1,0 +1,155 @@
+"""From a chunk of a table to the arguments of an accumulator's `update` and `add_missed`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from streameval.accumulators.tasks.binary import Binary
+from streameval.accumulators.tasks.multilabel import Multilabel
+from streameval.cli.feeding import pairing
+from streameval.cli.feeding.found_names import FoundClasses, FoundGroups, commonest_spellings
+from streameval.cli.feeding.label_lists import hint_at_other_task, label_matrix
+from streameval.cli.feeding.request import Request, Shape, choose_task
+from streameval.cli.feeding.tables import lacks_prediction
+from streameval.cli.reading.chunks import Chunk
+from streameval.cli.reading.refusals import located
+from streameval.cli.reading.skipping import Skipped
+from streameval.errors import InputError, warn
+from streameval.inputs.arrays import Array, describe
+from streameval.inputs.labels import Label
+
+
+class RowBatch(NamedTuple):
+    """A row that is neither `scored` nor `missed` is skipped."""
+
+    truth: dict[str, Array]  # y_true, and any sample_weight, group and time
+    outputs: list[dict[str, Array]]  # y_score or y_pred, for each of the request's models
+    scored: Array
+    missed: Array
+
+
+class BatchReader:
+    """Reads fields as a request and the shape of the first rows say, and notes what it met.
+
+    Groups, and classes that were not declared, come as codes: see `found_names`.
+    """
+
+    def __init__(self, request: Request, shape: Shape, skipped: Skipped) -> None:
+        self.request, self.shape, self.skipped = request, shape, skipped
+        self.task, self.labels, self._matching = choose_task(request, shape)
+        self.groups = FoundGroups()
+        self.classes = None if self.labels.known else FoundClasses(self.labels)
+        self._columns = request.columns
+        self._list_sizes: Counter[int] = Counter()  # rows, by how many labels their list has
+        self._buckets = pairing.buckets_for(request)
+
+    def read(self, chunk: Chunk) -> RowBatch:
+        columns, labels = self._columns, self.labels
+        self._check_shape(chunk)
+        counts_missed = self.request.task.count_missed
+        missed = lacks_prediction(chunk, columns) if counts_missed else np.zeros(chunk.size, bool)
+        kept = self.skipped.keep(chunk, labels, missed)
+        if self._matching and self._matching.counts_from_one:
+            # Dropping the rows of the last class would hide that every class is off by one.
+            texts, last = chunk.texts(columns["y_true"][0]), len(labels.known)
+            kept |= texts.each_row([labels.number(text) == last for text in texts.values], bool)
+        scored = kept & ~missed
+        with located(chunk, columns, None):
+            truth = self._labels_of(chunk, kept, scored)
+        outputs = [
+            {"y_score": self._scores(chunk, scores)} if scores else {"y_pred": truth.pop("y_pred")}
+            for scores in self.request.models
+        ]
+        for name in columns["sample_weight"]:
+            truth["sample_weight"] = chunk.numbers(name)
+        for name in columns["time"]:
+            truth["time"] = chunk.times(name, self.request.time_format)
+        if columns["group"]:
+            truth["group"] = self.groups.column({n: chunk.texts(n) for n in columns["group"]})
+        elif self._buckets:
+            truth["group"] = self._buckets(chunk, scored)
+        ignored = labels.is_ignored(truth["y_true"])
+        self.skipped.remarks.add("--ignore left out {rows}", np.count_nonzero(kept & ignored))
+        if missed.any():
+            missed = self._that_count(truth["y_true"], missed & kept & ~ignored)
+        return RowBatch(truth, outputs, scored, missed)
+
+    def _labels_of(self, chunk: Chunk, kept: Array, scored: Array) -> dict[str, Array]:
+        columns, labels = self._columns, self.labels
+        if self.classes:
+            return self.classes.columns(chunk, columns, kept, scored)
+        if self.shape.labels_are_lists and isinstance(self.task, Multilabel):
+            matrix = label_matrix(chunk, columns["y_true"][0], self.task.classes, labels, kept)
+            self._list_sizes.update((matrix[kept] == 1).sum(axis=1).tolist())
+            return {"y_true": matrix}
+        return {
+            argument: _side_by_side(
+                [labels.column(chunk.texts(n), kept) for n in columns[argument]]
+            )
+            for argument in filter(columns.get, ("y_true", "y_pred"))
+        }
+
+    def _scores(self, chunk: Chunk, names: Sequence[str]) -> Array:
+        scores = _side_by_side(list(map(chunk.numbers, names)))
+        if self.shape.list_length and scores.ndim == 1:  # no row here has a list
+            return np.full((chunk.size, self.shape.list_length), np.nan)
+        return scores
+
+    def _that_count(self, true: Array, missed: Array) -> Array:
+        """Of the rows that have no prediction, all but the negatives of a binary task."""
+        negative, remarks = np.zeros(len(missed), bool), self.skipped.remarks
+        if isinstance(self.task, Binary):
+            negative[missed] = list(map(self.labels.could_be_negative, true[missed].tolist()))
+        remarks.add("skipped {rows} with a negative label and no score", negative.sum())
+        remarks.add("counted {rows} with no prediction as missed", (missed & ~negative).sum())
+        return missed & ~negative
+
+    def _check_shape(self, chunk: Chunk) -> None:
+        scores, before = self._columns["y_score"], self.shape.list_length
+        for name in *scores, *self._columns["sample_weight"]:
+            numbers = chunk.numbers(name)
+            if numbers.ndim > 1 and list(scores) != [name]:
+                raise InputError(
+                    f"column {describe(name)} holds lists, so it must be the only --score. "
+                    "To compare two such columns, eval each with --save, and compare the states"
+                )
+            length = numbers.shape[1] if numbers.ndim > 1 else None
+            if name in scores and length != before and (numbers == numbers).any():
+                raise InputError(
+                    f"{chunk.place(0, name)}: from here the rows have {length or 1} scores, "
+                    f"and before they had {before or 1}"
+                )
+
+    def absorb(self, other: Self) -> dict[str, dict[Label, Label]]:
+        """Note what another reader met. Returns the codes here of its labels and its groups."""
+        self._list_sizes += other._list_sizes
+        self.skipped.absorb(other.skipped)
+        self.labels.numbers_read |= other.labels.numbers_read
+        self.labels.spellings += other.labels.spellings
+        labels = self.classes.absorb(other.classes) if self.classes and other.classes else {}
+        return {"labels": labels, "groups": self.groups.adopt(other.groups)}
+
+    def label_names(self) -> dict[Label, Label]:
+        """After the last row: the name of each label that its batches did not call by that name."""
+        names = self.classes.names() if self.classes else commonest_spellings(self.labels.spellings)
+        return names if any(code != name for code, name in names.items()) else {}
+
+    def messages(self) -> list[str]:
+        """What to tell of how the rows were read. Warns if that was a guess."""
+        hint_at_other_task(self._list_sizes)
+        told, matching = self.skipped.messages(), self._matching
+        if matching and matching.rule and (self.labels.numbers_read or not matching.numbered):
+            told.append(matching.rule)
+        elif self.labels.numbers_read and not self.shape.list_length:
+            warn(
+                "integer labels were read as positions from 0, so 0 is column "
+                f"{describe(self._columns['y_score'][0])}. If that is wrong, pass --classes. "
+                "If the columns are two models, use `streameval compare`"
+            )
+        return told
+
+
+def _side_by_side(columns: list[Array]) -> Array:
+    return columns[0] if len(columns) == 1 else np.stack(columns, axis=1)
