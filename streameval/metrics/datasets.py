@@ -321,8 +321,8 @@ class Datasets:
         counts = self.parts.counts
         if average == "weighted":
             return np.asarray(counts.positives, np.float64)
-        rows = counts.tp + counts.fn + counts.fp if self.setup.exclusive else counts.total
-        occurs: Array = rows.astype(bool).astype(np.float64)
+        others = counts.fp if self.setup.exclusive else counts.negatives
+        occurs: Array = np.logical_or(counts.tp + counts.fn, others).astype(np.float64)
         return occurs if self.setup.ignored < 0 else occurs * self.counted_classes
 
     def mean(self, per_part: Array, weights: Array, *, nan_is_zero: bool = False) -> Array:

@@ -86,10 +86,12 @@ void Counts::count_densely(const Region& region, const Array& weights, const Pla
     const size_t repeats = region.places_per_row;
     const size_t lanes =
         !weights.exists() && slot_count <= std::min(chunk_size, size_ / 16) ? 4 : 1;
-    const size_t table_size = (size_t{slot_count} + 1) * lanes;
     // Each slice has a table of its own, which pays only if it has far more rows than slots.
     const Slices slices(
         size_, size_t{slot_count} * 16 < std::min(size_ * repeats, size_t{1} << 22) ? repeats : 0);
+    // A gap between the tables keeps threads from writing to one cache line.
+    const size_t gap = slices.count() > 1 ? 4 * cache_line / sizeof(Weight) : 0;
+    const size_t table_size = (size_t{slot_count} + 1) * lanes + gap;
     const Buffer<Weight> tables(slices.count() * table_size, Weight{});
     slices.each([&](size_t slice, size_t begin, size_t end) {
         Weight* const table = tables.data() + slice * table_size;

@@ -16,27 +16,31 @@ constexpr size_t narrow = 32;
 // A short row cannot fill a vector, so a few rows go through their columns side by side.
 template <class Score>
 void argmax_of_narrow(const Score* scores, size_t rows, size_t width, int32_t* out) {
-    constexpr size_t lanes = 64;
+    constexpr size_t lanes = 32;
     std::array<const Score*, lanes> starts;
     std::array<Score, lanes * narrow> columns;
     for (size_t first = 0; first < rows; first += lanes) {
-        const size_t count = std::min(lanes, rows - first);
-        for (size_t lane = 0; lane < count; ++lane) {
-            starts[lane] = scores + (first + lane) * width;
+        for (size_t lane = 0; lane < lanes; ++lane) {  // spare lanes repeat the last row
+            starts[lane] = scores + std::min(first + lane, rows - 1) * width;
         }
-        transpose(starts.data(), count, 0, width, lanes, columns.data());
-        vectorised([=, top = columns.data()] {
-            std::array<int32_t, lanes> best{};
+        transpose(starts.data(), lanes, 0, width, lanes, columns.data());
+        const auto best = vectorised([=, all = columns.data()] {
+            std::array<Score, lanes> top;
+            std::array<int32_t, lanes> leaders{};
+            std::copy_n(all, lanes, top.begin());
             for (size_t column = 1; column < width; ++column) {
-                for (size_t lane = 0; lane < count; ++lane) {
-                    const Score score = top[column * lanes + lane];
-                    const bool beats = score > top[lane];
-                    best[lane] = beats ? static_cast<int32_t>(column) : best[lane];
-                    top[lane] = beats ? score : top[lane];
+#pragma GCC unroll 1  // so that it is vectorised instead
+                for (size_t lane = 0; lane < lanes; ++lane) {
+                    // A later leader has a higher number. Conditional stores would be slow.
+                    const Score score = all[column * lanes + lane];
+                    const int32_t if_it_beats = -static_cast<int32_t>(score > top[lane]);
+                    leaders[lane] = std::max(leaders[lane], if_it_beats & static_cast<int32_t>(column));
+                    top[lane] = score > top[lane] ? score : top[lane];
                 }
             }
-            std::copy_n(best.begin(), count, out + first);
+            return leaders;
         });
+        std::copy_n(best.begin(), std::min(lanes, rows - first), out + first);
     }
 }
 
