@@ -4,7 +4,6 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar, cast, overload
 
 from streameval.accumulators.base import Accumulator, Loader
@@ -108,7 +107,7 @@ def merge_shards(
 
 def _opened(items: Iterable[Item]) -> Iterator[tuple[str, Accumulator | StateError]]:
     """What each item is called in a message, and its accumulator."""
-    loader, unnamed_paths = Loader(), defaultdict[Path, list[str]](list)
+    loader, unnamed_paths = Loader(), defaultdict[str, list[str]](list)
     for position, item in enumerate(items):
         is_path = not isinstance(item, bytes) and isinstance(item, str | os.PathLike)
         where = os.fspath(cast(str, item)) if is_path else f"item {position}"
@@ -121,7 +120,7 @@ def _opened(items: Iterable[Item]) -> Iterator[tuple[str, Accumulator | StateErr
             yield where, error if is_path else StateError(f"{where}: {error}")
             continue
         if is_path and not shard.shards:
-            unnamed_paths[Path(where).resolve()].append(where)
+            unnamed_paths[os.path.realpath(where)].append(where)
         yield where, shard
     for spellings in unnamed_paths.values():
         if len(spellings) > 1:

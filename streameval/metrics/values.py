@@ -3,6 +3,9 @@
 Values are a flat array, or rows of certain bounds where they come from cells: see `midpoints`.
 """
 
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
 import numpy as np
 
 from streameval.errors import InputError, warn
@@ -18,6 +21,17 @@ from streameval.state.sides import Side
 
 _FEWEST_TO_SUSPECT = 20
 _OUT_OF_RANGE = "some scores lie outside [0, 1], "
+
+# Gives all rows as one dataset, and a dataset for each of their groups.
+LoadGroups: TypeAlias = Callable[[], tuple[Datasets, Datasets]]
+
+
+class Estimate(NamedTuple):
+    """A key in one dataset. With `groups`, an interval resamples those in place of rows."""
+
+    data: Datasets
+    key: Key
+    groups: LoadGroups | None = None
 
 
 def is_of_parts(setup: Setup, key: Key) -> bool:

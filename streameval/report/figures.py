@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 from streameval.formatting import spell
 from streameval.formatting.description import Table
 from streameval.metrics import values
-from streameval.metrics.baselines import Baseline
+from streameval.metrics.baselines import Baseline, baseline
 from streameval.metrics.counts import TOLERANCE
 from streameval.metrics.keys import Key
 from streameval.report.blocks import Tile
@@ -47,7 +47,9 @@ class Judged(NamedTuple):
         # Reading the bounds gives no warning that the value is their midpoint, which is not shown.
         has_bounds = values.formula_of(result.data.setup, key).bounds is not None
         figure = result.figure(str(key.but(bounds=has_bounds)))
-        return cls(key, figure, None if figure.reason else result.baseline(key), interval)
+        return cls(
+            key, figure, None if figure.reason else baseline(*result.estimate(key)[:2]), interval
+        )
 
     @property
     def value(self) -> str:
@@ -88,13 +90,13 @@ class Judged(NamedTuple):
         return Tile(self.key.title, self.value, said, meaning_of(self.key), bool(self.doubt))
 
 
-def baseline_in_words(baseline: Baseline | None, doubt: str = "") -> str:
-    if not baseline:
+def baseline_in_words(found: Baseline | None, doubt: str = "") -> str:
+    if not found:
         return ""
-    value = spell.short(baseline.value)
+    value = spell.short(found.value)
     if doubt:
-        return f"{capitalised(doubt)} than {baseline.model}, which gets {value}"
-    return f"{capitalised(baseline.model)} gets {value}"
+        return f"{capitalised(doubt)} than {found.model}, which gets {value}"
+    return f"{capitalised(found.model)} gets {value}"
 
 
 def meaning_of(key: Key) -> str:

@@ -10,10 +10,9 @@ from streameval.metrics import values
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.keys import Averaging, Key, shown
 from streameval.metrics.record import Shown
+from streameval.metrics.values import Estimate, LoadGroups
 from streameval.results.attributes import Rankings, Rates
 from streameval.results.base import ByKey, set_field
-from streameval.uncertainty.intervals import ByGroupsOf, Estimate
-from streameval.uncertainty.plan import Declined, NeedsGroups
 
 
 class CountsAverage(Rates):
@@ -23,23 +22,21 @@ class CountsAverage(Rates):
     """
 
     _kind: Averaging
-    _by_groups: ByGroupsOf | None
+    _groups: LoadGroups | None
 
-    def __init__(
-        self, data: Datasets, kind: Averaging, by_groups: ByGroupsOf | None = None
-    ) -> None:
+    def __init__(self, data: Datasets, kind: Averaging, groups: LoadGroups | None = None) -> None:
         set_field(self, "data", data)
         set_field(self, "_kind", kind)
-        set_field(self, "_by_groups", by_groups)
+        set_field(self, "_groups", groups)
 
     def estimate(self, key: Key) -> Estimate:
         """The dataset that answers a key, and the key as that dataset knows it."""
         if key.average:
             raise InputError(f"cannot read {describe(str(key))}: this is an average already")
-        return Estimate(self.data, key.but(average=self._kind), self._by_groups)
+        return Estimate(self.data, key.but(average=self._kind), self._groups)
 
-    def _advised(self, declined: NeedsGroups, key: Key) -> Declined:
-        return super()._advised(declined, key.but(average=self._kind))
+    def _grouped_call(self, key: Key) -> tuple[str, str]:
+        return super()._grouped_call(key.but(average=self._kind))
 
     @property
     def default_keys(self) -> list[str]:

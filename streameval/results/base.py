@@ -6,7 +6,6 @@ from contextlib import suppress
 from typing import Any, Literal, NamedTuple, NoReturn, TypeAlias, TypeVar, cast
 
 from streameval.errors import InputError
-from streameval.uncertainty.plan import Interval
 
 Number: TypeAlias = int | float
 Value = TypeVar("Value")
@@ -93,7 +92,7 @@ class Result(ABC):
         """The reason for each NaN. It lists those of `to_dict()`, and can be asked for any key."""
         return ByKey(self._why_undefined, self.default_keys)
 
-    def interval(self, name: str, level: float = 0.95, seed: int = 0) -> Interval:
+    def interval(self, name: str, level: float = 0.95, seed: int = 0) -> tuple[float, float]:
         """Only the results of classifiers have confidence intervals."""
         raise InputError(f"a {type(self).__name__} has no intervals")
 

@@ -1,6 +1,7 @@
 """The result of one binary problem with scores."""
 
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 
@@ -15,13 +16,6 @@ from streameval.metrics.keys import Key
 from streameval.metrics.thresholds import Candidates
 from streameval.results.attributes import Rankings
 from streameval.results.counts import CountsResult, OperatingPoint
-from streameval.uncertainty.guarantees import (
-    allowed_mistakes,
-    read_confidence,
-    sure_of_precision,
-    sure_of_recall,
-)
-from streameval.uncertainty.plan import SHARED_ROWS, WEIGHTED
 
 _MOST_BINS = 1_000_000
 
@@ -61,7 +55,7 @@ class BinaryResult(CountsResult, Rankings):
         With a `confidence`, the floor holds on new rows with that probability.
         """
         floor = read_number("the recall floor", r, 0, 1)
-        return self._meeting(floor, confidence, Candidates.precision_at_recall, sure_of_recall)
+        return self._meeting("recall", floor, confidence, Candidates.precision_at_recall)
 
     def recall_at_precision(
         self, p: float, *, confidence: float | None = None
@@ -71,7 +65,7 @@ class BinaryResult(CountsResult, Rankings):
         With a `confidence`, the floor holds on new rows with that probability.
         """
         floor = read_number("the precision floor", p, 0, 1)
-        return self._meeting(floor, confidence, Candidates.recall_at_precision, sure_of_precision)
+        return self._meeting("precision", floor, confidence, Candidates.recall_at_precision)
 
     def recall_at_fpr(self, f: float, *, confidence: float | None = None) -> OperatingPoint | None:
         """The point of most recall whose false-positive rate is at most `f`. It may never fire.
@@ -82,6 +76,8 @@ class BinaryResult(CountsResult, Rankings):
         limit, counts = read_number("the false-positive rate", f, 0, 1), self.counts
         most_fp = (limit + TOLERANCE) * counts.negatives
         if confidence is not None:
+            from streameval.uncertainty.guarantees import allowed_mistakes
+
             most_fp = allowed_mistakes(counts.negatives, limit, self._sound(confidence))
         if most_fp < 0 or not (counts.positives and counts.negatives):
             return None
@@ -91,22 +87,28 @@ class BinaryResult(CountsResult, Rankings):
 
     def _sound(self, confidence: float) -> float:
         """The confidence, if these rows can support a guarantee."""
+        from streameval.uncertainty.guarantees import read_confidence
+        from streameval.uncertainty.plan import SHARED_ROWS, WEIGHTED
+
         confidence = read_confidence("confidence", confidence)
-        if self.data.parts.weighted.any() or "average" in self._origin:
+        if self.data.parts.weighted.any() or self._pools_classes:
             reason = WEIGHTED if self.data.parts.weighted.any() else SHARED_ROWS
             raise InputError(f"there is no guarantee, since {reason}. Leave confidence out")
         return confidence
 
     def _meeting(
         self,
+        rate: Literal["recall", "precision"],
         floor: float,
         confidence: float | None,
         on_these_rows: Callable[[Candidates, float], Array],
-        on_new_rows: Callable[[Candidates, float, float], Array],
     ) -> OperatingPoint | None:
         sure = None if confidence is None else self._sound(confidence)
         if sure is None or not floor:  # any threshold meets a floor of 0
             return self.chosen(lambda candidates: on_these_rows(candidates, floor))
+        from streameval.uncertainty.guarantees import sure_of_precision, sure_of_recall
+
+        on_new_rows = sure_of_recall if rate == "recall" else sure_of_precision
         return self.chosen(lambda candidates: on_new_rows(candidates, floor, sure))
 
     def at_top(self, k: float | None = None, *, share: float | None = None) -> OperatingPoint:

@@ -1,25 +1,30 @@
-"""What the results of classifiers share: each key of the catalogue, and its interval."""
+"""What the results of classifiers share: each key of the catalogue, and its interval.
+
+Results import `uncertainty` inside their methods, so that it loads with the first interval.
+"""
 
 import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import partial
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array
 from streameval.metrics import values
-from streameval.metrics.baselines import Baseline, baseline
 from streameval.metrics.counts import midpoints
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.keys import Key
+from streameval.metrics.values import Estimate
 from streameval.results.base import Figure, Number, Result
-from streameval.uncertainty import intervals
-from streameval.uncertainty.intervals import Estimate
-from streameval.uncertainty.plan import Declined, Interval, NeedsGroups, Plan
+
+if TYPE_CHECKING:
+    from streameval.uncertainty.plan import Plan
+
+Interval: TypeAlias = tuple[float, float]
 
 _FROM_CATALOGUE = object()
 
@@ -32,7 +37,6 @@ def from_catalogue() -> Any:
 class KeyedResult(Result):
     """A result whose keys are those of the catalogue."""
 
-    _plan = Plan(0.95, 0)  # that of the keys which end in `_low` or `_high`
     _own: Mapping[str, Figure] = MappingProxyType({})  # the figures that are no metrics
 
     @abstractmethod
@@ -44,7 +48,8 @@ class KeyedResult(Result):
         """Why that value is undefined."""
 
     @abstractmethod
-    def _interval(self, key: Key, plan: Plan) -> Interval: ...
+    def _interval(self, key: Key) -> Interval:
+        """That which the keys ending in `_low` and `_high` read."""
 
     @abstractmethod
     def _has_bounds(self, key: Key) -> bool: ...
@@ -63,7 +68,7 @@ class KeyedResult(Result):
 
     def _number(self, key: Key) -> Any:
         if key.end and not key.bounds:
-            return self._interval(key.but(end=None), self._plan)[key.end == "high"]
+            return self._interval(key.but(end=None))[key.end == "high"]
         found = self._read(key)
         return (ends(found)[key.end == "high"] if key.end else midpoints(found)).item()
 
@@ -86,15 +91,22 @@ class KeyedResult(Result):
         key = Key.parse(text)
         return self.figure(text).reason if key.end and not key.bounds else self._reason(key)
 
+    def _end(self, key: Key) -> tuple[float, str | None]:
+        """An end of an interval or, if that is declined, NaN and the reason."""
+        from streameval.uncertainty.plan import Declined
+
+        try:
+            return self._number(key), None
+        except Declined as declined:
+            return math.nan, declined.reason
+
     def figure(self, key: str) -> Figure:
         """The value under a key, with its title, its bounds, and the reason if it is undefined."""
         if key in self._own:
             return self._own[key]
-        parsed, reason = Key.parse(key), None
-        try:
-            value = self._number(parsed)
-        except Declined as declined:
-            value, reason = math.nan, declined.reason
+        parsed = Key.parse(key)
+        is_of_interval = parsed.end and not parsed.bounds
+        value, reason = self._end(parsed) if is_of_interval else (self._number(parsed), None)
         whole = not parsed.end
         return Figure(
             key,
@@ -117,6 +129,7 @@ class ClassifierResult(KeyedResult):
 
     data: Datasets
     """All its rows, as one dataset."""
+    _pools_classes = False  # it is a micro average, whose rows are not independent
 
     def estimate(self, key: Key) -> Estimate:
         """The dataset that answers a key, and the key as that dataset knows it."""
@@ -148,35 +161,35 @@ class ClassifierResult(KeyedResult):
         each = key.metric.chance(data.parts)
         return float((data.mean(each, data.weights(key.average)) if key.average else each).item())
 
-    def baseline(self, key: Key) -> Baseline | None:
-        """What a model that cannot tell rows apart gets on these rows."""
-        return baseline(*self.estimate(key)[:2])
-
     def interval(self, name: str, level: float = 0.95, seed: int = 0) -> Interval:
         """(low, high): a confidence interval for the value under this key of `to_dict`.
 
         Rows, or for `Grouped` groups, are taken to be independent. NaN if the value is undefined.
         """
-        return self._interval(Key.parse(name), Plan.read(level, seed))
+        return self._interval(Key.parse(name), level, seed)
 
-    def _interval(self, key: Key, plan: Plan) -> Interval:
-        return self.planned_interval(key, plan)
+    def _interval(self, key: Key, level: float = 0.95, seed: int = 0) -> Interval:
+        from streameval.uncertainty.plan import Plan
 
-    def planned_interval(self, key: Key, plan: Plan) -> Interval:
+        return self.planned_interval(key, Plan.read(level, seed))
+
+    def planned_interval(self, key: Key, plan: "Plan") -> Interval:
         """`interval`, for a key and a plan that are already read."""
+        from streameval.uncertainty import intervals
+        from streameval.uncertainty.plan import SHARED_ROWS, Declined, NeedsGroups
+
         if key.end or key.bounds:
             raise Declined(f"{key} is itself an end or a bound")
         bounds = self._bounds(key)
         if np.isnan(bounds[0]):
             return math.nan, math.nan
         try:
-            return intervals.of_value(self._sampled(key), bounds, plan)
+            if self._pools_classes:
+                raise NeedsGroups(SHARED_ROWS)
+            return intervals.of_value(self.estimate(key), bounds, plan)
         except NeedsGroups as declined:
-            raise self._advised(declined, key) from None
+            raise declined.advised(*self._grouped_call(key)) from None
 
-    def _sampled(self, key: Key) -> Estimate:
-        return self.estimate(key)
-
-    def _advised(self, declined: NeedsGroups, key: Key) -> Declined:
-        pooled = key.but(pooled=True)
-        return declined.advised("template", f'ask that result itself for interval("{pooled}")')
+    def _grouped_call(self, key: Key) -> tuple[str, str]:
+        """The template of a `Grouped` that has this key's interval, and how to ask for that."""
+        return "template", f'ask that result itself for interval("{key.but(pooled=True)}")'

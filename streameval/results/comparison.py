@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from streameval import phrases
 from streameval.errors import InputError, warn
 from streameval.inputs.arrays import Array, describe
 from streameval.metrics import curves, values
-from streameval.metrics.baselines import Baseline
 from streameval.metrics.counts import TOLERANCE
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.families.areas import AVERAGE_PRECISION
@@ -22,10 +21,11 @@ from streameval.results.attributes import Rankings
 from streameval.results.base import Figure, Number
 from streameval.results.binary import BinaryResult
 from streameval.results.classes import ClassesResult
-from streameval.results.classifier import ClassifierResult, KeyedResult
+from streameval.results.classifier import ClassifierResult, Interval, KeyedResult
 from streameval.results.groups import GroupedBinaryResult, GroupedResult, pooled
-from streameval.uncertainty import intervals
-from streameval.uncertainty.plan import Declined, Interval, NeedsGroups, Plan
+
+if TYPE_CHECKING:
+    from streameval.uncertainty.plan import Plan
 
 Side: TypeAlias = Literal["a", "b"]
 
@@ -75,6 +75,8 @@ def compare(
     >>> se.compare(old, new).delta_average_precision
     0.5
     """
+    from streameval.uncertainty.plan import Plan
+
     results = (side.compute() if hasattr(side, "compute") else side for side in (a, b))
     return Comparison(*results, plan=Plan.read(level, seed))
 
@@ -131,14 +133,15 @@ class Comparison(KeyedResult):
     """Whether the groups are random ones, which serve only to pair the same rows of both sides."""
     names: Mapping[Side, str]
     """What a reader calls each side."""
-    _intervals: dict[tuple[str, Plan], Interval]
+    _plan: "Plan"
+    _intervals: dict[tuple[str, "Plan"], Interval]
 
     def __init__(
         self,
         a: Any,
         b: Any,
         *,
-        plan: Plan,
+        plan: "Plan",
         dealt: bool = False,
         names: Mapping[Side, str] = LETTERS,
     ) -> None:
@@ -192,12 +195,15 @@ class Comparison(KeyedResult):
     def interval(self, name: str, level: float | None = None, seed: int | None = None) -> Interval:
         """(low, high) for a key such as "delta_f1". The defaults are those given to `compare`."""
         own = self._plan
-        plan = Plan.read(own.level if level is None else level, own.seed if seed is None else seed)
+        plan = own.read(own.level if level is None else level, own.seed if seed is None else seed)
         return self._interval(Key.parse(name), plan)
 
-    def _interval(self, key: Key, plan: Plan) -> Interval:
+    def _interval(self, key: Key, plan: "Plan | None" = None) -> Interval:
+        from streameval.uncertainty import intervals
+        from streameval.uncertainty.plan import Declined, NeedsGroups
+
         (_, side, own), *other = self._sides(key)
-        plan = plan._replace(dealt=self.dealt)
+        plan = (plan or self._plan)._replace(dealt=self.dealt)
         if not other:
             return side.planned_interval(own, plan)
         if key.end or key.bounds:
@@ -205,7 +211,7 @@ class Comparison(KeyedResult):
         if math.isnan((bounds := self._bounds(key))[0]):
             return math.nan, math.nan
         if (name := (str(key), plan)) not in self._intervals:
-            a, b = (side.estimate(own) for _, side, own in self._sides(key))
+            a, b = self.estimates(key)
             try:
                 self._intervals[name] = intervals.of_difference(a, b, bounds, self.paired, plan)
             except NeedsGroups as declined:
@@ -214,10 +220,8 @@ class Comparison(KeyedResult):
 
     def _numbers(self, text: str) -> dict[str, Number]:
         """An end of an interval that is declined is NaN, with the reason in `undefined`."""
-        try:
-            return super()._numbers(text)
-        except Declined:
-            return {text: math.nan}
+        key = None if text in self._own else Key.parse(text)
+        return {text: self._end(key)[0]} if key and key.end else super()._numbers(text)
 
     def __getattr__(self, key: str) -> Number:
         with suppress(InputError, KeyError):
@@ -273,9 +277,9 @@ class Comparison(KeyedResult):
         sides = {side for _, _, side in self.wins}
         return sides.pop() if len(sides) == 1 else None
 
-    def baselines(self, key: Key) -> list[Baseline | None]:
-        """What a model that cannot tell rows apart gets in place of a, and in place of b."""
-        return [side.baseline(own) for _, side, own in self._sides(key.but(side="delta"))]
+    def estimates(self, key: Key) -> list[values.Estimate]:
+        """What answers a key in a, and in b."""
+        return [side.estimate(own) for _, side, own in self._sides(key.but(side="delta"))]
 
     @property
     def has_slices(self) -> bool:

@@ -13,8 +13,6 @@ from streameval.metrics.record import Shown
 from streameval.results.attributes import Rates
 from streameval.results.base import Figure, Number, set_field
 from streameval.results.classifier import from_catalogue
-from streameval.uncertainty.intervals import Estimate
-from streameval.uncertainty.plan import SHARED_ROWS, Declined, NeedsGroups
 
 
 class CountsResult(Rates):
@@ -44,13 +42,12 @@ class CountsResult(Rates):
         """Those of `to_dict()`."""
         return [key.metric.name for key in shown(Shown.STANDARD, self.data.setup.has_scores)]
 
-    def _sampled(self, key: Key) -> Estimate:
-        if "average" in self._origin:
-            raise NeedsGroups(SHARED_ROWS)
-        return self.estimate(key)
+    @property
+    def _pools_classes(self) -> bool:  # type: ignore[override]
+        return "average" in self._origin
 
-    def _advised(self, declined: NeedsGroups, key: Key) -> Declined:
-        return super()._advised(declined, key.but(**self._origin))
+    def _grouped_call(self, key: Key) -> tuple[str, str]:
+        return super()._grouped_call(key.but(**self._origin))
 
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}={value}" for name, value in self.counts._asdict().items())
@@ -108,10 +105,9 @@ class OperatingPoint(CountsResult):
         keys = super().default_keys
         return keys if self.threshold is None else ["threshold", *keys]
 
-    def _advised(self, declined: NeedsGroups, key: Key) -> Declined:
+    def _grouped_call(self, key: Key) -> tuple[str, str]:
         threshold = 'float("inf")' if self.threshold is None else repr(self.threshold)
-        request = f'ask that result for interval("{key}")'
-        return declined.advised(f"Binary(threshold={threshold})", request)
+        return f"Binary(threshold={threshold})", f'ask that result for interval("{key}")'
 
     def __repr__(self) -> str:
         head = f"threshold={self.threshold!r}, " + ("" if self.exact else "exact=False, ")

@@ -15,16 +15,14 @@ from streameval.metrics.families.amounts import COUNT
 from streameval.metrics.keys import Key, shown
 from streameval.metrics.lazy import lazy
 from streameval.metrics.record import Shown
+from streameval.metrics.values import Estimate
 from streameval.results.averages import Average
 from streameval.results.base import Number
 from streameval.results.binary import BinaryResult
-from streameval.results.classifier import ClassifierResult
+from streameval.results.classifier import ClassifierResult, Interval
 from streameval.results.named import Named
 from streameval.results.tasks import task_result, with_own_classes
 from streameval.state.state import State
-from streameval.uncertainty.intervals import Estimate
-from streameval.uncertainty.plan import Interval, Plan
-from streameval.uncertainty.resamplers import ByGroups
 
 Part = TypeVar("Part", bound=ClassifierResult, covariant=True)
 
@@ -45,11 +43,8 @@ class _Groups:
     def pooled(self) -> ClassifierResult:
         return task_result(self.state.regrouped(np.zeros(self.size, np.int64)), self.setup)
 
-    def resampler(self, plan: Plan, confidence: bool) -> ByGroups:
-        whole, each = self.pooled.data, self.each
-        return ByGroups(
-            *((whole.confidence, each.confidence) if confidence else (whole, each)), plan
-        )
+    def datasets(self) -> tuple[Datasets, Datasets]:
+        return self.pooled.data, self.each
 
 
 class GroupedResult(Named[Part]):
@@ -106,7 +101,7 @@ class GroupedResult(Named[Part]):
     def estimate(self, key: Key) -> Estimate:
         """The dataset that answers a key, and the key as that dataset knows it."""
         if key.pooled or key == Key(COUNT):
-            return Estimate(self.data, key.but(pooled=False), self._groups.resampler)
+            return Estimate(self.data, key.but(pooled=False), self._groups.datasets)
         if key.part is not None:
             return self._part(self._names.index_of(key.part)).estimate(key.but(part=None))
         choices = [key.but(pooled=True), key.but(average="macro"), key.but(part="NAME")]
@@ -148,12 +143,12 @@ class GroupedBinaryResult(GroupedResult[BinaryResult]):
     @lazy
     def macro(self) -> Average:
         """The plain mean over the groups."""
-        return Average(self._as_parts, "macro", self._groups.resampler)
+        return Average(self._as_parts, "macro", self._groups.datasets)
 
     @lazy
     def weighted(self) -> Average:
         """The mean over the groups, each weighted by its positives."""
-        return Average(self._as_parts, "weighted", self._groups.resampler)
+        return Average(self._as_parts, "weighted", self._groups.datasets)
 
     @property
     def micro(self) -> BinaryResult:
@@ -170,7 +165,7 @@ class GroupedBinaryResult(GroupedResult[BinaryResult]):
             return super().estimate(key)
         if key.average == "micro":
             return super().estimate(key.but(average=None, pooled=True))
-        return Estimate(self._as_parts, key, self._groups.resampler)
+        return Estimate(self._as_parts, key, self._groups.datasets)
 
     @property
     def default_keys(self) -> list[str]:

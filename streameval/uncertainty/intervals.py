@@ -1,8 +1,6 @@
 """Confidence intervals, of one value and of the difference between two."""
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,35 +10,31 @@ from streameval.metrics.counts import TOLERANCE
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.families.rates import ACCURACY
 from streameval.metrics.keys import Key
+from streameval.metrics.values import Estimate
 from streameval.uncertainty import bootstrap, corrections
 from streameval.uncertainty.plan import Interval, Plan, wilson
-from streameval.uncertainty.resamplers import ByRows, Resampler
-
-# Makes a resampler of groups from a plan, and from whether the key is one of `confidence_`.
-ByGroupsOf: TypeAlias = Callable[[Plan, bool], Resampler]
+from streameval.uncertainty.resamplers import ByGroups, ByRows, Resampler
 
 
-class Estimate(NamedTuple):
-    """A key in one dataset. With `by_groups`, groups are resampled in place of rows."""
+def _classes(estimate: Estimate) -> int:
+    """The number of classes over which the value is a sum."""
+    data, key, _ = estimate
+    is_binary = key.part is not None or key.confidence or key.average == "micro"
+    return 1 if is_binary or data.setup.kind == "groups" else len(data.parts)
 
-    data: Datasets
-    key: Key
-    by_groups: ByGroupsOf | None = None
 
-    @property
-    def classes(self) -> int:
-        """The number of classes over which the value is a sum."""
-        is_binary = self.key.part is not None or self.key.confidence or self.key.average == "micro"
-        return 1 if is_binary or self.data.setup.kind == "groups" else len(self.data.parts)
-
-    def drawn(self, plan: Plan) -> tuple[Datasets, Key, Resampler]:
-        """The dataset and the key to resample, and their resampler."""
-        data, key = self.data, self.key
-        # One class against the rest needs no draws of the other classes' rows.
-        if key.confidence or (key.part is not None and not self.by_groups):
-            data, key = values.narrowed(data, key)
-        groups = self.by_groups
-        return data, key, groups(plan, self.key.confidence) if groups else ByRows(data, plan)
+def _drawn(estimate: Estimate, plan: Plan) -> tuple[Datasets, Key, Resampler]:
+    """The dataset and the key to resample, and their resampler."""
+    data, key, groups = estimate
+    # One class against the rest needs no draws of the other classes' rows.
+    if key.confidence or (key.part is not None and not groups):
+        data, key = values.narrowed(data, key)
+    if not groups:
+        return data, key, ByRows(data, plan)
+    whole, each = groups()
+    if estimate.key.confidence:
+        whole, each = whole.confidence, each.confidence
+    return data, key, ByGroups(whole, each, plan)
 
 
 def closed_form(data: Datasets, key: Key, z: float) -> tuple[Array, Array] | None:
@@ -59,8 +53,8 @@ def closed_form(data: Datasets, key: Key, z: float) -> tuple[Array, Array] | Non
 
 def of_value(estimate: Estimate, bounds: Interval, plan: Plan) -> Interval:
     """`bounds` are the value's certain ones, which are equal unless it comes from cells."""
-    plan = plan._replace(classes=estimate.classes)
-    (data, key, resampler), groups = estimate.drawn(plan), estimate.by_groups
+    plan = plan._replace(classes=_classes(estimate))
+    (data, key, resampler), groups = _drawn(estimate, plan), estimate.groups
     if key.average == "micro" and key.metric.micro_is_accuracy and data.setup.exclusive:
         key = key if groups or data.parts.missed.any() else Key(ACCURACY)
     if not groups and not key.average and (ends := closed_form(data, key, plan.z)):
@@ -77,10 +71,10 @@ def of_value(estimate: Estimate, bounds: Interval, plan: Plan) -> Interval:
 
 def of_difference(a: Estimate, b: Estimate, bounds: Interval, paired: bool, plan: Plan) -> Interval:
     """Of b minus a. If they are `paired`, both get the same draws."""
-    plan = plan._replace(for_difference=True, classes=min(a.classes, b.classes))
+    plan = plan._replace(for_difference=True, classes=min(_classes(a), _classes(b)))
     errors, cases = [], []
     for side, seed in (a, plan.seed), (b, plan.seed + (not paired)):
-        data, key, resampler = side.drawn(plan._replace(seed=seed))
+        data, key, resampler = _drawn(side, plan._replace(seed=seed))
         errors.append(bootstrap.errors(data, key, resampler))
         cases.append(resampler.cases(key, varies=True))
     interval, metric = _around(bounds, errors[1] - errors[0], plan), a.key.metric

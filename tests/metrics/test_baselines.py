@@ -5,6 +5,7 @@ import pytest
 from sklearn import metrics
 
 import streameval as se
+from streameval.metrics import baselines
 from streameval.metrics.catalogue import CATALOGUE
 from streameval.metrics.keys import Key
 
@@ -12,6 +13,10 @@ RANDOM = np.random.default_rng(0)
 CLASS = RANDOM.choice(3, 60, p=[0.2, 0.5, 0.3])
 SCORES = RANDOM.dirichlet([1, 1, 1], 60)
 Y, SCORE = CLASS == 0, SCORES[:, 0]
+
+
+def baseline_of(result, key):
+    return baselines.baseline(*result.estimate(key)[:2])
 
 
 def value(result, key):
@@ -34,12 +39,12 @@ def test_each_binary_metric(weights):
     checked = []
     for metric in (m for m in CATALOGUE.values() if m.of_part):
         key = Key(metric, metric.parameter and ("5" if metric.parameter.whole else "0.1"))
-        if baseline := result.baseline(key):
+        if baseline := baseline_of(result, key):
             assert baseline.value == pytest.approx(value(models[baseline.model], str(key))), key
             checked.append(str(key))
     assert {*result.default_keys[5:], "log_loss", "brier", "iou", "kappa"} <= {*checked}
-    assert result.baseline(Key.parse("accuracy")).model == "never firing"
-    assert result.baseline(Key.parse("tp")) is None
+    assert baseline_of(result, Key.parse("accuracy")).model == "never firing"
+    assert baseline_of(result, Key.parse("tp")) is None
 
 
 def test_classes():
@@ -55,4 +60,4 @@ def test_classes():
         "macro_average_precision": 1 / 3,
         "macro_roc_auc": 0.5,
     }.items():
-        assert result.baseline(Key.parse(key)).value == pytest.approx(expected, abs=1e-12), key
+        assert baseline_of(result, Key.parse(key)).value == pytest.approx(expected, abs=1e-12), key

@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from streameval import core
+from streameval import core, phrases
 from streameval.accumulators.intake import Intake, Translation, add_weight, weight_of
 from streameval.accumulators.store import Store
 from streameval.errors import InputError, MergeError
-from streameval.formatting import spell
 from streameval.inputs.labels import Label, Vocabulary, in_sorted_order
 from streameval.state.counts import Extra, encode
 from streameval.state.exact.run import sort_rows
@@ -113,8 +112,8 @@ class TaskStore(Store):
         return TaskStore(intake=intake, weight=weight_of(state), state=state)
 
     def summary(self) -> str:
-        groups = f" in {spell.counted(len(self.intake.groups), 'group')}"
-        return spell.rows(weight_of(self.state)) + (groups if self.intake.max_groups else "")
+        groups = f" in {phrases.counted(len(self.intake.groups), 'group')}"
+        return phrases.rows(weight_of(self.state)) + (groups if self.intake.max_groups else "")
 
     def nbytes(self) -> int:
         return self.state.nbytes + self.intake.nbytes

@@ -5,7 +5,7 @@ from typing import Generic, NoReturn, cast
 
 import numpy as np
 
-from streameval import core
+from streameval import core, phrases
 from streameval.accumulators import intake as staging
 from streameval.accumulators.call import Call
 from streameval.accumulators.settings import Setting
@@ -14,7 +14,6 @@ from streameval.accumulators.task import Result
 from streameval.accumulators.tasks.base import TaskAccumulator
 from streameval.accumulators.wrappers import nested
 from streameval.errors import InputError, MergeError
-from streameval.formatting import spell
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import only_present
 from streameval.inputs.rows import MAX_TOTAL_WEIGHT
@@ -121,7 +120,7 @@ class RecentStore(Store):
         return self.but(stage=stage).folded()
 
     def summary(self) -> str:
-        return spell.rows(min(self.rows, self._held))
+        return phrases.rows(min(self.rows, self._held))
 
     def nbytes(self) -> int:
         return self.newest.nbytes + sum(chunk.rows.nbytes for chunk in self.chunks)

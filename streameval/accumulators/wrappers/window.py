@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Generic, Protocol, Self, cast
 
+from streameval import phrases
 from streameval.accumulators.call import Call
 from streameval.accumulators.intake import Clock
 from streameval.accumulators.rescaling import rescaled
@@ -15,7 +16,6 @@ from streameval.accumulators.wrappers import nested
 from streameval.accumulators.wrappers.grouped import Grouped
 from streameval.accumulators.wrappers.window_store import WindowStore
 from streameval.errors import InputError, warn
-from streameval.formatting import spell
 from streameval.inputs.settings import bad_setting
 from streameval.inputs.times import as_datetime, duration_text, read_duration, read_time, time_array
 
@@ -119,7 +119,7 @@ class Window(nested.Nested, Generic[Result], saved_as="Window"):
         last = store.timeline.newest if now is None else read_time("now", now) // step
         wanted = range(last - store.timeline.capacity + 1, last + 1)
         if store.last_expired is not None and store.last_expired >= wanted.start:
-            since = spell.moment(as_datetime((store.last_expired + 1) * step))
+            since = phrases.moment(as_datetime((store.last_expired + 1) * step))
             warn(f"rows before {since} have expired, so this result may lack some")
         return cast(Result, store.intake.result(store.timeline.total(wanted)))
 

@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from streameval import core
+from streameval import core, phrases
 from streameval.accumulators.call import Call
 from streameval.accumulators.intake import Intake, Translation, add_weight, weight_of
 from streameval.accumulators.store import Store
 from streameval.errors import MergeError
-from streameval.formatting import spell
 from streameval.inputs.labels import Vocabulary, only_present
 from streameval.inputs.numbers import total_weight
 from streameval.inputs.settings import read_amount, read_count
@@ -147,8 +146,8 @@ class WindowStore(Store):
 
     def summary(self) -> str:
         weights = [weight_of(state) for _, state in self.timeline.items()]
-        steps = spell.counted(len(weights), "step")
-        return f"{spell.rows(sum(weights))} in {steps}, {spell.amount(self.expired)} expired"
+        steps = phrases.counted(len(weights), "step")
+        return f"{phrases.rows(sum(weights))} in {steps}, {phrases.amount(self.expired)} expired"
 
     def nbytes(self) -> int:
         return self.intake.nbytes + sum(state.nbytes for _, state in self.timeline.items())

@@ -107,7 +107,7 @@ def _resampled(data: Datasets, key: Key, column: Column, bounds: Array) -> Colum
                 raise Declined(_TOO_MANY)
             alone = Datasets.of_parts(data.parts.every(part, data.size))
             low, high = bounds[:, part].tolist()
-            ends[:, part] = intervals.of_value(intervals.Estimate(alone, key), (low, high), PLAN)
+            ends[:, part] = intervals.of_value(values.Estimate(alone, key), (low, high), PLAN)
         except Declined as refusal:
             declined[part] = refusal.reason
     return with_interval(

@@ -9,6 +9,7 @@ from streameval.formatting import spell
 from streameval.formatting.comparison import numbers
 from streameval.formatting.description import MOST_LINES, Note, Table, more
 from streameval.metrics import values
+from streameval.metrics.baselines import baseline
 from streameval.metrics.counts import TOLERANCE, midpoints
 from streameval.metrics.families.areas import AVERAGE_PRECISION
 from streameval.metrics.families.rates import F1
@@ -31,7 +32,7 @@ def sections(subject: Subject, compared: Comparison) -> Iterator[Section]:
 
 def _baselines(compared: Comparison, key: Key) -> str:
     """Guessing at random imitates a model's own answers, so each side may have its own."""
-    of_a, of_b = map(figures.baseline_in_words, compared.baselines(key))
+    of_a, of_b = (figures.baseline_in_words(baseline(*one[:2])) for one in compared.estimates(key))
     if of_a == of_b:
         return of_a
     sides = zip((of_a, of_b), compared.names.values(), strict=True)
