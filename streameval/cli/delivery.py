@@ -79,11 +79,7 @@ class Delivery:
         self._columns: Mapping[str, Sequence[str]] = {}
         self._files = ["standard input" if name == "-" else str(name) for name in inputs]
         names = [Path(name).name for name in self._files]
-        self.title = ", ".join(names[:3]) + f" and {len(names) - 3:,} more" * (len(names) > 3)
-
-    def tell(self, message: str) -> None:
-        """Print a message on standard error, which the report shows too."""
-        output.tell(message)
+        self.title = ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
 
     def name_columns(self, columns: Mapping[str, Sequence[str]]) -> None:
         """For the report: the columns that were read, by the argument of `update` that they fed."""
@@ -105,7 +101,7 @@ class Delivery:
         else:
             description = description_of(result, self.metrics)
         # JSON has the names under a key of their own, so it needs no note of them.
-        lines = [[f"Shards: {spell.names(shards, 20)}"]] * bool(shards)
+        lines = [[f"Shards: {spell.names(shards, 20)}"]] if shards else []
         table = Table((), lines, facts={"shards": shards, **(facts or {})}.copy)
         description = description.with_blocks(table)
         return self.of_result(result, description, series, shards=shards, scale=scale_of(total))

@@ -103,5 +103,5 @@ class Gate:
             return True, f"in each of {which}"
         first = [names[at] for at in failed[:_MOST_NAMED]]
         named = [f"{spell.name(name)}: {self._of(result[name])[1]}" for name in first]
-        rest = "; ..." * (len(failed) > len(named))
+        rest = "; ..." if len(failed) > len(named) else ""
         return False, f"in {len(failed):,} of {which}. {'; '.join(named)}{rest}"

@@ -164,3 +164,10 @@ class OutputOptions:
         int | None,
         Flag("Gates", "N", "Leave slices of under N rows, or weight, out of gates and reports."),
     ] = None
+
+
+def refuse_unused(subject: str, /, **flags: object) -> None:
+    """Refuse any of these flags that was given, since it would be ignored."""
+    for name, value in flags.items():
+        if value is not None and value != []:
+            raise InputError(f"--{name.replace('_', '-')} does not apply to {subject}")

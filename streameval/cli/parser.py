@@ -68,7 +68,7 @@ def read_arguments(
             **settings,
         )
     parser.usage = " ".join(usage)
-    values = parser.parse_intermixed_args(list(_with_marked_values(words, with_values)))
+    values = parser.parse_intermixed_args(list(_with_prefixed_values(words, with_values)))
     return _arguments_of(command, vars(values))
 
 
@@ -90,7 +90,7 @@ def _arguments_of(owner: Callable[..., Any], values: dict[str, Any]) -> dict[str
     return arguments
 
 
-def _with_marked_values(words: Sequence[str], with_values: Collection[str]) -> Iterator[str]:
+def _with_prefixed_values(words: Sequence[str], with_values: Collection[str]) -> Iterator[str]:
     """The word after a flag that takes a value is that value, and all words after -- are files."""
     remaining = iter(words)
     for word in remaining:

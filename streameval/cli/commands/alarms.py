@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Annotated, Any
 
 import streameval
+from streameval.cli import output
 from streameval.cli.delivery import Delivery
 from streameval.cli.options import (
     FileOptions,
@@ -13,6 +14,7 @@ from streameval.cli.options import (
     TimeFormat,
     argument,
     column,
+    refuse_unused,
     switch,
 )
 from streameval.cli.reading import alarm_files
@@ -68,12 +70,12 @@ def alarms(
     files = expand(files)
     delivery = Delivery([*files, incidents], outputs)
     if firings:
-        _refuse({"--score": score, "--threshold": threshold}, "cannot go with --firings")
+        refuse_unused("--firings", score=score, threshold=threshold)
         if start is not None:
-            _refuse({"--time": time}, "cannot go with --start")
+            refuse_unused("firings that have a --start", time=time)
         names = {"time": start or time or "start", "source": source, "y_score": None, "end": end}
     else:
-        _refuse({"--start": start, "--end": end}, "needs --firings")
+        refuse_unused("scores: it needs --firings", start=start, end=end)
         names = {"time": time or "time", "source": source, "y_score": score or "score"}
     columns: Columns = {key: [] if name is None else [name] for key, name in names.items()}
     skipped = Skipped(file_options.drop_missing, columns)
@@ -90,7 +92,7 @@ def alarms(
             alarm_files.add_scores(total, rows, columns)
     skipped.check()
     for message in skipped.messages():
-        delivery.tell(message)
+        output.tell(message)
     delivery.name_columns(columns)
     if firings:
         logged = streameval.evaluate_firings(
@@ -101,12 +103,6 @@ def alarms(
     if truth and len(result.silent) + len(result.unobserved) == len(truth):
         warn("no incident overlaps the data: check that both files have the same times and sources")
     return delivery.of_result(result, description_of(result, threshold), threshold=threshold)
-
-
-def _refuse(flags: dict[str, object], fault: str) -> None:
-    for flag, value in flags.items():
-        if value is not None:
-            raise InputError(f"{flag} {fault}")
 
 
 def _time_of(flag: str, text: str | None) -> datetime:

@@ -52,9 +52,9 @@ def compare(
     request = Request(file_options, task, thresholds, by, keys=list(map(str, delivery.keys)))
     plan, names, keys = Plan.read(level, 0), sources, delivery.metrics
     refuse_table_flags(files, request)
-    scores, dealt = task.score or [], False
+    scores, in_buckets = task.score or [], False
     if task.qrels is not None and len(sources) == 2:
-        sides, keys = trec.read_runs(request, files, delivery.tell), [*trec.KEYS, *keys]
+        sides, keys = trec.read_runs(request, files), [*trec.KEYS, *keys]
     elif len(sources) == 1:
         if len(scores) != 2 or len(request.labels) > 1 or task.classes:
             raise InputError(
@@ -62,9 +62,9 @@ def compare(
             )
         if task.count_missed:
             raise InputError("--count-missed needs each model in a file of its own")
-        both = evaluate_tables(replace(request, pairing="columns"), files[0], delivery.tell)
+        both = evaluate_tables(replace(request, pairing="columns"), files[0])
         delivery.name_columns(request.columns_as_given)
-        names, sides, dealt = scores, list(map(request.scale.apply, both)), not by
+        names, sides, in_buckets = scores, list(map(request.scale.apply, both)), not by
     elif len(scores) == 2 and len(request.labels) < 2 and not task.classes:
         raise InputError(
             "with two files, each --score is read from both. If these are two classes, pass "
@@ -73,14 +73,14 @@ def compare(
     else:
         if any(map(is_pipe, task.truth_files)):
             raise InputError("--truth is read for each model, so it cannot be a pipe")
-        dealt = bool(task.truth) and not by and not any(is_state(own[0]) for own in files)
+        in_buckets = bool(task.truth) and not by and not any(is_state(own[0]) for own in files)
         sides = open_accumulators(
-            files, replace(request, pairing="truth" if dealt else None), delivery
+            files, replace(request, pairing="truth" if in_buckets else None), delivery
         )
-        if dealt:
+        if in_buckets:
             share_buckets(sides)
     a, b = (side.compute() for side in sides)
-    compared = Comparison(a, b, plan=plan, dealt=dealt, names=side_names(names))
+    compared = Comparison(a, b, plan=plan, dealt=in_buckets, names=side_names(names))
     delivery.title, delivery.metrics = f"{names[1]} against {names[0]}", keys
     return delivery.of_result(
         compared, description_of(compared, keys, names[:2]), scale=scale_of(sides[0])

@@ -84,9 +84,9 @@ def evaluate(
     )
     jobs = read_count("--jobs", jobs, 1)
     if task.qrels is not None:
-        (total,) = trec.read_runs(request, [files], delivery.tell)
+        (total,) = trec.read_runs(request, [files])
     else:
-        (total,) = evaluate_tables(request, files, delivery.tell, jobs)
+        (total,) = evaluate_tables(request, files, jobs)
         delivery.name_columns(request.columns_as_given)
     if save:
         total.save(save, shard=shard, compress=compress)

@@ -59,9 +59,9 @@ def merge(
         )
     total = scale.apply(total)
     if absent:
-        delivery.tell(f"warning: no such file: {listing(absent, 20)}")
+        output.tell(f"warning: no such file: {listing(absent, 20)}")
     if missing:
-        delivery.tell(f"warning: the result is partial: {missing.message}")
+        output.tell(f"warning: the result is partial: {missing.message}")
     if out:
         total.save(out, compress=compress)
     number, names = (missing.number, missing.names) if missing else (0, [])

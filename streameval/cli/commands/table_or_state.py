@@ -19,7 +19,7 @@ def open_accumulators(
     return [
         streameval.load(files[0])
         if _is_state(files)
-        else request.scale.apply(evaluate_tables(request, files, delivery.tell)[0])
+        else request.scale.apply(evaluate_tables(request, files)[0])
         for files in sources
     ]
 

@@ -2,13 +2,11 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated
 
-from streameval.accumulators.tasks.multiclass import Multiclass
-from streameval.accumulators.wrappers.nested import innermost
 from streameval.cli import output
 from streameval.cli.commands.table_or_state import open_accumulators, refuse_table_flags
-from streameval.cli.delivery import Delivery
+from streameval.cli.delivery import Delivery, scale_of
 from streameval.cli.feeding.request import Request
 from streameval.cli.goals import GoalOptions
 from streameval.cli.options import (
@@ -55,7 +53,9 @@ def threshold(
     delivery = Delivery([*files, *task.truth_files], outputs)
     refuse_table_flags([files], request)
     (total,) = open_accumulators([files], request, delivery)
-    result, scale = _one_class(total.compute(), of_class), _scale(total)
+    result = _one_class(total.compute(), of_class)
+    # A threshold on logits applies to the scores as they are given.
+    scale = "score" if scale_of(total) == "logit" else scale_of(total)
     point = find(result) if result.counts.positives else None
     if point is None:
         output.tell(f"no threshold gives {goal}{_obstacle(result, goals)}")
@@ -63,7 +63,8 @@ def threshold(
     description = (
         _describe(goal, point, scale, result.exact) if point else Description("", list, ())
     )
-    delivery.title += f", class {of_class}" * (of_class is not None)
+    if of_class is not None:
+        delivery.title += f", class {of_class}"
     delivery.of_choice(total, result, description.with_blocks(Note("", facts.copy)), goal, point)
     return int(point is None)
 
@@ -80,12 +81,6 @@ def _obstacle(result: BinaryResult, goals: GoalOptions) -> str:
         positives = spell.amount(result.counts.positives)
         return f": {spell.amount(missed)} of the {positives} positives have no score"
     return ""
-
-
-def _scale(total: Any) -> str:
-    """Whether the threshold applies to the scores as given, or to their softmax."""
-    task = innermost(total)
-    return "softmax probability" if isinstance(task, Multiclass) and task.from_logits else "score"
 
 
 def _one_class(result: Result, name: str | None) -> BinaryResult:
@@ -122,11 +117,11 @@ def _describe(goal: str, point: OperatingPoint, scale: str, exact: bool) -> Desc
     sentences = Note(
         f"For {goal}, flag each {scale} of {point.threshold!r} or more.\n"
         f"That flags {spell.amount(point.counts.flagged)} of {spell.amount(point.count)} rows, "
-        f"with {fp} false positive{'s' * (point.fp != 1)} to sift.\n"
+        f"with {fp} false positive{'' if point.fp == 1 else 's'} to sift.\n"
         f"It finds {tp} of the {positives}, and misses {fn}."
     )
     rates = replace(figure_table([]), lines=lines, facts=intervals.copy)
     caveat = Note(
-        "The counts are exact, but a better threshold may lie within a cell." * (not exact)
+        "" if exact else "The counts are exact, but a better threshold may lie within a cell."
     )
     return Description(f"threshold {point.threshold!r}", figures, (sentences, rates, caveat))

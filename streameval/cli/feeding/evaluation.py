@@ -25,10 +25,8 @@ from streameval.inputs.times import EARLIEST, LATEST, duration_text, read_durati
 Progress = Callable[[int], None]
 
 
-def evaluate_tables(
-    request: Request, files: Sequence[str], tell: Callable[[str], None], jobs: int = 1
-) -> list[Accumulator]:
-    """An accumulator for each of the request's models. `tell` gets the remarks on the reading."""
+def evaluate_tables(request: Request, files: Sequence[str], jobs: int = 1) -> list[Accumulator]:
+    """An accumulator for each of the request's models. Tells how the rows were read."""
     request.check()
     can_read_again = not any(map(is_pipe, [*files, *request.task.truth_files]))
     read: Callable[..., tuple[BatchReader, list[Any]]] = _read
@@ -40,7 +38,7 @@ def evaluate_tables(
             reader, totals = read(request, files, negative, advance)
     reader.skipped.check()
     for message in reader.messages():
-        tell(message)
+        output.tell(message)
     labels = reader.label_names()
     for total in totals:
         if (groups := reader.groups.names(group_names(total))) or labels:

@@ -14,7 +14,7 @@ import numpy as np
 from streameval.cli.reading import cells
 from streameval.cli.reading.cells import Texts
 from streameval.cli.reading.chunks import Chunk
-from streameval.cli.reading.columns import Columns, fold, plain_form
+from streameval.cli.reading.columns import Columns, caseless, plain_form
 from streameval.cli.reading.labels import LabelReader, as_column, counted, meaning, whole_numbers
 from streameval.errors import Problem, RowError, warn
 from streameval.inputs.arrays import Array, describe, first
@@ -194,5 +194,5 @@ class FoundClasses(Codes):
 
 
 def commonest_spellings(spellings: Counter[str]) -> dict[Label, Label]:
-    """For each text in the form that `fold` gives, how it is most often written."""
-    return {fold(text): text for text in sorted(spellings, key=lambda t: (spellings[t], t))}
+    """For each text in the form that `caseless` gives, how it is most often written."""
+    return {caseless(text): text for text in sorted(spellings, key=lambda t: (spellings[t], t))}

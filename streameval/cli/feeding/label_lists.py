@@ -7,10 +7,11 @@ import numpy as np
 
 from streameval.cli.reading import cells
 from streameval.cli.reading.chunks import Chunk
-from streameval.cli.reading.columns import fold
+from streameval.cli.reading.columns import caseless
 from streameval.cli.reading.labels import LabelReader
-from streameval.errors import InputError, warn
-from streameval.inputs.arrays import Array, describe, first
+from streameval.cli.reading.refusals import refusal
+from streameval.errors import warn
+from streameval.inputs.arrays import Array, first
 from streameval.inputs.labels import Label, listing
 
 _FEW_ROWS = 10
@@ -20,30 +21,26 @@ def label_matrix(
     chunk: Chunk, name: str, classes: Sequence[Label], reader: LabelReader, kept: Array
 ) -> Array:
     """A list has a 0 or 1 for each of the classes, or else the names of those that apply."""
-    texts, positions = chunk.texts(name), {fold(str(c)): at for at, c in enumerate(classes)}
+    texts, positions = chunk.texts(name), {caseless(str(c)): at for at, c in enumerate(classes)}
     matrix = np.zeros((len(texts.values), len(classes)), object)
     for at in np.unique(texts.indices[kept]).tolist():
         items = cells.items(text := texts.values[at])
-        marks = list(map(reader.label, items or ()))
+        flags = list(map(reader.label, items or ()))
         if items is None and reader.label(text) is None:
             matrix[at] = None
-        elif len(marks) == len(classes) and all(map(reader.is_expected, marks)):
-            matrix[at] = marks
+        elif len(flags) == len(classes) and all(map(reader.is_expected, flags)):
+            matrix[at] = flags
         # Numbers are never taken as names, since [0, 1] would then have two meanings.
         elif items is not None and all(
-            fold(i) in positions and reader.number(i) is None for i in items
+            caseless(i) in positions and reader.number(i) is None for i in items
         ):
-            matrix[at, [positions[fold(item)] for item in items]] = 1
+            matrix[at, [positions[caseless(item)] for item in items]] = 1
         else:
-            fault = f"{describe(text)} is not a list of a 0 or 1 for each of {len(classes)} scores"
+            fault = f"is not a list of a 0 or 1 for each of {len(classes)} scores"
             if isinstance(classes[0], str):
                 fault += f", nor one of names among {listing(classes)}"
-            if any(isinstance(mark, str) for mark in marks):
-                fault += ". To give the names, in the order of the scores, pass --classes"
-            elif items and not all(map(reader.is_expected, marks)):
-                fault += ". Numbers are never read as the labels that apply: write their names"
-            raise InputError(f"{chunk.place(first((texts.indices == at) & kept), name)}: {fault}")
-    is_plain = all(type(mark) is int and abs(mark) < 2**63 for mark in set(matrix.flat))
+            raise refusal(chunk, first((texts.indices == at) & kept), name, "bad_labels", fault)
+    is_plain = all(type(flag) is int and abs(flag) < 2**63 for flag in set(matrix.flat))
     return np.asarray((matrix.astype(np.int64) if is_plain else matrix)[texts.indices])
 
 

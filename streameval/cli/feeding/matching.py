@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from streameval.cli.reading.cells import NUMBER
-from streameval.cli.reading.columns import fold
+from streameval.cli.reading.columns import caseless
 from streameval.cli.reading.labels import as_names
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import Label
@@ -27,10 +27,10 @@ def match_columns(names: list[Label], labels: Sequence[str]) -> Matching:
         return Matching(names, {})
     columns = list(map(str, names))
     common = _common_start(columns)
-    words = {fold(label) for label in labels if not re.fullmatch(NUMBER, label)}
+    words = {caseless(label) for label in labels if not re.fullmatch(NUMBER, label)}
 
     def matched(length: int) -> int:
-        return len(words & {fold(column[length:]) for column in columns})
+        return len(words & {caseless(column[length:]) for column in columns})
 
     # In p_cat and p_cow, the prefix is shorter than all that the names have in common.
     if length := max(range(len(common) + 1), key=matched):
@@ -64,7 +64,7 @@ def reordered(columns: Sequence[str], names: Sequence[str]) -> list[str] | None:
 
 def _distinctive(names: Sequence[str]) -> list[str]:
     """Each name without the start and the end that all of them share, written backwards."""
-    parts = list(map(fold, names))
+    parts = list(map(caseless, names))
     start = len(_common_start(parts))
     backwards = [part[start:][::-1] for part in parts]
     end = len(_common_start(backwards))

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 from unicodedata import normalize
 
 from streameval.accumulators.tasks.base import TaskAccumulator
@@ -13,7 +13,7 @@ from streameval.accumulators.tasks.confusion import Confusion
 from streameval.accumulators.tasks.multiclass import Multiclass
 from streameval.accumulators.tasks.multilabel import Multilabel
 from streameval.cli.feeding.matching import Matching, match_columns, reordered
-from streameval.cli.options import FileOptions, TaskOptions
+from streameval.cli.options import FileOptions, TaskOptions, refuse_unused
 from streameval.cli.reading import cells
 from streameval.cli.reading.columns import Columns
 from streameval.cli.reading.labels import LabelReader, as_names
@@ -37,7 +37,7 @@ class Request:
     time: str | None = None
     step: str | None = None
     time_format: str | None = None
-    # Those that will be read, whose settings must be on. A worker process can be sent only text.
+    # The keys that will be read, whose settings must be on. As text, so that they can be pickled.
     keys: Sequence[str] = ()
     # What pairs two models' rows: being two score columns of one table, or one table of truth.
     pairing: Literal["columns", "truth"] | None = None
@@ -78,6 +78,12 @@ class Request:
     @property
     def budget(self) -> int | None:
         return None if self.task.max_bytes is None else _read_size(self.task.max_bytes)
+
+    @property
+    def common_settings(self) -> dict[str, Any]:
+        """Those of every task that has scores."""
+        adaptive = bool(self.task.adaptive)
+        return {"max_bytes": self.budget, "adaptive": adaptive, "ignore": self.ignore}
 
     @property
     def scale(self) -> ScaleOptions:
@@ -158,7 +164,6 @@ def choose_task(request: Request, shape: Shape) -> ChosenTask:
         return _multiclass(request, scores, shape)
 
     thresholds = list(request.threshold or [0.0 if flags.from_logits else 0.5])
-    budget, adaptive = request.budget, bool(flags.adaptive)
     known: list[Label] = [1, 0]
     task: TaskAccumulator
     matching = None
@@ -178,10 +183,8 @@ def choose_task(request: Request, shape: Shape) -> ChosenTask:
         task = Multilabel(
             names,
             threshold=thresholds if len(thresholds) > 1 else thresholds[0],
-            max_bytes=budget,
-            adaptive=adaptive,
             per_row=any("per_row" in Key.parse(key).settings for key in request.keys),
-            ignore=ignore,
+            **request.common_settings,
         )
     else:
         if flags.classes is not None:
@@ -193,13 +196,7 @@ def choose_task(request: Request, shape: Shape) -> ChosenTask:
             raise InputError("one --score column takes one --threshold")
         if flags.min_relevance is None:
             known = as_names(["1" if flags.positive is None else _trimmed(flags.positive)])
-        task = Binary(
-            positive=known[0],
-            threshold=thresholds[0],
-            max_bytes=budget,
-            adaptive=adaptive,
-            ignore=ignore,
-        )
+        task = Binary(positive=known[0], threshold=thresholds[0], **request.common_settings)
     least = flags.min_relevance
     if least is not None and ignore in (0, 1):
         raise InputError(
@@ -221,12 +218,7 @@ def _multiclass(request: Request, scores: Sequence[str], shape: Shape) -> Chosen
     needed = settings_for(list(map(Key.parse, request.keys)), len(scores))
     needed.pop("per_row", None)  # reading the key will say that it is for multilabel
     task = Multiclass(
-        matching.classes,
-        from_logits=flags.from_logits,
-        max_bytes=request.budget,
-        adaptive=bool(flags.adaptive),
-        ignore=request.ignore,
-        **needed,
+        matching.classes, from_logits=flags.from_logits, **request.common_settings, **needed
     )
     decimal, numbered = request.file_options.decimal, matching.numbered
     reader = LabelReader(
@@ -251,12 +243,6 @@ def _read_size(text: str) -> int:
         raise InputError(f"--max-bytes must be a size such as 1MiB or 500kB, not {describe(text)}")
     power = " kmg".index(found[2] or " ")
     return int(float(found[1]) * (1024 if found[3] else 1000) ** power)
-
-
-def refuse_unused(subject: str, /, **flags: object) -> None:
-    for name, value in flags.items():
-        if value is not None and value != []:
-            raise InputError(f"--{name.replace('_', '-')} does not apply to {subject}")
 
 
 def _class_names(request: Request, columns: Sequence[str]) -> list[Label]:

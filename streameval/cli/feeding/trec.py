@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 
@@ -13,12 +13,14 @@ from streameval.accumulators.tasks.binary import Binary
 from streameval.accumulators.wrappers.grouped import Grouped
 from streameval.accumulators.wrappers.nested import rename
 from streameval.cli import output
-from streameval.cli.feeding.request import Request, refuse_unused
+from streameval.cli.feeding.request import Request
+from streameval.cli.options import refuse_unused
 from streameval.cli.reading.chunks import Chunk, read_chunks
 from streameval.cli.reading.columns import Wanted
 from streameval.cli.reading.keyed import KeyedTables, keyed_tables
 from streameval.cli.reading.labels import counted, whole_numbers
 from streameval.cli.reading.paths import is_pipe
+from streameval.cli.reading.refusals import refusal
 from streameval.cli.reading.remarks import Remarks
 from streameval.cli.reading.truth import ChunkFile, side_by_side
 from streameval.errors import InputError
@@ -26,7 +28,6 @@ from streameval.formatting import spell
 from streameval.formatting.classifiers import column_of, curve_table, records
 from streameval.formatting.description import MOST_LINES, Description, Table, figure_table, more
 from streameval.inputs.arrays import Array, first
-from streameval.inputs.arrays import describe as quoted
 from streameval.inputs.labels import Label, listing
 from streameval.metrics.keys import Key
 from streameval.results.groups import GroupedBinaryResult
@@ -45,9 +46,7 @@ _QRELS = Wanted([*_KEY, "relevance"], fixed_header=["query", "iteration", "docum
 _SUITED = {"qrels", "min_relevance", "count_missed"}
 
 
-def read_runs(
-    request: Request, runs: Sequence[Sequence[str]], tell: Callable[[str], None]
-) -> list[Accumulator]:
+def read_runs(request: Request, runs: Sequence[Sequence[str]]) -> list[Accumulator]:
     """An accumulator for each run, given as its files. They all have the same queries.
 
     Those are the queries that have a relevant document and that some run has, or with
@@ -78,7 +77,7 @@ def read_runs(
     if not scored:
         raise InputError("no query of the run has a relevant document in the qrels")
     for sentence in remarks.sentences():
-        tell(sentence)
+        output.tell(sentence)
     queries = sorted(scored)
     names: dict[Label, Label] = dict(zip(queries, whole_numbers(queries) or queries, strict=True))
     for run in judged:
@@ -146,7 +145,7 @@ def _numbers(chunk: Chunk, name: str) -> Array:
     numbers = chunk.numbers(name).astype(np.float64)
     if numbers.ndim > 1 or np.isnan(numbers).any():
         row = first(np.isnan(numbers)) if numbers.ndim == 1 else 0
-        raise InputError(f"{chunk.place(row, name)}: {quoted(chunk.text(name, row))} is no number")
+        raise refusal(chunk, row, name, "other", "is not a number")
     return numbers
 
 

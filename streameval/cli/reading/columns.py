@@ -23,14 +23,14 @@ class Header:
         self.names = names
         self._positions: dict[str, list[int]] = {}
         for position, name in enumerate(names):
-            self._positions.setdefault(fold(name), []).append(position)
+            self._positions.setdefault(caseless(name), []).append(position)
 
     def __contains__(self, name: str) -> bool:
-        return fold(name) in self._positions
+        return caseless(name) in self._positions
 
     def position(self, name: str) -> int:
         """That of the exact name or, failing that, of the name in any case and padding."""
-        alike = self._positions[fold(name)]
+        alike = self._positions[caseless(name)]
         positions = [at for at in alike if self.names[at] == name] or alike
         spellings = list(dict.fromkeys(self.names[at] for at in positions))
         if len(spellings) > 1:
@@ -40,7 +40,7 @@ class Header:
         return positions[0]
 
 
-def fold(name: str) -> str:
+def caseless(name: str) -> str:
     """A key that is equal for names that differ only in letter case, padding or Unicode form."""
     return plain_form(name.strip().casefold())
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from streameval.cli.reading.cells import INTEGER, MISSING, NUMBER, PLAIN_INTEGER, Texts
-from streameval.cli.reading.columns import fold
+from streameval.cli.reading.columns import caseless
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label, as_label
 
@@ -27,7 +27,7 @@ def as_number(text: str) -> int | float | None:
 
 def meaning(label: Label) -> Label:
     """A key that is equal for labels such as Cat and cat, or 1, 1.0, TRUE and yes."""
-    text = fold(str(label))
+    text = caseless(str(label))
     number = as_number(text)
     return _ANSWERS.get(text, text) if number is None else number
 
@@ -70,7 +70,7 @@ class LabelReader:
         self._exact = set(known)
         self._alike: dict[str, list[Label]] = {}
         for label in known:
-            self._alike.setdefault(fold(str(label)), []).append(label)
+            self._alike.setdefault(caseless(str(label)), []).append(label)
 
     @property
     def lacks_negative(self) -> bool:
@@ -105,25 +105,25 @@ class LabelReader:
         return as_number(text.replace(self._decimal, "."))
 
     def label(self, text: str) -> Label | None:
-        folded, number = fold(text), self.number(text)
+        loose, number = caseless(text), self.number(text)
         if self.ignore is not None and self.ignore in (text, number):
             return self.ignore
         if self._least_grade is not None and number is not None:
             return int(number >= self._least_grade)
         if text in self._exact:
             return text
-        if len(alike := self._alike.get(folded, [])) == 1:
+        if len(alike := self._alike.get(loose, [])) == 1:
             return alike[0]
-        if folded in MISSING:
+        if loose in MISSING:
             return None
         if self._numeric and number is not None:
             return number
         if self._numeric and (self._two_valued or self._exact == {0, 1}):
-            return _ANSWERS.get(folded, text)
+            return _ANSWERS.get(loose, text)
         if isinstance(number, int) and number in self.numbered:
             self.numbers_read = True
             return self.numbered[number]
-        return folded if self._two_valued else text
+        return loose if self._two_valued else text
 
 
 def counted(texts: Texts, kept: Array) -> list[tuple[str, int]]:

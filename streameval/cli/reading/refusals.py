@@ -47,6 +47,8 @@ _MESSAGES = [
      "labels in a field must be a list, such as ['cat', 'dog'] or [1, 0, 1]"),
     ("unknown_class", ".*", "{cause}. List all the classes with --classes, in the order of the "
      "scores, as in 1,2,3 for labels that count from 1. For padding, there is --ignore"),
+    ("bad_labels", ".*", "{cause}. --classes gives the names, in the order of the scores. Numbers "
+     "are never read as names"),
     ("fractional_label", ".*", "{cause}. If the column holds scores, name it with --score"),
     ("fractional_class", ".*", "{cause}. Name scores with --score, or list the classes with "
      "--classes"),

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from streameval.cli.options import FileOptions
 from streameval.cli.reading import arrow, where
 from streameval.cli.reading.chunks import Chunk, read_unfiltered
-from streameval.cli.reading.columns import Wanted, fold
+from streameval.cli.reading.columns import Wanted, caseless
 from streameval.cli.reading.formats.source import MAYBE_ID
 from streameval.cli.reading.keyed import KeyedTables, key_of, keyed_tables
 from streameval.cli.reading.remarks import Remarks
@@ -64,13 +64,13 @@ class TruthJoin:
                 yield from (chunk for chunk in chunks if chunk.size)
 
     def _refuse_one_column(self) -> None:
-        outputs = {fold(name) for _, name in self.predictions.wanted.distinct}
+        outputs = {caseless(name) for _, name in self.predictions.wanted.distinct}
         files = [{Path(name).resolve() for name in t.files} for t in (self.predictions, self.truth)]
-        if outputs & set(map(fold, self.labels)) and files[0] & files[1]:
+        if outputs & set(map(caseless, self.labels)) and files[0] & files[1]:
             raise InputError(
                 "--truth is among the predictions, so it would be compared with itself"
             )
-        if set(map(fold, self.keys)) & {*outputs, *map(fold, self.labels)}:
+        if set(map(caseless, self.keys)) & {*outputs, *map(caseless, self.labels)}:
             raise InputError("--on must name a key, and not a column of labels or predictions")
 
     def _read(self, table: JoinInput, options: FileOptions) -> Generator[Chunk, None, None]:
@@ -141,23 +141,20 @@ class TruthJoin:
         extra, extra_example = tables.count_without_partner("predictions")
         lacking, lacking_example = tables.count_without_partner("truth")
         respelled = tables.respelled_keys() if extra and lacking else ""
-        faults, advice = [], []
+        faults = []
         if extra and (not self.options.drop_missing or extra == tables.count("predictions")):
-            rows = spell.rows(extra)
-            faults.append(f"there is no truth for {rows} of predictions, such as {extra_example}")
-            advice.append("To skip the predictions that have no truth, pass --drop-missing")
+            faults.append(
+                f"there is no truth for {spell.rows(extra)} of predictions, such as {extra_example}"
+                " (--drop-missing skips such rows, if others remain)"
+            )
         if lacking and not self.count_missed:
             rows, files = spell.rows(lacking), listing(self.predictions.files, 2)
             faults.append(
                 f"in {files} there is no prediction for {rows} of truth, such as {lacking_example}"
+                " (--count-missed counts such rows as missed)"
             )
-            advice.append("To count truth with no prediction as missed, pass --count-missed")
-        if respelled:
-            advice = [f"{respelled[0].upper()}{respelled[1:]}"]
-        elif extra == tables.count("predictions") > 0:
-            advice = ["No key matches: check that both files write their keys alike"]
         if faults:
-            raise InputError(". ".join(["; ".join(faults), *advice]))
+            raise InputError("; ".join(filter(None, [respelled, *faults])))
         if respelled:
             warn(respelled)
         self.remarks.add(f"skipped {{rows}} with no truth; the first is {extra_example}", extra)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from streameval.cli.reading import arrow, cells
 from streameval.cli.reading.chunks import Chunk
-from streameval.cli.reading.columns import Wanted, fold
+from streameval.cli.reading.columns import Wanted, caseless
 from streameval.cli.reading.fields import Fields
 from streameval.cli.reading.labels import meaning
 from streameval.cli.sending.options import ColumnOptions
@@ -117,7 +117,7 @@ class FieldReader:
         """A column of 0 and 1, unless a flag gives it another role, as `--start fired` does."""
         flags = self._options
         named = [flags.time, flags.start, flags.end, flags.score, flags.label, flags.source]
-        if name in {fold(one) for one in (*named, flags.version, *self._ids) if one}:
+        if name in {caseless(one) for one in (*named, flags.version, *self._ids) if one}:
             return np.full(fields.chunk.size, _ABSENT)
         return _parsed(fields, name, _verdict, "other", _NO_VERDICT)
 

@@ -127,14 +127,14 @@ def test_refusals_of_firings(cli):
         (FIRED + "load,60,01/02/2024\n", (), "row 4 (line 5), column 'ended': '01/02/2024' has"),
         (FIRED + "load,60,20240301\n", (), "column 'ended': '20240301' could be a date"),
         (FIRED + "load,,\n", (), "column 'began': the field is empty"),
-        (FIRED, ("--threshold", "0.5"), "--threshold cannot go with --firings"),
+        (FIRED, ("--threshold", "0.5"), "--threshold does not apply to --firings"),
         (FIRED, ("--from", "2024-03-01"), "pass --to too"),
         (FIRED, ("--from", "monday", "--to", "0"), "--from takes ISO 8601"),
         (FIRED, ("--from", "60", "--to", "0"), "the observed time must end"),
     ]:
         assert message in cli(*firings(log), *flags, status=2)
     scored = "alarms", "f.csv", "--incidents", "i.csv", "--start", "began"
-    assert "--start needs --firings" in cli(*scored, status=2)
+    assert "needs --firings" in cli(*scored, status=2)
 
 
 def test_a_column_named_end_ends_the_firings(cli):

@@ -77,7 +77,7 @@ def test_rows_that_do_not_pair_up_are_counted_and_shown(cli):
     for told in "2 rows with no truth", "1 row with a negative label", "2 rows with no prediction":
         assert told in cli.err
     write("id,score\na1,0.5\n")
-    assert "--" not in cli(*JOINED, status=2)
+    assert "no truth for 1 row" in cli(*JOINED, "--drop-missing", "--count-missed", status=2)
     write(truth=TRUTH.replace("3,1", "3,"))
     assert "t.csv: row 3 (line 4), column 'label': the field is empty" in cli(*JOINED, status=2)
 
@@ -206,7 +206,7 @@ def test_ids_in_another_order_are_noticed_in_any_column(cli):
 def test_keys_that_lost_their_zeros_are_not_blamed_on_missing_rows(cli):
     write("id,score\n7,0.9\n100,0.1\n", "id,label\n007,1\n100,0\n")
     message = cli(*JOINED, status=2)
-    assert "as in '7' and '007'" in message and "'p.csv'" in message and "--" not in message
+    assert "as in '7' and '007'" in message and message.startswith("streameval: leading zeros")
     cli(*JOINED, "--drop-missing", "--count-missed")
     assert "warning: leading zeros" in cli.err
     write("id,score\n7,0.1\n007,0.9\n", "id,label\n007,1\n7,0\n")

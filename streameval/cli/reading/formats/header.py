@@ -8,7 +8,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from streameval.cli.reading.cells import NUMBER
-from streameval.cli.reading.columns import fold
+from streameval.cli.reading.columns import caseless
 from streameval.cli.reading.formats.source import Source, numbers_as_names
 from streameval.errors import InputError
 
@@ -43,7 +43,7 @@ def find_layout(source: Source, lines: Sequence[str], skipped: int) -> Layout:
     The delimiter is the one that yields those names. If no line has them, the layout is that of
     the first, whose names the refusal will list.
     """
-    options, needed = source.options, set(map(fold, source.needed))
+    options, needed = source.options, set(map(caseless, source.needed))
     filled = (at for at, line in enumerate(lines) if line.strip(" \t\n,;"))
     if not (top := list(islice(filled, _MOST_TITLE_LINES))):
         raise InputError("the file is empty: it needs at least a header")
@@ -54,7 +54,7 @@ def find_layout(source: Source, lines: Sequence[str], skipped: int) -> Layout:
 
     def named_at(at: int, delimiters: Iterable[str]) -> Layout | None:
         layouts = (_layout(source, lines, at, delimiter) for delimiter in delimiters)
-        fitting = [one for one in layouts if needed <= set(map(fold, one.names))]
+        fitting = [one for one in layouts if needed <= set(map(caseless, one.names))]
         return max(fitting, key=lambda one: len(one.names), default=None)
 
     may_have_names = not source.wanted.takes_flags and not any(map(str.isdigit, needed))
@@ -65,7 +65,7 @@ def find_layout(source: Source, lines: Sequence[str], skipped: int) -> Layout:
         names = numbers_as_names(len(first.names))
         return Layout(names, first.delimiter, top[0], [first.names], numbered=True)
     # A cheap test first, since splitting a line of many thousand names takes time.
-    near = [at for at in top if all(name in fold(lines[at]) for name in islice(needed, 3))]
+    near = [at for at in top if all(name in caseless(lines[at]) for name in islice(needed, 3))]
     later = [(at, found) for at in near if (found := named_at(at, delimiters))]
     # A column named 1 or true could be matched by a row of values.
     if len(later) == 1 and not all(re.fullmatch(NUMBER, name) for name in needed):

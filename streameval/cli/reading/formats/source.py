@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from streameval.cli.options import FileOptions
 from streameval.cli.reading import paths
-from streameval.cli.reading.columns import Header, Wanted, fold
+from streameval.cli.reading.columns import Header, Wanted, caseless
 from streameval.cli.reading.remarks import Remarks
 from streameval.inputs.arrays import Array
 
@@ -67,7 +67,7 @@ def _maybe_ids(names: Sequence[str], used: set[int]) -> dict[str, int]:
     named = {name.strip(): at for at, name in enumerate(names) if at not in used}
     others = [name for name in named if not re.fullmatch(_INDEX, name)]
     ids = [name for name in others if re.search(r"(?i:(^|[_ .])id)$|[a-z]I[dD]$", name)]
-    return {MAYBE_ID + fold(name): named[name] for name in others[:1] + ids}
+    return {MAYBE_ID + caseless(name): named[name] for name in others[:1] + ids}
 
 
 def names_in(condition: str) -> list[str]:
