@@ -91,4 +91,5 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
     for target, anchor in re.findall(r"\]\(([\w./]*)#([^)]+)", page.read_text()):
         text = (page.parent / (target or page.name)).read_text()
-        assert anchor in [h.lower().replace(" ", "-") for h in re.findall("^#+ (.*)", text, re.M)]
+        headings = re.findall("^#+ (.*)", text, re.M)
+        assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
