@@ -28,9 +28,10 @@ from streameval.inputs.times import (
     read_time,
     time_array,
 )
-from streameval.metrics.alarms import Judgement
-from streameval.metrics.incidents import Incident, Observed
+from streameval.metrics.incidents import Incident, Observed, Timing
+from streameval.metrics.lanes import Activity
 from streameval.results.alarms import AlarmsResult
+from streameval.results.incidents import Assessment
 from streameval.state.peaks import NO_PEAKS, Peaks
 from streameval.state.saving.encoding import Arrays, Header, require
 
@@ -192,12 +193,13 @@ class Alarms(Accumulator, saved_as="Alarms"):
         store = self._change(AlarmsStore.settled)
         names = tuple(store.intake.groups.names)
         listed = read_incidents(incidents, names if len(store.peaks.steps) else None)
-        judgement = Judgement(
-            store.peaks, names, listed, store.step, *read_timing(store.step, rearm, tolerance)
-        )
-        return AlarmsResult(
-            judgement if observed is None else judgement.during(read_observed(observed))
-        )
+        timing = read_timing(store.step, rearm, tolerance)
+        sources, steps, scores = store.peaks.rows()
+        counted = whole = Activity(sources, steps, scores=scores.astype(np.float64))
+        if span := None if observed is None else read_observed(observed):
+            within = timing.steps_of(span)
+            counted = whole.where((steps >= within.start) & (steps < within.stop))
+        return AlarmsResult(Assessment(listed, names, timing, counted, whole, span))
 
     def drop_before(self, time: object) -> None:
         """Forget the steps that end by `time`. Incidents of that time then count as missed."""
@@ -222,11 +224,11 @@ def read_incidents(incidents: object, sources: Sequence[Label] | None) -> tuple[
     return tuple(checked)
 
 
-def read_timing(step: int, rearm: object, tolerance: object) -> tuple[int, int]:
+def read_timing(step: int, rearm: object, tolerance: object) -> Timing:
     period, early = read_duration("rearm", rearm), read_duration("tolerance", tolerance, 0)
     if period < step:
         raise bad_setting("rearm", f"rearm must be at least the step, {duration_text(step)}")
-    return period, early
+    return Timing(step, period, early)
 
 
 def read_observed(observed: object) -> Observed:

@@ -10,10 +10,21 @@ from streameval.errors import InputError, Problem
 from streameval.inputs.arrays import Array, first
 from streameval.inputs.labels import Vocabulary, key_objection
 from streameval.inputs.rows import Rows
-from streameval.inputs.times import LATEST, from_datetime, read_duration, read_times, time_array
-from streameval.metrics.firings import NO_END, FiringLog
+from streameval.inputs.times import (
+    EARLIEST,
+    LATEST,
+    from_datetime,
+    read_duration,
+    read_times,
+    time_array,
+)
+from streameval.metrics.alarms import last_moments, of_firings
 from streameval.metrics.incidents import Incident, Observed
+from streameval.metrics.lanes import Activity
 from streameval.results.firings import FiringsResult
+from streameval.results.incidents import Assessment
+
+_NO_END = EARLIEST - 1  # stands for the end of a firing that has none
 
 
 def evaluate_firings(
@@ -39,14 +50,18 @@ def evaluate_firings(
     >>> result.caught, result.time_to_detect, result.false_alarms_per_day
     (1, 300.0, 0.1)
     """
-    length = read_duration("step", step)
-    period, early = read_timing(length, rearm, tolerance)
+    timing = read_timing(read_duration("step", step), rearm, tolerance)
     ids, starts, ends, sources = _read_firings(start, end, source)
     names = tuple(sources.names)
     listed = read_incidents(incidents, names if len(starts) else None)
-    span = _spanned(starts, ends, listed, period) if observed is None else read_observed(observed)
-    log = FiringLog(ids, starts, ends, names, listed, length, period, early, span)
-    return FiringsResult(log, is_inferred=observed is None)
+    span = (
+        _spanned(starts, ends, listed, timing.rearm)
+        if observed is None
+        else read_observed(observed)
+    )
+    counted, whole, seen = of_firings(Activity(ids.astype(np.int64), starts, ends), timing, span)
+    assessment = Assessment(listed, names, timing, counted, whole, span)
+    return FiringsResult(assessment, ids[seen & (ends == _NO_END)], is_inferred=observed is None)
 
 
 def _read_firings(
@@ -58,7 +73,7 @@ def _read_firings(
         raise InputError(f"start must have shape (n,), not {given.shape}")
     rows, sources = Rows((given.size,)), Vocabulary()
     starts = read_times(rows, "start", rows.take(given.reshape(-1)))
-    ids, ends = np.zeros(len(starts), np.int32), np.full(len(starts), NO_END)
+    ids, ends = np.zeros(len(starts), np.int32), np.full(len(starts), _NO_END)
     if source is not None and len(starts):
         names = rows.take(rows.align("source", source))
         sources, ids = sources.encode(rows, "source", names, key_objection)
@@ -87,7 +102,7 @@ def _missing(times: Array) -> Array:
 def _spanned(starts: Array, ends: Array, incidents: Iterable[Incident], rearm: int) -> Observed:
     """The whole rearm periods from the first firing or incident to the last."""
     begun = np.array([from_datetime(incident.start) for incident in incidents], np.int64)
-    times = np.concatenate([starts, np.maximum(starts, ends - 1), begun])
+    times = np.concatenate([starts, last_moments(starts, ends), begun])
     if not len(times):
         raise InputError("there are no firings and no incidents, so the observed time is unknown")
     return int(times.min()) // rearm * rearm, min((int(times.max()) // rearm + 1) * rearm, LATEST)

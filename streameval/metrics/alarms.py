@@ -1,236 +1,172 @@
-"""A detector's scores judged by incidents: catches against false alarms, at any threshold."""
+"""The one judge of alarms by incidents, for scores and firings, in the library and the monitor."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
-from sortedcontainers import SortedList
 
+from streameval.core import stable_order
 from streameval.inputs.arrays import Array
-from streameval.inputs.labels import Label
 from streameval.inputs.times import DAY, SECOND
 from streameval.metrics.counts import ratio
-from streameval.metrics.incidents import (
-    Catches,
-    Coverage,
-    Incident,
-    IncidentSteps,
-    Observed,
-    Source,
-    split_by,
-)
+from streameval.metrics.incidents import ALL_SOURCES, IncidentTable, Observed, Timing
+from streameval.metrics.lanes import Activity, Catches, Lanes, Stretches
 from streameval.metrics.lazy import lazy
-from streameval.state.peaks import Peaks
-from streameval.state.segments import changes
+from streameval.state.segments import Segments
+
+# Why a figure is undefined.
+NO_INCIDENT_TO_CATCH = "there are no incidents"
+NONE_CAUGHT = "no incident was caught"
+UNOBSERVED = "there are no rows"
+ENDLESS = "a firing has no end, so its length is unknown"
 
 
-@dataclass(eq=False)
-class Judgement:
-    """Durations are in microseconds."""
+@dataclass(eq=False, kw_only=True)
+class Judge:
+    """Judges all parts at once. A part is one of the `groups` or, with `by_source`, a source.
 
-    peaks: Peaks
-    sources: Sequence[Label]
-    incidents: tuple[Incident, ...]  # an alarm within any of these is not false
-    step: int
-    rearm: int
-    tolerance: int
-    # If given, its incidents and scores decide what was caught and missed.
-    catches: "Judgement | None" = None
-    # If given, every source was observed for all of this time, whether it sent scores or not.
+    A threshold of None stands for the alarms as they fired.
+    """
+
+    table: IncidentTable
+    timing: Timing
+    # Only `counted` can raise false alarms. `whole` holds it, and also what came before or after
+    # it, since an incident is judged over its full length.
+    counted: Activity
+    whole: Activity
+    judged: Array  # flags the incidents that count as caught or missed
+    excusing: Array  # flags the incidents during which an alarm is not false
+    # If given, so many sources of each part were observed for all this time, active or not.
     observed: Observed | None = None
-
-    def during(self, observed: Observed) -> "Judgement":
-        """Over this time alone. An incident that reaches into it is judged over its full length."""
-        steps, counted = self.peaks.steps, step_range(observed, self.step)
-        kept = np.flatnonzero((steps >= counted.start) & (steps < counted.stop))
-        peaks = Peaks(self.peaks.segments.keep(kept), steps[kept], self.peaks.scores[kept])
-        whole = replace(self, incidents=split_by(observed, self.incidents)[0])
-        return replace(self, peaks=peaks, catches=whole, observed=observed)
-
-    @property
-    def judged(self) -> tuple[Incident, ...]:
-        """The incidents that count as caught or missed."""
-        return (self.catches or self).incidents
+    observed_sources: int = 1
+    groups: int = 1
+    by_source: bool = False
+    misses_when_silent: bool = True  # if not, a part is judged only by incidents that it was in
 
     @lazy
-    def places(self) -> dict[Source, slice]:
-        """Where the steps of each source lie in `peaks`, for the sources that have any."""
-        parts, starts = (column.tolist() for column in self.peaks.segments)
+    def lanes(self) -> Lanes:
+        return Lanes(self.table, self.timing, self.whole, self.groups, self.by_source)
+
+    def catches(self, threshold: float | None) -> Iterator[Catches]:
+        return self.lanes.catches(
+            partial(self.lanes.runs, self.whole.firing(threshold)), self.judged
+        )
+
+    def delays(self, threshold: float | None) -> Array:
+        """Of a single part: the seconds that it took to catch each incident, or NaN."""
+        seconds = np.full(len(self.judged), np.nan)
+        for catches in self.catches(threshold):
+            seconds[catches.incidents] = catches.delays * self.timing.step / SECOND
+        return seconds
+
+    def caught_alone(self, threshold: float | None) -> Array:
+        """How many incidents each part caught that no other did."""
+        catchers, last_catcher = np.zeros((2, len(self.judged)), np.int64)
+        for catches in self.catches(threshold):
+            catchers += np.bincount(catches.incidents, minlength=len(catchers))
+            last_catcher[catches.incidents] = catches.parts
+        return np.bincount(last_catcher[catchers == 1], minlength=self.lanes.size)
+
+    @lazy
+    def heard(self) -> tuple[Array, Array]:
+        """How many incidents each part was active in, and flags for those of any part."""
+        counts, flags = np.zeros(self.lanes.size, np.int64), np.zeros(len(self.judged), bool)
+        for catches in self.lanes.catches(partial(self.lanes.runs, self.whole), self.judged):
+            counts += np.bincount(catches.parts, minlength=len(counts))
+            flags[catches.incidents] = True
+        return counts, flags
+
+    @lazy
+    def incident_counts(self) -> Array:
+        """How many incidents each part can catch or miss."""
+        if not self.misses_when_silent:
+            return self.heard[0]
+        sources = self.table.sources[self.judged]
+        if not self.by_source:
+            return np.full(self.groups, len(sources))
+        counts = np.bincount(sources - ALL_SOURCES, minlength=self.lanes.size + 1)
+        return np.asarray(counts[0] + counts[1:])
+
+    @lazy
+    def active_steps(self) -> Stretches:
+        return self.lanes.steps(self.lanes.runs(self.counted))
+
+    @lazy
+    def observation(self) -> tuple[Array, Array]:
+        """The observed steps and days of each part, summed over its sources."""
+        lanes, timing = self.lanes, self.timing
+        if self.observed is None:
+            periods = lanes.totals(self.active_steps.periods(timing))
+            return lanes.totals(self.active_steps), periods * float(timing.rearm) / DAY
+        (start, end), sources = self.observed, 1 if self.by_source else self.observed_sources
+        steps = sources * len(timing.steps_of(self.observed))
+        return np.full(lanes.size, float(steps)), np.full(lanes.size, sources * (end - start) / DAY)
+
+    def noise(self, threshold: float | None) -> tuple[Stretches, Stretches]:
+        """The steps in alarm, and the rearm periods that are false alarms."""
+        lanes = self.lanes
+        runs = lanes.runs(self.counted.firing(threshold))
+        outside = lanes.steps(lanes.outside(runs, self.excusing))
+        return lanes.steps(runs), outside.periods(self.timing)
+
+    def caught(self, found: Iterable[Catches]) -> tuple[Array, Array]:
+        """How many incidents each part caught, and its median delay in steps."""
+        counts, medians = np.zeros(self.lanes.size, np.int64), np.full(self.lanes.size, np.nan)
+        for catches in found:
+            segments, by_delay = Segments.of_column(catches.parts), stable_order(catches.delays)
+            delays = catches.delays[by_delay[stable_order(catches.parts[by_delay])]]
+            counts[segments.parts] = segments.sizes
+            medians[segments.parts] = median(delays, segments.starts[:-1], segments.sizes)
+        return counts, medians
+
+    def at(self, threshold: float | None) -> dict[str, Array]:
+        """The figures of each part, by their keys."""
+        in_alarm, false_alarms = map(self.lanes.totals, self.noise(threshold))
+        return self.figures(*self.caught(self.catches(threshold)), false_alarms, in_alarm)
+
+    def figures(
+        self, caught: Array, median_delays: Array, false_alarms: Array, steps_in_alarm: Array
+    ) -> dict[str, Array]:
+        """From a value for each part or, of a single part, for each of many thresholds."""
+        incidents, (steps, days) = self.incident_counts, self.observation
+        if len(incidents) == 1:
+            incidents, steps, days = incidents[0], steps[0], days[0]
         return {
-            self.sources[part] if self.sources else None: slice(*ends)
-            for part, ends in zip(parts, pairwise(starts), strict=True)
+            "caught": caught,
+            "missed": incidents - caught,
+            "incident_recall": ratio(caught, incidents),
+            "time_to_detect": median_delays * self.timing.step / SECOND,
+            "false_alarms": false_alarms,
+            "false_alarms_per_day": ratio(false_alarms, days),
+            "time_in_alarm": ratio(steps_in_alarm, steps),
         }
 
-    @lazy
-    def _coverage(self) -> Coverage:
-        incidents = IncidentSteps(self.incidents, self.step, self.tolerance)
-        return Coverage(self.peaks, self.places, incidents)
 
-    @property
-    def of_judged(self) -> Coverage:
-        """The steps of the incidents that count as caught or missed."""
-        return self.catches.of_judged if self.catches else self._coverage
-
-    @lazy
-    def records(self) -> list[tuple[Array, Array]]:
-        """Per judged incident: each score that tops all before it, and its delay in steps."""
-        return self.of_judged.records()
-
-    @lazy
-    def _period_firsts(self) -> Array:
-        periods = self.peaks.steps * self.step // self.rearm
-        return np.flatnonzero(changes(periods, self.peaks.segments))
-
-    def _seen(self, steps: int, periods: int, sources: int) -> tuple[int, float]:
-        """The observed steps and days of sources with scores in this many steps and periods."""
-        if self.observed is None:
-            return steps, periods * self.rearm / DAY
-        start, end = self.observed
-        return sources * len(step_range(self.observed, self.step)), sources * (end - start) / DAY
-
-    @lazy
-    def _seen_in_all(self) -> tuple[int, float]:
-        return self._seen(len(self.peaks.steps), len(self._period_firsts), len(self.sources) or 1)
-
-    @property
-    def observed_steps(self) -> int:
-        return self._seen_in_all[0]
-
-    @property
-    def observed_days(self) -> float:
-        return self._seen_in_all[1]
-
-    @lazy
-    def incident_peaks(self) -> Array:
-        """The highest score of each incident that has one, ascending."""
-        return np.sort(np.array([found[-1] for found, _ in self.records if len(found)], np.float64))
-
-    @lazy
-    def _period_peaks(self) -> Array:
-        """The highest score of each rearm period outside incidents, or NaN if it has none."""
-        outside = np.where(self._coverage.outside(), self.peaks.scores.astype(np.float64), np.nan)
-        return np.fmax.reduceat(outside, self._period_firsts)
-
-    @lazy
-    def _other_peaks(self) -> tuple[Array, Array]:
-        """The highest scores of the rearm periods outside incidents, and of the steps."""
-        periods, scores = self._period_peaks, self.peaks.scores.astype(np.float64)
-        return np.sort(periods[~np.isnan(periods)]), np.sort(scores)
-
-    @lazy
-    def _delays(self) -> tuple[Array, Array]:
-        """The scores at which a delay changes, and the median once 0, 1, 2, ... of them fire."""
-        events = [
-            (score, incident, delay)
-            for incident, (scores, delays) in enumerate(self.records)
-            for score, delay in zip(scores.tolist(), delays.tolist(), strict=True)
-        ]
-        events.sort(reverse=True)
-        current: dict[int, int] = {}
-        delays: SortedList[int] = SortedList()
-        medians = [math.nan]
-        for _, incident, delay in events:
-            if incident in current:
-                delays.remove(current[incident])
-            current[incident] = delay
-            delays.add(delay)
-            middle = delays[len(delays) // 2] + delays[(len(delays) - 1) // 2]
-            medians.append(middle * self.step / (2 * SECOND))
-        return np.array([score for score, _, _ in reversed(events)]), np.array(medians)
-
-    def thresholds(self) -> Array:
-        """Each distinct score of a step, highest first."""
-        return np.union1d(self.incident_peaks, self._other_peaks[1])[::-1]
-
-    def _caught(self, thresholds: Array) -> tuple[Array, Array]:
-        """At each threshold, the incidents that are caught, and their median delay in seconds."""
-        if len(thresholds) != 1:
-            changed_at, medians = self._delays
-            return _firing(self.incident_peaks, thresholds), medians[
-                _firing(changed_at, thresholds)
-            ]
-        # One threshold needs no history of each incident's delay, which can be incidents x steps.
-        delays = self.of_judged.delays(thresholds[0])
-        return np.array([len(delays)]), np.array([median_seconds(delays, self.step)])
-
-    def at(self, thresholds: Array) -> dict[str, Array]:
-        """The figures at each threshold."""
-        caught, time_to_detect = self._caught(thresholds)
-        false_alarms, firing = (_firing(scores, thresholds) for scores in self._other_peaks)
-        steps, days = self._seen_in_all
-        return figures(caught, len(self.judged), time_to_detect, false_alarms, days, firing, steps)
-
-    def caught_at(self, threshold: float) -> Catches:
-        judge = self.catches or self
-        fires = judge.peaks.scores.astype(np.float64) >= threshold
-        fired = ((name, judge.peaks.steps[own][fires[own]]) for name, own in judge.places.items())
-        return Catches(self.of_judged.incidents, ((name, steps, steps) for name, steps in fired))
-
-    def by_source(self, threshold: float) -> dict[Source, dict[str, Array]]:
-        """The figures at a threshold of each source that has scores, or that an incident names."""
-        catches, found = self.caught_at(threshold), {}
-        fires = self.peaks.scores.astype(np.float64) >= threshold
-        names = [*self.sources, *(self.catches or self).sources, *catches.incidents.named]
-        for source in dict.fromkeys(names):
-            own, delays = self.places.get(source, slice(0, 0)), catches.of_source(source)[1]
-            periods = self._period_peaks[
-                slice(*self._period_firsts.searchsorted((own.start, own.stop)))
-            ]
-            steps, days = self._seen(own.stop - own.start, len(periods), 1)
-            found[source] = figures(
-                len(delays),
-                len(catches.incidents.concerning(source)),
-                median_seconds(delays, self.step),
-                np.count_nonzero(periods >= threshold),
-                days,
-                np.count_nonzero(fires[own]),
-                steps,
-            )
-        return found
+def median(ascending: Any, start: Any, count: Any) -> Any:
+    """Of `count` sorted delays from `start` on. With arrays of both, of many such slices."""
+    return (ascending[start + count // 2] + ascending[start + (count - 1) // 2]) / 2
 
 
-def figures(
-    caught: Any,
-    incidents: int,
-    time_to_detect: Any,
-    false_alarms: Any,
-    days: float,
-    steps_in_alarm: Any,
-    steps: int,
-) -> dict[str, Array]:
-    """The figures of an alarm by their keys, from numbers or from arrays of them."""
-    return {
-        "caught": np.asarray(caught),
-        "missed": np.asarray(incidents - caught),
-        "incident_recall": ratio(caught, incidents),
-        "time_to_detect": np.asarray(time_to_detect),
-        "false_alarms": np.asarray(false_alarms),
-        "false_alarms_per_day": ratio(false_alarms, days),
-        "time_in_alarm": ratio(np.asarray(steps_in_alarm, np.float64), float(steps)),
-    }
+def last_moments(starts: Array, ends: Array) -> Array:
+    """A firing lasts up to its end, so one that ends on the hour does not reach the next hour."""
+    return np.asarray(np.maximum(starts, ends - 1))
 
 
-def median_seconds(delays: Array, step: int) -> float:
-    """The median of delays that are given in steps."""
-    return float(np.median(delays)) * step / SECOND if len(delays) else math.nan
+def of_firings(
+    firings: Activity, timing: Timing, observed: Observed
+) -> tuple[Activity, Activity, Array]:
+    """For firings whose `firsts` and `lasts` are still their starts and ends in microseconds.
 
-
-def step_range(observed: Observed, step: int) -> range:
-    """The steps that overlap the observed time."""
-    return range(observed[0] // step, -(-observed[1] // step))
-
-
-def _firing(ascending: Array, thresholds: Array) -> Array:
-    """How many scores reach each threshold. NaN sorts above all scores, so it never fires."""
-    return np.asarray(len(ascending) - ascending.searchsorted(thresholds))
-
-
-def worth_choosing(caught: Array, false_alarms: Array) -> Array:
-    """Along descending thresholds, the best points: any other has more false alarms, or catches
-    fewer incidents.
+    Returns their steps within the observed time, all their steps, and flags for the firings that
+    overlap that time.
     """
-    gains = np.flatnonzero(np.diff(caught, prepend=0))
-    return gains[np.flatnonzero(np.diff(false_alarms[gains], append=-1))]
+    assert firings.lasts is not None
+    lasts, steps = last_moments(firings.firsts, firings.lasts), timing.steps_of(observed)
+    seen = (firings.firsts < observed[1]) & (lasts >= observed[0])
+    firsts, lasts = firings.firsts // timing.step, lasts // timing.step
+    clipped = firings._replace(
+        firsts=firsts.clip(min=steps.start), lasts=lasts.clip(max=steps.stop - 1)
+    )
+    return clipped.where(seen), firings._replace(firsts=firsts, lasts=lasts), seen

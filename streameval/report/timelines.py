@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from streameval.formatting import spell
 from streameval.formatting.alarms import noisiest_first
 from streameval.formatting.description import evenly
-from streameval.metrics.alarms import worth_choosing
 from streameval.metrics.keys import headline
+from streameval.metrics.sweep import worth_choosing
 from streameval.report import style
 from streameval.results.alarms import AlarmCurve, AlarmPoint
 from streameval.results.firings import FiringFigures, FiringsResult

@@ -2,18 +2,16 @@
 
 import math
 from dataclasses import dataclass, fields
-from itertools import compress
 
 import numpy as np
 
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array
 from streameval.inputs.settings import read_number
-from streameval.metrics.alarms import Judgement, worth_choosing
-from streameval.metrics.counts import TOLERANCE
 from streameval.metrics.curves import Curve
-from streameval.metrics.incidents import Incident, Source, split_by
-from streameval.results.incidents import AlarmFigures, Outcome, Scope, outcomes
+from streameval.metrics.incidents import Incident, Source
+from streameval.metrics.sweep import Sweep
+from streameval.results.incidents import AlarmFigures, Assessment, Outcome, Scope, by_part
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,39 +64,38 @@ class AlarmCurve(Curve):
 class AlarmsResult(AlarmFigures):
     """An immutable snapshot of the scores, judged by one list of incidents."""
 
-    judgement: Judgement
-    """The arrays behind its figures."""
+    _assessment: Assessment
+    _sweep: Sweep
 
-    def __init__(self, judgement: Judgement) -> None:
-        vars(self).update(judgement=judgement)
+    def __init__(self, assessment: Assessment) -> None:
+        vars(self).update(_assessment=assessment, _sweep=Sweep(assessment.judge))
 
     @property
     def incidents(self) -> tuple[Incident, ...]:
         """Those that it was judged by."""
-        return self.judgement.judged
+        return self._assessment.incidents
 
     @property
     def silent(self) -> tuple[Incident, ...]:
         """The incidents during which their source sent nothing. They count as missed."""
-        if self.judgement.observed:  # to send nothing is then to not fire
-            return ()
-        return tuple(compress(self.incidents, self.judgement.of_judged.silent()))
+        judge = self._assessment.judge
+        # Within a given observed time, to send nothing is to not fire.
+        return () if judge.observed else self._assessment.flagged(~judge.heard[1])
 
     @property
     def unobserved(self) -> tuple[Incident, ...]:
         """The incidents that lie wholly outside `observed`. They are neither caught nor missed."""
-        observed = self.judgement.observed
-        return split_by(observed, self.judgement.incidents)[1] if observed else ()
+        return self._assessment.unobserved
 
     @property
     def observed_steps(self) -> int:
         """The steps that have a score, or else those of `observed`, over all sources."""
-        return self.judgement.observed_steps
+        return int(self._assessment.judge.observation[0][0])
 
     @property
     def observed_days(self) -> float:
         """The length of the rearm periods that have a score, or of `observed`, over all sources."""
-        return self.judgement.observed_days
+        return float(self._assessment.judge.observation[1][0])
 
     @property
     def incident_count(self) -> int:
@@ -110,17 +107,16 @@ class AlarmsResult(AlarmFigures):
         """The number of `silent` incidents."""
         return len(self.silent)
 
-    def _at(self, thresholds: Array) -> AlarmCurve:
-        return AlarmCurve(thresholds, **self.judgement.at(thresholds))
-
     def at_threshold(self, t: float) -> AlarmPoint:
         """The point at which every step with a score of at least `t` fires."""
-        return self._at(np.array([read_number("the threshold", t)]))[0]
+        return self._point(read_number("the threshold", t))
+
+    def _point(self, threshold: float) -> AlarmPoint:
+        return AlarmCurve(**self._sweep.at(np.array([threshold])))[0]
 
     def outcomes(self, t: float) -> tuple[Outcome, ...]:
         """For each of `incidents`, whether the threshold `t` catches it, by what, and when."""
-        catches = self.judgement.caught_at(read_number("the threshold", t))
-        return outcomes(self.incidents, catches, self.judgement.step)
+        return self._assessment.outcomes(read_number("the threshold", t))
 
     def missed_incidents(self, t: float) -> tuple[Incident, ...]:
         """The incidents that the threshold `t` does not catch."""
@@ -129,14 +125,13 @@ class AlarmsResult(AlarmFigures):
     def by_source(self, t: float) -> dict[Source, AlarmPoint]:
         """Each source's point, by its own scores and the incidents that concern it."""
         threshold = read_number("the threshold", t)
-        return {
-            source: AlarmPoint(threshold, **{key: value.item() for key, value in own.items()})
-            for source, own in self.judgement.by_source(threshold).items()
-        }
+        each = by_part(self._assessment.by_source.at(threshold))
+        sources = self._assessment.listed_sources
+        return {source: AlarmPoint(threshold, **each[number]) for source, number in sources.items()}
 
     def curve(self) -> AlarmCurve:
         """A point for each distinct score of a step, highest first."""
-        return self._at(self.judgement.thresholds())
+        return AlarmCurve(**self._sweep.at(self._sweep.thresholds()))
 
     def threshold_for(
         self,
@@ -151,24 +146,18 @@ class AlarmsResult(AlarmFigures):
         """
         if (min_incident_recall is None) == (max_false_alarms_per_day is None):
             raise InputError("pass either min_incident_recall or max_false_alarms_per_day")
-        curve = self._at(np.append(np.nan, self.judgement.thresholds()))
         if min_incident_recall is not None:
             floor = read_number("min_incident_recall", min_incident_recall, 0, 1)
-            fewest = curve.false_alarms[curve.incident_recall >= floor - TOLERANCE]
-            allowed = np.flatnonzero(curve.false_alarms <= (fewest[0] if len(fewest) else -1))
+            best = self._sweep.best(floor, None)
         else:
             budget = read_number("max_false_alarms_per_day", max_false_alarms_per_day, 0)
-            allowed = np.flatnonzero(curve.false_alarms_per_day <= budget + TOLERANCE)
-        if not len(allowed):
-            return None
-        # Catches and false alarms only rise along the curve.
-        last = int(allowed[-1])
-        return curve[int(curve.caught.searchsorted(curve.caught[last])) if self.incidents else last]
+            best = self._sweep.best(None, budget)
+        return None if best is None else self._point(best)
 
     def trade_off(self) -> list[AlarmPoint]:
         """The points worth choosing: any other has more false alarms, or catches fewer."""
-        curve = self._at(np.unique(self.judgement.incident_peaks)[::-1])
-        return [curve[at] for at in worth_choosing(curve.caught, curve.false_alarms).tolist()]
+        curve = AlarmCurve(**self._sweep.trade_off())
+        return [curve[index] for index in range(len(curve))]
 
     @property
     def default_keys(self) -> list[str]:
@@ -178,19 +167,21 @@ class AlarmsResult(AlarmFigures):
     @property
     def scope(self) -> Scope:
         """What was judged, and with which settings."""
-        own, steps, step = self.judgement, self.judgement.peaks.steps, self.judgement.step
-        left_out = len((own.catches or own).peaks.steps) - len(steps)
+        judge, sources = self._assessment.judge, self._assessment.sources
+        steps, step = judge.counted.firsts, judge.timing.step
+        left_out = len(judge.whole.firsts) - len(steps)
         span = (int(steps.min()) * step, (int(steps.max()) + 1) * step) if len(steps) else None
-        return Scope(step, own.rearm, own.tolerance, own.sources, own.observed, left_out, span)
+        return Scope(*judge.timing, sources, judge.observed, left_out, span)
 
     @property
     def highest_scores(self) -> list[float | None]:
         """For each of `incidents`, the highest threshold that catches it."""
-        return [float(scores[-1]) if len(scores) else None for scores, _ in self.judgement.records]
+        return list(map(self._sweep.highest_scores.get, self._assessment.judged_entries))
 
     def always_fires(self, t: float | None) -> bool:
         """Whether there are several steps and all fire: at `t` or, with None, at the top score."""
-        scores = self.judgement.peaks.scores
+        scores = self._assessment.judge.counted.scores
+        assert scores is not None
         return len(scores) > 1 and scores.min().item() >= (scores.max().item() if t is None else t)
 
     def __repr__(self) -> str:

@@ -1,15 +1,20 @@
 """The result of `evaluate_firings`: which sources are noisy, and what all of them missed."""
 
-from streameval.metrics.firings import FiringLog
+import math
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+from streameval.metrics.alarms import ENDLESS
 from streameval.metrics.incidents import Incident, Source
 from streameval.metrics.lazy import lazy
-from streameval.results.incidents import AlarmFigures, Outcome, Scope, outcomes
+from streameval.results.incidents import AlarmFigures, Assessment, Outcome, Scope, by_part
 
 
 class FiringFigures(AlarmFigures):
     """The figures of an alarm that logs only its firings, so that there is no threshold."""
 
-    _why_no_rate = "a firing has no end, so its length is unknown"
+    _why_no_rate = ENDLESS
 
     firings: int
     caught: int
@@ -42,31 +47,45 @@ class SourceFigures(FiringFigures):
 class FiringsResult(FiringFigures):
     """The figures of all sources together: an incident is caught if any source caught it."""
 
-    log: FiringLog
-    """The arrays behind its figures."""
     observed_days: float
     incident_count: int
     is_inferred: bool
     """Whether the observed time was not given, but taken from the data."""
+    endless: int
+    """The number of firings that have no end."""
+    _assessment: Assessment
+    _endless_sources: Array
 
-    def __init__(self, log: FiringLog, *, is_inferred: bool = False) -> None:
-        amounts = {"observed_days": log.observed_days, "incident_count": len(log.judged)}
-        super().__init__(log.total() | amounts)
-        vars(self).update(log=log, is_inferred=is_inferred)
+    def __init__(self, assessment: Assessment, endless_sources: Array, is_inferred: bool) -> None:
+        """`endless_sources` has the source of each observed firing that has no end."""
+        judge, endless = assessment.judge, len(endless_sources)
+        (figures,) = by_part(judge.at(None))
+        if endless:
+            figures["time_in_alarm"] = math.nan
+        super().__init__(
+            {
+                "firings": len(judge.counted.firsts),
+                **figures,
+                "observed_days": float(judge.observation[1][0]),
+                "incident_count": len(assessment.incidents),
+            }
+        )
+        vars(self).update(_assessment=assessment, _endless_sources=endless_sources)
+        vars(self).update(is_inferred=is_inferred, endless=endless)
 
     @property
     def incidents(self) -> tuple[Incident, ...]:
         """Those that it was judged by."""
-        return self.log.judged
+        return self._assessment.incidents
 
     @property
     def unobserved(self) -> tuple[Incident, ...]:
         """The incidents that lie wholly outside `observed`. They are neither caught nor missed."""
-        return self.log.unobserved
+        return self._assessment.unobserved
 
     @lazy
     def _outcomes(self) -> tuple[Outcome, ...]:
-        return outcomes(self.incidents, self.log.catches, self.log.step)
+        return self._assessment.outcomes(None)
 
     def outcomes(self) -> tuple[Outcome, ...]:
         """For each of `incidents`, whether it was caught, by what, and when."""
@@ -78,25 +97,25 @@ class FiringsResult(FiringFigures):
 
     def by_source(self) -> dict[Source, SourceFigures]:
         """The figures of each source that fired, or that an incident names."""
-        return {source: SourceFigures(own) for source, own in self.log.by_source().items()}
+        judge = self._assessment.by_source
+        firings = np.bincount(judge.counted.sources, minlength=judge.lanes.size)
+        columns = {"firings": firings, **judge.at(None), "caught_alone": judge.caught_alone(None)}
+        columns["time_in_alarm"][self._endless_sources] = np.nan
+        each, sources = by_part(columns), self._assessment.listed_sources
+        return {source: SourceFigures(each[number]) for source, number in sources.items()}
 
     @property
     def scope(self) -> Scope:
         """What was judged, and with which settings."""
-        log, observed = self.log, self.log.observed
-        return Scope(
-            log.step, log.rearm, log.tolerance, log.sources, observed, log.left_out, observed
-        )
-
-    @property
-    def endless(self) -> int:
-        """The number of firings that have no end."""
-        return self.log.endless
+        judge, sources = self._assessment.judge, self._assessment.sources
+        left_out = len(judge.whole.firsts) - len(judge.counted.firsts)
+        return Scope(*judge.timing, sources, judge.observed, left_out, judge.observed)
 
     @property
     def never_fired(self) -> list[str]:
         """The sources that an incident names, and that have no firing."""
-        return sorted(map(str, self.log.catches.incidents.named.keys() - set(self.log.sources)))
+        assessment = self._assessment
+        return sorted(map(str, assessment.listed_sources.keys() - set(assessment.sources)))
 
     def __repr__(self) -> str:
         from streameval.formatting.alarms import summary

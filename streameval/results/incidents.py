@@ -1,19 +1,26 @@
 """What the results of scores and of firings share: figures, a scope and outcomes."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import chain, compress, count
 from typing import Any, ClassVar, Literal, NamedTuple
 
+import numpy as np
+
 from streameval.errors import InputError
-from streameval.inputs.arrays import describe
+from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label
-from streameval.inputs.times import SECOND, as_datetime
-from streameval.metrics.incidents import Catches, Incident, Observed, Source
+from streameval.inputs.times import LATEST, SECOND, as_datetime, from_datetime
+from streameval.metrics.alarms import NO_INCIDENT_TO_CATCH, NONE_CAUGHT, UNOBSERVED, Judge
+from streameval.metrics.incidents import Incident, IncidentTable, Observed, Source, Timing
+from streameval.metrics.lanes import Activity
+from streameval.metrics.lazy import lazy
 from streameval.results.base import Figure, Result
 
-_REASONS = {"incident_recall": "there are no incidents", "time_to_detect": "no incident was caught"}
+_REASONS = {"incident_recall": NO_INCIDENT_TO_CATCH, "time_to_detect": NONE_CAUGHT}
 _UNITS: dict[str, Literal["score", "delay"]] = {"threshold": "score", "time_to_detect": "delay"}
 
 
@@ -32,7 +39,7 @@ class Scope(NamedTuple):
 class AlarmFigures(Result):
     """A result whose keys are the names of its attributes."""
 
-    _why_no_rate: ClassVar[str] = "there are no rows"
+    _why_no_rate: ClassVar[str] = UNOBSERVED
 
     def figure(self, key: str) -> Figure:
         """The value under a key, with its title, and the reason if it is undefined."""
@@ -66,14 +73,78 @@ class Outcome:
         return vars(self.incident) | {"caught": self.caught} | own
 
 
-def outcomes(incidents: Sequence[Incident], catches: Catches, step: int) -> tuple[Outcome, ...]:
-    found = []
-    starts = catches.incidents.starts.tolist()
-    for incident, start, own in zip(incidents, starts, catches.by_incident(), strict=True):
-        if own:
-            delay, names = own[0][0], tuple(source for _, source in own if source is not None)
-            moment = as_datetime((start + delay) * step)
-            found.append(Outcome(incident, moment, delay * step / SECOND, names))
-        else:
-            found.append(Outcome(incident, None, None, ()))
-    return tuple(found)
+class Assessment:
+    """The judge of one detector, with the incidents and sources that its numbers stand for.
+
+    If `sources` is empty, the activity has none, and is all that of source 0.
+    """
+
+    def __init__(
+        self,
+        incidents: Sequence[Incident],
+        sources: Sequence[Label],
+        timing: Timing,
+        counted: Activity,
+        whole: Activity,
+        observed: Observed | None,
+    ) -> None:
+        table = IncidentTable(
+            (from_datetime(incident.start) for incident in incidents),
+            (from_datetime(incident.end) if incident.end else LATEST for incident in incidents),
+            [incident.source for incident in incidents],
+            sources or [None],
+        )
+        judged = every = np.ones(len(incidents), bool)
+        if observed:
+            judged = (table.firsts < observed[1]) & (table.lasts >= observed[0])
+        self.judge = Judge(
+            table=table,
+            timing=timing,
+            counted=counted,
+            whole=whole,
+            judged=judged,
+            excusing=every,
+            observed=observed,
+            observed_sources=len(sources) or 1,
+        )
+        self.sources, self._given = sources, incidents
+        self._entries = table.places.argsort()  # of each given incident, its index in the table
+        self.judged_entries: list[int] = self._entries[judged[self._entries]].tolist()
+        self.incidents, self.unobserved = self.flagged(judged), self.flagged(~judged)
+
+    def flagged(self, flags: Array) -> tuple[Incident, ...]:
+        """The incidents of these entries of the table, in the order in which they were given."""
+        return tuple(compress(self._given, flags[self._entries].tolist()))
+
+    @lazy
+    def by_source(self) -> Judge:
+        return replace(self.judge, by_source=True)
+
+    @lazy
+    def listed_sources(self) -> dict[Source, int]:
+        """The number of each source that was active, or that a judged incident names."""
+        numbers = dict(zip(self.judge.table.source_names, count()))
+        named = (incident.source for incident in self.incidents if incident.source is not None)
+        return {source: numbers[source] for source in chain(self.sources, named)}
+
+    def outcomes(self, threshold: float | None) -> tuple[Outcome, ...]:
+        table, step = self.judge.table, self.judge.timing.step
+        catchers = defaultdict(list)
+        for catches in self.by_source.catches(threshold):
+            for source, entry, delay in zip(*(column.tolist() for column in catches), strict=True):
+                catchers[entry].append((delay, table.source_names[source]))
+        found = []
+        for incident, entry in zip(self.incidents, self.judged_entries, strict=True):
+            if own := sorted(catchers[entry]):
+                delay, names = own[0][0], tuple(source for _, source in own if source is not None)
+                moment = as_datetime((int(table.firsts[entry]) // step + delay) * step)
+                found.append(Outcome(incident, moment, delay * step / SECOND, names))
+            else:
+                found.append(Outcome(incident, None, None, ()))
+        return tuple(found)
+
+
+def by_part(columns: dict[str, Array]) -> list[dict[str, Any]]:
+    """From a column for each key to the figures of each part."""
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in rows]

@@ -1,16 +1,16 @@
 """What the dashboard shows and no public route gives: names, silences, outcomes and a curve."""
 
 import time
-from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.inputs.times import DAY, LATEST, as_datetime
 from streameval.metrics import curves
-from streameval.monitor.queries.alarms import PartAlarms
+from streameval.monitor.queries.alarms import incident_recall
 from streameval.monitor.queries.evaluation import Breakdown, Evaluation
-from streameval.monitor.queries.figures import Figures, by_part, proportion
+from streameval.monitor.queries.figures import Figures, by_part
 from streameval.monitor.queries.keyed import why_no_recall
 from streameval.monitor.queries.period import Period
 from streameval.monitor.storage.origins import Field
@@ -42,12 +42,10 @@ def details(period: Period) -> Figures:
 
 def _open_without_alarm(period: Period, field: Field) -> list[tuple[str, int]]:
     """For each source or version that has any, how many of its missed incidents are still open."""
-    parts = Breakdown(period, field)
-    only_open = copy(parts.period)
-    only_open.judged = parts.period.judged & (period.incidents.lasts == LATEST)
-    if not only_open.judged.any():
+    parts, is_open = Breakdown(period, field), period.judged & (period.incidents.lasts == LATEST)
+    if not (is_open.any() and parts.part_alarms.knows_misses):
         return []
-    missed = PartAlarms(only_open, field, parts.size).at(None)["missed"].values
+    missed = replace(parts.part_alarms.judge, judged=is_open).at(None)["missed"]
     return [(parts.names[part], int(missed[part])) for part in parts.listed if missed[part] > 0]
 
 
@@ -55,7 +53,7 @@ def _at_best(incidents: list[Figures]) -> Figures:
     """The incident recall, with its interval, if every open incident is caught in the end."""
     missed = sum(one["outcome"] != "caught" and one["end"] is not None for one in incidents)
     counts = np.array([len(incidents) - missed]), np.array([missed])
-    return by_part(proportion("incident_recall", *counts, "there are no incidents"))[0]
+    return by_part(incident_recall(*counts))[0]
 
 
 def _longest_normal_pause(outcomes: Array, step: int) -> int:
@@ -99,10 +97,8 @@ def _curve(evaluation: Evaluation) -> Figures | None:
         return None
     if settings.truth == "incidents":
         x, y = "false_alarms_per_day", "incident_recall"
-        points = evaluation.alarms.trade_off()
-        thresholds, xs, ys = (
-            np.array([getattr(point, key) for point in points]) for key in ("threshold", x, y)
-        )
+        points = evaluation.sweep.trade_off()
+        thresholds, xs, ys = points["thresholds"], points[x], points[y]
         kept = curves.outline(ys, xs, _CURVE_STRIPS)
     elif evaluation.result.counts.positives:
         x, y = "recall", "precision"

@@ -11,6 +11,7 @@ from streameval.metrics.counts import Counts
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.keys import Key
 from streameval.metrics.parts import Parts
+from streameval.metrics.sweep import Sweep
 from streameval.monitor.queries import keyed
 from streameval.monitor.queries.alarms import INCIDENT_KEYS, PartAlarms
 from streameval.monitor.queries.figures import (
@@ -27,7 +28,6 @@ from streameval.monitor.queries.keyed import KNOWN_FROM_FIRED, ONLY_FIRINGS
 from streameval.monitor.queries.period import Period
 from streameval.monitor.queries.totals import Totals
 from streameval.monitor.storage.origins import Field
-from streameval.results.alarms import AlarmsResult
 from streameval.results.binary import BinaryResult
 from streameval.state.bounded.cells import Cells
 
@@ -218,8 +218,8 @@ class Evaluation(Breakdown):
         return BinaryResult(Datasets.of_parts(parts))
 
     @cached_property
-    def alarms(self) -> AlarmsResult:
-        return self.part_alarms.result()
+    def sweep(self) -> Sweep:
+        return Sweep(self.part_alarms.judge)
 
     @property
     def lowest_known(self) -> float:
@@ -227,7 +227,7 @@ class Evaluation(Breakdown):
 
     @property
     def observed_days(self) -> float:
-        return float(self.part_alarms.observed[1][0])
+        return float(self.part_alarms.judge.observation[1][0])
 
     @property
     def versions(self) -> list[str | None]:

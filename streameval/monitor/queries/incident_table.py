@@ -1,41 +1,31 @@
 """A stream's incidents as arrays, so that a read runs no Python code for each of them."""
 
-from itertools import chain, count
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from streameval.core import stable_order
 from streameval.inputs.arrays import Array
 from streameval.inputs.times import LATEST
+from streameval.metrics.incidents import ALL_SOURCES, IncidentTable
 from streameval.monitor.ingest.incidents import Span
 from streameval.monitor.ingest.stream import Stream
 
-ALL_SOURCES = -1
 
-
-class IncidentTable:
-    """The incidents in order of source and start. Times are in microseconds."""
+class StreamIncidents(IncidentTable):
+    """The sources are numbered as the stream's origins group them."""
 
     def __init__(self, stream: Stream) -> None:
         self._spans, self._origins = stream.incidents, stream.origins
         fields: list[Any] = list(chain.from_iterable(self._spans.values()))
         firsts, lasts, named = (fields[place :: len(Span._fields)] for place in range(3))
         with_rows = [name for (name,) in stream.origins.by("source").names]
-        # The sources of the origins, in the order of their grouping, and then those without rows.
-        self.source_names = with_rows + sorted({*named} - {"", *with_rows})
-        numbers = dict(zip(self.source_names, count())) | {"": ALL_SOURCES}
-        sources = np.fromiter(map(numbers.__getitem__, named), np.int64)
-        starts = np.fromiter(firsts, np.int64)
-        order = starts.argsort()
-        self._order = order = order[stable_order(sources[order] - ALL_SOURCES)]
-        self.sources, self.firsts = sources[order], starts[order]
-        self.lasts = np.fromiter(lasts, np.int64)[order]
+        super().__init__(firsts, lasts, named, with_rows, every_source="")
 
     @classmethod
-    def of(cls, stream: Stream) -> "IncidentTable":
+    def of(cls, stream: Stream) -> "StreamIncidents":
         """The table of a snapshot. It is kept until an incident or an origin changes."""
-        kept: IncidentTable | None = stream.memo.get("incidents")
+        kept: StreamIncidents | None = stream.memo.get("incidents")
         if kept is None or not kept.describes(stream):
             kept = stream.memo["incidents"] = cls(stream)
         return kept
@@ -52,12 +42,12 @@ class IncidentTable:
     def named(self, which: Array) -> list[tuple[str, Span]]:
         """The id and span of each of these incidents."""
         every = list(self._spans.items())
-        return [every[place] for place in self._order[which].tolist()]
+        return [every[place] for place in self.places[which].tolist()]
 
     def oldest_first(self, flags: Array) -> Array:
         """The indices of the flagged incidents. Those of one start are in the order of filing."""
         which = np.flatnonzero(flags)
-        return np.asarray(which[np.lexsort((self._order[which], self.firsts[which]))])
+        return np.asarray(which[np.lexsort((self.places[which], self.firsts[which]))])
 
     def written(self, which: Array) -> list[dict[str, Any]]:
         """These incidents as an answer names them."""

@@ -10,8 +10,9 @@ import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.inputs.times import EARLIEST, LATEST
+from streameval.metrics.alarms import last_moments
 from streameval.monitor.ingest.stream import Stream
-from streameval.monitor.queries.incident_table import IncidentTable
+from streameval.monitor.queries.incident_table import StreamIncidents
 from streameval.monitor.storage import aggregates
 from streameval.monitor.storage.live_rows import in_bundles
 from streameval.monitor.storage.origins import Field, OriginField
@@ -211,9 +212,9 @@ class Period:
         return self.stream.settings.truth == "incidents" or bool(self.stream.incidents)
 
     @cached_property
-    def incidents(self) -> IncidentTable:
+    def incidents(self) -> StreamIncidents:
         """All the stream's incidents, to which the flags below refer."""
-        return IncidentTable.of(self.stream)
+        return StreamIncidents.of(self.stream)
 
     @cached_property
     def nearby(self) -> Array:
@@ -255,21 +256,21 @@ class Period:
         return Period(self.stream, start, end, self.only, shadows=not self._hides_shadows)
 
 
-def last_moments(firings: Array) -> Array:
-    """A firing lasts up to its end, so one that ends on the hour does not reach the next hour."""
-    return np.asarray(np.maximum(firings["first"], firings["last"] - 1))
-
-
 def now() -> int:
     return time.time_ns() // 1000
 
 
 def _spanned(stream: Stream) -> tuple[int, int]:
     """The whole rearm periods from a stream's first firing or incident to its last."""
-    progress, rearm, begun = stream.progress, stream.settings.rearm, IncidentTable.of(stream).firsts
+    progress, rearm, begun = (
+        stream.progress,
+        stream.settings.rearm,
+        StreamIncidents.of(stream).firsts,
+    )
     times = begun[begun <= now()]
     if progress.oldest is not None and progress.newest is not None:
-        latest = last_moments(stream.tables.firings(progress.newest, LATEST))
+        firings = stream.tables.firings(progress.newest, LATEST)
+        latest = last_moments(firings["first"], firings["last"])
         times = np.concatenate([times, [progress.oldest], latest])
     if not len(times):
         return EARLIEST, EARLIEST

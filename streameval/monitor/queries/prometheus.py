@@ -18,7 +18,7 @@ from streameval.monitor import limits
 from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.queries.evaluation import Breakdown
 from streameval.monitor.queries.figures import Column, Columns
-from streameval.monitor.queries.incident_table import IncidentTable
+from streameval.monitor.queries.incident_table import StreamIncidents
 from streameval.monitor.queries.period import Period, now
 from streameval.monitor.queries.totals import Totals
 from streameval.monitor.settings import Settings, window_text
@@ -111,7 +111,7 @@ class Scrape:
 
 def _remembered_readings(stream: Stream) -> list[_Readings]:
     """Windows end at the newest event, so only a write or the start of an incident alters them."""
-    begun = np.count_nonzero(IncidentTable.of(stream).firsts <= now())
+    begun = np.count_nonzero(StreamIncidents.of(stream).firsts <= now())
     state, readings = stream.memo.get("readings", (None, []))
     if state != (stream.writes, begun):
         readings = [one for length in stream.settings.windows for one in _readings(stream, length)]

@@ -8,6 +8,7 @@ import numpy as np
 
 from streameval.formatting import spell
 from streameval.inputs.times import EARLIEST, LATEST, as_datetime
+from streameval.metrics.alarms import NO_INCIDENT_TO_CATCH
 from streameval.metrics.counts import TOLERANCE
 from streameval.metrics.keys import Key
 from streameval.monitor.ingest.stream import Stream
@@ -141,6 +142,18 @@ def _by_rows(
     return point
 
 
+def _by_incidents(
+    evaluation: Evaluation, recall: float | None, budget: float | None
+) -> float | str | None:
+    """The best threshold, None if it is best never to fire, or the reason there is none."""
+    if not evaluation.period.has_incidents:
+        return NO_INCIDENTS
+    if (best := evaluation.sweep.best(recall, budget)) is not None:
+        return None if math.isnan(best) else best
+    has_any = evaluation.part_alarms.judge.incident_counts[0] > 0
+    return "no threshold reaches it" if has_any else NO_INCIDENT_TO_CATCH
+
+
 def threshold(
     period: Period,
     min_recall: float | None,
@@ -154,25 +167,18 @@ def threshold(
     )
     answer = heading(period) | {"basis": "incidents" if by_incidents else "rows"}
     remarks: Figures = {"versions": evaluation.versions, "notes": notes(evaluation)}
-    point: OperatingPoint | str
+    best: float | str | None
     if stream.settings.signal == "firings":
-        point = ONLY_FIRINGS
-    elif not by_incidents:
-        point = _by_rows(evaluation, min_recall, max_false_alarms_per_day)
-    elif not period.has_incidents:
-        point = NO_INCIDENTS
+        best = ONLY_FIRINGS
+    elif by_incidents:
+        best = _by_incidents(evaluation, min_incident_recall, max_false_alarms_per_day)
     else:
-        found = evaluation.alarms.threshold_for(
-            min_incident_recall=min_incident_recall,
-            max_false_alarms_per_day=max_false_alarms_per_day,
-        )
-        point = found or evaluation.alarms.at_threshold(-math.inf).undefined.get(  # type: ignore[assignment]
-            "incident_recall", "no threshold reaches it"
-        )
-    if isinstance(point, str):
-        return merged(answer, {"met": False}, unknown(["threshold"], point), remarks)
+        point = _by_rows(evaluation, min_recall, max_false_alarms_per_day)
+        best = point if isinstance(point, str) else point.threshold
+    if isinstance(best, str):
+        return merged(answer, {"met": False}, unknown(["threshold"], best), remarks)
 
-    chosen = math.inf if point.threshold is None else point.threshold
+    chosen = math.inf if best is None else best
     figures = merged(evaluation.what_if(chosen), evaluation.part_alarms.missed(chosen))
     if not by_incidents:
         fired = evaluation.figures
@@ -182,4 +188,4 @@ def threshold(
                 f"Without a label, and so not counted, not even as false alarms: "
                 f"{spell.rows(unlabelled)}."
             )
-    return merged(answer, {"met": True}, figures, {"threshold": point.threshold}, remarks)
+    return merged(answer, {"met": True}, figures, {"threshold": best}, remarks)

@@ -12,13 +12,13 @@ from streameval.inputs.times import as_datetime, duration_text, from_datetime, r
 from streameval.metrics.parts import Parts
 from streameval.monitor import limits
 from streameval.monitor.queries import keyed, responses
+from streameval.monitor.queries.alarms import incident_recall
 from streameval.monitor.queries.evaluation import Evaluation
 from streameval.monitor.queries.figures import (
     Column,
     Columns,
     Figures,
     by_part,
-    proportion,
     without,
 )
 from streameval.monitor.queries.period import Period
@@ -107,7 +107,7 @@ def _catches(evaluation: Evaluation, edges: Array) -> Columns:
         "caught": Column(caught),
         "missed": Column(missed),
         "open": Column(still_open),
-        **proportion("incident_recall", caught, missed, "there are no incidents"),
+        **incident_recall(caught, missed),
     }
     # What the whole period cannot tell, no point can.
     for key, reason in by_part(evaluation.part_alarms.at(None))[0]["undefined"].items():

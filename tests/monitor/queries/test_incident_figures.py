@@ -7,7 +7,7 @@ import pytest
 from serving import DAY, HOUR, START, row
 
 import streameval as se
-from streameval.monitor.queries import timeline
+from streameval.metrics import lanes
 from streameval.monitor.queries.alarms import INCIDENT_KEYS
 
 TIMING = {"rearm": "25m", "tolerance": "7m"}
@@ -45,7 +45,7 @@ def judged(rows, incidents):
 
 @pytest.fixture
 def api(monitor, monkeypatch):
-    monkeypatch.setattr(timeline, "_PAIRS_AT_ONCE", 4)
+    monkeypatch.setattr(lanes, "_PAIRS_AT_ONCE", 4)
     streams = {f"firings{seed}": {"signal": "firings"} for seed in range(4)}
     return monitor(truth="incidents", streams=streams, **TIMING)
 
