@@ -2,6 +2,7 @@
 
 import json
 import math
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
@@ -149,3 +150,14 @@ def test_nab_incidents(data, name):
     for key, value in judge_alarms(triples, incidents, 0.542187690735, 60, 3600, 0).items():
         assert close(getattr(point, key), value), key
     assert point.caught > 0
+
+
+def test_many_sources_at_a_fine_step_are_judged_and_too_many_steps_are_refused():
+    sources, year = np.arange(20_000), 365 * 86_400
+    alarms = se.Alarms(step=timedelta(microseconds=1))
+    alarms.update(np.ones(len(sources)), time=sources % 2 * year, source=sources)
+    points = alarms.compute([se.Incident(0, 1), se.Incident(year, year, 7)]).by_source(1)
+    assert [points[source].caught for source in (0, 1, 7)] == [1, 0, 1]
+    alarms.update(1.0, time=50 * year, source=0)
+    with pytest.raises(se.InputError, match="use a longer step"):
+        alarms.compute().at_threshold(1)
