@@ -46,17 +46,8 @@ def evaluate(
     to Dask's `compute`.
     """
     empty = read_template(template)
-    _refuse_strays(empty, compute_options)
-    given = given_arguments(
-        empty,
-        y_true=y_true,
-        y_score=y_score,
-        y_pred=y_pred,
-        sample_weight=sample_weight,
-        mask=mask,
-        group=group,
-        time=time,
-    )
+    _check_compute_options(empty, compute_options)
+    given = given_arguments(empty, y_true, y_score, y_pred, sample_weight, mask, group, time)
     start = empty.to_bytes()
     if isinstance(frame, dask.dataframe.DataFrame):
         partitions = _select(frame, given).to_delayed()
@@ -73,7 +64,7 @@ def evaluate(
     return total
 
 
-def _refuse_strays(template: Accumulator, options: Iterable[str]) -> None:
+def _check_compute_options(template: Accumulator, options: Iterable[str]) -> None:
     """Dask ignores a keyword that it does not know, so a misspelt column would go unused."""
     settings = inspect.signature(type(innermost(template))).parameters
     for name in options:

@@ -7,15 +7,15 @@ from typing import Any, cast
 import numpy as np
 
 from streameval.accumulators.tasks.base import TaskAccumulator
-from streameval.accumulators.tasks.binary import Binary
-from streameval.accumulators.tasks.multilabel import Multilabel
-from streameval.accumulators.wrappers.nested import TASKS, empty_copy
+from streameval.accumulators.tasks.confusion import Confusion
+from streameval.accumulators.tasks.multiclass import Multiclass
 from streameval.errors import InputError, warn
 from streameval.extras import needs
 from streameval.inputs.arrays import Array, to_array
 from streameval.inputs.settings import bad_setting, read_count
+from streameval.integrations.outputs import add_output
 from streameval.integrations.predictions import number_of
-from streameval.integrations.templates import read_keys
+from streameval.integrations.templates import read_keys, read_task
 
 with needs("keras"):
     import keras
@@ -42,7 +42,7 @@ class MetricsCallback(keras.callbacks.Callback):  # type: ignore[misc]
         prefix: str = "val_",
     ) -> None:
         super().__init__()
-        self._template = empty_copy(template, TaskAccumulator, f"a {TASKS}")
+        self._template = read_task(template)
         self._keys, self._prefix = read_keys(self._template, keys), prefix
         self._data, self._batch_size = validation_data, validation_batch_size
         self._every = read_count("validation_freq", validation_freq, 1)
@@ -66,7 +66,10 @@ class MetricsCallback(keras.callbacks.Callback):  # type: ignore[misc]
             outputs = self.model.predict_on_batch(keras.tree.map_structure(_on_host, inputs))
             if keras.tree.is_nested(outputs):
                 raise InputError("the model has several outputs, so it is unclear which to judge")
-            _update(total, to_array("y", labels), to_array("the output", outputs), weights)
+            labels, scores = to_array("y", labels), to_array("the output", outputs)
+            if labels.shape == scores.shape and isinstance(total, Confusion | Multiclass):
+                labels = _from_one_hot(labels, total.classes)
+            add_output(total, labels, scores, sample_weight=weights)
             steps += 1
         if self._steps and steps < self._steps:
             warn(f"validation_data ran out after {steps} of {self._steps} validation_steps")
@@ -79,7 +82,7 @@ class MetricsCallback(keras.callbacks.Callback):  # type: ignore[misc]
     def _batches(self) -> Iterable[Any]:
         if not isinstance(self._data, tuple | list):
             return cast(Iterable[Any], self._data)
-        # A list is one array here, though it is a structure of inputs within x.
+        # Within x, Keras reads a list as several inputs. As labels or weights it is one array.
         inputs, *others = self._data
         others = [
             None if column is None else to_array("validation_data", column) for column in others
@@ -99,22 +102,6 @@ def _on_host(tensor: Any) -> Array | None:
 
 def _rows(arrays: Sequence[Any], rows: slice) -> Any:
     return keras.tree.map_structure(lambda array: None if array is None else array[rows], arrays)
-
-
-def _update(total: Any, labels: Array, scores: Array, weights: Any) -> None:
-    if isinstance(total, Binary):  # a sigmoid, whose last axis has length 1
-        scores, labels = (
-            array[..., 0] if array.shape[1:][-1:] == (1,) else array for array in (scores, labels)
-        )
-        total.update(labels, scores, sample_weight=weights, flatten=True)
-    elif isinstance(total, Multilabel):
-        total.update(labels, scores, sample_weight=weights)
-    else:
-        if labels.shape == scores.shape:
-            labels = _from_one_hot(labels, total.classes)
-        elif labels.shape == (*scores.shape[:-1], 1):
-            labels = labels[..., 0]
-        total.update(labels, y_score=scores, sample_weight=weights, class_axis=-1)
 
 
 def _from_one_hot(labels: Array, classes: Any) -> Array:

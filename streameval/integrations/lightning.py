@@ -86,7 +86,8 @@ def _has_rows(value: Any) -> bool:
 
 def _is_rescue(trainer: Trainer) -> bool:
     """Whether an exception or SLURM's signal caused this save. Other ranks may then never come."""
-    # Lightning sets no flag while it handles the signal, so only the stack tells.
+    # Lightning sets no flag and calls no hook for the signal. Only the name of its private module
+    # on the stack tells, so pyproject.toml caps Lightning's version.
     modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
     return trainer.interrupted or any(name.endswith(".signal_connector") for name in modules)
 

@@ -4,14 +4,12 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from streameval.accumulators.evaluation import evaluate
 from streameval.errors import InputError, warn
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label
-from streameval.inputs.numbers import is_out_of_range
 from streameval.inputs.settings import bad_setting, read_classes
+from streameval.integrations.outputs import score_of_class, scores_of_both
 from streameval.metrics.keys import Key, settings_for
 from streameval.results.base import Figure
 
@@ -63,15 +61,18 @@ def figures_of(
     if y_true.ndim > 1 or scores.shape[1:] not in [(), (2,)] or rows.get("group") is not None:
         return read(keys, scores, settings) if keys else {}
     found: dict[Key, Figure] = {}
+    are_logits = bool(settings.get("from_logits"))
     if of_classes := [key for key in keys if _is_about_classes(key)]:
         others = {name: value for name, value in settings.items() if name != "positive"}
-        found |= read(of_classes, _both_columns(scores, settings), others)
+        found |= read(of_classes, scores_of_both(scores, are_logits), others)
     if of_positive := [key for key in keys if not _is_about_classes(key)]:
         labels = labels_of(settings.get("classes", 2))
         positive = _positive_label(of_positive, labels, settings)
-        column = _positive_column(scores, labels.index(positive), settings)
+        if scores.ndim == 2 or positive != labels[1]:
+            both = scores_of_both(scores, are_logits)
+            scores = score_of_class(both, labels.index(positive), are_logits)
         others = {name: value for name, value in settings.items() if name != "classes"}
-        found |= read(of_positive, column, others | {"positive": positive})
+        found |= read(of_positive, scores, others | {"positive": positive})
     return found
 
 
@@ -88,29 +89,6 @@ def _positive_label(keys: list[Key], labels: Sequence[Label], settings: Mapping[
         fault = f"the positive label, {describe(positive)}, is not one of the two classes"
         raise bad_setting("positive", fault, f"pass {choices}")
     return positive
-
-
-def _both_columns(scores: Array, settings: Mapping[str, Any]) -> Array:
-    if scores.ndim == 2:
-        return scores
-    second = scores.astype(np.float64)
-    if settings.get("from_logits"):
-        return np.column_stack([np.zeros_like(second), second])
-    if is_out_of_range(second).any():
-        raise InputError(
-            "the scores lie outside [0, 1], so the first class's score is unknown. If they are "
-            "logits, pass from_logits=True. To average over queries, give the data its query groups"
-        )
-    return np.column_stack([1 - second, second])
-
-
-def _positive_column(scores: Array, index: int, settings: Mapping[str, Any]) -> Array:
-    if scores.ndim == 1 and index == 1:
-        return scores
-    both = _both_columns(scores, settings)
-    if settings.get("from_logits"):  # the log-odds, since one logit alone ranks rows differently
-        return both[:, index].astype(np.float64) - both[:, 1 - index]
-    return both[:, index]
 
 
 def call_in_words(function: str, keys: object, settings: Mapping[str, Any]) -> str:

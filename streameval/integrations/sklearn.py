@@ -81,8 +81,8 @@ class Scorer:
             found |= figures_of(of_scores, truth, scores, settings, sample_weight=sample_weight)
         if of_counts:
             settings.pop("from_logits", None)
-            marks = _predictions(estimator, X, labels)
-            found |= figures_of(of_counts, truth, marks, settings, sample_weight=sample_weight)
+            one_hot = _predictions(estimator, X, labels)
+            found |= figures_of(of_counts, truth, one_hot, settings, sample_weight=sample_weight)
 
         values: dict[str, float] = {}
         for key in keys:
@@ -133,10 +133,10 @@ def _predictions(estimator: Any, X: Any, labels: Sequence[Label] | None) -> Arra
     predicted = np.asarray(_dense(estimator.predict(X)))
     if labels is None:
         return predicted
-    marks = predicted.reshape(-1, 1) == estimator.classes_
-    if not marks.any(axis=1).all():
+    one_hot = predicted.reshape(-1, 1) == estimator.classes_
+    if not one_hot.any(axis=1).all():
         raise InputError("the estimator predicts a label that is not among its classes_")
-    return _in_order(marks, estimator, labels, 0.0)
+    return _in_order(one_hot, estimator, labels, 0.0)
 
 
 def _probabilities(estimator: Any, X: Any, labels: Sequence[Label] | None) -> Array:

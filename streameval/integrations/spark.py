@@ -15,7 +15,8 @@ from streameval.errors import InputError, MergeError, StateError, StreamevalErro
 from streameval.extras import needs
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import listing
-from streameval.integrations.templates import Acc, given_arguments, positive_column, read_template
+from streameval.integrations.outputs import positive_column, score_of_class
+from streameval.integrations.templates import Acc, given_arguments, read_template
 from streameval.state.saving import archive
 
 with needs("spark"):
@@ -58,16 +59,7 @@ def evaluate(
     so that more rows fit under Spark's cap on a result.
     """
     empty = read_template(template)
-    given = given_arguments(
-        empty,
-        y_true=y_true,
-        y_score=y_score,
-        y_pred=y_pred,
-        sample_weight=sample_weight,
-        mask=mask,
-        group=group,
-        time=time,
-    )
+    given = given_arguments(empty, y_true, y_score, y_pred, sample_weight, mask, group, time)
     rows = frame.select([_column(frame, key).alias(name) for name, key in given.items()])
     stage = partial(_stage, empty.to_bytes(), _result_limit(frame.sparkSession), compress)
     leaves = rows.mapInArrow(partial(stage, partial(_add_rows, _list_widths(empty))), _SCHEMA)
@@ -110,14 +102,7 @@ class Sink:
         empty = read_template(template)
         self._empty = empty + empty  # refuses a template that cannot merge
         self._columns = given_arguments(
-            empty,
-            y_true=y_true,
-            y_score=y_score,
-            y_pred=y_pred,
-            sample_weight=sample_weight,
-            mask=mask,
-            group=group,
-            time=time,
+            empty, y_true, y_score, y_pred, sample_weight, mask, group, time
         )
 
     def __call__(self, frame: Any, batch_id: int) -> None:
@@ -127,17 +112,17 @@ class Sink:
         query = _query_id(frame.sparkSession)
         # Without the query's id, only the rows can tell a repeat from another query's batch.
         rows = [None] if query else _hashes(batch.to_bytes())
-        place = {"query": query, "batch": batch_id, "rows": rows[0]}
+        offset = {"query": query, "batch": batch_id, "rows": rows[0]}
         total, last = self._read()
-        if any(place | {"rows": one} == last for one in rows):
+        if any(offset | {"rows": one} == last for one in rows):
             return
         self._require_next(last, query, batch_id)
-        # The place and the rows are in one atomic write, so no crash can come between them.
+        # The offset and the rows are in one atomic write, so no crash can come between them.
         data = (total + batch).to_bytes(shard=f"spark/{query or 'query'}", compress=self._compress)
-        archive.write_atomically(self._path, archive.with_fields(data, sink=place))
+        archive.write_atomically(self._path, archive.with_fields(data, sink=offset))
 
     def _read(self) -> tuple[Accumulator, dict[str, Any] | None]:
-        """The file's state and its place in the stream, which is None before the first batch."""
+        """The file's state and its offset in the stream, which is None before the first batch."""
         try:
             data = archive.read(self._path)
             total, last = self._empty + from_bytes(data), archive.read_header(data).get("sink")
@@ -173,7 +158,7 @@ class Sink:
 
 
 def _hashes(saved: bytes) -> list[str]:
-    """Of a saved batch, and of the same in format 1, whose hash a stored file may hold."""
+    """The hash of a saved batch, and its hash in format 1, which an older Sink's file holds."""
     formats = saved, archive.with_fields(saved, format=1)
     return [hashlib.sha256(data).hexdigest() for data in formats]
 
@@ -230,7 +215,7 @@ def _stage(
     total, state, refusal, seen = from_bytes(start), None, None, False
     context = TaskContext.get()
     partition = context.partitionId() if context else 0
-    # Saving seldom shrinks a state by more than this, so it is worth finding out before the end.
+    # Saving seldom shrinks a state to a third. Past that size, a trial save can stop the job early.
     suspect_bytes = 3 * limit
     try:
         for batch in batches:
@@ -267,7 +252,8 @@ def _add_rows(widths: dict[str, int], total: Any, batch: Any) -> None:
             arguments[name] = _matrix(name, values, masked, widths.get(name, 1))
     scores, column = arguments.get("y_score"), positive_column(total)
     if column is not None and isinstance(scores, np.ndarray) and scores.shape[1] == 2:
-        arguments["y_score"] = scores[:, column]
+        # Spark ML gives a margin m as the pair (-m, m), so one entry is the log-odds already.
+        arguments["y_score"] = score_of_class(scores, column, are_logits=False)
     total.update(**arguments)
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from streameval.accumulators.base import Accumulator
-from streameval.accumulators.tasks.binary import Binary
-from streameval.accumulators.wrappers.nested import empty_copy, innermost
+from streameval.accumulators.tasks.base import TaskAccumulator
+from streameval.accumulators.wrappers.nested import TASKS, empty_copy
 from streameval.errors import InputError
 
 Acc = TypeVar("Acc", bound=Accumulator)
@@ -19,9 +19,16 @@ def read_template(template: Acc) -> Acc:
     return empty
 
 
-def given_arguments(template: Accumulator, **arguments: Any) -> dict[str, Any]:
-    """Those that are not None, once `update` has accepted their names."""
-    given = {name: value for name, value in arguments.items() if value is not None}
+def read_task(template: TaskAccumulator[Any]) -> TaskAccumulator[Any]:
+    """The same, for a framework that gives no group or time, and so cannot feed a wrapper."""
+    empty: TaskAccumulator[Any] = empty_copy(template, TaskAccumulator, f"a {TASKS}")
+    return empty
+
+
+def given_arguments(template: Accumulator, *values: Any) -> dict[str, Any]:
+    """The `values`, named in the order of `ARGUMENTS`, if not None. `update` must accept them."""
+    named = zip(ARGUMENTS, values, strict=True)
+    given = {name: value for name, value in named if value is not None}
     try:
         template.copy().update(**{name: [] for name in given})  # type: ignore[attr-defined]
     except TypeError as error:
@@ -34,9 +41,3 @@ def read_keys(template: Accumulator, keys: Iterable[str] | None) -> list[str] | 
     listed = None if keys is None else [keys] if isinstance(keys, str) else list(keys)
     template.compute().to_dict(listed)
     return listed
-
-
-def positive_column(template: Accumulator) -> int | None:
-    """For a binary task with the labels 0 and 1: which of a model's two outputs is the positive."""
-    task = innermost(template)
-    return int(task.positive) if isinstance(task, Binary) and task.positive in (0, 1) else None

@@ -3,17 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 from streameval.accumulators.tasks.base import TaskAccumulator
-from streameval.accumulators.tasks.binary import Binary
-from streameval.accumulators.tasks.confusion import Confusion
-from streameval.accumulators.tasks.multilabel import Multilabel
 from streameval.errors import InputError
 from streameval.inputs.argmax import in_place
 from streameval.inputs.arrays import to_array
-from streameval.inputs.rows import whole_rows
-from streameval.integrations.templates import positive_column, read_keys, read_template
+from streameval.integrations.outputs import add_output, positive_column, score_of_class
+from streameval.integrations.templates import read_keys, read_task
 
 __all__ = ["ComputeMetrics"]
 
@@ -30,9 +25,7 @@ class ComputeMetrics:
     def __init__(
         self, template: TaskAccumulator, keys: Iterable[str] | None = None, *, shift: bool = False
     ) -> None:
-        self._total: Any = read_template(template)
-        if not isinstance(template, TaskAccumulator):
-            raise InputError("the template must be a Confusion, Binary, Multiclass or Multilabel")
+        self._total: Any = read_task(template)
         self._keys, self._shift = read_keys(self._total, keys), shift
         self.result: Any = None
 
@@ -66,26 +59,9 @@ class ComputeMetrics:
             if truth.ndim != 2:
                 raise InputError(f"shift needs labels of shape (batch, tokens), not {truth.shape}")
             scores, truth = scores[:, :-1], truth[:, 1:]
-        per_class = scores.shape[:-1] == truth.shape
-        if not per_class and scores.shape != truth.shape:
-            raise InputError(
-                f"predictions have shape {tuple(scores.shape)}, but labels {truth.shape}"
-            )
-        if per_class and isinstance(total, Confusion):
-            total.update(truth, y_score=scores, class_axis=-1, mask=truth != PADDING)
-            return
-
-        scores = to_array("predictions", scores)
-        if isinstance(total, Multilabel):
-            truth, scores = (array.reshape(-1, array.shape[-1]) for array in (truth, scores))
-        else:
-            truth = truth.reshape(-1)
-            scores = scores.reshape(-1, scores.shape[-1]) if per_class else scores.reshape(-1)
-        kept = ~whole_rows(truth == PADDING)
-        truth, scores = truth[kept], scores[kept]
-        if per_class and scores.shape[1] == 2 and (column := positive_column(total)) is not None:
-            if isinstance(total, Binary) and total.threshold == 0.5:
+        column = positive_column(total)
+        if column is not None and scores.shape == (*truth.shape, 2):
+            if total.threshold == 0.5:
                 raise InputError("two logits become their log-odds, so pass Binary(threshold=0)")
-            # The log-odds. The positive's logit alone would rank the rows differently.
-            scores = scores[:, column].astype(np.float64) - scores[:, 1 - column]
-        total.update(truth, scores)
+            scores = score_of_class(to_array("predictions", scores), column, are_logits=True)
+        add_output(total, truth, scores, padding=PADDING)

@@ -36,14 +36,16 @@ class XGBoostMetric(BoosterMetric):
     def __init__(self, key: str, settings: Mapping[str, Any]) -> None:
         super().__init__(key, settings)
         # XGBoost writes its metrics into one line, and splits that at white space and colons.
-        self.__name__ = "neg_" * self._higher_is_better + re.sub(r"[\s:]", "_", self._key)
+        name = re.sub(r"[\s:]", "_", self._key)
+        self.__name__ = f"neg_{name}" if self._higher_is_better else name
 
     def __call__(self, first: Array, second: Any, /, sample_weight: Any = None) -> Any:
         """`train` passes (scores, data) for a name and a value; an estimator, (labels, scores)."""
         if isinstance(second, DMatrix):
             value = self._value(second.get_label(), first, second.get_weight(), second.get_group())
             return self.__name__, self._signed(value)
-        # Only the caller tells that these rows are one query of many.
+        # XGBRanker passes one query at a time, in the same form as a classifier's whole set. Only
+        # the caller's private name tells them apart, so pyproject.toml caps XGBoost's version.
         frame = inspect.currentframe()
         if frame and frame.f_back and "ltr_metric_decorator" in frame.f_back.f_code.co_qualname:
             raise InputError(

@@ -199,6 +199,10 @@ def test_xgboosts_estimators():
     assert model.best_iteration > 0
     assert -model.best_score == pytest.approx(expected, abs=1e-6)
 
+
+def test_xgbranker_is_refused():
+    """This fails if XGBoost renames the function by which a ranker is recognised."""
+    validation = {"eval_set": [(X[600:], TWO[600:])], "verbose": False}
     ranker = xgboost.XGBRanker(n_jobs=1, eval_metric=for_xgboost.metric("ndcg_at_3"))
     with pytest.raises(se.InputError, match="custom_metric="):
         ranker.fit(X[:600], TWO[:600], group=QUERIES, eval_group=[QUERIES], **validation)

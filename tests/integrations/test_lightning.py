@@ -4,6 +4,7 @@ lightning = pytest.importorskip("lightning")
 
 import os
 import runpy
+import signal
 import time
 from contextlib import nullcontext
 from unittest import mock
@@ -17,7 +18,7 @@ from lightning.pytorch.callbacks import (
     ModelCheckpoint,
     OnExceptionCheckpoint,
 )
-from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.plugins.environments import LightningEnvironment, SLURMEnvironment
 from lightning.pytorch.strategies import DDPStrategy
 from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
 
@@ -273,13 +274,37 @@ def test_two_ranks(on_two_ranks):
     on_two_ranks(all_scenarios)
 
 
-def test_a_bad_batch_does_not_prevent_a_rescue(tmp_path):
-    path, logits = tmp_path / "on_exception.ckpt", LOGITS[:40].clone()
-    logits[0] = torch.nan
+def fit_until_an_exception(folder, loader):
+    path = folder / "on_exception.ckpt"
     with pytest.raises(MemoryError):
-        trainer(MetricsCallback(template()), OnExceptionCheckpoint(tmp_path), max_epochs=1).fit(
-            Struck(crash, path), DataLoader(TensorDataset(logits, LABELS[:40]), 10)
+        trainer(MetricsCallback(template()), OnExceptionCheckpoint(folder), max_epochs=1).fit(
+            Struck(crash, path), loader
         )
+    return path
+
+
+def fit_until_slurm_requeues(folder, loader):
+    """With the real signal. This fails if Lightning moves its handler, which is found by name."""
+
+    def requeue(_):
+        signal.raise_signal(signal.SIGUSR1)
+        raise MemoryError  # in place of SLURM ending the job
+
+    scontrol, path = folder / "scontrol", folder / "hpc_ckpt_1.ckpt"
+    scontrol.write_text("#!/bin/sh\n")
+    scontrol.chmod(0o755)
+    with mock.patch.dict(os.environ, SLURM_JOB_ID="1", PATH=str(folder)):
+        options = {"plugins": SLURMEnvironment(), "default_root_dir": folder, "max_epochs": 1}
+        with pytest.raises(MemoryError):
+            trainer(MetricsCallback(template()), **options).fit(Struck(requeue, path), loader)
+    return path
+
+
+@pytest.mark.parametrize("fit", [fit_until_an_exception, fit_until_slurm_requeues])
+def test_a_bad_batch_does_not_prevent_a_rescue(fit, tmp_path):
+    logits = LOGITS[:40].clone()
+    logits[0] = torch.nan
+    path = fit(tmp_path, DataLoader(TensorDataset(logits, LABELS[:40]), 10))
     metrics = MetricsCallback(template())
     with pytest.warns(se.StreamevalWarning, match="only part of the rows"):
         trainer(metrics, max_epochs=1).fit(Fixed(), DataLoader(rows(40), 10), ckpt_path=path)

@@ -94,6 +94,28 @@ def test_the_other_tasks():
     }
 
 
+@pytest.mark.parametrize(
+    ("template", "outputs", "labels"),
+    [
+        (se.Binary(threshold=0), [[0, 1], [9, 8], [np.nan] * 2], [1, 0, -100]),
+        (se.Binary(threshold=0), [[1], [-1], [np.nan]], [1, 0, -100]),
+        (se.Confusion(2), [1, 0, -100], [1, 0, -100]),
+        (se.Multiclass(2, from_logits=True), [[0, 1], [9, 8], [np.nan] * 2], [1, 0, -100]),
+        (se.Multilabel(2, threshold=0), [[1, -1], [-1, 1], [9, 9]], [[1, 0], [0, 1], [-100] * 2]),
+    ],
+)
+def test_tokens_count_as_rows_do_and_padding_is_skipped(template, outputs, labels):
+    of_rows = call(template, outputs, labels)
+    assert of_rows["count"] == 2 and of_rows.get("macro_f1", of_rows.get("f1")) == 1
+    assert call(template, [outputs], [labels]) == of_rows
+
+
+def test_outputs_that_do_not_match_the_labels_are_refused():
+    for template in se.Binary(threshold=0), se.Confusion(3), se.Multiclass(3), se.Multilabel(3):
+        with pytest.raises(se.InputError, match=r"shape|length"):
+            call(template, np.eye(3), [0, 1])
+
+
 @pytest.mark.parametrize("task", [se.Confusion, se.Multiclass])
 def test_named_classes_come_from_id2label(task):
     logits, labels = [[1, 0], [1, 0]], [0, 1]
