@@ -63,7 +63,7 @@ def _of_ranking(key: Key, resampler: Resampler) -> Array:
     (drawn, bundles), plan = resampler.histograms(key, None), resampler.plan
     found = _of_histograms(drawn, key)
     plain_errors = found - found[0]
-    # Mistakes made up for both sides of a difference would only add noise to it.
+    # A difference gets no made-up mistakes, and neither does a sample with no positives.
     if not plan.for_difference and histograms.split(drawn)[0].size:
         changed = corrections.with_unseen_mistakes(drawn[1:], bundles, plan, resampler.random)
         found[1 : 1 + len(changed)] = _of_histograms(changed, key)

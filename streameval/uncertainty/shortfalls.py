@@ -1,7 +1,7 @@
 """Which slices or classes are surely worse than the whole, allowing for how many were looked at.
 
 Each has a few shares of rows, such as its recall. Each share is tested against the same share in
-all the others together, and the risk of a false mark is split evenly among all the tests.
+all the others together, and the risk of a false finding is split evenly among all the tests.
 """
 
 from collections.abc import Sequence
@@ -18,12 +18,12 @@ from streameval.metrics.parts import Parts
 from streameval.state.sides import Side
 from streameval.uncertainty.plan import FEW_CASES, normal_quantile
 
-# The chance of any false mark in one table.
+# The chance of any false finding in one table.
 RISK = 0.05
 
 
 class Shortfalls(NamedTuple):
-    """The arrays have a line per slice or class."""
+    """The arrays have a row per slice or class."""
 
     tests: Sequence[Key]
     worse: Array  # flags, with a column for each of the tests
@@ -43,7 +43,7 @@ def of_slices(each: Datasets, looked_at: Array) -> Shortfalls:
 
 
 def of_classes(data: Datasets) -> Shortfalls:
-    """A line for each part of one dataset."""
+    """A row for each part of one dataset."""
     keys = [Key(PRECISION), Key(RECALL)]
     return _shortfalls(data, keys, keys, np.broadcast_to(data.counted_classes, len(data.parts)))
 
@@ -106,7 +106,7 @@ def _squared_weights(data: Datasets) -> Counts:
 
 def _as_rows(own: Array, rest: Array, squares: Array) -> tuple[Array, Array]:
     """Weights as the numbers of unweighted rows that would tell as much: Kish's effective size."""
-    # Where successes weigh more than failures, a line that has none by chance would seem large.
+    # Where successes weigh more than failures, a slice that has none by chance would seem large.
     lightest_success = np.fmin.reduce(ratio(squares[0], own[0]), axis=0, initial=np.nan)
     squares = squares.sum(axis=0)
     unit = np.fmax(ratio(squares, own.sum(axis=0)), lightest_success)
