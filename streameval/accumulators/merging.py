@@ -89,7 +89,7 @@ def merge_shards(
                 total += shard
         except MergeError as error:
             holds_all = total is not None and frozenset() < total.shards < shard.shards
-            advice = ". It holds every shard named before it, so put it first" * holds_all
+            advice = ". It holds every shard named before it, so put it first" if holds_all else ""
             raise MergeError(f"{where}: {error}{advice}") from error
         if len(names) > 1:
             bundles.add((names, shard._fingerprint()))

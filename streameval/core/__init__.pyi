@@ -99,7 +99,6 @@ class Batch:
     def groups(self) -> _Array | None: ...
     def steps(self) -> _Array: ...
 
-@final
 def update_method(
     function: Callable[..., None], column_names: tuple[str, ...], defaults: dict[str, Any], /
 ) -> Any:
@@ -108,6 +107,7 @@ def update_method(
     It also runs `function` for a call that has any other argument, unless that is the default.
     """
 
+@final
 class Stage:
     """Where checked rows wait. A new one is empty and closed."""
 
