@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, TypeVarTuple, ca
 
 import numpy as np
 
+import streameval
 from streameval.accumulators.call import Call
 from streameval.accumulators.lock import ProcessLock
 from streameval.accumulators.settings import as_json, require_mergeable
@@ -54,11 +55,12 @@ class Accumulator(ABC):
         def __setattr__(self, name: str, value: object) -> None:
             # Another class's setting, such as the template's, would be kept and have no effect.
             if name[0] != "_" and self._KINDS.get(self._KIND) is type(self):
-                owners = [kind for kind, cls in self._KINDS.items() if name in cls._SETTINGS]
+                kinds = _kinds(*streameval.__all__)
+                owners = [kind for kind, cls in kinds.items() if name in cls._SETTINGS]
                 if owners and self._KIND not in owners:
                     raise AttributeError(
                         f"{self._KIND} has no setting {name}: it is given when "
-                        f"{' or '.join(owners)} is created"
+                        f"{' or '.join(sorted(owners))} is created"
                     )
             super().__setattr__(name, value)
 
@@ -232,6 +234,14 @@ class Accumulator(ABC):
         return f"<{_call(self._description())}: {store.summary()}{shards}>"
 
 
+def _kinds(*names: str) -> dict[str, type[Accumulator]]:
+    """The saved classes, with those of these names loaded: each registers when it is defined."""
+    for name in names:
+        if name in streameval.__all__:
+            getattr(streameval, name)
+    return Accumulator._KINDS
+
+
 def _merged(store: Store, other: Store) -> Store:
     names = {name: mark for own in other.shards.maps for name, mark in own.items()}
     if twice := sorted([name for own in store.shards.maps for name in names if name in own]):
@@ -258,7 +268,7 @@ def _call(description: Header) -> str:
 
 def _from_description(description: Header) -> Accumulator:
     kind, settings = description["class"], {**description["settings"]}
-    if kind not in Accumulator._KINDS:
+    if kind not in _kinds(kind):
         raise StateError(f"the state is a {describe(kind)}, unknown here: upgrade streameval")
     if "template" in settings:
         settings["template"] = _from_description(settings["template"])

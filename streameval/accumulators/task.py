@@ -35,7 +35,7 @@ else:
 LEAST_BYTES_PER_CLASS = 256
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Task(ABC, Generic[Result]):
     """The fields are the settings, already checked. `classes` is None if they are to be found."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from streameval.formatting import as_html, as_text, classifiers, comparison
+from streameval.formatting import as_html, as_text, classifiers
 from streameval.formatting.description import Description
 from streameval.results.base import Result
 from streameval.results.classifier import ClassifierResult
@@ -13,9 +13,12 @@ def description_of(result: Result, keys: Sequence[str] = ()) -> Description:
     """All that it tells a reader, with these keys besides."""
     if isinstance(result, ClassifierResult):
         return classifiers.description_of(result, keys)
+    # Imported here, so that printing a classifier loads neither the bootstrap nor alarms.
     if isinstance(result, Comparison):
+        from streameval.formatting import comparison
+
         return comparison.description_of(result, keys)
-    from streameval.formatting import alarms  # so that printing a classifier loads no alarms
+    from streameval.formatting import alarms
 
     return alarms.description_of(result)
 

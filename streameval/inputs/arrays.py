@@ -5,12 +5,11 @@ from datetime import date
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streameval import core
 from streameval.errors import InputError
 
-Array: TypeAlias = NDArray[Any]
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
 # float64 holds every integer up to this one exactly.
 EXACT_INTEGERS = 2**53

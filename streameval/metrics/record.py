@@ -44,7 +44,8 @@ class Draws(Enum):
     ROW_VALUES = auto()  # the metric is the mean of a value that each row has
 
 
-@dataclass(frozen=True)
+# Each method that a dataclass generates is compiled at import, so those that nothing uses are off.
+@dataclass(frozen=True, eq=False, repr=False)
 class Formula:
     """How a metric is computed for all parts, or all datasets, at once."""
 

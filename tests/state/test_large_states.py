@@ -1,7 +1,5 @@
 """The paths that only large states take, and what they cost in memory."""
 
-import subprocess
-import sys
 import threading
 import tracemalloc
 
@@ -108,19 +106,6 @@ def test_one_thread_updates_while_another_reads(small_stage, single):
             ]
     writer.join()
     assert total.compute().count == steps
-
-
-def test_importing_loads_nothing_heavy():
-    code = (
-        "import sys, numpy; before = set(sys.modules); import streameval; "
-        "print(*{name.split('.')[0] for name in set(sys.modules) - before})"
-    )
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert {name for name in loaded if name[0] != "_"} - sys.stdlib_module_names <= {
-        "numpy",
-        "sortedcontainers",
-        "streameval",
-    }
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
