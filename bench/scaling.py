@@ -85,14 +85,18 @@ def merging():
 
 
 def importing():
-    code = "import time, numpy; t = time.time(); import streameval; print(time.time() - t)"
+    """Each process imports NumPy and then the library, which together are `import streameval`."""
+    code = (
+        "from time import perf_counter as now; start = now(); import numpy; middle = now(); "
+        "import streameval; print(middle - start, now() - start)"
+    )
     with tempfile.TemporaryDirectory() as cache:
         # With its bytecode cached, as after an install. The first run writes the cache.
         env = os.environ | {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
-        seconds = [
-            float(subprocess.check_output([sys.executable, "-c", code], env=env)) for _ in range(10)
-        ][1:]
-    return [["`import streameval`, after NumPy", duration(np.median(seconds))]]
+        runs = [subprocess.check_output([sys.executable, "-c", code], env=env) for _ in range(16)]
+    numpy, both = np.array([run.split() for run in runs[1:]], float).T
+    found = f"{duration(np.median(both))}, {np.median(both / numpy):.2f}x `import numpy`"
+    return [["`import streameval`", found]]
 
 
 def run():

@@ -194,7 +194,8 @@ def _missing(
             raise MergeError(f"{counts}: {found - expected} unexpected{seen}")
         if gaps := gaps_in_numbering(names, expected):
             seen = f"; the numbering lacks {listing(gaps, _MOST_NAMED)}"
-            seen += " (it may start at 0 or 1)" * (len(gaps) > expected - found)
+            if len(gaps) > expected - found:
+                seen += " (it may start at 0 or 1)"
         return Missing(expected - found, gaps, f"{counts}: {expected - found} missing{seen}")
     if isinstance(expected, set) and expected != names:
         kinds = {"missing": sorted(expected - names), "unexpected": sorted(names - expected)}

@@ -38,12 +38,10 @@ class Setting(Generic[Value]):
     def __set__(self, accumulator: Any, value: object) -> None:
         # A subclass may note its arguments before it passes them to the constructor.
         if hasattr(accumulator, "_store") and not self._is_same(accumulator, value):
-            raise AttributeError(
-                f"{self._name} cannot be changed: "
-                f"create a new {accumulator._KIND} with {self._name}={describe(value)}"
-                + ", as with_threshold does with the rows kept"
-                * (self._name == "threshold")
-            )
+            advice = f"create a new {accumulator._KIND} with {self._name}={describe(value)}"
+            if self._name == "threshold":
+                advice += ", as with_threshold does with the rows kept"
+            raise AttributeError(f"{self._name} cannot be changed: {advice}")
 
     def _is_same(self, accumulator: Any, value: object) -> bool:
         """The constructor decides, since it knows all the spellings of one value."""

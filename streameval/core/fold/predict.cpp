@@ -34,7 +34,8 @@ void argmax_of_narrow(const Score* scores, size_t rows, size_t width, int32_t* o
                     // A later leader has a higher number. Conditional stores would be slow.
                     const Score score = all[column * lanes + lane];
                     const int32_t if_it_beats = -static_cast<int32_t>(score > top[lane]);
-                    leaders[lane] = std::max(leaders[lane], if_it_beats & static_cast<int32_t>(column));
+                    leaders[lane] =
+                        std::max(leaders[lane], if_it_beats & static_cast<int32_t>(column));
                     top[lane] = score > top[lane] ? score : top[lane];
                 }
             }
