@@ -1,7 +1,7 @@
 """Two classes, ranked by one score."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -11,24 +11,15 @@ from streameval.accumulators.call import Call
 from streameval.accumulators.rescaling import rescaled
 from streameval.accumulators.settings import Setting
 from streameval.accumulators.tasks import base
-from streameval.accumulators.tasks.store import TaskStore
 from streameval.accumulators.tasks.thresholded import FROM_LOGITS, ThresholdedTask, read_threshold
 from streameval.errors import InputError, Problem
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label, Vocabulary, as_label, mixed_kinds
-from streameval.inputs.numbers import is_out_of_range
 from streameval.inputs.rows import is_among
 from streameval.inputs.settings import bad_setting, read_flag, read_label
 from streameval.inputs.shapes import Columns, vectors
-from streameval.metrics.counts import Counts
 from streameval.metrics.datasets import Setup
 from streameval.results.binary import BinaryResult
-from streameval.state.bounded.cells import Cells
-from streameval.state.counts import Extra, encode
-from streameval.state.exact.ranking import Ranking
-from streameval.state.exact.run import sort_rows
-from streameval.state.exact.tally import Tally
-from streameval.state.state import State
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,25 +130,3 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
     def with_threshold(self, t: float) -> Self:
         """A new accumulator, equal to one made with this threshold and fed the same rows."""
         return rescaled(self, t)
-
-
-def binary_of_cells(
-    cells: Cells, counts: Counts, threshold: float, max_bytes: int | None
-) -> Binary:
-    """The `Binary` of unweighted rows labelled 1 and 0. With no budget, the cells must be exact."""
-    outcomes = np.array([counts.tn, counts.fp, counts.fn, counts.tp])
-    codes = encode(0, np.arange(len(outcomes)))
-    if threshold == 0.5:
-        outside = is_out_of_range(cells.low) | is_out_of_range(cells.high)
-        outcomes = np.append(outcomes, (cells.positives + cells.negatives)[outside].sum())
-        codes = np.append(codes, encode(Extra.OUT_OF_RANGE, 0))
-    tally = Tally(sort_rows(None, codes[outcomes > 0], outcomes[outcomes > 0]))
-    state = State(1, max_bytes, tally, cells if max_bytes else Ranking.of_cells(cells))
-
-    def filled(store: TaskStore) -> TaskStore:
-        intake = replace(store.intake, labels=Vocabulary([1, 0] if counts.negatives else [1]))
-        return store.with_state(intake, state, counts.total)
-
-    binary = Binary(threshold=threshold, max_bytes=max_bytes)
-    binary._change(filled)
-    return binary

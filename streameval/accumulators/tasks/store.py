@@ -47,11 +47,6 @@ class TaskStore(Store):
         store = Store.settled(self)
         return store._joined([]) if store.merges else store
 
-    def with_state(self, intake: Intake, state: State, weight: float) -> "TaskStore":
-        """With the rows of a state, which have this weight."""
-        weight = self._weight_with(weight, InputError)
-        return self.but(intake=intake, weight=weight, state=self.state + state)
-
     def _weight_with(self, more: float, error: type[InputError | MergeError]) -> float:
         add_weight(self.weight + self.stage.weight, more, error)
         return self.weight + more
