@@ -9,19 +9,19 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import get_args
 
+from streameval.client.failures import FailureLog
 from streameval.client.rows import Route
 from streameval.client.spool import Spool
-from streameval.client.troubles import Troubles
 
 # Well within the 1 MiB that proxies often allow by default.
 _BATCH_BYTES = 256 << 10
 
 
 @dataclass(eq=False)
-class Batch:
+class QueuedBatch:
     """It grows until it is full or first sent, and never after that.
 
-    The monitor knows a retry of rows that it has already folded only by the whole batch's digest.
+    A retry must be the same bytes: once rows are rolled up, the monitor knows only their digest.
     """
 
     route: Route
@@ -35,12 +35,12 @@ class Batch:
 class Backlog:
     """Oldest first. The caller holds a lock around each method."""
 
-    def __init__(self, spool: Spool | None, troubles: Troubles) -> None:
-        self._spool, self._troubles = spool, troubles
-        self.batches = deque[Batch]()
+    def __init__(self, spool: Spool | None, failures: FailureLog) -> None:
+        self._spool, self._failures = spool, failures
+        self.batches = deque[QueuedBatch]()
         self.in_memory = 0  # rows
-        self._growing: dict[Route, Batch] = {}
-        self._unsaved: dict[Batch, None] = {}
+        self._growing: dict[Route, QueuedBatch] = {}
+        self._unsaved: dict[QueuedBatch, None] = {}
         self._last_stamp = 0
 
     def take_from(self, inbox: list[tuple[Route, bytes]]) -> None:
@@ -56,9 +56,9 @@ class Backlog:
             batch.size += len(line) + 1
             self._unsaved[batch] = None
 
-    def _new(self, route: Route) -> Batch:
+    def _new(self, route: Route) -> QueuedBatch:
         self._last_stamp = max(time.time_ns(), self._last_stamp + 1)
-        batch = Batch(route, f"{self._last_stamp:020}-{os.urandom(4).hex()}.{route}.jsonl")
+        batch = QueuedBatch(route, f"{self._last_stamp:020}-{os.urandom(4).hex()}.{route}.jsonl")
         self.batches.append(batch)
         return batch
 
@@ -71,9 +71,9 @@ class Backlog:
                     batch.saved += len(batch.unsaved)
                     self._forget(batch)
             except OSError as error:
-                self._troubles.add("cannot spool", f"{error}. Rows wait in memory")
+                self._failures.add("cannot spool", f"{error}. Rows wait in memory")
 
-    def _forget(self, batch: Batch) -> None:
+    def _forget(self, batch: QueuedBatch) -> None:
         self.in_memory -= len(batch.unsaved)
         batch.unsaved = []
         self._unsaved.pop(batch, None)
@@ -81,7 +81,7 @@ class Backlog:
     def adopt(self) -> None:
         """Take over what ended clients left in the spool."""
         found = [
-            Batch(route, name)
+            QueuedBatch(route, name)
             for name in (self._spool.adopt() if self._spool else ())
             for route in get_args(Route)
             if name.endswith(f".{route}.jsonl")
@@ -89,17 +89,17 @@ class Backlog:
         if found:
             self.batches = deque(sorted([*found, *self.batches], key=lambda batch: batch.name))
 
-    def seal(self, batch: Batch) -> list[bytes]:
+    def seal(self, batch: QueuedBatch) -> list[bytes]:
         """All its lines. It takes no more."""
         if self._growing.get(batch.route) is batch:
             del self._growing[batch.route]
         stored = self._spool.read(batch.name).splitlines() if self._spool else []
         whole = list(_whole(stored))
         if lost := max(batch.saved, len(stored)) - len(whole):
-            self._troubles.add("dropped", "a file of the spool was cut short or damaged", lost)
+            self._failures.add("dropped", "a file of the spool was cut short or damaged", lost)
         return whole + batch.unsaved
 
-    def remove(self, batch: Batch) -> None:
+    def remove(self, batch: QueuedBatch) -> None:
         self._forget(batch)
         if self._spool:
             with suppress(OSError):  # a file that stays is sent again, which changes nothing
@@ -110,13 +110,13 @@ class Backlog:
     def close(self) -> None:
         if self.in_memory:
             reason = "the client closed before the monitor confirmed them"
-            self._troubles.add("dropped", reason, self.in_memory)
+            self._failures.add("dropped", reason, self.in_memory)
         for batch in list(self._unsaved):
             self._forget(batch)
         if self._spool:
             if self._spool.has_rows:
                 reason = "rows stay in the spool, until another client of this stream opens it"
-                self._troubles.add("unsent", reason)
+                self._failures.add("unsent", reason)
             self._spool.release()
 
 

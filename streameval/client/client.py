@@ -8,7 +8,7 @@ from typing import Self
 
 from streameval.client import rows
 from streameval.client.connection import Address
-from streameval.client.courier import PATIENCE, Courier
+from streameval.client.sender import CLOSE_TIMEOUT, BackgroundSender
 from streameval.client.spool import Spool, folder_of
 from streameval.inputs.arrays import describe
 from streameval.inputs.settings import read_count, read_number
@@ -41,19 +41,19 @@ class Client:
         self._max_queue = read_count("max_queue", max_queue, 1)
         self._max_spool_bytes = read_count("max_spool_bytes", max_spool_bytes, 1)
         self._folder = None if spool is None else folder_of(spool, self._address.stream)
-        self._couriers: dict[int, Courier] = {}
+        self._senders: dict[int, BackgroundSender] = {}
         if self._folder:
-            self._courier.start()  # earlier processes may have left rows
+            self._sender.start()  # earlier processes may have left rows
 
     @property
-    def _courier(self) -> Courier:
+    def _sender(self) -> BackgroundSender:
         """Each process has its own, so a forked child leaves its parent's rows to the parent."""
-        if (process := os.getpid()) not in self._couriers:
+        if (process := os.getpid()) not in self._senders:
             spool = Spool(self._folder, self._max_spool_bytes) if self._folder else None
-            courier = Courier(self._address, spool, self._max_queue)
-            courier = self._couriers.setdefault(process, courier)  # another thread may be first
-            weakref.finalize(self, courier.retire).atexit = False
-        return self._couriers[process]
+            sender = BackgroundSender(self._address, spool, self._max_queue)
+            sender = self._senders.setdefault(process, sender)  # another thread may be first
+            weakref.finalize(self, sender.retire).atexit = False
+        return self._senders[process]
 
     def _queue(self, route: rows.Route, **fields: object) -> None:
         try:
@@ -61,9 +61,9 @@ class Client:
         except Exception as error:  # converting a value runs code of any origin
             name = fields["id"]
             which = f"id {describe(name)}" if isinstance(name, str) else "a row"
-            self._courier.reject(f"{route}, {which}: {error}")
+            self._sender.reject(f"{route}, {which}: {error}")
         else:
-            self._courier.put(route, line)
+            self._sender.put(route, line)
 
     def prediction(
         self,
@@ -125,12 +125,12 @@ class Client:
     @property
     def dropped(self) -> int:
         """The rows that this process gave up: for a full queue, at closing, or as damaged."""
-        return self._courier.troubles.rows["dropped"]
+        return self._sender.failures.rows["dropped"]
 
     @property
     def rejected(self) -> int:
         """The rows of this process that were bad, as the client or the monitor found."""
-        return self._courier.troubles.rows["rejected"]
+        return self._sender.failures.rows["rejected"]
 
     def flush(self, timeout: float | None = None) -> bool:
         """Wait until the monitor has stored or rejected all that is queued or spooled so far.
@@ -138,15 +138,15 @@ class Client:
         Returns False, and keeps the rows, after `timeout` seconds or if the token is refused.
         """
         seconds = math.inf if timeout is None else read_number("timeout", timeout, 0)
-        return self._courier.flush(seconds)
+        return self._sender.flush(seconds)
 
-    def close(self, timeout: float = PATIENCE) -> None:
+    def close(self, timeout: float = CLOSE_TIMEOUT) -> None:
         """Send what is left, and stop. It gives up after `timeout` seconds without progress.
 
         Unsent rows then stay in the spool, or count as dropped. A process that ends normally
         closes its clients.
         """
-        self._courier.close(read_number("timeout", timeout, 0))
+        self._sender.close(read_number("timeout", timeout, 0))
 
     def __enter__(self) -> Self:
         return self

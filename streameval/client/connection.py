@@ -70,14 +70,14 @@ class Connection:
         if route == "incidents":
             (fields,) = map(json.loads, lines)
             path = f"incidents/{quote(str(fields.pop('id', '')), safe='')}"
-            self.request("PUT", path, json.dumps(fields).encode(), proof="start")
+            self.request("PUT", path, json.dumps(fields).encode(), expected_key="start")
             return []
         body = b"[%b]" % b",".join(lines)
-        answer = self.request("POST", f"{route}?on_error=skip", body, proof="accepted")
+        answer = self.request("POST", f"{route}?on_error=skip", body, expected_key="accepted")
         return [f"id {describe(row['id'])}: {row['reason']}" for row in answer.get("rejected", ())]
 
-    def request(self, method: str, path: str, body: bytes, proof: str) -> dict[str, Any]:
-        """`proof` is a key of the monitor's answer. A proxy's login page has the status 200 too."""
+    def request(self, method: str, path: str, body: bytes, expected_key: str) -> dict[str, Any]:
+        """`expected_key` tells the monitor's answer from a proxy's login page, also a 200."""
         target, headers = f"{self._address.path}/{path}", self._address.headers
         try:
             response = self._pool.urlopen(method, target, body, headers, redirect=False)
@@ -86,7 +86,7 @@ class Connection:
         status, answer = response.status, {}
         with suppress(ValueError, TypeError):
             answer = dict(json.loads(response.data))
-        if status == HTTPStatus.OK and proof in answer:
+        if status == HTTPStatus.OK and expected_key in answer:
             return answer
         reason = f"status {status}: {answer.get('detail', 'the answer is not from a monitor')}"
         if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or (

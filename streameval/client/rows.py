@@ -36,13 +36,13 @@ def _time(name: str, value: object) -> object:
     return (value if isinstance(value, date) else as_datetime(read_time(name, value))).isoformat()
 
 
-def _verdict(_: str, value: Any) -> object:
+def _flag(_: str, value: Any) -> object:
     return int(value) if value in (0, 1) else value
 
 
 _CONVERSIONS = {
     **dict.fromkeys(("time", "start", "end"), _time),
-    **dict.fromkeys(("label", "fired", "shadow"), _verdict),
+    **dict.fromkeys(("label", "fired", "shadow"), _flag),
 }
 
 

@@ -25,7 +25,7 @@ INCIDENTS = 10_000
 GAUGE_VERSIONS = 20
 
 
-class Refusal(InputError):
+class HttpRefusal(InputError):
     """A well-formed request that cannot be met. Nothing was changed."""
 
     def __init__(self, status: HTTPStatus, reason: str) -> None:

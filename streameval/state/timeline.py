@@ -12,7 +12,7 @@ _CHUNK = 32
 
 
 @dataclass(slots=True)
-class _Chunk:
+class _StepChunk:
     """Up to `_CHUNK` aligned steps, oldest first. They never change, so their sum can be cached."""
 
     states: dict[int, State]
@@ -27,7 +27,7 @@ class Timeline:
 
     def __init__(self, empty: State, capacity: int) -> None:
         self.empty, self.capacity, self._size = empty, capacity, 0
-        self._chunks: SortedDict[int, _Chunk] = SortedDict()
+        self._chunks: SortedDict[int, _StepChunk] = SortedDict()
         self._view: tuple[range, State] | None = None  # the last range read, kept up to date
 
     def copy(self) -> "Timeline":
@@ -61,7 +61,7 @@ class Timeline:
                 is_as_kept = step not in kept and not (self.empty.max_bytes or state.max_bytes)
                 kept[step] = state if is_as_kept else kept.get(step, self.empty) + state
             self._size += len(kept)
-            self._chunks[number] = _Chunk(dict(sorted(kept.items())))
+            self._chunks[number] = _StepChunk(dict(sorted(kept.items())))
         dropped = self._drop_oldest()
         if self._view:
             viewed, total = self._view
@@ -79,7 +79,7 @@ class Timeline:
             number, chunk = self._chunks.popitem(0)
             items = list(chunk.states.items())
             if items[excess:]:
-                self._chunks[number] = _Chunk(dict(items[excess:]))
+                self._chunks[number] = _StepChunk(dict(items[excess:]))
             dropped += items[:excess]
             self._size -= len(items[:excess])
         return dropped

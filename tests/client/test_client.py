@@ -81,7 +81,7 @@ def test_a_retry_is_the_same_request_whatever_came_between(proxy, stream, caplog
     assert "cannot send: status 422: the answer is not from a monitor" in caplog.text
 
 
-def test_a_lost_answer_doubles_no_row_that_was_folded_at_once(proxy, monitor, tmp_path):
+def test_a_lost_answer_doubles_no_row_that_was_rolled_up_at_once(proxy, monitor, tmp_path):
     proxy.fault = lambda body: "lose"
     first = Client(proxy.url, "brief", spool=tmp_path)
     for number in range(100):

@@ -160,7 +160,7 @@ assert not {"fastapi", "pydantic", "sqlite3", "pyarrow"} & set(sys.modules)
 def test_the_manuals_handler_saves_the_queue_at_sigterm(stream, tmp_path):
     program = f"""
 import signal
-{manual_block("signal.SIGTERM", "client.md")}
+{manual_block("signal.SIGTERM", "sending.md")}
 client = Client(url, name)
 client.prediction("a", 0.9)
 signal.raise_signal(signal.SIGTERM)

@@ -10,7 +10,7 @@ from streameval.errors import InputError
 from streameval.inputs.arrays import describe
 from streameval.monitor import limits
 from streameval.monitor.ingest import payloads
-from streameval.monitor.limits import Refusal
+from streameval.monitor.limits import HttpRefusal
 
 LOCAL_NAMES = ("127.0.0.1", "localhost", "::1")
 _LOCAL_HOST_HEADER = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]+)?", re.IGNORECASE)
@@ -39,7 +39,7 @@ def check_host(request: Request, has_tokens: bool) -> None:
     hosts = request.headers.getlist("host")
     if not has_tokens and not all(map(_LOCAL_HOST_HEADER.fullmatch, hosts)):
         reason = "without STREAMEVAL_TOKEN, the monitor answers only as localhost or 127.0.0.1"
-        raise Refusal(HTTPStatus.FORBIDDEN, reason)
+        raise HttpRefusal(HTTPStatus.FORBIDDEN, reason)
 
 
 async def check_origin(request: Request) -> None:
@@ -49,7 +49,7 @@ async def check_origin(request: Request) -> None:
     if origin is None or request.headers.get("sec-fetch-site") == "same-origin":
         return
     if origin.partition("://")[2] != request.headers.get("host"):
-        raise Refusal(HTTPStatus.FORBIDDEN, "a page on another origin may not use the monitor")
+        raise HttpRefusal(HTTPStatus.FORBIDDEN, "a page on another origin may not use the monitor")
 
 
 async def check_parameters(request: Request) -> None:
@@ -72,7 +72,7 @@ async def read_body(request: Request) -> bytes:
         != "application/json"
     ):
         reason = "send JSON, with the header Content-Type: application/json"
-        raise Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, reason)
+        raise HttpRefusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, reason)
     return await _read(request)
 
 
@@ -88,4 +88,4 @@ async def _read(request: Request) -> bytes:
 def _check_size(size: int) -> None:
     if size > limits.BODY_BYTES:
         reason = f"this passes the limit of {limits.BODY_BYTES >> 20} MiB for a body"
-        raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, reason)
+        raise HttpRefusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, reason)

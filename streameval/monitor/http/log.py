@@ -44,4 +44,4 @@ class Log:
         """One short line, in which control characters are escapes."""
         text = self._tokens.hidden(text)
         shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:_LONGEST_TEXT])
-        return shown + "..." * (len(text) > _LONGEST_TEXT)
+        return f"{shown}..." if len(text) > _LONGEST_TEXT else shown

@@ -1,4 +1,9 @@
-"""The routes of the dashboard: its files and its data."""
+"""The routes of the dashboard: its files and its data.
+
+The page is plain ES modules in `static`, with no build step. Each module of `sections/` has a
+`load`, which reads the API, and a `draw`. `figures.js` says which figures suit which stream.
+The route `/dashboard/{name}` is private, and may change in any release.
+"""
 
 from pathlib import Path
 from typing import Annotated

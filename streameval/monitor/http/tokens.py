@@ -7,7 +7,7 @@ from http import HTTPStatus
 from fastapi import Request
 
 from streameval.errors import InputError
-from streameval.monitor.limits import Refusal
+from streameval.monitor.limits import HttpRefusal
 
 FULL, READ, WRITE = "STREAMEVAL_TOKEN", "STREAMEVAL_READ_TOKEN", "STREAMEVAL_WRITE_TOKEN"
 
@@ -39,11 +39,13 @@ class Tokens:
             if secrets.compare_digest(given.encode(), token.encode())
         ]
         if scheme.lower() != "bearer" or not matches:
-            raise Refusal(HTTPStatus.UNAUTHORIZED, "send the header Authorization: Bearer <token>")
+            raise HttpRefusal(
+                HTTPStatus.UNAUTHORIZED, "send the header Authorization: Bearer <token>"
+            )
         action, allowed = _action(request)
         if matches[0] not in allowed:
             reason = f"{matches[0]} may not {action}: use {' or '.join(allowed)}"
-            raise Refusal(HTTPStatus.FORBIDDEN, reason)
+            raise HttpRefusal(HTTPStatus.FORBIDDEN, reason)
 
     def hidden(self, text: str) -> str:
         """The text without any token that a client has put into it."""

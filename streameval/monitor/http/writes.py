@@ -96,7 +96,7 @@ def add_writes(api: APIRouter, registry: Registry, answer: Answer) -> None:
             settings, stream = arrivals.settings.written(), registry.streams.get(name)
             about = {key: settings[key] for key in ("signal", "truth", "step", "horizon")}
             progress = stream.progress if stream else Progress()
-            about["mark"] = None if progress.mark is None else as_datetime(progress.mark)
+            about["mark"] = None if progress.watermark is None else as_datetime(progress.watermark)
             about["waiting_labels"] = progress.waiting_labels
             return _outcome(counts, len(arrivals.ids), arrivals.rejections) | about
 

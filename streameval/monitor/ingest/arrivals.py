@@ -17,7 +17,7 @@ from streameval.monitor.settings import Settings
 
 
 class End(NamedTuple):
-    """The end of a firing. Of two ends the greater counts, so their order of arrival is moot."""
+    """The end of a firing. The greater of two ends counts, whichever arrived first."""
 
     is_final: bool  # otherwise, the firing was only seen to last this long
     time: int

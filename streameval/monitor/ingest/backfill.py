@@ -1,6 +1,6 @@
-"""Decides which rows from before the mark can be folded without being counted twice.
+"""Decides which rows from before the watermark can be rolled up without being counted twice.
 
-Folded rows have no ids. Each folded entry has only its extent: a range of times, and fingerprints.
+Rolled-up rows have no ids. Each entry has only its extent: a range of times, and fingerprints.
 A row outside every range is new. The rows inside a range are the entry's own if their fingerprint
 is the entry's. Any other row cannot be told from one that is already counted, and is refused.
 """
@@ -19,11 +19,11 @@ from streameval.monitor.storage.extents import extents_of
 from streameval.monitor.storage.origins import Origins
 from streameval.monitor.storage.records import CELL, EXTENT, UNLABELLED
 
-_ALREADY_FOLDED = (
-    "other rows of this time, source and version are folded and have lost their ids, so this row "
-    "cannot be told from them. If it came before, send all the rows of its step: an export must "
-    "begin and end with a whole step. If it is new, send all the files in one command to a new "
-    "stream"
+_ALREADY_ROLLED_UP = (
+    "other rows of this time, source and version are rolled up and have lost their ids, so this "
+    "row cannot be told from them. If it came before, send all the rows of its step: an export "
+    "must begin and end with a whole step. If it is new, send all the files in one command to a "
+    "new stream"
 )
 _LABELS_FIXED = (
     "the row is stored, but its label is not. Past the horizon, the labels of a step are replaced "
@@ -54,7 +54,7 @@ class _Piece(NamedTuple):
 
 
 class Backfill:
-    """The fate of each of `rows`, which all lie before the mark. It changes nothing.
+    """What becomes of each of `rows`, which all lie before the watermark. It changes nothing.
 
     `ids` is the range of the rows' ids if the rows are only a share of their steps. An entry that
     was stored with another range of ids then holds other rows, even at the same times.
@@ -89,14 +89,14 @@ class Backfill:
             self._place(step_number, origin_number, pieces)
 
     def rounds(self) -> Iterator[Array]:
-        """The rows to fold, in sets that each make at most one entry for a step and origin."""
+        """The rows to roll up, in sets that each make at most one entry for a step and origin."""
         rounds: dict[int, list[int]] = defaultdict(list)
-        folded = self.new | self.relabelled
+        wanted = self.new | self.relabelled
         for pieces in _by_step_and_origin(self._pieces).values():
             for turn, piece in enumerate(pieces):
                 rounds[turn] += self._pieces[piece]
         for positions in map(np.array, rounds.values()):
-            yield self._rows[positions[folded[positions]]]
+            yield self._rows[positions[wanted[positions]]]
 
     def _find_alike(self, number: int) -> list[int]:
         """The origins under which the same row may have come, as a file may lack either field."""
@@ -158,7 +158,7 @@ class Backfill:
         same_rows_labelled = stored["labelled"] == sent["labelled"]
         if not sent["labels"] or (same_rows_labelled and stored["positive"] == sent["positive"]):
             return
-        # Folding the rows again must lose no stored label, and must not change which rows fired.
+        # Rolling up the rows again must lose no stored label, and must not change which rows fired.
         loses_none = same_rows_labelled or not self._may_lose_a_label(entry, positions)
         if loses_none and stored["fired"] == sent["fired"]:
             self.relabelled[positions] = True
@@ -186,8 +186,8 @@ class Backfill:
     def _place(self, step: int, origin: int, pieces: list[_Piece]) -> None:
         """Take or refuse the rest of the rows of a step and origin.
 
-        They stand or fall together. If some lie among unknown rows, then the others may be such
-        rows too, with slightly different timestamps.
+        All are taken or none. If some may be rows that are already counted, the others may be too,
+        sent again with slightly different timestamps.
         """
         rest = [at for p in pieces if p.within not in self._matched for at in self._pieces[p]]
         unknown = [e for e in self._entries(step, origin) if e.rowid not in self._matched]
@@ -195,7 +195,7 @@ class Backfill:
             self.whole.append((step, origin))
         times = np.sort(self._rows["time"][rest]) if unknown else None
         if times is not None and any(self._overlaps(entry, times) for entry in unknown):
-            self.refused |= dict.fromkeys(rest, _ALREADY_FOLDED)
+            self.refused |= dict.fromkeys(rest, _ALREADY_ROLLED_UP)
         else:
             self.new[rest] = True
 

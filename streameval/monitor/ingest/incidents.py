@@ -57,7 +57,7 @@ def changed_by(old: Span | None, new: Span | None) -> list[Span]:
     return [span for span in ends if span.first <= span.last]
 
 
-def judged(rows: Array, truth: Truth, spans: Iterable[Span], origins: Origins) -> Array:
+def with_truth(rows: Array, truth: Truth, spans: Iterable[Span], origins: Origins) -> Array:
     """Set the rows' labels, in place, to those that count under the `truth` setting."""
     if truth == "incidents":
         rows["label"] = inside(rows, spans, origins)

@@ -8,14 +8,14 @@ from streameval.inputs.arrays import Array, describe
 from streameval.monitor.ingest.arrivals import Arrivals, End
 from streameval.monitor.ingest.payloads import HIGHEST_REVISION, Prediction, as_text
 from streameval.monitor.ingest.progress import Progress
-from streameval.monitor.limits import Refusal
+from streameval.monitor.limits import HttpRefusal
 from streameval.monitor.settings import Settings
 from streameval.monitor.storage.database import StreamTables
 from streameval.monitor.storage.origins import LIVE, SHADOW, GrowingOrigins, Origins
 from streameval.monitor.storage.records import UNLABELLED, Packed, Row
 
 
-class Join:
+class LabelJoin:
     """Takes a batch's items one by one, and changes nothing until `write`.
 
     An item that is refused leaves no trace. The rows of one id, which are a live prediction and
@@ -59,7 +59,7 @@ class Join:
         """Add these items of a batch, or reject them. Returns the new rows by their index."""
         items, ids, times = arrivals.items, arrivals.ids, arrivals.times.tolist()
         threshold, key, rows, new = self._settings.threshold, self._first_key, self._rows, {}
-        numbers: dict[tuple[object, ...], int] = {}  # of live origins, as the items spell them
+        numbers: dict[tuple[object, ...], int] = {}  # of live origins, by the items' own fields
         met = {*self._shadows, *self._waiting}  # the known ids that `rows` may lack
         for index in arrivals.remaining(indexes):
             item, name = items[index], ids[index]
@@ -155,7 +155,7 @@ class Join:
         if not self._takes_labels:
             stream = describe(self._tables.name)
             reason = f"stream {stream} takes its truth from incidents, not labels"
-            raise Refusal(HTTPStatus.CONFLICT, reason)
+            raise HttpRefusal(HTTPStatus.CONFLICT, reason)
         if rows:
             known_label, known = rows[0].label, rows[0].revision
         else:
@@ -164,7 +164,7 @@ class Join:
         if given is None and self._correct and label != known_label:
             revision = min(known + 1, HIGHEST_REVISION)
         if revision == known and label != known_label:
-            raise Refusal(
+            raise HttpRefusal(
                 HTTPStatus.CONFLICT,
                 f"{describe(name)} has the label {known_label} at revision {revision}: "
                 "to correct it, post a label with a higher revision",
@@ -206,4 +206,4 @@ def _require_same(name: str, known: Row, row: Row, fired_is_given: bool) -> None
     for what, differs in differences.items():
         if differs:
             reason = f"prediction {describe(name)} came before with another {what}"
-            raise Refusal(HTTPStatus.CONFLICT, reason)
+            raise HttpRefusal(HTTPStatus.CONFLICT, reason)

@@ -143,7 +143,7 @@ def parse(adapter: TypeAdapter[Parsed], body: bytes) -> Parsed:
 
 def _too_long() -> InputError:
     reason = f"this passes the limit of {limits.BATCH_LENGTH:,} items in a batch"
-    return limits.Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, reason)
+    return limits.HttpRefusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, reason)
 
 
 def _problem(error: Any) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from streameval.inputs.arrays import Array
 from streameval.monitor.settings import Settings
 
 CLOCK_STAMPS = 16
+# The fields that have another name in the database.
+_STORED_AS = {"watermark": "mark", "cutoff": "floor"}
 
 
 def fresh_stamps(rows: Array, previous: Mapping[int, int]) -> tuple[list[int], dict[int, int]]:
@@ -39,9 +42,17 @@ class Progress:
     oldest: int | None = None  # the start of the first firing, in a stream of firings
     newest: int | None = None
     clock: int | None = None
-    mark: int | None = None  # rows before this time are folded
-    floor: int | None = None  # steps before this time are past the retention, and dropped
+    watermark: int | None = None  # rows before this time are rolled up
+    cutoff: int | None = None  # steps before this time are past the retention, and dropped
     latest: Sequence[int] = ()  # the last CLOCK_STAMPS different timestamps, in order of arrival
+
+    @classmethod
+    def of_stored(cls, stored: Mapping[str, Any]) -> "Progress":
+        names = {key: name for name, key in _STORED_AS.items()}
+        return cls(**{names.get(key, key): value for key, value in stored.items()})
+
+    def stored(self) -> dict[str, Any]:
+        return {_STORED_AS.get(name, name): value for name, value in vars(self).items()}
 
     @property
     def has_rows(self) -> bool:
@@ -95,13 +106,15 @@ class Progress:
         return max((b - a for a, b in pairwise(stamps)), default=0)
 
     def due(self, settings: Settings) -> "Progress":
-        """The progress with the mark and the floor moved up to the clock. Neither moves back."""
+        """With the watermark and the cutoff moved up to the clock. Neither moves back."""
         if self.clock is None:
             return self
-        mark, floor = (
+        watermark, cutoff = (
             (self.clock - length) // settings.step * settings.step
             for length in (settings.horizon, settings.retention)
         )
-        if self.mark is None or self.floor is None:
-            return replace(self, mark=mark, floor=floor)
-        return replace(self, mark=max(mark, self.mark), floor=max(floor, self.floor))
+        if self.watermark is None or self.cutoff is None:
+            return replace(self, watermark=watermark, cutoff=cutoff)
+        return replace(
+            self, watermark=max(watermark, self.watermark), cutoff=max(cutoff, self.cutoff)
+        )

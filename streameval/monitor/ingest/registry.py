@@ -14,7 +14,7 @@ from streameval.monitor.ingest.progress import Progress
 from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.settings import Config, Settings
 from streameval.monitor.storage.database import Database
-from streameval.monitor.storage.folded_steps import Cache
+from streameval.monitor.storage.rollups import Cache
 
 Answer = TypeVar("Answer")
 
@@ -35,15 +35,15 @@ class Registry:
         found = self._database.streams()
         # Check the settings of all streams before changing any stream.
         wanted = [
-            self._config.settings(tables.name, stored, Progress(**progress).has_rows)
+            self._config.settings(tables.name, stored, Progress.of_stored(progress).has_rows)
             for tables, stored, progress in found
         ]
         for (tables, stored, progress), settings in zip(found, wanted, strict=True):
-            stream = Stream(tables, settings, Progress(**progress), self._cache)
+            stream = Stream(tables, settings, Progress.of_stored(progress), self._cache)
             if settings.written() != stored:
                 with tables.transaction():
                     stream.save(stream.progress)
-            stream.fold()
+            stream.roll_up()
             self.streams[tables.name] = stream
 
     def close(self) -> None:
@@ -53,7 +53,7 @@ class Registry:
         if name not in self.streams:
             known = listing(sorted(self.streams)) or "none"
             reason = f"no stream is named {describe(name)}; there are {known}"
-            raise limits.Refusal(HTTPStatus.NOT_FOUND, reason)
+            raise limits.HttpRefusal(HTTPStatus.NOT_FOUND, reason)
         return self.streams[name]
 
     @contextmanager
@@ -90,14 +90,14 @@ class Registry:
                 settings = self._config.settings(name, wanted, has_rows=False)
             if settings.signal != "firings":
                 reason = f'stream {describe(name)} has signal = "scores": send firings to another'
-                raise limits.Refusal(HTTPStatus.CONFLICT, reason)
+                raise limits.HttpRefusal(HTTPStatus.CONFLICT, reason)
         return settings
 
     def drop(self, name: str) -> bool:
         """Delete a stream and free its disk space. Returns whether there was such a stream."""
         self._database.unlist(name)
         if stream := self.streams.pop(name, None):
-            stream.folded.forget()
+            stream.rollups.forget()
         self._database.purge(self._unused_numbers())
         self._database.shrink()
         return stream is not None

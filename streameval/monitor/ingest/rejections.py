@@ -5,7 +5,7 @@ from http import HTTPStatus
 from typing import Any
 
 from streameval.errors import InputError
-from streameval.monitor.limits import Refusal
+from streameval.monitor.limits import HttpRefusal
 
 
 class Rejections:
@@ -30,7 +30,7 @@ class Rejections:
         position = index if self.positions is None else self.positions[index]
         status = getattr(error, "status", HTTPStatus.UNPROCESSABLE_ENTITY)
         if not self.skip:
-            raise Refusal(status, f"item {position}: {error}")
+            raise HttpRefusal(status, f"item {position}: {error}")
         if index not in self.of_valid:
             self.of_valid[index] = int(status), str(error)
             self.add_invalid(position, id, str(error))

@@ -18,18 +18,18 @@ from streameval.monitor import limits
 from streameval.monitor.ingest import payloads
 from streameval.monitor.ingest.arrivals import Arrivals
 from streameval.monitor.ingest.backfill import Backfill
-from streameval.monitor.ingest.incidents import Span, changed_by, judged
-from streameval.monitor.ingest.joining import Join
+from streameval.monitor.ingest.incidents import Span, changed_by, with_truth
+from streameval.monitor.ingest.joining import LabelJoin
 from streameval.monitor.ingest.progress import Progress, fresh_stamps
 from streameval.monitor.ingest.rejections import Rejections
 from streameval.monitor.settings import Settings
 from streameval.monitor.storage.aggregates import entries_of
 from streameval.monitor.storage.database import StreamTables
 from streameval.monitor.storage.extents import extents_of
-from streameval.monitor.storage.folded_steps import Cache, FoldedSteps, fold_rows
-from streameval.monitor.storage.live_rows import PAGE_ROWS, LiveRows, Page
 from streameval.monitor.storage.origins import Origins
+from streameval.monitor.storage.raw_rows import PAGE_ROWS, Page, RawRows
 from streameval.monitor.storage.records import ROW, UNLABELLED, Packed, joined
+from streameval.monitor.storage.rollups import Cache, Rollups, rollups_of
 
 
 class Stream:
@@ -40,27 +40,27 @@ class Stream:
         self.name, self.origins = tables.name, Origins(tables.origins())
         # Each change replaces the whole mapping, since snapshots share it.
         self.incidents: Mapping[str, Span] = {e[0]: Span(*e[1:]) for e in tables.incidents()}
-        self.folded = FoldedSteps(tables, cache)
-        self.live = LiveRows()
+        self.rollups = Rollups(tables, cache)
+        self.raw = RawRows()
         self.writes = 0  # since the monitor started, counting those that failed
         self.memo: dict[str, Any] = {}  # what one read keeps for the next, shared by the snapshots
         # By origin. It is not saved, so after a restart a stuck timestamp counts once more.
         self._last_stamps: dict[int, int] = {}
         records = tables.records()
         while len(rows := joined(islice(records, PAGE_ROWS), ROW)):
-            self.live.append(self._judged(rows))
+            self.raw.append(self._with_truth(rows))
 
     def snapshot(self, reader: sqlite3.Connection) -> "Stream":
         """A copy to read from, which no later change reaches. `reader` must be pinned."""
         taken = copy(self)
-        taken.tables, taken.live = self.tables.through(reader), self.live.snapshot()
-        taken.folded = self.folded.through(taken.tables)
+        taken.tables, taken.raw = self.tables.through(reader), self.raw.snapshot()
+        taken.rollups = self.rollups.through(taken.tables)
         return taken
 
     def save(self, progress: Progress) -> None:
         """Write the settings and this progress. Call it within a transaction."""
         self.writes += 1
-        self.tables.put_stream(self.settings.as_json, vars(progress))
+        self.tables.put_stream(self.settings.as_json, progress.stored())
 
     def add_predictions(
         self, batch: Sequence[payloads.Prediction], rejections: Rejections | None = None
@@ -69,14 +69,14 @@ class Stream:
 
     def add_arrivals(self, arrivals: Arrivals) -> dict[str, int]:
         self.settings = arrivals.settings  # the first rows may decide the signal
-        if late := arrivals.before(self.progress.mark):
+        if late := arrivals.before(self.progress.watermark):
             if (rejected := self.tables.rejected_of_batch(arrivals.digest())) is not None:
                 for index, status, reason in rejected:
-                    arrivals.reject(index, limits.Refusal(HTTPStatus(status), reason))
+                    arrivals.reject(index, limits.HttpRefusal(HTTPStatus(status), reason))
                 return {"accepted": 0}
             for index in late:
                 arrivals.reject(
-                    index, self._too_late(int(arrivals.times[index]), self.progress.floor)
+                    index, self._too_late(int(arrivals.times[index]), self.progress.cutoff)
                 )
         join = self._join(arrivals.ids)
         join.add_arrivals(arrivals, range(len(arrivals.ids)))
@@ -86,12 +86,12 @@ class Stream:
     def add_history(self, arrivals: Arrivals, split: bool) -> dict[str, int]:
         """Add rows of any age. `split` says that other requests have more rows of these steps."""
         before, self.settings = self.progress, arrivals.settings
-        # Rows that this very batch would push past the retention must not be reported as stored.
+        # This batch may move the clock. Rows that it would push past the retention are rejected.
         times = arrivals.times[arrivals.before(LATEST)].tolist()
-        floor = before.with_history(times).due(self.settings).floor
-        for index in arrivals.before(floor):
-            arrivals.reject(index, self._too_late(int(arrivals.times[index]), floor))
-        if old := arrivals.before(before.mark):
+        cutoff = before.with_history(times).due(self.settings).cutoff
+        for index in arrivals.before(cutoff):
+            arrivals.reject(index, self._too_late(int(arrivals.times[index]), cutoff))
+        if old := arrivals.before(before.watermark):
             self._backfill(arrivals, old, split)
         join = self._join(arrivals.ids, correct=True)
         join.add_arrivals(arrivals, sorted(set(range(len(arrivals.ids))).difference(old)))
@@ -101,7 +101,7 @@ class Stream:
         return {"accepted": accepted, "labels": after.labels - before.labels}
 
     def _backfill(self, arrivals: Arrivals, indexes: list[int], split: bool) -> None:
-        """Fold rows from before the mark at once, apart from any that may be folded already."""
+        """Roll up rows from before the watermark at once, unless they may have come before."""
         ids = [arrivals.ids[index] for index in indexes]
         id_range = (min(ids), max(ids)) if split else None
         # This join is never written. It drops repeats, and finds the labels that wait.
@@ -109,7 +109,7 @@ class Stream:
         found = join.add_arrivals(arrivals, indexes)
         origins, indexes = self.origins.including(join.origins.added), list(found)
         rows = Packed(found.values()).array
-        rows = judged(rows, self.settings.truth, self.incidents.values(), origins)
+        rows = with_truth(rows, self.settings.truth, self.incidents.values(), origins)
         backfill = Backfill(self.tables, origins, self.settings.step, rows, id_range)
         for position, reason in backfill.refused.items():
             arrivals.reject(indexes[position], InputError(reason))
@@ -138,7 +138,7 @@ class Stream:
 
         self.progress, self.origins = progress, self.origins.including(added)
         if len(new) or backfill.replaced:
-            self.folded.forget()
+            self.rollups.forget()
 
     def add_labels(
         self,
@@ -156,23 +156,23 @@ class Stream:
         self._commit(join, None)
         return {"accepted": join.labels, "waiting": join.labels - join.joined}
 
-    def _join(self, ids: Sequence[str], correct: bool = False) -> Join:
-        return Join(self.tables, self.settings, self.progress, self.origins, ids, correct)
+    def _join(self, ids: Sequence[str], correct: bool = False) -> LabelJoin:
+        return LabelJoin(self.tables, self.settings, self.progress, self.origins, ids, correct)
 
-    def _too_late(self, stamp: int, floor: int | None) -> limits.Refusal:
-        if floor is not None and stamp < floor:
-            return _past_retention(f"time {as_datetime(stamp).isoformat()}", floor)
-        mark = self.progress.mark
-        assert mark is not None
-        return limits.Refusal(
+    def _too_late(self, stamp: int, cutoff: int | None) -> limits.HttpRefusal:
+        if cutoff is not None and stamp < cutoff:
+            return _past_retention(f"time {as_datetime(stamp).isoformat()}", cutoff)
+        watermark = self.progress.watermark
+        assert watermark is not None
+        return limits.HttpRefusal(
             HTTPStatus.CONFLICT,
             f"time {as_datetime(stamp).isoformat()} is past the label horizon of "
-            f"{duration_text(self.settings.horizon)}. Rows before the mark, "
-            f"{as_datetime(mark).isoformat()}, are folded, so it cannot be told from a retry. "
-            "Load history with `streameval send`",
+            f"{duration_text(self.settings.horizon)}. Rows before the watermark, "
+            f"{as_datetime(watermark).isoformat()}, have lost their ids, so this row cannot be "
+            "told from a retry. Load history with `streameval send`",
         )
 
-    def _commit(self, join: Join, arrivals: Arrivals | None, is_history: bool = False) -> None:
+    def _commit(self, join: LabelJoin, arrivals: Arrivals | None, is_history: bool = False) -> None:
         packed, origins = Packed(join.new), self.origins.including(join.origins.added)
         new, are_shadows = packed.array, origins.are_shadows(packed.array)
         changes = (Page.add_labels, join.labelled), (Page.relabel, join.revised)
@@ -190,32 +190,32 @@ class Stream:
                 starts = [row.time for row, _ in join.ends]
                 oldest = min(starts if progress.oldest is None else [progress.oldest, *starts])
                 progress = replace(progress, oldest=oldest, newest=self.tables.last_firing_end())
-            # Folded rows lose their ids, so a retry of this batch must be known by its digest.
-            mark = progress.due(self.settings).mark
-            if arrivals and mark is not None and (new["time"] < mark).any():
+            # Rolled-up rows lose their ids, so a retry of this batch must be known by its digest.
+            watermark = progress.due(self.settings).watermark
+            if arrivals and watermark is not None and (new["time"] < watermark).any():
                 rejected = [(at, *why) for at, why in arrivals.rejections.of_valid.items()]
                 self.tables.add_batch(arrivals.digest(), int(new["time"].max()), rejected)
             self.save(progress)
 
         self.progress, self.origins, self._last_stamps = progress, origins, last_stamps
         for apply, rows in changed.items():
-            for page, own in self.live.by_page(self._judged(rows.array)):
+            for page, own in self.raw.by_page(self._with_truth(rows.array)):
                 apply(page, own)
-        self.live.append(self._judged(new))
-        self.fold()
+        self.raw.append(self._with_truth(new))
+        self.roll_up()
 
-    def _judged(self, rows: Array) -> Array:
-        return judged(rows, self.settings.truth, self.incidents.values(), self.origins)
+    def _with_truth(self, rows: Array) -> Array:
+        return with_truth(rows, self.settings.truth, self.incidents.values(), self.origins)
 
     def set_incident(self, name: str, new: Span | None) -> bool:
         """File or amend an incident, or withdraw it if `new` is None. Returns if it changed."""
-        old, floor = self.incidents.get(name), self.progress.floor
+        old, cutoff = self.incidents.get(name), self.progress.cutoff
         if new and not old:
             limits.require_within(
                 len(self.incidents) + 1, limits.INCIDENTS, "incidents in a stream"
             )
-        if new and floor is not None and new.last < floor:
-            raise _past_retention("the incident", floor)
+        if new and cutoff is not None and new.last < cutoff:
+            raise _past_retention("the incident", cutoff)
         changed = changed_by(old, new) if self.settings.truth == "incidents" else []
         step = self.settings.step
         with self.tables.transaction():
@@ -229,32 +229,32 @@ class Stream:
 
         self.incidents = {**self.incidents, name: new} if new else _without(self.incidents, [name])
         for span in changed:
-            self._judge_again(span)
+            self._relabel_within(span)
         return new != old
 
-    def _judge_again(self, span: Span) -> None:
-        for page in self.live.overlapping(span.first, span.last + 1):
+    def _relabel_within(self, span: Span) -> None:
+        for page in self.raw.overlapping(span.first, span.last + 1):
             rows = page.between(span.first, span.last + 1)
             rows = rows[np.isin(rows["origin"], self.origins.of_source(span.source))]
             before = rows["label"].copy()
-            if (self._judged(rows)["label"] != before).any():
+            if (self._with_truth(rows)["label"] != before).any():
                 page.relabel(rows)
 
-    def fold(self) -> None:
-        """Fold the rows before the mark. On failure they stay live, and the next batch retries."""
+    def roll_up(self) -> None:
+        """Roll up the rows before the watermark. If that fails, the next batch retries."""
         due = self.progress.due(self.settings)
         if due != self.progress:
             try:
-                self._fold(due)
+                self._roll_up(due)
             except sqlite3.OperationalError as error:
-                logging.getLogger(__name__).warning("could not fold old rows: %s", error)
+                logging.getLogger(__name__).warning("could not roll up old rows: %s", error)
 
-    def _fold(self, due: Progress) -> None:
-        assert due.mark is not None and due.floor is not None and due.clock is not None
-        mark, first_step = due.mark, due.floor // self.settings.step
-        rows = self.live.between(EARLIEST, mark)
+    def _roll_up(self, due: Progress) -> None:
+        assert due.watermark is not None and due.cutoff is not None and due.clock is not None
+        watermark, first_step = due.watermark, due.cutoff // self.settings.step
+        rows = self.raw.between(EARLIEST, watermark)
         is_shadow = self.origins.are_shadows(rows)
-        past = [name for name, span in self.incidents.items() if span.last < due.floor]
+        past = [name for name, span in self.incidents.items() if span.last < due.cutoff]
         with self.tables.transaction():
             self.tables.drop_rows("predictions", rows["key"][~is_shadow])
             self.tables.drop_rows("shadows", rows["key"][is_shadow])
@@ -262,13 +262,13 @@ class Stream:
                 self.tables.drop_rows("firings", rows["key"])
             self._add_steps(rows)
             self.tables.drop_steps(first_step)
-            self.tables.drop_batches(mark)
+            self.tables.drop_batches(watermark)
             self.tables.drop_incidents(past)
-            unused = self.tables.origins_last_folded_before(first_step)
-            for page in self.live.pages if unused else ():
-                unused -= set(np.unique(page.between(mark, LATEST + 1)["origin"]).tolist())
+            unused = self.tables.origins_last_rolled_up_before(first_step)
+            for page in self.raw.pages if unused else ():
+                unused -= set(np.unique(page.between(watermark, LATEST + 1)["origin"]).tolist())
             self.tables.drop_origins(unused)
-            unmatched = self.tables.expire_waiting(due.floor, due.clock)
+            unmatched = self.tables.expire_waiting(due.cutoff, due.clock)
             due = replace(
                 due,
                 expired=due.expired + self._expired(rows[~is_shadow]),
@@ -278,21 +278,21 @@ class Stream:
             self.save(due)
 
         self.progress = due
-        self.live.drop_before(mark)
-        self.folded.forget(first_step)
+        self.raw.drop_before(watermark)
+        self.rollups.forget(first_step)
         if past:
             self.incidents = _without(self.incidents, past)
         if unused:  # this renumbers the groups of origins, so cached aggregates are out of date
             self.origins = self.origins.without(unused)
-            self.folded.forget()
-            for page in self.live.pages:
+            self.rollups.forget()
+            for page in self.raw.pages:
                 page.forget_aggregates()
 
     def _add_steps(self, rows: Array, ids: tuple[str, str] | None = None) -> None:
         if len(rows):
             steps, _, places = entries_of(rows, self.settings.step)
             extents = extents_of(rows, places, len(steps))
-            self.tables.add_steps(fold_rows(rows, self.settings), extents, ids)
+            self.tables.add_steps(rollups_of(rows, self.settings), extents, ids)
 
     def _expired(self, rows: Array) -> int:
         """How many of these rows lack a label that they need."""
@@ -307,8 +307,8 @@ def _without(incidents: Mapping[str, Span], names: Iterable[str]) -> dict[str, S
     return kept
 
 
-def _past_retention(what: str, floor: int) -> limits.Refusal:
+def _past_retention(what: str, cutoff: int) -> limits.HttpRefusal:
     reason = (
-        f"{what} is past the retention: nothing before {as_datetime(floor).isoformat()} is kept"
+        f"{what} is past the retention: nothing before {as_datetime(cutoff).isoformat()} is kept"
     )
-    return limits.Refusal(HTTPStatus.CONFLICT, reason)
+    return limits.HttpRefusal(HTTPStatus.CONFLICT, reason)

@@ -11,8 +11,8 @@ from streameval.formatting import spell
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import listing
 from streameval.inputs.times import as_datetime
-from streameval.monitor.ingest.incidents import judged
-from streameval.monitor.limits import Refusal
+from streameval.monitor.ingest.incidents import with_truth
+from streameval.monitor.limits import HttpRefusal
 from streameval.monitor.queries import notes, responses
 from streameval.monitor.queries.figures import PLAN, Figures, merged, unknown
 from streameval.monitor.queries.keyed import KNOWN_FROM_FIRED, why_no_recall
@@ -23,7 +23,7 @@ from streameval.uncertainty.resamplers import FEW_GROUPS
 
 # The keys that are compared, by the column of the rows that gives them.
 _KEYS = {"fired": ("precision", "recall", "f1"), "score": ("average_precision", "roc_auc")}
-# The rows are dealt into this many buckets, the same for both versions, which are then resampled.
+# The bootstrap resamples random buckets of rows. They are the same for both versions.
 _BUCKETS = 200
 
 
@@ -34,7 +34,7 @@ def compare(period: Period, a: str, b: str) -> Figures:
     of_a, of_b = _pairs(period, a, b)
     labels = _labels(period, of_a, of_b)
     known = np.flatnonzero(labels != UNLABELLED)
-    # Dealing the rows in an order of their own gives the same interval however they arrived.
+    # Sorting the rows before they get buckets gives the same interval however they arrived.
     columns = [labels, *(side[name] for side in (of_a, of_b) for name in _KEYS), of_a["time"]]
     known = known[np.lexsort([column[known] for column in columns])]
     times = np.minimum(of_a["time"], of_b["time"])
@@ -56,7 +56,7 @@ def _pairs(period: Period, a: str, b: str) -> tuple[Array, Array]:
     for name in (a, b):
         if name not in versions:
             reason = f"no row has the version {describe(name)}; there are {listing(versions)}"
-            raise Refusal(HTTPStatus.NOT_FOUND, reason)
+            raise HttpRefusal(HTTPStatus.NOT_FOUND, reason)
     sides = (origins.matching({**period.only, "version": name}) for name in (a, b))
     of_a, of_b = period.stream.tables.paired(*sides)
     times = np.minimum(of_a["time"], of_b["time"])
@@ -68,7 +68,7 @@ def _labels(period: Period, of_a: Array, of_b: Array) -> Array:
     """One label for each pair: that which counts for either of its rows."""
     stream = period.stream
     for rows in (of_a, of_b):
-        judged(rows, stream.settings.truth, stream.incidents.values(), stream.origins)
+        with_truth(rows, stream.settings.truth, stream.incidents.values(), stream.origins)
     return np.asarray(np.maximum(of_a["label"], of_b["label"]))
 
 
@@ -116,12 +116,12 @@ def _notes(period: Period, labels: Array, of_a: Array, of_b: Array) -> list[str]
             "No row of this period was scored by both versions. To pair them, send one with "
             "shadow: true under the other's ids. metrics?by=version has each on its own rows."
         )
-    mark = stream.progress.mark
-    if mark is not None and period.has_folded_steps:
+    watermark = stream.progress.watermark
+    if watermark is not None and period.has_rollups:
         found.append(
-            f"Rows before the mark, {spell.moment(as_datetime(mark))} UTC, keep no ids and cannot "
-            "be paired. A longer horizon keeps the ids of future rows for longer. For the past, "
-            "give the files of both versions to `streameval compare`."
+            f"Rows before the watermark, {spell.moment(as_datetime(watermark))} UTC, keep no ids "
+            "and cannot be paired. A longer horizon keeps the ids of future rows for longer. For "
+            "the past, give the files of both versions to `streameval compare`."
         )
     unjudged = np.count_nonzero((of_a["fired"] | of_b["fired"]) & (labels == UNLABELLED))
     if stream.settings.truth == "verdicts" and unjudged:

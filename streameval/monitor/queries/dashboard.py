@@ -9,7 +9,7 @@ from streameval.inputs.arrays import Array
 from streameval.inputs.times import DAY, LATEST, as_datetime
 from streameval.metrics import curves
 from streameval.monitor.queries.alarms import incident_recall
-from streameval.monitor.queries.evaluation import Breakdown, Evaluation
+from streameval.monitor.queries.evaluation import Breakdown, WholePeriod
 from streameval.monitor.queries.figures import Figures, by_part
 from streameval.monitor.queries.keyed import why_no_recall
 from streameval.monitor.queries.period import Period
@@ -20,7 +20,7 @@ _CURVE_STRIPS = 300
 
 
 def details(period: Period) -> Figures:
-    stream, evaluation, now = period.stream, Evaluation(period), time.time_ns() // 1000
+    stream, evaluation, now = period.stream, WholePeriod(period), time.time_ns() // 1000
     oldest, newest = stream.progress.oldest, stream.progress.newest
     incidents = evaluation.incidents()
     return {
@@ -90,7 +90,7 @@ def _sources(period: Period) -> list[Figures]:
     return found
 
 
-def _curve(evaluation: Evaluation) -> Figures | None:
+def _curve(evaluation: WholePeriod) -> Figures | None:
     """The trade-off that suits the stream's truth. `x` and `y` name its axes."""
     settings = evaluation.period.stream.settings
     if why_no_recall(settings):

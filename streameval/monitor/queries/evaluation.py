@@ -195,7 +195,7 @@ class Breakdown:
         ]
 
 
-class Evaluation(Breakdown):
+class WholePeriod(Breakdown):
     """All the rows of a period, as a single part."""
 
     def __init__(self, period: Period) -> None:

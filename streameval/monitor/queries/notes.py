@@ -10,7 +10,7 @@ from streameval.inputs.labels import listing
 from streameval.inputs.times import as_datetime, duration_text
 from streameval.metrics.keys import Key
 from streameval.monitor.ingest.progress import Progress
-from streameval.monitor.queries.evaluation import Evaluation
+from streameval.monitor.queries.evaluation import WholePeriod
 from streameval.monitor.queries.keyed import SCORE_KEYS
 from streameval.monitor.queries.period import Period
 
@@ -19,7 +19,7 @@ _FEW_WAITING, _MANY_WAITING, _WAITING_SHARE = 10, 1000, 0.05
 _FEWEST_FIRINGS = 3
 
 
-def notes(evaluation: Evaluation, keys: Sequence[Key] = ()) -> list[str]:
+def notes(evaluation: WholePeriod, keys: Sequence[Key] = ()) -> list[str]:
     period = evaluation.period
     return [
         *unknown_names(period),
@@ -38,7 +38,7 @@ def unknown_names(period: Period) -> Iterator[str]:
             yield f"No row has the {field} {describe(name)}. There are {listing(known)}."
 
 
-def _of_rows(evaluation: Evaluation) -> Iterator[str]:
+def _of_rows(evaluation: WholePeriod) -> Iterator[str]:
     settings, figures = evaluation.period.stream.settings, evaluation.figures
     if settings.signal == "firings":
         return
@@ -58,12 +58,12 @@ def _of_rows(evaluation: Evaluation) -> Iterator[str]:
         yield unjudged_firings(int(counts[0, 1]))
     if outdated := figures["outdated"]:
         yield (
-            f"{spell.rows(outdated)} were folded before an incident of their time changed. Row "
+            f"{spell.rows(outdated)} were rolled up before an incident of their time changed. Row "
             "counts, AP and AUC keep the truth of that moment; the incident figures are current."
         )
 
 
-def _of_bounds(evaluation: Evaluation, keys: Sequence[Key]) -> Iterator[str]:
+def _of_bounds(evaluation: WholePeriod, keys: Sequence[Key]) -> Iterator[str]:
     for key in dict.fromkeys(key.but(end=None, bounds=False) for key in (*SCORE_KEYS, *keys)):
         if bounds := evaluation.of_keys([key]).get(f"{key}_bounds"):
             low, high = bounds.values[0].tolist()
@@ -82,7 +82,7 @@ def unjudged_firings(rows: int) -> str:
     )
 
 
-def _of_missed(evaluation: Evaluation) -> Iterator[str]:
+def _of_missed(evaluation: WholePeriod) -> Iterator[str]:
     if not isinstance(missed := evaluation.missed["missed_incidents"], list):
         return  # it is undefined
     if silent := sum(one["end"] is not None for one in missed if one["silent"]):
@@ -107,8 +107,8 @@ def _of_time(period: Period) -> Iterator[str]:
     has_gap = settings.signal == "scores" and progress.widest_gap > allowed_gap
     if newest and newest < period.end and has_gap:
         yield (
-            f"The newest stamp, {spell.moment(as_datetime(newest))}, is well ahead of the others. "
-            "If it is wrong, ask with from and to, not window."
+            f"The newest timestamp, {spell.moment(as_datetime(newest))}, is well ahead of the "
+            "others. If it is wrong, ask with from and to, not window."
         )
 
 

@@ -1,4 +1,4 @@
-"""Gathers a stream's aggregates between two times, from its live rows and its folded steps."""
+"""Gathers a stream's aggregates between two times, from its raw rows and its rollups."""
 
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -14,14 +14,14 @@ from streameval.metrics.alarms import last_moments
 from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.queries.incident_table import StreamIncidents
 from streameval.monitor.storage import aggregates
-from streameval.monitor.storage.live_rows import in_bundles
 from streameval.monitor.storage.origins import Field, OriginField
+from streameval.monitor.storage.raw_rows import in_bundles
 from streameval.monitor.storage.records import OUTCOME, PEAK, ROW, joined
 from streameval.state.bounded.cells import Cells
 
 
 class Period:
-    """The time from `start` up to `end`. Before the mark, each moves outward to a whole step.
+    """The time from `start` up to `end`. Before the watermark, each moves outward to a whole step.
 
     It leaves out the shadows, unless it is of one version or asks for them. In a stream of
     firings, all of its time counts as observed.
@@ -41,8 +41,10 @@ class Period:
             shadows or "version" in self.only
         )
         step, progress = stream.settings.step, stream.progress
-        mark, floor = (EARLIEST if t is None else t for t in (progress.mark, progress.floor))
-        self.passes_retention = start is not None and start < floor and progress.floor is not None
+        watermark, cutoff = (
+            EARLIEST if t is None else t for t in (progress.watermark, progress.cutoff)
+        )
+        self.passes_retention = start is not None and start < cutoff and progress.cutoff is not None
         if stream.settings.signal == "firings":
             first, last = _spanned(stream)
             start = first if start is None else start
@@ -50,11 +52,11 @@ class Period:
         self._open_ended = end is None
         if end is None:
             end = LATEST if progress.newest is None else progress.newest + 1
-        start = floor if start is None else max(start, floor)
-        self.start = start if start >= mark else start // step * step
-        self.end = max(self.start, end if end >= mark else -(-end // step) * step)
-        self._folded = range(self.start // step, min(self.end, mark) // step)
-        self._pages, self._edge_rows = stream.live.split(self.start, self.end)
+        start = cutoff if start is None else max(start, cutoff)
+        self.start = start if start >= watermark else start // step * step
+        self.end = max(self.start, end if end >= watermark else -(-end // step) * step)
+        self._rollup_steps = range(self.start // step, min(self.end, watermark) // step)
+        self._pages, self._edge_rows = stream.raw.split(self.start, self.end)
 
     @classmethod
     def newest(cls, stream: Stream, length: int, only: Mapping[Field, str] | None = None) -> Self:
@@ -72,9 +74,9 @@ class Period:
         )
 
     @property
-    def has_folded_steps(self) -> bool:
-        first = self.stream.tables.next_step(self._folded.start)
-        return first is not None and first in self._folded
+    def has_rollups(self) -> bool:
+        first = self.stream.tables.next_step(self._rollup_steps.start)
+        return first is not None and first in self._rollup_steps
 
     @cached_property
     def is_shadow(self) -> Array:
@@ -109,7 +111,7 @@ class Period:
 
     @cached_property
     def _late(self) -> Array:
-        """Rows with a label that their page has set aside."""
+        """The rows whose label came after their page's aggregates were cached."""
         return joined([page.late for page in self._pages], ROW)
 
     def _gathered(
@@ -120,7 +122,7 @@ class Period:
         more: Iterable[Array] = (),
     ) -> Array:
         pieces = chain(
-            self.stream.folded.records(column, layout, self._folded),
+            self.stream.rollups.records(column, layout, self._rollup_steps),
             (page.aggregate(column, make) for page in self._pages),
             [make(self._edge_rows)] if len(self._edge_rows) else [],
             more,
@@ -160,9 +162,11 @@ class Period:
 
     @cached_property
     def outdated(self) -> Array:
-        """Flag the outcomes that were folded before an incident of theirs changed."""
+        """Flag the outcomes that were rolled up before an incident of theirs changed."""
         outcomes, width = self.outcomes, len(self.is_shadow)
-        if not (self._folded and (entries := self.stream.tables.outdated(self._folded))):
+        if not (
+            self._rollup_steps and (entries := self.stream.tables.outdated(self._rollup_steps))
+        ):
             return np.zeros(len(outcomes), bool)
         steps, origins = np.array(entries).T
         return np.isin(outcomes["step"] * width + outcomes["origin"], steps * width + origins)
@@ -187,7 +191,7 @@ class Period:
         add = partial(aggregates.sum_of_cells, max_bytes=max_bytes)
         loose = joined([self._edge_rows, self._late], ROW)
         pieces = chain(
-            self.stream.folded.cells(self._folded, fine, max_bytes),
+            self.stream.rollups.cells(self._rollup_steps, fine, max_bytes),
             in_bundles(self._pages, (fine.fields, max_bytes), make, add),
             [make(loose)] if len(loose) else [],
         )
@@ -228,11 +232,11 @@ class Period:
     @cached_property
     def too_old(self) -> Array:
         """Flag the incidents whose first alarm may lie in a step that is past the retention."""
-        floor, opens = (
-            self.stream.progress.floor,
+        cutoff, opens = (
+            self.stream.progress.cutoff,
             self.incidents.firsts - self.stream.settings.tolerance,
         )
-        return np.asarray(self.nearby & (floor is not None and opens < floor))
+        return np.asarray(self.nearby & (cutoff is not None and opens < cutoff))
 
     @cached_property
     def judged(self) -> Array:

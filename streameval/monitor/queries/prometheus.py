@@ -98,7 +98,8 @@ class Scrape:
     def text(self) -> Iterator[bytes]:
         for (kind, prefix, key), family in self._families.items():
             name, _, meaning = explained(key, prefix)
-            name += "_total" * (kind == "counter")
+            if kind == "counter":
+                name += "_total"
             labels = chain.from_iterable(samples.labels for samples in family)
             values = _spelled(np.concatenate([samples.values for samples in family]))
             pieces = chain(

@@ -13,7 +13,7 @@ from streameval.metrics.counts import TOLERANCE
 from streameval.metrics.keys import Key
 from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.queries.alarms import NO_INCIDENTS
-from streameval.monitor.queries.evaluation import Breakdown, Evaluation
+from streameval.monitor.queries.evaluation import Breakdown, WholePeriod
 from streameval.monitor.queries.figures import Figures, by_part, merged, unknown
 from streameval.monitor.queries.keyed import ONLY_FIRINGS, read_keys, why_no_recall
 from streameval.monitor.queries.notes import notes
@@ -36,7 +36,7 @@ def status(stream: Stream) -> Figures:
         "waiting_labels": progress.waiting_labels,
         "unmatched_labels": progress.unmatched_labels,
         "newest": _time(progress.newest),
-        "mark": _time(progress.mark),
+        "mark": _time(progress.watermark),
     }
 
 
@@ -79,7 +79,7 @@ def _shadows(period: Period) -> list[str]:
 
 
 def summary(
-    evaluation: Evaluation, threshold: float | None = None, keys: Sequence[Key] = ()
+    evaluation: WholePeriod, threshold: float | None = None, keys: Sequence[Key] = ()
 ) -> Figures:
     period, missed = evaluation.period, evaluation.part_alarms.missed
     threshold = period.stream.settings.threshold if threshold is None else threshold
@@ -100,7 +100,7 @@ def summary(
 def metrics(
     period: Period, by: Field | None, threshold: float | None, names: Sequence[str] = ()
 ) -> Figures:
-    evaluation = Evaluation(period)
+    evaluation = WholePeriod(period)
     keys = read_keys(names, evaluation.as_fired)
     answer = summary(evaluation, threshold, keys)
     if by:
@@ -115,7 +115,7 @@ def metrics(
 
 
 def _by_rows(
-    evaluation: Evaluation, recall: float | None, budget: float | None
+    evaluation: WholePeriod, recall: float | None, budget: float | None
 ) -> OperatingPoint | str:
     """The best operating point for a recall floor or a budget, or the reason there is none."""
     result = evaluation.result
@@ -143,7 +143,7 @@ def _by_rows(
 
 
 def _by_incidents(
-    evaluation: Evaluation, recall: float | None, budget: float | None
+    evaluation: WholePeriod, recall: float | None, budget: float | None
 ) -> float | str | None:
     """The best threshold, None if it is best never to fire, or the reason there is none."""
     if not evaluation.period.has_incidents:
@@ -161,7 +161,7 @@ def threshold(
     max_false_alarms_per_day: float | None,
 ) -> Figures:
     """The best threshold for a goal, and its figures. Exactly one of the three goals is given."""
-    evaluation, stream = Evaluation(period), period.stream
+    evaluation, stream = WholePeriod(period), period.stream
     by_incidents = min_recall is None and (
         min_incident_recall is not None or stream.settings.truth == "incidents"
     )

@@ -7,8 +7,8 @@ import numpy as np
 from streameval.accumulators.tasks.binary import Binary
 from streameval.inputs.numbers import is_out_of_range
 from streameval.metrics.counts import Counts
-from streameval.monitor.limits import Refusal
-from streameval.monitor.queries.evaluation import Evaluation
+from streameval.monitor.limits import HttpRefusal
+from streameval.monitor.queries.evaluation import WholePeriod
 from streameval.monitor.queries.keyed import why_no_recall
 from streameval.monitor.queries.period import Period
 from streameval.state.bounded.cells import Cells
@@ -23,12 +23,12 @@ from streameval.state.state import State
 def saved_state(period: Period, threshold: float | None) -> bytes:
     settings = period.stream.settings
     if reason := why_no_recall(settings):
-        raise Refusal(HTTPStatus.CONFLICT, f"{reason}: a state would claim a recall of 1")
+        raise HttpRefusal(HTTPStatus.CONFLICT, f"{reason}: a state would claim a recall of 1")
     threshold = settings.threshold if threshold is None else threshold
-    evaluation = Evaluation(period)
+    evaluation = WholePeriod(period)
     point = evaluation.result.at_threshold(threshold)
     if not point.exact:
-        raise Refusal(
+        raise HttpRefusal(
             HTTPStatus.CONFLICT,
             f"the counts at {threshold!r} are not known, since it falls among scores that share a "
             f"cell. The nearest below at which they are is threshold={point.threshold!r}",
@@ -38,6 +38,7 @@ def saved_state(period: Period, threshold: float | None) -> bytes:
     budget = None if exact else settings.max_bytes
     scores = Ranking.of_cells(cells) if exact else cells
     state = State(1, budget, _tally(point.counts, cells, threshold), scores)
+    state = state.emptied() + state  # the cells of many rollups may pass the budget
     # The header is that of any `Binary` with these settings that has met the same labels.
     alike = Binary(threshold=threshold, max_bytes=budget)
     if point.counts.negatives:

@@ -13,7 +13,7 @@ from streameval.metrics.parts import Parts
 from streameval.monitor import limits
 from streameval.monitor.queries import keyed, responses
 from streameval.monitor.queries.alarms import incident_recall
-from streameval.monitor.queries.evaluation import Evaluation
+from streameval.monitor.queries.evaluation import WholePeriod
 from streameval.monitor.queries.figures import (
     Column,
     Columns,
@@ -71,7 +71,7 @@ def _default_step(period: Period, length: int) -> int:
 
 
 def _points(period: Period, numbers: range, step: int, names: Sequence[str]) -> list[Figures]:
-    stream, evaluation = period.stream, Evaluation(period)
+    stream, evaluation = period.stream, WholePeriod(period)
     # A series with no points is worked out as one empty point, so that bad keys are still refused.
     size = max(1, len(numbers))
     edges = np.arange(numbers.start, numbers.start + size + 1) * step
@@ -92,7 +92,7 @@ def _points(period: Period, numbers: range, step: int, names: Sequence[str]) -> 
     ][: len(numbers)]
 
 
-def _catches(evaluation: Evaluation, edges: Array) -> Columns:
+def _catches(evaluation: WholePeriod, edges: Array) -> Columns:
     """An incident counts once: where it starts, or else in the nearest point."""
     incidents = evaluation.incidents()
     starts = np.array([from_datetime(incident["start"]) for incident in incidents], np.int64)

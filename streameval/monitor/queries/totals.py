@@ -28,8 +28,10 @@ class Totals(NamedTuple):
             sums = np.einsum("ij->j", kinds, dtype=np.int64)
         else:
             sums = np.array([np.bincount(parts, kind, size) for kind in kinds.T], np.int64)
-        settings, mark = stream.settings, stream.progress.mark
-        past = np.flatnonzero(mark is not None and outcomes["step"] * settings.step < mark)
+        settings, watermark = stream.settings, stream.progress.watermark
+        past = np.flatnonzero(
+            watermark is not None and outcomes["step"] * settings.step < watermark
+        )
         unlabelled = outcomes["counts"][past, 0, _awaited(settings)].sum(axis=(1, 2))
         expired = np.bincount(parts[past], unlabelled, size).astype(np.int64)
         return cls(sums.T.reshape(size, 3, 2, 2), expired)

@@ -163,8 +163,8 @@ class StreamTables:
     def _by_id(self, columns: str, table: str, ids: Sequence[str]) -> Iterator[Any]:
         for start in range(0, len(ids), _MOST_PARAMETERS):
             some = ids[start : start + _MOST_PARAMETERS]
-            marks = ",".join("?" * len(some))
-            sql = f"SELECT id, {columns} FROM {table} WHERE stream = ? AND id IN ({marks})"
+            placeholders = ",".join("?" * len(some))
+            sql = f"SELECT id, {columns} FROM {table} WHERE stream = ? AND id IN ({placeholders})"
             yield from self._run(sql, *some).fetchall()
 
     @contextmanager
@@ -190,7 +190,7 @@ class StreamTables:
         rows = ((number, *names) for number, names in origins.items())
         self._run_each("INSERT INTO origins VALUES (?, ?, ?, ?, NULL, ?)", rows)
 
-    def origins_last_folded_before(self, step: int) -> set[int]:
+    def origins_last_rolled_up_before(self, step: int) -> set[int]:
         found = self._run("SELECT number FROM origins WHERE stream = ? AND last_step < ?", step)
         return {number for (number,) in found}
 
@@ -198,7 +198,7 @@ class StreamTables:
         self._run_each("DELETE FROM origins WHERE stream = ? AND number = ?", zip(numbers))
 
     def records(self) -> Iterator[bytes]:
-        """The packed rows of all live predictions, in the order of their keys."""
+        """The packed rows of all predictions that are not rolled up, in the order of their keys."""
         keys = self.first_key, self.first_key + (1 << _KEY_BITS)
         select = "SELECT record, key FROM {} WHERE key >= ?1 AND key < ?2".format
         sql = f"{select('predictions')} UNION ALL {select('shadows')} ORDER BY key"
@@ -225,7 +225,7 @@ class StreamTables:
         return found
 
     def paired(self, first: Collection[int], second: Collection[int]) -> tuple[Array, Array]:
-        """The rows of two sets of origins that share their ids, aligned. Folded rows have none."""
+        """The rows of two sets of origins that share their ids, aligned. Rollups have no ids."""
         wanted = _listed([*first, *second])
         joins = "SELECT a.record, b.record FROM shadows a CROSS JOIN {} b USING (stream, id) "
         select = (joins + f"WHERE a.stream = ?1 AND a.origin IN ({wanted})").format

@@ -1,4 +1,4 @@
-"""The extent of a folded entry: what is kept to tell its rows from others, as its ids are not."""
+"""A rollup keeps no ids. Its extent, a range of times with fingerprints, identifies its rows."""
 
 import numpy as np
 

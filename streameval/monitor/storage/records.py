@@ -40,7 +40,7 @@ PEAK = np.dtype([("step", "<i8"), ("origin", "<i4"), ("score", "<f8"), ("fired",
 CELL = np.dtype([("low", "<f8"), ("high", "<f8"), ("positives", "<i8"), ("negatives", "<i8")])
 # A firing, from its start up to and including its end.
 FIRING = np.dtype([("origin", "<i4"), ("first", "<i8"), ("last", "<i8")])
-# The first and last time of the rows of a folded entry, and how many have a label. The other four
+# The first and last time of the rows of a rollup, and how many have a label. The other four
 # are fingerprints of all the rows and of three subsets: sums of a hash of each time and score.
 EXTENT = np.dtype(
     [(name, "<i8") for name in ("first", "last", "labels")]

@@ -1,4 +1,8 @@
-"""The dashboard in a headless browser, against the JSON that the monitor gives."""
+"""The dashboard in a headless browser, against the JSON that the monitor gives.
+
+It runs in Chromium, or with `--browser-program firefox-esr` in Debian's Firefox 153. That needs
+Playwright 1.58, since 1.66 sends a command that this Firefox lacks.
+"""
 
 import os
 import re

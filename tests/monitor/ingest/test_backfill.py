@@ -102,7 +102,7 @@ def test_the_same_rows_in_another_guise_are_refused(api, change, gap):
     assert len(api.registry.streams["s"].origins.pairs) == 2
 
 
-def test_rows_that_came_live_are_known_after_they_are_folded(shared):
+def test_rows_that_came_live_are_known_after_they_are_rolled_up(shared):
     api, rows = shared.on("live"), history()
     api.predict(*rows[3:])
     api.advance(NOW)
@@ -111,7 +111,7 @@ def test_rows_that_came_live_are_known_after_they_are_folded(shared):
     assert api.get("state") == state_of(rows)
 
 
-def test_folded_rows_take_labels_only_if_none_can_be_lost(monitor):
+def test_rolled_up_rows_take_labels_only_if_none_can_be_lost(monitor):
     api, rows = monitor(), history(6)
     api.advance(NOW)
     assert load(api, unlabelled(rows)) == (6, 0, 0) and api.metrics()["count"] == 0
@@ -166,7 +166,7 @@ def test_a_shadow_can_be_scored_on_the_past(api):
     assert (api.metrics(version="v2")["tp"], api.registry.streams["s"].progress.labels) == (6, 12)
 
 
-def test_sending_again_brings_folded_rows_up_to_date_with_the_incidents(monitor):
+def test_sending_again_brings_rolled_up_rows_up_to_date_with_the_incidents(monitor):
     api, rows = monitor(truth="incidents"), unlabelled(history())
     api.advance(NOW)
     load(api, rows)

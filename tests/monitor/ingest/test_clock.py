@@ -1,4 +1,4 @@
-"""Bad timestamps never fold other rows, and a stream that truly resumes moves on."""
+"""Bad timestamps never roll up other rows, and a stream that truly resumes moves on."""
 
 import random
 from contextlib import closing
@@ -31,7 +31,7 @@ def deliver(path, rows, chance):
 
 
 @pytest.mark.parametrize("seed", range(sized(5, 20)))
-def test_bad_stamps_fold_nothing_and_a_true_gap_is_crossed(tmp_path, seed):
+def test_bad_stamps_roll_nothing_up_and_a_true_gap_is_crossed(tmp_path, seed):
     chance = random.Random(seed)
     # Each source sends the same day, so the later sources are always behind the clock.
     day = sorted(chance.choices(range(0, DAY, chance.choice([1, HOUR, DAY])), k=20))
@@ -66,11 +66,11 @@ def test_a_second_source_with_a_few_bad_stamps_spares_the_history(monitor, age):
     assert "well ahead of the others" in found["notes"][-1]
 
 
-def test_a_slow_stream_is_folded_and_gets_no_warning(monitor):
+def test_a_slow_stream_is_rolled_up_and_gets_no_warning(monitor):
     api = monitor()
     api.predict(*(row(n, n * DAY, n % 2) for n in range(30)))
-    mark = datetime.fromisoformat(api.get("/v1/streams")[0]["mark"])
-    assert mark.timestamp() == START + (29 - 15 - 7) * DAY
+    watermark = datetime.fromisoformat(api.get("/v1/streams")[0]["mark"])
+    assert watermark.timestamp() == START + (29 - 15 - 7) * DAY
     assert api.metrics(window="7d")["notes"] == []
 
 

@@ -45,7 +45,7 @@ def test_a_very_late_retry_is_refused_even_under_a_longer_horizon(monitor):
     api = monitor(horizon="30d")
     api.advance(9 * DAY)
     status, refusal = api.send("POST", "predictions", [row("a", 0, 0.9, label=1)])
-    assert status == 409 and "the mark, 2024-01-02T00:00" in refusal["detail"]
+    assert status == 409 and "the watermark, 2024-01-02T00:00" in refusal["detail"]
     assert api.metrics()["count"] == 1
 
 
@@ -58,7 +58,7 @@ def test_a_batch_longer_than_the_horizon_can_be_retried(monitor):
 
 
 @pytest.mark.parametrize("days", [6, 30, 700])
-def test_a_bad_stamp_folds_nothing(monitor, days):
+def test_a_bad_stamp_rolls_nothing_up(monitor, days):
     api = monitor()
     bad = (4 + days) * DAY
     # Ten scattered ones, and then one on many rows.

@@ -68,7 +68,7 @@ def test_bad_labels_are_listed(monitor):
     assert skipping(api, "labels", [])["rejected"] == []
 
 
-def test_a_retry_of_a_batch_that_was_folded_gets_the_same_rejections(monitor):
+def test_a_retry_of_a_batch_that_was_rolled_up_gets_the_same_rejections(monitor):
     api = monitor()
     api.advance(8 * DAY)
     batch = [3, row("stale", 0, 0.9), *(row(n, n * DAY, 0.9) for n in range(10, 50))]

@@ -29,7 +29,7 @@ def test_one_label_serves_an_id_in_every_order_of_arrival(monitor):
     for _ in range(2):
         assert pairs(api, "v3", "v2") == [[(0.75, 0)] * 24, [(0.5, 0)] * 24]
         stream = api.registry.streams["s"]
-        assert sorted(stream.live.between(EARLIEST, LATEST)["label"]) == [-1] + [0] * 72
+        assert sorted(stream.raw.between(EARLIEST, LATEST)["label"]) == [-1] + [0] * 72
         totals = stream.progress
         assert (totals.predictions, totals.shadows, totals.fired) == (24, 49, 0)
         assert (totals.labels, totals.waiting_labels) == (48, 0)

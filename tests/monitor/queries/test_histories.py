@@ -13,14 +13,14 @@ from sizes import sized
 
 import streameval as se
 from streameval.monitor.ingest import stream
-from streameval.monitor.storage import folded_steps, live_rows
+from streameval.monitor.storage import raw_rows, rollups
 
 
 @pytest.fixture(autouse=True)
 def small_pages(monkeypatch):
-    for module in (live_rows, stream):
+    for module in (raw_rows, stream):
         monkeypatch.setattr(module, "PAGE_ROWS", 128)
-    monkeypatch.setattr(folded_steps, "_CACHE_ENTRIES", 40)
+    monkeypatch.setattr(rollups, "_CACHE_ENTRIES", 40)
 
 
 def assert_same(found, expected):
@@ -107,7 +107,7 @@ def test_a_random_history(monitor, max_bytes):
 def test_the_replay_gives_the_published_counts(
     monitor, monkeypatch, data, name, threshold, published
 ):
-    for module in (live_rows, stream):
+    for module in (raw_rows, stream):
         monkeypatch.setattr(module, "PAGE_ROWS", 4096)
     api = monitor(threshold=threshold)
     path, warm_up = nab.path(data, name), nab.warm_up(name)

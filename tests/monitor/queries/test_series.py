@@ -23,7 +23,7 @@ def api(tmp_path_factory):
 @pytest.mark.parametrize(
     ("stream", "query"),
     [
-        ("payments", {}),  # the first week is folded
+        ("payments", {}),  # the first week is rolled up
         ("payments", {"window": "50h", "source": "web"}),
         ("payments", {"version": "v3"}),
         ("reviews", {}),

@@ -59,7 +59,7 @@ def test_history_is_not_rewritten_by_a_new_threshold(monitor):
     api = monitor(threshold=0.7)
     assert api.predict(*first)["accepted"] == 0
     api.predict(row("c", 2, 0.6, label=1, version="v2"))
-    for _ in ("live", "folded"):
+    for _ in ("raw", "rolled up"):
         found = api.metrics(by="version", to=START + HOUR)
         assert counts(found) == (1, 0, 1, 1)
         assert (found["what_if"]["threshold"], counts(found["what_if"])) == (0.7, (0, 1, 2, 0))
@@ -132,7 +132,7 @@ def test_incident_figures_follow_past_the_horizon_and_stale_rows_are_owned_up_to
     incident(api, "late", 4 * HOUR, 6 * HOUR)
     found = monitor().metrics()
     assert (found["caught"], found["false_alarms"], found["outdated"]) == (2, 0, 3)
-    assert "3 rows were folded before" in found["notes"][0]
+    assert "3 rows were rolled up before" in found["notes"][0]
 
 
 def test_an_incident_that_the_window_cuts_is_judged_whole(monitor):
@@ -220,3 +220,13 @@ def test_thresholds_for_a_floor_and_for_a_budget(monitor):
     found = api.get("threshold", max_false_alarms_per_day=0)
     assert (found["met"], found["threshold"], found["fn"]) == (True, None, 3)
     assert "1 row" in found["notes"][-1]
+
+
+def test_the_state_of_many_rollups_fits_the_budget(monitor):
+    api, expected = monitor(horizon="1h", max_bytes=256), se.Binary(max_bytes=256)
+    # One busy step needs cells. The others keep a few scores each, which together pass the budget.
+    rows = [(n, 0.5 + n / 1e6) for n in range(20)]
+    rows += [(hour * HOUR, hour / 50) for hour in range(1, 40)]
+    api.predict(*(row(n, at, score, label=n % 2) for n, (at, score) in enumerate(rows)))
+    expected.update([n % 2 for n in range(len(rows))], [score for _, score in rows])
+    assert se.from_bytes(api.get("state")) == expected

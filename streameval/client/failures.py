@@ -11,23 +11,23 @@ from streameval.formatting import spell
 from streameval.inputs.arrays import describe
 
 # In the order of their lines, so that the last line of a closing client says where its rows went.
-Kind: TypeAlias = Literal["cannot send", "cannot spool", "rejected", "dropped", "unsent"]
+Failure: TypeAlias = Literal["cannot send", "cannot spool", "rejected", "dropped", "unsent"]
 
-_KINDS: tuple[Kind, ...] = get_args(Kind)
+_KINDS: tuple[Failure, ...] = get_args(Failure)
 _SECONDS_BETWEEN_LINES = 30
 _LONGEST_REASON = 500
 _log = logging.getLogger("streameval.client")
 
 
-class Troubles:
+class FailureLog:
     def __init__(self, stream: str) -> None:
-        self.rows = Counter[Kind]()
+        self.rows = Counter[Failure]()
         self._stream = stream
         self._lock = threading.RLock()  # a signal handler may call the client too
-        self._unlogged: dict[Kind, str] = {}
-        self._logged_at: dict[Kind, float] = {}
+        self._unlogged: dict[Failure, str] = {}
+        self._logged_at: dict[Failure, float] = {}
 
-    def add(self, kind: Kind, reason: str, rows: int = 0) -> None:
+    def add(self, kind: Failure, reason: str, rows: int = 0) -> None:
         """Never logs, since a log's handler may be slow."""
         with self._lock:
             self.rows[kind] += rows

@@ -1,4 +1,4 @@
-"""Folded steps: rows before the mark, reduced to bounded aggregates per step and origin."""
+"""Rollups: rows before the watermark, reduced to bounded aggregates per step and origin."""
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
@@ -24,7 +24,7 @@ _CACHE_BYTES = 128 << 20
 _CACHE_ENTRIES = 4096
 
 
-def fold_rows(rows: Array, settings: Settings) -> list[tuple[int, int, int, bytes, bytes, bytes]]:
+def rollups_of(rows: Array, settings: Settings) -> list[tuple[int, int, int, bytes, bytes, bytes]]:
     """Reduce the rows of whole steps to entries for `StreamTables.add_steps`."""
     steps, origins, places = aggregates.entries_of(rows, settings.step)
     outcomes, every = aggregates.outcomes_of(rows, settings), np.arange(len(steps) + 1)
@@ -82,7 +82,7 @@ class Cache:
 
     @contextmanager
     def lent(self) -> Iterator[None]:
-        """Within the block a snapshot uses the cache, so what the writer drops stays for now."""
+        """While a snapshot reads the cache, the writer's calls of `drop` are only noted."""
         self._drop_unwanted()
         self._is_lent = True
         try:
@@ -101,14 +101,14 @@ class Cache:
                 self._bytes -= self._kept.pop(key).nbytes
 
 
-class FoldedSteps:
-    """Reads steps in aligned blocks. A folded step never changes, so blocks can be cached."""
+class Rollups:
+    """Reads steps in aligned blocks. A rolled-up step never changes, so blocks can be cached."""
 
     def __init__(self, tables: StreamTables, cache: Cache) -> None:
         self._tables, self._cache = tables, cache
 
-    def through(self, tables: StreamTables) -> "FoldedSteps":
-        return FoldedSteps(tables, self._cache)
+    def through(self, tables: StreamTables) -> "Rollups":
+        return Rollups(tables, self._cache)
 
     def _by_block(
         self, steps: range, kind: Hashable, read: Callable[[range], Aggregate]

@@ -1,4 +1,4 @@
-"""Live rows: those after the mark, which can still get labels. They are kept in memory."""
+"""Raw rows: those after the watermark, which can still get labels. They are kept in memory."""
 
 import operator
 from collections.abc import Callable, Hashable, Iterator
@@ -104,14 +104,14 @@ def in_bundles(
         yield bundle[0].sum_of(kind, pieces, add) if pieces[1:] else pieces[0]
 
 
-class LiveRows:
+class RawRows:
     """Pages of rows in order of arrival, which is usually close to the order of their times."""
 
     def __init__(self) -> None:
         self.pages: list[Page] = []
 
-    def snapshot(self) -> "LiveRows":
-        taken = LiveRows()
+    def snapshot(self) -> "RawRows":
+        taken = RawRows()
         taken.pages = [page.snapshot() for page in self.pages]
         return taken
 

@@ -1,8 +1,8 @@
-"""The two threads behind a client, in one process.
+"""A client's background sender: two threads in each process.
 
 Callers only append to a list, so an interrupt or a signal handler cannot leave a lock held. The
-collector moves the rows from that list into the backlog and the spool. The sender posts the
-backlog. They are apart so that rows reach the spool while a request hangs.
+collector moves the rows from that list into the backlog and the spool. The poster sends the
+backlog. The two are separate so that rows reach the spool while a request hangs.
 """
 
 import json
@@ -15,15 +15,15 @@ from dataclasses import dataclass
 from multiprocessing.util import Finalize
 from queue import Empty, SimpleQueue
 
-from streameval.client.backlog import Backlog, Batch
+from streameval.client.backlog import Backlog, QueuedBatch
 from streameval.client.connection import Address, Connection, Refused, Unauthorised, Unavailable
+from streameval.client.failures import FailureLog
 from streameval.client.rows import Route
 from streameval.client.spool import Spool
-from streameval.client.troubles import Troubles
 from streameval.inputs.arrays import describe
 
 # All in seconds.
-PATIENCE = 5.0  # how long closing waits for the monitor to confirm another batch
+CLOSE_TIMEOUT = 5.0  # how long closing waits for the monitor to confirm another batch
 _COLLECT_EVERY = 0.1
 _ADOPT_EVERY = 5.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 4.0
@@ -32,22 +32,24 @@ _POLL_EVERY = 0.005
 
 @dataclass
 class _Flush:
-    batches: list[Batch] | None = None  # those to wait for, once the collector has listed them
+    batches: list[QueuedBatch] | None = (
+        None  # those to wait for, once the collector has listed them
+    )
 
     @property
     def is_done(self) -> bool:
         return self.batches is not None and all(batch.is_done for batch in self.batches)
 
 
-class Courier:
+class BackgroundSender:
     def __init__(self, address: Address, spool: Spool | None, max_queue: int) -> None:
-        self.troubles = Troubles(address.stream)
+        self.failures = FailureLog(address.stream)
         self._connection, self._max_queue = Connection(address), max_queue
         self._inbox: list[tuple[Route, bytes]] = []
-        self._backlog, self._backlog_lock = Backlog(spool, self.troubles), threading.Lock()
+        self._backlog, self._backlog_lock = Backlog(spool, self.failures), threading.Lock()
         self._flushes = SimpleQueue[_Flush]()
         self._has_batches, self._retry_now = threading.Event(), threading.Event()
-        self._collector, self._sender = (
+        self._collector, self._poster = (
             threading.Thread(target=work, name="streameval client", daemon=True)
             for work in (self._collect, self._send)
         )
@@ -58,29 +60,29 @@ class Courier:
         self._jitter = random.Random()  # the global generator is the program's, and may be seeded
 
     def start(self) -> None:
-        # There may be no thread to be had, as at the interpreter's shutdown. Rows then wait.
+        # A thread may fail to start, as at the interpreter's shutdown. Rows then wait.
         with self._start_lock, suppress(RuntimeError):
-            for thread in (self._collector, self._sender):
+            for thread in (self._collector, self._poster):
                 if thread.ident is None:
                     thread.start()
 
     def put(self, route: Route, line: bytes) -> None:
         if len(self._inbox) + self._backlog.in_memory >= self._max_queue:
-            self.troubles.add("dropped", "the queue is full (max_queue)", 1)
+            self.failures.add("dropped", "the queue is full (max_queue)", 1)
         else:
             self._inbox.append((route, line))
-        self._attend()
+        self._ensure_handled()
 
     def reject(self, reason: str) -> None:
-        self.troubles.add("rejected", reason, 1)
-        self._attend()
+        self.failures.add("rejected", reason, 1)
+        self._ensure_handled()
 
-    def _attend(self) -> None:
-        """See to it that what a caller has just added is sent, or counted and logged."""
+    def _ensure_handled(self) -> None:
+        """Make sure that what a caller has just added is sent, or counted and logged."""
         if self._has_stopped:
             self._drop_inbox()
-            self.troubles.log()
-        elif self._sender.ident is None or self._at_exit is None:
+            self.failures.log()
+        elif self._poster.ident is None or self._at_exit is None:
             self.start()
             # Unlike atexit, this also runs when a worker of multiprocessing ends.
             self._at_exit = self._at_exit or Finalize(None, self.close, exitpriority=0)
@@ -88,7 +90,7 @@ class Courier:
     def _drop_inbox(self) -> None:
         with suppress(IndexError):
             while self._inbox.pop():
-                self.troubles.add("dropped", "the client is closed", 1)
+                self.failures.add("dropped", "the client is closed", 1)
 
     @property
     def _is_idle(self) -> bool:
@@ -103,7 +105,7 @@ class Courier:
         while not asked.is_done:
             since = max(began, self._confirmed_at) if per_batch else began
             is_hopeless = self._is_stopping or self._unauthorised_at > began
-            if is_hopeless or not self._sender.is_alive() or time.monotonic() - since >= timeout:
+            if is_hopeless or not self._poster.is_alive() or time.monotonic() - since >= timeout:
                 return self._is_idle
             time.sleep(_POLL_EVERY)
         return True
@@ -112,7 +114,7 @@ class Courier:
         """Stop once all is sent, without waiting for that."""
         self._is_retired = True
 
-    def close(self, timeout: float = PATIENCE) -> None:
+    def close(self, timeout: float = CLOSE_TIMEOUT) -> None:
         try:
             self.flush(timeout, per_batch=True)
         finally:
@@ -121,7 +123,7 @@ class Courier:
             if self._collector.ident is None:
                 self._stop()
             elif self._collector is not threading.current_thread():
-                self._collector.join(PATIENCE)
+                self._collector.join(CLOSE_TIMEOUT)
 
     def _collect(self) -> None:
         adopted_at, asked = -math.inf, None
@@ -139,7 +141,7 @@ class Courier:
                     if asked:
                         asked.batches = list(self._backlog.batches)
                         self._retry_now.set()
-                self.troubles.log()
+                self.failures.log()
                 if self._is_retired and self._is_idle:
                     break
                 try:
@@ -161,7 +163,7 @@ class Courier:
         if self._at_exit:
             self._at_exit.cancel()
         self._drop_inbox()
-        self.troubles.log(at_once=True)
+        self.failures.log(at_once=True)
 
     def _send(self) -> None:
         pause, batch = _FIRST_PAUSE, None
@@ -182,14 +184,14 @@ class Courier:
                     batch = None
             except Exception as error:  # whatever it is, the rows are kept and the thread lives
                 reason = str(error) if isinstance(error, Unavailable) else repr(error)
-                self.troubles.add("cannot send", f"{reason}. Rows are kept, and sent again")
+                self.failures.add("cannot send", f"{reason}. Rows are kept, and sent again")
                 if isinstance(error, Unauthorised):
                     self._unauthorised_at = time.monotonic()
                 self._retry_now.wait(pause * self._jitter.uniform(0.5, 1))
                 pause = min(2 * pause, _LONGEST_PAUSE)
         self._connection.close()
 
-    def _next_batch(self) -> tuple[Batch | None, list[list[bytes]]]:
+    def _next_batch(self) -> tuple[QueuedBatch | None, list[list[bytes]]]:
         with self._backlog_lock:
             if self._has_stopped:
                 return None, []
@@ -212,5 +214,5 @@ class Courier:
             rejections = [f"id {describe(json.loads(lines[0]).get('id'))}: {refusal}"]
         self._confirmed_at = time.monotonic()
         if rejections:
-            self.troubles.add("rejected", f"{route}, {rejections[-1]}", len(rejections))
+            self.failures.add("rejected", f"{route}, {rejections[-1]}", len(rejections))
         return []
