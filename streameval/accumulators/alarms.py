@@ -17,7 +17,7 @@ from streameval.accumulators.tasks.binary import BinaryTask
 from streameval.errors import InputError, MergeError
 from streameval.formatting import spell
 from streameval.inputs.arrays import Array, describe, to_array
-from streameval.inputs.labels import Label, Vocabulary, in_sorted_order, key_objection
+from streameval.inputs.labels import Label, Vocabulary, in_sorted_order, validate_key
 from streameval.inputs.rows import Rows
 from streameval.inputs.settings import bad_setting, read_label
 from streameval.inputs.shapes import vector
@@ -105,7 +105,7 @@ class AlarmsStore(Store):
             return self
         names = other.intake.groups.names
         store = self._expecting(bool(names), MergeError)
-        sources = store.intake.groups.admit(names, key_objection, "cannot merge: source")
+        sources = store.intake.groups.admit(names, validate_key, "cannot merge: source")
         store = store.but(
             intake=replace(store.intake, groups=sources),
             merges=(*store.merges, other.peaks.rows(sources.ids_of(names) if names else None)),
@@ -122,7 +122,7 @@ class AlarmsStore(Store):
         names = [read_label("a source", name) for name in content["sources"]]
         require(names == sorted(set(names)), "sources")
         return self._with_sources(
-            Vocabulary().admit(names, key_objection, "source").names, bool(names)
+            Vocabulary().admit(names, validate_key, "source").names, bool(names)
         )
 
     def restored(self, content: Header, arrays: Arrays) -> "AlarmsStore":
@@ -217,7 +217,7 @@ def read_incidents(incidents: object, sources: Sequence[Label] | None) -> tuple[
         if (
             source is not None
             and sources is not None
-            and (problem := key_objection(source, sources) if sources else _UNNAMED)
+            and (problem := validate_key(source, sources) if sources else _UNNAMED)
         ):
             raise InputError(f"an incident's source {describe(source)} {problem}")
         checked.append(incident)

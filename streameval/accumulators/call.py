@@ -13,7 +13,7 @@ from streameval import core
 from streameval.core import Refusal
 from streameval.errors import InputError, Problem
 from streameval.inputs.arrays import Array
-from streameval.inputs.labels import Label, LabelColumn, Objection, Vocabulary
+from streameval.inputs.labels import Label, LabelColumn, Validator, Vocabulary
 from streameval.inputs.numbers import as_flags, as_numbers, score_problem, weight_problem
 from streameval.inputs.rows import OVERFLOW, whole_rows
 from streameval.inputs.shapes import Columns
@@ -113,14 +113,14 @@ class Call:
         self.rows.refuse(self._name(key), self.rows.spread(self._given[key]), position, problem)
 
     def admitted(
-        self, key: Refusal, positions: Array, known: Vocabulary, objection: Objection
+        self, key: Refusal, positions: Array, known: Vocabulary, validate: Validator
     ) -> Vocabulary:
         """The vocabulary with the labels or groups that the core did not know, or an error."""
 
         def refuse(index: int, problem: Problem) -> NoReturn:
             self._refuse_at(key, int(positions[index]), problem)
 
-        return known.with_values(self.values_at(key, positions), objection, refuse)
+        return known.with_values(self.values_at(key, positions), validate, refuse)
 
     def refuse(self, refusal: Refusal, positions: Array, max_future: int | None) -> NoReturn:
         """For any refusal but that of a label or a group."""

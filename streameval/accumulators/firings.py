@@ -8,7 +8,7 @@ import numpy as np
 from streameval.accumulators.alarms import read_incidents, read_observed, read_timing
 from streameval.errors import InputError, Problem
 from streameval.inputs.arrays import Array, first
-from streameval.inputs.labels import Vocabulary, key_objection
+from streameval.inputs.labels import Vocabulary, validate_key
 from streameval.inputs.rows import Rows
 from streameval.inputs.times import (
     EARLIEST,
@@ -76,7 +76,7 @@ def _read_firings(
     ids, ends = np.zeros(len(starts), np.int32), np.full(len(starts), _NO_END)
     if source is not None and len(starts):
         names = rows.take(rows.align("source", source))
-        sources, ids = sources.encode(rows, "source", names, key_objection)
+        sources, ids = sources.encode(rows, "source", names, validate_key)
     if end is not None and len(starts):
         given = time_array("end", end)
         if given.shape not in ((), rows.shape):

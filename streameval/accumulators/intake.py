@@ -13,7 +13,7 @@ from streameval.accumulators.task import LEAST_BYTES_PER_CLASS, Task
 from streameval.core import Refusal
 from streameval.errors import InputError, Problem, StreamevalError
 from streameval.inputs.arrays import Array, is_core_integer
-from streameval.inputs.labels import Label, Vocabulary, in_sorted_order, key_objection
+from streameval.inputs.labels import Label, Vocabulary, in_sorted_order, validate_key
 from streameval.inputs.rows import MAX_TOTAL_WEIGHT, OVERFLOW
 from streameval.inputs.settings import read_label
 from streameval.metrics.datasets import Datasets, Setup
@@ -105,17 +105,19 @@ class Intake:
     def admitted(self, call: Call, refusal: Refusal, positions: Array) -> "Intake":
         """With the labels or groups that a stage did not know. Any other refusal is an error."""
         if refusal is Refusal.GROUP:
-            groups = call.admitted(refusal, positions, self.groups, self.group_objection)
+            groups = call.admitted(refusal, positions, self.groups, self.validate_group)
             return replace(self, groups=groups)
         if refusal not in self.task.LABEL_REFUSALS:
             call.refuse(refusal, positions, self.clock.max_future)
-        objection = partial(self.task.objection, others=call.values_at(refusal, positions[:1000]))
-        return replace(self, labels=call.admitted(refusal, positions, self.labels, objection))
+        validate = partial(
+            self.task.validate_label, others=call.values_at(refusal, positions[:1000])
+        )
+        return replace(self, labels=call.admitted(refusal, positions, self.labels, validate))
 
-    def group_objection(self, name: Label, known: Sequence[Label]) -> Problem | None:
+    def validate_group(self, name: Label, known: Sequence[Label]) -> Problem | None:
         """Why a new group may not join those that are known."""
         if len(known) < (self.max_groups or 0):
-            return key_objection(name, known)
+            return validate_key(name, known)
         fault = f"would be one group more than max_groups={self.max_groups:,} allows"
         advice = "Is the key a row id? If not, raise max_groups"
         return Problem("too_many_groups", fault, advice, "max_groups", separator=". ")
@@ -146,8 +148,8 @@ class Intake:
     def _admit(self, labels: Sequence[Label], groups: Sequence[Label]) -> "Intake":
         return replace(
             self,
-            groups=self.groups.admit(groups, self.group_objection, "cannot merge: group"),
-            labels=self.labels.admit(labels, self.task.objection, "cannot merge: label"),
+            groups=self.groups.admit(groups, self.validate_group, "cannot merge: group"),
+            labels=self.labels.admit(labels, self.task.validate_label, "cannot merge: label"),
         )
 
     def merged(self, other: "Intake") -> tuple["Intake", Translation]:

@@ -123,7 +123,7 @@ class Task(ABC, Generic[Result]):
         names = zip(self.class_labels, self.classes, strict=True)
         return next((name for label, name in names if label == self.ignore), None)
 
-    def objection(
+    def validate_label(
         self, label: Label, known: Sequence[Label], others: Iterable[object] = ()
     ) -> Problem | None:
         """Why a new label may not join those that are known. `others` came with it."""

@@ -16,7 +16,7 @@ from streameval.inputs.rows import Rows
 
 Label: TypeAlias = int | float | str
 # Given a new label and those known so far, says why the label may not join, or None if it may.
-Objection: TypeAlias = Callable[[Label, Sequence[Label]], Problem | None]
+Validator: TypeAlias = Callable[[Label, Sequence[Label]], Problem | None]
 
 _NO_LABEL = Problem("missing_label", "is missing, or is not a label (a finite number or a string)")
 
@@ -37,14 +37,14 @@ def as_label(value: Any) -> Label | None:
 
 
 def mixed_kinds(label: Label, other: Label) -> Problem | None:
-    """The objection to a number beside strings, or a string beside numbers."""
+    """The problem with a number beside strings, or a string beside numbers."""
     if isinstance(label, str) == isinstance(other, str):
         return None
     fault = f"cannot stand beside {describe(other)}"
     return Problem("mixed_kinds", fault, "use numbers or strings, not both")
 
 
-def key_objection(name: Label, known: Sequence[Label]) -> Problem | None:
+def validate_key(name: Label, known: Sequence[Label]) -> Problem | None:
     """Groups and sources are integers, or they are strings."""
     if isinstance(name, float):
         return Problem("bad_key", "is neither an integer nor a string")
@@ -103,7 +103,7 @@ class Vocabulary:
     def admit(
         self,
         labels: Iterable[Label],
-        objection: Objection,
+        validate: Validator,
         subject: str,
         error: type[StreamevalError] = MergeError,
     ) -> "Vocabulary":
@@ -112,7 +112,7 @@ class Vocabulary:
         def refuse(label: Label | None, problem: Problem) -> NoReturn:
             raise error(problem.about(f"{subject} {describe(label)}"))
 
-        return self._extended(labels, objection, refuse)
+        return self._extended(labels, validate, refuse)
 
     @property
     def for_core(self) -> "core.Known":
@@ -134,25 +134,25 @@ class Vocabulary:
         return np.fromiter(found, np.int64, len(values))
 
     def with_values(
-        self, values: Array, objection: Objection, refuse: Callable[[int, Problem], NoReturn]
+        self, values: Array, validate: Validator, refuse: Callable[[int, Problem], NoReturn]
     ) -> "Vocabulary":
         """The vocabulary that also has these values. `refuse` is told the index of a bad one."""
         labels = _as_labels(values)
         return self._extended(
-            dict.fromkeys(labels), objection, lambda label, why: refuse(labels.index(label), why)
+            dict.fromkeys(labels), validate, lambda label, why: refuse(labels.index(label), why)
         )
 
     def encode(
-        self, rows: Rows, argument: str, values: Array, objection: Objection
+        self, rows: Rows, argument: str, values: Array, validate: Validator
     ) -> tuple["Vocabulary", Array]:
         """The vocabulary that has all these values, and the id of each value."""
-        extended = self.with_values(values, objection, partial(rows.refuse, argument, values))
+        extended = self.with_values(values, validate, partial(rows.refuse, argument, values))
         return extended, LabelColumn(values).ids(extended)
 
     def _extended(
         self,
         labels: Iterable[Label | None],
-        objection: Objection,
+        validate: Validator,
         refuse: Callable[[Label | None, Problem], NoReturn],
     ) -> "Vocabulary":
         new = [label for label in labels if self.id_of(label) is None]
@@ -164,11 +164,11 @@ class Vocabulary:
             self._right_to_append.pop()
         except IndexError:
             own = Vocabulary(self.names)
-            return Vocabulary._extended(own, new, objection, refuse)
+            return Vocabulary._extended(own, new, validate, refuse)
         for label in new:
             if label is None:
                 refuse(label, _NO_LABEL)
-            if problem := objection(label, self._names):
+            if problem := validate(label, self._names):
                 refuse(label, problem)
             assert isinstance(self._names, list)  # a range is declared, so all others are refused
             self._names.append(label)

@@ -46,7 +46,7 @@ class BinaryTask(ThresholdedTask[BinaryResult]):
     def first_labels(self) -> Sequence[Label]:
         return [self.positive]
 
-    def objection(
+    def validate_label(
         self, label: Label, known: Sequence[Label], others: Iterable[object] = ()
     ) -> Problem | None:
         positive, *negatives = known

@@ -55,7 +55,7 @@ class TaskStore(Store):
         """With `n` more positives that never got a score."""
         intake, group_id = self.intake, None
         if group is not None:
-            groups = intake.groups.admit([group], intake.group_objection, "group", InputError)
+            groups = intake.groups.admit([group], intake.validate_group, "group", InputError)
             intake, group_id = replace(intake, groups=groups), groups.id_of(group)
         if not n:
             return self
