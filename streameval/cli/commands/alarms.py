@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import streameval
 from streameval.cli import output
 from streameval.cli.delivery import Delivery
+from streameval.cli.feeding import alarm_files
 from streameval.cli.options import (
     FileOptions,
     Flag,
@@ -17,7 +18,6 @@ from streameval.cli.options import (
     refuse_unused,
     switch,
 )
-from streameval.cli.reading import alarm_files
 from streameval.cli.reading.columns import Columns
 from streameval.cli.reading.paths import expand
 from streameval.cli.reading.skipping import Skipped

@@ -16,8 +16,8 @@ from streameval.cli.feeding.matching import Matching, match_columns, reordered
 from streameval.cli.options import FileOptions, TaskOptions, refuse_unused
 from streameval.cli.reading import cells
 from streameval.cli.reading.columns import Columns
+from streameval.cli.reading.joining.truth import in_truth
 from streameval.cli.reading.labels import LabelReader, as_names
-from streameval.cli.reading.truth import in_truth
 from streameval.cli.scale import ScaleOptions
 from streameval.errors import InputError, warn
 from streameval.inputs.arrays import describe

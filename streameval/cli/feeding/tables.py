@@ -9,8 +9,8 @@ from streameval.cli.feeding.request import Request, Shape
 from streameval.cli.reading import cells
 from streameval.cli.reading.chunks import Chunk, read_chunks
 from streameval.cli.reading.columns import Columns, Wanted
+from streameval.cli.reading.joining.truth import JoinInput, TruthJoin
 from streameval.cli.reading.remarks import Remarks
-from streameval.cli.reading.truth import JoinInput, TruthJoin
 from streameval.inputs.arrays import Array
 
 _MOST_HELD = 64  # chunks, while none has a prediction

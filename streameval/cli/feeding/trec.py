@@ -17,12 +17,12 @@ from streameval.cli.feeding.request import Request
 from streameval.cli.options import refuse_unused
 from streameval.cli.reading.chunks import Chunk, read_chunks
 from streameval.cli.reading.columns import Wanted
-from streameval.cli.reading.keyed import KeyedTables, keyed_tables
+from streameval.cli.reading.joining.keyed import KeyedTables, keyed_tables
+from streameval.cli.reading.joining.truth import ChunkFile, side_by_side
 from streameval.cli.reading.labels import counted, whole_numbers
 from streameval.cli.reading.paths import is_pipe
 from streameval.cli.reading.refusals import refusal
 from streameval.cli.reading.remarks import Remarks
-from streameval.cli.reading.truth import ChunkFile, side_by_side
 from streameval.errors import InputError
 from streameval.formatting import spell
 from streameval.formatting.classifiers import column_of, curve_table, records

@@ -1,7 +1,7 @@
 """Conversions to and from Arrow's arrays that do not import pandas.
 
 If pandas is installed, `pa.array`, `to_numpy`, and any Arrow function that is given a Python or
-NumPy value import it. That takes about as long as all else that a command does with a small file.
+NumPy value import it. That would add about half to the time of a command on a small file.
 """
 
 from collections.abc import Sequence

@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 
 import streameval as se
-from streameval.cli.reading import chunks, keyed
+from streameval.cli.reading import chunks
 from streameval.cli.reading.formats import streams
+from streameval.cli.reading.joining import keyed
 
 TRUTH = "id,label,site\n1,1,a\n2,0,a\n3,1,b\n4,0,b\n"
 SCORES = "id,score\n4,0.1\n3,0.9\n2,0.7\n1,0.2\n"

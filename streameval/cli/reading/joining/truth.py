@@ -19,7 +19,7 @@ from streameval.cli.reading import arrow, where
 from streameval.cli.reading.chunks import Chunk, read_unfiltered
 from streameval.cli.reading.columns import Wanted, caseless
 from streameval.cli.reading.formats.source import MAYBE_ID
-from streameval.cli.reading.keyed import KeyedTables, key_of, keyed_tables
+from streameval.cli.reading.joining.keyed import KeyedTables, key_of, keyed_tables
 from streameval.cli.reading.remarks import Remarks
 from streameval.errors import InputError, warn
 from streameval.formatting import spell

@@ -1,0 +1,1 @@
+"""Predictions beside their truth from another table."""
