@@ -84,7 +84,7 @@ def _columns(data: Datasets, asked: Key) -> Columns:
     name, computed = str(key), values.values(data, key)
     reasons = cache(partial(values.reasons_of_parts, data.parts, key))
     column = Column(midpoints(computed), lambda part: reasons()[part])
-    bounds = computed[:2] if computed.ndim == 2 else np.stack([computed, computed])
+    bounds = computed[:2] if computed.ndim == 2 else np.array([computed, computed])
     found = {name: column}
     if values.formula_of(data.setup, key).bounds:
         found[f"{name}_bounds"] = Column(bounds.T)
