@@ -21,7 +21,7 @@ from streameval.metrics.lazy import lazy
 from streameval.metrics.parts import Scores, given
 from streameval.results.classifier import ClassifierResult
 from streameval.results.groups import grouped_result
-from streameval.results.tasks import result_of, task_result
+from streameval.results.tasks import task_result
 from streameval.state.bounded.cells import Cells
 from streameval.state.counts import Extra, Outcome, Table, encode
 from streameval.state.exact.run import sort_rows
@@ -180,7 +180,7 @@ class Intake:
         label_ids, group_ids = self.labels.ids_of(labels), self.groups.ids_of(groups)
 
         def translate(state: State) -> State:
-            state = state.reclassed(label_ids) if self.task.KIND is core.Kind.CONFUSION else state
+            state = self.task.relabelled(state, label_ids)
             return state.regrouped(group_ids) if groups else state
 
         return translate
@@ -212,21 +212,20 @@ class Intake:
             return self.result(task.state_of(batch))
         scores = _BatchScores(task, batch) if setup.has_scores else None
         table = tuple.__new__(Table, task.folder.table(batch))
-        return result_of(Datasets(setup, 1, table, scores))
+        result: ClassifierResult = task.RESULT(Datasets(setup, 1, table, scores))
+        return result
 
     def result(self, state: State) -> ClassifierResult:
         """The task's own result or, if the rows have groups, a grouped one."""
         setup = self.setup
         if self.max_groups:
-            return grouped_result(state, setup, self.groups.names)
-        return task_result(state, setup)
+            return grouped_result(state, setup, self.groups.names, self.task.RESULT)
+        return task_result(state, setup, self.task.RESULT)
 
     def content_of(self, state: State) -> tuple[Header, Arrays]:
         """The canonical encoding of a state. The groups must be in sorted order already."""
         labels, places = in_sorted_order(self.found_labels)
-        arrays = encoding.to_arrays(
-            state.reclassed(places) if self.task.KIND is core.Kind.CONFUSION else state
-        )
+        arrays = encoding.to_arrays(self.task.relabelled(state, places))
         groups = {"groups": list(self.groups.names)} if self.max_groups else {}
         return {"labels": labels, **groups}, arrays
 

@@ -39,7 +39,8 @@ LEAST_BYTES_PER_CLASS = 256
 class Task(ABC, Generic[Result]):
     """The fields are the settings, already checked. `classes` is None if they are to be found."""
 
-    KIND: ClassVar[core.Kind]
+    KIND: ClassVar[core.Kind]  # the layout of its rows in the core
+    RESULT: ClassVar[type[Any]]  # made from the `Datasets` of its state
     # The refusals of a stage that mean an unknown label.
     LABEL_REFUSALS: ClassVar[tuple[Refusal, ...]] = (Refusal.TRUTH,)
     FLATTENS: ClassVar[bool] = False  # whether it takes `flatten`
@@ -110,6 +111,10 @@ class Task(ABC, Generic[Result]):
     def table_shape(self, labels: Vocabulary) -> tuple[int, int]:
         """The rows and columns of the table of counts."""
         return len(labels), len(labels)
+
+    def relabelled(self, state: State, new_ids: Array) -> State:
+        """The state, once the labels that came with its rows have these ids."""
+        return state
 
     def first_labels(self) -> Sequence[Label]:
         """The labels that are known before any row comes."""

@@ -118,7 +118,7 @@ def left_out_note(average: CountsAverage, keys: Sequence[str]) -> Note:
 def column_of(result: Named[Any], text: str) -> str | None:
     """The column that shows a key for each part, if there is one."""
     key, setup = Key.parse(text).but(pooled=False), result.each.setup
-    key = key.but(average=None) if setup.kind == "binary" else key
+    key = key.but(average=None) if setup.is_binary else key
     shows = key.part is None and not key.end and values.can_answer(setup, key)
     return str(key.but(bounds=False)) if shows else None
 
@@ -226,7 +226,7 @@ def _parts_table(
         names, each, sizes = result.groups, result.each, {"rows": result.each.count}
     else:
         names, each, sizes = result.seen, Datasets.of_parts(result.data.parts), {}
-    if each.setup.kind == "binary":
+    if each.setup.is_binary:
         sizes["positives"] = each.parts.counts.positives
     first = slice(MOST_LINES)
     spelled = {key: column_texts(each, key, first) for key in columns}

@@ -72,7 +72,7 @@ def _method(compared: Comparison) -> str:
 
 def _threshold_remarks(compared: Comparison) -> list[str]:
     a, b = (side.data.setup.thresholds for side in (compared.a, compared.b))
-    if compared.a.data.setup.kind != "binary" or a is None or b is None or a[0] == b[0]:
+    if not compared.a.data.setup.is_binary or a is None or b is None or a[0] == b[0]:
         return []
     return [f"F1 is at each side's own threshold: {a.item()!r} and {b.item()!r}."]
 

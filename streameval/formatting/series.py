@@ -34,7 +34,7 @@ def describe_series(
     """
     setup, described = whole.data.setup, description_of(whole, keys)
     amounts = [key for key in shown(Shown.STANDARD) if key.metric.is_amount]
-    own = [*(amounts if setup.kind == "binary" else amounts[:1]), *headline(setup)]
+    own = [*(amounts if setup.is_binary else amounts[:1]), *headline(setup)]
     first = ["step (UTC)"]
     if isinstance(whole, GroupedResult):
         first.append("group")

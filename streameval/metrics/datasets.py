@@ -4,9 +4,9 @@ A dataset gets one value of a metric. It is all rows, or one group, or one boots
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import partial
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,9 +21,6 @@ from streameval.metrics.parts import Parts, Scores, given, selected
 from streameval.state.counts import Extra, Table
 from streameval.state.state import State
 
-# In a dataset of kind "groups", the parts are the groups of a `Grouped(Binary())`.
-Kind: TypeAlias = Literal["binary", "confusion", "multiclass", "multilabel", "groups"]
-
 # A small state can declare any number of classes, so what is allocated for each has a limit.
 MOST_CLASSES = 2_000_000
 MOST_PARTS = 100_000_000
@@ -31,13 +28,22 @@ MOST_PARTS = 100_000_000
 _NO_ENTRIES = Table(*[np.empty(0, np.int64)] * 4)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Setup:
-    """The settings of a task that matter when its state is read."""
+    """What a task states about itself, and those of its settings that matter when it is read.
 
-    kind: Kind
-    classes: Sequence[Label] = ("positive", "negative")
+    Readers ask for these facts, and never which task they have.
+    """
+
+    name: str  # that of the accumulator, for messages and to tell unlike results apart
+    classes: Sequence[Label]
     thresholds: Array | None = None
+    _: KW_ONLY
+    noun: str = "class"  # what a part is called
+    is_binary: bool = False  # it has one part, and `classes` are its positive and negative label
+    exclusive: bool = False  # each row has one true and one predicted class
+    sparse: bool = False  # only the classes that a dataset holds get a part
+    parts_are_groups: bool = False  # its parts share no rows, and an interval resamples them
     has_scores: bool = True
     found: bool = False  # the classes were not declared, so a dataset has only those it holds
     ignore: Label | None = None
@@ -47,19 +53,14 @@ class Setup:
     confidence: bool = False  # the state has one more part per dataset, for the top scores
     range_is_checked: bool = False  # any score that is no probability is counted as out of range
 
-    @lazy
-    def exclusive(self) -> bool:
-        """Whether each row has one true and one predicted class."""
-        return self.kind in ("confusion", "multiclass")
+    @property
+    def overlapping(self) -> bool:
+        """Whether a row is judged on every class, and may have several."""
+        return not (self.is_binary or self.exclusive or self.parts_are_groups)
 
     @lazy
     def width(self) -> int:
-        return 1 if self.kind == "binary" else len(self.classes)
-
-    @property
-    def noun(self) -> str:
-        """What a part is called."""
-        return {"groups": "group", "multilabel": "label"}.get(self.kind, "class")
+        return 1 if self.is_binary else len(self.classes)
 
     @lazy
     def formulas(self) -> dict[Hashable, Any]:
@@ -94,12 +95,14 @@ class Setup:
         return self.classes.index(self.ignore) if is_class and self.ignore in self.classes else -1
 
 
-CONFIDENCE = Setup("binary", ("right", "wrong"), thresholds=np.array([0.5]))
+BINARY = Setup("Binary", ("positive", "negative"), is_binary=True)
+_BINARY_COUNTS = replace(BINARY, has_scores=False)
+CONFIDENCE = replace(BINARY, classes=("right", "wrong"), thresholds=np.array([0.5]))
 
 
 def require_few_classes(classes: int, datasets: int = 1) -> None:
     if classes > MOST_CLASSES or classes * datasets > MOST_PARTS:
-        groups = f" in each of {datasets:,} groups" * (datasets > 1)
+        groups = f" in each of {datasets:,} groups" if datasets > 1 else ""
         raise InputError(
             f"this readout has an entry for each of {classes:,} classes{groups}, and its limit is "
             f"{MOST_CLASSES:,} classes, or {MOST_PARTS:,} over all groups"
@@ -129,8 +132,8 @@ class Datasets:
     @classmethod
     def of_parts(cls, parts: Parts, setup: Setup | None = None) -> Self:
         """By default, each part is a binary dataset of its own."""
-        setup = setup or Setup("binary", has_scores=parts.load_scores is not None)
-        data = cls(setup, len(parts) if setup.kind == "binary" else 1)
+        setup = setup or (_BINARY_COUNTS if parts.load_scores is None else BINARY)
+        data = cls(setup, len(parts) if setup.is_binary else 1)
         data.parts = parts
         return data
 
@@ -151,10 +154,10 @@ class Datasets:
     def shared_classes(self) -> Array | None:
         """The classes that have a part in each dataset. None if each dataset has its own.
 
-        `Confusion` may declare billions, so only those that a dataset holds get a part.
+        A sparse task may declare billions, so only those that a dataset holds get a part.
         """
-        if self.setup.kind != "confusion":
-            if self.setup.kind != "groups":
+        if not self.setup.sparse:
+            if not self.setup.parts_are_groups:
                 require_few_classes(self.setup.width, self.size)
             return np.arange(self.setup.width)
         return self.table.classes() if self.size == 1 else None
@@ -204,7 +207,7 @@ class Datasets:
     @lazy
     def count(self) -> Array:
         """The weight of each dataset's rows."""
-        if self.setup.kind == "binary":
+        if self.setup.is_binary:
             return np.asarray(self.parts.counts.total)
         if self.table is _NO_ENTRIES:
             return self.sums(self.parts.counts.positives)
@@ -214,7 +217,7 @@ class Datasets:
     @lazy
     def parts(self) -> Parts:
         setup, size, thresholds = self.setup, self.size, self.setup.thresholds
-        numbers = self._numbers if setup.kind == "confusion" else None
+        numbers = self._numbers if setup.sparse else None
         if numbers is None and setup.width * size > MOST_CLASSES:
             require_few_classes(setup.width, size)
         tp, fp, fn, tn, missed, weighted, fractional, out_of_range = core.outcomes_of(
@@ -294,7 +297,7 @@ class Datasets:
         # Each row counts once per class, which can overflow where the rows themselves do not.
         too_heavy = float(parts.counts.total.max(initial=0)) * width >= MAX_TOTAL_WEIGHT
         counts = Counts(*(self.sums(c + 0.0 if too_heavy else c) for c in parts.counts))
-        if self.setup.kind == "confusion" and not self.setup.found:
+        if self.setup.sparse and not self.setup.found:
             unseen = width - self.sums(np.ones(len(parts), counts.tn.dtype))
             counts = counts._replace(tn=counts.tn + unseen * self.count)
         thresholds = parts.thresholds

@@ -71,18 +71,17 @@ class Key(NamedTuple):
         """Those that a task must be made with, if it is to answer this key."""
         if self.metric is TOP_K_ACCURACY:
             return {"top_k": self.arguments}
-        return dict.fromkeys(
-            filter(None, [self.metric.setting, "confidence" * self.confidence]), True
-        )
+        names = self.metric.setting, self.confidence and "confidence"
+        return {name: True for name in names if name}
 
     def __str__(self) -> str:
         words = (
             self.side,
-            "pooled" * self.pooled,
-            "confidence" * self.confidence,
+            "pooled" if self.pooled else None,
+            "confidence" if self.confidence else None,
             self.average,
             self.metric.name.format(self.parameter),
-            "bounds" * self.bounds,
+            "bounds" if self.bounds else None,
             self.end,
         )
         return "_".join(filter(None, words)) + ("" if self.part is None else f"/{self.part}")
@@ -91,8 +90,8 @@ class Key(NamedTuple):
         name = name or self.metric.name.replace("_", " ")
         words = (
             self.side,
-            "pooled" * self.pooled,
-            "confidence" * self.confidence,
+            "pooled" if self.pooled else None,
+            "confidence" if self.confidence else None,
             self.average,
             name.format(self.parameter),
             "" if self.part is None else f"of {self.part}",
@@ -128,12 +127,15 @@ def shown(level: Shown, has_scores: bool = True) -> tuple[Key, ...]:
     )
 
 
+def overall(setup: Setup, metric: Metric) -> Key:
+    """The key of a metric in a whole result: its own, or with classes their macro average."""
+    return Key(metric, average=None if setup.is_binary else "macro")
+
+
 def headline(setup: Setup) -> list[Key]:
     """The few keys that stand for a whole result where there is little room."""
-    keys = shown(Shown.HEADLINE, setup.has_scores)
-    if setup.kind == "binary":
-        return list(keys)
-    return [Key(ACCURACY)] * setup.exclusive + [key.but(average="macro") for key in keys]
+    keys = [overall(setup, key.metric) for key in shown(Shown.HEADLINE, setup.has_scores)]
+    return [Key(ACCURACY), *keys] if setup.exclusive else keys
 
 
 def settings_for(keys: Iterable[Key], classes: int) -> dict[str, Any]:

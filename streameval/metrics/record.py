@@ -9,7 +9,7 @@ import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.metrics.counts import Counts
-from streameval.metrics.datasets import Kind
+from streameval.metrics.datasets import Setup
 from streameval.metrics.parts import Parts
 
 # It takes `Parts` (or for a whole dataset, `Datasets`), and then the key's parameter if any.
@@ -28,6 +28,19 @@ ROWS = Need(lambda parts: parts.counts.total > 0, "there are no rows")
 POSITIVES = Need(lambda parts: parts.counts.positives > 0, "there are no positives")
 NEGATIVES = Need(lambda parts: parts.counts.negatives > 0, "there are no negatives")
 FLAGGED = Need(lambda parts: parts.counts.flagged > 0, "there are no predicted positives")
+
+
+class Tasks(NamedTuple):
+    """The tasks whose `Setup` has some facts, and what a message calls them."""
+
+    include: Callable[[Setup], bool]
+    names: str
+
+
+ANY_CLASSES = Tasks(lambda setup: not setup.is_binary, "Confusion or Multiclass or Multilabel")
+EXCLUSIVE = Tasks(lambda setup: setup.exclusive, "Confusion or Multiclass")
+EXCLUSIVE_SCORED = Tasks(lambda setup: setup.exclusive and setup.has_scores, "Multiclass")
+OVERLAPPING = Tasks(lambda setup: setup.overlapping, "Multilabel")
 
 
 def otherwise(reason: str) -> Need:
@@ -117,8 +130,8 @@ class Metric:
     heading: str = ""  # for the top of a column; by default the title
     parameter: Parameter | None = None
     of_part: Formula | None = None  # for one binary problem
-    of_whole: Formula | None = None  # for all classes together, in the `whole_kinds` of task
-    whole_kinds: tuple[Kind, ...] = ("confusion", "multiclass")
+    of_whole: Formula | None = None  # for all classes together, in the `whole_tasks`
+    whole_tasks: Tasks = EXCLUSIVE
     # How a macro or weighted average over classes treats a part in which it is undefined.
     # Over groups, such a part is always left out. With "all", the value is a flag that all share.
     in_averages: Literal["left out", "zero", "all"] | None = "left out"
@@ -131,7 +144,9 @@ class Metric:
     guess: Guess | None = Guess.AT_RANDOM
     guessed: Compute | None = None  # the baseline of `of_whole`, if counts alone cannot give it
     cases: Callable[[Counts], Any] | None = rarer_side  # the rows on which it rests, if not all
-    misplaced: float = 0  # what a case still scores if it is ranked at random
+    # What the metric is worth on cases that the model gets wrong by ranking them at random: 0.5
+    # for ROC AUC. The interval of a perfect score on few cases reaches down toward this value.
+    misplaced: float = 0
     widest: float = 0.01  # reading it warns if its bounds are further apart
     unit: Literal["rate", "amount", "score"] = "rate"  # an amount is a weight of rows
     shown: Shown = Shown.ON_REQUEST

@@ -36,14 +36,14 @@ class Estimate(NamedTuple):
 
 def is_of_parts(setup: Setup, key: Key) -> bool:
     """Whether the key reads the formula for a binary problem, and not that for all classes."""
-    return setup.kind == "binary" or bool(key.average or key.confidence) or key.part is not None
+    return setup.is_binary or bool(key.average or key.confidence) or key.part is not None
 
 
 def formula_of(setup: Setup, key: Key) -> Formula:
     """Raises `InputError` if this task cannot answer the key."""
     found: Formula | str | None = setup.formulas.get(key)
     if found is None:
-        found = _formula_or_objection(setup, key)
+        found = _formula_or_reason(setup, key)
         if key.part is None and not key.parameter:  # of which there is no end
             setup.formulas[key] = found
     if isinstance(found, str):
@@ -52,36 +52,35 @@ def formula_of(setup: Setup, key: Key) -> Formula:
 
 
 def can_answer(setup: Setup, key: Key) -> bool:
-    return not isinstance(_formula_or_objection(setup, key), str)
+    return not isinstance(_formula_or_reason(setup, key), str)
 
 
-def _formula_or_objection(setup: Setup, key: Key) -> Formula | str:
+def _formula_or_reason(setup: Setup, key: Key) -> Formula | str:
     metric, of_parts = key.metric, is_of_parts(setup, key)
     formula = metric.of_part if of_parts else metric.of_whole
     if key.side or key.pooled:
         return f"only {'a comparison' if key.side else 'the result of Grouped'} has such keys"
     if key.confidence:
         if setup.confidence:
-            return _formula_or_objection(CONFIDENCE, key.but(confidence=False))
+            return _formula_or_reason(CONFIDENCE, key.but(confidence=False))
         return "it needs each row's top score: create Multiclass with confidence=True"
-    if setup.kind == "binary" and (key.average or key.part is not None):
+    if setup.is_binary and (key.average or key.part is not None):
         return "one binary problem has no averages and no parts"
     if key.average and key.part is not None:
         return "it names both an average and a part"
-    if not metric.of_part and (of_parts or setup.kind not in metric.whole_kinds):
-        tasks = " or ".join(kind.title() for kind in metric.whole_kinds)
-        return f"it is a figure of all the classes of {tasks} together"
+    if not metric.of_part and (of_parts or not metric.whole_tasks.include(setup)):
+        return f"it is a figure of all the classes of {metric.whole_tasks.names} together"
     if metric.setting and not getattr(setup, metric.setting):
-        return f"it was not counted: create {setup.kind.title()} with {metric.setting}=True"
+        return f"it was not counted: create {setup.name} with {metric.setting}=True"
     if not setup.has_scores and (either := formula or metric.of_part) and either.reads_scores:
         return "it needs scores, which Confusion and an operating point do not keep"
     if key.average in ("macro", "weighted") and not metric.in_averages:
         return f"it has no {key.average} average"
-    if formula is None or not (of_parts or setup.kind in metric.whole_kinds):
+    if formula is None or not (of_parts or metric.whole_tasks.include(setup)):
         average = key.but(average="macro" if metric.in_averages else "micro")
         part = key.but(part=str(next(iter(setup.classes), "name")))
-        top = setup.kind == "multiclass" and metric is probabilities.CALIBRATION_ERROR
-        advice = f". That of the top label is {key.but(confidence=True)}" * top
+        top = setup.exclusive and metric is probabilities.CALIBRATION_ERROR
+        advice = f". That of the top label is {key.but(confidence=True)}" if top else ""
         return f"it needs an average or a {setup.noun}, as in {average} or {part}{advice}"
     if key.bounds and not formula.bounds:
         return "it has no bounds, since " + (
@@ -114,7 +113,7 @@ def of_parts(parts: Parts, key: Key) -> Array:
 
 
 def _are_zero_filled(data: Datasets, key: Key) -> bool:
-    return key.metric.in_averages == "zero" and data.setup.kind != "groups"
+    return key.metric.in_averages == "zero" and not data.setup.parts_are_groups
 
 
 def to_average(data: Datasets, key: Key) -> Array:
@@ -131,7 +130,7 @@ def values(data: Datasets, key: Key) -> Array:
 
 def _computed(data: Datasets, key: Key, formula: Formula) -> Array:
     if not key.average:
-        if data.setup.kind == "binary":
+        if data.setup.is_binary:
             return of_parts(data.parts, key)
         return formula.values(data, *key.arguments)
     if key.metric.in_averages == "all":
@@ -227,7 +226,7 @@ def read(data: Datasets, key: Key) -> Array:
                 f"{high:.4f}{which}, and this is "
                 f"{'the midpoint' if len(found) == 2 else 'an estimate'}. "
                 "To narrow it, feed all the rows again with "
-                + "adaptive=True (--adaptive) or " * bool(may_adapt)
+                + ("adaptive=True (--adaptive) or " if may_adapt else "")
                 + "a larger max_bytes (--max-bytes)"
             )
     return found

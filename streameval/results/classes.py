@@ -86,7 +86,7 @@ class ClassesResult(Named[Part], Generic[Part, Mean]):
         standard = [
             name
             for name, metric in CATALOGUE.items()
-            if metric.shown and metric.of_whole and setup.kind in metric.whole_kinds
+            if metric.shown and metric.of_whole and metric.whole_tasks.include(setup)
         ]
         return [*standard, *(str(Key.with_number(TOP_K_ACCURACY, k)) for k in setup.top_k)]
 

@@ -86,16 +86,17 @@ def _check(sides: Sequence[Any]) -> None:
         if not isinstance(side, BinaryResult | ClassesResult | GroupedResult):
             raise InputError(f"only classifiers' states and results compare, not {describe(side)}")
     a, b = (side.data for side in sides)
-    if a.setup.kind != b.setup.kind:
-        raise InputError(f"cannot compare a {a.setup.kind} result with a {b.setup.kind} one")
+    if a.setup.name != b.setup.name:
+        of_a, of_b = a.setup.name.lower(), b.setup.name.lower()
+        raise InputError(f"cannot compare a {of_a} result with a {of_b} one")
     sizes = [_sizes(a), _sizes(b)]
-    if a.setup.kind in ("multiclass", "multilabel") and {*a.setup.classes} != {*b.setup.classes}:
+    if not (a.setup.is_binary or a.setup.sparse) and {*a.setup.classes} != {*b.setup.classes}:
         raise InputError("cannot compare results whose classes differ")
     if sizes[0].keys() != sizes[1].keys() or not all(
         np.allclose(size, sizes[1][name], 1e-9, 0) for name, size in sizes[0].items()
     ):
         told = "counts of each class"
-        if a.setup.kind == "binary":
+        if a.setup.is_binary:
             told = " against ".join(" and ".join(map(phrases.amount, size[None])) for size in sizes)
             told = f"positives and negatives ({told})"
         warn(
@@ -106,7 +107,7 @@ def _check(sides: Sequence[Any]) -> None:
 
 def _sizes(data: Datasets) -> dict[Any, tuple[float, float]]:
     """The positives and negatives of each class that has positives, or under None of all rows."""
-    counts, binary = data.parts.counts, data.setup.kind == "binary"
+    counts, binary = data.parts.counts, data.setup.is_binary
     names = [None] if binary else [data.setup.classes[i] for i in data.part_classes.tolist()]
     sizes = zip(names, counts.positives.tolist(), counts.negatives.tolist(), strict=True)
     return {name: (p, n) for name, p, n in sizes if p or binary}
@@ -253,7 +254,7 @@ class Comparison(KeyedResult):
         if a is None or b is None:
             return None
         levels = curves.read_levels(_AVERAGED_LEVELS)[1:]
-        if a.data.setup.kind == "binary":
+        if a.data.setup.is_binary:
             recalls = (curves.recalls(s.ranked.cuts, s.ranked.missed) for s in (a, b))
             levels = np.unique(np.concatenate([[1], *recalls]))
         of_a, of_b = (s.combine(curves.interpolated_precision(s.ranked, levels).T) for s in (a, b))

@@ -21,7 +21,7 @@ from streameval.results.base import Number
 from streameval.results.binary import BinaryResult
 from streameval.results.classifier import ClassifierResult, Interval
 from streameval.results.named import Named
-from streameval.results.tasks import task_result, with_own_classes
+from streameval.results.tasks import MakeResult, task_result, with_own_classes
 from streameval.state.state import State
 
 Part = TypeVar("Part", bound=ClassifierResult, covariant=True)
@@ -34,6 +34,10 @@ class _Groups:
     state: State
     setup: Setup
     size: int
+    make: MakeResult
+
+    def result(self, state: State) -> ClassifierResult:
+        return task_result(state, self.setup, self.make)
 
     @lazy
     def each(self) -> Datasets:
@@ -41,7 +45,7 @@ class _Groups:
 
     @lazy
     def pooled(self) -> ClassifierResult:
-        return task_result(self.state.regrouped(np.zeros(self.size, np.int64)), self.setup)
+        return self.result(self.state.regrouped(np.zeros(self.size, np.int64)))
 
     def datasets(self) -> tuple[Datasets, Datasets]:
         return self.pooled.data, self.each
@@ -60,14 +64,17 @@ class GroupedResult(Named[Part]):
 
     _groups: _Groups
 
-    def __init__(self, state: State, setup: Setup, names: Sequence[Label]) -> None:
-        groups = _Groups(state, setup, len(names))
-        vars(self).update(
-            _groups=groups, _names=Setup("groups", names, has_scores=setup.has_scores)
+    def __init__(
+        self, state: State, setup: Setup, names: Sequence[Label], make: MakeResult
+    ) -> None:
+        groups = _Groups(state, setup, len(names), make)
+        parts = Setup(
+            "Grouped", names, noun="group", parts_are_groups=True, has_scores=setup.has_scores
         )
+        vars(self).update(_groups=groups, _names=parts)
 
     def _part(self, index: int) -> Part:
-        return cast(Part, task_result(self._groups.state.group(index), self._groups.setup))
+        return cast(Part, self._groups.result(self._groups.state.group(index)))
 
     @property
     def groups(self) -> tuple[Label, ...]:
@@ -121,7 +128,7 @@ class GroupedResult(Named[Part]):
 
     @property
     def _column_keys(self) -> list[str]:
-        return task_result(self._groups.state.emptied(), self._groups.setup).default_keys
+        return self._groups.result(self._groups.state.emptied()).default_keys
 
     @property
     def default_keys(self) -> list[str]:
@@ -180,8 +187,10 @@ def pooled(result: ClassifierResult) -> ClassifierResult:
     return result.pooled if isinstance(result, GroupedResult) else result
 
 
-def grouped_result(state: State, setup: Setup, groups: Sequence[Label]) -> GroupedResult[Any]:
+def grouped_result(
+    state: State, setup: Setup, groups: Sequence[Label], make: MakeResult
+) -> GroupedResult[Any]:
     """The result for those of `groups` that have rows."""
     names, new_ids = only_present(groups, state.groups())
-    kind = GroupedBinaryResult if setup.kind == "binary" else GroupedResult
-    return kind(*with_own_classes(state.regrouped(new_ids), setup), names)
+    kind = GroupedBinaryResult if setup.is_binary else GroupedResult
+    return kind(*with_own_classes(state.regrouped(new_ids), setup), names, make)

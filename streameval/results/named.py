@@ -77,7 +77,7 @@ class Named(ClassifierResult, Generic[Part]):
             bounded = (key for key in wanted if values.formula_of(each.setup, key).bounds)
             wanted += [key.but(bounds=True) for key in list(bounded)]
         plain = all(type(name) is int and abs(name) < 2**63 for name in names)
-        first = "group" if self._names.kind == "groups" else "class"
+        first = "group" if self._names.parts_are_groups else "class"
         columns = {first: np.array(names, np.int64 if plain else object)}
         for key in wanted:
             for one in key.both_ends if key.bounds and not key.end else [key]:

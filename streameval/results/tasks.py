@@ -1,20 +1,15 @@
 """The result of a task's state."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeAlias
 
 from streameval.inputs.labels import only_present
 from streameval.metrics.datasets import Datasets, Setup
-from streameval.results.binary import BinaryResult
-from streameval.results.classes import ConfusionResult, MulticlassResult, MultilabelResult
 from streameval.results.classifier import ClassifierResult
 from streameval.state.state import State
 
-_RESULTS = {
-    "binary": BinaryResult,
-    "confusion": ConfusionResult,
-    "multiclass": MulticlassResult,
-    "multilabel": MultilabelResult,
-}
+MakeResult: TypeAlias = Callable[[Datasets], ClassifierResult]
 
 
 def with_own_classes(state: State, setup: Setup) -> tuple[State, Setup]:
@@ -25,12 +20,6 @@ def with_own_classes(state: State, setup: Setup) -> tuple[State, Setup]:
     return state.reclassed(new_ids), replace(setup, classes=names)
 
 
-def task_result(state: State, setup: Setup) -> ClassifierResult:
+def task_result(state: State, setup: Setup, make: MakeResult) -> ClassifierResult:
     """Of a state that has one group."""
-    return result_of(Datasets.of_state(*with_own_classes(state, setup)))
-
-
-def result_of(data: Datasets) -> ClassifierResult:
-    """Of one dataset."""
-    result: ClassifierResult = _RESULTS[data.setup.kind](data)
-    return result
+    return make(Datasets.of_state(*with_own_classes(state, setup)))

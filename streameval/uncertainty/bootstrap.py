@@ -16,7 +16,7 @@ from streameval.uncertainty.resamplers import ByGroups, Resampler
 
 def errors(data: Datasets, key: Key, resampler: Resampler) -> Array:
     """`data` is the resampler's own or, for an average over groups, has those as its parts."""
-    if data.setup.kind == "groups":
+    if data.setup.parts_are_groups:
         assert key.average and isinstance(resampler, ByGroups)
         per_group = midpoints(values.to_average(data, key))
         return _from_first(resampler.means(per_group, data.weights(key.average)), resampler)

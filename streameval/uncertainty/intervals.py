@@ -20,7 +20,7 @@ def _classes(estimate: Estimate) -> int:
     """The number of classes over which the value is a sum."""
     data, key, _ = estimate
     is_binary = key.part is not None or key.confidence or key.average == "micro"
-    return 1 if is_binary or data.setup.kind == "groups" else len(data.parts)
+    return 1 if is_binary or data.setup.parts_are_groups else len(data.parts)
 
 
 def _drawn(estimate: Estimate, plan: Plan) -> tuple[Datasets, Key, Resampler]:
@@ -46,7 +46,7 @@ def closed_form(data: Datasets, key: Key, z: float) -> tuple[Array, Array] | Non
         share, function = formula.share, np.asarray
     else:
         return None
-    source = data.parts if data.setup.kind == "binary" else data
+    source = data.parts if data.setup.is_binary else data
     low, high = wilson(*share(source, *key.arguments), z)
     return function(low), function(high)
 

@@ -37,7 +37,7 @@ def of_slices(each: Datasets, looked_at: Array) -> Shortfalls:
     if setup.exclusive:
         return _shortfalls(each, [Key(ACCURACY)], [Key(ACCURACY)], looked_at)
     # A row has all the labels, so pooling them would count it as several independent cases.
-    labels = [None] if setup.kind == "binary" else list(map(str, setup.classes))
+    labels = [None] if setup.is_binary else list(map(str, setup.classes))
     keys = [Key(PRECISION), Key(RECALL)]
     return _shortfalls(each, keys, [k.but(part=name) for k in keys for name in labels], looked_at)
 

@@ -147,10 +147,18 @@ def test_averages(metric):
     assert close(found, average(problems, [1] * len(problems), False))
 
 
+def whole_kinds(metric):
+    """The tasks that its record names, which are those that have the facts it needs."""
+    named = metric.whole_tasks.names.lower().split(" or ")
+    for kind in "binary", "confusion", "multiclass", "multilabel":
+        assert metric.whole_tasks.include(template(kind).compute().data.setup) == (kind in named)
+    return named
+
+
 @each(WHOLES)
 def test_of_all_classes(metric):
     for key in keys(metric):
-        for kind in metric.whole_kinds:
+        for kind in whole_kinds(metric):
             check(kind, key, lambda rows, key=key: OF_WHOLE[metric.name](rows, *key.arguments))
 
 
@@ -160,7 +168,7 @@ def forms(metric):
     found = [("binary", key), ("multiclass", key.but(part="b"))] if metric.of_part else []
     if metric.of_part and metric.in_averages:
         found.append(("multilabel", key.but(average="macro")))
-    return found + ([(metric.whole_kinds[-1], key)] if metric.of_whole else [])
+    return found + ([(whole_kinds(metric)[-1], key)] if metric.of_whole else [])
 
 
 @each(CATALOGUE.values())

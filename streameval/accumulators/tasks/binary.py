@@ -27,6 +27,7 @@ class BinaryTask(ThresholdedTask[BinaryResult]):
     """The positive label has id 0, and the one other label that the data may hold has id 1."""
 
     KIND = core.Kind.BINARY
+    RESULT = BinaryResult
     FLATTENS = True
 
     positive: Label
@@ -41,7 +42,9 @@ class BinaryTask(ThresholdedTask[BinaryResult]):
 
     def setup(self, labels: Vocabulary) -> Setup:
         names = (*labels.names, f"not {self.positive}")[:2]
-        return Setup("binary", names, np.array([self.threshold]), logits=self.from_logits)
+        return Setup(
+            "Binary", names, np.array([self.threshold]), is_binary=True, logits=self.from_logits
+        )
 
     def first_labels(self) -> Sequence[Label]:
         return [self.positive]

@@ -20,12 +20,14 @@ from streameval.metrics.datasets import Setup
 from streameval.metrics.lazy import lazy
 from streameval.results.classes import ConfusionResult
 from streameval.state.exact.ranking import Ranking
+from streameval.state.state import State
 
 
 class ConfusionTask(Task[ConfusionResult]):
     """Both columns are kept as the ids of their labels. There are no scores."""
 
     KIND = core.Kind.CONFUSION
+    RESULT = ConfusionResult
     LABEL_REFUSALS = (Refusal.TRUTH, Refusal.OUTPUT)
     FLATTENS = True
 
@@ -91,9 +93,20 @@ class ConfusionTask(Task[ConfusionResult]):
     def rankings_of(self, batches: Sequence[core.Batch]) -> list[Ranking]:
         return [Ranking()] * len(batches)
 
+    def relabelled(self, state: State, new_ids: Array) -> State:
+        return state.reclassed(new_ids)
+
     def setup(self, labels: Vocabulary) -> Setup:
         classes, found = self.classes or tuple(labels.names), self.classes is None
-        return Setup("confusion", classes, has_scores=False, found=found, ignore=self.ignored_class)
+        return Setup(
+            "Confusion",
+            classes,
+            exclusive=True,
+            sparse=True,
+            has_scores=False,
+            found=found,
+            ignore=self.ignored_class,
+        )
 
 
 class Confusion(base.TaskAccumulator[ConfusionResult], saved_as="Confusion"):

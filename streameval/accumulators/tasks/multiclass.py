@@ -23,6 +23,7 @@ class MulticlassTask(Task[MulticlassResult]):
     """The truth is kept as the number of the true class's column."""
 
     KIND = core.Kind.MULTICLASS
+    RESULT = MulticlassResult
 
     classes: Sequence[Label]
     from_logits: bool | None
@@ -63,8 +64,9 @@ class MulticlassTask(Task[MulticlassResult]):
 
     def setup(self, labels: Vocabulary) -> Setup:
         return Setup(
-            "multiclass",
+            "Multiclass",
             self.classes,
+            exclusive=True,
             ignore=self.ignored_class,
             top_k=self.top_k,
             confidence=self.confidence,

@@ -31,6 +31,7 @@ class MultilabelTask(ThresholdedTask[MultilabelResult]):
     """The truth is kept as 1, 0, or -1 where it is ignored."""
 
     KIND = core.Kind.MULTILABEL
+    RESULT = MultilabelResult
     LABEL_REFUSALS = ()
 
     classes: Sequence[Label]
@@ -50,9 +51,10 @@ class MultilabelTask(ThresholdedTask[MultilabelResult]):
 
     def setup(self, labels: Vocabulary) -> Setup:
         return Setup(
-            "multilabel",
+            "Multilabel",
             self.classes,
             self.thresholds,
+            noun="label",
             logits=self.from_logits,
             per_row=self.per_row,
         )

@@ -1,6 +1,6 @@
 """The counts themselves."""
 
-from streameval.metrics.record import Formula, Metric, Shown
+from streameval.metrics.record import ANY_CLASSES, Formula, Metric, Shown
 
 _NO_INTERVAL = "it describes these rows, and estimates nothing"
 
@@ -24,7 +24,7 @@ COUNT = Metric(
     meaning="The weight of all rows, which is their number if they have no weights.",
     of_part=Formula(lambda parts: parts.counts.total, _NO_INTERVAL),
     of_whole=Formula(lambda data: data.count, _NO_INTERVAL),
-    whole_kinds=("confusion", "multiclass", "multilabel"),
+    whole_tasks=ANY_CLASSES,
     in_averages=None,
     range=(0, float("inf")),
     better=None,

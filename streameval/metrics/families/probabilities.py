@@ -20,7 +20,7 @@ from streameval.metrics.curves import Curve
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.families.areas import padded
 from streameval.metrics.parts import Parts
-from streameval.metrics.record import Draws, Formula, Metric, Need, otherwise
+from streameval.metrics.record import EXCLUSIVE_SCORED, Draws, Formula, Metric, Need, otherwise
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run
 from streameval.state.sides import Side
@@ -217,7 +217,7 @@ METRICS = (
         meaning="The mean of minus the natural log of the probability given to the truth.",
         of_part=_LOG_LOSS["of_part"],
         of_whole=_LOG_LOSS["of_whole"],
-        whole_kinds=("multiclass",),
+        whole_tasks=EXCLUSIVE_SCORED,
         range=(0, math.inf),
         better="lower",
         cases=lambda counts: counts.total,
@@ -229,7 +229,7 @@ METRICS = (
         meaning="The mean squared gap between probability and truth, summed over the classes.",
         of_part=_BRIER["of_part"],
         of_whole=_BRIER["of_whole"],
-        whole_kinds=("multiclass",),
+        whole_tasks=EXCLUSIVE_SCORED,
         range=(0, 2),
         better="lower",
         cases=lambda counts: counts.total,

@@ -13,6 +13,7 @@ from streameval.metrics.counts import Counts, ratio, share
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.parts import Parts
 from streameval.metrics.record import (
+    EXCLUSIVE_SCORED,
     FLAGGED,
     NEGATIVES,
     POSITIVES,
@@ -154,7 +155,7 @@ TOP_K_ACCURACY = Metric(
     parameter=Parameter("k", 1, 2**63 - 1, whole=True),
     meaning="The share of rows whose true class has one of the k highest scores.",
     of_whole=_whole_proportion(_within_top, Draws.ROW_VALUES),
-    whole_kinds=("multiclass",),
+    whole_tasks=EXCLUSIVE_SCORED,
     guess=Guess.CONSTANT,
     guessed=lambda data, k: ratio(np.sort(data.parts.counts.positives)[::-1][:k].sum(), data.count),
     cases=positives,

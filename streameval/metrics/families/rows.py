@@ -8,7 +8,7 @@ from streameval.inputs.arrays import Array
 from streameval.metrics.counts import Counts, ratio, share, sum_at
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.families.rates import fbeta
-from streameval.metrics.record import Draws, Formula, Metric
+from streameval.metrics.record import OVERLAPPING, Draws, Formula, Metric
 
 
 def _metric(name: str, title: str, meaning: str, of_row: Callable[[Counts], Array]) -> Metric:
@@ -27,7 +27,7 @@ def _metric(name: str, title: str, meaning: str, of_row: Callable[[Counts], Arra
         title=title,
         meaning=meaning,
         of_whole=Formula(values, Draws.ROW_VALUES, rows=rows),
-        whole_kinds=("multilabel",),
+        whole_tasks=OVERLAPPING,
         setting="per_row",
         cases=None,
     )

@@ -9,7 +9,7 @@ from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe
 from streameval.metrics import values
 from streameval.metrics.counts import Counts, midpoints
-from streameval.metrics.datasets import Datasets, Setup
+from streameval.metrics.datasets import BINARY, Datasets
 from streameval.metrics.keys import Key, shown
 from streameval.metrics.parts import Parts
 from streameval.metrics.record import Shown
@@ -45,7 +45,7 @@ def read_keys(names: Sequence[str], answered: Container[str]) -> list[Key]:
     """The keys that a request adds to those that are `answered` anyway."""
     keys = [Key.parse(name) for name in names if name not in answered]
     for key in keys:
-        values.formula_of(Setup("binary"), key)  # it refuses what a binary problem cannot answer
+        values.formula_of(BINARY, key)  # it refuses what a binary problem cannot answer
     return keys
 
 

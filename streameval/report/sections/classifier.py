@@ -16,7 +16,7 @@ from streameval.metrics.counts import TOLERANCE
 from streameval.metrics.families import probabilities
 from streameval.metrics.families.areas import AVERAGE_PRECISION
 from streameval.metrics.families.rates import ACCURACY, F1
-from streameval.metrics.keys import Key, headline, shown
+from streameval.metrics.keys import Key, headline, overall, shown
 from streameval.metrics.record import Shown
 from streameval.report import curves, figures
 from streameval.report.blocks import WIDE, Block, Choice, Pictures, Section, Subject, Tiles
@@ -42,7 +42,7 @@ _BASELINES = (
 def sections(subject: Subject, result: ClassifierResult) -> Iterator[Section]:
     whole, asked = pooled(result), _asked(subject, result)
     setup = whole.data.setup
-    keys = [*shown(Shown.AVERAGED), Key(ACCURACY)] if setup.kind == "binary" else headline(setup)
+    keys = [*shown(Shown.AVERAGED), Key(ACCURACY)] if setup.is_binary else headline(setup)
     keys = list(dict.fromkeys([*keys, *asked]))
     yield _how_good(subject, result, keys)
     if subject.series:
@@ -96,10 +96,11 @@ def _how_good(subject: Subject, result: ClassifierResult, keys: Sequence[Key]) -
         blocks += [Note(macro), left_out_note(whole.macro, averaged)]
     if not whole.data.count.any():
         return Section("How good is it?", blocks, ["There are no rows."])
-    average = None if setup.kind == "binary" else "macro"
-    leading = [Key(ACCURACY)] * (setup.kind != "multilabel")
-    leading += [Key(F1, average="macro")] * (setup.kind != "binary")
-    leading += [Key(AVERAGE_PRECISION).but(average=average)] * (not setup.exclusive)
+    leading = [] if setup.overlapping else [Key(ACCURACY)]
+    if not setup.is_binary:
+        leading.append(overall(setup, F1))
+    if not setup.exclusive:
+        leading.append(overall(setup, AVERAGE_PRECISION))
     compared = " ".join(judged[keys.index(key)].sentence() for key in leading)
     outcome = _outcome(whole, subject.scale)
     if whole.data.parts.weighted.any():
@@ -133,7 +134,7 @@ def _interval_method(result: ClassifierResult) -> str:
             f"{FEW_GROUPS} or more independent groups, such as a column of user ids."
         )
     words = "An interval says where the figure may lie on new rows, if rows are independent."
-    if result.data.setup.kind == "multilabel":
+    if result.data.setup.overlapping:
         words += " Those of averages over labels err on the wide side."
     if isinstance(result, GroupedResult):
         words += (
@@ -157,7 +158,7 @@ def _course(series: Series, length: str) -> list[str]:
     """The range of one figure over the steps in which it is defined."""
     found = []
     for start, result in series.steps:
-        key = Key(F1, average=None if result.data.setup.kind == "binary" else "macro")
+        key = overall(result.data.setup, F1)
         figure = pooled(result).figure(str(key))
         if not figure.reason:
             found.append((figure.value, f"{spell.short(figure.value)} at {spell.moment(start)}"))
@@ -238,7 +239,7 @@ def _calibration(result: ClassifierResult, shown_above: Sequence[Key]) -> Iterat
     error = Key(probabilities.CALIBRATION_ERROR)
     if setup.confidence:
         which, error = "each row's top score", error.but(confidence=True)
-    elif setup.kind == "binary":
+    elif setup.is_binary:
         which = "the scores"
     elif setup.has_scores and setup.width <= _MOST_CALIBRATED_CLASSES:
         which, error = f"the scores of all {spell.plural(setup.noun)}", error.but(average="micro")

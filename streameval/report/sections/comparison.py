@@ -13,7 +13,7 @@ from streameval.metrics.baselines import baseline
 from streameval.metrics.counts import TOLERANCE, midpoints
 from streameval.metrics.families.areas import AVERAGE_PRECISION
 from streameval.metrics.families.rates import F1
-from streameval.metrics.keys import Key
+from streameval.metrics.keys import Key, overall
 from streameval.report import figures
 from streameval.report.blocks import Pictures, Section, Subject
 from streameval.report.plots import drawings_of
@@ -42,9 +42,8 @@ def _baselines(compared: Comparison, key: Key) -> str:
 def _slices(compared: Comparison) -> Section:
     """Both sides' values in each slice, beginning where b loses most in the first figure."""
     (a, b), names, data = compared.names.values(), compared.a.groups, compared.a.each
-    average = None if data.setup.kind == "binary" else "macro"
     has_scores = data.setup.has_scores and compared.b.each.setup.has_scores
-    keys = [Key(m).but(average=average) for m in ([AVERAGE_PRECISION, F1] if has_scores else [F1])]
+    keys = [overall(data.setup, m) for m in ([AVERAGE_PRECISION, F1] if has_scores else [F1])]
     found = [
         [midpoints(values.values(side.each, key)) for side in (compared.a, compared.b)]
         for key in keys

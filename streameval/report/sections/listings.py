@@ -15,7 +15,7 @@ from streameval.metrics import values
 from streameval.metrics.counts import Counts, midpoints
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.families.rates import ACCURACY, F1
-from streameval.metrics.keys import Key, headline, shown
+from streameval.metrics.keys import Key, headline, overall, shown
 from streameval.metrics.parts import Parts
 from streameval.metrics.record import Shown
 from streameval.metrics.thresholds import Candidates
@@ -53,7 +53,7 @@ def _column(
     intervals = [figures.ends_in_words(*pair) for pair in resampled]
     if _is_share(each, key) and not each.parts.weighted.any():
         assert formula.share
-        successes, failures = formula.share(each.parts if each.setup.kind == "binary" else each)
+        successes, failures = formula.share(each.parts if each.setup.is_binary else each)
         both = wilson(successes[order], failures[order], Plan(0.95, 0).z)
         intervals = list(map(figures.ends_in_words, *both))
     pairs = zip_longest(column_texts(each, key, order, spell.short), intervals)
@@ -183,10 +183,9 @@ def slices(result: GroupedResult[Any], least: int) -> Listing:
         words = words if len(result) else "There are no slices."
         return Listing(words, [Note(words)], np.arange(0))
     found, counts = shortfalls.of_slices(each, large), each.parts.counts
-    ranking = Key(ACCURACY) if each.setup.exclusive else Key(F1, average="macro")
+    ranking = Key(ACCURACY) if each.setup.exclusive else overall(each.setup, F1)
     sizes = {"weight" if each.parts.weighted.any() else "rows": each.count}
-    if each.setup.kind == "binary":
-        ranking = Key(F1)
+    if each.setup.is_binary:
         sizes |= {"found": counts.tp, "false positives": counts.fp, "missed": counts.fn}
     order = _worst_first(each, ranking, found)
     most = min(_MOST_LINES, int(found.worse.any(axis=1).sum()) + _MOST_UNMARKED_SLICES)

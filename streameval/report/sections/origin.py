@@ -85,6 +85,6 @@ def _decision(result: ClassifierResult, scale: str) -> dict[str, str]:
         }
     first, *others = np.unique(setup.thresholds).tolist()
     return facts | {
-        "positive label": spell.names(setup.classes[:1]) if setup.kind == "binary" else "",
+        "positive label": spell.names(setup.classes[:1]) if setup.is_binary else "",
         "threshold": "one for each label" if others else f"a {scale} of {first!r} or more",
     }
