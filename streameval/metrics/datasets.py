@@ -90,7 +90,7 @@ class Setup:
     def ignored(self) -> int:
         """The class that `ignore` names, or -1."""
         is_class = self.exclusive and self.ignore is not None
-        if isinstance(self.classes, range):  # which would be searched, for all but an integer
+        if isinstance(self.classes, range):  # `in` would scan it for anything but an integer
             is_class &= isinstance(self.ignore, int)
         return self.classes.index(self.ignore) if is_class and self.ignore in self.classes else -1
 

@@ -136,14 +136,15 @@ class Metric:
     # Over groups, such a part is always left out. With "all", the value is a flag that all share.
     in_averages: Literal["left out", "zero", "all"] | None = "left out"
     setting: Literal["per_row"] | None = None  # one that the task must have been made with
-    micro_is_accuracy: bool = False  # where each row has one class
+    micro_is_accuracy: bool = False  # if classes are exclusive, its micro average is the accuracy
     range: tuple[float, float] = (0, 1)
     better: Literal["higher", "lower"] | None = "higher"
     chance: Callable[[Parts], Array] | None = None  # what a random ranking gets
     # For the baseline of a metric of counts. One that reads scores gets equal scores instead.
     guess: Guess | None = Guess.AT_RANDOM
     guessed: Compute | None = None  # the baseline of `of_whole`, if counts alone cannot give it
-    cases: Callable[[Counts], Any] | None = rarer_side  # the rows on which it rests, if not all
+    # How many rows decide its value, such as the positives for recall. None means all rows.
+    cases: Callable[[Counts], Any] | None = rarer_side
     # What the metric is worth on cases that the model gets wrong by ranking them at random: 0.5
     # for ROC AUC. The interval of a perfect score on few cases reaches down toward this value.
     misplaced: float = 0

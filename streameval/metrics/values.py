@@ -44,7 +44,7 @@ def formula_of(setup: Setup, key: Key) -> Formula:
     found: Formula | str | None = setup.formulas.get(key)
     if found is None:
         found = _formula_or_reason(setup, key)
-        if key.part is None and not key.parameter:  # of which there is no end
+        if key.part is None and not key.parameter:  # or the cache could grow without limit
             setup.formulas[key] = found
     if isinstance(found, str):
         raise InputError(f"cannot read {describe(str(key))}: {found}")

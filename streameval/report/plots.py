@@ -23,7 +23,7 @@ from streameval.results.classes import MatrixResult, MulticlassResult, Multilabe
 from streameval.results.comparison import Comparison
 from streameval.results.counts import CountsResult
 from streameval.results.firings import FiringsResult
-from streameval.results.groups import GroupedBinaryResult, GroupedResult
+from streameval.results.groups import GroupedBinaryResult, GroupedResult, pooled
 
 Drawing: TypeAlias = Callable[[Axes], None]
 
@@ -91,7 +91,7 @@ def drawing_of(thing: Any) -> Drawing:
 
 def size_of(thing: Any) -> tuple[float, float]:
     """In inches. A matrix of many classes needs room for their names."""
-    whole = thing.pooled if isinstance(thing, GroupedResult) else thing
+    whole = pooled(thing)
     is_large = isinstance(whole, MatrixResult) and len(whole.data.parts) > _MOST_IN_SMALL_MATRIX
     return _LARGE if is_large else _SIZE
 
@@ -101,7 +101,7 @@ def drawings_of(thing: Any, threshold: float | None = None) -> list[Drawing]:
     if isinstance(thing, AlarmsResult) and threshold is not None:
         point = thing.at_threshold(threshold)
         return [partial(timelines.trade_off, curve=thing.curve(), chosen=point)]
-    whole = thing.pooled if isinstance(thing, GroupedResult) else thing
+    whole = pooled(thing)
     if isinstance(whole, MulticlassResult):
         return [drawing_of(whole.macro), drawing_of(whole)]
     if isinstance(thing, GroupedBinaryResult):

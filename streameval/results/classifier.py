@@ -7,7 +7,6 @@ import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import partial
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -37,7 +36,7 @@ def from_catalogue() -> Any:
 class KeyedResult(Result):
     """A result whose keys are those of the catalogue."""
 
-    _own: Mapping[str, Figure] = MappingProxyType({})  # the figures that are no metrics
+    _own: Mapping[str, Figure] = {}  # the figures that are no metrics
 
     @abstractmethod
     def _read(self, key: Key) -> Array:
