@@ -18,7 +18,7 @@ from streameval.cli.gates import Gate
 from streameval.cli.options import OutputOptions
 from streameval.errors import InputError, warn
 from streameval.formatting import spell
-from streameval.formatting.description import Description, Table
+from streameval.formatting.description import Description, TextTable
 from streameval.formatting.results import description_of
 from streameval.formatting.series import Series, describe_series
 from streameval.inputs.settings import read_count
@@ -102,7 +102,7 @@ class Delivery:
             description = description_of(result, self.metrics)
         # JSON has the names under a key of their own, so it needs no note of them.
         lines = [[f"Shards: {spell.names(shards, 20)}"]] if shards else []
-        table = Table((), lines, facts={"shards": shards, **(facts or {})}.copy)
+        table = TextTable((), lines, facts={"shards": shards, **(facts or {})}.copy)
         description = description.with_blocks(table)
         return self.of_result(result, description, series, shards=shards, scale=scale_of(total))
 

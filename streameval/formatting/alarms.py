@@ -10,7 +10,7 @@ from streameval.formatting.description import (
     MOST_LINES,
     Description,
     Note,
-    Table,
+    TextTable,
     evenly,
     figures_of,
     more,
@@ -57,7 +57,7 @@ def _figures(result: Result, *without: str) -> list[Figure]:
 
 def _of_scores(result: AlarmsResult, threshold: float | None) -> Description:
     scope, figures = result.scope, _figures(result)
-    blocks: list[Table | Note]
+    blocks: list[TextTable | Note]
     if threshold is None:
         blocks = [_trade_off_table(result.trade_off(), bool(scope.sources)), _peak_table(result)]
     else:
@@ -102,12 +102,12 @@ def _of_firings(result: FiringsResult) -> Description:
     return Description(summary(result), figures_of(result), blocks)
 
 
-def _figure_table(figures: Iterable[Figure], has_sources: bool) -> Table:
+def _figure_table(figures: Iterable[Figure], has_sources: bool) -> TextTable:
     remarks = {"time_to_detect": "the median over the caught incidents"}
     if has_sources:
         remarks["false_alarms_per_day"] = "per source and day"
     lines = [[one.title, text_of(one), one.reason or remarks.get(one.key, "")] for one in figures]
-    return Table((), lines, align="<><")
+    return TextTable((), lines, align="<><")
 
 
 def _headings(figures: Iterable[Figure], has_sources: bool) -> list[str]:
@@ -116,7 +116,7 @@ def _headings(figures: Iterable[Figure], has_sources: bool) -> list[str]:
     return [rate if one.key == "false_alarms_per_day" else one.title for one in figures]
 
 
-def _trade_off_table(points: Sequence[AlarmPoint], has_sources: bool) -> Table | Note:
+def _trade_off_table(points: Sequence[AlarmPoint], has_sources: bool) -> TextTable | Note:
     facts = {"trade_off": [point.to_dict() for point in points]}.copy
     if not points:
         return Note("No threshold catches an incident.", facts)
@@ -124,7 +124,7 @@ def _trade_off_table(points: Sequence[AlarmPoint], has_sources: bool) -> Table |
     lines = [list(map(text_of, row)) for row in rows]
     some = f" ({len(rows)} of {len(points):,})" if len(rows) < len(points) else ""
     title = f"Thresholds worth choosing{some}"
-    return Table(_headings(rows[0], has_sources), lines, title, facts=facts)
+    return TextTable(_headings(rows[0], has_sources), lines, title, facts=facts)
 
 
 def noisiest_first(by_source: Mapping[Source, Own]) -> list[tuple[Source, Own]]:
@@ -133,7 +133,7 @@ def noisiest_first(by_source: Mapping[Source, Own]) -> list[tuple[Source, Own]]:
     )
 
 
-def _source_table(by_source: Mapping[Source, Result], most: int | None = None) -> Table:
+def _source_table(by_source: Mapping[Source, Result], most: int | None = None) -> TextTable:
     """A line for each source, or for the `most` that are noisiest. The JSON has all."""
     ranked = noisiest_first(by_source)
     rows = [(source, _figures(own, "threshold")) for source, own in ranked[:most]]
@@ -148,7 +148,7 @@ def _source_table(by_source: Mapping[Source, Result], most: int | None = None) -
         return {"sources": entries}
 
     heading = ["source", *_headings(rows[0][1] if rows else (), has_sources=False)]
-    return Table(heading, lines, "Sources, noisiest first", facts=facts)
+    return TextTable(heading, lines, "Sources, noisiest first", facts=facts)
 
 
 def _span(incident: Incident) -> tuple[str, str]:
@@ -167,7 +167,7 @@ def _incident_columns(incidents: Sequence[Incident]) -> tuple[list[str], list[li
     return heading, lines
 
 
-def _peak_table(result: AlarmsResult) -> Table:
+def _peak_table(result: AlarmsResult) -> TextTable:
     """With no threshold given, an incident's highest score says which thresholds miss it."""
     pairs = list(zip(result.incidents, result.highest_scores, strict=True))
     facts = {
@@ -178,10 +178,12 @@ def _peak_table(result: AlarmsResult) -> Table:
     heading, lines = _incident_columns([incident for incident, _ in pairs])
     for line, (_, peak) in zip(lines, pairs, strict=True):
         line.append("every threshold" if peak is None else f"thresholds above {peak!r}")
-    return Table([*heading, "missed by"], lines, "Incidents, hardest first", "<", facts=facts.copy)
+    return TextTable(
+        [*heading, "missed by"], lines, "Incidents, hardest first", "<", facts=facts.copy
+    )
 
 
-def _outcome_table(each: Sequence[Outcome]) -> Table:
+def _outcome_table(each: Sequence[Outcome]) -> TextTable:
     ranked = sorted(each, key=lambda outcome: (outcome.caught, outcome.incident.start))
     heading, lines = _incident_columns([outcome.incident for outcome in ranked])
     named = any(outcome.caught_by for outcome in each)
@@ -202,7 +204,7 @@ def _outcome_table(each: Sequence[Outcome]) -> Table:
         }
 
     heading += ["caught at", "time to detect", *(["caught by"] if named else [])]
-    return Table(heading, lines, "Incidents, missed ones first", "<", facts=facts)
+    return TextTable(heading, lines, "Incidents, missed ones first", "<", facts=facts)
 
 
 def _incident_note(head: str, key: str, incidents: Sequence[Incident]) -> Note:

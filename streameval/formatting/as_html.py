@@ -5,7 +5,7 @@ from html import escape
 from itertools import zip_longest
 
 from streameval.formatting.as_text import width
-from streameval.formatting.description import Description, Note, Table
+from streameval.formatting.description import Description, Note, TextTable
 
 # In characters: the room that a column of text gets before it wraps, the padding of a column, and
 # what a phone's screen holds.
@@ -19,7 +19,7 @@ def render(description: Description) -> str:
     return "\n".join(map(block, [Note(description.summary), *description.blocks]))
 
 
-def block(one: Table | Note) -> str:
+def block(one: TextTable | Note) -> str:
     if isinstance(one, Note):
         return paragraphs(one.text.splitlines())
     return _table(one) if one.lines else ""
@@ -29,7 +29,7 @@ def paragraphs(lines: Iterable[str]) -> str:
     return "".join(f"<p>{escape(line)}</p>" for line in lines)
 
 
-def _table(table: Table) -> str:
+def _table(table: TextTable) -> str:
     """Its classes, `--characters` and `data-` attributes let a style sheet fit it to a page."""
     count = max(map(len, [table.heading, *table.lines]))
     aligns = table.align.ljust(count, table.align[-1])
@@ -77,7 +77,7 @@ def _longest_word(text: str) -> int:
     return max(map(width, text.split(" ")))
 
 
-def _characters(table: Table, aligns: str) -> int:
+def _characters(table: TextTable, aligns: str) -> int:
     """The width in which no number breaks, and no column of text is squeezed."""
     total = 0
     columns = zip(*(line for line in table.lines if len(line) > 1), strict=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import chain, repeat
 
 from streameval.formatting import spell
-from streameval.formatting.description import Description, Note, Table
+from streameval.formatting.description import Description, Note, TextTable
 
 _BAR = 30
 # A longer name gets a line of its own, above its figures, so that it widens no other line.
@@ -17,7 +17,7 @@ def render(description: Description) -> str:
     return "\n\n".join(filter(None, [description.summary, *blocks]))
 
 
-def table(block: Table) -> str:
+def table(block: TextTable) -> str:
     if not block.lines:
         return ""
     lines = list(chain([block.heading] if block.heading else [], *map(_wrapped, block.lines)))

@@ -9,7 +9,7 @@ from streameval.formatting.description import (
     MOST_LINES,
     Description,
     Note,
-    Table,
+    TextTable,
     figure_table,
     figures_of,
     matrix_table,
@@ -79,13 +79,13 @@ def _binary_summary(result: CountsResult) -> str:
     return words
 
 
-def curve_table(result: Rankings, prefix: str = "") -> Table:
+def curve_table(result: Rankings, prefix: str = "") -> TextTable:
     """The 11-point curve. `prefix` goes before its key in JSON."""
     levels, precisions = curves.read_levels(11).tolist(), result.interpolated_precision(11)
     facts = {"exact": result.exact, f"{prefix}interpolated_precision": precisions}
     if not result.data.parts.counts.positives.any():
-        return Table((), [], facts=facts.copy)
-    return Table(
+        return TextTable((), [], facts=facts.copy)
+    return TextTable(
         ["recall", "interpolated precision" + ("" if result.exact else " (at least)")],
         [[f"{r:.1f}", spell.rate(p)] for r, p in zip(levels, precisions, strict=True)],
         align="><",
@@ -96,7 +96,7 @@ def curve_table(result: Rankings, prefix: str = "") -> Table:
 
 def _of_average(average: CountsAverage, keys: Sequence[str]) -> Description:
     figures = figures_of(average, keys)
-    blocks: list[Table | Note] = [
+    blocks: list[TextTable | Note] = [
         figure_table(figures()),
         left_out_note(average, [*average.default_keys, *keys]),
     ]
@@ -204,7 +204,7 @@ def _parts_summary(result: ClassesResult[Any, Any] | GroupedResult[Any]) -> str:
     return words
 
 
-def _matrix(result: MatrixResult[Any, Any]) -> list[Table | Note]:
+def _matrix(result: MatrixResult[Any, Any]) -> list[TextTable | Note]:
     def facts() -> dict[str, Any]:
         few = len(result) <= _MOST_IN_JSON_MATRIX
         return {"classes": result.classes, "matrix": result.matrix} if few else {}
@@ -220,7 +220,7 @@ def _parts_table(
     result: ClassesResult[Any, Any] | GroupedResult[Any],
     columns: Sequence[Key],
     added: Sequence[str],
-) -> list[Table | Note]:
+) -> list[TextTable | Note]:
     names: Sequence[Label]
     if isinstance(result, GroupedResult):
         names, each, sizes = result.groups, result.each, {"rows": result.each.count}
@@ -246,7 +246,7 @@ def _parts_table(
 
     heading = [result.noun, *sizes, *(key.heading for key in columns)]
     note = undefined_note(result.__getitem__, names[first], spelled)
-    return [Table(heading, lines, facts=facts), note]
+    return [TextTable(heading, lines, facts=facts), note]
 
 
 def records(columns: Mapping[str, Array]) -> list[dict[str, Any]]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from streameval.formatting import spell
-from streameval.formatting.description import Description, Note, Table, figures_of
+from streameval.formatting.description import Description, Note, TextTable, figures_of
 from streameval.results.comparison import LETTERS, Comparison, Difference, Side, keys_of_difference
 from streameval.results.groups import GroupedResult
 from streameval.uncertainty.resamplers import FEW_GROUPS
@@ -33,7 +33,7 @@ def description_of(
     facts = {"dominant": compared.dominant, "wins": wins, **dict(zip("ab", origins, strict=False))}
     reasons = dict.fromkeys(f"Undefined: {f.reason}." for f in figures() if f.reason)
     blocks = (
-        Table(heading, lines, facts={"verdicts": verdicts}.copy),
+        TextTable(heading, lines, facts={"verdicts": verdicts}.copy),
         Note(
             "\n".join([*reasons, *_threshold_remarks(compared), *_curve_remarks(compared)]),
             facts.copy,

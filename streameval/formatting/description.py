@@ -23,7 +23,7 @@ _WIDEST_HEADING = 70
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """A line of one entry is a remark across all columns, and an empty line is a gap.
 
     In the report's own tables an entry may have a second line, which is set in small print.
@@ -60,9 +60,9 @@ class Description(NamedTuple):
 
     summary: str
     figures: Callable[[], Iterable[Figure]]
-    blocks: Sequence[Table | Note]
+    blocks: Sequence[TextTable | Note]
 
-    def with_blocks(self, *more: Table | Note) -> "Description":
+    def with_blocks(self, *more: TextTable | Note) -> "Description":
         return self._replace(blocks=[*self.blocks, *more])
 
 
@@ -83,20 +83,20 @@ def _remark(figure: Figure) -> str:
     return figure.reason or "; ".join(words for words in (within, chance) if words)
 
 
-def figure_table(figures: Iterable[Figure], title: str = "") -> Table:
+def figure_table(figures: Iterable[Figure], title: str = "") -> TextTable:
     lines = [[one.title, spell.number(one.value, one.unit), _remark(one)] for one in figures]
-    return Table((), lines, title, "<><", least_widths=(18, 6))
+    return TextTable((), lines, title, "<><", least_widths=(18, 6))
 
 
 def matrix_table(
     labels: Sequence[Label], counts: Sequence[Sequence[float]], facts: Facts = dict
-) -> Table:
+) -> TextTable:
     names = heading = [spell.name(label) for label in labels]
     if sum(map(len, names)) > _WIDEST_HEADING:
         heading = list(map(spell.position, range(len(names))))
         names = [f"{position} {name}" for position, name in zip(heading, names, strict=True)]
     lines = [[true, *map(spell.amount, row)] for true, row in zip(names, counts, strict=True)]
-    return Table(["true \\ predicted", *heading], lines, facts=facts, is_matrix=True)
+    return TextTable(["true \\ predicted", *heading], lines, facts=facts, is_matrix=True)
 
 
 def more(hidden: int, elsewhere: str = "to_columns() and --json") -> list[list[str]]:

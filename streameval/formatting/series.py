@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from streameval.formatting import as_json, spell
 from streameval.formatting.classifiers import column_of, description_of
-from streameval.formatting.description import Description, Note, Table, reasons_note, text_of
+from streameval.formatting.description import Description, Note, TextTable, reasons_note, text_of
 from streameval.metrics.keys import Key, headline, shown
 from streameval.metrics.record import Shown
 from streameval.results.base import Figure
@@ -66,7 +66,7 @@ def describe_series(
     heading = [*first, *(Key.parse(key).heading for key in columns)]
     note = f"Each row covers the {trailing:,} steps that end with its own." if trailing > 1 else ""
     align = "<" * len(first) + ">"
-    table = Table(heading, [*body, [], *lines("whole span", whole)], align=align, facts=facts)
+    table = TextTable(heading, [*body, [], *lines("whole span", whole)], align=align, facts=facts)
     # The text shows one line of the whole span, and the JSON all that is known of it.
     unprinted = [Note("", block.facts) for block in described.blocks]
     reasons = reasons_note(undefined.values())

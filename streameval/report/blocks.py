@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from streameval.formatting.description import Description, Note, Table
+from streameval.formatting.description import Description, Note, TextTable
 from streameval.formatting.series import Series
 from streameval.report.plots import Drawing
 from streameval.results.base import Result
@@ -56,7 +56,7 @@ class Pictures(NamedTuple):
     size: tuple[float, float] = (5.0, 4.0)  # in inches
 
 
-Block: TypeAlias = Table | Note | Tiles | Pictures | Description
+Block: TypeAlias = TextTable | Note | Tiles | Pictures | Description
 
 
 class Section(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from streameval.formatting import spell
-from streameval.formatting.description import Table
+from streameval.formatting.description import TextTable
 from streameval.metrics import values
 from streameval.metrics.baselines import Baseline, baseline
 from streameval.metrics.counts import TOLERANCE
@@ -104,11 +104,11 @@ def meaning_of(key: Key) -> str:
     return key.metric.meaning.replace("`", "") + (" Lower is better." if lower else "")
 
 
-def explained(each: Sequence[Judged]) -> Table:
+def explained(each: Sequence[Judged]) -> TextTable:
     """The averages of one metric stand together, and share its sentence."""
     lines = []
     for metric in dict.fromkeys(one.key.metric for one in each):
         for at, one in enumerate(one for one in each if one.key.metric is metric):
             remark = one.figure.reason or baseline_in_words(one.baseline, one.doubt)
             lines.append([one.key.title, one.value, remark, "" if at else meaning_of(one.key)])
-    return Table(["figure", "value", "baseline", "meaning"], lines, align="<><")
+    return TextTable(["figure", "value", "baseline", "meaning"], lines, align="<><")

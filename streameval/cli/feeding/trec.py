@@ -26,7 +26,7 @@ from streameval.cli.reading.remarks import Remarks
 from streameval.errors import InputError
 from streameval.formatting import spell
 from streameval.formatting.classifiers import column_of, curve_table, records
-from streameval.formatting.description import MOST_LINES, Description, Table, figure_table, more
+from streameval.formatting.description import MOST_LINES, Description, TextTable, figure_table, more
 from streameval.inputs.arrays import Array, first
 from streameval.inputs.labels import Label, listing
 from streameval.metrics.keys import Key
@@ -158,7 +158,7 @@ def describe(result: GroupedBinaryResult, keys: Sequence[str]) -> Description:
         [spell.name(p["group"]), *(spell.rate(p[c]) for c in columns)] for p in parts[:MOST_LINES]
     ]
     heading = ["query", *(Key.parse(column).heading for column in columns)]
-    each = Table(heading, lines + more(len(parts) - len(lines)), facts={"parts": parts}.copy)
+    each = TextTable(heading, lines + more(len(parts) - len(lines)), facts={"parts": parts}.copy)
 
     whole = [key for key in every if key not in columns]
     figures = [result.figure(key) for key in whole]

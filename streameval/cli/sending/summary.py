@@ -8,7 +8,7 @@ from typing import TextIO
 from streameval.cli.reading import paths
 from streameval.cli.sending.outbox import Item
 from streameval.formatting import spell
-from streameval.formatting.description import Description, Table
+from streameval.formatting.description import Description, TextTable
 
 _OUTCOMES = "read", "stored", "unchanged", "waiting", "rejected"
 _MOST_REASONS = 10
@@ -55,5 +55,7 @@ class SendSummary:
         lines = [
             [name, *map(spell.amount, own.values())] for name, own in found.items() if own["read"]
         ]
-        table_of_counts = Table(["", *_OUTCOMES], lines, facts=lambda: {"stream": stream, **found})
+        table_of_counts = TextTable(
+            ["", *_OUTCOMES], lines, facts=lambda: {"stream": stream, **found}
+        )
         return Description(f"Sent to the stream {spell.name(stream)}", list, [table_of_counts])

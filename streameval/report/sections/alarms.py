@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from streameval.formatting import spell
-from streameval.formatting.description import Table, figures_of
+from streameval.formatting.description import TextTable, figures_of
 from streameval.report.blocks import WIDE, Pictures, Section, Subject
 from streameval.report.plots import drawings_of
 from streameval.results.alarms import AlarmPoint, AlarmsResult
@@ -36,7 +36,7 @@ def section(subject: Subject, result: Result) -> Section:
     figures += subject.description.figures()
     glossary = {one.title: _MEANINGS[one.key] for one in figures if one.key in _MEANINGS}
     picture = Pictures(drawings_of(result, subject.threshold), WIDE)
-    blocks = subject.description, picture, Table((), list(glossary.items()), align="<")
+    blocks = subject.description, picture, TextTable((), list(glossary.items()), align="<")
     return Section("What does it catch, and at what cost?", blocks, findings)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from streameval.formatting import spell
 from streameval.formatting.comparison import numbers
-from streameval.formatting.description import MOST_LINES, Note, Table, more
+from streameval.formatting.description import MOST_LINES, Note, TextTable, more
 from streameval.metrics import values
 from streameval.metrics.baselines import baseline
 from streameval.metrics.counts import TOLERANCE, midpoints
@@ -23,7 +23,7 @@ from streameval.results.comparison import Comparison, Difference
 def sections(subject: Subject, compared: Comparison) -> Iterator[Section]:
     each = compared.differences(subject.metrics)
     lines = [[d.title, _baselines(compared, d.key), figures.meaning_of(d.key)] for d in each]
-    explained = Table(["figure", "baseline", "meaning"], lines, align="<")
+    explained = TextTable(["figure", "baseline", "meaning"], lines, align="<")
     blocks = subject.description, Pictures(drawings_of(compared)), explained
     yield Section("Which is better?", blocks, [_verdict(compared, one) for one in each])
     if compared.has_slices and len(compared.a):
@@ -71,7 +71,7 @@ def _slices(compared: Comparison) -> Section:
         finding += (
             f", most of all in {spell.names([names[order[0]]])}. That is not tested against chance"
         )
-    blocks = Table(heading, lines), Note(note)
+    blocks = TextTable(heading, lines), Note(note)
     return Section(f"Where is {b} worse?", blocks, [f"On these rows, {finding}."])
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from streameval.formatting import spell
 from streameval.formatting.classifiers import column_texts, size_in_words, undefined_note
-from streameval.formatting.description import Note, Table, more
+from streameval.formatting.description import Note, TextTable, more
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label
 from streameval.metrics import values
@@ -41,7 +41,7 @@ _MOST_RESAMPLED_CLASSES = 200
 
 class Listing(NamedTuple):
     finding: str
-    blocks: Sequence[Table | Note]
+    blocks: Sequence[TextTable | Note]
     order: Array  # the parts that the table has, by line
 
 
@@ -69,9 +69,9 @@ def _amounts(numbers: Array) -> list[str]:
     return [one if isinstance(one, str) else spell.amount(one) for one in numbers.tolist()]
 
 
-def _table(columns: Mapping[str, Sequence[str]], hidden: int = 0, **rest: Any) -> Table:
+def _table(columns: Mapping[str, Sequence[str]], hidden: int = 0, **rest: Any) -> TextTable:
     lines = [*zip(*columns.values(), strict=True), *more(hidden, elsewhere="")]
-    return Table(list(columns), lines, **rest)
+    return TextTable(list(columns), lines, **rest)
 
 
 def _worst_first(each: Datasets, key: Key, found: Shortfalls) -> Array:
@@ -210,7 +210,7 @@ def classes(result: ClassesResult[Any, Any]) -> Listing:
     return _listing(result, data.setup.noun, names, each, found, order, _MOST_LINES, sizes)
 
 
-def confusions(result: ClassesResult[Any, Any]) -> Table:
+def confusions(result: ClassesResult[Any, Any]) -> TextTable:
     data = result.data
     mistakes = data.entries.where(data.entries.rows != data.entries.columns)
     commonest = np.argsort(-mistakes.weights, kind="stable")[:_MOST_CONFUSIONS]
@@ -227,7 +227,7 @@ def confusions(result: ClassesResult[Any, Any]) -> Table:
 
 def _points(
     first: Mapping[str, Sequence[str]], counts: Counts, source: Parts, hidden: int = 0
-) -> list[Table | Note]:
+) -> list[TextTable | Note]:
     """A line for each of the `counts`, which come from the rows of `source`."""
     parts = Parts.of_counts(counts)
     parts.weighted = np.full(len(parts), source.weighted.any())
@@ -245,7 +245,7 @@ def _points(
 
 def operating_points(
     result: BinaryResult, first_goal: str, first_point: OperatingPoint | None
-) -> list[Table | Note]:
+) -> list[TextTable | Note]:
     goals = {
         first_goal: first_point,
         "best F1": result.best_fbeta(),
@@ -261,7 +261,7 @@ def operating_points(
     return [*_points(first, counts, result.data.parts), note]
 
 
-def best_points(result: ClassesResult[Any, Any], order: Array) -> list[Table | Note]:
+def best_points(result: ClassesResult[Any, Any], order: Array) -> list[TextTable | Note]:
     """The threshold of best F1 of each of these classes that has positives."""
     parts, names = result.data.parts, result.seen
     hidden, order = len(parts) - len(order), order[parts.counts.positives[order] > 0]

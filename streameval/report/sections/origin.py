@@ -6,7 +6,7 @@ import numpy as np
 
 import streameval
 from streameval.formatting import spell
-from streameval.formatting.description import Table
+from streameval.formatting.description import TextTable
 from streameval.inputs.times import LATEST, as_datetime, duration_text, from_datetime
 from streameval.report.blocks import Section, Subject
 from streameval.results.alarms import AlarmsResult
@@ -51,7 +51,7 @@ def section(subject: Subject) -> Section:
     facts["command"] = spell.printable(spell.cut(subject.command, _LONGEST_COMMAND))
     facts["written"] = f"{datetime.now(UTC):%Y-%m-%d}, by streameval {streameval.__version__}"
     lines = [line for line in facts.items() if line[1]]
-    return Section("What was evaluated?", [Table((), lines, align="<")])
+    return Section("What was evaluated?", [TextTable((), lines, align="<")])
 
 
 def _rows(subject: Subject, most: int) -> dict[str, str]:
