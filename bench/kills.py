@@ -1,4 +1,4 @@
-"""Kills the monitor under retrying clients, with folding and a backfill under way.
+"""Kills the monitor under retrying clients, with roll-ups and a backfill under way.
 
 `python -m bench.kills N` kills it N times.
 """

@@ -22,7 +22,7 @@ from streameval.monitor.storage.database import NEW_FILE, TUNING
 from tests.support.serving import DAY, START, in_process
 
 ROWS, BATCH, SOURCES = 5_000_000, 1000, 10
-# All rows stay within the horizon, so none is folded away.
+# All rows stay within the horizon, so none is rolled up.
 SPAN = 6.5 * DAY
 SECONDS_PER_ROW = SPAN / ROWS
 LABEL_LAG = int(DAY / SECONDS_PER_ROW) // BATCH

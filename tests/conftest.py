@@ -39,7 +39,7 @@ def data():
 
 @pytest.fixture
 def small_stage(monkeypatch):
-    """A few rows then go through folds, run merges and checks for repeats."""
+    """A few rows then go through flushes, run merges and checks for repeats."""
     monkeypatch.setattr(intake, "STAGE_BYTES", 1200)
     monkeypatch.setattr(tally, "FEW_VALUES", 8)
 

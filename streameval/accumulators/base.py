@@ -75,8 +75,8 @@ class Accumulator(ABC):
         store = self._store
         # From now on an update waits for the lock, and so adds its rows to the new store.
         store.stage.close()
-        self._store = changed = change(store, *arguments)
-        self._stage = changed.stage
+        changed = change(store, *arguments)
+        vars(self).update(_store=changed, _stage=changed.stage)
         return changed
 
     def _update(self, call: Call) -> None:
@@ -102,8 +102,7 @@ class Accumulator(ABC):
     def _with(self, store: Store) -> Self:
         """A twin of this accumulator that holds another store."""
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        Accumulator.__init__(twin, store)
+        vars(twin).update(vars(self), _store=store, _stage=store.stage, _lock=ProcessLock())
         return twin
 
     @abstractmethod
@@ -243,15 +242,16 @@ def _kinds(*names: str) -> dict[str, type[Accumulator]]:
 
 
 def _merged(store: Store, other: Store) -> Store:
-    names = {name: mark for own in other.shards.maps for name, mark in own.items()}
+    names = {name: own[name] for own in other.shards.maps for name in own}
+    if not names:
+        return store.merged(other)
     if twice := sorted([name for own in store.shards.maps for name in names if name in own]):
         raise MergeError(f"merging would count shard {listing(twice)} twice")
     # Only dicts of similar size are joined, so that merging n shards is O(n log n).
     *earlier, last = *store.shards.maps, names
     while earlier and len(earlier[-1]) <= 2 * len(last):
         last = {**earlier.pop(), **last}
-    total = store.merged(other)
-    return total.but(shards=ChainMap(*earlier, last)) if names else total
+    return store.merged(other).but(shards=ChainMap(*earlier, last))
 
 
 def _call(description: Header) -> str:
@@ -299,7 +299,7 @@ class Loader:
 
         header, arrays = archive.unpack(data)
         try:
-            shards = {str(name): str(mark) for name, mark in header.pop("shards").items()}
+            shards = {str(name): str(digest) for name, digest in header.pop("shards").items()}
             if not self._last or self._last[0] != header:
                 empty = _from_description(header)
                 self._last = header, empty._with(empty._store.with_names(header["content"]))

@@ -23,7 +23,7 @@ from streameval.results.classifier import ClassifierResult
 from streameval.results.groups import grouped_result
 from streameval.results.tasks import task_result
 from streameval.state.bounded.cells import Cells
-from streameval.state.counts import Extra, Outcome, Table, encode
+from streameval.state.counts import Extra, Quadrant, Table, encode
 from streameval.state.exact.run import sort_rows
 from streameval.state.exact.tally import Tally
 from streameval.state.saving import encoding
@@ -33,7 +33,7 @@ from streameval.state.state import State
 # Gives a state the ids that its labels and groups have in another intake.
 Translation: TypeAlias = Callable[[State], State]
 
-# Rows are folded once they take this much memory, which the cache can still hold. The float32
+# Rows are flushed once they take this much memory, which the cache can still hold. The float32
 # scores of so many binary rows fill a huge page of 2 MiB, which is far quicker than small pages.
 STAGE_BYTES = 21 << 17
 MOST_GROUPS = 2**31 - 1
@@ -106,7 +106,10 @@ class Intake:
         """With the labels or groups that a stage did not know. Any other refusal is an error."""
         if refusal is Refusal.GROUP:
             groups = call.admitted(refusal, positions, self.groups, self.validate_group)
-            return replace(self, groups=groups)
+            # Spelt out, since `replace` is slow, and many streams bring a group with each batch.
+            return Intake(
+                self.task, self.labels, groups, self.max_groups, self.clock, self.keeps_rows
+            )
         if refusal not in self.task.LABEL_REFUSALS:
             call.refuse(refusal, positions, self.clock.max_future)
         validate = partial(
@@ -123,8 +126,8 @@ class Intake:
         return Problem("too_many_groups", fault, advice, "max_groups", separator=". ")
 
     def stage_bytes(self, state: State, budgets: int = 1) -> int:
-        """The memory that rows may take while they wait to be folded into this state."""
-        # A fold costs time per part and per cell, so the stage grows with both.
+        """The memory that rows may take while they wait to be flushed into this state."""
+        # A flush costs time per part and per cell, so the stage grows with both.
         groups, least = max(1, len(self.groups)), STAGE_BYTES
         cells = state.scores.size if isinstance(state.scores, Cells) else 0
         limit = max(least, min(6 * least, 16384 * groups * state.width), 16 * cells)
@@ -194,7 +197,7 @@ class Intake:
         run = state.counts.merged().distinct()
         codes = run.values.astype(np.int64)
         rows, columns = np.divmod(codes, 1 << 32)
-        positive = (rows >= 0) & (self.setup.exclusive | (columns >= Outcome.FN))
+        positive = (rows >= 0) & (self.setup.exclusive | (columns >= Quadrant.FN))
         codes[positive] = encode(Extra.MISSED, rows[positive])
         kept = positive | np.isin(rows, [Extra.WEIGHTED, Extra.FRACTIONAL, Extra.ROWS])
         counts = sort_rows(run.segments.column()[kept], codes[kept], run.amounts()[kept])
@@ -211,7 +214,7 @@ class Intake:
         if setup.found or not len(batch):
             return self.result(task.state_of(batch))
         scores = _BatchScores(task, batch) if setup.has_scores else None
-        table = tuple.__new__(Table, task.folder.table(batch))
+        table = tuple.__new__(Table, task.reducer.table(batch))
         result: ClassifierResult = task.RESULT(Datasets(setup, 1, table, scores))
         return result
 

@@ -16,7 +16,7 @@ from streameval.state.saving.encoding import Arrays, Header
 
 @dataclass(eq=False, kw_only=True)
 class Store(ABC):
-    """Rows wait on the `stage`, and are folded in bulk into the fields that a subclass adds.
+    """Rows wait on the `stage`, and are flushed in bulk into the fields that a subclass adds.
 
     No field is ever assigned: each change makes a new store. Stores are not frozen only because
     frozen ones are slow to make.
@@ -50,7 +50,7 @@ class Store(ABC):
                 intake = store.intake.admitted(call, Refusal(refusal), stage.positions)
                 store = store.but(intake=intake)
             elif len(store.stage):
-                store = store.folded()
+                store = store.flushed()
             else:  # the call has more rows than a stage may keep
                 most_bytes = core.UNLIMITED
         if batches is not None:
@@ -58,7 +58,7 @@ class Store(ABC):
         store = store.but(stage=stage)
         if most_bytes is None:
             return store
-        store = store.folded()
+        store = store.flushed()
         return store.but(stage=store._opened())
 
     def with_missed_rows(self, every: Call, counted: Call) -> Self:
@@ -77,10 +77,10 @@ class Store(ABC):
         return self.stage.opened(self.intake.rules, most_bytes, most_weight)
 
     def settled(self) -> Self:
-        """With nothing left that waits to be folded."""
-        return self.folded() if len(self.stage) else self
+        """With nothing left that waits to be flushed."""
+        return self.flushed() if len(self.stage) else self
 
-    def folded(self) -> Self:
+    def flushed(self) -> Self:
         """With an empty stage."""
         rows, weight = self.stage.rows, self.weight + self.stage.weight
         store = self.but(stage=self.stage.emptied(), weight=weight)

@@ -1,4 +1,4 @@
-"""A task is a specification: its settings, and how to check, fold and read rows. It holds none."""
+"""A task is a specification: its settings, and how to check, reduce and read rows."""
 
 import math
 from abc import ABC, abstractmethod
@@ -89,19 +89,19 @@ class Task(ABC, Generic[Result]):
                 check_column_order("y_score", y_score, known or ())
 
     @lazy
-    def folder(self) -> core.Task:
-        """What folds its checked rows into counts and scores."""
-        return core.Task(self.KIND, self.scores_per_row, **self.folding())
+    def reducer(self) -> core.Reducer:
+        """What reduces its checked rows to counts and scores."""
+        return core.Reducer(self.KIND, self.scores_per_row, **self.reducer_settings())
 
-    def folding(self) -> dict[str, Any]:
-        """The settings of `folder`."""
+    def reducer_settings(self) -> dict[str, Any]:
+        """The settings of `reducer`."""
         return {}
 
     def rankings_of(self, batches: Sequence[core.Batch]) -> list[Ranking]:
         """The scores of each of these batches, which have rows."""
         return [
             Ranking(Tally.of_block(Run.of(positives)), Tally.of_block(Run.of(negatives)))
-            for positives, negatives in self.folder.split(batches)
+            for positives, negatives in self.reducer.split(batches)
         ]
 
     @abstractmethod
@@ -158,7 +158,7 @@ class Task(ABC, Generic[Result]):
 
     def states_of(self, batches: Sequence[core.Batch]) -> list[State]:
         """The exact state of each of these batches, which have rows."""
-        width, count = self.width, self.folder.count
+        width, count = self.width, self.reducer.count
         return [
             State(width, None, Tally(Run.of(count(batch))), scores)
             for batch, scores in zip(batches, self.rankings_of(batches), strict=True)

@@ -144,11 +144,11 @@ def microseconds(seconds: _Array, /) -> _Array:
 def narrowest(scores: _Array, /) -> _Array:
     """The scores as float32, if that changes none of them."""
 
-# Folding
+# Reducing rows to counts and scores
 
 @final
-class Task:
-    """The settings that decide what rows are folded into. Batches must have rows."""
+class Reducer:
+    """The settings that decide what rows are reduced to. Batches must have rows."""
 
     def __init__(
         self,

@@ -57,7 +57,7 @@ def _verdict(one: Difference, names: Mapping[Side, str]) -> str:
 
 
 def _method(compared: Comparison) -> str:
-    if compared.dealt:
+    if compared.has_buckets:
         return "Paired, since both were judged on the same rows."
     if not compared.paired:
         return "Unpaired. If both were judged on the same rows, pairing them would be far sharper."
@@ -83,7 +83,7 @@ def _curve_remarks(compared: Comparison) -> list[str]:
     remarks = []
     if not all(side.data.parts.exact.all() for side in (compared.a, compared.b)):
         remarks.append("The curves are those of the cells, so a narrow lead may not be real.")
-    has_groups = isinstance(compared.a, GroupedResult) and not compared.dealt
+    has_groups = isinstance(compared.a, GroupedResult) and not compared.has_buckets
     curve = "pooled interpolated curve" if has_groups else "interpolated curve"
     if compared.dominant:
         name = compared.names[compared.dominant]

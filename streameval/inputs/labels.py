@@ -205,6 +205,8 @@ class LabelColumn:
 
     def ids(self, known: Vocabulary, ignore: Label | None = None) -> Array:
         """Or `core.IGNORED`. Each distinct value that is unknown gets an id past the last."""
+        if known is self._known:
+            return self._ids
         if self._known is None or not known.extends(self._known):
             try:
                 self._read(self._values.tolist(), known)

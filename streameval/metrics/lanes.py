@@ -224,7 +224,7 @@ class Lanes:
             yield Catches(parts[run], incidents, self.delays(positions, incidents))
 
 
-class _Candidates(NamedTuple):
+class _PossibleCatches(NamedTuple):
     """Runs that may be the first of their part within the incidents from `lows` up to `highs`."""
 
     parts: Array
@@ -233,14 +233,14 @@ class _Candidates(NamedTuple):
     highs: Array
 
 
-def _search_incidents(runs: Runs, opens: Array, closes: Array, length: int) -> _Candidates:
+def _search_incidents(runs: Runs, opens: Array, closes: Array, length: int) -> _PossibleCatches:
     """Where an incident lies on the axis only once, look up the first run after it opens."""
     firsts = np.append(runs.firsts, length)[runs.lasts.searchsorted(opens)]
     hit = np.flatnonzero(firsts <= closes)
-    return _Candidates(np.zeros(len(hit), np.int64), firsts[hit], hit, hit + 1)
+    return _PossibleCatches(np.zeros(len(hit), np.int64), firsts[hit], hit, hit + 1)
 
 
-def _search_runs(runs: Runs, opens: Array, closes: Array, length: int) -> _Candidates:
+def _search_runs(runs: Runs, opens: Array, closes: Array, length: int) -> _PossibleCatches:
     """Where the incidents repeat at this length, once for each part, look up those of each run."""
     parts = runs.firsts // length
     firsts, lasts = (ends - parts * length for ends in runs)
@@ -250,7 +250,7 @@ def _search_runs(runs: Runs, opens: Array, closes: Array, length: int) -> _Candi
     lows = np.maximum.accumulate(closes).searchsorted(firsts)
     lows[1:] = np.maximum(lows[1:], np.where(parts[1:] == parts[:-1], highs[:-1], 0))
     some = np.flatnonzero(lows < highs)
-    return _Candidates(parts[some], firsts[some], lows[some], highs[some])
+    return _PossibleCatches(parts[some], firsts[some], lows[some], highs[some])
 
 
 def _sorted(values: Array) -> Array:

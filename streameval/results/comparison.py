@@ -130,7 +130,7 @@ class Comparison(KeyedResult):
     """The second result."""
     paired: bool
     """Whether both have the same groups, which are then resampled together."""
-    dealt: bool
+    has_buckets: bool
     """Whether the groups are random ones, which serve only to pair the same rows of both sides."""
     names: Mapping[Side, str]
     """What a reader calls each side."""
@@ -143,12 +143,12 @@ class Comparison(KeyedResult):
         b: Any,
         *,
         plan: "Plan",
-        dealt: bool = False,
+        has_buckets: bool = False,
         names: Mapping[Side, str] = LETTERS,
     ) -> None:
         _check([a, b])
         paired = all(isinstance(side, GroupedResult) for side in (a, b)) and a.groups == b.groups
-        vars(self).update(a=a, b=b, paired=paired, dealt=dealt, names=names, _plan=plan)
+        vars(self).update(a=a, b=b, paired=paired, has_buckets=has_buckets, names=names, _plan=plan)
         vars(self).update(_intervals={}, _own={"paired": Figure("paired", "paired", paired)})
 
     @property
@@ -204,7 +204,7 @@ class Comparison(KeyedResult):
         from streameval.uncertainty.plan import Declined, NeedsGroups
 
         (_, side, own), *other = self._sides(key)
-        plan = (plan or self._plan)._replace(dealt=self.dealt)
+        plan = (plan or self._plan)._replace(has_buckets=self.has_buckets)
         if not other:
             return side.planned_interval(own, plan)
         if key.end or key.bounds:
@@ -285,12 +285,14 @@ class Comparison(KeyedResult):
     @property
     def has_slices(self) -> bool:
         """Whether both sides have the same groups, and those are the user's own."""
-        return self.paired and not self.dealt
+        return self.paired and not self.has_buckets
 
     def differences(self, keys: Sequence[str] = ()) -> list[Difference]:
         """Of the usual metrics, and of these keys besides."""
         compared = self._compared
-        if not self.dealt and all(isinstance(s, GroupedBinaryResult) for s in (self.a, self.b)):
+        if not self.has_buckets and all(
+            isinstance(s, GroupedBinaryResult) for s in (self.a, self.b)
+        ):
             compared.insert(1, _MAP)
         compared += [Key.parse(key).but(side=None, end=None, bounds=False) for key in keys]
         by_title = {self._title(key): key for key in reversed(compared)}
@@ -302,7 +304,7 @@ class Comparison(KeyedResult):
 
     def _title(self, key: Key) -> str:
         own = self._own_key(self.a, key)
-        title = own.but(pooled=own.pooled and not self.dealt).title
+        title = own.but(pooled=own.pooled and not self.has_buckets).title
         is_map = isinstance(self.a, GroupedBinaryResult) and own == _MAP
         return f"{title} (MAP)" if is_map else title
 

@@ -1,7 +1,7 @@
 """Sparse counts: for each group, a weight per (row, column) of a table.
 
 Rows from 0 up are the task's own: true classes against predicted ones, or labels against
-`Outcome`s. The rows below 0 are `Extra`s.
+`Quadrant`s. The rows below 0 are `Extra`s.
 """
 
 from enum import IntEnum
@@ -16,7 +16,7 @@ from streameval.inputs.arrays import Array
 MOST_PER_ROW = 2**16 - 1
 
 
-class Outcome(IntEnum):
+class Quadrant(IntEnum):
     """2 * truth + prediction."""
 
     TN = 0

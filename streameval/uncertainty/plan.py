@@ -49,7 +49,7 @@ class Plan(NamedTuple):
     classes: int = 1  # how many classes the value is a sum over
     # True if the program put the rows into random groups, only to give two models the same draws.
     # The user has never seen those groups, so messages then say "rows" in place of "groups".
-    dealt: bool = False
+    has_buckets: bool = False
 
     @classmethod
     def read(cls, level: Any, seed: Any) -> Self:

@@ -148,11 +148,11 @@ class ByGroups(Resampler):
     """
 
     def __init__(self, data: Datasets, groups: Datasets, plan: Plan) -> None:
-        unit = "rows" if plan.dealt else "groups"
+        unit = "rows" if plan.has_buckets else "groups"
         if groups.size < 2:
             raise Declined(f"resampling {unit} needs at least two")
         if groups.size < FEW_GROUPS:
-            few = "so few" if plan.dealt else groups.size
+            few = "so few" if plan.has_buckets else groups.size
             warn(f"an interval from {few} {unit} is rough: it takes {FEW_GROUPS} or more")
         super().__init__(data, plan)
         many_parts = groups.setup.has_scores and groups.setup.width > 10

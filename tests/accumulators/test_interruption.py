@@ -45,7 +45,7 @@ def feed(total, size, seed):
 
 
 def in_use(kind):
-    """With rows that are folded, rows that are staged, and single events."""
+    """With rows that are flushed, rows that are staged, and single events."""
     total = feed(feed(CASES[kind][0](), 5, 1).copy(), 3, 2)
     if kind in ("Binary", "Recent"):
         total.update(0, 0.25)
@@ -59,7 +59,7 @@ def calls(kind, path):
     yield "append", lambda total: feed(total, 2, 2)
     if kind in ("Binary", "Confusion"):
         yield "call", lambda total: total([1, 0], [1, 1])
-    yield "fold", lambda total: feed(total, 2500, 5)
+    yield "flush", lambda total: feed(total, 2500, 5)
     yield "reset", lambda total: total.reset()
     yield "load_state_dict", lambda total: total.load_state_dict(checkpoint)
     yield "compute", lambda total: total.compute()

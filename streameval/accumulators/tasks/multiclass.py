@@ -44,7 +44,7 @@ class MulticlassTask(Task[MulticlassResult]):
         self.check_column_order(output)
         return columns
 
-    def folding(self) -> dict[str, Any]:
+    def reducer_settings(self) -> dict[str, Any]:
         return {
             "checks_range": [self.from_logits is None],
             "top_k": self.top_k,

@@ -46,8 +46,8 @@ class MultilabelTask(ThresholdedTask[MultilabelResult]):
     def columns_of_truth(self, y_true: object) -> Columns:
         return self.columns(y_true, np.zeros(to_array("y_true", y_true).shape), None, False)
 
-    def folding(self) -> dict[str, Any]:
-        return super().folding() | {"per_row": self.per_row}
+    def reducer_settings(self) -> dict[str, Any]:
+        return super().reducer_settings() | {"per_row": self.per_row}
 
     def setup(self, labels: Vocabulary) -> Setup:
         return Setup(

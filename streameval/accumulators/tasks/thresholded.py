@@ -11,7 +11,7 @@ from streameval.inputs.arrays import Array, to_array
 from streameval.inputs.labels import Label, Vocabulary, listing
 from streameval.inputs.settings import bad_setting, read_list, read_number
 from streameval.metrics.lazy import lazy
-from streameval.state.counts import Outcome
+from streameval.state.counts import Quadrant
 
 FROM_LOGITS = "Whether the scores were declared to be logits. A merge may declare it."
 
@@ -62,9 +62,9 @@ class ThresholdedTask(Task[Result]):
         """The threshold of each column. One that is shared takes no memory per column."""
         return np.broadcast_to(self.threshold, self.width)
 
-    def folding(self) -> dict[str, Any]:
+    def reducer_settings(self) -> dict[str, Any]:
         thresholds = np.array(self.threshold, ndmin=1).tolist()
         return {"thresholds": thresholds, "checks_range": self.suspects_logits.tolist()}
 
     def table_shape(self, labels: Vocabulary) -> tuple[int, int]:
-        return self.width, len(Outcome)
+        return self.width, len(Quadrant)

@@ -30,7 +30,7 @@ _NO_ROWS = core.Batch.joined([])
 
 
 @dataclass(slots=True, eq=False)
-class _Chunk:
+class _KeptRows:
     """Rows that never change, and their sorted state once a read has needed it."""
 
     rows: core.Batch
@@ -42,7 +42,7 @@ class RecentStore(Store):
     """Full chunks, oldest first, and then the `newest` rows. Only the first has expired rows."""
 
     rows: int
-    chunks: tuple[_Chunk, ...] = ()
+    chunks: tuple[_KeptRows, ...] = ()
     newest: core.Batch = _NO_ROWS
     middle: State | None = None  # the sum of all chunks but the first, once a read has needed it
 
@@ -63,7 +63,7 @@ class RecentStore(Store):
         # Each piece is a copy, so that none keeps a large batch alive.
         starts = range(0, len(rows) + 1, size)
         *full, newest = (rows.slice(at, at + size).compacted() for at in starts)
-        chunks = (*self.chunks, *map(_Chunk, full))
+        chunks = (*self.chunks, *map(_KeptRows, full))
         expired = max(0, len(chunks) * size + len(newest) - self.rows)
         chunks = chunks[expired // size :]
         middle = self.middle if chunks == self.chunks else None
@@ -117,7 +117,7 @@ class RecentStore(Store):
         stage = self.stage.opened(intake.rules, core.UNLIMITED, MAX_TOTAL_WEIGHT)
         refusal = stage.add_arrays(core.Ids(ids), output)
         encoding.require(not refusal and len(stage) == len(ids) <= self.rows, "rows")
-        return self.but(stage=stage).folded()
+        return self.but(stage=stage).flushed()
 
     def summary(self) -> str:
         return phrases.rows(min(self.rows, self._held))

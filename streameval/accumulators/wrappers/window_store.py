@@ -1,4 +1,4 @@
-"""What a `Window` holds: a state per step of time, and rows that wait to be folded into those."""
+"""What a `Window` holds: a state per step of time, and rows that wait to be flushed into those."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

@@ -80,7 +80,7 @@ def compare(
         if in_buckets:
             share_buckets(sides)
     a, b = (side.compute() for side in sides)
-    compared = Comparison(a, b, plan=plan, dealt=in_buckets, names=side_names(names))
+    compared = Comparison(a, b, plan=plan, has_buckets=in_buckets, names=side_names(names))
     delivery.title, delivery.metrics = f"{names[1]} against {names[0]}", keys
     return delivery.of_result(
         compared, description_of(compared, keys, names[:2]), scale=scale_of(sides[0])

@@ -58,7 +58,7 @@ def post_rows(outbox: Outbox, link: Link, about: StreamFacts, summary: SendSumma
     outbox.settle(summary.reject)
     firings, labels = about.signal == "firings", summary.counts["labels"]
     with output.progress("rows", "sent") as advance:
-        # Incidents go first, since a folded row keeps the truth that they give it on arrival.
+        # Incidents go first, since a rolled-up row keeps the truth that they give it on arrival.
         for item in outbox.incidents():
             if isinstance(outcome := link.put_incident(item.fields), str):
                 summary.reject("incidents", item, outcome)
@@ -81,7 +81,7 @@ def post_rows(outbox: Outbox, link: Link, about: StreamFacts, summary: SendSumma
             advance(len(batch))
     after = link.facts(firings)
     if not (labels["read"] or labels["stored"]):
-        _warn_if_folded_without_labels(after, oldest)
+        _warn_if_rolled_up_without_labels(after, oldest)
     if any_alone and after.waiting_labels:
         output.tell(
             f"warning: the stream has {spell.counted(after.waiting_labels, 'label')} waiting for a "
@@ -91,7 +91,7 @@ def post_rows(outbox: Outbox, link: Link, about: StreamFacts, summary: SendSumma
         )
 
 
-def _warn_if_folded_without_labels(about: StreamFacts, oldest: int) -> None:
+def _warn_if_rolled_up_without_labels(about: StreamFacts, oldest: int) -> None:
     needs_labels = about.signal == "scores" and about.truth != "incidents"
     if needs_labels and about.mark and oldest < read_time("mark", about.mark):
         output.tell(

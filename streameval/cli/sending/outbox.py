@@ -90,7 +90,7 @@ class Outbox:
     def predictions(self, step: int) -> Iterator[tuple[list[Item], bool]]:
         """Batches, each with whether it has only a share of a step.
 
-        The newest come first. They set the stream's clock, so that older rows are folded on
+        The newest come first. They set the stream's clock, so that older rows are rolled up on
         arrival, and any that are past the retention are refused and not dropped later.
         """
         if "predictions" not in self._fields:

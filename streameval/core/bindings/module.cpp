@@ -18,7 +18,7 @@ NB_MODULE(_streameval_core, module) {
     let_tracemalloc_see_memory();
     bind_stage(module);
     bind_update(module);
-    bind_fold(module);
+    bind_reduce(module);
     bind_quotients(module);
     bind_scores(module);
     module.def("allow_avx2", &allow_avx2);

@@ -32,7 +32,7 @@ namespace nb = nanobind;
 namespace streameval {
 
 void bind_stage(nb::module_& module);
-void bind_fold(nb::module_& module);
+void bind_reduce(nb::module_& module);
 void bind_quotients(nb::module_& module);
 void bind_scores(nb::module_& module);
 void bind_update(nb::module_& module);

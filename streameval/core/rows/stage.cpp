@@ -88,7 +88,7 @@ std::shared_ptr<Storage> Stage::with_room(const Format& format, size_t more) con
         return nullptr;
     }
     // A little more room is not worth another copy of the rows. A stage with no limit is for one
-    // large batch, which is folded at once.
+    // large batch, which is flushed at once.
     const size_t wanted = std::max(std::min(needed, most / growth) * growth, expected_rows_ * 2);
     const size_t capacity = wanted > most / 2 ? most : std::max(wanted, needed);
     auto storage = std::make_shared<Storage>(format, most_bytes_ == unlimited ? needed : capacity);

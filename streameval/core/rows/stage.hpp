@@ -1,4 +1,4 @@
-// Where checked rows wait until they are folded into a state. Every row comes in through `add`.
+// Where checked rows wait until they are flushed into a state. Every row comes in through `add`.
 #pragma once
 
 #include <cmath>
@@ -25,7 +25,7 @@ class Stage {
     // A closed stage with no rows. Once opened, it expects as many rows as this one has.
     [[nodiscard]] Stage emptied() const;
 
-    // From now on it refuses all rows, so whoever folds its rows can replace it and lose none.
+    // From now on it refuses all rows, so whoever flushes its rows can replace it and lose none.
     void close() { state_ = State::closed; }
 
     Refusal add(const Arguments& arguments);

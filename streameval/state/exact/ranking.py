@@ -32,7 +32,7 @@ class _Deferred:
         return content
 
 
-class _Form(NamedTuple):
+class _RankingForm(NamedTuple):
     """The negatives are those that came since the last read, and those that it counted."""
 
     positives: Tally
@@ -50,10 +50,10 @@ class Ranking:
     __slots__ = ("_form",)
 
     def __init__(self, positives: Tally = EMPTY, negatives: Tally = EMPTY) -> None:
-        self._form = _Form(positives, negatives)
+        self._form = _RankingForm(positives, negatives)
 
     @classmethod
-    def _of(cls, form: _Form) -> "Ranking":
+    def _of(cls, form: _RankingForm) -> "Ranking":
         ranking = object.__new__(cls)
         ranking._form = form
         return ranking
@@ -61,7 +61,9 @@ class Ranking:
     @classmethod
     def deferred(cls, rank: Callable[[], "Ranking"], nbytes: int) -> "Ranking":
         """What `rank` makes of `nbytes` of rows. Adding to the ranking does not call it yet."""
-        return cls._of(_Form(EMPTY, EMPTY, deferred=(_Deferred(rank),), deferred_bytes=nbytes))
+        return cls._of(
+            _RankingForm(EMPTY, EMPTY, deferred=(_Deferred(rank),), deferred_bytes=nbytes)
+        )
 
     @classmethod
     def of_cells(cls, cells: Cells) -> "Ranking":
@@ -79,7 +81,7 @@ class Ranking:
         forms = [ranking._form for ranking in rankings]
         read = next((index for index, form in enumerate(forms) if form.above is not None), 0)
         uncached = [form.counted for form in forms[read + 1 :] if form.above is not None]
-        total = _Form(
+        total = _RankingForm(
             Tally.of_all([form.positives for form in forms]),
             Tally.of_all([*(form.fresh for form in forms), *uncached]),
             forms[read].counted,
@@ -92,7 +94,7 @@ class Ranking:
             ranking._ranked()
         return ranking
 
-    def _ranked(self) -> _Form:
+    def _ranked(self) -> _RankingForm:
         """The form, with no rows deferred."""
         form = self._form
         if form.deferred:
@@ -113,7 +115,7 @@ class Ranking:
         form = self._ranked()
         if form.fresh and form.counted:
             # The caller may sort the negatives, and that saves more than the cached counts do.
-            form = self._form = _Form(form.positives, form.counted + form.fresh)
+            form = self._form = _RankingForm(form.positives, form.counted + form.fresh)
         return form.fresh or form.counted
 
     @property
@@ -162,11 +164,11 @@ class Ranking:
         return own.renumbered(lambda parts: parts // width)
 
 
-def _after_read(form: _Form, cuts: Run, fp: Array) -> _Form:
+def _after_read(form: _RankingForm, cuts: Run, fp: Array) -> _RankingForm:
     """The form that remembers `fp`, the negatives at or above each of the cuts."""
     negatives = form.counted + form.fresh
     if fp.dtype.kind != "i":  # fractional counts would drift if each read added to the last
-        return _Form(form.positives, negatives)
+        return _RankingForm(form.positives, negatives)
     most = fp[cuts.segments.starts[:-1]].max(initial=0)
     kept = fp.astype(np.uint32 if most < 2**32 else np.int64)
-    return _Form(form.positives, EMPTY, negatives, Run(cuts.segments, cuts.values, kept))
+    return _RankingForm(form.positives, EMPTY, negatives, Run(cuts.segments, cuts.values, kept))

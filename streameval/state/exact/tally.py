@@ -25,7 +25,7 @@ _PATIENCE = 8
 _VALUES_PER_CUT, _SWEEPS_BEFORE_SORTING = 16, 2
 
 
-class _Form(NamedTuple):
+class _TallyForm(NamedTuple):
     runs: tuple[Run, ...] = ()
     blocks: tuple[Run, ...] = ()
     unsorted: int = 0  # the values in the blocks
@@ -42,7 +42,7 @@ class Tally:
     __slots__ = ("_form",)
 
     def __init__(self, *runs: Run) -> None:
-        self._form = _Form(_by_size(runs))
+        self._form = _TallyForm(_by_size(runs))
 
     @classmethod
     def of_block(cls, block: Run) -> "Tally":
@@ -50,10 +50,10 @@ class Tally:
         if block.weights is not None:
             return cls(merge_runs((), [block]))
         size = len(block.values)
-        return cls._of(_Form((), (block,), size))._with_repeats_pooled() if size else EMPTY
+        return cls._of(_TallyForm((), (block,), size))._with_repeats_pooled() if size else EMPTY
 
     @classmethod
-    def _of(cls, form: _Form) -> "Tally":
+    def _of(cls, form: _TallyForm) -> "Tally":
         tally = object.__new__(cls)
         tally._form = form
         return tally
@@ -70,7 +70,7 @@ class Tally:
             runs = [merge_runs(short), *(run for run in runs if len(run.values) >= FEW_VALUES)]
         blocks = [block for form in later for block in form.blocks]
         _, _, unsorted, checked, sweeps = zip(*forms, strict=True)
-        total = _Form(
+        total = _TallyForm(
             _by_size((*first.runs, *runs)) if runs else first.runs,
             _joined(first.blocks, blocks) if blocks else first.blocks,
             sum(unsorted),
@@ -103,20 +103,20 @@ class Tally:
 
     @property
     def nbytes(self) -> int:
-        return sum([piece.nbytes for piece in self.pieces])
+        return 0 if self is EMPTY else sum([piece.nbytes for piece in self.pieces])
 
     def runs(self) -> tuple[Run, ...]:
         """The content as a few sorted runs."""
         form = self._form
         if form.blocks:
-            form = self._form = _Form(_by_size((*form.runs, merge_runs((), form.blocks))))
+            form = self._form = _TallyForm(_by_size((*form.runs, merge_runs((), form.blocks))))
         return form.runs
 
     def merged(self) -> Run:
         """The content as one sorted run."""
         form = self._form
         if form.blocks or len(form.runs) > 1:
-            form = self._form = _Form((merge_runs(form.runs, form.blocks),))
+            form = self._form = _TallyForm((merge_runs(form.runs, form.blocks),))
         return form.runs[0] if form.runs else EMPTY_RUN
 
     def _to_sweep(self, cuts: int, segments: Segments) -> tuple[tuple[Run, ...], tuple[Run, ...]]:
@@ -129,7 +129,7 @@ class Tally:
         )
         if are_many or sweeps >= _SWEEPS_BEFORE_SORTING:
             return self.runs(), ()
-        self._form = _Form(runs, blocks, unsorted, checked, sweeps + 1)
+        self._form = _TallyForm(runs, blocks, unsorted, checked, sweeps + 1)
         return runs, blocks
 
     def weight_above(self, cuts: Run, *, strict: bool = False) -> Array:

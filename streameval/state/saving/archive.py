@@ -6,7 +6,6 @@ import json
 import os
 import struct
 import zipfile
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -126,8 +125,8 @@ def _unzipped(data: bytes) -> tuple[Header, dict[str, Array]]:
             "not a streameval state" if data else "not a streameval state: it is empty"
         )
     try:
-        contents = dict(_members(data))
-        header: Header = json.loads(contents.pop(_HEADER_NAME))
+        contents = _members(data)
+        header: Header = json.loads(contents.pop(_HEADER_NAME).decode())
         _check_version(header["format"])  # a newer format may have another checksum
         if _checksum(memoryview(data)) != data[-_CHECKSUM_SIZE:]:
             raise ValueError("the checksum does not match")
@@ -159,12 +158,12 @@ def _layout(header: bytes) -> tuple[tuple[int, ...], np.dtype[Any]]:
     return shape, dtype
 
 
-def _members(data: bytes) -> Iterator[tuple[str, bytes]]:
+def _members(data: bytes) -> dict[str, bytes]:
     """Each name and content. `ZipFile` would take longer than all else in loading a small shard.
 
     The members stand one after another, and the checksum makes their CRCs and the directory idle.
     """
-    at = 0
+    at, contents = 0, {}
     while data.startswith(_MEMBER, at):
         compression, size, name_size, extra_size = _LOCAL_HEADER.unpack_from(data, at)
         if compression != zipfile.ZIP_STORED:
@@ -174,7 +173,8 @@ def _members(data: bytes) -> Iterator[tuple[str, bytes]]:
         if size == _SIZE_IS_IN_EXTRA:
             (size,) = struct.unpack_from("<4xQ", data, extra)
         at = extra + extra_size + size
-        yield data[name:extra].decode(), data[at - size : at]
+        contents[data[name:extra].decode()] = data[at - size : at]
+    return contents
 
 
 def _array(content: bytes) -> Array:

@@ -9,7 +9,7 @@ from streameval import core
 from streameval.core import narrowest
 from streameval.inputs.arrays import Array
 from streameval.state.bounded.cells import TOP_LEVEL, Cells, join_cells
-from streameval.state.counts import MOST_PER_ROW, Extra, Outcome, Table, encode
+from streameval.state.counts import MOST_PER_ROW, Extra, Quadrant, Table, encode
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run
 from streameval.state.exact.tally import EMPTY, Tally
@@ -117,7 +117,11 @@ def from_arrays(
 def _are_extras(rows: Array, columns: Array, width: int, classes: int) -> bool:
     """Whether each column is one that its row can have."""
     fits_labels = Extra.PER_ROW - rows + sum(np.divmod(columns, MOST_PER_ROW + 1)) <= width
-    last_columns = {Extra.OUT_OF_RANGE: width - 1, Extra.TOP_K: width, Extra.CONFIDENCE: Outcome.TP}
+    last_columns = {
+        Extra.OUT_OF_RANGE: width - 1,
+        Extra.TOP_K: width,
+        Extra.CONFIDENCE: Quadrant.TP,
+    }
     last_columns[Extra.MISSED] = classes - 1
     last = sum((rows == int(extra)) * int(column) for extra, column in last_columns.items())
     return bool(np.where(rows <= Extra.PER_ROW, fits_labels, columns <= last).all())

@@ -89,7 +89,7 @@ def test_labels_that_come_too_late_are_told_of_and_the_advice_works(send, api, c
     assert api.get("state") == state and api.metrics()["waiting_labels"] == 0
 
 
-def test_only_rows_that_are_folded_without_labels_are_warned_of(send, api, cli):
+def test_only_rows_that_are_rolled_up_without_labels_are_warned_of(send, api, cli):
     api.advance(NOW)
     old, recent = (f"id,time,score\n{at},{START + at},0.9\n" for at in (0, NOW))
     label, shadow = "id,label\n0,1\n", ("--shadow", "--as-version", "v2")

@@ -53,7 +53,7 @@ def read(source: Source, text: streams.Text) -> FileBatches:
         names = [source.wanted.whole]
     advice = _OTHER_LAYOUT if source.wanted.takes_flags else ""
     positions = source.select(names, BY_NUMBER if numbered else advice)
-    parser = _Parser(source, layout, text.skipped + layout.start + 1)
+    parser = _PieceParser(source, layout, text.skipped + layout.start + 1)
     for batch, numbers in parser.rows(text, "\n".join(lines[layout.start :])):
         yield FileBatch(
             {name: batch[at] for name, at in positions.items()}, len(batch), numbers, numbered
@@ -69,7 +69,7 @@ def _has_row_names(layout: Layout, first_line: str) -> bool:
     return is_clear and is_named and any(row[-1].strip() for row in rows)
 
 
-class _Parser:
+class _PieceParser:
     def __init__(self, source: Source, layout: Layout, line: int) -> None:
         self._remarks, self._no_quotes = source.remarks, source.options.no_quotes
         self._delimiter, self._line = layout.delimiter, line

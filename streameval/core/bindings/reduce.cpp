@@ -3,9 +3,9 @@
 
 #include <nanobind/stl/vector.h>
 
-#include "fold/count.hpp"
-#include "fold/outcomes.hpp"
-#include "fold/split.hpp"
+#include "reduce/count.hpp"
+#include "reduce/outcomes.hpp"
+#include "reduce/split.hpp"
 
 namespace streameval {
 namespace {
@@ -56,8 +56,8 @@ void make_task(Task* self, Kind kind, size_t width, std::vector<double> threshol
 
 }  // namespace
 
-void bind_fold(nb::module_& module) {
-    nb::class_<Task>(module, "Task")
+void bind_reduce(nb::module_& module) {
+    nb::class_<Task>(module, "Reducer")
         .def("__init__", &make_task, nb::arg("kind"), nb::arg("width") = 1, nb::kw_only(),
              nb::arg("thresholds") = std::vector<double>(),
              nb::arg("checks_range") = std::vector<bool>{false},

@@ -1,7 +1,7 @@
 // What each task counts of its rows.
 #pragma once
 
-#include "fold/task.hpp"
+#include "reduce/task.hpp"
 #include "scores/run.hpp"
 
 namespace streameval {

@@ -1,11 +1,11 @@
-#include "fold/count.hpp"
+#include "reduce/count.hpp"
 
 #include <atomic>
 
 #include "base/threads.hpp"
 #include "base/vectors.hpp"
-#include "fold/counts.hpp"
-#include "fold/predict.hpp"
+#include "reduce/counts.hpp"
+#include "reduce/predict.hpp"
 #include "scores/keys.hpp"
 
 namespace streameval {

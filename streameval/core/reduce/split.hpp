@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "fold/task.hpp"
+#include "reduce/task.hpp"
 #include "scores/run.hpp"
 
 namespace streameval {

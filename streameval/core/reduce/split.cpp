@@ -1,8 +1,8 @@
-#include "fold/split.hpp"
+#include "reduce/split.hpp"
 
 #include <array>
 
-#include "fold/predict.hpp"
+#include "reduce/predict.hpp"
 #include "scores/sort.hpp"
 
 namespace streameval {

@@ -1,4 +1,4 @@
-#include "fold/task.hpp"
+#include "reduce/task.hpp"
 
 #include "base/vectors.hpp"
 

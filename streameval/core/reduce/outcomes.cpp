@@ -1,8 +1,8 @@
-#include "fold/outcomes.hpp"
+#include "reduce/outcomes.hpp"
 
 #include <array>
 
-#include "fold/counts.hpp"
+#include "reduce/counts.hpp"
 #include "scores/forms.hpp"
 #include "scores/merge.hpp"
 

@@ -1,4 +1,4 @@
-#include "fold/predict.hpp"
+#include "reduce/predict.hpp"
 
 #include <array>
 #include <numeric>

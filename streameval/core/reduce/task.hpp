@@ -1,4 +1,4 @@
-// The settings of a task that decide what its rows are folded into.
+// The settings of a task that decide what its rows are reduced to.
 #pragma once
 
 #include <vector>

@@ -1,4 +1,4 @@
-#include "fold/counts.hpp"
+#include "reduce/counts.hpp"
 
 #include <array>
 
