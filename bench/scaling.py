@@ -85,10 +85,10 @@ def merging():
 
 
 def importing():
-    """Each process imports NumPy and then the library, which together are `import streameval`."""
+    """Each process imports NumPy, and then the library with `Binary`, which loads on first use."""
     code = (
         "from time import perf_counter as now; start = now(); import numpy; middle = now(); "
-        "import streameval; print(middle - start, now() - start)"
+        "import streameval; streameval.Binary; print(middle - start, now() - start)"
     )
     with tempfile.TemporaryDirectory() as cache:
         # With its bytecode cached, as after an install. The first run writes the cache.
@@ -96,7 +96,7 @@ def importing():
         runs = [subprocess.check_output([sys.executable, "-c", code], env=env) for _ in range(16)]
     numpy, both = np.array([run.split() for run in runs[1:]], float).T
     found = f"{duration(np.median(both))}, {np.median(both / numpy):.2f}x `import numpy`"
-    return [["`import streameval`", found]]
+    return [["`from streameval import Binary`", found]]
 
 
 def run():
