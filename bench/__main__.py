@@ -2,6 +2,7 @@
 
 import os
 import platform
+import subprocess
 import sys
 import warnings
 from importlib.metadata import version
@@ -18,7 +19,6 @@ from bench import (
     guarantees,
     kills,
     monitor,
-    reading,
     saving,
     scaling,
     segmentation,
@@ -36,7 +36,8 @@ SECTIONS = {
     "grouped": grouped.run,
     "windows": windows.run,
     "saving": saving.run,
-    "reading": reading.run,
+    # In a small process of its own, since a child's peak memory starts at its parent's.
+    "reading": lambda: subprocess.run([sys.executable, "-m", "bench.reading"], check=True),
     "sizes": sizes.run,
     "training": training.run,
     "segmentation": segmentation.run,
