@@ -46,6 +46,8 @@ def mixed_kinds(label: Label, other: Label) -> Problem | None:
 
 def validate_key(name: Label, known: Sequence[Label]) -> Problem | None:
     """Groups and sources are integers, or they are strings."""
+    if known and type(name) is type(known[0]):
+        return None
     if isinstance(name, float):
         return Problem("bad_key", "is neither an integer nor a string")
     return mixed_kinds(name, known[0]) if known else None

@@ -10,6 +10,8 @@
 #include <cstring>
 #include <utility>
 
+#include "base/threads.hpp"
+
 namespace streameval {
 namespace {
 
@@ -31,12 +33,12 @@ double fbeta(double tp, double fp, double fn, double beta) {
 }
 
 template <auto Formula, class... Numbers, size_t... Index>
-void apply(char** arrays, npy_intp size, const npy_intp* strides,
+void apply(char** arrays, size_t begin, size_t end, const npy_intp* strides,
            std::index_sequence<Index...> /*unused*/) {
     constexpr size_t result = sizeof...(Numbers);
     const std::array<char*, result + 1> starts{arrays[Index]..., arrays[result]};
     const std::array<npy_intp, result + 1> steps{strides[Index]..., strides[result]};
-    for (npy_intp i = 0; i < size; ++i) {
+    for (auto i = static_cast<npy_intp>(begin); i < static_cast<npy_intp>(end); ++i) {
         const double value = Formula(real_at<Numbers>(starts[Index] + i * steps[Index])...);
         std::memcpy(starts[result] + i * steps[result], &value, sizeof(value));
     }
@@ -44,7 +46,15 @@ void apply(char** arrays, npy_intp size, const npy_intp* strides,
 
 template <auto Formula, class... Numbers>
 void loop(char** arrays, const npy_intp* size, const npy_intp* strides, void* /*unused*/) {
-    apply<Formula, Numbers...>(arrays, *size, strides, std::index_sequence_for<Numbers...>());
+    const auto apply_to = [=](size_t /*slice*/, size_t begin, size_t end) {
+        apply<Formula, Numbers...>(arrays, begin, end, strides,
+                                   std::index_sequence_for<Numbers...>());
+    };
+    try {
+        Slices(static_cast<size_t>(*size)).each(apply_to);
+    } catch (const std::bad_alloc&) {  // no exception can pass through NumPy
+        apply_to(0, 0, static_cast<size_t>(*size));
+    }
     if (constexpr int flags = FE_DIVBYZERO | FE_INVALID | FE_OVERFLOW | FE_UNDERFLOW;
         std::fetestexcept(flags) != 0) {
         std::feclearexcept(flags);

@@ -105,10 +105,16 @@ void Counts::count_densely(const Region& region, const Array& weights, const Pla
                         const uint32_t slot = own.rows[i] * width + own.columns[i];
                         slots[i] = own.columns[i] == nowhere ? slot_count : slot;
                     }
-                    for (size_t row = 0; groups != nullptr && row < size; ++row) {
+                    const auto add_group = [=](size_t row, size_t i) {
                         const auto offset = static_cast<uint32_t>(groups[row] - least) * per_group;
+                        slots[i] += slots[i] == slot_count ? 0 : offset;
+                    };
+                    for (size_t row = 0; groups != nullptr && repeats == 1 && row < size; ++row) {
+                        add_group(row, row);
+                    }
+                    for (size_t row = 0; groups != nullptr && repeats > 1 && row < size; ++row) {
                         for (size_t i = row * repeats; i < (row + 1) * repeats; ++i) {
-                            slots[i] = slots[i] == slot_count ? slot_count : slots[i] + offset;
+                            add_group(row, i);
                         }
                     }
                 });

@@ -78,9 +78,11 @@ Array in_order(const Array& column, const Ordering& ordering) {
     Array ordered(column.type(), column.size());
     const auto gather = [&](auto zero) {
         using T = decltype(zero);
-        const auto rows = ordering.order.span<int64_t>();
-        std::transform(rows.begin(), rows.end(), ordered.as<T>(),
-                       [values = column.as<T>()](int64_t row) { return values[row]; });
+        Slices(column.size()).each([&](size_t, size_t begin, size_t end) {
+            const auto* const rows = ordering.order.as<int64_t>();
+            std::transform(rows + begin, rows + end, ordered.as<T>() + begin,
+                           [values = column.as<T>()](int64_t row) { return values[row]; });
+        });
     };
     if (column.type() == Type::int8) {
         gather(int8_t{});
