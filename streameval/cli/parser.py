@@ -4,6 +4,7 @@ A parameter whose type is a dataclass stands for a flag for each of its fields.
 """
 
 import argparse
+import difflib
 import inspect
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import is_dataclass
@@ -38,6 +39,7 @@ def read_arguments(
     sections: dict[str, Any] = {}
     usage = ["%(prog)s [OPTIONS]"]
     with_values: set[str] = set()
+    known = ["--help"]
     for parameter in _parameters(command, without):
         kind, flag = get_args(parameter.annotation)
         kind = get_args(kind)[0] if get_origin(kind) is UnionType else kind
@@ -59,16 +61,22 @@ def read_arguments(
             usage.append(f"{names[0]} {flag.metavar}")
         if flag.section not in sections:
             sections[flag.section] = parser.add_argument_group(flag.section)
-        sections[flag.section].add_argument(
-            *names,
-            dest=parameter.name,
-            default=parameter.default,
-            required=parameter.default is parameter.empty,
-            help=flag.text.replace("%", "%%"),
-            **settings,
+        known += (
+            sections[flag.section]
+            .add_argument(
+                *names,
+                dest=parameter.name,
+                default=parameter.default,
+                required=parameter.default is parameter.empty,
+                help=flag.text.replace("%", "%%"),
+                **settings,
+            )
+            .option_strings
         )
     parser.usage = " ".join(usage)
-    values = parser.parse_intermixed_args(list(_with_prefixed_values(words, with_values)))
+    prefixed = list(_with_prefixed_values(words, with_values))
+    _refuse_unknown_flags(prefixed, known)
+    values = parser.parse_intermixed_args(prefixed)
     return _arguments_of(command, vars(values))
 
 
@@ -103,6 +111,15 @@ def _with_prefixed_values(words: Sequence[str], with_values: Collection[str]) ->
             raise InputError(f"{flag} needs a value")
         else:
             yield from (flag, _VALUE + given)
+
+
+def _refuse_unknown_flags(words: Sequence[str], known: Collection[str]) -> None:
+    """argparse would take such a flag's value for a file, and then blame the files too."""
+    for flag in (word.partition("=")[0] for word in words if word.startswith("--")):
+        if flag not in known:
+            close = difflib.get_close_matches(flag, known, 1)
+            advice = f". Did you mean {close[0]}?" if close else ""
+            raise InputError(f"there is no flag {describe(flag)}{advice}")
 
 
 def _converted(kind: Callable[[str], object], word: str) -> object:

@@ -66,7 +66,7 @@ def test_labels_give_the_state_of_a_count():
         (se.Binary(), {"y_true": ["spam"]}, "not of the kind of the positive label"),
         (se.Binary(), {"y_true": [1, 0, 2]}, "third label"),
         (se.Binary(), {"y_true": [1, None]}, "position 1: None is missing"),
-        (se.Confusion(), {"n": 1}, "for Binary or"),
+        (se.Confusion(), {"n": 1}, "for Binary,"),
         (se.Multiclass(2), {"y_true": [0, 2]}, "not one of the classes"),
         (se.Multiclass(2), {"y_true": np.eye(2)}, "one-hot"),
         (se.Multiclass(2, confidence=True), {"y_true": [0]}, "need a prediction"),

@@ -57,7 +57,8 @@ def test_files_may_stand_among_the_flags(cli):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--thresh", "0.3"], "unrecognized arguments: --thresh"),
+        (["--thresh", "0.3"], "there is no flag '--thresh'. Did you mean --threshold?"),
+        (["--zzz=1"], "there is no flag '--zzz'\n"),
         (["--threshold"], "--threshold needs a value"),
         (["--threshold", "high"], "--threshold: 'high' is not a number"),
         (["--jobs", "1.5"], "--jobs: '1.5' is not a whole number"),
@@ -72,3 +73,9 @@ def test_what_is_missing_is_named(cli):
     assert "FILE" in cli("eval", status=2)
     assert "--incidents" in cli("alarms", "a.csv", status=2)
     assert "'evl' is not a command" in cli("evl", status=2)
+
+
+def test_a_date_that_does_not_exist_is_not_blamed_on_its_format(cli):
+    table = "label,score,time\n1,0.9,2024-01-01 03:00\n0,0.1,2024-13-45 03:00\n"
+    error = cli("--time", "time", "--step", "1d", table=table, status=2)
+    assert "not a date and time that exists" in error

@@ -1,4 +1,4 @@
-"""Stopping a command with a signal."""
+"""Stopping a command with a signal, or by closing its output."""
 
 import signal
 import subprocess
@@ -26,3 +26,12 @@ def test_a_stopped_join_leaves_no_files(tmp_path, monkeypatch, sent, status):
         process.send_signal(sent)
         assert process.communicate(timeout=60)[1] == b""
     assert (process.returncode, list(scratch.iterdir())) == (status, [])
+
+
+def test_a_closed_pipe_is_not_an_unmet_gate():
+    command = [sys.executable, "-m", "streameval", "eval", "-"]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(command, **pipes) as process:
+        process.stdout.close()
+        error = process.communicate(b"label,score\n1,0.9\n", timeout=60)[1]
+    assert (process.returncode, error) == (141, b"")

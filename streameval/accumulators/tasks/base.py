@@ -114,7 +114,9 @@ def read_missed(n: object, accumulator: Accumulator, *others: object) -> int:
     """Check the `n` of `add_missed`, beside its other arguments."""
     is_binary = accumulator._store.intake.setup.is_binary
     if not is_binary or to_array("n", n).ndim or any(other is not None for other in others):
-        raise InputError("n is one count, for Binary or a Binary template: pass labels as y_true=")
+        raise InputError(
+            "n is one count, for Binary, with no weight or mask: pass labels as y_true="
+        )
     return read_count("n", n)
 
 

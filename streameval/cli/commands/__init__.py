@@ -67,7 +67,7 @@ def run(arguments: Sequence[str]) -> int:
         raise
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
+        return 141  # as if SIGPIPE had ended it, and unlike the status of an unmet gate
     except OSError as error:
         output.tell(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         return 2

@@ -57,6 +57,8 @@ _MESSAGES = [
      "whose order is not guessed: pass --time-format, as in '%d/%m/%Y' or '%m/%d/%Y %H:%M'"),
     ("not_a_time", DATE_OR_NUMBER, "{value} could be a date or epoch seconds: pass "
      "--time-format, as in '%Y%m%d' or s"),
+    ("not_a_time", "[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2})?)?", "{value} is "
+     "not a date and time that exists"),
     ("not_a_time", ".*", "{value} is neither ISO 8601 nor epoch seconds: pass --time-format with "
      "a strptime format"),
     ("time_out_of_range", ".*", "{cause}. For other units, pass --time-format ms, us or ns"),
