@@ -32,7 +32,8 @@ void* allocate(size_t bytes, void*& data) {
         } else if (posix_memalign(&block, huge_page, bytes) != 0) {
             return nullptr;
         }
-        if ((data = block) != nullptr) {
+        data = block;
+        if (block != nullptr) {
             madvise(std::align(huge_page, bytes, data, space), bytes / huge_page * huge_page,
                     MADV_HUGEPAGE);
         }
