@@ -140,3 +140,18 @@ def warn(message: str) -> None:
     while frame and frame.f_globals.get("__name__", "").startswith(("streameval.", "functools")):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, StreamevalWarning, stacklevel=level)
+
+
+class Unsupported(str):
+    """Why the input cannot support a figure, and the way on. A plain 0/0 has a plain `str`.
+
+    Such a figure is NaN with this reason, and whatever reads it calls `warn_if_unsupported`.
+    """
+
+    __slots__ = ()
+
+
+def warn_if_unsupported(reason: str | None) -> None:
+    """The message names no key, so that Python shows it once for all the figures of one cause."""
+    if isinstance(reason, Unsupported):
+        warn(f"undefined, since {reason}")
