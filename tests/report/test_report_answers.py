@@ -65,6 +65,13 @@ def test_slices_that_are_surely_worse_lead_and_tiny_ones_come_last(cli, flags):
     assert "<bad>" not in report.markup and ("by its weight" in report.opening) == bool(flags)
 
 
+def test_every_line_has_the_interval_of_f1(cli):
+    report = Report(cli, "--by", "g", table=slices(**{f"s{n}": (9, 2, 1, 8) for n in range(25)}))
+    low, high = se.evaluate([1] * 10 + [0] * 2, [1] * 9 + [0, 1, 1]).interval("f1")
+    assert {line["F1"] for line in report.table("slice")} == {f"0.857 ({low:.3f} to {high:.3f})"}
+    assert "To save time, there are none for AP past line 20." in report.words
+
+
 def test_equal_slices_and_slices_that_are_left_out(cli):
     table = slices(a=(30, 5, 5, 60), b=(30, 5, 5, 60), c=(30, 5, 5, 59))
     assert (

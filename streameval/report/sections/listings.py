@@ -25,8 +25,8 @@ from streameval.results.classes import ClassesResult
 from streameval.results.counts import CountsResult, OperatingPoint
 from streameval.results.groups import GroupedResult
 from streameval.results.named import Named
-from streameval.uncertainty import shortfalls
-from streameval.uncertainty.plan import FEW_CASES, Interval, Plan, wilson
+from streameval.uncertainty import intervals, shortfalls
+from streameval.uncertainty.plan import FEW_CASES, Interval, Plan
 from streameval.uncertainty.shortfalls import RISK, Shortfalls
 
 _MOST_LINES = 1000
@@ -48,20 +48,18 @@ class Listing(NamedTuple):
 def _column(
     each: Datasets, key: Key, order: Array, resampled: Sequence[Interval] = ()
 ) -> list[str]:
-    """The values in these datasets. A share has Wilson's interval, and others the `resampled`."""
-    formula = values.formula_of(each.setup, key)
-    intervals = [figures.ends_in_words(*pair) for pair in resampled]
-    if _is_share(each, key) and not each.parts.weighted.any():
-        assert formula.share
-        successes, failures = formula.share(each.parts if each.setup.is_binary else each)
-        both = wilson(successes[order], failures[order], Plan(0.95, 0).z)
-        intervals = list(map(figures.ends_in_words, *both))
-    pairs = zip_longest(column_texts(each, key, order, spell.short), intervals)
+    """The values in these datasets, with intervals in closed form, or else the `resampled`."""
+    if (ends := _closed_form(each, key)) is not None:
+        resampled = list(zip(ends[0][order], ends[1][order], strict=True))
+    ranges = [figures.ends_in_words(*pair) for pair in resampled]
+    pairs = zip_longest(column_texts(each, key, order, spell.short), ranges)
     return [f"{text}\n({interval})" if interval else text for text, interval in pairs]
 
 
-def _is_share(each: Datasets, key: Key) -> bool:
-    return bool(values.formula_of(each.setup, key).share) and not key.average
+def _closed_form(each: Datasets, key: Key) -> tuple[Array, Array] | None:
+    if key.average or each.parts.weighted.any():
+        return None
+    return intervals.closed_form(each, key, Plan(0.95, 0).z)
 
 
 def _amounts(numbers: Array) -> list[str]:
@@ -98,10 +96,9 @@ def _listing(
     is_weighted = bool(each.parts.weighted.any())
     resampled = min(_MOST_RESAMPLED_LINES, _MOST_RESAMPLED_CLASSES // max(1, each.setup.width))
     parts = [] if is_weighted else [result[name] for name in own[:resampled]]
-    rates = {
-        key: _column(each, key, listed, [figures.interval(part, key) for part in parts])
-        for key in keys
-    }
+    costly = [key for key in keys if _closed_form(each, key) is None]
+    drawn = {key: [figures.interval(part, key) for part in parts] for key in costly}
+    rates = {key: _column(each, key, listed, drawn.get(key, ())) for key in keys}
     can_tell = not is_weighted or result.data.setup.has_scores
     verdicts = [_verdict(found, at) if can_tell else "cannot tell" for at in listed.tolist()]
     columns = {noun: list(map(spell.name, own)), "verdict": verdicts}
@@ -112,10 +109,10 @@ def _listing(
     remarks = [_method(noun, found, is_weighted) if can_tell else _NO_SIZES]
     if not is_weighted:
         remarks.append("In parentheses are 95% intervals, each for its own figure alone.")
-    if not is_weighted and len(parts) < len(listed):
-        costly = " and ".join(key.heading for key in keys if not _is_share(each, key))
+    if costly and not is_weighted and len(parts) < len(listed):
+        headings = " and ".join(key.heading for key in costly)
         first = f" past line {len(parts)}" if parts else ""
-        remarks[-1] += f" To save time, there are none for {costly}{first}."
+        remarks[-1] += f" To save time, there are none for {headings}{first}."
     if not each.parts.exact.all():
         remarks.append("In square brackets are bounds that are certain on these rows.")
     finding = _finding(noun, own, found, order) if can_tell else _untested(noun, own)
