@@ -187,8 +187,8 @@ class Alarms(Accumulator, saved_as="Alarms"):
 
         An alarm up to `tolerance` before an incident catches it. All that fires outside incidents
         within one period of `rearm` is one false alarm. Only time that has scores counts as
-        observed, unless `observed` gives a start and an end. Then all that time counts, for every
-        source, and no other time does.
+        observed, and incidents before the first score or after the last are not judged. If
+        `observed` gives a start and an end, all that time counts, for every source, and no other.
         """
         store = self._change(AlarmsStore.settled)
         names = tuple(store.intake.groups.names)
@@ -199,10 +199,13 @@ class Alarms(Accumulator, saved_as="Alarms"):
         if span := None if observed is None else read_observed(observed):
             within = timing.steps_of(span)
             counted = whole.where((steps >= within.start) & (steps < within.stop))
-        return AlarmsResult(Assessment(listed, names, timing, counted, whole, span))
+        left_out = len(steps) - len(counted.firsts)
+        return AlarmsResult(
+            Assessment(listed, names, timing, counted, whole, span, span is None, left_out)
+        )
 
     def drop_before(self, time: object) -> None:
-        """Forget the steps that end by `time`. Incidents of that time then count as missed."""
+        """Forget the steps that end by `time`. Incidents of that time are then unobserved."""
         self._change(AlarmsStore.since, read_time("time", time) // self._store.step)
 
 

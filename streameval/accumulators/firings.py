@@ -13,10 +13,10 @@ from streameval.inputs.rows import Rows
 from streameval.inputs.times import (
     EARLIEST,
     LATEST,
-    from_datetime,
     read_duration,
     read_times,
     time_array,
+    to_end_of_day,
 )
 from streameval.metrics.alarms import last_moments, of_firings
 from streameval.metrics.incidents import Incident, Observed
@@ -42,7 +42,8 @@ def evaluate_firings(
 
     A firing lasts from its `start` up to its `end`, which may be missing. `source` names the rule
     that fired. `observed` is the start and end of the time for which the alarm was running, by
-    default that which the firings and incidents span. The rest is as for `Alarms`.
+    default that which the firings span. A firing catches an incident only if it began at most
+    `rearm` before the incident's tolerance. The rest is as for `Alarms`.
 
     >>> incidents = [Incident("2024-03-01 10:00", "2024-03-01 11:00")]
     >>> result = evaluate_firings(["2024-03-01 10:05", "2024-03-04 02:00"], incidents=incidents,
@@ -54,14 +55,15 @@ def evaluate_firings(
     ids, starts, ends, sources = _read_firings(start, end, source)
     names = tuple(sources.names)
     listed = read_incidents(incidents, names if len(starts) else None)
-    span = (
-        _spanned(starts, ends, listed, timing.rearm)
-        if observed is None
-        else read_observed(observed)
-    )
-    counted, whole, seen = of_firings(Activity(ids.astype(np.int64), starts, ends), timing, span)
-    assessment = Assessment(listed, names, timing, counted, whole, span)
-    return FiringsResult(assessment, ids[seen & (ends == _NO_END)], is_inferred=observed is None)
+    if not (len(starts) or listed) and observed is None:
+        raise InputError("there are no firings and no incidents, so the observed time is unknown")
+    is_inferred = observed is None
+    span = _spanned(starts, ends, timing.rearm) if is_inferred else read_observed(observed)
+    firings = Activity(ids.astype(np.int64), starts, ends)
+    counted, catching, seen = of_firings(firings, timing, span or (0, 0))
+    left_out = len(starts) - len(counted.firsts)
+    assessment = Assessment(listed, names, timing, counted, catching, span, is_inferred, left_out)
+    return FiringsResult(assessment, ids[seen & (ends == _NO_END)], is_inferred)
 
 
 def _read_firings(
@@ -84,7 +86,8 @@ def _read_firings(
         given = rows.take(rows.spread(given.reshape(-1)))
         missing = _missing(given)
         rows.skip(missing)
-        ends[~missing] = read_times(rows, "end", taken := rows.take(given))
+        taken = rows.take(given)
+        ends[~missing] = to_end_of_day(taken, read_times(rows, "end", taken))
         if (early := (ends < starts)[~missing]).any():
             rows.refuse("end", taken, first(early), Problem("other", "is before its start"))
     return ids, starts, ends, sources
@@ -99,10 +102,9 @@ def _missing(times: Array) -> Array:
     return np.fromiter(flags, bool, len(times))
 
 
-def _spanned(starts: Array, ends: Array, incidents: Iterable[Incident], rearm: int) -> Observed:
-    """The whole rearm periods from the first firing or incident to the last."""
-    begun = np.array([from_datetime(incident.start) for incident in incidents], np.int64)
-    times = np.concatenate([starts, last_moments(starts, ends), begun])
-    if not len(times):
-        raise InputError("there are no firings and no incidents, so the observed time is unknown")
-    return int(times.min()) // rearm * rearm, min((int(times.max()) // rearm + 1) * rearm, LATEST)
+def _spanned(starts: Array, ends: Array, rearm: int) -> Observed | None:
+    """The whole rearm periods from the first firing to the last."""
+    if not len(starts):
+        return None
+    first, last = int(starts.min()), int(last_moments(starts, ends).max())
+    return first // rearm * rearm, min((last // rearm + 1) * rearm, LATEST)

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
-from streameval.inputs.times import as_datetime, read_time
+from streameval.inputs.times import as_datetime, read_end, read_time
 
 Route: TypeAlias = Literal["predictions", "labels", "incidents"]
 
@@ -33,7 +33,8 @@ def _as_json(value: Any) -> str:
 def _time(name: str, value: object) -> object:
     if type(value) in (float, int, str):
         return value
-    return (value if isinstance(value, date) else as_datetime(read_time(name, value))).isoformat()
+    read = read_end if name == "end" else read_time
+    return (value if isinstance(value, date) else as_datetime(read(name, value))).isoformat()
 
 
 def _flag(_: str, value: Any) -> object:

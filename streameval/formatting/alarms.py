@@ -14,6 +14,7 @@ from streameval.formatting.description import (
     evenly,
     figures_of,
     more,
+    reasons_note,
     text_of,
 )
 from streameval.inputs.labels import listing
@@ -59,19 +60,23 @@ def _of_scores(result: AlarmsResult, threshold: float | None) -> Description:
     scope, figures = result.scope, _figures(result)
     blocks: list[TextTable | Note]
     if threshold is None:
-        blocks = [_trade_off_table(result.trade_off(), bool(scope.sources)), _peak_table(result)]
+        points, pending = result.trade_off(), result.pending
+        blocks = [_trade_off_table(points, bool(scope.sources)), _peak_table(result)]
+        if points:
+            blocks.append(reasons_note(_figures(points[-1])))
     else:
         figures[:0] = point = _figures(result.at_threshold(threshold))
         blocks = [_figure_table(point, bool(scope.sources))]
         if scope.sources:
             blocks.append(_source_table(result.by_source(threshold), MOST_LINES))
-        blocks.append(_outcome_table(result.outcomes(threshold)))
+        blocks.append(_outcome_table(outcomes := result.outcomes(threshold)))
+        pending = tuple(outcome.incident for outcome in outcomes if outcome.pending)
     blocks += [
         _incident_note("Missed because the source sent nothing", "silent", result.silent),
+        _pending_note(pending),
         _unobserved_note(result.unobserved),
-        _observed_note(scope, "step", " with a score")
-        if scope.observed
-        else _days_note(result, threshold),
+        _observed_note(scope, "step", " with a score") if scope.observed else _days_note(result),
+        _open_note(result),
         _method_note(scope),
     ]
     return Description(summary(result), figures.copy, blocks)
@@ -81,23 +86,25 @@ def _of_firings(result: FiringsResult) -> Description:
     scope, cautions = result.scope, []
     if result.is_inferred:
         cautions.append(
-            "That time spans the firings and incidents. If the alarm ran for longer, give the "
-            "observed time (observed=, or --from and --to on the command line)."
+            "Only the time that the firings span is judged. To judge a longer time, give it as "
+            "observed= (--from and --to on the command line)."
         )
     if result.endless:
         endless = spell.counted(result.endless, "firing")
         cautions.append(f"Without an end, and so taken to last one step: {endless}.")
     if result.never_fired:
         cautions.append(f"Named by an incident, but never fired: {listing(result.never_fired)}.")
-    not_in_summary = _figures(result, "firings", "observed_days", "incident_count")
+    not_in_summary = _figures(result, "firings", "observed_days", "open_days", "incident_count")
     blocks = (
         _figure_table(not_in_summary, bool(scope.sources)),
         _source_table(result.by_source()),
         _outcome_table(result.outcomes()),
+        _pending_note(result.pending),
         _unobserved_note(result.unobserved),
-        _observed_note(scope, "firing"),
+        _observed_note(scope, "firing") if scope.observed else Note(""),
+        _open_note(result),
         Note("\n".join(cautions)),
-        _method_note(scope),
+        _method_note(scope, of_firings=True),
     )
     return Description(summary(result), figures_of(result), blocks)
 
@@ -170,26 +177,33 @@ def _incident_columns(incidents: Sequence[Incident]) -> tuple[list[str], list[li
 def _peak_table(result: AlarmsResult) -> TextTable:
     """With no threshold given, an incident's highest score says which thresholds miss it."""
     pairs = list(zip(result.incidents, result.highest_scores, strict=True))
-    facts = {
-        "incidents": [vars(incident) | {"highest_score": peak} for incident, peak in pairs],
-        "missed_incidents": [dict(vars(incident)) for incident, peak in pairs if peak is None],
-    }
-    pairs.sort(key=lambda pair: -math.inf if pair[1] is None else pair[1])
-    heading, lines = _incident_columns([incident for incident, _ in pairs])
-    for line, (_, peak) in zip(lines, pairs, strict=True):
-        line.append("every threshold" if peak is None else f"thresholds above {peak!r}")
-    return TextTable(
-        [*heading, "missed by"], lines, "Incidents, hardest first", "<", facts=facts.copy
-    )
+    pending = set(result.pending)
+
+    def facts() -> dict[str, Any]:
+        missed = (one for one, peak in pairs if peak is None and one not in pending)
+        return {
+            "incidents": [vars(incident) | {"highest_score": peak} for incident, peak in pairs],
+            "missed_incidents": [dict(vars(incident)) for incident in missed],
+        }
+
+    ranked = sorted(pairs, key=lambda pair: -math.inf if pair[1] is None else pair[1])
+    heading, lines = _incident_columns([incident for incident, _ in ranked])
+    for line, (incident, peak) in zip(lines, ranked, strict=True):
+        if pending and incident in pending:
+            line.append("none yet")
+        else:
+            line.append("every threshold" if peak is None else f"thresholds above {peak!r}")
+    return TextTable([*heading, "missed by"], lines, "Incidents, hardest first", "<", facts=facts)
 
 
 def _outcome_table(each: Sequence[Outcome]) -> TextTable:
-    ranked = sorted(each, key=lambda outcome: (outcome.caught, outcome.incident.start))
+    ranked = sorted(each, key=lambda outcome: (not outcome.missed, outcome.incident.start))
     heading, lines = _incident_columns([outcome.incident for outcome in ranked])
     named = any(outcome.caught_by for outcome in each)
     for line, outcome in zip(lines, ranked, strict=True):
         if outcome.caught_at is None or outcome.time_to_detect is None:
-            line += ["missed" if outcome.incident.end else "missed so far", ""]
+            missed = "missed" if outcome.incident.end else "missed so far"
+            line += ["pending" if outcome.pending else missed, ""]
         else:
             line += [spell.moment(outcome.caught_at), spell.number(outcome.time_to_detect, "delay")]
         if named:
@@ -200,7 +214,7 @@ def _outcome_table(each: Sequence[Outcome]) -> TextTable:
     def facts() -> dict[str, Any]:
         return {
             "incidents": [outcome.to_dict() for outcome in each],
-            "missed_incidents": [dict(vars(one.incident)) for one in each if not one.caught],
+            "missed_incidents": [dict(vars(one.incident)) for one in each if one.missed],
         }
 
     heading += ["caught at", "time to detect", *(["caught by"] if named else [])]
@@ -221,6 +235,19 @@ def _unobserved_note(incidents: Sequence[Incident]) -> Note:
     return _incident_note("Outside the observed time, so not judged", "unobserved", incidents)
 
 
+def _pending_note(incidents: Sequence[Incident]) -> Note:
+    return _incident_note("Pending, as it is too soon to call them missed", "pending", incidents)
+
+
+def _open_note(result: AlarmsResult | FiringsResult) -> Note:
+    if not result.open_days:
+        return Note("")
+    return Note(
+        f"Left out of the observed days: {spell.short(result.open_days)} days under incidents "
+        "that have no end, in which no alarm counts as false."
+    )
+
+
 def _observed_note(scope: Scope, noun: str, qualifier: str = "") -> Note:
     assert scope.observed
     (start, end), days = (
@@ -237,23 +264,19 @@ def _observed_note(scope: Scope, noun: str, qualifier: str = "") -> Note:
     return Note(text, {"observed": {"from": start, "to": end}}.copy)
 
 
-def _days_note(result: AlarmsResult, threshold: float | None) -> Note:
+def _days_note(result: AlarmsResult) -> Note:
     summed = ", summed over the sources" if len(result.scope.sources) > 1 else ""
-    text = f"{result.observed_days:,.1f} days have data{summed}. Other time does not count."
-    if result.always_fires(threshold):
-        text += (
-            "\nEvery row fires. If only firings were logged, the rates per day are too high: "
-            "give the observed time (observed=, or --firings on the command line)."
-        )
-    return Note(text)
+    days = result.observed_days + result.open_days
+    return Note(f"{days:,.1f} days have data{summed}. Other time does not count.")
 
 
-def _method_note(scope: Scope) -> Note:
+def _method_note(scope: Scope, of_firings: bool = False) -> Note:
     step, rearm, tolerance = map(duration_text, (scope.step, scope.rearm, scope.tolerance))
     early = f"or up to {tolerance} before it" if scope.tolerance else "and not before it"
+    fresh = f"\nA firing catches nothing once it has lasted {rearm}." if of_firings else ""
     text = (
         f"Times are UTC, in steps of {step}. An alarm catches an incident if it fires during it, "
-        f"{early} (tolerance {tolerance}).\nA false alarm is a period of {rearm} (rearm) in which "
-        f"{'a source' if scope.sources else 'the alarm'} fires outside all incidents."
+        f"{early} (tolerance {tolerance}).{fresh}\nA false alarm is a period of {rearm} (rearm) in "
+        f"which {'a source' if scope.sources else 'the alarm'} fires outside all incidents."
     )
     return Note(text, {"step": step, "rearm": rearm, "tolerance": tolerance}.copy)

@@ -31,11 +31,9 @@ _EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 EARLIEST, LATEST = (
     (end.replace(tzinfo=UTC) - _EPOCH) // _TICK for end in (datetime.min, datetime.max)
 )
+_DATE = r"\s*\d{4}-?(\d\d-?\d\d|W\d\d-?\d)"
 # `fromisoformat` takes any character between date and time, even a digit or a zone's sign.
-_ISO = (
-    r"\s*\d{4}-?(\d\d-?\d\d|W\d\d-?\d)"
-    r"([Tt ]\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)?( ?(Z|[+-][\d:]+))?)?\s*"
-)
+_ISO = _DATE + r"([Tt ]\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)?( ?(Z|[+-][\d:]+))?)?\s*"
 _NO_TIME = Problem("not_a_time", "is not a time", "use a datetime, ISO 8601 text or epoch seconds")
 _MISSING = Problem("missing_time", "is missing")
 _NOT_A_TIME = np.iinfo(np.int64).min  # NaT
@@ -127,6 +125,32 @@ def read_time(name: str, value: Any) -> int:
             else Problem(error.code, error.fault, error.advice)
         )
         raise InputError(problem._replace(setting=name).about(f"{name}: {error.value}")) from None
+
+
+def read_end(name: str, value: Any) -> int:
+    """Like `read_time`, but a bare date is the last moment of its day."""
+    time = read_time(name, value)
+    if time % DAY:
+        return time
+    return int(to_end_of_day(time_array(name, value).reshape(1), np.array([time]))[0])
+
+
+def to_end_of_day(given: Array, times: Array) -> Array:
+    """The `times` that were read from `given`, with each bare date moved to its last moment."""
+    if given.dtype.kind in "iufM":
+        return times + (DAY - 1) if given.dtype == "datetime64[D]" else times
+    midnights, ends = np.flatnonzero(times % DAY == 0), times.copy()
+    are_dates = np.fromiter(map(_is_bare_date, given[midnights].tolist()), bool)
+    ends[midnights[are_dates]] += DAY - 1
+    return ends
+
+
+def _is_bare_date(value: Any) -> bool:
+    if isinstance(value, str):
+        return bool(re.fullmatch(_DATE, value.rstrip()))
+    if isinstance(value, np.datetime64):
+        return bool(value.dtype == "datetime64[D]")
+    return isinstance(value, date) and not isinstance(value, datetime)
 
 
 def from_datetime(moment: datetime) -> int:

@@ -10,10 +10,10 @@ import numpy as np
 
 from streameval.core import stable_order
 from streameval.errors import InputError
-from streameval.inputs.arrays import describe
+from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label
 from streameval.inputs.settings import read_label
-from streameval.inputs.times import as_datetime, read_time
+from streameval.inputs.times import LATEST, as_datetime, read_end, read_time
 
 # The name of a source. If the rows have no source, all come from one whose name is None.
 Source: TypeAlias = Label | None
@@ -27,8 +27,8 @@ ALL_SOURCES = -1
 class Incident:
     """Something that should have raised an alarm, from `start` up to and including `end`.
 
-    With no `end` it is still open. With no `source` it concerns every source. The `title` names
-    it in tables.
+    With no `end` it is still open, and with a bare date it lasts to the end of that day. With no
+    `source` it concerns every source. The `title` names it in tables.
 
     >>> Incident("2024-03-01T12:00", source="pump").start.isoformat()
     '2024-03-01T12:00:00+00:00'
@@ -44,7 +44,7 @@ class Incident:
     ) -> None:
         vars(self).update(
             start=as_datetime(read_time("start", start)),
-            end=None if end is None else as_datetime(read_time("end", end)),
+            end=None if end is None else as_datetime(read_end("end", end)),
             source=None if source is None else read_label("source", source),
         )
         if self.end is not None and self.end < self.start:
@@ -86,6 +86,7 @@ class IncidentTable:
         named = dict.fromkeys(sources)
         named.pop(every_source, None)
         self.source_names = list(dict.fromkeys(active) | named)
+        self._active = len(active)
         numbers = dict(zip(self.source_names, count())) | {every_source: ALL_SOURCES}
         owners = np.fromiter(map(numbers.__getitem__, sources), np.int64)
         starts = np.fromiter(firsts, np.int64)
@@ -94,3 +95,16 @@ class IncidentTable:
         self.places = order = order[stable_order(owners[order] - ALL_SOURCES)]
         self.sources, self.firsts = owners[order], starts[order]
         self.lasts = np.fromiter(lasts, np.int64)[order]  # included, and `LATEST` while open
+
+    @property
+    def is_open(self) -> Array:
+        return np.asarray(self.lasts == LATEST)
+
+    @property
+    def names_no_active_source(self) -> bool:
+        """Whether each incident names a source, and none of those is among the active ones."""
+        return bool(len(self.sources) and self.sources[0] >= self._active)
+
+    def overlapping(self, span: Observed, tolerance: int = 0) -> Array:
+        """Flag the incidents that reach into this time, or whose `tolerance` does."""
+        return np.asarray((self.firsts - tolerance < span[1]) & (self.lasts >= span[0]))

@@ -32,6 +32,11 @@ class Activity(NamedTuple):
     scores: Array | None = None  # the highest of each step, as float64
     fired: Array | None = None  # whether the step fired at the time. None if all did
 
+    def extent(self) -> range:
+        """The steps from the first active one to the last."""
+        lasts = self.firsts if self.lasts is None else self.lasts
+        return range(int(self.firsts.min()), int(lasts.max()) + 1) if len(lasts) else range(0)
+
     def where(self, flags: Array) -> "Activity":
         kept = np.flatnonzero(flags)
         sources, firsts, *rest = self
@@ -101,29 +106,27 @@ class Catches(NamedTuple):
 
 
 class Lanes:
-    """The axis for the steps of an activity. Each of its `groups` has a lane for every source.
+    """The axis for a range of steps. Each of its `groups` has a lane for every source.
 
     A part is what gets figures of its own: a group or, with `by_source`, a source. An incident of
     all sources is looked up on a second, pooled axis, which has one lane for each part.
     """
 
     def __init__(
-        self, table: IncidentTable, timing: Timing, activity: Activity, groups: int, by_source: bool
+        self, table: IncidentTable, timing: Timing, steps: range, groups: int, by_source: bool
     ) -> None:
         self._groups, self._by_source = groups, by_source
         self._sources = max(1, len(table.source_names))
         self.size = len(table.source_names) if by_source else groups
-        lasts = activity.firsts if activity.lasts is None else activity.lasts
-        first, last = (int(activity.firsts.min()), int(lasts.max())) if len(lasts) else (0, 0)
         # A spare step at each end of a lane takes the times beyond it, and keeps lanes apart.
-        self._zero, self._length = first - 1, last - first + 3
+        self._zero, self._length = steps.start - 1, len(steps) + 2
         if groups * self._sources * self._length >= _FAR:
             raise InputError(
                 "the sources have too many steps between the first time and the last: "
                 "judge a shorter time, or use a longer step"
             )
         self._general = int(table.sources.searchsorted(ALL_SOURCES, "right"))
-        self._table, self._step = table, timing.step
+        self._table, self._step, self._rearm = table, timing.step, timing.rearm
         # The first and the last position that catch each incident, in the first group.
         self.opens, self.closes = (
             table.sources.clip(min=0) * self._length
@@ -170,6 +173,12 @@ class Lanes:
         lanes = runs.firsts // self._length
         shifts = lanes * self._length - self._zero
         return Stretches(lanes, runs.firsts - shifts, runs.lasts - shifts)
+
+    def starts_of(self, periods: Stretches) -> Array:
+        """The position at which each of these rearm periods begins within its lane."""
+        stretch, each = _pairs(periods.firsts, periods.lasts + 1)
+        steps = -(-each * self._rearm // self._step)
+        return np.asarray(periods.lanes[stretch] * self._length + (steps - self._zero).clip(min=0))
 
     def totals(self, stretches: Stretches) -> Array:
         """The summed length of the stretches in each part."""

@@ -1,16 +1,26 @@
 """The figures of an alarm at every threshold at once, and the search for the best threshold."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from sortedcontainers import SortedList
 
+from streameval.errors import InputError
 from streameval.inputs.arrays import Array
-from streameval.metrics.alarms import Judge, median
-from streameval.metrics.counts import TOLERANCE
-from streameval.metrics.lanes import Runs
+from streameval.metrics.alarms import Caught, Judge, median
+from streameval.metrics.counts import TOLERANCE, ratio
+from streameval.metrics.lanes import Activity, Runs
 from streameval.metrics.lazy import lazy
 from streameval.state.segments import changes
+
+
+class _Steps(NamedTuple):
+    """The positions that have a score, ascending."""
+
+    positions: Array
+    scores: Array
+    is_outside: Array  # outside the incidents and their tolerance
 
 
 class Sweep:
@@ -19,12 +29,31 @@ class Sweep:
     def __init__(self, judge: Judge) -> None:
         self._judge = judge
 
+    def _steps_of(self, activity: Activity) -> _Steps:
+        judge, lanes = self._judge, self._judge.lanes
+        positions, scores = lanes.peaks(activity)
+        outside = lanes.outside(Runs.covering(positions, positions), judge.excusing)
+        # Each run outside incidents is a slice of the positions.
+        edges = np.empty(2 * len(outside.firsts), np.int64)
+        edges[::2] = positions.searchsorted(outside.firsts)
+        edges[1::2] = positions.searchsorted(outside.lasts, "right")
+        lengths = np.diff(edges, prepend=0, append=len(positions))
+        return _Steps(positions, scores, (np.arange(len(lengths)) % 2 == 1).repeat(lengths))
+
+    @lazy
+    def _counted(self) -> _Steps:
+        return self._steps_of(self._judge.counted)
+
     @lazy
     def _peaks(self) -> dict[bool, tuple[Array, Array]]:
-        """The positions and their scores on each axis that has incidents."""
-        judge = self._judge
-        axes = judge.lanes.by_axis(judge.judged)
-        return {pooled: judge.lanes.peaks(judge.whole, pooled) for _, pooled in axes}
+        """On each axis that has incidents: the positions within them, and their scores."""
+        judge, lanes = self._judge, self._judge.lanes
+        steps = self._counted if judge.catching is judge.counted else self._steps_of(judge.catching)
+        inside = np.flatnonzero(~steps.is_outside)
+        positions = steps.positions.take(inside)
+        sources, firsts, _ = lanes.steps(Runs(positions, positions))
+        activity = Activity(sources, firsts, scores=steps.scores.take(inside))
+        return {pooled: lanes.peaks(activity, pooled) for _, pooled in lanes.by_axis(judge.judged)}
 
     @lazy
     def _records(self) -> dict[int, tuple[Array, Array]]:
@@ -52,17 +81,8 @@ class Sweep:
     @lazy
     def _other_peaks(self) -> tuple[Array, Array]:
         """Sorted: the highest scores of the rearm periods outside incidents, and of the steps."""
-        judge, lanes = self._judge, self._judge.lanes
-        positions, scores = lanes.peaks(judge.counted)
-        outside = lanes.outside(Runs.covering(positions, positions), judge.excusing)
-        steps = lanes.steps(Runs(positions, positions))
-        periods = steps.firsts * judge.timing.step // judge.timing.rearm
-        # Each run outside incidents is a slice of the positions.
-        edges = np.zeros(len(positions) + 1, np.int8)
-        edges[positions.searchsorted(outside.firsts)] = 1
-        edges[positions.searchsorted(outside.lasts, "right")] -= 1
-        is_outside = edges[:-1].cumsum(dtype=np.int8).view(bool)
-        firsts = np.flatnonzero(changes(periods) | changes(steps.lanes))
+        judge, (positions, scores, is_outside) = self._judge, self._counted
+        firsts = positions.searchsorted(judge.lanes.starts_of(judge.active_periods))
         peaks = np.fmax.reduceat(np.where(is_outside, scores, np.nan), firsts)
         return np.sort(peaks[~np.isnan(peaks)]), np.sort(scores)
 
@@ -90,12 +110,15 @@ class Sweep:
         """Each distinct score of a step, highest first."""
         return np.union1d(self._incident_peaks, self._other_peaks[1])[::-1]
 
-    def _caught(self, thresholds: Array) -> tuple[Array, Array]:
-        """At each threshold, how many incidents are caught, and their median delay in steps."""
+    def _caught(self, thresholds: Array) -> Caught:
         if len(thresholds) != 1:
-            changed_at, medians = self._delays
-            caught = _reaching(self._incident_peaks, thresholds)
-            return caught, medians[_reaching(changed_at, thresholds)]
+            (changed_at, medians), is_recent = self._delays, self._judge.recent.tolist()
+            recent = np.sort([peak for at, peak in self.highest_scores.items() if is_recent[at]])
+            return Caught(
+                _reaching(self._incident_peaks, thresholds),
+                _reaching(recent, thresholds),
+                medians[_reaching(changed_at, thresholds)],
+            )
 
         # One threshold needs no history of each incident's delay, which can be incidents x steps.
         def firing(pooled: bool) -> Runs:
@@ -108,7 +131,7 @@ class Sweep:
     def at(self, thresholds: Array) -> dict[str, Array]:
         """The `thresholds`, and the figures at each."""
         false_alarms, in_alarm = (_reaching(scores, thresholds) for scores in self._other_peaks)
-        figures = self._judge.figures(*self._caught(thresholds), false_alarms, in_alarm)
+        figures = self._judge.figures(self._caught(thresholds), false_alarms, in_alarm)
         return {"thresholds": thresholds, **figures}
 
     def trade_off(self) -> dict[str, Array]:
@@ -129,7 +152,12 @@ class Sweep:
             allowed = np.flatnonzero(false_alarms <= (fewest[0] if len(fewest) else -1))
         else:
             assert budget is not None
-            allowed = np.flatnonzero(curve["false_alarms_per_day"] <= budget + TOLERANCE)
+            # If the rows are a log of firings, the true rates are lower than these.
+            rates = ratio(false_alarms, self._judge.observation.days[0])
+            allowed = np.flatnonzero(rates <= budget + TOLERANCE)
+            if len(rates) == 2 and len(allowed) == 1 and np.isnan(curve["false_alarms_per_day"][1]):
+                reason = self._judge.reasons[0]["false_alarms_per_day"]
+                raise InputError(f"the false alarms per day are unknown, since {reason}")
         if not len(allowed):
             return None
         # Catches and false alarms only rise along the curve.

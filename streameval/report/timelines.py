@@ -49,12 +49,19 @@ def trade_off(ax: Axes, curve: AlarmCurve, chosen: AlarmPoint | None = None) -> 
     rate = "false alarms per day, per source"
     style.label(ax, "Incidents against false alarms", rate, "incident recall")
     ax.set_ylim(-0.01, 1.08)
-    if not len(curve) or np.isnan(curve.incident_recall[0]):
-        style.remark(ax, "There are no incidents." if len(curve) else "There are no rows.")
+    if not len(curve):
+        style.remark(ax, "There are no rows.")
         return
-    best = worth_choosing(curve.caught, curve.false_alarms)
+    if np.isnan(curve.incident_recall[-1]):
+        style.remark(ax, "There are no incidents to judge by.")
+        return
+    known = np.flatnonzero(~np.isnan(curve.false_alarms_per_day))
+    if not len(known):
+        style.remark(ax, "The false alarms per day are undefined.")
+        return
+    best = np.intersect1d(worth_choosing(curve.caught, curve.false_alarms), known)
     x, y = curve.false_alarms_per_day[best], curve.incident_recall[best]
-    end = min(curve.false_alarms_per_day[-1], 1.3 * x.max(initial=0)) or 1
+    end = min(curve.false_alarms_per_day[known[-1]], 1.3 * x.max(initial=0)) or 1
     end = max(end, chosen.false_alarms_per_day if chosen else 0)
     (line,) = ax.plot([0, *x, end], [0, *y, y.max(initial=0)], drawstyle="steps-post", linewidth=2)
     (dots,) = ax.plot(x, y, "o", color=line.get_color(), markersize=5, clip_on=False)
@@ -78,9 +85,10 @@ def noise(ax: Axes, result: FiringsResult) -> None:
     style.label(ax, f"False alarms by source{some}", "false alarms per day", "")
     rates = [own.false_alarms_per_day for _, own in shown]
     ax.barh(range(len(shown)), rates, height=0.3)
+    widest = np.fmax.reduce([0, *rates])  # a rate may be undefined
     # Names stand above their bars, where a long one has the whole width.
     for line, (name, own) in enumerate(shown):
         words = f"{spell.name(str(name))}: caught {own.caught:,} of {own.caught + own.missed:,}"
         text = ax.text(0, line - 0.2, f" {words}", va="bottom", fontsize="small", clip_on=True)
         text.set(parse_math=False, in_layout=False)
-    ax.set(yticks=[], ylim=(max(len(shown), 4) - 0.5, -0.9), xlim=(0, 1.05 * max(rates) or 1))
+    ax.set(yticks=[], ylim=(max(len(shown), 4) - 0.5, -0.9), xlim=(0, 1.05 * widest or 1))

@@ -1,7 +1,8 @@
 """The result of `Alarms`: incidents caught against false alarms, at every threshold."""
 
 import math
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import InitVar, dataclass, fields
 
 import numpy as np
 
@@ -26,6 +27,10 @@ class AlarmPoint(AlarmFigures):
     false_alarms: int
     false_alarms_per_day: float
     time_in_alarm: float
+    reasons: InitVar[Mapping[str, str]]
+
+    def __post_init__(self, reasons: Mapping[str, str]) -> None:
+        vars(self).update(_reasons=reasons)
 
     def __eq__(self, other: object) -> bool:
         # By text, so that undefined values are equal too.
@@ -52,12 +57,17 @@ class AlarmCurve(Curve):
     false_alarms: Array
     false_alarms_per_day: Array
     time_in_alarm: Array
+    reasons: InitVar[Mapping[str, str]]
+
+    def __post_init__(self, reasons: Mapping[str, str]) -> None:
+        vars(self).update(_reasons=reasons)
 
     def __len__(self) -> int:
         return len(self.thresholds)
 
     def __getitem__(self, index: int) -> AlarmPoint:
         threshold, *rest = (getattr(self, field.name)[index].item() for field in fields(self))
+        rest.append(vars(self)["_reasons"])
         return AlarmPoint(None if math.isnan(threshold) else threshold, *rest)
 
 
@@ -72,30 +82,50 @@ class AlarmsResult(AlarmFigures):
 
     @property
     def incidents(self) -> tuple[Incident, ...]:
-        """Those that it was judged by."""
+        """Those that it was judged by: all but the `unobserved`."""
         return self._assessment.incidents
 
     @property
     def silent(self) -> tuple[Incident, ...]:
         """The incidents during which their source sent nothing. They count as missed."""
         judge = self._assessment.judge
-        # Within a given observed time, to send nothing is to not fire.
-        return () if judge.observed else self._assessment.flagged(~judge.heard[1])
+        if self._assessment.observed:  # then to send nothing is to not fire
+            return ()
+        return self._assessment.flagged(judge.judged & ~judge.recent & ~judge.heard[1])
 
     @property
     def unobserved(self) -> tuple[Incident, ...]:
-        """The incidents that lie wholly outside `observed`. They are neither caught nor missed."""
+        """The incidents before the first row, after the last, or outside `observed`.
+
+        They are neither caught nor missed.
+        """
         return self._assessment.unobserved
+
+    @property
+    def pending(self) -> tuple[Incident, ...]:
+        """The incidents that go on as the rows end, and are in their first `rearm`.
+
+        A threshold may catch one, but none misses it.
+        """
+        return self._assessment.flagged(self._assessment.judge.recent)
 
     @property
     def observed_steps(self) -> int:
         """The steps that have a score, or else those of `observed`, over all sources."""
-        return int(self._assessment.judge.observation[0][0])
+        return int(self._assessment.judge.observation.steps[0])
 
     @property
     def observed_days(self) -> float:
-        """The length of the rearm periods that have a score, or of `observed`, over all sources."""
-        return float(self._assessment.judge.observation[1][0])
+        """The length of the rearm periods that have a score, or of `observed`, over all sources.
+
+        It leaves out the `open_days`.
+        """
+        return float(self._assessment.judge.observation.days[0])
+
+    @property
+    def open_days(self) -> float:
+        """The time under incidents that have no end, in which no alarm can be false."""
+        return float(self._assessment.judge.observation.open_days[0])
 
     @property
     def incident_count(self) -> int:
@@ -112,26 +142,32 @@ class AlarmsResult(AlarmFigures):
         return self._point(read_number("the threshold", t))
 
     def _point(self, threshold: float) -> AlarmPoint:
-        return AlarmCurve(**self._sweep.at(np.array([threshold])))[0]
+        return self._curve(self._sweep.at(np.array([threshold])))[0]
+
+    def _curve(self, columns: dict[str, Array]) -> AlarmCurve:
+        return AlarmCurve(**columns, reasons=self._assessment.judge.reasons[0])
 
     def outcomes(self, t: float) -> tuple[Outcome, ...]:
         """For each of `incidents`, whether the threshold `t` catches it, by what, and when."""
         return self._assessment.outcomes(read_number("the threshold", t))
 
     def missed_incidents(self, t: float) -> tuple[Incident, ...]:
-        """The incidents that the threshold `t` does not catch."""
-        return tuple(outcome.incident for outcome in self.outcomes(t) if not outcome.caught)
+        """The incidents that the threshold `t` misses."""
+        return tuple(outcome.incident for outcome in self.outcomes(t) if outcome.missed)
 
     def by_source(self, t: float) -> dict[Source, AlarmPoint]:
         """Each source's point, by its own scores and the incidents that concern it."""
         threshold = read_number("the threshold", t)
-        each = by_part(self._assessment.by_source.at(threshold))
-        sources = self._assessment.listed_sources
-        return {source: AlarmPoint(threshold, **each[number]) for source, number in sources.items()}
+        judge = self._assessment.by_source
+        each, reasons = by_part(judge.at(threshold)), judge.reasons
+        return {
+            source: AlarmPoint(threshold, **each[number], reasons=reasons[number])
+            for source, number in self._assessment.listed_sources.items()
+        }
 
     def curve(self) -> AlarmCurve:
         """A point for each distinct score of a step, highest first."""
-        return AlarmCurve(**self._sweep.at(self._sweep.thresholds()))
+        return self._curve(self._sweep.at(self._sweep.thresholds()))
 
     def threshold_for(
         self,
@@ -156,33 +192,27 @@ class AlarmsResult(AlarmFigures):
 
     def trade_off(self) -> list[AlarmPoint]:
         """The points worth choosing: any other has more false alarms, or catches fewer."""
-        curve = AlarmCurve(**self._sweep.trade_off())
+        curve = self._curve(self._sweep.trade_off())
         return [curve[index] for index in range(len(curve))]
 
     @property
     def default_keys(self) -> list[str]:
         """Those of `to_dict()`."""
-        return ["observed_steps", "observed_days", "incident_count", "silent_count"]
+        return ["observed_steps", "observed_days", "open_days", "incident_count", "silent_count"]
 
     @property
     def scope(self) -> Scope:
         """What was judged, and with which settings."""
-        judge, sources = self._assessment.judge, self._assessment.sources
-        steps, step = judge.counted.firsts, judge.timing.step
-        left_out = len(judge.whole.firsts) - len(steps)
-        span = (int(steps.min()) * step, (int(steps.max()) + 1) * step) if len(steps) else None
-        return Scope(*judge.timing, sources, judge.observed, left_out, span)
+        assessment, judge = self._assessment, self._assessment.judge
+        steps, step = judge.counted.extent(), judge.timing.step
+        span = (steps.start * step, steps.stop * step) if steps else None
+        observed, left_out = assessment.observed, assessment.left_out
+        return Scope(*judge.timing, assessment.sources, observed, left_out, span)
 
     @property
     def highest_scores(self) -> list[float | None]:
         """For each of `incidents`, the highest threshold that catches it."""
         return list(map(self._sweep.highest_scores.get, self._assessment.judged_entries))
-
-    def always_fires(self, t: float | None) -> bool:
-        """Whether there are several steps and all fire: at `t` or, with None, at the top score."""
-        scores = self._assessment.judge.counted.scores
-        assert scores is not None
-        return len(scores) > 1 and scores.min().item() >= (scores.max().item() if t is None else t)
 
     def __repr__(self) -> str:
         from streameval.formatting.alarms import summary

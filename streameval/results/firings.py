@@ -1,11 +1,11 @@
 """The result of `evaluate_firings`: which sources are noisy, and what all of them missed."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.metrics.alarms import ENDLESS
 from streameval.metrics.incidents import Incident, Source
 from streameval.metrics.lazy import lazy
 from streameval.results.incidents import AlarmFigures, Assessment, Outcome, Scope, by_part
@@ -13,8 +13,6 @@ from streameval.results.incidents import AlarmFigures, Assessment, Outcome, Scop
 
 class FiringFigures(AlarmFigures):
     """The figures of an alarm that logs only its firings, so that there is no threshold."""
-
-    _why_no_rate = ENDLESS
 
     firings: int
     caught: int
@@ -25,8 +23,8 @@ class FiringFigures(AlarmFigures):
     false_alarms_per_day: float
     time_in_alarm: float
 
-    def __init__(self, figures: dict[str, float]) -> None:
-        vars(self).update(figures, _keys=list(figures))
+    def __init__(self, figures: dict[str, float], reasons: Mapping[str, str]) -> None:
+        vars(self).update(figures, _keys=list(figures), _reasons=reasons)
 
     @property
     def default_keys(self) -> list[str]:
@@ -48,6 +46,8 @@ class FiringsResult(FiringFigures):
     """The figures of all sources together: an incident is caught if any source caught it."""
 
     observed_days: float
+    open_days: float
+    """The time under incidents that have no end, which `observed_days` leaves out."""
     incident_count: int
     is_inferred: bool
     """Whether the observed time was not given, but taken from the data."""
@@ -66,22 +66,29 @@ class FiringsResult(FiringFigures):
             {
                 "firings": len(judge.counted.firsts),
                 **figures,
-                "observed_days": float(judge.observation[1][0]),
+                "observed_days": float(judge.observation.days[0]),
+                "open_days": float(judge.observation.open_days[0]),
                 "incident_count": len(assessment.incidents),
-            }
+            },
+            judge.reasons[0],
         )
         vars(self).update(_assessment=assessment, _endless_sources=endless_sources)
         vars(self).update(is_inferred=is_inferred, endless=endless)
 
     @property
     def incidents(self) -> tuple[Incident, ...]:
-        """Those that it was judged by."""
+        """Those that it was judged by: all but the `unobserved`."""
         return self._assessment.incidents
 
     @property
     def unobserved(self) -> tuple[Incident, ...]:
-        """The incidents that lie wholly outside `observed`. They are neither caught nor missed."""
+        """The incidents wholly outside the observed time. They are neither caught nor missed."""
         return self._assessment.unobserved
+
+    @property
+    def pending(self) -> tuple[Incident, ...]:
+        """The incidents in their first `rearm` as the observed time ends, and not caught so far."""
+        return tuple(outcome.incident for outcome in self._outcomes if outcome.pending)
 
     @lazy
     def _outcomes(self) -> tuple[Outcome, ...]:
@@ -92,8 +99,8 @@ class FiringsResult(FiringFigures):
         return self._outcomes
 
     def missed_incidents(self) -> tuple[Incident, ...]:
-        """The incidents that no source caught."""
-        return tuple(outcome.incident for outcome in self._outcomes if not outcome.caught)
+        """The incidents that no source caught, without the `pending` ones."""
+        return tuple(outcome.incident for outcome in self._outcomes if outcome.missed)
 
     def by_source(self) -> dict[Source, SourceFigures]:
         """The figures of each source that fired, or that an incident names."""
@@ -102,14 +109,14 @@ class FiringsResult(FiringFigures):
         columns = {"firings": firings, **judge.at(None), "caught_alone": judge.caught_alone(None)}
         columns["time_in_alarm"][self._endless_sources] = np.nan
         each, sources = by_part(columns), self._assessment.listed_sources
-        return {source: SourceFigures(each[number]) for source, number in sources.items()}
+        return {name: SourceFigures(each[at], judge.reasons[at]) for name, at in sources.items()}
 
     @property
     def scope(self) -> Scope:
         """What was judged, and with which settings."""
-        judge, sources = self._assessment.judge, self._assessment.sources
-        left_out = len(judge.whole.firsts) - len(judge.counted.firsts)
-        return Scope(*judge.timing, sources, judge.observed, left_out, judge.observed)
+        assessment, observed = self._assessment, self._assessment.observed
+        timing = assessment.judge.timing
+        return Scope(*timing, assessment.sources, observed, assessment.left_out, observed)
 
     @property
     def never_fired(self) -> list[str]:

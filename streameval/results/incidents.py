@@ -2,11 +2,11 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain, compress, count
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -14,13 +14,12 @@ from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label
 from streameval.inputs.times import LATEST, SECOND, as_datetime, from_datetime
-from streameval.metrics.alarms import NO_INCIDENT_TO_CATCH, NONE_CAUGHT, UNOBSERVED, Judge
+from streameval.metrics.alarms import Judge
 from streameval.metrics.incidents import Incident, IncidentTable, Observed, Source, Timing
 from streameval.metrics.lanes import Activity
 from streameval.metrics.lazy import lazy
 from streameval.results.base import Figure, Result
 
-_REASONS = {"incident_recall": NO_INCIDENT_TO_CATCH, "time_to_detect": NONE_CAUGHT}
 _UNITS: dict[str, Literal["score", "delay"]] = {"threshold": "score", "time_to_detect": "delay"}
 
 
@@ -39,7 +38,7 @@ class Scope(NamedTuple):
 class AlarmFigures(Result):
     """A result whose keys are the names of its attributes."""
 
-    _why_no_rate: ClassVar[str] = UNOBSERVED
+    _reasons: Mapping[str, str]  # why each figure is undefined, if it is
 
     def figure(self, key: str) -> Figure:
         """The value under a key, with its title, and the reason if it is undefined."""
@@ -48,35 +47,44 @@ class AlarmFigures(Result):
                 f"unknown key {describe(key)}; some are {', '.join(self.default_keys)}"
             )
         value = getattr(self, key)
-        reason = _REASONS.get(key, self._why_no_rate) if math.isnan(value) else None
+        reason = self._reasons[key] if math.isnan(value) else None
         unit = _UNITS.get(key) or ("amount" if isinstance(value, int) else "rate")
         return Figure(key, key.replace("_", " "), value, unit, reason=reason)
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What became of one incident. The times are None if it was missed."""
+    """What became of one incident. The times are None unless it was caught."""
 
     incident: Incident
     caught_at: datetime | None  # the start of the first step that fired
     time_to_detect: float | None  # seconds; negative within the tolerance before the incident
     caught_by: tuple[Label, ...]  # the sources that fired, earliest first
+    pending: bool = False  # not caught, and too recent to be called missed
 
     @property
     def caught(self) -> bool:
-        """Whether anything fired during the incident, or within the tolerance before it."""
+        """Whether an alarm came during the incident, or within the tolerance before it."""
         return self.caught_at is not None
+
+    @property
+    def missed(self) -> bool:
+        """Whether it is neither caught nor pending."""
+        return not (self.caught or self.pending)
 
     def to_dict(self) -> dict[str, Any]:
         """The incident's fields and these, as the JSON has them."""
         own = {name: value for name, value in vars(self).items() if name != "incident"}
+        if not self.pending:
+            del own["pending"]
         return vars(self.incident) | {"caught": self.caught} | own
 
 
 class Assessment:
     """The judge of one detector, with the incidents and sources that its numbers stand for.
 
-    If `sources` is empty, the activity has none, and is all that of source 0.
+    If `sources` is empty, the activity has none, and is all that of source 0. All of the
+    `observed` time counts. With None, only the periods that have activity count.
     """
 
     def __init__(
@@ -85,8 +93,10 @@ class Assessment:
         sources: Sequence[Label],
         timing: Timing,
         counted: Activity,
-        whole: Activity,
+        catching: Activity,
         observed: Observed | None,
+        is_inferred: bool,
+        left_out: int,
     ) -> None:
         table = IncidentTable(
             (from_datetime(incident.start) for incident in incidents),
@@ -94,19 +104,24 @@ class Assessment:
             [incident.source for incident in incidents],
             sources or [None],
         )
-        judged = every = np.ones(len(incidents), bool)
-        if observed:
-            judged = (table.firsts < observed[1]) & (table.lasts >= observed[0])
+        steps = catching.extent()
+        rows = steps.start * timing.step, steps.stop * timing.step
+        span = observed or rows
+        # The last rows may warn of an incident after them, as when a machine stops with its fault.
+        judged = table.overlapping(span, timing.tolerance if is_inferred else 0)
+        judged &= span[0] < span[1]
         self.judge = Judge(
             table=table,
             timing=timing,
             counted=counted,
-            whole=whole,
+            catching=catching,
             judged=judged,
-            excusing=every,
-            observed=observed,
-            observed_sources=len(sources) or 1,
+            excusing=np.ones(len(incidents), bool),
+            span=span,
+            present=max(span[1], rows[1]) if steps else span[1],
+            observed_sources=np.arange(len(sources) or 1) if observed else None,
         )
+        self.observed, self.left_out = observed, left_out
         self.sources, self._given = sources, incidents
         self._entries = table.places.argsort()  # of each given incident, its index in the table
         self.judged_entries: list[int] = self._entries[judged[self._entries]].tolist()
@@ -140,7 +155,7 @@ class Assessment:
                 moment = as_datetime((int(table.firsts[entry]) // step + delay) * step)
                 found.append(Outcome(incident, moment, delay * step / SECOND, names))
             else:
-                found.append(Outcome(incident, None, None, ()))
+                found.append(Outcome(incident, None, None, (), bool(self.judge.recent[entry])))
         return tuple(found)
 
 

@@ -2,17 +2,18 @@
 
 import json
 import math
-from datetime import timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from oracle import close, judge_alarms
+from oracle import close, is_recent, judge_alarms, reaching, span_of
 
 import streameval as se
 
+HOUR = 3600
 SOURCES = st.sampled_from(["a", "b", "c"])
 TIMES = st.integers(-300, 900)
 
@@ -48,22 +49,78 @@ def test_every_point_and_choice_against_the_oracle(rows, spans, rearm, tolerance
 
     # Always firing has the most false alarms, and is chosen only if nothing else catches as much.
     always = points[-1]
-    assert always.time_in_alarm == 1
     assert [p.false_alarms for p in points] == sorted(p.false_alarms for p in points)
     assert len(result.silent) == always.missed
-    if incidents:
-        options = [(0, 0, math.inf)] + [(p.caught, -p.false_alarms, p.threshold) for p in points]
-        budget = share * always.false_alarms_per_day
-        within = [o for o in options if -o[1] / result.observed_days <= budget + 1e-9]
+    start, end = span_of(rows, 60)
+    judged = reaching(incidents, start, end, tolerance)
+    assert result.incidents == tuple(se.Incident(*i) for i in judged)
+    assert result.unobserved == tuple(se.Incident(*i) for i in incidents if i not in judged)
+    assert result.pending == tuple(se.Incident(*i) for i in judged if is_recent(i, end, rearm))
+    options = [result.at_threshold(math.inf), *points]
+    if judged and not math.isnan(budget := share * always.false_alarms_per_day):
+        within = [p for p in options if p.false_alarms_per_day <= budget + 1e-9]
+        best = max(within, key=lambda p: (p.caught, -p.false_alarms, p.threshold)).threshold
         chosen = result.threshold_for(max_false_alarms_per_day=budget)
-        assert chosen.threshold == (None if max(within)[2] == math.inf else max(within)[2])
-        enough = [
-            (cost, caught, t) for caught, cost, t in options if caught >= share * len(incidents)
-        ]
-        chosen = result.threshold_for(min_incident_recall=share)
-        assert (chosen and (-chosen.false_alarms, chosen.caught)) == (
-            max(enough)[:2] if enough else None
-        )
+        assert chosen.threshold == (None if best == math.inf else best)
+    enough = [(-p.false_alarms, p.caught) for p in options if p.incident_recall >= share]
+    chosen = result.threshold_for(min_incident_recall=share)
+    assert (chosen and (-chosen.false_alarms, chosen.caught)) == max(enough, default=None)
+
+
+def hourly(hours, firing):
+    total = se.Alarms()
+    total.update(np.isin(np.arange(hours), firing), time=HOUR * np.arange(hours))
+    return total
+
+
+def test_incidents_before_the_first_row_and_after_the_last_are_unobserved():
+    before, within, after = (se.Incident(hour * HOUR, hour * HOUR + 60) for hour in (-5, 3, 24))
+    result = hourly(24, [3, 23]).compute([before, within, after])
+    assert (result.unobserved, result.silent, result.incident_count) == ((before, after), (), 1)
+    assert result.at_threshold(0.5).incident_recall == 1
+    warned = hourly(24, [3, 23]).compute([after], tolerance="1h").at_threshold(0.5)
+    assert (warned.caught, warned.time_to_detect) == (1, -HOUR)
+    nothing = hourly(24, [3]).compute([before]).at_threshold(0.5)
+    assert "outside the observed time" in nothing.undefined["incident_recall"]
+
+
+@pytest.mark.parametrize("end", [None, 30 * HOUR])
+def test_an_incident_is_pending_for_its_first_rearm(end):
+    old, new = se.Incident(3 * HOUR, 4 * HOUR), se.Incident(23 * HOUR - 600, end)
+    result = hourly(24, [3]).compute([old, new])
+    point = result.at_threshold(0.5)
+    assert (result.pending, point.missed, point.incident_recall) == ((new,), 0, 1)
+    assert result.missed_incidents(0.5) == () and result.outcomes(0.5)[1].pending
+    assert result.threshold_for(min_incident_recall=1).threshold == 1
+    assert hourly(24, [3, 23]).compute([old, new]).at_threshold(0.5).caught == 2
+    assert hourly(25, [3]).compute([old, new]).at_threshold(0.5).incident_recall == 0.5
+
+
+def test_time_under_an_open_incident_is_reported_and_not_observed():
+    total = hourly(240, range(0, 240, 2))
+    for observed in (None, (0, 240 * HOUR)):
+        result = total.compute([se.Incident(48 * HOUR)], observed=observed)
+        assert (result.observed_days, result.open_days) == (2, 8)
+        assert result.at_threshold(0.5).false_alarms_per_day == 12
+        assert "8.000 days under incidents that have no end" in str(result)
+    hidden = total.compute([se.Incident(0)]).at_threshold(0.5)
+    assert "open incident" in hidden.undefined["false_alarms_per_day"]
+
+
+def test_a_bare_date_ends_an_incident_with_its_day():
+    last = datetime(2024, 3, 1, 23, 59, 59, 999_999, UTC)
+    for end in ("2024-03-01", " 20240301 ", date(2024, 3, 1), np.datetime64("2024-03-01")):
+        assert se.Incident("2024-03-01 10:00", end).end == last
+    for end in ("2024-03-01 00:00", datetime(2024, 3, 1), pd.Timestamp("2024-03-01"), 1709251200):
+        incident = se.Incident("2024-03-01", end)
+        assert incident.end == incident.start
+
+
+def test_incidents_that_name_only_other_sources_give_no_recall():
+    total = se.Alarms()
+    total.update([0.9, 0.1], time=[0, HOUR], source="pump-1")
+    point = total.compute([se.Incident(0, 60, "Pump 1")]).at_threshold(0.5)
+    assert "check the names" in point.undefined["incident_recall"]
 
 
 def test_always_firing_never_wins():

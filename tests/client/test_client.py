@@ -45,8 +45,9 @@ def test_every_call_arrives(monitor, stream):
 def test_firings_keep_their_end(monitor):
     with Client(monitor.url, "firings") as client:
         client.firing("a", START, START + 9000, "disk")
-        client.incident("i", START + 7200)
+        client.incident("i", START + 1800, np.datetime64("2024-01-01"))
     assert monitor.on("firings").metrics()["caught"] == 1
+    assert monitor.on("firings").get("incidents")[0]["end"].startswith("2024-01-01T23:59:59")
 
 
 def test_a_bad_row_is_counted_and_logged_and_costs_no_other(monitor, stream, caplog):

@@ -108,7 +108,7 @@ def test_a_series_has_gaps_and_an_alarm_its_thresholds():
     window.update([1, 1, 1], [0.9, 0.1, 0.9], time=["2024-01-01", "2024-01-02", "2024-01-05"])
     np.testing.assert_array_equal(drawn(window).lines[1].get_ydata(), [1, 0, np.nan, 1])
     alarms = se.Alarms()
-    alarms.update([0.999955, 0.8, 0.7], time=[0, 7200, 14_400])
+    alarms.update([0.999955, 0.8, 0.1, 0.7], time=[0, 7200, 7260, 14_400])
     ax = drawn(alarms.compute([se.Incident(0, 1), se.Incident(14_400, 14_401)]))
     assert ax.lines[1].get_xydata().tolist() == [[0, 0.5], [8, 1]] and "0.7" in words(ax)
     assert "0.999955" in words(ax) and "per source" in ax.get_xlabel()

@@ -119,35 +119,75 @@ class Problem:
         return before.tp
 
 
-def judge_alarms(rows, incidents, threshold, step, rearm, tolerance):
-    """Rows are (source, time, score) and incidents (start, end, source), all in seconds."""
+def overlaps(source, begin, incident, step, tolerance):
+    """Whether a source's step, which starts at `begin`, meets the incident or its tolerance."""
+    start, end, where = incident
+    is_in_time = begin + step > start - tolerance and (end is None or begin <= end)
+    return where in (None, source) and is_in_time
+
+
+def reaching(incidents, start, end, tolerance=0):
+    return [i for i in incidents if i[0] - tolerance < end and (i[1] is None or i[1] >= start)]
+
+
+def is_recent(incident, present, rearm):
+    start, end, _ = incident
+    return present - start < rearm and (end is None or end >= present)
+
+
+def span_of(rows, step):
+    begins = [time // step * step for _, time, _ in rows]
+    return min(begins, default=0), max(begins, default=-step) + step
+
+
+def incident_figures(judged, first_alarm, present, step, rearm):
+    """`first_alarm` gives the start of the first step that catches an incident, or None."""
+    alarms = [(incident, first_alarm(incident)) for incident in judged]
+    delays = [at - i[0] // step * step for i, at in alarms if at is not None]
+    missed = sum(at is None and not is_recent(i, present, rearm) for i, at in alarms)
+    return {
+        "caught": len(delays),
+        "missed": missed,
+        "incident_recall": ratio(len(delays), len(delays) + missed),
+        "time_to_detect": statistics.median(delays) if delays else None,
+    }
+
+
+def are_misnamed(incidents, sources):
+    return bool(sources) and all(i[2] is not None and i[2] not in sources for i in incidents)
+
+
+def judge_alarms(rows, incidents, threshold, step, rearm, tolerance, span=None):
+    """Rows are (source, time, score) and incidents (start, end, source), all in seconds.
+
+    For one source of several, `span` is that of all their rows.
+    """
+    start, end = span or span_of(rows, step)
     observed = {(source, time // step * step) for source, time, _ in rows}
     firing = {(source, time // step * step) for source, time, score in rows if score >= threshold}
 
-    def overlaps(source, begin, incident):
-        start, end, where = incident
-        return (
-            where in (None, source)
-            and begin + step > start - tolerance
-            and (end is None or begin <= end)
-        )
+    def first_alarm(incident):
+        hits = (at for source, at in firing if overlaps(source, at, incident, step, tolerance))
+        return min(hits, default=None)
 
-    delays = []
-    for incident in incidents:
-        if hits := [begin for source, begin in firing if overlaps(source, begin, incident)]:
-            delays.append(min(hits) - incident[0] // step * step)
-    false = {
-        (s, begin // rearm)
-        for s, begin in firing
-        if not any(overlaps(s, begin, i) for i in incidents)
-    }
-    days = Fraction(len({(source, begin // rearm) for source, begin in observed}) * rearm, 86_400)
-    return {
-        "caught": len(delays),
-        "missed": len(incidents) - len(delays),
-        "incident_recall": ratio(len(delays), len(incidents)),
-        "time_to_detect": statistics.median(delays) if delays else None,
-        "false_alarms": len(false),
-        "false_alarms_per_day": ratio(len(false), days),
-        "time_in_alarm": ratio(len(firing), len(observed)),
+    def periods(steps, but_under=()):
+        return {
+            (source, at // rearm)
+            for source, at in steps
+            if not any(overlaps(source, at, incident, step, tolerance) for incident in but_under)
+        }
+
+    judged = reaching(incidents, start, end, tolerance) if start < end else []
+    found = incident_figures(judged, first_alarm, end, step, rearm)
+    sources = {source for source, _ in observed}
+    if span is None and are_misnamed(incidents, sources):
+        found["incident_recall"] = None
+    false = len(periods(firing, incidents))
+    days = Fraction(len(periods(observed, [i for i in incidents if i[1] is None])) * rearm, 86_400)
+    every_period = range(start // rearm, (end - step) // rearm + 1)
+    is_log = firing == observed and len(periods(observed)) < len(sources) * len(every_period)
+    return found | {
+        "false_alarms": false,
+        "false_alarms_per_day": None if is_log and false else ratio(false, days),
+        "time_in_alarm": None if is_log else ratio(len(firing), len(observed)),
     }

@@ -22,7 +22,7 @@ from streameval.cli.reading.columns import Columns
 from streameval.cli.reading.paths import expand
 from streameval.cli.reading.skipping import Skipped
 from streameval.cli.reading.times import check_format, read_field
-from streameval.errors import InputError, warn
+from streameval.errors import InputError
 from streameval.formatting.alarms import description_of
 from streameval.inputs.arrays import describe
 from streameval.inputs.times import as_datetime, read_time
@@ -100,8 +100,6 @@ def alarms(
         )
         return delivery.of_result(logged, description_of(logged))
     result = total.compute(truth, **settings)
-    if truth and len(result.silent) + len(result.unobserved) == len(truth):
-        warn("no incident overlaps the data: check that both files have the same times and sources")
     return delivery.of_result(result, description_of(result, threshold), threshold=threshold)
 
 

@@ -55,7 +55,7 @@ def read_firings(rows: Iterable[Fields], columns: Columns) -> tuple[Array, Array
     for fields in rows:
         if (names := _sources(fields, columns)) is not None:
             sources.append(names[fields.usable])
-        start, end = fields.times(start_column, required=True), fields.times(end_column)
+        start, end = fields.times(start_column, required=True), fields.ends(end_column)
         fields.refuse(end_column, end < start, "other", "ends the firing before it starts")
         starts.append(start[fields.usable])
         ends.append(end[fields.usable])

@@ -9,7 +9,7 @@ from streameval.cli.reading.chunks import Chunk
 from streameval.cli.reading.refusals import refusal
 from streameval.cli.reading.times import read_field
 from streameval.inputs.arrays import Array, first
-from streameval.inputs.times import microseconds, time_problem
+from streameval.inputs.times import LATEST, microseconds, time_problem, to_end_of_day
 
 
 @dataclass
@@ -30,7 +30,23 @@ class Fields:
 
     def times(self, name: str, required: bool = False) -> Array:
         """As datetime64[us], with NaT where the field is missing."""
+        return self._times(name, self.chunk.times(name, self.time_format), required)
+
+    def ends(self, name: str) -> Array:
+        """Like `times`, but a bare date is the last moment of its day."""
         given = self.chunk.times(name, self.time_format)
+        if given.dtype.kind != "M":
+            # Read as missing, a formula that failed would leave its incident open for ever.
+            texts = self.chunk.texts(name)
+            errors = texts.each_row([text.startswith("#") for text in texts.values], bool)
+            fault = "is a spreadsheet's error, and no time. If there is no end yet, leave it empty"
+            self.refuse(name, errors, "other", fault)
+        times = self._times(name, given, required=False)
+        ends = to_end_of_day(given, times.view(np.int64))
+        # Databases write 9999-12-31 for what has not ended.
+        return np.where(ends == LATEST, np.datetime64("NaT"), ends.view(times.dtype))
+
+    def _times(self, name: str, given: Array, required: bool) -> Array:
         # `is_missing` would spell out each timestamp of a Parquet file, which is slow.
         missing = np.isnat(given) if given.dtype.kind == "M" else self.chunk.is_missing(name)
         self.refuse(name, missing & required, "missing_time", "is missing")
@@ -58,7 +74,7 @@ class Fields:
         sources, titles = self.names("source"), self.chunk.texts("title")
         return {
             "start": self.times("start", required=True),
-            "end": self.times("end"),
+            "end": self.ends("end"),
             "source": np.where(sources.astype(bool), sources, self.names(source or "source")),
             "title": titles.each_row([title or None for title in titles.values]),
         }

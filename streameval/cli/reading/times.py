@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 from streameval.cli.reading.cells import Texts
 from streameval.errors import InputError, warn
@@ -15,6 +15,7 @@ _YEAR, _DAY = "(19|20)[0-9]{2}", "[0-3][0-9]"
 # Digits that could be a date as well as epoch seconds.
 DATE_OR_NUMBER = f"{_YEAR}(0[1-9]|1[0-2]){_DAY}([0-9]{{2}}){{0,3}}|{_DAY}{_DAY}{_YEAR}|0[0-9]{{5,}}"
 _DATE_OR_NUMBER = re.compile(DATE_OR_NUMBER)
+_TIME_OF_DAY = re.compile("%[HIMSfXcz]")  # in a strptime format
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
     name[:length]: number
@@ -53,14 +54,15 @@ def time_column(texts: Texts, pattern: str | None) -> Array:
     return texts.each_row(times, float if len(numbers) == len(times) else object)
 
 
-def read_field(text: str, pattern: str | None) -> datetime | float | str | None:
-    """A datetime, epoch seconds, or text that the library reads as ISO 8601 or refuses.
+def read_field(text: str, pattern: str | None) -> date | float | str | None:
+    """A date or datetime, epoch seconds, or text that the library reads as ISO 8601 or refuses.
 
     None if the text does not match the pattern, or could be either a date or a number.
     """
     if pattern and pattern not in EPOCH_UNITS:
         with suppress(ValueError, re.error):
-            return datetime.strptime(text, pattern)
+            moment = datetime.strptime(text, pattern)
+            return moment if _TIME_OF_DAY.search(pattern) else moment.date()
         return None
     if not pattern and _DATE_OR_NUMBER.fullmatch(text):
         return None

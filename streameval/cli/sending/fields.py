@@ -93,7 +93,7 @@ class FieldReader:
         if options.shadow:
             found["shadow"] = np.ones(chunk.size, np.int64)
         if is_firing:
-            return found | {"end": fields.times(options.end or "end")}
+            return found | {"end": fields.ends(options.end or "end")}
         scores = chunk.numbers(options.score).astype(np.float64)
         if scores.ndim > 1:
             place = chunk.place(0, options.score)

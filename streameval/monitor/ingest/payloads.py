@@ -12,7 +12,7 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 from streameval.errors import InputError, RowError
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.rows import Rows
-from streameval.inputs.times import read_times
+from streameval.inputs.times import read_times, to_end_of_day
 from streameval.monitor import limits
 from streameval.monitor.ingest.rejections import Rejections
 
@@ -174,6 +174,11 @@ def as_text(name: str | int | None) -> str:
 def times_of(field: str, given: Sequence[Time], reject: Callable[[int, InputError], None]) -> Array:
     """The times in microseconds. One that cannot be read is rejected by its index, and is 0."""
     taken = np.array(given, object if str in map(type, given) else np.float64)
+    times = _readable_times(field, taken, reject)
+    return to_end_of_day(taken, times) if field == "end" else times
+
+
+def _readable_times(field: str, taken: Array, reject: Callable[[int, InputError], None]) -> Array:
     try:
         return read_times(Rows(taken.shape), field, taken)
     except RowError:

@@ -1,27 +1,20 @@
 """The incident figures of each part of a period: the library's judge, given a stream's records."""
 
-from dataclasses import replace
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.inputs.times import DAY
-from streameval.metrics.alarms import (
-    ENDLESS,
-    NO_INCIDENT_TO_CATCH,
-    NONE_CAUGHT,
-    UNOBSERVED,
-    Judge,
-    of_firings,
-)
+from streameval.metrics.alarms import NO_INCIDENT_TO_CATCH, NO_ROWS, Judge, of_firings
 from streameval.metrics.counts import ratio
-from streameval.metrics.incidents import Timing
-from streameval.metrics.lanes import Activity, Stretches
+from streameval.metrics.incidents import ALL_SOURCES, Timing
+from streameval.metrics.lanes import Activity
 from streameval.monitor.queries.figures import (
     Column,
     Columns,
     Figures,
+    Reason,
     Z,
     proportion,
     unknown,
@@ -39,6 +32,7 @@ INCIDENT_KEYS = (
 )
 
 _SILENCE = "a source that sends only its firings cannot be told from one that has stopped"
+_NO_TIME = f"{NO_ROWS}, or all lie under an open incident"
 _VERSION_UNSEEN = "firings do not tell when a version was running"
 
 
@@ -72,84 +66,107 @@ class PartAlarms:
         period, around = self._period, self._period.around_incidents
         if self._has_scores:
             counted = self._activity(period.peaks)
-            whole = counted if around is period else self._activity(around.peaks)
-            return counted, whole, np.empty(0, np.int64)
+            catching = counted if around is period else self._activity(around.peaks)
+            return counted, catching, np.empty(0, np.int64)
         firings, span = around.firings, (period.start, period.end)
-        counted, whole, seen = of_firings(self._activity(firings), self._timing, span)
+        counted, catching, seen = of_firings(self._activity(firings), self._timing, span)
         endless = firings["origin"][seen & (firings["first"] == firings["last"])]
         return (
             counted,
-            whole,
+            catching,
             period.stream.origins.by(*filter(None, [self._by])).of_origin[endless],
         )
 
     @cached_property
     def judge(self) -> Judge:
-        period, (counted, whole, _) = self._period, self._evidence
-        judge = Judge(
+        period, (counted, catching, _) = self._period, self._evidence
+        start, end, sources = period.start, period.end, None
+        if self._has_scores:
+            start = max(start, period.watched_from)
+            end = min(end, (period.stream.progress.newest or 0) + 1)
+        else:
+            sources = np.unique(period.stream.origins.by("source").of_origin[period.origins])
+            if self._by or not len(sources):
+                sources = np.array([ALL_SOURCES])
+        return Judge(
             table=self._table,
             timing=self._timing,
             counted=counted,
-            whole=whole,
+            catching=catching,
             judged=period.judged,
             excusing=period.nearby,
+            span=(start, end),
+            present=period.present,
+            observed_sources=sources,
+            advice_for_logs='send such a log to a stream with signal = "firings"',
             groups=self._size if self._by == "version" else 1,
             by_source=self._by == "source",
             # A version cannot miss what happened while another ran.
             misses_when_silent=not self._is_of_versions,
         )
-        if self._has_scores:
-            return judge
-        sources = np.unique(period.stream.origins.by("source").of_origin[period.origins])
-        count = 1 if self._by else max(1, len(sources))
-        return replace(judge, observed=(period.start, period.end), observed_sources=count)
+
+    def why(self, key: str) -> Callable[[int], str]:
+        """The judge's reason for each part in which this figure is undefined."""
+        return lambda part: self.judge.reasons[part][key]
 
     def at(self, threshold: float | None) -> Columns:
         """The incident figures, with the intervals of the rates."""
         if not self._period.has_incidents:  # then the peaks need not be read
             nothing = np.zeros(self._size)
-            columns = _columns(dict.fromkeys(INCIDENT_KEYS, nothing), nothing)
-            return without(columns, INCIDENT_KEYS, NO_INCIDENTS)
-        columns = _columns(self.judge.at(threshold), self.judge.observation[1])
-        if len(endless := self._evidence[2]):
-            columns["time_in_alarm"].values[endless] = np.nan
-            columns["time_in_alarm"] = columns["time_in_alarm"]._replace(why=ENDLESS)
+            columns = self._columns(dict.fromkeys(INCIDENT_KEYS, nothing), nothing, nothing)
+            return without(columns, list(columns), NO_INCIDENTS)
+        judge = self.judge
+        columns = self._columns(judge.at(threshold), judge.incident_counts, judge.observation.days)
+        columns["time_in_alarm"].values[self._evidence[2]] = np.nan
         if not self.knows_misses:
-            keys = "missed", "incident_recall", "false_alarms_per_day", "time_in_alarm"
-            return without(columns, keys, _VERSION_UNSEEN)
+            keys = "missed", "pending_incidents", "incident_recall"
+            rates = "false_alarms_per_day", "time_in_alarm"
+            return without(columns, keys + rates, _VERSION_UNSEEN)
         return columns
+
+    def _columns(self, figures: dict[str, Array], incidents: Array, days: Array) -> Columns:
+        """The judge's figures, with their reasons and intervals."""
+        caught, missed, recall = (figures[key] for key in ("caught", "missed", "incident_recall"))
+        why = self.why("incident_recall")
+        days = np.where(np.isnan(figures["false_alarms_per_day"]), np.nan, days)
+        return {
+            "caught": Column(caught),
+            "missed": Column(missed),
+            "pending_incidents": Column(incidents - caught - missed),
+            **incident_recall(np.where(np.isnan(recall), np.nan, caught), missed, why),
+            "time_to_detect": Column(figures["time_to_detect"], self.why("time_to_detect")),
+            **_false_alarms(figures["false_alarms"], days, self.why("false_alarms_per_day")),
+            "time_in_alarm": Column(figures["time_in_alarm"], self.why("time_in_alarm")),
+        }
 
     def coverage(self) -> Columns:
         """How long each part was observed, and how many incidents it missed by sending nothing."""
         if not self._period.has_incidents:
-            return {
-                "observed_days": Column(np.full(self._size, np.nan), NO_INCIDENTS),
-                "silent_incidents": Column(np.zeros(self._size, np.int64)),
-            }
+            no_days = Column(np.full(self._size, np.nan), NO_INCIDENTS)
+            none = Column(np.zeros(self._size, np.int64))
+            return {"observed_days": no_days, "open_days": no_days, "silent_incidents": none}
         columns = {
-            "observed_days": Column(self.judge.observation[1]),
-            "silent_incidents": Column(self.judge.incident_counts - self.judge.heard[0]),
+            "observed_days": Column(self.judge.observation.days),
+            "open_days": Column(self.judge.observation.open_days),
+            "silent_incidents": Column(self.judge.silent_counts()),
         }
         if self._has_scores:
             return columns
         if self._is_of_versions:
-            columns = without(columns, ["observed_days"], _VERSION_UNSEEN)
+            columns = without(columns, ["observed_days", "open_days"], _VERSION_UNSEEN)
         return without(columns, ["silent_incidents"], _SILENCE)
 
     def false_alarms_between(self, edges: Array) -> Columns:
         """Of a single part, as fired: the false alarms from each of these times up to the next."""
-        period, judge, rearm = self._period, self.judge, self._timing.rearm
-
-        def counted(periods: Stretches) -> Array:
-            return np.diff(np.sort(periods.each() * rearm).clip(edges[0]).searchsorted(edges))
-
-        false = counted(judge.noise(None)[1])
-        if self._has_scores:
-            days = counted(judge.active_steps.periods(self._timing)) * rearm / DAY
+        period, judge = self._period, self.judge
+        in_alarm, false = judge.noise(None)
+        counts, days = judge.periods_between(false, edges), judge.days_between(edges)
+        if judge.is_like_a_log(judge.lanes.totals(in_alarm))[0]:
+            why = judge.reasons[0]["time_in_alarm"]
+            columns = _false_alarms(counts, np.where(counts > 0, np.nan, days), why)
         else:
-            lengths = np.diff(edges.clip(period.start, period.end))
-            days = judge.observation[1] * ratio(lengths, period.end - period.start)
-        columns = _false_alarms(false, days) | {"observed_days": Column(days, UNOBSERVED)}
+            columns = _false_alarms(counts, days, _NO_TIME)
+        columns["observed_days"] = Column(days)
         if not period.has_incidents:
             return without(columns, list(columns), NO_INCIDENTS)
         if not self.knows_misses:
@@ -157,7 +174,7 @@ class PartAlarms:
         return columns
 
     def _in_order(self) -> Array:
-        """Of a single part: the incidents that it can catch or miss, by index, oldest first."""
+        """Of a single part: the incidents that it can catch, by index, oldest first."""
         return self._table.oldest_first(
             self.judge.heard[1] if self._is_of_versions else self._period.judged
         )
@@ -170,7 +187,7 @@ class PartAlarms:
         if not self._period.judged.any():
             return {"missed_incidents": []}
         which = self._in_order()
-        which = which[np.isnan(self.judge.delays(threshold)[which])]
+        which = which[np.isnan(self.judge.delays(threshold)[which]) & ~self.judge.recent[which]]
         silent = (~self.judge.heard[1][which]).tolist() if self._has_scores else [None] * len(which)
         named = zip(self._table.written(which), silent, strict=True)
         return {"missed_incidents": [incident | {"silent": flag} for incident, flag in named]}
@@ -181,6 +198,7 @@ class PartAlarms:
             return []
         which, delays = self._in_order(), self.judge.delays(None)
         uncaught = np.where(self.judge.heard[1] | (not self._has_scores), "missed", "no data")
+        uncaught = np.where(self.judge.recent, "pending", uncaught)
         outcomes = np.where(np.isnan(delays), uncaught, "caught")[which].tolist()
         each = zip(self._table.named(which), outcomes, delays[which].tolist(), strict=True)
         return [
@@ -189,26 +207,13 @@ class PartAlarms:
         ]
 
 
-def _columns(figures: dict[str, Array], days: Array) -> Columns:
-    """The judge's figures, with their reasons and intervals."""
-    caught, missed = figures["caught"], figures["missed"]
-    return {
-        "caught": Column(caught),
-        "missed": Column(missed),
-        **incident_recall(caught, missed),
-        "time_to_detect": Column(figures["time_to_detect"], NONE_CAUGHT),
-        **_false_alarms(figures["false_alarms"], days),
-        "time_in_alarm": Column(figures["time_in_alarm"], UNOBSERVED),
-    }
+def incident_recall(caught: Array, missed: Array, why: Reason = NO_INCIDENT_TO_CATCH) -> Columns:
+    return proportion("incident_recall", caught, missed, why)
 
 
-def incident_recall(caught: Array, missed: Array) -> Columns:
-    return proportion("incident_recall", caught, missed, NO_INCIDENT_TO_CATCH)
-
-
-def _false_alarms(counts: Array, days: Array) -> Columns:
+def _false_alarms(counts: Array, days: Array, why: Reason) -> Columns:
     # The score interval of a Poisson count, which is to a rate what Wilson's is to a share.
     centre, margin = counts + Z * Z / 2, Z * np.sqrt(counts + Z * Z / 4)
     low, high = ratio((centre - margin) * (counts > 0), days), ratio(centre + margin, days)
-    rate = with_interval("false_alarms_per_day", ratio(counts, days), (low, high), UNOBSERVED)
+    rate = with_interval("false_alarms_per_day", ratio(counts, days), (low, high), why)
     return {"false_alarms": Column(counts), **rate}

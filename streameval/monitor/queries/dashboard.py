@@ -1,16 +1,14 @@
 """What the dashboard shows and no public route gives: names, silences, outcomes and a curve."""
 
 import time
-from dataclasses import replace
 
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.inputs.times import DAY, LATEST, as_datetime
+from streameval.inputs.times import DAY, as_datetime
 from streameval.metrics import curves
-from streameval.monitor.queries.alarms import incident_recall
-from streameval.monitor.queries.evaluation import Breakdown, WholePeriod
-from streameval.monitor.queries.figures import Figures, by_part
+from streameval.monitor.queries.evaluation import WholePeriod
+from streameval.monitor.queries.figures import Figures
 from streameval.monitor.queries.keyed import why_no_recall
 from streameval.monitor.queries.period import Period
 from streameval.monitor.storage.origins import Field
@@ -22,7 +20,6 @@ _CURVE_STRIPS = 300
 def details(period: Period) -> Figures:
     stream, evaluation, now = period.stream, WholePeriod(period), time.time_ns() // 1000
     oldest, newest = stream.progress.oldest, stream.progress.newest
-    incidents = evaluation.incidents()
     return {
         "now": as_datetime(now),  # the browser's clock may be wrong
         "oldest": None if oldest is None else as_datetime(oldest),
@@ -33,27 +30,9 @@ def details(period: Period) -> Figures:
             for field in _FIELDS
         },
         "sources": _sources(period),
-        "incidents": incidents,
-        "open": {field: _open_without_alarm(period, field) for field in _FIELDS},
-        "at_best": _at_best(incidents),
+        "incidents": evaluation.incidents(),
         "curve": _curve(evaluation),
     }
-
-
-def _open_without_alarm(period: Period, field: Field) -> list[tuple[str, int]]:
-    """For each source or version that has any, how many of its missed incidents are still open."""
-    parts, is_open = Breakdown(period, field), period.judged & (period.incidents.lasts == LATEST)
-    if not (is_open.any() and parts.part_alarms.knows_misses):
-        return []
-    missed = replace(parts.part_alarms.judge, judged=is_open).at(None)["missed"]
-    return [(parts.names[part], int(missed[part])) for part in parts.listed if missed[part] > 0]
-
-
-def _at_best(incidents: list[Figures]) -> Figures:
-    """The incident recall, with its interval, if every open incident is caught in the end."""
-    missed = sum(one["outcome"] != "caught" and one["end"] is not None for one in incidents)
-    counts = np.array([len(incidents) - missed]), np.array([missed])
-    return by_part(incident_recall(*counts))[0]
 
 
 def _longest_normal_pause(outcomes: Array, step: int) -> int:
@@ -98,7 +77,8 @@ def _curve(evaluation: WholePeriod) -> Figures | None:
     if settings.truth == "incidents":
         x, y = "false_alarms_per_day", "incident_recall"
         points = evaluation.sweep.trade_off()
-        thresholds, xs, ys = points["thresholds"], points[x], points[y]
+        known = ~np.isnan(points[x] + points[y])
+        thresholds, xs, ys = (points[key][known] for key in ("thresholds", x, y))
         kept = curves.outline(ys, xs, _CURVE_STRIPS)
     elif evaluation.result.counts.positives:
         x, y = "recall", "precision"

@@ -181,7 +181,8 @@ class Breakdown:
         columns = keyed.columns(Parts.of_counts(counts), of_counts, self._settings)
         columns |= self.part_alarms.at(threshold)
         if self._settings.signal == "firings":
-            columns = without(columns, [*KNOWN_FROM_FIRED, *INCIDENT_KEYS], ONLY_FIRINGS)
+            keys_unknown = [*KNOWN_FROM_FIRED, *INCIDENT_KEYS, "pending_incidents"]
+            columns = without(columns, keys_unknown, ONLY_FIRINGS)
         unjudged = unknown(with_ends(KNOWN_FROM_FIRED[1:], columns), _NEVER_JUDGED)
         each = zip(by_part(columns), taken_at.tolist(), self._lowest_known.tolist(), strict=True)
         return [
@@ -226,8 +227,10 @@ class WholePeriod(Breakdown):
         return float(self._lowest_known[0])
 
     @property
-    def observed_days(self) -> float:
-        return float(self.part_alarms.judge.observation[1][0])
+    def days_of_false_positives(self) -> float:
+        """The days in which a row could be one. Labels count under an open incident too."""
+        _, days, open_days = self.part_alarms.judge.observation
+        return float(days[0] if self._settings.truth == "incidents" else days[0] + open_days[0])
 
     @property
     def versions(self) -> list[str | None]:

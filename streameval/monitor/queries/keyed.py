@@ -28,6 +28,10 @@ KNOWN_FROM_FIRED = ("count", "tp", "fp", "precision")
 
 ONLY_FIRINGS = "the stream holds only firings, with no scores and no rows that did not fire"
 _ONLY_VERDICTS = "only alarms that fired are judged, so what was missed is unknown"
+_NO_PROBABILITIES = (
+    "some scores lie outside [0, 1], so they are not probabilities. If they are logits, send "
+    "their sigmoid"
+)
 _TOO_MANY = (
     f"this interval needs a bootstrap, which is done for at most {limits.RESAMPLED_PARTS} parts "
     "or points: ask for fewer"
@@ -83,7 +87,7 @@ def _columns(data: Datasets, asked: Key) -> Columns:
     key = asked.but(end=None, bounds=False)
     name, computed = str(key), values.values(data, key)
     reasons = cache(partial(values.reasons_of_parts, data.parts, key))
-    column = Column(midpoints(computed), lambda part: reasons()[part])
+    column = Column(midpoints(computed), lambda part: _in_own_terms(reasons()[part]))
     bounds = computed[:2] if computed.ndim == 2 else np.array([computed, computed])
     found = {name: column}
     if values.formula_of(data.setup, key).bounds:
@@ -95,6 +99,11 @@ def _columns(data: Datasets, asked: Key) -> Columns:
     elif asked.end:
         found |= _resampled(data, key, column, bounds)
     return found
+
+
+def _in_own_terms(reason: str | None) -> str | None:
+    """The library's advice for logits is a setting that the monitor does not have."""
+    return _NO_PROBABILITIES if reason and "from_logits" in reason else reason
 
 
 def _resampled(data: Datasets, key: Key, column: Column, bounds: Array) -> Columns:

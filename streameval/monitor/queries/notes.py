@@ -26,7 +26,7 @@ def notes(evaluation: WholePeriod, keys: Sequence[Key] = ()) -> list[str]:
         *_of_signal(period),
         *_of_rows(evaluation),
         *_of_bounds(evaluation, keys),
-        *_of_missed(evaluation),
+        *_of_incidents(evaluation),
         *_of_time(period),
         *waiting_labels(period.stream.progress),
     ]
@@ -82,17 +82,21 @@ def unjudged_firings(rows: int) -> str:
     )
 
 
-def _of_missed(evaluation: WholePeriod) -> Iterator[str]:
-    if not isinstance(missed := evaluation.missed["missed_incidents"], list):
-        return  # it is undefined
-    if silent := sum(one["end"] is not None for one in missed if one["silent"]):
-        yield f"Missed because the source sent nothing: {spell.counted(silent, 'incident')}."
-    if still_open := [one for one in missed if one["end"] is None]:
-        silent = sum(bool(one["silent"]) for one in still_open)
-        unheard = f" ({silent:,} with no row from the source yet)" if silent else ""
+def _of_incidents(evaluation: WholePeriod) -> Iterator[str]:
+    period, figures = evaluation.period, evaluation.figures
+    counts = {
+        "Missed because the source sent nothing": figures["silent_incidents"],
+        "Pending, as it is too soon to call them missed": figures["pending_incidents"],
+        "Not judged, as the start is past the retention": np.count_nonzero(period.too_old),
+        "Outside the observed time, so not judged": (period.unobserved & ~period.too_old).sum(),
+    }
+    for words, count in counts.items():
+        if count > 0:
+            yield f"{words}: {spell.counted(int(count), 'incident')}."
+    if figures["open_days"] > 0:
         yield (
-            f"Still open, with no alarm yet: {spell.counted(len(still_open), 'incident')}"
-            f"{unheard}. Until an alarm fires, an open incident counts as missed."
+            f"Left out of the observed days: {spell.short(figures['open_days'])} days under "
+            "incidents that have no end, in which no alarm counts as false."
         )
 
 
@@ -100,9 +104,6 @@ def _of_time(period: Period) -> Iterator[str]:
     settings, progress = period.stream.settings, period.stream.progress
     if period.passes_retention:
         yield f"The period is cut to the retention of {duration_text(settings.retention)}."
-    if too_old := int(np.count_nonzero(period.too_old)):
-        incidents = spell.counted(too_old, "incident")
-        yield f"Not judged, as the start is past the retention: {incidents}."
     newest, allowed_gap = progress.newest, min(settings.horizon, period.end - period.start)
     has_gap = settings.signal == "scores" and progress.widest_gap > allowed_gap
     if newest and newest < period.end and has_gap:
@@ -123,9 +124,8 @@ def _of_signal(period: Period) -> Iterator[str]:
             )
     elif progress.fired == progress.predictions >= _FEWEST_FIRINGS:
         yield (
-            "Every row of this stream fired. If the alarm system logs only its firings, recall is "
-            "flattered and the false alarms per day are inflated, since only periods with rows "
-            'count as observed. Send such a log to a stream with signal = "firings".'
+            "Every row of this stream fired. If the alarm system logs only its firings, send "
+            'them to a stream with signal = "firings".'
         )
 
 

@@ -62,7 +62,7 @@ class Period:
     def newest(cls, stream: Stream, length: int, only: Mapping[Field, str] | None = None) -> Self:
         if stream.settings.signal == "firings":
             first, last = _spanned(stream)
-            return cls(stream, max(first, last - length), None, only)
+            return cls(stream, last - length if last - length > first else None, None, only)
         newest = stream.progress.newest
         return cls(stream, None if newest is None else newest + 1 - length, None, only)
 
@@ -221,13 +221,34 @@ class Period:
         return StreamIncidents.of(self.stream)
 
     @cached_property
+    def present(self) -> int:
+        """The monitor watches up to now, so an incident after the last row counts: the detector
+        may have died."""
+        return max(now(), (self.stream.progress.newest or 0) + 1)
+
+    @cached_property
+    def watched_from(self) -> int:
+        """The start of the stream's first alarm step with a row, or of the observed time."""
+        stream, step = self.stream, self.stream.settings.alarm_step
+        if stream.settings.signal == "firings":
+            return self.start if self.start < self.end else LATEST
+        if (oldest := stream.tables.next_step(EARLIEST)) is not None:
+            peaks = stream.rollups.records("peaks", PEAK, range(oldest, oldest + 1))
+            return int(joined(list(peaks), PEAK)["step"].min()) * step
+        return min((page.first // step * step for page in stream.raw.pages), default=LATEST)
+
+    def _reaching(self, start: int) -> Array:
+        """Flag the incidents of the selected source from this time to the period's end."""
+        end = max(self.end, self.present) if self._open_ended else self.end
+        flags = self.incidents.overlapping((start, end), self.stream.settings.tolerance)
+        if "source" in self.only:
+            flags &= self.incidents.concerning(self.only["source"])
+        return flags
+
+    @cached_property
     def nearby(self) -> Array:
         """Flag the incidents during which an alarm is not false. Some of them cannot be judged."""
-        # With no end given, an incident after the last row counts: the detector may have died.
-        last = max(self.end - 1, now()) if self._open_ended else self.end - 1
-        table, reach = self.incidents, last + self.stream.settings.tolerance
-        flags: Array = (table.firsts <= reach) & (table.lasts >= self.start)
-        return flags & table.concerning(self.only["source"]) if "source" in self.only else flags
+        return self._reaching(self.start)
 
     @cached_property
     def too_old(self) -> Array:
@@ -239,10 +260,26 @@ class Period:
         return np.asarray(self.nearby & (cutoff is not None and opens < cutoff))
 
     @cached_property
-    def judged(self) -> Array:
-        """Flag the incidents that count as caught or missed."""
+    def _asked_about(self) -> Array:
+        """Flag the incidents of the time that was asked for, whether it was watched or not."""
         begun = self._open_ended or self.incidents.firsts < self.end
-        return np.asarray(self.nearby & ~self.too_old & begun)
+        return np.asarray(
+            self._reaching(EARLIEST if self._asked[0] is None else self.start) & begun
+        )
+
+    @cached_property
+    def judged(self) -> Array:
+        """Flag the incidents that count as caught, missed or pending."""
+        flags = self._asked_about & self.nearby & ~self.too_old
+        if flags.any():
+            watched, tolerance = (self.watched_from, self.present), self.stream.settings.tolerance
+            flags &= self.incidents.overlapping(watched, tolerance) & (watched[0] < LATEST)
+        return np.asarray(flags)
+
+    @property
+    def unobserved(self) -> Array:
+        """Flag the incidents before the first row, past the retention, or in the future."""
+        return np.asarray(self._asked_about & ~self.judged)
 
     @property
     def around_incidents(self) -> "Period":
@@ -265,17 +302,14 @@ def now() -> int:
 
 
 def _spanned(stream: Stream) -> tuple[int, int]:
-    """The whole rearm periods from a stream's first firing or incident to its last."""
-    progress, rearm, begun = (
-        stream.progress,
-        stream.settings.rearm,
-        StreamIncidents.of(stream).firsts,
-    )
+    """The whole rearm periods from a stream's first firing to its last firing or incident."""
+    progress, rearm = stream.progress, stream.settings.rearm
+    begun = StreamIncidents.of(stream).firsts
     times = begun[begun <= now()]
-    if progress.oldest is not None and progress.newest is not None:
+    if progress.newest is not None:
         firings = stream.tables.firings(progress.newest, LATEST)
-        latest = last_moments(firings["first"], firings["last"])
-        times = np.concatenate([times, [progress.oldest], latest])
-    if not len(times):
-        return EARLIEST, EARLIEST
-    return int(times.min()) // rearm * rearm, (int(times.max()) // rearm + 1) * rearm
+        times = np.concatenate([times, last_moments(firings["first"], firings["last"])])
+    if progress.oldest is not None:
+        times = np.append(times, progress.oldest)
+    end = (int(times.max()) // rearm + 1) * rearm if len(times) else EARLIEST
+    return end if progress.oldest is None else progress.oldest // rearm * rearm, end

@@ -111,12 +111,15 @@ class Scrape:
 
 
 def _remembered_readings(stream: Stream) -> list[_Readings]:
-    """Windows end at the newest event, so only a write or the start of an incident alters them."""
-    begun = np.count_nonzero(StreamIncidents.of(stream).firsts <= now())
+    """Windows end at the newest event, so only a write alters them, or an incident that time
+    moves on: its tolerance begins, it starts, it ends, or its first `rearm` is over."""
+    table, settings = StreamIncidents.of(stream), stream.settings
+    moments = [table.firsts + delay for delay in (-settings.tolerance, 0, settings.rearm)]
+    passed = np.count_nonzero(np.array([*moments, table.lasts]) < now())
     state, readings = stream.memo.get("readings", (None, []))
-    if state != (stream.writes, begun):
+    if state != (stream.writes, passed):
         readings = [one for length in stream.settings.windows for one in _readings(stream, length)]
-        stream.memo["readings"] = (stream.writes, begun), readings
+        stream.memo["readings"] = (stream.writes, passed), readings
     return list(readings)
 
 
@@ -125,7 +128,9 @@ def _readings(stream: Stream, length: int) -> Iterator[_Readings]:
     labels = f"{_label('stream', stream.name)},{_label('window', window_text(length))}"
     whole = Breakdown(period, None)
     others = whole.beyond_totals()
-    others["observed_seconds"] = Column(others.pop("observed_days").values * (DAY / SECOND))
+    for time in ("observed", "open"):
+        others[f"{time}_seconds"] = Column(others.pop(f"{time}_days").values * (DAY / SECOND))
+    others["unobserved_incidents"] = Column(period.unobserved.sum(keepdims=True))
     yield _Readings("", [labels], whole.totals, others)
     most: dict[Field, int] = {
         "source": stream.settings.gauge_sources,

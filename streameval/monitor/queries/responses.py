@@ -6,10 +6,10 @@ from datetime import datetime
 
 import numpy as np
 
+from streameval.errors import InputError
 from streameval.formatting import spell
 from streameval.inputs.times import EARLIEST, LATEST, as_datetime
-from streameval.metrics.alarms import NO_INCIDENT_TO_CATCH
-from streameval.metrics.counts import TOLERANCE
+from streameval.metrics.counts import TOLERANCE, ratio
 from streameval.metrics.keys import Key
 from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.queries.alarms import NO_INCIDENTS
@@ -83,12 +83,15 @@ def summary(
 ) -> Figures:
     period, missed = evaluation.period, evaluation.part_alarms.missed
     threshold = period.stream.settings.threshold if threshold is None else threshold
+    unobserved = period.incidents.oldest_first(period.unobserved)
     (figures,) = _parts(evaluation, None, threshold, keys)
     return merged(
         heading(period),
         figures,
         evaluation.missed,
         {
+            "unobserved_incidents": len(unobserved),
+            "unobserved": period.incidents.written(unobserved),
             "what_if": merged(figures["what_if"], missed(threshold)),
             "shadows": _shadows(period),
             "waiting_labels": period.stream.progress.waiting_labels,
@@ -127,7 +130,7 @@ def _by_rows(
     assert budget is not None
     if not result.count:
         return "no row has a label"
-    most_fp = (budget + TOLERANCE) * evaluation.observed_days
+    most_fp = (budget + TOLERANCE) * evaluation.days_of_false_positives
     point = (
         result.chosen(lambda candidates: candidates.recall_within(most_fp)) or result.never_firing
     )
@@ -148,10 +151,16 @@ def _by_incidents(
     """The best threshold, None if it is best never to fire, or the reason there is none."""
     if not evaluation.period.has_incidents:
         return NO_INCIDENTS
-    if (best := evaluation.sweep.best(recall, budget)) is not None:
+    try:
+        best = evaluation.sweep.best(recall, budget)
+    except InputError as unknown_rate:
+        return str(unknown_rate)
+    if best is not None:
         return None if math.isnan(best) else best
-    has_any = evaluation.part_alarms.judge.incident_counts[0] > 0
-    return "no threshold reaches it" if has_any else NO_INCIDENT_TO_CATCH
+    # Where even the lowest threshold leaves the goal's figure undefined, that is the reason.
+    goal = "false_alarms_per_day" if recall is None else "incident_recall"
+    lowest = evaluation.part_alarms.at(-math.inf)[goal]
+    return str(lowest.reason(0)) if np.isnan(lowest.values[0]) else "no threshold reaches it"
 
 
 def threshold(
@@ -182,7 +191,7 @@ def threshold(
     figures = merged(evaluation.what_if(chosen), evaluation.part_alarms.missed(chosen))
     if not by_incidents:
         fired = evaluation.figures
-        figures["fp_per_day"] = figures["fp"] / evaluation.observed_days
+        figures["fp_per_day"] = ratio(figures["fp"], evaluation.days_of_false_positives).item()
         if unlabelled := fired["pending"] + fired["expired"]:
             remarks["notes"].append(
                 f"Without a label, and so not counted, not even as false alarms: "

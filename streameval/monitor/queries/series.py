@@ -96,22 +96,25 @@ def _catches(evaluation: WholePeriod, edges: Array) -> Columns:
     """An incident counts once: where it starts, or else in the nearest point."""
     incidents = evaluation.incidents()
     starts = np.array([from_datetime(incident["start"]) for incident in incidents], np.int64)
-    is_caught = np.array([incident["outcome"] == "caught" for incident in incidents], bool)
+    outcomes = np.array([incident["outcome"] for incident in incidents], object)
+    is_caught, is_pending = outcomes == "caught", outcomes == "pending"
+    is_missed = ~is_caught & ~is_pending
     is_open = np.array([incident["end"] is None for incident in incidents], bool)
     places = edges[1:-1].searchsorted(starts, "right")
-    caught, missed, still_open = (
+    caught, missed, pending, still_open = (
         np.bincount(places[flags], minlength=len(edges) - 1)
-        for flags in (is_caught, ~is_caught, ~is_caught & is_open)
+        for flags in (is_caught, is_missed, is_pending, is_missed & is_open)
     )
     columns = {
         "caught": Column(caught),
         "missed": Column(missed),
+        "pending_incidents": Column(pending),
         "open": Column(still_open),
         **incident_recall(caught, missed),
     }
     # What the whole period cannot tell, no point can.
     for key, reason in by_part(evaluation.part_alarms.at(None))[0]["undefined"].items():
-        if key in ("caught", "missed", "incident_recall"):
+        if key in ("caught", "missed", "pending_incidents", "incident_recall"):
             columns = without(columns, [key, "open"] if key == "missed" else [key], reason)
     return columns
 

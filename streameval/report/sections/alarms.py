@@ -13,9 +13,9 @@ from streameval.results.firings import FiringsResult
 _MEANINGS = {
     "threshold": "A step fires if its highest score is at least this.",
     "firings": "The firings within the observed time.",
-    "caught": "The incidents during which an alarm fired.",
+    "caught": "The incidents for which an alarm came.",
     "caught_alone": "The incidents that this source caught and no other did.",
-    "missed": "The incidents during which no alarm fired.",
+    "missed": "The incidents for which no alarm came, without the pending ones.",
     "incident_recall": "The share of the incidents that were caught.",
     "time_to_detect": "The median time from the start of a caught incident to its first alarm.",
     "false_alarms": "The rearm periods in which a source fired outside all incidents.",
@@ -82,8 +82,9 @@ def _of_firings(result: FiringsResult) -> list[str]:
 def _catch(what: str, point: AlarmPoint | FiringsResult, sources: int) -> str:
     incidents = spell.counted(point.caught + point.missed, "incident")
     each = f" for each of {sources:,} sources, on average" if sources > 1 else ""
+    rate = point.figure("false_alarms_per_day")
+    per_day = "" if rate.reason else f": {spell.short(rate.value)} per day{each}"
     return (
         f"{what} catches {point.caught:,} of {incidents}, with "
-        f"{spell.counted(point.false_alarms, 'false alarm')}: "
-        f"{spell.short(point.false_alarms_per_day)} per day{each}."
+        f"{spell.counted(point.false_alarms, 'false alarm')}{per_day}."
     )

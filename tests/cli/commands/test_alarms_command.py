@@ -16,11 +16,13 @@ def test_alarms(cli):
     point = cli(*command, "--threshold", "0.6", "--json")
     assert [point[key] for key in ("caught", "missed", "false_alarms", "false_alarms_per_day")] == [
         2,
-        1,
+        0,
         1,
         6,
     ]
-    assert point["silent"] == [{"start": "1970-01-01T02:30:00+00:00", "end": None, "source": None}]
+    assert point["unobserved"] == [
+        {"start": "1970-01-01T02:30:00+00:00", "end": None, "source": None}
+    ]
     assert [p["threshold"] for p in cli(*command, "--json")["trade_off"]] == [0.9, 0.6]
     assert re.search(r"false alarms per day +0\.0000", cli(*command, "--threshold", "inf"))
     assert cli(*command, "--threshold", "inf", "--json")["threshold"] == "inf"
@@ -90,8 +92,8 @@ def test_firings_say_which_rules_are_noisy_and_what_all_missed(cli):
     assert cli(*firings(FIRED + "load,,\n"), *OBSERVED, "--drop-missing", "--json") == found
     assert cli(*firings("rule,began,ended\n"), *OBSERVED, "--json")["missed"] == 2
     assert cli(*firings(), "--json")["observed"] == {
-        "from": "2023-01-01T00:00:00+00:00",
-        "to": "2024-03-07T03:00:00+00:00",
+        "from": "2024-03-01T10:00:00+00:00",
+        "to": "2024-03-04T23:00:00+00:00",
     }
 
 
@@ -99,13 +101,13 @@ def test_firings_on_a_page_and_in_a_picture(cli):
     page = Report(cli, *firings(), *OBSERVED)
     assert [line["per day"] for line in page.table("source")] == ["0.3000", "0.0000"]
     assert [line["title"] for line in page.table("start")] == ["Memory leak", "<b>Checkout down"]
-    cli(*firings(FIRED.replace("load", "$\\load$")), "--plot", "noise.svg")
-    assert "load$: caught 1 of 3" in Path("noise.svg").read_text()
+    cli(*firings(FIRED.replace("load", "$\\load$")), *OBSERVED, "--plot", "noise.svg")
+    assert "load$: caught 1 of 2" in Path("noise.svg").read_text()
 
 
 def test_the_page_of_a_threshold_has_all_that_the_terminal_says(cli):
     Path("s.csv").write_text("time,score,unit\n0,0.9,a\n3600,0.2,a\n3600,0.6,b\n7200,0.7,b\n")
-    Path("i.csv").write_text("start,end,title\n600,700,early\n20000,20100,quiet\n")
+    Path("i.csv").write_text("start,end,title\n600,700,early\n5000,5100,quiet\n")
     command = "alarms", "s.csv", "--incidents", "i.csv", "--source", "unit", "--tolerance", "20m"
     whole, chosen = Report(cli, *command), Report(cli, *command, "--threshold", "0.6")
     assert [line["time to detect"] for line in chosen.table("start")] == ["", "10m early"]
@@ -143,3 +145,48 @@ def test_a_column_named_end_ends_the_firings(cli):
     for last_column, false_alarms in (("end", 3), ("other", 1)):
         Path("log.csv").write_text(f"start,{last_column}\n2024-03-01 09:10,2024-03-01 11:10\n")
         assert cli(*command)["false_alarms"] == false_alarms
+
+
+def incident_with(cli, end, *flags, start="2024-03-01 10:00", **options):
+    Path("s.csv").write_text(f"time,score\n{start},0.9\n")
+    Path("i.csv").write_text(f"start,end\n{start},{end}\n")
+    return cli("alarms", "s.csv", "--incidents", "i.csv", *flags, **options)
+
+
+def test_a_bare_date_ends_an_incident_with_its_day(cli):
+    found = [
+        incident_with(cli, "2024-03-01", "--json"),
+        incident_with(cli, "1 Mar 2024", "--json"),
+        incident_with(cli, "01/03/2024", "--json", "--time-format", "%d/%m/%Y", start="01/03/2024"),
+    ]
+    assert {one["incidents"][0]["end"] for one in found} == {"2024-03-01T23:59:59.999999+00:00"}
+
+
+def test_in_a_workbook_midnight_among_other_times_is_no_bare_date(cli):
+    Path("s.csv").write_text("time,score\n2024-03-01 10:00,0.9\n")
+    for other, end in [("2024-03-01 12:00", "T00:00:00"), ("2024-03-03 00:00", "T23:59:59")]:
+        ends = pd.to_datetime(["2024-03-02 00:00", other])
+        pd.DataFrame({"start": "2024-03-01", "end": ends}).to_excel("i.xlsx", index=False)
+        found = cli("alarms", "s.csv", "--incidents", "i.xlsx", "--json")
+        assert found["incidents"][0]["end"].startswith(f"2024-03-02{end}")
+
+
+def test_only_a_missing_end_leaves_an_incident_open(cli):
+    for end in ("", "NA", "null", "9999-12-31"):
+        found = incident_with(cli, end, "--json")
+        assert found["incidents"][0]["end"] is found["pending"][0]["end"] is None
+    for end in ("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "########"):
+        assert "is a spreadsheet's error" in incident_with(cli, end, status=2)
+    for end in ("ongoing", "-", "Err:502"):
+        assert "neither ISO 8601 nor epoch seconds" in incident_with(cli, end, status=2)
+
+
+def test_a_log_given_as_scores_has_no_rate_per_day(cli):
+    Path("s.csv").write_text("time,score\n0,1\n86400,1\n172800,1\n")
+    Path("i.csv").write_text("start,end\n0,60\n")
+    command = "alarms", "s.csv", "--incidents", "i.csv"
+    found = cli(*command, "--threshold", "0.5", "--json")
+    assert (found["false_alarms"], found["false_alarms_per_day"]) == (2, None)
+    assert "--firings" in found["undefined"]["false_alarms_per_day"]
+    for flags in ((), ("--threshold", "0.5")):
+        assert "as in a log of firings" in Report(cli, *command, *flags).words

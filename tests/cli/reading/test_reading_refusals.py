@@ -151,7 +151,7 @@ def test_the_file_of_incidents(cli):
     cli(*command)
     Path("i.csv").write_text("start,end\n45353.2,45353.3\n")
     cli(*command)
-    assert "spreadsheet's day numbers" in cli.err and "no incident overlaps" in cli.err
+    assert "spreadsheet's day numbers" in cli.err
 
 
 def test_a_class_is_not_asked_for_where_there_are_no_scores(cli):

@@ -184,7 +184,7 @@ def test_a_threshold_or_a_goal_can_be_typed(page, api):
     expect(page.locator("#tried")).to_have_text(str(best["threshold"]))
     expect(column(page, "#what-if", "At this threshold").nth(1)).to_have_text(str(best["caught"]))
     expect(page.locator("#what-if tr", has_text="missed").locator("td").last).to_have_text(
-        f"{best['missed'] - 1}and 1 open, no alarm yet"
+        str(best["missed"])
     )
     attempt("min_incident_recall", "1")
     expect(page.locator("#what-if")).to_contain_text(f"highest incident recall is {44 / 45:.4f}")
@@ -195,9 +195,7 @@ def test_a_stream_judged_by_incidents_leads_with_them_and_lists_them_all(page, a
     assert tiles(page)[:2] == ["incident_recall", "false_alarms_per_day"]
     assert "recall" not in tiles(page)
     expect(tile(page, "incident_recall")).to_contain_text(interval(found, "incident_recall"))
-    expect(tile(page, "incident_recall")).to_contain_text(
-        f"34 caught, 10 missed, 1 open{35 / 45:.3f} if the open one is caught"
-    )
+    expect(tile(page, "incident_recall")).to_contain_text("34 caught, 11 missed")
 
     parts = sorted(found["parts"], key=lambda part: -part["false_alarms"])
     sources = column(page, "#sources", "Source")
@@ -206,7 +204,7 @@ def test_a_stream_judged_by_incidents_leads_with_them_and_lists_them_all(page, a
         [str(part["false_alarms"]) for part in parts]
     )
     expect(column(page, "#sources", "Incidents missed")).to_have_text(
-        [*(str(part["missed"]) for part in parts[:-1]), "0and 1 open, no alarm yet"]
+        [str(part["missed"]) for part in parts]
     )
     expect(sources.last).to_contain_text("silent since")
     heading = page.locator("#sources th a", has_text="Incidents caught")
@@ -218,16 +216,15 @@ def test_a_stream_judged_by_incidents_leads_with_them_and_lists_them_all(page, a
 
     names, outcomes = (column(page, "#incidents", title) for title in ("Incident", "Outcome"))
     expect(page.locator("#incident-table")).to_contain_text("20 of 45 incidents")
-    expect(outcomes.first).to_contain_text("no alarm yet")
+    expect(outcomes.first).to_contain_text("no row arrived")
     page.locator("#incidents a", has_text="Show all").click()
     expect(names).to_have_count(45)
     expect(page.locator("#incidents tr", has_text="INC-43")).to_contain_text(
         f"{MARKUP}INC-43caught 20 min early"
     )
-    page.locator("#outcomes a", has_text="Missed (10)").click()
-    closed = [incident["id"] for incident in found["missed_incidents"] if incident["end"]]
-    expect(names).to_have_text(closed[::-1])
-    expect(outcomes).to_have_text(["missed"] * 10)
+    page.locator("#outcomes a", has_text="Missed (11)").click()
+    expect(names).to_have_text([incident["id"] for incident in found["missed_incidents"]][::-1])
+    expect(outcomes).to_have_text(["missedno row arrived", *["missed"] * 10])
     expect(page.locator("img")).to_have_count(0)
 
     page.select_option("#window", "24h")
@@ -235,31 +232,29 @@ def test_a_stream_judged_by_incidents_leads_with_them_and_lists_them_all(page, a
     expect(page.locator("#notes")).to_contain_text("went silent: stopped")
 
 
-def test_open_incidents_are_not_called_missed_nor_make_a_stream_worse(page, api):
-    api, start = api.on("rising"), int(time.time()) // HOUR * HOUR - 2 * DAY
-    for hour in [*range(1, 13), *range(40, 46)]:
+def test_pending_incidents_are_not_called_missed_nor_make_a_stream_worse(page, api):
+    api, start = api.on("rising"), int(time.time()) - 47 * HOUR
+    for hour in [*range(1, 13), 30]:
         began = start + hour * HOUR
-        api.ok("PUT", f"incidents/{hour}", {"start": began, "end": began if hour < 24 else None})
+        api.ok("PUT", f"incidents/{hour}", {"start": began, "end": began})
+    for minutes in range(1, 7):
+        api.ok("PUT", f"incidents/new-{minutes}", {"start": start + 47 * HOUR - 60 * minutes})
     api.predict(
         *(
-            {"id": n, "time": start + n * HOUR, "score": int(n < 24), "version": f"v{n // 24}"}
+            {"id": n, "time": start + n * HOUR, "score": int(n < 31), "version": f"v{n // 24}"}
             for n in range(48)
         )
     )
     visit(page, api, "rising", window="all")
-    expect(column(page, "#versions", "Incidents missed")).to_have_text(
-        ["0and 6 open, no alarm yet", "0"]
-    )
-    expect(page.locator("#version-table [data-figure=incident_recall]")).to_have_text(
-        ["n/a", "1.000"]
-    )
+    expect(column(page, "#versions", "Incidents missed")).to_have_text(["0and 6 pending", "0"])
+    expect(page.locator("#version-table [data-figure=incident_recall]")).to_have_text(["1.000"] * 2)
+    expect(page.locator("#outcomes")).to_contain_text("Pending (6)")
+    expect(column(page, "#incidents", "Outcome").first).to_have_text("no alarm yet")
+    expect(tile(page, "false_alarms_per_day")).to_contain_text("days under open incidents")
     page.select_option("#window", "24h")
-    expect(tile(page, "incident_recall")).to_have_text("Incident recalln/a6 open, no alarm yet")
-
-    api.ok("PUT", "incidents/over", {"start": start + 30 * HOUR, "end": start + 31 * HOUR})
-    page.click("#refresh")
+    expect(tile(page, "incident_recall")).to_contain_text("1 caught, 0 missed, 6 pending")
     expect(page.locator("#changes [data-figure=incident_recall]")).to_contain_text(
-        "no clear change, 0.000 against 1.000"
+        "no clear change, 1.000 against 1.000"
     )
 
 

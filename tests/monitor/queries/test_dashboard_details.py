@@ -44,15 +44,19 @@ def test_each_point_of_the_curve_has_the_figures_of_its_threshold(monitor, truth
         assert all(curve[key][place] == found[key] for key in (curve["x"], curve["y"]))
 
 
-def test_an_incident_of_all_sources_is_open_for_those_that_have_not_fired(monitor):
-    api = monitor(truth="incidents")
+def test_an_incident_of_all_sources_is_pending_for_those_that_have_not_fired(monitor):
+    api, now = monitor(truth="incidents"), int(time.time()) - START
     api.predict(
-        row(1, HOUR, 0.9, source="loud", version="v1"),
-        row(1, HOUR, 0.1, source="loud", version="v2", shadow=True),
-        row(2, HOUR, 0.1, source="quiet", version="v1"),
+        row(1, now, 0.9, source="loud", version="v1"),
+        row(1, now, 0.1, source="loud", version="v2", shadow=True),
+        row(2, now, 0.1, source="quiet", version="v1"),
     )
-    api.ok("PUT", "incidents/open", {"start": START + HOUR})
-    api.ok("PUT", "incidents/over", {"start": START, "end": START + 60})
-    found = api.get("/dashboard/s")
-    assert found["open"] == {"source": [["quiet", 1]], "version": [["v2", 1]]}
-    assert api.get("/dashboard/s", source="quiet")["at_best"]["incident_recall"] == 0.5
+    api.ok("PUT", "incidents/open", {"start": START + now})
+    for by in ("source", "version"):
+        parts = api.metrics(by=by)["parts"]
+        assert [(p["caught"], p["missed"], p["pending_incidents"]) for p in parts] == [
+            (1, 0, 0),
+            (0, 0, 1),
+        ]
+    (incident,) = api.get("/dashboard/s", source="quiet")["incidents"]
+    assert incident["outcome"] == "pending"

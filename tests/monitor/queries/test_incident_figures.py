@@ -2,6 +2,7 @@
 
 import math
 import random
+from itertools import product
 
 import pytest
 from serving import DAY, HOUR, START, row
@@ -59,6 +60,9 @@ def test_scores_by_source_and_by_version(api):
             | {"version": chance.choice("12")}
             for n in range(chance.choice([40, 600]))
         ]
+        # The library's time ends with its rows, so each part has rows after all the incidents.
+        ends = product("abc", "12", (0, 16 * HOUR))
+        rows += [row(f"{s}{v}{at}", at, 0.0, source=s, version=v) for s, v, at in ends]
         api.predict(*rows)
         incidents = filed(api, chance)
         found, whole = api.metrics(by="source", threshold=0.8), judged(rows, incidents.values())
@@ -68,8 +72,12 @@ def test_scores_by_source_and_by_version(api):
             named = [(incidents[one["id"]], one["silent"]) for one in figures["missed_incidents"]]
             missed.sort(key=lambda incident: incident.start)
             assert named == [(incident, incident in whole.silent) for incident in missed]
+        assert {incidents[one["id"]] for one in found["unobserved"]} == set(whole.unobserved)
         for part in found["parts"]:
-            own = [r for r in rows if r["source"] == part["source"]]
+            assert_same(part, whole.by_source(0.5)[part["source"]])
+            if not (own := [r for r in rows if r["source"] == part["source"]]):
+                assert part["silent_incidents"] == part["missed"]
+                continue
             expected = judged(own, concerning(incidents, part["source"]))
             assert_same(part, expected.at_threshold(0.5))
             assert_same(part["what_if"], expected.at_threshold(0.8))
@@ -86,7 +94,7 @@ def test_scores_by_source_and_by_version(api):
 def test_firings_by_source(api):
     for seed in range(4):
         chance, api = random.Random(seed), api.on(f"firings{seed}")
-        starts = [START + 60 * chance.randrange(720) for _ in range(30)]
+        starts = [START + 60 * chance.randrange(720) for _ in range(29)] + [START + 16 * HOUR]
         ends = [start + chance.choice([1, 60, 700, HOUR]) for start in starts]
         ends[0] = ends[0] if seed else None
         sources = [*"abc"] * 10
@@ -109,7 +117,7 @@ def test_firings_by_source(api):
                 observed=observed,
                 **TIMING,
             )
-            assert_same(found, expected, [*INCIDENT_KEYS, "observed_days"])
+            assert_same(found, expected, [*INCIDENT_KEYS, "observed_days", "open_days"])
             assert len(found["missed_incidents"]) == expected.missed
             assert [part["source"] for part in found["parts"]] == sorted(expected.by_source())
             for part in found["parts"]:
@@ -142,7 +150,16 @@ def test_a_log_of_firings_is_judged_by_the_calendar_and_claims_no_more(monitor):
     assert api.metrics(version="1")["incident_recall"] is None
     assert not api.get("threshold", min_incident_recall=0.5)["met"]
     assert api.send("GET", "state")[0] == 409
-    assert 'signal = "firings"' in api.on("scored").metrics()["notes"][0]
+    scored = api.on("scored")
+    for found in (
+        scored.metrics(),
+        scored.metrics(window="24h"),
+        scored.get("series")["points"][0],
+    ):
+        assert found["false_alarms"] and found["false_alarms_per_day_high"] is None
+        assert 'signal = "firings"' in found["undefined"]["false_alarms_per_day"]
+    found = scored.get("threshold", max_false_alarms_per_day=1)
+    assert not found["met"] and 'signal = "firings"' in found["undefined"]["threshold"]
 
 
 def test_a_stream_of_firings_can_be_read_before_its_first(monitor):
@@ -150,7 +167,9 @@ def test_a_stream_of_firings_can_be_read_before_its_first(monitor):
     api.label((1, 1))
     assert api.metrics(window="24h", by="source")["parts"] == [] and api.get("/metrics")
     api.ok("PUT", "incidents/1", {"start": START})
-    assert (api.metrics()["missed"], api.metrics()["false_alarms_per_day"]) == (1, 0)
+    assert (api.metrics()["missed"], api.metrics()["unobserved_incidents"]) == (0, 1)
+    found = api.metrics(from_=START - DAY)
+    assert (found["missed"], found["false_alarms_per_day"]) == (1, 0)
 
 
 def test_the_threshold_names_what_it_would_miss(monitor):

@@ -102,3 +102,10 @@ def test_a_bad_key_is_refused_even_for_a_period_without_rows(monitor, route, key
     for period in ({}, {"to": DAY}):
         status, answer = api.send("GET", route, keys=keys, **period)
         assert status == 422 and reason in answer["detail"]
+
+
+def test_the_advice_for_logits_is_one_that_the_monitor_can_follow(monitor):
+    api = monitor()
+    api.predict(row(1, 0, 2.5, label=1), row(2, 1, -1, label=0))
+    reason = api.metrics(keys="log_loss")["undefined"]["log_loss"]
+    assert "sigmoid" in reason and "from_logits" not in reason

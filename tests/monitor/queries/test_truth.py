@@ -1,9 +1,12 @@
 """The three kinds of truth, the horizon, and thresholds that change."""
 
+from types import SimpleNamespace
+
 import pytest
 from serving import DAY, HOUR, START, row
 
 import streameval as se
+from streameval.monitor.queries import period
 
 
 def counts(figures):
@@ -155,17 +158,56 @@ def test_the_first_read_after_labels_counts_them_once(monitor):
     assert se.from_bytes(api.get("state", window="24h")).compute().count == 3
 
 
-def test_an_open_incident_is_not_called_missed_while_it_can_be_caught(monitor):
+def test_an_incident_is_pending_for_its_first_rearm(monitor, monkeypatch):
     api = monitor(truth="incidents")
-    api.predict(row(0, 0, 0.1))
-    api.ok("PUT", "incidents/open", {"start": START + HOUR})
-    (note,) = api.metrics()["notes"]
-    assert note.startswith("Still open, with no alarm yet: 1 incident (1 with no row")
-    api.predict(row(1, HOUR, 0.1))
-    (note,) = api.metrics()["notes"]
-    assert note.startswith("Still open, with no alarm yet: 1 incident. ")
-    api.predict(row(2, HOUR + 60, 0.9))
-    assert api.metrics()["notes"] == []
+    api.predict(row(0, 0, 0.9), row(1, HOUR, 0.1))
+    incident(api, "caught", 0, 60)
+    incident(api, "open", 2 * HOUR)
+    for age, pending in [(HOUR - 1, 1), (HOUR + 1, 0)]:
+        now = (START + 2 * HOUR + age) * 10**9
+        monkeypatch.setattr(period, "time", SimpleNamespace(time_ns=lambda now=now: now))
+        found = api.metrics()
+        assert (found["pending_incidents"], found["incident_recall"]) == (
+            pending,
+            1 / (2 - pending),
+        )
+        assert found["missed"] == found["silent_incidents"] == 1 - pending
+        assert (len(found["missed_incidents"]), found["pending"]) == (1 - pending, 0)
+        assert api.get("series")["points"][-1]["pending_incidents"] == pending
+        gauge = f'streameval_pending_incidents{{stream="s",window="24h"}} {pending}.0'
+        assert gauge.encode() in api.get("/metrics")
+
+
+def test_incidents_before_the_first_row_are_unobserved(monitor):
+    api = monitor(truth="incidents")
+    api.predict(row(0, 600, 0.1), row(1, HOUR, 0.9))
+    for name, start in {"long ago": -DAY, "just before": 0, "caught": HOUR}.items():
+        incident(api, name, start, start + 60)
+    for _ in ("raw", "rolled up"):
+        found = api.metrics(to=START + DAY)
+        assert (found["incident_recall"], found["unobserved_incidents"]) == (1, 2)
+        assert [one["id"] for one in found["unobserved"]] == ["long ago", "just before"]
+        api.advance(8 * DAY)
+
+
+def test_time_under_an_open_incident_is_reported_and_not_observed(monitor):
+    api = monitor(truth="incidents")
+    api.predict(*(row(n, n * HOUR, n % 2) for n in range(96)))
+    incident(api, "forgotten", DAY)
+    found = api.metrics()
+    assert (found["observed_days"], found["open_days"], found["false_alarms_per_day"]) == (1, 3, 12)
+    points = api.get("series", step="1d")["points"]
+    assert [point["false_alarms_per_day"] for point in points] == [12, None, None, None]
+    found = api.get("threshold", window="24h", max_false_alarms_per_day=1)
+    assert not found["met"] and "open incident" in found["undefined"]["threshold"]
+
+
+def test_a_bare_date_ends_an_incident_or_a_firing_with_its_day(monitor):
+    api = monitor(truth="incidents", signal="firings")
+    api.predict({"id": 1, "start": "2024-01-01 18:00", "end": "2024-01-01"})
+    assert api.metrics()["false_alarms"] == 6
+    filed = api.ok("PUT", "incidents/1", {"start": "2024-01-01 18:30", "end": "2024-01-01"})
+    assert filed["end"] == "2024-01-01T23:59:59.999999+00:00"
 
 
 def test_a_source_that_has_died_misses_its_incidents(monitor):

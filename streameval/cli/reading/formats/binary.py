@@ -5,6 +5,7 @@ import io
 import zipfile
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from datetime import date, datetime, time
 from pathlib import Path
 from typing import TypeVar
 
@@ -167,13 +168,19 @@ def workbook(source: Source, path: str) -> FileBatches:
     if other_sheets:
         source.remarks.add(f"read only the first sheet, {describe(sheet)}")
 
-    def spelled(cell: object) -> object:
+    # A time at midnight comes as a date, which as an `end` would stand for its whole day.
+    with_times = [datetime in map(type, column) for column in zip(*rows, strict=True)]
+
+    def spelled(cell: object, has_times: bool) -> object:
+        if has_times and type(cell) is date:
+            return datetime.combine(cell, time.min)
         if not isinstance(cell, float):
             return cell
         return repr(cell).removesuffix(".0").replace(".", source.options.decimal)
 
     text = io.StringIO(newline=None)
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(spelled, r) for r in rows)
+    lines = (map(spelled, row, with_times) for row in rows)
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(lines)
     text.seek(0)
     source.options = replace(source.options, delimiter="\t", no_quotes=False)
     try:

@@ -32,11 +32,11 @@ export const FIGURES = {
   },
   incident_recall: {
     title: "Incident recall", spell: rate, better: HIGHER, top: 1,
-    detail: (m) => `${amount(m.caught)} caught, ${amount(m.missed)} missed${m.open ? `, ${amount(m.open)} open` : ""}`,
+    detail: (m) => `${amount(m.caught)} caught, ${amount(m.missed)} missed${m.pending_incidents ? `, ${pendingIncidents(m)}` : ""}`,
   },
   false_alarms_per_day: {
     title: "False alarms per source and day", spell: number, better: LOWER,
-    detail: (m) => `${amount(m.false_alarms)} in all`,
+    detail: (m) => `${amount(m.false_alarms)} in all${m.open_days ? `, leaving out ${number(m.open_days)} days under open incidents` : ""}`,
   },
   time_to_detect: { title: "Time to detect", spell: delay, better: LOWER, detail: () => "the median of those caught" },
   time_in_alarm: { title: "Time in alarm", spell: percent, detail: () => "of the time observed" },
@@ -63,28 +63,12 @@ export function interval(answer, key, spell = FIGURES[key].spell) {
 
 export const text = (answer, key) => FIGURES[key].spell(answer[key]);
 
-export const stillOpen = (answer) => (answer.open ? `${amount(answer.open)} open, no alarm yet` : "");
-
-// The API counts an open incident as missed until it is caught. The page counts it apart, as
-// `open`. The incident recall stays that of the API, unless all the incidents are open.
-export function openApart(answer, open = answer.open ?? answer.missed_incidents?.filter(({ end }) => !end).length) {
-  if (!open) return answer;
-  const apart = { ...answer, open, missed: answer.missed - open };
-  if (apart.caught + apart.missed > 0) return apart;
-  const unknown = { incident_recall: null, incident_recall_low: null, incident_recall_high: null };
-  return { ...apart, ...unknown, undefined: { ...answer.undefined, incident_recall: stillOpen(apart) } };
-}
-
-// The parts of an answer with `by=field`, each with its open incidents apart.
-export function partsOf(metrics, details, field) {
-  const open = new Map(details.open[field]);
-  return metrics.parts.map((part) => openApart(part, open.get(part[field] ?? "")));
-}
+export const pendingIncidents = ({ pending_incidents: count }) => (count ? `${amount(count)} pending` : "");
 
 // A figure over its interval, for a table.
 export const cell = (answer, key, spell = FIGURES[key].spell) => [
   element("span", { "data-figure": key, title: answer.undefined[key] }, spell(answer[key])),
-  small(key === "missed" && answer.open ? `and ${stillOpen(answer)}` : interval(answer, key, spell)),
+  small(key === "missed" && answer.pending_incidents ? `and ${pendingIncidents(answer)}` : interval(answer, key, spell)),
 ];
 
 // A table's column. Its first click puts the worst first, or else the largest.

@@ -5,15 +5,14 @@ import { amount, delay, duration, moment, secondsBetween } from "../spell.js";
 import { sortableTable } from "../table.js";
 import { link } from "../view.js";
 
-const OUTCOMES = { open: "Open, no alarm yet", missed: "Missed", caught: "Caught" };
+const OUTCOMES = { pending: "Pending", missed: "Missed", caught: "Caught" };
 
-// An incident that is still open may yet be caught.
-const outcomeOf = ({ outcome, end }) => (outcome === "caught" ? "caught" : end ? "missed" : "open");
+const outcomeOf = ({ outcome }) => (outcome === "no data" ? "missed" : outcome);
 
 const length = ({ start, end }) => (end ? secondsBetween(start, end) : Infinity);
 
 function outcomeCell(incident) {
-  const said = { caught: `caught ${delay(incident.delay)}`, missed: bad("missed"), open: "no alarm yet" };
+  const said = { caught: `caught ${delay(incident.delay)}`, missed: bad("missed"), pending: "no alarm yet" };
   return [said[outcomeOf(incident)], incident.outcome === "no data" && small("no row arrived")];
 }
 

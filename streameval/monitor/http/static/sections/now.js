@@ -2,13 +2,13 @@
 
 import { learn } from "../controls.js";
 import { $, bad, element, fill, name, small } from "../dom.js";
-import { FIGURES, interval, judge, openApart, suited, text } from "../figures.js";
+import { FIGURES, interval, judge, suited, text } from "../figures.js";
 import { counted, duration, moment, secondsBetween } from "../spell.js";
 import { link, pinning } from "../view.js";
 
 async function load(reader, view) {
   const [metrics, details] = await Promise.all([reader.metrics(view), reader.details(view)]);
-  return { metrics: openApart(metrics), details };
+  return { metrics, details };
 }
 
 function subject({ metrics, details }, view) {
@@ -26,7 +26,6 @@ function subject({ metrics, details }, view) {
 function warnings({ metrics, details }) {
   const silent = details.sources.filter((source) => source.silent);
   const named = silent.slice(0, 5).map(({ source, last }, i) => [i > 0 && ", ", name(source), last && ` (since ${moment(last)})`]);
-  const open = details.incidents.filter(({ end, outcome }) => !end && outcome !== "caught").length;
   const found = [
     details.silent && [
       bad(`No row has arrived for ${duration(secondsBetween(details.newest, details.now))}.`),
@@ -34,7 +33,6 @@ function warnings({ metrics, details }) {
     ],
     silent.length > 0 && [`${counted(silent.length, "source")} went silent: `, named, silent.length > named.length ? " and others." : "."],
     !metrics.predictions && `There are no ${metrics.signal === "firings" ? "firings" : "rows"} in this period.`,
-    open > 0 && `Still open, with no alarm yet: ${counted(open, "incident")}.`,
     ...metrics.notes,
   ];
   return found.filter(Boolean).map((warning) => element("li", {}, warning));
@@ -48,20 +46,14 @@ function whyUndefined(metrics, key) {
   return metrics.pending ? `awaiting the labels of ${counted(metrics.pending, "row")}` : "no row got a label in time";
 }
 
-function explanation({ metrics, details }, key) {
+function explanation(metrics, key) {
   if (metrics[key] === null) return [whyUndefined(metrics, key)];
-  const which = metrics.open === 1 ? "one is" : "ones are";
-  return [
-    interval(metrics, key) && `95% CI: ${interval(metrics, key)}`,
-    FIGURES[key].detail(metrics),
-    key === "incident_recall" && metrics.open && `${text(details.at_best, key)} if the open ${which} caught`,
-  ];
+  return [interval(metrics, key) && `95% CI: ${interval(metrics, key)}`, FIGURES[key].detail(metrics)];
 }
 
-function tile(data, key) {
-  const { metrics } = data;
+function tile(metrics, key) {
   const unmatched = key === "label_coverage" && metrics.waiting_labels;
-  const lines = [...explanation(data, key), unmatched && bad(`${counted(unmatched, "label")} with no matching prediction`)];
+  const lines = [...explanation(metrics, key), unmatched && bad(`${counted(unmatched, "label")} with no matching prediction`)];
   const value = element("strong", {}, text(metrics, key));
   return element("div", { "data-figure": key }, FIGURES[key].title, value, lines.filter(Boolean).map((line) => small(line)));
 }
@@ -71,7 +63,7 @@ function draw(data, view) {
   learn({ stream: metrics.stream, period: metrics, ...details.names });
   fill($("subject"), subject(data, view));
   fill($("notes"), warnings(data));
-  fill($("tiles"), suited(metrics, "tiles").map((key) => tile(data, key)));
+  fill($("tiles"), suited(metrics, "tiles").map((key) => tile(metrics, key)));
 }
 
 export default { id: "now", load, draw };

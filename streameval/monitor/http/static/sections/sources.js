@@ -1,7 +1,7 @@
 // Where? A row for each source, the silent ones included.
 
 import { $, bad, fill, name, small } from "../dom.js";
-import { column, partsOf, suited } from "../figures.js";
+import { column, suited } from "../figures.js";
 import { moment } from "../spell.js";
 import { sortableTable } from "../table.js";
 import { link } from "../view.js";
@@ -9,7 +9,7 @@ import { link } from "../view.js";
 async function load(reader, view) {
   if (view.source) return null;
   const [metrics, details] = await Promise.all([reader.metrics(view), reader.details(view)]);
-  const parts = new Map(partsOf(metrics, details, "source").map((part) => [part.source ?? "", part]));
+  const parts = new Map(metrics.parts.map((part) => [part.source ?? "", part]));
   const activity = new Map(details.sources.map((source) => [source.source, source]));
   const blank = { ...Object.fromEntries(suited(metrics, "columns").map((key) => [key, null])), predictions: 0, fired: 0, undefined: {} };
   const names = [...new Set([...parts.keys(), ...activity.keys()])];

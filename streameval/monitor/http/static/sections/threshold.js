@@ -2,7 +2,7 @@
 
 import { Chart, roundTicks } from "../chart.js";
 import { $, bad, element, faint, fill, name, offer, preset } from "../dom.js";
-import { cell, FIGURES, openApart, suited } from "../figures.js";
+import { cell, FIGURES, suited } from "../figures.js";
 import { number, rate, tick } from "../spell.js";
 import { table } from "../table.js";
 import { change, link } from "../view.js";
@@ -47,7 +47,7 @@ async function load(reader, view) {
     throw failure;
   });
   const tried = answer.what_if ?? (answer.met ? answer : null);
-  return { metrics: openApart(metrics), curve, answer, tried: tried && openApart(tried) };
+  return { metrics, curve, answer, tried };
 }
 
 function whyUnmet({ curve, answer }) {

@@ -2,7 +2,7 @@
 
 import { Chart, roundTicks } from "../chart.js";
 import { $, bad, element, fill, name, offer, swatch } from "../dom.js";
-import { ends, FIGURES, interval, openApart, stillOpen, suited, text } from "../figures.js";
+import { ends, FIGURES, interval, pendingIncidents, suited, text } from "../figures.js";
 import { amount, duration, moment, percent, rate, secondsBetween, tick } from "../spell.js";
 import { change, currentView, link, pinning } from "../view.js";
 
@@ -30,7 +30,7 @@ function showStep(view, found) {
 async function readLine(reader, view, id, step) {
   const [, field, value] = id.match(/^(source|version):(.*)$/s);
   const { points } = await reader.read("series", view, { step, [field]: value });
-  return { id, field, value, points: new Map(points.map((point) => [point.from, openApart(point)])) };
+  return { id, field, value, points: new Map(points.map((point) => [point.from, point])) };
 }
 
 async function load(reader, view) {
@@ -43,23 +43,15 @@ async function load(reader, view) {
     earlier(reader, view, metrics, details),
     ...ids.map((id) => readLine(reader, view, id, series.step)),
   ]);
-  return {
-    metrics: openApart(metrics),
-    details,
-    series: { ...series, points: series.points.map((point) => openApart(point)) },
-    before: before && openApart(before),
-    lines: lines.map((line, i) => ({ ...line, colour: COLOURS[i] })),
-  };
+  return { metrics, details, series, before, lines: lines.map((line, i) => ({ ...line, colour: COLOURS[i] })) };
 }
 
-// A change is called clear only if the two intervals do not overlap. Open incidents may yet be
-// caught, so the incident recall is worse only if it would be even then.
-function changes({ metrics, details, before }) {
+// A change is called clear only if the two intervals do not overlap.
+function changes({ metrics, before }) {
   if (!before?.predictions) return element("li", {}, "There is no earlier period to compare this one with.");
   const keys = suited(metrics, "charts").filter((key) => FIGURES[key].better && ends(metrics, key) && ends(before, key));
   const verdicts = keys.map((key) => {
-    const [[low], [lowBefore, highBefore]] = [ends(metrics, key), ends(before, key)];
-    const [, high] = ends(details.at_best, key) ?? ends(metrics, key);
+    const [[low, high], [lowBefore, highBefore]] = [ends(metrics, key), ends(before, key)];
     const gain = FIGURES[key].better * ((low > highBefore) - (high < lowBefore));
     const verdict = gain < 0 ? bad("worse") : gain > 0 ? "better" : "no clear change";
     const length = duration(secondsBetween(before.from, before.to));
@@ -116,7 +108,7 @@ function plot(key, { series, lines }, marks) {
     ": ",
     element("strong", {}, spell(values[i])),
     interval(points[i], key) && ` (${interval(points[i], key)})`,
-    key === "incident_recall" && stillOpen(points[i]) && `, ${stillOpen(points[i])}`,
+    key === "incident_recall" && pendingIncidents(points[i]) && `, ${pendingIncidents(points[i])}`,
     others.map((line) => [" · ", swatch(line.colour), name(line.value), ` ${spell(line.values[i])}`]),
     marks.filter(({ index }) => index === i).map((mark) => [" · first rows of ", name(mark.text)]),
   ];

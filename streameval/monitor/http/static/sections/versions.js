@@ -1,7 +1,7 @@
 // Which version is better? Each version on its own rows, and two of them on the rows they share.
 
 import { $, element, faint, fill, name, offer, small } from "../dom.js";
-import { column, FIGURES, interval, judge, partsOf, suited } from "../figures.js";
+import { column, FIGURES, interval, judge, suited } from "../figures.js";
 import { amount, counted, moment, rate, signed } from "../spell.js";
 import { sortableTable, table } from "../table.js";
 import { change, link } from "../view.js";
@@ -9,13 +9,12 @@ import { change, link } from "../view.js";
 async function load(reader, view) {
   const everyVersion = { ...view, version: undefined };
   if ((await reader.details(view)).names.version.length < 2) return null;
-  const [metrics, details, { versions }] = await Promise.all([
+  const [metrics, { versions }] = await Promise.all([
     reader.read("metrics", everyVersion, { by: "version" }),
-    reader.details(everyVersion),
     reader.read("series", everyVersion),
   ]);
   const firsts = new Map(versions.toReversed().map(({ version, from }) => [version, from]));
-  const rows = partsOf(metrics, details, "version").map((part) => ({ ...part, first: firsts.get(part.version) ?? null }));
+  const rows = metrics.parts.map((part) => ({ ...part, first: firsts.get(part.version) ?? null }));
   const named = rows.filter((row) => row.version).sort((x, y) => new Date(x.first) - new Date(y.first));
   if (named.length < 2) return null;
   // By default the newest shadow, or else the newest version, against the newest other live one.
