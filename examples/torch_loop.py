@@ -9,36 +9,37 @@ from digits import datasets, tiny_model
 from torch.utils.data import DataLoader, DistributedSampler
 
 import streameval as se
-from streameval.integrations.torch import padding_mask, sync
+from streameval.integrations.torch import Metric
 
 RANKS, BATCH = 2, 50
 
 
 def train(model, rows):
     optimizer = torch.optim.Adam(model.parameters(), lr=0.02)
-    epoch = se.Multiclass(10, from_logits=True)
-    for step, (pixels, labels) in enumerate(
-        DataLoader(rows, BATCH, sampler=DistributedSampler(rows))
-    ):
+    loader = DataLoader(rows, BATCH, sampler=DistributedSampler(rows))
+    metric = Metric(se.Multiclass(10, from_logits=True), ["accuracy"], loader=loader)
+    for step, (pixels, labels) in enumerate(loader):
         logits = model(pixels)
         optimizer.zero_grad()
         torch.nn.functional.cross_entropy(logits, labels).backward()
         optimizer.step()
 
-        batch = epoch(labels, logits)
-        if dist.get_rank() == 0 and step % 4 == 3:
-            now, so_far = batch.accuracy, epoch.compute().accuracy
-            print(f"step {step}: accuracy {now:.2f}, so far {so_far:.2f}")
+        batch = metric(labels, logits)
+        if step % 4 == 3:
+            so_far = metric.compute()
+            if dist.get_rank() == 0:
+                print(f"step {step}: this batch {batch}, all ranks so far {so_far}")
 
 
 @torch.no_grad()
 def evaluate(model, rows):
-    sampler = DistributedSampler(rows, shuffle=False)
-    total = se.Multiclass(10, from_logits=True)
-    masks = padding_mask(sampler).split(BATCH)
-    for (pixels, labels), mask in zip(DataLoader(rows, BATCH, sampler=sampler), masks, strict=True):
-        total.update(labels, model(pixels), mask=mask)
-    return sync(total).compute()
+    loader = DataLoader(rows, BATCH, sampler=DistributedSampler(rows, shuffle=False))
+    metric = Metric(se.Multiclass(10, from_logits=True), ["count", "macro_f1"], loader=loader)
+    for pixels, labels in loader:
+        metric.update(labels, model(pixels))
+    values = metric.compute()  # of all ranks, with each row once
+    metric.reset()
+    return values
 
 
 def main(rank, store):
@@ -46,9 +47,9 @@ def main(rank, store):
     training, held_out = datasets()
     model = torch.nn.parallel.DistributedDataParallel(tiny_model())
     train(model, training)
-    result = evaluate(model, held_out)
+    values = evaluate(model, held_out)
     if rank == 0:
-        print(result.to_dict(["count", "accuracy", "macro_average_precision"]))
+        print(values)
     del model  # it holds the group, whose threads must end before Python does
     dist.barrier()
     dist.destroy_process_group()

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, TypeVarTuple, ca
 import numpy as np
 
 import streameval
+from streameval.accumulators import inherited
 from streameval.accumulators.call import Call
 from streameval.accumulators.lock import ProcessLock
 from streameval.accumulators.settings import as_json, require_mergeable
@@ -36,6 +37,7 @@ class Accumulator(ABC):
     _KINDS: ClassVar[dict[str, type["Accumulator"]]] = {}
     _KIND: ClassVar[str]
     _SETTINGS: ClassVar[tuple[str, ...]] = ()
+    _inherited: frozenset[str] = frozenset()  # see the module `inherited`
 
     def __init_subclass__(cls, saved_as: str | None = None) -> None:
         super().__init_subclass__()
@@ -140,6 +142,7 @@ class Accumulator(ABC):
     def reset(self) -> None:
         """Forget all rows and shard names, and keep the settings."""
         self._change(methodcaller("emptied"))
+        vars(self).pop("_inherited", None)
 
     def __iadd__(self, other: Self) -> Self:
         if not isinstance(other, Accumulator):
@@ -147,6 +150,8 @@ class Accumulator(ABC):
         if self._store.intake is not other._store.intake:  # if it is, they have the same settings
             require_mergeable(self._description(), other._description())
         self._change(_merged, other._settled())  # no two locks are ever held at once
+        if other._inherited:
+            self._inherited |= other._inherited
         return self
 
     def __add__(self, other: Self) -> Self:
@@ -201,7 +206,7 @@ class Accumulator(ABC):
 
     def state_dict(self) -> dict[str, bytes]:
         """For a checkpoint. It loads under `torch.load(weights_only=True)`."""
-        return {"streameval": self.to_bytes()}
+        return {"streameval": self.to_bytes()} | inherited.rank_entry(self)
 
     def load_state_dict(self, state_dict: Mapping[str, bytes]) -> None:
         """Replace the rows with those of a checkpoint that has the same settings."""
@@ -217,6 +222,7 @@ class Accumulator(ABC):
                 f"create {_call(restored._description())}"
             )
         self._change(lambda _: restored._store)
+        inherited.mark(self, inherited.origin_of(state_dict))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return from_bytes, (self.to_bytes(),)

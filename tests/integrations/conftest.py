@@ -36,7 +36,8 @@ def on_two_ranks(tmp_path):
     """Calls a module-level function with (rank, folder) in two processes of one gloo group."""
 
     def run(function):
-        path = os.pathsep.join(map(str, [HERE, SUPPORT, EXAMPLES]))
+        inherited = filter(None, [os.environ.get("PYTHONPATH")])
+        path = os.pathsep.join(map(str, [HERE, SUPPORT, EXAMPLES, *inherited]))
         arguments = [function.__module__, function.__name__, tmp_path]
         ranks = [
             subprocess.Popen(

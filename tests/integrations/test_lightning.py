@@ -19,11 +19,12 @@ from lightning.pytorch.callbacks import (
     OnExceptionCheckpoint,
 )
 from lightning.pytorch.plugins.environments import LightningEnvironment, SLURMEnvironment
-from lightning.pytorch.strategies import DDPStrategy
-from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
+from lightning.pytorch.strategies import DDPStrategy, ModelParallelStrategy
+from torch.utils.data import BatchSampler, DataLoader, DistributedSampler, TensorDataset
 
 import streameval as se
 from streameval.integrations.lightning import MetricsCallback
+from streameval.integrations.torch import Metric
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::lightning.fabric.utilities.warnings.PossibleUserWarning"
@@ -86,7 +87,7 @@ class Resumable(DataLoader):
 
 
 def trainer(*callbacks, ranks=1, **options):
-    if ranks > 1:
+    if ranks > 1 and "strategy" not in options:
         options["strategy"] = DDPStrategy(
             cluster_environment=LightningEnvironment(), process_group_backend="gloo"
         )
@@ -195,13 +196,16 @@ def rescuing(rank, folder, ranks=2):
         sampler = DistributedSampler(rows(400), ranks, rank, shuffle=False)
         return DataLoader(rows(400), 50, sampler=sampler)
 
-    def resume(path, *callbacks, epochs=1):
+    def check_resumed(path, *callbacks):
+        """One rank's checkpoint cannot hold the rows of two."""
         metrics = MetricsCallback(template())
-        run = trainer(metrics, *callbacks, ranks=ranks, max_epochs=epochs)
+        run = trainer(metrics, *callbacks, ranks=ranks, max_epochs=1)
         with pytest.warns(se.StreamevalWarning, match="rescue") if ranks > 1 else nullcontext():
             run.fit(Fixed(), loader(), ckpt_path=path, weights_only=True)
-        trained_after_rescue = (run.global_step - 2) * 50 * ranks
-        return metrics.results["train"].count - (trained_after_rescue if epochs == 1 else 0)
+        if ranks > 1:
+            assert run.callback_metrics["train_accuracy"].isnan() and not metrics.results
+        else:
+            assert metrics.results["train"].count == run.global_step * 50
 
     rescue = OnExceptionCheckpoint(folder)
     path = folder / "on_exception.ckpt"
@@ -209,17 +213,19 @@ def rescuing(rank, folder, ranks=2):
         trainer(MetricsCallback(template()), rescue, ranks=ranks, max_epochs=1).fit(
             Struck(crash, path), loader()
         )
-    rescued = 2 * 50  # rank 0's first two batches
     saver = ModelCheckpoint(folder / "later", "{step}", every_n_train_steps=1, save_top_k=-1)
-    assert resume(path, saver) == rescued
-    assert resume(folder / "later/step=3.ckpt") == rescued
-    assert resume(path, epochs=2) == 400
+    check_resumed(path, saver)
+    check_resumed(folder / "later/step=3.ckpt")
+    metrics = MetricsCallback(template())
+    with pytest.warns(se.StreamevalWarning, match="rescue") if ranks > 1 else nullcontext():
+        trainer(metrics, ranks=ranks, max_epochs=2).fit(Fixed(), loader(), ckpt_path=path)
+    assert metrics.results["train"].count == 400
 
     path = folder / "slurm/hpc_ckpt_1.ckpt"
     trainer(
         MetricsCallback(template()), ranks=ranks, max_epochs=1, default_root_dir=path.parent
     ).fit(Struck(slurm_signal, path), loader())
-    assert resume(path) == rescued
+    check_resumed(path)
 
 
 class Watcher(lightning.Callback):
@@ -258,14 +264,123 @@ def stepping(rank, folder, ranks=2):
         assert run.callback_metrics["count/train"] == count
 
 
+class WithMetrics(Fixed):
+    """As it would be written for torchmetrics."""
+
+    def __init__(self, training, held_out):
+        super().__init__()
+        self.train_metric = Metric(template(), loader=training, prefix="train_")
+        self.val_metric = Metric(template(), loader=held_out)
+        self.epochs = []
+
+    def training_step(self, batch, batch_idx):
+        self.train_metric(batch[1], batch[0])
+        return self.weight.sum()
+
+    def on_train_epoch_end(self):
+        self.log_dict(self.train_metric.compute())
+        self.train_metric.reset()
+
+    def validation_step(self, batch, batch_idx):
+        self.val_metric.update(batch[1], batch[0])
+
+    def on_validation_epoch_end(self):
+        self.epochs.append(self.val_metric.compute())
+        self.val_metric.reset()
+
+
+def metric_in_a_module(rank, folder, ranks=2):
+    training, held_out = DataLoader(rows(75), 16, shuffle=True), DataLoader(rows(101), 17)
+    module, run = WithMetrics(training, held_out), trainer(ranks=ranks, max_epochs=2)
+    run.fit(module, training, held_out)
+    assert module.epochs[1:] == [expected(slice(101))] * 2  # after the sanity check
+    assert run.callback_metrics["train_count"] == 75
+    assert list(module.state_dict()) == ["weight"]
+
+    module.on_validation_start = lambda: setattr(module.val_metric, "loader", run.val_dataloaders)
+    run.validate(module, DataLoader(rows(1), 8), verbose=False)
+    assert module.epochs[-1]["count"] == 1  # so one of two ranks has only padding
+    if ranks > 1:
+        for loader, message in [(None, "loader=False"), (training, "trainer.val_dataloaders")]:
+            with pytest.raises(se.InputError, match=message):
+                trainer(ranks=2).validate(WithMetrics(None, loader), held_out, verbose=False)
+
+
+def replicas_count_once(rank):
+    class Replicated(Fixed):
+        def configure_model(self):
+            pass
+
+        def validation_step(self, batch, batch_idx):
+            # The replicas of a real model may differ a little.
+            return {"y_true": batch[1], "y_score": batch[0] * (1 + 1e-3 * rank)}
+
+    for sizes in [(1, 2), (2, 1)]:
+        metrics = MetricsCallback(template())
+        options = {"strategy": ModelParallelStrategy(*sizes), "plugins": LightningEnvironment()}
+        trainer(metrics, ranks=2, **options).validate(
+            Replicated(), DataLoader(rows(101), 25), verbose=False
+        )
+        assert metrics.results["val"].count == 101
+
+    run = trainer(metrics, ranks=2, use_distributed_sampler=False)
+    run.validate(Fixed(), DataLoader(rows(101), 25), verbose=False)
+    assert metrics.results["val"].to_dict() == expected(slice(101))
+
+
+def refusing(rank):
+    logits = LOGITS[:40].clone()
+    logits[1] = torch.nan  # a row of rank 1
+    for on_step in (False, True):
+        run = trainer(MetricsCallback(template(), on_step=on_step), ranks=2, max_epochs=1)
+        with pytest.raises(se.InputError, match="y_score at position"):
+            run.fit(Fixed(), DataLoader(TensorDataset(logits, LABELS[:40]), 10))
+
+    class Flattening(Fixed):
+        def validation_step(self, batch, batch_idx):
+            return {"y_true": batch[1].repeat(3), "y_score": batch[0].repeat(3, 1)}
+
+    with pytest.raises(se.InputError, match="keep the batch as the first axis"):
+        trainer(MetricsCallback(template()), ranks=2).validate(Flattening(), DataLoader(rows(7), 4))
+
+    class Reversed(BatchSampler):
+        def __iter__(self):
+            return reversed(list(super().__iter__()))
+
+    class OnFirstLoader(Fixed):
+        def training_step(self, batch, batch_idx):
+            return super().training_step(batch[0], batch_idx)
+
+    def custom(count):
+        sampler = DistributedSampler(rows(count), 2, rank)
+        return DataLoader(rows(count), batch_sampler=Reversed(sampler, 2, False))
+
+    def count(module, loaders, **settings):
+        metrics = MetricsCallback(template(), **settings)
+        options = {"use_distributed_sampler": isinstance(loaders, list), "max_epochs": 1}
+        trainer(metrics, ranks=2, **options).fit(module(), loaders)
+        return metrics.results["train"].count
+
+    for module, loaders in [
+        (Fixed, custom),
+        (OnFirstLoader, lambda n: [DataLoader(rows(n), 2)] * 2),
+    ]:
+        assert count(module, loaders(8)) == count(module, loaders(7), drop_padding=False) == 8
+        with pytest.raises(se.InputError, match="drop_padding=False"):
+            count(module, loaders(7))
+
+
 def all_scenarios(rank, folder):
+    metric_in_a_module(rank, folder)
+    replicas_count_once(rank)
+    refusing(rank)
     stepping(rank, folder)
     monitoring(rank, folder)
     resuming(rank, folder)
     rescuing(rank, folder)
 
 
-@pytest.mark.parametrize("scenario", [monitoring, stepping, resuming, rescuing])
+@pytest.mark.parametrize("scenario", [metric_in_a_module, monitoring, stepping, resuming, rescuing])
 def test_one_process(scenario, tmp_path):
     scenario(0, tmp_path, ranks=1)
 
@@ -306,31 +421,85 @@ def test_a_bad_batch_does_not_prevent_a_rescue(fit, tmp_path):
     logits[0] = torch.nan
     path = fit(tmp_path, DataLoader(TensorDataset(logits, LABELS[:40]), 10))
     metrics = MetricsCallback(template())
-    with pytest.warns(se.StreamevalWarning, match="only part of the rows"):
-        trainer(metrics, max_epochs=1).fit(Fixed(), DataLoader(rows(40), 10), ckpt_path=path)
-    assert metrics.results["train"].count == 30
+    run = trainer(metrics, max_epochs=1)
+    with pytest.warns(se.StreamevalWarning, match="undefined.*could not hold every row"):
+        run.fit(Fixed(), DataLoader(rows(40), 10), ckpt_path=path)
+    assert run.callback_metrics["train_accuracy"].isnan() and not metrics.results
+
+
+def test_an_evaluation_that_is_resumed_midway_is_undefined(tmp_path):
+    class Saving(Fixed):
+        def validation_step(self, batch, batch_idx):
+            if batch_idx == 1 and self.global_step == 2:
+                self.trainer.save_checkpoint(tmp_path / "midway.ckpt")
+            return super().validation_step(batch, batch_idx)
+
+        def on_validation_end(self):
+            counts.append(self.trainer.callback_metrics["val_count"])
+
+    def fit(**resuming):
+        options = {"max_epochs": 1, "num_sanity_val_steps": 0, "val_check_interval": 2}
+        run = trainer(MetricsCallback(template()), **options)
+        run.fit(Saving(), DataLoader(rows(40), 10), DataLoader(rows(40), 10), **resuming)
+
+    counts = []
+    fit()
+    with pytest.warns(se.StreamevalWarning, match="undefined.*resumed midway"):
+        fit(ckpt_path=tmp_path / "midway.ckpt")
+    np.testing.assert_equal(np.array(counts), [40, 40, np.nan, 40])
 
 
 @pytest.mark.parametrize("key", ["val_precision", "train_precision"])
-def test_an_early_stop_at_nan_is_explained_and_the_advice_works(key):
+@pytest.mark.parametrize(
+    ("defined", "patience", "epochs", "best"),
+    [([1, 2], 1, 3, 1), ([0, 3], 3, 4, 0), ([], 2, 3, 0)],
+)
+def test_an_undefined_value_is_only_no_improvement(key, defined, patience, epochs, best, tmp_path):
     class Learner(Fixed):
-        """Predicts no positive in its first epoch."""
+        """Its precision is 1 in the `defined` epochs. In the others it predicts no positive."""
 
         def training_step(self, batch, batch_idx):
-            scores = torch.tensor([0.0, self.current_epoch > 0])
+            scores = torch.tensor([0.0, self.current_epoch in defined])
             return {"loss": self.weight.sum(), "y_true": [0, 1], "y_score": scores}
 
         validation_step = training_step
 
-    def epochs(**options):
-        stop = EarlyStopping(key, mode="max", patience=5, **options)
-        run = trainer(MetricsCallback(se.Binary()), stop, max_epochs=3)
-        run.fit(Learner(), DataLoader(rows(1)), DataLoader(rows(1)))
-        return run.current_epoch
+    stop = EarlyStopping(key, mode="max", patience=patience)
+    saver = ModelCheckpoint(tmp_path, "{epoch}", monitor=key, mode="max")
+    run = trainer(stop, saver, MetricsCallback(se.Binary()), max_epochs=9)
+    run.fit(Learner(), DataLoader(rows(1)), DataLoader(rows(1)))
+    assert run.current_epoch == epochs
+    assert saver.best_model_path.endswith(f"epoch={best}.ckpt")
 
-    with pytest.warns(se.StreamevalWarning, match=f"{key} is undefined.*check_finite=False"):
-        assert epochs() == 1
-    assert epochs(check_finite=False) == 3
+
+def test_each_callback_chooses_its_head():
+    class Heads(Fixed):
+        def validation_step(self, batch, batch_idx):
+            return {
+                "y_true": [0, 1, 1, 1],
+                "y_score": [0.1, 0.9, 0.9, 0.9],
+                "scores": torch.tensor([0.1, 0.1, 0.9, 0.9]),
+                "labels": torch.tensor([0, 0, 0, 1]),
+                "masked": {"y_score": [0.9] * 4, "mask": [True, False, False, False]},
+                "whole": {"y_true": [0, 1, 2, 3], "y_pred": [0, 0, 0, 0]},
+            }
+
+    callbacks = [
+        MetricsCallback(se.Binary(), "accuracy"),
+        MetricsCallback(se.Binary(), "accuracy", prefix="1", output="scores"),
+        MetricsCallback(se.Confusion(), "accuracy", prefix="2", output="labels"),
+        MetricsCallback(se.Binary(), "accuracy", prefix="3", output="masked"),
+        MetricsCallback(se.Confusion(), "accuracy", prefix="4", output="whole"),
+        MetricsCallback(se.Confusion(), "accuracy", prefix="5", output=lambda step: step["whole"]),
+    ]
+    (logged,) = trainer(*callbacks).validate(Heads(), DataLoader(rows(4), 4), verbose=False)
+    assert [logged[name] for name in sorted(logged)] == [0.75, 0.5, 0, 0.25, 0.25, 1]
+    with pytest.warns(se.StreamevalWarning, match="for the output 'absent'"):
+        trainer(MetricsCallback(se.Binary(), output="absent")).validate(
+            Heads(), DataLoader(rows(1))
+        )
+    with pytest.raises(se.InputError, match="output must be a key or a function"):
+        MetricsCallback(se.Binary(), output=1)
 
 
 def test_a_step_that_returns_nothing_is_noticed():
@@ -349,6 +518,7 @@ def test_two_callbacks_keep_their_names_and_checkpoints_apart(tmp_path):
         return (
             MetricsCallback(template(), "count", name="{stage}/{key}", on_step=True, prog_bar=True),
             MetricsCallback(se.Multiclass(10, from_logits=True, ignore=0), "count"),
+            MetricsCallback(template(), "accuracy"),
         )
 
     saver = ModelCheckpoint(tmp_path, "{step}", every_n_train_steps=1, save_top_k=-1)
@@ -360,6 +530,7 @@ def test_two_callbacks_keep_their_names_and_checkpoints_apart(tmp_path):
     run.fit(Fixed(), Resumable(rows(45), 10), ckpt_path=tmp_path / "step=2.ckpt")
     assert run.callback_metrics["train/count"] == 45
     assert run.callback_metrics["train_count"] == (LABELS[:45] != 0).sum() < 45
+    assert run.callback_metrics["train_accuracy"] == pytest.approx(expected(slice(45))["accuracy"])
 
 
 @pytest.mark.parametrize("name", ["val_{key}", "{stage}", "{stage}{key}{epoch}", "{stage", None])
@@ -401,7 +572,7 @@ def test_a_step_can_say_where_the_classes_lie():
     assert callback.results["val"].accuracy == (logits.argmax(1) == masks).sum().item() / 27
 
 
-def test_callbacks_that_would_overwrite_each_other_warn():
-    with pytest.warns(se.StreamevalWarning, match="its own prefix"):
+def test_callbacks_that_would_overwrite_each_other_are_refused():
+    with pytest.raises(se.InputError, match="its own prefix"):
         both = trainer(MetricsCallback(template()), MetricsCallback(template()))
         both.validate(Fixed(), DataLoader(rows(8), 8))

@@ -2,12 +2,16 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
+from types import SimpleNamespace
+from unittest import mock
+
 import torch.distributed as dist
 from digits import datasets, tiny_model
 from torch.utils.data import DistributedSampler
 
 import streameval as se
-from streameval.integrations.torch import DeviceBuffer, padding_mask, sync
+from streameval.integrations.torch import DeviceBuffer, Metric, padding_mask, sync
+from streameval.integrations.torch.collectives import device_of
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -23,46 +27,37 @@ def digits():
     return labels, tiny_model()(pixels)
 
 
-def syncing(rank, folder):
-    labels, logits = digits()
-    whole = fed(labels, logits).to_bytes()
-
-    sampler = DistributedSampler(labels, shuffle=True)
-    own = list(sampler)
-    local = fed(labels[own], logits[own], mask=padding_mask(sampler))
-    before = local.to_bytes()
-    assert sync(local).to_bytes() == whole
-    assert sync(local, compress=rank == 0).to_bytes() == whole
-    assert local.to_bytes() == before
-    assert sync(fed(labels[own], logits[own])).compute().count == len(labels) + 1
-
-    own = slice(None) if rank else slice(0)
-    assert sync(fed(labels[own], logits[own])).to_bytes() == whole
-
-    # Three rows: the wrong one comes first, so it is the one that is repeated.
-    sampler, guesses = DistributedSampler(range(3), shuffle=False), torch.tensor([0, 1, 1])
-    three = se.Confusion()
-    three.update([1, 1], guesses[list(sampler)], mask=padding_mask(sampler))
-    assert sync(three).compute().to_dict(["count", "accuracy"]) == {"count": 3, "accuracy": 2 / 3}
-
-    with pytest.raises(se.MergeError, match="threshold"):
-        sync(se.Binary(threshold=rank))
-    alone = dist.new_group([0])
-    if rank:
-        with pytest.raises(se.InputError, match="not a member"):
-            sync(local, alone)
-    else:
-        assert sync(local, alone) == local
-
-
-def test_two_ranks_give_the_bytes_of_one_process(on_two_ranks):
-    on_two_ranks(syncing)
-
-
 def test_sync_outside_a_distributed_run_is_a_copy():
     total = fed(*digits())
     assert sync(total) == total
     assert sync(total) is not total
+    assert sync({"a": total, "b": DeviceBuffer(total)}) == {"a": total, "b": total}
+
+
+@pytest.mark.parametrize(
+    ("backend", "bound", "current", "used", "local_rank", "expected"),
+    [
+        ("cpu:gloo,cuda:nccl", None, 2, [], None, "cpu"),
+        ("cuda:nccl", "cuda:3", 2, [1], "1", "cuda:3"),
+        ("cuda:nccl", None, 2, [1], "1", "cuda:2"),
+        ("cuda:nccl", None, 0, [3], "1", "cuda:3"),
+        ("cuda:nccl", None, 0, [0], "1", "cuda:0"),
+        ("cuda:nccl", None, 0, [0, 1], "1", "cuda:1"),
+        ("cuda:nccl", None, 0, [], None, "cuda:2"),
+    ],
+)
+def test_the_device_that_sends(backend, bound, current, used, local_rank, expected, monkeypatch):
+    """With mocks, as rank 6 on a machine with four GPUs."""
+    monkeypatch.setattr(dist, "get_backend_config", lambda group: backend)
+    monkeypatch.setattr(dist, "get_rank", lambda: 6)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: current)
+    monkeypatch.setattr(torch.cuda, "memory_reserved", lambda index: 512 * (index in used))
+    monkeypatch.delenv("LOCAL_RANK", raising=False)
+    if local_rank:
+        monkeypatch.setenv("LOCAL_RANK", local_rank)
+    group = SimpleNamespace(bound_device_id=bound and torch.device(bound))
+    assert device_of(group) == torch.device(expected)
 
 
 @pytest.mark.parametrize("rows", [1, 2, 7, 8])
@@ -137,18 +132,38 @@ def test_a_bad_batch_is_reported_at_the_flush_and_the_others_count():
     assert buffer.compute().count == 6
 
 
+@pytest.mark.parametrize("failing", ["torch.Tensor.cpu", "streameval.Multiclass.update"])
+def test_a_failed_flush_keeps_the_batches_that_it_did_not_count(failing):
+    labels, logits = digits()
+    buffer = DeviceBuffer(se.Multiclass(10, from_logits=True))
+    for batch in zip(labels.split(200), logits.split(200), strict=True):
+        buffer.update(*batch)
+    real, calls = {"cpu": torch.Tensor.cpu, "update": se.Multiclass.update}, []
+
+    def fails_the_second_time(*arguments):
+        calls.append(arguments)
+        if len(calls) == 2:
+            raise MemoryError
+        return real[failing.rpartition(".")[2]](*arguments)
+
+    with mock.patch(failing, fails_the_second_time), pytest.raises(MemoryError):
+        buffer.flush()
+    assert buffer.flush() == fed(labels, logits)
+
+
 @needs_gpu
 def test_the_buffer_does_not_stall_the_device():
     labels, logits = (tensor.cuda() for tensor in digits())
     buffer = DeviceBuffer(se.Multiclass(10, from_logits=True))
-    counts = DeviceBuffer(se.Confusion(10))
+    counts, metric = DeviceBuffer(se.Confusion(10)), Metric(se.Confusion(10))
     torch.cuda.set_sync_debug_mode("error")
     try:
         counts.update(labels, y_score=logits)
         buffer.update(labels, logits)
+        metric.update(labels, logits)
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    assert buffer.compute().count == counts.compute().count == len(labels)
+    assert buffer.compute().count == counts.compute().count == metric.result().count == len(labels)
 
 
 @needs_gpu

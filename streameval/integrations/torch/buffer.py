@@ -1,74 +1,20 @@
-"""PyTorch: merging across ranks, the sampler's padding, and batches that stay on the device."""
+"""Batches that stay on their device until they are needed."""
 
 import copy
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import defaultdict, deque
+from collections.abc import Iterable
 from typing import Any, Generic
 
-from streameval.accumulators.merging import merge
+import torch
+
 from streameval.accumulators.tasks.confusion import Confusion
 from streameval.accumulators.wrappers.nested import innermost
 from streameval.errors import InputError
-from streameval.extras import needs
 from streameval.inputs.argmax import Argmax, are_per_class, argmax
 from streameval.inputs.settings import read_count
 from streameval.integrations.templates import Acc
 
-with needs("torch"):
-    import torch
-    import torch.distributed as dist
-    from torch.utils.data import DistributedSampler
-
-__all__ = ["DeviceBuffer", "padding_mask", "sync"]
-
 _MOST_BATCHES = 4096
-
-
-def sync(acc: Acc, group: "dist.ProcessGroup | None" = None, *, compress: bool = False) -> Acc:
-    """The merge of every rank's accumulator, on every rank. The local one is left as it is.
-
-    All ranks of the group must call it. It makes the same two collectives whatever they hold.
-    With `compress`, this rank sends its state compressed. Outside a distributed run it returns a
-    copy.
-    """
-    if not (dist.is_available() and dist.is_initialized()):
-        return acc.copy()
-    if dist.get_rank(group) < 0:
-        raise InputError("this rank is not a member of the group")
-    # Such as "cpu:gloo,cuda:gloo", or "cuda:nccl", which cannot send from the CPU.
-    devices = [pair.partition(":")[0] for pair in dist.get_backend_config(group).split(",")]
-    device = torch.device("cpu" if "cpu" in devices else devices[0])
-
-    own = torch.frombuffer(bytearray(acc.to_bytes(compress=compress)), dtype=torch.uint8)
-    sizes = [int(size) for size in _all_gather(torch.tensor([len(own)], device=device), group)]
-    padded = torch.zeros(max(sizes), dtype=torch.uint8, device=device)
-    padded[: len(own)] = own
-    states = zip(_all_gather(padded, group), sizes, strict=True)
-    total: Acc = merge(state[:size].cpu().numpy().tobytes() for state, size in states)
-    return total
-
-
-def _all_gather(tensor: torch.Tensor, group: "dist.ProcessGroup | None") -> list[torch.Tensor]:
-    gathered = [torch.empty_like(tensor) for _ in range(dist.get_world_size(group))]
-    dist.all_gather(gathered, tensor, group)
-    return gathered
-
-
-def padding_mask(
-    sampler: "DistributedSampler[Any]", start: int = 0, size: int | None = None
-) -> torch.Tensor:
-    """False for the rows that the sampler repeats to give each rank the same number.
-
-    It covers `size` of this rank's rows from position `start`, and by default all of them.
-    """
-    if not isinstance(sampler, DistributedSampler):
-        raise InputError(f"sampler must be a DistributedSampler, not {type(sampler).__name__}")
-    start = read_count("start", start)
-    end = len(sampler) if size is None else start + read_count("size", size)
-    if not start <= end <= len(sampler):
-        raise InputError(f"the sampler gives this rank {len(sampler)} rows, not {max(start, end)}")
-    rows = len(sampler.dataset)  # type: ignore[arg-type]
-    return sampler.rank + torch.arange(start, end, device="cpu") * sampler.num_replicas < rows
 
 
 class DeviceBuffer(Generic[Acc]):
@@ -81,7 +27,7 @@ class DeviceBuffer(Generic[Acc]):
     def __init__(self, acc: Acc, *, max_bytes: int = 1 << 26) -> None:
         self._acc = acc
         self._max_bytes = read_count("max_bytes", max_bytes)
-        self._batches: list[dict[int | str, Any]] = []
+        self._batches: deque[dict[int | str, Any]] = deque()
         self._bytes = 0
         # The arguments that may be scores of which only the argmax counts.
         self._reducible: tuple[int | str, ...] = ()
@@ -109,19 +55,24 @@ class DeviceBuffer(Generic[Acc]):
         """Update the accumulator and return it.
 
         If batches are refused, all the others still count, and the first refusal is raised.
+        After any other error, such as a failed copy, the batches not yet counted are still held.
         """
-        batches, self._batches, self._bytes = self._batches, [], 0
+        batches = self._batches = _on_host(self._batches)
+        count = len(batches)
         refused: list[tuple[int, Exception]] = []
-        for number, batch in enumerate(_on_host(batches)):
-            arguments = [batch.pop(key) for key in list(batch) if isinstance(key, int)]
+        for number in range(count):
+            arguments = [value for key, value in batches[0].items() if isinstance(key, int)]
+            keywords = {key: value for key, value in batches[0].items() if isinstance(key, str)}
             try:
-                self._acc.update(*arguments, **batch)  # type: ignore[attr-defined]
+                self._acc.update(*arguments, **keywords)  # type: ignore[attr-defined]
             except (InputError, TypeError) as error:
                 refused.append((number, error))
+            batches.popleft()
+        self._bytes = 0
         if refused:
             number, cause = refused[0]
             raise InputError(
-                f"{len(refused)} of {len(batches)} buffered batches refused, and the others "
+                f"{len(refused)} of {count} buffered batches refused, and the others "
                 f"counted. Batch {number}: {cause}"
             ) from cause
         return self._acc
@@ -141,8 +92,9 @@ def _content(value: Any) -> Any:
     return value.best if isinstance(value, Argmax) else value
 
 
-def _on_host(batches: list[dict[int | str, Any]]) -> Iterator[dict[Any, Any]]:
+def _on_host(on_device: Iterable[dict[int | str, Any]]) -> deque[dict[int | str, Any]]:
     """One transfer per device and dtype. Batches keep their shapes, so each is checked alone."""
+    batches = deque(map(dict, on_device))
     places = defaultdict(list)
     for batch in batches:
         for key, value in batch.items():
@@ -155,4 +107,4 @@ def _on_host(batches: list[dict[int | str, Any]]) -> Iterator[dict[Any, Any]]:
         for (batch, key), tensor, piece in zip(alike, tensors, pieces, strict=True):
             held, moved = batch[key], piece.reshape(tensor.shape)
             batch[key] = held._replace(best=moved) if isinstance(held, Argmax) else moved
-    return iter(batches)
+    return batches

@@ -1,0 +1,121 @@
+"""One rank's rows of an epoch, as `Metric` and the Lightning callback keep them."""
+
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from streameval.accumulators.base import Accumulator
+from streameval.accumulators.tasks.base import TaskAccumulator
+from streameval.accumulators.tasks.confusion import Confusion
+from streameval.accumulators.wrappers.nested import innermost
+from streameval.errors import InputError
+from streameval.inputs.argmax import are_per_class
+from streameval.integrations.torch.buffer import DeviceBuffer
+from streameval.integrations.torch.collectives import Group, has_several_ranks
+from streameval.integrations.torch.syncing import RowFacts, merge_ranks
+
+# The first values of the first batches show whether ranks with equal states had the same rows.
+_SAMPLED_COLUMNS = 32
+_SAMPLED_VALUES = 256
+
+
+class RankRows:
+    """With several ranks, a refusal waits for `merged`, where all ranks learn of it together."""
+
+    def __init__(self, template: Accumulator) -> None:
+        self._template = template
+        self._takes_labels = isinstance(innermost(template), Confusion)
+        self.own: Any = template.copy()
+        self.restored: Accumulator | None = None  # the rows of all ranks, from a checkpoint
+        self._buffer = DeviceBuffer(self.own)
+        self._sample: list[Any] = []
+        self.refusal = ""
+
+    def add(self, batch: dict[str, Any]) -> None:
+        """Keep the arguments of an `update`, without waiting for their device."""
+        try:
+            if batch:
+                self._buffer.update(**self._read(batch))
+        except InputError as error:
+            self.refuse(error)
+
+    def add_and_compute(self, batch: dict[str, Any]) -> Any:
+        """Count a batch now, and return its own result. A refusal is raised at once."""
+        if not batch:
+            return self._template.compute()
+        batch = self._read(batch)
+        if isinstance(self.own, TaskAccumulator):
+            return self.own(**batch)
+        alone: Any = self._template.copy()
+        alone.update(**batch)
+        self.own.update(**batch)
+        return alone.compute()
+
+    def refuse(self, error: InputError) -> None:
+        """Raise the error now, or later if that would leave other ranks waiting for this one."""
+        if not has_several_ranks():
+            raise error
+        self.refusal = self.refusal or str(error)
+
+    def _read(self, batch: dict[str, Any]) -> dict[str, Any]:
+        if len(self._sample) < _SAMPLED_COLUMNS and has_several_ranks():
+            self._sample += [_head(batch.get("y_true")), _head(_output(batch))]
+        if self._takes_labels and _holds_labels(batch):
+            return {("y_pred" if name == "y_score" else name): batch[name] for name in batch}
+        return batch
+
+    def flush(self) -> None:
+        """Count the batches that wait, so that `own` has all of this rank's rows."""
+        try:
+            self._buffer.flush()
+        except InputError as error:
+            self.refuse(error)
+
+    def _checked(self) -> dict[None, Accumulator]:
+        """A refusal is raised once, and the other batches still count."""
+        self.flush()
+        refusal, self.refusal = self.refusal, ""
+        if refusal:
+            raise InputError(refusal)
+        return {None: self.own}
+
+    def with_restored(self, rows: Accumulator) -> Accumulator:
+        """These rows and those of the checkpoint."""
+        return rows if self.restored is None else self.restored + rows
+
+    def merged(
+        self, share: int | None, why_undefined: str, group: Group = None
+    ) -> tuple[Accumulator, str]:
+        """The rows of all ranks, and why their figures are undefined, if any rank has a reason."""
+        digest = 0 if share is not None else zlib.crc32(repr(self._sampled_values()).encode())
+        facts = RowFacts(share, digest, why_undefined)
+        totals, reason = merge_ranks(self._checked, facts, group)
+        return self.with_restored(totals[None]), reason
+
+    def _sampled_values(self) -> list[Any]:
+        return [one.tolist() if isinstance(one, torch.Tensor) else one for one in self._sample]
+
+
+def _output(batch: Mapping[str, Any]) -> Any:
+    return batch.get("y_score", batch.get("y_pred"))
+
+
+def _head(column: object) -> Any:
+    if isinstance(column, torch.Tensor) and column.layout == torch.strided:
+        return column.detach().reshape(-1)[:_SAMPLED_VALUES].clone()
+    return repr(column[:_SAMPLED_VALUES] if isinstance(column, list | tuple) else column)
+
+
+def _holds_labels(batch: Mapping[str, Any]) -> bool:
+    """Whether `y_score` has a predicted label per row, which `Confusion` takes as `y_pred`."""
+    if "y_score" not in batch or "y_pred" in batch or batch.get("class_axis") is not None:
+        return False
+    scores = batch["y_score"]
+    try:
+        shaped = scores if hasattr(scores, "shape") else np.asarray(scores)
+        return not are_per_class(shaped, np.shape(batch["y_true"]))
+    except ValueError:  # ragged lists, which `update` refuses in its own words
+        return False
