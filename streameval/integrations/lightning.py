@@ -316,6 +316,11 @@ class MetricsCallback(Callback):
 
     def on_validation_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._start(trainer.val_dataloaders)
+        # A resumed evaluation numbers its batches from 0, but leaves out as many as were done.
+        progress = trainer.fit_loop.epoch_loop.val_loop.batch_progress
+        if trainer.state.fn == "fit" and progress.current.ready:
+            for one in self._evaluation:
+                one.why_undefined = _RESUMED
 
     def on_test_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._start(trainer.test_dataloaders)
@@ -332,8 +337,6 @@ class MetricsCallback(Callback):
         if trainer.sanity_checking:
             return
         one = self._evaluation[dataloader_idx]
-        if one.first_batch is None and batch_idx:
-            one.why_undefined = _RESUMED
         if rows := self._rows_of(one, outputs, [self._loaders[dataloader_idx]], batch_idx):
             one.rows.add(rows)
 

@@ -436,6 +436,8 @@ def test_an_evaluation_that_is_resumed_midway_is_undefined(tmp_path):
 
         def on_validation_end(self):
             counts.append(self.trainer.callback_metrics["val_count"])
+            if len(counts) == 1 and self.global_step == 2:
+                self.trainer.save_checkpoint(tmp_path / "after.ckpt")
 
     def fit(**resuming):
         options = {"max_epochs": 1, "num_sanity_val_steps": 0, "val_check_interval": 2}
@@ -447,6 +449,9 @@ def test_an_evaluation_that_is_resumed_midway_is_undefined(tmp_path):
     with pytest.warns(se.StreamevalWarning, match="undefined.*resumed midway"):
         fit(ckpt_path=tmp_path / "midway.ckpt")
     np.testing.assert_equal(np.array(counts), [40, 40, np.nan, 40])
+    counts.clear()
+    fit(ckpt_path=tmp_path / "after.ckpt")
+    assert counts == [40]
 
 
 @pytest.mark.parametrize("key", ["val_precision", "train_precision"])
