@@ -20,7 +20,7 @@ FRAMEWORKS = {"dask", "lightgbm", "lightning", "spark", "torch", "transformers",
 
 @pytest.mark.parametrize("name", WITH_EXAMPLES)
 def test_the_examples_hold(name, tmp_path, monkeypatch):
-    if (framework := name.removeprefix("streameval.integrations.")) in FRAMEWORKS:
+    if (framework := name.removeprefix("streameval.integrations.").split(".")[0]) in FRAMEWORKS:
         pytest.importorskip(framework.replace("spark", "pyspark"))
     monkeypatch.chdir(tmp_path)
     failed, attempted = doctest.testmod(importlib.import_module(name), optionflags=doctest.ELLIPSIS)
