@@ -57,12 +57,12 @@ class DeviceBuffer(Generic[Acc]):
         If batches are refused, all the others still count, and the first refusal is raised.
         After any other error, such as a failed copy, the batches not yet counted are still held.
         """
-        batches = self._batches = _on_host(self._batches)
-        count = len(batches)
+        batches, count = self._batches, len(self._batches)
+        _move_to_host(batches)
         refused: list[tuple[int, Exception]] = []
         for number in range(count):
-            arguments = [value for key, value in batches[0].items() if isinstance(key, int)]
-            keywords = {key: value for key, value in batches[0].items() if isinstance(key, str)}
+            keywords: dict[Any, Any] = batches[0].copy()
+            arguments = [keywords.pop(key) for key in batches[0] if isinstance(key, int)]
             try:
                 self._acc.update(*arguments, **keywords)  # type: ignore[attr-defined]
             except (InputError, TypeError) as error:
@@ -92,9 +92,8 @@ def _content(value: Any) -> Any:
     return value.best if isinstance(value, Argmax) else value
 
 
-def _on_host(on_device: Iterable[dict[int | str, Any]]) -> deque[dict[int | str, Any]]:
+def _move_to_host(batches: Iterable[dict[int | str, Any]]) -> None:
     """One transfer per device and dtype. Batches keep their shapes, so each is checked alone."""
-    batches = deque(map(dict, on_device))
     places = defaultdict(list)
     for batch in batches:
         for key, value in batch.items():
@@ -107,4 +106,3 @@ def _on_host(on_device: Iterable[dict[int | str, Any]]) -> deque[dict[int | str,
         for (batch, key), tensor, piece in zip(alike, tensors, pieces, strict=True):
             held, moved = batch[key], piece.reshape(tensor.shape)
             batch[key] = held._replace(best=moved) if isinstance(held, Argmax) else moved
-    return batches

@@ -83,7 +83,7 @@ class LoaderFollower:
             return self._by_last_step(length, loader.end_of_dataloader)
         if padding.on_any_rank:
             return self._by_counting(length)
-        if padding.batch and padding.batch < length != padding.rows:
+        if padding.batch and length > padding.batch:
             self._is_gathered = True
         return 0
 
