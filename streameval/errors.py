@@ -103,13 +103,13 @@ class StateError(StreamevalError):
 
 
 class StreamevalWarning(UserWarning):
-    """The value just read may not mean what it seems to.
+    """The value just read is imprecise, or is NaN since the input cannot support it.
 
     >>> import streameval as se
     >>> with warnings.catch_warnings(action="error", category=se.StreamevalWarning):
     ...     se.evaluate([0, 1], [-2.0, 0.3]).recall
     Traceback (most recent call last):
-    streameval.errors.StreamevalWarning: some scores lie outside [0, 1], but the threshold is ...
+    streameval.errors.StreamevalWarning: no threshold was given, and some scores lie outside ...
     """
 
 
@@ -154,4 +154,4 @@ class Unsupported(str):
 def warn_if_unsupported(reason: str | None) -> None:
     """The message names no key, so that Python shows it once for all the figures of one cause."""
     if isinstance(reason, Unsupported):
-        warn(f"undefined, since {reason}")
+        warn(f"{reason}. So some figures are undefined")

@@ -7,6 +7,7 @@ import os
 from abc import ABC, abstractmethod
 from collections import ChainMap
 from collections.abc import Callable, Mapping
+from functools import partial
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, TypeVarTuple, cast
 
@@ -21,6 +22,8 @@ from streameval.accumulators.store import Store
 from streameval.errors import InputError, MergeError, StateError
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
+from streameval.inputs.rows import Rows
+from streameval.inputs.shapes import AmbiguousAxis, Columns
 from streameval.state.saving.encoding import Arrays, Header
 
 AnyStore = TypeVar("AnyStore", bound=Store)
@@ -38,6 +41,8 @@ class Accumulator(ABC):
     _KIND: ClassVar[str]
     _SETTINGS: ClassVar[tuple[str, ...]] = ()
     _inherited: frozenset[str] = frozenset()  # see the module `inherited`
+    # Where the classes lay in the last batch of scores that had more than two axes.
+    _class_axis: int | None = None
 
     def __init_subclass__(cls, saved_as: str | None = None) -> None:
         super().__init_subclass__()
@@ -81,11 +86,33 @@ class Accumulator(ABC):
         vars(self).update(_store=changed, _stage=changed.stage)
         return changed
 
+    def _columns(
+        self, y_true: object, y_score: object, y_pred: object, class_axis: object, flatten: bool
+    ) -> Columns:
+        task = self._store.intake.task
+        read = partial(task.columns_of_call, y_true, y_score, y_pred, flatten=flatten)
+        return self._along_classes(read, class_axis)
+
+    def _along_classes(self, read: Callable[[object], Columns], class_axis: object) -> Columns:
+        """What `read` gives for the class axis, which an earlier batch settles if shapes cannot."""
+        try:
+            return read(class_axis)
+        except AmbiguousAxis:
+            if self._class_axis is None:
+                raise
+        return read(self._class_axis)
+
     def _update(self, call: Call) -> None:
         """For the rows that the stage did not take as they came. Most it takes as numbers."""
         store = self._store
         if store.stage.add_arrays(*store.intake.numbers(call)):
             self._change(methodcaller("updated", call))
+        self._note_class_axis(call.rows)
+
+    def _note_class_axis(self, rows: Rows) -> None:
+        if len(rows.shape) > 1 and rows.output == "y_score":
+            is_last = rows.class_axis in (None, len(rows.shape))
+            vars(self)["_class_axis"] = -1 if is_last else rows.class_axis
 
     def _add_missed(self, y_true: object, *per_row: Any) -> None:
         """`per_row` are the arguments of a `Call`, after its columns."""
@@ -194,6 +221,8 @@ class Accumulator(ABC):
         (header, arrays), shards = snapshot._encode(), dict(snapshot._settled().shards)
         if shard is not None:
             shards[shard] = archive.fingerprint(header, arrays)
+        if given := snapshot._store.intake.task.given:
+            header["given"] = sorted(given)
         return archive.pack(header | {"shards": shards}, arrays, compress=compress)
 
     def save(
@@ -221,7 +250,8 @@ class Accumulator(ABC):
                 f"the checkpoint has a smaller max_bytes, is adaptive, or declares logits: "
                 f"create {_call(restored._description())}"
             )
-        self._change(lambda _: restored._store)
+        given = self._store.intake.task.given | restored._store.intake.task.given
+        self._change(lambda _: restored._store.with_given(given))
         inherited.mark(self, inherited.origin_of(state_dict))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -308,7 +338,8 @@ class Loader:
             shards = {str(name): str(digest) for name, digest in header.pop("shards").items()}
             if not self._last or self._last[0] != header:
                 empty = _from_description(header)
-                self._last = header, empty._with(empty._store.with_names(header["content"]))
+                store = empty._store.with_given(frozenset(map(str, header.get("given", ()))))
+                self._last = header, empty._with(store.with_names(header["content"]))
             empty = self._last[1]
             store = empty._store.restored(header["content"], arrays)
         except (*archive.SIGNS_OF_DAMAGE, MergeError) as error:

@@ -1,7 +1,6 @@
 """The arguments of one update as numbers that the core reads, and the words for its refusals.
 
-No value is refused here. One that is no number becomes one that the core refuses, unless its row
-is skipped.
+A value that is no number becomes one that the core refuses, unless its row is skipped.
 """
 
 from collections.abc import Callable
@@ -12,7 +11,7 @@ import numpy as np
 from streameval import core
 from streameval.core import Refusal
 from streameval.errors import InputError, Problem
-from streameval.inputs.arrays import Array
+from streameval.inputs.arrays import Array, first
 from streameval.inputs.labels import Label, LabelColumn, Validator, Vocabulary
 from streameval.inputs.numbers import as_flags, as_numbers, score_problem, weight_problem
 from streameval.inputs.rows import OVERFLOW, whole_rows
@@ -60,6 +59,14 @@ class Call:
             self._mask = np.where(
                 np.any(hidden, axis=0), False, True if self._mask is None else self._mask
             )
+        if self.rows.strays:
+            self._refuse_if_counted(*self.rows.strays)
+
+    def _refuse_if_counted(self, flags: Array, problem: Problem) -> None:
+        for column in self._mask, self._weights:
+            flags = flags if column is None else flags & (column != 0)
+        if flags.any():
+            self._refuse_at(_TRUTH, first(flags), problem)
 
     @property
     def group_entries(self) -> int:

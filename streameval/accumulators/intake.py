@@ -11,7 +11,7 @@ from streameval import core
 from streameval.accumulators.call import Call
 from streameval.accumulators.task import LEAST_BYTES_PER_CLASS, Task
 from streameval.core import Refusal
-from streameval.errors import InputError, Problem, StreamevalError
+from streameval.errors import InputError, Problem, StreamevalError, Unsupported
 from streameval.inputs.arrays import Array, is_core_integer
 from streameval.inputs.labels import Label, Vocabulary, in_sorted_order, validate_key
 from streameval.inputs.rows import MAX_TOTAL_WEIGHT, OVERFLOW
@@ -19,6 +19,7 @@ from streameval.inputs.settings import read_label
 from streameval.metrics.datasets import Datasets, Setup
 from streameval.metrics.lazy import lazy
 from streameval.metrics.parts import Scores, given
+from streameval.metrics.support import of_all_figures
 from streameval.results.classifier import ClassifierResult
 from streameval.results.groups import grouped_result
 from streameval.results.tasks import task_result
@@ -113,7 +114,7 @@ class Intake:
         if refusal not in self.task.LABEL_REFUSALS:
             call.refuse(refusal, positions, self.clock.max_future)
         validate = partial(
-            self.task.validate_label, others=call.values_at(refusal, positions[:1000])
+            self.task.validate_label, others=call.values_at(refusal, positions[:1000]).tolist()
         )
         return replace(self, labels=call.admitted(refusal, positions, self.labels, validate))
 
@@ -218,9 +219,14 @@ class Intake:
         result: ClassifierResult = task.RESULT(Datasets(setup, 1, table, scores))
         return result
 
-    def result(self, state: State) -> ClassifierResult:
-        """The task's own result or, if the rows have groups, a grouped one."""
+    def result(self, state: State, undefined: Unsupported | None = None) -> ClassifierResult:
+        """The task's own result or, if the rows have groups, a grouped one.
+
+        `undefined` is the reason, if the state supports none of its figures.
+        """
         setup = self.setup
+        if undefined:
+            setup = replace(setup, unsupported=of_all_figures(undefined))
         if self.max_groups:
             return grouped_result(state, setup, self.groups.names, self.task.RESULT)
         return task_result(state, setup, self.task.RESULT)

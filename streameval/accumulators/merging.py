@@ -1,13 +1,14 @@
 """Merging many shards, with checks for repeated, missing and unexpected ones."""
 
+import math
 import os
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from operator import methodcaller
 from typing import Any, Literal, NamedTuple, TypeVar, cast, overload
 
 from streameval.accumulators.base import Accumulator, Loader
-from streameval.errors import InputError, MergeError, StateError, warn
+from streameval.errors import InputError, MergeError, StateError
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
 from streameval.inputs.settings import read_count
@@ -18,6 +19,9 @@ Expected = int | Iterable[str] | None
 OnDuplicate = Literal["error", "first"]
 
 _MOST_NAMED = 20
+# Of the states that an iterator gives in memory, so many bytes are kept for a second pass.
+_MOST_KEPT_BYTES = 1 << 23
+_STATE_OVERHEAD = 4096
 
 
 class Missing(NamedTuple):
@@ -42,7 +46,8 @@ def merge(
     """Merge accumulators, saved bytes or paths into a new accumulator, a few MB at a time.
 
     A named shard that repeats with the same content is a retry, and is skipped. One that differs
-    is an error, or is skipped if `on_duplicate` is "first". Unnamed states always add.
+    is an error, or is skipped if `on_duplicate` is "first". Unnamed states add, but a path counts
+    once. A merged state and its own shards may come in any order.
     `expect` is the number of shards, or their names.
 
     >>> import streameval as se
@@ -68,32 +73,35 @@ def merge_shards(
         raise InputError("items must be a list of states, not a single one")
     expected = _read_expect(expect)
 
-    total: Accumulator | None = None
-    unnamed = 0
-    damaged: list[str] = []
-    bundles: set[tuple[frozenset[str], str]] = set()
-    for where, shard in _opened(items):
+    summed, unnamed, damaged = _Sum(on_duplicate), 0, []
+    # A sum cannot give up a shard, so if a merged state comes after its own shards, all are added
+    # again with the merged states first. `earlier` is None once they are too large to keep.
+    earlier: list[_Source] | None = []
+    is_out_of_order, room = False, math.inf if isinstance(items, Collection) else _MOST_KEPT_BYTES
+    for source, shard in _opened(_sources(items)):
         if isinstance(shard, StateError):
             damaged.append(str(shard))
-            continue
-        if damaged:
+        if damaged or isinstance(shard, StateError):
             continue  # go on reading, so that the error names every damaged state
         names = shard.shards
         unnamed += not names
-        try:
-            if total is None:
-                total = shard.copy()
-            elif names and _is_skipped(shard, total, bundles, on_duplicate):
-                continue
-            else:
-                total += shard
-        except MergeError as error:
-            holds_all = total is not None and frozenset() < total.shards < shard.shards
-            advice = ". It holds every shard named before it, so put it first" if holds_all else ""
-            raise MergeError(f"{where}: {error}{advice}") from error
-        if len(names) > 1:
-            bundles.add((names, shard._fingerprint()))
+        if earlier is not None:
+            is_out_of_order = is_out_of_order or summed.has_part_of(shard)
+            if not source.is_path and room < math.inf:
+                room -= shard.nbytes + _STATE_OVERHEAD
+                source = source._replace(item=shard)  # the iterator may change its own
+            earlier.append(source._replace(shards=len(names)))
+        if not is_out_of_order:
+            summed.add(source.where, shard)
+            earlier = None if room < 0 else earlier
+    if earlier and is_out_of_order and not damaged:
+        summed = _Sum(on_duplicate)
+        for source, shard in _opened(sorted(earlier, key=lambda one: -one.shards)):
+            if isinstance(shard, StateError):
+                raise shard
+            summed.add(source.where, shard)
 
+    total = summed.total
     if damaged:
         rest = f"; and {len(damaged) - _MOST_NAMED} more" if damaged[_MOST_NAMED:] else ""
         raise StateError("; ".join(damaged[:_MOST_NAMED]) + rest)
@@ -105,28 +113,90 @@ def merge_shards(
     return total, missing
 
 
-def _opened(items: Iterable[Item]) -> Iterator[tuple[str, Accumulator | StateError]]:
-    """What each item is called in a message, and its accumulator."""
-    loader, unnamed_paths = Loader(), defaultdict[str, list[str]](list)
+class _Source(NamedTuple):
+    where: str  # what a message calls it
+    item: Item
+    is_path: bool
+    shards: int = 0  # how many names its state has, once it has been opened
+
+
+def _sources(items: Iterable[Item]) -> Iterator[_Source]:
     for position, item in enumerate(items):
-        is_path = not isinstance(item, bytes) and isinstance(item, str | os.PathLike)
-        where = os.fspath(cast(str, item)) if is_path else f"item {position}"
+        is_path = isinstance(item, str | os.PathLike)
+        yield _Source(os.fspath(cast(str, item)) if is_path else f"item {position}", item, is_path)
+
+
+def _opened(sources: Iterable[_Source]) -> Iterator[tuple[_Source, Accumulator | StateError]]:
+    """Each with its accumulator. A file with no shard name comes only once, however it is spelt."""
+    loader, unnamed_files = Loader(), set()
+    for source in sources:
+        where, item, is_path, _ = source
         try:
             if isinstance(item, Accumulator):
                 shard = item.copy()
             else:
                 shard = loader.load(where) if is_path else loader.from_bytes(item)
         except StateError as error:
-            yield where, error if is_path else StateError(f"{where}: {error}")
+            yield source, error if is_path else StateError(f"{where}: {error}")
             continue
         if is_path and not shard.shards:
-            unnamed_paths[os.path.realpath(where)].append(where)
-        yield where, shard
-    for spellings in unnamed_paths.values():
-        if len(spellings) > 1:
-            times = "twice" if len(spellings) == 2 else f"{len(spellings)} times"
-            where = spellings[-1]
-            warn(f"{where} is given {times} and has no shard name, so its rows count {times}")
+            if (file := os.path.realpath(where)) in unnamed_files:
+                continue
+            unnamed_files.add(file)
+        yield source, shard
+
+
+class _Sum:
+    """A running total, in which a named shard counts once."""
+
+    def __init__(self, on_duplicate: OnDuplicate) -> None:
+        self.total: Accumulator | None = None
+        self._on_duplicate = on_duplicate
+        # The names and the fingerprint of each state so far that held several shards.
+        self._bundles: set[tuple[frozenset[str], str]] = set()
+
+    def has_part_of(self, shard: Accumulator) -> bool:
+        """Whether this is a merged state that cannot be skipped, though some of its shards came."""
+        if self.total is None or len(names := shard.shards) < 2:
+            return False
+        seen = self.total._store.shards
+        return any(name in seen for name in names) and not self._is_skipped(shard, self.total)
+
+    def add(self, where: str, shard: Accumulator) -> None:
+        names = shard.shards
+        try:
+            if self.total is None:
+                self.total = shard.copy()
+            elif names and self._is_skipped(shard, self.total):
+                # A retry may spell out a default that the first try left unsaid.
+                given = self.total._store.intake.task.given | shard._store.intake.task.given
+                self.total._change(methodcaller("with_given", given))
+                return
+            else:
+                self.total += shard
+        except MergeError as error:
+            holds_all = self.total is not None and frozenset() < self.total.shards < names
+            advice = ". It holds every shard named before it, so put it first" if holds_all else ""
+            raise MergeError(f"{where}: {error}{advice}") from error
+        if len(names) > 1:
+            self._bundles.add((names, shard._fingerprint()))
+
+    def _is_skipped(self, shard: Accumulator, total: Accumulator) -> bool:
+        names, seen = shard.shards, total._store.shards
+        if not all(name in seen for name in names):
+            return False  # if only some names were seen, the merge raises an error
+        if self._on_duplicate == "first":
+            return True
+        # Compare the present content, since a shard may have been updated after it was loaded.
+        content = shard._fingerprint()
+        if (names, content) in self._bundles or any(seen[name] == content for name in names):
+            return True
+        if len(names) > 1:
+            return False
+        raise MergeError(
+            f"shard {listing(list(names))} came before with different content. Leave one of the "
+            'two out, or in Python pass on_duplicate="first"'
+        )
 
 
 def _read_expect(expect: Expected) -> int | set[str] | None:
@@ -135,30 +205,6 @@ def _read_expect(expect: Expected) -> int | set[str] | None:
     if isinstance(expect, Iterable):
         return {expect} if isinstance(expect, str) else set(expect)
     return read_count("expect", expect)
-
-
-def _is_skipped(
-    shard: Accumulator,
-    total: Accumulator,
-    bundles: set[tuple[frozenset[str], str]],
-    on_duplicate: str,
-) -> bool:
-    """`bundles` are the states seen so far that held several shards."""
-    names, seen = shard.shards, total._store.shards
-    if not all(name in seen for name in names):
-        return False  # if only some names were seen, the merge raises an error
-    if on_duplicate == "first":
-        return True
-    # Compare the present content, since a shard may have been updated after it was loaded.
-    content = shard._fingerprint()
-    if (names, content) in bundles or any(seen[name] == content for name in names):
-        return True
-    if len(names) > 1:
-        return False
-    raise MergeError(
-        f"shard {listing(list(names))} came before with different content. Leave one of the two "
-        'out, or in Python pass on_duplicate="first"'
-    )
 
 
 def gaps_in_numbering(names: frozenset[str], expected: int | None = None) -> list[str]:

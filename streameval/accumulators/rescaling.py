@@ -34,8 +34,9 @@ def rescaled(accumulator: Acc, threshold: object = None, from_logits: bool = Fal
         raise bad_setting("threshold", f"only {kinds} can take another threshold or scale")
     require_few_classes(old.width)
     new = replace(old, from_logits=old.from_logits or from_logits)
-    if threshold is not None:
-        new = replace(new, threshold=read_threshold(threshold, old.classes or ()))
+    if threshold is not None or old.threshold == 0.5:  # the default for logits replaces 0.5
+        new = replace(new, threshold=read_threshold(threshold, old.classes or (), from_logits))
+    new = new.with_threshold_given(threshold is not None)
     moved = new.thresholds != old.thresholds
     if moved.any() and getattr(old, "per_row", False):
         fault = "subset_accuracy and its kin (per_row) are counted at one threshold for good"

@@ -31,6 +31,8 @@ class Store(ABC):
     weight: float = 0  # of all the rows that ever came, except those on the stage
     # Each shard's name, and the fingerprint of what was saved under it.
     shards: ChainMap[str, str] = field(default_factory=ChainMap)
+    # How many rows have cast doubt on the task's settings. None once a row has borne them out.
+    doubts: int | None = 0
 
     def but(self, **changes: Any) -> Self:
         """Like `dataclasses.replace`, in a quarter of its time."""
@@ -39,7 +41,7 @@ class Store(ABC):
         return twin
 
     def updated(self, call: Call, batches: list[core.Batch] | None = None) -> Self:
-        """With the rows of a call, and an open stage. Those rows are also put into `batches`."""
+        """With the rows of a call, and as a rule an open stage. The rows also go into `batches`."""
         store, most_bytes = self, None
         while True:
             stage = store._opened(most_bytes)
@@ -55,11 +57,18 @@ class Store(ABC):
                 most_bytes = core.UNLIMITED
         if batches is not None:
             batches.append(stage.last_batch)
-        store = store.but(stage=stage)
-        if most_bytes is None:
-            return store
-        store = store.flushed()
-        return store.but(stage=store._opened())
+        doubts = store.doubts
+        if doubts is not None:
+            doubts = store.intake.task.doubts_after(
+                stage.rows.slice(len(store.stage), len(stage)), doubts
+            )
+        store = store.but(stage=stage, doubts=doubts)
+        if most_bytes is not None:
+            store = store.flushed()
+            store = store.but(stage=store._opened())
+        if doubts is not None:  # so that the next rows come this way too
+            store.stage.close()
+        return store
 
     def with_missed_rows(self, every: Call, counted: Call) -> Self:
         """With the `counted` rows, less their predictions. `every` row has its label checked."""
@@ -105,6 +114,13 @@ class Store(ABC):
     @abstractmethod
     def content(self) -> tuple[Header, Arrays]:
         """The canonical encoding of a settled store's rows."""
+
+    def with_given(self, given: frozenset[str]) -> Self:
+        """With these as the settings that were passed at their defaults: see `Task.given`."""
+        task = self.intake.task
+        if given == task.given:
+            return self
+        return self.but(intake=replace(self.intake, task=replace(task, given=given)))
 
     def with_names(self, content: Header) -> Self:
         """Of an empty store: with the labels and groups that a saved `content` lists."""

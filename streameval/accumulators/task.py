@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
@@ -12,8 +12,9 @@ from streameval import core
 from streameval.core import Refusal
 from streameval.errors import InputError, Problem
 from streameval.inputs.arrays import Array, column_names, describe, to_array
+from streameval.inputs.column_order import order_of_columns, with_columns
 from streameval.inputs.labels import Label, Vocabulary, listing, mixed_kinds
-from streameval.inputs.shapes import Columns, check_column_order, one_output
+from streameval.inputs.shapes import Columns, one_output
 from streameval.metrics.datasets import Setup
 from streameval.metrics.lazy import lazy
 from streameval.state.exact.ranking import Ranking
@@ -50,6 +51,9 @@ class Task(ABC, Generic[Result]):
     max_bytes: int | None = None
     adaptive: bool = False
     ignore: Label | None = None
+    # The settings that were passed, though they equal their defaults, and so are not in doubt.
+    # They change no count, so they are saved outside the fingerprint, and `==` overlooks them.
+    given: frozenset[str] = frozenset()
 
     @property
     def width(self) -> int:
@@ -82,11 +86,17 @@ class Task(ABC, Generic[Result]):
         """Flag the rows that count for nothing if they have no prediction."""
         return np.zeros(len(truth), bool)
 
-    def check_column_order(self, y_score: object) -> None:
-        """Refuse a table whose columns are the classes, or their labels, in another order."""
-        if column_names(y_score):
-            for known in (self.classes, self.class_labels):
-                check_column_order("y_score", y_score, known or ())
+    def doubts_after(self, batch: core.Batch, doubts: int) -> int | None:
+        """Refuses the first rows if they belie the settings. See `Store.doubts`."""
+        return None
+
+    def in_class_order(self, y_score: object, class_axis: object) -> object:
+        """The scores. If they are a table whose names tell the classes, in the order of those."""
+        names = column_names(y_score)
+        if not names or class_axis not in (None, 1, -1):
+            return y_score
+        known = self.classes or range(len(names)), self.class_labels or ()
+        return with_columns("y_score", y_score, order_of_columns(names, *known))
 
     @lazy
     def reducer(self) -> core.Reducer:
@@ -129,9 +139,12 @@ class Task(ABC, Generic[Result]):
         return next((name for label, name in names if label == self.ignore), None)
 
     def validate_label(
-        self, label: Label, known: Sequence[Label], others: Iterable[object] = ()
+        self, label: Label, known: Sequence[Label], others: Sequence[object] = ()
     ) -> Problem | None:
-        """Why a new label may not join those that are known. `others` came with it."""
+        """Why a new label may not join those that are known.
+
+        `others` are the new labels of its batch. There are none if it comes with a state.
+        """
         if self.classes is not None:
             fault, advice = f"is not one of the classes ({listing(known)})", ""
             if isinstance(label, int) and isinstance(known[0], str):
@@ -150,6 +163,8 @@ class Task(ABC, Generic[Result]):
         """The task of the sum of two states, with the smaller budget, and adaptive if either is."""
         smaller = other.max_bytes and other.max_bytes < (self.max_bytes or math.inf)
         task = replace(self, max_bytes=other.max_bytes) if smaller else self
+        if not other.given <= task.given:
+            task = replace(task, given=task.given | other.given)
         return replace(task, adaptive=True) if other.adaptive > task.adaptive else task
 
     def empty_state(self) -> State:

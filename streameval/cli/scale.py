@@ -10,7 +10,7 @@ from streameval.accumulators.rescaling import rescaled
 from streameval.accumulators.tasks.binary import Binary
 from streameval.accumulators.tasks.multiclass import Multiclass
 from streameval.accumulators.tasks.multilabel import Multilabel
-from streameval.accumulators.wrappers.nested import innermost
+from streameval.accumulators.wrappers.nested import innermost, intake_of
 from streameval.cli.options import Flag, switch
 
 
@@ -34,8 +34,9 @@ class ScaleOptions:
         task, given = innermost(total), self.threshold or []
         is_declared = isinstance(task, Binary | Multiclass | Multilabel) and task.from_logits
         declares = self.from_logits and not is_declared
-        if declares and not given and np.all(np.equal(getattr(task, "threshold", 0), 0.5)):
-            given = [0.0]
-        if not declares and given in ([], np.ravel(getattr(task, "threshold", [])).tolist()):
+        is_counted = given == np.ravel(getattr(task, "threshold", [])).tolist()
+        if not declares and not given:
+            return total
+        if not declares and is_counted and not intake_of(total).setup.assumes_threshold:
             return total
         return rescaled(total, given[0] if len(given) == 1 else given or None, declares)

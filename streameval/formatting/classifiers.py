@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from streameval.formatting import spell
 from streameval.formatting.description import (
     MOST_LINES,
@@ -50,13 +52,15 @@ def description_of(result: ClassifierResult, keys: Sequence[str] = ()) -> Descri
 
 def _of_counts(result: CountsResult, keys: Sequence[str]) -> Description:
     blocks = [
-        matrix_table(result.data.setup.classes, [[result.tp, result.fn], [result.fp, result.tn]]),
         figure_table(map(result.figure, _RATES)),
         figure_table(result.figure(key) for key in keys if key not in result.default_keys),
     ]
     if isinstance(result, Rankings):
-        blocks.insert(2, figure_table(map(result.figure, _AREAS)))
+        blocks.insert(1, figure_table(map(result.figure, _AREAS)))
         blocks.append(curve_table(result))
+    if "predictions" not in result.data.parts.unsupported:
+        tp, fp, fn, tn = result.counts
+        blocks.insert(0, matrix_table(result.data.setup.classes, [[tp, fn], [fp, tn]]))
     return Description(_binary_summary(result), figures_of(result, keys), blocks)
 
 
@@ -74,7 +78,8 @@ def _binary_summary(result: CountsResult) -> str:
             words += f" ({spell.percent(result.counts.positives / result.count)})"
         if missed := part.missed.item():
             words += f", {spell.amount(missed)} of them never scored"
-        if part.thresholds is not None and not math.isnan(part.thresholds[0]):
+        has_counts = "predictions" not in part.unsupported
+        if has_counts and part.thresholds is not None and not math.isnan(part.thresholds[0]):
             words += f", threshold {part.thresholds.item()!r}"
     return words
 
@@ -83,7 +88,7 @@ def curve_table(result: Rankings, prefix: str = "") -> TextTable:
     """The 11-point curve. `prefix` goes before its key in JSON."""
     levels, precisions = curves.read_levels(11).tolist(), result.interpolated_precision(11)
     facts = {"exact": result.exact, f"{prefix}interpolated_precision": precisions}
-    if not result.data.parts.counts.positives.any():
+    if np.isnan(precisions).all():
         return TextTable((), [], facts=facts.copy)
     return TextTable(
         ["recall", "interpolated precision" + ("" if result.exact else " (at least)")],

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from streameval.errors import Unsupported
 from streameval.formatting import spell
 from streameval.inputs.labels import Label
 from streameval.results.base import Figure, Result
@@ -84,7 +85,12 @@ def _remark(figure: Figure) -> str:
 
 
 def figure_table(figures: Iterable[Figure], title: str = "") -> TextTable:
-    lines = [[one.title, spell.number(one.value, one.unit), _remark(one)] for one in figures]
+    lines, above = [], None
+    for one in figures:
+        is_repeated = isinstance(one.reason, Unsupported) and one.reason == above
+        remark = "as above" if is_repeated else _remark(one)
+        lines.append([one.title, spell.number(one.value, one.unit), remark])
+        above = one.reason
     return TextTable((), lines, title, "<><", least_widths=(18, 6))
 
 

@@ -128,8 +128,10 @@ def signed(value: float, unit: str = "rate") -> str:
 
 def number(value: float, unit: str, of_rate: Callable[[float], str] = rate) -> str:
     """A score keeps all its digits, so that it can serve as a threshold."""
+    if math.isnan(value):
+        return "n/a"
     if unit == "score":
-        return "n/a" if math.isnan(value) else repr(value)
+        return repr(value)
     if unit == "delay":
         return f"{seconds(-value)} early" if value < 0 else seconds(value)
     return amount(value) if unit == "amount" else of_rate(value)

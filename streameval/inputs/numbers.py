@@ -15,6 +15,8 @@ _TEXT = Problem("missing_number", "is a string, not a number")
 _TOO_PRECISE = Problem("too_precise", "cannot be held exactly by float64")
 _TOO_HEAVY = Problem("overflow", "would overflow the int64 counts")
 _NO_WEIGHT = Problem("bad_weight", "is negative or not finite")
+# Enough for bfloat16, and for a few probabilities that were rounded to two decimals.
+_SUM_TOLERANCE = 0.02
 
 
 def as_numbers(values: Array) -> Array:
@@ -74,6 +76,14 @@ def total_weight(weights: Array) -> int | float:
     if weights.dtype.kind == "f":
         return float(weights.sum())
     return (int((weights >> 32).sum()) << 32) + int((weights & 0xFFFFFFFF).sum(dtype=np.uint64))
+
+
+def are_probabilities(scores: Array) -> bool:
+    """Whether each row lies within [0, 1] and sums to 1. Rows of zeros, as in padding, pass too."""
+    if is_out_of_range(scores).any():
+        return False
+    sums = scores.sum(axis=-1, dtype=np.float64)
+    return bool(((np.abs(sums - 1) <= _SUM_TOLERANCE) | (sums == 0)).all())
 
 
 def is_out_of_range(scores: Array) -> Array:

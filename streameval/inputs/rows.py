@@ -17,7 +17,7 @@ OVERFLOW = Problem(
 class Rows:
     """Takes the rows that count from each argument, and knows where they stood in the batch."""
 
-    __slots__ = ("_kept", "class_axis", "output", "shape")
+    __slots__ = ("_kept", "class_axis", "output", "shape", "strays")
 
     def __init__(
         self, shape: tuple[int, ...], output: str = "y_score", class_axis: int | None = None
@@ -25,6 +25,8 @@ class Rows:
         """`output` is the name of the argument that holds the model's output."""
         self.shape, self.output, self.class_axis = shape, output, class_axis
         self._kept: Array | None = None
+        # Flags the rows whose true label is refused unless they are skipped, and says why.
+        self.strays: tuple[Array, Problem] | None = None
 
     def __len__(self) -> int:
         return math.prod(self.shape) if self._kept is None else len(self._kept)

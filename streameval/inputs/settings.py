@@ -63,6 +63,18 @@ def read_count(name: str, value: Any, least: int = 0, most: int = 2**63 - 1) -> 
     return int(value)
 
 
+def read_size(name: str, value: Any, least: int = 0) -> int:
+    """A number of bytes, or a text such as 4096, 64KiB or 1.5MB."""
+    if isinstance(value, str):
+        form = r"([0-9]{1,20}(?:\.[0-9]+)?) ?(?:([kmg])(i)?)?b?"
+        if not (found := re.fullmatch(form, value.strip().lower())):
+            fault = f"{name} must be a size such as 1MiB or 500kB, not {describe(value)}"
+            raise bad_setting(name, fault)
+        power = " kmg".index(found[2] or " ")
+        value = int(float(found[1]) * (1024 if found[3] else 1000) ** power)
+    return read_count(name, value, least)
+
+
 def read_label(name: str, value: Any) -> Label:
     label = as_label(_unwrap(value))
     if label is None:

@@ -1,18 +1,21 @@
 """The shapes that each task takes, and hints for those that it does not."""
 
-from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from streameval.errors import InputError, warn
-from streameval.inputs.arrays import Array, column_names, to_array
+from streameval.errors import InputError, Problem
+from streameval.inputs.arrays import Array, to_array
 from streameval.inputs.rows import Rows
 from streameval.inputs.settings import read_count
 
 Shape: TypeAlias = tuple[int, ...]
 # The truth and the output with one entry per row, and where the rows stood in the batch.
 Columns: TypeAlias = tuple[Array, Array, Rows]
+
+
+class AmbiguousAxis(InputError):
+    """The shapes alone do not say where the classes lie."""
 
 
 def one_output(y_score: object, y_pred: object) -> object:
@@ -67,27 +70,45 @@ def labels_and_matrix(y_true: object, y_score: object, width: int, class_axis: A
     shape = truth.shape
     if class_axis is None and len(shape) == 1 and scores.shape == (shape[0], width):
         return truth, scores, Rows(shape)
-    rows = labelled_rows(shape, scores.shape, width, class_axis)
+    rows = labelled_rows(truth, scores.shape, width, class_axis)
     return truth.reshape(-1), _as_matrix(scores, rows, width), rows
 
 
-def labelled_rows(truth: Shape, scores: Shape, width: int, class_axis: Any) -> Rows:
+def labelled_rows(truth: Array, scores: Shape, width: int, class_axis: Any) -> Rows:
     """The rows of scores of this shape, after a check that the truth has a label for each."""
-    rows = _scored_rows("y_score", scores, width, class_axis)
-    fits_axis_1 = class_axis is None and scores[2:] and scores == (*truth[:1], width, *truth[1:])
-    if not (rows.are_shaped(truth) or (truth == () and rows.shape == (1,))):
-        hint = "; pass y_true.argmax(-1) if it is one-hot" if truth == scores else ""
+    rows, shape = _scored_rows("y_score", scores, width, class_axis), truth.shape
+    fits_axis_1 = class_axis is None and scores[2:] and shape == (scores[0], *scores[2:])
+    if not (rows.are_shaped(shape) or (shape == () and rows.shape == (1,))):
+        hint = _one_hot_hint(truth, class_axis) if shape == scores else ""
         hint = "; pass class_axis=1 if the classes lie there" if fits_axis_1 else hint
         raise InputError(
-            f"y_true has shape {truth}, but y_score of shape {scores} needs {rows.shape}: one "
+            f"y_true has shape {shape}, but y_score of shape {scores} needs {rows.shape}: one "
             f"label for each row{hint}"
         )
-    if fits_axis_1:
-        warn(
-            f"y_score has shape {scores}, so its classes could lie on axis 1 or on the last axis. "
-            "The last was taken: pass class_axis=1 or class_axis=-1 to say which"
-        )
+    if fits_axis_1 and truth.size:
+        fault = f"y_score has shape {scores}, so its classes could lie on axis 1 or on the last"
+        advice = "pass class_axis=1 or class_axis=-1 to say which"
+        raise AmbiguousAxis(Problem("bad_shape", fault, advice, "class_axis", (1, -1)))
     return rows
+
+
+def _one_hot_hint(truth: Array, class_axis: Any) -> str:
+    """Where two axes have the length of the classes, the truth shows on which it is one-hot."""
+    if class_axis is None and truth.shape[2:] and truth.shape[1] == truth.shape[-1]:
+        axes = [axis for axis in (1, -1) if is_one_hot(truth, axis)] or [1, -1]
+        calls = " or ".join(f"y_true.argmax({axis}) with class_axis={axis}" for axis in axes)
+        return f"; pass {calls} if it is one-hot"
+    return f"; pass y_true.argmax({-1 if class_axis is None else class_axis}) if it is one-hot"
+
+
+def is_one_hot(truth: Array, axis: int) -> bool:
+    """Whether it has one 1 along that axis, and otherwise 0s."""
+    return are_flags(truth) and bool((truth.sum(axis) == 1).all())
+
+
+def are_flags(values: Array) -> bool:
+    """Whether all are 0 or 1."""
+    return values.dtype.kind in "biuf" and bool(((values == 0) | (values == 1)).all())
 
 
 def matrices(y_true: object, y_score: object, width: int, class_axis: Any) -> Columns:
@@ -131,13 +152,3 @@ def _scored_rows(argument: str, shape: Shape, width: int, class_axis: Any) -> Ro
 def _as_matrix(array: Array, rows: Rows, width: int) -> Array:
     moved = array if rows.class_axis is None else np.moveaxis(array, rows.class_axis, -1)
     return moved.reshape(-1, width)
-
-
-def check_column_order(argument: str, table: object, classes: Sequence[object]) -> None:
-    """Columns are read by position, so refuse a table that names the classes in another order."""
-    columns = column_names(table)
-    if len(columns) == len(classes) and columns != list(classes) and set(columns) == set(classes):
-        raise InputError(
-            f"the columns of {argument} are the classes in another order; "
-            "select them in the order of `classes`"
-        )

@@ -15,9 +15,10 @@ from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label, listing
 from streameval.inputs.rows import MAX_TOTAL_WEIGHT
+from streameval.metrics import support
 from streameval.metrics.counts import Counts, sum_at
 from streameval.metrics.lazy import lazy
-from streameval.metrics.parts import Parts, Scores, given, selected
+from streameval.metrics.parts import Findings, Parts, Scores, given, selected
 from streameval.state.counts import Extra, Table
 from streameval.state.state import State
 
@@ -52,6 +53,8 @@ class Setup:
     per_row: bool = False
     confidence: bool = False  # the state has one more part per dataset, for the top scores
     range_is_checked: bool = False  # any score that is no probability is counted as out of range
+    assumes_threshold: bool = False  # the threshold is the default one, and nobody gave it
+    unsupported: Findings | None = None  # None leaves it to the rows at hand to show
 
     @property
     def overlapping(self) -> bool:
@@ -66,6 +69,11 @@ class Setup:
     def formulas(self) -> dict[Hashable, Any]:
         """A cache, by key, of the formulas that have been found to suit the task."""
         return {}
+
+    @lazy
+    def for_draws(self) -> "Setup":
+        """Made-up rows say nothing of the input, whose own rows have supported the figure."""
+        return replace(self, unsupported={})
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -139,7 +147,8 @@ class Datasets:
 
     def alike(self, size: int, content: Table | Counts) -> "Datasets":
         """Others with no scores, in which the same classes have a part."""
-        data = Datasets(self.setup, size, content if isinstance(content, Table) else _NO_ENTRIES)
+        table = content if isinstance(content, Table) else _NO_ENTRIES
+        data = Datasets(self.setup.for_draws, size, table)
         data.shared_classes = self.shared_classes
         if isinstance(content, Counts):
             data.parts = Parts.of_counts(content)
@@ -225,16 +234,28 @@ class Datasets:
         )
         if setup.exclusive and tn.dtype.kind == "f":
             self._sum_rare_negatives(tn, missed)
-        return Parts(
+        parts = Parts(
             Counts(tp, fp, fn, tn),
             missed,
             weighted,
             fractional,
-            out_of_range,
+            {},
             self._loader(range(setup.width)) if setup.confidence else self._load_scores,
             thresholds if thresholds is None or size == 1 else np.tile(thresholds, size),
             setup.logits,
         )
+        if setup.unsupported is not None:
+            parts.unsupported = setup.unsupported
+        elif setup.found:
+            parts.unsupported = support.of_found_classes(setup.classes, self.part_classes, parts)
+        elif 1 in out_of_range.tobytes():  # a tenth of the time of `any`, on a few parts
+            if setup.exclusive:
+                parts.unsupported = support.OF_UNKNOWN_SCALE
+            elif setup.assumes_threshold:
+                parts.unsupported = support.AT_NO_THRESHOLD
+        elif setup.logits and setup.assumes_threshold:
+            parts.unsupported = support.of_declared_logits(parts)
+        return parts
 
     def _loader(self, wanted: range) -> Callable[[], Scores] | None:
         """What loads the scores of these parts of each dataset, whose last is the confidence."""
@@ -246,7 +267,10 @@ class Datasets:
         """Binary problems in which the score is a row's top one, and a positive is a right row."""
         table, width = self.table.where(self.table.rows < 0), self.setup.width
         table = table._replace(rows=np.where(table.rows == Extra.CONFIDENCE, 0, table.rows))
-        return Datasets(CONFIDENCE, self.size, table, self._loader(range(width, width + 1)))
+        setup = CONFIDENCE
+        if reason := self.parts.unsupported.get("ranking"):
+            setup = replace(setup, unsupported=support.of_all_figures(reason))
+        return Datasets(setup, self.size, table, self._loader(range(width, width + 1)))
 
     def _sum_rare_negatives(self, tn: Array, missed: Array) -> None:
         """For the one or two classes of a dataset that nearly every row touches, subtracting
@@ -288,6 +312,7 @@ class Datasets:
         counts[:, places] = self.parts.counts.take(seen)
         parts = Parts.of_counts(Counts(*counts))
         parts.weighted = self.sums(self.parts.weighted)[owners] > 0
+        parts.unsupported = self.parts.unsupported
         return Datasets.of_parts(parts)
 
     @lazy
@@ -304,14 +329,11 @@ class Datasets:
         if thresholds is not None:
             shared = len(thresholds) and (thresholds == thresholds[0]).all()
             thresholds = np.full(self.size, thresholds[0] if shared else np.nan)
-        flags = parts.weighted, parts.fractional, parts.out_of_range
-        weighted, fractional, out_of_range = (self.sums(flag) > 0 for flag in flags)
+        weighted, fractional = (self.sums(flag) > 0 for flag in (parts.weighted, parts.fractional))
         scores = parts.load_scores and partial(_pooled, parts, width, too_heavy)
-        missed = self.sums(parts.missed)
+        missed, findings = self.sums(parts.missed), parts.unsupported
         return Datasets.of_parts(
-            Parts(
-                counts, missed, weighted, fractional, out_of_range, scores, thresholds, parts.logits
-            )
+            Parts(counts, missed, weighted, fractional, findings, scores, thresholds, parts.logits)
         )
 
     @property

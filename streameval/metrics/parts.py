@@ -1,12 +1,13 @@
 """Many binary problems side by side: what a formula for one class or one group reads."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Self, TypeAlias
+from typing import Literal, Self, TypeAlias, get_args
 
 import numpy as np
 
+from streameval.errors import Unsupported
 from streameval.inputs.arrays import Array
 from streameval.metrics.counts import Counts
 from streameval.metrics.lazy import lazy
@@ -15,6 +16,12 @@ from streameval.state.cuts import Cuts
 from streameval.state.exact.ranking import Ranking
 
 Scores: TypeAlias = Ranking | Cells
+# What a figure rests on: the predicted classes, the order of the scores, or their sizes.
+Basis: TypeAlias = Literal["predictions", "ranking", "probabilities"]
+# Each basis that the rows do not support, with the reason: see `support`.
+Findings: TypeAlias = Mapping[Basis, Unsupported]
+
+BASES: tuple[Basis, ...] = get_args(Basis)
 
 
 @dataclass(eq=False)
@@ -25,7 +32,7 @@ class Parts:
     missed: Array
     weighted: Array  # has seen a weight other than 0 and 1
     fractional: Array
-    out_of_range: Array  # has undeclared scores that cannot be probabilities
+    unsupported: Findings
     load_scores: Callable[[], Scores] | None = None
     thresholds: Array | None = None  # None if the counts come from an argmax or from labels
     logits: bool = False  # the scores were declared to be logits
@@ -41,7 +48,7 @@ class Parts:
         none = np.zeros(len(counts.tp), np.int64)
         no = none.astype(bool)
         load_scores = None if scores is None else partial(given, scores)
-        return cls(counts, none, no, no, no, load_scores, thresholds)
+        return cls(counts, none, no, no, {}, load_scores, thresholds)
 
     def __len__(self) -> int:
         return len(self.missed)
@@ -54,7 +61,7 @@ class Parts:
             self.missed[at],
             self.weighted[at],
             self.fractional[at],
-            self.out_of_range[at],
+            self.unsupported,
             self.load_scores and partial(self._scores_of_every, first, stride),
             None if self.thresholds is None else self.thresholds[at],
             self.logits,
@@ -82,10 +89,6 @@ class Parts:
     def tied(self) -> Array:
         """The negatives that share each cut's score."""
         return self.scores.tied(self.cuts)
-
-    @property
-    def any_out_of_range(self) -> bool:
-        return 1 in self.out_of_range.tobytes()  # a tenth of the time of `any`, on a few parts
 
     @property
     def exact(self) -> Array:

@@ -148,6 +148,8 @@ class Metric:
     # What the metric is worth on cases that the model gets wrong by ranking them at random: 0.5
     # for ROC AUC. The interval of a perfect score on few cases reaches down toward this value.
     misplaced: float = 0
+    # False if the same model gets the same value whatever the share of positives is.
+    depends_on_share: bool = True
     widest: float = 0.01  # reading it warns if its bounds are further apart
     unit: Literal["rate", "amount", "score"] = "rate"  # an amount is a weight of rows
     shown: Shown = Shown.ON_REQUEST

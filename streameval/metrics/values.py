@@ -8,19 +8,15 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from streameval.errors import InputError, warn
+from streameval.errors import InputError, Unsupported, warn, warn_if_unsupported
 from streameval.inputs.arrays import Array, describe
 from streameval.metrics.counts import midpoints
 from streameval.metrics.datasets import CONFIDENCE, Datasets, Setup
 from streameval.metrics.families import probabilities
-from streameval.metrics.families.amounts import COUNT
+from streameval.metrics.families.amounts import COUNT, EXACT
 from streameval.metrics.keys import Key
 from streameval.metrics.parts import Parts
 from streameval.metrics.record import ROWS, Formula, Need
-from streameval.state.sides import Side
-
-_FEWEST_TO_SUSPECT = 20
-_OUT_OF_RANGE = "some scores lie outside [0, 1], "
 
 # Gives all rows as one dataset, and a dataset for each of their groups.
 LoadGroups: TypeAlias = Callable[[], tuple[Datasets, Datasets]]
@@ -128,7 +124,20 @@ def values(data: Datasets, key: Key) -> Array:
     return _computed(*narrowed(data, key), formula)
 
 
+def unsupported(data: Datasets, key: Key) -> Unsupported | None:
+    """Why the input cannot support the key in any of the datasets, if it cannot."""
+    formula = formula_of(data.setup, key)
+    if key.metric is COUNT or key.metric is EXACT:  # they describe the state, and not the model
+        return None
+    findings = (data.confidence if key.confidence else data).parts.unsupported
+    if key.metric in probabilities.METRICS:
+        return findings.get("probabilities")
+    return findings.get("ranking" if formula.reads_scores else "predictions")
+
+
 def _computed(data: Datasets, key: Key, formula: Formula) -> Array:
+    if key.metric is not COUNT and data.parts.unsupported and unsupported(data, key):
+        return np.full(data.size, np.nan)
     if not key.average:
         if data.setup.is_binary:
             return of_parts(data.parts, key)
@@ -155,6 +164,8 @@ def left_out(data: Datasets, key: Key) -> Array:
     """Flag the parts that an average leaves out because the metric is undefined in them."""
     formula = key.metric.of_part
     assert key.average and formula
+    if unsupported(data, key):
+        return np.zeros(len(data.parts), bool)
     lacking = ~_needs_are_met(data.parts, formula) & (not _are_zero_filled(data, key))
     if formula.reads_scores:
         return np.asarray(lacking & data.counted_classes)
@@ -164,8 +175,8 @@ def left_out(data: Datasets, key: Key) -> Array:
 def why_undefined(data: Datasets, key: Key) -> str | None:
     """For one dataset. Where the counts can tell, no scores are sorted."""
     formula = formula_of(data.setup, key)
-    if key.metric.is_amount:
-        return None
+    if (finding := unsupported(data, key)) or key.metric.is_amount:
+        return finding
     data, key = narrowed(data, key)
     if not is_of_parts(data.setup, key):
         has_rows = Need(lambda data: data.count > 0, ROWS.reason)
@@ -181,7 +192,9 @@ def why_undefined(data: Datasets, key: Key) -> str | None:
         return f"it is undefined for every {noun}"
     for index in data.part_classes[_spoilers(data, key)][:1].tolist() if formula.spoils else ():
         reason = why_undefined(data.of_class(index), key.but(average=None))
-        return f"for {noun} {describe(data.setup.classes[index])}, {reason}"
+        return reason and type(reason)(
+            f"for {noun} {describe(data.setup.classes[index])}, {reason}"
+        )
     return None
 
 
@@ -206,14 +219,14 @@ def _first_failure(
 
 
 def read(data: Datasets, key: Key) -> Array:
-    """`values`, with a warning if they may not mean what they seem to."""
+    """`values`, with a warning if they are imprecise, or the input cannot support them."""
     formula, asked = formula_of(data.setup, key), key
     data, key = narrowed(data, key)
     found = _computed(data, key, formula)
-    if key.metric is not COUNT and key.metric.in_averages != "all":
-        warn_if_logits(data.parts, formula.reads_scores)
-        if data.parts.logits and (not formula.reads_scores or key.metric in probabilities.METRICS):
-            _warn_if_probabilities(data.parts)
+    may_lack_support = key.metric is not COUNT and (data.parts.unsupported or formula.limits)
+    if may_lack_support and np.isnan(found).any():
+        for reason in _reasons(data, key, found):
+            warn_if_unsupported(reason)
     if found.ndim == 2 and not key.bounds and found.size:
         low, high = found[:2, np.nan_to_num(found[1] - found[0]).argmax()]
         if high - low > key.metric.widest:
@@ -232,23 +245,11 @@ def read(data: Datasets, key: Key) -> Array:
     return found
 
 
-def _warn_if_probabilities(parts: Parts) -> None:
-    """Declared logits that are probabilities flag every row, so only then are the scores read."""
-    counts = parts.counts
-    if np.count_nonzero(counts.tn) or counts.fp.sum() < _FEWEST_TO_SUSPECT or not parts.load_scores:
-        return
-    sides = (Side.of(parts.scores, positive) for positive in (True, False))
-    if all(side.low.min(initial=0) >= 0 and side.high.max(initial=1) <= 1 for side in sides):
-        warn("all the logits lie within [0, 1]. If they are probabilities, leave from_logits out")
-
-
-def warn_if_logits(parts: Parts, ranking: bool) -> None:
-    """Undeclared logits spoil the counts at a threshold, or else the ranking of each class."""
-    if ranking == (parts.thresholds is None) and parts.any_out_of_range:
-        warn(
-            f"{_OUT_OF_RANGE}and were ranked as given. If they are logits, pass from_logits=True "
-            "(--from-logits); if not, from_logits=False (--no-from-logits)"
-            if ranking
-            else f"{_OUT_OF_RANGE}but the threshold is 0.5. If they are logits, pass "
-            "from_logits=True (--from-logits) or threshold=0"
-        )
+def _reasons(data: Datasets, key: Key, found: Array) -> list[str | None]:
+    """The distinct reasons for the NaNs among these values."""
+    if data.size == 1:
+        return [why_undefined(data, key)]
+    if (finding := unsupported(data, key)) or not data.setup.is_binary:
+        return [finding]
+    each, undefined = reasons_of_parts(data.parts, key), np.isnan(midpoints(found))
+    return list(dict.fromkeys(each[part] for part in np.flatnonzero(undefined).tolist()))

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 
+from streameval.errors import InputError
 from streameval.formatting import spell
 from streameval.formatting.as_text import width
 from streameval.inputs.arrays import Array
@@ -33,6 +34,8 @@ def of_result(ax: Axes, result: MatrixResult[Any, Any]) -> None:
 
 
 def of_counts(ax: Axes, result: CountsResult) -> None:
+    if reason := result.data.parts.unsupported.get("predictions"):
+        raise InputError(f"there is no confusion matrix, since {reason}")
     counts = np.array([[result.tp, result.fn], [result.fp, result.tn]])
     of_array(ax, counts, result.data.setup.classes)
 

@@ -102,7 +102,7 @@ def drawings_of(thing: Any, threshold: float | None = None) -> list[Drawing]:
         point = thing.at_threshold(threshold)
         return [partial(timelines.trade_off, curve=thing.curve(), chosen=point)]
     whole = pooled(thing)
-    if isinstance(whole, MulticlassResult):
+    if isinstance(whole, MulticlassResult) and "ranking" not in whole.data.parts.unsupported:
         return [drawing_of(whole.macro), drawing_of(whole)]
     if isinstance(thing, GroupedBinaryResult):
         return [drawing_of(whole), drawing_of(thing)]

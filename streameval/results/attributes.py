@@ -1,10 +1,14 @@
 """The attributes and readouts that one binary problem and an average over parts have in common."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import InitVar, dataclass
 from typing import TypeAlias
 
+import numpy as np
+
+from streameval.errors import InputError, warn_if_unsupported
 from streameval.inputs.arrays import Array
 from streameval.inputs.settings import read_count
 from streameval.metrics import curves, values
@@ -81,7 +85,10 @@ class RankPoint:
 
 def _of_top(result: ClassifierResult, k: int, name: str) -> float:
     """With no warning of wide bounds, since the point says whether it is exact."""
-    return float(midpoints(values.values(*result.estimate(Key.parse(f"{name}_at_{k}"))[:2])).item())
+    data, key, _ = result.estimate(Key.parse(f"{name}_at_{k}"))
+    if math.isnan(value := float(midpoints(values.values(data, key)).item())):
+        warn_if_unsupported(values.why_undefined(data, key))
+    return value
 
 
 class Rankings(ClassifierResult):
@@ -109,22 +116,29 @@ class Rankings(ClassifierResult):
 
     @property
     def ranked(self) -> Parts:
-        """Its parts, with a warning if their scores look like undeclared logits."""
-        values.warn_if_logits(self.data.parts, ranking=True)
+        """Its parts, for the curves and points, which are refused where a number would be NaN."""
+        if reason := self.data.parts.unsupported.get("ranking"):
+            raise InputError(f"there are no curves or operating points, since {reason}")
         return self.data.parts
+
+    def _or_nan(self, per_part: Array) -> Array:
+        """`combine`, or NaN with a warning if the input supports no ranking."""
+        found, reason = self.combine(per_part), self.data.parts.unsupported.get("ranking")
+        warn_if_unsupported(reason)
+        return np.full_like(found, np.nan) if reason else found
 
     def interpolated_precision(self, levels: Levels = 11) -> Array:
         """The best precision at each recall level or greater, 0 where it is never reached."""
-        table = curves.interpolated_precision(self.ranked, curves.read_levels(levels))
-        return self.combine(table.T.copy())
+        table = curves.interpolated_precision(self.data.parts, curves.read_levels(levels))
+        return self._or_nan(table.T.copy())
 
     def interpolated_average_precision(self, levels: Levels | None = None) -> float:
         """The mean interpolated precision: over the levels, or over all recall if None."""
         recalls = None if levels is None else curves.read_levels(levels)
-        return float(self.combine(curves.interpolated_average_precision(self.ranked, recalls)))
+        return float(self._or_nan(curves.interpolated_average_precision(self.data.parts, recalls)))
 
     def at_rank(self, k: int) -> RankPoint:
         """The metrics of the top k rows. A tie across the cut counts pro rata."""
         k = read_count("k", k, 1)
         precision, recall = (_of_top(self, k, name) for name in ("precision", "recall"))
-        return RankPoint(precision, recall, ranks.is_exact(self.ranked, k), (self, k))
+        return RankPoint(precision, recall, ranks.is_exact(self.data.parts, k), (self, k))

@@ -45,7 +45,7 @@ class BinaryResult(CountsResult, Rankings):
 
     def calibration_curve(self, bins: int = BINS) -> CalibrationCurve:
         """The mean score against the share of positives, in bins of equal width. O(rows)."""
-        return calibration_curve(self.ranked, read_count("bins", bins, 1, _MOST_BINS))
+        return calibration_curve(self.data.parts, read_count("bins", bins, 1, _MOST_BINS))
 
     def precision_at_recall(
         self, r: float, *, confidence: float | None = None

@@ -7,7 +7,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from streameval.inputs.arrays import Array
 from streameval.metrics import values
 from streameval.metrics.counts import midpoints
 from streameval.metrics.datasets import Datasets
-from streameval.metrics.keys import Key
+from streameval.metrics.keys import AVERAGES, Key
 from streameval.metrics.values import Estimate
 from streameval.results.base import Figure, Number, Result
 
@@ -88,7 +88,9 @@ class KeyedResult(Result):
         if text in self._own:
             return None
         key = Key.parse(text)
-        return self.figure(text).reason if key.end and not key.bounds else self._reason(key)
+        if (reason := self._reason(key)) or key.bounds or not key.end:
+            return reason
+        return self.figure(text).reason  # why an interval is declined
 
     def _end(self, key: Key) -> tuple[float, str | None]:
         """An end of an interval or, if that is declined, NaN and the reason."""
@@ -129,6 +131,31 @@ class ClassifierResult(KeyedResult):
     data: Datasets
     """All its rows, as one dataset."""
     _pools_classes = False  # it is a micro average, whose rows are not independent
+
+    if not TYPE_CHECKING:  # or a type checker would allow any attribute
+
+        def __getattr__(self, name: str) -> NoReturn:
+            advice = self._what_to_read(name)
+            missing = f"{type(self).__name__!r} object has no attribute {name!r}"
+            raise AttributeError(f"{missing}: {advice}" if advice else missing, name=name, obj=self)
+
+    def _what_to_read(self, name: str) -> str | None:
+        """In place of an attribute that other results have, or that is a key."""
+        if name in AVERAGES:
+            return self._in_place_of_average(name)
+        try:
+            key = Key.parse(name)
+        except InputError:
+            return None
+        try:
+            data, own, _ = self.estimate(key)
+            values.formula_of(data.setup, own)
+        except InputError as error:
+            return f"{error}. A key is read with to_dict([key])"
+        return f'read it with to_dict(["{key}"])'
+
+    def _in_place_of_average(self, name: str) -> str:
+        return f"it has no parts to average, so read its own figures: f1 in place of {name}_f1"
 
     def estimate(self, key: Key) -> Estimate:
         """The dataset that answers a key, and the key as that dataset knows it."""

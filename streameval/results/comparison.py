@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from streameval import phrases
-from streameval.errors import InputError, warn
+from streameval.errors import InputError, Unsupported, warn_if_unsupported
 from streameval.inputs.arrays import Array, describe
 from streameval.metrics import curves, values
 from streameval.metrics.counts import TOLERANCE
@@ -89,28 +88,33 @@ def _check(sides: Sequence[Any]) -> None:
     if a.setup.name != b.setup.name:
         of_a, of_b = a.setup.name.lower(), b.setup.name.lower()
         raise InputError(f"cannot compare a {of_a} result with a {of_b} one")
-    sizes = [_sizes(a), _sizes(b)]
     if not (a.setup.is_binary or a.setup.sparse) and {*a.setup.classes} != {*b.setup.classes}:
         raise InputError("cannot compare results whose classes differ")
-    if sizes[0].keys() != sizes[1].keys() or not all(
-        np.allclose(size, sizes[1][name], 1e-9, 0) for name, size in sizes[0].items()
-    ):
-        told = "counts of each class"
-        if a.setup.is_binary:
-            told = " against ".join(" and ".join(map(phrases.amount, size[None])) for size in sizes)
-            told = f"positives and negatives ({told})"
-        warn(
-            f"the two sides differ in their {told}, so they were not judged on the same rows. "
-            "AP, precision and F1 change with the share of positives"
-        )
 
 
-def _sizes(data: Datasets) -> dict[Any, tuple[float, float]]:
-    """The positives and negatives of each class that has positives, or under None of all rows."""
-    counts, binary = data.parts.counts, data.setup.is_binary
-    names = [None] if binary else [data.setup.classes[i] for i in data.part_classes.tolist()]
-    sizes = zip(names, counts.positives.tolist(), counts.negatives.tolist(), strict=True)
-    return {name: (p, n) for name, p, n in sizes if p or binary}
+def _are_searches(a: Datasets, b: Datasets) -> bool:
+    """Whether both looked for the same positives, so that each side's negatives are its own."""
+    if not np.array_equal(a.parts.counts.positives, b.parts.counts.positives):
+        return False
+    return any(
+        parts.missed.any() or (parts.thresholds is not None and np.isneginf(parts.thresholds).all())
+        for parts in (a.parts, b.parts)
+    )
+
+
+def _other_shares(a: Datasets, b: Datasets) -> Unsupported | None:
+    """Why figures that depend on the share of positives cannot be compared, if they cannot."""
+    from streameval.uncertainty.shortfalls import class_of_other_share
+
+    if _are_searches(a, b) or not (found := class_of_other_share(a, b)):
+        return None
+    name, of_a, of_b = found
+    which = "positives" if name is None else f"{a.setup.noun} {describe(name)}"
+    free = "recall, fpr or roc_auc" if name is None else "macro_recall"
+    return Unsupported(
+        f"the share of {which} is {100 * of_a:.3g}% on one side and {100 * of_b:.3g}% on the "
+        f"other, and this figure changes with it. Judge both on the same rows, or compare {free}"
+    )
 
 
 class Comparison(KeyedResult):
@@ -174,7 +178,28 @@ class Comparison(KeyedResult):
         sides: dict[Side, ClassifierResult] = {"a": self.a, "b": self.b}
         return [(n, s, self._own_key(s, key)) for n, s in sides.items() if key.side in (n, "delta")]
 
+    @lazy
+    def other_shares(self) -> Unsupported | None:
+        """The reason, if the sides' shares of positives differ beyond chance."""
+        return _other_shares(self.a.data, self.b.data)
+
+    def _why_no_difference(self, key: Key) -> Unsupported | None:
+        """Of a difference that the sides' rows would cause even between equal models."""
+        if key.side != "delta":
+            return None
+        a, b = self.estimates(key)
+        values.formula_of(a.data.setup, a.key)
+        mixes_classes = a.key.average in ("micro", "weighted") and not a.data.setup.parts_are_groups
+        if not (key.metric.depends_on_share or mixes_classes):
+            return None
+        if key.part is None:
+            return self.other_shares
+        return _other_shares(*(values.narrowed(data, own)[0] for data, own, _ in (a, b)))
+
     def _read(self, key: Key) -> Array:
+        if reason := self._why_no_difference(key):
+            warn_if_unsupported(reason)
+            return np.full(1, np.nan)
         found = [values.read(*side.estimate(own)[:2]) for _, side, own in self._sides(key)]
         if len(found) == 1:
             return found[0]
@@ -190,8 +215,8 @@ class Comparison(KeyedResult):
     def _reason(self, key: Key) -> str | None:
         for name, side, own in self._sides(key):
             if reason := side.undefined.get(str(own.but(end=None))):
-                return f"in {self.names[name]}, {reason}"
-        return None
+                return type(reason)(f"in {self.names[name]}, {reason}")
+        return self._why_no_difference(key)
 
     def interval(self, name: str, level: float | None = None, seed: int | None = None) -> Interval:
         """(low, high) for a key such as "delta_f1". The defaults are those given to `compare`."""
@@ -240,9 +265,11 @@ class Comparison(KeyedResult):
         return ["paired", *(text for key in self._compared for text in keys_of_difference(key))]
 
     def ranking_of(self, side: Side) -> Rankings | None:
-        """What has that side's interpolated precision, if it has positives and scores."""
+        """What has that side's interpolated precision, if it has positives and a ranking."""
         whole = pooled(self.a if side == "a" else self.b)
         if not (whole.data.setup.has_scores and whole.data.parts.counts.positives.any()):
+            return None
+        if "ranking" in whole.data.parts.unsupported:
             return None
         found = whole.macro if isinstance(whole, ClassesResult) else whole
         return found if isinstance(found, Rankings) else None
@@ -251,7 +278,7 @@ class Comparison(KeyedResult):
     def curves(self) -> tuple[Array, Array, Array] | None:
         """Recalls that ascend to 1, and each side's precision from the recall before up to it."""
         a, b = self.ranking_of("a"), self.ranking_of("b")
-        if a is None or b is None:
+        if a is None or b is None or self.other_shares:
             return None
         levels = curves.read_levels(_AVERAGED_LEVELS)[1:]
         if a.data.setup.is_binary:

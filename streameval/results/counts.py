@@ -1,5 +1,6 @@
 """Results that are four counts and the rates that follow from them."""
 
+import math
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
@@ -34,7 +35,7 @@ class CountsResult(Rates):
 
     @property
     def counts(self) -> Counts:
-        """The four counts, with no warning."""
+        """The four counts as they were kept, whether or not the input supports them."""
         return Counts(*(column.item() for column in self.data.parts.counts))
 
     @property
@@ -50,7 +51,10 @@ class CountsResult(Rates):
         return super()._grouped_call(key.but(**self._origin))
 
     def __repr__(self) -> str:
-        fields = ", ".join(f"{name}={value}" for name, value in self.counts._asdict().items())
+        counts = self.counts._asdict()
+        if "predictions" in self.data.parts.unsupported:
+            counts = dict.fromkeys(counts, math.nan)
+        fields = ", ".join(f"{name}={value}" for name, value in counts.items())
         return f"{type(self).__name__}({fields})"
 
 

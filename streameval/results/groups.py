@@ -1,7 +1,8 @@
 """The results of `Grouped`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -14,6 +15,7 @@ from streameval.metrics.datasets import Datasets, Setup
 from streameval.metrics.families.amounts import COUNT
 from streameval.metrics.keys import Key, shown
 from streameval.metrics.lazy import lazy
+from streameval.metrics.parts import given
 from streameval.metrics.record import Shown
 from streameval.metrics.values import Estimate
 from streameval.results.averages import Average
@@ -38,6 +40,17 @@ class _Groups:
 
     def result(self, state: State) -> ClassifierResult:
         return task_result(state, self.setup, self.make)
+
+    def result_of_group(self, index: int) -> ClassifierResult:
+        return task_result(self.state.group(index), self._setup_of_group, self.make)
+
+    @lazy
+    def _setup_of_group(self) -> Setup:
+        """One group's few rows may not show what all rows do, such as that scores are logits."""
+        table = self.state.table()
+        table = table._replace(groups=np.zeros_like(table.groups))
+        whole = Datasets(self.setup, 1, table, partial(given, self.state.scores))
+        return replace(self.setup, unsupported=whole.parts.unsupported)
 
     @lazy
     def each(self) -> Datasets:
@@ -74,7 +87,7 @@ class GroupedResult(Named[Part]):
         vars(self).update(_groups=groups, _names=parts)
 
     def _part(self, index: int) -> Part:
-        return cast(Part, self._groups.result(self._groups.state.group(index)))
+        return cast(Part, self._groups.result_of_group(index))
 
     @property
     def groups(self) -> tuple[Label, ...]:
@@ -119,12 +132,8 @@ class GroupedResult(Named[Part]):
         # Pooling would merge all the scores.
         return {text: self.count} if text == COUNT.name else super()._numbers(text)
 
-    def interval(self, name: str, level: float = 0.95, seed: int = 0) -> Interval:
-        """(low, high), from resampling whole groups. "f1" stands for "pooled_f1"."""
-        key = Key.parse(name)
-        return super().interval(
-            str(key.but(pooled=True) if self.is_of_each_group(key) else key), level, seed
-        )
+    def _in_place_of_average(self, name: str) -> str:
+        return f"that over the classes of all rows is pooled.{name}, with the key pooled_{name}_f1"
 
     @property
     def _column_keys(self) -> list[str]:
@@ -142,6 +151,13 @@ class GroupedResult(Named[Part]):
 
 class GroupedBinaryResult(GroupedResult[BinaryResult]):
     """With `Binary` as the template there are averages over the groups too."""
+
+    def interval(self, name: str, level: float = 0.95, seed: int = 0) -> Interval:
+        """(low, high), from resampling whole groups. "f1" stands for "pooled_f1"."""
+        key = Key.parse(name)
+        return super().interval(
+            str(key.but(pooled=True) if self.is_of_each_group(key) else key), level, seed
+        )
 
     @lazy
     def _as_parts(self) -> Datasets:

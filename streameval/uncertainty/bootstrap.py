@@ -13,6 +13,9 @@ from streameval.uncertainty import corrections, histograms
 from streameval.uncertainty.plan import FEW_CASES, SHARED_ROWS, Declined, NeedsGroups
 from streameval.uncertainty.resamplers import ByGroups, Resampler
 
+# More classes narrow the interval of their average, and leave its bias as it is.
+_MOST_SMALL_CLASSES = 30
+
 
 def errors(data: Datasets, key: Key, resampler: Resampler) -> Array:
     """`data` is the resampler's own or, for an average over groups, has those as its parts."""
@@ -75,9 +78,13 @@ def _of_average(key: Key, draws: Draws, resampler: Resampler) -> Array:
     data, sizes = resampler.data, resampler.data.parts.counts.positives
     few = sizes.any() and not data.parts.weighted.any() and np.median(sizes[sizes > 0]) < FEW_CASES
     if few and key.metric.cases is positives and not values.formula_of(data.setup, key).share:
-        warn(
-            "most classes have few positives, so their average may be off by more than its interval"
-        )
+        plan = resampler.plan
+        if plan.classes > _MOST_SMALL_CLASSES and not plan.for_difference:
+            raise Declined(
+                f"most classes have under {FEW_CASES} positives, which biases their average by "
+                "more than its interval would span. That of macro_recall is sound"
+            )
+        warn("most classes have few positives, so the interval of their average is rough")
     # `found` gets a row per draw, and a column per class.
     if draws is Draws.COUNTS:
         if resampler.joint_counts:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.inputs.arrays import Array
+from streameval.inputs.labels import Label
 from streameval.metrics.counts import Counts, ratio, share
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.families.rates import ACCURACY, PRECISION, RECALL
@@ -20,6 +21,8 @@ from streameval.uncertainty.plan import FEW_CASES, normal_quantile
 
 # The chance of any false finding in one table.
 RISK = 0.05
+# The chance of finding that two samples of one population differ, which costs them their verdict.
+_RISK_OF_SHARES = 0.001
 
 
 class Shortfalls(NamedTuple):
@@ -46,6 +49,40 @@ def of_classes(data: Datasets) -> Shortfalls:
     """A row for each part of one dataset."""
     keys = [Key(PRECISION), Key(RECALL)]
     return _shortfalls(data, keys, keys, np.broadcast_to(data.counted_classes, len(data.parts)))
+
+
+def class_of_other_share(a: Datasets, b: Datasets) -> tuple[Label | None, float, float] | None:
+    """The first class whose share of the rows differs beyond chance, and that share in a and b.
+
+    The class is None for a binary problem.
+    """
+    sides = _positives_and_negatives(a), _positives_and_negatives(b)
+    names = list(sides[0] | sides[1])
+    if not (names and a.count.any() and b.count.any()):
+        return None
+    own, other = (
+        np.transpose([side.get(name, (0, data.count.item())) for name in names]) / _row_weight(data)
+        for side, data in zip(sides, (a, b), strict=True)
+    )
+    z = normal_quantile(1 - _RISK_OF_SHARES / (2 * len(names)))
+    own, other = own[..., None], other[..., None]
+    for at in np.flatnonzero(_is_below(own, other, z) | _is_below(other, own, z))[:1].tolist():
+        return names[at], share(*own[:, at]).item(), share(*other[:, at]).item()
+    return None
+
+
+def _positives_and_negatives(data: Datasets) -> dict[Label | None, tuple[float, float]]:
+    counts, classes = data.parts.counts, data.part_classes.tolist()
+    names = [None] if data.setup.is_binary else [data.setup.classes[at] for at in classes]
+    sizes = zip(counts.positives.tolist(), counts.negatives.tolist(), strict=True)
+    return dict(zip(names, sizes, strict=True))
+
+
+def _row_weight(data: Datasets) -> float:
+    """The weight that tells as much as one plain row. With no scores to tell it from, it is 1."""
+    if not (data.parts.weighted.any() and data.setup.has_scores):
+        return 1
+    return float(np.sum(_squared_weights(data)) / np.sum(data.parts.counts.total + 0.0))
 
 
 def _shortfalls(

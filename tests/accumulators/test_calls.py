@@ -3,6 +3,7 @@
 import inspect
 import pickle
 import pydoc
+import re
 
 import numpy as np
 import pytest
@@ -59,12 +60,26 @@ def test_arguments_on_the_leading_axes_are_shared_by_their_rows(shape, hide_an_i
 
 
 @pytest.mark.parametrize("task", [se.Multiclass, se.Confusion])
-def test_an_ambiguous_class_axis_warns_until_it_is_given(task):
+@pytest.mark.parametrize("wrap", [lambda task: task, lambda task: se.Recent(task, rows=999)])
+def test_an_ambiguous_class_axis_is_refused_unless_an_earlier_batch_showed_it(task, wrap):
     truth, scores = MASKS[:, :3, :3], SCORES[:, :, :3, :3]
-    with pytest.warns(se.StreamevalWarning, match="class_axis=1 or class_axis=-1"):
-        unsaid = fed(task(3), truth, y_score=scores)
-    assert unsaid == fed(task(3), truth, y_score=scores, class_axis=-1)
-    assert unsaid != fed(task(3), truth, y_score=scores, class_axis=1)
+    for total in wrap(task(3)), fed(wrap(task(3)), FLAT[0][:3], y_score=FLAT[1][:3]):
+        with pytest.raises(se.InputError, match="class_axis=1 or class_axis=-1"):
+            total.update(truth, y_score=scores)
+    on_axis_1 = fed(wrap(task(3)), MASKS, y_score=SCORES, class_axis=1)
+    on_last = fed(wrap(task(3)), MASKS, y_score=np.moveaxis(SCORES, 1, -1))
+    for total, axis in (on_axis_1, 1), (on_last, -1):
+        expected = fed(total.copy(), truth, y_score=scores, class_axis=axis)
+        assert fed(total, truth, y_score=scores) == expected
+    assert on_axis_1 != on_last
+
+
+@pytest.mark.parametrize(("axis", "given"), [(1, 1), (1, None), (-1, None), (-1, -1)])
+def test_the_hint_for_one_hot_truth_names_the_axis_of_the_classes(axis, given):
+    hot = np.moveaxis(np.eye(3)[MASKS[:, :3, :3]], -1, axis)
+    with pytest.raises(se.InputError) as refusal:
+        se.Multiclass(3).update(hot, hot, class_axis=given)
+    assert re.findall(r"argmax\((.+?)\)", str(refusal.value)) == [str(axis)]
 
 
 def with_nan(scores, place):
@@ -176,11 +191,11 @@ def test_the_softmax_waits_until_it_is_needed(monkeypatch):
     assert calls == [1]
 
 
-def test_a_step_warns_of_undeclared_logits():
+def test_a_step_of_undeclared_logits_is_undefined():
     with pytest.warns(se.StreamevalWarning, match="outside"):
-        assert se.Binary()([1, 0], [3.0, -2.0]).f1 == 1
+        assert np.isnan(se.Binary()([1, 0], [3.0, -2.0]).f1)
     with pytest.warns(se.StreamevalWarning, match="outside"):
-        assert se.Multiclass(2)([1, 0], [[0, 3.0], [1, -2.0]]).macro.roc_auc == 1
+        assert np.isnan(se.Multiclass(2)([1, 0], [[0, 3.0], [1, -2.0]]).macro.roc_auc)
 
 
 def test_a_batch_of_the_last_one_s_form_is_still_checked():

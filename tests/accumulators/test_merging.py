@@ -1,10 +1,12 @@
 """Merging: settings that differ, and shards that repeat or go missing."""
 
+from itertools import permutations
+
 import numpy as np
 import pytest
 
 import streameval as se
-from streameval.accumulators import intake
+from streameval.accumulators import intake, merging
 from streameval.state.saving import archive
 
 
@@ -31,7 +33,7 @@ def count(*items, **options):
         (se.Confusion(["a", "b"]), se.Confusion(["b", "a"]), "classes"),
         (se.Multiclass(3), se.Multiclass(3, from_logits=True), "from_logits"),
         (se.Multiclass(3), se.Multiclass(3, top_k=[2]), "top_k"),
-        (se.from_bytes(shard(None, label=0)), se.from_bytes(shard(None, label=2)), "third label"),
+        (se.from_bytes(shard(None, label=0)), se.from_bytes(shard(None, label=-1)), "third label"),
         (se.from_bytes(A), se.merge([B, A]), "shard 'a' twice"),
     ],
 )
@@ -75,9 +77,26 @@ def test_a_repeat_that_differs():
         with pytest.raises(se.MergeError, match="item 1: shard 'a' came before with different"):
             count(A, repeat)
         assert count(A, repeat, on_duplicate="first") == 1
+        with pytest.raises(se.MergeError, match="item 0: shard 'a' came before with different"):
+            count(repeat, se.merge([A, B]))
+
+
+@pytest.mark.parametrize("given_as", [list, iter])
+def test_a_merged_state_and_its_own_shards_come_in_any_order(given_as, tmp_path):
+    (tmp_path / "a.sev").write_bytes(A)
+    items = [tmp_path / "a.sev", se.from_bytes(B), C, se.merge([A, B]), shard(None, 1000)]
+    expected = se.merge([A, B, C, shard(None, 1000)]).to_bytes()
+    for order in permutations(items):
+        assert se.merge(given_as(order), expect=4).to_bytes() == expected
+    with pytest.raises(se.MergeError, match="shard 'b' twice"):
+        se.merge(given_as([se.merge([A, B]), se.merge([B, C])]))
+
+
+def test_an_iterator_s_states_are_kept_only_while_they_are_small(monkeypatch):
+    monkeypatch.setattr(merging, "_MOST_KEPT_BYTES", 1)
     with pytest.raises(se.MergeError, match=r"twice.* put it first"):
-        count(A, se.merge([A, B]), on_duplicate="first")
-    assert count(se.merge([A, B]), A) == count(A, B)
+        se.merge(iter([A, se.merge([A, B])]))
+    assert count(A, se.merge([A, B])) == 11
 
 
 def test_equal_content_under_other_names_is_no_retry():
@@ -103,10 +122,14 @@ def test_expect():
         count()
 
 
-def test_a_file_without_a_name_that_is_given_twice_warns(tmp_path):
-    se.Binary().save(tmp_path / "a.sev")
-    with pytest.warns(se.StreamevalWarning, match="count twice"):
-        se.merge([tmp_path / "a.sev", str(tmp_path / "a.sev")], expect=2)
+def test_a_file_without_a_name_counts_once_however_it_is_spelt(tmp_path):
+    (tmp_path / "a.sev").write_bytes(shard(None))
+    (tmp_path / "twin.sev").write_bytes(shard(None))
+    (tmp_path / "link.sev").symlink_to("a.sev")
+    paths = tmp_path / "a.sev", f"{tmp_path}/./a.sev", tmp_path / "link.sev"
+    assert (count(*paths), count(*paths, tmp_path / "twin.sev")) == (1, 2)
+    with pytest.raises(se.MergeError, match="1 missing"):
+        count(*paths, expect=2)
 
 
 def small_shard(make, seed):
@@ -147,13 +170,3 @@ def test_small_states_with_huge_weights_are_refused_before_they_overflow():
     heavy.update([1], [0.9], sample_weight=[2**62])
     with pytest.raises(se.MergeError, match=r"item 1: .*overflow"):
         count(*[heavy.to_bytes()] * 5)
-
-
-def test_the_warning_says_how_often_an_unnamed_file_counts(tmp_path):
-    state = se.Binary()
-    state.update(1, 0.9)
-    state.save(tmp_path / "a.sev")
-    with pytest.warns(match="given 3 times .* count 3 times") as caught:
-        total = se.merge([tmp_path / "a.sev"] * 3)
-    assert len(caught) == 1
-    assert total == state + state + state

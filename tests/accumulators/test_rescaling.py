@@ -90,13 +90,6 @@ def test_a_setting_of_another_class_cannot_be_assigned(total):
         total.threshold = 0.9
 
 
-def test_probabilities_that_are_declared_as_logits_warn():
-    result = se.evaluate(TRUTH[:, 0], RANDOM.random(400), from_logits=True)
-    for key in "log_loss", "iou":
-        with pytest.warns(se.StreamevalWarning, match="leave from_logits out"):
-            result.to_dict([key])
-
-
 def test_inside_a_cell_it_names_thresholds_that_work():
     total = fed(se.Binary(threshold=0, max_bytes=256))
     with pytest.raises(se.InputError, match="share a cell") as refusal:

@@ -125,7 +125,7 @@ def test_a_stray_stamp_displaces_one_step():
     assert (total.compute().count, total.expired) == (1, 5)
     assert total.compute(now=180).count == 3
     with pytest.warns(se.StreamevalWarning, match="before 1970-01-01 00:01 have expired"):
-        assert total.compute(now=120).count == 3
+        assert np.isnan(total.compute(now=120).recall)
     total.update(1, 0.9, time=-600)
     assert se.from_bytes(total.to_bytes()).expired == 6
 
@@ -133,7 +133,7 @@ def test_a_stray_stamp_displaces_one_step():
 def test_a_third_label_is_refused_across_steps_and_hosts():
     here, there = window(), window()
     here.update(0, 0.1, time=0)
-    there.update(2, 0.1, time=600)
+    there.update(-1, 0.1, time=600)
     with pytest.raises(se.InputError, match="third label"):
         here.update(2, 0.1, time=600)
     with pytest.raises(se.MergeError, match="third label"):

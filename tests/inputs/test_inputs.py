@@ -213,7 +213,7 @@ REFUSALS = [
     (lambda: se.Multiclass(3), (np.eye(3), np.eye(3)), "y_true.argmax(-1)"),
     (lambda: se.Multiclass(3), (np.zeros((2, 4)), np.zeros((2, 3, 4))), "class_axis=1"),
     (lambda: se.Multiclass(2), ([0], np.ma.array([[0.1, 0.9]], mask=[[0, 1]])), "position (0, 1)"),
-    (lambda: se.Multiclass(["a", "b"]), (["a"], pd.DataFrame({"b": [0.1], "a": [0.9]})), "order"),
+    (lambda: se.Multiclass([1, 0]), ([0], pd.DataFrame([[0.1, 0.9]])), "order"),
     (lambda: se.Multilabel(2), ([[0, 2]], [[0.1, 0.9]]), "position (0, 1): 2 is neither 0 nor 1"),
     (lambda: se.Multilabel(2), (np.eye(2), [[0.1, 0.9]]), "y_true has shape (2, 2)"),
 ]

@@ -223,22 +223,6 @@ def test_logits_rank_by_softmax_and_infinite_ones_share():
         se.Multiclass(3).compute().top_k_accuracy(2)
 
 
-def test_undeclared_logits_warn_where_they_matter():
-    result = se.from_bytes(binary([0, 1], [-2.0, 0.3]).to_bytes()).compute()
-    assert (result.count, result.average_precision, result.at_threshold(0).f1) == (2, 1, 1)
-    with pytest.warns(se.StreamevalWarning, match="threshold=0") as caught:
-        assert result.f1 == 0
-    assert caught[0].filename == __file__
-    assert binary([0, 1], [-2.0, 0.3], threshold=0).compute().f1 == 1
-    assert binary([0, 1], [-0.0005, 1.0005]).compute().f1 == 1
-
-    total = se.Multiclass(2)
-    total.update([0, 1], [[3, 1], [0, 2]])
-    assert total.compute().macro.f1 == 1
-    with pytest.warns(se.StreamevalWarning, match="from_logits"):
-        assert total.compute().macro.average_precision == 1
-
-
 def test_parts_go_by_name_and_never_by_position():
     total = se.Confusion([7, 3])
     total.update([7, 3, 3], [7, 7, 3])

@@ -134,7 +134,8 @@ def test_a_value_does_not_depend_on_the_other_groups(fractional):
     for group, counts in enumerate(ties):
         assert together[group].to_dict(keys) == tie(*counts).to_dict(keys)
     if fractional:
-        assert np.isnan([*together[len(ties)].to_dict(keys).values()]).all()
+        with pytest.warns(se.StreamevalWarning, match="no ranks"):
+            assert np.isnan([*together[len(ties)].to_dict(keys).values()]).all()
 
 
 def test_memory_follows_the_groups_and_not_their_weights():

@@ -35,8 +35,7 @@ def test_an_ignored_class_stays_out_of_averages_even_if_it_is_predicted(template
     assert result.accuracy == 0.5
     groups = fed(se.Grouped(template), [0, 1, 1] * 40, output * 40, group=np.arange(120) // 3)
     assert groups.to_columns(["macro_recall"])["macro_recall"].tolist() == [0.5] * 40
-    for source in groups, groups.pooled:
-        low, high = source.interval("macro_recall")
+    for low, high in groups.interval("pooled_macro_recall"), groups.pooled.interval("macro_recall"):
         assert 0.35 < low <= 0.5 <= high < 0.65
 
 

@@ -97,6 +97,7 @@ def test_bounds_hold_and_points_are_true_through_any_merge_tree(data, weights, m
     check_binary(total.compute(), Problem([(y, s >= 0, s, w) for s, y, w in rows], missed))
 
 
+@pytest.mark.filterwarnings("ignore:fractional weights give the rows no ranks")
 @settings(max_examples=15)
 @given(data=st.data(), weights=WEIGHTS)
 def test_the_bounds_of_every_metric_hold(data, weights):

@@ -75,7 +75,7 @@ TAGS = se.Multilabel(4, threshold=1), (np.eye(4)[CLASS], LOGITS)
 def test_it_is_as_wide_as_a_bootstrap_of_the_rows(template, rows, key):
     expected = raw_width(template, rows, key)
     for result in (fed(template, *rows), fed(template, *rows, group=BUCKET)):
-        low, high = result.interval(key)
+        low, high = result.interval(f"pooled_{key}" if hasattr(result, "pooled") else key)
         assert low < getattr(result, "pooled", result).to_dict()[key] < high
         assert high - low == pytest.approx(expected, rel=0.25)
 
@@ -84,7 +84,7 @@ def test_areas_of_many_classes_err_a_little_on_the_wide_side():
     rows, key = (CLASS, LOGITS), "weighted_average_precision"
     expected = raw_width(MULTICLASS, rows, key)
     assert 1 < width(fed(MULTICLASS, *rows).interval(key)) / expected < 1.5
-    assert width(fed(MULTICLASS, *rows, group=BUCKET).interval(key)) == pytest.approx(
+    assert width(fed(MULTICLASS, *rows, group=BUCKET).interval(f"pooled_{key}")) == pytest.approx(
         expected, rel=0.25
     )
 
@@ -93,7 +93,7 @@ def test_areas_of_many_classes_err_a_little_on_the_wide_side():
 @pytest.mark.parametrize("key", ["macro_f1", "micro_f1", "micro_average_precision"])
 def test_labels_that_share_rows(key):
     expected = raw_width(*TAGS, key)
-    assert width(fed(TAGS[0], *TAGS[1], group=BUCKET).interval(key)) == pytest.approx(
+    assert width(fed(TAGS[0], *TAGS[1], group=BUCKET).interval(f"pooled_{key}")) == pytest.approx(
         expected, rel=0.25
     )
     if key == "macro_f1":
@@ -191,13 +191,16 @@ def test_draws_that_lack_every_positive_do_not_cost_an_average_its_interval():
     labels = np.arange(80).reshape(40, 2) < 4
     result = fed(se.Multilabel(2), labels, 0.1 + 0.8 * labels, group=np.arange(40))
     with pytest.warns(se.StreamevalWarning, match="few positives"):
-        low, high = result.interval("macro_average_precision")
+        low, high = result.interval("pooled_macro_average_precision")
     assert 0 < low < 0.6 and high == 1
 
 
 def test_an_average_over_small_classes_warns():
     with pytest.warns(se.StreamevalWarning, match="few positives"):
         fed(MULTICLASS, CLASS[:20], LOGITS[:20]).interval("macro_average_precision")
+    many = se.evaluate(np.arange(400) % 100, y_pred=np.arange(400) % 100 // 2 * 2)
+    assert "under 10 positives" in many.undefined["macro_f1_low"]
+    assert many.interval("macro_recall")[0] <= 0.5
 
 
 def test_small_samples_claim_little():
@@ -258,8 +261,7 @@ def test_where_each_curve_wins():
 
 
 def test_what_cannot_be_compared_says_why():
-    with pytest.warns(se.StreamevalWarning, match="positives and negatives"):
-        compared = se.compare(binary(), binary([0], [2]))
+    compared = se.compare(binary(), binary([0], [2]))
     assert compared.undefined["delta_average_precision_low"] == "in b, there are no positives"
     weighted = se.compare(binary(sample_weight=2), binary(Y, -Z, sample_weight=2))
     assert weighted.delta_f1 < 0 and "weights" in weighted.undefined["delta_f1_low"]

@@ -13,7 +13,7 @@ from streameval.accumulators.tasks.store import TaskStore
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe, to_array
 from streameval.inputs.labels import Label, Vocabulary
-from streameval.inputs.settings import bad_setting, read_count, read_flag, read_label
+from streameval.inputs.settings import bad_setting, read_count, read_flag, read_label, read_size
 
 Classes: TypeAlias = int | Sequence[Label] | Mapping[Any, Label] | Array
 DeclaredClasses: TypeAlias = Sequence[Label] | dict[int, Label]
@@ -72,10 +72,10 @@ class TaskAccumulator(Accumulator, Generic[Result]):
         if y_pred is class_axis is None and not flatten:
             batch = store.stage.add_step(y_true, y_score, sample_weight, mask)
         if batch is None:
-            task = store.intake.task
-            columns = task.columns_of_call(y_true, y_score, y_pred, class_axis, flatten)
+            columns = self._columns(y_true, y_score, y_pred, class_axis, flatten)
             batches: list[core.Batch] = []
             store = self._change(TaskStore.updated, Call(columns, sample_weight, mask), batches)
+            self._note_class_axis(columns[2])
             batch = batches[0]
         result: Result = store.intake.result_of_batch(batch)
         return result
@@ -128,7 +128,7 @@ def read_ignore(ignore: object) -> Label | None:
 def read_budget(max_bytes: object, width: int) -> int | None:
     """Check the setting `max_bytes`, for a task with `width` parts."""
     least = LEAST_BYTES_PER_CLASS * width
-    return None if max_bytes is None else read_count("max_bytes", max_bytes, least)
+    return None if max_bytes is None else read_size("max_bytes", max_bytes, least)
 
 
 def read_adaptive(adaptive: object, max_bytes: object) -> bool:

@@ -1,6 +1,6 @@
 """Two classes, ranked by one score."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,6 +20,13 @@ from streameval.inputs.settings import bad_setting, read_flag, read_label
 from streameval.inputs.shapes import Columns, vectors
 from streameval.metrics.datasets import Setup
 from streameval.results.binary import BinaryResult
+
+
+class _Default(int):
+    """Tells a default from the same number when it is passed."""
+
+
+_ONE = _Default(1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,14 +50,19 @@ class BinaryTask(ThresholdedTask[BinaryResult]):
     def setup(self, labels: Vocabulary) -> Setup:
         names = (*labels.names, f"not {self.positive}")[:2]
         return Setup(
-            "Binary", names, np.array([self.threshold]), is_binary=True, logits=self.from_logits
+            "Binary",
+            names,
+            np.array([self.threshold]),
+            is_binary=True,
+            logits=self.from_logits,
+            assumes_threshold=self.assumes_threshold,
         )
 
     def first_labels(self) -> Sequence[Label]:
         return [self.positive]
 
     def validate_label(
-        self, label: Label, known: Sequence[Label], others: Iterable[object] = ()
+        self, label: Label, known: Sequence[Label], others: Sequence[object] = ()
     ) -> Problem | None:
         positive, *negatives = known
         if mixed_kinds(label, positive) and not negatives:
@@ -67,16 +79,23 @@ class BinaryTask(ThresholdedTask[BinaryResult]):
             both = f"the positive {describe(positive)} and {describe(negatives[0])}"
             advice = "set `positive` or `ignore`, or use Multiclass"
             return Problem("third_label", f"is a third label, beside {both}", advice, "positive")
+        is_assumed = positive == 1 and "positive" not in self.given
+        # If the batch has two new labels, the second is refused as a third.
+        if is_assumed and label not in (0, -1) and set(map(as_label, others)) == {label}:
+            fault = "may be the positive label, which is taken to be 1 only beside 0 or -1"
+            advice = f"pass positive=1 or positive={label}, or ignore={label} if it marks padding"
+            return Problem("positive_kind", fault, advice, "positive", (1, label))
         return None
 
 
 class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
     """Counts at `threshold`, and the scores for every ranking metric.
 
-    `positive` is one label and the data may hold one other. `threshold` is 0.5 by default,
-    or 0 with `from_logits=True`. With `max_bytes`, the state stays within that budget and
-    results carry certain bounds. `adaptive=True` narrows them, but makes them depend on the order
-    of the rows. Rows whose true label is `ignore` are skipped.
+    `positive` is one label and the data may hold one other: 0 or -1, unless `positive` is given.
+    `threshold` is 0.5 by default, or 0 with `from_logits=True`. Other scores outside [0, 1] have no
+    counts until it is given. With `max_bytes`, the state stays within that budget and results carry
+    certain bounds. `adaptive=True` narrows them, but makes them depend on the order of the rows.
+    Rows whose true label is `ignore` are skipped.
 
     >>> total = Binary()
     >>> total.update([1, 0, 1, 0], [0.9, 0.8, 0.4, 0.1])
@@ -94,15 +113,17 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
     def __init__(
         self,
         *,
-        positive: Label = 1,
+        positive: Label = _ONE,
         threshold: float | None = None,
         from_logits: bool = False,
-        max_bytes: int | None = None,
+        max_bytes: int | str | None = None,
         adaptive: bool = False,
         ignore: Label | None = None,
     ) -> None:
+        label = read_label("positive", positive)
         task = BinaryTask(
-            positive=read_label("positive", positive),
+            positive=label,
+            given=frozenset(["positive"] if label == 1 and positive is not _ONE else []),
             threshold=read_threshold(threshold, (), from_logits),
             from_logits=read_flag("from_logits", from_logits),
             ignore=base.read_ignore(ignore),
@@ -111,7 +132,7 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
         )
         if task.ignore == task.positive:
             raise bad_setting("ignore", f"ignore and positive are both {describe(task.positive)}")
-        super().__init__(task)
+        super().__init__(task.with_threshold_given(threshold is not None))
 
     @base.stage_first
     def update(

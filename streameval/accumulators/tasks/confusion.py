@@ -1,6 +1,7 @@
 """True labels against predicted labels."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from streameval.accumulators.settings import Setting
 from streameval.accumulators.task import Task
 from streameval.accumulators.tasks import base
 from streameval.core import Refusal
-from streameval.errors import InputError, warn
+from streameval.errors import InputError, Problem
 from streameval.inputs.argmax import NAN_ROW, are_per_class, argmax, in_place
 from streameval.inputs.arrays import Array, to_array
 from streameval.inputs.labels import Label, Vocabulary
@@ -58,21 +59,20 @@ class ConfusionTask(Task[ConfusionResult]):
 
     def columns_of_scores(self, y_true: object, y_score: object, class_axis: object) -> Columns:
         """The output is the label of each row's highest score, or NaN if the row holds a NaN."""
-        self.check_column_order(y_score)
-        truth, (best, shape) = to_array("y_true", y_true), argmax(y_score, class_axis)
+        truth = to_array("y_true", y_true)
+        best, shape = argmax(self.in_class_order(y_score, class_axis), class_axis)
         width = len(self.classes) if self.classes else shape[read_class_axis(class_axis, shape)]
         if width < 2 and shape != (0,):
             raise InputError(
                 f"y_score has shape {shape}, but needs a score or logit for 2 classes or more"
             )
-        rows = labelled_rows(truth.shape, shape, max(width, 2), class_axis)
-        if not self.classes and truth.dtype.kind in "iu":
-            strays = truth[((truth < 0) | (truth >= width)) & (truth != self.ignore)]
-            if strays.size:
-                warn(
-                    f"label {strays[0]} has no column among the {width} of y_score, and counts as "
-                    "a class that is never predicted. To skip its rows, pass ignore"
-                )
+        rows = labelled_rows(truth, shape, max(width, 2), class_axis)
+        if not self.classes and truth.dtype.kind in "iuf":
+            true = np.ma.getdata(truth).reshape(-1)
+            if (strays := ((true < 0) | (true >= width)) & (true != self.ignore)).any():
+                fault = f"has no column among the {width} of y_score"
+                advice = "if it marks padding, pass ignore; if it is a class, declare classes"
+                rows.strays = strays, Problem("unknown_class", fault, advice, "classes")
         best = to_array("y_score", best).reshape(-1)
         labels = self._column_labels
         numbers = np.ma.getdata(best)
@@ -147,9 +147,9 @@ class Confusion(base.TaskAccumulator[ConfusionResult], saved_as="Confusion"):
         shapes of `Multiclass`, predicts its argmax. That is found on a tensor's own device.
         A weight of k counts as k copies of the row, and a False in `mask` skips it.
         """
-        task = self._store.intake.task
         if y_score is None or y_pred is not None:
-            columns = task.columns_of_call(y_true, y_score, y_pred, class_axis, flatten)
+            columns = self._columns(y_true, y_score, y_pred, class_axis, flatten)
         else:
-            columns = task.columns_of_scores(y_true, y_score, class_axis)
+            read = partial(self._store.intake.task.columns_of_scores, y_true, y_score)
+            columns = self._along_classes(read, class_axis)
         self._update(Call(columns, sample_weight, mask))

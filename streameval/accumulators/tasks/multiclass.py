@@ -11,11 +11,21 @@ from streameval.accumulators.settings import Setting
 from streameval.accumulators.task import Task
 from streameval.accumulators.tasks import base
 from streameval.inputs.labels import Label, Vocabulary
-from streameval.inputs.settings import read_count, read_flag, read_list, read_named_classes
+from streameval.inputs.numbers import are_probabilities
+from streameval.inputs.settings import (
+    bad_setting,
+    read_count,
+    read_flag,
+    read_list,
+    read_named_classes,
+)
 from streameval.inputs.shapes import Columns, labels_and_matrix
 from streameval.metrics.datasets import Setup
 from streameval.results.classes import MulticlassResult
 from streameval.state.exact.ranking import Ranking
+
+# One row of logits may sum to 1 by chance, but not each of the first few.
+_FEWEST_TO_REFUSE = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,9 +50,27 @@ class MulticlassTask(Task[MulticlassResult]):
         return len(self.classes)
 
     def columns(self, y_true: object, output: object, class_axis: object, flatten: bool) -> Columns:
-        columns = labels_and_matrix(y_true, output, len(self.classes), class_axis)
-        self.check_column_order(output)
-        return columns
+        scores = self.in_class_order(output, class_axis)
+        return labels_and_matrix(y_true, scores, len(self.classes), class_axis)
+
+    def doubts_after(self, batch: core.Batch, doubts: int) -> int | None:
+        """Counts the rows of declared logits that are probabilities, until one is not.
+
+        The state keeps only their softmax, which is also that of an untrained model's logits.
+        """
+        if not self.from_logits:
+            return None
+        # The first row spares nearly all logits a copy of their batch.
+        for rows in batch.slice(0, min(1, len(batch))), batch:
+            scores = rows.output().reshape(-1, len(self.classes))
+            if not are_probabilities(scores):
+                return None
+        # A row of only 0s and 1s is as likely to be made-up logits.
+        doubts += int(((scores > 0) & (scores < 1)).any(axis=1).sum())
+        if doubts >= _FEWEST_TO_REFUSE:
+            fault = "from_logits is True, but each row of y_score lies within [0, 1] and sums to 1"
+            raise bad_setting("from_logits", fault, "leave it out, since these are probabilities")
+        return doubts
 
     def reducer_settings(self) -> dict[str, Any]:
         return {
@@ -106,7 +134,7 @@ class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
         from_logits: bool | None = None,
         top_k: int | Sequence[int] = (),
         confidence: bool = False,
-        max_bytes: int | None = None,
+        max_bytes: int | str | None = None,
         adaptive: bool = False,
         ignore: Label | None = None,
     ) -> None:
@@ -139,5 +167,5 @@ class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
         `class_axis` says where the classes lie, if they are not last.
         A weight of k counts as k copies of the row, and a False in `mask` skips it.
         """
-        columns = self._store.intake.task.columns(y_true, y_score, class_axis, False)
+        columns = self._columns(y_true, y_score, None, class_axis, False)
         self._update(Call(columns, sample_weight, mask))

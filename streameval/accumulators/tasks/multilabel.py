@@ -17,10 +17,11 @@ from streameval.accumulators.tasks.thresholded import (
     Thresholds,
     read_threshold,
 )
-from streameval.inputs.arrays import Array, to_array
+from streameval.inputs.arrays import Array, column_names, to_array
+from streameval.inputs.column_order import order_of_columns, with_columns
 from streameval.inputs.labels import Label, Vocabulary
 from streameval.inputs.settings import bad_setting, read_flag, read_named_classes
-from streameval.inputs.shapes import Columns, check_column_order, matrices
+from streameval.inputs.shapes import Columns, matrices
 from streameval.metrics.datasets import Setup
 from streameval.results.classes import MultilabelResult
 from streameval.state.counts import MOST_PER_ROW
@@ -38,10 +39,17 @@ class MultilabelTask(ThresholdedTask[MultilabelResult]):
     per_row: bool
 
     def columns(self, y_true: object, output: object, class_axis: object, flatten: bool) -> Columns:
-        columns = matrices(y_true, output, len(self.classes), class_axis)
-        check_column_order("y_true", y_true, self.classes)
-        check_column_order("y_score", output, self.classes)
-        return columns
+        of_truth, of_scores = column_names(y_true), column_names(output)
+        if of_truth and class_axis in (None, 1, -1):
+            order = order_of_columns(of_truth, self.classes)
+            y_true = with_columns("y_true", y_true, order)
+            labels = [of_truth[at] for at in order or range(len(of_truth))]
+            output = with_columns(
+                "y_score", output, order_of_columns(of_scores, labels, self.classes)
+            )
+        else:
+            output = self.in_class_order(output, class_axis)
+        return matrices(y_true, output, len(self.classes), class_axis)
 
     def columns_of_truth(self, y_true: object) -> Columns:
         return self.columns(y_true, np.zeros(to_array("y_true", y_true).shape), None, False)
@@ -57,6 +65,7 @@ class MultilabelTask(ThresholdedTask[MultilabelResult]):
             noun="label",
             logits=self.from_logits,
             per_row=self.per_row,
+            assumes_threshold=self.assumes_threshold,
         )
 
 
@@ -95,7 +104,7 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
         threshold: float | Sequence[float] | Array | None = None,
         from_logits: bool = False,
         per_row: bool = False,
-        max_bytes: int | None = None,
+        max_bytes: int | str | None = None,
         adaptive: bool = False,
         ignore: Label | None = None,
     ) -> None:
@@ -113,7 +122,7 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
         )
         if task.ignore in (0, 1):
             raise bad_setting("ignore", f"ignore cannot be {task.ignore}, which is a truth value")
-        super().__init__(task)
+        super().__init__(task.with_threshold_given(threshold is not None))
 
     @base.stage_first
     def update(

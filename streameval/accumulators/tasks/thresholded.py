@@ -19,6 +19,11 @@ FROM_LOGITS = "Whether the scores were declared to be logits. A merge may declar
 Thresholds: TypeAlias = float | Sequence[float] | Array | Mapping[Any, float]
 
 
+def default_threshold(from_logits: bool) -> float:
+    """The score that stands for a probability of one half."""
+    return 0.0 if from_logits else 0.5
+
+
 def read_threshold(
     threshold: Any, labels: Sequence[Label] = (), from_logits: bool = False
 ) -> float | tuple[float, ...]:
@@ -27,7 +32,7 @@ def read_threshold(
     A dict is read by the labels' names, and so is a pandas Series whose index is those names.
     """
     if threshold is None:
-        return 0.0 if from_logits else 0.5
+        return default_threshold(from_logits)
     width = len(labels) or 1
     if labels and hasattr(threshold, "keys") and set(threshold.keys()) == set(labels):
         threshold = [threshold[label] for label in labels]
@@ -47,6 +52,19 @@ class ThresholdedTask(Task[Result]):
 
     threshold: float | tuple[float, ...]
     from_logits: bool = False
+
+    @property
+    def assumes_threshold(self) -> bool:
+        """Whether the threshold is the default one, and nobody gave it."""
+        is_default = self.threshold == default_threshold(self.from_logits)
+        return is_default and "threshold" not in self.given
+
+    def with_threshold_given(self, is_given: bool) -> Self:
+        """Notes whether its threshold was passed, which matters only for the default one."""
+        given = self.given - {"threshold"}
+        if is_given and self.threshold == default_threshold(self.from_logits):
+            given |= {"threshold"}
+        return self if given == self.given else replace(self, given=given)
 
     @lazy
     def suspects_logits(self) -> Array:

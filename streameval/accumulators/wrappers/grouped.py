@@ -57,8 +57,7 @@ class Grouped(nested.Nested, Generic[Result], saved_as="Grouped"):
         """The template's `update`, with a `group` for each row, each image or the whole batch."""
         output = nested.flat_output(y_score, y_pred, class_axis, flatten)
         if self._stage.add(y_true, output, sample_weight, mask, group):
-            task = self._store.intake.task
-            columns = task.columns_of_call(y_true, y_score, y_pred, class_axis, flatten)
+            columns = self._columns(y_true, y_score, y_pred, class_axis, flatten)
             # A missing group is refused like any other value that is no group.
             self._update(
                 Call(columns, sample_weight, mask, np.array(None) if group is None else group)

@@ -165,8 +165,7 @@ class Recent(nested.Nested, Generic[Result], saved_as="Recent"):
             raise InputError("Recent counts rows, so it takes no sample_weight")
         output = nested.flat_output(y_score, y_pred, class_axis, flatten)
         if self._stage.add(y_true, output, None, mask):
-            task = self._store.intake.task
-            columns = task.columns_of_call(y_true, y_score, y_pred, class_axis, flatten)
+            columns = self._columns(y_true, y_score, y_pred, class_axis, flatten)
             self._update(Call(columns, None, mask))
 
     def compute(self) -> Result:

@@ -15,7 +15,7 @@ from streameval.accumulators.tasks.thresholded import Thresholds
 from streameval.accumulators.wrappers import nested
 from streameval.accumulators.wrappers.grouped import Grouped
 from streameval.accumulators.wrappers.window_store import WindowStore
-from streameval.errors import InputError, warn
+from streameval.errors import InputError, Unsupported
 from streameval.inputs.settings import bad_setting
 from streameval.inputs.times import as_datetime, duration_text, read_duration, read_time, time_array
 
@@ -87,8 +87,7 @@ class Window(nested.Nested, Generic[Result], saved_as="Window"):
         output = nested.flat_output(y_score, y_pred, class_axis, flatten)
         if not self._stage.add(y_true, output, sample_weight, mask, group, time):
             return
-        intake = nested.intake_of(self)
-        columns = intake.task.columns_of_call(y_true, y_score, y_pred, class_axis, flatten)
+        columns = self._columns(y_true, y_score, y_pred, class_axis, flatten)
         self._check_group(group)
         self._update(Call(columns, sample_weight, mask, group, time_array("time", time)))
 
@@ -118,10 +117,14 @@ class Window(nested.Nested, Generic[Result], saved_as="Window"):
         step = store.intake.clock.step
         last = store.timeline.newest if now is None else read_time("now", now) // step
         wanted = range(last - store.timeline.capacity + 1, last + 1)
+        reason = None
         if store.last_expired is not None and store.last_expired >= wanted.start:
             since = phrases.moment(as_datetime((store.last_expired + 1) * step))
-            warn(f"rows before {since} have expired, so this result may lack some")
-        return cast(Result, store.intake.result(store.timeline.total(wanted)))
+            reason = Unsupported(
+                f"rows before {since} have expired, and the span reaches back to them. Pass a "
+                "later now or none, or read the kept steps with series()"
+            )
+        return cast(Result, store.intake.result(store.timeline.total(wanted), reason))
 
     def with_threshold(self, t: Thresholds) -> Self:
         """A new accumulator, equal to one whose template had this threshold."""

@@ -33,7 +33,7 @@ def merge(
     scale: ScaleOptions,
     outputs: OutputOptions,
 ) -> int:
-    """Merge saved states. A named shard that is repeated counts once."""
+    """Merge saved states. A file or a named shard that is repeated counts once."""
     if expect is not None and expect_shard:
         raise InputError("pass --expect or --expect-shard, not both")
     if compress and not out:

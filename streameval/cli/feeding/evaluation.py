@@ -37,6 +37,11 @@ def evaluate_tables(request: Request, files: Sequence[str], jobs: int = 1) -> li
         if (negative := reader.skipped.better_negative) is not None and can_read_again:
             reader, totals = read(request, files, negative, advance)
     reader.skipped.check()
+    if request.task.positive is None and (other := reader.skipped.negative) not in (None, 0, -1):
+        raise InputError(
+            f"the labels are 1 and {other}, and 1 is taken to be positive only beside 0 or -1. "
+            "Name the positive label with --positive"
+        )
     for message in reader.messages():
         output.tell(message)
     labels = reader.label_names()

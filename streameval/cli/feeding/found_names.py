@@ -14,10 +14,11 @@ import numpy as np
 from streameval.cli.reading import cells
 from streameval.cli.reading.cells import Texts
 from streameval.cli.reading.chunks import Chunk
-from streameval.cli.reading.columns import Columns, caseless, plain_form
+from streameval.cli.reading.columns import Columns
 from streameval.cli.reading.labels import LabelReader, as_column, counted, meaning, whole_numbers
 from streameval.errors import Problem, RowError, warn
 from streameval.inputs.arrays import Array, describe, first
+from streameval.inputs.column_order import caseless, plain_form
 from streameval.inputs.labels import Label, listing
 
 BLANK = "(blank)"
@@ -179,8 +180,6 @@ class FoundClasses(Codes):
                 f"each different list, such as {describe(lists[0])}, was read as one class. "
                 "For multilabel, name a list of scores, or of 0s and 1s, with --score"
             )
-        if "-100" in self._rows["y_true"]:
-            warn("-100 was read as a class. If it marks padding, pass --ignore -100")
         uses: Counter[Label | None] = Counter()
         for text, count in (self._rows["y_true"] + self._rows["y_pred"]).items():
             uses[names[text]] += count

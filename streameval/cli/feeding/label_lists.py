@@ -7,11 +7,11 @@ import numpy as np
 
 from streameval.cli.reading import cells
 from streameval.cli.reading.chunks import Chunk
-from streameval.cli.reading.columns import caseless
 from streameval.cli.reading.labels import LabelReader
 from streameval.cli.reading.refusals import refusal
 from streameval.errors import warn
 from streameval.inputs.arrays import Array, first
+from streameval.inputs.column_order import caseless
 from streameval.inputs.labels import Label, listing
 
 _FEW_ROWS = 10

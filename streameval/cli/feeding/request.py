@@ -1,6 +1,5 @@
 """What the flags ask for, and which accumulator that is."""
 
-import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from streameval.accumulators.tasks.binary import Binary
 from streameval.accumulators.tasks.confusion import Confusion
 from streameval.accumulators.tasks.multiclass import Multiclass
 from streameval.accumulators.tasks.multilabel import Multilabel
-from streameval.cli.feeding.matching import Matching, match_columns, reordered
+from streameval.cli.feeding.matching import Matching, match_columns
 from streameval.cli.options import FileOptions, TaskOptions, refuse_unused
 from streameval.cli.reading import cells
 from streameval.cli.reading.columns import Columns
@@ -21,7 +20,9 @@ from streameval.cli.reading.labels import LabelReader, as_names
 from streameval.cli.scale import ScaleOptions
 from streameval.errors import InputError, warn
 from streameval.inputs.arrays import describe
+from streameval.inputs.column_order import reordered
 from streameval.inputs.labels import Label
+from streameval.inputs.settings import read_size
 from streameval.metrics.keys import Key, settings_for
 
 
@@ -77,7 +78,8 @@ class Request:
 
     @property
     def budget(self) -> int | None:
-        return None if self.task.max_bytes is None else _read_size(self.task.max_bytes)
+        size = self.task.max_bytes
+        return None if size is None else read_size("--max-bytes", size)
 
     @property
     def common_settings(self) -> dict[str, Any]:
@@ -163,7 +165,8 @@ def choose_task(request: Request, shape: Shape) -> ChosenTask:
     if len(request.labels) == 1 and not shape.labels_are_lists and len(scores) > 1:
         return _multiclass(request, scores, shape)
 
-    thresholds = list(request.threshold or [0.0 if flags.from_logits else 0.5])
+    # A flag that is absent stays absent, since the library obeys in silence whatever it is given.
+    thresholds: Sequence[Any] = request.threshold or [0.0 if flags.from_logits else None]
     known: list[Label] = [1, 0]
     task: TaskAccumulator
     matching = None
@@ -196,7 +199,10 @@ def choose_task(request: Request, shape: Shape) -> ChosenTask:
             raise InputError("one --score column takes one --threshold")
         if flags.min_relevance is None:
             known = as_names(["1" if flags.positive is None else _trimmed(flags.positive)])
-        task = Binary(positive=known[0], threshold=thresholds[0], **request.common_settings)
+        # --drop-missing knows the negative label only after the last row, so the check waits.
+        is_named = flags.positive is not None or request.file_options.drop_missing
+        named: dict[str, Any] = {"positive": known[0]} if is_named else {}
+        task = Binary(threshold=thresholds[0], **request.common_settings | named)
     least = flags.min_relevance
     if least is not None and ignore in (0, 1):
         raise InputError(
@@ -234,15 +240,6 @@ def _trimmed(text: str) -> str:
 
 def _positions(count: int) -> list[str]:
     return [str(position) for position in range(count)]
-
-
-def _read_size(text: str) -> int:
-    """Bytes, from a text such as 4096, 64KiB or 1.5MB."""
-    found = re.fullmatch(r"([0-9]{1,20}(?:\.[0-9]+)?) ?(?:([kmg])(i)?)?b?", text.strip().lower())
-    if not found:
-        raise InputError(f"--max-bytes must be a size such as 1MiB or 500kB, not {describe(text)}")
-    power = " kmg".index(found[2] or " ")
-    return int(float(found[1]) * (1024 if found[3] else 1000) ** power)
 
 
 def _class_names(request: Request, columns: Sequence[str]) -> list[Label]:

@@ -1,19 +1,16 @@
 """Finding the wanted columns among the names that a file has."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
-from unicodedata import normalize
 
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
+from streameval.inputs.column_order import caseless
 from streameval.inputs.labels import listing
 
 # The names of the columns behind each argument of `update`, such as y_true.
 Columns: TypeAlias = dict[str, Sequence[str]]
-
-_SPACING_FORMS = re.compile(r"[\u00a0\u2000-\u200a\u202f\u3000\uff01-\uffee]+")
 
 
 class Header:
@@ -38,19 +35,6 @@ class Header:
         if len(positions) > 1:
             raise InputError(f"{len(positions)} columns are named {describe(name)}")
         return positions[0]
-
-
-def caseless(name: str) -> str:
-    """A key that is equal for names that differ only in letter case, padding or Unicode form."""
-    return plain_form(name.strip().casefold())
-
-
-def plain_form(text: str) -> str:
-    """With ordinary spaces and letters in place of no-break and full-width ones, in NFC.
-
-    NFKC alone would go too far, and make x² the same as x2.
-    """
-    return normalize("NFC", _SPACING_FORMS.sub(lambda found: normalize("NFKC", found[0]), text))
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from streameval.cli.reading.cells import INTEGER, MISSING, NUMBER, PLAIN_INTEGER, Texts
-from streameval.cli.reading.columns import caseless
 from streameval.inputs.arrays import Array
+from streameval.inputs.column_order import caseless
 from streameval.inputs.labels import Label, as_label
 
 _TRUTHS = {"true": 1, "false": 0}

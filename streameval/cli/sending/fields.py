@@ -10,12 +10,13 @@ import pyarrow.compute as pc
 
 from streameval.cli.reading import arrow, cells
 from streameval.cli.reading.chunks import Chunk
-from streameval.cli.reading.columns import Wanted, caseless
+from streameval.cli.reading.columns import Wanted
 from streameval.cli.reading.fields import Fields
 from streameval.cli.reading.labels import meaning
 from streameval.cli.sending.options import ColumnOptions
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe
+from streameval.inputs.column_order import caseless
 from streameval.inputs.labels import Label, listing
 from streameval.inputs.times import as_datetime
 from streameval.monitor.limits import NAME_LENGTH

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from streameval.core import sum_to_end
+from streameval.errors import Unsupported
 from streameval.inputs.arrays import Array
 from streameval.metrics.counts import Counts, ratio, sum_at
 from streameval.metrics.datasets import Datasets
@@ -31,10 +32,14 @@ def _have_order(data: Datasets) -> bool:
     return not (data.setup.found and len(classes) > 2 and isinstance(classes[0], str))
 
 
-_NO_ORDER = "the class names have no order. Declare them in order, with classes (--classes)"
+_NO_ORDER = Unsupported(
+    "the class names have no order. Declare them in order, with classes (--classes)"
+)
 _ORDERED = (
     Need(_have_order, _NO_ORDER),
-    Need(lambda data: data.sums(data.parts.missed) == 0, "some rows have no prediction"),
+    Need(
+        lambda data: data.sums(data.parts.missed) == 0, Unsupported("some rows have no prediction")
+    ),
     *_ONE_CLASS,
 )
 

@@ -28,8 +28,18 @@ COUNT = Metric(
     in_averages=None,
     range=(0, float("inf")),
     better=None,
+    depends_on_share=False,
     unit="amount",
     shown=Shown.STANDARD,
+)
+EXACT = Metric(
+    name="exact",
+    meaning="False once `max_bytes` has made distinct scores share a cell.",
+    of_part=Formula(lambda parts: parts.exact, _NO_INTERVAL, reads_scores=True),
+    in_averages="all",
+    depends_on_share=False,
+    better=None,
+    unit="amount",
 )
 
 METRICS = (
@@ -38,12 +48,5 @@ METRICS = (
     _amount("fp", "False positives: the negatives that are flagged.", False),
     _amount("fn", "False negatives: the positives that are not flagged.", False),
     _amount("tn", "True negatives: the negatives that are not flagged.", True),
-    Metric(
-        name="exact",
-        meaning="False once `max_bytes` has made distinct scores share a cell.",
-        of_part=Formula(lambda parts: parts.exact, _NO_INTERVAL, reads_scores=True),
-        in_averages="all",
-        better=None,
-        unit="amount",
-    ),
+    EXACT,
 )

@@ -120,6 +120,7 @@ METRICS = (
             bounds=_roc_auc_bounds,
         ),
         misplaced=0.5,
+        depends_on_share=False,
         widest=1,
         shown=Shown.AVERAGED,
     ),

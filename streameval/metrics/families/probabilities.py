@@ -13,6 +13,7 @@ import numpy as np
 
 from streameval import core
 from streameval.core import Measure
+from streameval.errors import Unsupported
 from streameval.inputs.arrays import Array
 from streameval.inputs.numbers import is_out_of_range
 from streameval.metrics.counts import midpoints, ratio
@@ -21,21 +22,15 @@ from streameval.metrics.datasets import Datasets
 from streameval.metrics.families.areas import padded
 from streameval.metrics.parts import Parts
 from streameval.metrics.record import EXCLUSIVE_SCORED, Draws, Formula, Metric, Need, otherwise
+from streameval.metrics.support import NO_PROBABILITIES
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run
 from streameval.state.sides import Side
 
 BINS = 15
 
-_NO_PROBABILITIES = (
-    "some scores lie outside [0, 1], so they are not probabilities. If they are logits, pass "
-    "from_logits=True (--from-logits, also to the commands that read a saved state)"
-)
-
-_LIMITS = (
-    Need(lambda parts: parts.missed == 0, "some positives never got a score"),
-    otherwise(_NO_PROBABILITIES),
-)
+_UNSCORED = Unsupported("some positives never got a score")
+_LIMITS = (Need(lambda parts: parts.missed == 0, _UNSCORED), otherwise(NO_PROBABILITIES))
 
 
 class _Sums(NamedTuple):
@@ -91,7 +86,7 @@ def _mean_loss_of_rows(data: Datasets, loss: Measure, true_class_only: bool) -> 
     if not (true_class_only and data.setup.range_is_checked):
         others, are_usable = _summed_loss(parts, loss, False)
         losses, usable = losses if true_class_only else losses + others, usable & are_usable
-    means, usable = ratio(data.sums(losses), data.count), usable & ~parts.out_of_range
+    means = ratio(data.sums(losses), data.count)
     return _bounded(means, data.sums(~parts.exact) == 0, data.sums(~usable) == 0)
 
 
@@ -157,6 +152,8 @@ class CalibrationCurve(Curve):
 
 def calibration_curve(part: Parts, bins: int) -> CalibrationCurve:
     error, sums = midpoints(_calibration_error(part, bins)).item(), []
+    if "probabilities" in part.unsupported:
+        error = math.nan
     for positive in True, False:
         runs, logits = _ends(part, positive)[0], part.logits
         if part.cells:

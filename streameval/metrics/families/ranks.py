@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streameval.errors import Unsupported
 from streameval.inputs.arrays import Array
 from streameval.metrics.counts import ratio, share
 from streameval.metrics.curves import mean_over_positives, precisions
@@ -30,7 +31,7 @@ _ONE_LIST = (
     "the top of one list is not a sample. With a group for each query in Grouped(Binary()), put "
     "macro_ before the key"
 )
-_WHOLE_RANKS = (otherwise("fractional weights give the rows no ranks"),)
+_WHOLE_RANKS = (otherwise(Unsupported("fractional weights give the rows no ranks")),)
 
 
 class _Ties(NamedTuple):

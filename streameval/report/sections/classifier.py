@@ -47,12 +47,14 @@ def sections(subject: Subject, result: ClassifierResult) -> Iterator[Section]:
     yield _how_good(subject, result, keys)
     if subject.series:
         yield _over_time(subject, subject.series)
-    if isinstance(result, GroupedResult):
+    # The listings of slices and classes judge by the predictions.
+    has_predictions = "predictions" not in whole.data.parts.unsupported
+    if isinstance(result, GroupedResult) and has_predictions:
         finding, blocks, _ = listings.slices(result, subject.least_slice)
         curve = [Pictures([drawing_of(result)])] if isinstance(result, GroupedBinaryResult) else []
         yield Section("Which slices are worse?", [*blocks, *curve], [finding])
     if whole.data.count.any():
-        if isinstance(whole, ClassesResult):
+        if isinstance(whole, ClassesResult) and has_predictions:
             yield from _of_classes(subject, whole)
         if isinstance(whole, BinaryResult) and whole.counts.positives:
             yield _which_threshold(subject, whole)
@@ -101,7 +103,12 @@ def _how_good(subject: Subject, result: ClassifierResult, keys: Sequence[Key]) -
         leading.append(overall(setup, F1))
     if not setup.exclusive:
         leading.append(overall(setup, AVERAGE_PRECISION))
-    compared = " ".join(judged[keys.index(key)].sentence() for key in leading)
+    told = [judged[keys.index(key)] for key in leading]
+    if reason := whole.data.parts.unsupported.get("predictions"):
+        standing = " ".join(one.sentence() for one in told if not one.figure.reason)
+        undefined = f"Its counts and rates are undefined, since {reason}."
+        return Section("How good is it?", blocks, [undefined, standing])
+    compared = " ".join(one.sentence() for one in told)
     outcome = _outcome(whole, subject.scale)
     if whole.data.parts.weighted.any():
         outcome = f"Each row counts by its weight, so these counts are sums of weights. {outcome}"
@@ -177,7 +184,7 @@ def _of_classes(subject: Subject, whole: ClassesResult[Any, Any]) -> Iterator[Se
     if isinstance(whole, MatrixResult):
         matrix = Pictures([drawing_of(whole)], size_of(whole))
         yield Section("What is mistaken for what?", [matrix, listings.confusions(whole)])
-    if setup.has_scores:
+    if setup.has_scores and "ranking" not in whole.data.parts.unsupported:
         words = f"The threshold of best F1 for each {setup.noun} against the rest."
         points = [Note(words), *listings.best_points(whole, order), _threshold_advice(subject)]
         yield Section("Which thresholds?", [*points, Pictures([drawing_of(whole.macro)])])
@@ -186,8 +193,10 @@ def _of_classes(subject: Subject, whole: ClassesResult[Any, Any]) -> Iterator[Se
 def _which_threshold(subject: Subject, whole: BinaryResult) -> Section:
     pictures = Pictures([drawing_of(whole), partial(curves.roc_result, result=whole)])
     assert whole.data.parts.thresholds is not None
-    evaluated = whole.at_threshold(whole.data.parts.thresholds.item())
-    points = listings.operating_points(whole, "as evaluated", evaluated)
+    first = {}
+    if "predictions" not in whole.data.parts.unsupported:
+        first["as evaluated"] = whole.at_threshold(whole.data.parts.thresholds.item())
+    points = listings.operating_points(whole, first)
     blocks = [*points, _threshold_advice(subject), pictures]
     best, findings = whole.best_fbeta(), []
     if best and best.f1 > whole.f1:
@@ -213,7 +222,7 @@ def chosen(subject: Subject, result: BinaryResult, choice: Choice) -> Iterator[S
     blocks: list[Block] = [subject.description, picture] if point else [subject.description]
     yield Section("Which threshold?", blocks, [finding])
     if result.counts.positives:
-        points = listings.operating_points(result, "as asked", point)
+        points = listings.operating_points(result, {"as asked": point})
         advice = _threshold_advice(subject, "one of the other goals")
         yield Section("What would other goals give?", [*points, advice])
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from streameval.errors import Unsupported
 from streameval.formatting import spell
 from streameval.formatting.comparison import numbers
 from streameval.formatting.description import MOST_LINES, Note, TextTable, more
@@ -26,7 +27,8 @@ def sections(subject: Subject, compared: Comparison) -> Iterator[Section]:
     explained = TextTable(["figure", "baseline", "meaning"], lines, align="<")
     blocks = subject.description, Pictures(drawings_of(compared)), explained
     yield Section("Which is better?", blocks, [_verdict(compared, one) for one in each])
-    if compared.has_slices and len(compared.a):
+    is_supported = not any(isinstance(one.delta.reason, Unsupported) for one in each[:1])
+    if compared.has_slices and len(compared.a) and is_supported:
         yield _slices(compared)
 
 
@@ -61,7 +63,9 @@ def _slices(compared: Comparison) -> Section:
         "These changes are not tested, and in a small slice they are mostly chance. For one "
         "slice's intervals, compare the tables with --where in place of --by."
     )
-    if np.isnan(found).any():
+    if reason := compared.undefined.get("delta_f1"):
+        note += f" F1 is undefined, since {reason}."
+    elif np.isnan(found).any():
         note += " A figure is n/a where a slice has no positives."
     if not all(side.each.parts.exact.all() for side in (compared.a, compared.b)):
         note += " Each AP is the middle of its bounds."

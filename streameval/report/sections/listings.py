@@ -241,10 +241,10 @@ def _points(
 
 
 def operating_points(
-    result: BinaryResult, first_goal: str, first_point: OperatingPoint | None
+    result: BinaryResult, own_goals: Mapping[str, OperatingPoint | None]
 ) -> list[TextTable | Note]:
     goals = {
-        first_goal: first_point,
+        **own_goals,
         "best F1": result.best_fbeta(),
         **{f"recall at least {r}": result.precision_at_recall(r) for r in _FLOORS},
         **{f"precision at least {p}": result.recall_at_precision(p) for p in _FLOORS},

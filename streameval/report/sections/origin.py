@@ -84,7 +84,10 @@ def _decision(result: ClassifierResult, scale: str) -> dict[str, str]:
             "prediction": f"the class of the highest {scale}" if setup.has_scores else ""
         }
     first, *others = np.unique(setup.thresholds).tolist()
+    threshold = "one for each label" if others else f"a {scale} of {first!r} or more"
+    if "predictions" in result.data.parts.unsupported:
+        threshold = "none was given"
     return facts | {
         "positive label": spell.names(setup.classes[:1]) if setup.is_binary else "",
-        "threshold": "one for each label" if others else f"a {scale} of {first!r} or more",
+        "threshold": threshold,
     }

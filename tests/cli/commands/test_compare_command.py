@@ -26,5 +26,4 @@ def test_two_columns_are_paired_and_two_files_only_by_their_groups(cli):
     assert "--threshold" in cli("compare", "old.sev", "new.csv", "--threshold", 0.2, status=2)
     assert "two classes" in cli("compare", "old.csv", "new.csv", *BOTH, status=2)
     assert "two --score" in cli("compare", "old.csv", status=2)
-    cli("compare", RANKING, "new.csv")
-    assert "not judged on the same rows" in cli.err
+    assert cli("compare", RANKING, "new.csv", "--json")["paired"] is False

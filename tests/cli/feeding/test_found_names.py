@@ -68,7 +68,7 @@ def test_results_that_suggest_a_misreading_are_warned_of(cli):
     cli("--pred", "p", table="label,p\n1,tensor(1)\n0,tensor(0)\n")
     assert "share no label" in cli.err
     table = "label,score\n2,0.9\n1,0.2\n2,0.7\n1,0.4\n"
-    cli(table=table)
+    cli("--positive", 1, table=table)
     assert "--positive" in cli.err and "reversed" in cli.err
     assert cli("--positive", 2, "--json", table=table)["roc_auc"] == 1 and cli.err == ""
 
@@ -76,6 +76,7 @@ def test_results_that_suggest_a_misreading_are_warned_of(cli):
 @pytest.mark.parametrize("ignored", ["-100", "0", "void", "NA"])
 def test_ignore(cli, ignored):
     table = f"label,p,score,b\n{ignored},9,,\n1,1,0.9,0.1\n2,2,0.1,0.9\n"
-    for flags in ["--pred", "p"], [], ["--score", "score", "--score", "b", "--classes", "1,2"]:
+    both = ["--score", "score", "--score", "b", "--classes", "1,2"]
+    for flags in ["--pred", "p"], ["--positive", "1"], both:
         found = cli(*flags, "--ignore", ignored, "--json", table=table)
         assert (found["count"], found["accuracy"]) == (2, 1) and "left out 1 row" in cli.err

@@ -8,9 +8,9 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from streameval.cli.reading.cells import NUMBER
-from streameval.cli.reading.columns import caseless
 from streameval.cli.reading.formats.source import Source, numbers_as_names
 from streameval.errors import InputError
+from streameval.inputs.column_order import caseless
 
 if TYPE_CHECKING:
     from _csv import Reader

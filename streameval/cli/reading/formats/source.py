@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from streameval.cli.options import FileOptions
 from streameval.cli.reading import paths
-from streameval.cli.reading.columns import Header, Wanted, caseless
+from streameval.cli.reading.columns import Header, Wanted
 from streameval.cli.reading.remarks import Remarks
 from streameval.inputs.arrays import Array
+from streameval.inputs.column_order import caseless
 
 BY_NUMBER = "The columns are named by their numbers, as in --label 1 --score 2"
 MAYBE_ID = "\0id "  # put before the name of a column that is read only because it may hold ids

@@ -17,13 +17,14 @@ import pyarrow.compute as pc
 from streameval.cli.options import FileOptions
 from streameval.cli.reading import arrow, where
 from streameval.cli.reading.chunks import Chunk, read_unfiltered
-from streameval.cli.reading.columns import Wanted, caseless
+from streameval.cli.reading.columns import Wanted
 from streameval.cli.reading.formats.source import MAYBE_ID
 from streameval.cli.reading.joining.keyed import KeyedTables, key_of, keyed_tables
 from streameval.cli.reading.remarks import Remarks
 from streameval.errors import InputError, warn
 from streameval.formatting import spell
 from streameval.inputs.arrays import Array, describe, first
+from streameval.inputs.column_order import caseless
 from streameval.inputs.labels import listing
 
 # A column of flags. Where it is False, a row is left out, and so is its partner.
