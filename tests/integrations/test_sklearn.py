@@ -108,7 +108,7 @@ def test_each_kind_of_prediction_is_made_once_and_only_if_needed():
 
 @pytest.mark.parametrize(("rows", "labels"), [(X, TWO), (X3, THREE)])
 def test_margins_are_probabilities_only_if_declared_logits(rows, labels):
-    with pytest.warns(se.StreamevalWarning, match="log_loss is undefined.*from_logits=True"):
+    with pytest.warns(se.StreamevalWarning, match="not probabilities.*from_logits=True"):
         assert np.isnan(scorer("log_loss")(LinearSVC().fit(rows, labels), rows, labels))
     theirs = {"log_loss": "neg_log_loss", "macro_f1": "f1_macro"}
     assert_agree(LogisticRegression(), rows, labels, theirs, from_logits=True)

@@ -24,6 +24,8 @@ def saved_state(period: Period, threshold: float | None) -> bytes:
     settings = period.stream.settings
     if reason := why_no_recall(settings):
         raise HttpRefusal(HTTPStatus.CONFLICT, f"{reason}: a state would claim a recall of 1")
+    # A stream's 0.5 may be a default that nobody chose, so the state does not vouch for it.
+    is_default = threshold is None and settings.threshold == 0.5
     threshold = settings.threshold if threshold is None else threshold
     evaluation = WholePeriod(period)
     point = evaluation.result.at_threshold(threshold)
@@ -40,7 +42,7 @@ def saved_state(period: Period, threshold: float | None) -> bytes:
     state = State(1, budget, _tally(point.counts, cells, threshold), scores)
     state = state.emptied() + state  # the cells of many rollups may pass the budget
     # The header is that of any `Binary` with these settings that has met the same labels.
-    alike = Binary(threshold=threshold, max_bytes=budget)
+    alike = Binary(threshold=None if is_default else threshold, max_bytes=budget)
     if point.counts.negatives:
         alike.update(0, 0.0)
     return archive.pack(archive.unpack(alike.to_bytes())[0], encoding.to_arrays(state))

@@ -126,7 +126,7 @@ def test_rolled_up_rows_take_labels_only_if_none_can_be_lost(monitor):
     api, rows[0]["label"] = monitor(threshold=0.1), 0
     assert load(api, rows) == (0, 0, 6) and "column fired" in api.reasons
     assert load(api, [one | {"fired": one["score"] >= 0.5} for one in rows]) == (0, 6, 0)
-    assert api.get("state", threshold=0.5) == state_of(rows)
+    assert se.from_bytes(api.get("state", threshold=0.5)) == se.from_bytes(state_of(rows))
 
 
 @pytest.mark.parametrize("seed", range(sized(2, 6)))

@@ -40,7 +40,7 @@ def send(api, labels, live, shadow, seconds=1):
 def test_rates_have_the_librarys_intervals(monitor):
     api, (labels, scores, _) = monitor(), scored(200)
     api.predict(*(row(n, n, scores[n], label=int(labels[n])) for n in range(200)))
-    found, expected = api.metrics(), se.evaluate(labels, scores)
+    found, expected = api.metrics(), se.evaluate(labels, scores, threshold=0.5)
     for figures in (found, found["what_if"], api.metrics(by="source")["parts"][0]):
         for key in RATES:
             assert (figures[f"{key}_low"], figures[f"{key}_high"]) == expected.interval(key)
@@ -80,7 +80,7 @@ def test_a_shadow_changes_no_headline_figure_and_is_read_by_its_version(monitor)
         assert api.metrics(**query) == alone.metrics(**query) | {"stream": "s", "shadows": ["new"]}
     assert api.get("state") == alone.get("state")
 
-    expected = se.evaluate(labels, shadow).to_dict()
+    expected = se.evaluate(labels, shadow, threshold=0.5).to_dict()
     new, old = api.metrics(by="version")["parts"]
     assert (new["shadow"], old["shadow"], old["recall"]) == (True, False, api.metrics()["recall"])
     for found in (new, api.metrics(version="new")):
@@ -100,7 +100,9 @@ def test_compare_is_paired(monitor):
     found = api.get("compare", a="old", b="new")
     assert (found["paired"], found["predictions"], found["count"]) == (True, 1000, 900)
     assert (found["from"], found["to"][:19]) == ("2024-01-01T00:00:00+00:00", "2024-01-01T00:16:39")
-    unpaired = se.compare(*(se.evaluate(labels[:900], s[:900]) for s in (live, shadow)))
+    unpaired = se.compare(
+        *(se.evaluate(labels[:900], s[:900], threshold=0.5) for s in (live, shadow))
+    )
     for key in ("precision", "recall", "f1", "average_precision", "roc_auc"):
         keys = [f"a_{key}", f"b_{key}", f"delta_{key}"]
         assert {one: found[one] for one in keys} == pytest.approx(unpaired.to_dict(keys))

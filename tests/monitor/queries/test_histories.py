@@ -51,7 +51,7 @@ def check(api, rows, labels, max_bytes, incidents, chance):
 
     total, alarms = offline(rows, labels, max_bytes)
     assert api.get("state", **query) == total.to_bytes()
-    assert_same(found, total.compute().to_dict())
+    assert_same(found, total.with_threshold(0.5).compute().to_dict())
     assert found["pending"] + found["expired"] == len(rows) - found["count"]
     if not query:
         expected = alarms.compute(incidents).at_threshold(0.5).to_dict()
@@ -60,7 +60,9 @@ def check(api, rows, labels, max_bytes, incidents, chance):
     assert [p[by] for p in found["parts"] if p["predictions"]] == sorted({r[by] for r in rows})
     for part in found["parts"]:
         own = [r for r in rows if r[by] == part[by]]
-        assert_same(part, offline(own, labels, max_bytes)[0].compute().to_dict())
+        assert_same(
+            part, offline(own, labels, max_bytes)[0].with_threshold(0.5).compute().to_dict()
+        )
 
 
 @pytest.mark.sampled(2)
