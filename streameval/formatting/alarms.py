@@ -124,7 +124,9 @@ def _headings(figures: Iterable[Figure], has_sources: bool) -> list[str]:
 
 
 def _trade_off_table(points: Sequence[AlarmPoint], has_sources: bool) -> TextTable | Note:
-    facts = {"trade_off": [point.to_dict() for point in points]}.copy
+    def facts() -> dict[str, Any]:
+        return {"trade_off": [point.to_dict() for point in points]}
+
     if not points:
         return Note("No threshold catches an incident.", facts)
     rows = [_figures(points[at]) for at in evenly(len(points), MOST_LINES)]

@@ -1,7 +1,7 @@
 """The one judge of alarms by incidents, for scores and firings, in the library and the monitor."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -69,10 +69,14 @@ class Judge:
     groups: int = 1
     by_source: bool = False
     misses_when_silent: bool = True  # if not, a part is judged only by incidents that it was in
+    # The runs of a whole activity cost most, so a judge and its `by_source` twin share them.
+    known_runs: dict[str, Runs] = field(default_factory=dict)
 
     @lazy
     def lanes(self) -> Lanes:
-        extents = [self.counted.extent(), self.catching.extent()]
+        extents = [self.catching.extent()]
+        if self.counted is not self.catching:
+            extents.append(self.counted.extent())
         ends = [end for extent in extents if extent for end in (extent.start, extent.stop)]
         steps = range(min(ends, default=0), max(ends, default=0))
         return Lanes(self.table, self.timing, steps, self.groups, self.by_source)
@@ -87,10 +91,30 @@ class Judge:
         is_young = firsts + self.timing.rearm > self.present
         return np.asarray(self.judged & is_young & (lasts >= self.present))
 
+    def _known(self, activity: Activity, kind: str, find: Callable[[], Runs]) -> Runs:
+        if activity is not self.counted and activity is not self.catching:
+            return find()
+        key = f"{kind} {'counted' if activity is self.counted else 'catching'}"
+        if key not in self.known_runs:
+            self.known_runs[key] = find()
+        return self.known_runs[key]
+
+    def runs(self, activity: Activity) -> Runs:
+        return self._known(activity, "all", partial(self.lanes.runs, activity))
+
+    def unexcused(self, activity: Activity, runs: Runs) -> Runs:
+        """What is left of the activity's `runs` outside the incidents."""
+        return self._known(activity, "unexcused", partial(self.lanes.outside, runs, self.excusing))
+
+    def _catches(self, activity: Activity, incidents: Array) -> Iterator[Catches]:
+        def runs_on(pooled: bool) -> Runs:
+            runs = self.runs(activity)
+            return self.lanes.pooled(runs) if pooled else runs
+
+        return self.lanes.catches(runs_on, incidents)
+
     def catches(self, threshold: float | None) -> Iterator[Catches]:
-        return self.lanes.catches(
-            partial(self.lanes.runs, self.catching.firing(threshold)), self.judged
-        )
+        return self._catches(self.catching.firing(threshold), self.judged)
 
     def delays(self, threshold: float | None) -> Array:
         """Of a single part: the seconds that it took to catch each incident, or NaN."""
@@ -110,7 +134,7 @@ class Judge:
     def _active_in(self, incidents: Array) -> tuple[Array, Array]:
         """How many of the flagged incidents each part was active in, and flags for those of any."""
         counts, flags = np.zeros(self.lanes.size, np.int64), np.zeros(len(incidents), bool)
-        for catches in self.lanes.catches(partial(self.lanes.runs, self.catching), incidents):
+        for catches in self._catches(self.catching, incidents):
             counts += np.bincount(catches.parts, minlength=len(counts))
             flags[catches.incidents] = True
         return counts, flags
@@ -147,20 +171,16 @@ class Judge:
         return np.asarray(self._due_counts - self.heard[0] + self._active_counts(self.recent))
 
     @lazy
-    def _active_runs(self) -> Runs:
-        return self.lanes.runs(self.counted)
-
-    @lazy
     def active_periods(self) -> Stretches:
         """The rearm periods in which a source was active."""
-        return self.lanes.steps(self._active_runs).periods(self.timing)
+        return self.lanes.steps(self.runs(self.counted)).periods(self.timing)
 
     @lazy
     def observed_periods(self) -> Stretches:
         """The rearm periods in which a source was active outside the open incidents."""
         if not (still_open := self.excusing & self.table.is_open).any():
             return self.active_periods
-        outside = self.lanes.outside(self._active_runs, still_open)
+        outside = self.lanes.outside(self.runs(self.counted), still_open)
         return self.lanes.steps(outside).periods(self.timing)
 
     @lazy
@@ -192,7 +212,7 @@ class Judge:
     def observation(self) -> Observation:
         lanes, rearm = self.lanes, float(self.timing.rearm)
         if self.observed_sources is None:
-            steps = lanes.totals(lanes.steps(self._active_runs))
+            steps = lanes.totals(lanes.steps(self.runs(self.counted)))
             periods, outside = map(lanes.totals, (self.active_periods, self.observed_periods))
             return Observation(steps, outside * rearm / DAY, (periods - outside) * rearm / DAY)
         before = self._lengths_before_open
@@ -250,9 +270,8 @@ class Judge:
     def noise(self, threshold: float | None) -> tuple[Stretches, Stretches]:
         """The steps in alarm, and the rearm periods that are false alarms."""
         lanes = self.lanes
-        runs = lanes.runs(self.counted.firing(threshold))
-        outside = lanes.steps(lanes.outside(runs, self.excusing))
-        return lanes.steps(runs), outside.periods(self.timing)
+        runs = self.runs(firing := self.counted.firing(threshold))
+        return lanes.steps(runs), lanes.steps(self.unexcused(firing, runs)).periods(self.timing)
 
     def caught(self, found: Iterable[Catches]) -> Caught:
         counts, recent = np.zeros((2, self.lanes.size), np.int64)
@@ -262,7 +281,7 @@ class Judge:
             delays = catches.delays[by_delay[stable_order(catches.parts[by_delay])]]
             counts[segments.parts] = segments.sizes
             medians[segments.parts] = median(delays, segments.starts[:-1], segments.sizes)
-            np.add.at(recent, catches.parts[self.recent[catches.incidents]], 1)
+            recent += np.bincount(catches.parts[self.recent[catches.incidents]], None, len(recent))
         return Caught(counts, recent, medians)
 
     def at(self, threshold: float | None) -> dict[str, Array]:
@@ -277,14 +296,14 @@ class Judge:
         due, (steps, days, _) = self._due_counts, self.observation
         if len(due) == 1:
             steps, days = steps[0], days[0]
-        missed = due - caught.incidents + caught.recent
-        recall = ratio(caught.incidents, np.nan if self._is_misnamed else due + caught.recent)
+        decided = due + caught.recent
+        recall = ratio(caught.incidents, np.nan if self._is_misnamed else decided)
         rate, in_alarm = ratio(false_alarms, days), ratio(steps_in_alarm, steps)
         unknown = np.flatnonzero(self.is_like_a_log(steps_in_alarm))
         in_alarm[unknown] = rate[unknown[false_alarms[unknown] > 0]] = np.nan
         return {
             "caught": caught.incidents,
-            "missed": missed,
+            "missed": decided - caught.incidents,
             "incident_recall": recall,
             "time_to_detect": caught.median_delays * self.timing.step / SECOND,
             "false_alarms": false_alarms,

@@ -63,6 +63,14 @@ class Runs(NamedTuple):
         starts = np.flatnonzero(edges)
         return cls(firsts.take(starts[:-1]), lasts.take(starts[1:] - 1))
 
+    def hold(self, positions: Array) -> Array:
+        """Flag those of these ascending positions that lie in a run."""
+        edges = np.empty(2 * len(self.firsts), np.int64)
+        edges[::2] = positions.searchsorted(self.firsts)
+        edges[1::2] = positions.searchsorted(self.lasts, "right")
+        lengths = np.diff(edges, prepend=0, append=len(positions))
+        return np.asarray(np.arange(len(lengths)) % 2 == 1).repeat(lengths)
+
     def gaps(self) -> "Runs":
         return Runs(np.append(-_FAR, self.lasts + 1), np.append(self.firsts - 1, _FAR))
 
@@ -142,32 +150,35 @@ class Lanes:
             if len(own):
                 yield own, pooled
 
-    def _offsets(self, activity: Activity, pooled: bool) -> Array:
-        """What turns each step of the activity into its position."""
-        lanes: Array | int = activity.sources
-        if pooled and not self._by_source:
-            lanes = 0 if activity.groups is None else activity.groups
-        elif activity.groups is not None:
-            lanes = activity.sources + activity.groups * self._sources
-        return np.asarray(lanes * self._length - self._zero)
+    def _positions(self, activity: Activity, steps: Array) -> Array:
+        """Of the activity's `firsts` or `lasts`."""
+        lanes = activity.sources
+        if activity.groups is not None:
+            lanes = lanes + activity.groups * self._sources
+        return np.asarray(lanes * self._length - self._zero + steps)
 
-    def runs(self, activity: Activity, pooled: bool = False) -> Runs:
-        offsets = self._offsets(activity, pooled)
-        firsts = _sorted(offsets + activity.firsts)
-        lasts = firsts if activity.lasts is None else _sorted(offsets + activity.lasts)
+    def runs(self, activity: Activity) -> Runs:
+        firsts = lasts = _sorted(self._positions(activity, activity.firsts))
+        if activity.lasts is not None:
+            lasts = _sorted(self._positions(activity, activity.lasts))
         return Runs.covering(firsts, lasts)
 
-    def peaks(self, activity: Activity, pooled: bool = False) -> tuple[Array, Array]:
+    def pooled(self, runs: Runs) -> Runs:
+        """The same steps on the pooled axis."""
+        if self._by_source or self._sources == 1:
+            return runs
+        lanes = runs.firsts // self._length
+        shifts = (lanes - lanes // self._sources) * self._length
+        return Runs.covering(np.sort(runs.firsts - shifts), np.sort(runs.lasts - shifts))
+
+    def peaks(self, activity: Activity) -> tuple[Array, Array]:
         """The positions that have a score, ascending, and the highest score of each."""
         assert activity.scores is not None
-        positions = self._offsets(activity, pooled) + activity.firsts
-        scores = activity.scores + 0  # -0.0 becomes 0.0
-        if (positions[1:] > positions[:-1]).all():
-            return positions, scores
-        order = stable_order(positions)
-        positions = positions.take(order)
-        firsts = np.flatnonzero(changes(positions))
-        return positions[firsts], np.maximum.reduceat(scores.take(order), firsts)
+        return _highest(self._positions(activity, activity.firsts), activity.scores)
+
+    def pooled_peaks(self, positions: Array, scores: Array) -> tuple[Array, Array]:
+        """Of a single part: the same peaks on the pooled axis."""
+        return _highest(positions - positions // self._length * self._length, scores)
 
     def steps(self, runs: Runs) -> Stretches:
         lanes = runs.firsts // self._length
@@ -260,6 +271,16 @@ def _search_runs(runs: Runs, opens: Array, closes: Array, length: int) -> _Possi
     lows[1:] = np.maximum(lows[1:], np.where(parts[1:] == parts[:-1], highs[:-1], 0))
     some = np.flatnonzero(lows < highs)
     return _PossibleCatches(parts[some], firsts[some], lows[some], highs[some])
+
+
+def _highest(positions: Array, scores: Array) -> tuple[Array, Array]:
+    """The distinct positions, ascending, and the highest score of each."""
+    if (positions[1:] > positions[:-1]).all():
+        return positions, scores
+    order = stable_order(positions)
+    positions = positions.take(order)
+    firsts = np.flatnonzero(changes(positions))
+    return positions[firsts], np.maximum.reduceat(scores.take(order), firsts)
 
 
 def _sorted(values: Array) -> Array:

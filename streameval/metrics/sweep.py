@@ -1,7 +1,6 @@
 """The figures of an alarm at every threshold at once, and the search for the best threshold."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from sortedcontainers import SortedList
@@ -10,17 +9,9 @@ from streameval.errors import InputError
 from streameval.inputs.arrays import Array
 from streameval.metrics.alarms import Caught, Judge, median
 from streameval.metrics.counts import TOLERANCE, ratio
-from streameval.metrics.lanes import Activity, Runs
+from streameval.metrics.lanes import Runs
 from streameval.metrics.lazy import lazy
 from streameval.state.segments import changes
-
-
-class _Steps(NamedTuple):
-    """The positions that have a score, ascending."""
-
-    positions: Array
-    scores: Array
-    is_outside: Array  # outside the incidents and their tolerance
 
 
 class Sweep:
@@ -29,31 +20,23 @@ class Sweep:
     def __init__(self, judge: Judge) -> None:
         self._judge = judge
 
-    def _steps_of(self, activity: Activity) -> _Steps:
-        judge, lanes = self._judge, self._judge.lanes
-        positions, scores = lanes.peaks(activity)
-        outside = lanes.outside(Runs.covering(positions, positions), judge.excusing)
-        # Each run outside incidents is a slice of the positions.
-        edges = np.empty(2 * len(outside.firsts), np.int64)
-        edges[::2] = positions.searchsorted(outside.firsts)
-        edges[1::2] = positions.searchsorted(outside.lasts, "right")
-        lengths = np.diff(edges, prepend=0, append=len(positions))
-        return _Steps(positions, scores, (np.arange(len(lengths)) % 2 == 1).repeat(lengths))
-
     @lazy
-    def _counted(self) -> _Steps:
-        return self._steps_of(self._judge.counted)
+    def _counted(self) -> tuple[Array, Array]:
+        """The positions that have a score, and their scores."""
+        return self._judge.lanes.peaks(self._judge.counted)
 
     @lazy
     def _peaks(self) -> dict[bool, tuple[Array, Array]]:
         """On each axis that has incidents: the positions within them, and their scores."""
-        judge, lanes = self._judge, self._judge.lanes
-        steps = self._counted if judge.catching is judge.counted else self._steps_of(judge.catching)
-        inside = np.flatnonzero(~steps.is_outside)
-        positions = steps.positions.take(inside)
-        sources, firsts, _ = lanes.steps(Runs(positions, positions))
-        activity = Activity(sources, firsts, scores=steps.scores.take(inside))
-        return {pooled: lanes.peaks(activity, pooled) for _, pooled in lanes.by_axis(judge.judged)}
+        judge, lanes, found = self._judge, self._judge.lanes, {}
+        is_counted = judge.catching is judge.counted
+        positions, scores = self._counted if is_counted else lanes.peaks(judge.catching)
+        for which, pooled in lanes.by_axis(judge.judged):
+            incidents = np.bincount(which, minlength=len(judge.judged)) > 0
+            inside = ~lanes.outside(judge.runs(judge.catching), incidents).hold(positions)
+            within = positions[inside], scores[inside]
+            found[pooled] = lanes.pooled_peaks(*within) if pooled else within
+        return found
 
     @lazy
     def _records(self) -> dict[int, tuple[Array, Array]]:
@@ -72,7 +55,7 @@ class Sweep:
     @lazy
     def highest_scores(self) -> dict[int, float]:
         """By the index of an incident that has scores: the highest threshold that catches it."""
-        return {index: float(scores[-1]) for index, (scores, _) in self._records.items()}
+        return {index: float(scores[-1] + 0) for index, (scores, _) in self._records.items()}
 
     @lazy
     def _incident_peaks(self) -> Array:
@@ -81,7 +64,8 @@ class Sweep:
     @lazy
     def _other_peaks(self) -> tuple[Array, Array]:
         """Sorted: the highest scores of the rearm periods outside incidents, and of the steps."""
-        judge, (positions, scores, is_outside) = self._judge, self._counted
+        judge, (positions, scores) = self._judge, self._counted
+        is_outside = judge.unexcused(judge.counted, judge.runs(judge.counted)).hold(positions)
         firsts = positions.searchsorted(judge.lanes.starts_of(judge.active_periods))
         peaks = np.fmax.reduceat(np.where(is_outside, scores, np.nan), firsts)
         return np.sort(peaks[~np.isnan(peaks)]), np.sort(scores)
@@ -108,7 +92,9 @@ class Sweep:
 
     def thresholds(self) -> Array:
         """Each distinct score of a step, highest first."""
-        return np.union1d(self._incident_peaks, self._other_peaks[1])[::-1]
+        steps, peaks = self._other_peaks[1], self._incident_peaks
+        scores = np.insert(steps, steps.searchsorted(peaks), peaks)
+        return np.asarray(scores[changes(scores)][::-1] + 0)  # -0.0 becomes 0.0
 
     def _caught(self, thresholds: Array) -> Caught:
         if len(thresholds) != 1:
@@ -129,7 +115,7 @@ class Sweep:
         return self._judge.caught(self._judge.lanes.catches(firing, self._judge.judged))
 
     def at(self, thresholds: Array) -> dict[str, Array]:
-        """The `thresholds`, and the figures at each."""
+        """The `thresholds`, which descend, and the figures at each."""
         false_alarms, in_alarm = (_reaching(scores, thresholds) for scores in self._other_peaks)
         figures = self._judge.figures(self._caught(thresholds), false_alarms, in_alarm)
         return {"thresholds": thresholds, **figures}
@@ -168,8 +154,13 @@ class Sweep:
 
 
 def _reaching(ascending: Array, thresholds: Array) -> Array:
-    """How many scores reach each threshold. NaN sorts above all scores, so it never fires."""
-    return np.asarray(len(ascending) - ascending.searchsorted(thresholds))
+    """How many scores reach each descending threshold. NaN sorts highest, so it never fires."""
+    if len(thresholds) <= len(ascending):
+        return np.asarray(len(ascending) - ascending.searchsorted(thresholds))
+    # It is quicker to look up the few among the many.
+    unreached = len(thresholds) - thresholds[::-1].searchsorted(ascending, "right")[::-1]
+    lengths = np.diff(unreached, prepend=0, append=len(thresholds))
+    return np.arange(len(lengths)).repeat(lengths)
 
 
 def worth_choosing(caught: Array, false_alarms: Array) -> Array:

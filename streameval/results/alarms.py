@@ -42,7 +42,10 @@ class AlarmPoint(AlarmFigures):
     @property
     def default_keys(self) -> list[str]:
         """Those of `to_dict()`."""
-        return [field.name for field in fields(self) if getattr(self, field.name) is not None]
+        return [key for key in _POINT_KEYS if getattr(self, key) is not None]
+
+
+_POINT_KEYS = [field.name for field in fields(AlarmPoint)]
 
 
 @dataclass(frozen=True, eq=False)
