@@ -198,7 +198,8 @@ class Judge:
     def days_between(self, edges: Array) -> Array:
         """Of a single part: the observed days from each of these times up to the next."""
         if self.observed_sources is None:
-            return self.periods_between(self.observed_periods, edges) * self.timing.rearm / DAY
+            periods = self.periods_between(self.observed_periods, edges)
+            return np.asarray(periods * self.timing.rearm / DAY)
         lengths, sources = np.unique(self._lengths_before_open, return_counts=True)
         reached = np.minimum.outer((edges - self.span[0]).clip(min=0), lengths)
         return np.asarray(np.diff(reached, axis=0) / DAY @ sources)

@@ -110,6 +110,9 @@ class Assessment:
         # The last rows may warn of an incident after them, as when a machine stops with its fault.
         judged = table.overlapping(span, timing.tolerance if is_inferred else 0)
         judged &= span[0] < span[1]
+        present = max(span[1], rows[1]) if steps else span[1]
+        if is_inferred and observed:  # it was rounded up, past the last firing
+            present = counted.extent().stop * timing.step
         self.judge = Judge(
             table=table,
             timing=timing,
@@ -118,7 +121,7 @@ class Assessment:
             judged=judged,
             excusing=np.ones(len(incidents), bool),
             span=span,
-            present=max(span[1], rows[1]) if steps else span[1],
+            present=present,
             observed_sources=np.arange(len(sources) or 1) if observed else None,
         )
         self.observed, self.left_out = observed, left_out

@@ -164,6 +164,12 @@ def test_a_rule_that_is_always_on_catches_nothing():
         assert found.caught == caught
 
 
+def test_an_incident_that_opened_just_before_the_log_ends_is_pending():
+    old, new = se.Incident(0, 60), se.Incident(DAY - 300, source="quiet")
+    result = se.evaluate_firings([0, DAY], source="loud", incidents=[old, new])
+    assert (result.pending, result.missed_incidents(), result.incident_recall) == ((new,), (), 1)
+
+
 def test_a_bare_date_ends_a_firing_with_its_day():
     for ends in (["2024-03-01"], np.array(["2024-03-01"], "datetime64[D]")):
         assert se.evaluate_firings(["2024-03-01 18:00"], ends).false_alarms == 6
