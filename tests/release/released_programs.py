@@ -183,9 +183,11 @@ def run(*arguments):
 def _write_tables():
     shutil.copytree(EXAMPLES, ".", dirs_exist_ok=True)
     Path("bare.csv").write_text("1,0.9,1704067200,v1\n0,0.2,1704067260,v1\n")
+    # The last incident is silent: it lies between two rows, and names a source that has none.
     Path("incidents.csv").write_text(
-        "start,end,title\n2024-03-02 05:00,2024-03-02 08:00,Leak\n"
-        "2024-03-03 22:00,2024-03-04 01:00,Jam\n2024-03-09 07:00,,Open\n"
+        "start,end,title,label\n2024-03-02 05:00,2024-03-02 08:00,Leak,\n"
+        "2024-03-03 22:00,2024-03-04 01:00,Jam,\n2024-03-09 07:00,,Open,\n"
+        "2024-03-03 12:10,2024-03-03 12:20,Brief,7\n"
     )
     rows = np.column_stack([LABELS, PREDICTED, HOT, SCORES])[:60]
     header = "label,pred,is_cat,is_dog,is_yak,cat,dog,yak"
