@@ -2,14 +2,22 @@
 
 from typing import Any
 
+from streameval.errors import InputError
 from streameval.extras import needs
 from streameval.inputs.arrays import Array
-from streameval.integrations.boosting import BoosterMetric
+from streameval.integrations.boosting import DISTRIBUTED, BoosterMetric, Scale
+from streameval.integrations.callers import is_called_by, method_call
 
 with needs("lightgbm"):
-    from lightgbm import Dataset
+    from lightgbm import Booster, Dataset
 
 __all__ = ["metric"]
+
+# LightGBM names a custom objective "none".
+_SCALES = {
+    **dict.fromkeys(["binary", "multiclass", "softmax", "cross_entropy"], Scale.PROBABILITIES),
+    **dict.fromkeys(["none", "custom", "lambdarank", "rank_xendcg"], Scale.MARGINS),
+}
 
 
 def metric(key: str, **settings: Any) -> "LightGBMMetric":
@@ -33,8 +41,14 @@ class LightGBMMetric(BoosterMetric):
         self, first: Array, second: Any, weight: Any = None, group: Any = None, /
     ) -> tuple[str, float, bool]:
         """`train` passes (scores, data), and an estimator (labels, scores, weight, group)."""
+        call = method_call("lightgbm", Booster)
+        parameters = call["self"].params if call else {}
+        if parameters.get("machines"):
+            raise InputError(DISTRIBUTED)
+        objective = parameters.get("objective") if is_called_by("lightgbm") else None
         if isinstance(second, Dataset):
-            value = self._value(second.get_label(), first, second.get_weight(), second.get_group())
+            rows = second.get_label(), first, second.get_weight(), second.get_group()
         else:
-            value = self._value(first, second, weight, group)
+            rows = first, second, weight, group
+        value = self._value(*rows, _SCALES.get(str(objective), Scale.UNKNOWN))
         return self._key, value, self._higher_is_better

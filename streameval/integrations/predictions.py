@@ -10,6 +10,7 @@ from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label
 from streameval.inputs.settings import bad_setting, read_classes
 from streameval.integrations.outputs import score_of_class, scores_of_both
+from streameval.metrics.families import probabilities
 from streameval.metrics.keys import Key, settings_for
 from streameval.results.base import Figure
 
@@ -20,6 +21,17 @@ def read_key(text: str) -> Key:
     if key.bounds and not key.end:
         raise InputError(f"{key} is two numbers: ask for {' or '.join(map(str, key.both_ends))}")
     return key
+
+
+def reads_scores(key: Key) -> bool:
+    """Whether predicted labels alone cannot answer it."""
+    formula = key.metric.of_part or key.metric.of_whole
+    return key.confidence or "top_k" in key.settings or bool(formula and formula.reads_scores)
+
+
+def reads_probabilities(key: Key) -> bool:
+    """Whether the order of the scores alone cannot answer it."""
+    return key.metric in probabilities.METRICS
 
 
 def number_of(figure: Figure, *, for_early_stopping: bool = False) -> float:
@@ -51,17 +63,19 @@ def figures_of(
     A model of two classes gives a score per class, or that of the second class alone. Either
     answers both the keys of `Binary`, such as `f1`, and those of `Multiclass`, such as `macro_f1`.
     """
-    keys = list(keys)
+    keys, are_logits = list(keys), bool(settings.get("from_logits"))
 
     def read(keys: list[Key], scores: Array, settings: Mapping[str, Any]) -> dict[Key, Figure]:
         needed = settings_for(keys, scores.shape[-1])
+        # The scale and the task are known, and a threshold keeps `evaluate` from doubting them.
+        if scores.shape == y_true.shape and (are_logits or scores.ndim > 1):
+            needed["threshold"] = 0.0 if are_logits else 0.5
         result = evaluate(y_true, scores, **rows, **{**needed, **settings})
         return {key: result.figure(str(key)) for key in keys}
 
     if y_true.ndim > 1 or scores.shape[1:] not in [(), (2,)] or rows.get("group") is not None:
         return read(keys, scores, settings) if keys else {}
     found: dict[Key, Figure] = {}
-    are_logits = bool(settings.get("from_logits"))
     if of_classes := [key for key in keys if _is_about_classes(key)]:
         others = {name: value for name, value in settings.items() if name != "positive"}
         found |= read(of_classes, scores_of_both(scores, are_logits), others)

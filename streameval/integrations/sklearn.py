@@ -1,5 +1,6 @@
 """scikit-learn: keys as the `scoring` of `cross_validate`, `GridSearchCV` and the like."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
@@ -15,6 +16,8 @@ from streameval.integrations.predictions import (
     labels_of,
     number_of,
     read_key,
+    reads_probabilities,
+    reads_scores,
 )
 from streameval.metrics.keys import Key
 from streameval.results.base import Figure, listed
@@ -70,12 +73,16 @@ class Scorer:
             labels = labels_of(settings["classes"])
 
         keys = self._parsed_keys()
-        of_scores = [key for key in keys if "threshold" in settings or _reads_scores(key)]
+        of_scores = [key for key in keys if "threshold" in settings or reads_scores(key)]
         of_counts = [key for key in keys if key not in of_scores]
         found: dict[Key, Figure] = {}
         if of_scores:
             if settings.get("from_logits") or not hasattr(estimator, "predict_proba"):
-                scores = _decisions(estimator, X, labels, settings.setdefault("from_logits", False))
+                are_logits = settings.setdefault("from_logits", False)
+                scores = _decisions(estimator, X, labels, are_logits)
+                if not are_logits:
+                    found = {k: _undefined_on_margins(k) for k in keys if reads_probabilities(k)}
+                    of_scores = [key for key in of_scores if key not in found]
             else:
                 scores = _probabilities(estimator, X, labels)
             found |= figures_of(of_scores, truth, scores, settings, sample_weight=sample_weight)
@@ -108,9 +115,10 @@ class Scorer:
         return True
 
 
-def _reads_scores(key: Key) -> bool:
-    formula = key.metric.of_part or key.metric.of_whole
-    return key.confidence or "top_k" in key.settings or bool(formula and formula.reads_scores)
+def _undefined_on_margins(key: Key) -> Figure:
+    """Margins are no probabilities, even where they all happen to lie between 0 and 1."""
+    reason = "there are only margins, not probabilities. If they are logits, pass from_logits=True"
+    return Figure(str(key), key.title, math.nan, reason=reason)
 
 
 def _dense(matrix: Any) -> Any:
@@ -150,6 +158,9 @@ def _probabilities(estimator: Any, X: Any, labels: Sequence[Label] | None) -> Ar
 
 
 def _decisions(estimator: Any, X: Any, labels: Sequence[Label] | None, are_logits: bool) -> Array:
+    if not hasattr(estimator, "decision_function"):
+        advice = "leave from_logits out" if are_logits else "choose a key that reads only counts"
+        raise InputError(f"the estimator has no decision_function to give scores: {advice}")
     scores = np.asarray(estimator.decision_function(X))
     if labels is None:
         return scores

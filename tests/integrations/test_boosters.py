@@ -7,11 +7,11 @@ lightgbm = pytest.importorskip("lightgbm")
 
 import pickle
 import runpy
-import warnings
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn import metrics
 from sklearn.datasets import make_classification, make_multilabel_classification
 from sklearn.model_selection import cross_val_score
@@ -44,6 +44,8 @@ def with_xgboost(key, objective, rows, labels, rounds=4, weight=None, group=None
     parameters = {
         "binary": {"objective": "binary:logistic"},
         "custom": {"base_score": 0},
+        "custom logistic": {"objective": "binary:logistic"},
+        "raw": {"objective": "binary:logitraw"},
         "rank": {"objective": "rank:ndcg"},
         "two": {"objective": "multi:softprob", "num_class": 2},
         "three": {"objective": "multi:softprob", "num_class": 3},
@@ -58,7 +60,7 @@ def with_xgboost(key, objective, rows, labels, rounds=4, weight=None, group=None
         xgboost.DMatrix(rows[:600], labels[:600], group=group),
         rounds,
         evals=[(validation, "val")],
-        obj=logistic if objective == "custom" else None,
+        obj=logistic if objective.startswith("custom") else None,
         custom_metric=metric,
         early_stopping_rounds=15,
         evals_result=history,
@@ -139,11 +141,129 @@ def test_two_classes_answer_the_keys_of_either_task(train, objective):
         assert_best_is(trained, oracle(expit(second) if objective == "custom" else second))
 
 
-def test_undeclared_margins_are_noticed(train):
-    with pytest.warns(se.StreamevalWarning, match="outside"):
-        train("accuracy", "custom", X, TWO)
-    with pytest.raises(se.InputError, match="pass from_logits=True"):
-        train("macro_f1", "custom", X, TWO)
+@pytest.mark.parametrize("objective", ["custom", "rank"])
+@pytest.mark.parametrize("key", ["accuracy", "macro_f1", "log_loss", "brier", "calibration_error"])
+def test_margins_of_an_unknown_scale_are_refused(train, objective, key):
+    with pytest.raises(se.InputError, match=r"raw margins.*pass from_logits=True"):
+        train(key, objective, X, TWO, 1, group=QUERIES if objective == "rank" else None)
+
+
+def test_margins_that_lie_between_0_and_1_are_still_margins():
+    def upward(margins, data):
+        return -np.ones(len(margins)), np.ones(len(margins))
+
+    rows = xgboost.DMatrix(X, TWO)
+    options = {"obj": upward, "evals": [(rows, "val")], "custom_metric": for_xgboost.metric("f1")}
+    with pytest.raises(se.InputError, match="raw margins"):
+        xgboost.train(XGBOOST | {"base_score": 0}, rows, 1, **options)
+
+    rows = lightgbm.Dataset(X, TWO)
+    with pytest.raises(se.InputError, match="raw margins"):
+        lightgbm.train(
+            LIGHTGBM | {"objective": upward}, rows, 1, [rows], feval=for_lightgbm.metric("f1")
+        )
+
+
+def test_margins_can_be_ranked_or_given_a_threshold(train):
+    trained = train("roc_auc", "custom", X, TWO)
+    assert_best_is(trained, metrics.roc_auc_score(TWO[600:], trained.scores))
+    trained = train("accuracy", "custom", X, TWO, threshold=0)
+    assert_best_is(trained, metrics.accuracy_score(TWO[600:], trained.scores >= 0))
+
+
+@pytest.mark.parametrize("objective", ["raw", "custom logistic"])
+def test_xgboosts_logits_need_no_declaration(objective):
+    for key, oracle in [
+        ("log_loss", metrics.log_loss),
+        ("f1", lambda truth, chances: metrics.f1_score(truth, chances >= 0.5)),
+    ]:
+        trained = with_xgboost(key, objective, X, TWO, 30)
+        chances = expit(trained.scores) if objective == "raw" else trained.scores
+        assert trained.best > 0
+        assert_best_is(trained, oracle(TWO[600:], chances))
+
+
+def test_logits_that_sum_to_1_are_not_taken_for_probabilities():
+    def cross_entropy(margins, data):
+        chances = softmax(margins, axis=1)
+        return chances - np.eye(2)[TWO], 2 * chances * (1 - chances)
+
+    rows, history = xgboost.DMatrix(X, TWO), {}
+    model = xgboost.train(
+        XGBOOST | {"objective": "multi:softprob", "num_class": 2, "base_score": 0.5},
+        rows,
+        2,
+        obj=cross_entropy,
+        evals=[(rows, "val")],
+        custom_metric=for_xgboost.metric("macro_brier"),
+        evals_result=history,
+    )
+    expected = metrics.brier_score_loss(TWO, model.predict(rows)[:, 1])
+    assert history["val"]["macro_brier"][-1] == pytest.approx(expected, abs=1e-6)
+
+
+def test_probabilities_declared_as_logits_are_refused(train):
+    with pytest.raises(se.InputError, match="gives probabilities: leave from_logits out"):
+        train("f1", "binary", X, TWO, from_logits=True)
+
+
+def test_a_function_around_the_metric_may_change_the_scale():
+    rows, metric, history = xgboost.DMatrix(X, TWO), for_xgboost.metric("log_loss"), {}
+    model = xgboost.train(
+        XGBOOST | {"objective": "binary:logitraw"},
+        rows,
+        3,
+        evals=[(rows, "val")],
+        custom_metric=lambda margins, data: metric(expit(margins), data),
+        evals_result=history,
+    )
+    expected = metrics.log_loss(TWO, expit(model.predict(rows)))
+    assert history["val"]["log_loss"][-1] == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("key", ["average_precision", "brier"])
+def test_maximize_is_refused_wherever_it_would_keep_the_worst_round(key):
+    rows, metric = xgboost.DMatrix(X, TWO), for_xgboost.metric(key)
+    parameters = XGBOOST | {"objective": "binary:logistic", "eval_metric": "auc"}
+    options = {"custom_metric": metric, "early_stopping_rounds": 2, "maximize": True}
+
+    def fit(**stopping):
+        stop = xgboost.callback.EarlyStopping(rounds=2, **stopping)
+        model = xgboost.XGBClassifier(
+            **XGBOOST, n_estimators=4, eval_metric=["auc", metric], callbacks=[stop]
+        )
+        return model.fit(X, TWO, eval_set=[(X, TWO)], verbose=False)
+
+    for run in [
+        lambda: xgboost.train(parameters, rows, evals=[(rows, "val")], **options),
+        lambda: xgboost.cv(parameters, rows, **options),
+        lambda: fit(maximize=True),
+        lambda: fit(maximize=True, metric_name=metric.__name__),
+    ]:
+        with pytest.raises(se.InputError, match="Leave maximize unset"):
+            run()
+    assert fit(maximize=True, metric_name="auc").best_iteration == 3
+    assert fit(maximize=False).best_iteration == 3
+
+
+def test_one_workers_rows_do_not_stand_for_all():
+    tracker = xgboost.tracker.RabitTracker(n_workers=2, host_ip="127.0.0.1")
+    tracker.start()
+
+    def work(arguments):
+        refusal = pytest.raises(se.InputError, match="only one worker's rows")
+        with xgboost.collective.CommunicatorContext(**arguments), refusal:
+            with_xgboost("roc_auc", "binary", X, TWO)
+
+    with ThreadPoolExecutor(2) as workers:
+        list(workers.map(work, [tracker.worker_args()] * 2))
+    tracker.wait_for()
+
+    # LightGBM's workers would listen on every address, so this booster only names them.
+    model = lightgbm.Booster(LIGHTGBM | {"objective": "binary"}, lightgbm.Dataset(X, TWO))
+    model.params["machines"] = "127.0.0.1:12400,127.0.0.1:12401"
+    with pytest.raises(se.InputError, match="only one worker's rows"):
+        model.eval_train(for_lightgbm.metric("roc_auc"))
 
 
 def test_several_classes_with_weights(train):
@@ -222,17 +342,18 @@ def test_xgboosts_layouts():
     name = "big-horn sheep: ram"  # it holds each character at which XGBoost splits its log
     trained = with_xgboost(f"roc_auc/{name}", "binary", rows, labels, classes=["a", "b", name])
     assert_best_is(trained, metrics.roc_auc_score(labels[600:, 2], trained.scores[:, 2]))
-    with pytest.raises(se.InputError, match="multi:softprob"):
-        with_xgboost("accuracy", "labels", X3, THREE)
 
 
-@pytest.mark.parametrize("objective", ["two labels", "hinge"])
-def test_predicted_labels_are_not_silently_ranked(objective):
-    with pytest.warns(se.StreamevalWarning, match="every prediction is 0 or 1"):
-        with_xgboost("average_precision", objective, X, TWO)
-    with warnings.catch_warnings(action="error", category=se.StreamevalWarning):
-        trained = with_xgboost("accuracy", objective, X, TWO)
-    assert_best_is(trained, metrics.accuracy_score(TWO[600:], trained.scores))
+@pytest.mark.parametrize(
+    ("objective", "rows", "labels"),
+    [("two labels", X, TWO), ("hinge", X, TWO), ("labels", X3, THREE)],
+)
+def test_predicted_labels_are_counted_and_never_ranked(objective, rows, labels):
+    for key in ("macro_average_precision", "log_loss", "top_2_accuracy"):
+        with pytest.raises(se.InputError, match="the predictions are labels"):
+            with_xgboost(key, objective, rows, labels)
+    trained = with_xgboost("macro_recall", objective, rows, labels)
+    assert_best_is(trained, metrics.recall_score(labels[600:], trained.scores, average="macro"))
 
 
 def test_lightgbms_estimators():

@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -114,6 +115,22 @@ def test_margins_are_probabilities_only_if_declared_logits(rows, labels):
     assert_agree(LogisticRegression(), rows, labels, theirs, from_logits=True)
 
 
+def test_margins_that_lie_between_0_and_1_are_still_margins():
+    model = LinearSVC().fit(X, TWO)
+    small = (model.decision_function(X) > 0) & (model.decision_function(X) < 1)
+    with pytest.warns(se.StreamevalWarning, match="brier is undefined.*only margins"):
+        found = scorer(["brier", "roc_auc"])(model, X[small], TWO[small])
+    assert np.isnan(found["neg_brier"])
+    assert found["roc_auc"] == pytest.approx(
+        metrics.roc_auc_score(TWO[small], model.decision_function(X[small]))
+    )
+
+
+def test_probabilities_declared_as_logits_are_refused():
+    with pytest.raises(se.InputError, match="leave from_logits out"):
+        scorer("log_loss", from_logits=True)(KNeighborsClassifier().fit(X, TWO), X, TWO)
+
+
 def test_margins_of_several_classes():
     assert_agree(LinearSVC(), X3, THREE, {"macro_average_precision": "average_precision"})
     pairs = make_pipeline(SVC(decision_function_shape="ovo")).fit(X3, THREE)
@@ -157,6 +174,17 @@ def test_several_labels_per_row(model):
     assert score(model.fit(rows, labels), rows, sparse.csr_array(labels)) == score(
         model, rows, labels
     )
+
+
+def test_a_fold_in_which_each_row_has_one_label_is_still_multilabel():
+    labels = np.eye(3, dtype=int)[THREE]
+    theirs = {
+        "macro_recall": partial(metrics.recall_score, average="macro"),
+        "subset_accuracy": metrics.accuracy_score,
+    }
+    model = KNeighborsClassifier(1).fit(X3[:120], labels[:120])
+    for key, oracle in theirs.items():
+        assert scorer(key)(model, X3, labels) == pytest.approx(oracle(labels, model.predict(X3)))
 
 
 def test_a_search_picks_the_lowest_loss_and_can_be_pickled():
