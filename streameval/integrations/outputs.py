@@ -13,9 +13,18 @@ from streameval.errors import InputError
 from streameval.inputs.arrays import Array
 from streameval.inputs.numbers import is_out_of_range
 
+# How far rounding may move the sum of a row's probabilities.
+SUM_TOLERANCE = 0.02
+
 
 def add_output(
-    total: Any, labels: Array, output: Any, *, sample_weight: Any = None, padding: int | None = None
+    total: Any,
+    labels: Array,
+    output: Any,
+    *,
+    sample_weight: Any = None,
+    mask: Array | None = None,
+    padding: int | None = None,
 ) -> None:
     """Update a task with a batch of any shape, in which each token or pixel is a row.
 
@@ -26,9 +35,10 @@ def add_output(
         labels, output = _without_unit_axis(labels), _without_unit_axis(output)
     elif labels.shape == (*output.shape[:-1], 1) and labels.shape != output.shape:
         labels = labels[..., 0]
-    mask = None if padding is None else labels != padding
-    if mask is not None and isinstance(total, Multilabel):
-        mask = mask.any(axis=-1)
+    if padding is not None:
+        labelled = labels != padding
+        labelled = labelled.any(axis=-1) if isinstance(total, Multilabel) else labelled
+        mask = labelled if mask is None else labelled & mask
     rows = {"sample_weight": sample_weight, "mask": mask}
     if isinstance(total, Binary) or (isinstance(total, Confusion) and labels.shape == output.shape):
         total.update(labels, output, flatten=labels.ndim > 1, **rows)
@@ -44,6 +54,13 @@ def positive_column(template: Accumulator) -> int | None:
     """For a binary task with the labels 0 and 1: which of a model's two outputs is the positive."""
     task = innermost(template)
     return int(task.positive) if isinstance(task, Binary) and task.positive in (0, 1) else None
+
+
+def are_distributions(scores: Array) -> bool:
+    """Whether the last axis holds probabilities that sum to 1, even at half precision."""
+    if scores.ndim < 2 or not scores.size or scores.shape[-1] < 2 or is_out_of_range(scores).any():
+        return False
+    return bool((abs(scores.sum(axis=-1, dtype=np.float64) - 1) <= SUM_TOLERANCE).all())
 
 
 def score_of_class(pairs: Array, column: int, are_logits: bool) -> Array:

@@ -6,6 +6,7 @@ import runpy
 import subprocess
 import sys
 import warnings
+from functools import reduce
 from itertools import cycle
 
 import numpy as np
@@ -67,7 +68,8 @@ def check_forms_of_data():
 
     with pytest.raises(se.InputError, match="pass validation_steps"):
         macro_f1(iter(Batches()))
-    with pytest.warns(se.StreamevalWarning, match="ran out after 2 of 3"):
+    assert macro_f1(Batches(), validation_steps=3) == MACRO_F1
+    with pytest.raises(se.InputError, match="ran out after 2 of 3"):
         macro_f1(iter(Batches()), validation_steps=3)
     with pytest.raises(se.InputError, match=r"differ in length: \[32, 50\]"):
         macro_f1((SCORES[:32], LABELS))
@@ -99,6 +101,8 @@ def check_forms_of_labels():
     assert logged(se.Multilabel(3), "macro_f1", (SCORES, tags)) == expected
     with pytest.raises(se.InputError, match="not one-hot"):
         logged(se.Multiclass(3), "macro_f1", (SCORES, tags))
+    with pytest.raises(se.InputError, match="use Multiclass"):
+        logged(se.Binary(), "f1", (SCORES, one_hot))
 
     expected = metrics.roc_auc_score(tags[:, 0], SCORES[:, 0], sample_weight=WEIGHTS)
     for labels in (tags[:, 0], tags[:, :1]):
@@ -109,6 +113,68 @@ def check_forms_of_labels():
     expected = metrics.roc_auc_score(tags.ravel(), SCORES.ravel(), sample_weight=WEIGHTS.repeat(3))
     pixels = SCORES[..., None], tags, WEIGHTS
     assert logged(se.Binary(), "roc_auc", pixels, identity()) == expected
+
+
+def tagger(mask_zero, loss="sparse_categorical_crossentropy"):
+    """It tags the tokens 1 and 2 as themselves, and wrongly tags padding as 2."""
+    embedding = keras.layers.Embedding(3, 3, mask_zero=mask_zero)
+    layers = [keras.Input([4], dtype="int32"), embedding, keras.layers.Activation("softmax")]
+    model = keras.Sequential(layers)
+    embedding.set_weights([9 * np.eye(3)[[2, 1, 2]]])
+    model.compile(keras.optimizers.SGD(0.01), loss, metrics=["accuracy"])
+    return model
+
+
+def check_masked_steps():
+    tokens = np.array([[1, 2, 1, 0], [2, 0, 0, 0], [1, 1, 0, 0]])
+    data, model = (tokens, tokens), tagger(mask_zero=True)
+    ours = callback(se.Multiclass(3), ["accuracy", "count", "log_loss"], data, prefix="our_")
+    history = model.fit(*data, validation_data=data, epochs=2, callbacks=[ours], verbose=0).history
+    assert history["our_accuracy"] == history["val_accuracy"] == [1, 1]
+    assert history["our_count"] == [6, 6]
+    assert history["our_log_loss"] == pytest.approx(history["val_loss"], abs=1e-6)
+
+    one_hot = np.eye(3)[tokens] * (tokens > 0)[..., None]
+    assert logged(se.Confusion(), "count", (tokens, one_hot), model) == 6
+    assert logged(se.Multilabel(3), "count", (tokens, one_hot), model) == 6
+    assert logged(se.Multiclass(3), "count", (*data, [1, 10, 100]), model) == 213
+
+    unmasked = tagger(mask_zero=False)
+    assert logged(se.Multiclass(3), "accuracy", data, unmasked) == 0.5
+    assert logged(se.Multiclass(3), "accuracy", (tokens, one_hot, tokens > 0), unmasked) == 1
+    ignoring = tagger(False, keras.losses.SparseCategoricalCrossentropy(ignore_class=0))
+    assert logged(se.Multiclass(3), "accuracy", data, ignoring) == 1
+
+    class Stacked(keras.Model):
+        def __init__(self, middle):
+            super().__init__()
+            self.stack = [keras.layers.Masking(), middle, keras.layers.Dense(1, "sigmoid")]
+
+        def call(self, steps):
+            return reduce(lambda tensor, layer: layer(tensor), self.stack, steps)
+
+    data = tokens[..., None].astype(np.float32), tokens == 1
+    assert logged(se.Binary(), "count", data, Stacked(keras.layers.Dense(2))) == 6
+    pooled = Stacked(keras.layers.GlobalAveragePooling1D())
+    assert logged(se.Binary(), "count", (data[0], [0, 1, 1]), pooled) == 3
+    dropping = Stacked(keras.layers.Conv1D(2, 1))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*destroy the mask")
+        with pytest.raises(se.InputError, match="drops the mask"):
+            logged(se.Binary(), "count", data, dropping)
+        assert logged(se.Binary(), "count", (*data, tokens != 0), dropping) == 6
+
+
+def check_a_models_own_predict_step():
+    class Flipped(keras.Model):
+        def call(self, scores):
+            return scores
+
+        def predict_step(self, *state_and_data):
+            found = super().predict_step(*state_and_data)
+            return (1 - found[0], found[1]) if isinstance(found, tuple) else 1 - found
+
+    assert logged(se.Binary(), "accuracy", (np.array([0.1, 0.9]), [1, 0]), Flipped()) == 1
 
 
 def identity():
@@ -171,6 +237,8 @@ if __name__ == "__main__":
     IDENTITY = identity()
     check_forms_of_data()
     check_forms_of_labels()
+    check_masked_steps()
+    check_a_models_own_predict_step()
     check_early_stopping()
     if keras.backend.backend() == "torch":
         check_a_torch_loader()
