@@ -33,7 +33,7 @@ if __name__ == "__main__":
         "report_to": "none",
     }
     with tempfile.TemporaryDirectory() as folder:
-        metrics = ComputeMetrics(se.Multiclass(10, from_logits=True), ["count", "macro_f1"])
+        metrics = ComputeMetrics(se.Multiclass(10), ["count", "macro_f1"])
         arguments = TrainingArguments(folder, batch_eval_metrics=True, **settings)
         trainer = Trainer(Classifier(), arguments, train_dataset=training, compute_metrics=metrics)
         trainer.train()

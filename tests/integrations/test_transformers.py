@@ -2,6 +2,8 @@ import pytest
 
 transformers = pytest.importorskip("transformers")
 
+from functools import partial
+
 import numpy as np
 import torch
 from digits import datasets, tiny_model
@@ -9,6 +11,7 @@ from digits import datasets, tiny_model
 import streameval as se
 from streameval.integrations.transformers import ComputeMetrics
 
+QUIET = {"use_cpu": True, "disable_tqdm": True, "report_to": "none"}
 MODES = [{}, {"batch_eval_metrics": True}, {"eval_do_concat_batches": False}]
 
 
@@ -29,9 +32,7 @@ def padded(rows):
 
 
 def evaluated(metrics, logits, labels, folder, mode, collator=None):
-    options = transformers.TrainingArguments(
-        folder, use_cpu=True, disable_tqdm=True, report_to="none", **mode
-    )
+    options = transformers.TrainingArguments(folder, **QUIET, **mode)
     trainer = transformers.Trainer(Fixed(), options, collator, compute_metrics=metrics)
     rows = [{"given": s, "labels": y} for s, y in zip(logits, labels, strict=True)]
     first, second = (trainer.evaluate(rows) for _ in range(2))
@@ -50,7 +51,7 @@ def every_mode(rank, folder):
     lengths = [3, 9, 1, 5] * 8 + [21]
     tokens = [tensor[: sum(lengths)].split(lengths) for tensor in (logits, labels)]
     for mode in MODES:
-        metrics = ComputeMetrics(se.Multiclass(10, from_logits=True))
+        metrics = ComputeMetrics(se.Multiclass(10), shift=False)
         whole = directly(se.Multiclass(10, from_logits=True), labels, logits)
         assert evaluated(metrics, logits, labels, folder, mode) == whole
         whole = directly(se.Multiclass(10, from_logits=True), labels[:165], logits[:165])
@@ -74,13 +75,130 @@ def test_two_logits_are_ranked_by_their_difference():
     values = call(se.Binary(threshold=0), [[9, 8], [0, 1], [5, 5]], [0, 1, -100])
     assert (values["count"], values["f1"], values["average_precision"]) == (2, 1, 1)
     assert call(se.Binary(threshold=0), [[-1], [2]], [0, 1])["f1"] == 1
+    assert call(se.Binary(threshold=0), [[1, 0], [0, 1]], [0, 1])["f1"] == 1
+
+
+@pytest.mark.parametrize(
+    ("task", "logits", "labels", "declared"),
+    [
+        (se.Binary, [[0.2], [-1], [3]], [1, 0, 0], [0.2, -1, 3]),
+        (se.Binary, [[0.25, 0.5], [9, 8], [0, 3]], [1, 0, 0], [0.25, -1, 3]),
+        (partial(se.Binary, threshold=0), [[0.2], [-1], [3]], [1, 0, 0], [0.2, -1, 3]),
+        (partial(se.Multilabel, 2), [[0.2, -1], [-2, 3], [1, 1]], [[1, 0], [0, 1], [0, 1]], None),
+        (partial(se.Multilabel, 2, per_row=True), [[0.2, -1], [-2, 3]], [[1, 0], [0, 1]], None),
+        (partial(se.Multiclass, 2), [[9, 8], [0, 1], [2, 5]], [0, 1, 0], None),
+    ],
+)
+def test_outputs_are_logits(task, logits, labels, declared):
+    metrics, expected = ComputeMetrics(task()), task(from_logits=True)
+    metrics(transformers.EvalPrediction(np.array(logits, float), np.array(labels)))
+    assert metrics.result.to_dict() == directly(expected, labels, declared or logits)
+    key = "macro_brier" if isinstance(expected, se.Multilabel) else "brier"
+    assert metrics.result.to_dict(key) == expected.compute().to_dict(key)
+
+
+def test_probabilities_are_not_taken_for_logits():
+    softmax, labels = [[0.25, 0.75], [0.875, 0.125], [-100, -100]], [1, 0, -100]
+    loss = pytest.approx(-np.log([0.75, 0.875]).mean())
+    for template in se.Multiclass(2), se.Binary():
+        assert call(template, softmax, labels, keys="log_loss") == {"log_loss": loss}
+    sigmoid = [[0.75], [0.125], [-100]]
+    assert call(se.Binary(threshold=0.5), sigmoid, labels, keys="log_loss") == {"log_loss": loss}
+
+
+def test_a_threshold_that_could_be_on_either_scale_is_refused():
+    for logits in [[0.2], [3]], [[0.1, 0.3], [0.1, 0.9]]:
+        with pytest.raises(se.InputError, match="from_logits=True"):
+            call(se.Binary(threshold=0.3), logits, [0, 1])
+        assert call(se.Binary(threshold=0.3, from_logits=True), logits, [0, 1])["accuracy"] == 1
+
+
+@pytest.mark.parametrize(
+    ("key", "name"),
+    [
+        ("brier", "neg_brier"),
+        ("fpr/win", "neg_fpr/win"),
+        ("macro_calibration_error", "neg_macro_calibration_error"),
+        ("log_loss", "log_loss"),
+        ("log_loss/win", "neg_log_loss/win"),
+        ("macro_f1", "macro_f1"),
+        ("f1/loss", "neg_f1/loss"),
+    ],
+)
+def test_the_trainer_keeps_the_best_checkpoint(key, name, tmp_path):
+    class Schedule(transformers.TrainerCallback):
+        def on_step_end(self, args, state, control, model, **_):
+            model.weight.data.fill_([-1, 4, -3][state.global_step - 1])
+
+    class Scaled(Fixed):
+        def forward(self, given, labels):
+            return self.weight.sum() * 0, given * self.weight
+
+    rows = [{"given": torch.eye(2)[label], "labels": label} for label in (0, 1)]
+    options = transformers.TrainingArguments(
+        tmp_path,
+        **QUIET,
+        max_steps=3,
+        eval_strategy="steps",
+        eval_steps=1,
+        save_steps=1,
+        metric_for_best_model=name,
+        load_best_model_at_end=True,
+    )
+    metrics = ComputeMetrics(se.Multiclass({0: "win", 1: "loss"}), [key])
+    trainer = transformers.Trainer(
+        Scaled(), options, None, rows, rows, compute_metrics=metrics, callbacks=[Schedule]
+    )
+    trainer.train()
+    assert trainer.model.weight.item() == 4
+
+
+@pytest.mark.parametrize("take_argmax", [None, lambda logits, labels: logits.argmax(-1)])
+def test_a_language_model_needs_shift(take_argmax, tmp_path):
+    config = transformers.GPT2Config(vocab_size=16, n_embd=8, n_layer=1, n_head=1)
+    config.tie_word_embeddings, config.bos_token_id, config.eos_token_id = False, 0, 0
+    torch.manual_seed(0)
+    model, tokens = transformers.GPT2LMHeadModel(config).eval(), torch.arange(16)[:, None]
+    for _ in range(5):  # its own greedy text, which it predicts perfectly
+        tokens = torch.cat([tokens, model(tokens).logits[:, -1:].argmax(-1)], dim=1)
+
+    def accuracy(**options):
+        trainer = transformers.Trainer(
+            model,
+            transformers.TrainingArguments(tmp_path, **QUIET),
+            compute_metrics=ComputeMetrics(se.Confusion(16), "accuracy", **options),
+            preprocess_logits_for_metrics=take_argmax,
+        )
+        rows = [{"input_ids": row, "labels": row} for row in tokens]
+        return trainer.evaluate(rows)["eval_accuracy"]
+
+    with pytest.raises(se.InputError, match=r"shift=True.*shift=False"):
+        accuracy()
+    assert accuracy(shift=False) < 0.5 < accuracy(shift=True) == 1
+
+
+def test_an_interrupted_evaluation_leaves_nothing_for_the_next(tmp_path):
+    class Interrupt(transformers.TrainerCallback):
+        steps = 0
+
+        def on_prediction_step(self, *_, **__):
+            self.steps += 1
+            if self.steps == 3:
+                raise KeyboardInterrupt
+
+    options = transformers.TrainingArguments(tmp_path, **QUIET, batch_eval_metrics=True)
+    metrics = ComputeMetrics(se.Confusion(2), "count")
+    trainer = transformers.Trainer(Fixed(), options, compute_metrics=metrics, callbacks=[Interrupt])
+    rows = [{"given": torch.ones(2), "labels": 0}] * 40
+    with pytest.raises(KeyboardInterrupt):
+        trainer.evaluate(rows)
+    assert trainer.evaluate(rows)["eval_count"] == 40
 
 
 def test_the_other_tasks():
     assert call(se.Confusion([1, 0]), [[3, 0], [0, 3]], [1, 0])["accuracy"] == 1
-    for template, logits in (se.Confusion(), [[3]]), (se.Binary(), [[0.4, 0.6]]):
-        with pytest.raises(se.InputError, match="logit"):
-            call(template, logits, [1])
+    with pytest.raises(se.InputError, match="logit"):
+        call(se.Confusion(), [[3]], [1])
     assert call(se.Confusion(), [[0, 1], [1, 0]], [1, 1])["accuracy"] == 0.5
     with pytest.raises(se.InputError, match="y_score at position 0"):
         call(se.Confusion(), [[np.nan, 1]], [0])
@@ -107,7 +225,7 @@ def test_the_other_tasks():
 def test_tokens_count_as_rows_do_and_padding_is_skipped(template, outputs, labels):
     of_rows = call(template, outputs, labels)
     assert of_rows["count"] == 2 and of_rows.get("macro_f1", of_rows.get("f1")) == 1
-    assert call(template, [outputs], [labels]) == of_rows
+    assert call(template, [outputs], [labels], shift=False) == of_rows
 
 
 def test_outputs_that_do_not_match_the_labels_are_refused():

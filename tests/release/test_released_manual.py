@@ -6,6 +6,11 @@ import released_programs as programs
 from releases import broken, each, signature_breaks, words
 
 PROGRAMS = ["command", "gauges", "route", "setting"]
+# Breaks that were made on purpose. Each has its upgrade step in the changelog.
+INTENDED = {
+    "transformers has ComputeMetrics(template, keys=None, *, shift=False): "
+    "the default of shift was False"
+}
 
 
 def recorded(path, part):
@@ -28,7 +33,7 @@ def test_the_library(path, part, monkeypatch, tmp_path):
         monkeypatch.setenv("KERAS_HOME", str(tmp_path))
     pytest.importorskip(library.NEEDS[part])
     lines = recorded(path, part)
-    assert broken(lines, library.facts(part, words(" ".join(lines)))) == []
+    assert set(broken(lines, library.facts(part, words(" ".join(lines))))) - INTENDED == set()
 
 
 @pytest.fixture(scope="module")

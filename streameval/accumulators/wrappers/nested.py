@@ -1,6 +1,7 @@
 """What the accumulators with a template have in common."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TypeVar, cast
 
 from streameval.accumulators.base import Accumulator
@@ -27,6 +28,13 @@ def empty_copy(template: Template, kinds: type | tuple[type, ...], description: 
     if empty != template:
         raise bad_setting("template", "the template holds rows", "pass an empty one")
     return empty
+
+
+def with_settings(template: Template, **changes: object) -> Template:
+    """An empty accumulator of a template's task, with these fields of the task changed."""
+    intake = intake_of(template)
+    task = replace(intake.task, **changes)  # type: ignore[arg-type]
+    return template._with(TaskStore.empty(replace(intake, task=task)))
 
 
 def intake_of(accumulator: Accumulator) -> Intake:
