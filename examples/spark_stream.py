@@ -32,9 +32,9 @@ def run(spark, folder):
     template = se.Window(se.Binary(max_bytes=1 << 16), span="1h", step="1m")
     sink = Sink(folder / "metrics.sev", template, y_true="label", y_score="score", time="time")
     stream = spark.readStream.schema(SCHEMA).json(str(folder / "events"))
-    writer = stream.writeStream.foreachBatch(sink)
     # Without this trigger, the query goes on waiting for new files.
-    query = writer.trigger(availableNow=True).start(checkpointLocation=str(folder / "checkpoint"))
+    writer = stream.writeStream.trigger(availableNow=True)
+    query = sink.start(writer, checkpointLocation=str(folder / "checkpoint"))
     query.awaitTermination()
     return se.load(folder / "metrics.sev")
 

@@ -22,6 +22,8 @@ with needs("dask"):
 __all__ = ["evaluate"]
 
 _FAN_IN = 8
+# How Dask names the tasks of its "disk" and "p2p" shuffles.
+_UNORDERED_SHUFFLES = ("shuffle-partition-", "shuffle-transfer-")
 
 
 def evaluate(
@@ -120,6 +122,12 @@ def _array(frame: Any, name: str, key: Any) -> Any:
     return key
 
 
+def _shuffles(array: Any) -> frozenset[str]:
+    """The names of the dataframe shuffles behind an array that leave rows in no fixed order."""
+    names = {key[0] if isinstance(key, tuple) else key for key in array.dask}
+    return frozenset(name for name in map(str, names) if name.startswith(_UNORDERED_SHUFFLES))
+
+
 def _aligned_blocks(arrays: Mapping[str, Any]) -> list[dict[str, Any]]:
     """The arrays cut at the same rows, and whole along their other axes."""
     lengths = {name: array.shape[0] for name, array in arrays.items()}
@@ -129,6 +137,11 @@ def _aligned_blocks(arrays: Mapping[str, Any]) -> list[dict[str, Any]]:
         )
     if len(set(lengths.values())) > 1:
         raise InputError(f"the arrays differ in length: {lengths}")
+    if len({shuffles for array in arrays.values() if (shuffles := _shuffles(array))}) > 1:
+        raise InputError(
+            "each array repeats a dataframe's shuffle, which orders the rows anew, so their rows "
+            "would not match. Pass the dataframe itself, or persist it before to_dask_array"
+        )
     rows = max((array.chunks[0] for array in arrays.values()), key=len)
     # Optimising an array's graph alone fuses the tasks that it shares with the other arrays into
     # tasks of its own. A shuffle would then run once per array, and their rows would not match.

@@ -15,7 +15,7 @@ from streameval.errors import InputError, MergeError, StateError, StreamevalErro
 from streameval.extras import needs
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import listing
-from streameval.integrations.outputs import positive_column, score_of_class
+from streameval.integrations.outputs import SUM_TOLERANCE, positive_column, score_of_class
 from streameval.integrations.templates import Acc, given_arguments, read_template
 from streameval.state.saving import archive
 
@@ -72,14 +72,14 @@ def evaluate(
 
 
 class Sink:
-    """For `writeStream.foreachBatch`: adds each micro-batch, exactly once, to the state in a file.
+    """Adds each micro-batch of a stream, exactly once, to the state in a file.
 
     The arguments after `path` are those of `evaluate`. The path is on the driver, and must last as
     long as the query's checkpoint. `streameval show` and `load` can read the file at any time.
 
     >>> import streameval as se
     >>> sink = Sink("metrics.sev", se.Binary(max_bytes=1 << 20), y_true="label", y_score="score")
-    >>> query = stream.writeStream.foreachBatch(sink).start()  # doctest: +SKIP
+    >>> query = sink.start(stream, checkpointLocation="checkpoint")  # doctest: +SKIP
     """
 
     def __init__(
@@ -105,11 +105,26 @@ class Sink:
             empty, y_true, y_score, y_pred, sample_weight, mask, group, time
         )
 
+    def start(self, stream: Any, **options: Any) -> Any:
+        """Start a query in the output mode `append`, in which each row comes once, and return it.
+
+        `stream` is a streaming dataframe, or its `writeStream` with a trigger. The `options` are
+        those of Spark's `start`, such as `checkpointLocation`.
+        """
+        writer = getattr(stream, "writeStream", stream)
+        return writer.foreachBatch(self).start(outputMode="append", **options)
+
     def __call__(self, frame: Any, batch_id: int) -> None:
-        """Add a micro-batch, unless it is the file's last one, which a restart may repeat."""
+        """For `foreachBatch`. The file's last batch, which a restart may repeat, is skipped."""
+        query = _query_id(frame.sparkSession)
+        mode = _output_mode(frame.sparkSession, query)
+        if mode == "update":
+            raise InputError(
+                "in the output mode update this query gives a row again whenever it changes, so "
+                "rows would count several times. Use Sink.start, or the mode append or complete"
+            )
         # A repeated batch is read too: Spark commits a stateful query's state as its rows are read.
         batch = evaluate(frame, self._empty, **self._columns, compress=self._compress)
-        query = _query_id(frame.sparkSession)
         # Without the query's id, only the rows can tell a repeat from another query's batch.
         rows = [None] if query else _hashes(batch.to_bytes())
         offset = {"query": query, "batch": batch_id, "rows": rows[0]}
@@ -117,6 +132,8 @@ class Sink:
         if any(offset | {"rows": one} == last for one in rows):
             return
         self._require_next(last, query, batch_id)
+        if mode == "complete":  # each batch is the whole table
+            total.reset()
         # The offset and the rows are in one atomic write, so no crash can come between them.
         data = (total + batch).to_bytes(shard=f"spark/{query or 'query'}", compress=self._compress)
         archive.write_atomically(self._path, archive.with_fields(data, sink=offset))
@@ -168,6 +185,20 @@ def _query_id(session: Any) -> str | None:
     if not isinstance(session, SparkSession):  # a Spark Connect session is of another class
         return None
     return session.sparkContext.getLocalProperty("sql.streaming.queryId")
+
+
+def _output_mode(session: Any, query: str | None) -> str:
+    """That of the running query, which PySpark does not show, so the JVM is asked."""
+    if query is None:
+        return "append"
+    running = session._jsparkSession.sharedState().activeStreamingQueries()  # noqa: SLF001
+    execution = next((running[key] for key in running if key.toString() == query), None)
+    mode = str(execution.outputMode().toString()).lower() if execution else "append"
+    if execution and mode == "update":
+        # Only an aggregation or a user's stateful function changes a row that it gave before.
+        plan = execution.lastExecution().executedPlan().toString()
+        return mode if re.search("StateStoreSave|WithState", plan) else "append"
+    return mode
 
 
 def _column(frame: Any, key: Any) -> Any:
@@ -253,6 +284,12 @@ def _add_rows(widths: dict[str, int], total: Any, batch: Any) -> None:
     scores, column = arguments.get("y_score"), positive_column(total)
     if column is not None and isinstance(scores, np.ndarray) and scores.shape[1] == 2:
         # Spark ML gives a margin m as the pair (-m, m), so one entry is the log-odds already.
+        sums = scores.sum(axis=1)
+        if ((abs(sums) > SUM_TOLERANCE) & (abs(sums - 1) > SUM_TOLERANCE)).any():
+            raise InputError(
+                "the pairs in y_score are neither probabilities nor margins (-m, m), so one entry "
+                "cannot rank the rows. Pass the probabilities, or the difference of two logits"
+            )
         arguments["y_score"] = score_of_class(scores, column, are_logits=False)
     total.update(**arguments)
 

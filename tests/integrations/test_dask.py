@@ -107,6 +107,21 @@ def test_work_that_the_arguments_share_runs_once(tmp_path, form, scheduler):
     assert (tmp_path / "runs").read_text() == "...."
 
 
+@pytest.mark.parametrize("method", ["disk", "p2p"])
+def test_arrays_that_each_repeat_a_shuffle_are_refused(method):
+    def from_arrays(rows):
+        y, s = (rows[name].to_dask_array(lengths=True) for name in "ys")
+        return evaluate(None, se.Binary(), y_true=y, y_score=s)
+
+    shuffled = frame().shuffle("site", shuffle_method=method)
+    with pytest.raises(se.InputError, match="Pass the dataframe itself"):
+        from_arrays(shuffled)
+    expected = evaluate(frame(), se.Binary(), y_true="y", y_score="s")
+    assert from_arrays(frame()) == from_arrays(shuffled.persist()) == expected
+    table = shuffled[["y", "s"]].to_dask_array(lengths=True)
+    assert evaluate(table, se.Binary(), y_true=0, y_score=1) == expected
+
+
 def test_refusals():
     used = se.Binary()
     used.update(1, 0.9)

@@ -8,7 +8,7 @@ from functools import partial
 import spark_stream
 from partitions import COUNT, TEMPLATES, in_one_process, partition
 from pyspark import TaskContext
-from pyspark.errors import StreamingQueryException
+from pyspark.errors import AnalysisException, StreamingQueryException
 from pyspark.ml.linalg import Vectors
 from pyspark.sql import SparkSession, functions
 
@@ -74,6 +74,15 @@ def test_probability_vectors(spark):
         )
         template.update([1, 0, 0], scores)
         assert total == template
+
+
+def test_one_of_two_scores_ranks_only_if_it_decides_the_other(spark):
+    rows = [(1, [-2.0, 2.0], [0.0, 1.0]), (0, [1.0, -1.0], [9.0, 8.0])]
+    pairs = spark.createDataFrame(rows, "y int, margins array<double>, logits array<double>")
+    template = se.Binary(from_logits=True)
+    assert evaluate(pairs, template, y_true="y", y_score="margins").compute().accuracy == 1
+    with pytest.raises(se.InputError, match="the difference of two logits"):
+        evaluate(pairs, template, y_true="y", y_score="logits")
 
 
 def test_null_vectors_are_skipped_or_refused(spark):
@@ -190,6 +199,45 @@ def test_a_sink_counts_each_batch_once_across_restarts(spark, tmp_path):
     with pytest.raises(StreamingQueryException, match=f"belongs to another query, {query}"):
         run(checkpoint="another")
     assert se.load(path) == expected
+
+
+@pytest.fixture
+def two_batches(spark, tmp_path):
+    """A stream of four rows, in which each batch has the same two."""
+    (tmp_path / "events").mkdir()
+    for name in "ab":
+        (tmp_path / "events" / f"{name}.json").write_text('{"y": 1, "s": 0.9}\n{"y": 0, "s": 0.2}')
+    reader = spark.readStream.schema("y int, s double").option("maxFilesPerTrigger", 1)
+    return reader.json(str(tmp_path / "events"))
+
+
+def test_no_output_mode_counts_a_row_twice(two_batches, tmp_path):
+    def counted(name, stream, mode):
+        sink = Sink(tmp_path / name, se.Binary(), y_true="y", y_score="s", sample_weight="count")
+        writer = stream.writeStream.foreachBatch(sink).trigger(availableNow=True)
+        checkpoint = str(tmp_path / f"{name}.checkpoint")
+        writer.start(outputMode=mode, checkpointLocation=checkpoint).awaitTermination()
+        return se.load(tmp_path / name).compute().count
+
+    totals = two_batches.groupBy("y", "s").count()
+    assert counted("whole", totals, "complete") == 4
+    assert counted("rows", two_batches.withColumn("count", functions.lit(1)), "update") == 4
+    with pytest.raises(StreamingQueryException, match=r"output mode update.*Sink\.start"):
+        counted("changes", totals, "update")
+    assert not (tmp_path / "changes").exists()
+
+
+def test_start_sets_the_mode_append(two_batches, tmp_path):
+    sink = Sink(tmp_path / "total.sev", se.Binary(), y_true="y", y_score="s")
+    changes = two_batches.groupBy("y", "s").count().writeStream.outputMode("update")
+    with pytest.raises(AnalysisException, match=r"(?i)append"):
+        sink.start(changes, checkpointLocation=str(tmp_path / "unused"))
+    query = sink.start(two_batches, checkpointLocation=str(tmp_path / "checkpoint"))
+    try:
+        query.processAllAvailable()
+    finally:
+        query.stop()
+    assert se.load(tmp_path / "total.sev").compute().count == 4
 
 
 def test_what_a_sink_refuses(spark, tmp_path, monkeypatch):
