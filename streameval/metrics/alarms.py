@@ -28,6 +28,9 @@ _OTHER_SOURCES = (
 )
 _ALL_OPEN = "all the observed time lies under an open incident: give it an end"
 
+_ANY_SCORE = -np.inf  # the threshold at which every active step fires
+_MOST_KNOWN_RUNS = 8
+
 
 class Caught(NamedTuple):
     """With a value for each part or, of a single part, for each of many thresholds."""
@@ -69,8 +72,8 @@ class Judge:
     groups: int = 1
     by_source: bool = False
     misses_when_silent: bool = True  # if not, a part is judged only by incidents that it was in
-    # The runs of a whole activity cost most, so a judge and its `by_source` twin share them.
-    known_runs: dict[str, Runs] = field(default_factory=dict)
+    # Finding runs costs most, so they are kept, and a judge shares them with its `by_source` twin.
+    known_runs: dict[tuple[str, float | None], Runs] = field(default_factory=dict)
 
     @lazy
     def lanes(self) -> Lanes:
@@ -91,30 +94,37 @@ class Judge:
         is_young = firsts + self.timing.rearm > self.present
         return np.asarray(self.judged & is_young & (lasts >= self.present))
 
-    def _known(self, activity: Activity, kind: str, find: Callable[[], Runs]) -> Runs:
-        if activity is not self.counted and activity is not self.catching:
-            return find()
-        key = f"{kind} {'counted' if activity is self.counted else 'catching'}"
-        if key not in self.known_runs:
-            self.known_runs[key] = find()
-        return self.known_runs[key]
+    def _known(self, name: str, threshold: float | None, find: Callable[[], Runs]) -> Runs:
+        if (runs := self.known_runs.get((name, threshold))) is None:
+            if len(self.known_runs) >= _MOST_KNOWN_RUNS:
+                self.known_runs.clear()
+            runs = self.known_runs[name, threshold] = find()
+        return runs
 
-    def runs(self, activity: Activity) -> Runs:
-        return self._known(activity, "all", partial(self.lanes.runs, activity))
+    def runs(self, activity: Activity, threshold: float | None = _ANY_SCORE) -> Runs:
+        """The positions at which `counted` or `catching` fires. By default, all that are active."""
 
-    def unexcused(self, activity: Activity, runs: Runs) -> Runs:
-        """What is left of the activity's `runs` outside the incidents."""
-        return self._known(activity, "unexcused", partial(self.lanes.outside, runs, self.excusing))
+        def find() -> Runs:
+            return self.lanes.runs(
+                activity if threshold == _ANY_SCORE else activity.firing(threshold)
+            )
 
-    def _catches(self, activity: Activity, incidents: Array) -> Iterator[Catches]:
+        return self._known("counted" if activity is self.counted else "catching", threshold, find)
+
+    def unexcused(self, threshold: float | None = _ANY_SCORE) -> Runs:
+        """The runs of `counted` outside the incidents."""
+        find = partial(self.lanes.outside, self.runs(self.counted, threshold), self.excusing)
+        return self._known("unexcused", threshold, find)
+
+    def _catches(self, threshold: float | None, incidents: Array) -> Iterator[Catches]:
         def runs_on(pooled: bool) -> Runs:
-            runs = self.runs(activity)
+            runs = self.runs(self.catching, threshold)
             return self.lanes.pooled(runs) if pooled else runs
 
         return self.lanes.catches(runs_on, incidents)
 
     def catches(self, threshold: float | None) -> Iterator[Catches]:
-        return self._catches(self.catching.firing(threshold), self.judged)
+        return self._catches(threshold, self.judged)
 
     def delays(self, threshold: float | None) -> Array:
         """Of a single part: the seconds that it took to catch each incident, or NaN."""
@@ -134,7 +144,7 @@ class Judge:
     def _active_in(self, incidents: Array) -> tuple[Array, Array]:
         """How many of the flagged incidents each part was active in, and flags for those of any."""
         counts, flags = np.zeros(self.lanes.size, np.int64), np.zeros(len(incidents), bool)
-        for catches in self._catches(self.catching, incidents):
+        for catches in self._catches(_ANY_SCORE, incidents):
             counts += np.bincount(catches.parts, minlength=len(counts))
             flags[catches.incidents] = True
         return counts, flags
@@ -270,9 +280,8 @@ class Judge:
 
     def noise(self, threshold: float | None) -> tuple[Stretches, Stretches]:
         """The steps in alarm, and the rearm periods that are false alarms."""
-        lanes = self.lanes
-        runs = self.runs(firing := self.counted.firing(threshold))
-        return lanes.steps(runs), lanes.steps(self.unexcused(firing, runs)).periods(self.timing)
+        steps, outside = self.runs(self.counted, threshold), self.unexcused(threshold)
+        return self.lanes.steps(steps), self.lanes.steps(outside).periods(self.timing)
 
     def caught(self, found: Iterable[Catches]) -> Caught:
         counts, recent = np.zeros((2, self.lanes.size), np.int64)

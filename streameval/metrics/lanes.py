@@ -65,10 +65,11 @@ class Runs(NamedTuple):
 
     def hold(self, positions: Array) -> Array:
         """Flag those of these ascending positions that lie in a run."""
-        edges = np.empty(2 * len(self.firsts), np.int64)
-        edges[::2] = positions.searchsorted(self.firsts)
-        edges[1::2] = positions.searchsorted(self.lasts, "right")
-        lengths = np.diff(edges, prepend=0, append=len(positions))
+        edges = np.empty(2 * len(self.firsts) + 2, np.int64)
+        edges[0], edges[-1] = 0, len(positions)
+        edges[1:-1:2] = positions.searchsorted(self.firsts)
+        edges[2:-1:2] = positions.searchsorted(self.lasts, "right")
+        lengths = edges[1:] - edges[:-1]
         return np.asarray(np.arange(len(lengths)) % 2 == 1).repeat(lengths)
 
     def gaps(self) -> "Runs":

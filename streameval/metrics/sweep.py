@@ -65,7 +65,7 @@ class Sweep:
     def _other_peaks(self) -> tuple[Array, Array]:
         """Sorted: the highest scores of the rearm periods outside incidents, and of the steps."""
         judge, (positions, scores) = self._judge, self._counted
-        is_outside = judge.unexcused(judge.counted, judge.runs(judge.counted)).hold(positions)
+        is_outside = judge.unexcused().hold(positions)
         firsts = positions.searchsorted(judge.lanes.starts_of(judge.active_periods))
         peaks = np.fmax.reduceat(np.where(is_outside, scores, np.nan), firsts)
         return np.sort(peaks[~np.isnan(peaks)]), np.sort(scores)
