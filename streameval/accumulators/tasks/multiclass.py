@@ -99,6 +99,7 @@ class MulticlassTask(Task[MulticlassResult]):
             top_k=self.top_k,
             confidence=self.confidence,
             range_is_checked=self.from_logits is not False,
+            unsupported=None if self.from_logits is None else {},  # a declared scale is obeyed
         )
 
 
