@@ -99,7 +99,12 @@ def _of_scores(
     names = column_names(y_true)
     defaults = {"classes": names or scores.shape[axis]}
     is_multilabel = settings.get("threshold") is not None or settings.get("per_row")
-    if is_multilabel or not _has_one_class_per_row(truth, scores, mask, class_axis):
+    counted = None if is_multilabel else _scores_if_one_hot(truth, scores, mask, class_axis)
+    if counted is not None and settings.get("from_logits"):
+        fault = "y_true is one-hot, so the logits may be those of a softmax or of a sigmoid"
+        advice = f"for one class per row pass y_true.argmax({axis}), and for multilabel threshold=0"
+        raise bad_setting("from_logits", fault, advice)
+    if counted is None or not are_probabilities(counted):
         return _Reading(Multilabel, defaults, y_true, y_score)
     settings.pop("threshold", None)
     classes, labels = read_named_classes(settings.get("classes", defaults["classes"]), 2)
@@ -110,15 +115,15 @@ def _of_scores(
     return _Reading(Multiclass, defaults, true, y_score)
 
 
-def _has_one_class_per_row(truth: Array, scores: Array, mask: object, class_axis: Any) -> bool:
-    """Whether, in the rows that count, the truth is one-hot and the scores sum to 1."""
+def _scores_if_one_hot(truth: Array, scores: Array, mask: object, class_axis: Any) -> Array | None:
+    """The scores of the rows that count, classes last, if the truth of those rows is one-hot."""
     if (class_axis is None and truth.ndim > 2) or scores.dtype.kind not in "biuf":
-        return False
+        return None
     axis = read_class_axis(class_axis, scores.shape)
     truth, scores = (np.moveaxis(array, axis, -1) for array in (truth, scores))
     if mask is not None and (kept := to_array("mask", mask)).shape == truth.shape[:-1]:
         truth, scores = truth[kept != 0], scores[kept != 0]
-    return bool(scores.any()) and is_one_hot(truth, -1) and are_probabilities(scores)
+    return scores if scores.any() and is_one_hot(truth, -1) else None
 
 
 def _classes_named(columns: Sequence[Any], truth: Array) -> Sequence[Label] | int:

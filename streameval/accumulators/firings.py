@@ -13,6 +13,7 @@ from streameval.inputs.rows import Rows
 from streameval.inputs.times import (
     EARLIEST,
     LATEST,
+    are_missing,
     read_duration,
     read_times,
     time_array,
@@ -84,22 +85,13 @@ def _read_firings(
         if given.shape not in ((), rows.shape):
             raise InputError(f"end has shape {given.shape}, but start has shape {rows.shape}")
         given = rows.take(rows.spread(given.reshape(-1)))
-        missing = _missing(given)
+        missing = are_missing(given)
         rows.skip(missing)
         taken = rows.take(given)
         ends[~missing] = to_end_of_day(taken, read_times(rows, "end", taken))
         if (early := (ends < starts)[~missing]).any():
             rows.refuse("end", taken, first(early), Problem("other", "is before its start"))
     return ids, starts, ends, sources
-
-
-def _missing(times: Array) -> Array:
-    """Flag None, NaN, NaT and pandas' NA."""
-    if times.dtype != object:
-        return np.asarray(times != times)
-    # Comparing NA gives NA, which is no boolean.
-    flags = (time is None or str(time == time) != "True" for time in times)
-    return np.fromiter(flags, bool, len(times))
 
 
 def _spanned(starts: Array, ends: Array, rearm: int) -> Observed | None:

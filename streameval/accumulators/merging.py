@@ -76,7 +76,7 @@ def merge_shards(
     summed, unnamed, damaged = _Sum(on_duplicate), 0, []
     # A sum cannot give up a shard, so if a merged state comes after its own shards, all are added
     # again with the merged states first. `earlier` is None once they are too large to keep.
-    earlier: list[_Source] | None = []
+    earlier: list[_Listed] | None = []
     is_out_of_order, room = False, math.inf if isinstance(items, Collection) else _MOST_KEPT_BYTES
     for source, shard in _opened(_sources(items)):
         if isinstance(shard, StateError):
@@ -113,20 +113,20 @@ def merge_shards(
     return total, missing
 
 
-class _Source(NamedTuple):
+class _Listed(NamedTuple):
     where: str  # what a message calls it
     item: Item
     is_path: bool
     shards: int = 0  # how many names its state has, once it has been opened
 
 
-def _sources(items: Iterable[Item]) -> Iterator[_Source]:
+def _sources(items: Iterable[Item]) -> Iterator[_Listed]:
     for position, item in enumerate(items):
         is_path = isinstance(item, str | os.PathLike)
-        yield _Source(os.fspath(cast(str, item)) if is_path else f"item {position}", item, is_path)
+        yield _Listed(os.fspath(cast(str, item)) if is_path else f"item {position}", item, is_path)
 
 
-def _opened(sources: Iterable[_Source]) -> Iterator[tuple[_Source, Accumulator | StateError]]:
+def _opened(sources: Iterable[_Listed]) -> Iterator[tuple[_Listed, Accumulator | StateError]]:
     """Each with its accumulator. A file with no shard name comes only once, however it is spelt."""
     loader, unnamed_files = Loader(), set()
     for source in sources:

@@ -152,6 +152,8 @@ class Task(ABC, Generic[Result]):
                     "if the labels are the numbers of the classes, pass an id2label mapping, "
                     f"as in classes={{0: {describe(known[0])}, ...}}"
                 )
+            elif known == range(len(known)):
+                advice = "to use other labels, list them in `classes`, in the order of the columns"
             return Problem("unknown_class", fault, advice, "classes")
         if isinstance(label, float):
             fault = "is not whole, so it looks like a score"

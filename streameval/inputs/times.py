@@ -192,3 +192,14 @@ def duration_text(length: int) -> str:
     """The one spelling that settings use: a whole number of the largest unit, up to days."""
     unit = next(unit for unit, size in _UNITS.items() if length % size == 0 and unit != "w")
     return f"{length // _UNITS[unit]}{unit}" if length else "0s"
+
+
+def is_missing(time: object) -> bool:
+    """Whether it is None, NaN, NaT or pandas' NA, whose comparison gives NA and no boolean."""
+    return time is None or str(time == time) in ("False", "<NA>")
+
+
+def are_missing(times: Array) -> Array:
+    if times.dtype != object:
+        return np.asarray(times != times)
+    return np.fromiter(map(is_missing, times), bool, len(times))

@@ -13,7 +13,7 @@ from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label
 from streameval.inputs.settings import read_label
-from streameval.inputs.times import LATEST, as_datetime, read_end, read_time
+from streameval.inputs.times import LATEST, as_datetime, is_missing, read_end, read_time
 
 # The name of a source. If the rows have no source, all come from one whose name is None.
 Source: TypeAlias = Label | None
@@ -44,7 +44,7 @@ class Incident:
     ) -> None:
         vars(self).update(
             start=as_datetime(read_time("start", start)),
-            end=None if end is None else as_datetime(read_end("end", end)),
+            end=None if is_missing(end) else as_datetime(read_end("end", end)),
             source=None if source is None else read_label("source", source),
         )
         if self.end is not None and self.end < self.start:

@@ -30,8 +30,8 @@ AT_NO_THRESHOLD: Findings = {
 }
 OF_UNKNOWN_SCALE: Findings = {
     "ranking": Unsupported(
-        "some scores lie outside [0, 1], and logits rank otherwise than plain scores. Pass "
-        "from_logits=True (--from-logits) or from_logits=False (--no-from-logits)"
+        "some scores lie outside [0, 1], and logits rank otherwise than plain scores. Feed the "
+        "rows with from_logits=True (--from-logits) or from_logits=False (--no-from-logits)"
     ),
     "probabilities": NO_PROBABILITIES,
 }

@@ -218,3 +218,8 @@ def test_many_sources_at_a_fine_step_are_judged_and_too_many_steps_are_refused()
     alarms.update(1.0, time=50 * year, source=0)
     with pytest.raises(se.InputError, match="use a longer step"):
         alarms.compute().at_threshold(1)
+
+
+def test_an_end_that_a_table_holds_as_missing_leaves_the_incident_open():
+    for end in pd.NaT, pd.NA, np.nan, np.datetime64("NaT", "s"):
+        assert se.Incident("2024-03-02", end).end is None

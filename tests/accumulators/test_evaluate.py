@@ -51,6 +51,23 @@ def test_one_hot_truth_with_rows_that_sum_to_1_is_multiclass():
         assert (result.accuracy, result["yak"].recall) == (3 / 4, 0)
 
 
+def test_one_hot_truth_with_logits_has_two_readings():
+    truth, logits = np.eye(3), np.eye(3) * 2 + 1
+    with pytest.raises(se.InputError, match=r"y_true.argmax\(1\).*threshold=0"):
+        se.evaluate(truth, logits, from_logits=True)
+    assert se.evaluate(truth.argmax(1), logits, from_logits=True).macro.f1 == 1
+    assert se.evaluate(truth, logits, from_logits=True, threshold=0).macro.f1 == 0.5
+
+
+def test_labels_that_no_column_stands_for_ask_for_classes():
+    scores = [[0.9, 0.1], [0.2, 0.8]]
+    for labels in ["cat", "dog"], [1, 2]:
+        with pytest.raises(se.InputError, match="classes`"):
+            se.evaluate(labels, scores)
+    with pytest.raises(se.InputError, match="`classes`"):
+        se.Confusion().update(["cat", "dog"], y_score=scores)
+
+
 def test_predictions_with_a_column_per_label_are_multilabel():
     truth, predicted = [[1, 0, 1], [0, 1, 1]], [[1, 0, 0], [1, 1, 1]]
     for form in list, np.array, pd.DataFrame:

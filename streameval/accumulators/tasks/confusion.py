@@ -67,6 +67,10 @@ class ConfusionTask(Task[ConfusionResult]):
                 f"y_score has shape {shape}, but needs a score or logit for 2 classes or more"
             )
         rows = labelled_rows(truth, shape, max(width, 2), class_axis)
+        if not self.classes and truth.size and isinstance(truth.flat[0], str):
+            raise InputError(
+                "y_true is text: list the labels of the columns of y_score in `classes`"
+            )
         if not self.classes and truth.dtype.kind in "iuf":
             true = np.ma.getdata(truth).reshape(-1)
             if (strays := ((true < 0) | (true >= width)) & (true != self.ignore)).any():
