@@ -77,7 +77,7 @@ def test_templates():
     for bad in (template, se.Grouped(se.Binary()), se.Binary):
         with pytest.raises(se.InputError, match="template"):
             se.Grouped(bad)
-    with pytest.raises(se.InputError, match="Binary template"):
+    with pytest.raises(se.InputError, match="for Binary,"):
         se.Grouped(se.Confusion()).add_missed(1, group=0)
     with pytest.raises(se.MergeError, match="threshold"):
         total + se.Grouped(se.Binary(threshold=0.7))

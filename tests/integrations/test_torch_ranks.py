@@ -5,6 +5,7 @@ import pytest
 torch = pytest.importorskip("torch")
 accelerate = pytest.importorskip("accelerate")
 
+from itertools import islice
 from unittest import mock
 
 import torch.distributed as dist
@@ -164,6 +165,35 @@ def plain_ddp(rank):
     assert len(torch.nn.parallel.DistributedDataParallel(model).state_dict()) == 2
 
 
+def loops_that_stray_from_their_loader():
+    """These fail if torch renames what `iterators.py` reads of its iterators."""
+
+    def divided(count, batch):
+        sampler = DistributedSampler(first(count), shuffle=False)
+        return DataLoader(first(count), batch, sampler=sampler)
+
+    loader, other = divided(100, 10), divided(101, 10)
+    metric = Metric(template(), loader=loader)
+    check(run(metric, loader), 100)
+    metric.reset()
+    with pytest.raises(se.InputError, match=r"set metric\.loader"):
+        run(metric, other).result()
+    metric.reset()
+    metric.loader = other
+    check(run(metric, other), 101)
+
+    # The last of these batches is full, so only its place tells that it ends in padding.
+    loader = divided(101, 17)
+    metric = Metric(template(), "count", loader=loader)
+    for _ in range(2):
+        run(metric, (batch for step, batch in enumerate(loader) if step != 1))
+        assert metric.compute() == {"count": 101 - 34}
+        metric.reset()
+    for _ in range(3):
+        assert run(metric, islice(loader, 2)).compute() == {"count": 68}
+        metric.reset()
+
+
 def under_accelerate(accelerator):
     def prepared(rows, **options):
         return prepare_data_loader(DataLoader(rows, 16), put_on_device=True, **options)
@@ -186,6 +216,7 @@ def under_accelerate(accelerator):
             assert sync(total) == fed(slice(count))
         check(run(Metric(template()), prepared(Stream(count))), count)
 
+    check(run(Metric(template(), loader=prepared(first(41))), prepared(first(100))), 100)
     given = DataLoader(first(101), 16)
     loader, total = accelerator.prepare(given), template()
     check(run(Metric(template(), loader=given), loader), 101)
@@ -237,6 +268,7 @@ def all_scenarios(rank, folder):
     the_same_rows_count_once(rank)
     a_refusal_reaches_every_rank(rank)
     plain_ddp(rank)
+    loops_that_stray_from_their_loader()
     under_accelerate(accelerate.Accelerator(cpu=True))
     resuming_under_accelerate(folder / "checkpoint")
 

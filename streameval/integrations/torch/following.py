@@ -5,12 +5,13 @@ import sys
 import traceback
 from typing import Any
 
-from torch.utils.data import DistributedSampler
+from torch.utils.data import DataLoader, DistributedSampler
 
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
 from streameval.inputs.settings import bad_setting
 from streameval.integrations.torch.collectives import has_several_ranks
+from streameval.integrations.torch.iterators import IteratorWatch
 from streameval.integrations.torch.padding import (
     KEEP_THE_BATCH_AXIS,
     Padding,
@@ -19,6 +20,7 @@ from streameval.integrations.torch.padding import (
 )
 
 _NO_PADDING = "loader=False if no rows are repeated"
+_SET_THE_LOADER = "If the batches are another loader's, set metric.loader before its pass"
 _LOADERS_OF_STAGE = {
     "train": "train_dataloader",
     "sanity_check": "val_dataloaders",
@@ -41,19 +43,23 @@ class LoaderFollower:
         self._found: Any = None  # the loader of Accelerate's that gave the latest batch
         # The rows left in the pass if it went on through each restart. None at its beginning.
         self._left_without_restarts: int | None = None
+        self._watch = IteratorWatch()
         self.restart()
 
     def restart(self) -> None:
         """The next update may be the first of a pass."""
         self.rows_left: int | None = None
-        self.why_undefined = ""
+        self._watch.restart()
+        self._why_unplaced = self._why_of_another = ""
         self._followed: Any = None
         self._padding = Padding()
         self._is_gathered = False  # an update was longer than a batch, so it may be all ranks' rows
 
     def __deepcopy__(self, memo: object) -> "LoaderFollower":
         # A copy of a model must not copy the dataset.
-        return copy.copy(self)
+        twin = copy.copy(self)
+        vars(twin).update(_watch=IteratorWatch())
+        return twin
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_followed": None, "_found": None}
@@ -62,6 +68,11 @@ class LoaderFollower:
     def share(self) -> int | None:
         """Which part of the data the updates held. None if other ranks may hold the same rows."""
         return None if self._is_gathered else self._padding.share
+
+    @property
+    def why_undefined(self) -> str:
+        """Empty unless the updates since the restart may hold padding, or lack real rows."""
+        return self._why_of_another or self._why_unplaced
 
     def padding_in(self, length: int) -> int:
         """How many rows at the end of the next update, of this length, are repeated ones."""
@@ -81,11 +92,23 @@ class LoaderFollower:
         padding = self._padding
         if loader in running:
             return self._by_last_step(length, loader.end_of_dataloader)
+        if isinstance(loader, DataLoader) and padding.rows and has_several_ranks():
+            self._allow_for_progress(loader)
         if padding.on_any_rank:
             return self._by_counting(length)
         if padding.batch and length > padding.batch:
             self._is_gathered = True
         return 0
+
+    def _allow_for_progress(self, loader: Any) -> None:
+        skipped, has_restarted, is_of_another = self._watch.progress(loader)
+        if is_of_another:
+            self._why_of_another = f"Metric's loader is not being read. {_SET_THE_LOADER}"
+        if has_restarted:
+            self.rows_left = self._left_without_restarts = None
+        elif skipped and self._padding.batch and self._left_without_restarts:
+            left = max(0, self._left_without_restarts - skipped * self._padding.batch)
+            self.rows_left = self._left_without_restarts = left
 
     def _find_loader(self, running: list[Any]) -> Any:
         if self.loader is None:
@@ -101,7 +124,9 @@ class LoaderFollower:
             return loader
         if self._followed is not None:
             return self._followed
-        if is_prepared(self.loader) or padding_of(self.loader).share is not None:
+        if is_prepared(self.loader):  # one metric may serve for validation and then for a test
+            return running[-1] if running and self.loader not in running else self.loader
+        if padding_of(self.loader).share is not None:
             return self.loader
         # Accelerate and Lightning iterate over their own copy of the loader that they are given.
         copies = [loader for loader in running if _dataset(loader) is self.loader.dataset]
@@ -136,7 +161,7 @@ class LoaderFollower:
         if padding.batch and length not in (padding.batch, padding.last, padding.rows):
             raise InputError(
                 f"the loader's batches have {padding.batch} rows, but y_true has length {length}. "
-                f"{KEEP_THE_BATCH_AXIS}. Update once for each batch"
+                f"{KEEP_THE_BATCH_AXIS}. Update once for each batch. {_SET_THE_LOADER}"
             )
         if padding.batch and padding.last != padding.batch:  # the last batch shows by its length
             return padding.repeated if length in (padding.last, padding.rows) else 0
@@ -156,9 +181,9 @@ class LoaderFollower:
         self.rows_left = left - length
         self._left_without_restarts = max(0, (self._left_without_restarts or rows) - length)
         if not self.rows_left:
-            self._left_without_restarts, self.why_undefined = None, ""
+            self._left_without_restarts, self._why_unplaced = None, ""
         elif not self._left_without_restarts and self._padding.repeated:
-            self.why_undefined = (
+            self._why_unplaced = (
                 "after a reset() in the middle of a pass, Metric cannot tell whether the loader "
                 "went on or started again, and so which row is padding. Call set_epoch on the "
                 "sampler before each pass and reset() only between passes, or pass loader=False "

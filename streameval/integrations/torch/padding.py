@@ -11,8 +11,8 @@ from streameval.errors import InputError
 from streameval.inputs.settings import read_count
 
 KEEP_THE_BATCH_AXIS = (
-    "To let the padding be dropped, keep the batch as the first axis, with flatten=True or "
-    "class_axis for further axes, and skip rows with mask="
+    "To let the padding be dropped, keep the batch as the first axis (further axes are rows too; "
+    "Binary and Confusion then need flatten=True), and skip rows with mask="
 )
 
 
