@@ -131,7 +131,7 @@ class Sweep:
 
         None if no threshold meets the goal. `AlarmsResult.threshold_for` says how ties are broken.
         """
-        curve = self.at(np.append(np.nan, self.thresholds()))
+        curve = self.at(np.append(np.float64("nan"), self.thresholds()))
         caught, false_alarms = curve["caught"], curve["false_alarms"]
         if least_recall is not None:
             fewest = false_alarms[curve["incident_recall"] >= least_recall - TOLERANCE]

@@ -57,7 +57,7 @@ def of_bundles(
     for (bundles, own, weights), is_negative in (positives, False), (negatives, True):
         columns = bins = scores.searchsorted(own, "right") - 1
         if is_negative:
-            on_edge = np.append(scores, np.nan)[bins] == own
+            on_edge = np.append(scores, np.float64("nan"))[bins] == own
             columns = np.where(bins < 0, 3 * count, bins + count * (1 + on_edge))
         histograms += np.bincount(bundles * width + columns, weights, len(histograms))
     histograms[width - 1 :: width] = missed

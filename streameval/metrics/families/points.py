@@ -46,7 +46,7 @@ def _pair(
 
     def thresholds(parts: Parts, number: float) -> Array:
         chosen = goal(candidates := Candidates(parts), number)
-        return np.asarray(np.append(candidates.cuts.thresholds, np.nan)[chosen], np.float64)
+        return np.asarray(np.append(candidates.cuts.thresholds, np.float64("nan"))[chosen])
 
     limits = (otherwise(if_none),)
     formula = Formula(rates, Draws.RANKING, needs, limits, reads_scores=True)

@@ -123,7 +123,9 @@ class Database:
 
 
 def _connect(path: str, timeout: float) -> closing[sqlite3.Connection]:
-    return closing(sqlite3.connect(path, timeout, isolation_level=None, check_same_thread=False))
+    return closing(
+        sqlite3.connect(path, timeout=timeout, isolation_level=None, check_same_thread=False)
+    )
 
 
 def _listed(numbers: Iterable[int]) -> str:

@@ -263,7 +263,7 @@ def best_points(result: ClassesResult[Any, Any], order: Array) -> list[TextTable
     parts, names = result.data.parts, result.seen
     hidden, order = len(parts) - len(order), order[parts.counts.positives[order] > 0]
     chosen = (candidates := Candidates(parts)).best_fbeta(1)
-    thresholds = np.append(candidates.cuts.thresholds, np.nan)[chosen[order]]
+    thresholds = np.append(candidates.cuts.thresholds, np.float64("nan"))[chosen[order]]
     first = {
         result.data.setup.noun: [spell.name(names[at]) for at in order.tolist()],
         "threshold": [spell.number(threshold, "score") for threshold in thresholds.tolist()],
