@@ -16,7 +16,7 @@ _TOO_PRECISE = Problem("too_precise", "cannot be held exactly by float64")
 _TOO_HEAVY = Problem("overflow", "would overflow the int64 counts")
 _NO_WEIGHT = Problem("bad_weight", "is negative or not finite")
 # Enough for bfloat16, and for a few probabilities that were rounded to two decimals.
-_SUM_TOLERANCE = 0.02
+SUM_TOLERANCE = 0.02
 
 
 def as_numbers(values: Array) -> Array:
@@ -83,7 +83,7 @@ def are_probabilities(scores: Array) -> bool:
     if is_out_of_range(scores).any():
         return False
     sums = scores.sum(axis=-1, dtype=np.float64)
-    return bool(((np.abs(sums - 1) <= _SUM_TOLERANCE) | (sums == 0)).all())
+    return bool(((np.abs(sums - 1) <= SUM_TOLERANCE) | (sums == 0)).all())
 
 
 def is_out_of_range(scores: Array) -> Array:

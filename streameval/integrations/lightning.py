@@ -2,7 +2,6 @@
 
 import math
 import string
-import traceback
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -13,6 +12,7 @@ from streameval.errors import InputError, warn
 from streameval.extras import needs
 from streameval.inputs.arrays import describe
 from streameval.inputs.settings import bad_setting, read_flag
+from streameval.integrations.callers import frames_of
 from streameval.integrations.templates import ARGUMENTS, read_keys, read_template
 
 with needs("lightning"):
@@ -115,7 +115,7 @@ def _is_rescue(trainer: Trainer) -> bool:
     """Whether an exception or SLURM's signal caused this save. Other ranks may then never come."""
     # Lightning sets no flag and calls no hook for the signal. Only the name of its private module
     # on the stack tells, so pyproject.toml caps Lightning's version.
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+    modules = (frame.f_globals["__name__"] for frame in frames_of("lightning"))
     return trainer.interrupted or any(name.endswith(".signal_connector") for name in modules)
 
 

@@ -11,10 +11,7 @@ from streameval.accumulators.tasks.multilabel import Multilabel
 from streameval.accumulators.wrappers.nested import innermost
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array
-from streameval.inputs.numbers import is_out_of_range
-
-# How far rounding may move the sum of a row's probabilities.
-SUM_TOLERANCE = 0.02
+from streameval.inputs.numbers import SUM_TOLERANCE, is_out_of_range
 
 
 def add_output(

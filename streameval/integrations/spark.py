@@ -15,7 +15,8 @@ from streameval.errors import InputError, MergeError, StateError, StreamevalErro
 from streameval.extras import needs
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import listing
-from streameval.integrations.outputs import SUM_TOLERANCE, positive_column, score_of_class
+from streameval.inputs.numbers import SUM_TOLERANCE
+from streameval.integrations.outputs import positive_column, score_of_class
 from streameval.integrations.templates import Acc, given_arguments, read_template
 from streameval.state.saving import archive
 

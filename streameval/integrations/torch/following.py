@@ -2,7 +2,6 @@
 
 import copy
 import sys
-import traceback
 from typing import Any
 
 from torch.utils.data import DataLoader, DistributedSampler
@@ -10,6 +9,7 @@ from torch.utils.data import DataLoader, DistributedSampler
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
 from streameval.inputs.settings import bad_setting
+from streameval.integrations.callers import method_call
 from streameval.integrations.torch.collectives import has_several_ranks
 from streameval.integrations.torch.iterators import IteratorWatch
 from streameval.integrations.torch.padding import (
@@ -211,10 +211,9 @@ def _in_lightning(loader: Any) -> Any:
         if not (lightning := sys.modules.get(package)):
             continue
         # A module cannot reach the LightningModule that holds it, but the Trainer is its caller.
-        callers = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(None))
-        trainer = next((one for one in callers if isinstance(one, lightning.Trainer)), None)
-        if trainer is None:
+        if not (call := method_call(package.partition(".")[0], lightning.Trainer)):
             continue
+        trainer = call["self"]
         name = _LOADERS_OF_STAGE[trainer.state.stage.value]
         for running in lightning.utilities.CombinedLoader(getattr(trainer, name)).flattened:
             if getattr(running, "dataset", None) is loader.dataset:
