@@ -17,12 +17,16 @@ from streameval.monitor import limits
 
 Truth = Literal["rows", "incidents", "verdicts"]
 Signal = Literal["scores", "firings"]
+Unlabelled = Literal["unknown", "negative", "sampled"]
 
 _MINUTE, _HOUR = 60 * SECOND, 3600 * SECOND
 _LARGEST = 1.7e308
 # Changing these would change the meaning of what is already stored.
 _FIXED = ("truth", "signal", "step", "alarm_step")
-_DURATIONS = ("horizon", "retention", "step", "alarm_step", "rearm", "tolerance", "max_future")
+_DURATIONS = (
+    *("label_delay", "horizon", "retention", "step"),
+    *("alarm_step", "rearm", "tolerance", "max_future"),
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,9 @@ class Settings:
     truth: Truth = "rows"
     signal: Signal = "scores"
     threshold: float = 0.5
+    threshold_is_set: bool = False  # if not, the 0.5 is a guess that suits only probabilities
+    unlabelled: Unlabelled = "unknown"
+    label_delay: int = 0
     horizon: int = 7 * DAY
     retention: int = 400 * DAY
     step: int = _HOUR
@@ -52,6 +59,12 @@ class Settings:
         settings = cls(**{name: _READERS[name](name, value) for name, value in written.items()})
         if settings.signal == "firings":  # a firing keeps its id, since its end may come any time
             settings = replace(settings, horizon=settings.retention)
+        if settings.truth == "incidents":  # then no row waits for a label
+            settings = replace(settings, unlabelled="unknown", label_delay=0)
+        if settings.threshold != cls.threshold:
+            settings = replace(settings, threshold_is_set=True)
+        if settings.horizon < settings.label_delay:
+            raise InputError("horizon and retention must be at least the label_delay")
         if settings.retention < settings.horizon:
             raise InputError("retention must be at least the horizon")
         if settings.step % settings.alarm_step or settings.rearm < settings.alarm_step:
@@ -89,6 +102,12 @@ def _read_text(name: str, value: Any) -> str:
     return value
 
 
+def _read_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be true or false, not {describe(value)}")
+    return value
+
+
 def _read_windows(name: str, value: Any) -> tuple[int, ...]:
     if not isinstance(value, list):
         raise InputError(f'{name} must be a list such as ["24h", "7d"], not {describe(value)}')
@@ -99,8 +118,10 @@ _READERS: dict[str, Callable[[str, Any], Any]] = {
     "truth": partial(_read_choice, get_args(Truth)),
     "signal": partial(_read_choice, get_args(Signal)),
     "threshold": partial(read_number, low=-_LARGEST, high=_LARGEST),
+    "threshold_is_set": _read_flag,
+    "unlabelled": partial(_read_choice, get_args(Unlabelled)),
     **dict.fromkeys(_DURATIONS, read_duration),
-    "tolerance": partial(read_duration, least=0),
+    **dict.fromkeys(("tolerance", "label_delay"), partial(read_duration, least=0)),
     "max_bytes": partial(read_count, least=LEAST_BYTES_PER_CLASS),
     "exact_rows": read_count,
     "windows": _read_windows,
@@ -135,7 +156,10 @@ class Config:
         self, name: str, stored: Mapping[str, Any] | None = None, has_rows: bool = True
     ) -> Settings:
         """A stream's settings. A key that the file leaves out keeps its stored value."""
-        given = {**(stored or {}), **self.common, **self.streams.get(name, {})}
+        in_file = {**self.common, **self.streams.get(name, {})}
+        given = {**(stored or {}), **in_file}
+        if "threshold" in in_file:
+            given["threshold_is_set"] = True
         try:
             settings = Settings.read(given)
         except InputError as error:

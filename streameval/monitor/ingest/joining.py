@@ -2,9 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from http import HTTPStatus
+from itertools import compress
+
+import numpy as np
 
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe
+from streameval.inputs.numbers import is_out_of_range
 from streameval.monitor.ingest.arrivals import Arrivals, End
 from streameval.monitor.ingest.payloads import HIGHEST_REVISION, Prediction, as_text
 from streameval.monitor.ingest.progress import Progress
@@ -44,6 +48,7 @@ class LabelJoin:
         self._new_ids: list[str] = []
         self.matched: list[str] = []  # the ids whose waiting label met its prediction
         self.new: list[Row] = []
+        self.undecided: list[tuple[str, int]] = []  # see `Progress.undecided`
         self.ends: list[tuple[Row, End]] = []
         # By key: stored rows that get their first label, and stored rows whose label is revised.
         self.labelled: dict[int, Row] = {}
@@ -90,6 +95,13 @@ class LabelJoin:
             if arrivals.ends:
                 self.ends.append((stored, arrivals.ends[index]))
         self.new, self._new_ids = list(new.values()), [ids[index] for index in new]
+        if not self._settings.threshold_is_set:
+            outside = is_out_of_range(np.array([row.score for row in self.new]))
+            self.undecided = [
+                (as_text(items[index].get("version")), times[index])
+                for index in compress(new, outside.tolist())
+                if items[index].get("fired") is None
+            ]
         return new
 
     def _add_prediction(self, name: str, row: Row, item: Prediction) -> Row:

@@ -1,7 +1,7 @@
 """How far a stream has come: its totals, and its clock of event time."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -45,6 +45,9 @@ class Progress:
     watermark: int | None = None  # rows before this time are rolled up
     cutoff: int | None = None  # steps before this time are past the retention, and dropped
     latest: Sequence[int] = ()  # the last CLOCK_STAMPS different timestamps, in order of arrival
+    # By version, the time of the newest row whose firing is undecided: its score cannot be a
+    # probability, its sender did not say whether it fired, and the stream had no threshold set.
+    undecided: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod
     def of_stored(cls, stored: Mapping[str, Any]) -> "Progress":
@@ -67,6 +70,13 @@ class Progress:
             shadows=self.shadows + shadows,
             fired=self.fired + int(np.count_nonzero(fired & ~are_shadows)),
         )
+
+    def with_undecided(self, rows: Iterable[tuple[str, int]]) -> "Progress":
+        """The progress after such rows, each given as its version and time."""
+        newest = dict(self.undecided)
+        for version, time in rows:
+            newest[version] = max(time, newest.get(version, time))
+        return replace(self, undecided=newest)
 
     def advanced(self, stamps: Sequence[int]) -> "Progress":
         """The progress after new rows with these timestamps, which are in order of arrival.

@@ -122,7 +122,9 @@ class Stream:
         labels = backfill.more_labels + int(np.count_nonzero(live["label"] != UNLABELLED))
         by_incidents = self.settings.truth == "incidents"
         progress = replace(
-            self.progress.counting(new["fired"], origins.are_shadows(new)),
+            self.progress.counting(new["fired"], origins.are_shadows(new)).with_undecided(
+                join.undecided
+            ),
             labels=self.progress.labels + (0 if by_incidents else labels),
             expired=self.progress.expired + self._expired(live),
             waiting_labels=self.progress.waiting_labels - len(met),
@@ -179,7 +181,7 @@ class Stream:
         changed = {apply: Packed(rows.values()) for apply, rows in changes if rows}
         stamps, last_stamps = fresh_stamps(new, self._last_stamps)
         progress = replace(
-            self.progress.counting(new["fired"], are_shadows),
+            self.progress.counting(new["fired"], are_shadows).with_undecided(join.undecided),
             labels=self.progress.labels + join.joined,
             waiting_labels=self.progress.waiting_labels + join.more_waiting,
         )
@@ -200,7 +202,8 @@ class Stream:
         self.progress, self.origins, self._last_stamps = progress, origins, last_stamps
         for apply, rows in changed.items():
             for page, own in self.raw.by_page(self._with_truth(rows.array)):
-                apply(page, own)
+                # A row that was cached as a negative cannot just have its label added.
+                (Page.relabel if self.settings.unlabelled == "negative" else apply)(page, own)
         self.raw.append(self._with_truth(new))
         self.roll_up()
 

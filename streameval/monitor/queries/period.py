@@ -27,6 +27,8 @@ class Period:
     firings, all of its time counts as observed.
     """
 
+    window: int | None = None  # its length, if it was asked for by that
+
     def __init__(
         self,
         stream: Stream,
@@ -60,18 +62,25 @@ class Period:
 
     @classmethod
     def newest(cls, stream: Stream, length: int, only: Mapping[Field, str] | None = None) -> Self:
-        if stream.settings.signal == "firings":
+        """The window of this length, up to the newest row or, for firings, up to the present."""
+        settings, newest = stream.settings, stream.progress.newest
+        if settings.signal == "firings":
             first, last = _spanned(stream)
-            return cls(stream, last - length if last - length > first else None, None, only)
-        newest = stream.progress.newest
-        return cls(stream, None if newest is None else newest + 1 - length, None, only)
+            # Alarms are silent while all is well. Only an old log is taken to have ended.
+            if now() - last < settings.retention:
+                last = max(last, now() // settings.rearm * settings.rearm)
+            period = cls(stream, last - length if last - length > first else None, last, only)
+        else:
+            period = cls(stream, None if newest is None else newest + 1 - length, None, only)
+        period.window = length
+        return period
 
     def with_shadows(self) -> "Period":
-        return (
-            Period(self.stream, *self._asked, self.only, shadows=True)
-            if self._hides_shadows
-            else self
-        )
+        if not self._hides_shadows:
+            return self
+        period = Period(self.stream, *self._asked, self.only, shadows=True)
+        period.window = self.window
+        return period
 
     @property
     def has_rollups(self) -> bool:
@@ -176,6 +185,8 @@ class Period:
         settings = self.stream.settings
         if self.rows.sum() <= settings.exact_rows:
             return None
+        if settings.unlabelled == "negative":
+            return settings.max_bytes
         labelled = np.einsum("ijkl->", self.outcomes["counts"][:, 1:], dtype=np.int64)
         return settings.max_bytes if labelled > settings.exact_rows else None
 
@@ -186,7 +197,7 @@ class Period:
 
         def make(rows: Array) -> Cells:
             parts = fine.of_origin[rows["origin"]] if fine.fields else None
-            return aggregates.cells_of(rows, parts, max_bytes)
+            return aggregates.cells_of(rows, parts, max_bytes, self.stream.settings)
 
         add = partial(aggregates.sum_of_cells, max_bytes=max_bytes)
         loose = joined([self._edge_rows, self._late], ROW)

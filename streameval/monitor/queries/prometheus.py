@@ -112,14 +112,16 @@ class Scrape:
 
 def _remembered_readings(stream: Stream) -> list[_Readings]:
     """Windows end at the newest event, so only a write alters them, or an incident that time
-    moves on: its tolerance begins, it starts, it ends, or its first `rearm` is over."""
+    moves on: its tolerance begins, it starts, it ends, or its first `rearm` is over. The windows of
+    firings also move on with each `rearm`."""
     table, settings = StreamIncidents.of(stream), stream.settings
     moments = [table.firsts + delay for delay in (-settings.tolerance, 0, settings.rearm)]
     passed = np.count_nonzero(np.array([*moments, table.lasts]) < now())
-    state, readings = stream.memo.get("readings", (None, []))
-    if state != (stream.writes, passed):
+    state = stream.writes, passed, settings.signal == "firings" and now() // settings.rearm
+    known, readings = stream.memo.get("readings", (None, []))
+    if known != state:
         readings = [one for length in stream.settings.windows for one in _readings(stream, length)]
-        stream.memo["readings"] = (stream.writes, passed), readings
+        stream.memo["readings"] = state, readings
     return list(readings)
 
 

@@ -63,11 +63,15 @@ def peaks_of(rows: Array, settings: Settings) -> Array:
     return peaks
 
 
-def cells_of(rows: Array, parts: Array | None, max_bytes: int | None) -> Cells:
+def cells_of(rows: Array, parts: Array | None, max_bytes: int | None, settings: Settings) -> Cells:
     """The cells that `Grouped(Binary(max_bytes=...))` would keep of the labelled rows."""
+    labels = rows["label"]
+    if settings.unlabelled == "negative":
+        awaited = rows["fired"] if settings.truth == "verdicts" else True
+        labels = np.where(awaited, labels.clip(min=0), labels)
     positives, negatives = (
         sort_rows(None if parts is None else parts[own], narrowest(rows["score"][own]), None)
-        for own in (np.flatnonzero(rows["label"] == label) for label in (1, 0))
+        for own in (np.flatnonzero(labels == label) for label in (1, 0))
     )
     return join_cells([], None if max_bytes is None else (max_bytes, 1), (positives, negatives))
 

@@ -29,7 +29,7 @@ def rollups_of(rows: Array, settings: Settings) -> list[tuple[int, int, int, byt
     steps, origins, places = aggregates.entries_of(rows, settings.step)
     outcomes, every = aggregates.outcomes_of(rows, settings), np.arange(len(steps) + 1)
 
-    cells = aggregates.cells_of(rows, places, settings.max_bytes)
+    cells = aggregates.cells_of(rows, places, settings.max_bytes, settings)
     cell_records = np.empty(cells.size, CELL)
     for name in CELL.names or ():
         cell_records[name] = getattr(cells, name)
