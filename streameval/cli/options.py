@@ -102,7 +102,9 @@ class TaskOptions:
         list[str] | None,
         column("Scores, or lists of them (default: score). Repeat for each class."),
     ] = None
-    pred: Annotated[str | None, column("Predicted labels, for a confusion matrix.")] = None
+    pred: Annotated[
+        list[str] | None, column("Predicted labels, for a confusion matrix. Repeat for multilabel.")
+    ] = None
     weight: Annotated[str | None, column("Row weights.")] = None
     truth: Annotated[
         str | None, Flag("Truth", "FILE", "Take the --label columns from this table.")

@@ -50,10 +50,11 @@ class Request:
     @property
     def columns(self) -> Columns:
         """The names, in a chunk, of the columns behind each argument of `update`."""
-        single = {"y_pred": self.task.pred, "sample_weight": self.task.weight, "time": self.time}
+        single = {"sample_weight": self.task.weight, "time": self.time}
         return {
             "y_true": list(map(in_truth, self.labels)) if self.task.truth else self.labels,
             "y_score": self.task.score or (["score"] if self.task.pred is None else []),
+            "y_pred": self.task.pred or [],
             "group": self.by or [],
         } | {argument: [] if name is None else [name] for argument, name in single.items()}
 
@@ -108,8 +109,8 @@ class Request:
             refuse_unused("--min-relevance", positive=flags.positive, pred=flags.pred)
             if flags.min_relevance != flags.min_relevance:
                 raise InputError("--min-relevance must be a number")
-        if len(self.labels) > 1:
-            refuse_unused("several --label columns", pred=flags.pred)
+        if flags.pred and max(len(self.labels), len(flags.pred)) > 1:
+            raise InputError("--pred takes one --label")
         if flags.pred is not None:
             refuse_unused(
                 "--pred",

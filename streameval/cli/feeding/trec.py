@@ -16,7 +16,7 @@ from streameval.cli import output
 from streameval.cli.feeding.request import Request
 from streameval.cli.options import refuse_unused
 from streameval.cli.reading.chunks import Chunk, read_chunks
-from streameval.cli.reading.columns import Wanted
+from streameval.cli.reading.formats.trec import QRELS, RUN
 from streameval.cli.reading.joining.keyed import KeyedTables, keyed_tables
 from streameval.cli.reading.joining.truth import ChunkFile, side_by_side
 from streameval.cli.reading.labels import counted, whole_numbers
@@ -41,8 +41,6 @@ _TITLES = {
 }
 KEYS = list(_TITLES)
 _KEY = "query", "document"
-_RUN = Wanted([*_KEY, "score"], fixed_header=["query", "Q0", "document", "rank", "score", "run"])
-_QRELS = Wanted([*_KEY, "relevance"], fixed_header=["query", "iteration", "document", "relevance"])
 _SUITED = {"qrels", "min_relevance", "count_missed"}
 
 
@@ -101,24 +99,24 @@ class _JudgedRun:
         self.relevant: Counter[str] = Counter()
         self.retrieved: Counter[str] = Counter()
         with (
-            keyed_tables(_KEY) as tables,
+            keyed_tables(_KEY, exact=True) as tables,
             ChunkFile() as waiting,
             output.progress("rows") as advance,
         ):
             self._read_qrels(tables)
-            with closing(read_chunks(files, _RUN, request.file_options, remarks)) as chunks:
+            with closing(read_chunks(files, RUN, request.file_options, remarks)) as chunks:
                 for chunk in chunks:
                     tables.add("predictions", chunk, np.ones(chunk.size, bool))
                     waiting.add(chunk)
                     advance(chunk.size)
             tables.refuse_repeats()
-            for run, judgments in side_by_side(waiting, tables.partners(".")):
+            for run, judgments in side_by_side(waiting, tables.partners()):
                 self._add(run, judgments.numbers("relevance") >= self._least)
 
     def _read_qrels(self, tables: KeyedTables) -> None:
         files, options = self._request.task.truth_files, replace(self._request.file_options, skip=0)
         grades: set[float] = set()
-        with closing(read_chunks(files, _QRELS, options, self._remarks)) as chunks:
+        with closing(read_chunks(files, QRELS, options, self._remarks)) as chunks:
             for chunk in chunks:
                 found, queries = _numbers(chunk, "relevance"), chunk.texts("query")
                 self.relevant.update(dict.fromkeys(queries.values, 0))

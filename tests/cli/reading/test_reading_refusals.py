@@ -18,7 +18,7 @@ JSON = '{"label": 1, "score": 0.9}\n{"label": 0, "score": 0.2}\n' * 2
     [
         ("Run\nlabel,score\nweights\n" + CLEAN, [], "--skip 3"),
         ("Run\n" + CLEAN.replace(",", " "), [], "--delimiter ' '"),
-        ("// exported\n" + JSON, [], "--skip 1"),
+        ("exported\n" + JSON, [], "--skip 1"),
         ("label;score;w\n1;1;1,5\n0;0;2,5\n", ["--weight", "w"], "--decimal ,"),
         (ROWS, [], "--no-header --label 1 --score 2"),
         (ROWS.replace(",", " "), [], "--no-header --delimiter ' ' --label 1 --score 2"),

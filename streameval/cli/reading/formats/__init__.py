@@ -12,7 +12,7 @@ from collections.abc import Generator
 import pyarrow as pa
 
 from streameval.cli.reading import arrow, paths
-from streameval.cli.reading.formats import binary, delimited, lines, streams
+from streameval.cli.reading.formats import binary, delimited, lines, streams, trec
 from streameval.cli.reading.formats.source import FileBatch, FileBatches, Source
 from streameval.errors import InputError
 
@@ -63,8 +63,9 @@ def _of_stream(source: Source, stream: io.BufferedReader) -> FileBatches:
 def _of_text(source: Source, text: streams.Text) -> FileBatches:
     if "\0" in text.ahead.partition("\n")[0]:
         raise UnicodeError  # UTF-16 can be valid UTF-8, with a NUL in every other byte
+    found = re.match(rf'(?:\s*(?:{lines.COMMENT}).*\n)*\s*(\[\s*)?\{{\s*"', text.ahead)
     if source.wanted.fixed_header:
-        return lines.spaced(source, text, source.wanted.fixed_header)
-    if found := re.match(r'\s*(\[\s*)?\{\s*"', text.ahead):
+        return trec.nested(source, text) if found else trec.spaced(source, text)
+    if found:
         return lines.json_array(source, text) if found[1] else lines.json_lines(source, text)
     return delimited.read(source, text)

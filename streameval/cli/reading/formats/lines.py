@@ -1,7 +1,7 @@
-"""Text with a record on each line: JSON Lines, and fields between white space. Also JSON arrays."""
+"""JSON Lines, and JSON arrays of objects."""
 
 import glob
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,42 +13,29 @@ from streameval.cli.reading.cells import WHOLE_COLUMNS
 from streameval.cli.reading.formats import streams
 from streameval.cli.reading.formats.source import FileBatch, FileBatches, Source
 from streameval.errors import InputError
-from streameval.inputs.arrays import Array, first
+from streameval.inputs.arrays import Array
 
+COMMENT = "//|#|```"  # how one starts. The last is the fence around text that was pasted
 _JSON_PIECE = 1 << 23  # the keys in the first piece are the columns
 _OBJECTS_AT_ONCE = 20_000
 _OBJECT = "^([{]|null$)"
 
 
-def _filled_lines(text: streams.Text, least: int = 0) -> Iterator[tuple[pa.Array, Array]]:
-    """The lines that are not blank, trimmed, and their numbers."""
+def filled_lines(
+    text: streams.Text, comment: str, least: int = 0
+) -> Iterator[tuple[pa.Array, Array]]:
+    """The lines that are neither blank nor match `comment`, trimmed, and their numbers."""
     start = text.skipped + 1
     while piece := text.piece(least):
         lines = pc.utf8_trim_whitespace(pc.split_pattern(arrow.from_texts([piece]), "\n").flatten())
-        filled = np.flatnonzero(arrow.to_numpy(pc.binary_length(lines), np.int32))
-        if len(filled):
+        skipped = arrow.to_numpy(pc.match_substring_regex(lines, f"^(?:$|{comment})"), bool)
+        if len(filled := np.flatnonzero(~skipped)):
             yield lines.take(arrow.from_numpy(filled)), start + filled
         start += len(lines) - 1
 
 
-def spaced(source: Source, text: streams.Text, header: Sequence[str]) -> FileBatches:
-    positions = source.select(header)
-    for lines, numbers in _filled_lines(text):
-        fields = pc.utf8_split_whitespace(lines)
-        lengths = arrow.to_numpy(fields.value_lengths(), np.int32)
-        if (odd := lengths != len(header)).any():
-            raise InputError(
-                f"line {numbers[first(odd)]} should have {len(header)} fields "
-                f"({', '.join(header)}), and has {lengths[first(odd)]}"
-            )
-        columns = {
-            name: pc.list_element(fields, arrow.scalar(at)) for name, at in positions.items()
-        }
-        yield FileBatch(columns, len(lines), numbers)
-
-
 def json_lines(source: Source, text: streams.Text) -> FileBatches:
-    return _of_objects(source, _filled_lines(text, _JSON_PIECE))
+    return _of_objects(source, filled_lines(text, COMMENT, _JSON_PIECE))
 
 
 def json_array(source: Source, text: streams.Text) -> FileBatches:

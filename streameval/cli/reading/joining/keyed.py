@@ -24,13 +24,16 @@ _BETWEEN_KEYS = "\x1f"
 
 
 @contextmanager
-def keyed_tables(keys: Sequence[str]) -> Iterator["KeyedTables"]:
+def keyed_tables(
+    keys: Sequence[str], true_keys: Sequence[str] = (), exact: bool = False
+) -> Iterator["KeyedTables"]:
+    """The truth may have other names for the keys. Unless they are `exact`, 7.0 is 7."""
     with (
         scratch_folder() as folder,
         sql.connect(memory_limit=_MEMORY, threads="2", temp_directory=str(folder)) as database,
     ):
         try:
-            yield KeyedTables(database, keys)
+            yield KeyedTables(database, {"predictions": keys, "truth": true_keys or keys}, exact)
         except sql.module().Error as error:
             raise InputError(f"the join failed: {sql.first_line(error)}") from error
 
@@ -39,11 +42,12 @@ class KeyedTables:
     """A table for each side. A row has its `key`, its place, whether it `met` --where, and
     `fields` of text. An empty key is null, and so has no partner."""
 
-    def __init__(self, database: Any, keys: Sequence[str]) -> None:
-        self.database, self._keys = database, keys
+    def __init__(self, database: Any, keys: dict[Side, Sequence[str]], exact: bool) -> None:
+        self.database, self._keys, self._exact = database, keys, exact
         self._files: dict[str, int] = {}
         self._sizes = dict.fromkeys(_OTHER, 0)
         self._carried: list[str] | None = None
+        self._decimal = "."  # that of the truth
         for side in _OTHER:
             database.execute(
                 f"CREATE TABLE {side} (key VARCHAR, number BIGINT, met BOOLEAN, "
@@ -57,7 +61,7 @@ class KeyedTables:
         # Each file's rows come together, and are numbered from 1.
         starts = np.flatnonzero(np.append(True, rows[1:] <= rows[:-1]))
         numbers = [self._files.setdefault(name, len(self._files)) for name in files[starts]]
-        keys = [key_of(chunk, key) for key in self._keys]
+        keys = [key_of(chunk, key, self._exact) for key in self._keys[side]]
         files = np.repeat(numbers, np.diff(starts, append=chunk.size))
         columns = [pc.binary_join_element_wise(*keys, arrow.scalar(_BETWEEN_KEYS))]
         columns += map(
@@ -68,6 +72,7 @@ class KeyedTables:
                 self._carried = [name for name in dict.fromkeys(carried) if name in chunk.columns]
                 for at in range(len(self._carried)):
                     self.database.execute(f"ALTER TABLE truth ADD field{at} VARCHAR")
+            self._decimal = chunk.decimal
             columns += [_as_text(chunk, name) for name in self._carried]
         self.database.from_arrow(
             pa.table(columns, list(map(str, range(len(columns)))))
@@ -131,21 +136,21 @@ class KeyedTables:
         query = f"SELECT key, file, row, line FROM {side} WHERE number = {number}"
         key, file, row, line = self.database.execute(query).fetchone()
         places = Places(*(np.array([one], object) for one in (list(self._files)[file], row, line)))
-        values = zip(self._keys, (key or "").split(_BETWEEN_KEYS), strict=False)
+        values = zip(self._keys[side], (key or "").split(_BETWEEN_KEYS), strict=False)
         named = ", ".join(f"{name} {describe(value)}" for name, value in values)
         return f"{named if key else 'an empty key'} at {places.of(0)}"
 
-    def partners(self, decimal: str) -> Iterator[Chunk]:
+    def partners(self) -> Iterator[Chunk]:
         """The truth of each prediction that met --where, in order. Row 0 stands for none."""
         truth = "(FROM truth WHERE met) AS truth"
         joined = f"FROM predictions LEFT JOIN {truth} USING (key) WHERE predictions.met"
-        return self._truth(f"{joined} ORDER BY predictions.number", decimal)
+        return self._truth(f"{joined} ORDER BY predictions.number")
 
-    def without_partner(self, decimal: str) -> Iterator[Chunk]:
+    def without_partner(self) -> Iterator[Chunk]:
         """The truth that has no prediction."""
-        return self._truth(f"{_without_partner('truth')} ORDER BY number", decimal)
+        return self._truth(f"{_without_partner('truth')} ORDER BY number")
 
-    def _truth(self, rows: str, decimal: str) -> Iterator[Chunk]:
+    def _truth(self, rows: str) -> Iterator[Chunk]:
         carried, files = self._carried or [], np.array(list(self._files), object)
         selected = [f"coalesce(truth.{name}, 0)" for name in ("file", "row", "line")]
         selected += [f"field{at}" for at in range(len(carried))]
@@ -153,7 +158,7 @@ class KeyedTables:
         for batch in filter(len, found.to_arrow_reader(_ROWS_AT_ONCE)):
             file, row, line = (arrow.to_numpy(column, np.int64) for column in batch.columns[:3])
             columns = dict(zip(carried, batch.columns[3:], strict=True))
-            yield Chunk(columns, Places(files[file], row, line), decimal)
+            yield Chunk(columns, Places(files[file], row, line), self._decimal)
 
 
 def _without_partner(side: Side) -> str:
@@ -170,13 +175,13 @@ def _as_text(chunk: Chunk, name: str) -> pa.Array:
     ).as_arrow()
 
 
-def key_of(chunk: Chunk, name: str) -> pa.Array:
-    """What `cells.as_key` gives for each row. An empty key is null."""
+def key_of(chunk: Chunk, name: str, exact: bool = False) -> pa.Array:
+    """Each row's text or, unless `exact`, what `cells.as_key` makes of it. An empty key is null."""
     key = _as_text(chunk, name)
     if pc.all(pc.and_not(pc.string_is_ascii(key), pc.starts_with(key, ' "'))).as_py():
         key = pc.ascii_trim_whitespace(key)  # all that `texts` would do, for far less
     else:
         key = cells.texts(key).as_arrow()
-    if pc.any(pc.ends_with(key, ".0")).as_py():
+    if not exact and pc.any(pc.ends_with(key, ".0")).as_py():
         key = pc.replace_substring_regex(key, cells.PLAIN_INTEGER, r"\1")
     return cells.null_if_empty(key)

@@ -123,9 +123,9 @@ class TruthJoin:
                 waiting.add(chunk.take(met))
             tables.refuse_repeats()
             self._check_partners(tables)
-            for own, true in side_by_side(waiting, tables.partners(self.options.decimal)):
+            for own, true in side_by_side(waiting, tables.partners()):
                 yield self._joined(own, true).take(true.places.rows > 0)
-            for true in tables.without_partner(self.options.decimal) if self.count_missed else ():
+            for true in tables.without_partner() if self.count_missed else ():
                 for name in self.truth.wanted.optional:
                     if name not in true.columns:
                         raise InputError(
