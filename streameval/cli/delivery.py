@@ -21,12 +21,14 @@ from streameval.formatting import spell
 from streameval.formatting.description import Description, TextTable
 from streameval.formatting.results import description_of
 from streameval.formatting.series import Series, describe_series
+from streameval.formatting.worse import note_on_slices
 from streameval.inputs.settings import read_count
 from streameval.inputs.times import read_duration
 from streameval.metrics.keys import Key
 from streameval.results.base import Result
 from streameval.results.binary import BinaryResult
 from streameval.results.counts import OperatingPoint
+from streameval.results.course import course_of
 from streameval.results.groups import GroupedResult
 
 if TYPE_CHECKING:  # the report needs Matplotlib, which is an extra and slow to import
@@ -95,11 +97,15 @@ class Delivery:
         result, shards, series = total.compute(), sorted(total.shards), None
         if isinstance(total, Window):
             steps = partial(trailing_series, total, trailing)
-            description = describe_series(steps, result, trailing, self.metrics)
+            step = read_duration("step", total.step)
+            course = course_of(trailing_series(total, 1), result, step, trailing)
+            description = describe_series(steps, result, trailing, course, self.metrics)
             if self._plot or self._html:
-                series = Series(list(steps()), read_duration("step", total.step), trailing)
+                series = Series(list(steps()), step, trailing, course)
         else:
             description = description_of(result, self.metrics)
+        if isinstance(result, GroupedResult):
+            description = description.with_blocks(note_on_slices(result, self._least))
         # JSON has the names under a key of their own, so it needs no note of them.
         lines = [[f"Shards: {spell.names(shards, 20)}"]] if shards else []
         table = TextTable((), lines, facts={"shards": shards, **(facts or {})}.copy)
@@ -130,7 +136,7 @@ class Delivery:
         if self._plot:
             from streameval.report.plots import drawings_of
 
-            drawn = series.steps if series else result
+            drawn = series or result
             self._save_plot(self._plot, drawings_of(drawn, threshold), drawn)
         if self._html:
             subject = self._subject(result, description, scale)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from streameval.formatting import spell
 from streameval.formatting.description import Description, Note, TextTable, figures_of
+from streameval.formatting.worse import blocks_of_changes
 from streameval.results.comparison import LETTERS, Comparison, Difference, Side, keys_of_difference
 from streameval.results.groups import GroupedResult
 from streameval.uncertainty.resamplers import FEW_GROUPS
@@ -24,8 +25,15 @@ def description_of(
     compared: Comparison, keys: Sequence[str] = (), origins: Sequence[str] = ()
 ) -> Description:
     """`origins` are the whole names of the columns or files that a and b came from."""
-    each, (a, b) = compared.differences(keys), compared.names.values()
-    figures = figures_of(compared, [text for one in each for text in keys_of_difference(one.key)])
+    of_parts = (b for one in compared.changes for b in blocks_of_changes(one, compared.names))
+    return overview(compared, keys, origins).with_blocks(*of_parts)
+
+
+def overview(compared: Comparison, keys: Sequence[str], origins: Sequence[str] = ()) -> Description:
+    """Without the changes in each slice and class."""
+    each, (a, b) = compared.verdicts(keys), compared.names.values()
+    keyed = [text for one in compared.differences(keys) for text in keys_of_difference(one.key)]
+    figures = figures_of(compared, keyed)
     heading = ["", a, b, f"{b} - {a}", f"{100 * compared.level:g}% interval", ""]
     lines = [[one.title, *numbers(one), _verdict(one, compared.names)] for one in each]
     verdicts = {str(one.key): _verdict(one, LETTERS) for one in each}
@@ -34,6 +42,7 @@ def description_of(
     reasons = dict.fromkeys(f"Undefined: {f.reason}." for f in figures() if f.reason)
     blocks = (
         TextTable(heading, lines, facts={"verdicts": verdicts}.copy),
+        other_resampling(compared, keys),
         Note(
             "\n".join([*reasons, *_threshold_remarks(compared), *_curve_remarks(compared)]),
             facts.copy,
@@ -41,6 +50,36 @@ def description_of(
     )
     sides = "a is {}, and b is {}.\n".format(*map(spell.name, origins)) if origins else ""
     return Description(sides + _method(compared), figures, blocks)
+
+
+def other_resampling(compared: Comparison, keys: Sequence[str]) -> Note:
+    """Groups may be all the sites there are, or a sample of users, and the rows do not say which.
+
+    So the intervals of the reading that does not decide are told too.
+    """
+    pairs = [(one, rows) for one in compared.differences(keys) if (rows := compared.over_rows(one))]
+    if not pairs:
+        return Note("")
+    ends = {
+        str(end): value
+        for one, rows in pairs
+        for end, value in zip(one.key.but(side="delta").both_ends, rows[-2:], strict=True)
+    }
+    facts = {"over_rows": ends, "resampled": "rows" if compared.is_judged_by_rows else "groups"}
+    if compared.is_judged_by_rows:
+        listed = "; ".join(f"{rows.title} {numbers(one)[-1]}" for one, rows in pairs)
+        words = (
+            "If the slices are a sample, such as users, the intervals come from resampling them "
+            f"whole, as those of gates do: {listed}."
+        )
+        return Note(words, facts.copy)
+    sharper = "; ".join(
+        f"{_verdict(rows, compared.names)} in {rows.title}, {numbers(rows)[-1]}"
+        for one, rows in pairs
+        if rows.better and not one.better
+    )
+    words = f"If these are all the groups there are, and their rows are independent: {sharper}."
+    return Note(words if sharper else "", facts.copy)
 
 
 def numbers(one: Difference) -> list[str]:
@@ -59,6 +98,10 @@ def _verdict(one: Difference, names: Mapping[Side, str]) -> str:
 def _method(compared: Comparison) -> str:
     if compared.has_buckets:
         return "Paired, since both were judged on the same rows."
+    if compared.is_judged_by_rows:
+        pairing = "paired" if compared.folds else "unpaired"
+        slices = spell.counted(len(compared.a), "slice")
+        return f"Over all rows of the {slices}, by resampling the rows, {pairing}."
     if not compared.paired:
         return "Unpaired. If both were judged on the same rows, pairing them would be far sharper."
     words = f"Paired, by resampling {spell.counted(len(compared.a), 'group')}."

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
+from pathlib import PurePath
 from typing import Any
 
 from streameval.inputs.labels import Label
@@ -37,6 +38,11 @@ def names(labels: Sequence[Label], most: int = 6) -> str:
     """The first few, each whole."""
     listed = (f"'{printable(one)}'" if isinstance(one, str) else str(one) for one in labels[:most])
     return ", ".join(listed) + (f" and {len(labels) - most:,} more" if len(labels) > most else "")
+
+
+def file_name(path: str) -> str:
+    """Without its folders, which tell of the machine and often name its user."""
+    return PurePath(path).name or path
 
 
 def position(index: int) -> str:

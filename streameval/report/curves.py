@@ -155,7 +155,7 @@ def _roc(ax: Axes, fpr: Array, tpr: Array, name: str) -> None:
     kept = outline(fpr, tpr, STRIPS)
     (line,) = ax.plot(np.append(0, fpr[kept]), np.append(0, tpr[kept]), linewidth=2)
     (chance,) = ax.plot([0, 1], [0, 1], color=style.FAINT, linestyle="--", linewidth=1)
-    style.legend(ax, [(line, name), (chance, "chance")], loc="lower right")
+    style.legend(ax, [(line, name), (chance, "chance")])
 
 
 def roc_curve(ax: Axes, curve: RocCurve) -> None:

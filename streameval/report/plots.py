@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.wrappers.window import Window
 from streameval.errors import InputError
+from streameval.formatting.series import Series
 from streameval.inputs.arrays import describe
 from streameval.metrics.curves import PrCurve, RocCurve
 from streameval.metrics.families.probabilities import CalibrationCurve
@@ -72,6 +73,8 @@ def plot(thing: Any, ax: Axes | None = None) -> Axes:
 def drawing_of(thing: Any) -> Drawing:
     if isinstance(thing, Accumulator):
         return drawing_of(thing.series() if isinstance(thing, Window) else thing.compute())
+    if isinstance(thing, Series):
+        return partial(timelines.series, steps=thing.steps, course=thing.course)
     for kind, draw in _DRAW.items():
         if isinstance(thing, kind):
             return lambda ax: draw(ax, thing)

@@ -5,24 +5,27 @@ from datetime import datetime
 from typing import Any
 
 import numpy as np
-from matplotlib import dates
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from streameval.formatting import spell
 from streameval.formatting.alarms import noisiest_first
 from streameval.formatting.description import evenly
+from streameval.inputs.arrays import Array
 from streameval.metrics.keys import headline
 from streameval.metrics.sweep import worth_choosing
 from streameval.report import style
 from streameval.results.alarms import AlarmCurve, AlarmPoint
+from streameval.results.course import Course
 from streameval.results.firings import FiringFigures, FiringsResult
 from streameval.results.groups import GroupedResult, pooled
 
 _MOST_MARKED = 60
 _MOST_BARS = 15
+_MOST_DATES = 5
 
 
-def series(ax: Axes, steps: Sequence[tuple[datetime, Any]]) -> None:
+def series(ax: Axes, steps: Sequence[tuple[datetime, Any]], course: Course | None = None) -> None:
     is_pooled = bool(steps) and isinstance(steps[0][1], GroupedResult)
     title = "Over time, all slices together" if is_pooled else "Over time"
     style.label(ax, title, "start of the step (UTC)", "")
@@ -34,15 +37,47 @@ def series(ax: Axes, steps: Sequence[tuple[datetime, Any]]) -> None:
     keys = headline(results[0].data.setup)
     values = np.array([list(result.to_dict(map(str, keys)).values()) for result in results])
     starts = np.array([start.replace(tzinfo=None) for start, _ in steps], "datetime64[us]")
+    is_incomplete = np.array(course.incomplete if course else [False] * len(steps))
     # A step with no rows leaves a gap, and no line through it.
     lengths = np.diff(starts)
     gaps = np.flatnonzero(lengths > np.sort(lengths)[:1]) + 1
-    starts, values = np.insert(starts, gaps, starts[gaps]), np.insert(values, gaps, np.nan, axis=0)
-    lines = ax.plot(starts, values, marker="o", markersize=4 if len(steps) <= _MOST_MARKED else 1.5)
-    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
-    if len(steps) == 1:  # Matplotlib would pad a single date by years
-        ax.set_xticks(starts, [spell.moment(steps[0][0])])
-    style.legend(ax, [(line, key.heading) for line, key in zip(lines, keys, strict=True)])
+    complete = np.insert(np.where(is_incomplete[:, None], np.nan, values), gaps, np.nan, axis=0)
+    size = 4 if len(steps) <= _MOST_MARKED else 1.5
+    lines = ax.plot(np.insert(starts, gaps, starts[gaps]), complete, marker="o", markersize=size)
+    entries = [(line, key.heading) for line, key in zip(lines, keys, strict=True)]
+    if is_incomplete.any():
+        hollow: Any = {"marker": "o", "markersize": size, "fillstyle": "none", "linestyle": ""}
+        for line, own in zip(lines, values[is_incomplete].T, strict=True):
+            ax.plot(starts[is_incomplete], own, color=line.get_color(), alpha=0.6, **hollow)
+        entries.append(
+            (Line2D([], [], color=style.FAINT, **hollow | {"markersize": 4}), "incomplete")
+        )
+    if course and course.periods[1:]:
+        times: list[Any] = [period.start.replace(tzinfo=None) for period in course.periods[1:]]
+        rules = [ax.axvline(time, color="0.3", linestyle=":", linewidth=1) for time in times]
+        entries.append((rules[0], f"change in {course.key.heading}"))
+    _date_the_axis(ax, starts)
+    style.legend(ax, entries)
+
+
+def _date_the_axis(ax: Axes, starts: Array) -> None:
+    """At even numbers of steps. Matplotlib's own ticks collide where one month meets the next."""
+    step = np.diff(starts).min() if len(starts) > 1 else np.timedelta64(1, "D")
+    stride = max(1, -(-((starts[-1] - starts[0]) // step) // (_MOST_DATES - 1))) * step
+    # A stride of whole days, hours or minutes keeps the labels short.
+    for unit in np.timedelta64(1, "D"), np.timedelta64(1, "h"), np.timedelta64(1, "m"):
+        if stride > unit > step:
+            stride = -(-stride // unit) * unit
+            break
+    ticks = np.arange(starts[0], starts[-1] + np.timedelta64(1, "us"), stride)
+    labels = [spell.moment(tick) for tick in ticks.tolist()]
+    at_midnight = all(label.endswith(" 00:00") for label in labels)
+    labels = [
+        text.removesuffix(" 00:00") if at_midnight else text.replace(" ", "\n") for text in labels
+    ]
+    ax.set_xticks(ticks, labels, fontsize="small")
+    if len(starts) == 1:  # Matplotlib would pad a single date by years
+        ax.set_xlim(starts[0] - step, starts[0] + step)
 
 
 def trade_off(ax: Axes, curve: AlarmCurve, chosen: AlarmPoint | None = None) -> None:
@@ -74,7 +109,7 @@ def trade_off(ax: Axes, curve: AlarmCurve, chosen: AlarmPoint | None = None) -> 
         place = chosen.false_alarms_per_day, chosen.incident_recall
         (ring,) = ax.plot(*place, "o", color="C3", fillstyle="none", markersize=12, clip_on=False)
         entries.append((ring, f"threshold {chosen.threshold!r}"))
-    style.legend(ax, entries, loc="lower right")
+    style.legend(ax, entries)
 
 
 def noise(ax: Axes, result: FiringsResult) -> None:

@@ -1,7 +1,7 @@
 """Which of two models is better."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias
 
@@ -24,12 +24,16 @@ from streameval.results.classifier import ClassifierResult, Interval, KeyedResul
 from streameval.results.groups import GroupedBinaryResult, GroupedResult, pooled
 
 if TYPE_CHECKING:
+    from streameval.results.changes import NamedChanges
     from streameval.uncertainty.plan import Plan
 
 Side: TypeAlias = Literal["a", "b"]
 
 _AVERAGED_LEVELS = 1001
 _MAP = Key(AVERAGE_PRECISION, average="macro")
+# Resampling groups needs many of similar size. With fewer, the verdict comes from resampling rows.
+# That is blunt unless the rows are paired, so then the groups have to be fewer still.
+_FEW_SLICES, _FEW_SLICES_IF_UNPAIRED = 30, 10
 LETTERS: Mapping[Side, str] = {"a": "a", "b": "b"}
 
 
@@ -54,6 +58,14 @@ class Difference(NamedTuple):
         if not (self.key.metric.better and (self.low > 0 or self.high < 0)):
             return None
         return "b" if (self.low > 0) == (self.key.metric.better == "higher") else "a"
+
+
+class Folds(NamedTuple):
+    """Both sides' rows, dealt alike into random folds that cut across their slices."""
+
+    a: GroupedResult[Any]  # its groups are the folds
+    b: GroupedResult[Any]
+    each: Callable[[], Iterable[tuple[Any, Any]]]  # for each fold, a and b by slice
 
 
 def compare(
@@ -138,6 +150,8 @@ class Comparison(KeyedResult):
     """Whether the groups are random ones, which serve only to pair the same rows of both sides."""
     names: Mapping[Side, str]
     """What a reader calls each side."""
+    folds: Folds | None
+    """What pairs the rows within slices, if they were read together."""
     _plan: "Plan"
     _intervals: dict[tuple[str, "Plan"], Interval]
 
@@ -149,10 +163,12 @@ class Comparison(KeyedResult):
         plan: "Plan",
         has_buckets: bool = False,
         names: Mapping[Side, str] = LETTERS,
+        folds: Folds | None = None,
     ) -> None:
         _check([a, b])
         paired = all(isinstance(side, GroupedResult) for side in (a, b)) and a.groups == b.groups
         vars(self).update(a=a, b=b, paired=paired, has_buckets=has_buckets, names=names, _plan=plan)
+        vars(self).update(folds=folds)
         vars(self).update(_intervals={}, _own={"paired": Figure("paired", "paired", paired)})
 
     @property
@@ -328,6 +344,62 @@ class Comparison(KeyedResult):
             a, b, delta, low, high = map(self.figure, keys_of_difference(key))
             found.append(Difference(key, title, a, b, delta, low.value, high.value))
         return found
+
+    @lazy
+    def _of_rows(self) -> "Comparison":
+        """The same without its slices, so that its intervals resample rows."""
+        a, b = self.folds[:2] if self.folds else (pooled(self.a), pooled(self.b))
+        return Comparison(a, b, plan=self._plan, has_buckets=bool(self.folds), names=self.names)
+
+    @property
+    def in_buckets(self) -> "Comparison | None":
+        """The same with random groups that pair its rows, if it has any."""
+        found = self._of_rows if self.folds else self
+        return found if found.has_buckets and found.paired else None
+
+    @lazy
+    def can_resample_rows(self) -> bool:
+        """Whether it has slices, and an interval over the rows within them too."""
+        if not (self.has_slices and len(self.a)):
+            return False
+        a, b = self.a.data, self.b.data
+        is_weighted = a.parts.weighted.any() or b.parts.weighted.any()
+        return bool(self.folds) or not (is_weighted or _are_searches(a, b))
+
+    @lazy
+    def is_judged_by_rows(self) -> bool:
+        """Whether a few slices hold most rows, so that resampling them hides a difference."""
+        if not self.can_resample_rows:
+            return False
+        sizes = self.a.each.count + 0.0
+        few = _FEW_SLICES if self.folds else _FEW_SLICES_IF_UNPAIRED
+        return bool(sizes.sum() ** 2 < (few - 1e-9) * np.square(sizes).sum())
+
+    def over_rows(self, one: Difference) -> Difference | None:
+        """With an interval from resampling rows and not slices, if it is a figure of all rows."""
+        own = self._own_key(self.a, one.key)
+        if not (self.can_resample_rows and own.pooled):
+            return None
+        ends = own.but(side="delta", pooled=bool(self.folds)).both_ends
+        low, high = (self._of_rows.figure(str(end)).value for end in ends)
+        return one._replace(title=own.but(pooled=False).title, low=low, high=high)
+
+    def verdicts(self, keys: Sequence[str] = ()) -> list[Difference]:
+        """The `differences` by which to choose a side, each with the interval that decides."""
+        each = self.differences(keys)
+        if not self.is_judged_by_rows:
+            return each
+        # In a mean over such slices, the many tiny ones would outvote the few that matter.
+        is_asked = any(Key.parse(key).but(side=None, end=None) == _MAP for key in keys)
+        found = ((one, self.over_rows(one)) for one in each)
+        return [rows or one for one, rows in found if rows or is_asked or one.key != _MAP]
+
+    @lazy
+    def changes(self) -> "list[NamedChanges]":
+        """Those of each slice and those of each class, where it has such."""
+        from streameval.results.changes import of_classes, of_slices
+
+        return [found for found in (of_slices(self), of_classes(self)) if found]
 
     def _title(self, key: Key) -> str:
         own = self._own_key(self.a, key)

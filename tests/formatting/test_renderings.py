@@ -42,11 +42,13 @@ def key_of(title):
 def value_of(result, title):
     if title in ("positives", "predicted"):
         return result.tp + (result.fn if title == "positives" else result.fp)
+    if title == "share of positives":
+        return 100 * (result.tp + result.fn) / result.count
     return result.to_dict([key_of(title)])[key_of(title)]
 
 
 def assert_shows(entry, value):
-    written = entry.split()[0].replace(",", "")
+    written = entry.split()[0].replace(",", "").removesuffix("%")
     if np.isnan(value):
         assert written == "n/a"
     else:

@@ -118,7 +118,7 @@ def test_one_step_has_its_own_date_on_the_axis():
     window = se.Window(se.Grouped(se.Binary()), span="1d", step="1d")
     window.update([1], [0.9], time=["2024-01-05"], group=["a"])
     ax = drawn(window)
-    assert [label.get_text() for label in ax.get_xticklabels()] == ["2024-01-05 00:00"]
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["2024-01-05"]
     assert "all slices" in ax.get_title()
 
 

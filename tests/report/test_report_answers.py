@@ -69,7 +69,7 @@ def test_every_line_has_the_interval_of_f1(cli):
     report = Report(cli, "--by", "g", table=slices(**{f"s{n}": (9, 2, 1, 8) for n in range(25)}))
     low, high = se.evaluate([1] * 10 + [0] * 2, [1] * 9 + [0, 1, 1]).interval("f1")
     assert {line["F1"] for line in report.table("slice")} == {f"0.857 ({low:.3f} to {high:.3f})"}
-    assert "To save time, there are none for AP past line 20." in report.words
+    assert "To save time, there are none for ROC AUC and AP past line 20." in report.words
 
 
 def test_equal_slices_and_slices_that_are_left_out(cli):
@@ -87,7 +87,7 @@ def test_a_bad_class_comes_before_many_tiny_ones_and_has_its_position(cli):
     rows = ["bad,good"] * 56 + ["bad,bad"] * 4 + ["good,good"] * 900
     rows += [f"tiny{n},good" for n in range(90)]
     report = Report(cli, "--pred", "p", table="label,p\n" + "\n".join(rows))
-    first, *_, last = report.table("class")
+    first, *_, last, _ = report.table("class")
     assert (first["class"], first["verdict"]) == ("bad", "surely worse in recall")
     assert (first["in the matrix"], last["verdict"]) == ("#1", "too few to tell")
     assert "n/a for precision: there are no predicted positives." in report.words
@@ -147,7 +147,8 @@ def test_the_steps_of_time(cli):
     assert "2024-03-01 00:00 to 2024-03-06 00:00 UTC · step 1d · span 2d" in report.opening
     lines = report.table("step (UTC)")[:-1]
     assert [line["F1"] for line in lines] == [f"{step['f1']:.4f}" for step in steps]
-    assert "ranges from 0.000 at 2024-03-01 00:00 to 0.727 at 2024-03-03 00:00" in report.opening
+    assert [step["incomplete"] for step in steps] == [True, False, False, False, False]
+    assert "to 0.727 at 2024-03-03 00:00" in report.opening
     assert "n/a for recall, AP: there are no positives." in report.words
     assert "The picture pools all slices" in Report(cli, *command, "--by", "label").words
 
@@ -199,8 +200,7 @@ def test_a_comparison_by_slices_says_where_the_new_model_is_worse(cli):
     report = Report(cli, "compare", "t.csv", *BOTH, "--by", "g")
     changes = [(line["slice"], line["AP change"]) for line in report.table("slice")]
     assert changes == [("down", "-0.5000"), ("same", "0.0000"), ("up", "+0.5000"), ("empty", "n/a")]
-    assert "in 1 of the 4 slices, most of all in 'down'" in report.opening
-    assert "leave out --by" in cli.out
+    assert "Each slice has too few cases to tell" in report.opening
 
 
 def test_each_side_of_a_comparison_has_its_own_random_guess(cli):

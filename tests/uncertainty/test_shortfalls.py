@@ -6,6 +6,7 @@ from scipy import stats
 
 import streameval as se
 from streameval.uncertainty import shortfalls
+from streameval.uncertainty.shares import RISK
 
 SIZES = np.geomspace(3, 600, 30).astype(int)
 GROUP = np.arange(30).repeat(SIZES)
@@ -42,7 +43,7 @@ KINDS += ["equal weights", "skewed weights", "heavy negatives", "heavy positives
 def test_equal_slices_are_seldom_marked_and_a_bad_one_is(kind):
     random = np.random.default_rng(0)
     marks = [of_slices(simulated(kind, random)).worse.any() for _ in range(60)]
-    assert np.mean(marks) <= shortfalls.RISK
+    assert np.mean(marks) <= RISK
     assert all(of_slices(simulated(kind, random, True)).worse[27].any() for _ in range(3))
 
 
@@ -58,7 +59,7 @@ def test_the_mark_falls_close_to_where_fishers_test_puts_it(size, rate):
 
     hits = np.arange(size + 1)
     chances = stats.hypergeom.cdf(hits, size + 19 * 300, hits + 19 * rest[0], size)
-    last = hits[chances <= shortfalls.RISK / 20][-1]
+    last = hits[chances <= RISK / 20][-1]
     assert is_marked(last - 1) and not is_marked(last + 1)
 
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import Generic, Protocol, Self, cast
+from typing import Any, Generic, Protocol, Self, cast
+
+import numpy as np
 
 from streameval import phrases
 from streameval.accumulators.call import Call
@@ -18,6 +20,7 @@ from streameval.accumulators.wrappers.window_store import WindowStore
 from streameval.errors import InputError, Unsupported
 from streameval.inputs.settings import bad_setting
 from streameval.inputs.times import as_datetime, duration_text, read_duration, read_time, time_array
+from streameval.results.groups import GroupedResult, grouped_result
 
 
 class _Template(Protocol[Result]):
@@ -147,3 +150,13 @@ def trailing_series(window: Window[Result], length: int) -> Iterator[tuple[datet
     for step, _ in timeline.items():
         state = timeline.total(range(step - length + 1, step + 1))
         yield as_datetime(step * store.intake.clock.step), cast(Result, store.intake.result(state))
+
+
+def by_step(window: Window[Any]) -> GroupedResult[Any]:
+    """The result in which each kept step is one group, whatever groups its rows have."""
+    store: WindowStore = window._change(WindowStore.settled)
+    intake, kept = store.intake, list(store.timeline.items())
+    together = np.zeros(max(1, len(intake.groups.names)), np.int64)
+    states = [state.regrouped(together, at) for at, (_, state) in enumerate(kept)]
+    whole, numbers = store.timeline.empty.joined(states), [step for step, _ in kept]
+    return grouped_result(whole, intake.setup, numbers, intake.task.RESULT)

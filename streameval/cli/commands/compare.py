@@ -8,7 +8,7 @@ from streameval.cli.commands.table_or_state import open_accumulators, refuse_tab
 from streameval.cli.delivery import Delivery, scale_of
 from streameval.cli.feeding import trec
 from streameval.cli.feeding.evaluation import evaluate_tables
-from streameval.cli.feeding.pairing import share_buckets
+from streameval.cli.feeding.pairing import folds_of, share_buckets
 from streameval.cli.feeding.request import Request
 from streameval.cli.options import (
     FileOptions,
@@ -20,6 +20,7 @@ from streameval.cli.options import (
 )
 from streameval.cli.reading.paths import expand, is_pipe, is_state
 from streameval.errors import InputError
+from streameval.formatting import spell
 from streameval.formatting.comparison import description_of, side_names
 from streameval.results.comparison import Comparison
 from streameval.uncertainty.plan import Plan
@@ -30,7 +31,7 @@ def compare(
     *,
     task: TaskOptions,
     by: Annotated[
-        list[str] | None, column("The independent units, such as users, to pair by.")
+        list[str] | None, column("Slices to test one by one, or units such as users to pair by.")
     ] = None,
     threshold: Annotated[
         float | None, Flag("Task", "T", "For F1, on both sides (default: 0.5; 0 for logits).")
@@ -53,6 +54,9 @@ def compare(
     plan, names, keys = Plan.read(level, 0), sources, delivery.metrics
     refuse_table_flags(files, request)
     scores, in_buckets = task.score or [], False
+    are_tables = not any(is_state(own[0]) for own in files)
+    # A budget is for each group, and folds would multiply it.
+    request = replace(request, in_folds=bool(by) and are_tables and task.max_bytes is None)
     if task.qrels is not None and len(sources) == 2:
         sides, keys = trec.read_runs(request, files), [*trec.KEYS, *keys]
     elif len(sources) == 1:
@@ -73,15 +77,23 @@ def compare(
     else:
         if any(map(is_pipe, task.truth_files)):
             raise InputError("--truth is read for each model, so it cannot be a pipe")
-        in_buckets = bool(task.truth) and not by and not any(is_state(own[0]) for own in files)
+        in_buckets = bool(task.truth) and not by and are_tables
+        by_truth = in_buckets or (bool(task.truth) and request.in_folds)
         sides = open_accumulators(
-            files, replace(request, pairing="truth" if in_buckets else None), delivery
+            files, replace(request, pairing="truth" if by_truth else None), delivery
         )
         if in_buckets:
             share_buckets(sides)
     a, b = (side.compute() for side in sides)
-    compared = Comparison(a, b, plan=plan, has_buckets=in_buckets, names=side_names(names))
-    delivery.title, delivery.metrics = f"{names[1]} against {names[0]}", keys
+    folds = folds_of(*sides) if request.in_folds else None
+    # The title and the sides' names go into reports and pictures, which name no folders.
+    shown = names if len(sources) == 1 else list(map(spell.file_name, names))
+    compared = Comparison(
+        a, b, plan=plan, has_buckets=in_buckets, names=side_names(shown), folds=folds
+    )
+    delivery.title, delivery.metrics = f"{shown[1]} against {shown[0]}", keys
+    if shown[0] == shown[1]:
+        delivery.title = f"The second {shown[1]} (b) against the first (a)"
     return delivery.of_result(
         compared, description_of(compared, keys, names[:2]), scale=scale_of(sides[0])
     )

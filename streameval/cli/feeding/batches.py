@@ -68,8 +68,8 @@ class BatchReader:
             truth["time"] = chunk.times(name, self.request.time_format)
         if columns["group"]:
             truth["group"] = self.groups.column({n: chunk.texts(n) for n in columns["group"]})
-        elif self._buckets:
-            truth["group"] = self._buckets(chunk, scored)
+        if self._buckets:
+            truth["time" if self.request.in_folds else "group"] = self._buckets(chunk, kept)
         ignored = labels.is_ignored(truth["y_true"])
         self.skipped.remarks.add("--ignore left out {rows}", np.count_nonzero(kept & ignored))
         if missed.any():

@@ -12,6 +12,7 @@ from streameval.accumulators.wrappers.window import Window
 from streameval.cli import output
 from streameval.cli.feeding.batches import BatchReader
 from streameval.cli.feeding.jobs import on_workers
+from streameval.cli.feeding.pairing import FOLDS
 from streameval.cli.feeding.request import Request, Shape
 from streameval.cli.feeding.tables import table_chunks, with_shape
 from streameval.cli.reading.chunks import Chunk
@@ -73,6 +74,8 @@ def _empty(request: Request, task: Any) -> Any:
     total = task.copy()
     if request.by or request.pairing:
         total = Grouped(total, max_groups=request.max_groups)
+    if request.in_folds:
+        total = Window(total, span=f"{FOLDS}s", step="1s")
     if request.step is not None:
         # A span that holds every time there is, so that the whole file is kept.
         step = read_duration("--step", request.step)

@@ -42,6 +42,7 @@ class Request:
     keys: Sequence[str] = ()
     # What pairs two models' rows: being two score columns of one table, or one table of truth.
     pairing: Literal["columns", "truth"] | None = None
+    in_folds: bool = False  # whether the rows of the --by groups are paired too: see `pairing`
 
     @property
     def labels(self) -> Sequence[str]:

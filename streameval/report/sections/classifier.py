@@ -9,7 +9,7 @@ import numpy as np
 from streameval.formatting import spell
 from streameval.formatting.classifiers import left_out_note
 from streameval.formatting.description import Note
-from streameval.formatting.series import Series
+from streameval.formatting.series import Series, course_in_words
 from streameval.inputs.times import duration_text
 from streameval.metrics import values
 from streameval.metrics.counts import TOLERANCE
@@ -29,7 +29,7 @@ from streameval.results.classifier import ClassifierResult
 from streameval.results.groups import GroupedBinaryResult, GroupedResult, pooled
 from streameval.uncertainty.plan import FEW_CASES, normal_quantile, wilson
 from streameval.uncertainty.resamplers import FEW_GROUPS
-from streameval.uncertainty.shortfalls import RISK
+from streameval.uncertainty.shares import RISK
 
 # Pooling the scores of more classes is slow, and nearly all of those scores are close to 0.
 _MOST_CALIBRATED_CLASSES = 100
@@ -153,29 +153,32 @@ def _interval_method(result: ClassifierResult) -> str:
 
 def _over_time(subject: Subject, series: Series) -> Section:
     length = duration_text(series.step * series.trailing)
-    words = f"Each point and each line covers {length}."
+    words = f"Each point and each line covers {length}. The other sections pool all steps."
     if isinstance(subject.result, GroupedResult):
         words += " The picture pools all slices, and the table has each one."
-    picture = Pictures([drawing_of(series.steps)], WIDE)
-    blocks = Note(f"{words} The other sections pool all steps."), picture, subject.description
-    return Section("How does it change over time?", blocks, _course(series, length))
+    if any(series.course.incomplete):
+        words += (
+            " One that is incomplete reaches back before the first row, or has a first or last "
+            "step with far fewer rows than the others."
+        )
+    blocks = Note(words), Pictures([drawing_of(series)], WIDE), subject.description
+    finding = f"{course_in_words(series.course)} {_range(series, length)}".strip()
+    return Section("How does it change over time?", blocks, [finding])
 
 
-def _course(series: Series, length: str) -> list[str]:
-    """The range of one figure over the steps in which it is defined."""
-    found = []
-    for start, result in series.steps:
-        key = overall(result.data.setup, F1)
-        figure = pooled(result).figure(str(key))
-        if not figure.reason:
+def _range(series: Series, length: str) -> str:
+    """That of one figure, over the complete windows in which it is defined."""
+    key, found = series.course.key, []
+    for (start, result), is_incomplete in zip(series.steps, series.course.incomplete, strict=True):
+        if not is_incomplete and not (figure := pooled(result).figure(str(key))).reason:
             found.append((figure.value, f"{spell.short(figure.value)} at {spell.moment(start)}"))
     if len(found) < 2:
-        return []
+        return ""
     (_, lowest), (_, highest), (_, latest) = min(found), max(found), found[-1]
-    return [
-        f"Over {length} at a time, {key.title} ranges from {lowest} to {highest}. The latest is "
-        f"{latest}. Part of that range is chance."
-    ]
+    return (
+        f"Over a full {length} at a time, {key.title} ranges from {lowest} to {highest}. The "
+        f"latest is {latest}."
+    )
 
 
 def _of_classes(subject: Subject, whole: ClassesResult[Any, Any]) -> Iterator[Section]:

@@ -8,14 +8,13 @@ import numpy as np
 
 from streameval.formatting import spell
 from streameval.formatting.classifiers import column_texts, size_in_words, undefined_note
-from streameval.formatting.description import Note, TextTable, more
+from streameval.formatting.description import MOST_LINES, Note, TextTable, more
+from streameval.formatting.worse import figures_in_words, shortfalls_in_words, worst_first
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label
-from streameval.metrics import values
-from streameval.metrics.counts import Counts, midpoints
+from streameval.metrics.counts import Counts, ratio
 from streameval.metrics.datasets import Datasets
-from streameval.metrics.families.rates import ACCURACY, F1
-from streameval.metrics.keys import Key, headline, overall, shown
+from streameval.metrics.keys import Key, headline, shown
 from streameval.metrics.parts import Parts
 from streameval.metrics.record import Shown
 from streameval.metrics.thresholds import Candidates
@@ -27,12 +26,12 @@ from streameval.results.groups import GroupedResult
 from streameval.results.named import Named
 from streameval.uncertainty import intervals, shortfalls
 from streameval.uncertainty.plan import FEW_CASES, Interval, Plan
-from streameval.uncertainty.shortfalls import RISK, Shortfalls
+from streameval.uncertainty.shares import RISK
+from streameval.uncertainty.shortfalls import Shortfalls
 
-_MOST_LINES = 1000
-_MOST_UNMARKED_SLICES = 50
+_MOST_SLICES = 200
+_MOST_UNMARKED_SLICES = 30
 _MOST_CONFUSIONS = 20
-_MOST_NAMED = 3
 _FLOORS = (0.5, 0.8, 0.9, 0.95, 0.99)
 # A bootstrap takes milliseconds for each class, so only a table's first lines get one.
 _MOST_RESAMPLED_LINES = 20
@@ -72,14 +71,6 @@ def _table(columns: Mapping[str, Sequence[str]], hidden: int = 0, **rest: Any) -
     return TextTable(list(columns), lines, **rest)
 
 
-def _worst_first(each: Datasets, key: Key, found: Shortfalls) -> Array:
-    """Those that are surely worse, then the others, and last those that are too few to tell."""
-    standing = np.where(found.worse.any(axis=1), 0, np.where(found.tested, 1, 2))
-    # The value of a small one is mostly chance, so those go by the successes that they lose.
-    within = np.where(found.tested, midpoints(values.values(each, key)), -found.lost)
-    return np.lexsort((within, standing))
-
-
 def _listing(
     result: Named[Any],
     noun: str,
@@ -89,9 +80,10 @@ def _listing(
     order: Array,
     most: int,
     sizes: Mapping[str, Array],
+    keys: Sequence[Key],
 ) -> Listing:
     """A line for each of the first `most` datasets in `order`, with the verdict on it."""
-    listed, keys = order[:most], headline(each.setup)
+    listed = order[:most]
     own = [names[at] for at in listed.tolist()]
     is_weighted = bool(each.parts.weighted.any())
     resampled = min(_MOST_RESAMPLED_LINES, _MOST_RESAMPLED_CLASSES // max(1, each.setup.width))
@@ -105,7 +97,7 @@ def _listing(
     columns |= {heading: _amounts(size[listed]) for heading, size in sizes.items()}
     columns |= {key.heading: texts for key, texts in rates.items()}
     worse = int(found.worse.any(axis=1).sum())
-    table = _table(columns, len(order) - len(listed), align="<<>", marked=range(worse))
+    table = _table(columns, len(order) - len(listed), align="<<>", marked=range(min(worse, most)))
     remarks = [_method(noun, found, is_weighted) if can_tell else _NO_SIZES]
     if not is_weighted:
         remarks.append("In parentheses are 95% intervals, each for its own figure alone.")
@@ -115,14 +107,14 @@ def _listing(
         remarks[-1] += f" To save time, there are none for {headings}{first}."
     if not each.parts.exact.all():
         remarks.append("In square brackets are bounds that are certain on these rows.")
-    finding = _finding(noun, own, found, order) if can_tell else _untested(noun, own)
+    finding = shortfalls_in_words(noun, names, found, order) if can_tell else _untested(noun, own)
     blocks = table, undefined_note(result.__getitem__, own, rates), Note("\n".join(remarks))
     return Listing(finding, blocks, listed)
 
 
 _NO_SIZES = (
     "The rows have weights and no scores, so nothing says how many rows stand behind a weight, and "
-    "chance cannot be ruled out. Those that lose the most weight against the whole come first. "
+    "chance cannot be ruled out. Those that lose the most weight against the rest come first. "
     "To test the rows themselves, leave out --weight."
 )
 
@@ -132,19 +124,19 @@ def _untested(noun: str, names: Sequence[Label]) -> str:
         return ""
     return (
         f"No {noun} can be tested, since the rows have weights and no scores. "
-        f"{spell.names(names[:1])} loses the most weight against the whole."
+        f"{spell.names(names[:1])} loses the most weight against the rest."
     )
 
 
 def _verdict(found: Shortfalls, at: int) -> str:
-    if failed := [found.tests[test] for test in np.flatnonzero(found.worse[at]).tolist()]:
-        titles = ", ".join(spell.printable(key.title) for key in failed[:_MOST_NAMED])
-        return f"surely worse\nin {titles}" + (" and more" if len(failed) > _MOST_NAMED else "")
+    if failed := found.failed(at):
+        return f"surely worse\nin {figures_in_words(failed)}"
     return "not surely worse" if found.tested[at] else "too few to tell"
 
 
 def _method(noun: str, found: Shortfalls, is_weighted: bool) -> str:
-    tested = " or ".join(dict.fromkeys(key.metric.name for key in found.tests))
+    *others, last = dict.fromkeys(Key(key.metric).title for key in found.tests)
+    tested = f"{', '.join(others)} or {last}" if others else f"{last}, on its own mix of classes,"
     weights = " With weights, the cases are the number of plain rows that would tell as much."
     return (
         f"A {noun} is surely worse if its {tested} is further below that of the rest than chance "
@@ -152,22 +144,6 @@ def _method(noun: str, found: Shortfalls, is_weighted: bool) -> str:
         f"reports mark any. That takes rows to be independent. A figure that rests on under "
         f"{FEW_CASES} cases is not tested."
     ) + (weights if is_weighted else "")
-
-
-def _finding(noun: str, names: Sequence[Label], found: Shortfalls, order: Array) -> str:
-    """`names` begin with those that are surely worse."""
-    worse, few = int(found.worse.any(axis=1).sum()), int((~found.tested[order]).sum())
-    if few == len(order):
-        return f"Each {noun} has too few cases to tell whether it is worse than the whole."
-    words = f"No {noun} is surely worse than the whole, of {len(order):,} looked at."
-    if worse:
-        named = spell.names(names[:worse], _MOST_NAMED)
-        are = "is" if worse == 1 else "are"
-        counted = spell.counted(len(order), noun)
-        words = f"{worse:,} of {counted} {are} surely worse than the whole: {named}."
-    if few:
-        words += f" {few:,} {'has' if few == 1 else 'have'} too few cases to tell."
-    return words
 
 
 def slices(result: GroupedResult[Any], least: int) -> Listing:
@@ -180,18 +156,25 @@ def slices(result: GroupedResult[Any], least: int) -> Listing:
         words = words if len(result) else "There are no slices."
         return Listing(words, [Note(words)], np.arange(0))
     found, counts = shortfalls.of_slices(each, large), each.parts.counts
-    ranking = Key(ACCURACY) if each.setup.exclusive else overall(each.setup, F1)
     sizes = {"weight" if each.parts.weighted.any() else "rows": each.count}
+    keys, remark = headline(each.setup), ""
     if each.setup.is_binary:
-        sizes |= {"found": counts.tp, "false positives": counts.fp, "missed": counts.fn}
-    order = _worst_first(each, ranking, found)
-    most = min(_MOST_LINES, int(found.worse.any(axis=1).sum()) + _MOST_UNMARKED_SLICES)
+        positive = ratio(counts.positives, each.count).tolist()
+        sizes["share of positives"] = np.array(list(map(spell.percent, positive)))
+        keys = list(dict.fromkeys([*found.tests, *keys]))
+    if not each.setup.exclusive:
+        remark = (
+            "Precision, F1 and AP are lower wherever positives are rarer, however good the model, "
+            "so no slice is judged by them."
+        )
+    order = worst_first(found)
+    most = min(_MOST_SLICES, int(found.worse.any(axis=1).sum()) + _MOST_UNMARKED_SLICES)
     listing = _listing(
-        result, "slice", result.groups, each, found, order[large[order]], most, sizes
+        result, "slice", result.groups, each, found, order[large[order]], most, sizes, keys
     )
     small = spell.counted(int((~large).sum()), "slice")
     left_out = Note("" if large.all() else f"--min-count leaves out {small} of under {size}.")
-    return listing._replace(blocks=[*listing.blocks, left_out])
+    return listing._replace(blocks=[*listing.blocks, Note(remark), left_out])
 
 
 def classes(result: ClassesResult[Any, Any]) -> Listing:
@@ -203,8 +186,8 @@ def classes(result: ClassesResult[Any, Any]) -> Listing:
     if (thresholds := data.setup.thresholds) is not None and len(set(thresholds)) > 1:
         sizes["threshold"] = np.array(list(map(repr, thresholds.tolist())))
     sizes |= {"positives": data.parts.counts.positives, "predicted": data.parts.counts.flagged}
-    order = _worst_first(each, Key(F1), found)
-    return _listing(result, data.setup.noun, names, each, found, order, _MOST_LINES, sizes)
+    noun, order, keys = data.setup.noun, worst_first(found), headline(each.setup)
+    return _listing(result, noun, names, each, found, order, MOST_LINES, sizes, keys)
 
 
 def confusions(result: ClassesResult[Any, Any]) -> TextTable:

@@ -71,7 +71,7 @@ def _rows(subject: Subject, most: int) -> dict[str, str]:
         start, end = (spell.moment(as_datetime(min(time, LATEST))) for time in span)
         facts["dates"] = f"{start} to {end} UTC"
     if subject.series:
-        _, step, trailing = subject.series
+        step, trailing = subject.series.step, subject.series.trailing
         facts |= {"step": duration_text(step), "span": duration_text(step * trailing)}
     return facts
 

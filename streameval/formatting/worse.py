@@ -1,0 +1,132 @@
+"""Which slices or classes are surely worse: than the rest, or than they are in another model."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from streameval.formatting import spell
+from streameval.formatting.description import MOST_LINES, Note, TextTable, more
+from streameval.inputs.arrays import Array
+from streameval.inputs.labels import Label
+from streameval.metrics.keys import Key
+from streameval.results.changes import NamedChanges
+from streameval.results.comparison import Side
+from streameval.results.groups import GroupedResult
+from streameval.uncertainty import shortfalls
+from streameval.uncertainty.shares import RISK
+from streameval.uncertainty.shortfalls import Shortfalls
+
+_MOST_NAMED = 3
+# With more slices than this, a table is shown only if some are surely worse.
+_FEW_SLICES = 20
+
+
+def figures_in_words(keys: Sequence[Key]) -> str:
+    titles = ", ".join(spell.printable(key.heading) for key in keys[:_MOST_NAMED])
+    return titles + (" and more" if len(keys) > _MOST_NAMED else "")
+
+
+def _counted(noun: str, worse: Sequence[Label], looked_at: int, few: int, than: str) -> str:
+    if few == looked_at:
+        return f"Each {noun} has too few cases to tell whether it is worse {than}."
+    words = f"No {noun} is surely worse {than}, of {looked_at:,} looked at."
+    if worse:
+        words = (
+            f"{len(worse):,} of {spell.counted(looked_at, noun)} {'are' if worse[1:] else 'is'} "
+            f"surely worse {than}: {spell.names(worse, _MOST_NAMED)}."
+        )
+    if few:
+        words += f" {few:,} {'has' if few == 1 else 'have'} too few cases to tell."
+    return words
+
+
+def worst_first(found: Shortfalls) -> Array:
+    """Those that are surely worse, then the others, and last those that are too few to tell."""
+    return np.lexsort((-found.lost, ~found.tested, ~found.worse.any(axis=1)))
+
+
+def shortfalls_in_words(noun: str, names: Sequence[Label], found: Shortfalls, order: Array) -> str:
+    """`order` has those that were looked at."""
+    worse = [names[at] for at in order[found.worse[order].any(axis=1)].tolist()]
+    return _counted(noun, worse, len(order), int((~found.tested[order]).sum()), "than the whole")
+
+
+def note_on_slices(result: GroupedResult[Any], least: int) -> Note:
+    """It names those of at least `least` rows that are surely worse, and is empty if none is."""
+    large, names = result.each.count >= least, result.groups
+    found = shortfalls.of_slices(result.each, large)
+    order = worst_first(found)
+    worse = order[: found.worse.any(axis=1).sum()].tolist()
+    facts = [{"slice": names[at], "worse_in": list(map(str, found.failed(at)))} for at in worse]
+    words = shortfalls_in_words("slice", names, found, order[large[order]]) if worse else ""
+    return Note(words, {"worse_slices": facts}.copy)
+
+
+def changes_in_words(changes: NamedChanges, sides: Mapping[Side, str]) -> list[str]:
+    noun, names, sizes, found = changes
+    order, (a, b) = changes.order, sides.values()
+    worse = [names[at] for at in order[: found.worse.sum()].tolist()]
+    words = _counted(noun, worse, len(names), int((~found.tested).sum()), f"in {b} than in {a}")
+    if noun == "slice":
+        if worse:
+            held = spell.percent(sizes[found.worse].sum() / sizes.sum())
+            words += f" The worse {'ones hold' if worse[1:] else 'one holds'} {held} of the rows."
+        return [words]
+    # However few its positives, a reader must hear of a class that is no longer found at all.
+    lost = [names[at] for at in order[((found.b == 0) & (found.a > 0))[order, 0]].tolist()]
+    return [words, *([f"In {b}, recall falls to 0 for {spell.names(lost)}."] if lost else [])]
+
+
+def blocks_of_changes(changes: NamedChanges, sides: Mapping[Side, str]) -> list[TextTable | Note]:
+    noun, names, sizes, found = changes
+    order, worse, of_slices = changes.order, int(found.worse.sum()), noun == "slice"
+    most = min(MOST_LINES, max(worse, _FEW_SLICES)) if of_slices else MOST_LINES
+    listed = [] if of_slices and not worse and len(names) > most else order[:most].tolist()
+    size = "rows" if of_slices else "positives"
+    heading = [noun, "verdict", size if sizes.dtype.kind != "f" else "weight"]
+    for key in found.tests:
+        heading += [
+            *(f"{key.heading} of {side}" for side in sides.values()),
+            f"{key.heading} change",
+        ]
+
+    def verdict(at: int) -> str:
+        for sign, word in (-1, "worse"), (1, "better"):
+            if keys := found.with_sign(at, sign):
+                return f"surely {word} in {figures_in_words(keys)}"
+        return "unsure" if found.tested[at] else "too few to tell"
+
+    def line(at: int) -> list[str]:
+        entries = [spell.name(names[at]), verdict(at), spell.amount(sizes[at].item())]
+        for a, b in zip(found.a[at], found.b[at], strict=True):
+            entries += [spell.rate(a), spell.rate(b), spell.signed(b - a)]
+        return entries
+
+    def record(at: int) -> dict[str, Any]:
+        entries = {noun: names[at], "count": sizes[at], "verdict": verdict(at)}
+        for key, a, b in zip(found.tests, found.a[at], found.b[at], strict=True):
+            entries |= {f"a_{key}": a, f"b_{key}": b, f"delta_{key}": b - a}
+        return entries
+
+    def facts() -> dict[str, Any]:
+        one, many = ("slice", "slices") if of_slices else ("class", "classes")
+        failed = [
+            {noun: names[at], "worse_in": list(map(str, found.with_sign(at, -1)))}
+            for at in order[:worse].tolist()
+        ]
+        return {f"worse_{many}": failed, f"{one}_changes": list(map(record, order.tolist()))}
+
+    lines = list(map(line, listed))
+    method = (
+        f"Each {noun} is tested, allowing for their number: between equal models, under "
+        f"{RISK:.0%} of comparisons mark any. That takes rows to be independent."
+    )
+    if np.isnan([found.a[listed], found.b[listed]]).any():
+        method += " n/a is 0/0, as for want of positives."
+    rest = more(len(names) - len(lines), elsewhere="")
+    return [
+        Note("\n".join(changes_in_words(changes, sides)), facts),
+        TextTable(heading, lines and lines + rest, align="<<>", marked=range(min(worse, most))),
+        Note(method if lines else ""),
+    ]

@@ -1,0 +1,134 @@
+"""How each slice and each class changes from one side of a comparison to the other."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+from streameval.inputs.labels import Label
+from streameval.metrics import values
+from streameval.metrics.counts import midpoints
+from streameval.metrics.datasets import Datasets, Setup
+from streameval.metrics.families.areas import AVERAGE_PRECISION
+from streameval.metrics.families.rates import ACCURACY, F1, PRECISION, RECALL
+from streameval.metrics.keys import Key, overall
+from streameval.results.comparison import Comparison
+from streameval.results.groups import GroupedResult
+from streameval.uncertainty import changes, shares, shortfalls
+from streameval.uncertainty.changes import Changes
+from streameval.uncertainty.plan import FEW_CASES
+
+
+class NamedChanges(NamedTuple):
+    noun: str
+    names: Sequence[Label]
+    sizes: Array  # a's rows in each slice, or its positives of each class
+    found: Changes
+
+    @property
+    def order(self) -> Array:
+        """Those that are surely worse come first, and then all go by their size times their loss.
+
+        A large loss in a tiny slice is mostly chance, and costs little.
+        """
+        loss = np.fmax.reduce(self.found.a - self.found.b, axis=1)
+        return np.lexsort((-loss * self.sizes, ~self.found.tested, ~self.found.worse))
+
+
+def of_slices(compared: Comparison) -> NamedChanges | None:
+    """None unless both sides have the same slices."""
+    if not (compared.has_slices and len(compared.a)):
+        return None
+    sides = compared.a.each, compared.b.each
+    tests = _tests_of_slices(*sides)
+    places = {name: at for at, name in enumerate(compared.a.groups)}
+
+    def read(each: Datasets) -> Array:
+        return np.column_stack([midpoints(values.values(each, key)) for key in tests])
+
+    def spread(fold: GroupedResult[Any]) -> Array:
+        found = np.full((len(places), len(tests)), np.nan)
+        found[[places[name] for name in fold.groups]] = read(fold.each)
+        return found
+
+    def in_folds() -> Iterator[tuple[Array, Array]]:
+        if compared.folds and _may_fill_folds(sides[0]):
+            for a, b in compared.folds.each():
+                yield np.arange(len(places)), spread(b) - spread(a)
+
+    cases = [np.stack([shares.cases_of(each, key) for key in tests], axis=2) for each in sides]
+    found = changes.find(tests, list(map(read, sides)), cases, in_folds())
+    return NamedChanges("slice", compared.a.groups, sides[0].count, found)
+
+
+def _may_fill_folds(each: Datasets) -> bool:
+    """Reading the folds of a million tiny slices would be slow, and could show nothing."""
+    return bool(each.parts.weighted.any() or (each.count >= FEW_CASES).any())
+
+
+def _tests_of_slices(a: Datasets, b: Datasets) -> list[Key]:
+    """The usual figures or, on different rows, those that no share of positives moves."""
+    setup = a.setup
+    if not np.allclose(a.sums(a.parts.counts.positives), b.sums(b.parts.counts.positives)):
+        keys = shortfalls.free_of_share(setup)
+        return [overall(setup, key.metric) for key in (keys[:1] if setup.exclusive else keys)]
+    metrics = [AVERAGE_PRECISION, F1] if setup.has_scores else [F1]
+    keys = [overall(setup, metric) for metric in metrics]
+    return [Key(ACCURACY), *keys] if setup.exclusive else keys
+
+
+def of_classes(compared: Comparison) -> NamedChanges | None:
+    """None for a binary problem, and where the rows do not support predictions."""
+    sides: list[Datasets] = [compared.a.data, compared.b.data]
+    setup = sides[0].setup
+    if setup.is_binary or any("predictions" in side.parts.unsupported for side in sides):
+        return None
+    tests = [Key(RECALL)] if compared.other_shares else [Key(RECALL), Key(PRECISION)]
+    held = [
+        side.part_classes[np.broadcast_to(side.counted_classes, len(side.parts))] for side in sides
+    ]
+    names = list(
+        dict.fromkeys(
+            s.setup.classes[at] for s, own in zip(sides, held, strict=True) for at in own.tolist()
+        )
+    )
+    if not names:
+        return None
+    places = {name: at for at, name in enumerate(names)}
+
+    def by_name(data: Datasets, per_part: Array, absent: float) -> Array:
+        """A row for each name. A last, spare row takes the class that is ignored."""
+        found = np.full((len(names) + 1, *per_part.shape[1:]), absent, per_part.dtype)
+        found[_places(data.setup, data.part_classes, places)] = per_part
+        return found[:-1]
+
+    def read(data: Datasets) -> Array:
+        return np.column_stack([values.of_parts(data.parts, key) for key in tests])
+
+    def cases(data: Datasets) -> Array:
+        each = np.stack([shares.cases_of(data, key).T for key in tests], axis=2)
+        return by_name(data, each, 0).swapaxes(0, 1)
+
+    def in_folds() -> Iterator[tuple[Array, Array]]:
+        if not (folds := compared.in_buckets):
+            return
+        a, b = folds.a.each, folds.b.each
+        width = len(names) + 1
+        ids = [s.part_datasets * width + _places(s.setup, s.part_classes, places) for s in (a, b)]
+        common, in_a, in_b = np.intersect1d(ids[0], ids[1], return_indices=True)
+        kept = common % width < len(names)
+        yield (common % width)[kept], (read(b)[in_b] - read(a)[in_a])[kept]
+
+    rates = [by_name(side, read(side), np.nan) for side in sides]
+    found = changes.find(tests, rates, list(map(cases, sides)), in_folds())
+    return NamedChanges(
+        setup.noun, names, by_name(sides[0], sides[0].parts.counts.positives, 0), found
+    )
+
+
+def _places(setup: Setup, classes: Array, places: dict[Label, int]) -> Array:
+    """Each side numbers its classes in its own way. Those with no place get one past the last."""
+    distinct, inverse = np.unique(classes, return_inverse=True)
+    found = [places.get(setup.classes[at], len(places)) for at in distinct.tolist()]
+    return np.array(found, np.int64)[inverse]
