@@ -24,7 +24,7 @@ from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
 from streameval.inputs.rows import Rows
 from streameval.inputs.shapes import AmbiguousAxis, Columns
-from streameval.state.saving.encoding import Arrays, Header
+from streameval.state.saving.encoding import Arrays, Header, identifying
 
 AnyStore = TypeVar("AnyStore", bound=Store)
 Arguments = TypeVarTuple("Arguments")
@@ -144,7 +144,7 @@ class Accumulator(ABC):
         settings = {
             name: value._description() if isinstance(value, Accumulator) else as_json(value)
             for name, value in values.items()
-            if value or getattr(self._KINDS[self._KIND], name).is_always_saved
+            if getattr(self._KINDS[self._KIND], name).is_saved(value)
         }
         return {"class": self._KIND, "settings": settings}
 
@@ -203,6 +203,7 @@ class Accumulator(ABC):
         if not isinstance(other, Accumulator):
             return NotImplemented
         (header, arrays), (other_header, others) = self.copy()._encode(), other.copy()._encode()
+        arrays, others = identifying(arrays), identifying(others)
         same_names = header == other_header and arrays.keys() == others.keys()
         return same_names and all(np.array_equal(arrays[name], others[name]) for name in arrays)
 

@@ -3,7 +3,7 @@
 A value that is no number becomes one that the core refuses, unless its row is skipped.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 import numpy as np
@@ -84,7 +84,7 @@ class Call:
         self._given[key] = np.where(hidden, np.nan, data) if hidden[~whole].any() else data
         return self.rows.spread(whole)
 
-    def _labels(self, key: Refusal, known: Vocabulary, ignore: Label | None = None) -> object:
+    def _labels(self, key: Refusal, known: Vocabulary, ignore: Sequence[Label] = ()) -> object:
         values = self._given[key]
         if known.core_can_look_up(values, ignore):
             return self.rows.spread(values) if key is _GROUP else values
@@ -93,7 +93,7 @@ class Call:
         return core.Ids(self.rows.spread(self._label_columns[key].ids(known, ignore)))
 
     def numbers(
-        self, kind: core.Kind, labels: Vocabulary, groups: Vocabulary, ignore: Label | None
+        self, kind: core.Kind, labels: Vocabulary, groups: Vocabulary, ignore: Sequence[Label]
     ) -> tuple[object, ...]:
         """The arguments of `Stage.add`."""
         given = self._given

@@ -87,21 +87,21 @@ class Intake:
     @lazy
     def rules(self) -> core.Rules:
         """Those by which a stage checks rows."""
-        task, ignore = self.task, self.task.ignore
+        task = self.task
         return core.Rules(
             task.KIND,
             task.scores_per_row,
             self.labels.for_core,
             self.groups.for_core if self.max_groups else None,
-            ignore if isinstance(ignore, int) and is_core_integer(ignore) else None,
-            self.labels.id_of(ignore),
+            [one for one in task.ignored if isinstance(one, int) and is_core_integer(one)],
+            [own for own in map(self.labels.id_of, task.ignored) if own is not None],
             *self.clock,
             self.keeps_rows,
         )
 
     def numbers(self, call: Call) -> tuple[object, ...]:
         """The arguments of a call, for a stage that has these `rules`."""
-        return call.numbers(self.task.KIND, self.labels, self.groups, self.task.ignore)
+        return call.numbers(self.task.KIND, self.labels, self.groups, self.task.ignored)
 
     def admitted(self, call: Call, refusal: Refusal, positions: Array) -> "Intake":
         """With the labels or groups that a stage did not know. Any other refusal is an error."""

@@ -22,7 +22,11 @@ class Setting(Generic[Value]):
     """
 
     def __init__(self, doc: str, *, is_always_saved: bool = True) -> None:
-        self.__doc__, self.is_always_saved = doc, is_always_saved
+        self.__doc__, self._is_always_saved = doc, is_always_saved
+
+    def is_saved(self, value: object) -> bool:
+        """Off is None or False. A 0, such as a class's label, is a value."""
+        return self._is_always_saved or not (value is None or value is False)
 
     def __set_name__(self, owner: Any, name: str) -> None:
         self._name = name
@@ -73,7 +77,9 @@ def require_mergeable(mine: Mapping[str, Any], theirs: Mapping[str, Any]) -> Non
     if "threshold" in own and 0.5 not in np.array(own["threshold"], object, ndmin=1):
         free.append("from_logits")
     for name in own | theirs["settings"]:
-        value, other = (side["settings"].get(name, False) for side in (mine, theirs))
+        value, other = (side["settings"].get(name) for side in (mine, theirs))
+        if value is True or other is True:  # a flag that is off may be left out
+            value, other = bool(value), bool(other)
         if name == "template":
             require_mergeable(value, other)
         elif name not in free and value != other:

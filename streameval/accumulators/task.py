@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeAlias
 
 import numpy as np
 
@@ -35,6 +35,9 @@ else:
 
 LEAST_BYTES_PER_CLASS = 256
 
+# A tuple has several labels, in order, so that the setting has one spelling.
+Ignore: TypeAlias = Label | tuple[Label, ...] | None
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Task(ABC, Generic[Result]):
@@ -50,7 +53,8 @@ class Task(ABC, Generic[Result]):
     class_labels: Sequence[int] | None = None  # what the rows call the classes, if not by name
     max_bytes: int | None = None
     adaptive: bool = False
-    ignore: Label | None = None
+    ignore: Ignore = None
+    background: Label | None = None  # as the rows call it
     # The settings that were passed, though they equal their defaults, and so are not in doubt.
     # They change no count, so they are saved outside the fingerprint, and `==` overlooks them.
     given: frozenset[str] = frozenset()
@@ -130,13 +134,19 @@ class Task(ABC, Generic[Result]):
         """The labels that are known before any row comes."""
         return self.class_labels or self.classes or ()
 
-    @property
-    def ignored_class(self) -> Label | None:
-        """`ignore`, as results would name it."""
+    @lazy
+    def ignored(self) -> tuple[Label, ...]:
+        """The labels of `ignore`, however many there are."""
+        if self.ignore is None:
+            return ()
+        return self.ignore if isinstance(self.ignore, tuple) else (self.ignore,)
+
+    def classes_called(self, *labels: Label | None) -> tuple[Label, ...]:
+        """Labels of the rows, as results would name them."""
         if self.classes is None or self.class_labels is None:
-            return self.ignore
+            return tuple(label for label in labels if label is not None)
         names = zip(self.class_labels, self.classes, strict=True)
-        return next((name for label, name in names if label == self.ignore), None)
+        return tuple(name for label, name in names if label in labels)
 
     def validate_label(
         self, label: Label, known: Sequence[Label], others: Sequence[object] = ()
@@ -159,6 +169,9 @@ class Task(ABC, Generic[Result]):
             fault = "is not whole, so it looks like a score"
             advice = "if it is a class, declare `classes`"
             return Problem("fractional_class", fault, advice, "classes", separator="; ")
+        if self.background is not None and mixed_kinds(label, self.background):
+            fault = f"is not of the kind of the background, {describe(self.background)}"
+            return Problem("mixed_kinds", fault, "use numbers or strings, not both", "background")
         return mixed_kinds(label, known[0]) if known else None
 
     def merged(self, other: Self) -> Self:

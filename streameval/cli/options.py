@@ -123,10 +123,14 @@ class TaskOptions:
         float | None, Flag("Truth", "N", "Labels are grades, and those from N up are positive.")
     ] = None
     ignore: Annotated[
-        str | None, Flag("Truth", "V", "Skip the rows whose true label is V, such as -100.")
+        list[str] | None,
+        Flag("Truth", "V", "Skip the rows whose true label is V, such as -100. Repeat for more."),
     ] = None
     classes: Annotated[
         str | None, Flag("Task", "A,B,...", "Class names, in the order of the scores.")
+    ] = None
+    background: Annotated[
+        str | None, Flag("Task", "V", "A class whose rows count, but which averages leave out.")
     ] = None
     positive: Annotated[str | None, Flag("Task", "V", "The positive label (default: 1).")] = None
     from_logits: Annotated[

@@ -122,7 +122,7 @@ def left_out_note(average: CountsAverage, keys: Sequence[str]) -> Note:
 
 def column_of(result: Named[Any], text: str) -> str | None:
     """The column that shows a key for each part, if there is one."""
-    key, setup = Key.parse(text).but(pooled=False), result.each.setup
+    key, setup = Key.parse(text).but(pooled=False, groupwise=False), result.each.setup
     key = key.but(average=None) if setup.is_binary else key
     shows = key.part is None and not key.end and values.can_answer(setup, key)
     return str(key.but(bounds=False)) if shows else None
@@ -204,6 +204,8 @@ def _parts_summary(result: ClassesResult[Any, Any] | GroupedResult[Any]) -> str:
         parts = result.data.parts
         if len(parts) < len(result):
             words += f" ({len(parts):,} seen)"
+        for index in result.data.setup.unpooled:
+            words += f"; the averages leave out {spell.name(result.data.setup.classes[index])}"
         if result.data.setup.exclusive and (missed := parts.missed.sum().item()):
             words += f"; {spell.rows(missed)} with no prediction, and so not in the matrix"
     return words

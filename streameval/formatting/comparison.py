@@ -103,8 +103,16 @@ def _method(compared: Comparison) -> str:
         slices = spell.counted(len(compared.a), "slice")
         return f"Over all rows of the {slices}, by resampling the rows, {pairing}."
     if not compared.paired:
+        if all(isinstance(side, GroupedResult) for side in (compared.a, compared.b)):
+            return (
+                'Unpaired, since the groups differ. groups="common" (--groups common) pairs those '
+                "that both have."
+            )
         return "Unpaired. If both were judged on the same rows, pairing them would be far sharper."
     words = f"Paired, by resampling {spell.counted(len(compared.a), 'group')}."
+    for side, lost in compared.left_out.items():
+        if lost:
+            words += f" Left out: {lost:,} that only {compared.names[side]} has."
     if len(compared.a) < FEW_GROUPS:
         words += (
             "\nSo few groups make the intervals wide. If the rows are independent, group them "

@@ -121,10 +121,9 @@ class Vocabulary:
         """What the core needs to look labels up."""
         return self._lookup, self._size, self._ids
 
-    def core_can_look_up(self, values: Array, ignore: Label | None) -> bool:
+    def core_can_look_up(self, values: Array, ignore: Sequence[Label]) -> bool:
         """Whether the core finds the id of each of these values that has one."""
-        is_simple = ignore is None or is_core_integer(ignore)
-        return self._are_integers and is_simple and is_plain(values)
+        return self._are_integers and all(map(is_core_integer, ignore)) and is_plain(values)
 
     def extends(self, earlier: "Vocabulary") -> bool:
         """True only if each of its labels has the same id here."""
@@ -205,7 +204,7 @@ class LabelColumn:
         # A value may be another spelling of a label, and a range has no dict.
         self._labels = [value if type(value) is str else as_label(value) for value in places]
 
-    def ids(self, known: Vocabulary, ignore: Label | None = None) -> Array:
+    def ids(self, known: Vocabulary, ignore: Sequence[Label] = ()) -> Array:
         """Or `core.IGNORED`. Each distinct value that is unknown gets an id past the last."""
         if known is self._known:
             return self._ids
@@ -218,13 +217,13 @@ class LabelColumn:
         if self._labels:
             past = count(len(known))
             found = [
-                core.IGNORED if label is not None and label == ignore else known.id_of(label)
-                for label in self._labels
+                core.IGNORED if label in ignore else known.id_of(label) for label in self._labels
             ]
             ids = [next(past) if own is None else own for own in found]
             self._ids[self._others] = np.array(ids)[self._places]
-        if ignore is not None and (ignored := known.id_of(ignore)) is not None:
-            self._ids[self._ids == ignored] = core.IGNORED
+        for ignored in map(known.id_of, ignore):
+            if ignored is not None:
+                self._ids[self._ids == ignored] = core.IGNORED
         return self._ids
 
 

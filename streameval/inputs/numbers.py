@@ -1,6 +1,7 @@
 """Scores, weights and flags as numbers that the core reads, and why it refuses one."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,14 +29,13 @@ def as_numbers(values: Array) -> Array:
     return np.array([*map(one_float, values.flat)], np.float64).reshape(values.shape)
 
 
-def as_flags(truth: Array, ignore: object) -> Array | core.Ids:
-    """A truth of 0 or 1 for each label, in which `ignore` may stand too."""
-    if is_plain(truth) and (ignore is None or is_core_integer(ignore)):
+def as_flags(truth: Array, ignore: Sequence[object]) -> Array | core.Ids:
+    """A truth of 0 or 1 for each label, in which those of `ignore` may stand too."""
+    if is_plain(truth) and all(map(is_core_integer, ignore)):
         return truth
     flags = np.full(truth.shape, 2, np.int8)
-    for flag, value in (0, 0), (1, 1), (core.IGNORED, ignore):
-        if value is not None:
-            flags[is_among(truth, (value,))] = flag
+    for flag, value in (0, 0), (1, 1), *((core.IGNORED, label) for label in ignore):
+        flags[is_among(truth, (value,))] = flag
     return core.Ids(flags)
 
 

@@ -68,7 +68,7 @@ class Scorer:
         settings, labels = dict(self._settings), None
         if truth.ndim == 1:
             # The training fold may lack a class that the test fold has, and the other way round.
-            present = set(truth.tolist()) - {settings.get("ignore")}
+            present = set(truth.tolist()) - set(np.ravel(np.array(settings.get("ignore"), object)))
             settings.setdefault("classes", sorted(present.union(estimator.classes_.tolist())))
             labels = labels_of(settings["classes"])
 

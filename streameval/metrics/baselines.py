@@ -39,7 +39,9 @@ def baseline(data: Datasets, key: Key) -> Baseline | None:
         return None
     if not data.parts.counts.total.any():
         return None
-    if metric.guessed and not values.is_of_parts(data.setup, key):
+    if metric.guessed:
+        if values.is_of_parts(data.setup, key):
+            return None
         model = f"{_COMMONEST}es" if metric.guess is Guess.CONSTANT else _AT_RANDOM
         return Baseline(metric.guessed(data, *key.arguments).item(), model)
     if formula.reads_scores:

@@ -47,7 +47,8 @@ class Setup:
     parts_are_groups: bool = False  # its parts share no rows, and an interval resamples them
     has_scores: bool = True
     found: bool = False  # the classes were not declared, so a dataset has only those it holds
-    ignore: Label | None = None
+    ignore: tuple[Label, ...] = ()  # the macro and weighted averages leave these classes out
+    background: tuple[Label, ...] = ()  # and the micro average leaves out these too
     top_k: tuple[int, ...] = ()
     logits: bool = False
     per_row: bool = False
@@ -94,13 +95,21 @@ class Setup:
             raise InputError(f"no {self.noun} is named {describe(text)}; there are {known}")
         return index
 
-    @lazy
-    def ignored(self) -> int:
-        """The class that `ignore` names, or -1."""
-        is_class = self.exclusive and self.ignore is not None
+    def _indices(self, names: Sequence[Label]) -> list[int]:
+        """Of those of these names that are classes."""
         if isinstance(self.classes, range):  # `in` would scan it for anything but an integer
-            is_class &= isinstance(self.ignore, int)
-        return self.classes.index(self.ignore) if is_class and self.ignore in self.classes else -1
+            names = [name for name in names if isinstance(name, int)]
+        return [self.classes.index(name) for name in names if name in self.classes]
+
+    @lazy
+    def unaveraged(self) -> list[int]:
+        """The classes that `ignore` and `background` name."""
+        return self._indices(self.ignore + self.background)
+
+    @lazy
+    def unpooled(self) -> list[int]:
+        """The class that `background` names, if it is one."""
+        return self._indices(self.background)
 
 
 BINARY = Setup("Binary", ("positive", "negative"), is_binary=True)
@@ -272,6 +281,39 @@ class Datasets:
             setup = replace(setup, unsupported=support.of_all_figures(reason))
         return Datasets(setup, self.size, table, self._loader(range(width, width + 1)))
 
+    def within_top(self, k: int) -> "Datasets":
+        """The same classes, in which a row is found if its class has one of its k top scores.
+
+        Any other row is missed, so each class's recall is its top-k accuracy.
+        """
+        setup, counts = self.setup, self.parts.counts
+        findings, hits = self.parts.unsupported, counts.tp
+        if k >= setup.width:
+            hits = counts.positives - self.parts.missed
+        elif k > 1:
+            all_hits = self.top_hits(k)
+            own = self.table.where(self.table.rows == Extra.TOP_K_BY_CLASS + setup.top_k.index(k))
+            hits = sum_at(self.places(own.groups, own.columns), own.weights, len(self.parts))
+            if not np.allclose(self.sums(hits), all_hits, 1e-12, 0):
+                findings = support.WITHOUT_TOP_K_BY_CLASS
+        owners, classes = np.tile(self.part_datasets, 2), np.tile(self.part_classes, 2)
+        rows = np.append(self.part_classes, np.full(len(hits), Extra.MISSED))
+        weights = np.append(hits, np.maximum(counts.positives - hits, 0))
+        entries = Table(owners, rows, classes, weights).where(weights > 0)
+        marks = self.table.where(np.isin(self.table.rows, (Extra.WEIGHTED, Extra.FRACTIONAL)))
+        table = Table(*map(np.append, marks, entries))
+        table = table.where(np.lexsort((table.columns, table.rows, table.groups)))
+        plain = replace(setup, has_scores=False, confidence=False, unsupported=findings)
+        return Datasets(plain, self.size, table)
+
+    def top_hits(self, k: int) -> Array:
+        """Per dataset, the weight of the rows whose true class has one of the k top scores."""
+        if k >= self.setup.width:
+            return self.count - self.sums(self.parts.missed)
+        if k not in self.setup.top_k:
+            raise InputError(f"top-{k} accuracy was not kept: create Multiclass with top_k=[{k}]")
+        return self.extra(Extra.TOP_K, k)
+
     def _sum_rare_negatives(self, tn: Array, missed: Array) -> None:
         """For the one or two classes of a dataset that nearly every row touches, subtracting
         fractional weights has lost all digits, so their true negatives are summed anew."""
@@ -317,38 +359,45 @@ class Datasets:
 
     @lazy
     def micro(self) -> "Datasets":
-        """All the parts of each dataset as one binary problem."""
-        parts, width = self.parts, self.setup.width
+        """All the parts of each dataset, but the background, as one binary problem."""
+        parts, width, unpooled = self.parts, self.setup.width, self.setup.unpooled
+        pooled = ~np.isin(self.part_classes, unpooled) if unpooled else None
+
+        def total(per_part: Array) -> Array:
+            return self.sums(per_part if pooled is None else per_part * pooled)
+
         # Each row counts once per class, which can overflow where the rows themselves do not.
         too_heavy = float(parts.counts.total.max(initial=0)) * width >= MAX_TOTAL_WEIGHT
-        counts = Counts(*(self.sums(c + 0.0 if too_heavy else c) for c in parts.counts))
+        counts = Counts(*(total(c + 0.0 if too_heavy else c) for c in parts.counts))
         if self.setup.sparse and not self.setup.found:
-            unseen = width - self.sums(np.ones(len(parts), counts.tn.dtype))
+            unseen = width - len(unpooled) - total(np.ones(len(parts), counts.tn.dtype))
             counts = counts._replace(tn=counts.tn + unseen * self.count)
         thresholds = parts.thresholds
         if thresholds is not None:
             shared = len(thresholds) and (thresholds == thresholds[0]).all()
             thresholds = np.full(self.size, thresholds[0] if shared else np.nan)
         weighted, fractional = (self.sums(flag) > 0 for flag in (parts.weighted, parts.fractional))
-        scores = parts.load_scores and partial(_pooled, parts, width, too_heavy)
-        missed, findings = self.sums(parts.missed), parts.unsupported
+        scores = parts.load_scores and partial(_pooled, parts, width, unpooled, too_heavy)
+        missed, findings = total(parts.missed), parts.unsupported
         return Datasets.of_parts(
             Parts(counts, missed, weighted, fractional, findings, scores, thresholds, parts.logits)
         )
 
     @property
     def counted_classes(self) -> Array | bool:
-        """Flags the parts other than that of the ignored class, which no average includes."""
-        return True if self.setup.ignored < 0 else self.part_classes != self.setup.ignored
+        """Flags the parts other than those of the ignored classes and the background."""
+        unaveraged = self.setup.unaveraged
+        return ~np.isin(self.part_classes, unaveraged) if unaveraged else True
 
     def weights(self, average: str) -> Array:
         """Of each part, in the macro or the weighted average."""
         counts = self.parts.counts
         if average == "weighted":
-            return np.asarray(counts.positives, np.float64)
-        others = counts.fp if self.setup.exclusive else counts.negatives
-        occurs: Array = np.logical_or(counts.tp + counts.fn, others).astype(np.float64)
-        return occurs if self.setup.ignored < 0 else occurs * self.counted_classes
+            weights = np.asarray(counts.positives, np.float64)
+        else:
+            others = counts.fp if self.setup.exclusive else counts.negatives
+            weights = np.logical_or(counts.tp + counts.fn, others).astype(np.float64)
+        return weights * self.counted_classes if self.setup.unaveraged else weights
 
     def mean(self, per_part: Array, weights: Array, *, nan_is_zero: bool = False) -> Array:
         """Per dataset, along the last axis. NaN is left out, unless it is to count as zero."""
@@ -361,8 +410,12 @@ class Datasets:
         return means if per_part.ndim == 1 else means.reshape(*per_part.shape[:-1], self.size)
 
 
-def _pooled(parts: Parts, width: int, as_floats: bool) -> Scores:
-    return parts.scores.pooled(width, as_floats=as_floats and not parts.fractional.any())
+def _pooled(parts: Parts, width: int, unpooled: Sequence[int], as_floats: bool) -> Scores:
+    scores = parts.scores
+    if unpooled:  # their parts move past the end, and are cut off
+        scores = scores.renumbered(lambda own: own + len(parts) * np.isin(own % width, unpooled))
+        scores = scores.window(0, len(parts))
+    return scores.pooled(width, as_floats=as_floats and not parts.fractional.any())
 
 
 def _selected(load: Callable[[], Scores], datasets: int, width: int, wanted: range) -> Scores:

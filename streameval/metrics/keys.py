@@ -19,7 +19,7 @@ AVERAGES: tuple[Averaging, ...] = get_args(Averaging)
 
 _NUMBER = r"[0-9]{1,19}(?:\.[0-9]{1,30})?(?:e[-+]?[0-9]{1,3})?"
 _FORM = re.compile(
-    r"(?:(?P<side>a|b|delta)_)?(?P<pooled>pooled_)?(?P<confidence>confidence_)?"
+    r"(?:(?P<side>a|b|delta)_)?(?P<scope>pooled_|groupwise_)?(?P<confidence>confidence_)?"
     r"(?:(?P<average>macro|micro|weighted)_)?"
     r"(?P<metric>[^/]*?)(?P<bounds>_bounds)?(?:_(?P<end>low|high))?(?:/(?P<part>.*))?",
     re.DOTALL,
@@ -27,7 +27,7 @@ _FORM = re.compile(
 
 
 class Key(NamedTuple):
-    """`[a_|b_|delta_][pooled_][confidence_|average_]metric[_bounds][_low|_high][/part]`"""
+    """`[a_|b_|delta_][pooled_|groupwise_][confidence_|average_]metric[_bounds][_low|_high][/part]`"""
 
     metric: Metric
     parameter: str = ""  # as it was written
@@ -38,6 +38,7 @@ class Key(NamedTuple):
     bounds: bool = False
     end: Literal["low", "high"] | None = None
     part: str | None = None
+    groupwise: bool = False
 
     @classmethod
     def parse(cls, text: object) -> "Key":
@@ -78,6 +79,7 @@ class Key(NamedTuple):
         words = (
             self.side,
             "pooled" if self.pooled else None,
+            "groupwise" if self.groupwise else None,
             "confidence" if self.confidence else None,
             self.average,
             self.metric.name.format(self.parameter),
@@ -91,6 +93,7 @@ class Key(NamedTuple):
         words = (
             self.side,
             "pooled" if self.pooled else None,
+            "groupwise" if self.groupwise else None,
             "confidence" if self.confidence else None,
             self.average,
             name.format(self.parameter),
@@ -151,13 +154,14 @@ def settings_for(keys: Iterable[Key], classes: int) -> dict[str, Any]:
 def _parse(text: str) -> Key:
     found = _FORM.fullmatch(text)
     assert found
-    side, pooled, confidence, average, name, bounds, end, part = found.groups()
+    side, scope, confidence, average, name, bounds, end, part = found.groups()
     key = _metric_named(name)
     if key is None:
         raise InputError(f"unknown key {describe(text)}; {_nearest(found)}")
     return key.but(
         side=side,
-        pooled=bool(pooled),
+        pooled=scope == "pooled_",
+        groupwise=scope == "groupwise_",
         confidence=bool(confidence),
         average=average,
         bounds=bool(bounds),

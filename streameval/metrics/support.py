@@ -35,6 +35,11 @@ OF_UNKNOWN_SCALE: Findings = {
     ),
     "probabilities": NO_PROBABILITIES,
 }
+WITHOUT_TOP_K_BY_CLASS: Findings = {
+    "predictions": Unsupported(
+        "some rows were saved by a release that did not count the top k by class. Feed them again"
+    )
+}
 _NO_LOGITS = Unsupported(
     "all the logits lie within [0, 1], as probabilities do. If they are probabilities, leave "
     "from_logits out (--from-logits); if not, also pass threshold=0 (--threshold 0)"

@@ -14,6 +14,7 @@ from streameval.metrics.counts import midpoints
 from streameval.metrics.datasets import CONFIDENCE, Datasets, Setup
 from streameval.metrics.families import probabilities
 from streameval.metrics.families.amounts import COUNT, EXACT
+from streameval.metrics.families.rates import RECALL, TOP_K_ACCURACY
 from streameval.metrics.keys import Key
 from streameval.metrics.parts import Parts
 from streameval.metrics.record import ROWS, Formula, Need
@@ -54,8 +55,10 @@ def can_answer(setup: Setup, key: Key) -> bool:
 def _formula_or_reason(setup: Setup, key: Key) -> Formula | str:
     metric, of_parts = key.metric, is_of_parts(setup, key)
     formula = metric.of_part if of_parts else metric.of_whole
-    if key.side or key.pooled:
+    if key.side or key.pooled or key.groupwise:
         return f"only {'a comparison' if key.side else 'the result of Grouped'} has such keys"
+    if _is_top_k_of_classes(setup, key):
+        return _formula_or_reason(setup, key.but(metric=RECALL, parameter=""))
     if key.confidence:
         if setup.confidence:
             return _formula_or_reason(CONFIDENCE, key.but(confidence=False))
@@ -85,8 +88,21 @@ def _formula_or_reason(setup: Setup, key: Key) -> Formula | str:
     return formula
 
 
+def _is_top_k_of_classes(setup: Setup, key: Key) -> bool:
+    is_of_classes = key.metric is TOP_K_ACCURACY and (key.average or key.part is not None)
+    return bool(is_of_classes) and key.metric.whole_tasks.include(setup)
+
+
+def restated(data: Datasets, key: Key) -> tuple[Datasets, Key]:
+    """For the top-k accuracy of classes: the data in which that is their recall, and that key."""
+    if _is_top_k_of_classes(data.setup, key):
+        return data.within_top(int(key.parameter)), key.but(metric=RECALL, parameter="")
+    return data, key
+
+
 def narrowed(data: Datasets, key: Key) -> tuple[Datasets, Key]:
     """For a key that names one binary problem within the data: that, and the bare key."""
+    data, key = restated(data, key)
     if key.confidence:
         return data.confidence, key.but(confidence=False)
     if key.part is not None:
@@ -129,6 +145,7 @@ def unsupported(data: Datasets, key: Key) -> Unsupported | None:
     formula = formula_of(data.setup, key)
     if key.metric is COUNT or key.metric is EXACT:  # they describe the state, and not the model
         return None
+    data, key = restated(data, key)
     findings = (data.confidence if key.confidence else data).parts.unsupported
     if key.metric in probabilities.METRICS:
         return findings.get("probabilities")
@@ -162,6 +179,7 @@ def _spoilers(data: Datasets, key: Key) -> Array:
 
 def left_out(data: Datasets, key: Key) -> Array:
     """Flag the parts that an average leaves out because the metric is undefined in them."""
+    data, key = restated(data, key)
     formula = key.metric.of_part
     assert key.average and formula
     if unsupported(data, key):

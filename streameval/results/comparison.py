@@ -9,6 +9,7 @@ import numpy as np
 
 from streameval.errors import InputError, Unsupported, warn_if_unsupported
 from streameval.inputs.arrays import Array, describe
+from streameval.inputs.labels import listing
 from streameval.metrics import curves, values
 from streameval.metrics.counts import TOLERANCE
 from streameval.metrics.datasets import Datasets
@@ -74,10 +75,12 @@ def compare(
     *,
     level: float = 0.95,
     seed: int = 0,
+    groups: Literal["common"] | None = None,
 ) -> "Comparison":
     """How much better `b` is than `a`. Each is an accumulator or a result.
 
-    Two `Grouped` with the same groups are compared in pairs, which is far sharper.
+    Two `Grouped` with the same groups are compared in pairs, which is far sharper. If their
+    groups differ, `groups="common"` pairs those that both have, and leaves out the others.
 
     >>> import streameval as se
     >>> old, new = se.Binary(), se.Binary()
@@ -89,7 +92,7 @@ def compare(
     from streameval.uncertainty.plan import Plan
 
     results = (side.compute() if hasattr(side, "compute") else side for side in (a, b))
-    return Comparison(*results, plan=Plan.read(level, seed))
+    return Comparison(*results, plan=Plan.read(level, seed), groups=groups)
 
 
 def _check(sides: Sequence[Any]) -> None:
@@ -102,6 +105,21 @@ def _check(sides: Sequence[Any]) -> None:
         raise InputError(f"cannot compare a {of_a} result with a {of_b} one")
     if not (a.setup.is_binary or a.setup.sparse) and {*a.setup.classes} != {*b.setup.classes}:
         raise InputError("cannot compare results whose classes differ")
+    if a.setup.background != b.setup.background:
+        raise InputError("cannot compare results whose background differs")
+
+
+def _on_common_groups(a: Any, b: Any, groups: object) -> tuple[Any, Any, dict[Side, int]]:
+    """Each side with only the groups that the other has too, and how many it thereby lost."""
+    if groups != "common":
+        raise InputError(f'groups must be "common" or None, not {describe(groups)}')
+    if not (isinstance(a, GroupedResult) and isinstance(b, GroupedResult)):
+        raise InputError('groups="common" needs groups on both sides: use Grouped (--by)')
+    if not (common := set(a.groups) & set(b.groups)):
+        of_a, of_b = (listing(side.groups, 3) or "none" for side in (a, b))
+        raise InputError(f"no group is on both sides: a has {of_a}, and b has {of_b}")
+    lost: dict[Side, int] = {"a": len(a) - len(common), "b": len(b) - len(common)}
+    return a.of_groups(common), b.of_groups(common), lost
 
 
 def _are_searches(a: Datasets, b: Datasets) -> bool:
@@ -146,6 +164,8 @@ class Comparison(KeyedResult):
     """The second result."""
     paired: bool
     """Whether both have the same groups, which are then resampled together."""
+    left_out: Mapping[Side, int]
+    """With `groups="common"`, how many groups only that side has. Otherwise it is empty."""
     has_buckets: bool
     """Whether the groups are random ones, which serve only to pair the same rows of both sides."""
     names: Mapping[Side, str]
@@ -164,12 +184,19 @@ class Comparison(KeyedResult):
         has_buckets: bool = False,
         names: Mapping[Side, str] = LETTERS,
         folds: Folds | None = None,
+        groups: str | None = None,
     ) -> None:
         _check([a, b])
+        left_out: Mapping[Side, int] = {}
+        if groups is not None:
+            a, b, left_out = _on_common_groups(a, b, groups)
         paired = all(isinstance(side, GroupedResult) for side in (a, b)) and a.groups == b.groups
         vars(self).update(a=a, b=b, paired=paired, has_buckets=has_buckets, names=names, _plan=plan)
-        vars(self).update(folds=folds)
-        vars(self).update(_intervals={}, _own={"paired": Figure("paired", "paired", paired)})
+        own = {"paired": Figure("paired", "paired", paired)}
+        if left_out:
+            total = sum(left_out.values())
+            own["groups_left_out"] = Figure("groups_left_out", "groups left out", total, "amount")
+        vars(self).update(folds=folds, left_out=left_out, _intervals={}, _own=own)
 
     @property
     def level(self) -> float:
@@ -180,7 +207,7 @@ class Comparison(KeyedResult):
         """A bare metric is that of all rows. If only a class has it, it means the macro average."""
         key, setup = key.but(side=None), side.data.setup
         bare = not values.is_of_parts(setup, key)
-        if bare and not values.can_answer(setup, key.but(pooled=False)):
+        if bare and not values.can_answer(setup, key.but(pooled=False, groupwise=False)):
             key = key.but(average="macro") if key.metric.of_part else key
         if isinstance(side, GroupedResult):
             return key.but(pooled=True) if side.is_of_each_group(key) else key
@@ -210,6 +237,8 @@ class Comparison(KeyedResult):
             return None
         if key.part is None:
             return self.other_shares
+        if key.groupwise:
+            a, b = self.estimates(key.but(groupwise=False, pooled=True))
         return _other_shares(*(values.narrowed(data, own)[0] for data, own, _ in (a, b)))
 
     def _read(self, key: Key) -> Array:
@@ -267,7 +296,7 @@ class Comparison(KeyedResult):
 
     def __getattr__(self, key: str) -> Number:
         with suppress(InputError, KeyError):
-            if not key.startswith("_") and Key.parse(key).side:
+            if not key.startswith("_") and (key in self._own or Key.parse(key).side):
                 return self._numbers(key)[key]
         raise AttributeError(f"a comparison has no {key}")
 
@@ -278,7 +307,7 @@ class Comparison(KeyedResult):
     @property
     def default_keys(self) -> list[str]:
         """Those of `to_dict()`."""
-        return ["paired", *(text for key in self._compared for text in keys_of_difference(key))]
+        return [*self._own, *(text for key in self._compared for text in keys_of_difference(key))]
 
     def ranking_of(self, side: Side) -> Rankings | None:
         """What has that side's interpolated precision, if it has positives and a ranking."""

@@ -1,6 +1,6 @@
 """The results of `Grouped`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar, cast
@@ -114,9 +114,18 @@ class GroupedResult(Named[Part]):
         """The weight of all rows, which is their number if they have no weights."""
         return self.each.table.total_weight()
 
+    def of_groups(self, names: Collection[Label]) -> "GroupedResult[Any]":
+        """The result of those of its groups that have these names."""
+        own, kept = self._groups, [name for name in self if name in names]
+        is_kept = np.array([name in names for name in self], bool)
+        places = np.where(is_kept, is_kept.cumsum() - 1, len(kept))
+        return grouped_result(
+            own.state.regrouped(places).group(0, len(kept)), own.setup, kept, own.make
+        )
+
     def is_of_each_group(self, key: Key) -> bool:
         """Whether a key names neither one group nor all, so that each group has its own value."""
-        return not key.pooled and key.part is None
+        return not (key.pooled or key.groupwise) and key.part is None
 
     def estimate(self, key: Key) -> Estimate:
         """The dataset that answers a key, and the key as that dataset knows it."""
@@ -124,8 +133,8 @@ class GroupedResult(Named[Part]):
             return Estimate(self.data, key.but(pooled=False), self._groups.datasets)
         if key.part is not None:
             return self._part(self._names.index_of(key.part)).estimate(key.but(part=None))
-        choices = [key.but(pooled=True), key.but(average="macro"), key.but(part="NAME")]
-        listed = ", ".join(str(one) for one in choices if not self.is_of_each_group(one))
+        choices = [key.but(pooled=True), key.but(groupwise=True), key.but(part="NAME")]
+        listed = ", ".join(map(str, choices))
         raise InputError(f"cannot read {describe(str(key))}: say of which rows, as in {listed}")
 
     def _numbers(self, text: str) -> dict[str, Number]:
@@ -184,7 +193,7 @@ class GroupedBinaryResult(GroupedResult[BinaryResult]):
 
     def estimate(self, key: Key) -> Estimate:
         """The dataset that answers a key, and the key as that dataset knows it."""
-        if key.pooled or not key.average:
+        if key.pooled or key.groupwise or not key.average:
             return super().estimate(key)
         if key.average == "micro":
             return super().estimate(key.but(average=None, pooled=True))

@@ -14,6 +14,8 @@ from streameval.inputs.arrays import Array
 
 # The labels whose outcomes in one row can be counted.
 MOST_PER_ROW = 2**16 - 1
+# The values of k that one task counts.
+MOST_TOP_K = 2**16
 
 
 class Quadrant(IntEnum):
@@ -34,6 +36,7 @@ class Extra(IntEnum):
     ROWS = -6  # the number of rows, for tables that count each row once per label
     CONFIDENCE = -7  # per outcome: whether the prediction is right, against a top score of 0.5
     PER_ROW = -8  # rows by their labels' outcomes: row PER_ROW - tp, column fp << 16 | fn
+    TOP_K_BY_CLASS = -(1 << 20)  # `TOP_K` per true class. The i-th k has this row plus i
 
 
 class Table(NamedTuple):

@@ -26,12 +26,13 @@ def _classes(estimate: Estimate) -> int:
 def _drawn(estimate: Estimate, plan: Plan) -> tuple[Datasets, Key, Resampler]:
     """The dataset and the key to resample, and their resampler."""
     data, key, groups = estimate
+    data, key = values.restated(data, key)
     # One class against the rest needs no draws of the other classes' rows.
     if key.confidence or (key.part is not None and not groups):
         data, key = values.narrowed(data, key)
     if not groups:
         return data, key, ByRows(data, plan)
-    whole, each = groups()
+    whole, each = (values.restated(own, estimate.key)[0] for own in groups())
     if estimate.key.confidence:
         whole, each = whole.confidence, each.confidence
     return data, key, ByGroups(whole, each, plan)
@@ -55,7 +56,8 @@ def of_value(estimate: Estimate, bounds: Interval, plan: Plan) -> Interval:
     """`bounds` are the value's certain ones, which are equal unless it comes from cells."""
     plan = plan._replace(classes=_classes(estimate))
     (data, key, resampler), groups = _drawn(estimate, plan), estimate.groups
-    if key.average == "micro" and key.metric.micro_is_accuracy and data.setup.exclusive:
+    pools_all = key.average == "micro" and data.setup.exclusive and not data.setup.unpooled
+    if pools_all and key.metric.micro_is_accuracy:
         key = key if groups or data.parts.missed.any() else Key(ACCURACY)
     if not groups and not key.average and (ends := closed_form(data, key, plan.z)):
         return ends[0].item(), ends[1].item()

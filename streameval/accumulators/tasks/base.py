@@ -1,6 +1,6 @@
 """What the public classes of the four tasks share."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import update_wrapper
 from typing import Any, Generic, TypeAlias, TypeVar, cast
 
@@ -8,21 +8,23 @@ from streameval import core
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.call import Call
 from streameval.accumulators.intake import Intake
-from streameval.accumulators.task import LEAST_BYTES_PER_CLASS, Result, Task
+from streameval.accumulators.task import LEAST_BYTES_PER_CLASS, Ignore, Result, Task
 from streameval.accumulators.tasks.store import TaskStore
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe, to_array
-from streameval.inputs.labels import Label, Vocabulary
+from streameval.inputs.labels import Label, Vocabulary, listing
 from streameval.inputs.settings import bad_setting, read_count, read_flag, read_label, read_size
 
 Classes: TypeAlias = int | Sequence[Label] | Mapping[Any, Label] | Array
 DeclaredClasses: TypeAlias = Sequence[Label] | dict[int, Label]
+Labels: TypeAlias = Label | Iterable[Label] | None
 Method = TypeVar("Method", bound=Callable[..., None])
 
 CLASSES = "The declared classes: a range for 0, 1, 2, ..., a dict for a mapping, or a tuple."
 MAX_BYTES = "The budget for scores, or None if all are kept. A merge may lower it."
 ADAPTIVE = "Whether the budget is spent where the rows are. A merge may turn it on."
-IGNORE = "The true label whose rows are skipped, or None."
+IGNORE = "The true label whose rows are skipped, a tuple of several, or None."
+BACKGROUND = "The label of the class that averages leave out, or None."
 
 
 def stage_first(update: Method) -> Method:
@@ -37,9 +39,13 @@ class TaskAccumulator(Accumulator, Generic[Result]):
     """An accumulator that applies one task to all its rows."""
 
     def __init__(self, task: Task[Result]) -> None:
-        if task.class_labels and isinstance(task.ignore, str):
+        if task.class_labels and any(isinstance(label, str) for label in task.ignored):
             fault = f"ignore is {describe(task.ignore)}, but the labels are the keys of classes"
             raise bad_setting("ignore", fault, "pass the key")
+        if task.background in task.ignored:
+            fault = f"{describe(task.background)} is both the background and ignored"
+            advice = "ignore drops its rows, and with them the false positives of other classes"
+            raise bad_setting("background", fault, f"{advice}, so keep only background")
         super().__init__(TaskStore.empty(Intake(task, Vocabulary(task.first_labels()))))
 
     def _setting(self, name: str) -> object:
@@ -120,9 +126,29 @@ def read_missed(n: object, accumulator: Accumulator, *others: object) -> int:
     return read_count("n", n)
 
 
-def read_ignore(ignore: object) -> Label | None:
-    """Check the setting `ignore`."""
-    return None if ignore is None else read_label("ignore", ignore)
+def read_ignore(ignore: Any) -> Ignore:
+    """Check the setting `ignore`. A list of one label is that label."""
+    if ignore is None:
+        return None
+    is_one = isinstance(ignore, str | bytes) or getattr(ignore, "ndim", None) == 0
+    given = [ignore] if is_one or not isinstance(ignore, Iterable) else ignore
+    labels = {read_label("ignore", label) for label in given}
+    if len(labels) < 2:
+        return next(iter(labels), None)
+    return tuple(sorted(labels, key=lambda label: (isinstance(label, str), label)))
+
+
+def read_background(
+    background: object, names: Sequence[Label] | None, labels: Sequence[int] | None
+) -> Label | None:
+    """Check the setting `background`. If the classes are a mapping, it is a key or a name."""
+    label = None if background is None else read_label("background", background)
+    if label is None or names is None or Vocabulary(labels or names).id_of(label) is not None:
+        return label
+    if labels and (index := Vocabulary(names).id_of(label)) is not None:
+        return labels[index]
+    fault = f"background is {describe(label)}, which is not one of the classes ({listing(names)})"
+    raise bad_setting("background", fault)
 
 
 def read_budget(max_bytes: object, width: int) -> int | None:

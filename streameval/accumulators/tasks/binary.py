@@ -10,6 +10,7 @@ from streameval import core
 from streameval.accumulators.call import Call
 from streameval.accumulators.rescaling import rescaled
 from streameval.accumulators.settings import Setting
+from streameval.accumulators.task import Ignore
 from streameval.accumulators.tasks import base
 from streameval.accumulators.tasks.thresholded import FROM_LOGITS, ThresholdedTask, read_threshold
 from streameval.errors import InputError, Problem
@@ -108,7 +109,7 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
     from_logits = Setting[bool](FROM_LOGITS, is_always_saved=False)
     max_bytes = Setting[int | None](base.MAX_BYTES)
     adaptive = Setting[bool](base.ADAPTIVE, is_always_saved=False)
-    ignore = Setting[Label | None](base.IGNORE)
+    ignore = Setting[Ignore](base.IGNORE)
 
     def __init__(
         self,
@@ -118,7 +119,7 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
         from_logits: bool = False,
         max_bytes: int | str | None = None,
         adaptive: bool = False,
-        ignore: Label | None = None,
+        ignore: base.Labels = None,
     ) -> None:
         label = read_label("positive", positive)
         task = BinaryTask(
@@ -130,7 +131,7 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
             max_bytes=base.read_budget(max_bytes, 1),
             adaptive=base.read_adaptive(adaptive, max_bytes),
         )
-        if task.ignore == task.positive:
+        if task.positive in task.ignored:
             raise bad_setting("ignore", f"ignore and positive are both {describe(task.positive)}")
         super().__init__(task.with_threshold_given(threshold is not None))
 

@@ -8,13 +8,14 @@ import numpy as np
 from streameval import core
 from streameval.accumulators.call import Call
 from streameval.accumulators.settings import Setting
-from streameval.accumulators.task import Task
+from streameval.accumulators.task import Ignore, Task
 from streameval.accumulators.tasks import base
 from streameval.core import Refusal
 from streameval.errors import InputError, Problem
 from streameval.inputs.argmax import NAN_ROW, are_per_class, argmax, in_place
 from streameval.inputs.arrays import Array, to_array
 from streameval.inputs.labels import Label, Vocabulary
+from streameval.inputs.rows import is_among
 from streameval.inputs.settings import read_named_classes
 from streameval.inputs.shapes import Columns, labelled_rows, read_class_axis, vectors
 from streameval.metrics.datasets import Setup
@@ -73,7 +74,7 @@ class ConfusionTask(Task[ConfusionResult]):
             )
         if not self.classes and truth.dtype.kind in "iuf":
             true = np.ma.getdata(truth).reshape(-1)
-            if (strays := ((true < 0) | (true >= width)) & (true != self.ignore)).any():
+            if (strays := ((true < 0) | (true >= width)) & ~is_among(true, self.ignored)).any():
                 fault = f"has no column among the {width} of y_score"
                 advice = "if it marks padding, pass ignore; if it is a class, declare classes"
                 rows.strays = strays, Problem("unknown_class", fault, advice, "classes")
@@ -109,7 +110,8 @@ class ConfusionTask(Task[ConfusionResult]):
             sparse=True,
             has_scores=False,
             found=found,
-            ignore=self.ignored_class,
+            ignore=self.classes_called(*self.ignored),
+            background=self.classes_called(self.background),
         )
 
 
@@ -117,7 +119,8 @@ class Confusion(base.TaskAccumulator[ConfusionResult], saved_as="Confusion"):
     """A confusion matrix that keeps only the entries it has seen.
 
     `classes` is a count, a list of names, or a mapping from integer labels to names. Without it,
-    they are found in the data. Rows whose true label is `ignore` are skipped.
+    they are found in the data. Rows whose true label is `ignore`, or in that list, are skipped.
+    The rows of the class `background` count, but averages leave that class out.
 
     >>> total = Confusion()
     >>> total.update(["cat", "dog", "dog"], ["cat", "cat", "dog"])
@@ -126,12 +129,24 @@ class Confusion(base.TaskAccumulator[ConfusionResult], saved_as="Confusion"):
     """
 
     classes = Setting[base.DeclaredClasses | None](f"{base.CLASSES} None if not declared.")
-    ignore = Setting[Label | None](base.IGNORE)
+    ignore = Setting[Ignore](base.IGNORE)
+    background = Setting[Label | None](base.BACKGROUND, is_always_saved=False)
 
-    def __init__(self, classes: base.Classes | None = None, *, ignore: Label | None = None) -> None:
+    def __init__(
+        self,
+        classes: base.Classes | None = None,
+        *,
+        ignore: base.Labels = None,
+        background: Label | None = None,
+    ) -> None:
         names, labels = (None, None) if classes is None else read_named_classes(classes, 1)
-        ignored = base.read_ignore(ignore)
-        super().__init__(ConfusionTask(classes=names, class_labels=labels, ignore=ignored))
+        task = ConfusionTask(
+            classes=names,
+            class_labels=labels,
+            ignore=base.read_ignore(ignore),
+            background=base.read_background(background, names, labels),
+        )
+        super().__init__(task)
 
     @base.stage_first
     def update(

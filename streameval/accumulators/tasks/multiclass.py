@@ -8,7 +8,7 @@ from typing import Any
 from streameval import core
 from streameval.accumulators.call import Call
 from streameval.accumulators.settings import Setting
-from streameval.accumulators.task import Task
+from streameval.accumulators.task import Ignore, Task
 from streameval.accumulators.tasks import base
 from streameval.inputs.labels import Label, Vocabulary
 from streameval.inputs.numbers import are_probabilities
@@ -22,6 +22,7 @@ from streameval.inputs.settings import (
 from streameval.inputs.shapes import Columns, labels_and_matrix
 from streameval.metrics.datasets import Setup
 from streameval.results.classes import MulticlassResult
+from streameval.state.counts import MOST_TOP_K
 from streameval.state.exact.ranking import Ranking
 
 # One row of logits may sum to 1 by chance, but not each of the first few.
@@ -95,7 +96,8 @@ class MulticlassTask(Task[MulticlassResult]):
             "Multiclass",
             self.classes,
             exclusive=True,
-            ignore=self.ignored_class,
+            ignore=self.classes_called(*self.ignored),
+            background=self.classes_called(self.background),
             top_k=self.top_k,
             confidence=self.confidence,
             range_is_checked=self.from_logits is not False,
@@ -112,7 +114,8 @@ class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
     `confidence=True` also judges the top score as the chance that the prediction is right.
     With `max_bytes`, all classes share that budget and results carry certain bounds.
     `adaptive=True` narrows them, but makes them depend on the order of the rows.
-    Rows whose true label is `ignore` are skipped.
+    Rows whose true label is `ignore`, or in that list, are skipped.
+    The rows of the class `background` count, but averages leave that class out.
 
     >>> total = Multiclass(3, top_k=2)
     >>> total.update([0, 2], [[0.7, 0.2, 0.1], [0.1, 0.5, 0.4]])
@@ -126,7 +129,8 @@ class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
     confidence = Setting[bool]("Whether each row's top score is kept.", is_always_saved=False)
     max_bytes = Setting[int | None](base.MAX_BYTES)
     adaptive = Setting[bool](base.ADAPTIVE, is_always_saved=False)
-    ignore = Setting[Label | None](base.IGNORE)
+    ignore = Setting[Ignore](base.IGNORE)
+    background = Setting[Label | None](base.BACKGROUND, is_always_saved=False)
 
     def __init__(
         self,
@@ -137,10 +141,13 @@ class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
         confidence: bool = False,
         max_bytes: int | str | None = None,
         adaptive: bool = False,
-        ignore: Label | None = None,
+        ignore: base.Labels = None,
+        background: Label | None = None,
     ) -> None:
         names, labels = read_named_classes(classes, 2)
         ks = {read_count("each top_k", k, 1, len(names)) for k in read_list("top_k", top_k)}
+        if len(ks) > MOST_TOP_K:
+            raise bad_setting("top_k", f"top_k may have {MOST_TOP_K:,} values, not {len(ks):,}")
         task = MulticlassTask(
             classes=names,
             class_labels=labels,
@@ -148,6 +155,7 @@ class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
             confidence=read_flag("confidence", confidence),
             top_k=tuple(sorted(ks)),
             ignore=base.read_ignore(ignore),
+            background=base.read_background(background, names, labels),
             max_bytes=base.read_budget(max_bytes, len(names) + bool(confidence)),
             adaptive=base.read_adaptive(adaptive, max_bytes),
         )

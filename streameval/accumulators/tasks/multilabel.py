@@ -10,6 +10,7 @@ from streameval import core
 from streameval.accumulators.call import Call
 from streameval.accumulators.rescaling import rescaled
 from streameval.accumulators.settings import Setting
+from streameval.accumulators.task import Ignore
 from streameval.accumulators.tasks import base
 from streameval.accumulators.tasks.thresholded import (
     FROM_LOGITS,
@@ -95,7 +96,7 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
     )
     max_bytes = Setting[int | None](base.MAX_BYTES)
     adaptive = Setting[bool](base.ADAPTIVE, is_always_saved=False)
-    ignore = Setting[Label | None]("The truth that makes a label skip the row, or None.")
+    ignore = Setting[Ignore]("The truth that makes a label skip the row, several, or None.")
 
     def __init__(
         self,
@@ -106,7 +107,7 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
         per_row: bool = False,
         max_bytes: int | str | None = None,
         adaptive: bool = False,
-        ignore: Label | None = None,
+        ignore: base.Labels = None,
     ) -> None:
         names, _ = read_named_classes(classes, 1)
         if read_flag("per_row", per_row) and len(names) > MOST_PER_ROW:
@@ -120,8 +121,8 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
             max_bytes=base.read_budget(max_bytes, len(names)),
             adaptive=base.read_adaptive(adaptive, max_bytes),
         )
-        if task.ignore in (0, 1):
-            raise bad_setting("ignore", f"ignore cannot be {task.ignore}, which is a truth value")
+        for label in {0, 1}.intersection(task.ignored):
+            raise bad_setting("ignore", f"ignore cannot be {label}, which is a truth value")
         super().__init__(task.with_threshold_given(threshold is not None))
 
     @base.stage_first

@@ -87,3 +87,13 @@ def rename(
     accumulator._change(
         lambda store: store.translated(*store.intake.renamed(labels or {}, groups or {}))
     )
+
+
+def declare_background(accumulator: Accumulator, label: Label | None) -> None:
+    """For classes that were renamed. The setting changes no count, so it may come last."""
+
+    def declared(store: Store) -> Store:
+        task = replace(store.intake.task, background=label)
+        return store.but(intake=replace(store.intake, task=task))
+
+    accumulator._change(declared)

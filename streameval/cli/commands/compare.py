@@ -17,6 +17,7 @@ from streameval.cli.options import (
     TaskOptions,
     argument,
     column,
+    refuse_unused,
 )
 from streameval.cli.reading.paths import expand, is_pipe, is_state
 from streameval.errors import InputError
@@ -32,6 +33,9 @@ def compare(
     task: TaskOptions,
     by: Annotated[
         list[str] | None, column("Slices to test one by one, or units such as users to pair by.")
+    ] = None,
+    groups: Annotated[
+        str | None, Flag("Task", "common", "Pair on the --by groups that both have, and no others.")
     ] = None,
     threshold: Annotated[
         float | None, Flag("Task", "T", "For F1, on both sides (default: 0.5; 0 for logits).")
@@ -84,12 +88,14 @@ def compare(
         )
         if in_buckets:
             share_buckets(sides)
+    if in_buckets:
+        refuse_unused("rows that are paired without --by", groups=groups)
     a, b = (side.compute() for side in sides)
     folds = folds_of(*sides) if request.in_folds else None
     # The title and the sides' names go into reports and pictures, which name no folders.
     shown = names if len(sources) == 1 else list(map(spell.file_name, names))
     compared = Comparison(
-        a, b, plan=plan, has_buckets=in_buckets, names=side_names(shown), folds=folds
+        a, b, plan=plan, has_buckets=in_buckets, names=side_names(shown), folds=folds, groups=groups
     )
     delivery.title, delivery.metrics = f"{shown[1]} against {shown[0]}", keys
     if shown[0] == shown[1]:

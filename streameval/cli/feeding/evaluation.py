@@ -7,7 +7,12 @@ from typing import Any
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.wrappers.grouped import Grouped
-from streameval.accumulators.wrappers.nested import group_names, rename
+from streameval.accumulators.wrappers.nested import (
+    declare_background,
+    group_names,
+    intake_of,
+    rename,
+)
 from streameval.accumulators.wrappers.window import Window
 from streameval.cli import output
 from streameval.cli.feeding.batches import BatchReader
@@ -43,12 +48,14 @@ def evaluate_tables(request: Request, files: Sequence[str], jobs: int = 1) -> li
             f"the labels are 1 and {other}, and 1 is taken to be positive only beside 0 or -1. "
             "Name the positive label with --positive"
         )
-    for message in reader.messages():
-        output.tell(message)
     labels = reader.label_names()
     for total in totals:
         if (groups := reader.groups.names(group_names(total))) or labels:
             rename(total, labels=labels, groups=groups)
+        if reader.classes and request.task.background is not None:
+            declare_background(total, request.background_among(intake_of(total).labels.names))
+    for message in reader.messages():
+        output.tell(message)
     return totals
 
 

@@ -6,8 +6,8 @@ under a code for their text, and the codes get their names once, after the last 
 
 import re
 from collections import Counter
-from collections.abc import Iterable
-from typing import Self
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,20 +27,21 @@ _UNSEEN = re.compile(r"\x1b\[[0-9;]*m|[\s\x00-\x1f\u200b\ufeff]")  # the first i
 
 
 class Codes:
-    """A code for each text, in the order that the texts came. None of them equals `reserved`."""
+    """A code for each text, in the order that the texts came. None of them is `reserved`."""
 
-    def __init__(self, reserved: Label | None = None) -> None:
-        self._reserved = reserved
+    def __init__(self, reserved: Sequence[Label] = ()) -> None:
+        self._reserved: list[Any] = sorted(reserved)
         self.of_text: dict[str, Label] = {}
 
     def code(self, text: str) -> Label:
         if text not in self.of_text:
             number, reserved = len(self.of_text), self._reserved
-            self.of_text[text] = (
-                f"{reserved}{number}"  # labels are all text, or all numbers
-                if isinstance(reserved, str)
-                else number + (reserved is not None and 0 <= reserved <= number)
-            )
+            if reserved and isinstance(reserved[0], str):  # labels are all text, or all numbers
+                self.of_text[text] = f"{max(reserved, key=len)}{number}"
+            else:
+                for label in reserved:
+                    number += 0 <= label <= number
+                self.of_text[text] = number
         return self.of_text[text]
 
     def adopt(self, other: "Codes") -> dict[Label, Label]:
@@ -116,7 +117,7 @@ class FoundClasses(Codes):
         fractional = []
         for argument, rows in ("y_true", kept & counts), ("y_pred", scored & counts):
             for text, count in counted(texts[argument], rows):
-                if self._of(text) not in (None, reader.ignore):
+                if self._of(text) not in (None, *reader.ignore):
                     self._rows[argument][text] += count
                     number = reader.number(text)
                     self._has_words |= number is None
@@ -136,7 +137,7 @@ class FoundClasses(Codes):
 
     def _of(self, text: str) -> Label | None:
         label = self._reader.label(text)
-        return label if label is None or label == self._reader.ignore else self.code(text)
+        return label if label is None or label in self._reader.ignore else self.code(text)
 
     def absorb(self, other: Self) -> dict[Label, Label]:
         """Note the other's rows too, and `adopt` its codes."""
@@ -163,8 +164,8 @@ class FoundClasses(Codes):
             )
         self._warn_of_strays(names)
         renamed = {self.of_text[text]: name for text, name in names.items()}
-        if self._has_words and self._reader.ignore is not None:  # it may have been predicted
-            renamed[self._reader.ignore] = str(self._reader.ignore)
+        if self._has_words:  # an ignored label may have been predicted
+            renamed |= {label: str(label) for label in self._reader.ignore}
         return renamed
 
     def _warn_of_strays(self, names: dict[str, Label]) -> None:

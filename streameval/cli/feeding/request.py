@@ -16,12 +16,12 @@ from streameval.cli.options import FileOptions, TaskOptions, refuse_unused
 from streameval.cli.reading import cells
 from streameval.cli.reading.columns import Columns
 from streameval.cli.reading.joining.truth import in_truth
-from streameval.cli.reading.labels import LabelReader, as_names
+from streameval.cli.reading.labels import LabelReader, as_names, meaning
 from streameval.cli.scale import ScaleOptions
 from streameval.errors import InputError, warn
 from streameval.inputs.arrays import describe
 from streameval.inputs.column_order import reordered
-from streameval.inputs.labels import Label
+from streameval.inputs.labels import Label, listing
 from streameval.inputs.settings import read_size
 from streameval.metrics.keys import Key, settings_for
 
@@ -75,8 +75,21 @@ class Request:
         return [] if classes is None else list(map(_trimmed, classes.split(",")))
 
     @property
-    def ignore(self) -> Label | None:
-        return None if self.task.ignore is None else as_names([_trimmed(self.task.ignore)])[0]
+    def ignore(self) -> list[Label]:
+        return as_names(list(dict.fromkeys(map(_trimmed, self.task.ignore or ()))))
+
+    def background_among(self, classes: Sequence[Label]) -> Label | None:
+        """The class that --background names, in any spelling of it."""
+        if self.task.background is None:
+            return None
+        text = _trimmed(self.task.background)
+        alike = (name for name in classes if meaning(name) == meaning(text))
+        if (name := text if text in classes else next(alike, None)) is None:
+            raise InputError(
+                f"--background {shlex.quote(text)} is none of the classes "
+                f"({listing(classes) or 'there are none'}). If no row has it, pass --classes"
+            )
+        return name
 
     @property
     def budget(self) -> int | None:
@@ -159,7 +172,9 @@ def choose_task(request: Request, shape: Shape) -> ChosenTask:
     if flags.pred is not None:
         names = as_names(request.class_names)
         reader = LabelReader(names, decimal=decimal, ignore=ignore)
-        return ChosenTask(Confusion(names or None, ignore=ignore), reader)
+        # Classes that are found get their names, and so their background, after the last row.
+        background = request.background_among(names) if names else None
+        return ChosenTask(Confusion(names or None, ignore=ignore, background=background), reader)
     if len(scores) == 1 and shape.list_length:
         scores = _positions(shape.list_length)
     elif shape.numbered and list(scores) != _positions(len(scores) + 1)[1:]:
@@ -167,6 +182,7 @@ def choose_task(request: Request, shape: Shape) -> ChosenTask:
     if len(request.labels) == 1 and not shape.labels_are_lists and len(scores) > 1:
         return _multiclass(request, scores, shape)
 
+    refuse_unused("binary or multilabel scores", background=flags.background)
     # A flag that is absent stays absent, since the library obeys in silence whatever it is given.
     thresholds: Sequence[Any] = request.threshold or [0.0 if flags.from_logits else None]
     known: list[Label] = [1, 0]
@@ -206,9 +222,9 @@ def choose_task(request: Request, shape: Shape) -> ChosenTask:
         named: dict[str, Any] = {"positive": known[0]} if is_named else {}
         task = Binary(threshold=thresholds[0], **request.common_settings | named)
     least = flags.min_relevance
-    if least is not None and ignore in (0, 1):
+    if least is not None and (flags_ignored := {0, 1}.intersection(ignore)):
         raise InputError(
-            f"--min-relevance turns grades into 0 and 1, so --ignore cannot be {ignore}"
+            f"--min-relevance turns grades into 0 and 1, so --ignore cannot be {min(flags_ignored)}"
         )
     reader = LabelReader(known, decimal=decimal, ignore=ignore, two_valued=True, least_grade=least)
     return ChosenTask(task, reader, matching)
@@ -225,6 +241,7 @@ def _multiclass(request: Request, scores: Sequence[str], shape: Shape) -> Chosen
     matching = match_columns(_class_names(request, scores), () if flags.classes else shape.labels)
     needed = settings_for(list(map(Key.parse, request.keys)), len(scores))
     needed.pop("per_row", None)  # reading the key will say that it is for multilabel
+    needed["background"] = request.background_among(matching.classes)
     task = Multiclass(
         matching.classes, from_logits=flags.from_logits, **request.common_settings, **needed
     )

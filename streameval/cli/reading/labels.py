@@ -10,6 +10,7 @@ from streameval.cli.reading.cells import INTEGER, MISSING, NUMBER, PLAIN_INTEGER
 from streameval.inputs.arrays import Array
 from streameval.inputs.column_order import caseless
 from streameval.inputs.labels import Label, as_label
+from streameval.inputs.rows import is_among
 
 _TRUTHS = {"true": 1, "false": 0}
 _ANSWERS = {"yes": 1, "no": 0}
@@ -57,7 +58,7 @@ class LabelReader:
         known: Sequence[Label],
         *,
         decimal: str,
-        ignore: Label | None,
+        ignore: Sequence[Label],
         numbered: Mapping[int, Label] | None = None,
         two_valued: bool = False,
         least_grade: float | None = None,
@@ -86,7 +87,7 @@ class LabelReader:
 
     def is_expected(self, label: Label | None) -> bool:
         return label is not None and (
-            not self.known or label in self._exact or label == self.ignore
+            not self.known or label in self._exact or label in self.ignore
         )
 
     def could_be_negative(self, label: Label | None) -> bool:
@@ -97,17 +98,18 @@ class LabelReader:
 
     def is_ignored(self, labels: Array) -> Array:
         """Flag the rows that `ignore` leaves out as a whole."""
-        if self.ignore is None or labels.ndim > 1:
+        if not self.ignore or labels.ndim > 1:
             return np.zeros(len(labels), bool)
-        return np.asarray(labels.astype(object) == self.ignore)
+        return is_among(labels, self.ignore)
 
     def number(self, text: str) -> int | float | None:
         return as_number(text.replace(self._decimal, "."))
 
     def label(self, text: str) -> Label | None:
         loose, number = caseless(text), self.number(text)
-        if self.ignore is not None and self.ignore in (text, number):
-            return self.ignore
+        for ignored in self.ignore:
+            if ignored in (text, number):
+                return ignored
         if self._least_grade is not None and number is not None:
             return int(number >= self._least_grade)
         if text in self._exact:

@@ -139,8 +139,8 @@ bool read_scalar(PyObject* object, int64_t& room, Column& out) {
 }
 
 // `texts` is given for an argument that holds labels or groups.
-bool read_one(PyObject* object, const nb::dict* texts, int32_t ignored_class, int64_t& room,
-              Shaped& out) {
+bool read_one(PyObject* object, const nb::dict* texts, const std::vector<int32_t>& ignored_classes,
+              int64_t& room, Shaped& out) {
     if (PyArray_CheckExact(object) != 0) {
         return read_array(object, out);
     }
@@ -156,7 +156,7 @@ bool read_one(PyObject* object, const nb::dict* texts, int32_t ignored_class, in
         return PyArray_CheckExact(array) != 0 && read_array(array, out);
     }
     const int32_t id = texts != nullptr ? id_of_text(object, *texts) : unknown_id;
-    room = id == ignored_class ? ignored_id : id;
+    room = std::count(ignored_classes.begin(), ignored_classes.end(), id) > 0 ? ignored_id : id;
     out.column.type = Type::int64;
     return id != unknown_id;
 }
@@ -239,8 +239,9 @@ bool ArgumentReader::read(const Given& given, const RulesWithTexts& with_texts,
             continue;
         }
         Shaped one;
-        const int32_t ignored_class = index == truth ? with_texts.ignored_class : unknown_id;
-        if (!read_one(given[index], texts[index], ignored_class, scalars_[index], one)) {
+        static const std::vector<int32_t> none;
+        const auto& ignored = index == truth ? with_texts.ignored_classes : none;
+        if (!read_one(given[index], texts[index], ignored, scalars_[index], one)) {
             return false;
         }
         arguments.rows = index == output ? one.rows : arguments.rows;

@@ -19,7 +19,7 @@ struct RulesWithTexts {
     std::shared_ptr<const Rules> rules;
     nb::dict label_ids;
     nb::dict group_ids;
-    int32_t ignored_class = unknown_id;
+    std::vector<int32_t> ignored_classes;
 };
 
 // In the order truth, output, weights, mask, groups, times. Those that are absent are None.

@@ -169,8 +169,8 @@ void bind_rules(const nb::module_& module) {
         .def(
             "__init__",
             [](RulesWithTexts* self, Kind kind, size_t width, const Known& labels,
-               const std::optional<Known>& groups, std::optional<int64_t> ignore,
-               std::optional<int32_t> ignored_class, int64_t step,
+               const std::optional<Known>& groups, const std::vector<int64_t>& ignore,
+               const std::vector<int32_t>& ignored_classes, int64_t step,
                std::optional<int64_t> max_future, bool keeps_rows) {
                 const bool has_classes = kind == Kind::multiclass || kind == Kind::multilabel;
                 constexpr int64_t longest = 2 * (latest_time - earliest_time);
@@ -185,18 +185,19 @@ void bind_rules(const nb::module_& module) {
                 require(has_classes ? width > 0 && width <= INT32_MAX : width == 1, "bad width");
                 require(kind != Kind::multiclass || static_cast<size_t>(rules.labels.size) == width,
                         "bad classes");
-                require(ignore != not_whole && step >= 0 && step <= longest &&
-                            max_future.value_or(0) >= 0 && max_future.value_or(0) <= longest,
+                require(std::count(ignore.begin(), ignore.end(), not_whole) == 0 && step >= 0 &&
+                            step <= longest && max_future.value_or(0) >= 0 &&
+                            max_future.value_or(0) <= longest,
                         "a setting is out of range");
                 if (groups) {
                     rules.groups = labels_of(*groups);
                 }
                 new (self) RulesWithTexts{
                     std::make_shared<const Rules>(std::move(rules)), std::get<2>(labels),
-                    groups ? std::get<2>(*groups) : nb::dict(), ignored_class.value_or(unknown_id)};
+                    groups ? std::get<2>(*groups) : nb::dict(), ignored_classes};
             },
             nb::arg("kind"), nb::arg("width"), nb::arg("labels"), nb::arg("groups").none(),
-            nb::arg("ignore").none(), nb::arg("ignored_class").none(), nb::arg("step"),
+            nb::arg("ignore"), nb::arg("ignored_classes"), nb::arg("step"),
             nb::arg("max_future").none(), nb::arg("keeps_rows"));
 }
 

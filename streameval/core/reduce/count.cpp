@@ -49,10 +49,15 @@ class Counter {
     }
 
   private:
-    // Each row adds its weight to the column of an extra row that `column_of` gives, or `nowhere`.
     template <class ColumnOf>
     void count_extra(Extra extra, size_t columns, const Array& weights, const ColumnOf& column_of) {
-        counts_.count({static_cast<int64_t>(extra), 1, columns}, weights,
+        count_row(static_cast<int64_t>(extra), columns, weights, column_of);
+    }
+
+    // Each row adds its weight to the column of an extra row that `column_of` gives, or `nowhere`.
+    template <class ColumnOf>
+    void count_row(int64_t extra, size_t columns, const Array& weights, const ColumnOf& column_of) {
+        counts_.count({extra, 1, columns}, weights,
                       [&](size_t first, size_t size, uint32_t* rows, uint32_t* out) {
                           for (size_t i = 0; i < size; ++i) {
                               rows[i] = 0;
@@ -88,6 +93,13 @@ class Counter {
     template <class Score>
     void count_classes(const Score* scores) {
         const Array predicted = argmax(output_, width_);
+        const Array ahead = task_->top_k.empty() ? Array() : classes_ahead(output_, width_, truth_);
+        auto by_class = static_cast<int64_t>(Extra::top_k_by_class);
+        for (const int32_t k : task_->top_k) {
+            count_row(by_class++, width_, weights_, [&](size_t row) {
+                return ahead.as<int32_t>()[row] < k ? truth_.as<uint32_t>()[row] : nowhere;
+            });
+        }
         if (task_->confidence) {
             const Array ranked = task_->takes_softmax ? softmax(output_, width_) : output_;
             count_extra(Extra::confidence, outcomes, weights_, [&](size_t row) {
@@ -99,7 +111,6 @@ class Counter {
                        static_cast<uint32_t>(is_sure);
             });
         }
-        const Array ahead = task_->top_k.empty() ? Array() : classes_ahead(output_, width_, truth_);
         for (const int32_t k : task_->top_k) {
             count_extra(Extra::top_k, static_cast<size_t>(k) + 1, weights_, [&](size_t row) {
                 return ahead.as<int32_t>()[row] < k ? static_cast<uint32_t>(k) : nowhere;

@@ -9,7 +9,7 @@
 namespace streameval {
 
 // The rows below the task's own, which count up from 0.
-enum class Extra : int8_t {
+enum class Extra : int32_t {
     missed = -1,
     weighted = -2,
     fractional = -3,
@@ -18,6 +18,7 @@ enum class Extra : int8_t {
     rows = -6,
     confidence = -7,
     per_row = -8,
+    top_k_by_class = -(1 << 20),
 };
 
 // In place of a column, for what is not to be counted.

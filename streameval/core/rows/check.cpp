@@ -20,8 +20,8 @@ class Checker {
           storage_(&storage),
           place_(place),
           result_(&result),
-          keeps_ignored_(rules.may_keep_ignored && rules.ignore && !arguments.mask.exists() &&
-                         !storage.weights.exists()) {}
+          keeps_ignored_(rules.may_keep_ignored && !rules.ignore.empty() &&
+                         !arguments.mask.exists() && !storage.weights.exists()) {}
 
     void check(size_t begin, size_t end) {
         const size_t most = std::clamp<size_t>(8 * chunk_size / rules_->width, 1, chunk_size);
@@ -127,12 +127,15 @@ class Checker {
             }
             skip_rows([=](size_t row) { return mask[row] == 0; });
         }
-        const auto ignore =
-            given_->truth.holds_ids ? std::optional<int64_t>(ignored_id) : rules_->ignore;
+        std::optional<int64_t> ignore;
+        if (given_->truth.holds_ids || !rules_->ignore.empty()) {
+            ignore = given_->truth.holds_ids ? ignored_id : rules_->ignore.front();
+        }
         if (rules_->kind == Kind::multilabel) {
             read_flags(ignore);
         } else if (rules_->kind != Kind::scores) {
             rules_->labels.read(given_->truth, first_, size_, ignore, truth_ids());
+            mark_further_ignored(truth_ids());
             if (ignore && !keeps_ignored_) {
                 skip_rows([ids = truth_ids()](size_t row) { return ids[row] == ignored_id; });
             }
@@ -146,6 +149,25 @@ class Checker {
         }
     }
 
+    // Reading the truth marks the first ignored label. Each further one takes a pass of its own.
+    void mark_further_ignored(int32_t* ids) {
+        static_assert(ignored_id == -1 && skipped == -1);
+        if (rules_->ignore.size() < 2 || given_->truth.holds_ids) {
+            return;
+        }
+        const size_t size = size_ * given_->truth.width;
+        const Buffer<int32_t> found(size);
+        for (size_t index = 1; index < rules_->ignore.size(); ++index) {
+            const FewLabels mark{rules_->ignore[index], not_whole, ignored_id, unknown_id, false};
+            read_ids(given_->truth, first_, size_, mark, found.data());
+            vectorised([=, marks = found.data()] {
+                for (size_t i = 0; i < size; ++i) {
+                    ids[i] |= marks[i] >> 31;
+                }
+            });
+        }
+    }
+
     // A truth that is neither 0, 1 nor ignored becomes the flag 2.
     void read_flags(std::optional<int64_t> ignore) {
         const size_t width = rules_->width;
@@ -156,6 +178,7 @@ class Checker {
         const FewLabels marks{ignore.value_or(not_whole), not_whole, ignore ? skipped : unknown_id,
                               unknown_id, true};
         read_ids(given_->truth, first_, size_, marks, label_ids_.data());
+        mark_further_ignored(label_ids_.data());
         vectorised([=, ids = label_ids_.data(), size = size_ * width] {
             for (size_t i = 0; i < size; ++i) {
                 flags[i] = static_cast<int8_t>(ids[i] < 2 ? ids[i] : 2);

@@ -31,7 +31,7 @@ struct Rules {
     Kind kind = Kind::scores;
     size_t width = 1;
     Labels labels;  // for `binary`, id 0 is the positive label
-    std::optional<int64_t> ignore;
+    std::vector<int64_t> ignore;
     std::optional<Labels> groups;
     int64_t step = 0;  // in microseconds; 0 if the rows have no time
     std::optional<int64_t> max_future;

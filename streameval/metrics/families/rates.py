@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from streameval import core
-from streameval.errors import InputError
 from streameval.inputs.arrays import Array
 from streameval.metrics.counts import Counts, ratio, share
 from streameval.metrics.datasets import Datasets
@@ -27,7 +26,6 @@ from streameval.metrics.record import (
     otherwise,
     positives,
 )
-from streameval.state.counts import Extra
 
 _UNFLAGGED = Need(lambda p: p.counts.tn + p.counts.fn > 0, "there are no predicted negatives")
 _ANY_POSITIVES = Need(
@@ -91,9 +89,7 @@ def _mean_recall(data: Datasets) -> Array:
 def _within_top(data: Datasets, k: int) -> tuple[Array, Array]:
     if k == 1:
         return _right_and_wrong(data)
-    if k not in data.setup.top_k and k < data.setup.width:
-        raise InputError(f"top-{k} accuracy was not kept: create Multiclass with top_k=[{k}]")
-    hits = data.count if k >= data.setup.width else data.extra(Extra.TOP_K, k)
+    hits = data.top_hits(k)
     return hits, np.maximum(data.count - hits, 0)
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from streameval.errors import StateError
 from streameval.inputs.arrays import Array
 from streameval.state.saving import packing
-from streameval.state.saving.encoding import Arrays, Header, require
+from streameval.state.saving.encoding import Arrays, Header, identifying, require
 
 FORMAT = 2
 MAGIC = b"PK"
@@ -46,6 +46,7 @@ def _native(array: Array) -> Array:
 
 def fingerprint(header: Header, arrays: Arrays) -> str:
     """Equal for equal content, whatever container holds it."""
+    arrays = identifying(arrays)
     layout = {name: [array.dtype.name, len(array)] for name, array in arrays.items()}
     digest = hashlib.sha256(_as_json({"header": header, "arrays": layout}))
     for name in sorted(arrays):

@@ -9,7 +9,7 @@ from streameval import core
 from streameval.core import narrowest
 from streameval.inputs.arrays import Array
 from streameval.state.bounded.cells import TOP_LEVEL, Cells, join_cells
-from streameval.state.counts import MOST_PER_ROW, Extra, Quadrant, Table, encode
+from streameval.state.counts import MOST_PER_ROW, MOST_TOP_K, Extra, Quadrant, Table, encode
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run
 from streameval.state.exact.tally import EMPTY, Tally
@@ -25,16 +25,33 @@ _SIGNED = (np.int8, np.int16, np.int32, np.int64)
 _SMALL_RUN = 1 << 16
 
 
-def to_arrays(state: State) -> dict[str, Array]:
-    counts = state.counts.merged().distinct()
+def identifying(arrays: Arrays) -> Arrays:
+    """The arrays that a fingerprint covers, and that equal states share.
+
+    A release that did not count the top k by class stored shards that must match their retries.
+    """
+    return {name: array for name, array in arrays.items() if not name.startswith("top_k.")}
+
+
+def _counts_section(name: str, segments: Segments, table: Table) -> dict[str, Array]:
+    rows, columns, weights = map(compact, table[1:])
+    return section(name, segments, rows=rows, columns=columns, weights=weights)
+
+
+def _counts_sections(counts: Run) -> dict[str, Array]:
     table = Table.of_run(counts)
-    arrays = section(
-        "counts",
-        counts.segments,
-        rows=compact(table.rows),
-        columns=compact(table.columns),
-        weights=compact(table.weights),
-    )
+    is_by_class = table.rows < Extra.TOP_K_BY_CLASS + MOST_TOP_K
+    if not is_by_class.any():
+        return _counts_section("counts", counts.segments, table)
+    arrays = {}
+    for name, flags in ("counts", ~is_by_class), ("top_k", is_by_class):
+        segments = counts.segments.keep(np.flatnonzero(flags))
+        arrays |= _counts_section(name, segments, table.where(flags))
+    return arrays
+
+
+def to_arrays(state: State) -> dict[str, Array]:
+    arrays = _counts_sections(state.counts.merged().distinct())
     if state.max_bytes:
         cells = state.scores.cells()
         levels = {} if state.adaptive else {"levels": compact(cells.levels)}
@@ -103,7 +120,9 @@ def from_arrays(
         if lowest < 0:
             extras = rows[rows < 0], columns[rows < 0]
             require(_are_extras(*extras, empty.width, table_shape[0]), "extra counts")
-    counts = _run(arrays, "counts", encode(rows, columns), group_count)
+    counts = [_run(arrays, "counts", encode(rows, columns), group_count)]
+    if "top_k.rows" in arrays:
+        counts.append(_top_k_by_class(arrays, group_count, table_shape[0]))
 
     parts = group_count * empty.width
     scores: Ranking | Cells
@@ -111,7 +130,15 @@ def from_arrays(
         scores = _cells(arrays, parts, (empty.max_bytes, empty.width), empty.adaptive)
     else:
         scores = Ranking(_side(arrays, "positives", parts), _side(arrays, "negatives", parts))
-    return State(empty.width, empty.max_bytes, Tally(counts), scores, empty.adaptive)
+    return State(empty.width, empty.max_bytes, Tally(*counts), scores, empty.adaptive)
+
+
+def _top_k_by_class(arrays: Arrays, groups: int, classes: int) -> Run:
+    rows, columns = read_integers(arrays["top_k.rows"]), read_integers(arrays["top_k.columns"])
+    places = rows - Extra.TOP_K_BY_CLASS
+    require(len(rows) == len(columns) and ((places >= 0) & (places < MOST_TOP_K)).all(), "top k")
+    require(((columns >= 0) & (columns < classes)).all(), "top k")
+    return _run(arrays, "top_k", encode(rows, columns), groups)
 
 
 def _are_extras(rows: Array, columns: Array, width: int, classes: int) -> bool:

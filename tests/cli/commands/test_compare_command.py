@@ -27,3 +27,12 @@ def test_two_columns_are_paired_and_two_files_only_by_their_groups(cli):
     assert "two classes" in cli("compare", "old.csv", "new.csv", *BOTH, status=2)
     assert "two --score" in cli("compare", "old.csv", status=2)
     assert cli("compare", RANKING, "new.csv", "--json")["paired"] is False
+
+
+def test_common_groups_are_paired(cli):
+    rows = pd.read_csv(MODELS).assign(user=np.arange(600) // 6)
+    rows.assign(score=rows["old"])[:540].to_csv("old.csv")
+    rows.assign(score=rows["new"])[12:].to_csv("new.csv")
+    found = cli("compare", "old.csv", "new.csv", "--by", "user", "--groups", "common", "--json")
+    assert (found["paired"], found["groups_left_out"]) == (True, 12)
+    assert "--by" in cli("compare", "old.csv", "new.csv", "--groups", "common", status=2)

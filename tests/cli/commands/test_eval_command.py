@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 import streameval as se
 
@@ -110,3 +111,14 @@ def test_compress(cli):
     assert Path("small.sev").read_bytes() == se.load("plain.sev").to_bytes(compress=True)
     assert cli("show", "small.sev") == cli("show", "plain.sev")
     assert "needs --save" in cli("--compress", table=table, status=2)
+
+
+@pytest.mark.parametrize("declared", [(), ("--classes", "air,liver,void,blur")])
+def test_a_background_is_counted_and_ignored_labels_are_not(cli, declared):
+    table = "label,p\nair,air\nair,liver\nliver,liver\nvoid,liver\nblur,liver\n"
+    flags = "--pred", "p", "--ignore", "void", "--ignore", "blur", *declared
+    found = cli(*flags, "--background", "Air", "--save", "s.sev", "--json", table=table)
+    assert (found["count"], found["macro_precision"], found["micro_precision"]) == (3, 0.5, 0.5)
+    assert se.load("s.sev").background == "air"
+    assert "none of the classes" in cli(*flags, "--background", "sky", table=table, status=2)
+    assert "--background" in cli("--background", "0", table="label,score\n1,0.5\n", status=2)
