@@ -1,14 +1,11 @@
 """What a model server sends to a monitor: python examples/serve.py URL SPOOL"""
 
 import os
-import signal
 import sys
 
 from streameval.client import Client
 
 url, spool = sys.argv[1:]
-# By default SIGTERM ends the process at once, before the client can send what it holds.
-signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 with Client(url, "fraud", token=os.environ.get("STREAMEVAL_WRITE_TOKEN"), spool=spool) as client:
     client.prediction("order-1", 0.93, source="web", version="v1")

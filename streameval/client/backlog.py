@@ -11,7 +11,8 @@ from typing import get_args
 
 from streameval.client.failures import FailureLog
 from streameval.client.rows import Route
-from streameval.client.spool import Spool
+from streameval.client.spool import FOR_ANY_MONITOR, Spool
+from streameval.formatting import spell
 
 # Well within the 1 MiB that proxies often allow by default.
 _BATCH_BYTES = 256 << 10
@@ -29,11 +30,12 @@ class QueuedBatch:
     unsaved: list[bytes] = field(default_factory=list)  # the lines after those in its file
     saved: int = 0  # how many lines this client wrote to its file
     size: int = 0
+    has_given_way: bool = False  # to the labels and incidents that were queued behind it
     is_done: bool = False
 
 
 class Backlog:
-    """Oldest first. The caller holds a lock around each method."""
+    """Oldest first, but for `next_batch`. The caller holds a lock around each method."""
 
     def __init__(self, spool: Spool | None, failures: FailureLog) -> None:
         self._spool, self._failures = spool, failures
@@ -46,8 +48,8 @@ class Backlog:
     def take_from(self, inbox: list[tuple[Route, bytes]]) -> None:
         """Other threads may append to the `inbox` meanwhile."""
         count = len(rows := inbox[:])
+        self.in_memory += count  # first, so that a flush never finds the rows in neither place
         del inbox[:count]
-        self.in_memory += count
         for route, line in rows:
             batch = self._growing.get(route)
             if batch is None or batch.size + len(line) > _BATCH_BYTES:
@@ -88,11 +90,37 @@ class Backlog:
         ]
         if found:
             self.batches = deque(sorted([*found, *self.batches], key=lambda batch: batch.name))
+            for batch in self.batches:
+                batch.has_given_way = False
+
+    def tell_of_other_monitors(self) -> None:
+        for folder in self._spool.left_for_others()[:1] if self._spool else ():
+            reason = (
+                f"the rows in {folder} wait for a client with their own URL. If that monitor has "
+                f"moved here, put {FOR_ANY_MONITOR} before the name of each such folder"
+            )
+            self._failures.add("not for this monitor", reason)
+
+    def next_batch(self) -> QueuedBatch:
+        """Labels and incidents overtake predictions, which may move the watermark past their rows.
+
+        A label that comes early waits for its prediction. A batch gives way only once, so a steady
+        flow of labels cannot hold it back.
+        """
+        first = self.batches[0]
+        if first.route == "predictions" and not first.has_given_way:
+            first.has_given_way = True
+            self._stop_growing(first)
+            self.batches = deque(sorted(self.batches, key=lambda one: one.route == "predictions"))
+        return self.batches[0]
+
+    def _stop_growing(self, batch: QueuedBatch) -> None:
+        if self._growing.get(batch.route) is batch:
+            del self._growing[batch.route]
 
     def seal(self, batch: QueuedBatch) -> list[bytes]:
         """All its lines. It takes no more."""
-        if self._growing.get(batch.route) is batch:
-            del self._growing[batch.route]
+        self._stop_growing(batch)
         stored = self._spool.read(batch.name).splitlines() if self._spool else []
         whole = list(_whole(stored))
         if lost := max(batch.saved, len(stored)) - len(whole):
@@ -114,10 +142,17 @@ class Backlog:
         for batch in list(self._unsaved):
             self._forget(batch)
         if self._spool:
-            if self._spool.has_rows:
-                reason = "rows stay in the spool, until another client of this stream opens it"
+            if rows := sum(map(self._count_saved, self.batches)):
+                reason = f"rows stay in the spool for the next client: {spell.rows(rows)} in all"
                 self._failures.add("unsent", reason)
             self._spool.release()
+
+    def _count_saved(self, batch: QueuedBatch) -> int:
+        """Only the file of an adopted batch has to be read."""
+        if self._spool and not batch.size:
+            with suppress(OSError):
+                return self._spool.read(batch.name).count(b"\n")
+        return batch.saved
 
 
 def _whole(lines: Iterable[bytes]) -> Iterable[bytes]:

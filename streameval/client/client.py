@@ -42,6 +42,7 @@ class Client:
         self._max_spool_bytes = read_count("max_spool_bytes", max_spool_bytes, 1)
         self._folder = None if spool is None else folder_of(spool, self._address.stream)
         self._senders: dict[int, BackgroundSender] = {}
+        self._sender.close_at_sigterm()  # now, since rows may come only from other threads
         if self._folder:
             self._sender.start()  # earlier processes may have left rows
 
@@ -49,7 +50,8 @@ class Client:
     def _sender(self) -> BackgroundSender:
         """Each process has its own, so a forked child leaves its parent's rows to the parent."""
         if (process := os.getpid()) not in self._senders:
-            spool = Spool(self._folder, self._max_spool_bytes) if self._folder else None
+            monitor = self._address.monitor
+            spool = Spool(self._folder, monitor, self._max_spool_bytes) if self._folder else None
             sender = BackgroundSender(self._address, spool, self._max_queue)
             sender = self._senders.setdefault(process, sender)  # another thread may be first
             weakref.finalize(self, sender.retire).atexit = False
@@ -125,17 +127,18 @@ class Client:
     @property
     def dropped(self) -> int:
         """The rows that this process gave up: for a full queue, at closing, or as damaged."""
-        return self._sender.failures.rows["dropped"]
+        return self._sender.failures.rows("dropped")
 
     @property
     def rejected(self) -> int:
         """The rows of this process that were bad, as the client or the monitor found."""
-        return self._sender.failures.rows["rejected"]
+        return self._sender.failures.rows("rejected")
 
     def flush(self, timeout: float | None = None) -> bool:
         """Wait until the monitor has stored or rejected all that is queued or spooled so far.
 
-        Returns False, and keeps the rows, after `timeout` seconds or if the token is refused.
+        Returns False, and keeps the rows, after `timeout` seconds, or if the token is refused or
+        the URL redirects.
         """
         seconds = math.inf if timeout is None else read_number("timeout", timeout, 0)
         return self._sender.flush(seconds)
@@ -143,10 +146,14 @@ class Client:
     def close(self, timeout: float = CLOSE_TIMEOUT) -> None:
         """Send what is left, and stop. It gives up after `timeout` seconds without progress.
 
-        Unsent rows then stay in the spool, or count as dropped. A process that ends normally
-        closes its clients.
+        Unsent rows then stay in the spool, or count as dropped. A process closes its clients when
+        it ends normally, and at SIGTERM unless the program handles that signal.
         """
         self._sender.close(read_number("timeout", timeout, 0))
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy for another process has its own queue, as a forked child does."""
+        return vars(self) | {"_senders": {}}
 
     def __enter__(self) -> Self:
         return self

@@ -2,19 +2,20 @@
 
 import json
 import math
-from datetime import date
 from decimal import Decimal
 from typing import Any, Literal, TypeAlias
 from uuid import UUID
 
+from streameval.client.zones import with_zones
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
-from streameval.inputs.times import as_datetime, read_end, read_time
 
 Route: TypeAlias = Literal["predictions", "labels", "incidents"]
 
 _LONGEST_LINE = 16 << 10  # more than any row that the monitor takes
 _LONGEST_NAME = 200
+_PLAIN = float, int, type(None)
+_TIMES, _FLAGS = ("time", "start", "end"), {"label", "fired", "shadow"}
 
 
 def _as_json(value: Any) -> str:
@@ -30,27 +31,16 @@ def _as_json(value: Any) -> str:
     raise InputError(f"{describe(value)} is neither a number nor text")
 
 
-def _time(name: str, value: object) -> object:
-    if type(value) in (float, int, str):
-        return value
-    read = read_end if name == "end" else read_time
-    return (value if isinstance(value, date) else as_datetime(read(name, value))).isoformat()
-
-
-def _flag(_: str, value: Any) -> object:
+def _flag(value: Any) -> object:
     return int(value) if value in (0, 1) else value
-
-
-_CONVERSIONS = {
-    **dict.fromkeys(("time", "start", "end"), _time),
-    **dict.fromkeys(("label", "fired", "shadow"), _flag),
-}
 
 
 def encode(route: Route, fields: dict[str, object]) -> bytes:
     """Fields that are None are left out. A NaN is sent, so that the monitor says what is wrong."""
+    if times := {name: fields[name] for name in _TIMES if type(fields.get(name)) not in _PLAIN}:
+        fields = fields | with_zones(times)
     entries = [
-        f'"{name}":{_as_json(_CONVERSIONS[name](name, value) if name in _CONVERSIONS else value)}'
+        f'"{name}":{_as_json(_flag(value) if name in _FLAGS else value)}'
         for name, value in fields.items()
         if value is not None
     ]

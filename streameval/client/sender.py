@@ -15,8 +15,9 @@ from dataclasses import dataclass
 from multiprocessing.util import Finalize
 from queue import Empty, SimpleQueue
 
+from streameval.client import termination
 from streameval.client.backlog import Backlog, QueuedBatch
-from streameval.client.connection import Address, Connection, Refused, Unauthorised, Unavailable
+from streameval.client.connection import Address, Connection, Misconfigured, Refused, Unavailable
 from streameval.client.failures import FailureLog
 from streameval.client.rows import Route
 from streameval.client.spool import Spool
@@ -49,6 +50,7 @@ class BackgroundSender:
         self._backlog, self._backlog_lock = Backlog(spool, self.failures), threading.Lock()
         self._flushes = SimpleQueue[_Flush]()
         self._has_batches, self._retry_now = threading.Event(), threading.Event()
+        self._stopped = threading.Event()
         self._collector, self._poster = (
             threading.Thread(target=work, name="streameval client", daemon=True)
             for work in (self._collect, self._send)
@@ -56,7 +58,8 @@ class BackgroundSender:
         self._start_lock = threading.RLock()
         self._at_exit: Finalize | None = None
         self._is_retired = self._is_stopping = self._has_stopped = False
-        self._confirmed_at = self._unauthorised_at = -math.inf
+        self._has_unread_spool = spool is not None
+        self._confirmed_at = self._misconfigured_at = -math.inf
         self._jitter = random.Random()  # the global generator is the program's, and may be seeded
 
     def start(self) -> None:
@@ -83,9 +86,18 @@ class BackgroundSender:
             self._drop_inbox()
             self.failures.log()
         elif self._poster.ident is None or self._at_exit is None:
+            self.close_at_sigterm()
             self.start()
             # Unlike atexit, this also runs when a worker of multiprocessing ends.
             self._at_exit = self._at_exit or Finalize(None, self.close, exitpriority=0)
+
+    def close_at_sigterm(self) -> None:
+        termination.register(self._close_before_dying)
+
+    def _close_before_dying(self, signalled_at: float) -> None:
+        """The timeout counts from the signal, so that those of several clients do not add up."""
+        self.failures.bypasses_logging = True
+        self.close(began=signalled_at)
 
     def _drop_inbox(self) -> None:
         with suppress(IndexError):
@@ -94,17 +106,18 @@ class BackgroundSender:
 
     @property
     def _is_idle(self) -> bool:
-        return not (self._inbox or self._backlog.in_memory or self._backlog.batches)
+        has_rows = self._inbox or self._backlog.in_memory or self._backlog.batches
+        return not (self._has_unread_spool or has_rows)
 
-    def flush(self, timeout: float, *, per_batch: bool = False) -> bool:
-        """With `per_batch`, the timeout starts again whenever the monitor confirms a request."""
+    def flush(self, timeout: float, *, closing_since: float | None = None) -> bool:
+        """While closing, the timeout starts again whenever the monitor confirms a request."""
         began, asked = time.monotonic(), _Flush()
         if not self._is_stopping:
             self.start()
             self._flushes.put(asked)
         while not asked.is_done:
-            since = max(began, self._confirmed_at) if per_batch else began
-            is_hopeless = self._is_stopping or self._unauthorised_at > began
+            since = began if closing_since is None else max(closing_since, self._confirmed_at)
+            is_hopeless = self._is_stopping or self._misconfigured_at > began
             if is_hopeless or not self._poster.is_alive() or time.monotonic() - since >= timeout:
                 return self._is_idle
             time.sleep(_POLL_EVERY)
@@ -113,10 +126,12 @@ class BackgroundSender:
     def retire(self) -> None:
         """Stop once all is sent, without waiting for that."""
         self._is_retired = True
+        if self._collector.ident is None:
+            termination.unregister(self._close_before_dying)
 
-    def close(self, timeout: float = CLOSE_TIMEOUT) -> None:
+    def close(self, timeout: float = CLOSE_TIMEOUT, began: float | None = None) -> None:
         try:
-            self.flush(timeout, per_batch=True)
+            self.flush(timeout, closing_since=began or time.monotonic())
         finally:
             self._is_stopping = True
             self._flushes.put(_Flush())
@@ -124,16 +139,21 @@ class BackgroundSender:
                 self._stop()
             elif self._collector is not threading.current_thread():
                 self._collector.join(CLOSE_TIMEOUT)
+            # The collector has done this too, but only the main thread can give the signal back.
+            termination.unregister(self._close_before_dying)
 
     def _collect(self) -> None:
         adopted_at, asked = -math.inf, None
         try:
+            with suppress(OSError):
+                self._backlog.tell_of_other_monitors()
             while not self._is_stopping:
                 with self._backlog_lock:
                     if asked or time.monotonic() > adopted_at + _ADOPT_EVERY:
                         adopted_at = time.monotonic()
                         with suppress(OSError):
                             self._backlog.adopt()
+                        self._has_unread_spool = False
                     self._backlog.take_from(self._inbox)
                     self._backlog.save()
                     if self._backlog.batches:
@@ -160,10 +180,12 @@ class BackgroundSender:
             self._has_stopped = True
         self._has_batches.set()
         self._retry_now.set()
+        self._stopped.set()
         if self._at_exit:
             self._at_exit.cancel()
         self._drop_inbox()
         self.failures.log(at_once=True)
+        termination.unregister(self._close_before_dying)
 
     def _send(self) -> None:
         pause, batch = _FIRST_PAUSE, None
@@ -185,8 +207,10 @@ class BackgroundSender:
             except Exception as error:  # whatever it is, the rows are kept and the thread lives
                 reason = str(error) if isinstance(error, Unavailable) else repr(error)
                 self.failures.add("cannot send", f"{reason}. Rows are kept, and sent again")
-                if isinstance(error, Unauthorised):
-                    self._unauthorised_at = time.monotonic()
+                if isinstance(error, Misconfigured):
+                    self._misconfigured_at = time.monotonic()
+                if isinstance(error, Unavailable):
+                    self._stopped.wait(error.retry_after)  # which a flush does not cut short
                 self._retry_now.wait(pause * self._jitter.uniform(0.5, 1))
                 pause = min(2 * pause, _LONGEST_PAUSE)
         self._connection.close()
@@ -198,7 +222,7 @@ class BackgroundSender:
             if not self._backlog.batches:
                 self._has_batches.clear()
                 return None, []
-            batch = self._backlog.batches[0]
+            batch = self._backlog.next_batch()
             lines = self._backlog.seal(batch)
         if batch.route == "incidents":
             return batch, [[line] for line in reversed(lines)]

@@ -3,12 +3,14 @@
 import json
 import socket
 import threading
+from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from serving import in_thread
 
 STREAMS = {"firings": {"signal": "firings"}, "brief": {"horizon": "1h"}}
+STREAMS |= {name: {"horizon": "1h"} for name in ("outage, False", "outage, True", "late")}
 PAGE = b"<html>Try again</html>"
 
 
@@ -38,7 +40,8 @@ class Relay(BaseHTTPRequestHandler):
                 return
             content = json.dumps(answer).encode()
         self.send_response(status)
-        self.send_header("Location", "/elsewhere")
+        for header in self.server.more_headers.items():
+            self.send_header(*header)
         self.end_headers()
         self.wfile.write(content)
 
@@ -49,15 +52,37 @@ class Relay(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def proxy(monitor):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Relay) as server:
-        server.monitor, server.requests, server.fault = monitor, [], lambda body: None
-        server.url = f"http://127.0.0.1:{server.server_port}/behind/"
+def serve():
+    """Starts a server on loopback with this handler, for the length of the test."""
+
+    def start(handler):
+        server = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), handler))
+        server.requests = []
         thread = threading.Thread(target=server.serve_forever, args=(0.01,))
         thread.start()
-        yield server
-        server.shutdown()
-        thread.join()
+        stack.callback(thread.join)
+        stack.callback(server.shutdown)
+        return server
+
+    with ExitStack() as stack:
+        yield start
+
+
+@pytest.fixture
+def proxy(monitor, serve):
+    server = serve(Relay)
+    server.monitor, server.fault = monitor, lambda body: None
+    server.more_headers = {"Location": "/elsewhere?key=secret"}
+    server.url = f"http://127.0.0.1:{server.server_port}/behind/"
+    return server
+
+
+@pytest.fixture
+def down(proxy):
+    """The proxy, in an outage that lasts until `mend` is called."""
+    proxy.fault = lambda body: 503
+    proxy.mend = lambda: setattr(proxy, "fault", lambda body: None)
+    return proxy
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import gc
 import math
+import pickle
 import threading
 import time
 import uuid
@@ -10,7 +11,7 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
-from serving import START, in_thread
+from serving import HOUR, START, in_thread
 
 import streameval as se
 from streameval.client import Client
@@ -21,9 +22,11 @@ def test_every_call_arrives(monitor, stream):
     with Client(monitor.url, stream.stream) as client:
         client.label(name, np.float32(1))
         score = np.array([0.75], np.float32)
-        client.prediction(name, score, time=np.datetime64("2024-01-01T00:00:00"), version="v1")
+        client.prediction(name, score, time=np.datetime64("2024-01-01"), version="v1")
         score[0] = 0  # the row was copied when it was queued
-        client.prediction(name, 0.25, time=datetime(2024, 1, 1), version="v2", shadow=True)
+        client.prediction(
+            name, 0.25, time=datetime(2024, 1, 1, tzinfo=UTC), version="v2", shadow=True
+        )
         client.prediction(
             np.int64(2), Decimal("0.1"), time=START, label=True, fired=np.True_, source="é"
         )
@@ -63,7 +66,7 @@ def test_a_bad_row_is_counted_and_logged_and_costs_no_other(monitor, stream, cap
             client.incident(name, START)
         client.incident("backward", START, START - 1)
     assert (client.rejected, client.dropped, stream.metrics()["predictions"]) == (14, 0, 1)
-    assert "14 rows rejected so far, most recently: incidents, id 'backward'" in caplog.text
+    assert "14 rows rejected so far, most recently: predictions, id " in caplog.text
     assert caplog.text.count("rejected so far") <= 2
 
 
@@ -90,10 +93,90 @@ def test_a_lost_answer_doubles_no_row_that_was_rolled_up_at_once(proxy, monitor,
     while len(proxy.requests) < 2:
         first.flush(0.01)
     first.close(0)
-    with Client(monitor.url, "brief", spool=tmp_path) as second:
+    proxy.fault = lambda body: None
+    with Client(proxy.url, "brief", spool=tmp_path) as second:
         assert second.flush(60)
     found = monitor.on("brief").metrics()
     assert (found["predictions"], second.rejected, found["expired"] > 50) == (100, 0, True)
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_after_an_outage_labels_beat_the_horizon(down, monitor, tmp_path, restarts):
+    name = f"outage, {restarts}"
+    client = Client(down.url, name, spool=tmp_path)
+    for number in range(576):
+        client.prediction(number, 0.9, time=START + number * HOUR // 12, source="x" * 200)
+        client.prediction(
+            number, 0.1, time=START + number * HOUR // 12, version="y" * 200, shadow=1
+        )
+        if number >= 3:
+            client.label(number - 3, 1)
+        if number == 5:
+            assert not client.flush(0.05)
+    if restarts:
+        client.close(0)
+        client = Client(down.url, name, spool=tmp_path)
+    down.mend()
+    with client:
+        assert client.flush(60)
+    found = monitor.on(name).metrics()
+    assert (found["predictions"], found["tp"], found["waiting_labels"]) == (576, 573, 0)
+    assert (client.rejected, client.dropped) == (0, 0)
+
+
+@pytest.mark.parametrize("status", [400, 403])
+def test_a_row_that_a_firewall_refuses_blocks_no_other(proxy, stream, caplog, status):
+    proxy.fault = lambda body: status if b"<script>" in body else None
+    with Client(proxy.url, stream.stream) as client:
+        for name in [*range(5), "<script>", *range(5, 9)]:
+            client.prediction(name, 0.9)
+        client.incident("i", START, title="<script>")
+        client.incident("j", START)
+        while not client.flush(60):
+            assert status == 403  # which at first looks like a refused token
+    assert (client.rejected, stream.metrics()["predictions"]) == (2, 9)
+    assert len(stream.get("incidents")) == 1 and f"'<script>': status {status}" in caplog.text
+
+
+@pytest.mark.parametrize("requests", [3, 4, 6])
+def test_a_400_for_every_request_costs_no_row(proxy, stream, requests):
+    proxy.fault = lambda body: 400 if len(proxy.requests) <= requests else None
+    with Client(proxy.url, stream.stream) as client:
+        client.prediction("a", 0.9)
+        while not client.flush(0.01):
+            pass
+    assert (client.rejected, stream.metrics()["predictions"]) == (0, 1)
+
+
+def test_a_redirect_ends_a_flush_and_is_named_but_not_followed(proxy, stream, caplog):
+    proxy.fault = lambda body: 301
+    client = Client(proxy.url, stream.stream)
+    client.prediction("a", 0.9)
+    assert not client.flush()
+    assert all(path.startswith("/behind/") for path, *_ in proxy.requests)
+    proxy.fault = lambda body: None
+    client.close()
+    assert f"redirects to {proxy.url.replace('behind/', 'elsewhere')}, so" in caplog.text
+    assert (client.dropped, stream.metrics()["predictions"]) == (0, 1)
+
+
+def test_retry_after_is_obeyed_even_by_a_flush(proxy, stream):
+    times = []
+    proxy.more_headers = {"Retry-After": "1"}
+    proxy.fault = lambda body: times.append(time.monotonic()) or (None if times[1:] else 429)
+    with Client(proxy.url, stream.stream) as client:
+        client.prediction("a", 0.9)
+        while not client.flush(0.05):
+            pass
+    assert len(times) == 2 and times[1] - times[0] >= 1
+
+
+def test_a_pickled_client_has_its_own_queue(monitor, stream):
+    with Client(monitor.url, stream.stream) as client:
+        client.prediction("a", 0.9)
+        with pickle.loads(pickle.dumps(client)) as copy:
+            copy.prediction("b", 0.9)
+    assert stream.metrics()["predictions"] == 2
 
 
 def test_a_request_is_halved_until_a_proxy_takes_it(proxy, stream):
@@ -140,8 +223,8 @@ def test_a_wrong_token_loses_nothing_and_is_never_logged(tmp_path, caplog):
         assert (client.dropped, api.registry.stream("s").progress.predictions) == (0, 1)
 
 
-def test_proxies_of_the_environment_are_ignored(proxy, monitor, stream, monkeypatch):
-    for name in ("HTTP_PROXY", "http_proxy", "ALL_PROXY"):
+def test_plain_http_goes_through_no_proxy(proxy, monitor, stream, monkeypatch):
+    for name in ("HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "ALL_PROXY"):
         monkeypatch.setenv(name, proxy.url)
     for name in ("NO_PROXY", "no_proxy"):
         monkeypatch.delenv(name, raising=False)

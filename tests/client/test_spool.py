@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 from outages import through_kills
-from serving import manual_block
 
 from streameval.client import Client
+from streameval.client.connection import Address
 
 
 def queue(client, names):
@@ -25,9 +25,10 @@ def wait_until_spooled(client, folder, rows):
         client.flush(0.01)
 
 
-def drained(api, folder):
+def drained(down, api, folder):
     """The rows in the stream once a new client has emptied the spool, and that client's losses."""
-    with Client(api.url, api.stream, spool=folder) as client:
+    down.mend()
+    with Client(down.url, api.stream, spool=folder) as client:
         assert client.flush(60)
     assert list(folder.glob("*/*")) == []
     return api.metrics()["predictions"], client.dropped + client.rejected
@@ -45,40 +46,78 @@ def test_a_monitor_that_is_killed_gets_each_row_once(tmp_path):
     assert (client.dropped, client.rejected, sent > 0) == (0, 0, True)
 
 
-def test_clients_share_a_spool_and_take_only_what_ended_ones_left(nobody, stream, tmp_path):
-    ended, running = (Client(nobody, stream.stream, spool=tmp_path) for _ in range(2))
-    other = Client(nobody, "other", spool=tmp_path / "own")
+def test_clients_share_a_spool_and_take_only_what_ended_ones_left(down, stream, tmp_path):
+    down.fault = lambda body: None if b"new" in body else 503
+    ended, running = (Client(down.url, stream.stream, spool=tmp_path) for _ in range(2))
+    other = Client(down.url, "other", spool=tmp_path / "own")
     queue(ended, range(3))
     queue(running, range(3, 8))
     queue(other, ["elsewhere"])
     wait_until_spooled(running, tmp_path, 9)
     other.close(0)
-    with Client(stream.url, stream.stream, spool=tmp_path / "own") as client:
+    with Client(down.url, stream.stream, spool=tmp_path / "own") as client:
         client.prediction("new", 0.9)
     shutil.rmtree(tmp_path / "own")
-    with Client(stream.url, stream.stream, spool=tmp_path) as client:
+    with Client(down.url, stream.stream, spool=tmp_path) as client:
         assert client.flush(60)
     assert stream.metrics()["predictions"] == 1
     ended.close(0)
     running.close(0)
-    assert (drained(stream, tmp_path), ended.dropped, running.dropped) == ((9, 0), 0, 0)
+    assert (drained(down, stream, tmp_path), ended.dropped, running.dropped) == ((9, 0), 0, 0)
 
 
-def test_a_damaged_line_costs_only_its_own_row(nobody, stream, tmp_path, caplog):
+def test_a_spool_goes_to_another_monitor_only_when_told_to(nobody, stream, tmp_path, caplog):
     client = Client(nobody, stream.stream, spool=tmp_path)
+    queue(client, range(3))
+    client.close(0)
+    (folder,) = tmp_path.glob("*/*")
+    with Client(stream.url, stream.stream, spool=tmp_path) as client:
+        queue(client, ["own"])
+    assert stream.metrics()["predictions"] == 1
+    assert f"the rows in {folder} wait" in caplog.text and "put client- before" in caplog.text
+    folder.rename(folder.with_name(f"client-{folder.name}"))
+    Client(stream.url, stream.stream, spool=tmp_path).close()
+    assert stream.metrics()["predictions"] == 4
+
+
+def test_a_monitor_is_known_however_its_url_is_spelled():
+    alike = "http://LOCALHOST/a", "http://127.0.0.1:80/a/", "https://[::1]/a"
+    others = "http://localhost:1/a", "http://localhost/b", "http://monitor.invalid/a"
+    assert len({Address(url, "s", None).monitor for url in alike}) == 1
+    assert len({Address(url, "s", None).monitor for url in alike + others}) == 4
+
+
+def test_each_folder_on_the_way_to_a_row_is_synced(nobody, tmp_path, monkeypatch):
+    synced = set()
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.add(os.fstat(descriptor).st_ino))
+    for names in (["first"], []):  # the second client moves the file to a folder of its own
+        client = Client(nobody, "s", spool=tmp_path / "new" / "spool")
+        queue(client, names)
+        assert not client.flush(0)
+        while not list(tmp_path.rglob("*.jsonl")) or len(synced) < (6 if names else 2):
+            client.flush(0.01)
+        client.close(0)
+        (path,) = tmp_path.rglob("*.jsonl")
+        needed = [path, *path.parents[:5]] if names else path.parents[:2]
+        assert {one.stat().st_ino for one in needed} <= synced
+        synced.clear()
+
+
+def test_a_damaged_line_costs_only_its_own_row(down, stream, tmp_path, caplog):
+    client = Client(down.url, stream.stream, spool=tmp_path)
     queue(client, range(6))
     client.close(0)
     path = max(tmp_path.rglob("*.jsonl"), key=lambda path: path.stat().st_size)
     path.write_bytes(b"\0\xff" + path.read_bytes()[2:-9])
-    assert drained(stream, tmp_path) == (4, 2)
+    assert drained(down, stream, tmp_path) == (4, 2)
     assert "cut short or damaged" in caplog.text
 
 
-def test_on_a_full_disk_rows_wait_in_memory(nobody, stream, tmp_path, monkeypatch, caplog):
+def test_on_a_full_disk_rows_wait_in_memory(down, stream, tmp_path, monkeypatch, caplog):
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    client = Client(nobody, stream.stream, spool=tmp_path)
+    client = Client(down.url, stream.stream, spool=tmp_path)
     queue(client, range(3))
     wait_until_spooled(client, tmp_path, 3)
     with monkeypatch.context() as patch:
@@ -91,7 +130,7 @@ def test_on_a_full_disk_rows_wait_in_memory(nobody, stream, tmp_path, monkeypatc
         assert stream.metrics()["predictions"] == 1
     client.close(0)
     assert sum(len(path.read_bytes().splitlines()) for path in tmp_path.rglob("*.jsonl")) == 6
-    assert (client.dropped, drained(stream, tmp_path)) == (0, (7, 0))
+    assert (client.dropped, drained(down, stream, tmp_path)) == (0, (7, 0))
 
 
 def test_the_spool_has_a_limit(nobody, tmp_path, caplog):
@@ -117,7 +156,7 @@ def test_a_spool_that_is_deleted_is_made_again(proxy, stream, tmp_path):
     assert (client.dropped, stream.metrics()["predictions"]) == (1, 2)
 
 
-def test_a_killed_process_leaves_its_rows_though_its_child_lives(nobody, stream, tmp_path):
+def test_a_killed_process_leaves_its_rows_though_its_child_lives(down, stream, tmp_path):
     program = """
 import pathlib
 client = Client(url, name, spool=spool)
@@ -129,10 +168,10 @@ if os.fork():
 print("forked", flush=True)
 sys.stdin.read()
 """
-    command = python(program, nobody, stream.stream, tmp_path)
+    command = python(program, down.url, stream.stream, tmp_path)
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert (process.stdout.readline(), process.wait()) == (b"forked\n", -signal.SIGKILL)
-        assert drained(stream, tmp_path) == (1, 0)
+        assert drained(down, stream, tmp_path) == (1, 0)
 
 
 def test_forked_children_and_their_parent_send_their_own_rows_as_they_end(proxy, stream, tmp_path):
@@ -157,20 +196,11 @@ assert not {"fastapi", "pydantic", "sqlite3", "pyarrow"} & set(sys.modules)
     assert sum(body.count(b'"id"') for *_, body in proxy.requests) == 5
 
 
-def test_the_manuals_handler_saves_the_queue_at_sigterm(stream, tmp_path):
-    program = f"""
-import signal
-{manual_block("signal.SIGTERM", "sending.md")}
-client = Client(url, name)
-client.prediction("a", 0.9)
-signal.raise_signal(signal.SIGTERM)
-"""
-    done = subprocess.run(python(program, stream.url, stream.stream, tmp_path), timeout=120)
-    assert (done.returncode, stream.metrics()["predictions"]) == (143, 1)
-
-
 def test_the_last_line_of_the_log_says_where_unsent_rows_went(nobody, tmp_path, caplog):
-    for spool, words in [(None, "1 row dropped"), (tmp_path, "rows stay in the spool")]:
+    for spool, words in [
+        (None, "1 row dropped"),
+        (tmp_path, "stay in the spool for the next client: 1 row"),
+    ]:
         client = Client(nobody, "s", spool=spool)
         queue(client, ["a"])
         client.close(0.2)

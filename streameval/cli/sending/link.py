@@ -5,7 +5,14 @@ import time
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
-from streameval.client.connection import Address, Connection, Refused, Unauthorised, Unavailable
+from streameval.client.connection import (
+    Address,
+    Connection,
+    Misconfigured,
+    Refused,
+    Unauthorised,
+    Unavailable,
+)
 from streameval.errors import InputError
 
 # Seconds between attempts. A monitor that has answered once may be restarting, so it gets longer.
@@ -60,11 +67,13 @@ class Link:
             except Unauthorised as error:
                 advice = "Put a token that may write in STREAMEVAL_WRITE_TOKEN"
                 raise InputError(f"the monitor answered with {error}. {advice}") from None
+            except Misconfigured as error:
+                raise InputError(f"cannot send to {self._url}: {error}") from None
             except Unavailable as error:
                 if pause is None:
                     advice = _RUN_AGAIN if self._has_answered else _CHECK_THE_URL
                     raise InputError(f"cannot send to {self._url}: {error}. {advice}") from None
-                time.sleep(pause)
+                time.sleep(max(pause, error.retry_after))
             else:
                 break
         self._has_answered = True
