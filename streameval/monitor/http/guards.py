@@ -1,4 +1,4 @@
-"""The checks on a request: its host, origin, parameters, content type and size."""
+"""The checks on a request: its host, proxy, origin, parameters, content type and size."""
 
 import re
 from collections import Counter
@@ -14,6 +14,8 @@ from streameval.monitor.limits import HttpRefusal
 
 LOCAL_NAMES = ("127.0.0.1", "localhost", "::1")
 _LOCAL_HOST_HEADER = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]+)?", re.IGNORECASE)
+_PROXY_HEADER = re.compile("via|.*(forwarded|real-ip|client-ip|connecting-ip).*|x-envoy-.*")
+_CLIENT_HEADERS = {"user-agent", "accept", "accept-encoding"}
 _FIELDS = {
     field
     for item in (payloads.Prediction, payloads.Label, payloads.IncidentFields)
@@ -40,6 +42,30 @@ def check_host(request: Request, has_tokens: bool) -> None:
     if not has_tokens and not all(map(_LOCAL_HOST_HEADER.fullmatch, hosts)):
         reason = "without STREAMEVAL_TOKEN, the monitor answers only as localhost or 127.0.0.1"
         raise HttpRefusal(HTTPStatus.FORBIDDEN, reason)
+
+
+def check_proxy(request: Request, has_tokens: bool) -> None:
+    """A proxy on this machine would open a monitor without tokens to all who reach the proxy."""
+    if not has_tokens and (sign := _sign_of_proxy(request)):
+        reason = (
+            f"this request seems to come through a proxy, as it has {sign}. Behind a proxy the "
+            "monitor needs a token: set STREAMEVAL_TOKEN"
+        )
+        raise HttpRefusal(HTTPStatus.FORBIDDEN, reason)
+
+
+def _sign_of_proxy(request: Request) -> str | None:
+    names = request.headers.keys()
+    if any(map(_PROXY_HEADER.fullmatch, names)):
+        return "a forwarding header"
+    # A bare proxy_pass adds no such header. But it speaks HTTP/1.0, which clients no longer do.
+    if request.scope["http_version"] == "1.0":
+        return "the version HTTP/1.0"
+    # With HTTP/1.1, nginx still puts these two headers of its own before those of its client.
+    is_closing = request.headers.get("connection") == "close"
+    if is_closing and names[:2] == ["host", "connection"] and _CLIENT_HEADERS.intersection(names):
+        return "the first two headers of nginx"
+    return None
 
 
 async def check_origin(request: Request) -> None:

@@ -1,6 +1,7 @@
 """The monitor's log of refusals and deletions."""
 
 import logging
+import re
 import time
 from collections import Counter
 
@@ -13,10 +14,14 @@ LOGGER = logging.getLogger("streameval.monitor")
 # A client that retries in a loop must not fill the disk, or block the server on a full pipe.
 _REFUSALS_A_MINUTE = 100
 _LONGEST_TEXT = 500
+# A row's id may name a person, and a log is read by more people than the database. These find what
+# the reason for refusing an item quotes of it, and what follows a route that takes no incident.
+_QUOTED = re.compile(r"""(?<=, not ).*|(?<!\w)['"].*(['"]|\.\.\.)""", re.DOTALL)
+_AFTER_ROUTE = re.compile(r"(/v1/streams/[^/]*/(?!incidents/)[^/]*/).+", re.DOTALL)
 
 
 class Log:
-    """Each line names the request by its method, path and sender, but not its parameters."""
+    """Each line names the request by its method, path and sender, and has no row's id."""
 
     def __init__(self, tokens: Tokens) -> None:
         self.refusals: Counter[int] = Counter()
@@ -25,6 +30,8 @@ class Log:
 
     def refused(self, request: Request, status: int, reason: str) -> None:
         self.refusals[status] += 1
+        if reason.startswith("item "):
+            reason = _QUOTED.sub("<value>", reason)
         if time.monotonic() - self._minute_began >= 60:
             self._minute_began, self._this_minute = time.monotonic(), 0
         self._this_minute += 1
@@ -38,7 +45,8 @@ class Log:
 
     def _named(self, request: Request) -> str:
         sender = request.client.host if request.client else "an unknown address"
-        return f"{request.method} {self._safe(request.scope['path'])} from {self._safe(sender)}"
+        path = _AFTER_ROUTE.sub(r"\1<id>", request.scope["path"])
+        return f"{request.method} {self._safe(path)} from {self._safe(sender)}"
 
     def _safe(self, text: str) -> str:
         """One short line, in which control characters are escapes."""

@@ -25,7 +25,8 @@ from streameval.monitor.queries.prometheus import Scrape
 def create_app(threads: Threads, tokens: Tokens) -> FastAPI:
     log = Log(tokens)
 
-    async def known_host(request: Request) -> None:
+    async def local_or_with_tokens(request: Request) -> None:
+        guards.check_proxy(request, bool(tokens))
         guards.check_host(request, bool(tokens))
 
     async def authorised(request: Request) -> None:
@@ -39,7 +40,7 @@ def create_app(threads: Threads, tokens: Tokens) -> FastAPI:
     app = FastAPI(
         title="streameval monitor",
         version=streameval.__version__,
-        dependencies=[Depends(known_host)],
+        dependencies=[Depends(local_or_with_tokens)],
         docs_url=None,  # both documentation pages would load scripts from other sites
         redoc_url=None,
     )

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 
 from streameval.inputs.times import as_datetime
 from streameval.monitor.http import guards
+from streameval.monitor.http.incident_ids import restored
 from streameval.monitor.http.reads import Answer
 from streameval.monitor.ingest import alertmanager
 from streameval.monitor.ingest.arrivals import Arrivals
@@ -120,10 +121,11 @@ def add_writes(api: APIRouter, registry: Registry, answer: Answer) -> None:
         """File or amend an incident. Omit `end` while it is open, and `source` for all sources."""
 
         def put() -> dict[str, Any]:
-            require_short("an incident's id", id)
+            own = restored(id, known.incidents if (known := registry.streams.get(name)) else ())
+            require_short("an incident's id", own)
             span = Span.read(parse(INCIDENT, body))
-            changed = registry.change(name, lambda stream: stream.set_incident(id, span))
-            return {"id": id} | span.written() | {"changed": changed}
+            changed = registry.change(name, lambda stream: stream.set_incident(own, span))
+            return {"id": own} | span.written() | {"changed": changed}
 
         return await answer(put)
 
@@ -132,7 +134,9 @@ def add_writes(api: APIRouter, registry: Registry, answer: Answer) -> None:
         """Withdraw an incident. Doing so again changes nothing."""
 
         def withdraw() -> dict[str, Any]:
-            return {"id": id, "existed": registry.stream(name).set_incident(id, None)}
+            stream = registry.stream(name)
+            own = restored(id, stream.incidents)
+            return {"id": own, "existed": stream.set_incident(own, None)}
 
         return await answer(withdraw)
 

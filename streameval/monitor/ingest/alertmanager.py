@@ -48,7 +48,9 @@ def read_notification(body: bytes) -> Notification:
 def arrivals_of(notification: Notification, settings: Settings) -> Arrivals:
     """A bad alert is skipped, since Alertmanager would drop its whole group after a refusal."""
     rejections = Rejections(skip=True)
-    written = [_firing(alert, settings.source_label) for alert in notification["alerts"]]
+    # The severity "none" marks what is no alarm, such as the Watchdog that always fires.
+    alerts = [one for one in notification["alerts"] if one["labels"].get("severity") != "none"]
+    written = [_firing(alert, settings.source_label) for alert in alerts]
     firings = FIRINGS.parse(json.dumps(written).encode(), rejections)
     return Arrivals.of_firings(firings, settings, rejections, still_firing=True)
 

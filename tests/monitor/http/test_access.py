@@ -1,6 +1,7 @@
 """What each token allows, and what the log tells."""
 
 import logging
+import re
 
 import pytest
 from serving import START, row
@@ -69,6 +70,27 @@ def test_refusals_and_deletions_are_logged_on_one_line_and_without_tokens(monito
         f"deleted: {request}",
         "refused GET /nowhere from 127.0.0.1: 404 Not Found",
     ]
+
+
+@pytest.mark.parametrize("header", ["Forwarded", "X-Forwarded-Proto", "Via", "CF-Connecting-IP"])
+def test_a_proxy_needs_a_token(monitor, header):
+    assert monitor().send("GET", "/v1/streams", None, {header: "a"})[0] == 403
+    assert (
+        monitor(token="t").send("GET", "/v1/streams", None, bearer("t") | {header: "a"})[0] == 200
+    )
+
+
+def test_the_log_has_no_id_of_a_row(monitor, caplog):
+    api, ids = monitor(), ["ann@mail", 'o\'ann "x"', "ann" * 60, 4711]
+    for id in ids:
+        api.predict(row(id, 0, 0.9, label=1))
+        assert api.send("POST", "predictions", [row(id, 0, 0.8)])[0] == 409
+        assert api.send("POST", "labels", [{"id": id, "label": 0}])[0] == 409
+        assert api.send("POST", "labels", [{"id": [id], "label": 0}])[0] == 422
+        assert api.send("GET", f"predictions/{id}")[0] == 404
+    logged = "\n".join(caplog.messages)
+    assert len(caplog.messages) == 16 and "came before with another score" in logged
+    assert not re.search(r"ann\b|annann|4711", logged)
 
 
 def test_a_flood_of_refusals_is_counted_but_not_logged(monitor, caplog, monkeypatch):

@@ -4,12 +4,13 @@ import shutil
 import socket
 import subprocess
 import time
+import urllib.request
 from contextlib import contextmanager, suppress
+from urllib.parse import quote
 
 import pytest
-from serving import Client, in_thread, manual_block, row
+from serving import START, Client, in_thread, manual_block, row
 
-expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.skipif(not shutil.which("nginx"), reason="needs nginx")
 
 FETCH = """([url, options]) => fetch(url, options).then((answer) => answer.status, () => 0)"""
@@ -41,8 +42,53 @@ def nginx(folder, location):
             process.kill()
 
 
-@pytest.mark.parametrize(("prefix", "token"), [("/", None), ("/streameval/", "secret")])
-def test_the_dashboard_works_and_other_origins_are_refused(page, tmp_path, prefix, token):
+def test_without_a_token_nothing_comes_through(tmp_path):
+    bare = "proxy_pass http://127.0.0.1:8321/;"
+    locations = {
+        "bare": bare,
+        "newer": f"{bare} proxy_http_version 1.1;",
+        "named": f"{bare} proxy_http_version 1.1; proxy_set_header X-Real-IP $remote_addr;",
+    }
+    blocks = manual_block("proxy_pass")
+    blocks += "".join(f"location /{name}/ {{ {lines} }}" for name, lines in locations.items())
+    with (
+        in_thread(tmp_path / "m.db") as api,
+        nginx(tmp_path, blocks.replace("8321", str(api.port))) as (proxy, _),
+    ):
+        api.predict(row(1, 0, 0.9))
+        for prefix in ("streameval", *locations):
+            for method, path in [("GET", "/metrics"), ("DELETE", ""), ("POST", "/labels")]:
+                status, answer = proxy.send(method, f"/{prefix}/v1/streams/s{path}")
+                assert status == 403 and "set STREAMEVAL_TOKEN" in answer["detail"], prefix
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(api.url) as direct:
+            assert direct.status == 200  # it also sends Connection: close
+        assert api.metrics()["predictions"] == 1
+
+
+def test_an_incident_whose_id_is_a_url_stays_one(tmp_path):
+    headers = {"Authorization": "Bearer secret"}
+    ids = ["https://tickets.invalid/7?a=b", "file:///var//log", "disk:/var"]
+    with (
+        in_thread(tmp_path / "m.db", token="secret") as api,
+        nginx(tmp_path, manual_block("proxy_pass").replace("8321", str(api.port))) as (proxy, _),
+    ):
+
+        def send(method, id, body=None, *, direct=False):
+            path = f"/v1/streams/s/incidents/{quote(id, safe='')}"
+            to, path = (api, path) if direct else (proxy, f"/streameval{path}")
+            return to.send(method, path, body, headers)[1]
+
+        for id in ids:
+            is_web = id.startswith("https")
+            first = send("PUT", id, {"start": START}, direct=not is_web)
+            again = send("PUT", id, {"start": START}, direct=is_web)
+            assert (first["id"], again["id"], again["changed"]) == (id, id, False)
+        assert [send("DELETE", id)["existed"] for id in ids] == [True] * 3
+
+
+@pytest.mark.parametrize("prefix", ["/", "/streameval/"])
+def test_the_dashboard_works_and_other_origins_are_refused(page, tmp_path, prefix):
+    expect, token = pytest.importorskip("playwright.sync_api").expect, "secret"
     block = manual_block("proxy_pass").replace("/streameval/", prefix)
     headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
     path = f"{prefix}v1/streams/a%20%3F%25%C3%A9"
@@ -56,9 +102,8 @@ def test_the_dashboard_works_and_other_origins_are_refused(page, tmp_path, prefi
         assert proxy.send("GET", f"{prefix}dashboard.js", None, {"Origin": proxy.url})[0] == 200
 
         page.goto(proxy.url + prefix.rstrip("/"))
-        if token:
-            page.fill("#token", token)
-            page.click("#login button")
+        page.fill("#token", token)
+        page.click("#login button")
         expect(page.locator("body")).to_contain_text("1 pending")
         expect(page.locator("#charts svg")).to_have_count(2)
         expect(page.locator("#stream")).to_have_value("a ?%é")

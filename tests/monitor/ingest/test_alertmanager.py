@@ -58,6 +58,13 @@ def test_repeats_groups_and_resolutions_make_one_firing_each(monitor):
     assert api.get("/v1/streams")[0]["newest"].startswith("2024-01-01T02:00:00")
 
 
+def test_the_watchdog_is_no_alarm(monitor):
+    api, watchdog = monitor(), alert("Watchdog", START, severity="none")
+    assert notify(api, watchdog)["accepted"] == 0
+    notify(api, watchdog, alert("Disk", START, START, severity="warning"))
+    assert firings(api) == [("Disk", START, START)]
+
+
 def test_the_source_can_be_another_label(monitor):
     api = monitor(source_label="service")
     api.ok("PUT", "incidents/1", {"start": START})
