@@ -51,14 +51,17 @@ def description_of(result: ClassifierResult, keys: Sequence[str] = ()) -> Descri
 
 
 def _of_counts(result: CountsResult, keys: Sequence[str]) -> Description:
+    usual = result.default_keys
     blocks = [
-        figure_table(map(result.figure, _RATES)),
-        figure_table(result.figure(key) for key in keys if key not in result.default_keys),
+        figure_table(result.figure(key) for key in _RATES if key in usual),
+        figure_table(result.figure(key) for key in keys if key not in usual),
     ]
     if isinstance(result, Rankings):
-        blocks.insert(1, figure_table(map(result.figure, _AREAS)))
+        blocks.insert(1, figure_table(result.figure(key) for key in _AREAS if key in usual))
         blocks.append(curve_table(result))
-    if "predictions" not in result.data.parts.unsupported:
+    if "tn" not in usual:
+        blocks.insert(0, figure_table(map(result.figure, ("tp", "fp", "fn"))))
+    elif "predictions" not in result.data.parts.unsupported:
         tp, fp, fn, tn = result.counts
         blocks.insert(0, matrix_table(result.data.setup.classes, [[tp, fn], [fp, tn]]))
     return Description(_binary_summary(result), figures_of(result, keys), blocks)

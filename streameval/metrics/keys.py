@@ -9,9 +9,10 @@ from streameval.errors import InputError
 from streameval.inputs.arrays import describe
 from streameval.inputs.settings import read_count, read_number
 from streameval.metrics.catalogue import CATALOGUE
-from streameval.metrics.datasets import Setup
+from streameval.metrics.datasets import Datasets, Setup
 from streameval.metrics.families.rates import ACCURACY, TOP_K_ACCURACY
 from streameval.metrics.record import Metric, Shown
+from streameval.metrics.support import lacks_true_negatives
 
 Averaging: TypeAlias = Literal["macro", "micro", "weighted"]
 
@@ -128,6 +129,14 @@ def shown(level: Shown, has_scores: bool = True) -> tuple[Key, ...]:
         and metric.of_part
         and (has_scores or not metric.of_part.reads_scores)
     )
+
+
+def standard(data: Datasets) -> tuple[Key, ...]:
+    """The keys of the `to_dict()` of one of these binary problems."""
+    keys = shown(Shown.STANDARD, data.setup.has_scores)
+    if lacks_true_negatives(data.parts.unsupported):
+        return tuple(key for key in keys if not key.metric.needs_true_negatives)
+    return keys
 
 
 def overall(setup: Setup, metric: Metric) -> Key:

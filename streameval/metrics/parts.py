@@ -16,8 +16,9 @@ from streameval.state.cuts import Cuts
 from streameval.state.exact.ranking import Ranking
 
 Scores: TypeAlias = Ranking | Cells
-# What a figure rests on: the predicted classes, the order of the scores, or their sizes.
-Basis: TypeAlias = Literal["predictions", "ranking", "probabilities"]
+# What a figure rests on: the predicted classes, the order of the scores, their sizes, or a count
+# of true negatives.
+Basis: TypeAlias = Literal["predictions", "ranking", "probabilities", "true negatives"]
 # Each basis that the rows do not support, with the reason: see `support`.
 Findings: TypeAlias = Mapping[Basis, Unsupported]
 

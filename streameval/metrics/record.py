@@ -150,6 +150,7 @@ class Metric:
     misplaced: float = 0
     # False if the same model gets the same value whatever the share of positives is.
     depends_on_share: bool = True
+    needs_true_negatives: bool = False  # in a part; spans and boxes have none to count
     widest: float = 0.01  # reading it warns if its bounds are further apart
     unit: Literal["rate", "amount", "score"] = "rate"  # an amount is a weight of rows
     shown: Shown = Shown.ON_REQUEST

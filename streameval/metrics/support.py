@@ -50,6 +50,17 @@ def of_all_figures(reason: Unsupported) -> Findings:
     return dict.fromkeys(BASES, reason)
 
 
+def without_true_negatives(things: str) -> Findings:
+    """For a task that looks for `things` among places that nobody counts, such as spans."""
+    reason = f"{things} have no true negatives to count. Read precision, recall or F1"
+    return {"true negatives": Unsupported(reason)}
+
+
+def lacks_true_negatives(findings: Findings) -> bool:
+    """Whether that is all that is wrong, so that the figures which need them are not even shown."""
+    return "true negatives" in findings and "predictions" not in findings
+
+
 def of_declared_logits(parts: Parts) -> Findings:
     """Probabilities that were declared as logits flag every row, so only then are scores read."""
     counts = parts.counts

@@ -147,6 +147,9 @@ def unsupported(data: Datasets, key: Key) -> Unsupported | None:
         return None
     data, key = restated(data, key)
     findings = (data.confidence if key.confidence else data).parts.unsupported
+    needs_negatives = key.metric.needs_true_negatives and is_of_parts(data.setup, key)
+    if needs_negatives and "true negatives" in findings:
+        return findings["true negatives"]
     if key.metric in probabilities.METRICS:
         return findings.get("probabilities")
     return findings.get("ranking" if formula.reads_scores else "predictions")

@@ -8,8 +8,7 @@ from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import Label
 from streameval.metrics import values
 from streameval.metrics.datasets import Datasets
-from streameval.metrics.keys import Averaging, Key, shown
-from streameval.metrics.record import Shown
+from streameval.metrics.keys import Averaging, Key, standard
 from streameval.metrics.values import Estimate, LoadGroups
 from streameval.results.attributes import Rankings, Rates
 from streameval.results.base import ByKey, set_field
@@ -41,8 +40,7 @@ class CountsAverage(Rates):
     @property
     def default_keys(self) -> list[str]:
         """Those of `to_dict()`."""
-        keys = shown(Shown.STANDARD, self.data.setup.has_scores)
-        return [str(key) for key in keys if key.metric.in_averages]
+        return [str(key) for key in standard(self.data) if key.metric.in_averages]
 
     @property
     def left_out(self) -> dict[str, list[Label]]:

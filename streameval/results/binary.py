@@ -13,6 +13,7 @@ from streameval.metrics.counts import TOLERANCE, Counts
 from streameval.metrics.families.probabilities import BINS, CalibrationCurve, calibration_curve
 from streameval.metrics.families.rates import FBETA
 from streameval.metrics.keys import Key
+from streameval.metrics.support import lacks_true_negatives
 from streameval.metrics.thresholds import Candidates
 from streameval.results.attributes import Rankings
 from streameval.results.counts import CountsResult, OperatingPoint
@@ -41,6 +42,7 @@ class BinaryResult(CountsResult, Rankings):
 
     def roc_curve(self) -> curves.RocCurve:
         """False and true positive rates at every distinct score. O(rows)."""
+        self._require_true_negatives()
         return curves.roc_curve(self.ranked)
 
     def calibration_curve(self, bins: int = BINS) -> CalibrationCurve:
@@ -73,6 +75,7 @@ class BinaryResult(CountsResult, Rankings):
         With a `confidence`, the limit holds on new rows with that probability. None if either rate
         is undefined, or there are too few negatives for that confidence.
         """
+        self._require_true_negatives()
         limit, counts = read_number("the false-positive rate", f, 0, 1), self.counts
         most_fp = (limit + TOLERANCE) * counts.negatives
         if confidence is not None:
@@ -84,6 +87,10 @@ class BinaryResult(CountsResult, Rankings):
         return (
             self.chosen(lambda candidates: candidates.recall_within(most_fp)) or self.never_firing
         )
+
+    def _require_true_negatives(self) -> None:
+        if lacks_true_negatives(findings := self.ranked.unsupported):
+            raise InputError(f"there is no false-positive rate, since {findings['true negatives']}")
 
     def _sound(self, confidence: float) -> float:
         """The confidence, if these rows can support a guarantee."""

@@ -13,7 +13,7 @@ from streameval.metrics.catalogue import CATALOGUE
 from streameval.metrics.datasets import Datasets, require_few_classes
 from streameval.metrics.families.amounts import COUNT
 from streameval.metrics.families.rates import TOP_K_ACCURACY
-from streameval.metrics.keys import AVERAGES, Key, shown
+from streameval.metrics.keys import AVERAGES, Key, shown, standard
 from streameval.metrics.lazy import lazy
 from streameval.metrics.record import Shown
 from streameval.results.averages import Average, CountsAverage
@@ -77,7 +77,7 @@ class ClassesResult(Named[Part], Generic[Part, Mean]):
 
     @property
     def _column_keys(self) -> list[str]:
-        return list(map(str, shown(Shown.STANDARD, self._names.has_scores)))
+        return list(map(str, standard(self.data)))
 
     @property
     def whole_keys(self) -> list[str]:

@@ -190,6 +190,7 @@ class Comparison(KeyedResult):
         left_out: Mapping[Side, int] = {}
         if groups is not None:
             a, b, left_out = _on_common_groups(a, b, groups)
+            folds = None if any(left_out.values()) else folds  # they hold the other groups too
         paired = all(isinstance(side, GroupedResult) for side in (a, b)) and a.groups == b.groups
         vars(self).update(a=a, b=b, paired=paired, has_buckets=has_buckets, names=names, _plan=plan)
         own = {"paired": Figure("paired", "paired", paired)}

@@ -7,10 +7,10 @@ from typing import Any
 
 from streameval.metrics.counts import Counts
 from streameval.metrics.datasets import Datasets
-from streameval.metrics.keys import Key, shown
+from streameval.metrics.keys import Key, standard
 from streameval.metrics.lazy import lazy
 from streameval.metrics.parts import Parts
-from streameval.metrics.record import Shown
+from streameval.metrics.support import lacks_true_negatives
 from streameval.results.attributes import Rates
 from streameval.results.base import Figure, Number, set_field
 from streameval.results.classifier import from_catalogue
@@ -41,7 +41,7 @@ class CountsResult(Rates):
     @property
     def default_keys(self) -> list[str]:
         """Those of `to_dict()`."""
-        return [key.metric.name for key in shown(Shown.STANDARD, self.data.setup.has_scores)]
+        return [key.metric.name for key in standard(self.data)]
 
     @property
     def _pools_classes(self) -> bool:  # type: ignore[override]
@@ -54,6 +54,8 @@ class CountsResult(Rates):
         counts = self.counts._asdict()
         if "predictions" in self.data.parts.unsupported:
             counts = dict.fromkeys(counts, math.nan)
+        if lacks_true_negatives(self.data.parts.unsupported):
+            del counts["tn"]
         fields = ", ".join(f"{name}={value}" for name, value in counts.items())
         return f"{type(self).__name__}({fields})"
 
@@ -86,6 +88,8 @@ class OperatingPoint(CountsResult):
     ) -> None:
         parts = Parts.of_counts(counts)
         parts.weighted = source.weighted
+        if lacks_true_negatives(source.unsupported):
+            parts.unsupported = source.unsupported
         super().__init__(Datasets.of_parts(parts), origin)
         vars(self).update(threshold=threshold, exact=exact)
 

@@ -83,6 +83,7 @@ def _kappa(name: str, meaning: str, of_whole: Formula) -> Metric:
         of_part=of_part,
         of_whole=of_whole,
         range=(-1, 1),
+        needs_true_negatives=True,
         guessed=lambda data: np.zeros(data.size),
     )
 

@@ -10,6 +10,7 @@ def _amount(name: str, meaning: str, better: bool) -> Metric:
         name=name,
         meaning=meaning,
         of_part=Formula(lambda parts: getattr(parts.counts, name), _NO_INTERVAL),
+        needs_true_negatives=name == "tn",
         in_averages=None,
         range=(0, float("inf")),
         better="higher" if better else "lower",

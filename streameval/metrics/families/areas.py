@@ -111,6 +111,7 @@ METRICS = (
         name="roc_auc",
         title="ROC AUC",
         meaning="The chance that a positive outranks a negative. Ties count half.",
+        needs_true_negatives=True,
         of_part=Formula(
             _roc_auc,
             Draws.RANKING,

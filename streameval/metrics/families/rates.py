@@ -98,6 +98,7 @@ BETA = Parameter("beta", 0, 1e100)
 ACCURACY = Metric(
     name="accuracy",
     meaning="The share of rows whose prediction is right.",
+    needs_true_negatives=True,
     of_part=_proportion(lambda c: (c.tp + c.tn, c.fp + c.fn)),
     of_whole=_whole_proportion(_right_and_wrong, Draws.COUNTS),
     guess=Guess.CONSTANT,
@@ -176,6 +177,7 @@ METRICS = (
     Metric(
         name="specificity",
         meaning="The share of negatives that are not flagged: tn / (tn + fp).",
+        needs_true_negatives=True,
         of_part=_SPECIFICITY,
         depends_on_share=False,
         cases=lambda c: c.negatives,
@@ -186,6 +188,7 @@ METRICS = (
         title="false-positive rate",
         heading="FPR",
         meaning="The share of negatives that are flagged: fp / (fp + tn).",
+        needs_true_negatives=True,
         of_part=_proportion(lambda c: (c.fp, c.tn), NEGATIVES),
         depends_on_share=False,
         better="lower",
@@ -196,12 +199,14 @@ METRICS = (
         title="negative predictive value",
         heading="NPV",
         meaning="The share of rows not flagged that are negative: tn / (tn + fn).",
+        needs_true_negatives=True,
         of_part=_proportion(lambda c: (c.tn, c.fn), _UNFLAGGED),
         cases=lambda c: c.tn + c.fn,
     ),
     Metric(
         name="selection_rate",
         meaning="The share of rows that are flagged.",
+        needs_true_negatives=True,
         of_part=_proportion(lambda c: (c.flagged, c.tn + c.fn)),
         better=None,
         cases=lambda c: c.total,
@@ -209,6 +214,7 @@ METRICS = (
     Metric(
         name="lift",
         meaning="Precision over the share of positives: how many times better than chance it is.",
+        needs_true_negatives=True,
         of_part=of_counts(
             lambda c: ratio(share(c.tp, c.fp), share(c.positives, c.negatives)), POSITIVES, FLAGGED
         ),
@@ -218,6 +224,7 @@ METRICS = (
     Metric(
         name="balanced_accuracy",
         meaning="The mean recall of the true classes: with two, of recall and specificity.",
+        needs_true_negatives=True,
         of_part=Formula(
             lambda parts: (_RECALL.values(parts) + _SPECIFICITY.values(parts)) / 2,
             Draws.COUNTS,
@@ -231,6 +238,7 @@ METRICS = (
         name="mcc",
         title="MCC",
         meaning="The Matthews correlation of truth and prediction: 0 by chance, and 1 if perfect.",
+        needs_true_negatives=True,
         of_part=of_counts(
             _mcc,
             *(POSITIVES, NEGATIVES, FLAGGED, _UNFLAGGED),
