@@ -71,7 +71,7 @@ def _binary_summary(result: CountsResult) -> str:
     words, part = spell.rows(result.count), result.data.parts
     if isinstance(result, OperatingPoint):
         words += (
-            ", never firing" if result.threshold is None else f", threshold {result.threshold!r}"
+            ", flagging no row" if result.threshold is None else f", threshold {result.threshold!r}"
         )
         if not result.exact:
             words += " (the nearest below the one asked for that the cells allow)"

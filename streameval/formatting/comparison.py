@@ -98,10 +98,15 @@ def _verdict(one: Difference, names: Mapping[Side, str]) -> str:
 def _method(compared: Comparison) -> str:
     if compared.has_buckets:
         return "Paired, since both were judged on the same rows."
+    left_out = "".join(
+        f" Left out: {lost:,} that only {compared.names[side]} has."
+        for side, lost in compared.left_out.items()
+        if lost
+    )
     if compared.is_judged_by_rows:
         pairing = "paired" if compared.folds else "unpaired"
         slices = spell.counted(len(compared.a), "slice")
-        return f"Over all rows of the {slices}, by resampling the rows, {pairing}."
+        return f"Over all rows of the {slices}, by resampling the rows, {pairing}.{left_out}"
     if not compared.paired:
         if all(isinstance(side, GroupedResult) for side in (compared.a, compared.b)):
             return (
@@ -109,10 +114,7 @@ def _method(compared: Comparison) -> str:
                 "that both have."
             )
         return "Unpaired. If both were judged on the same rows, pairing them would be far sharper."
-    words = f"Paired, by resampling {spell.counted(len(compared.a), 'group')}."
-    for side, lost in compared.left_out.items():
-        if lost:
-            words += f" Left out: {lost:,} that only {compared.names[side]} has."
+    words = f"Paired, by resampling {spell.counted(len(compared.a), 'group')}.{left_out}"
     if len(compared.a) < FEW_GROUPS:
         words += (
             "\nSo few groups make the intervals wide. If the rows are independent, group them "

@@ -14,6 +14,7 @@ from streameval.inputs.arrays import Array
 from streameval.metrics import values
 from streameval.metrics.counts import Counts, ratio
 from streameval.metrics.datasets import Datasets
+from streameval.metrics.families.rates import TOP_K_ACCURACY
 from streameval.metrics.keys import Key
 from streameval.metrics.parts import given
 from streameval.metrics.record import Draws, Guess
@@ -28,7 +29,7 @@ _COMMONEST = "always naming the commonest class"
 
 class Baseline(NamedTuple):
     value: float
-    model: str  # what gets that value, such as "never firing"
+    model: str  # what gets that value, such as "flagging no row"
 
 
 def baseline(data: Datasets, key: Key) -> Baseline | None:
@@ -39,9 +40,9 @@ def baseline(data: Datasets, key: Key) -> Baseline | None:
         return None
     if not data.parts.counts.total.any():
         return None
-    if metric.guessed:
-        if values.is_of_parts(data.setup, key):
-            return None
+    if metric is TOP_K_ACCURACY and values.is_of_parts(data.setup, key):
+        return None
+    if metric.guessed and not values.is_of_parts(data.setup, key):
         model = f"{_COMMONEST}es" if metric.guess is Guess.CONSTANT else _AT_RANDOM
         return Baseline(metric.guessed(data, *key.arguments).item(), model)
     if formula.reads_scores:
@@ -65,7 +66,7 @@ def _flagged_shares(data: Datasets, guess: Guess) -> dict[str, Array | float]:
         return {**at_random}
     if data.setup.exclusive:
         return {_COMMONEST: np.arange(len(data.parts)) == counts.positives.argmax(), **at_random}
-    return {"never firing": 0, "always firing": 1}
+    return {"flagging no row": 0, "flagging every row": 1}
 
 
 def _flagging(data: Datasets, share: Array | float) -> Datasets:

@@ -28,9 +28,9 @@ from streameval.results.groups import GroupedBinaryResult, GroupedResult, pooled
 
 Drawing: TypeAlias = Callable[[Axes], None]
 
-_SIZE = 5.6, 4.4
-_LARGE = 9.0, 7.6
-_MOST_IN_SMALL_MATRIX = 12
+_SIZE = 5.6, 5.0
+_LARGE = 8.0, 7.2
+_MOST_IN_SMALL_MATRIX = 7
 
 # The first kind that fits is taken.
 _DRAW: dict[Any, Callable[[Axes, Any], None]] = {

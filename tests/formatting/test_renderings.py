@@ -84,7 +84,7 @@ def check_table(result, lines):
         for true, predicted, count, share in body:
             own = whole.matrix[whole.classes.index(true)]
             expected = own[whole.classes.index(predicted)]
-            pairs += [(count, expected), (share, expected / own.sum())]
+            pairs += [(count, expected), (share, 100 * expected / own.sum())]
     elif heads[0] == "threshold":
         for name, threshold, *entries in body:
             point = (whole if corner == "goal" else whole[name]).at_threshold(float(threshold))

@@ -29,8 +29,8 @@ def test_each_binary_metric(weights):
     # Every row gets every score, so the scores say nothing of the labels.
     paired = {"sample_weight": np.outer(weights, weights).ravel()}
     models = {
-        "never firing": se.evaluate(Y, np.zeros(60), sample_weight=weights),
-        "always firing": se.evaluate(Y, np.ones(60), sample_weight=weights),
+        "flagging no row": se.evaluate(Y, np.zeros(60), sample_weight=weights),
+        "flagging every row": se.evaluate(Y, np.ones(60), sample_weight=weights),
         "guessing at random": se.evaluate(Y.repeat(60), np.tile(SCORE, 60), **paired),
         "one score for every row": se.evaluate(
             Y, np.full(60, np.average(Y, weights=weights)), sample_weight=weights
@@ -43,7 +43,7 @@ def test_each_binary_metric(weights):
             assert baseline.value == pytest.approx(value(models[baseline.model], str(key))), key
             checked.append(str(key))
     assert {*result.default_keys[5:], "log_loss", "brier", "iou", "kappa"} <= {*checked}
-    assert baseline_of(result, Key.parse("accuracy")).model == "never firing"
+    assert baseline_of(result, Key.parse("accuracy")).model == "flagging no row"
     assert baseline_of(result, Key.parse("tp")) is None
 
 

@@ -31,7 +31,8 @@ def test_a_high_accuracy_is_set_against_never_firing(cli):
     report = Report(cli, table=slices(a=(9, 10, 91, 890)) + ",,,\n")
     assert "finds 9 of the 100 positives and misses 91, with 10 false positives" in report.opening
     assert (
-        "accuracy is 0.899, which is no better than never firing: that gets 0.900" in report.opening
+        "accuracy is 0.899, which is no better than flagging no row: that gets 0.900"
+        in report.opening
     )
     assert re.findall(r'"tile poor"><h3>(\w+)', report.markup) == ["F1", "accuracy"]
     assert "score column 'score'" in report.opening and "skipped 1 row" in report.opening
@@ -39,9 +40,9 @@ def test_a_high_accuracy_is_set_against_never_firing(cli):
 
 
 def test_a_lead_over_the_baseline_that_may_be_chance_is_called_so(cli):
-    words = "accuracy is 0.901, which is not surely better than never firing: that gets 0.900"
+    words = "accuracy is 0.901, which is not surely better than flagging no row: that gets 0.900"
     assert words in Report(cli, table=slices(a=(11, 10, 89, 890))).opening
-    words = "accuracy is 0.980, where never firing gets 0.900"
+    words = "accuracy is 0.980, where flagging no row gets 0.900"
     assert words in Report(cli, table=slices(a=(90, 10, 10, 890))).opening
 
 
@@ -83,13 +84,13 @@ def test_equal_slices_and_slices_that_are_left_out(cli):
     assert "--min-count leaves none of the 3 slices" in none.opening
 
 
-def test_a_bad_class_comes_before_many_tiny_ones_and_has_its_position(cli):
+def test_a_bad_class_comes_before_many_tiny_ones(cli):
     rows = ["bad,good"] * 56 + ["bad,bad"] * 4 + ["good,good"] * 900
     rows += [f"tiny{n},good" for n in range(90)]
     report = Report(cli, "--pred", "p", table="label,p\n" + "\n".join(rows))
     first, *_, last, _ = report.table("class")
     assert (first["class"], first["verdict"]) == ("bad", "surely worse in recall")
-    assert (first["in the matrix"], last["verdict"]) == ("#1", "too few to tell")
+    assert last["verdict"] == "too few to tell"
     assert "n/a for precision: there are no predicted positives." in report.words
 
 
@@ -160,7 +161,10 @@ def test_alarms_at_a_threshold(cli):
     assert words in Report(cli, *command, "--threshold", 0.6).opening
     report = Report(cli, *command)
     assert "0.48 catches 3 of 3" in report.opening and "0.600 per day." in report.opening
-    assert "Always firing catches 3 of 3" in report.opening and "dates 2024-03-01" in report.opening
+    assert (
+        "An alarm that is always on catches 3 of 3" in report.opening
+        and "dates 2024-03-01" in report.opening
+    )
     assert all(word in report.words for word in ("steps of 1m", "(rearm)", "tolerance 0s"))
     assert "_" not in report.words.replace(str(EXAMPLES), "").replace("pump_", "")
 
@@ -186,10 +190,10 @@ def test_the_page_of_a_chosen_threshold(cli):
     report = Report(cli, *command, "--min-recall", 0.9)
     assert "A threshold of 0.174 gives a recall of at least 0.9" in report.opening
     assert [report.table("goal")[0][key] for key in ("goal", "found")] == ["as asked", "145"]
-    assert "0.5 or more" not in report.words and "--where 'site != " in report.words
+    assert "0.5 or more" not in report.words and "--where 'site != \u2026'" in report.words
     unmet = Report(cli, *command, "--min-recall", 1, "--confidence", 0.95, status=1)
     assert "No threshold gives a recall of at least 1" in unmet.opening
-    assert "Never firing gives" in Report(cli, *command, "--top", 0).opening
+    assert "Flagging no row gives" in Report(cli, *command, "--top", 0).opening
     two = "threshold", MODELS, *BOTH, "--classes", "0,1", "--class", "1", "--fbeta", 1
     assert "models.csv, class 1" in Report(cli, *two).opening
 

@@ -103,7 +103,9 @@ def _describe(goal: str, point: OperatingPoint, scale: str, exact: bool) -> Desc
         f"{spell.amount(point.counts.positives)} positives",
     )
     if point.threshold is None:
-        words = f"Never firing gives {goal}. It has no false positives, and misses all {positives}."
+        words = (
+            f"Flagging no row gives {goal}. It has no false positives, and misses all {positives}."
+        )
         return Description(words, figures, ())
     lines = []
     intervals: dict[str, float] = {}

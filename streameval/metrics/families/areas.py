@@ -92,7 +92,8 @@ def _chance_average_precision(parts: Parts) -> Array:
 AVERAGE_PRECISION = Metric(
     name="average_precision",
     heading="AP",
-    meaning="The mean, over positives, of the precision where each is found.",
+    meaning="How well the scores put positives first. Go down the rows from the highest score, "
+    "note at each positive what share of the rows so far are positive, and average those shares.",
     of_part=Formula(
         _average_precision,
         Draws.RANKING,

@@ -51,7 +51,7 @@ def _of_scores(result: AlarmsResult, threshold: float | None) -> list[str]:
         findings.append(_catch(what, better, sources))
     findings = findings or ["No threshold catches an incident."]
     if result.incidents and len(curve := result.curve()):
-        findings.append(_catch("Always firing", curve[-1], sources))
+        findings.append(_catch("An alarm that is always on", curve[-1], sources))
     return findings
 
 

@@ -18,7 +18,7 @@ from streameval.metrics.families.areas import AVERAGE_PRECISION
 from streameval.metrics.families.rates import ACCURACY, F1
 from streameval.metrics.keys import Key, headline, overall, shown
 from streameval.metrics.record import Shown
-from streameval.report import curves, figures
+from streameval.report import curves, figures, matrices
 from streameval.report.blocks import WIDE, Block, Choice, Pictures, Section, Subject, Tiles
 from streameval.report.figures import Judged
 from streameval.report.plots import drawing_of, size_of
@@ -183,10 +183,15 @@ def _range(series: Series, length: str) -> str:
 
 def _of_classes(subject: Subject, whole: ClassesResult[Any, Any]) -> Iterator[Section]:
     setup, (finding, blocks, order) = whole.data.setup, listings.classes(whole)
-    yield Section(f"Which {spell.plural(setup.noun)} are worse?", blocks, [finding])
     if isinstance(whole, MatrixResult):
-        matrix = Pictures([drawing_of(whole)], size_of(whole))
-        yield Section("What is mistaken for what?", [matrix, listings.confusions(whole)])
+        matrix = Pictures([partial(matrices.of_confusions, result=whole)], size_of(whole))
+        table = listings.confusions(whole)
+        commonest = [
+            f"Most often it mistakes '{true}' for '{predicted}': in {share} of that class's rows."
+            for true, predicted, _, share in table.lines[:1]
+        ]
+        yield Section("What is mistaken for what?", [table, matrix], commonest)
+    yield Section(f"Which {spell.plural(setup.noun)} are worse?", blocks, [finding])
     if setup.has_scores and "ranking" not in whole.data.parts.unsupported:
         words = f"The threshold of best F1 for each {setup.noun} against the rest."
         points = [Note(words), *listings.best_points(whole, order), _threshold_advice(subject)]
@@ -215,14 +220,15 @@ def chosen(subject: Subject, result: BinaryResult, choice: Choice) -> Iterator[S
     goal, point = choice
     finding = f"No threshold gives {goal}."
     if point and point.threshold is None:
-        finding = f"Never firing gives {goal}."
+        finding = f"Flagging no row gives {goal}."
     elif point:
         finding = (
             f"A threshold of {point.threshold!r} gives {goal}. On these rows its precision is "
             f"{spell.short(point.precision)}, and its recall {spell.short(point.recall)}."
         )
-    picture = Pictures([partial(curves.pr_result, result=result, point=point)])
-    blocks: list[Block] = [subject.description, picture] if point else [subject.description]
+    blocks: list[Block] = [Note("" if point else finding), subject.description]
+    if result.counts.positives:
+        blocks.append(Pictures([partial(curves.pr_result, result=result, point=point)]))
     yield Section("Which threshold?", blocks, [finding])
     if result.counts.positives:
         points = listings.operating_points(result, {"as asked": point})

@@ -181,7 +181,7 @@ def classes(result: ClassesResult[Any, Any]) -> Listing:
     data, names = result.data, result.seen
     each, found = Datasets.of_parts(data.parts), shortfalls.of_classes(data)
     sizes: dict[str, Array] = {}
-    if data.setup.exclusive and matrices.is_numbered(names):
+    if data.setup.exclusive and matrices.has_long_names(names):
         sizes["in the matrix"] = np.array(list(map(spell.position, range(len(names)))))
     if (thresholds := data.setup.thresholds) is not None and len(set(thresholds)) > 1:
         sizes["threshold"] = np.array(list(map(repr, thresholds.tolist())))
@@ -200,7 +200,7 @@ def confusions(result: ClassesResult[Any, Any]) -> TextTable:
         "true": [spell.name(data.setup.classes[at]) for at in true.tolist()],
         "predicted": [spell.name(data.setup.classes[at]) for at in predicted.tolist()],
         "weight" if data.parts.weighted.any() else "rows": _amounts(weights),
-        "share of the true class": list(map(spell.short, shares)),
+        "share of the true class": list(map(spell.percent, shares)),
     }
     return _table(columns, title="Commonest confusions", align="<<>")
 
@@ -233,7 +233,9 @@ def operating_points(
         **{f"precision at least {p}": result.recall_at_precision(p) for p in _FLOORS},
     }
     points = {goal: point for goal, point in goals.items() if point}
-    thresholds = ["never" if p.threshold is None else repr(p.threshold) for p in points.values()]
+    thresholds = [
+        "flag no row" if p.threshold is None else repr(p.threshold) for p in points.values()
+    ]
     first = {"goal": list(points), "threshold": thresholds}
     counts = Counts(*np.transpose([point.counts for point in points.values()]))
     unmet = ", ".join(goal for goal in goals if goal not in points)

@@ -24,7 +24,7 @@ def test_thresholds_of_a_table_and_of_its_state(cli, goal, threshold):
     cli("eval", RANKING, "--save", "s.sev")
     found = cli("threshold", RANKING, *goal, "--json")
     assert found["threshold"] == threshold and found == cli("threshold", "s.sev", *goal, "--json")
-    assert ("Never firing" in cli("threshold", RANKING, *goal)) == (threshold is None)
+    assert ("Flagging no row" in cli("threshold", RANKING, *goal)) == (threshold is None)
 
 
 def test_the_printed_threshold_gives_the_same_counts(cli):
