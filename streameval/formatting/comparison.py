@@ -72,6 +72,8 @@ def other_resampling(compared: Comparison, keys: Sequence[str]) -> Note:
             "If the slices are a sample, such as users, the intervals come from resampling them "
             f"whole, as those of gates do: {listed}."
         )
+        if len(compared.a) < FEW_GROUPS:
+            words += " So few slices make those rough."
         return Note(words, facts.copy)
     sharper = "; ".join(
         f"{_verdict(rows, compared.names)} in {rows.title}, {numbers(rows)[-1]}"

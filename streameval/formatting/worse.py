@@ -9,6 +9,7 @@ from streameval.formatting import spell
 from streameval.formatting.description import MOST_LINES, Note, TextTable, more
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label
+from streameval.metrics.counts import ratio
 from streameval.metrics.keys import Key
 from streameval.results.changes import NamedChanges
 from streameval.results.comparison import Side
@@ -27,23 +28,20 @@ def figures_in_words(keys: Sequence[Key]) -> str:
     return titles + (" and more" if len(keys) > _MOST_NAMED else "")
 
 
-def _counted(noun: str, worse: Sequence[Label], looked_at: int, few: int, than: str) -> str:
+def _counted(
+    noun: str, worse: Sequence[Label], looked_at: int, few: int, than: str, besides: str = ""
+) -> str:
     if few == looked_at:
         return f"Each {noun} has too few cases to tell whether it is worse {than}."
     words = f"No {noun} is surely worse {than}, of {looked_at:,} looked at."
     if worse:
         words = (
             f"{len(worse):,} of {spell.counted(looked_at, noun)} {'are' if worse[1:] else 'is'} "
-            f"surely worse {than}: {spell.names(worse, _MOST_NAMED)}."
+            f"surely worse {than}: {spell.names(worse, _MOST_NAMED)}{besides}."
         )
     if few:
         words += f" {few:,} {'has' if few == 1 else 'have'} too few cases to tell."
     return words
-
-
-def worst_first(found: Shortfalls) -> Array:
-    """Those that are surely worse, then the others, and last those that are too few to tell."""
-    return np.lexsort((-found.lost, ~found.tested, ~found.worse.any(axis=1)))
 
 
 def shortfalls_in_words(noun: str, names: Sequence[Label], found: Shortfalls, order: Array) -> str:
@@ -56,7 +54,7 @@ def note_on_slices(result: GroupedResult[Any], least: int) -> Note:
     """It names those of at least `least` rows that are surely worse, and is empty if none is."""
     large, names = result.each.count >= least, result.groups
     found = shortfalls.of_slices(result.each, large)
-    order = worst_first(found)
+    order = found.order
     worse = order[: found.worse.any(axis=1).sum()].tolist()
     facts = [{"slice": names[at], "worse_in": list(map(str, found.failed(at)))} for at in worse]
     words = shortfalls_in_words("slice", names, found, order[large[order]]) if worse else ""
@@ -67,12 +65,11 @@ def changes_in_words(changes: NamedChanges, sides: Mapping[Side, str]) -> list[s
     noun, names, sizes, found = changes
     order, (a, b) = changes.order, sides.values()
     worse = [names[at] for at in order[: found.worse.sum()].tolist()]
-    words = _counted(noun, worse, len(names), int((~found.tested).sum()), f"in {b} than in {a}")
+    few, than = int((~found.tested).sum()), f"in {b} than in {a}"
     if noun == "slice":
-        if worse:
-            held = spell.percent(sizes[found.worse].sum() / sizes.sum())
-            words += f" The worse {'ones hold' if worse[1:] else 'one holds'} {held} of the rows."
-        return [words]
+        held = spell.percent(ratio(sizes[found.worse].sum(), sizes.sum()).item())
+        return [_counted(noun, worse, len(names), few, than, f", with {held} of the rows")]
+    words = _counted(noun, worse, len(names), few, than)
     # However few its positives, a reader must hear of a class that is no longer found at all.
     lost = [names[at] for at in order[((found.b == 0) & (found.a > 0))[order, 0]].tolist()]
     return [words, *([f"In {b}, recall falls to 0 for {spell.names(lost)}."] if lost else [])]

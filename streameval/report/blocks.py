@@ -10,7 +10,7 @@ from streameval.report.plots import Drawing
 from streameval.results.base import Result
 from streameval.results.counts import OperatingPoint
 
-WIDE = 6.0, 4.2  # in inches, for a picture that stands alone
+WIDE = 5.6, 4.2  # in inches, for a picture that stands alone
 
 
 class Choice(NamedTuple):
@@ -53,7 +53,7 @@ class Tiles(NamedTuple):
 
 class Pictures(NamedTuple):
     drawings: Sequence[Drawing]
-    size: tuple[float, float] = (5.0, 4.6)  # in inches
+    size: tuple[float, float] = (4.6, 4.6)  # in inches
 
 
 Block: TypeAlias = TextTable | Note | Tiles | Pictures | Description

@@ -14,7 +14,7 @@ FAINT = "0.55"
 # More parts than this are drawn faintly, with no names.
 MOST_NAMED = 8
 # In points: the room for an axis's ticks and label, and the widths of the parts of a legend.
-_UNDER_AXIS, _HANDLE, _LETTER = 38, 32, 4.7
+_UNDER_AXIS, _HANDLE, _LETTER = 34, 36, 5.2
 
 
 def label(ax: Axes, title: str, x: str, y: str) -> None:
@@ -37,7 +37,7 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
     if entries:
         handles = [handle for handle, _ in entries]
         place = _below(ax, [name for _, name in entries]) if _can_make_room(ax) else {}
-        new = ax.legend(handles, ["name"] * len(entries), fontsize="small", **place)
+        new = ax.legend(handles, ["name"] * len(entries), fontsize=9.5, **place)
         for shown, (_, name) in zip(new.get_texts(), entries, strict=True):
             shown.set(text=name, parse_math=False)
 

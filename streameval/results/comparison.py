@@ -1,6 +1,7 @@
 """Which of two models is better."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias
@@ -371,7 +372,10 @@ class Comparison(KeyedResult):
         by_title = {self._title(key): key for key in reversed(compared)}
         found = []
         for title, key in reversed(by_title.items()):
-            a, b, delta, low, high = map(self.figure, keys_of_difference(key))
+            with warnings.catch_warnings():
+                if self.is_judged_by_rows:  # these intervals then decide nothing
+                    warnings.filterwarnings("ignore", "an interval from .* is rough")
+                a, b, delta, low, high = map(self.figure, keys_of_difference(key))
             found.append(Difference(key, title, a, b, delta, low.value, high.value))
         return found
 

@@ -4,16 +4,20 @@ This is circular binary segmentation: the stretch of steps that differs most fro
 is cut out if it passes the test, and the pieces are searched in turn.
 """
 
+import math
 from itertools import pairwise
 
 import numpy as np
 
 from streameval.inputs.arrays import Array
+from streameval.metrics.counts import ratio
 from streameval.uncertainty import shares
 
 _MOST_CHANGES = 20
 _FEWEST_FOR_SPREAD = 8  # steps
 _MEDIAN_OF_NORMAL = 0.6745  # that of its absolute value
+_USUAL_JUMP = 3.5  # the most, in standard deviations
+_WORTH_OF_JUMP = 0.5  # in degrees of freedom, since neighbouring jumps share a step
 _LENGTHS_PER_DOUBLING = 2
 
 
@@ -21,7 +25,8 @@ def starts_of_periods(cases: Array) -> list[int]:
     """The steps at which the share surely changes, given its successes and failures in each."""
     sums = np.cumsum(np.insert(cases, 0, 0, axis=1), axis=1)
     size = cases.shape[1]
-    least = shares.least_excess(2 * len(_stretches(0, size)[0])) * _spread(cases)
+    least = shares.least_excess(2 * len(_stretches(0, size)[0]))
+    least *= _spread(cases, least)
     starts: list[int] = []
     pieces = [(0, size)]
     while pieces and len(starts) < _MOST_CHANGES:
@@ -34,16 +39,22 @@ def starts_of_periods(cases: Array) -> list[int]:
     return _without_weak(sums, sorted(starts), least)
 
 
-def _spread(cases: Array) -> float:
+def _spread(cases: Array, z: float) -> float:
     """How many times further apart neighbouring steps are than independent rows would put them.
 
-    Rows come in bursts, and days differ. A median is not moved by the few real changes.
+    Rows come in bursts, and days differ. The few large jumps, which may be real, are left out.
     """
     filled = cases[:, shares.has_enough(cases)]
     if filled.shape[1] < _FEWEST_FOR_SPREAD:
         return 1
-    jumps = np.abs(shares.excess(filled[:, 1:], filled[:, :-1]))
-    return max(1, float(np.median(jumps)) / _MEDIAN_OF_NORMAL)
+    sizes, both = filled.sum(axis=0), filled[:, 1:] + filled[:, :-1]
+    variances = both.prod(axis=0) / both.sum(axis=0) / (sizes[1:] * sizes[:-1])
+    jumps = np.nan_to_num(ratio(np.abs(np.diff(filled[0] / sizes)), np.sqrt(variances)))
+    jumps = jumps[jumps <= _USUAL_JUMP * max(1, np.median(jumps) / _MEDIAN_OF_NORMAL)]
+    surplus = max(0, float(np.mean(jumps**2)) - 1)
+    # The surplus is itself an estimate, so it widens as Student's t does over z.
+    widening = 1 + (z * z + 1) / (4 * _WORTH_OF_JUMP * len(jumps))
+    return math.sqrt(1 + surplus * widening**2)
 
 
 def _stretches(low: int, high: int) -> tuple[Array, Array]:

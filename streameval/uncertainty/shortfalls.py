@@ -28,7 +28,7 @@ class Shortfalls(NamedTuple):
     tests: Sequence[Key]
     worse: Array  # flags, with a column for each of the tests
     tested: Array  # whether it has enough cases for any test
-    lost: Array  # the most successes by which one of its shares falls short of the rest's
+    order: Array  # those that are surely worse, then the others, and last those too few to tell
 
     def failed(self, at: int) -> list[Key]:
         return [self.tests[test] for test in np.flatnonzero(self.worse[at]).tolist()]
@@ -129,9 +129,10 @@ def _on_own_mix(each: Datasets) -> _Contrast:
 
 def _shortfalls(tests: Sequence[Key], found: Sequence[_Contrast], looked_at: Array) -> Shortfalls:
     weights, own, rest = (np.concatenate(field, axis=2) for field in zip(*found, strict=True))
-    lost = np.nan_to_num(share(*rest) * weights.sum(axis=0) - weights[0]).max(
-        axis=1, initial=-np.inf
-    )
-    tested = shares.has_enough(own) & looked_at[:, None]
-    worse = tested & (shares.excess(own, rest) <= -shares.least_excess(tested.sum()))
-    return Shortfalls(tests, worse, np.asarray(tested.any(axis=1)), lost)
+    tested, excess = shares.has_enough(own) & looked_at[:, None], shares.excess(own, rest)
+    worse = tested & (excess <= -shares.least_excess(tested.sum()))
+    is_worse, is_tested = (np.asarray(flags.any(axis=1)) for flags in (worse, tested))
+    # The doubtful go by how close they come to failing, and the others by the successes they lose.
+    lost = np.nan_to_num(share(*rest) * weights.sum(axis=0) - weights[0]).max(1, initial=-np.inf)
+    within = np.where(is_tested & ~is_worse, excess.min(1, initial=np.inf, where=tested), -lost)
+    return Shortfalls(tests, worse, is_tested, np.lexsort((-lost, within, ~is_tested, ~is_worse)))

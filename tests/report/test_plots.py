@@ -141,3 +141,33 @@ def test_the_matrix_plot_has_the_counts_with_true_classes_as_rows():
     for thing, expected in [(result, "4321"), (result[1], "1234"), (result.matrix, "4321")]:
         written = {text.get_position(): text.get_text() for text in drawn(thing).texts}
         assert written == dict(zip([(0, 0), (1, 0), (0, 1), (1, 1)], expected, strict=True))
+
+
+def laid_out(thing):
+    ax = plot(thing)
+    ax.figure.canvas.draw()
+    plt.close(ax.figure)
+    return ax
+
+
+@pytest.mark.parametrize(("count", "first"), [(2, "1,234,567"), (6, "1.23M"), (10, "1.23M")])
+def test_long_numbers_stay_within_their_squares(count, first):
+    names = np.array([f"a kind of bird {index}" for index in range(count)])
+    pairs = names.repeat(count), np.tile(names, count)
+    ax = laid_out(fed(se.Confusion(), *pairs, sample_weight=1_234_567))
+    assert len(ax.texts) == count**2 and ax.texts[0].get_text() == first
+    assert ax.texts[0].get_window_extent().width < ax.bbox.width / count
+    assert ax.texts[0].get_fontsize() >= 8
+
+
+def test_the_legend_covers_no_curve_and_dates_do_not_collide():
+    days = np.arange("2024-02-01", "2024-03-06", dtype="datetime64[D]").astype(str)
+    window = se.Window(se.Binary(), span="40d", step="1d")
+    window.update(np.ones(len(days)), np.linspace(0, 1, len(days)), time=days)
+    groups = fed(se.Grouped(se.Binary()), np.ones(8), np.ones(8), group=np.arange(8))
+    for ax in laid_out(groups), laid_out(window):
+        box = ax.get_legend().get_window_extent()
+        assert 0 <= box.y0 < box.y1 <= ax.xaxis.label.get_window_extent().y0
+        assert 0 <= box.x0 < box.x1 <= ax.figure.bbox.x1
+        labels = [label.get_window_extent() for label in ax.get_xticklabels()]
+        assert len(labels) > 3 and all(a.x1 + 4 < b.x0 for a, b in pairwise(labels))

@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from report_page import Report
 
 import streameval as se
+from streameval.report import matrices
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 MODELS, PUMP = EXAMPLES / "models.csv", EXAMPLES / "pump.csv"
@@ -92,6 +94,19 @@ def test_a_bad_class_comes_before_many_tiny_ones(cli):
     assert (first["class"], first["verdict"]) == ("bad", "surely worse in recall")
     assert last["verdict"] == "too few to tell"
     assert "n/a for precision: there are no predicted positives." in report.words
+
+
+def test_a_thousand_classes_begin_with_their_confusions_and_keep_to_few_lines(cli):
+    total = se.Confusion()
+    total.update([*range(1000), 7, 7, 7], [*range(1000), 900, 900, 900])
+    total.save("s.sev")
+    report = Report(cli, "show", "s.sev")
+    assert "Most often it mistakes '7' for '900': in 75% of that class's rows." in report.opening
+    assert report.tables[0][1] == ["7", "900", "3", "75%"] and report.markup.count("<tr") < 150
+    ax = Figure().subplots()
+    matrices.of_confusions(ax, total.compute())
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["7", "900"]
+    assert ax.images[0].get_array().tolist() == [[0.25, 0.75], [0, 1]]
 
 
 def test_long_names_are_whole_in_gates_and_tables(cli):
@@ -193,6 +208,7 @@ def test_the_page_of_a_chosen_threshold(cli):
     assert "0.5 or more" not in report.words and "--where 'site != \u2026'" in report.words
     unmet = Report(cli, *command, "--min-recall", 1, "--confidence", 0.95, status=1)
     assert "No threshold gives a recall of at least 1" in unmet.opening
+    assert "Which threshold? No threshold gives" in unmet.words
     assert "Flagging no row gives" in Report(cli, *command, "--top", 0).opening
     two = "threshold", MODELS, *BOTH, "--classes", "0,1", "--class", "1", "--fbeta", 1
     assert "models.csv, class 1" in Report(cli, *two).opening

@@ -27,6 +27,8 @@ FOLDS = 50
 
 def buckets_for(request: Request) -> Callable[[Chunk, Array], Array] | None:
     """What gives each row's bucket, from a chunk and flags for its rows that count."""
+    if request.by and not request.in_folds:
+        return None
     count = FOLDS if request.in_folds else BUCKETS
     if request.pairing == "truth":
         return partial(_by_row_of_truth, request.columns["y_true"][0], count)

@@ -161,7 +161,7 @@ def _over_time(subject: Subject, series: Series) -> Section:
             " One that is incomplete reaches back before the first row, or has a first or last "
             "step with far fewer rows than the others."
         )
-    blocks = Note(words), Pictures([drawing_of(series)], WIDE), subject.description
+    blocks = Pictures([drawing_of(series)], WIDE), Note(words), subject.description
     finding = f"{course_in_words(series.course)} {_range(series, length)}".strip()
     return Section("How does it change over time?", blocks, [finding])
 

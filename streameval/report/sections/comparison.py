@@ -28,8 +28,9 @@ def sections(subject: Subject, compared: Comparison) -> Iterator[Section]:
         blocks = blocks_of_changes(changes, compared.names)
         title = f"In which {spell.plural(changes.noun)} is {b} worse?"
         yield Section(title, blocks, [" ".join(changes_in_words(changes, compared.names))])
-    curves = [] if compared.curves is None else [Pictures(drawings_of(compared))]
-    yield Section("What do the figures mean?", [explained, *curves])
+    if compared.curves is not None:
+        yield Section("How do the curves compare?", [Pictures(drawings_of(compared))])
+    yield Section("What do the figures mean?", [explained])
 
 
 def _baselines(compared: Comparison, key: Key) -> str:

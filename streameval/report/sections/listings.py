@@ -9,7 +9,7 @@ import numpy as np
 from streameval.formatting import spell
 from streameval.formatting.classifiers import column_texts, size_in_words, undefined_note
 from streameval.formatting.description import MOST_LINES, Note, TextTable, more
-from streameval.formatting.worse import figures_in_words, shortfalls_in_words, worst_first
+from streameval.formatting.worse import figures_in_words, shortfalls_in_words
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label
 from streameval.metrics.counts import Counts, ratio
@@ -167,7 +167,7 @@ def slices(result: GroupedResult[Any], least: int) -> Listing:
             "Precision, F1 and AP are lower wherever positives are rarer, however good the model, "
             "so no slice is judged by them."
         )
-    order = worst_first(found)
+    order = found.order
     most = min(_MOST_SLICES, int(found.worse.any(axis=1).sum()) + _MOST_UNMARKED_SLICES)
     listing = _listing(
         result, "slice", result.groups, each, found, order[large[order]], most, sizes, keys
@@ -186,7 +186,7 @@ def classes(result: ClassesResult[Any, Any]) -> Listing:
     if (thresholds := data.setup.thresholds) is not None and len(set(thresholds)) > 1:
         sizes["threshold"] = np.array(list(map(repr, thresholds.tolist())))
     sizes |= {"positives": data.parts.counts.positives, "predicted": data.parts.counts.flagged}
-    noun, order, keys = data.setup.noun, worst_first(found), headline(each.setup)
+    noun, order, keys = data.setup.noun, found.order, headline(each.setup)
     return _listing(result, noun, names, each, found, order, MOST_LINES, sizes, keys)
 
 

@@ -1,0 +1,169 @@
+"""Which slices, classes and times are named: the same in the terminal, the JSON and the report."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from noise import CASES
+from report_page import Report
+from sizes import sized
+
+import streameval as se
+from streameval.uncertainty.shares import RISK
+
+BOTH = "--score", "old", "--score", "new"
+
+
+def write(name="t.csv", **columns):
+    pd.DataFrame(columns).to_csv(name, index=False, float_format="%.4f")
+
+
+def scores(noise, signal, truth):
+    return 1 / (1 + np.exp(1 - noise - signal * truth))
+
+
+@pytest.fixture
+def shops(cli):
+    """The new model is worse in three large shops, better in the many small, and unlucky in one."""
+    random = np.random.default_rng(0)
+    shop = np.arange(84).repeat([4000, 2400, 1600, *[56] * 80, 14])
+    truth, (noise, other) = random.random(len(shop)) < 0.3, random.normal(size=(2, len(shop)))
+    signal = np.where(shop < 3, 1.5, np.where(shop == 83, -1, 2.4))
+    old, new = scores(noise, 2, truth), scores(0.9 * noise + 0.44 * other, signal, truth)
+    write(label=truth * 1, old=old, new=new, shop=shop, w=random.lognormal(0, 0.3, len(shop)))
+
+
+def test_a_comparison_leads_with_the_slices_that_are_surely_worse(cli, shops):
+    command = "compare", "t.csv", *BOTH, "--by", "shop"
+    found, report = cli(*command, "--json"), Report(cli, *command)
+    assert found["delta_macro_average_precision"] > 0 and "new is better" not in report.words
+    assert found["verdicts"] == {"average_precision": "a is better", "f1": "a is better"}
+    assert "Over all rows, in average precision, old is better" in report.opening
+    assert [one["slice"] for one in found["worse_slices"]] == [0, 1, 2]
+    assert [line["slice"] for line in report.table("slice")[:3]] == ["0", "1", "2"]
+    words = "3 of 84 slices are surely worse in new than in old: 0, 1, 2, with 64% of the rows."
+    assert words in report.opening and words in cli.out
+    rows = pd.read_csv("t.csv").query("shop == 0")
+    assert found["slice_changes"][0]["b_f1"] == se.evaluate(rows.label, rows.new).f1
+    # The interval over rows is that without slices, and the one that gates read is as wide as ever.
+    plain = cli("compare", "t.csv", *BOTH, "--json")
+    for end in "delta_f1_low", "delta_f1_high":
+        assert found["over_rows"][end] == pytest.approx(plain[end], abs=0.004)
+    assert found["resampled"] == "rows" and found["delta_f1_high"] > 0
+
+
+@pytest.mark.parametrize("way", ["files", "states", "truth", "weights", "budget"])
+def test_the_same_slices_are_found_however_the_models_come(cli, shops, way):
+    rows = pd.read_csv("t.csv")
+    for side in "old", "new":
+        rows.assign(score=rows[side]).to_csv(f"{side}.csv")
+        if way == "states":
+            cli("eval", f"{side}.csv", "--by", "shop", "--save", f"{side}.sev")
+    arguments = {
+        "files": ["old.csv", "new.csv", "--by", "shop"],
+        "states": ["old.sev", "new.sev"],
+        "truth": ["old.csv", "new.csv", "--by", "shop", "--truth", "t.csv"],
+        "weights": ["t.csv", *BOTH, "--by", "shop", "--weight", "w"],
+        "budget": ["t.csv", *BOTH, "--by", "shop", "--max-bytes", "64KiB"],
+    }
+    found = cli("compare", *arguments[way], "--json")
+    worse = {one["slice"] for one in found["worse_slices"]}
+    assert {0, 1} <= worse <= {0, 1, 2} and found["verdicts"]["f1"] == "a is better"
+
+
+def test_many_users_whose_rows_are_copies_get_the_verdict_of_their_own_number(cli):
+    random = np.random.default_rng(1)
+    truth, noise = random.random(60) < 0.5, random.normal(size=(2, 60))
+    columns = {"label": truth * 1, "user": np.arange(60)}
+    columns |= {"old": scores(noise[0], 2, truth), "new": scores(noise[1], 2, truth)}
+    write(**{name: column.repeat(50) for name, column in columns.items()})
+    found = cli("compare", "t.csv", *BOTH, "--by", "user", "--json")
+    assert found["resampled"] == "groups" and set(found["verdicts"].values()) == {"unsure"}
+    assert found["over_rows"]["delta_f1_low"] * found["over_rows"]["delta_f1_high"] > 0
+
+
+@pytest.mark.parametrize("kind", ["classes", "labels"])
+def test_a_class_whose_recall_falls_to_0_is_named_even_if_it_is_rare(cli, kind):
+    names, truth = np.array(["cat", "dog", "owl", "yak"]), np.arange(4).repeat([200, 200, 40, 4])
+    for side, said in ("old", truth), ("new", np.where(truth > 1, 0, truth)):
+        if kind == "classes":
+            total = se.Confusion()
+            total.update(names[truth], names[said])
+        else:  # the sides list their labels in different orders
+            order = slice(None, None, 1 if side == "old" else -1)
+            total = se.Multilabel(names[order])
+            total.update(np.eye(4)[truth][:, order], np.eye(4)[said][:, order])
+        total.save(f"{side}.sev")
+    found, report = (
+        cli("compare", "old.sev", "new.sev", "--json"),
+        Report(cli, "compare", "old.sev", "new.sev"),
+    )
+    noun = "class" if kind == "classes" else "label"
+    assert {one[noun]: one["worse_in"] for one in found["worse_classes"]} == {
+        "owl": ["recall"],
+        "cat": ["precision"],
+    }
+    changes = {one[noun]: one["delta_recall"] for one in found["class_changes"]}
+    assert changes == {"cat": 0, "dog": 0, "owl": -1, "yak": -1}
+    assert "In new.sev, recall falls to 0 for 'owl', 'yak'." in report.opening
+    assert report.table(noun)[0]["recall change"] == "-1.0000"
+
+
+def test_slices_that_only_have_fewer_positives_are_not_worse(cli):
+    random = np.random.default_rng(0)
+    group = np.arange(100).repeat(500)
+    truth = random.random(len(group)) < np.geomspace(0.4, 0.02, 100)[group]
+    signal = np.where(np.isin(group, [5, 20, 40]), 0.7, 2.5)
+    total = se.Grouped(se.Binary())
+    total.update(truth, scores(random.normal(size=len(group)), signal, truth), group=group)
+    total.save("s.sev")
+    found, report = cli("show", "s.sev", "--json"), Report(cli, "show", "s.sev")
+    assert [one["slice"] for one in found["worse_slices"]] == [5, 20, 40]
+    words = "3 of 100 slices are surely worse than the whole: 5, 20, 40."
+    assert words in report.opening and words in cli.out
+    assert (
+        report.table("slice")[0]["share of positives"] == f"{100 * truth[group == 5].mean():.3g}%"
+    )
+
+
+def over_time(cli, low=(), *flags):
+    """Its rows begin nine hours before the end of a day. The model is poor on the days in `low`."""
+    random, time = (
+        np.random.default_rng(0),
+        pd.date_range("2024-02-04 15:00", "2024-03-04", freq="10min")[:-1],
+    )
+    truth = random.random(len(time)) < 0.2
+    signal = np.where(time < "2024-02-05", 9, np.where(np.isin(time.day_of_year, low), 0.4, 3))
+    write(
+        time=time, label=truth * 1, score=scores(random.normal(size=len(time)) - 0.7, signal, truth)
+    )
+    command = "eval", "t.csv", "--time", "time", "--step", "1d", *flags
+    return cli(*command, "--json"), Report(cli, *command)
+
+
+@pytest.mark.parametrize(("flags", "incomplete"), [([], 1), (["--span", "7d"], 7)])
+def test_an_incomplete_window_is_marked_and_is_not_the_best(cli, flags, incomplete):
+    found, report = over_time(cli, [], *flags)
+    assert [step["incomplete"] for step in found["series"]] == [n < incomplete for n in range(29)]
+    assert cli.out.count("incomplete") == incomplete and "at 2024-02-04" not in report.opening
+    assert found["changes"] == [] and "No change in F1 over time" in report.opening
+
+
+@pytest.mark.parametrize(
+    ("low", "starts"),
+    [(range(55, 99), ["02-24"]), ([45, 46], ["02-14", "02-16"]), ([63], ["03-03"])],
+)
+def test_a_real_fall_is_named_with_its_day(cli, low, starts):
+    found, report = over_time(cli, low, "--span", "7d")
+    assert [change["start"][5:10] for change in found["changes"]] == starts
+    fall = found["changes"][0]
+    words = "F1 falls from {before:.3f} to {after:.3f} at 2024-".format(**fall) + starts[0]
+    assert fall["before"] > 0.8 and fall["after"] < 0.4
+    assert words in report.opening and words in cli.out
+
+
+@pytest.mark.sampled(4)
+@pytest.mark.parametrize("name", CASES)
+def test_noise_alone_is_seldom_named(name):
+    random, trials = np.random.default_rng(0), sized(10, 200)
+    named = sum(CASES[name](random, False) for _ in range(trials))
+    assert named <= max(1, RISK * trials)
