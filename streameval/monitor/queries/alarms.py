@@ -21,7 +21,7 @@ from streameval.monitor.queries.figures import (
     with_interval,
     without,
 )
-from streameval.monitor.queries.keyed import ONLY_FIRINGS
+from streameval.monitor.queries.labels.doubts import Doubt, reason_of
 from streameval.monitor.queries.period import Period
 from streameval.monitor.storage.origins import Field
 
@@ -36,6 +36,46 @@ _NO_TIME = f"{NO_ROWS}, or all lie under an open incident"
 _VERSION_UNSEEN = "firings do not tell when a version was running"
 
 
+def _timing(period: Period) -> Timing:
+    settings = period.stream.settings
+    return Timing(settings.alarm_step, settings.rearm, settings.tolerance)
+
+
+def judge_of(
+    period: Period,
+    counted: Activity,
+    catching: Activity,
+    groups: int | None = None,
+    *,
+    by_source: bool = False,
+) -> Judge:
+    """The library's judge for a period. `groups` is the number of versions that it judges apart."""
+    start, end, sources = period.start, period.end, None
+    if period.stream.settings.signal == "scores":
+        start = max(start, period.watched_from)
+        end = min(end, (period.stream.progress.newest or 0) + 1)
+    else:
+        sources = np.unique(period.stream.origins.by("source").of_origin[period.origins])
+        if by_source or groups is not None or not len(sources):
+            sources = np.array([ALL_SOURCES])
+    return Judge(
+        table=period.incidents,
+        timing=_timing(period),
+        counted=counted,
+        catching=catching,
+        judged=period.judged,
+        excusing=period.nearby,
+        span=(start, end),
+        present=period.present,
+        observed_sources=sources,
+        advice_for_logs='send such a log to a stream with signal = "firings"',
+        groups=1 if groups is None else groups,
+        by_source=by_source,
+        # A version cannot miss what happened while another ran.
+        misses_when_silent=groups is None and "version" not in period.only,
+    )
+
+
 class PartAlarms:
     """Of `size` parts: the groups of `origins.by(by)`, and then any sources that have no rows.
 
@@ -45,7 +85,6 @@ class PartAlarms:
     def __init__(self, period: Period, by: Field | None, size: int) -> None:
         self._period, self._by, self._size = period, by, size
         settings, self._table = period.stream.settings, period.incidents
-        self._timing = Timing(settings.alarm_step, settings.rearm, settings.tolerance)
         self._has_scores = settings.signal == "scores"
         self._is_of_versions = by == "version" or "version" in period.only
         self.knows_misses = self._has_scores or not self._is_of_versions
@@ -69,7 +108,7 @@ class PartAlarms:
             catching = counted if around is period else self._activity(around.peaks)
             return counted, catching, np.empty(0, np.int64)
         firings, span = around.firings, (period.start, period.end)
-        counted, catching, seen = of_firings(self._activity(firings), self._timing, span)
+        counted, catching, seen = of_firings(self._activity(firings), _timing(period), span)
         endless = firings["origin"][seen & (firings["first"] == firings["last"])]
         return (
             counted,
@@ -79,31 +118,9 @@ class PartAlarms:
 
     @cached_property
     def judge(self) -> Judge:
-        period, (counted, catching, _) = self._period, self._evidence
-        start, end, sources = period.start, period.end, None
-        if self._has_scores:
-            start = max(start, period.watched_from)
-            end = min(end, (period.stream.progress.newest or 0) + 1)
-        else:
-            sources = np.unique(period.stream.origins.by("source").of_origin[period.origins])
-            if self._by or not len(sources):
-                sources = np.array([ALL_SOURCES])
-        return Judge(
-            table=self._table,
-            timing=self._timing,
-            counted=counted,
-            catching=catching,
-            judged=period.judged,
-            excusing=period.nearby,
-            span=(start, end),
-            present=period.present,
-            observed_sources=sources,
-            advice_for_logs='send such a log to a stream with signal = "firings"',
-            groups=self._size if self._by == "version" else 1,
-            by_source=self._by == "source",
-            # A version cannot miss what happened while another ran.
-            misses_when_silent=not self._is_of_versions,
-        )
+        counted, catching, _ = self._evidence
+        groups = self._size if self._by == "version" else None
+        return judge_of(self._period, counted, catching, groups, by_source=self._by == "source")
 
     def why(self, key: str) -> Callable[[int], str]:
         """The judge's reason for each part in which this figure is undefined."""
@@ -182,7 +199,7 @@ class PartAlarms:
     def missed(self, threshold: float | None) -> Figures:
         """Of a single part: `missed_incidents`, which names each of them, oldest first."""
         if not self._has_scores and (threshold is not None or self._is_of_versions):
-            reason = _VERSION_UNSEEN if threshold is None else ONLY_FIRINGS
+            reason = _VERSION_UNSEEN if threshold is None else reason_of(Doubt.FIRINGS)
             return unknown(["missed_incidents"], reason)
         if not self._period.judged.any():
             return {"missed_incidents": []}

@@ -11,11 +11,14 @@ from streameval.formatting import spell
 from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import listing
 from streameval.inputs.times import as_datetime
-from streameval.monitor.ingest.incidents import with_truth
+from streameval.metrics.keys import Key
 from streameval.monitor.limits import HttpRefusal
-from streameval.monitor.queries import notes, responses
+from streameval.monitor.queries import notes, paired_incidents, responses
 from streameval.monitor.queries.figures import PLAN, Figures, merged, unknown
-from streameval.monitor.queries.keyed import KNOWN_FROM_FIRED, why_no_recall
+from streameval.monitor.queries.labels.delay import Periods
+from streameval.monitor.queries.labels.doubts import Claim, Doubt, why_not
+from streameval.monitor.queries.labels.paired import PairedLabels
+from streameval.monitor.queries.paired_incidents import forms
 from streameval.monitor.queries.period import Period
 from streameval.monitor.storage.records import UNLABELLED
 from streameval.results import comparison
@@ -23,29 +26,41 @@ from streameval.uncertainty.resamplers import FEW_GROUPS
 
 # The keys that are compared, by the column of the rows that gives them.
 _KEYS = {"fired": ("precision", "recall", "f1"), "score": ("average_precision", "roc_auc")}
+_ROW_KEYS = (*_KEYS["fired"], *_KEYS["score"])
+_NO_PAIRS = "no row was scored by both"
 # The bootstrap resamples random buckets of rows. They are the same for both versions.
 _BUCKETS = 200
 
 
-def compare(period: Period, a: str, b: str) -> Figures:
+def compare(asked: Period, a: str, b: str) -> Figures:
     """Each key's value for `a` and `b`, and b minus a with its interval."""
     if a == b:
         raise InputError("a and b must be different versions")
-    of_a, of_b = _pairs(period, a, b)
-    labels = _labels(period, of_a, of_b)
-    known = np.flatnonzero(labels != UNLABELLED)
+    period, settings = Periods.of(asked).labelled, asked.stream.settings
+    by_incidents = settings.truth == "incidents"
+    around = _pairs(period.around_incidents if by_incidents else period, a, b)
+    times = np.minimum(*(rows["time"] for rows in around))
+    within = (times >= period.start) & (times < period.end)
+    of_a, of_b, times = around[0][within], around[1][within], times[within]
+    span = (int(times.min()), int(times.max()) + 1) if len(times) else None
+    paired = PairedLabels(period, of_a, of_b, span)
+    doubts = paired.doubts(a, b)
+    known = np.flatnonzero(paired.labels != UNLABELLED)
     # Sorting the rows before they get buckets gives the same interval however they arrived.
-    columns = [labels, *(side[name] for side in (of_a, of_b) for name in _KEYS), of_a["time"]]
+    columns = [paired.labels, *(side[name] for side in (of_a, of_b) for name in _KEYS), times]
     known = known[np.lexsort([column[known] for column in columns])]
-    times = np.minimum(of_a["time"], of_b["time"])
-    span = (as_datetime(int(times.min())), as_datetime(int(times.max()) + 1)) if len(times) else ()
-    figures = _figures(period, labels[known], of_a.take(known), of_b.take(known), len(labels))
+    figures = _figures(paired, known, doubts)
+    # One alarm is enough to catch an incident, so there figures of rows cannot name the better.
+    verdicts = {key: None if by_incidents else _verdict(figures, key) for key in _ROW_KEYS}
+    if by_incidents:
+        figures = merged(figures, _of_incidents(period, *around, within, doubts))
+        verdicts = {key: _verdict(figures, key) for key in paired_incidents.KEYS} | verdicts
+    start, end = map(as_datetime, span) if span else (None, None)
     return merged(
-        responses.heading(period) | dict(zip(("from", "to"), span or (None, None), strict=True)),
-        {"a": a, "b": b, "paired": True, "predictions": len(labels), "count": len(known)},
+        responses.heading(asked) | {"from": start, "to": end},
+        {"a": a, "b": b, "paired": True, "predictions": len(times), "count": len(known)},
         figures,
-        {"verdicts": {key: _verdict(figures, key) for keys in _KEYS.values() for key in keys}},
-        {"notes": _notes(period, labels, of_a, of_b)},
+        {"verdicts": verdicts, "notes": _notes(period, len(times), doubts)},
     )
 
 
@@ -64,54 +79,55 @@ def _pairs(period: Period, a: str, b: str) -> tuple[Array, Array]:
     return of_a.take(within), of_b.take(within)
 
 
-def _labels(period: Period, of_a: Array, of_b: Array) -> Array:
-    """One label for each pair: that which counts for either of its rows."""
-    stream = period.stream
-    for rows in (of_a, of_b):
-        with_truth(rows, stream.settings.truth, stream.incidents.values(), stream.origins)
-    return np.asarray(np.maximum(of_a["label"], of_b["label"]))
-
-
-def _forms(key: str) -> list[str]:
-    return [f"a_{key}", f"b_{key}", f"delta_{key}", f"delta_{key}_low", f"delta_{key}_high"]
-
-
-def _figures(period: Period, labels: Array, of_a: Array, of_b: Array, pairs: int) -> Figures:
-    if not len(labels):
-        reason = "no row that both scored has a label" if pairs else "no row was scored by both"
-        return unknown((f for keys in _KEYS.values() for key in keys for f in _forms(key)), reason)
-    buckets, found = np.random.default_rng(0).permutation(len(labels)) % _BUCKETS, []
-    no_recall = why_no_recall(period.stream.settings)
+def _figures(paired: PairedLabels, known: Array, doubts: tuple[int, int]) -> Figures:
+    """Of the `known` pairs, which are those with a label."""
+    if not len(known):
+        pairs = len(paired.labels)
+        reason = "no row that both scored has a label" if pairs else _NO_PAIRS
+        return unknown((form for key in _ROW_KEYS for form in forms(key)), reason)
+    buckets, found = np.random.default_rng(0).permutation(len(known)) % _BUCKETS, []
+    weights = None if paired.weights is None else paired.weights[known]
+    too_few = f"an interval needs {FEW_GROUPS} labelled rows" if len(known) < FEW_GROUPS else None
     for column, keys in _KEYS.items():
         sides = [Grouped(Binary(from_logits=False)) for _ in "ab"]
-        for side, rows in zip(sides, (of_a, of_b), strict=True):
-            side.update(labels, rows[column].astype(np.float64), group=buckets)
+        for side, rows in zip(sides, paired.sides, strict=True):
+            scores = rows[column][known].astype(np.float64)
+            side.update(paired.labels[known], scores, group=buckets, sample_weight=weights)
         compared = comparison.compare(*sides, level=PLAN.level)
         for key in keys:
-            if no_recall and key not in KNOWN_FROM_FIRED:
-                found.append(unknown(_forms(key), no_recall))
-                continue
-            forms = _forms(key)
-            if len(labels) < FEW_GROUPS:
-                found.append(unknown(forms[-2:], f"an interval needs {FEW_GROUPS} labelled rows"))
-                del forms[-2:]
-            for figure in map(compared.figure, forms):
-                reasons = {figure.key: figure.reason} if figure.reason else {}
-                found.append({figure.key: figure.value, "undefined": reasons})
+            of_a, of_b = (why_not(Claim.of(Key.parse(key)), own) for own in doubts)
+            reasons = [of_a, of_b, of_a or of_b, *[of_a or of_b or too_few] * 2]
+            for form, reason in zip(forms(key), reasons, strict=True):
+                if reason:
+                    found.append(unknown([form], reason))
+                else:
+                    figure = compared.figure(form)
+                    undefined = {form: figure.reason} if figure.reason else {}
+                    found.append({form: figure.value, "undefined": undefined})
     return merged(*found)
 
 
+def _of_incidents(
+    period: Period, of_a: Array, of_b: Array, within: Array, doubts: tuple[int, int]
+) -> Figures:
+    reason = why_not(Claim.RATES, (doubts[0] | doubts[1]) & (Doubt.FIRINGS | Doubt.UNDECIDED))
+    if reason or not within.any():
+        return paired_incidents.undefined(reason or _NO_PAIRS)
+    return paired_incidents.figures(period, of_a, of_b, within)
+
+
 def _verdict(figures: Figures, key: str) -> str | None:
-    """Higher is better for all the compared keys."""
-    low, high = (figures[form] for form in _forms(key)[-2:])
+    low, high = (figures[form] for form in forms(key)[-2:])
     if np.isnan(low):
         return None
+    if key == "false_alarms_per_day":  # the only one for which lower is better
+        low, high = -high, -low
     return "b is better" if low > 0 else "a is better" if high < 0 else "unsure"
 
 
-def _notes(period: Period, labels: Array, of_a: Array, of_b: Array) -> list[str]:
+def _notes(period: Period, pairs: int, doubts: tuple[int, int]) -> list[str]:
     stream, found = period.stream, list(notes.unknown_names(period))
-    if not len(labels):
+    if not pairs:
         found.append(
             "No row of this period was scored by both versions. To pair them, send one with "
             "shadow: true under the other's ids. metrics?by=version has each on its own rows."
@@ -123,7 +139,5 @@ def _notes(period: Period, labels: Array, of_a: Array, of_b: Array) -> list[str]
             "and cannot be paired. A longer horizon keeps the ids of future rows for longer. For "
             "the past, give the files of both versions to `streameval compare`."
         )
-    unjudged = np.count_nonzero((of_a["fired"] | of_b["fired"]) & (labels == UNLABELLED))
-    if stream.settings.truth == "verdicts" and unjudged:
-        found.append(notes.unjudged_firings(int(unjudged)))
+    found += notes.of_doubts(doubts[0] | doubts[1])
     return [*found, *notes.waiting_labels(stream.progress)]

@@ -5,11 +5,12 @@ import time
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.inputs.times import DAY, as_datetime
+from streameval.inputs.times import DAY, SECOND, as_datetime
 from streameval.metrics import curves
+from streameval.monitor.queries import responses
 from streameval.monitor.queries.evaluation import WholePeriod
 from streameval.monitor.queries.figures import Figures
-from streameval.monitor.queries.keyed import why_no_recall
+from streameval.monitor.queries.labels.doubts import Claim
 from streameval.monitor.queries.period import Period
 from streameval.monitor.storage.origins import Field
 
@@ -24,6 +25,7 @@ def details(period: Period) -> Figures:
         "now": as_datetime(now),  # the browser's clock may be wrong
         "oldest": None if oldest is None else as_datetime(oldest),
         "newest": None if newest is None else as_datetime(newest),
+        "pinned": _pinned(evaluation),
         "silent": _has_stopped(period, now),
         "names": {
             field: sorted(name for (name,) in stream.origins.by(field).names if name)
@@ -33,6 +35,19 @@ def details(period: Period) -> Figures:
         "incidents": evaluation.incidents(),
         "curve": _curve(evaluation),
     }
+
+
+def _pinned(evaluation: WholePeriod) -> Figures:
+    """The fixed times that give the period's leading figures again."""
+    period = evaluation.period
+    heading = responses.heading(period)
+    if evaluation.periods.recent and period.window is not None:
+        return {"from": heading["labelled_from"], "to": heading["labelled_to"]}
+    # Without a `to`, the incidents after the newest row count too.
+    starts = period.incidents.firsts[period.judged]
+    if len(starts) and starts.max() >= period.end:
+        return {"from": heading["from"], "to": as_datetime(int(starts.max()) + SECOND)}
+    return {"from": heading["from"], "to": heading["to"]}
 
 
 def _longest_normal_pause(outcomes: Array, step: int) -> int:
@@ -72,7 +87,7 @@ def _sources(period: Period) -> list[Figures]:
 def _curve(evaluation: WholePeriod) -> Figures | None:
     """The trade-off that suits the stream's truth. `x` and `y` name its axes."""
     settings = evaluation.period.stream.settings
-    if why_no_recall(settings):
+    if settings.signal == "firings":
         return None
     if settings.truth == "incidents":
         x, y = "false_alarms_per_day", "incident_recall"
@@ -80,7 +95,7 @@ def _curve(evaluation: WholePeriod) -> Figures | None:
         known = ~np.isnan(points[x] + points[y])
         thresholds, xs, ys = (points[key][known] for key in ("thresholds", x, y))
         kept = curves.outline(ys, xs, _CURVE_STRIPS)
-    elif evaluation.result.counts.positives:
+    elif not evaluation.why_not(Claim.SCORES) and evaluation.result.counts.positives:
         x, y = "recall", "precision"
         curve = evaluation.result.pr_curve()
         thresholds, xs, ys = curve.thresholds, curve.recall, curve.precision

@@ -14,8 +14,8 @@ from streameval.metrics.keys import Key, shown
 from streameval.metrics.parts import Parts
 from streameval.metrics.record import Shown
 from streameval.monitor import limits
-from streameval.monitor.queries.figures import PLAN, Column, Columns, Z, with_interval, without
-from streameval.monitor.settings import Settings
+from streameval.monitor.queries.figures import PLAN, Column, Columns, Z, with_interval
+from streameval.monitor.queries.labels.doubts import Claim, withheld
 from streameval.state.bounded.cells import Cells
 from streameval.state.exact.ranking import Ranking
 from streameval.uncertainty import intervals
@@ -23,26 +23,16 @@ from streameval.uncertainty.plan import Declined
 
 COUNT_KEYS = shown(Shown.STANDARD, has_scores=False)
 SCORE_KEYS = tuple(key for key in shown(Shown.STANDARD) if key not in COUNT_KEYS)
-# The metrics that need no label of a row that did not fire.
-KNOWN_FROM_FIRED = ("count", "tp", "fp", "precision")
 
-ONLY_FIRINGS = "the stream holds only firings, with no scores and no rows that did not fire"
-_ONLY_VERDICTS = "only alarms that fired are judged, so what was missed is unknown"
 _NO_PROBABILITIES = (
     "some scores lie outside [0, 1], so they are not probabilities. If they are logits, send "
     "their sigmoid"
 )
+_SCALED = "a sample that is scaled up has intervals only for its rates as fired"
 _TOO_MANY = (
     f"this interval needs a bootstrap, which is done for at most {limits.RESAMPLED_PARTS} parts "
     "or points: ask for fewer"
 )
-
-
-def why_no_recall(settings: Settings) -> str | None:
-    """The reason, if the stream knows nothing of the rows that did not fire."""
-    if settings.signal == "firings":
-        return ONLY_FIRINGS
-    return _ONLY_VERDICTS if settings.truth == "verdicts" else None
 
 
 def read_keys(names: Sequence[str], answered: Container[str]) -> list[Key]:
@@ -54,7 +44,7 @@ def read_keys(names: Sequence[str], answered: Container[str]) -> list[Key]:
 
 
 def reads_scores(key: Key) -> bool:
-    return bool(key.metric.of_part and key.metric.of_part.reads_scores)
+    return Claim.of(key) is Claim.SCORES
 
 
 def require_no_scores(keys: Iterable[Key]) -> None:
@@ -71,15 +61,11 @@ def scored(counts: Counts, cells: Cells) -> Parts:
     return Parts.of_counts(counts, Ranking.of_cells(cells) if is_exact else cells)
 
 
-def columns(parts: Parts, keys: Iterable[Key], settings: Settings) -> Columns:
+def columns(parts: Parts, keys: Iterable[Key], doubts: Array) -> Columns:
     """Each key's metric, with its bounds and with any interval that needs no bootstrap."""
     data, found = Datasets.of_parts(parts), Columns()
-    no_recall = why_no_recall(settings)
     for key in keys:
-        own = _columns(data, key)
-        if no_recall and key.metric.name not in KNOWN_FROM_FIRED:
-            own = without(own, list(own), no_recall)
-        found |= own
+        found |= withheld(_columns(data, key), Claim.of(key), doubts)
     return found
 
 
@@ -94,10 +80,16 @@ def _columns(data: Datasets, asked: Key) -> Columns:
         found[f"{name}_bounds"] = Column(bounds.T)
     if asked.bounds and asked.end:
         found[str(asked)] = Column(bounds[int(asked.end == "high")], column.why)
-    elif ends := intervals.closed_form(data, key, Z):
-        found |= with_interval(name, column.values, ends, column.why)
-    elif asked.end:
-        found |= _resampled(data, key, column, bounds)
+    elif (ends := intervals.closed_form(data, key, Z)) or asked.end:
+        if data.parts.counts.tp.dtype.kind == "f":
+            no_ends = np.full(bounds.shape, np.nan)
+            found |= with_interval(
+                name, column.values, no_ends, lambda part: column.reason(part) or _SCALED
+            )
+        elif ends:
+            found |= with_interval(name, column.values, ends, column.why)
+        else:
+            found |= _resampled(data, key, column, bounds)
     return found
 
 

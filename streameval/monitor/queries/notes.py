@@ -12,11 +12,12 @@ from streameval.metrics.keys import Key
 from streameval.monitor.ingest.progress import Progress
 from streameval.monitor.queries.evaluation import WholePeriod
 from streameval.monitor.queries.keyed import SCORE_KEYS
+from streameval.monitor.queries.labels.checks import are_many_waiting
+from streameval.monitor.queries.labels.doubts import Claim, Doubt, why_not
 from streameval.monitor.queries.period import Period
 
-# A few labels always overtake their predictions. Many, or a fair share of all, point to a fault.
-_FEW_WAITING, _MANY_WAITING, _WAITING_SHARE = 10, 1000, 0.05
-_FEWEST_FIRINGS = 3
+# Their figures are undefined, and the operator can do something about it.
+_NOTED = ~(Doubt.FIRINGS | Doubt.VERDICTS)
 
 
 def notes(evaluation: WholePeriod, keys: Sequence[Key] = ()) -> list[str]:
@@ -24,7 +25,8 @@ def notes(evaluation: WholePeriod, keys: Sequence[Key] = ()) -> list[str]:
     return [
         *unknown_names(period),
         *_of_signal(period),
-        *_of_rows(evaluation),
+        *of_doubts(int(evaluation.doubts[0])),
+        *_of_versions(evaluation),
         *_of_bounds(evaluation, keys),
         *_of_incidents(evaluation),
         *_of_time(period),
@@ -38,28 +40,19 @@ def unknown_names(period: Period) -> Iterator[str]:
             yield f"No row has the {field} {describe(name)}. There are {listing(known)}."
 
 
-def _of_rows(evaluation: WholePeriod) -> Iterator[str]:
-    settings, figures = evaluation.period.stream.settings, evaluation.figures
-    if settings.signal == "firings":
+def of_doubts(doubts: int) -> list[str]:
+    """The reasons for which figures are undefined, each once, as sentences."""
+    reasons = dict.fromkeys(why_not(claim, doubts & _NOTED) for claim in Claim)
+    return [f"{reason[0].upper()}{reason[1:]}." for reason in reasons if reason]
+
+
+def _of_versions(evaluation: WholePeriod) -> Iterator[str]:
+    if evaluation.period.stream.settings.signal == "firings":
         return
     if len(versions := evaluation.versions) > 1:
         yield (
             f"AP, AUC, curves and what-if figures pool {len(versions)} versions, whose scores may "
             f"not be comparable: {listing([version or '' for version in versions])}."
-        )
-    counts = evaluation.totals.counts[0].sum(axis=2)
-    only_fired = counts[0, 0] and counts[1:, 1].any() and not counts[1:, 0].any()
-    if settings.truth == "rows" and only_fired:
-        yield (
-            "Only rows that fired have labels, so recall and AP are flattered. "
-            'If that is by design, use a stream with truth = "verdicts".'
-        )
-    if settings.truth == "verdicts" and evaluation.is_shadow[0] and counts[0, 1]:
-        yield unjudged_firings(int(counts[0, 1]))
-    if outdated := figures["outdated"]:
-        yield (
-            f"{spell.rows(outdated)} were rolled up before an incident of their time changed. Row "
-            "counts, AP and AUC keep the truth of that moment; the incident figures are current."
         )
 
 
@@ -73,13 +66,6 @@ def _of_bounds(evaluation: WholePeriod, keys: Sequence[Key]) -> Iterator[str]:
                     f"{key.heading} is only known to lie between {least} and {most}: "
                     "raise max_bytes."
                 )
-
-
-def unjudged_firings(rows: int) -> str:
-    return (
-        f"Fired but not judged: {spell.rows(rows)}. If only the live model's alarms get a verdict, "
-        "a shadow's precision is that of the alarms that both raised, which flatters the shadow."
-    )
 
 
 def _of_incidents(evaluation: WholePeriod) -> Iterator[str]:
@@ -114,26 +100,18 @@ def _of_time(period: Period) -> Iterator[str]:
 
 
 def _of_signal(period: Period) -> Iterator[str]:
-    settings, progress = period.stream.settings, period.stream.progress
-    if settings.signal == "firings":
-        if period.start < period.end:
-            start, end = (spell.moment(as_datetime(time)) for time in (period.start, period.end))
-            yield (
-                f"All the time from {start} to {end} UTC counts as observed, for every source. "
-                "If the alarms ran for another time, give it as from and to."
-            )
-    elif progress.fired == progress.predictions >= _FEWEST_FIRINGS:
+    if period.stream.settings.signal == "firings" and period.start < period.end:
+        start, end = (spell.moment(as_datetime(time)) for time in (period.start, period.end))
         yield (
-            "Every row of this stream fired. If the alarm system logs only its firings, send "
-            'them to a stream with signal = "firings".'
+            f"All the time from {start} to {end} UTC counts as observed, for every source. "
+            "If the alarms ran for another time, give it as from and to."
         )
 
 
 def waiting_labels(progress: Progress) -> Iterator[str]:
-    waiting = progress.waiting_labels
-    if waiting >= max(_FEW_WAITING, min(_MANY_WAITING, _WAITING_SHARE * progress.labels)):
+    if are_many_waiting(progress):
         yield (
-            f"{waiting:,} labels are waiting for a prediction, and count in no figure. Their ids "
-            "may differ from those of the predictions, or the predictions may be missing or past "
-            "the horizon. Past the horizon, give labels and predictions to one `streameval send`."
+            f"{progress.waiting_labels:,} labels are waiting for a prediction, and count in no "
+            "figure. Their ids may differ from those of the predictions, or the predictions may "
+            "be missing or past the horizon."
         )

@@ -19,6 +19,8 @@ from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.queries.evaluation import Breakdown
 from streameval.monitor.queries.figures import Column, Columns
 from streameval.monitor.queries.incident_table import StreamIncidents
+from streameval.monitor.queries.labels.delay import labelled_to
+from streameval.monitor.queries.labels.doubts import Doubt
 from streameval.monitor.queries.period import Period, now
 from streameval.monitor.queries.totals import Totals
 from streameval.monitor.settings import Settings, window_text
@@ -32,6 +34,10 @@ _PER_PART = (
     *(key + end for key in ("precision", "recall") for end in ("", "_low", "_high")),
 )
 _PIECES_AT_ONCE = 30_000
+# No rule on recall can fire while it is NaN, so these doubts have a gauge for a rule of their own.
+_SETTLED_BY_A_SETTING = (
+    Doubt.UNDECIDED | Doubt.ONLY_POSITIVES | Doubt.UNEVEN | Doubt.LATE_MISSES | Doubt.LOST_LABELS
+)
 
 
 class _Samples(NamedTuple):
@@ -55,13 +61,13 @@ class Scrape:
 
     def __init__(self, streams: Mapping[str, Stream], refusals: Mapping[int, int]) -> None:
         self._families: dict[tuple[str, str, str], list[_Samples]] = {}
-        # Each formula has a fixed cost, so it runs once for all streams of one truth and signal.
+        # Each formula has a fixed cost, so it runs once for all streams that count rows alike.
         alike: dict[tuple[str, str, str], tuple[Settings, list[_Readings]]] = {}
         for stream in streams.values():
             settings = stream.settings
             self._add_progress(stream)
             for readings in _remembered_readings(stream):
-                kind = readings.prefix, settings.truth, settings.signal
+                kind = readings.prefix, settings.truth, settings.unlabelled
                 alike.setdefault(kind, (settings, []))[1].append(readings)
                 self._add(readings.others, readings.labels, readings.prefix)
         for (prefix, *_), (settings, each) in alike.items():
@@ -84,13 +90,16 @@ class Scrape:
     def _add_progress(self, stream: Stream) -> None:
         settings, progress, labels = stream.settings, stream.progress, _label("stream", stream.name)
         totals = {key: getattr(progress, key) for key in _COUNTERS}
+        due = labelled_to(stream) if settings.label_delay else progress.newest
         standing = {
             "threshold": settings.threshold,
             "waiting_labels": progress.waiting_labels,
             "newest_event_timestamp_seconds": (
                 np.nan if progress.newest is None else progress.newest / SECOND
             ),
+            "labelled_to_timestamp_seconds": np.nan if due is None else due / SECOND,
             "only_firings": settings.signal == "firings",
+            "labels_sampled": settings.unlabelled == "sampled",
         }
         for kind, values in (("counter", totals), ("gauge", standing)):
             self._add({k: Column(np.array([v])) for k, v in values.items()}, [labels], kind=kind)
@@ -133,6 +142,7 @@ def _readings(stream: Stream, length: int) -> Iterator[_Readings]:
     for time in ("observed", "open"):
         others[f"{time}_seconds"] = Column(others.pop(f"{time}_days").values * (DAY / SECOND))
     others["unobserved_incidents"] = Column(period.unobserved.sum(keepdims=True))
+    others["needs_setting"] = Column((whole.totals.doubts & _SETTLED_BY_A_SETTING) != 0)
     yield _Readings("", [labels], whole.totals, others)
     most: dict[Field, int] = {
         "source": stream.settings.gauge_sources,

@@ -7,7 +7,6 @@ from datetime import datetime
 import numpy as np
 
 from streameval.errors import InputError
-from streameval.formatting import spell
 from streameval.inputs.times import EARLIEST, LATEST, as_datetime
 from streameval.metrics.counts import TOLERANCE, ratio
 from streameval.metrics.keys import Key
@@ -15,7 +14,9 @@ from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.queries.alarms import NO_INCIDENTS
 from streameval.monitor.queries.evaluation import Breakdown, WholePeriod
 from streameval.monitor.queries.figures import Figures, by_part, merged, unknown
-from streameval.monitor.queries.keyed import ONLY_FIRINGS, read_keys, why_no_recall
+from streameval.monitor.queries.keyed import read_keys
+from streameval.monitor.queries.labels.delay import Periods, labelled_to
+from streameval.monitor.queries.labels.doubts import Claim, Doubt, reason_of
 from streameval.monitor.queries.notes import notes
 from streameval.monitor.queries.period import Period
 from streameval.monitor.storage.origins import Field
@@ -41,18 +42,20 @@ def status(stream: Stream) -> Figures:
 
 
 def heading(period: Period) -> Figures:
-    stream = period.stream
+    stream, (_, labelled, recent) = period.stream, Periods.of(period)
     return {
         "stream": stream.name,
         "truth": stream.settings.truth,
         "signal": stream.settings.signal,
         "from": _time(period.start),
         "to": _time(period.end),
+        "labelled_from": _time(labelled.start),
+        "labelled_to": _time(labelled_to(stream) if recent else period.end),
     }
 
 
 def _parts(
-    parts: Breakdown, by: Field | None, threshold: float, keys: Sequence[Key]
+    parts: Breakdown, by: Field | None, threshold: float | None, keys: Sequence[Key]
 ) -> list[Figures]:
     fired = by_part(parts.as_fired | parts.of_keys(keys))
     supposed, found = parts.what_ifs(threshold, keys), []
@@ -81,18 +84,17 @@ def _shadows(period: Period) -> list[str]:
 def summary(
     evaluation: WholePeriod, threshold: float | None = None, keys: Sequence[Key] = ()
 ) -> Figures:
-    period, missed = evaluation.period, evaluation.part_alarms.missed
-    threshold = period.stream.settings.threshold if threshold is None else threshold
+    period = evaluation.period
     unobserved = period.incidents.oldest_first(period.unobserved)
     (figures,) = _parts(evaluation, None, threshold, keys)
     return merged(
         heading(period),
         figures,
-        evaluation.missed,
+        evaluation.missed(),
         {
             "unobserved_incidents": len(unobserved),
             "unobserved": period.incidents.written(unobserved),
-            "what_if": merged(figures["what_if"], missed(threshold)),
+            "what_if": merged(figures["what_if"], evaluation.missed_at(threshold)),
             "shadows": _shadows(period),
             "waiting_labels": period.stream.progress.waiting_labels,
             "notes": notes(evaluation, keys),
@@ -108,7 +110,7 @@ def metrics(
     answer = summary(evaluation, threshold, keys)
     if by:
         parts = Breakdown(period, by)
-        answer["parts"] = _parts(parts, by, answer["what_if"]["threshold"], keys)
+        answer["parts"] = _parts(parts, by, threshold, keys)
     if by == "version" and answer["shadows"]:
         answer["notes"].append(
             "Each version is judged on its own rows, which may differ in time and in labels. "
@@ -122,9 +124,9 @@ def _by_rows(
 ) -> OperatingPoint | str:
     """The best operating point for a recall floor or a budget, or the reason there is none."""
     result = evaluation.result
+    if reason := evaluation.why_not(Claim.PRECISION if recall is None else Claim.SCORES):
+        return reason
     if recall is not None:
-        if reason := why_no_recall(evaluation.period.stream.settings):
-            return reason
         point = result.precision_at_recall(recall)
         return point if point and point.tp + point.fn else "no row is labelled positive"
     assert budget is not None
@@ -178,7 +180,7 @@ def threshold(
     remarks: Figures = {"versions": evaluation.versions, "notes": notes(evaluation)}
     best: float | str | None
     if stream.settings.signal == "firings":
-        best = ONLY_FIRINGS
+        best = reason_of(Doubt.FIRINGS)
     elif by_incidents:
         best = _by_incidents(evaluation, min_incident_recall, max_false_alarms_per_day)
     else:
@@ -188,13 +190,7 @@ def threshold(
         return merged(answer, {"met": False}, unknown(["threshold"], best), remarks)
 
     chosen = math.inf if best is None else best
-    figures = merged(evaluation.what_if(chosen), evaluation.part_alarms.missed(chosen))
+    figures = merged(evaluation.what_if(chosen), evaluation.missed_at(chosen))
     if not by_incidents:
-        fired = evaluation.figures
         figures["fp_per_day"] = ratio(figures["fp"], evaluation.days_of_false_positives).item()
-        if unlabelled := fired["pending"] + fired["expired"]:
-            remarks["notes"].append(
-                f"Without a label, and so not counted, not even as false alarms: "
-                f"{spell.rows(unlabelled)}."
-            )
     return merged(answer, {"met": True}, figures, {"threshold": best}, remarks)

@@ -9,7 +9,7 @@ from streameval.inputs.numbers import is_out_of_range
 from streameval.metrics.counts import Counts
 from streameval.monitor.limits import HttpRefusal
 from streameval.monitor.queries.evaluation import WholePeriod
-from streameval.monitor.queries.keyed import why_no_recall
+from streameval.monitor.queries.labels.doubts import Claim
 from streameval.monitor.queries.period import Period
 from streameval.state.bounded.cells import Cells
 from streameval.state.counts import Extra, encode
@@ -19,15 +19,17 @@ from streameval.state.exact.tally import Tally
 from streameval.state.saving import archive, encoding
 from streameval.state.state import State
 
+_SAMPLED = 'its rows would not be scaled up, as unlabelled = "sampled" needs: ask for metrics'
+
 
 def saved_state(period: Period, threshold: float | None) -> bytes:
     settings = period.stream.settings
-    if reason := why_no_recall(settings):
-        raise HttpRefusal(HTTPStatus.CONFLICT, f"{reason}: a state would claim a recall of 1")
-    # A stream's 0.5 may be a default that nobody chose, so the state does not vouch for it.
-    is_default = threshold is None and settings.threshold == 0.5
-    threshold = settings.threshold if threshold is None else threshold
     evaluation = WholePeriod(period)
+    reason = _SAMPLED if settings.unlabelled == "sampled" else evaluation.why_not(Claim.SCORES)
+    if reason:
+        raise HttpRefusal(HTTPStatus.CONFLICT, f"a state would give wrong figures, since {reason}")
+    is_default = threshold is None and not settings.threshold_is_set
+    threshold = settings.threshold if threshold is None else threshold
     point = evaluation.result.at_threshold(threshold)
     if not point.exact:
         raise HttpRefusal(
@@ -36,7 +38,7 @@ def saved_state(period: Period, threshold: float | None) -> bytes:
             f"cell. The nearest below at which they are is threshold={point.threshold!r}",
         )
     cells = evaluation.cells
-    exact = period.max_bytes is None and not cells.levels.any()
+    exact = evaluation.labelled.max_bytes is None and not cells.levels.any()
     budget = None if exact else settings.max_bytes
     scores = Ranking.of_cells(cells) if exact else cells
     state = State(1, budget, _tally(point.counts, cells, threshold), scores)

@@ -9,7 +9,6 @@ import numpy as np
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array
 from streameval.inputs.times import as_datetime, duration_text, from_datetime, read_duration
-from streameval.metrics.parts import Parts
 from streameval.monitor import limits
 from streameval.monitor.queries import keyed, responses
 from streameval.monitor.queries.alarms import incident_recall
@@ -21,6 +20,8 @@ from streameval.monitor.queries.figures import (
     by_part,
     without,
 )
+from streameval.monitor.queries.labels.delay import Periods
+from streameval.monitor.queries.labels.doubts import Doubt, reason_of
 from streameval.monitor.queries.period import Period
 from streameval.monitor.queries.totals import Totals
 
@@ -33,6 +34,10 @@ _ROUND_STEPS = [
 
 def series(period: Period, step: int | None, names: Sequence[str]) -> Figures:
     """A point for each `step`, counted from the epoch. By default, a step that suits a chart."""
+    if (labelled := Periods.of(period).labelled).start < period.start:
+        # The figures that need labels have their points in an earlier window.
+        period = Period.newest(period.stream, period.end - labelled.start, period.only)
+        period.window = None
     own, (start, end) = period.stream.settings.step, _extent(period)
     step = _default_step(period, end - start) if step is None else step
     if step % own:
@@ -75,16 +80,19 @@ def _points(period: Period, numbers: range, step: int, names: Sequence[str]) -> 
     # A series with no points is worked out as one empty point, so that bad keys are still refused.
     size = max(1, len(numbers))
     edges = np.arange(numbers.start, numbers.start + size + 1) * step
-    places = period.outcomes["step"] * stream.settings.step // step - numbers.start
-    totals = Totals.of(period.outcomes, places, size, stream)
-    columns = (
-        totals.columns(stream.settings)
-        | _catches(evaluation, edges)
-        | evaluation.part_alarms.false_alarms_between(edges)
-    )
+
+    def points_of(period: Period) -> Array:
+        return np.asarray(period.outcomes["step"] * stream.settings.step // step - numbers.start)
+
+    totals = Totals.of(evaluation.periods, points_of, size)
+    of_alarms = _catches(evaluation, edges) | evaluation.part_alarms.false_alarms_between(edges)
+    if evaluation.is_undecided:
+        keys_unknown = of_alarms.keys() - {"observed_days"}
+        of_alarms = without(of_alarms, keys_unknown, reason_of(Doubt.UNDECIDED))
+    columns = totals.columns(stream.settings) | of_alarms
     keys = keyed.read_keys(names, columns)
     keyed.require_no_scores(keys)
-    columns |= keyed.columns(Parts.of_counts(totals.as_fired), keys, stream.settings)
+    columns |= totals.of_keys(keys, stream.settings)
     times = map(as_datetime, edges.clip(period.start, period.end).tolist())
     return [
         {"from": start, "to": end} | figures

@@ -1,0 +1,252 @@
+"""Finds the doubts of each part: above all, whether its labelled rows can stand for the others.
+
+`counts` has the axes of `OUTCOME`'s counts, after that of the parts. A part with few rows proves
+little by itself. If it looks amiss, the finding of all the period's rows holds for it, and if
+those are few too, the finding of the last four weeks.
+"""
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+from streameval.inputs.times import DAY
+from streameval.metrics.counts import share
+from streameval.monitor.ingest.progress import Progress
+from streameval.monitor.ingest.stream import Stream
+from streameval.monitor.queries.labels.doubts import Doubt, where
+from streameval.monitor.queries.period import Period
+from streameval.monitor.settings import Settings
+
+# The largest error that is let pass. Labelled shares within 8% of each other move recall no further.
+_TOLERATED, _EVEN = 0.02, 0.92
+_BEYOND_CHANCE = 10.83  # chance alone passes this G statistic once in a thousand times
+_MANY_ROWS, _MANY_SHARE, _FEW_ROWS, _HARDLY_ANY = 20, 0.05, 10, 0.1
+_LOOKBACK = 28 * DAY
+# A few labels always overtake their predictions. Many, or a fair share of all, point to a fault.
+_FEW_WAITING, _MANY_WAITING, _WAITING_SHARE = 10, 1000, 0.05
+
+
+def awaited(settings: Settings) -> slice:
+    """Along the axis of firing, the rows that need a label."""
+    return slice(1 if settings.truth == "verdicts" else 0, None)
+
+
+def sums(values: Array, parts: Array, size: int) -> Array:
+    """Add up a value or an array for each entry, by the entries' parts."""
+    if size == 1:
+        return np.asarray(np.einsum("i...->...", values, dtype=np.int64)[None])
+    columns = values.reshape(len(values), int(np.prod(values.shape[1:]))).T
+    found = np.array([np.bincount(parts, column, size) for column in columns], np.int64)
+    return found.T.reshape(size, *values.shape[1:])
+
+
+def are_many_waiting(progress: Progress) -> bool:
+    least = max(_FEW_WAITING, min(_MANY_WAITING, _WAITING_SHARE * progress.labels))
+    return progress.waiting_labels >= least
+
+
+def of_stream(stream: Stream) -> int:
+    """The doubts that hold for every part of every period."""
+    settings, progress = stream.settings, stream.progress
+    doubts = Doubt.VERDICTS if settings.truth == "verdicts" else 0
+    if settings.signal == "firings":
+        doubts |= Doubt.FIRINGS
+    elif progress.fired == progress.predictions >= _FEW_ROWS:
+        doubts |= Doubt.ALL_FIRED
+    if settings.unlabelled == "negative" and progress.waiting_labels > progress.labels + _FEW_ROWS:
+        doubts |= Doubt.UNMATCHED
+    return int(doubts)
+
+
+def undecided_versions(period: Period) -> list[str]:
+    """Those whose rows fired, or did not, by a threshold that does not suit their scores."""
+    return [name for name, last in period.stream.progress.undecided.items() if last >= period.start]
+
+
+def of_scores(period: Period, outcomes: Array, parts: Array, size: int) -> Array:
+    """One model scored all rows of a version, so the doubt holds for those within [0, 1] too."""
+    if not (names := undecided_versions(period)):
+        return np.zeros(size, np.int64)
+    versions = period.stream.origins.by("version")
+    flags = np.array([name in names for (name,) in versions.names])[versions.of_origin]
+    return where(np.bincount(parts, flags[outcomes["origin"]], size) > 0, Doubt.UNDECIDED)
+
+
+def of_labels(period: Period, outcomes: Array, parts: Array, counts: Array) -> Array:
+    """The doubts that the rows without a label raise. `parts` has the part of each outcome."""
+    settings, size = period.stream.settings, len(counts)
+    shares = _Shares(counts, settings)
+    if not shares.missing.any():
+        return np.zeros(size, np.int64)
+    if settings.unlabelled == "unknown":
+        doubts = shares.proven(outcomes, parts)
+        if (unproven := shares.suspected() & ~doubts).any():
+            doubts |= unproven & of_live_rows(period)
+    elif settings.unlabelled == "sampled":
+        doubts = of_samples(counts, settings)
+    else:
+        doubts = np.zeros(size, np.int64)
+    if period.stream.origins.shadows:
+        has_shadows = np.bincount(parts, period.is_shadow[outcomes["origin"]], size) > 0
+        if has_shadows.any():
+            doubts |= np.where(has_shadows, _of_shadows(period, shares), 0)
+    return np.asarray(doubts)
+
+
+def of_samples(counts: Array, settings: Settings) -> Array:
+    shares = _Shares(counts, settings)
+    rest, fired = ((shares.missing > 0) & (shares.labelled == 0)).T
+    return np.asarray(where(fired, Doubt.NO_SAMPLE_OF_FIRED) | where(rest, Doubt.NO_SAMPLE_OF_REST))
+
+
+def of_expired(stream: Stream, counts: Array, expired: Array) -> Array:
+    """The labels that found no row may be those of the rows that were rolled up without one."""
+    matter = expired > _TOLERATED * counts[:, 2].sum(axis=(1, 2))
+    return where(matter & are_many_waiting(stream.progress), Doubt.LOST_LABELS)
+
+
+def of_counts(counts: Array, settings: Settings) -> Array:
+    """The doubts that these counts prove, with nothing known of the times of their rows."""
+    shares = _Shares(counts, settings)
+    return shares.doubts(shares.only_positives(), shares.uneven())
+
+
+def differ(successes: Array, failures: Array) -> Array:
+    """Whether two shares, which lie along the last axis, differ beyond chance: the G-test."""
+
+    def fit(some: Array, rest: Array) -> Array:
+        """The log likelihood of the counts, at their own share."""
+        total = np.maximum(some + rest, 1)
+        return np.asarray(sum(n * np.log(np.maximum(n, 1) / total) for n in (some, rest)))
+
+    pooled = fit(successes.sum(axis=-1), failures.sum(axis=-1))
+    return np.asarray(2 * (fit(successes, failures).sum(axis=-1) - pooled) > _BEYOND_CHANCE)
+
+
+class _Shares:
+    """Each array has a row for each part, with the rows that did not fire and those that did."""
+
+    def __init__(self, counts: Array, settings: Settings) -> None:
+        self._settings, self._counts = settings, counts
+        self.missing, self.negatives, self.positives = counts.sum(axis=3).transpose(1, 0, 2)
+        self.missing[:, : awaited(settings).start] = 0
+        self.labelled = self.negatives + self.positives
+        self.labelled_share = share(self.labelled, self.missing)
+
+    def _look_only_positive(self) -> Array:
+        """Hardly any model is wrong about nearly all the rows that it lets pass. If the labels
+        say so, they were chosen for being positive, and a few corrections do not change that."""
+        negatives, labelled = self.negatives.sum(axis=1), self.labelled.sum(axis=1)
+        nearly = (
+            (negatives < _HARDLY_ANY * labelled)
+            & (self.negatives[:, 0] < _HARDLY_ANY * self.labelled[:, 0])
+            & (self.labelled[:, 0] >= _FEW_ROWS)
+        )
+        return np.asarray(((negatives == 0) | nearly) & (labelled > 0) & self.missing.any(axis=1))
+
+    def only_positives(self) -> Array:
+        many = np.maximum(_MANY_ROWS, _MANY_SHARE * self.labelled.sum(axis=1))
+        return np.asarray(self._look_only_positive() & (self.missing.sum(axis=1) >= many))
+
+    def look_uneven(self) -> Array:
+        rest, fired = self.labelled_share.T
+        return np.asarray(np.minimum(rest, fired) < _EVEN * np.maximum(rest, fired))
+
+    def uneven(self) -> Array:
+        return np.asarray(self.look_uneven() & differ(self.labelled, self.missing))
+
+    def may_hide_misses(self) -> Array:
+        return np.asarray(self.missing[:, 0] > _TOLERATED * self.positives.sum(axis=1))
+
+    def doubts(self, only_positives: Array, uneven: Array) -> Array:
+        """Where every row that fired has a label, precision stands."""
+        of_fired = only_positives & (self.missing[:, 1] > 0)
+        of_rest = uneven | (only_positives & ~of_fired)
+        return np.asarray(where(of_fired, Doubt.ONLY_POSITIVES) | where(of_rest, Doubt.UNEVEN))
+
+    def suspected(self) -> Array:
+        doubts = self.doubts(self._look_only_positive(), self.look_uneven())
+        return np.asarray(doubts | where(self.may_hide_misses(), Doubt.LATE_MISSES))
+
+    def proven(self, outcomes: Array, parts: Array) -> Array:
+        if (uneven := self.uneven()).any():
+            uneven &= self._without_tail(outcomes, parts).uneven()
+        return self.doubts(self.only_positives(), uneven)
+
+    def _without_tail(self, outcomes: Array, parts: Array) -> "_Shares":
+        """Without the newest steps, if labels have reached neither kind of row there.
+
+        A burst of alarms in those steps lowers their labelled share, and biases no older row.
+        """
+        size, steps = len(self._counts), outcomes["step"]
+        labels = outcomes["counts"][:, 1:].sum(axis=(1, 2, 3))
+        last = np.full(size, steps.min())
+        np.maximum.at(last, parts[labels > 0], steps[labels > 0])
+        # Labels have reached only the start of the last step that has any.
+        in_last = np.bincount(parts, labels * (steps == last[parts]), size)
+        last -= in_last < _HARDLY_ANY * self.labelled.sum(axis=1)
+        is_tail = steps > last[parts]
+        tail = sums(outcomes["counts"][is_tail], parts[is_tail], size)
+        tail[~tail[:, 0].any(axis=2).all(axis=1)] = 0
+        return _Shares(self._counts - tail, self._settings)
+
+
+def _live_rows(period: Period, start: int) -> tuple[Array, Array, _Shares]:
+    """The outcomes of all sources and live versions from this time, as one part."""
+    if start < period.start or period.only or period.stream.origins.shadows:
+        period = Period(period.stream, start, period.end)
+    outcomes = period.outcomes
+    parts = np.zeros(len(outcomes), np.intp)
+    return outcomes, parts, _Shares(sums(outcomes["counts"], parts, 1), period.stream.settings)
+
+
+def of_live_rows(period: Period) -> int:
+    """The doubts about the labels of all sources and live versions of the period together."""
+    outcomes, parts, shares = _live_rows(period, period.start)
+    doubts = int(shares.proven(outcomes, parts)[0])
+    unproven = int(shares.suspected()[0]) & ~doubts
+    rest, fired = 1 - shares.labelled_share[0]
+    if rest <= 2 * fired:  # alarms wait for labels too, so the wait is not that of misses alone
+        unproven &= ~int(Doubt.LATE_MISSES)
+    if not unproven:
+        return doubts
+    positives = int(shares.positives.sum())
+    outcomes, parts, shares = _live_rows(period, min(period.start, period.end - _LOOKBACK))
+    late = where(_are_misses_late(outcomes, positives), Doubt.LATE_MISSES)
+    return doubts | (unproven & int((shares.proven(outcomes, parts) | late)[0]))
+
+
+def _are_misses_late(outcomes: Array, positives: int) -> bool:
+    """Whether, of the rows that did not fire, the newest that have labels lack the usual misses.
+
+    Misses are few, so their absence hardly shows in the share of rows that have a label.
+    """
+    rest, steps = outcomes["counts"][:, :, 0].sum(axis=2), outcomes["step"]
+    if not (waiting := np.flatnonzero(rest[:, 0])).size:
+        return False
+    # The newer rows begin where nearly all of those without a label still lie ahead.
+    waiting = waiting[steps[waiting].argsort(kind="stable")]
+    passed = rest[waiting, 0].cumsum()
+    first = steps[waiting[passed.searchsorted(_HARDLY_ANY * passed[-1])]]
+    missing, negatives, misses = sums(rest, (steps >= first).astype(np.intp), 2).T
+    usual = share(misses, negatives)[0] * (misses[1] + negatives[1])
+    absent = min(usual - misses[1], missing[1])
+    return bool(absent > _TOLERATED * positives and differ(misses, negatives))
+
+
+def _of_shadows(period: Period, shares: _Shares) -> Array | int:
+    """If the live version's alarms decide which rows get labels, a shadow's own alarms get fewer."""
+    settings, (_, _, live) = period.stream.settings, _live_rows(period, period.start)
+    if settings.unlabelled == "negative":
+        is_unreviewed = (shares.missing[:, 1] > 0) & (settings.truth == "verdicts")
+        return where(is_unreviewed, Doubt.SHADOW_ALARMS)
+    if settings.truth != "verdicts" and not (
+        live.uneven()[0]
+        if settings.unlabelled == "sampled"
+        else of_live_rows(period) & Doubt.UNEVEN
+    ):
+        return 0
+    is_behind = shares.labelled_share[:, 1] < (1 - _TOLERATED) * live.labelled_share[0, 1]
+    lacks_labels = shares.missing.any(axis=1)
+    return np.asarray(
+        where(is_behind, Doubt.SHADOW_ALARMS) | where(lacks_labels, Doubt.SHADOW_REST)
+    )
