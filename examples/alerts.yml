@@ -14,9 +14,15 @@ groups:
         for: 30m
         annotations:
           summary: "Recall of {{ $labels.stream }} over 7 days is at most {{ $value | humanizePercentage }}"
-      # A stream of firings is judged by its incidents, and seldom has labels.
+      # While the labels cannot support a recall, the rule above cannot fire.
+      - alert: FiguresUndefined
+        expr: streameval_needs_setting{window="7d"} == 1
+        for: 1h
+        annotations:
+          summary: "Recall of {{ $labels.stream }} is unknown: its dashboard names the setting it needs"
+      # A stream of firings is judged by its incidents, and seldom has labels. A sample has few by design.
       - alert: MissingLabels
-        expr: streameval_label_coverage{window="7d"} < 0.5 unless ignoring(window) streameval_only_firings == 1
+        expr: streameval_label_coverage{window="7d"} < 0.5 unless ignoring(window) (streameval_only_firings + streameval_labels_sampled > 0)
         for: 1h
         annotations:
           summary: "Only {{ $value | humanizePercentage }} of {{ $labels.stream }} is labelled"

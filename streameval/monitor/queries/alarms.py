@@ -175,7 +175,11 @@ class PartAlarms:
 
     def false_alarms_between(self, edges: Array) -> Columns:
         """Of a single part, as fired: the false alarms from each of these times up to the next."""
-        period, judge = self._period, self.judge
+        if not self._period.has_incidents:  # then the peaks need not be read
+            nothing = np.zeros(len(edges) - 1)
+            columns = _false_alarms(nothing, nothing, "") | {"observed_days": Column(nothing)}
+            return without(columns, list(columns), NO_INCIDENTS)
+        judge = self.judge
         in_alarm, false = judge.noise(None)
         counts, days = judge.periods_between(false, edges), judge.days_between(edges)
         if judge.is_like_a_log(judge.lanes.totals(in_alarm))[0]:
@@ -184,8 +188,6 @@ class PartAlarms:
         else:
             columns = _false_alarms(counts, days, _NO_TIME)
         columns["observed_days"] = Column(days)
-        if not period.has_incidents:
-            return without(columns, list(columns), NO_INCIDENTS)
         if not self.knows_misses:
             return without(columns, ["false_alarms_per_day", "observed_days"], _VERSION_UNSEEN)
         return columns

@@ -57,7 +57,7 @@ def compare(asked: Period, a: str, b: str) -> Figures:
         verdicts = {key: _verdict(figures, key) for key in paired_incidents.KEYS} | verdicts
     start, end = map(as_datetime, span) if span else (None, None)
     return merged(
-        responses.heading(asked) | {"from": start, "to": end},
+        responses.heading(asked) | {"from": start, "to": end, "labelled_from": start},
         {"a": a, "b": b, "paired": True, "predictions": len(times), "count": len(known)},
         figures,
         {"verdicts": verdicts, "notes": _notes(period, len(times), doubts)},

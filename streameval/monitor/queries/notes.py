@@ -7,7 +7,7 @@ import numpy as np
 from streameval.formatting import spell
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
-from streameval.inputs.times import as_datetime, duration_text
+from streameval.inputs.times import DAY, as_datetime, duration_text
 from streameval.metrics.keys import Key
 from streameval.monitor.ingest.progress import Progress
 from streameval.monitor.queries.evaluation import WholePeriod
@@ -17,7 +17,7 @@ from streameval.monitor.queries.labels.doubts import Claim, Doubt, why_not
 from streameval.monitor.queries.period import Period
 
 # Their figures are undefined, and the operator can do something about it.
-_NOTED = ~(Doubt.FIRINGS | Doubt.VERDICTS)
+_NOTED = ~(Doubt.FIRINGS | Doubt.VERDICTS | Doubt.OUTDATED)
 
 
 def notes(evaluation: WholePeriod, keys: Sequence[Key] = ()) -> list[str]:
@@ -26,7 +26,7 @@ def notes(evaluation: WholePeriod, keys: Sequence[Key] = ()) -> list[str]:
         *unknown_names(period),
         *_of_signal(period),
         *of_doubts(int(evaluation.doubts[0])),
-        *_of_versions(evaluation),
+        *_of_rows(evaluation),
         *_of_bounds(evaluation, keys),
         *_of_incidents(evaluation),
         *_of_time(period),
@@ -46,13 +46,18 @@ def of_doubts(doubts: int) -> list[str]:
     return [f"{reason[0].upper()}{reason[1:]}." for reason in reasons if reason]
 
 
-def _of_versions(evaluation: WholePeriod) -> Iterator[str]:
+def _of_rows(evaluation: WholePeriod) -> Iterator[str]:
     if evaluation.period.stream.settings.signal == "firings":
         return
     if len(versions := evaluation.versions) > 1:
         yield (
             f"AP, AUC, curves and what-if figures pool {len(versions)} versions, whose scores may "
             f"not be comparable: {listing([version or '' for version in versions])}."
+        )
+    if outdated := evaluation.figures["outdated"]:
+        yield (
+            f"{spell.rows(outdated)} were rolled up before an incident of their time changed, so "
+            "the figures of rows are undefined. The incident figures are current."
         )
 
 
@@ -90,7 +95,7 @@ def _of_time(period: Period) -> Iterator[str]:
     settings, progress = period.stream.settings, period.stream.progress
     if period.passes_retention:
         yield f"The period is cut to the retention of {duration_text(settings.retention)}."
-    newest, allowed_gap = progress.newest, min(settings.horizon, period.end - period.start)
+    newest, allowed_gap = progress.newest, min(7 * DAY, settings.horizon, period.end - period.start)
     has_gap = settings.signal == "scores" and progress.widest_gap > allowed_gap
     if newest and newest < period.end and has_gap:
         yield (

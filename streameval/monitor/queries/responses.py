@@ -7,6 +7,7 @@ from datetime import datetime
 import numpy as np
 
 from streameval.errors import InputError
+from streameval.formatting import spell
 from streameval.inputs.times import EARLIEST, LATEST, as_datetime
 from streameval.metrics.counts import TOLERANCE, ratio
 from streameval.metrics.keys import Key
@@ -193,4 +194,10 @@ def threshold(
     figures = merged(evaluation.what_if(chosen), evaluation.missed_at(chosen))
     if not by_incidents:
         figures["fp_per_day"] = ratio(figures["fp"], evaluation.days_of_false_positives).item()
+        missing = int(evaluation.totals.missing(stream.settings)[0])
+        if missing and stream.settings.unlabelled == "unknown":
+            remarks["notes"].append(
+                f"The budget and fp_per_day allow for {spell.rows(missing)} without a label, "
+                "which are taken to be like the labelled ones. The counts leave them out."
+            )
     return merged(answer, {"met": True}, figures, {"threshold": best}, remarks)

@@ -78,6 +78,11 @@ class Totals(NamedTuple):
             labelled[:, 0, awaited(settings)] += self.counts[:, 0, awaited(settings)]
         return labelled
 
+    def missing(self, settings: Settings) -> Array:
+        """How many rows lack a label that is due."""
+        due = self.counts[:, :, awaited(settings)].sum(axis=(1, 2, 3))
+        return np.asarray(due - self.labelled(settings).sum(axis=(1, 2, 3)))
+
     def _scaled(self, settings: Settings) -> Array:
         if settings.unlabelled != "sampled":
             return self.labelled(settings)
@@ -113,8 +118,7 @@ class Totals(NamedTuple):
     def columns(self, settings: Settings) -> Columns:
         """The counts and rates as fired, and how many rows came, fired and lack a label."""
         found, (rest, fired) = self.of_keys(keyed.COUNT_KEYS, settings), self.rows.T
-        labelled = found["count"].values
-        unlabelled = self.counts[:, :, awaited(settings)].sum(axis=(1, 2, 3)) - labelled
+        labelled, unlabelled = found["count"].values, self.missing(settings)
         alarm_rate = proportion("alarm_rate", fired, rest, "there are no rows")
         coverage = proportion("label_coverage", labelled, unlabelled, "no row needs a label")
         unknown_rest = Doubt.UNDECIDED | Doubt.FIRINGS | Doubt.ALL_FIRED

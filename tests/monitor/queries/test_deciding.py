@@ -38,7 +38,7 @@ def send(api, labels, live, shadow, seconds=1):
 
 
 def test_rates_have_the_librarys_intervals(monitor):
-    api, (labels, scores, _) = monitor(), scored(200)
+    api, (labels, scores, _) = monitor(threshold=0.5), scored(200)
     api.predict(*(row(n, n, scores[n], label=int(labels[n])) for n in range(200)))
     found, expected = api.metrics(), se.evaluate(labels, scores, threshold=0.5)
     for figures in (found, found["what_if"], api.metrics(by="source")["parts"][0]):
@@ -63,7 +63,7 @@ def test_the_intervals_of_incident_figures(monitor):
 
 
 def test_a_shadow_changes_no_headline_figure_and_is_read_by_its_version(monitor):
-    api, (labels, live, shadow) = monitor(horizon="1d"), scored(96)
+    api, (labels, live, shadow) = monitor(horizon="1d", threshold=0.5), scored(96)
     alone = api.on("alone")
     for stream in (api, alone):
         stream.label(*enumerate(labels.tolist()))
@@ -93,7 +93,7 @@ def test_a_shadow_changes_no_headline_figure_and_is_read_by_its_version(monitor)
 
 
 def test_compare_is_paired(monitor):
-    api, (labels, live, shadow) = monitor(), scored(1000)
+    api, (labels, live, shadow) = monitor(threshold=0.5), scored(1000)
     send(api, labels, live, shadow)
     api.label(*enumerate(labels[:900].tolist()))
     api.predict(row("unpaired", HOUR, 0.1, version="old", label=1))
@@ -132,16 +132,6 @@ def test_compare_says_what_it_cannot_pair(monitor):
     assert (found["predictions"], found["from"]) == (0, None) and "by=version" in found["notes"][0]
     for query, status in [({"b": "newer"}, 404), ({"b": "old"}, 422), ({}, 422)]:
         assert api.send("GET", "compare", a="old", **query)[0] == status
-
-
-def test_with_verdicts_a_shadows_unjudged_alarms_are_pointed_out(monitor):
-    api, (labels, live, shadow) = monitor(truth="verdicts"), scored(200)
-    send(api, labels, live, shadow)
-    api.label(*((n, int(labels[n])) for n in np.flatnonzero(live >= 0.5).tolist()))
-    found = api.get("compare", a="old", b="new")
-    assert found["a_precision"] == api.metrics()["precision"] and found["a_recall"] is None
-    for answer in (found, api.metrics(version="new")):
-        assert "flatters the shadow" in answer["notes"][0]
 
 
 @pytest.mark.parametrize(

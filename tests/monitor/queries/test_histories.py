@@ -29,7 +29,7 @@ def assert_same(found, expected):
 
 
 def offline(rows, labels, max_bytes):
-    total, alarms = se.Binary(max_bytes=max_bytes), se.Alarms()
+    total, alarms = se.Binary(threshold=0.5, max_bytes=max_bytes), se.Alarms()
     judged = [r for r in rows if r["id"] in labels]
     total.update([labels[r["id"]] for r in judged], [r["score"] for r in judged])
     scores, times, sources = ([r[key] for r in rows] for key in ("score", "time", "source"))
@@ -71,7 +71,7 @@ def check(api, rows, labels, max_bytes, incidents, chance):
 def test_a_random_history(monitor, max_bytes):
     chance = random.Random(max_bytes or 1)
     settings = {"max_bytes": max_bytes, "exact_rows": 0} if max_bytes else {}
-    api = monitor(horizon="2d", step="3h", **settings)
+    api = monitor(horizon="2d", step="3h", threshold=0.5, **settings)
     api.ok("PUT", "incidents/1", {"start": START + HOUR, "end": START + 9 * HOUR, "source": "a"})
     incidents = [se.Incident(START + HOUR, START + 9 * HOUR, "a")]
     rows, labels, revisions = [], {}, {}

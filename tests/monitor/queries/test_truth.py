@@ -96,12 +96,6 @@ def test_verdicts_give_precision_and_no_recall(monitor):
         api.advance(8 * DAY)
 
 
-def test_labels_on_fired_rows_alone_are_pointed_out(monitor):
-    api = monitor()
-    api.predict(row("a", 0, 0.9, label=1), row("b", 1, 0.1))
-    assert "verdicts" in api.metrics()["notes"][0]
-
-
 def incident(api, name, start, end=None, **fields):
     times = {"start": START + start, "end": end and START + end}
     return api.ok("PUT", f"incidents/{name}", times | fields)

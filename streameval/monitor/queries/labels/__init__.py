@@ -1,1 +1,1 @@
-"""What a stream's labels can tell: which rows are due, how a sample scales, and what is in doubt."""
+"""What labels can tell: which rows are due, how a sample scales, and what is in doubt."""

@@ -16,10 +16,11 @@ from streameval.monitor.queries.labels.doubts import Doubt, where
 from streameval.monitor.queries.period import Period
 from streameval.monitor.settings import Settings
 
-# The largest error that is let pass. Labelled shares within 8% of each other move recall no further.
+# The largest error that is let pass, and the ratio of labelled shares that moves recall so far.
 _TOLERATED, _EVEN = 0.02, 0.92
 _BEYOND_CHANCE = 10.83  # chance alone passes this G statistic once in a thousand times
 _MANY_ROWS, _MANY_SHARE, _FEW_ROWS, _HARDLY_ANY = 20, 0.05, 10, 0.1
+_TOO_MANY_TO_ALL_FIRE = 30
 _LOOKBACK = 28 * DAY
 # A few labels always overtake their predictions. Many, or a fair share of all, point to a fault.
 _FEW_WAITING, _MANY_WAITING, _WAITING_SHARE = 10, 1000, 0.05
@@ -50,7 +51,7 @@ def of_stream(stream: Stream) -> int:
     doubts = Doubt.VERDICTS if settings.truth == "verdicts" else 0
     if settings.signal == "firings":
         doubts |= Doubt.FIRINGS
-    elif progress.fired == progress.predictions >= _FEW_ROWS:
+    elif progress.fired == progress.predictions >= _TOO_MANY_TO_ALL_FIRE:
         doubts |= Doubt.ALL_FIRED
     if settings.unlabelled == "negative" and progress.waiting_labels > progress.labels + _FEW_ROWS:
         doubts |= Doubt.UNMATCHED
@@ -100,8 +101,10 @@ def of_samples(counts: Array, settings: Settings) -> Array:
 
 def of_expired(stream: Stream, counts: Array, expired: Array) -> Array:
     """The labels that found no row may be those of the rows that were rolled up without one."""
-    matter = expired > _TOLERATED * counts[:, 2].sum(axis=(1, 2))
-    return where(matter & are_many_waiting(stream.progress), Doubt.LOST_LABELS)
+    progress = stream.progress
+    unjoined = progress.waiting_labels + progress.unmatched_labels
+    lost = expired * min(1, unjoined / max(1, progress.expired)) if unjoined >= _FEW_WAITING else 0
+    return where(lost > _TOLERATED * counts[:, 2].sum(axis=(1, 2)), Doubt.LOST_LABELS)
 
 
 def of_counts(counts: Array, settings: Settings) -> Array:
@@ -132,7 +135,7 @@ class _Shares:
         self.labelled = self.negatives + self.positives
         self.labelled_share = share(self.labelled, self.missing)
 
-    def _look_only_positive(self) -> Array:
+    def only_positives(self) -> Array:
         """Hardly any model is wrong about nearly all the rows that it lets pass. If the labels
         say so, they were chosen for being positive, and a few corrections do not change that."""
         negatives, labelled = self.negatives.sum(axis=1), self.labelled.sum(axis=1)
@@ -141,11 +144,8 @@ class _Shares:
             & (self.negatives[:, 0] < _HARDLY_ANY * self.labelled[:, 0])
             & (self.labelled[:, 0] >= _FEW_ROWS)
         )
-        return np.asarray(((negatives == 0) | nearly) & (labelled > 0) & self.missing.any(axis=1))
-
-    def only_positives(self) -> Array:
-        many = np.maximum(_MANY_ROWS, _MANY_SHARE * self.labelled.sum(axis=1))
-        return np.asarray(self._look_only_positive() & (self.missing.sum(axis=1) >= many))
+        many_lack = self.missing.sum(axis=1) >= np.maximum(_MANY_ROWS, _MANY_SHARE * labelled)
+        return np.asarray(((negatives == 0) | nearly) & (labelled > 0) & many_lack)
 
     def look_uneven(self) -> Array:
         rest, fired = self.labelled_share.T
@@ -164,7 +164,10 @@ class _Shares:
         return np.asarray(where(of_fired, Doubt.ONLY_POSITIVES) | where(of_rest, Doubt.UNEVEN))
 
     def suspected(self) -> Array:
-        doubts = self.doubts(self._look_only_positive(), self.look_uneven())
+        is_one_alarm = (self.missing == (0, 1)).all(axis=1)  # any part may have one under review
+        mostly_positive = (self.positives - self.negatives).sum(axis=1) > 0
+        doubts = where(mostly_positive & (self.missing[:, 1] > 0), Doubt.ONLY_POSITIVES)
+        doubts |= where(self.look_uneven() & ~is_one_alarm, Doubt.UNEVEN)
         return np.asarray(doubts | where(self.may_hide_misses(), Doubt.LATE_MISSES))
 
     def proven(self, outcomes: Array, parts: Array) -> Array:
@@ -234,7 +237,7 @@ def _are_misses_late(outcomes: Array, positives: int) -> bool:
 
 
 def _of_shadows(period: Period, shares: _Shares) -> Array | int:
-    """If the live version's alarms decide which rows get labels, a shadow's own alarms get fewer."""
+    """Where the live alarms decide which rows get labels, a shadow's own alarms get fewer."""
     settings, (_, _, live) = period.stream.settings, _live_rows(period, period.start)
     if settings.unlabelled == "negative":
         is_unreviewed = (shares.missing[:, 1] > 0) & (settings.truth == "verdicts")

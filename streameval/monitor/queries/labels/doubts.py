@@ -82,7 +82,7 @@ _EFFECTS: dict[Doubt, tuple[str, set[Claim]]] = {
     ),
     Doubt.OUTDATED: (
         "some rows were rolled up before an incident of their time changed, so only the incident "
-        "figures are current. Load those rows again with `streameval send`, or ask for a later time",
+        "figures are current. Load those rows again with `streameval send`",
         _COUNT,
     ),
     Doubt.NOT_DUE: (
@@ -107,7 +107,7 @@ _EFFECTS: dict[Doubt, tuple[str, set[Claim]]] = {
     ),
     Doubt.SHADOW_ALARMS: (
         "alarms that only this version raised lack labels more often than those that others "
-        "raised too. Label the shadow's own alarms as well",
+        "raised too, which flatters the shadow. Label the shadow's own alarms as well",
         _COUNT,
     ),
     Doubt.SHADOW_REST: (
