@@ -22,7 +22,10 @@ groups:
           summary: "Recall of {{ $labels.stream }} is unknown: its dashboard names the setting it needs"
       # A stream of firings is judged by its incidents, and seldom has labels. A sample has few by design.
       - alert: MissingLabels
-        expr: streameval_label_coverage{window="7d"} < 0.5 unless ignoring(window) (streameval_only_firings + streameval_labels_sampled > 0)
+        expr: >
+          streameval_label_coverage{window="7d"} < 0.5
+          unless ignoring(window) streameval_only_firings == 1
+          unless ignoring(window) streameval_labels_sampled == 1
         for: 1h
         annotations:
           summary: "Only {{ $value | humanizePercentage }} of {{ $labels.stream }} is labelled"

@@ -25,6 +25,7 @@ def promtool(*arguments, text=None):
 def test_a_scrape_raises_the_example_alerts(tmp_path):
     with in_thread(tmp_path / "m.db") as api:
         rows = [row(n, n, n / 100, source=NAME, label=None if n % 3 else 1) for n in range(90)]
+        rows += [row(n, n, 0.1, label=0) for n in range(90, 95)]
         api.on(NAME).predict(*rows)
         api.on("empty").predict()
         promtool("check", "metrics", text=api.get("/metrics"))
@@ -116,10 +117,17 @@ def test_only_a_recall_that_is_surely_low_or_a_fault_in_a_stream_of_scores_alert
             series("newest_event_timestamp_seconds", stream, 0),
             series("only_firings", stream, only_firings),
         ]
+    inputs += [
+        series("label_coverage", "sampled", 0.1, ',window="7d"'),
+        series("labels_sampled", "sampled", 1),
+        series("needs_setting", "broken", 1, ',window="7d"'),
+    ]
+    unknown = "Recall of broken is unknown: its dashboard names the setting it needs"
     low = "Recall of broken over 7 days is at most 75%"
     checks = [
         expected("LowRecall", low, stream="broken", window="7d"),
         expected("MissingLabels", "Only 0% of broken is labelled", stream="broken", window="7d"),
+        expected("FiguresUndefined", unknown, stream="broken", window="7d"),
         expected("NoPredictions", "broken has sent nothing for over an hour", stream="broken"),
     ]
     case = {"interval": "1m", "input_series": inputs, "alert_rule_test": checks}

@@ -171,9 +171,9 @@ def test_sending_again_brings_rolled_up_rows_up_to_date_with_the_incidents(monit
     api.advance(NOW)
     load(api, rows)
     api.ok("PUT", "incidents/1", {"start": START, "end": START + 1200})
-    for outdated, positives in [(6, 0), (0, 3)]:
+    for expected in [(6, None, None), (0, 1, 2)]:
         found = api.metrics()
-        assert (found["outdated"], found["tp"] + found["fn"]) == (outdated, positives)
+        assert (found["outdated"], found["tp"], found["fn"]) == expected
         assert load(api, rows) == (0, 12, 0)
 
 

@@ -176,7 +176,7 @@ class _Shares:
         return self.doubts(self.only_positives(), uneven)
 
     def _without_tail(self, outcomes: Array, parts: Array) -> "_Shares":
-        """Without the newest steps, if labels have reached neither kind of row there.
+        """Without the newest steps, which labels have not reached yet.
 
         A burst of alarms in those steps lowers their labelled share, and biases no older row.
         """
@@ -189,7 +189,8 @@ class _Shares:
         last -= in_last < _HARDLY_ANY * self.labelled.sum(axis=1)
         is_tail = steps > last[parts]
         tail = sums(outcomes["counts"][is_tail], parts[is_tail], size)
-        tail[~tail[:, 0].any(axis=2).all(axis=1)] = 0
+        has_both = (self._counts - tail)[:, 1:].any(axis=(1, 3)).all(axis=1)
+        tail[~has_both] = 0
         return _Shares(self._counts - tail, self._settings)
 
 
