@@ -82,9 +82,8 @@ def _pairs(period: Period, a: str, b: str) -> tuple[Array, Array]:
 def _figures(paired: PairedLabels, known: Array, doubts: tuple[int, int]) -> Figures:
     """Of the `known` pairs, which are those with a label."""
     if not len(known):
-        pairs = len(paired.labels)
-        reason = "no row that both scored has a label" if pairs else _NO_PAIRS
-        return unknown((form for key in _ROW_KEYS for form in forms(key)), reason)
+        why = "no row that both scored has a label" if len(paired.labels) else _NO_PAIRS
+        return unknown((form for key in _ROW_KEYS for form in forms(key)), why)
     buckets, found = np.random.default_rng(0).permutation(len(known)) % _BUCKETS, []
     weights = None if paired.weights is None else paired.weights[known]
     too_few = f"an interval needs {FEW_GROUPS} labelled rows" if len(known) < FEW_GROUPS else None

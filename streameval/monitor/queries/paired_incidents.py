@@ -42,23 +42,25 @@ def figures(period: Period, of_a: Array, of_b: Array, within: Array) -> Figures:
             pieces.append(unknown(forms(key), judge.reasons[int(math.isnan(b))][key]))
             continue
         if key == "incident_recall":
-            ends = _of_shares(*counts["caught"], counts["caught"][2] + counts["missed"][2])
+            ends = _of_shares(counts["caught"], counts["caught"][2] + counts["missed"][2])
         else:
-            ends = _of_rates(*counts["false_alarms"], float(judge.observation.days[0]))
+            ends = _of_rates(counts["false_alarms"], float(judge.observation.days[0]))
         low, high = min(ends[0], b - a), max(ends[1], b - a)
         pieces.append(dict(zip(forms(key), (a, b, b - a, low, high), strict=True)))
     return merged(*pieces)
 
 
-def _of_shares(a: int, b: int, either: int, incidents: int) -> tuple[float, float]:
+def _of_shares(caught: list[int], incidents: int) -> tuple[float, float]:
     """Bonett and Price's interval: Wald's for paired shares, with one more win for each side."""
+    a, b, either = caught
     only_a, only_b = ((either - other + 1) / (incidents + 2) for other in (b, a))
     centre = only_b - only_a
     margin = Z * math.sqrt((only_a + only_b - centre**2) / (incidents + 2))
     return max(centre - margin, -1), min(centre + margin, 1)
 
 
-def _of_rates(a: int, b: int, either: int, days: float) -> tuple[float, float]:
+def _of_rates(false_alarms: list[int], days: float) -> tuple[float, float]:
     """The same for Poisson counts. The false alarms that both raised cancel."""
+    a, b, either = false_alarms
     margin = Z * math.sqrt((either - a + 1) + (either - b + 1))
     return (b - a - margin) / days, (b - a + margin) / days

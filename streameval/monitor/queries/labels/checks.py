@@ -189,7 +189,7 @@ class _Shares:
         last -= in_last < _HARDLY_ANY * self.labelled.sum(axis=1)
         is_tail = steps > last[parts]
         tail = sums(outcomes["counts"][is_tail], parts[is_tail], size)
-        has_both = (self._counts - tail)[:, 1:].any(axis=(1, 3)).all(axis=1)
+        has_both = (self._counts - tail)[:, 1:].sum(axis=(1, 3)).min(axis=1) > 0
         tail[~has_both] = 0
         return _Shares(self._counts - tail, self._settings)
 

@@ -66,7 +66,7 @@ class PairedLabels:
             doubts = int(checks.of_counts(self._counts(fired), settings)[0])
             doubts |= checks.of_live_rows(self._period)
         # Among this version's alarms: those that it raised alone, and those that both raised.
-        missing, *labelled = self._counts(other_fired, fired)[0, :, :, 0]
-        if checks.differ(sum(labelled), missing):
+        missing, negatives, positives = self._counts(other_fired, fired)[0, :, :, 0]
+        if checks.differ(negatives + positives, missing):
             doubts |= Doubt.SHADOW_ALARMS
         return doubts

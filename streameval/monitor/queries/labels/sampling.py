@@ -38,7 +38,7 @@ def interval(counts: Array, key: Key) -> tuple[Array, Array]:
     shares, ends = ratio(positives, positives + negatives), wilson(positives, negatives, Z)
     value = rate(shares)
     moved = [[rate(np.where(own, end, shares)) for end in ends] for own in np.eye(2, dtype=bool)]
-    effects = np.nan_to_num(np.array(moved) - value)
+    effects: Array = np.nan_to_num(np.array(moved) - value)
     below, above = (np.hypot(*(side * effects).max(axis=1).clip(min=0)) for side in (-1, 1))
     least, most = key.metric.range
     return np.maximum(value - below, least), np.minimum(value + above, most)
