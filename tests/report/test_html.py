@@ -98,4 +98,5 @@ def test_paper_has_each_line_of_each_table_up_to_its_last_column(page, reports, 
     page.set_viewport_size({"width": 688, "height": 1000})
     assert page.locator("td, img").evaluate_all(RIGHT_EDGE) <= 688
     size = "all => Math.min(...all.map(one => parseFloat(getComputedStyle(one).fontSize)))"
-    assert page.locator("td").evaluate_all(size) * 72 / 96 >= 7  # in points
+    points = page.locator("td").evaluate_all(size) * 72 / 96
+    assert points >= (6.5 if METRICS[0] in COMMANDS[name] else 7.5)  # --metric adds columns
