@@ -15,6 +15,7 @@ FAINT = "0.55"
 MOST_NAMED = 8
 # In points: the room for an axis's ticks and label, and the widths of the parts of a legend.
 _UNDER_AXIS, _HANDLE, _LETTER = 34, 36, 5.2
+_LEGEND_OVER_AXES = 1.12  # in width: the legend may reach under the labels at the left
 
 
 def label(ax: Axes, title: str, x: str, y: str) -> None:
@@ -52,7 +53,7 @@ def _below(ax: Axes, names: Sequence[str]) -> dict[str, Any]:
     assert isinstance(ax.figure, Figure)
     lowered = offset_copy(ax.transAxes, ax.figure, y=-_UNDER_AXIS, units="points")
     entry = _HANDLE + _LETTER * max(map(width, names))
-    columns = max(1, int(ax.bbox.width * 72 / ax.figure.dpi / entry))
+    columns = max(1, int(_LEGEND_OVER_AXES * ax.bbox.width * 72 / ax.figure.dpi / entry))
     anchor = {"bbox_to_anchor": (0.5, 0), "bbox_transform": lowered}
     return {"loc": "upper center", "ncols": columns, "frameon": False, "columnspacing": 1, **anchor}
 

@@ -228,7 +228,8 @@ def chosen(subject: Subject, result: BinaryResult, choice: Choice) -> Iterator[S
         )
     blocks: list[Block] = [Note("" if point else finding), subject.description]
     if result.counts.positives:
-        blocks.append(Pictures([partial(curves.pr_result, result=result, point=point)]))
+        marked = partial(curves.pr_result, result=result, point=point)
+        blocks.append(Pictures([marked if point else drawing_of(result.pr_curve())]))
     yield Section("Which threshold?", blocks, [finding])
     if result.counts.positives:
         points = listings.operating_points(result, {"as asked": point})
