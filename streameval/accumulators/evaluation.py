@@ -12,7 +12,12 @@ from streameval.accumulators.tasks.multiclass import Multiclass
 from streameval.accumulators.tasks.multilabel import Multilabel
 from streameval.accumulators.wrappers.grouped import Grouped
 from streameval.inputs.arrays import Array, column_names, to_array
-from streameval.inputs.column_order import numbering, order_of_columns, prefix_before, with_columns
+from streameval.inputs.column_order import (
+    numbering,
+    order_of_columns,
+    with_columns,
+    without_affixes,
+)
 from streameval.inputs.labels import Label, as_label, listing
 from streameval.inputs.numbers import are_probabilities
 from streameval.inputs.settings import bad_setting, read_named_classes
@@ -131,15 +136,14 @@ def _classes_named(columns: Sequence[Any], truth: Array) -> Sequence[Label] | in
     labels = set(map(as_label, truth.ravel().tolist()))
     texts, count = list(map(str, columns)), len(columns)
     if words := [label for label in labels if isinstance(label, str)]:
-        prefix = "" if labels.intersection(texts) else prefix_before(texts, words)
-        return [text.removeprefix(prefix) for text in texts]
-    prefix, numbers = numbering(texts)
+        return texts if labels.intersection(texts) else without_affixes(texts, words)
+    affixes, numbers = numbering(texts)
     if not numbers or sorted(numbers) == list(range(count)):
         return list(columns) if not numbers and labels.intersection(columns) else count
     by_name, by_position = labels.intersection(numbers), labels.intersection(range(count))
     if by_position > by_name:
         return count
-    if prefix and by_position == by_name and labels:
+    if affixes and by_position == by_name and labels:
         fault = f"the labels may be the numbers in {listing(texts)}, or positions from 0"
         raise bad_setting("classes", fault, f"pass classes={sorted(numbers)} or classes={count}")
     return sorted(numbers)

@@ -13,7 +13,6 @@ from streameval.accumulators.tasks.multiclass import Multiclass
 from streameval.accumulators.wrappers.nested import innermost
 from streameval.accumulators.wrappers.window import Window, trailing_series
 from streameval.cli import output
-from streameval.cli.feeding.hints import hint_if_reversed
 from streameval.cli.gates import Gate
 from streameval.cli.options import OutputOptions
 from streameval.errors import InputError, warn
@@ -77,7 +76,7 @@ class Delivery:
         self._gates = [Gate.read(written) for written in outputs.require or ()]
         self.metrics = [written.strip() for written in outputs.metric or ()]
         self.keys = [*map(Key.parse, self.metrics), *(Key.parse(gate.key) for gate in self._gates)]
-        self._in_json = outputs.as_json
+        self._in_json, self._saves = outputs.as_json, state is not None
         self._columns: Mapping[str, Sequence[str]] = {}
         self._files = ["standard input" if name == "-" else str(name) for name in inputs]
         names = [Path(name).name for name in self._files]
@@ -95,6 +94,8 @@ class Delivery:
         `facts` are further keys for the JSON.
         """
         result, shards, series = total.compute(), sorted(total.shards), None
+        if self._gates and not self._saves and not result.count:
+            raise InputError("the state has no rows, so it can meet no gate")
         if isinstance(total, Window):
             steps = partial(trailing_series, total, trailing)
             step = read_duration("step", total.step)
@@ -127,8 +128,6 @@ class Delivery:
         """
         if self._min_count is not None and not isinstance(result, GroupedResult):
             raise InputError("--min-count is about slices, so it needs --by when the rows are read")
-        if self._columns:
-            hint_if_reversed(result)
         verdicts = [gate.check(result, self._least) for gate in self._gates]
         output.show(description, self._in_json)
         for met, line in verdicts:

@@ -45,6 +45,11 @@ class GoalOptions:
     ] = None
     cost_fn: Annotated[float | None, Flag("Goal", "C", "...and a missed positive this.")] = None
 
+    @property
+    def has_limit(self) -> bool:
+        """Whether the goal is one that can be made to hold on new rows."""
+        return {self.min_recall, self.min_precision, self.max_fpr} != {None}
+
     def read(self) -> Goal:
         """The one goal that the flags name."""
         limits = [

@@ -44,7 +44,7 @@ AsJson = Annotated[bool, Flag("Output", None, "Print strict JSON.", ["--json"])]
 Compress = Annotated[bool, switch("Output", "Compress the saved state, without loss.")]
 TimeFormat = Annotated[
     str | None,
-    Flag("Time", "FORMAT", "A strptime format, or the unit of epoch times: s, ms, us or ns."),
+    Flag("Time", "FORMAT", "A strptime format, or the unit of numbers: s, ms, us, ns or excel."),
 ]
 
 
@@ -55,8 +55,15 @@ class FileOptions:
     delimiter: Annotated[
         str | None, Flag("Files", "C", "The field separator (default: as in the header).")
     ] = None
-    decimal: Annotated[str, Flag("Files", "C", "The decimal mark, . (default) or ,")] = "."
-    encoding: Annotated[str, Flag("Files", "NAME", "The encoding (default: UTF-8).")] = "utf-8-sig"
+    decimal: Annotated[
+        str | None, Flag("Files", "C", "The decimal mark, . or , (default: as in the first rows).")
+    ] = None
+    encoding: Annotated[str | None, Flag("Files", "NAME", "The encoding (default: detected).")] = (
+        None
+    )
+    sheet: Annotated[
+        str | None, Flag("Files", "NAME", "A workbook's sheet (default: the first visible one).")
+    ] = None
     skip: Annotated[int, Flag("Files", "N", "Lines to skip above the header.")] = 0
     no_header: Annotated[
         bool, switch("Files", "The first line is a row. Columns are 1, 2, ...")
@@ -75,14 +82,14 @@ class FileOptions:
 
     def __post_init__(self) -> None:
         read_count("--skip", self.skip)
-        if self.decimal not in (".", ","):
+        if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal must be . or , and not {describe(self.decimal)}")
         if self.delimiter and set(self.delimiter) & set('"\r\n'):
             raise InputError(f"--delimiter cannot be {describe(self.delimiter)}")
         if self.where is not None and not self.where.strip():
             raise InputError("--where needs a condition")
         try:
-            "".encode(self.encoding)
+            "".encode(self.encoding or "utf-8")
         except LookupError:
             raise InputError(f"--encoding {describe(self.encoding)} is unknown") from None
 
@@ -100,7 +107,7 @@ class TaskOptions:
     ] = None
     score: Annotated[
         list[str] | None,
-        column("Scores, or lists of them (default: score). Repeat for each class."),
+        column("Scores, or lists of them (default: score). Repeat for each class, or as 'p_*'."),
     ] = None
     pred: Annotated[
         list[str] | None, column("Predicted labels, for a confusion matrix. Repeat for multilabel.")
@@ -111,7 +118,10 @@ class TaskOptions:
     ] = None
     on: Annotated[
         list[str] | None,
-        Flag("Truth", "COL", "Join --truth on this key (default: row by row). Repeat for more."),
+        Flag("Truth", "COL", "Join --truth on this key, or on OWN=TRUTHS. Repeat for more."),
+    ] = None
+    row_by_row: Annotated[
+        bool | None, switch("Truth", "Pair --truth in order, even if the ids differ.")
     ] = None
     qrels: Annotated[
         str | None, Flag("Truth", "FILE", "TREC judgments, for files that are TREC runs.")
@@ -126,6 +136,9 @@ class TaskOptions:
         list[str] | None,
         Flag("Truth", "V", "Skip the rows whose true label is V, such as -100. Repeat for more."),
     ] = None
+    one_hot: Annotated[
+        bool | None, Flag("Truth", None, "Whether several labels mark one class.", has_no=True)
+    ] = None
     classes: Annotated[
         str | None, Flag("Task", "A,B,...", "Class names, in the order of the scores.")
     ] = None
@@ -133,6 +146,9 @@ class TaskOptions:
         str | None, Flag("Task", "V", "A class whose rows count, but which averages leave out.")
     ] = None
     positive: Annotated[str | None, Flag("Task", "V", "The positive label (default: 1).")] = None
+    lower_is_positive: Annotated[
+        bool | None, switch("Task", "Low scores rank first, as distances and p-values do.")
+    ] = None
     from_logits: Annotated[
         bool | None, Flag("Task", None, "Whether the scores are logits.", has_no=True)
     ] = None

@@ -44,7 +44,9 @@ def read_arguments(
         kind, flag = get_args(parameter.annotation)
         kind = get_args(kind)[0] if get_origin(kind) is UnionType else kind
         is_list = get_origin(kind) is list
-        convert = partial(_converted, get_args(kind)[0] if is_list else kind)
+        item = get_args(kind)[0] if is_list else kind
+        is_text = item is str and flag.section and "FILE" not in flag.metavar
+        convert = partial(_converted, _as_text if is_text else item)
         settings: dict[str, Any] = {"type": convert, "metavar": flag.metavar}
         if not flag.section:
             settings |= {"nargs": "+"} if is_list else {}
@@ -122,10 +124,15 @@ def _refuse_unknown_flags(words: Sequence[str], known: Collection[str]) -> None:
             raise InputError(f"there is no flag {describe(flag)}{advice}")
 
 
+def _as_text(word: str) -> str:
+    """Python passes on bytes that its locale cannot decode. Only a file's name may keep them."""
+    return word.encode(errors="surrogateescape").decode()
+
+
 def _converted(kind: Callable[[str], object], word: str) -> object:
     text = word.removeprefix(_VALUE)
     try:
         return kind(text)
     except ValueError:
-        noun = "a whole number" if kind is int else "a number"
+        noun = {int: "a whole number", _as_text: "UTF-8 text"}.get(kind, "a number")
         raise argparse.ArgumentTypeError(f"{describe(text)} is not {noun}") from None

@@ -16,11 +16,7 @@ from streameval.cli.options import Flag, switch
 
 @dataclass(frozen=True)
 class ScaleOptions:
-    """For counted rows, in place of the settings that they were counted with.
-
-    A table's logits are declared here too, after its state is saved, so that releases without
-    that setting can open the state.
-    """
+    """For counted rows, in place of the settings that they were counted with."""
 
     threshold: Annotated[
         list[float] | None,

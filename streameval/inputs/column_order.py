@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import product
+from string import digits
 from unicodedata import normalize
 
 from streameval.errors import InputError
@@ -26,23 +28,21 @@ def plain_form(text: str) -> str:
     return normalize("NFC", _SPACING_FORMS.sub(lambda found: normalize("NFKC", found[0]), text))
 
 
-def prefix_before(columns: Sequence[str], labels: Iterable[str]) -> str:
-    """The start of all the names after which most of these labels follow."""
-    common, words = _common_start(columns), set(map(caseless, labels))
-
-    def matched(length: int) -> int:
-        return len(words & {caseless(column[length:]) for column in columns})
-
+def without_affixes(columns: Sequence[str], labels: Iterable[str]) -> list[str]:
+    """The names, less the shared start and end between which most of these labels stand."""
+    words = set(map(caseless, labels))
     # In p_cat and p_cow, the prefix is shorter than all that the names have in common.
-    return common[: max(range(len(common) + 1), key=matched)]
+    lengths = product(range(len(_common_start(columns)) + 1), range(len(_common_end(columns)) + 1))
+    cores = ([name[start : len(name) - end] for name in columns] for start, end in lengths)
+    return max(cores, key=lambda names: len(words.intersection(map(caseless, names))))
 
 
 def numbering(columns: Sequence[str]) -> tuple[str, list[int]]:
-    """The start of all the names, and the number after it in each. No numbers if one lacks it."""
-    prefix = _common_start(columns).rstrip("0123456789")
-    ends = [column.removeprefix(prefix) for column in columns]
-    are_numbers = all(re.fullmatch(r"[0-9]{1,9}", end) for end in ends)
-    return prefix, list(map(int, ends)) if are_numbers else []
+    """The text that all the names share, and the number in each. No numbers if one lacks it."""
+    prefix, suffix = _common_start(columns).rstrip(digits), _common_end(columns).lstrip(digits)
+    cores = [column.removeprefix(prefix).removesuffix(suffix) for column in columns]
+    are_numbers = all(re.fullmatch(r"[0-9]{1,9}", core) for core in cores)
+    return prefix + suffix, list(map(int, cores)) if are_numbers else []
 
 
 def reordered(columns: Sequence[str], names: Sequence[str]) -> list[str] | None:
@@ -111,3 +111,7 @@ def _distinctive(names: Sequence[str]) -> list[str]:
 
 def _common_start(names: Sequence[str]) -> str:
     return os.path.commonprefix(names)  # noqa: RUF071 (they are no paths)
+
+
+def _common_end(names: Sequence[str]) -> str:
+    return _common_start([name[::-1] for name in names])[::-1]

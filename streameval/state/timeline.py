@@ -91,6 +91,27 @@ class Timeline:
             view = self._view = steps, self.empty.viewed(list(self._cover(steps)))
         return view[1]
 
+    def trailing(self, length: int) -> Iterator[tuple[int, State]]:
+        """Each step, and the sum of the `length` steps that end with it. Amortised O(1) merges.
+
+        The window is a queue made of two stacks, so that nothing need be subtracted.
+        """
+        newer: list[tuple[int, State]] = []
+        older: list[tuple[int, State]] = []  # newest first, each summed with those before it here
+        of_newer = self.empty
+        for step, state in self.items():
+            while older and older[-1][0] <= step - length:
+                older.pop()
+            if newer and newer[0][0] <= step - length:
+                total = self.empty
+                for at, own in reversed(newer):
+                    if at > step - length:
+                        older.append((at, total := total + own.sorted()))
+                newer, of_newer = [], self.empty
+            of_newer = of_newer + state.sorted() if newer else self.empty.viewed([state])
+            newer.append((step, state))
+            yield step, older[-1][1] + of_newer if older else of_newer
+
     def _cover(self, steps: range) -> Iterator[State]:
         for number in self._chunks.irange(steps[0] // _CHUNK, steps[-1] // _CHUNK):
             chunk = self._chunks[number]

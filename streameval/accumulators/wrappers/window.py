@@ -146,9 +146,7 @@ class Window(nested.Nested, Generic[Result], saved_as="Window"):
 def trailing_series(window: Window[Result], length: int) -> Iterator[tuple[datetime, Result]]:
     """For each kept step: its start, and the result of the `length` steps that end with it."""
     store: WindowStore = window._change(WindowStore.settled)
-    timeline = store.timeline.copy()  # the copy has its own cache
-    for step, _ in timeline.items():
-        state = timeline.total(range(step - length + 1, step + 1))
+    for step, state in store.timeline.trailing(length):
         yield as_datetime(step * store.intake.clock.step), cast(Result, store.intake.result(state))
 
 

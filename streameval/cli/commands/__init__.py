@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -12,6 +13,8 @@ from streameval.cli.parser import Parser, read_arguments
 from streameval.errors import InputError, StreamevalError
 from streameval.extras import needs
 
+# As DuckDB, Python and Arrow say it.
+_NO_MEMORY = "Out of Memory Error|can't start new thread|.*Failed to launch worker thread"
 _ABOUT = "Classifier metrics from files of any size, and from saved states."
 # Each command's module, which has a function of the same name, and the shared flags that it lacks.
 COMMANDS = {
@@ -61,10 +64,6 @@ def run(arguments: Sequence[str]) -> int:
         return int(stop.code or 0)
     except KeyboardInterrupt:
         return 130
-    except RuntimeError as error:
-        if str(error) == "Query interrupted":  # DuckDB raises this in place of the interrupt
-            return 130
-        raise
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141  # as if SIGPIPE had ended it, and unlike the status of an unmet gate
@@ -73,6 +72,13 @@ def run(arguments: Sequence[str]) -> int:
         return 2
     except (StreamevalError, ModuleNotFoundError) as error:
         output.tell(str(error))
+        return 2
+    except Exception as error:
+        if str(error) == "Query interrupted":  # DuckDB raises this in place of the interrupt
+            return 130
+        if not isinstance(error, MemoryError) and not re.match(_NO_MEMORY, str(error)):
+            raise
+        output.tell("out of memory. --max-bytes bounds what is kept of the scores of each group")
         return 2
     for message in output.warnings_so_far():
         output.tell(message)

@@ -32,8 +32,12 @@ def alarms(
     files: Annotated[list[str], argument("FILE...")],
     *,
     incidents: Annotated[
-        str, Flag("Alarms", "FILE", "A table with start, end and, if wanted, source and title.")
+        str, Flag("Alarms", "FILE", "A table with start and, if wanted, end, source and title.")
     ],
+    incident_start: Annotated[str, column("When each incident began (default: start).")] = "start",
+    incident_end: Annotated[
+        str | None, column("When each incident ended (default: end, if any).")
+    ] = None,
     firings: Annotated[bool, switch("Alarms", "Each row is a firing, and has no score.")] = False,
     time: Annotated[str | None, column("Times (default: time).")] = None,
     score: Annotated[str | None, column("Scores (default: score).")] = None,
@@ -80,7 +84,11 @@ def alarms(
     columns: Columns = {key: [] if name is None else [name] for key, name in names.items()}
     skipped = Skipped(file_options.drop_missing, columns)
     total = streameval.Alarms(step=step)
-    truth = list(alarm_files.read_incidents(incidents, file_options, source, time_format))
+    truth = list(
+        alarm_files.read_incidents(
+            incidents, file_options, source, time_format, incident_start, incident_end
+        )
+    )
     settings: dict[str, Any] = {"rearm": rearm, "tolerance": tolerance}
     if since is not None or until is not None:
         settings["observed"] = _time_of("--from", since), _time_of("--to", until)
@@ -88,8 +96,8 @@ def alarms(
     with closing(alarm_files.read_rows(files, columns, file_options, time_format, skipped)) as rows:
         if firings:
             starts, ends, sources = alarm_files.read_firings(rows, columns)
-        else:
-            alarm_files.add_scores(total, rows, columns)
+        elif not alarm_files.add_scores(total, rows, columns):
+            raise skipped.no_rows()
     skipped.check()
     for message in skipped.messages():
         output.tell(message)

@@ -81,6 +81,7 @@ def evaluate(
         step,
         time_format,
         list(map(str, delivery.keys)),
+        may_be_empty=save is not None,
     )
     jobs = read_count("--jobs", jobs, 1)
     if task.qrels is not None:
@@ -93,7 +94,7 @@ def evaluate(
     if task.qrels is not None:
         result = total.compute()
         return delivery.of_result(result, trec.describe(result, delivery.metrics))
-    return delivery.of_accumulator(request.scale.apply(total), trailing)
+    return delivery.of_accumulator(total, trailing)
 
 
 def _steps_per_row(

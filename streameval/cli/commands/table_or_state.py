@@ -17,9 +17,7 @@ def open_accumulators(
         return [request.scale.apply(streameval.load(name)) for (name,) in sources]
     delivery.name_columns(request.columns_as_given)
     return [
-        streameval.load(files[0])
-        if _is_state(files)
-        else request.scale.apply(evaluate_tables(request, files)[0])
+        streameval.load(files[0]) if _is_state(files) else evaluate_tables(request, files)[0]
         for files in sources
     ]
 

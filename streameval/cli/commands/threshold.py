@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from streameval.cli import output
 from streameval.cli.commands.table_or_state import open_accumulators, refuse_table_flags
@@ -30,6 +30,8 @@ from streameval.results.classes import MulticlassResult, MultilabelResult
 from streameval.results.counts import OperatingPoint
 from streameval.results.groups import GroupedResult
 from streameval.uncertainty.plan import Declined
+
+_CONFIDENCE = 0.95
 
 
 def threshold(
@@ -59,14 +61,53 @@ def threshold(
     point = find(result) if result.counts.positives else None
     if point is None:
         output.tell(f"no threshold gives {goal}{_obstacle(result, goals)}")
-    facts = {"met": point is not None, "threshold": point and point.threshold, "scale": scale}
-    description = (
-        _describe(goal, point, scale, result.exact) if point else Description("", list, ())
-    )
+    wording = _Wording(scale, bool(task.lower_is_positive))
+    facts = {"met": point is not None, "threshold": point and wording.given(point), "scale": scale}
+    description = Description("", list, ())
+    if point:
+        description = _describe(goal, point, wording, result.exact)
+        if goals.has_limit and goals.confidence is None:
+            description = description.with_blocks(_for_new_rows(result, goals, wording))
     if of_class is not None:
         delivery.title += f", class {of_class}"
     delivery.of_choice(total, result, description.with_blocks(Note("", facts.copy)), goal, point)
     return int(point is None)
+
+
+class _Wording(NamedTuple):
+    """A threshold on the scores as they were given, which --lower-is-positive has negated."""
+
+    scale: str
+    is_negated: bool
+
+    def given(self, point: OperatingPoint) -> float | None:
+        return -point.threshold if self.is_negated and point.threshold else point.threshold
+
+    def rule(self, point: OperatingPoint) -> str:
+        if point.threshold is None:
+            return "flag no row"
+        side = "less" if self.is_negated else "more"
+        return f"flag each {self.scale} of {self.given(point)!r} or {side}"
+
+
+def _for_new_rows(result: BinaryResult, goals: GoalOptions, wording: _Wording) -> Note:
+    """The threshold that holds on new rows, where one that just meets a limit often fails."""
+    words = (
+        "On new rows, a threshold that only just meets its goal misses it about half the time.\n"
+    )
+    try:
+        sure = replace(goals, confidence=_CONFIDENCE).read().find(result)
+    except InputError as error:
+        sure, words = None, f"{words}Here {str(error).partition('. ')[0]}."
+    else:
+        words += (
+            f"To meet it with {_CONFIDENCE:.0%} confidence, {wording.rule(sure)}. Here that finds "
+            f"{spell.amount(sure.tp)} positives, with {spell.amount(sure.fp)} false ones."
+            if sure
+            else f"These rows are too few for one that holds with {_CONFIDENCE:.0%} confidence."
+        )
+    facts = sure and {**sure.to_dict(), "threshold": wording.given(sure), "confidence": _CONFIDENCE}
+    return Note(words, {"on_new_rows": facts}.copy)
 
 
 def _obstacle(result: BinaryResult, goals: GoalOptions) -> str:
@@ -97,7 +138,7 @@ def _one_class(result: Result, name: str | None) -> BinaryResult:
     return result
 
 
-def _describe(goal: str, point: OperatingPoint, scale: str, exact: bool) -> Description:
+def _describe(goal: str, point: OperatingPoint, wording: _Wording, exact: bool) -> Description:
     figures, positives = (
         figures_of(point),
         f"{spell.amount(point.counts.positives)} positives",
@@ -117,7 +158,7 @@ def _describe(goal: str, point: OperatingPoint, scale: str, exact: bool) -> Desc
             intervals |= ends
     tp, fp, fn, _ = map(spell.amount, point.counts)
     sentences = Note(
-        f"For {goal}, flag each {scale} of {point.threshold!r} or more.\n"
+        f"For {goal}, {wording.rule(point)}.\n"
         f"That flags {spell.amount(point.counts.flagged)} of {spell.amount(point.count)} rows, "
         f"with {fp} false positive{'' if point.fp == 1 else 's'} to sift.\n"
         f"It finds {tp} of the {positives}, and misses {fn}."
@@ -126,4 +167,4 @@ def _describe(goal: str, point: OperatingPoint, scale: str, exact: bool) -> Desc
     caveat = Note(
         "" if exact else "The counts are exact, but a better threshold may lie within a cell."
     )
-    return Description(f"threshold {point.threshold!r}", figures, (sentences, rates, caveat))
+    return Description(f"threshold {wording.given(point)!r}", figures, (sentences, rates, caveat))

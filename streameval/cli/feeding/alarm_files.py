@@ -1,16 +1,19 @@
 """The files of the `alarms` command."""
 
+import re
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 
 from streameval.accumulators.alarms import Alarms
 from streameval.cli import output
 from streameval.cli.options import FileOptions
-from streameval.cli.reading.chunks import read_chunks
+from streameval.cli.reading.chunks import column_names, read_chunks
 from streameval.cli.reading.columns import Columns, Wanted
 from streameval.cli.reading.fields import Fields
+from streameval.cli.reading.paths import is_pipe
 from streameval.cli.reading.refusals import located
 from streameval.cli.reading.remarks import Remarks
 from streameval.cli.reading.skipping import Skipped
@@ -18,6 +21,10 @@ from streameval.inputs.arrays import Array
 from streameval.metrics.incidents import Incident
 
 _NO_TIMES = np.empty(0, "datetime64[us]")
+_LIKE_END = re.compile(
+    r"(?i)(\b|_)(end|to\b)|close|finish|resol|stop|until|recover|restor|fixed|clear|duration"
+)
+_OTHER_NAMES = "Name the columns with --incident-start and --incident-end"
 
 
 def read_rows(
@@ -39,13 +46,16 @@ def read_rows(
             advance(chunk.size)
 
 
-def add_scores(alarms: Alarms, rows: Iterable[Fields], columns: Columns) -> None:
-    (time,), (score,) = columns["time"], columns["y_score"]
+def add_scores(alarms: Alarms, rows: Iterable[Fields], columns: Columns) -> int:
+    """Returns how many rows there were."""
+    (time,), (score,), count = columns["time"], columns["y_score"], 0
     for fields in rows:
         chunk, sources = fields.chunk, _sources(fields, columns)
         times = chunk.times(time, fields.time_format)
         with located(chunk, columns, fields.time_format):
             alarms.update(chunk.numbers(score), time=times, source=sources, mask=fields.usable)
+        count += chunk.size
+    return count
 
 
 def read_firings(rows: Iterable[Fields], columns: Columns) -> tuple[Array, Array, Array | None]:
@@ -68,19 +78,28 @@ def _sources(fields: Fields, columns: Columns) -> Array | None:
 
 
 def read_incidents(
-    file: str, options: FileOptions, source: str | None, time_format: str | None
+    file: str,
+    options: FileOptions,
+    source: str | None,
+    time_format: str | None,
+    start: str,
+    end: str | None,
 ) -> Iterator[Incident]:
-    wanted = Wanted(["start", "end"], ["source", source or "source", "title"], takes_flags=False)
-    with closing(read_chunks([file], wanted, options.for_another_table(), Remarks())) as chunks:
+    """Without a column of ends, each incident is an instant."""
+    options, optional = options.for_another_table(), ["source", source or "source", "title", "end"]
+    advice = dict.fromkeys([start, "end"], _OTHER_NAMES)
+    wanted = Wanted([start], optional, advice=advice, takes_flags=False)
+    if end or is_pipe(file) or any(map(_LIKE_END.search, column_names(file, wanted, options))):
+        wanted = replace(wanted, required=[start, end or "end"])
+    with closing(read_chunks([file], wanted, options, Remarks())) as chunks:
         for chunk in chunks:
             fields = Fields(chunk, np.ones(chunk.size, bool), time_format)
-            found = fields.incidents(source)
+            own_end = end or ("end" if "end" in chunk.columns else start)
+            found = fields.incidents(source, start, own_end)
             is_early = found["end"] < found["start"]
-            fields.refuse("end", is_early, "other", "ends the incident before it starts")
+            fields.refuse(own_end, is_early, "other", "ends the incident before it starts")
             if source is None:
                 named = found["source"].astype(bool)
                 fields.refuse("source", named, "other", "names a source, so pass --source")
-            for start, end, name, title in zip(
-                *(one.tolist() for one in found.values()), strict=True
-            ):
-                yield Incident(start, end, name, title=title)
+            for *times, name, title in zip(*(one.tolist() for one in found.values()), strict=True):
+                yield Incident(times[0], times[1], name, title=title)

@@ -1,6 +1,5 @@
 """From a chunk of a table to the arguments of an accumulator's `update` and `add_missed`."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -10,14 +9,14 @@ from streameval.accumulators.tasks.binary import Binary
 from streameval.accumulators.tasks.multilabel import Multilabel
 from streameval.cli.feeding import pairing
 from streameval.cli.feeding.found_names import FoundClasses, FoundGroups, commonest_spellings
-from streameval.cli.feeding.label_lists import hint_at_other_task, label_matrix
+from streameval.cli.feeding.label_lists import label_matrix
 from streameval.cli.feeding.request import Request, Shape, choose_task
 from streameval.cli.feeding.tables import lacks_prediction
 from streameval.cli.reading.chunks import Chunk
 from streameval.cli.reading.refusals import located
 from streameval.cli.reading.skipping import Skipped
-from streameval.errors import InputError, warn
-from streameval.inputs.arrays import Array, describe
+from streameval.errors import InputError, Problem, RowError
+from streameval.inputs.arrays import Array, describe, first, to_array
 from streameval.inputs.labels import Label
 
 
@@ -37,12 +36,13 @@ class BatchReader:
     """
 
     def __init__(self, request: Request, shape: Shape, skipped: Skipped) -> None:
+        request = request if shape.numbered else request.in_order_of_names()
         self.request, self.shape, self.skipped = request, shape, skipped
-        self.task, self.labels, self._matching = choose_task(request, shape)
+        self.task, self.labels = choose_task(request, shape)
+        self.rows = 0  # that count
         self.groups = FoundGroups()
         self.classes = None if self.labels.known else FoundClasses(self.labels)
         self._columns = request.columns
-        self._list_sizes: Counter[int] = Counter()  # rows, by how many labels their list has
         self._buckets = pairing.buckets_for(request)
 
     def read(self, chunk: Chunk) -> RowBatch:
@@ -51,15 +51,12 @@ class BatchReader:
         counts_missed = self.request.task.count_missed
         missed = lacks_prediction(chunk, columns) if counts_missed else np.zeros(chunk.size, bool)
         kept = self.skipped.keep(chunk, labels, missed)
-        if self._matching and self._matching.counts_from_one:
-            # Dropping the rows of the last class would hide that every class is off by one.
-            texts, last = chunk.texts(columns["y_true"][0]), len(labels.known)
-            kept |= texts.each_row([labels.number(text) == last for text in texts.values], bool)
         scored = kept & ~missed
         with located(chunk, columns, None):
             truth = self._labels_of(chunk, kept, scored)
+        predicted = {name: truth.pop(name) for name in truth.keys() - {"y_true"}}
         outputs = [
-            {"y_score": self._scores(chunk, scores)} if scores else {"y_pred": truth.pop("y_pred")}
+            {"y_score": self._scores(chunk, scores)} if scores else predicted
             for scores in self.request.models
         ]
         for name in columns["sample_weight"]:
@@ -74,28 +71,42 @@ class BatchReader:
         self.skipped.remarks.add("--ignore left out {rows}", np.count_nonzero(kept & ignored))
         if missed.any():
             missed = self._that_count(truth["y_true"], missed & kept & ~ignored)
+        self.rows += np.count_nonzero((scored & ~ignored) | missed)
         return RowBatch(truth, outputs, scored, missed)
 
     def _labels_of(self, chunk: Chunk, kept: Array, scored: Array) -> dict[str, Array]:
         columns, labels = self._columns, self.labels
         if self.classes:
             return self.classes.columns(chunk, columns, kept, scored)
-        if self.shape.labels_are_lists and isinstance(self.task, Multilabel):
-            matrix = label_matrix(chunk, columns["y_true"][0], self.task.classes, labels, kept)
-            self._list_sizes.update((matrix[kept] == 1).sum(axis=1).tolist())
-            return {"y_true": matrix}
-        return {
-            argument: _side_by_side(
-                [labels.column(chunk.texts(n), kept) for n in columns[argument]]
-            )
-            for argument in filter(columns.get, ("y_true", "y_pred"))
-        }
+
+        def read(argument: str) -> Array:
+            return _side_by_side([labels.column(chunk.texts(n), kept) for n in columns[argument]])
+
+        classes = getattr(self.task, "classes", ())
+        if self.shape.labels_are_lists:
+            true = label_matrix(chunk, columns["y_true"][0], classes, labels, kept)
+        else:
+            true = read("y_true")
+        if true.ndim > 1 and not isinstance(self.task, Multilabel):
+            _require_flags("y_true", true, kept)
+            if (odd := ((true == 1).sum(axis=1) != 1) & kept).any():
+                fault = (
+                    "is in a row that has not exactly one label: for multilabel, pass --no-one-hot"
+                )
+                raise RowError("y_true", (first(odd), 0), fault)
+            true = to_array("classes", classes)[(true == 1).argmax(axis=1)]
+        if not columns["y_pred"]:
+            return {"y_true": true}
+        if true.ndim == 1:
+            return {"y_true": true, "y_pred": read("y_pred")}
+        _require_flags("y_pred", predicted := read("y_pred"), scored)
+        return {"y_true": true, "y_score": predicted == 1}
 
     def _scores(self, chunk: Chunk, names: Sequence[str]) -> Array:
         scores = _side_by_side(list(map(chunk.numbers, names)))
         if self.shape.list_length and scores.ndim == 1:  # no row here has a list
             return np.full((chunk.size, self.shape.list_length), np.nan)
-        return scores
+        return -scores if self.request.task.lower_is_positive else scores
 
     def _that_count(self, true: Array, missed: Array) -> Array:
         """Of the rows that have no prediction, all but the negatives of a binary task."""
@@ -124,9 +135,8 @@ class BatchReader:
 
     def absorb(self, other: Self) -> dict[str, dict[Label, Label]]:
         """Note what another reader met. Returns the codes here of its labels and its groups."""
-        self._list_sizes += other._list_sizes
+        self.rows += other.rows
         self.skipped.absorb(other.skipped)
-        self.labels.numbers_read |= other.labels.numbers_read
         self.labels.spellings += other.labels.spellings
         labels = self.classes.absorb(other.classes) if self.classes and other.classes else {}
         return {"labels": labels, "groups": self.groups.adopt(other.groups)}
@@ -136,19 +146,10 @@ class BatchReader:
         names = self.classes.names() if self.classes else commonest_spellings(self.labels.spellings)
         return names if any(code != name for code, name in names.items()) else {}
 
-    def messages(self) -> list[str]:
-        """What to tell of how the rows were read. Warns if that was a guess."""
-        hint_at_other_task(self._list_sizes)
-        told, matching = self.skipped.messages(), self._matching
-        if matching and matching.rule and (self.labels.numbers_read or not matching.numbered):
-            told.append(matching.rule)
-        elif self.labels.numbers_read and not self.shape.list_length:
-            warn(
-                "integer labels were read as positions from 0, so 0 is column "
-                f"{describe(self._columns['y_score'][0])}. If that is wrong, pass --classes. "
-                "If the columns are two models, use `streameval compare`"
-            )
-        return told
+
+def _require_flags(argument: str, matrix: Array, rows: Array) -> None:
+    for row, column in np.argwhere((matrix != 0) & (matrix != 1) & rows[:, None])[:1].tolist():
+        raise RowError(argument, (row, column), Problem("bad_truth", "is neither 0 nor 1"))
 
 
 def _side_by_side(columns: list[Array]) -> Array:

@@ -19,7 +19,7 @@ from streameval.cli.feeding.batches import BatchReader
 from streameval.cli.feeding.jobs import on_workers
 from streameval.cli.feeding.pairing import FOLDS
 from streameval.cli.feeding.request import Request, Shape
-from streameval.cli.feeding.tables import table_chunks, with_shape
+from streameval.cli.feeding.tables import table_chunks, with_patterns_expanded, with_shape
 from streameval.cli.reading.chunks import Chunk
 from streameval.cli.reading.paths import is_pipe
 from streameval.cli.reading.refusals import located
@@ -33,6 +33,7 @@ Progress = Callable[[int], None]
 
 def evaluate_tables(request: Request, files: Sequence[str], jobs: int = 1) -> list[Accumulator]:
     """An accumulator for each of the request's models. Tells how the rows were read."""
+    request = with_patterns_expanded(request, files)
     request.check()
     can_read_again = not any(map(is_pipe, [*files, *request.task.truth_files]))
     read: Callable[..., tuple[BatchReader, list[Any]]] = _read
@@ -48,13 +49,18 @@ def evaluate_tables(request: Request, files: Sequence[str], jobs: int = 1) -> li
             f"the labels are 1 and {other}, and 1 is taken to be positive only beside 0 or -1. "
             "Name the positive label with --positive"
         )
+    messages = reader.skipped.messages()
+    if not reader.rows and not request.may_be_empty:
+        raise reader.skipped.no_rows()
+    if request.task.lower_is_positive:
+        messages.append("the scores were negated, and so are the thresholds of figures and states")
     labels = reader.label_names()
     for total in totals:
         if (groups := reader.groups.names(group_names(total))) or labels:
             rename(total, labels=labels, groups=groups)
         if reader.classes and request.task.background is not None:
             declare_background(total, request.background_among(intake_of(total).labels.names))
-    for message in reader.messages():
+    for message in messages:
         output.tell(message)
     return totals
 

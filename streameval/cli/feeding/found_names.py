@@ -6,7 +6,7 @@ under a code for their text, and the codes get their names once, after the last 
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -16,14 +16,13 @@ from streameval.cli.reading.cells import Texts
 from streameval.cli.reading.chunks import Chunk
 from streameval.cli.reading.columns import Columns
 from streameval.cli.reading.labels import LabelReader, as_column, counted, meaning, whole_numbers
-from streameval.errors import Problem, RowError, warn
+from streameval.errors import InputError, Problem, RowError
 from streameval.inputs.arrays import Array, describe, first
 from streameval.inputs.column_order import caseless, plain_form
 from streameval.inputs.labels import Label, listing
 
 BLANK = "(blank)"
 _FEW_ROWS = 10
-_UNSEEN = re.compile(r"\x1b\[[0-9;]*m|[\s\x00-\x1f\u200b\ufeff]")  # the first is a colour code
 
 
 class Codes:
@@ -77,21 +76,7 @@ class FoundGroups(Codes):
         chosen: dict[str, str] = {}
         for text in sorted(texts.values(), key=lambda text: (text != plain_form(text), text)):
             chosen.setdefault(plain_form(text), text)
-        _warn_of_near_misses("groups", chosen.values())
         return {code: chosen[plain_form(text)] for code, text in texts.items()}
-
-
-def _warn_of_near_misses(noun: str, names: Iterable[str]) -> None:
-    """They stay apart, since ids can differ by as little."""
-    seen: dict[str, str] = {}
-    for name in sorted(names):
-        bare = _UNSEEN.sub("", name).casefold().rstrip(".,;:") or name
-        if (alike := seen.setdefault(bare, name)) != name:
-            warn(
-                f"the {noun} {describe(alike)} and {describe(name)} were kept apart, though they "
-                "differ only in letter case, spacing or a last punctuation mark"
-            )
-            return
 
 
 def _unambiguous(text: str) -> str:
@@ -106,12 +91,11 @@ class FoundClasses(Codes):
         self._reader = reader
         self._rows: dict[str, Counter[str]] = {"y_true": Counter(), "y_pred": Counter()}
         self._has_words = False
-        self._last_rows: dict[str, tuple[str, str, str]] = {}  # per file: its place, and two labels
 
     def columns(self, chunk: Chunk, names: Columns, kept: Array, scored: Array) -> dict[str, Array]:
         """The codes of the labels. Truth counts where `kept`, and predictions where `scored`."""
         (true,), (predicted,), reader = names["y_true"], names["y_pred"], self._reader
-        texts = {"y_true": chunk.texts(true), "y_pred": chunk.texts(predicted)}
+        texts = {"y_true": self._texts(chunk, true), "y_pred": self._texts(chunk, predicted)}
         coded = {key: as_column(list(map(self._of, own.values)), own) for key, own in texts.items()}
         counts = ~reader.is_ignored(coded["y_true"])
         fractional = []
@@ -128,12 +112,10 @@ class FoundClasses(Codes):
             row = first((texts[argument].each_row() == text) & rows)
             problem = Problem("fractional_class", "is not whole, so it looks like a score")
             raise RowError(argument, (row,), problem)
-        at = np.flatnonzero(scored)
-        files = chunk.places.files[at]
-        for row in at[np.append(files[1:] != files[:-1], True)[: len(at)]].tolist():
-            labels = chunk.text(true, row), chunk.text(predicted, row)
-            self._last_rows[chunk.places.files[row]] = (chunk.place(row, true), *labels)
         return coded
+
+    def _texts(self, chunk: Chunk, name: str) -> Texts:
+        return Texts(list(map(cells.unlisted, chunk.texts(name).values)), chunk.texts(name).indices)
 
     def _of(self, text: str) -> Label | None:
         label = self._reader.label(text)
@@ -144,7 +126,6 @@ class FoundClasses(Codes):
         for argument, rows in other._rows.items():
             self._rows[argument] += rows
         self._has_words |= other._has_words
-        self._last_rows |= other._last_rows
         return self.adopt(other)
 
     def names(self) -> dict[Label, Label]:
@@ -156,41 +137,43 @@ class FoundClasses(Codes):
         for text in texts:
             number = None if self._has_words else self._reader.number(text)
             names[text] = chosen.setdefault(meaning(text), text) if number is None else number
-        if joined := [text for text in texts if self._has_words and names[text] != text]:
-            warn(
-                f"labels that differ only in spelling were read as one, as {describe(joined[0])} "
-                f"and {describe(names[joined[0]])}. If they are different classes, list all with "
-                "--classes"
-            )
-        self._warn_of_strays(names)
+        if doubt := next(self._doubts(names), None):
+            raise InputError(f"{doubt}. If the classes are as they are written, pass --classes")
         renamed = {self.of_text[text]: name for text, name in names.items()}
         if self._has_words:  # an ignored label may have been predicted
             renamed |= {label: str(label) for label in self._reader.ignore}
         return renamed
 
-    def _warn_of_strays(self, names: dict[str, Label]) -> None:
-        true, predicted = ([names[text] for text in sorted(rows)] for rows in self._rows.values())
-        if true and predicted and not set(true) & set(predicted):
-            warn(
-                f"truth and prediction share no label: the one has {listing(true, 3)}, "
-                f"and the other {listing(predicted, 3)}"
+    def _doubts(self, names: dict[str, Label]) -> Iterator[str]:
+        """The signs that the labels may not be the classes that they seem."""
+        sides = true, predicted = self._rows["y_true"], self._rows["y_pred"]
+        for text in (text for text in names if cells.items(text) is not None):
+            yield f"{describe(text)} is a list. Multilabel takes a --label and --pred per label"
+        spellings: dict[str, str] = {}
+        # A spelling that only one side uses is a slip, but both sides use each class.
+        for text in sorted(true.keys() & predicted.keys()) if self._has_words else ():
+            if plain_form(other := spellings.setdefault(caseless(text), text)) != plain_form(text):
+                yield f"{describe(other)} and {describe(text)} may be one class: write them alike"
+        spellings.clear()
+        for text in sorted({name for name in names.values() if isinstance(name, str)}):
+            bare = "".join(caseless(text).split()).rstrip(".,;:") or text
+            if (other := spellings.setdefault(bare, text)) != text:
+                yield f"{describe(other)} and {describe(text)} may be one class: write them alike"
+        own, others = (dict.fromkeys(names[text] for text in sorted(side)) for side in sides)
+        if others and not own.keys() & others and (len(own) > 1 or true.total() >= _FEW_ROWS):
+            yield (
+                f"truth and prediction share no label: the one has {listing(list(own), 3)}, "
+                f"and the other {listing(list(others), 3)}"
             )
-        _warn_of_near_misses("classes", set(map(str, names.values())))
-        if lists := [text for text in names if cells.items(text) is not None]:
-            warn(
-                f"each different list, such as {describe(lists[0])}, was read as one class. "
-                "For multilabel, name a list of scores, or of 0s and 1s, with --score"
-            )
-        uses: Counter[Label | None] = Counter()
-        for text, count in (self._rows["y_true"] + self._rows["y_pred"]).items():
-            uses[names[text]] += count
-        for place, *labels in self._last_rows.values() if uses.total() >= 2 * _FEW_ROWS else ():
-            own = [names.get(label) for label in labels]
-            if all(uses[name] == own.count(name) for name in own):
-                warn(
-                    f"{place}: the last row alone has the labels {describe(own[0])} and "
-                    f"{describe(own[1])}. If it holds totals, pass --classes and --drop-missing"
-                )
+        if predicted.total() > _FEW_ROWS and (total := self._sum_among(predicted)):
+            yield f"the prediction {total} is the sum of all the others: delete the row of totals"
+
+    def _sum_among(self, rows: Counter[str]) -> float:
+        """The number that one row has, if it is the sum of the others' and far above each."""
+        numbers = sorted((self._reader.number(text) or 0, count) for text, count in rows.items())
+        (top, count), lower = numbers[-1], numbers[:-1]
+        is_sum = count == 1 and lower and top == sum(n * k for n, k in lower) > 2 * lower[-1][0]
+        return top if is_sum else 0
 
 
 def commonest_spellings(spellings: Counter[str]) -> dict[Label, Label]:

@@ -1,6 +1,5 @@
 """A list of labels in each field, as a matrix with a column for each label."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,12 +8,9 @@ from streameval.cli.reading import cells
 from streameval.cli.reading.chunks import Chunk
 from streameval.cli.reading.labels import LabelReader
 from streameval.cli.reading.refusals import refusal
-from streameval.errors import warn
 from streameval.inputs.arrays import Array, first
 from streameval.inputs.column_order import caseless
 from streameval.inputs.labels import Label, listing
-
-_FEW_ROWS = 10
 
 
 def label_matrix(
@@ -42,14 +38,3 @@ def label_matrix(
             raise refusal(chunk, first((texts.indices == at) & kept), name, "bad_labels", fault)
     is_plain = all(type(flag) is int and abs(flag) < 2**63 for flag in set(matrix.flat))
     return np.asarray((matrix.astype(np.int64) if is_plain else matrix)[texts.indices])
-
-
-def hint_at_other_task(sizes: Counter[int]) -> None:
-    """Warn if the lists were hardly meant as multilabel. `sizes` counts rows by their labels."""
-    if sizes.total() == 1:
-        warn(f"the table has one row, whose lists were read as multilabel. {cells.WHOLE_COLUMNS}")
-    elif sizes[1] == sizes.total() >= _FEW_ROWS:
-        warn(
-            "every row has exactly one label, but lists are read as multilabel, where each score "
-            "is held against --threshold. For multiclass, save each row's class, as argmax gives it"
-        )

@@ -2,7 +2,8 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, NamedTuple
 from unicodedata import normalize
 
@@ -11,14 +12,14 @@ from streameval.accumulators.tasks.binary import Binary
 from streameval.accumulators.tasks.confusion import Confusion
 from streameval.accumulators.tasks.multiclass import Multiclass
 from streameval.accumulators.tasks.multilabel import Multilabel
-from streameval.cli.feeding.matching import Matching, match_columns
+from streameval.cli.feeding.matching import classes_named, numbered
 from streameval.cli.options import FileOptions, TaskOptions, refuse_unused
 from streameval.cli.reading import cells
 from streameval.cli.reading.columns import Columns
 from streameval.cli.reading.joining.truth import in_truth
 from streameval.cli.reading.labels import LabelReader, as_names, meaning
 from streameval.cli.scale import ScaleOptions
-from streameval.errors import InputError, warn
+from streameval.errors import InputError
 from streameval.inputs.arrays import describe
 from streameval.inputs.column_order import reordered
 from streameval.inputs.labels import Label, listing
@@ -43,6 +44,7 @@ class Request:
     # What pairs two models' rows: being two score columns of one table, or one table of truth.
     pairing: Literal["columns", "truth"] | None = None
     in_folds: bool = False  # whether the rows of the --by groups are paired too: see `pairing`
+    may_be_empty: bool = False  # as a shard may
 
     @property
     def labels(self) -> Sequence[str]:
@@ -104,7 +106,13 @@ class Request:
 
     @property
     def scale(self) -> ScaleOptions:
-        return ScaleOptions(list(self.threshold or ()), bool(self.task.from_logits))
+        sign = -1 if self.task.lower_is_positive else 1
+        thresholds = [sign * threshold + 0.0 for threshold in self.threshold or ()]
+        return ScaleOptions(thresholds, bool(self.task.from_logits))
+
+    @property
+    def needs_per_row(self) -> bool:
+        return any("per_row" in Key.parse(key).settings for key in self.keys)
 
     def check(self) -> None:
         """Refuse the flags that no table could suit."""
@@ -117,15 +125,17 @@ class Request:
         for flag, columns in lists.items():
             if columns and len(set(columns)) < len(columns):
                 raise InputError(f"{flag} names the same column twice")
-        if flags.on and not flags.truth:
-            raise InputError("--on names the key of a join, so it needs --truth")
+        if not flags.truth:
+            refuse_unused("one table: it needs --truth", on=flags.on, row_by_row=flags.row_by_row)
+        if flags.on:
+            refuse_unused("--on", row_by_row=flags.row_by_row)
         if flags.min_relevance is not None:
             refuse_unused("--min-relevance", positive=flags.positive, pred=flags.pred)
             if flags.min_relevance != flags.min_relevance:
                 raise InputError("--min-relevance must be a number")
-        if flags.pred and max(len(self.labels), len(flags.pred)) > 1:
-            raise InputError("--pred takes one --label")
         if flags.pred is not None:
+            if len(flags.pred) != len(self.labels):
+                raise InputError("each --label needs one --pred, and each --pred one --label")
             refuse_unused(
                 "--pred",
                 score=scores,
@@ -134,20 +144,20 @@ class Request:
                 from_logits=flags.from_logits,
                 max_bytes=self.budget,
                 adaptive=flags.adaptive,
+                one_hot=flags.one_hot,
+                lower_is_positive=flags.lower_is_positive,
             )
-        self._check_order(scores)
 
-    def _check_order(self, scores: Sequence[str]) -> None:
-        """Scores go with labels and classes by position, which their names may contradict."""
-        if ordered := reordered(scores, self.labels):
-            flags = " ".join(f"--score {shlex.quote(name)}" for name in ordered)
-            raise InputError(f"the scores must be in the order of the labels: pass {flags}")
-        names = self.class_names
-        if ordered := reordered(names, scores):
-            warn(
-                "--classes has another order than the names of the score columns suggest. "
-                f"If that is not meant, pass --classes {shlex.quote(','.join(ordered))}"
-            )
+    def in_order_of_names(self) -> "Request":
+        """Columns go with labels and classes by their names, if those spell the same ones."""
+
+        def ordered(columns: list[str] | None, *namings: Sequence[str]) -> list[str] | None:
+            return next(filter(None, (reordered(columns or (), one) for one in namings)), columns)
+
+        flags, classes = self.task, self.class_names
+        label = ordered(flags.label, classes)
+        score, pred = (ordered(own, label or (), classes) for own in (flags.score, flags.pred))
+        return replace(self, task=replace(flags, label=label, score=score, pred=pred))
 
 
 class Shape(NamedTuple):
@@ -157,38 +167,40 @@ class Shape(NamedTuple):
     labels_are_lists: bool = False
     labels: Sequence[str] = ()
     numbered: bool = False  # whether the columns have numbers in place of names
+    decimal: str = "."
+    one_hot: bool = False  # whether each row has one of several labels
+    sums_to_one: bool = False  # whether each row's scores are probabilities that do
+    leaves_unit_range: bool = False  # whether some scores lie outside [0, 1]
 
 
-class ChosenTask(NamedTuple):
-    task: TaskAccumulator
-    reader: LabelReader
-    matching: Matching | None = None  # if labels name the score columns
-
-
-def choose_task(request: Request, shape: Shape) -> ChosenTask:
+def choose_task(request: Request, shape: Shape) -> tuple[TaskAccumulator, LabelReader]:
     """The empty accumulator, and the reader of its labels."""
-    flags, scores, ignore = request.task, request.models[0], request.ignore
-    decimal = request.file_options.decimal
-    if flags.pred is not None:
+    flags, scores, ignore = request.task, request.task.pred or request.models[0], request.ignore
+    reader = partial(LabelReader, decimal=shape.decimal, ignore=ignore)
+    has_several = len(request.labels) > 1 or shape.labels_are_lists
+    if flags.pred and not has_several:
         names = as_names(request.class_names)
-        reader = LabelReader(names, decimal=decimal, ignore=ignore)
         # Classes that are found get their names, and so their background, after the last row.
         background = request.background_among(names) if names else None
-        return ChosenTask(Confusion(names or None, ignore=ignore, background=background), reader)
+        return Confusion(names or None, ignore=ignore, background=background), reader(names)
     if len(scores) == 1 and shape.list_length:
         scores = _positions(shape.list_length)
     elif shape.numbered and list(scores) != _positions(len(scores) + 1)[1:]:
         scores = _positions(len(scores))  # where a column stands says nothing of its class
-    if len(request.labels) == 1 and not shape.labels_are_lists and len(scores) > 1:
-        return _multiclass(request, scores, shape)
+    if not has_several:
+        refuse_unused("one label in a row", one_hot=flags.one_hot)
+    if not has_several and len(scores) > 1:
+        labels = () if flags.classes else shape.labels
+        names = classes_named(_class_names(request, scores), labels)
+        by_number = numbered(names, labels, may_be_models=not shape.sums_to_one)
+        return _multiclass(request, names), reader(names, numbered=by_number)
 
-    refuse_unused("binary or multilabel scores", background=flags.background)
     # A flag that is absent stays absent, since the library obeys in silence whatever it is given.
-    thresholds: Sequence[Any] = request.threshold or [0.0 if flags.from_logits else None]
+    thresholds: Sequence[Any] = request.scale.threshold or [None]
+    settings = request.common_settings | {"from_logits": bool(flags.from_logits)}
     known: list[Label] = [1, 0]
     task: TaskAccumulator
-    matching = None
-    if len(request.labels) > 1 or shape.labels_are_lists:
+    if has_several:
         refuse_unused("several labels in a row", positive=flags.positive)
         columns = scores if shape.labels_are_lists else request.labels
         if len(columns) != len(scores):
@@ -198,15 +210,11 @@ def choose_task(request: Request, shape: Shape) -> ChosenTask:
         names = _class_names(request, columns)
         if shape.labels_are_lists and not flags.classes:
             listed = [item for text in shape.labels[:1000] for item in cells.items(text) or ()]
-            matching = match_columns(names, listed)
-            names = matching.classes
-            matching = None if matching.numbered else matching  # a list's numbers are 0s and 1s
-        task = Multilabel(
-            names,
-            threshold=thresholds if len(thresholds) > 1 else thresholds[0],
-            per_row=any("per_row" in Key.parse(key).settings for key in request.keys),
-            **request.common_settings,
-        )
+            names = classes_named(names, listed)
+        if _has_one_class(request, shape):
+            return _multiclass(request, names), reader(known, two_valued=True)
+        threshold = thresholds if len(thresholds) > 1 else thresholds[0]
+        task = Multilabel(names, threshold=threshold, per_row=request.needs_per_row, **settings)
     else:
         if flags.classes is not None:
             raise InputError(
@@ -220,17 +228,32 @@ def choose_task(request: Request, shape: Shape) -> ChosenTask:
         # --drop-missing knows the negative label only after the last row, so the check waits.
         is_named = flags.positive is not None or request.file_options.drop_missing
         named: dict[str, Any] = {"positive": known[0]} if is_named else {}
-        task = Binary(threshold=thresholds[0], **request.common_settings | named)
+        task = Binary(threshold=thresholds[0], **settings | named)
+    refuse_unused("binary or multilabel scores", background=flags.background)
     least = flags.min_relevance
     if least is not None and (flags_ignored := {0, 1}.intersection(ignore)):
         raise InputError(
             f"--min-relevance turns grades into 0 and 1, so --ignore cannot be {min(flags_ignored)}"
         )
-    reader = LabelReader(known, decimal=decimal, ignore=ignore, two_valued=True, least_grade=least)
-    return ChosenTask(task, reader, matching)
+    return task, reader(known, two_valued=True, least_grade=least)
 
 
-def _multiclass(request: Request, scores: Sequence[str], shape: Shape) -> ChosenTask:
+def _has_one_class(request: Request, shape: Shape) -> bool:
+    """Whether several labels in a row stand for one class, as `streameval.evaluate` judges it."""
+    flags = request.task
+    if flags.one_hot is not None:
+        return flags.one_hot
+    if not shape.one_hot or flags.pred or request.threshold or request.needs_per_row:
+        return False
+    if flags.from_logits or shape.leaves_unit_range:
+        raise InputError(
+            "each row has one label, so the scores may be the logits of a softmax or of sigmoids. "
+            "For multiclass pass --one-hot, and for multilabel --no-one-hot"
+        )
+    return shape.sums_to_one
+
+
+def _multiclass(request: Request, classes: list[Label]) -> TaskAccumulator:
     flags = request.task
     refuse_unused(
         "several scores in a row",
@@ -238,18 +261,10 @@ def _multiclass(request: Request, scores: Sequence[str], shape: Shape) -> Chosen
         threshold=request.threshold,
         min_relevance=flags.min_relevance,
     )
-    matching = match_columns(_class_names(request, scores), () if flags.classes else shape.labels)
-    needed = settings_for(list(map(Key.parse, request.keys)), len(scores))
+    needed = settings_for(list(map(Key.parse, request.keys)), len(classes))
     needed.pop("per_row", None)  # reading the key will say that it is for multilabel
-    needed["background"] = request.background_among(matching.classes)
-    task = Multiclass(
-        matching.classes, from_logits=flags.from_logits, **request.common_settings, **needed
-    )
-    decimal, numbered = request.file_options.decimal, matching.numbered
-    reader = LabelReader(
-        matching.classes, decimal=decimal, ignore=request.ignore, numbered=numbered
-    )
-    return ChosenTask(task, reader, matching)
+    needed["background"] = request.background_among(classes)
+    return Multiclass(classes, from_logits=flags.from_logits, **request.common_settings, **needed)
 
 
 def _trimmed(text: str) -> str:

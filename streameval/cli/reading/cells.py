@@ -1,7 +1,9 @@
 """From a column of any Arrow type to text, numbers or lists of numbers."""
 
 import json
+import math
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
@@ -14,11 +16,18 @@ import pyarrow.compute as pc
 from streameval.cli.reading import arrow
 from streameval.errors import RowError
 from streameval.inputs.arrays import EXACT_INTEGERS, Array, first
+from streameval.inputs.column_order import plain_form
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>"})
+# With a spreadsheet's errors, the \N of databases, and Weka's ? and 1:?.
+MISSING = r"(?i:|n/?a|nan|null|<na>|#n/a|#[a-z/0]+[!?]|\\N|([0-9]+:)?\?)"
+_MISSING = re.compile(MISSING)
 NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 INTEGER = r"[+-]?[0-9]{1,400}"
-WITH_DECIMAL_MARK = r"[-+]?[0-9]*[,.][0-9eE+-]+"
+FRACTION = r"\s*[-+]?[0-9]*[,.][0-9.,eE+-]+%?\s*"
+_GROUPED = r"[+-]?[1-9][0-9]{{0,2}}(?:[{thousands}' ][0-9]{{3}})+(?:[{decimal}][0-9]*)?"
+_ONE_MARK = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"  # either a fraction or thousands
+_UNSEEN = r"\x1b\[[0-9;]*m|[\x00\u200b]"  # the first is a terminal's colour
+_SAMPLE = 4000  # fields
 # pandas writes the integer 7 as 7.0 if its column has an empty field. 007 is a name.
 PLAIN_INTEGER = r"^(0|-?[1-9][0-9]{0,30})(?:\.0)?$"
 # As JSON, Python, NumPy and Spark's dense vectors write one.
@@ -45,6 +54,10 @@ class Texts(NamedTuple):
     def as_arrow(self) -> pa.Array:
         """Each row's text."""
         return arrow.from_texts(self.values).take(arrow.from_numpy(self.indices))
+
+
+def is_missing(text: str) -> bool:
+    return bool(_MISSING.fullmatch(text))
 
 
 def as_key(text: str) -> str:
@@ -79,7 +92,10 @@ def texts(column: pa.Array) -> Texts:
     if (digits := _zeros_and_ones(column)) is not None:
         return Texts(["0", "1"], digits)
     encoded = column.dictionary_encode(null_encoding="encode")
-    values = encoded.dictionary.to_pylist()
+    try:
+        values = encoded.dictionary.to_pylist()
+    except (OverflowError, ValueError):  # a time past the year 9999
+        values = encoded.dictionary.cast(pa.string()).to_pylist()
     if pa.types.is_float32(column.type):
         values = [None if value is None else np.float32(value) for value in values]
     return Texts(list(map(_spelled, values)), arrow.to_numpy(encoded.indices, np.int32))
@@ -102,7 +118,9 @@ def _spelled(value: object) -> str:
         # Arrow keeps the quotes if a space comes before them.
         if value.startswith(' "') and (quoted := re.fullmatch(r'(?s) "(.*)" *', value)):
             value = quoted[1].replace('""', '"')
-        return normalize("NFC", value.strip())
+        return normalize(
+            "NFC", (value if value.isprintable() else re.sub(_UNSEEN, "", value)).strip()
+        )
     if isinstance(value, bytes):
         return _spelled(value.decode(errors="backslashreplace"))
     if isinstance(value, bool | list | dict):
@@ -110,6 +128,16 @@ def _spelled(value: object) -> str:
     if isinstance(value, datetime) and value.tzinfo:
         return str(value).removesuffix(":00")
     return "" if value is None else str(value)
+
+
+def decimal_mark(columns: Collection[pa.Array]) -> str:
+    """A comma, if some of the first fields can only be read with it and none only with a point."""
+    sample = [c[: 1 + _SAMPLE // len(columns)] for c in columns if c.type == pa.string()]
+    if not any(pc.any(pc.match_substring(column, ",")).as_py() for column in sample):
+        return "."
+    clear = [t for t in texts(pa.concat_arrays(sample)).values if not re.fullmatch(_ONE_MARK, t)]
+    only = [{t for t in clear if not math.isnan(_typed_number(t, mark))} for mark in ",."]
+    return "," if only[0] - only[1] and not only[1] - only[0] else "."
 
 
 def numbers(column: pa.Array, decimal: str = ".") -> Array:
@@ -150,7 +178,24 @@ def _parsed(column: pa.Array, decimal: str) -> Array:
             return _matrix(pc.utf8_split_whitespace(null_if_empty(items)))
     column = pc.utf8_trim(pc.utf8_trim_whitespace(column), '"')
     is_number = pc.match_substring_regex(column, f"(?i)^({NUMBER}|[+-]?inf(inity)?)$")
-    return _parsed(pc.if_else(is_number, column, arrow.NO_TEXT), ".")
+    found = np.array(_parsed(pc.if_else(is_number, column, arrow.NO_TEXT), "."))
+    others = texts(written.filter(arrow.from_numpy(rows := np.isnan(found))))
+    typed = np.array([_typed_number(text, decimal) for text in others.values])
+    # 1,234 has thousands only if another field shows that the column has such separators.
+    is_unclear = np.array([bool(re.fullmatch(_ONE_MARK, text)) for text in others.values], bool)
+    if not (np.abs(typed[~is_unclear]) >= 1000).any():
+        typed[is_unclear] = np.nan
+    found[rows] = others.each_row(typed, float)
+    return found
+
+
+def _typed_number(text: str, decimal: str) -> float:
+    """Such as 90%, 1,234.5 or full-width digits. NaN for what is no number."""
+    text, thousands = plain_form(text).replace("\N{MINUS SIGN}", "-"), ".,".replace(decimal, "")
+    if re.fullmatch(_GROUPED.format(thousands=thousands, decimal=decimal), text):
+        text = re.sub(f"[{thousands}' ]", "", text)
+    text = re.sub(" ?%$", "e-2", text.replace(thousands, "?").replace(decimal, "."))
+    return float(text) if re.fullmatch(NUMBER, text) else math.nan
 
 
 def _dense_vectors(column: pa.StructArray) -> pa.Array:
@@ -186,3 +231,9 @@ def items(text: str) -> list[str] | None:
     # No language writes a list as [PAD], which is a label.
     is_list = all(re.fullmatch(_UNQUOTED, unquoted) for *_, unquoted in parts)
     return list(map("".join, parts)) if is_list else None
+
+
+def unlisted(text: str) -> str:
+    """The one item of a list that has no other, as evaluation harnesses write an answer."""
+    listed = items(text) if text.startswith("[") else None
+    return listed[0].strip() if listed and not listed[1:] else text

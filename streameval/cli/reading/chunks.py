@@ -78,12 +78,12 @@ class Chunk:
         column = self._column(name)
         if pa.types.is_timestamp(column.type):
             return arrow.to_numpy(column, np.dtype("datetime64[us]"), "NaT")
-        return time_column(self.texts(name), pattern)
+        return time_column(self.texts(name), pattern, self.places.rows[0] == 1)
 
     def is_missing(self, name: str) -> Array:
         """Flag the fields that are empty, or NA in any spelling."""
         texts = self.texts(name)
-        return texts.each_row([text.casefold() in cells.MISSING for text in texts.values], bool)
+        return texts.each_row(list(map(cells.is_missing, texts.values)), bool)
 
     def place(self, row: int, name: str) -> str:
         """The file, row, line and column, for a message."""
@@ -117,11 +117,11 @@ def read_chunks(
 
     An `InputError` names the file. Close the generator if it is not read to its end.
     """
-    condition = where.Condition(options.where, options.decimal) if options.where else None
+    condition = where.Condition(options.where) if options.where else None
     with closing(read_unfiltered(files, wanted, options, remarks)) as chunks:
         for chunk in chunks:
             if condition:
-                met = condition.flags(chunk.columns, chunk.size)
+                met = condition.flags(chunk.columns, chunk.size, chunk.decimal)
                 remarks.add(where.LEFT_OUT, int(np.count_nonzero(~met)))
                 chunk = chunk.take(met)
             if chunk.size:
@@ -138,6 +138,15 @@ def read_unfiltered(
         yield from gathered if any(map(paths.is_pipe, files)) else _one_ahead(gathered)
 
 
+def column_names(file: str, wanted: Wanted, options: FileOptions) -> Sequence[str]:
+    """All that a file has. The wanted ones show where its header is."""
+    with closing(
+        formats.read_batches(source := Source(file, wanted, options, Remarks()))
+    ) as batches:
+        next(batches, None)
+    return source.names
+
+
 def _one_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
     """Arrow releases the GIL, so a thread can parse the next chunk while this one is counted."""
     with ThreadPoolExecutor(1) as thread:
@@ -149,7 +158,7 @@ def _one_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
 
 def _of_files(sources: Iterable[Source]) -> Generator[Chunk, None, None]:
     for source in sources:
-        row, file = 1, np.array(source.name, object)
+        row, file, decimal = 1, np.array(source.name, object), source.options.decimal
         with closing(formats.read_batches(source)) as batches:
             for columns, size, lines, numbered in batches:
                 lines = np.zeros(size, np.int64) if lines is None else lines
@@ -157,7 +166,8 @@ def _of_files(sources: Iterable[Source]) -> Generator[Chunk, None, None]:
                 row += size
                 if size:
                     columns = {name: cells.plain(column) for name, column in columns.items()}
-                    yield Chunk(columns, places, source.options.decimal, numbered)
+                    decimal = decimal or cells.decimal_mark(columns.values())
+                    yield Chunk(columns, places, decimal, numbered)
 
 
 def _gathered(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
@@ -165,7 +175,7 @@ def _gathered(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
     rows = nbytes = 0
     kinds = None
     for chunk in chunks:
-        before, kinds = kinds, [(name, column.type) for name, column in chunk.columns.items()]
+        before, kinds = kinds, (chunk.decimal, {n: c.type for n, c in chunk.columns.items()})
         if waiting and kinds != before:
             yield _concatenated(waiting)
             waiting, rows, nbytes = [], 0, 0

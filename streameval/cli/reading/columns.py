@@ -25,16 +25,14 @@ class Header:
     def __contains__(self, name: str) -> bool:
         return caseless(name) in self._positions
 
-    def position(self, name: str) -> int:
-        """That of the exact name or, failing that, of the name in any case and padding."""
+    def positions(self, name: str) -> list[int]:
+        """Those of the exact name or, failing that, of the name in any case and padding."""
         alike = self._positions[caseless(name)]
         positions = [at for at in alike if self.names[at] == name] or alike
         spellings = list(dict.fromkeys(self.names[at] for at in positions))
         if len(spellings) > 1:
             raise InputError(f"{describe(name)} could be {listing(spellings)}: spell one exactly")
-        if len(positions) > 1:
-            raise InputError(f"{len(positions)} columns are named {describe(name)}")
-        return positions[0]
+        return positions
 
 
 @dataclass(frozen=True)
@@ -50,17 +48,17 @@ class Wanted:
     with_ids: bool = False  # whether to read the columns that may hold ids too
     fixed_header: Sequence[str] = ()  # for a text of fields between white space, such as a TREC run
 
-    def locate(self, header: Header, advice: str = "") -> dict[str, int]:
-        """The position of each wanted name that is there. `advice` is for any missing name."""
+    def locate(self, header: Header, advice: str = "") -> dict[str, list[int]]:
+        """The positions of each wanted name that is there. `advice` is for any missing name."""
         if missing := [name for name in self.required if name not in header]:
             present = listing(header.names, 30)
             fault = f"no column is named {describe(missing[0])}; there are {present}"
             raise InputError(". ".join(filter(None, [fault, self.advice.get(missing[0]), advice])))
         names = [*self.required, *(name for name in self.optional if name in header)]
-        positions = {name: header.position(name) for name in names}
+        positions = {name: header.positions(name) for name in names}
         flags: dict[int, str] = {}
         for flag, name in dict.fromkeys(self.distinct):
-            position = positions[name]
+            position = positions[name][0]
             if position in flags:
                 raise InputError(_named_twice(flags[position], flag, header.names[position]))
             flags[position] = flag

@@ -66,15 +66,17 @@ class Fields:
         names = map(cells.as_key, texts.values) if as_keys else texts.values
         return texts.each_row([name or None for name in names])
 
-    def incidents(self, source: str | None) -> dict[str, Array]:
+    def incidents(
+        self, source: str | None, start: str = "start", end: str = "end"
+    ) -> dict[str, Array]:
         """The start, end, source and title of each row. `source` is the column of --source."""
         # --time-format describes the predictions, so it applies here only if the first start fits.
-        if read_field(self.chunk.text("start", 0), self.time_format) is None:
+        if read_field(self.chunk.text(start, 0), self.time_format) is None:
             self.time_format = None
         sources, titles = self.names("source"), self.chunk.texts("title")
         return {
-            "start": self.times("start", required=True),
-            "end": self.ends("end"),
+            "start": self.times(start, required=True),
+            "end": self.ends(end),
             "source": np.where(sources.astype(bool), sources, self.names(source or "source")),
             "title": titles.each_row([title or None for title in titles.values]),
         }

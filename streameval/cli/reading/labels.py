@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from streameval.cli.reading.cells import INTEGER, MISSING, NUMBER, PLAIN_INTEGER, Texts
+from streameval.cli.reading.cells import INTEGER, NUMBER, PLAIN_INTEGER, Texts, is_missing, unlisted
 from streameval.inputs.arrays import Array
 from streameval.inputs.column_order import caseless
 from streameval.inputs.labels import Label, as_label
@@ -64,7 +64,6 @@ class LabelReader:
         least_grade: float | None = None,
     ) -> None:
         self.known, self.ignore, self.numbered = list(known), ignore, numbered or {}
-        self.numbers_read = False
         self.spellings: Counter[str] = Counter()  # of the text labels that were not declared
         self._decimal, self._two_valued, self._least_grade = decimal, two_valued, least_grade
         self._numeric = bool(known) and not isinstance(known[0], str)
@@ -116,14 +115,15 @@ class LabelReader:
             return text
         if len(alike := self._alike.get(loose, [])) == 1:
             return alike[0]
-        if loose in MISSING:
+        if is_missing(loose):
             return None
+        if (item := unlisted(text)) != text:
+            return self.label(item)
         if self._numeric and number is not None:
             return number
         if self._numeric and (self._two_valued or self._exact == {0, 1}):
             return _ANSWERS.get(loose, text)
         if isinstance(number, int) and number in self.numbered:
-            self.numbers_read = True
             return self.numbered[number]
         return loose if self._two_valued else text
 

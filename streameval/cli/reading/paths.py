@@ -4,36 +4,58 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator
+from fnmatch import fnmatch
 from pathlib import Path
 from urllib.parse import unquote
 
 from streameval.errors import InputError
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+# What Spark, Windows and Office leave among tables.
+_LITTER = re.compile(
+    r"(?i)(^|/)(_temporary(/.*)?|_(SUCCESS|(common_)?metadata|(started|committed)_\w+)"
+    r"|Thumbs\.db|desktop\.ini|~\$[^/]*)$"
+)
+# Only these logs tell which of the files beside them hold a table's present rows.
+_LOGS = {
+    "_delta_log": "a Delta table",
+    ".hoodie": "a Hudi table",
+    "metadata/[v0-9]*.metadata.json": "an Iceberg table",
+    "_spark_metadata": "the sink of a Spark stream",
+}
 
 
 def expand(names: Iterable[str]) -> list[str]:
-    """Each folder and each pattern replaced by its files, in sorted order."""
+    """Each folder and each pattern replaced by its files, in sorted order. Each file comes once."""
     names = list(names)
-    # A shell that expands folder/* passes on the markers too.
-    tables = [name for name in names if not _is_marker(Path(name))] or names
-    return [file for name in tables for file in _files_of(name)]
-
-
-def _is_marker(path: Path) -> bool:
-    return bool(re.fullmatch(r"_(SUCCESS|(common_)?metadata|(started|committed)_\w+)", path.name))
+    # A shell that expands folder/* passes on the litter too.
+    tables = [name for name in names if not _LITTER.search(Path(name).as_posix())] or names
+    files: dict[str, str] = {}
+    for file in (file for name in tables for file in _files_of(name)):
+        files.setdefault(file if file == "-" else os.path.realpath(file), file)
+    if names[1:] or list(files.values()) != names:
+        parents = {Path(file).parent for file in files.values()}
+        for folder in {one for own in parents for one in (own.resolve(), *own.resolve().parents)}:
+            for kind in (kind for log, kind in _LOGS.items() if any(folder.glob(log))):
+                raise InputError(
+                    f"{folder} is {kind}, whose files may hold deleted rows, or a row twice: "
+                    "export it"
+                )
+    return list(files.values())
 
 
 def _files_of(name: str) -> list[str]:
     if name == "-" or not (Path(name).is_dir() or re.search(r"[*?[]", name)):
         return [name]
     if Path(name).exists():
-        found = list(_walk(Path(name))) if Path(name).is_dir() else [name]
+        found = list(_walk(Path(name)))
     else:
-        is_meant = Path(name).name.startswith((".", "_"))
-        matched = map(Path, glob.glob(name, recursive=True))  # noqa: PTH207 (it may be absolute)
+        meant = [part for part in Path(name).parts if _is_hidden(part)]
         found = [
-            file for path in matched if is_meant or not _is_hidden(path) for file in _walk(path)
+            file
+            for path in map(Path, glob.glob(name, recursive=True))  # noqa: PTH207 (may be absolute)
+            if all(any(fnmatch(part, m) for m in meant) for part in filter(_is_hidden, path.parts))
+            for file in _walk(path)
         ]
     if not found:
         raise InputError(f"{name}: there is no file to read there")
@@ -45,17 +67,13 @@ def _walk(path: Path) -> Iterator[str]:
         yield str(path)
         return
     for entry in path.iterdir():
-        if entry.name == "_delta_log":
-            raise InputError(
-                f"{path} is a Delta table, whose files may hold deleted rows: export it"
-            )
-        if not _is_hidden(entry):
+        if not _is_hidden(entry.name):
             yield from _walk(entry)
 
 
-def _is_hidden(path: Path) -> bool:
+def _is_hidden(name: str) -> bool:
     """Hadoop hides names that start with . or _, unless they are partitions."""
-    return path.name.startswith(".") or (path.name.startswith("_") and "=" not in path.name)
+    return bool(re.match(r"\.|_[^=]*$", name) or _LITTER.search(name))
 
 
 def partitions(name: str) -> dict[str, str]:

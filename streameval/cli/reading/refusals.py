@@ -15,7 +15,6 @@ from streameval.inputs.arrays import describe
 
 _NUMBERS = "missing_number|missing_prediction|bad_list"
 _LABELS = "positive_kind|third_label|unknown_class|bad_truth"
-_NO_VALUE = f"(?i:{'|'.join(cells.MISSING)}|#.*)"  # a spreadsheet's errors begin with #
 _NO_PREDICTION = (
     "{cause}. --count-missed counts rows with no prediction as missed. --drop-missing skips "
     "them, which flatters the model"
@@ -27,16 +26,17 @@ _DROP = "To skip such rows, pass --drop-missing"
 _MESSAGES = [
     ("too_many_groups", ".*", "there are too many groups. Unless --by names a row id, raise "
      "--max-groups"),
-    ("missing_prediction", _NO_VALUE, _NO_PREDICTION),
-    ("missing_.*|not_a_time|not_in_format|bad_.*", _NO_VALUE, f"{{cause}}. {_DROP}"),
+    ("missing_prediction", cells.MISSING, _NO_PREDICTION),
+    ("missing_label", "[^#]+", f"{{cause}}. {_DROP}. If it is a label, name it with --classes"),
+    ("missing_.*|not_a_time|not_in_format|bad_.*", cells.MISSING, f"{{cause}}. {_DROP}"),
     (".*", r"(tensor\(|<?tf\.Tensor|Array\()[^\[]*",
      "{value} is a printed tensor: save its number, from .item()"),
     (_NUMBERS, r".*\[.*\.\.\..*", "the list was printed with ... in place of most of its scores"),
     (_NUMBERS, r'\{"type": ?0.*', cells.SPARSE),
     ("bad_list", cells.NUMBER, "{value} is one score, where other rows have a list"),
     ("bad_list", cells.LIST, f"the list {{value}} has an item that is missing. {_DROP}"),
-    (_NUMBERS, cells.WITH_DECIMAL_MARK, "{cause}. Its decimal mark must be that of --decimal, "
-     "which is . by default"),
+    (_NUMBERS, cells.FRACTION, "{cause}. Name the one decimal mark with --decimal, and save "
+     "numbers without thousands separators"),
     (_LABELS, r"\[['\"0-9tf].*", "{value} is a list, so it needs a --score for each label"),
     (_LABELS, r'\{".*', f"{{value}} is an object, not a label. {cells.WHOLE_COLUMNS}"),
     ("positive_kind|not_a_label", ".*", "{cause}. Name the positive label with --positive"),
@@ -54,7 +54,9 @@ _MESSAGES = [
      "--classes"),
     ("not_in_format", ".*", "{value} does not match --time-format"),
     ("not_a_time", r"[0-9]{1,2}([/.-])[0-9]{1,2}\1[0-9]{2}.*", "{value} has a day and a month, "
-     "whose order is not guessed: pass --time-format, as in '%d/%m/%Y' or '%m/%d/%Y %H:%M'"),
+     "whose order the rows leave open: pass --time-format, as in '%d/%m/%Y' or '%m/%d/%Y %H:%M'"),
+    ("not_a_time", "[0-9]{5}([.,][0-9]*)?", "{value} could be a spreadsheet's day number or "
+     "seconds: pass --time-format excel or --time-format s"),
     ("not_a_time", DATE_OR_NUMBER, "{value} could be a date or epoch seconds: pass "
      "--time-format, as in '%Y%m%d' or s"),
     ("not_a_time", "[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2})?)?", "{value} is "

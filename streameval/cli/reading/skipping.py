@@ -110,6 +110,9 @@ class Skipped:
                     f"{describe(label)} is the negative label: skip the other with --ignore"
                 )
 
+    def no_rows(self) -> InputError:
+        return InputError(f"no rows to judge: {'; '.join(self.messages()) or 'the table has none'}")
+
     def messages(self) -> list[str]:
         found = self.remarks.sentences()
         if dropped := self._rows["dropped"]:
@@ -128,6 +131,6 @@ def no_number(chunk: Chunk, name: str) -> Array:
     lacking: Any = np.asarray(numbers != numbers).reshape(chunk.size, -1).any(axis=1)
     if lacking.any():
         texts = chunk.take(lacking).texts(name)
-        value = rf"(?s){cells.WITH_DECIMAL_MARK}|{cells.NUMBER}|\{{.*|.*\.\.\..*\]"
+        value = rf"(?s){cells.FRACTION}|{cells.NUMBER}|\{{.*|.*\.\.\..*\]"
         lacking[lacking] = texts.each_row([not re.fullmatch(value, t) for t in texts.values], bool)
     return np.asarray(lacking)

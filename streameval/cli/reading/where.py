@@ -26,16 +26,16 @@ class UnboundError(InputError):
 class Condition:
     """DuckDB evaluates it on one chunk at a time, with no access to files or the network."""
 
-    def __init__(self, written: str, decimal: str) -> None:
+    def __init__(self, written: str) -> None:
         duckdb = sql.module()
-        self._names, self._decimal = list(dict.fromkeys(names_in(written))), decimal
+        self._names = list(dict.fromkeys(names_in(written)))
         self._texts: set[str] = set()  # the columns that have shown a field that is no number
         try:
             self._expression = duckdb.SQLExpression(written)
         except duckdb.Error as error:
             raise InputError(f"--where: {sql.first_line(error)}") from None
 
-    def flags(self, columns: Mapping[str, pa.Array], size: int) -> Array:
+    def flags(self, columns: Mapping[str, pa.Array], size: int, decimal: str) -> Array:
         """Flag the rows that meet it."""
         duckdb = sql.module()
         used: dict[str, pa.Array] = {}
@@ -43,7 +43,7 @@ class Condition:
             if name.casefold() in used and not used[name.casefold()].equals(columns[name]):
                 raise InputError("--where: SQL cannot tell apart names that differ only in case")
             used[name.casefold()] = columns[name]
-        used = {name: self._typed(name, column) for name, column in used.items()}
+        used = {name: self._typed(name, column, decimal) for name, column in used.items()}
         try:
             rows = sql.over({**used, _ROW: arrow.from_numpy(np.arange(size))}).table("rows")
             met = rows.filter(self._expression).select(f'"{_ROW}"').to_arrow_table()[0]
@@ -55,16 +55,16 @@ class Condition:
         flags[arrow.to_numpy(met.combine_chunks(), np.int64)] = True
         return flags
 
-    def _typed(self, name: str, column: pa.Array) -> pa.Array:
+    def _typed(self, name: str, column: pa.Array, decimal: str) -> pa.Array:
         """A column of text is one of numbers if all its fields are numbers or missing."""
         if not pa.types.is_string(column.type):
             return column
         values, indices = cells.texts(column)
         texts, rows = cells.null_if_empty(arrow.from_texts(values)), arrow.from_numpy(indices)
         if name not in self._texts:
-            is_missing = pc.is_in(pc.utf8_lower(texts), arrow.from_texts(sorted(cells.MISSING)))
+            is_missing = pc.match_substring_regex(texts, f"^{cells.MISSING}$")
             filled = pc.if_else(
-                is_missing, arrow.NO_TEXT, pc.replace_substring(texts, self._decimal, ".")
+                is_missing, arrow.NO_TEXT, pc.replace_substring(texts, decimal, ".")
             )
             if filled.null_count == len(filled):
                 return pa.nulls(len(column))

@@ -190,3 +190,16 @@ def test_a_log_given_as_scores_has_no_rate_per_day(cli):
     assert "--firings" in found["undefined"]["false_alarms_per_day"]
     for flags in ((), ("--threshold", "0.5")):
         assert "as in a log of firings" in Report(cli, *command, *flags).words
+
+
+def test_incidents_with_other_columns_or_no_end(cli):
+    Path("f.csv").write_text("start\n2025-01-01 09:00\n2025-01-02 09:30\n2025-01-04 00:00\n")
+    days = [f"{day},2025-01-0{day} 09:00,2025-01-0{day} 10:00\n" for day in (1, 2, 3)]
+    Path("i.csv").write_text("ticket,opened,closed\n" + "".join(days))
+    Path("j.csv").write_text("ticket,opened\n" + "".join(row[:18] + "\n" for row in days))
+    command = "alarms", "f.csv", "--firings", "--json", "--incident-start", "opened", "--incidents"
+    found = cli(*command, "i.csv", "--incident-end", "closed")
+    assert (found["caught"], found["missed"], found["false_alarms"]) == (2, 1, 1)
+    assert "--incident-end" in cli(*command, "i.csv", status=2)
+    found = cli(*command, "j.csv")
+    assert (found["caught"], found["missed"], found["false_alarms"]) == (1, 2, 2)

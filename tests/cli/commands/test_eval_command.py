@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
@@ -29,15 +30,16 @@ def test_json_has_the_keys_of_to_dict_and_the_state_is_the_librarys(cli):
         >= total.compute().to_dict().items()
     )
     assert Path("s.sev").read_bytes() == total.to_bytes()
-    empty = cli("--json", table="label,score\n")
+    empty = cli("--json", "--save", "s.sev", table="label,score\n")
     assert (empty["count"], empty["f1"], empty["undefined"]["f1"]) == (0, None, "there are no rows")
 
 
 def test_the_tasks(cli):
     table = "label,cat,dog,guess,w,a,b\ncat,2,1,cat,1,1,0\ndog,3,-1,cat,3,0,1\n1,0,4,dog,1,1,1\n"
     scores = ["--score", "cat", "--score", "dog"]
-    multiclass = cli(*scores, "--from-logits", "--weight", "w", "--json", table=table)
-    assert "0 is column 'cat'" in cli.err
+    multiclass = cli(
+        *scores, "--classes", "cat,dog", "--from-logits", "--weight", "w", "--json", table=table
+    )
     assert (multiclass["classes"], multiclass["matrix"]) == (["cat", "dog"], [[1, 0], [3, 1]])
     assert cli(*scores, "--label", "a", "--classes", "1,0", "--json", table=table)["matrix"] == [
         [1, 1],
@@ -122,3 +124,56 @@ def test_a_background_is_counted_and_ignored_labels_are_not(cli, declared):
     assert se.load("s.sev").background == "air"
     assert "none of the classes" in cli(*flags, "--background", "sky", table=table, status=2)
     assert "--background" in cli("--background", "0", table="label,score\n1,0.5\n", status=2)
+
+
+def test_no_rows_is_an_error_unless_they_are_a_shard(cli):
+    none, gate = ["--where", "score > 1"], ["--require", "fp<=5"]
+    assert "--where left out 20 rows" in cli("eval", RANKING, *none, *gate, status=2)
+    assert "--ignore left out 1 row" in cli("--ignore", 0, table="label,score\n0,1\n", status=2)
+    assert "has none" in cli(table="label,score\n", status=2)
+    assert "--where" in cli("threshold", RANKING, *none, "--fbeta", 1, status=2)
+    assert "--where" in cli("compare", RANKING, RANKING, *none, status=2)
+    Path("i.csv").write_text("start,end\n0,1\n")
+    alarms = "alarms", RANKING, "--time", "label", "--incidents", "i.csv"
+    assert "--where" in cli(*alarms, *none, status=2)
+    assert cli("eval", RANKING, *none, "--save", "s.sev", "--json")["count"] == 0
+    for command in "show", "merge":
+        assert "no rows" in cli(command, "s.sev", *gate, status=2)
+
+
+def test_scores_on_an_unknown_scale_have_no_rates(cli):
+    logits = "label,score\n1,0.1\n1,1.5\n1,0.4\n0,-2\n"
+    found = cli("--require", "precision>=0.8", "--json", table=logits, status=1)
+    assert (found["average_precision"], found["recall"]) == (1, None)
+    stars = "label,score\n1,5\n0,4\n1,2\n0,1\n1,3\n"
+    assert "--threshold" in cli("--json", table=stars)["undefined"]["f1"]
+    assert cli("--threshold", 3, "--json", table=stars)["f1"] == 2 / 3
+
+
+def test_lower_is_positive(cli):
+    table, flag = "label,score\n1,0.01\n0,0.2\n1,0.3\n0,7\n", "--lower-is-positive"
+    found = cli(flag, "--json", table=table)
+    assert (round(found["average_precision"], 4), found["roc_auc"], found["f1"]) == (
+        0.8333,
+        0.75,
+        None,
+    )
+    assert "of 0.3 or less" in cli("threshold", "t[1].csv", flag, "--min-recall", 1)
+    assert cli("threshold", "t[1].csv", flag, "--min-recall", 1, "--json")["threshold"] == 0.3
+    found = cli(flag, "--threshold", 0.3, "--json", table=table)
+    assert (found["tp"], found["fp"]) == (2, 1)
+
+
+def test_predicted_labels_for_each_of_several(cli):
+    table = "a,b,got_a,got_b\n1,0,1,TRUE\n1,1,0,1\n0,1,0,1\n0,0,0,0\n"
+    flags = "--label", "a", "--label", "b", "--pred", "got_b", "--pred", "got_a"
+    found = cli(*flags, "--json", table=table)
+    assert [part["f1"] for part in found["parts"]] == [2 / 3, 0.8]
+    assert "row 5 (line 6), column 'got_a'" in cli(*flags, table=table + "0,0,0.7,1\n", status=2)
+    assert "one --pred" in cli(*flags[:-2], table=table, status=2)
+
+
+@pytest.mark.parametrize("error", [MemoryError(), RuntimeError("can't start new thread")])
+def test_running_out_of_memory(cli, monkeypatch, error):
+    monkeypatch.setattr(se.Binary, "compute", Mock(side_effect=error))
+    assert "out of memory" in cli("eval", RANKING, status=2)

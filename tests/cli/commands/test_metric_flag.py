@@ -85,13 +85,13 @@ def test_an_unknown_key_is_refused_before_any_row_is_read(cli):
     assert "did you mean 'log_loss'" in cli("eval", "t.csv", "--metric", "logloss", status=2)
 
 
-def test_logits_are_saved_undeclared_and_declared_when_they_are_read(cli):
+def test_logits_are_declared_when_they_are_saved_or_when_they_are_read(cli):
     logits, loss = ("--score", "a"), ("--metric", "log_loss", "--json")
     expected = cli("eval", "t.csv", *logits, "--from-logits", "--save", "s.sev", *loss)
     assert expected["log_loss"] == pytest.approx(BINARY.log_loss)
-    assert not se.load("s.sev").from_logits
-    assert "--from-logits" in cli("show", "s.sev", *loss[:2])
+    assert cli("show", "s.sev", *loss) == expected
     cli("eval", "t.csv", *logits, "--save", "forgot.sev")
+    assert "--from-logits" in cli("show", "forgot.sev", *loss[:2])
     for state in "s.sev", "forgot.sev":
         assert cli("show", state, "--from-logits", *loss) == expected
         assert cli("merge", state, "--from-logits", *loss) == expected

@@ -167,7 +167,7 @@ def test_other_columns_and_a_shadow(send, api):
         ("id,time,score\na,1,1\nb,1,nan", "row 2 (line 3), column 'score': 'nan' is not a finite"),
         ("id,time,score\n,1,1", "column 'id': the field is empty"),
         (f"id,time,score\n{'x' * 201},1,1", "has over 200 characters"),
-        (f"id,time,score\na,{START}000,1", "--time-format ms"),
+        (f"id,time,score\na,{START}0000,1", "--time-format ms"),
         ("id,time,score,label\na,1,1,cat", "with --positive"),
     ],
     ids=range(7),

@@ -54,3 +54,13 @@ def test_a_recall_that_missed_rows_put_out_of_reach(cli):
     cli(*command, 0.9, status=1)
     assert "1 of the 2 positives have no score" in cli.err
     assert cli(*command, 0.5, "--json")["threshold"] == 0.9
+
+
+@pytest.mark.parametrize("goal", ["--min-recall=0.7", "--min-precision=0.7", "--max-fpr=0.2"])
+def test_the_threshold_that_holds_on_new_rows_is_beside_it(cli, goal):
+    command = "threshold", MODELS, "--score", "new", goal
+    sure, found = cli(*command, "--confidence", 0.95, "--json"), cli(*command, "--json")
+    assert found["threshold"] != found["on_new_rows"]["threshold"] == sure["threshold"]
+    assert f"95% confidence, flag each score of {sure['threshold']} or more" in cli(*command)
+    assert "no guarantee" in cli(*command, "--weight", "old")
+    assert "too few" in cli("threshold", RANKING, "--min-recall", 0.99)

@@ -1,5 +1,7 @@
 """Classes that are found in the file, and not declared."""
 
+import json
+
 import pytest
 
 import streameval as se
@@ -11,7 +13,7 @@ def test_found_classes_that_differ_in_case_are_one(cli, flags):
     flags = "--pred", "p", *flags, "--save"
     cli(*flags, "clean.sev", table=clean)
     cli(*flags, "s.sev", table=clean.replace("cat,cat", "CAT,Cat", 1).replace(",dog", ",Dog"))
-    assert se.load("s.sev") == se.load("clean.sev") and "in spelling" in cli.err
+    assert se.load("s.sev") == se.load("clean.sev") and cli.err == ""
 
 
 @pytest.mark.parametrize("true", [("1.0", "0.0"), ("yes", "No"), ("TRUE", "false")])
@@ -20,16 +22,33 @@ def test_truth_and_prediction_may_spell_a_label_differently(cli, true):
     for flags in ([], ["--classes", "0,1"]):
         found = cli("--pred", "p", *flags, "--drop-missing", "--json", table=table + "Total,\n")
         assert found["matrix"] == [[1, 0], [0, 1]]
-    assert cli("--pred", "p", "--json", table=table + "Total,7\n")["accuracy"] == 2 / 3
+    assert cli("--pred", "p", "--json", table=table + "other,7\n")["accuracy"] == 2 / 3
 
 
-def test_a_totals_row_among_found_classes_is_pointed_out(cli):
+def test_a_row_of_totals_is_no_class(cli):
+    assert (
+        cli("--pred", "p", "--json", table="id,label,p\na,1,1\nb,1,0\nc,0,1\nTotal,2,2")["count"]
+        == 3
+    )
+    assert cli("--pred", "p", "--json", table="word,label,p\nin,0,1\ntotal,1,1")["count"] == 2
     table = "label,p\n" + "1,1\n0,1\n0,0\n" * 4
-    cli("--pred", "p", table=table)
-    assert cli.err == ""
-    for totals in ("Total,8", "4,8"):
-        cli("--pred", "p", table=table + totals)
-        assert "row 13 (line 14)" in cli.err and "totals" in cli.err
+    assert "8 is the sum of all the others" in cli("--pred", "p", table=table + "4,8", status=2)
+    assert cli("--pred", "p", "--json", table=table + "4,7")["count"] == 13
+
+
+@pytest.mark.parametrize("unknown", ["1:?", "?", "#DIV/0!", "\\N"])
+def test_an_unknown_truth_is_no_class(cli, unknown):
+    table = f"label,p\n1:up,1:up\n{unknown},1:up\n2:down,1:up\n"
+    assert "row 2 (line 3), column 'label'" in cli("--pred", "p", table=table, status=2)
+    assert cli("--pred", "p", "--drop-missing", "--json", table=table)["accuracy"] == 0.5
+    classes = f"1:up,2:down,{unknown}"
+    assert cli("--pred", "p", "--classes", classes, "--json", table=table)["count"] == 3
+
+
+def test_a_list_of_one_label_is_that_label(cli):
+    rows = [("x y", ["x y"]), ("z", [" z"]), ("z", ["x y"]), ("z", ["z"])]
+    table = "".join(json.dumps({"label": y, "p": p}) + "\n" for y, p in rows)
+    assert cli("--pred", "p", "--json", table=table)["accuracy"] == 0.75
 
 
 @pytest.mark.parametrize(
@@ -51,26 +70,29 @@ def test_unicode_forms_are_one_and_letter_cases_of_a_group_are_two(cli):
     found = cli("--pred", "p", "--by", "g", "--json", table=table)
     groups = {part["group"]: part["count"] for part in found["parts"]}
     assert groups == {"(blank)": 1, "North": 1, "north": 1, "é": 2}
-    assert found["pooled_accuracy"] == 1 and "'North' and 'north'" in cli.err
+    assert found["pooled_accuracy"] == 1 and cli.err == ""
+
+
+@pytest.mark.parametrize("other", ["west\xa0end", "\uff57est end", "\x1b[1mwest end\x1b[0m\0"])
+def test_what_cannot_be_seen_tells_no_names_apart(cli, other):
+    table = f"label,p\nwest end,west end\n{other},west end\n"
+    for flags in [], ["--by", "label"]:
+        assert len(cli("--pred", "p", *flags, "--json", table=table)["parts"]) == 1
 
 
 @pytest.mark.parametrize(
-    ("other", "count"), [("west\xa0end", 1), ("\uff57est end", 1), ("west end.", 2)]
+    ("rows", "doubt", "classes", "accuracy"),
+    [
+        ("yes,yes\nyes,yes.", "may be one class", "yes,yes.", 0.5),
+        ("a,a\nA,A\na,A\nA,A", "may be one class", "a,A", 0.75),
+        ("1,tensor(1)\n0,tensor(0)", "share no label", "0,1,tensor(0),tensor(1)", 0),
+    ],
 )
-def test_near_misses_are_one_or_are_warned_of(cli, other, count):
-    table = f"label,p\nwest end,west end\n{other},west end\n"
-    for flags in [], ["--by", "label"]:
-        assert len(cli("--pred", "p", *flags, "--json", table=table)["parts"]) == count
-        assert ("kept apart" in cli.err) == (count == 2)
-
-
-def test_results_that_suggest_a_misreading_are_warned_of(cli):
-    cli("--pred", "p", table="label,p\n1,tensor(1)\n0,tensor(0)\n")
-    assert "share no label" in cli.err
-    table = "label,score\n2,0.9\n1,0.2\n2,0.7\n1,0.4\n"
-    cli("--positive", 1, table=table)
-    assert "--positive" in cli.err and "reversed" in cli.err
-    assert cli("--positive", 2, "--json", table=table)["roc_auc"] == 1 and cli.err == ""
+def test_classes_in_doubt_must_be_declared(cli, rows, doubt, classes, accuracy):
+    message = cli("--pred", "p", table=f"label,p\n{rows}", status=2)
+    assert doubt in message and "--classes" in message
+    found = cli("--pred", "p", "--classes", classes, "--json", table=f"label,p\n{rows}")
+    assert (found["accuracy"], cli.err) == (accuracy, "")
 
 
 @pytest.mark.parametrize("ignored", ["-100", "0", "void", "NA"])

@@ -3,9 +3,12 @@
 import json
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
+from pyarrow import feather
 
 # `score` ranks perfectly and `Score` in reverse. `score_1` is what DuckDB renames a twin to.
 TWINS = {
@@ -61,9 +64,36 @@ def test_an_ambiguous_name_is_refused(cli, write):
         assert "could be 'Score', 'score'" in cli(*command, "--score", "SCORE", status=2)
 
 
-def test_parquet_with_one_name_twice_is_refused(cli):
-    pq.write_table(pa.table([[1], [0.1], [0.9]], names=["label", "score", "score"]), "t")
-    assert "2 columns are named 'score'" in cli("eval", "t", status=2)
+@pytest.mark.parametrize("write", [pq.write_table, pyarrow.csv.write_csv, feather.write_feather])
+def test_columns_with_one_name_must_be_equal(cli, write):
+    names = ["score", "label", "score"]
+    write(pa.table([[0.9, 0.1], [1, 0], [0.9, 0.1]], names=names), "t")
+    assert cli("eval", "t", "--json")["roc_auc"] == 1
+    write(pa.table([[0.9, 0.1], [1, 0], [0.2, 0.3]], names=names), "t")
+    assert "two columns are named 'score', and they differ" in cli("eval", "t", status=2)
+
+
+def test_nested_fields(cli):
+    rows = [
+        {"doc": {"gold": gold, "meta": {"site": site}}, "out.score": score}
+        for gold, site, score in [(1, "a", 0.9), (0, "a", 0.2), (1, "b", 0.1)]
+    ]
+    pq.write_table(pa.Table.from_pylist(rows), "t.parquet")
+    feather.write_feather(pa.Table.from_pylist(rows), "t.feather")
+    Path("t.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    flags = "--label", "doc.gold", "--score", "out.score"
+    for name in "t.parquet", "t.feather", "t.jsonl":
+        assert cli("eval", name, *flags, "--json")["roc_auc"] == 0.5
+        where = "--where", "\"doc.meta.site\" = 'a'"
+        assert cli("eval", name, *flags, *where, "--json")["roc_auc"] == 1
+        assert "'doc.gold'" in cli("eval", name, "--label", "doc.gilt", status=2)
+
+
+@pytest.mark.parametrize("index", [pd.RangeIndex(10, 16, 2), pd.Index([10, 12, 14])])
+def test_a_named_index_of_pandas(cli, index):
+    pd.DataFrame({"score": [0.9, 0.2, 0.7]}, index.rename("id")).to_parquet("p", row_group_size=2)
+    Path("t.csv").write_text("id,label\n12,0\n14,1\n10,1\n")
+    assert cli("eval", "p", "--truth", "t.csv", "--on", "id", "--json")["accuracy"] == 1
 
 
 def test_the_truth_is_never_compared_with_itself(cli, write):

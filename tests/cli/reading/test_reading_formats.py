@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -78,6 +79,24 @@ VARIANTS = {
     "title": ("My report\n\n" + CLEAN, "--skip", "1"),
     "utf-16": (CLEAN.encode("utf-16"), "--encoding", "utf-16"),
     "a mark and a named encoding": ("\ufeff" + CLEAN, "--encoding", "utf-8"),
+    "utf-16 from PowerShell": (CLEAN.replace("\n", "\r\n").encode("utf-16"),),
+    "utf-16 json": (FRAME.to_json(orient="records", lines=True).encode("utf-16"),),
+    "cp1252": (FRAME.assign(note="déjà vu").to_csv().encode("cp1252"),),
+    "decimal commas": (FRAME.astype(float).to_csv(sep=";", decimal=","),),
+    "quoted decimal commas": (FRAME.to_csv(decimal=","),),
+    "percentages": (FRAME.assign(score=FRAME.score.map("{:.0%}".format)).to_csv(),),
+    "full-width digits": (CLEAN.replace("9", "\uff19"),),
+    "r with spaces": (FRAME.rename(index=str).to_csv(sep=" ", index_label=False, quoting=2),),
+    "aligned": ("The label and score\n" + FRAME.to_string(),),
+    "savetxt with spaces": (saved(lambda file: np.savetxt(file, FRAME)), "--no-header", *BY_NUMBER),
+    "joined files": (("\ufeff" + CLEAN).replace("\n0,", "\n\ufefflabel,score\n0,", 2),),
+    "units": (CLEAN.replace("score\n", "score\n-,probability\n"),),
+    "totals": (CLEAN + "Total,8.4\n\n",),
+    "pasted": (f"```csv\n{CLEAN}```\n",),
+    "pasted json": (f"```\n// May\n{FRAME.to_json(orient='records', lines=True)}```",),
+    "spark's quotes": (FRAME.assign(n="x").to_csv().replace(",x", r',"a \", 5\""'),),
+    "spark's last quote": (FRAME.assign(n="x").to_csv().replace(",x", r',"5\""'),),
+    "backslashes": (FRAME.assign(a="C:\\", n='a \\"b, c').to_csv(quoting=1),),
     "gzip": (gzip.compress(CLEAN.encode()),),
     "json lines": (FRAME.to_json(orient="records", lines=True),),
     "gzipped json lines": (
@@ -95,10 +114,65 @@ def test_variants_give_the_clean_result(cli, variant):
 
 
 @pytest.mark.parametrize(
-    "name", ["blank lines", "a delimiter at the end", "quoted line breaks", "utf-16"]
+    "name",
+    ["blank lines", "a delimiter at the end", "quoted line breaks", "utf-16", "joined files"],
 )
 def test_variants_in_many_chunks(cli, row_by_row, name):
     test_variants_give_the_clean_result(cli, VARIANTS[name])
+
+
+def test_a_repeated_header_is_no_class(cli):
+    found = cli("--pred", "p", "--json", table="label,p\na,a\nb,a\nlabel,p\nb,b\na,a\n")
+    assert (found["count"], found["accuracy"]) == (4, 0.75)
+    assert cli("--label", 0, "--pred", 1, "--json", table="0,1\n0,1\n1,1\n")["count"] == 2
+
+
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        (["São Paulo", "ação"], "utf-8"),
+        (["Köln", "Zürich"], "cp1252"),
+        (["кошка", "собака"], "cp1251"),
+        (["ねこ", "東京タワー"], "cp932"),
+    ],
+)
+def test_names_keep_their_letters(cli, names, encoding):
+    table = FRAME.assign(site=names * 10).to_csv().encode(encoding)
+    assert [part["group"] for part in cli("--by", "site", "--json", table=table)["parts"]] == names
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ["1;0.9;1,200.5\n0;0.2;1,500", "1;0,9;1.200,5\n0;0,2;1.500", "1;1;1\xa0200,5\n0;0;1 500"],
+)
+def test_thousands(cli, rows):
+    found = cli("--weight", "w", "--json", table=f"label;score;w\n{rows}")
+    assert (found["tp"], found["tn"]) == (1200.5, 1500)
+
+
+def test_sheets_merged_cells_and_errors(cli):
+    book = openpyxl.Workbook()
+    sheets = {
+        "old": [["label", "score"], [1, 0.1]],
+        "new": [["site", "label", "score", "time"], ["a", 1, 0.9, 0], [None, 0, 0.2, 60]],
+        "events": [["start", "end"], [0, "#N/A"]],
+    }
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    del book["Sheet"]
+    book["old"].sheet_state, book.active = "hidden", 1
+    book["new"].merge_cells("A2:A3")
+    book.save("t.xlsx")
+    (part,) = cli("eval", "t.xlsx", "--by", "site", "--json")["parts"]
+    assert (part["group"], part["tp"], part["tn"]) == ("a", 1, 1)
+    assert cli("eval", "t.xlsx", "--sheet", "old", "--json")["fn"] == 1
+    assert "'old', 'new', 'events'" in cli("eval", "t.xlsx", "--sheet", "next", status=2)
+    Path("s.csv").write_text("time,score\n0,1\n")
+    assert "'#N/A'" in cli(
+        "alarms", "s.csv", "--incidents", "t.xlsx", "--sheet", "events", status=2
+    )
 
 
 def test_twenty_thousand_columns(cli):
@@ -144,19 +218,24 @@ def test_standard_input(variant):
         (VARIANTS["zstd"][0][:-9], [], "truncated"),
         (VARIANTS["xz"][0][:-30], [], "truncated"),
         (VARIANTS["json array"][0][:-30], [], "JSON"),
-        ("label,score,score\n1,2,3\n", [], "2 columns are named 'score'"),
+        ("label,score,score\n1,2,3\n", [], "--no-header"),
         ("", [], "empty"),
         (CLEAN + "1,\n", [], "row 21 (line 22), column 'score': the field is empty"),
         (CLEAN + "1,high\n", [], "row 21 (line 22), column 'score': 'high'"),
         (CLEAN + "NA,0.5\n", [], "column 'label': 'NA' is missing"),
-        (CLEAN + "Total,8.4\n", [], "row 21 (line 22), column 'label': 'Total'"),
+        (CLEAN + "All,8.4\n", [], "row 21 (line 22), column 'label': 'All'"),
         (CLEAN + "1,0,5\n", [], "line 22 has more fields"),
         (CLEAN + '1,"0.5\n0,0.1\n', [], "quote is not closed"),
         (CLEAN + "1,9007199254740993\n", [], "cannot be held exactly"),
-        ("label;score\n1;0,5\n", [], "--decimal"),
+        ("label;score\n1;1,234\n", [], "--decimal"),
+        ("label;score\n1;0,5\n0;0.5\n", [], "--decimal"),
+        ("label;score;w\n1;0,5;1.234\n", ["--weight", "w"], "'1.234'"),
+        ("label;score\n1;0,5\n", ["--decimal", "."], "--decimal"),
+        ("label,score\nNA,oops\n1,0.5\n", [], "row 1 (line 2)"),
+        (CLEAN, ["--where", "label = '\udcff'"], "not UTF-8"),
         ("label;score\n1;1.234\n", ["--decimal", ","], "'1.234'"),
         ("label,score\nbad,0.5\n", [], "--positive"),
-        ("label,score\né,0.5\n".encode("cp1252"), [], "--encoding"),
+        ("label,score\né,0.5\n".encode("cp1252"), ["--encoding", "utf-8"], "--encoding"),
         (gzip.compress(CLEAN.encode())[:-12], [], "truncated"),
         (FRAME.to_parquet()[:-20], [], "t[1].csv"),
         ('{"label": 1, "score": 0.5}\n{"label": 0}\n', [], "row 2 (line 2), column 'score'"),

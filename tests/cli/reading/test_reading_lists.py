@@ -87,8 +87,7 @@ def test_lists_of_labels_are_multilabel(cli):
     assert "--classes" in cli(table=frame.to_csv(), status=2)
     assert "a 0 or 1 for each" in cli(table=json_lines([[0, 2], [1]], scores), status=2)
     table = "label,p\n\"['a', 'b']\",['a']\n"
-    cli("--pred", "p", table=table)
-    assert "was read as one class" in cli.err
+    assert "is a list" in cli("--pred", "p", table=table, status=2)
     cli("--pred", "p", table="label,p\n[PAD],[PAD]\n")
     assert cli.err == ""
 
@@ -102,7 +101,7 @@ def test_lists_of_labels_are_multilabel(cli):
     ],
 )
 def test_joined_labels_are_told_to_become_lists(cli, joint, names, form, lists):
-    table = 'label,cat,dog\n"{}",0.9,0.1\n"{}",0.8,0.7\n'
+    table = 'label,cat,dog\n"{}",0.9,0.1\n"{}",0.5,0.5\n'
     flags = ["--score", "cat", "--score", "dog"]
     message = cli(*flags, table=table.format(names[0], joint.join(names)), status=2)
     assert form in message
@@ -110,11 +109,11 @@ def test_joined_labels_are_told_to_become_lists(cli, joint, names, form, lists):
     assert cli(*flags, "--json", table=table.format(*lists))["micro_f1"] == 1
 
 
-def test_lists_that_were_hardly_meant_as_multilabel(cli):
+def test_lists_that_are_not_multilabel(cli):
     marks = np.eye(3, dtype=int)[LABELS].tolist()
-    cli(table=json_lines(marks, SCORES.tolist()))
-    assert "exactly one label" in cli.err
-    cli(table=json_lines([[1, 1, 0], *marks[1:]], SCORES.tolist()))
-    assert cli.err == ""
-    cli(table=json_lines([[1, 0, 1]], [[0.9, 0.2, 0.4]]))
-    assert "whole columns" in cli.err
+    found = cli("--json", table=json_lines(marks, SCORES.tolist()))
+    assert found["accuracy"] == np.mean(SCORES.argmax(1) == LABELS)
+    assert "matrix" not in cli("--json", table=json_lines([[1, 1, 0], *marks[1:]], SCORES.tolist()))
+    one_row = json_lines([[1, 0, 1]], [[0.9, 0.2, 0.4]])
+    assert "whole columns" in cli(table=one_row, status=2)
+    assert cli("--no-one-hot", "--json", table=one_row)["micro_recall"] == 0.5

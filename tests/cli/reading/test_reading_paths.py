@@ -21,8 +21,43 @@ def test_folders_patterns_and_partitions(cli):
     assert cli("eval", "out", "--where", "day > 1", "--json")["count"] == 2
     assert cli("compare", "out/day=1", "out/day=2", "--json")["delta_f1"] == 0
     assert "no file" in cli("eval", "out/*.tsv", status=2)
-    Path("out/_delta_log").mkdir()
-    assert "deleted rows" in cli("eval", "out", status=2)
+
+
+def write(*names):
+    for name in names:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(ROWS)
+
+
+def test_each_row_counts_once(cli):
+    write("out/a.csv", "out/_temporary/0/a.csv", "out/Thumbs.db", "out/desktop.ini", "out/~$a.csv")
+    Path("link.csv").symlink_to("out/a.csv")
+    for names in [
+        ["out"],
+        ["out/a.csv", "out/a.csv"],
+        ["./out", "out/a.csv", "link.csv"],
+        ["out/**/*.csv"],
+        ["out/**"],
+        list(Path("out").rglob("*")),
+    ]:
+        assert cli("eval", *names, "--json")["count"] == 3
+    assert cli("eval", "out/_temporary/*/*.csv", "--json")["count"] == 3
+
+
+@pytest.mark.parametrize(
+    "log", ["_delta_log/0.json", ".hoodie/x", "metadata/v1.metadata.json", "_spark_metadata/0"]
+)
+def test_a_table_with_a_log_is_refused(cli, log):
+    write("lake/t/data/a.csv", "lake/t/data/b.csv", f"lake/t/{log}")
+    for names in (
+        "lake",
+        "lake/t",
+        "lake/t/data",
+        "lake/**/a.csv",
+        "lake/t/data/a.csv lake/t/data/b.csv",
+    ):
+        assert "deleted rows" in cli("eval", *names.split(), status=2)
+    assert cli("eval", "lake/t/data/a.csv", "--json")["count"] == 3
 
 
 def test_a_row_is_named_in_its_own_file(cli):
@@ -36,7 +71,7 @@ def test_a_row_is_named_in_its_own_file(cli):
     [
         ("score > 0.3", 2),
         ("zip = '007'", 1),
-        ("n = 1", 0),
+        ("n = 1 OR n = 10", 1),
         ("N > 2 OR n IS NULL", 2),
         ("\"n\" > score AND zip LIKE '7%'", 1),
     ],

@@ -17,23 +17,18 @@ JSON = '{"label": 1, "score": 0.9}\n{"label": 0, "score": 0.2}\n' * 2
     ("table", "flags", "advice"),
     [
         ("Run\nlabel,score\nweights\n" + CLEAN, [], "--skip 3"),
-        ("Run\n" + CLEAN.replace(",", " "), [], "--delimiter ' '"),
         ("exported\n" + JSON, [], "--skip 1"),
-        ("label;score;w\n1;1;1,5\n0;0;2,5\n", ["--weight", "w"], "--decimal ,"),
         (ROWS, [], "--no-header --label 1 --score 2"),
         (ROWS.replace(",", " "), [], "--no-header --delimiter ' ' --label 1 --score 2"),
         (
-            "label,score,t\n" + ROWS.replace("\n", ",3/25/2024 2:30 PM\n"),
+            "label,score,t\n" + ROWS.replace("\n", ",3/5/2024 2:30 PM\n"),
             PER_DAY,
             "--time-format '%m/%d/%Y %I:%M %p'",
         ),
-        (("label,score,é\n" + ROWS.replace("\n", ",\n")).encode("cp1252"), [], "--encoding cp1252"),
-        ("label,score,t\n" + ROWS.replace("\n", ",1709251200000\n"), PER_DAY, "--time-format ms"),
+        ("label,score,t\n" + ROWS.replace("\n", ",45352\n"), PER_DAY, "--time-format excel"),
+        ("label;score\n1;1,234\n0;-1,234\n1;2,000\n0;-3,000", ["--from-logits"], "--decimal ,"),
         (CLEAN.replace(",", ":"), [], "--delimiter ':'"),
-        (CLEAN.replace(",", ";").replace(".", ","), [], "--decimal ,"),
-        (CLEAN.encode("utf-16"), [], "--encoding utf-16"),
         (CLEAN.encode("utf-16-le"), [], "--encoding utf-16-le"),
-        (JSON.encode("utf-16"), [], "--encoding utf-16"),
         ('label,score,n\n1,0.9,"a\n0,0.2,\n1,0.7,\n0,0.1,\n', [], "--no-quotes"),
         (CLEAN + "NA,0.5\n", [], "--drop-missing"),
         (CLEAN + "1,#DIV/0!\n", [], "--drop-missing"),
@@ -79,7 +74,7 @@ def test_classes_are_asked_for(cli, table, flags, classes):
 
 def test_each_way_past_a_third_label(cli):
     for table, *flags in [
-        (CLEAN + "Total,1.9\n", "--drop-missing"),
+        (CLEAN + "All,1.9\n", "--drop-missing"),
         (CLEAN.replace("\n1,", "\n2,"), "--positive", "2"),
         (CLEAN + "2,0.8\n", "--min-relevance", "1"),
         (CLEAN + "-100,0.8\n", "--ignore", "-100"),
@@ -146,12 +141,11 @@ def test_the_file_of_incidents(cli):
     Path("s.csv").write_text("time,score\n0,0.9\n")
     command = "alarms", "s.csv", "--incidents", "i.csv"
     Path("i.csv").write_text("start,finish\n0,60\n")
-    assert cli(*command, status=2).endswith("there are 'start', 'finish'\n")
+    assert "--incident-end" in cli(*command, status=2)
     Path("i.csv").write_text("Title\nstart,end\n0,60\n")
     cli(*command)
     Path("i.csv").write_text("start,end\n45353.2,45353.3\n")
-    cli(*command)
-    assert "spreadsheet's day numbers" in cli.err
+    assert "--time-format excel" in cli(*command, status=2)
 
 
 def test_a_class_is_not_asked_for_where_there_are_no_scores(cli):

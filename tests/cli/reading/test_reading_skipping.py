@@ -17,7 +17,7 @@ WORDS = CLEAN.replace("\n1,", "\nsick,").replace("\n0,", "\nwell,")
         "1,oops,a",
         ",0.5,a",
         "NA,0.5,a",
-        "Total,4.5,a",
+        "All,4.5,a",
         "5,4.5,a",
     ],
 )
@@ -33,7 +33,7 @@ def test_an_unusable_row_is_named_or_dropped_and_counted(cli, row, table, flags)
 
 def test_dropping_hides_no_misreading(cli):
     assert "every row" in cli("--drop-missing", table=WORDS, status=2)
-    assert "--decimal" in cli("--drop-missing", table="label;score\n1;1\n0;0,5\n", status=2)
+    assert "--decimal" in cli("--drop-missing", table="label;score\n1;0.9\n0;0,5\n", status=2)
     table, flags = WORDS + "unknown,0.5,a\n" * 4, ["--drop-missing", "--positive", "sick"]
     assert "cannot tell" in cli(*flags, table=table, status=2) and "--ignore" in cli.err
     assert cli(*flags, "--ignore", "unknown", "--json", table=table)["count"] == 9
@@ -56,9 +56,9 @@ def test_other_commands_drop_too(cli):
     assert "skipped 2 rows" in cli.err
 
 
-def test_lines_that_quotes_join_are_counted(cli):
+def test_rows_that_quotes_may_have_joined_are_refused(cli):
     table = 'text\tlabel\tscore\n"Great\t1\t0.9\nfoo\t0\t0.2\n\na 55"\t1\t0.8\nx\t0\t0.1\n'
-    assert cli("--json", table=table)["count"] == 2 and "read 3 lines" in cli.err
+    assert "line 2: quotes join lines" in cli(table=table, status=2)
     assert cli("--json", "--no-quotes", table=table)["count"] == 4 and cli.err == ""
 
 

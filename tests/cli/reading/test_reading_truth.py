@@ -33,8 +33,8 @@ def test_two_files_are_not_stacked_in_silence(cli):
     write()
     for files in ["t.csv", "p.csv"], ["p.csv"]:
         assert "--truth" in cli("eval", *files, status=2)
-    cli(*JOINED[:-2])
-    assert "pass --on id" in cli.err
+    assert "pass --on id" in cli(*JOINED[:-2], status=2)
+    assert cli(*JOINED[:-2], "--row-by-row", "--json")["roc_auc"] == 0.25
     assert cli(*JOINED, "--json")["average_precision"] == pytest.approx(5 / 6)
     assert cli("threshold", *JOINED[1:], "--min-recall", 1, "--json")["threshold"] == 0.2
     assert "overwrite" in cli(*JOINED, "--save", "t.csv", status=2)
@@ -64,7 +64,7 @@ def test_a_join_gives_the_state_of_one_table(cli, monkeypatch, keys):
 def test_rows_that_do_not_pair_up_are_counted_and_shown(cli):
     write(SCORES + "3,0.5\n")
     assert "repeat 1 key, such as id '3' at p.csv: row 5 (line 6)" in cli(*JOINED, status=2)
-    assert "have 5 rows and the truth has 4 rows" in cli(*JOINED[:-2], status=2)
+    assert "have 5 rows and the truth has 4 rows" in cli(*JOINED[:-2], "--row-by-row", status=2)
     write(truth=TRUTH + "1,0,a\n2,0,a\n")
     assert "truth repeats 2 keys" in cli(*JOINED, status=2)
     write(SCORES + "7,0.5\n,0.5\n", TRUTH + "5,1,b\n6,0,b\n,1,b\n")
@@ -197,19 +197,30 @@ def test_ids_in_another_order_are_noticed_in_any_column(cli):
     truth = pd.DataFrame({"label": [1, 0], "site": "a", "image_id": ["x", "y"]})
     own = truth.drop(columns="label").assign(score=[0.9, 0.1])
     write(own[::-1].to_csv(), truth.to_csv())
-    cli(*JOINED[:-2])
-    assert "pass --on image_id" in cli.err
+    assert "pass --on image_id" in cli(*JOINED[:-2], status=2)
     write(own.set_axis([7, 3]).to_csv(), truth.to_csv())
     cli(*JOINED[:-2])
     assert cli.err == ""
+
+
+@pytest.mark.parametrize("name", ["ID", "Id", "row_id", "file"])
+def test_a_key_with_another_name(cli, name):
+    write(SCORES.replace("id", name))
+    assert f"--on {name}=id" in cli(*JOINED[:-2], status=2)
+    assert cli(*JOINED[:-1], f"{name}=id", "--json")["roc_auc"] == 0.75
+
+
+def test_another_label_is_no_key(cli):
+    write("a,b\n1,1\n0,0\n1,0\n0,1\n", "a,b\n0,1\n0,1\n1,0\n1,0\n")
+    found = cli(*JOINED[:-2], "--label", "b", "--pred", "b", "--json")
+    assert (found["accuracy"], cli.err) == (0.5, "")
 
 
 def test_keys_that_lost_their_zeros_are_not_blamed_on_missing_rows(cli):
     write("id,score\n7,0.9\n100,0.1\n", "id,label\n007,1\n100,0\n")
     message = cli(*JOINED, status=2)
     assert "as in '7' and '007'" in message and message.startswith("streameval: leading zeros")
-    cli(*JOINED, "--drop-missing", "--count-missed")
-    assert "warning: leading zeros" in cli.err
+    assert "leading zeros" in cli(*JOINED, "--drop-missing", "--count-missed", status=2)
     write("id,score\n7,0.1\n007,0.9\n", "id,label\n007,1\n7,0\n")
     assert cli(*JOINED, "--json")["accuracy"] == 1 and cli.err == ""
 

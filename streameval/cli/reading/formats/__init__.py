@@ -11,8 +11,8 @@ from collections.abc import Generator
 
 import pyarrow as pa
 
-from streameval.cli.reading import arrow, paths
-from streameval.cli.reading.formats import binary, delimited, lines, streams, trec
+from streameval.cli.reading import paths
+from streameval.cli.reading.formats import binary, delimited, lines, streams, trec, workbook
 from streameval.cli.reading.formats.source import FileBatch, FileBatches, Source
 from streameval.errors import InputError
 
@@ -21,11 +21,11 @@ _READ_FROM_A_PATH = {
     rb"ARROW1\0|\xff\xff\xff\xff": binary.feather,
     rb"\x93NUMPY": binary.numpy,
     rb"PK\x03\x04": binary.archive,
-    rb"\xd0\xcf\x11\xe0": binary.workbook,
+    rb"\xd0\xcf\x11\xe0": workbook.read,
 }
 _NOT_TEXT = (
     "this is not {} text, nor Parquet, Arrow, .npy, .npz or a workbook. For text in another "
-    "encoding, pass --encoding, as in utf-16 or cp1252"
+    "encoding, pass --encoding, as in utf-16-le or cp1252"
 )
 
 
@@ -35,9 +35,7 @@ def read_batches(source: Source) -> Generator[FileBatch, None, None]:
     try:
         with streams.open_bytes(source.name) as stream:
             for batch in _of_stream(source, stream):
-                for column, value in source.constants.items():
-                    batch.columns[column] = pa.repeat(arrow.scalar(value), batch.size)
-                yield batch
+                yield source.completed(batch)
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
     except (EOFError, zlib.error, lzma.LZMAError, pa.ArrowException, OSError) as error:
@@ -53,11 +51,13 @@ def _of_stream(source: Source, stream: io.BufferedReader) -> FileBatches:
             with streams.as_path(source.name, stream) as path:
                 yield from read(source, path)
             return
+    decoded = streams.decoded(stream, source.options.encoding)
+    if not (source.options.encoding or decoded.encoding.startswith("utf")):
+        source.remarks.add(f"read text as {decoded.encoding}; --encoding names another")
     try:
-        decoded = io.TextIOWrapper(stream, source.options.encoding)
         yield from _of_text(source, streams.Text(decoded, source.options.skip))
     except UnicodeError as error:
-        raise InputError(_NOT_TEXT.format(source.options.encoding.removesuffix("-sig"))) from error
+        raise InputError(_NOT_TEXT.format(decoded.encoding)) from error
 
 
 def _of_text(source: Source, text: streams.Text) -> FileBatches:

@@ -1,19 +1,17 @@
-"""Parquet, Arrow, NumPy's arrays and workbooks."""
+"""Parquet, Arrow and NumPy's arrays."""
 
-import csv
-import io
 import zipfile
-from collections.abc import Callable, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from datetime import date, datetime, time
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from streameval.cli.reading import arrow
-from streameval.cli.reading.formats import delimited
+from streameval.cli.reading.columns import Header
+from streameval.cli.reading.formats import workbook
 from streameval.cli.reading.formats.source import (
     BY_NUMBER,
     FileBatch,
@@ -21,9 +19,7 @@ from streameval.cli.reading.formats.source import (
     Source,
     numbers_as_names,
 )
-from streameval.cli.reading.formats.streams import Text
 from streameval.errors import InputError
-from streameval.extras import needs
 from streameval.inputs.arrays import Array, describe
 
 Loaded = TypeVar("Loaded")
@@ -37,13 +33,48 @@ def parquet(source: Source, path: str) -> FileBatches:
 
     with pa.OSFile(path) as opened:
         file = pq.ParquetFile(opened, buffer_size=1 << 20, pre_buffer=False)
-        schema = file.schema_arrow
-        fields = {name: schema.field(at) for name, at in source.select(schema.names).items()}
-        has_lists = any(pa.types.is_nested(field.type) for field in fields.values())
-        size = _BATCH_LISTS if has_lists else _rows_at_once(len(fields))
-        names = list(dict.fromkeys(field.name for field in fields.values()))
-        for batch in file.iter_batches(size, columns=names, use_threads=False):
-            yield FileBatch({name: batch[field.name] for name, field in fields.items()}, len(batch))
+
+        def batches(types: dict[str, pa.DataType]) -> Iterable[pa.RecordBatch]:
+            has_lists = any(map(pa.types.is_nested, types.values()))
+            size = _BATCH_LISTS if has_lists else _rows_at_once(len(types))
+            found: Iterable[pa.RecordBatch] = file.iter_batches(size, None, list(types), False)
+            return found
+
+        yield from _of_records(source, file.schema_arrow, batches)
+
+
+def _of_records(
+    source: Source, schema: pa.Schema, read: Callable[..., Iterable[pa.RecordBatch]]
+) -> FileBatches:
+    """`read` takes the type of each wanted column, by its name."""
+    empty = list(_flattened(schema.names, [pa.nulls(0, kind) for kind in schema.types]))
+    # pandas keeps an index of evenly spaced integers in the metadata alone.
+    indexes = (schema.pandas_metadata or {}).get("index_columns", ())
+    ranges = {str(one["name"]): one for one in indexes if isinstance(one, dict) and one["name"]}
+    positions = source.select(names := [*(name for name, _ in empty), *ranges])
+    types = {names[at]: empty[at][1].type for at in positions.values() if at < len(empty)}
+    # Of the columns with one name, which each is.
+    header = Header(names)
+    earlier = {at: header.positions(names[at]).index(at) for at in positions.values()}
+    row = 0
+    for batch in read(types):
+        batch.validate(full=True)  # Arrow's reader trusts the offsets in the file
+        rows, row = np.arange(row, row + len(batch)) if ranges else None, row + len(batch)
+        found = defaultdict(list)
+        for name, column in _flattened(batch.schema.names, batch.columns):
+            found[name].append(column)
+        for name, one in ranges.items():
+            found[name].append(arrow.from_numpy(one["start"] + one["step"] * rows))
+        columns = {name: found[names[at]][earlier[at]] for name, at in positions.items()}
+        yield FileBatch(columns, len(batch))
+
+
+def _flattened(names: Iterable[str], columns: Iterable[pa.Array]) -> Iterator[tuple[str, pa.Array]]:
+    """Each column, and each field of a struct under a name such as doc.gold."""
+    for name, column in zip(names, columns, strict=True):
+        yield name, column
+        if pa.types.is_struct(column.type):
+            yield from _flattened([f"{name}.{one.name}" for one in column.type], column.flatten())
 
 
 def _rows_at_once(width: int) -> int:
@@ -60,10 +91,7 @@ def feather(source: Source, path: str) -> FileBatches:
         else:
             file.seek(0)
             batches = reader = pa.ipc.open_stream(file)
-        positions = source.select(reader.schema.names)
-        for batch in batches:
-            batch.validate(full=True)  # the reader itself trusts the offsets in the file
-            yield FileBatch({name: batch[at] for name, at in positions.items()}, len(batch))
+        yield from _of_records(source, reader.schema, lambda _: batches)
 
 
 def archive(source: Source, path: str) -> FileBatches:
@@ -73,7 +101,7 @@ def archive(source: Source, path: str) -> FileBatches:
         if all(member.endswith(".npy") for member in members):
             yield from numpy(source, path)
         elif "[Content_Types].xml" in members or "content.xml" in members:
-            yield from workbook(source, path)
+            yield from workbook.read(source, path)
         elif "header.json" in members:
             raise InputError("this is a saved state, not a table: `streameval show` prints it")
         else:
@@ -151,39 +179,3 @@ def _as_arrow(array: Array) -> pa.Array:
     return pa.ListArray.from_arrays(
         arrow.from_numpy(np.arange(len(array) + 1, dtype=np.int32) * array.shape[1]), values
     )
-
-
-def workbook(source: Source, path: str) -> FileBatches:
-    """The first sheet, read as the text that saving it as CSV would give, at full precision."""
-    with needs("xlsx"):
-        from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        with Path(path).open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file)
-        rows = book.get_sheet_by_index(0).to_python(skip_empty_area=False)
-    except CalamineError as error:
-        raise InputError(f"the workbook is damaged, or is none ({error})") from error
-    sheet, *other_sheets = book.sheet_names
-    if other_sheets:
-        source.remarks.add(f"read only the first sheet, {describe(sheet)}")
-
-    # A time at midnight comes as a date, which as an `end` would stand for its whole day.
-    with_times = [datetime in map(type, column) for column in zip(*rows, strict=True)]
-
-    def spelled(cell: object, has_times: bool) -> object:
-        if has_times and type(cell) is date:
-            return datetime.combine(cell, time.min)
-        if not isinstance(cell, float):
-            return cell
-        return repr(cell).removesuffix(".0").replace(".", source.options.decimal)
-
-    text = io.StringIO(newline=None)
-    lines = (map(spelled, row, with_times) for row in rows)
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(lines)
-    text.seek(0)
-    source.options = replace(source.options, delimiter="\t", no_quotes=False)
-    try:
-        yield from delimited.read(source, Text(text, source.options.skip))
-    except InputError as error:
-        raise InputError(f"in the first sheet, {describe(sheet)}: {error}") from error

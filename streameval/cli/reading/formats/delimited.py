@@ -5,9 +5,12 @@ process if it ends early, as it does after a bad row.
 """
 
 import csv
+import io
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -17,14 +20,25 @@ import pyarrow.csv
 
 from streameval.cli.reading import arrow
 from streameval.cli.reading.formats import streams
-from streameval.cli.reading.formats.header import Layout, find_layout, records
+from streameval.cli.reading.formats.header import (
+    FENCE,
+    SPACES,
+    Layout,
+    find_layout,
+    has_units,
+    records,
+)
 from streameval.cli.reading.formats.source import BY_NUMBER, FileBatch, FileBatches, Source
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, first
 
 _LINE_FEED = ord("\n")
 _UNIT_SEPARATOR = "\x1f"
-_JOINED = "read {lines} as the rest of a field in quotes. If each line is a row, pass --no-quotes"
+_JOINED = (
+    "quotes join lines that could each be a row. If they are rows, pass --no-quotes. If not, "
+    "remove the line breaks within the field"
+)
+_TOTALS = re.compile(r"(?i)\s*((grand )?totals?|sum|summe|gesamt|合計|合计|итого):?\s*")
 _OPEN_QUOTE = "a quote is not closed. If quotes are plain text, pass --no-quotes"
 _OTHER_LAYOUT = "If those are not the names, see --skip, --delimiter and --no-header"
 _MORE_FIELDS = (
@@ -34,12 +48,11 @@ _MORE_FIELDS = (
 
 
 def read(source: Source, text: streams.Text) -> FileBatches:
-    delimiter = (source.options.delimiter or ",").replace("\\t", "\t")
-    if len(delimiter.encode()) > 1:  # Arrow takes one byte
-        text.replacing, delimiter = (delimiter, _UNIT_SEPARATOR), _UNIT_SEPARATOR
-    if source.options.delimiter:
-        source.options = replace(source.options, delimiter=delimiter)
-    head = text.piece()
+    given = (source.options.delimiter or "").replace("\\t", "\t")
+    # Arrow takes one byte.
+    delimiter = _UNIT_SEPARATOR if len(given.encode()) > 1 else given
+    source.options = replace(source.options, delimiter=delimiter or None)
+    head = text.piece().replace(given, delimiter)
     lines = head.lstrip("\n").split("\n", 1000)
     text.skipped += len(head) - len(head.lstrip("\n"))
     layout = find_layout(source, [f"{line}\n" for line in lines[:-1]], text.skipped)
@@ -53,8 +66,22 @@ def read(source: Source, text: streams.Text) -> FileBatches:
         names = [source.wanted.whole]
     advice = _OTHER_LAYOUT if source.wanted.takes_flags else ""
     positions = source.select(names, BY_NUMBER if numbered else advice)
+    header = (
+        "" if numbered or not re.search("[^\\W\\d]", "".join(names)) else lines[layout.start - 1]
+    )
+    if not numbered and has_units(layout.rows) and lines[layout.start].strip():
+        source.remarks.add("skipped a row of units under the header")
+        layout = layout._replace(start=layout.start + 1, rows=layout.rows[1:])
+
+    def pieces() -> Iterator[str]:
+        size = streams.CHARACTERS_PER_COLUMN * len(names)
+        piece = "\n".join(lines[layout.start :]) or text.piece(size)
+        while piece:
+            yield piece.replace(given, delimiter)
+            piece = text.piece(size)
+
     parser = _PieceParser(source, layout, text.skipped + layout.start + 1)
-    for batch, numbers in parser.rows(text, "\n".join(lines[layout.start :])):
+    for batch, numbers in parser.rows(pieces(), header):
         yield FileBatch(
             {name: batch[at] for name, at in positions.items()}, len(batch), numbers, numbered
         )
@@ -72,51 +99,69 @@ def _has_row_names(layout: Layout, first_line: str) -> bool:
 class _PieceParser:
     def __init__(self, source: Source, layout: Layout, line: int) -> None:
         self._remarks, self._no_quotes = source.remarks, source.options.no_quotes
-        self._delimiter, self._line = layout.delimiter, line
+        self._is_spaced, self._line = layout.delimiter == SPACES, line
+        self._delimiter = " " if self._is_spaced else layout.delimiter
         self._named = self._width = len(layout.names)
         for fields in layout.rows[:1]:
             if not any(fields[self._named :]):  # some programs end each row with a delimiter
                 self._width = max(self._named, len(fields))
         self._schema = pa.schema((str(at), pa.string()) for at in range(self._width))
 
-    def rows(self, text: streams.Text, start: str) -> Iterator[tuple[pa.RecordBatch, Array]]:
-        """The rows that are not empty, and the line on which each starts.
+    def rows(self, pieces: Iterable[str], header: str) -> Iterator[tuple[pa.RecordBatch, Array]]:
+        """The rows that are neither empty, the header again nor totals, and the line of each.
 
         In a table of one column, an empty row is a missing value, unless no other row follows.
         """
-        size, held = streams.CHARACTERS_PER_COLUMN * self._width, np.empty(0, np.int64)
-        piece, rest = start or text.piece(size), ""
-        while piece and len(rest) <= streams.LONGEST_LINE:
-            piece, line = rest + piece, self._line
+        held, rest, header = np.empty(0, np.int64), "", header and self._plain(f"{header}\n")
+        for piece, coming in pairwise(chain(pieces, [""])):
+            piece, line = self._plain(rest + piece), self._line
             batch, lines, rest = self._parsed(piece)
+            if len(rest) > streams.LONGEST_LINE:
+                break
             empty = _all_empty(batch, range(self._width))
-            if self._width == 1:
-                if end := 0 if empty.all() else len(empty) - first(~empty[::-1]):
-                    yield (
-                        pa.record_batch(
-                            [pa.repeat(arrow.scalar(""), len(held))], schema=self._schema
-                        ),
-                        held,
-                    )
-                    yield batch[:end], lines[:end]
-                held = lines[end:] if end else np.append(held, lines)
-            elif empty.any():
-                written = np.array(piece.split("\n"), object)[lines[empty] - line]
-                count = sum(bool(one.strip(" ")) for one in written)
+            if empty.any() or (header and header in piece):
+                written = np.array(piece.split("\n"), object)[lines - line]
+                again = (written == header[:-1]) & ~empty
+                self._remarks.add("skipped {rows} in which the header comes again", again.sum())
+                count = sum(one.strip(" `") != "" for one in written[empty])
                 self._remarks.add("skipped {rows} in which every field is empty", count)
-                yield batch.filter(arrow.from_numpy(~empty)), lines[~empty]
-            else:
-                yield batch, lines
-            piece = text.piece(size)
+                skipped = again if self._width == 1 else again | empty
+                batch, lines = batch.filter(arrow.from_numpy(~skipped)), lines[~skipped]
+            if self._width == 1:
+                if end := np.flatnonzero(~_all_empty(batch, [0])).max(initial=-1) + 1:
+                    blanks = [pa.repeat(arrow.scalar(""), len(held))]
+                    yield pa.record_batch(blanks, schema=self._schema), held
+                held = lines[end:] if end else np.append(held, lines)
+            elif (end := len(batch)) and not coming.strip() and _ends_in_totals(batch):
+                self._remarks.add("skipped {rows} of totals at the end")
+                end -= 1
+            yield batch[:end], lines[:end]
         if rest:
             raise InputError(f"line {self._line}: {_OPEN_QUOTE}")
+
+    def _plain(self, piece: str) -> str:
+        """With single spaces between fields, and with "" where Spark writes \\" in a field."""
+        if self._is_spaced:
+            piece = re.sub("(?m)^ +| +$| +(?= )", "", piece)
+        if self._no_quotes or "\\" not in piece or '\\"' not in piece:
+            return piece
+
+        def whole_rows(text: str) -> int:
+            count, reader = 0, csv.reader(io.StringIO(text), delimiter=self._delimiter, strict=True)
+            with suppress(csv.Error):
+                for row in reader:
+                    count += len(row) == self._width
+            return count
+
+        doubled = re.sub(r'(\\\\)|\\"', lambda found: found[1] or '""', piece)
+        return max(piece, doubled, key=whole_rows)
 
     def _parsed(self, piece: str) -> tuple[pa.RecordBatch, Array, str]:
         """The whole rows, their lines, and the text of a last row whose quote is still open."""
         odd: dict[int, list[str]] = {}  # the rows with another number of fields
 
         def set_aside(row: Any) -> str:
-            fields = [""] * self._width if row.text.isspace() else []
+            fields = [""] * self._width if row.text.strip() in ("", FENCE) else []
             with suppress(csv.Error):
                 fields = fields or next(records([row.text], self._delimiter, self._no_quotes))
             odd[row.number - 1] = fields
@@ -147,8 +192,12 @@ class _PieceParser:
             lines[1:] += _line_feeds(batch)[:-1].cumsum()
         is_open = odd.pop(last, None) is not None or bool(batch[self._width - 1][last].as_py())
         self._check_widths(batch[:last], lines, odd)
-        used, self._line = int(lines[last]) - self._line, int(lines[last])
-        self._remarks.add(_JOINED, used - last)
+        used = int(lines[last]) - self._line
+        if used > last and self._width > 1:
+            counts = (one.count(self._delimiter) for one in piece.split("\n") if one)
+            if all(count == self._width - 1 for count in counts):
+                raise InputError(f"line {lines[first(np.diff(lines) > 1)]}: {_JOINED}")
+        self._line += used
         return batch[:last], lines[:last], piece.split("\n", used)[used] if is_open else ""
 
     def _with_odd_rows(self, table: pa.Table, odd: dict[int, list[str]]) -> pa.Table:
@@ -168,6 +217,18 @@ class _PieceParser:
                 raise InputError(_MORE_FIELDS.format(lines[row], named))
         if not (empty := _all_empty(batch, range(named, self._width))).all():
             raise InputError(_MORE_FIELDS.format(lines[first(~empty)], named))
+
+
+def _ends_in_totals(batch: pa.RecordBatch) -> bool:
+    """Whether the last row has a word such as Total, as no other has, and then only sums."""
+    fields = [(column, text) for column in batch.columns if (text := column[-1].as_py().strip())]
+    if not fields or not _TOTALS.fullmatch(fields[0][1]):
+        return False
+    (column, word), *others = fields
+    sums = [re.fullmatch(r"-?[0-9][0-9.,\s%]*", text) for _, text in others]
+    # Labels and probabilities are at most 1, as they are beside the word "total" in a corpus.
+    exceeds_one = any(one and not re.fullmatch(r"0.*|1([.,]0*)?", one[0]) for one in sums)
+    return all(sums) and exceeds_one and pc.sum(pc.match_substring(column, word)).as_py() == 1
 
 
 def _all_empty(batch: pa.RecordBatch, columns: Iterable[int]) -> Array:

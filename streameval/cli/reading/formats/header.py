@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from streameval.cli.reading.cells import NUMBER
+from streameval.cli.reading.cells import FRACTION, NUMBER, is_missing
 from streameval.cli.reading.formats.source import Source, numbers_as_names
 from streameval.errors import InputError
 from streameval.inputs.column_order import caseless
@@ -15,7 +15,9 @@ from streameval.inputs.column_order import caseless
 if TYPE_CHECKING:
     from _csv import Reader
 
-_DELIMITERS = ",;\t|"
+FENCE = "```"  # around text that was pasted
+SPACES = "\x1e"  # as a delimiter, it stands for any number of spaces
+_DELIMITERS = ",;\t|" + SPACES
 _MOST_TITLE_LINES = 100
 _SAMPLE_ROWS = 20
 
@@ -34,6 +36,8 @@ def records(lines: Iterable[str], delimiter: str, no_quotes: bool) -> "Reader":
     """For the few lines that are read apart from the rest."""
     quoting: Any = csv.QUOTE_NONE if no_quotes else csv.QUOTE_MINIMAL
     padded = delimiter != " "
+    if delimiter == SPACES:
+        lines, delimiter = (line.strip() + "\n" for line in lines), " "
     return csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=padded)
 
 
@@ -44,10 +48,10 @@ def find_layout(source: Source, lines: Sequence[str], skipped: int) -> Layout:
     the first, whose names the refusal will list.
     """
     options, needed = source.options, set(map(caseless, source.needed))
-    filled = (at for at, line in enumerate(lines) if line.strip(" \t\n,;"))
+    filled = (at for at, line in enumerate(lines) if line.strip(" \t\n,;") and line[:3] != FENCE)
     if not (top := list(islice(filled, _MOST_TITLE_LINES))):
         raise InputError("the file is empty: it needs at least a header")
-    usual = sorted(_DELIMITERS, key=options.decimal.__eq__)
+    usual = sorted(_DELIMITERS, key=lambda one: one == options.decimal)
     delimiters = usual if options.delimiter is None else [options.delimiter]
     if options.delimiter and not source.wanted.takes_flags:
         delimiters += usual
@@ -55,6 +59,8 @@ def find_layout(source: Source, lines: Sequence[str], skipped: int) -> Layout:
     def named_at(at: int, delimiters: Iterable[str]) -> Layout | None:
         layouts = (_layout(source, lines, at, delimiter) for delimiter in delimiters)
         fitting = [one for one in layouts if needed <= set(map(caseless, one.names))]
+        # The words of a title are no header, so rows must bear spaces out.
+        fitting = [one for one in fitting if one.delimiter != SPACES or _is_even(one)]
         return max(fitting, key=lambda one: len(one.names), default=None)
 
     may_have_names = not source.wanted.takes_flags and not any(map(str.isdigit, needed))
@@ -74,6 +80,11 @@ def find_layout(source: Source, lines: Sequence[str], skipped: int) -> Layout:
     return first
 
 
+def _is_even(layout: Layout) -> bool:
+    """Whether each row has a field for each name and, if R wrote it, one for its own name."""
+    return {len(row) - len(layout.names) for row in layout.rows} in ({0}, {1})
+
+
 def _layout(source: Source, lines: Sequence[str], at: int, delimiter: str) -> Layout:
     """If the header is at that line."""
 
@@ -87,7 +98,9 @@ def _layout(source: Source, lines: Sequence[str], at: int, delimiter: str) -> La
     layout = Layout([], delimiter, at + 1, [])
     with suppress(csv.Error):  # a field of many thousand characters
         layout = Layout(next(reader, []), delimiter, at + reader.line_num, [])
-        layout.rows.extend(islice(filter(any, reader), _SAMPLE_ROWS))
+        layout.rows.extend(
+            islice((r for r in reader if any(r) and r[0][:3] != FENCE), _SAMPLE_ROWS)
+        )
     return layout
 
 
@@ -96,6 +109,20 @@ def _likeliest(source: Source, lines: Sequence[str], at: int, delimiters: list[s
 
     def merit(layout: Layout) -> tuple[bool, int]:
         width = len(layout.names) if layout.delimiter != source.options.decimal else 0
+        if layout.delimiter == SPACES and not all(re.fullmatch(NUMBER, n) for n in layout.names):
+            width = 0
         return width > 1 and all(len(row) == width for row in layout.rows), width
 
     return max((_layout(source, lines, at, delimiter) for delimiter in delimiters), key=merit)
+
+
+def has_units(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether the first row only has such as -, % or (kg), and has one above some fractions."""
+    found = False
+    for unit, *below in zip(*rows, strict=False):
+        is_marked = re.fullmatch(r"\s*(-*|\(.*\)|\[[^'\"0-9]*\])\s*", unit)
+        are_numbers = all(re.search("[0-9]", text) or is_missing(text) for text in below)
+        if not is_marked and (not are_numbers or re.search("[0-9]", unit) or is_missing(unit)):
+            return False
+        found |= bool(unit.strip()) and any(re.fullmatch(FRACTION, text) for text in below)
+    return found

@@ -1,7 +1,7 @@
 """JSON Lines, and JSON arrays of objects."""
 
 import glob
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from streameval.cli.reading import arrow, sql
 from streameval.cli.reading.cells import WHOLE_COLUMNS
 from streameval.cli.reading.formats import streams
-from streameval.cli.reading.formats.source import FileBatch, FileBatches, Source
+from streameval.cli.reading.formats.source import FileBatch, FileBatches, Source, names_in
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array
 
@@ -48,7 +48,7 @@ def json_array(source: Source, text: streams.Text) -> FileBatches:
             found = database.execute(query, [glob.escape(str(copy))])
             batches: Any = found.to_arrow_reader(_OBJECTS_AT_ONCE)
             yield from _of_objects(source, ((batch[0], None) for batch in batches))
-        except (duckdb.Error, OSError) as error:
+        except (duckdb.InvalidInputException, OSError) as error:
             cause = sql.first_line(error).replace(str(copy), source.name)
             raise InputError(f"malformed JSON; it must be one array of objects ({cause})") from None
 
@@ -63,9 +63,9 @@ def _of_objects(source: Source, pieces: Iterable[tuple[pa.Array, Array | None]])
             if not pc.all(pc.match_substring_regex(objects, _OBJECT)).as_py():
                 raise duckdb.InvalidInputException
             if not pointers:
-                found = database.sql("SELECT DISTINCT unnest(json_keys(object)) FROM rows")
-                keys = sorted(key for (key,) in found.fetchall())
-                pointers = {name: _pointer(keys[at]) for name, at in source.select(keys).items()}
+                paths = _paths(database, source)
+                positions = source.select(names := sorted(paths))
+                pointers = {name: paths[names[at]] for name, at in positions.items()}
             query = "SELECT json_extract_string(object, ?::VARCHAR[]) FROM rows"
             table: Any = database.execute(query, [list(pointers.values())]).to_arrow_table()
         except duckdb.InvalidInputException:
@@ -81,6 +81,20 @@ def _of_objects(source: Source, pieces: Iterable[tuple[pa.Array, Array | None]])
         yield FileBatch(columns, len(objects), lines)
 
 
-def _pointer(key: str) -> str:
-    """The key's path as RFC 6901 writes it."""
-    return "/" + key.replace("~", "~0").replace("/", "~1")
+def _paths(database: Any, source: Source) -> dict[str, str]:
+    """Each key's path as RFC 6901 writes it, with the keys beside a wanted one such as doc.gold."""
+    wanted = [
+        *source.wanted.required,
+        *source.wanted.optional,
+        *names_in(source.options.where or ""),
+    ]
+    paths = {}
+    for parents in sorted({(), *(tuple(name.split(".")[:-1]) for name in wanted)}, reverse=True):
+        query = "SELECT DISTINCT unnest(json_keys(object, ?)) FROM rows"
+        for (key,) in database.execute(query, [_pointer(parents) or "$"]).fetchall():
+            paths[".".join([*parents, key])] = _pointer([*parents, key])
+    return paths
+
+
+def _pointer(keys: Sequence[str]) -> str:
+    return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)

@@ -1,6 +1,7 @@
 """Files and standard input as bytes, and as text in pieces of a bounded size."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -22,6 +23,10 @@ PIECE_CHARACTERS = 1 << 21
 HEAD_CHARACTERS = 1 << 16  # enough to tell the format
 CHARACTERS_PER_COLUMN = 400  # a batch has a cost for each column, so a wide table needs larger ones
 LONGEST_LINE = 2_000_000
+_BYTE_ORDER_MARK = "\ufeff"
+_SAMPLE_BYTES = 1 << 20
+# Given every encoding to choose from, a few accents are often taken for a rare one.
+_ENCODINGS = "utf_16 utf_32 cp1252 cp1251 cp932 cp949 gb18030 big5"
 
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": gzip.open,
@@ -63,6 +68,18 @@ def scratch_folder() -> Iterator[Path]:
         yield Path(folder)
 
 
+def decoded(stream: io.BufferedReader, encoding: str | None) -> io.TextIOWrapper:
+    whole = io.BufferedReader(stream, _SAMPLE_BYTES)  # its `peek` is full, even from a pipe
+    try:  # not left to charset-normalizer, which takes the UTF-8 of "São Paulo" for Korean
+        codecs.getincrementaldecoder(encoding or "utf-8")().decode(sample := whole.peek())
+    except UnicodeError:
+        from charset_normalizer import from_bytes
+
+        best = from_bytes(sample, threshold=1, cp_isolation=_ENCODINGS.split()).best()
+        encoding = encoding or (best.encoding if best else None)
+    return io.TextIOWrapper(whole, encoding or "utf-8")
+
+
 class Text:
     """Decoded text, in which every line ends in a line feed."""
 
@@ -71,8 +88,7 @@ class Text:
         while self.skipped < skip and stream.readline(LONGEST_LINE):
             self.skipped += 1
         # What was read, and is not yet in a piece.
-        self.ahead = stream.read(HEAD_CHARACTERS).removeprefix("\ufeff")
-        self.replacing: tuple[str, str] | None = None
+        self.ahead = stream.read(HEAD_CHARACTERS).removeprefix(_BYTE_ORDER_MARK)
 
     def piece(self, least: int = 0) -> str:
         """Some whole lines. Empty at the end."""
@@ -82,7 +98,7 @@ class Text:
             raise InputError(f"a line is longer than {LONGEST_LINE:,} characters")
         if len(piece) > LONGEST_LINE and piece.isspace():
             raise InputError(f"more than {LONGEST_LINE:,} characters in a row are blank")
-        piece = piece.replace(*self.replacing) if self.replacing else piece
+        piece = piece.replace(_BYTE_ORDER_MARK, "")  # files that were joined each bring one
         return piece if not piece or piece.endswith("\n") else piece + "\n"
 
     def copy_to(self, file: IO[str]) -> None:

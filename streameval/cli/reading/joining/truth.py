@@ -1,12 +1,13 @@
 """Predictions beside their truth from another table: row by row, or joined on keys."""
 
 import pickle
+import re
 import shlex
 import tempfile
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -18,10 +19,10 @@ from streameval.cli.options import FileOptions
 from streameval.cli.reading import arrow, where
 from streameval.cli.reading.chunks import Chunk, read_unfiltered
 from streameval.cli.reading.columns import Wanted
-from streameval.cli.reading.formats.source import MAYBE_ID
+from streameval.cli.reading.formats.source import ID, MAYBE_ID
 from streameval.cli.reading.joining.keyed import KeyedTables, key_of, keyed_tables
 from streameval.cli.reading.remarks import Remarks
-from streameval.errors import InputError, warn
+from streameval.errors import InputError
 from streameval.formatting import spell
 from streameval.inputs.arrays import Array, describe, first
 from streameval.inputs.column_order import caseless
@@ -39,6 +40,7 @@ def in_truth(name: str) -> str:
 class JoinInput(NamedTuple):
     files: Sequence[str]
     wanted: Wanted
+    keys: Sequence[str]
 
 
 @dataclass
@@ -48,9 +50,9 @@ class TruthJoin:
     predictions: JoinInput
     truth: JoinInput
     labels: Sequence[str]
-    keys: Sequence[str]
     options: FileOptions
     count_missed: bool
+    checks_ids: bool
     remarks: Remarks
 
     def chunks(self) -> Generator[Chunk, None, None]:
@@ -60,7 +62,7 @@ class TruthJoin:
             closing(self._read(self.predictions, self.options)) as predictions,
             closing(self._read(self.truth, replace(self.options, skip=0))) as truth,
         ):
-            joining = self._on_keys if self.keys else self._row_by_row
+            joining = self._on_keys if self.truth.keys else self._row_by_row
             with closing(joining(predictions, truth)) as chunks:
                 yield from (chunk for chunk in chunks if chunk.size)
 
@@ -71,18 +73,20 @@ class TruthJoin:
             raise InputError(
                 "--truth is among the predictions, so it would be compared with itself"
             )
-        if set(map(caseless, self.keys)) & {*outputs, *map(caseless, self.labels)}:
+        keys = map(caseless, [*self.predictions.keys, *self.truth.keys])
+        if {*outputs, *map(caseless, self.labels)}.intersection(keys):
             raise InputError("--on must name a key, and not a column of labels or predictions")
 
     def _read(self, table: JoinInput, options: FileOptions) -> Generator[Chunk, None, None]:
         """--where applies to each of the two tables that has the columns which it names."""
-        condition = where.Condition(options.where, options.decimal) if options.where else None
-        wanted = replace(table.wanted, with_ids=not self.keys)
+        condition = where.Condition(options.where) if options.where else None
+        wanted = replace(table.wanted, with_ids=self.checks_ids)
         with closing(read_unfiltered(table.files, wanted, options, self.remarks)) as chunks:
             for number, chunk in enumerate(chunks):
                 met = np.ones(chunk.size, bool)
                 try:
-                    met = condition.flags(chunk.columns, chunk.size) if condition else met
+                    if condition:
+                        met = condition.flags(chunk.columns, chunk.size, chunk.decimal)
                 except where.UnboundError as error:
                     side = "truth" if table is self.truth else "predictions"
                     self._unbound[side], condition = str(error).removeprefix("--where: "), None
@@ -99,7 +103,7 @@ class TruthJoin:
     ) -> Generator[Chunk, None, None]:
         try:
             for own, true in side_by_side(predictions, truth):
-                _warn_if_ids_differ(own, true)
+                _refuse_if_ids_differ(own, true)
                 met = _flags(own) & _flags(true)
                 self.remarks.add(where.LEFT_OUT, int(np.count_nonzero(~met)))
                 yield self._joined(own, true).take(met)
@@ -115,7 +119,7 @@ class TruthJoin:
     ) -> Generator[Chunk, None, None]:
         """Only the keys and the truth go to DuckDB. The predictions wait in a file, in order."""
         carried = [*self.labels, *self.truth.wanted.optional]
-        with keyed_tables(self.keys) as tables, ChunkFile() as waiting:
+        with keyed_tables(self.predictions.keys, self.truth.keys) as tables, ChunkFile() as waiting:
             for chunk in truth:
                 tables.add("truth", chunk, _flags(chunk), carried)
             for chunk in predictions:
@@ -154,10 +158,8 @@ class TruthJoin:
                 f"in {files} there is no prediction for {rows} of truth, such as {lacking_example}"
                 " (--count-missed counts such rows as missed)"
             )
-        if faults:
+        if faults or respelled:
             raise InputError("; ".join(filter(None, [respelled, *faults])))
-        if respelled:
-            warn(respelled)
         self.remarks.add(f"skipped {{rows}} with no truth; the first is {extra_example}", extra)
         for table in "predictions", "truth":
             self.remarks.add(f"{where.LEFT_OUT} of {table}", tables.count_left_out(table))
@@ -174,18 +176,29 @@ class TruthJoin:
         return replace(own, columns=columns, joined=joined)
 
 
-def _warn_if_ids_differ(own: Chunk, true: Chunk) -> None:
-    """A column of ids that both files have should agree in every row."""
-    for key in sorted(own.columns.keys() & true.columns.keys()):
-        name = key.removeprefix(MAYBE_ID)
-        if name == key or own.numbered or own.columns[key].equals(true.columns[key]):
+def _refuse_if_ids_differ(own: Chunk, true: Chunk) -> None:
+    """Two columns are ids if both have such a name, or if they share values and repeat none."""
+    left, right = (
+        {re.sub(r"[\W_]", "", caseless(key)): key for key in one.columns if MAYBE_ID in key}
+        for one in (own, true)
+    )
+    for (name, a), (other, b) in product(left.items(), right.items()):
+        if name != other and (name in right or other in left):
             continue
-        differs = arrow.to_numpy(pc.not_equal(key_of(own, key), key_of(true, key)), bool)
-        if differs.any():
-            row = first(differs)
-            warn(
-                f"the files were paired row by row, but their columns {describe(name)} differ "
-                f"at {own.places.of(row)}. If that is a key, pass --on {shlex.quote(name)}"
+        if own.numbered or true.numbered or own.columns[a].equals(true.columns[b]):
+            continue
+        ours, theirs = key_of(own, a), key_of(true, b)
+        differs = arrow.to_numpy(pc.not_equal(ours, theirs), bool)
+        are_named = name == other and (ID.search(a) or ID.search(b))
+        are_distinct = all(len(k[:1000].unique()) == len(k[:1000]) > 2 for k in (ours, theirs))
+        if differs.any() and (
+            are_named or (are_distinct and pc.any(pc.is_in(ours, theirs)).as_py())
+        ):
+            key = "=".join(dict.fromkeys(name.removeprefix(MAYBE_ID) for name in (a, b)))
+            raise InputError(
+                f"{own.places.of(first(differs))} has another id than the same row of the truth. "
+                f"To join the files, pass --on {shlex.quote(key)}; to pair them in order, "
+                "--row-by-row"
             )
 
 
