@@ -48,6 +48,7 @@ def heading(period: Period) -> Figures:
         "stream": stream.name,
         "truth": stream.settings.truth,
         "signal": stream.settings.signal,
+        "unlabelled": stream.settings.unlabelled,
         "from": _time(period.start),
         "to": _time(period.end),
         "labelled_from": _time(labelled.start),

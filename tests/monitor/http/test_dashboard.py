@@ -30,7 +30,11 @@ UNPAIRED = {"a": "v1"}  # v1 shares no row with the shadow, which spares the vie
 @pytest.fixture(scope="module")
 def api(tmp_path_factory):
     now = int(time.time()) // 600 * 600
-    settings = showcase.SETTINGS | {"rising": {"truth": "incidents"}}
+    settings = showcase.SETTINGS | {
+        **{name: {"truth": "incidents"} for name in ("rising", "trial", "fleet")},
+        "pager": {"signal": "firings"},
+        "fraud": {"unlabelled": "negative", "label_delay": "2d"},
+    }
     with in_thread(tmp_path_factory.mktemp("db") / "m.db", streams=settings) as api:
         showcase.payments(api, now, rows=3000)
         showcase.turbines(api, now)
@@ -160,15 +164,25 @@ def test_a_threshold_or_a_goal_can_be_typed(page, api):
     def expect_figures(found):
         expect(page.locator("#tried")).to_have_text(str(found["threshold"]))
         rates = [rate(found, key, 4) + interval(found, key, 4) for key in ("precision", "recall")]
+        per_day = [re.compile(r"\d")] if "fp_per_day" in found else []
         expect(column(page, "#what-if", "At this threshold")).to_have_text(
-            [*rates, f"{found['fp']:,}", f"{found['fn']:,}"]
+            [*rates, f"{found['fp']:,}", *per_day, f"{found['fn']:,}"]
         )
 
     payments = visit(page, api, "payments", **UNPAIRED)
     attempt("min_recall", "0.99")
     expect_figures(payments.get("threshold", **WEEK, min_recall=0.99))
     attempt("min_recall", "99")
-    expect(page.locator("#what-if")).to_contain_text("less than or equal to 1")
+    expect(page.locator("#what-if")).to_contain_text("a share from 0 to 1")
+    attempt("min_recall", "95%")
+    expect(page.locator("#tried")).to_have_text(
+        str(payments.get("threshold", **WEEK, min_recall=0.95)["threshold"])
+    )
+    attempt("max_false_alarms_per_day", "2")
+    goal = page.locator("#goal-kind option:checked").inner_text().removesuffix(", at most")
+    reached = page.locator("#what-if tr", has_text=goal).locator("td").last
+    expect(page.locator("#what-if")).to_contain_text("allow for")
+    assert goal.startswith("False positives") and 1 < float(reached.inner_text()) <= 2
     attempt("threshold", "0.4321")
     tried = payments.metrics(**WEEK, threshold=0.4321)["what_if"]
     expect_figures(tried)
@@ -250,7 +264,7 @@ def test_pending_incidents_are_not_called_missed_nor_make_a_stream_worse(page, a
     expect(page.locator("#version-table [data-figure=incident_recall]")).to_have_text(["1.000"] * 2)
     expect(page.locator("#outcomes")).to_contain_text("Pending (6)")
     expect(column(page, "#incidents", "Outcome").first).to_have_text("no alarm yet")
-    expect(tile(page, "false_alarms_per_day")).to_contain_text("days under open incidents")
+    assert page.inner_text("#now").count("days under") == 1
     page.select_option("#window", "24h")
     expect(tile(page, "incident_recall")).to_contain_text("1 caught, 0 missed, 6 pending")
     expect(page.locator("#changes [data-figure=incident_recall]")).to_contain_text(
@@ -272,6 +286,90 @@ def test_firings_and_verdicts_show_only_what_they_can_know(page, api):
     expect(tile(page, "precision")).to_contain_text(rate(found, "precision"))
     expect(page.locator("#notes")).to_contain_text("No row has arrived for 3 d")
     expect(page.locator("#curve")).to_be_hidden()
+
+
+def test_the_better_version_is_the_one_that_catches_incidents(page, api):
+    api, start = api.on("trial"), int(time.time()) - 6 * DAY
+    for n in range(12):
+        began = start + 12 * n * HOUR
+        api.ok("PUT", f"incidents/{n}", {"start": began, "end": began + 5 * HOUR})
+    rows = [{"id": hour, "time": start + hour * HOUR} for hour in range(140)]
+    api.predict(
+        *(r | {"score": int(r["id"] < 48 and r["id"] % 12 < 6), "version": "long"} for r in rows),
+        *(r | {"score": int(r["id"] % 12 == 2), "version": "brief", "shadow": True} for r in rows),
+    )
+    api.ok("PUT", "incidents/late", {"start": start + 141 * HOUR, "end": start + 142 * HOUR})
+    visit(page, api, "trial")
+    expect(page.locator("#comparison strong")).to_have_text(["brief is better"])
+
+    # The last incident came after the newest row, and a pinned link must keep it.
+    page.locator("#subject a", has_text="pin").press("Enter")
+    expect(page.locator("#now h2")).to_be_focused()
+    assert "to" in view_of(page)
+    expect(tile(page, "incident_recall")).to_contain_text("4 caught, 9 missed")
+
+
+def test_firings_are_quiet_when_none_come(page, api):
+    api, now = api.on("pager"), int(time.time())
+    starts = [now - 20 * DAY, *range(now - 6 * DAY, now - 3 * DAY, HOUR)]
+    api.predict(*({"id": at, "start": at, "end": at + 60} for at in starts))
+    api.ok("PUT", "incidents/1", {"start": starts[9], "end": starts[9]})
+    api.label((starts[5], 0))
+    visit(page, api, "pager")
+    assert tiles(page)[0] == "incident_recall" and tiles(page)[-1] == "precision"
+    expect(page.locator("#changes")).to_contain_text(re.compile("worse, .* against 0 in the 7 d"))
+    page.select_option("#window", "24h")
+    expect(tile(page, "false_alarms_per_day").locator("strong")).to_have_text("0")
+    assert api.metrics(window="24h")["false_alarms_per_day"] == 0
+
+
+def test_a_source_that_missed_everything_is_shown_and_stays_named_once_chosen(page, api):
+    api, start = api.on("fleet"), int(time.time()) - 3 * HOUR
+    api.predict(
+        *(
+            {"id": f"{n} {hour}", "time": start + hour * HOUR, "score": int(n > hour), "source": n}
+            for n in range(30)
+            for hour in range(3)
+        )
+    )
+    api.ok("PUT", "incidents/1", {"start": start, "end": start + HOUR, "source": "0"})
+    visit(page, api, "fleet")
+    last = column(page, "#sources", "Source").last
+    expect(last).to_have_text("0caught none of its incidents")
+    last.locator("a").press("Enter")
+    expect(page.locator("#incidents h2")).to_be_focused()
+    expect(page.locator("#chosen")).to_contain_text("source 0")
+    expect(page.locator("#chosen")).to_be_in_viewport()
+    expect(page.locator("#legend")).to_have_text("source 0")
+
+    page.set_viewport_size({"width": 800, "height": 300})
+    page.focus("#goal-value")
+    for _ in range(14):
+        page.keyboard.press("Shift+Tab")
+        assert page.evaluate("""() => !document.activeElement.closest("main") ||
+            document.activeElement.getBoundingClientRect().top >=
+            document.getElementById("status").getBoundingClientRect().bottom""")
+
+
+def test_labels_that_take_time_or_cannot_be_trusted(page, api):
+    now = int(time.time())
+    rows = [
+        {"id": n, "time": now - n * 1200, "score": n % 5 / 5, "label": 1 if n % 3 == 0 else None}
+        for n in range(400)
+    ]
+    for stream in ("fraud", "untold"):
+        api.on(stream).predict(*rows)
+    found = visit(page, api, "fraud", window="24h").metrics(window="24h")
+    expect(page.locator("#subject")).to_contain_text(found["labelled_to"][:16].replace("T", " "))
+    expect(tile(page, "precision").locator("strong")).to_have_text(rate(found, "precision"))
+    expect(page.locator("#changes [data-figure=recall]")).to_contain_text("no clear change")
+    day = page.locator("#charts [data-figure=precision] .readout").inner_text()[:10]
+    assert found["labelled_from"][:10] <= day <= found["labelled_to"][:10]
+
+    visit(page, api, "untold")
+    expect(page.locator("#notes")).to_contain_text('unlabelled = "negative"')
+    expect(tile(page, "precision")).to_contain_text("n/a")
+    expect(column(page, "#what-if", "As fired")).to_have_text(["n/a"] * 4)
 
 
 def test_the_url_holds_the_view(page, api):

@@ -1,7 +1,8 @@
 // The header's controls, which choose the stream, the period, the source and the version.
 
-import { $, offer, preset } from "./dom.js";
-import { change, changeStream, pinning } from "./view.js";
+import { $, element, fill, name, offer, preset } from "./dom.js";
+import { shortened } from "./spell.js";
+import { change, changeStream, chosenFields, link, pinning } from "./view.js";
 
 const PINNED = "pinned";
 const WINDOWS = [
@@ -20,7 +21,17 @@ export const learn = (facts) => Object.assign(known, facts);
 
 const choices = (names) => names.map((name) => [name, name]);
 
+// The status bar stays in view, so it is where a reader far down the page sees whose figures these are.
+function showChosen(view) {
+  const chosen = chosenFields(view).map((field) => {
+    const clear = link(field, { [field]: null }, "show all", { "aria-label": `Show all ${field}s` });
+    return element("span", { title: view[field] }, `Only ${field} `, element("strong", {}, name(shortened(view[field], 41))), " (", clear, ") ");
+  });
+  fill($("chosen"), chosen);
+}
+
 export function showControls(view) {
+  showChosen(view);
   $("controls").hidden = !view.stream;
   if (!view.stream) return;
   offer($("stream"), choices(known.streams), view.stream);
@@ -34,6 +45,7 @@ export function showControls(view) {
 
 export function hideControls() {
   $("controls").hidden = $("pinned").hidden = true;
+  fill($("chosen"));
 }
 
 $("stream").onchange = () => changeStream($("stream").value);

@@ -3,6 +3,7 @@
 import { Failure, Reader, signIn, signOut, token } from "./api.js";
 import { hideControls, learn, showControls } from "./controls.js";
 import { $, fill } from "./dom.js";
+import { keepingFocus } from "./focus.js";
 import { Section } from "./section.js";
 import incidents from "./sections/incidents.js";
 import now from "./sections/now.js";
@@ -105,12 +106,16 @@ $("login").onsubmit = (event) => {
   }
   $("token").value = "";
   streams.failure = null;
-  refresh();
+  keepingFocus(refresh);
 };
 $("sign-out").onclick = () => {
   signOut();
   location.reload(); // which leaves none of the figures in the page
 };
+// The browser keeps this much room clear when it scrolls to the focus.
+new ResizeObserver(() => {
+  document.documentElement.style.scrollPaddingTop = `${$("status").offsetHeight + 8}px`;
+}).observe($("status"));
 $("refresh").onclick = async () => {
   fill($("refresh"), "Refreshing…");
   await refresh();
@@ -118,5 +123,5 @@ $("refresh").onclick = async () => {
 };
 document.onvisibilitychange = () => document.hidden || refresh();
 // After a failure all is read again, or its message would stay above figures that are new.
-window.onhashchange = () => (currentView().stream && !streams.failure ? updateSections(false) : refresh());
+window.onhashchange = () => keepingFocus(() => (currentView().stream && !streams.failure ? updateSections(false) : refresh()));
 refresh();

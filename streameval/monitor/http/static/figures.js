@@ -6,15 +6,18 @@ import { amount, counted, delay, number, percent, rate } from "./spell.js";
 const HIGHER = 1;
 const LOWER = -1;
 
+// The counts of a sample are scaled up, and so are seldom whole.
+const count = (value) => (value === null || Number.isInteger(value) ? amount(value) : `about ${amount(Math.round(value))}`);
+
 // `top` is the top of a chart's axis, where it is fixed. `detail` gives the counts behind a rate.
 export const FIGURES = {
   precision: {
     title: "Precision", spell: rate, better: HIGHER, top: 1,
-    detail: (m) => `${amount(m.fp)} false of ${amount(m.tp + m.fp)} that fired and have a label`,
+    detail: (m) => `${count(m.fp)} false of ${count(m.tp + m.fp)} that fired${m.unlabelled === "unknown" ? " and have a label" : ""}`,
   },
   recall: {
     title: "Recall", spell: rate, better: HIGHER, top: 1,
-    detail: (m) => `${amount(m.fn)} missed of ${counted(m.tp + m.fn, "positive")}`,
+    detail: (m) => `${count(m.fn)} missed of ${count(m.tp + m.fn)} positive${m.tp + m.fn === 1 ? "" : "s"}`,
   },
   f1: { title: "F1", spell: rate, better: HIGHER },
   average_precision: {
@@ -36,15 +39,16 @@ export const FIGURES = {
   },
   false_alarms_per_day: {
     title: "False alarms per source and day", spell: number, better: LOWER,
-    detail: (m) => `${amount(m.false_alarms)} in all${m.open_days ? `, leaving out ${number(m.open_days)} days under open incidents` : ""}`,
+    detail: (m) => `${amount(m.false_alarms)} in all`,
   },
   time_to_detect: { title: "Time to detect", spell: delay, better: LOWER, detail: () => "the median of those caught" },
   time_in_alarm: { title: "Time in alarm", spell: percent, detail: () => "of the time observed" },
   caught: { title: "Incidents caught", spell: amount, better: HIGHER },
   missed: { title: "Incidents missed", spell: amount, better: LOWER },
   false_alarms: { title: "False alarms", spell: amount, better: LOWER },
-  fp: { title: "False positives", spell: amount, better: LOWER },
-  fn: { title: "Positives missed", spell: amount, better: LOWER },
+  fp: { title: "False positives", spell: count, better: LOWER },
+  fp_per_day: { title: "False positives per source and day", spell: number, better: LOWER },
+  fn: { title: "Positives missed", spell: count, better: LOWER },
   predictions: { title: "Rows", spell: amount },
   fired: { title: "Firings", spell: amount, detail: () => "in this period" },
 };
@@ -63,7 +67,17 @@ export function interval(answer, key, spell = FIGURES[key].spell) {
 
 export const text = (answer, key) => FIGURES[key].spell(answer[key]);
 
-export const pendingIncidents = ({ pending_incidents: count }) => (count ? `${amount(count)} pending` : "");
+export const pendingIncidents = ({ pending_incidents: pending }) => (pending ? `${amount(pending)} pending` : "");
+
+// These cover only the rows whose labels are due, from `labelled_from` to `labelled_to`.
+export const needsLabels = (key) => ["precision", "recall", "f1", "average_precision", "label_coverage"].includes(key);
+
+export const isDelayed = (metrics) => metrics.labelled_to !== metrics.to;
+
+export const isDue = ({ labelled_from: from, labelled_to: to }) => to !== null && (!from || new Date(from) < new Date(to));
+
+// Whether one of the answer's notes gives this reason for an undefined figure.
+export const isNoted = ({ notes }, reason) => notes.some((note) => note.includes(reason.slice(1)));
 
 // A figure over its interval, for a table.
 export const cell = (answer, key, spell = FIGURES[key].spell) => [
@@ -102,22 +116,23 @@ const EVIDENCE = {
   coverage: { tiles: ["label_coverage"], charts: ["label_coverage"], columns: ["label_coverage"] },
 };
 
-// Firings with no labels are judged by incidents, whatever the stream's setting says.
-export function judge({ truth, signal, count, caught }) {
-  if (signal === "firings" && !count && caught !== null) return "incidents";
-  return truth === "rows" ? "labels" : truth;
+// The API has no figures of incidents until one is filed, and none while the threshold is unknown.
+export const hasIncidents = ({ observed_days: days, caught }) => days !== null || caught !== null;
+
+// Firings are judged by incidents if there are any, whatever the stream's setting says.
+export function judge(metrics) {
+  if (metrics.signal === "firings" && hasIncidents(metrics)) return "incidents";
+  return metrics.truth === "rows" ? "labels" : metrics.truth;
 }
 
 // The keys that suit a stream's truth and signal, most telling first. A stream that is judged by
 // incidents gets no row recall: one alarm per incident is enough, and leaves that near 0.
 export function suited(metrics, place) {
-  const { truth, signal, caught } = metrics;
-  const labelled = judge(metrics) !== "incidents";
-  const kinds = [
-    labelled && (truth === "rows" && signal === "scores" ? "labels" : "verdicts"),
-    caught !== null && "incidents",
-    signal,
-    labelled && "coverage",
-  ];
+  const { truth, signal, unlabelled, count: labels } = metrics;
+  const ofLabels = truth === "rows" && signal === "scores" ? "labels" : "verdicts";
+  const kinds =
+    judge(metrics) === "incidents"
+      ? ["incidents", signal, truth !== "incidents" && labels > 0 && ofLabels]
+      : [ofLabels, hasIncidents(metrics) && "incidents", signal, unlabelled !== "negative" && "coverage"];
   return kinds.flatMap((kind) => EVIDENCE[kind]?.[place] ?? []);
 }

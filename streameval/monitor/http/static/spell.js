@@ -25,7 +25,7 @@ export const percent = orUndefined((value) => {
   return `${value > 0 && value < 0.01 ? significant(100 * value, 2) : (100 * value).toFixed(1)}%`;
 });
 
-export const signed = orUndefined((value) => `${value < 0 ? "−" : "+"}${rate(Math.abs(value), 4)}`);
+export const signed = orUndefined((value, spell) => `${value < 0 ? "−" : "+"}${spell(Math.abs(value))}`);
 
 export const counted = (count, noun) => `${amount(count)} ${noun}${count === 1 ? "" : "s"}`;
 

@@ -32,8 +32,8 @@ function sorted(rows, value, descending) {
 
 // A table whose order and length are in the view: `sources=-missed` sorts the table "sources" by
 // that column, descending, and `all_sources=1` shows all its rows. Until then it shows the first
-// rows, and after them the first of the others that are `urgent`.
-export function sortableTable(id, view, columns, rows, firstKey, urgent = () => false) {
+// rows, and after them those of the others with the highest `urgency`, if it is above 0.
+export function sortableTable(id, view, columns, rows, firstKey, urgency = () => 0) {
   const order = (column, descending) => `${descending ? "-" : ""}${column.key}`;
   const asked = columns.find((column) => column.key === view[id]?.replace(/^-/, ""));
   const by = asked ?? columns.find((column) => column.key === firstKey);
@@ -47,7 +47,8 @@ export function sortableTable(id, view, columns, rows, firstKey, urgent = () => 
 
   const whole = view[`all_${id}`];
   const all = sorted(rows, by.value, descending);
-  const shown = whole ? all : [...all.slice(0, FIRST_ROWS), ...all.slice(FIRST_ROWS).filter(urgent).slice(0, FIRST_ROWS)];
+  const urgent = sorted(all.slice(FIRST_ROWS).filter(urgency), urgency, true);
+  const shown = whole ? all : [...all.slice(0, FIRST_ROWS), ...urgent.slice(0, FIRST_ROWS)];
   const toggle = link("all", { [`all_${id}`]: whole ? null : "1" }, whole ? "Show fewer" : "Show all");
   const footer = rows.length > FIRST_ROWS && faint(`${amount(shown.length)} of ${amount(rows.length)} ${id}. `, toggle);
   return [table(columns, shown, heading), footer];

@@ -43,6 +43,8 @@ export function pinning({ from, to }) {
   return { window: null, from: short(from), to: short(to) };
 }
 
+export const chosenFields = (view) => ["source", "version"].filter((field) => view[field]);
+
 // The parameters of the API that select the view's rows.
 export const selection = ({ window, from, to, source, version }) => ({
   window: window === "all" ? undefined : window,

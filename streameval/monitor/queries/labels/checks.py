@@ -166,7 +166,7 @@ class _Shares:
     def suspected(self) -> Array:
         is_one_alarm = (self.missing == (0, 1)).all(axis=1)  # any part may have one under review
         mostly_positive = (self.positives - self.negatives).sum(axis=1) > 0
-        doubts = where(mostly_positive & (self.missing[:, 1] > 0), Doubt.ONLY_POSITIVES)
+        doubts = where(mostly_positive & self.missing.any(axis=1), Doubt.ONLY_POSITIVES)
         doubts |= where(self.look_uneven() & ~is_one_alarm, Doubt.UNEVEN)
         return np.asarray(doubts | where(self.may_hide_misses(), Doubt.LATE_MISSES))
 

@@ -2,23 +2,27 @@
 
 import { learn } from "../controls.js";
 import { $, bad, element, fill, name, small } from "../dom.js";
-import { FIGURES, interval, judge, suited, text } from "../figures.js";
+import { FIGURES, interval, isDelayed, isDue, isNoted, judge, needsLabels, suited, text } from "../figures.js";
 import { counted, duration, moment, secondsBetween } from "../spell.js";
-import { link, pinning } from "../view.js";
+import { chosenFields, link, pinning } from "../view.js";
 
 async function load(reader, view) {
   const [metrics, details] = await Promise.all([reader.metrics(view), reader.details(view)]);
   return { metrics, details };
 }
 
+const span = (from, to) => `${from ? moment(from) : "all rows up"} to ${moment(to)} UTC`;
+
 function subject({ metrics, details }, view) {
-  const chosen = ["source", "version"].filter((field) => view[field]).map((field) => [`, ${field} `, name(view[field])]);
-  const period = metrics.to && `${metrics.from ? moment(metrics.from) : "All rows up"} to ${moment(metrics.to)} UTC`;
+  const chosen = chosenFields(view).map((field) => [`, ${field} `, name(view[field])]);
+  const period = metrics.to && span(metrics.from, metrics.to).replace(/^a/, "A");
+  const labelled = isDue(metrics) ? `cover ${span(metrics.labelled_from, metrics.labelled_to)}` : "cover none of this period yet";
   const age = details.newest && Math.max(0, Math.round(secondsBetween(details.newest, details.now)));
   return [
     element("strong", {}, name(metrics.stream), chosen, metrics.shadow && " (shadow)"),
     `, judged by ${judge(metrics)}. `,
-    period && [period, view.window && [" (", link("pin", pinning(metrics), "pin"), ")"], ". "],
+    period && [period, view.window && [" (", link("pin", pinning(details.pinned), "pin"), ")"], ". "],
+    isDelayed(metrics) && `Labels take time, so the figures that need them ${labelled}. `,
     details.newest && `The stream's newest ${metrics.signal === "firings" ? "firing" : "row"} is ${duration(age)} old.`,
   ];
 }
@@ -38,11 +42,11 @@ function warnings({ metrics, details }) {
   return found.filter(Boolean).map((warning) => element("li", {}, warning));
 }
 
-// The API speaks of labelled rows, so its reason would be that there are none.
 function whyUndefined(metrics, key) {
-  const unlabelled = metrics.pending + metrics.expired;
-  const needsLabels = ["precision", "recall", "average_precision"].includes(key);
-  if (!needsLabels || metrics.count || !unlabelled) return metrics.undefined[key];
+  const reason = metrics.undefined[key];
+  if (isNoted(metrics, reason)) return "see the note above";
+  if (!needsLabels(key) || metrics.count || !(metrics.pending + metrics.expired)) return reason;
+  // The API speaks of labelled rows, so its reason would be that there are none.
   return metrics.pending ? `awaiting the labels of ${counted(metrics.pending, "row")}` : "no row got a label in time";
 }
 
@@ -60,7 +64,7 @@ function tile(metrics, key) {
 
 function draw(data, view) {
   const { metrics, details } = data;
-  learn({ stream: metrics.stream, period: metrics, ...details.names });
+  learn({ stream: metrics.stream, period: details.pinned, ...details.names });
   fill($("subject"), subject(data, view));
   fill($("notes"), warnings(data));
   fill($("tiles"), suited(metrics, "tiles").map((key) => tile(metrics, key)));

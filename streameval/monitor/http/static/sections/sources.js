@@ -17,15 +17,22 @@ async function load(reader, view) {
   return names.some(Boolean) ? { metrics, rows } : null;
 }
 
-function sourceCell({ source, silent, last, predictions }) {
+const missedAll = ({ caught, missed }) => missed > 0 && !caught;
+
+// Sorting by false alarms puts these last, since a source that never fires has none.
+const urgency = (row) => (missedAll(row) ? 2 + row.missed : row.silent ? 2 : row.missed ? 1 - row.incident_recall : 0);
+
+function sourceCell(row) {
+  const { source, silent, last, predictions } = row;
   const silence = silent && last ? `silent since ${moment(last)}` : !predictions && "nothing in this period";
-  return [source ? link(source, { source }, name(source)) : name(source), silence && small(bad(silence))];
+  const warnings = [silence, missedAll(row) && "caught none of its incidents"].filter(Boolean);
+  return [source ? link(source, { source }, name(source)) : name(source), warnings.map((words) => small(bad(words)))];
 }
 
 function draw({ metrics, rows }, view) {
   const keys = suited(metrics, "columns");
   const columns = [{ key: "source", title: "Source", cell: sourceCell, value: (row) => row.source }, ...keys.map(column)];
-  fill($("source-table"), sortableTable("sources", view, columns, rows, keys[0], (row) => row.silent));
+  fill($("source-table"), sortableTable("sources", view, columns, rows, keys[0], urgency));
 }
 
 export default { id: "sources", load, draw };

@@ -2,19 +2,28 @@
 
 import { Chart, roundTicks } from "../chart.js";
 import { $, bad, element, faint, fill, name, offer, preset } from "../dom.js";
-import { cell, FIGURES, suited } from "../figures.js";
-import { number, rate, tick } from "../spell.js";
+import { cell, FIGURES, hasIncidents, isNoted, suited } from "../figures.js";
+import { rate, tick } from "../spell.js";
 import { table } from "../table.js";
 import { change, link } from "../view.js";
 
+// A budget counts periods of false alarm if incidents are the truth, and otherwise rows.
+const budgeted = ({ truth }) => (truth === "incidents" ? "false_alarms_per_day" : "fp_per_day");
+
+const SHARE = { least: 0, most: 1, advice: "a share from 0 to 1, such as 0.95 or 95%" };
+
 // By the parameter that each has in the API and in the view.
 const GOALS = {
-  threshold: { title: "A threshold of", suits: () => true },
-  min_recall: { title: "Recall of at least", suits: ({ truth }) => truth === "rows" },
-  min_incident_recall: { title: "Incident recall of at least", suits: ({ caught }) => caught !== null },
-  max_false_alarms_per_day: { title: "False alarms per source and day, at most", suits: () => true },
+  threshold: { title: () => "A threshold of", suits: () => true, advice: "a number, such as 0.8" },
+  min_recall: { title: () => "Recall of at least", suits: ({ truth }) => truth === "rows", ...SHARE },
+  min_incident_recall: { title: () => "Incident recall of at least", suits: hasIncidents, ...SHARE },
+  max_false_alarms_per_day: {
+    title: (metrics) => `${FIGURES[budgeted(metrics)].title}, at most`,
+    suits: () => true, least: 0, advice: "a number of 0 or more, such as 2",
+  },
 };
 const KINDS = Object.keys(GOALS);
+const RATE_OF = { fp: "precision", fn: "recall" };
 const MOST_VERSION_LINKS = 5;
 
 const chart = new Chart(280);
@@ -23,12 +32,30 @@ $("curve").append(chart.node);
 const goalOf = (view) => KINDS.find((kind) => view[kind]);
 const trying = (kind, value) => ({ ...Object.fromEntries(KINDS.map((other) => [other, null])), [kind]: value });
 
+// The number that was typed, or null if the goal cannot take it. A share may be a percentage.
+function typed(kind, text) {
+  const { least = -Infinity, most = Infinity } = GOALS[kind];
+  const [, digits, percent] = text.match(/^\s*([-+]?[\d.]+(?:e[-+]?\d+)?)\s*(%?)\s*$/i) ?? [];
+  const value = percent ? (most === 1 ? Number(`${digits}e-2`) : NaN) : Number(digits);
+  return Number.isFinite(value) && value >= least && value <= most ? value : null;
+}
+
+function answerTo(reader, view, kind) {
+  const value = typed(kind, view[kind]);
+  if (value === null) return { refusal: `This needs ${GOALS[kind].advice}.` };
+  // A refused value must leave the form in place, to be corrected.
+  return reader.read(kind === "threshold" ? "metrics" : "threshold", view, { [kind]: value }).catch((failure) => {
+    if (failure.status === 422) return { refusal: failure.message };
+    throw failure;
+  });
+}
+
 // One more digit than elsewhere, so that 0.9897 does not seem to meet a goal of 0.99.
 const finely = (key) => (FIGURES[key].spell === rate ? (value) => rate(value, 4) : FIGURES[key].spell);
 
 function showForm(metrics, view) {
   const kind = goalOf(view) ?? "threshold";
-  const choices = KINDS.filter((one) => one === kind || GOALS[one].suits(metrics)).map((one) => [one, GOALS[one].title]);
+  const choices = KINDS.filter((one) => one === kind || GOALS[one].suits(metrics)).map((one) => [one, GOALS[one].title(metrics)]);
   const typing = $("goal-kind").value;
   offer($("goal-kind"), choices, choices.some(([one]) => one === typing) ? typing : kind);
   preset($("goal-kind"), kind);
@@ -39,13 +66,7 @@ async function load(reader, view) {
   const [metrics, { curve }] = await Promise.all([reader.metrics(view), reader.details(view)]);
   if (metrics.signal === "firings" || !metrics.predictions) return null;
   const kind = goalOf(view);
-  const query = { [kind]: view[kind] };
-  const asked = !kind ? metrics : reader.read(kind === "threshold" ? "metrics" : "threshold", view, query);
-  // A refused value must leave the form in place, to be corrected.
-  const answer = await Promise.resolve(asked).catch((failure) => {
-    if (failure.status === 422) return { refusal: failure.message };
-    throw failure;
-  });
+  const answer = kind ? await answerTo(reader, view, kind) : metrics;
   const tried = answer.what_if ?? (answer.met ? answer : null);
   return { metrics, curve, answer, tried };
 }
@@ -73,17 +94,23 @@ function verdict(data) {
   return [answer.met ? "The best threshold for this goal is " : "At a threshold of ", value, relation];
 }
 
+// Where labels cannot give a rate, its count among the labelled rows would mislead.
+function shown(answer, key) {
+  const isPartial = key in RATE_OF && answer[RATE_OF[key]] === null && answer.tp > 0;
+  return isPartial ? "n/a" : cell(answer, key, finely(key));
+}
+
 function comparison({ metrics, answer, tried }) {
   const columns = [
     { title: "", cell: (key) => FIGURES[key].title },
-    { title: "As fired", cell: (key) => cell(metrics, key, finely(key)) },
-    { title: "At this threshold", cell: (key) => cell(tried, key, finely(key)) },
+    { title: "As fired", cell: (key) => key in metrics && shown(metrics, key) },
+    { title: "At this threshold", cell: (key) => shown(tried, key) },
   ];
-  const keys = suited(metrics, "tried");
+  const keys = suited(metrics, "tried").flatMap((key) => (key === "fp" && "fp_per_day" in tried ? [key, "fp_per_day"] : key));
+  const reasons = keys.filter((key) => tried[key] === null).map((key) => tried.undefined[key]);
   const notes = [
-    "fp_per_day" in tried && `That is ${number(tried.fp_per_day)} false positives per source and day.`,
     !tried.exact && `Rows are counted at ${tried.rows_counted_at}, the nearest threshold that the stored cells allow.`,
-    ...new Set(keys.filter((key) => tried[key] === null).map((key) => `Shown as n/a: ${tried.undefined[key]}.`)),
+    ...new Set(reasons.map((reason) => `Shown as n/a: ${isNoted(metrics, reason) ? "see the note at the top" : reason}.`)),
     ...answer.notes.filter((note) => !metrics.notes.includes(note)),
   ];
   return [table(columns, keys), notes.filter(Boolean).map((note) => faint(note))];

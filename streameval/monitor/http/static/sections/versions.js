@@ -1,7 +1,7 @@
 // Which version is better? Each version on its own rows, and two of them on the rows they share.
 
 import { $, element, faint, fill, name, offer, small } from "../dom.js";
-import { column, FIGURES, interval, judge, suited } from "../figures.js";
+import { column, FIGURES, interval, suited } from "../figures.js";
 import { amount, counted, moment, rate, signed } from "../spell.js";
 import { sortableTable, table } from "../table.js";
 import { change, link } from "../view.js";
@@ -29,26 +29,37 @@ async function load(reader, view) {
   return { metrics, rows, a, b, comparison };
 }
 
-function comparisonTable(answer) {
+function comparisonTable(answer, keys) {
   const winner = { "a is better": answer.a, "b is better": answer.b };
   const verdict = (key) => {
     const found = answer.verdicts[key];
-    if (found === null) return "too few labels to tell";
+    if (found === null) return answer[`delta_${key}`] === null ? "cannot tell" : "too few labels to tell";
     return winner[found] ? element("strong", {}, name(winner[found]), " is better") : "too close to tell";
   };
+  const spell = (key) => (FIGURES[key].spell === rate ? (value) => rate(value, 4) : FIGURES[key].spell);
+  const difference = (key) => (value) => signed(value, spell(key));
   const columns = [
-    { title: "Figure", cell: (key) => FIGURES[key]?.title ?? key },
-    { title: answer.a, cell: (key) => rate(answer[`a_${key}`], 4) },
-    { title: answer.b, cell: (key) => rate(answer[`b_${key}`], 4) },
-    { title: "Difference", cell: (key) => signed(answer[`delta_${key}`]) },
-    { title: "Its 95% CI", words: true, cell: (key) => interval(answer, `delta_${key}`, signed) || "n/a" },
+    { title: "Figure", cell: (key) => FIGURES[key].title },
+    { title: answer.a, cell: (key) => spell(key)(answer[`a_${key}`]) },
+    { title: answer.b, cell: (key) => spell(key)(answer[`b_${key}`]) },
+    { title: "Difference", cell: (key) => difference(key)(answer[`delta_${key}`]) },
+    { title: "Its 95% CI", words: true, cell: (key) => interval(answer, `delta_${key}`, difference(key)) || "n/a" },
     { title: "Verdict", words: true, cell: verdict },
   ];
-  const keys = Object.keys(answer.verdicts).filter((key) => answer[`delta_${key}`] !== null);
-  const period = answer.from && answer.to ? `, from ${moment(answer.from)} to ${moment(answer.to)} UTC` : "";
+  return table(columns, keys);
+}
+
+// Where incidents are the truth, figures of rows would favour the version that fires for longest.
+function paired(answer) {
+  const byIncidents = answer.truth === "incidents";
+  const suiting = byIncidents ? ["incident_recall", "false_alarms_per_day"] : Object.keys(answer.verdicts);
+  const keys = suiting.filter((key) => answer[`a_${key}`] !== null || answer[`b_${key}`] !== null);
+  const period = `from ${moment(answer.from)} to ${moment(answer.to)} UTC`;
+  const incidents = answer.a_caught === null ? "" : ` Incidents: ${amount(answer.a_caught + answer.a_missed)}.`;
+  const size = byIncidents ? incidents : ` Labelled: ${amount(answer.count)}.`;
   return [
-    faint(`Paired on the ${counted(answer.predictions, "row")} that both scored${period}. Labelled: ${amount(answer.count)}.`),
-    keys.length > 0 && table(columns, keys),
+    faint(`Paired on the ${counted(answer.predictions, "row")} that both scored, ${period}.${size}`),
+    keys.length > 0 && comparisonTable(answer, keys),
   ];
 }
 
@@ -72,10 +83,8 @@ function draw({ metrics, rows, a, b, comparison }, view) {
   offer($("a"), choices, a);
   offer($("b"), choices, b);
   const unpaired = "These two scored no row in common, or none within the horizon. The table above judges each on its own rows.";
-  const ofRows = "The paired figures count rows, though one alarm is enough to catch an incident. The table above counts incidents.";
-  const caveats = comparison.predictions && judge(metrics) === "incidents" ? [ofRows] : [];
-  const notes = comparison.predictions === 0 ? [unpaired] : [...caveats, ...comparison.notes];
-  fill($("comparison"), comparison.predictions > 0 && comparisonTable(comparison), notes.map((note) => faint(note)));
+  const notes = comparison.predictions === 0 ? [unpaired] : comparison.notes;
+  fill($("comparison"), comparison.predictions > 0 && paired(comparison), notes.map((note) => faint(note)));
 }
 
 $("a").onchange = $("b").onchange = () => change({ a: $("a").value, b: $("b").value });
