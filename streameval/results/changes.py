@@ -63,8 +63,13 @@ def of_slices(compared: Comparison) -> NamedChanges | None:
 
 
 def _may_fill_folds(each: Datasets) -> bool:
-    """Reading the folds of a million tiny slices would be slow, and could show nothing."""
-    return bool(each.parts.weighted.any() or (each.count >= FEW_CASES).any())
+    """Reading the folds of many tiny slices is slow, and could show nothing.
+
+    Only a fold with a positive can differ, and n folds give an excess of at most the root of n.
+    """
+    fewest = max(FEW_CASES, shares.least_excess(each.size) ** 2)
+    positives = each.sums(each.parts.counts.positives)
+    return bool(each.parts.weighted.any() or (positives >= fewest).any())
 
 
 def _tests_of_slices(a: Datasets, b: Datasets) -> list[Key]:
