@@ -28,7 +28,7 @@ def main():
         table = page.locator("table").first.bounding_box()
         top = {"x": 0, "y": 0, "width": 1060, "height": table["y"] + table["height"] + 6}
         picture = Image.open(io.BytesIO(page.screenshot(clip=top)))
-    picture.quantize(128).save(DOCS / "report.png", optimize=True)
+    picture.quantize(128, Image.Quantize.FASTOCTREE).save(DOCS / "report.png", optimize=True)
 
 
 if __name__ == "__main__":
