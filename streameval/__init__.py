@@ -15,9 +15,11 @@ __all__ = [
     "Grouped",
     "Incident",
     "InputError",
+    "Mean",
     "MergeError",
     "Multiclass",
     "Multilabel",
+    "Ranking",
     "Recent",
     "StateError",
     "StreamevalError",
@@ -41,8 +43,10 @@ if typing.TYPE_CHECKING:
     from streameval.accumulators.merging import merge
     from streameval.accumulators.tasks.binary import Binary
     from streameval.accumulators.tasks.confusion import Confusion
+    from streameval.accumulators.tasks.mean import Mean
     from streameval.accumulators.tasks.multiclass import Multiclass
     from streameval.accumulators.tasks.multilabel import Multilabel
+    from streameval.accumulators.tasks.ranking import Ranking
     from streameval.accumulators.wrappers.grouped import Grouped
     from streameval.accumulators.wrappers.recent import Recent
     from streameval.accumulators.wrappers.window import Window
@@ -54,8 +58,10 @@ else:
         "Confusion": "streameval.accumulators.tasks.confusion",
         "Grouped": "streameval.accumulators.wrappers.grouped",
         "Incident": "streameval.metrics.incidents",
+        "Mean": "streameval.accumulators.tasks.mean",
         "Multiclass": "streameval.accumulators.tasks.multiclass",
         "Multilabel": "streameval.accumulators.tasks.multilabel",
+        "Ranking": "streameval.accumulators.tasks.ranking",
         "Recent": "streameval.accumulators.wrappers.recent",
         "Window": "streameval.accumulators.wrappers.window",
         "evaluate": "streameval.accumulators.evaluation",

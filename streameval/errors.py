@@ -133,6 +133,10 @@ class RowError(InputError):
         return f"{self.argument} at position {position}: {self.problem}"
 
 
+class IdConflict(InputError):
+    """Queries, sentences or images cannot stand beside others, because of their ids."""
+
+
 def warn(message: str) -> None:
     """Warn from the caller's own line, however deep in the package the cause was found."""
     frame = inspect.currentframe()

@@ -14,6 +14,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def plural(noun: str) -> str:
+    if noun.endswith("ry"):
+        return noun.removesuffix("y") + "ies"
     return noun + ("es" if noun.endswith("s") else "s")
 
 
@@ -23,7 +25,7 @@ def moment(time: datetime) -> str:
     return shown if time.second or time.microsecond else shown[:-3]
 
 
-def rows(count: float) -> str:
+def rows(count: float, noun: str = "row") -> str:
     if isinstance(count, int):
-        return counted(count, "row")
-    return f"rows of total weight {amount(count)}"
+        return counted(count, noun)
+    return f"{plural(noun)} of total weight {amount(count)}"

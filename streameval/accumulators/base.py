@@ -19,7 +19,7 @@ from streameval.accumulators.call import Call
 from streameval.accumulators.lock import ProcessLock
 from streameval.accumulators.settings import as_json, require_mergeable
 from streameval.accumulators.store import Store
-from streameval.errors import InputError, MergeError, StateError
+from streameval.errors import IdConflict, InputError, MergeError, StateError
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
 from streameval.inputs.rows import Rows
@@ -176,7 +176,10 @@ class Accumulator(ABC):
             return NotImplemented
         if self._store.intake is not other._store.intake:  # if it is, they have the same settings
             require_mergeable(self._description(), other._description())
-        self._change(_merged, other._settled())  # no two locks are ever held at once
+        try:
+            self._change(_merged, other._settled())  # no two locks are ever held at once
+        except IdConflict as conflict:
+            raise MergeError(f"cannot merge: {conflict}") from None
         if other._inherited:
             self._inherited |= other._inherited
         return self

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -20,9 +20,9 @@ from streameval.metrics.datasets import Datasets, Setup
 from streameval.metrics.lazy import lazy
 from streameval.metrics.parts import Scores, given
 from streameval.metrics.support import of_all_figures
-from streameval.results.classifier import ClassifierResult
+from streameval.results.classifier import ClassifierResult, task_result
 from streameval.results.groups import grouped_result
-from streameval.results.tasks import task_result
+from streameval.state.base import BaseState
 from streameval.state.bounded.cells import Cells
 from streameval.state.counts import Extra, Quadrant, Table, encode
 from streameval.state.exact.run import sort_rows
@@ -32,7 +32,7 @@ from streameval.state.saving.encoding import Arrays, Header
 from streameval.state.state import State
 
 # Gives a state the ids that its labels and groups have in another intake.
-Translation: TypeAlias = Callable[[State], State]
+Translation: TypeAlias = Callable[[Any], Any]
 
 # Rows are flushed once they take this much memory, which the cache can still hold. The float32
 # scores of so many binary rows fill a huge page of 2 MiB, which is far quicker than small pages.
@@ -53,11 +53,6 @@ def add_weight(total: float, more: float, error: type[StreamevalError] = InputEr
     if total + more > MAX_TOTAL_WEIGHT:
         raise error(OVERFLOW)
     return total + more
-
-
-def weight_of(state: State) -> int | float:
-    """The total weight of a state's rows."""
-    return state.table().total_weight()
 
 
 @dataclass(eq=False)
@@ -126,8 +121,10 @@ class Intake:
         advice = "Is the key a row id? If not, raise max_groups"
         return Problem("too_many_groups", fault, advice, "max_groups", separator=". ")
 
-    def stage_bytes(self, state: State, budgets: int = 1) -> int:
+    def stage_bytes(self, state: BaseState, budgets: int = 1) -> int:
         """The memory that rows may take while they wait to be flushed into this state."""
+        if not isinstance(state, State):
+            return STAGE_BYTES
         # A flush costs time per part and per cell, so the stage grows with both.
         groups, least = max(1, len(self.groups)), STAGE_BYTES
         cells = state.scores.size if isinstance(state.scores, Cells) else 0
@@ -183,7 +180,7 @@ class Intake:
         """For states whose ids are positions in these lists of known names."""
         label_ids, group_ids = self.labels.ids_of(labels), self.groups.ids_of(groups)
 
-        def translate(state: State) -> State:
+        def translate(state: Any) -> Any:
             state = self.task.relabelled(state, label_ids)
             return state.regrouped(group_ids) if groups else state
 
@@ -202,7 +199,7 @@ class Intake:
         codes[positive] = encode(Extra.MISSED, rows[positive])
         kept = positive | np.isin(rows, [Extra.WEIGHTED, Extra.FRACTIONAL, Extra.ROWS])
         counts = sort_rows(run.segments.column()[kept], codes[kept], run.amounts()[kept])
-        return self.task.empty_state().with_counts(Tally(counts))
+        return cast(State, self.task.empty_state().with_counts(Tally(counts)))
 
     @lazy
     def setup(self) -> Setup:
@@ -219,7 +216,7 @@ class Intake:
         result: ClassifierResult = task.RESULT(Datasets(setup, 1, table, scores))
         return result
 
-    def result(self, state: State, undefined: Unsupported | None = None) -> ClassifierResult:
+    def result(self, state: BaseState, undefined: Unsupported | None = None) -> ClassifierResult:
         """The task's own result or, if the rows have groups, a grouped one.
 
         `undefined` is the reason, if the state supports none of its figures.
@@ -231,10 +228,10 @@ class Intake:
             return grouped_result(state, setup, self.groups.names, self.task.RESULT)
         return task_result(state, setup, self.task.RESULT)
 
-    def content_of(self, state: State) -> tuple[Header, Arrays]:
+    def content_of(self, state: BaseState) -> tuple[Header, Arrays]:
         """The canonical encoding of a state. The groups must be in sorted order already."""
         labels, places = in_sorted_order(self.found_labels)
-        arrays = encoding.to_arrays(self.task.relabelled(state, places))
+        arrays = self.task.arrays_of(self.task.relabelled(state, places))
         groups = {"groups": list(self.groups.names)} if self.max_groups else {}
         return {"labels": labels, **groups}, arrays
 
@@ -247,10 +244,9 @@ class Intake:
         encoding.require(labels == sorted(set(restored.found_labels)), "labels")
         return restored
 
-    def state_from(self, arrays: Arrays, groups: int | None) -> State:
+    def state_from(self, arrays: Arrays, groups: int | None) -> BaseState:
         """The state that `content_of` encoded. `groups` is None for rows that have none."""
-        shape = self.task.table_shape(self.labels)
-        return encoding.from_arrays(arrays, self.task.empty_state(), groups, shape)
+        return cast(BaseState, self.task.state_from(arrays, groups, self.labels))
 
 
 @dataclass(slots=True, eq=False)
@@ -261,7 +257,7 @@ class _BatchScores:
     batch: core.Batch
 
     def __call__(self) -> Scores:
-        return self.task.state_of(self.batch).scores
+        return cast(Scores, self.task.state_of(self.batch).scores)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial, (given, self())

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections import ChainMap
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from streameval.accumulators.call import Call
 from streameval.accumulators.intake import Intake, add_weight
 from streameval.core import Refusal
 from streameval.inputs.rows import MAX_TOTAL_WEIGHT
+from streameval.state.base import BaseState
 from streameval.state.saving.encoding import Arrays, Header
 
 
@@ -98,6 +100,14 @@ class Store(ABC):
     @abstractmethod
     def with_rows(self, batch: core.Batch) -> Self:
         """With rows that have left the stage. There are some, and `weight` has them already."""
+
+    def with_states(self, states: Mapping[int, BaseState]) -> Self:
+        """With rows that a task has reduced itself, by step. Rows with no time have step 0."""
+        raise NotImplementedError
+
+    def with_room_for_groups(self, coming: int) -> Self:
+        """Without the groups that it need no longer know, if so many more might not fit."""
+        return self
 
     @abstractmethod
     def stage_bytes(self) -> int:

@@ -2,13 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeAlias
 
 import numpy as np
 
 from streameval import core
+from streameval.accumulators.call import Call
 from streameval.core import Refusal
 from streameval.errors import InputError, Problem
 from streameval.inputs.arrays import Array, column_names, describe, to_array
@@ -20,6 +21,8 @@ from streameval.metrics.lazy import lazy
 from streameval.state.exact.ranking import Ranking
 from streameval.state.exact.run import Run
 from streameval.state.exact.tally import Tally
+from streameval.state.saving import encoding
+from streameval.state.saving.encoding import Arrays
 from streameval.state.state import State
 
 if TYPE_CHECKING:  # with a default, a bare `Window` is a complete annotation
@@ -48,6 +51,12 @@ class Task(ABC, Generic[Result]):
     # The refusals of a stage that mean an unknown label.
     LABEL_REFUSALS: ClassVar[tuple[Refusal, ...]] = (Refusal.TRUTH,)
     FLATTENS: ClassVar[bool] = False  # whether it takes `flatten`
+    # The arguments of its `update`. The first is passed by position, since its name varies.
+    ARGUMENTS: ClassVar[tuple[str, ...]] = (
+        *("y_true", "y_score", "y_pred", "sample_weight", "mask", "class_axis", "flatten"),
+    )
+    WRAPS: ClassVar[bool] = True  # whether it can be the template of `Grouped` and `Window`
+    FITS_TABLE: ClassVar[bool] = True  # whether a row of a table can hold one of its rows
 
     classes: Sequence[Label] | None = None
     class_labels: Sequence[int] | None = None  # what the rows call the classes, if not by name
@@ -80,6 +89,23 @@ class Task(ABC, Generic[Result]):
         if flatten and not self.FLATTENS:
             raise InputError("flatten is for Binary and Confusion: pass class_axis instead")
         return self.columns(y_true, one_output(y_score, y_pred), class_axis, flatten)
+
+    def feed(self, total: Any, y_true: object, group: object, time: Any, **arguments: Any) -> None:
+        """Add the rows of a wrapper's `update`, which its stage did not take as they came."""
+        self.given_arguments(arguments)
+        outputs = (arguments[name] for name in ("y_score", "y_pred", "class_axis", "flatten"))
+        columns = total._columns(y_true, *outputs)
+        total._update(Call(columns, arguments["sample_weight"], arguments["mask"], group, time))
+
+    def given_arguments(self, arguments: Mapping[str, object]) -> dict[str, Any]:
+        """Those that are not at their defaults. A wrapper's `update` takes those of every task."""
+        given = {
+            name: one for name, one in arguments.items() if one is not None and one is not False
+        }
+        for name in given:
+            if name not in self.ARGUMENTS:
+                raise TypeError(f"update() got an unexpected keyword argument {name!r}")
+        return given
 
     def columns_of_truth(self, y_true: object) -> Columns:
         """`columns`, for rows that got no prediction. The output is only a stand-in."""
@@ -126,7 +152,7 @@ class Task(ABC, Generic[Result]):
         """The rows and columns of the table of counts."""
         return len(labels), len(labels)
 
-    def relabelled(self, state: State, new_ids: Array) -> State:
+    def relabelled(self, state: Any, new_ids: Array) -> Any:
         """The state, once the labels that came with its rows have these ids."""
         return state
 
@@ -182,11 +208,11 @@ class Task(ABC, Generic[Result]):
             task = replace(task, given=task.given | other.given)
         return replace(task, adaptive=True) if other.adaptive > task.adaptive else task
 
-    def empty_state(self) -> State:
+    def empty_state(self) -> Any:
         """A state with the task's budget and no rows."""
         return State(self.width, self.max_bytes, adaptive=self.adaptive)
 
-    def states_of(self, batches: Sequence[core.Batch]) -> list[State]:
+    def states_of(self, batches: Sequence[core.Batch]) -> list[Any]:
         """The exact state of each of these batches, which have rows."""
         width, count = self.width, self.reducer.count
         return [
@@ -194,6 +220,14 @@ class Task(ABC, Generic[Result]):
             for batch, scores in zip(batches, self.rankings_of(batches), strict=True)
         ]
 
-    def state_of(self, batch: core.Batch) -> State:
+    def state_of(self, batch: core.Batch) -> Any:
         """The state of these rows alone, within the task's budget."""
         return self.empty_state().joined(self.states_of([batch]) if len(batch) else [])
+
+    def arrays_of(self, state: Any) -> Arrays:
+        """The canonical encoding of one of its states."""
+        return encoding.to_arrays(state)
+
+    def state_from(self, arrays: Arrays, groups: int | None, labels: Vocabulary) -> Any:
+        """The state that `arrays_of` encoded. `groups` is None for rows that have none."""
+        return encoding.from_arrays(arrays, self.empty_state(), groups, self.table_shape(labels))

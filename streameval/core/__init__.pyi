@@ -249,6 +249,31 @@ def join_cells(
 ) -> Cells:
     """The `width` parts of a group share `capacity` cells, or any number if that is 0."""
 
+# Units
+
+# Its starts (None for one entry per record), its floats or bytes, and how many make an entry.
+_RecordColumn: TypeAlias = tuple[_Array | None, _Array, int]
+
+def digests(records: int, columns: tuple[_RecordColumn, ...], /) -> tuple[_Array, _Array]:
+    """Two int64 hashes of each record. A float32 hashes as the float64 of the same value."""
+
+def take_records(column: _RecordColumn, indices: _Array, /) -> _Array: ...
+def rank_queries(
+    starts: _Array,
+    grades: _Array,
+    scores: _Array | None,
+    missed_starts: _Array | None,
+    missed: _Array | None,
+    min_relevance: float,
+    /,
+) -> tuple[_Array, ...] | int:
+    """The arrays of `RankedQueries` in units/ranks.hpp, or the position of a bad candidate."""
+
+def exact_sums(
+    starts: _Array, values: _Array, weights: _Array | None, power: int, /
+) -> tuple[_Array, _Array, _Array]:
+    """Per group, the sum of weight * value ** power: the arrays of `ExactSums` in moments.hpp."""
+
 # Quotients: universal functions that give float64, and NaN for 0/0 with no warning.
 
 def ratio(numerator: Any, denominator: Any, /) -> Any: ...

@@ -98,6 +98,7 @@ def _verdict(one: Difference, names: Mapping[Side, str]) -> str:
 
 
 def _method(compared: Comparison) -> str:
+    setup = compared.a.data.setup
     if compared.has_buckets:
         return "Paired, since both were judged on the same rows."
     left_out = "".join(
@@ -106,7 +107,7 @@ def _method(compared: Comparison) -> str:
         if lost
     )
     if compared.is_judged_by_rows:
-        pairing = "paired" if compared.folds else "unpaired"
+        pairing = "paired" if compared.of_rows.paired else "unpaired"
         slices = spell.counted(len(compared.a), "slice")
         return f"Over all rows of the {slices}, by resampling the rows, {pairing}.{left_out}"
     if not compared.paired:
@@ -115,7 +116,12 @@ def _method(compared: Comparison) -> str:
                 'Unpaired, since the groups differ. groups="common" (--groups common) pairs those '
                 "that both have."
             )
-        return "Unpaired. If both were judged on the same rows, pairing them would be far sharper."
+        rows = spell.plural(setup.unit)
+        return (
+            f"Unpaired. If both were judged on the same {rows}, pairing them would be far sharper."
+        )
+    if not compared.has_slices:
+        return f"Paired, by resampling {spell.rows(compared.a.data.count.item(), setup.unit)}."
     words = f"Paired, by resampling {spell.counted(len(compared.a), 'group')}.{left_out}"
     if len(compared.a) < FEW_GROUPS:
         words += (

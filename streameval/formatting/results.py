@@ -12,6 +12,10 @@ from streameval.results.comparison import Comparison
 def description_of(result: Result, keys: Sequence[str] = ()) -> Description:
     """All that it tells a reader, with these keys besides."""
     if isinstance(result, ClassifierResult):
+        if result.data.setup.has_own_formulas:
+            from streameval.formatting import units
+
+            return units.description_of(result, keys)
         return classifiers.description_of(result, keys)
     # Imported here, so that printing a classifier loads neither the bootstrap nor alarms.
     if isinstance(result, Comparison):

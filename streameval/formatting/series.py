@@ -6,8 +6,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from streameval.formatting import as_json, spell
-from streameval.formatting.classifiers import column_of, description_of
+from streameval.formatting.classifiers import column_of
 from streameval.formatting.description import Description, Note, TextTable, reasons_note, text_of
+from streameval.formatting.results import description_of
 from streameval.metrics.keys import Key, headline, shown
 from streameval.metrics.record import Shown
 from streameval.results.base import Figure

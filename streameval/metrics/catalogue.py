@@ -1,9 +1,10 @@
-"""Every metric of a classifier, in the order in which results list them."""
+"""Every metric, in the order in which results list them."""
 
 from streameval.metrics.families import (
     agreement,
     amounts,
     areas,
+    means,
     points,
     probabilities,
     ranks,
@@ -12,7 +13,7 @@ from streameval.metrics.families import (
 )
 from streameval.metrics.record import Metric
 
-_FAMILIES = (amounts, rates, agreement, rows, areas, probabilities, ranks, points)
+_FAMILIES = (amounts, rates, agreement, rows, areas, probabilities, ranks, points, means)
 
 CATALOGUE: dict[str, Metric] = {
     metric.name: metric for family in _FAMILIES for metric in family.METRICS

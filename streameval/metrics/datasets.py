@@ -6,14 +6,14 @@ A dataset gets one value of a metric. It is all rows, or one group, or one boots
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from streameval import core
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe
-from streameval.inputs.labels import Label, listing
+from streameval.inputs.labels import Label, listing, only_present
 from streameval.inputs.rows import MAX_TOTAL_WEIGHT
 from streameval.metrics import support
 from streameval.metrics.counts import Counts, sum_at
@@ -35,6 +35,13 @@ class Setup:
 
     Readers ask for these facts, and never which task they have.
     """
+
+    unit: ClassVar[str] = "row"  # what `count` counts
+    has_own_formulas: ClassVar[bool] = False  # see `UnitSetup`
+    # Its figures are plain means over its units, so that `macro_` can mean the mean over groups.
+    is_mean: ClassVar[bool] = False
+    # The fields that change what a figure means, so that results compare only if they agree.
+    DEFINING: ClassVar[tuple[str, ...]] = ("background",)
 
     name: str  # that of the accumulator, for messages and to tell unlike results apart
     classes: Sequence[Label]
@@ -61,6 +68,37 @@ class Setup:
     def overlapping(self) -> bool:
         """Whether a row is judged on every class, and may have several."""
         return not (self.is_binary or self.exclusive or self.parts_are_groups)
+
+    @property
+    def headline(self) -> Sequence[str]:
+        """The few keys that stand for a result, led by the main one. Empty for the usual ones."""
+        return ()
+
+    def own_formula(self, key: Any) -> Any:
+        """The key's `Formula`, or why the task has none. None leaves that to the catalogue."""
+        return None
+
+    def datasets(self, state: Any, size: int = 1) -> "Datasets":
+        """One for each group of a state."""
+        return Datasets.of_state(state, self, size)
+
+    def with_own_classes(self, state: Any) -> tuple[Any, Self]:
+        """Classes that were found become those that the state holds, sorted."""
+        if not self.found:
+            return state, self
+        names, new_ids = only_present(self.classes, state.table().classes())
+        return state.reclassed(new_ids), replace(self, classes=names)
+
+    def of_each_group(self) -> Self:
+        """For datasets that are groups, where the task has figures that only a group has."""
+        return self
+
+    def of_any_group(self, state: Any) -> Self:
+        """One group's few rows may not show what all rows do, such as that scores are logits."""
+        table = state.table()
+        table = table._replace(groups=np.zeros_like(table.groups))
+        whole = Datasets(self, 1, table, partial(given, state.scores))
+        return replace(self, unsupported=whole.parts.unsupported)
 
     @lazy
     def width(self) -> int:
@@ -221,6 +259,15 @@ class Datasets:
         entries = self.table.extra(kind)
         entries = entries if column is None else entries.where(entries.columns == column)
         return sum_at(entries.groups, entries.weights, self.size)
+
+    def has_units_of(self, other: "Datasets") -> bool:
+        """Whether both are known to judge the same queries, sentences or images."""
+        return False
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether any row has a weight other than 1."""
+        return bool(self.parts.weighted.any())
 
     @lazy
     def count(self) -> Array:

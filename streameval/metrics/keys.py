@@ -146,6 +146,8 @@ def overall(setup: Setup, metric: Metric) -> Key:
 
 def headline(setup: Setup) -> list[Key]:
     """The few keys that stand for a whole result where there is little room."""
+    if setup.headline:
+        return list(map(Key.parse, setup.headline))
     keys = [overall(setup, key.metric) for key in shown(Shown.HEADLINE, setup.has_scores)]
     return [Key(ACCURACY), *keys] if setup.exclusive else keys
 

@@ -55,6 +55,8 @@ class Draws(Enum):
     MATRIX = auto()  # the counts, and which class was mistaken for which
     RANKING = auto()
     ROW_VALUES = auto()  # the metric is the mean of a value that each row has
+    UNITS = auto()  # whole queries, sentences or images
+    NORMAL = auto()  # no rows: the mean of many is normal, and the state knows its spread
 
 
 # Each method that a dataclass generates is compiled at import, so those that nothing uses are off.
@@ -132,6 +134,8 @@ class Metric:
     of_part: Formula | None = None  # for one binary problem
     of_whole: Formula | None = None  # for all classes together, in the `whole_tasks`
     whole_tasks: Tasks = EXCLUSIVE
+    task: str = ""  # for one with neither formula: the task whose `UnitSetup` has its formula
+    of_top_ranks: bool = False  # it judges the top of one query's list, which a class is not
     # How a macro or weighted average over classes treats a part in which it is undefined.
     # Over groups, such a part is always left out. With "all", the value is a flag that all share.
     in_averages: Literal["left out", "zero", "all"] | None = "left out"

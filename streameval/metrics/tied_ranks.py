@@ -62,6 +62,15 @@ def mean_gain_of_first_positive(
     return np.asarray(means + _sum_of_later_terms(term, 0, places))
 
 
+def chance_of_any_positive(positives: Array, negatives: Array, k: int) -> Array:
+    """Among the first k rows of a tie, over all its orders. The counts may be whole floats."""
+    chances, is_open = (positives > 0) + 0.0, (positives > 0) & (negatives >= k)
+    places = np.full(np.count_nonzero(is_open), k)
+    tie = np.zeros(len(places)), positives[is_open], negatives[is_open]
+    chances[is_open] = mean_gain_of_first_positive(np.ones_like, *tie, places)
+    return np.asarray(chances.clip(0, 1))
+
+
 def _sum_of_later_terms(
     term: Callable[[Array, Array], Array], starts: Array | int, stops: Array
 ) -> Array:

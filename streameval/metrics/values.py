@@ -4,10 +4,11 @@ Values are a flat array, or rows of certain bounds where they come from cells: s
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
+from streameval import phrases
 from streameval.errors import InputError, Unsupported, warn, warn_if_unsupported
 from streameval.inputs.arrays import Array, describe
 from streameval.metrics.counts import midpoints
@@ -57,6 +58,10 @@ def _formula_or_reason(setup: Setup, key: Key) -> Formula | str:
     formula = metric.of_part if of_parts else metric.of_whole
     if key.side or key.pooled or key.groupwise:
         return f"only {'a comparison' if key.side else 'the result of Grouped'} has such keys"
+    if own := setup.own_formula(key):
+        return cast(Formula | str, own)
+    if metric.task:
+        return f"it is a figure of {metric.task}"
     if _is_top_k_of_classes(setup, key):
         return _formula_or_reason(setup, key.but(metric=RECALL, parameter=""))
     if key.confidence:
@@ -73,9 +78,17 @@ def _formula_or_reason(setup: Setup, key: Key) -> Formula | str:
         return f"it was not counted: create {setup.name} with {metric.setting}=True"
     if not setup.has_scores and (either := formula or metric.of_part) and either.reads_scores:
         return "it needs scores, which Confusion and an operating point do not keep"
+    if key.average and metric.of_top_ranks and not setup.parts_are_groups:
+        return (
+            f"that would rank the rows within each {setup.noun}. To rank the "
+            f"{phrases.plural(setup.noun)} within each row, as search and recommendation do, use "
+            "Ranking"
+        )
     if key.average in ("macro", "weighted") and not metric.in_averages:
         return f"it has no {key.average} average"
     if formula is None or not (of_parts or metric.whole_tasks.include(setup)):
+        if metric.of_top_ranks and not setup.parts_are_groups:
+            return _formula_or_reason(setup, key.but(average="macro"))
         average = key.but(average="macro" if metric.in_averages else "micro")
         part = key.but(part=str(next(iter(setup.classes), "name")))
         top = setup.exclusive and metric is probabilities.CALIBRATION_ERROR
@@ -200,7 +213,9 @@ def why_undefined(data: Datasets, key: Key) -> str | None:
         return finding
     data, key = narrowed(data, key)
     if not is_of_parts(data.setup, key):
-        has_rows = Need(lambda data: data.count > 0, ROWS.reason)
+        has_rows = Need(
+            lambda data: data.count > 0, f"there are no {phrases.plural(data.setup.unit)}"
+        )
         return _first_failure(data, data, key, (has_rows, *formula.needs), formula)
     if not key.average:
         return _first_failure(data, data.parts, key, (ROWS, *formula.needs), formula)

@@ -1,5 +1,8 @@
 """The classes of results, for annotations. Accumulators make them."""
 
+import importlib
+import typing
+
 from streameval.results.binary import BinaryResult
 from streameval.results.classes import ConfusionResult, MulticlassResult, MultilabelResult
 from streameval.results.comparison import Comparison
@@ -11,7 +14,21 @@ __all__ = [
     "Comparison",
     "ConfusionResult",
     "GroupedResult",
+    "MeanResult",
     "MulticlassResult",
     "MultilabelResult",
     "OperatingPoint",
+    "RankingResult",
 ]
+
+# These bring formulas that most programs never need, so each is loaded on first use.
+if typing.TYPE_CHECKING:
+    from streameval.results.units.mean import MeanResult
+    from streameval.results.units.ranking import RankingResult
+else:
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = f"{__name__}.units.{name.removesuffix('Result').lower()}"
+        return getattr(importlib.import_module(module), name)

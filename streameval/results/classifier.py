@@ -5,7 +5,7 @@ Results import `uncertainty` inside their methods, so that it loads with the fir
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
@@ -15,10 +15,11 @@ from streameval.errors import InputError
 from streameval.inputs.arrays import Array
 from streameval.metrics import values
 from streameval.metrics.counts import midpoints
-from streameval.metrics.datasets import Datasets
+from streameval.metrics.datasets import Datasets, Setup
 from streameval.metrics.keys import AVERAGES, Key
 from streameval.metrics.values import Estimate
 from streameval.results.base import Figure, Number, Result
+from streameval.state.base import BaseState
 
 if TYPE_CHECKING:
     from streameval.uncertainty.plan import Plan
@@ -182,7 +183,7 @@ class ClassifierResult(KeyedResult):
 
     def _chance(self, key: Key) -> float | None:
         data, key = values.narrowed(*self.estimate(key)[:2])
-        if not key.metric.chance:
+        if not key.metric.chance or data.setup.has_own_formulas:
             return None
         each = key.metric.chance(data.parts)
         return float((data.mean(each, data.weights(key.average)) if key.average else each).item())
@@ -219,3 +220,12 @@ class ClassifierResult(KeyedResult):
     def _grouped_call(self, key: Key) -> tuple[str, str]:
         """The template of a `Grouped` that has this key's interval, and how to ask for that."""
         return "template", f'ask that result itself for interval("{key.but(pooled=True)}")'
+
+
+MakeResult: TypeAlias = Callable[[Datasets], ClassifierResult]
+
+
+def task_result(state: BaseState, setup: Setup, make: MakeResult) -> ClassifierResult:
+    """Of a state that has one group."""
+    state, setup = setup.with_own_classes(state)
+    return make(setup.datasets(state))

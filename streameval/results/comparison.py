@@ -16,7 +16,7 @@ from streameval.metrics.counts import TOLERANCE
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.families.areas import AVERAGE_PRECISION
 from streameval.metrics.families.rates import F1
-from streameval.metrics.keys import Key
+from streameval.metrics.keys import Key, headline
 from streameval.metrics.lazy import lazy
 from streameval.results.attributes import Rankings
 from streameval.results.base import Figure, Number
@@ -24,6 +24,7 @@ from streameval.results.binary import BinaryResult
 from streameval.results.classes import ClassesResult
 from streameval.results.classifier import ClassifierResult, Interval, KeyedResult
 from streameval.results.groups import GroupedBinaryResult, GroupedResult, pooled
+from streameval.results.units.base import UnitsResult
 
 if TYPE_CHECKING:
     from streameval.results.changes import NamedChanges
@@ -98,16 +99,24 @@ def compare(
 
 def _check(sides: Sequence[Any]) -> None:
     for side in sides:
-        if not isinstance(side, BinaryResult | ClassesResult | GroupedResult):
+        if not isinstance(side, BinaryResult | ClassesResult | GroupedResult | UnitsResult):
             raise InputError(f"only classifiers' states and results compare, not {describe(side)}")
     a, b = (side.data for side in sides)
     if a.setup.name != b.setup.name:
         of_a, of_b = a.setup.name.lower(), b.setup.name.lower()
         raise InputError(f"cannot compare a {of_a} result with a {of_b} one")
-    if not (a.setup.is_binary or a.setup.sparse) and {*a.setup.classes} != {*b.setup.classes}:
+    are_declared = not (a.setup.is_binary or a.setup.sparse or a.setup.found or b.setup.found)
+    if are_declared and {*a.setup.classes} != {*b.setup.classes}:
         raise InputError("cannot compare results whose classes differ")
-    if a.setup.background != b.setup.background:
-        raise InputError("cannot compare results whose background differs")
+    for name in a.setup.DEFINING:
+        if getattr(a.setup, name) != getattr(b.setup, name):
+            raise InputError(f"cannot compare results whose {name} differs")
+
+
+def _are_paired(a: Any, b: Any) -> bool:
+    if isinstance(a, GroupedResult) or isinstance(b, GroupedResult):
+        return all(isinstance(side, GroupedResult) for side in (a, b)) and a.groups == b.groups
+    return bool(a.data.has_units_of(b.data))
 
 
 def _on_common_groups(a: Any, b: Any, groups: object) -> tuple[Any, Any, dict[Side, int]]:
@@ -137,7 +146,7 @@ def _other_shares(a: Datasets, b: Datasets) -> Unsupported | None:
     """Why figures that depend on the share of positives cannot be compared, if they cannot."""
     from streameval.uncertainty.shortfalls import class_of_other_share
 
-    if _are_searches(a, b) or not (found := class_of_other_share(a, b)):
+    if a.setup.has_own_formulas or _are_searches(a, b) or not (found := class_of_other_share(a, b)):
         return None
     name, of_a, of_b = found
     which = "positives" if name is None else f"{a.setup.noun} {describe(name)}"
@@ -164,7 +173,7 @@ class Comparison(KeyedResult):
     b: Any
     """The second result."""
     paired: bool
-    """Whether both have the same groups, which are then resampled together."""
+    """Whether both have the same groups, queries or images, which are resampled together."""
     left_out: Mapping[Side, int]
     """With `groups="common"`, how many groups only that side has. Otherwise it is empty."""
     has_buckets: bool
@@ -192,7 +201,7 @@ class Comparison(KeyedResult):
         if groups is not None:
             a, b, left_out = _on_common_groups(a, b, groups)
             folds = None if any(left_out.values()) else folds  # they hold the other groups too
-        paired = all(isinstance(side, GroupedResult) for side in (a, b)) and a.groups == b.groups
+        paired = _are_paired(a, b)
         vars(self).update(a=a, b=b, paired=paired, has_buckets=has_buckets, names=names, _plan=plan)
         own = {"paired": Figure("paired", "paired", paired)}
         if left_out:
@@ -208,7 +217,7 @@ class Comparison(KeyedResult):
     def _own_key(self, side: ClassifierResult, key: Key) -> Key:
         """A bare metric is that of all rows. If only a class has it, it means the macro average."""
         key, setup = key.but(side=None), side.data.setup
-        bare = not values.is_of_parts(setup, key)
+        bare = not (values.is_of_parts(setup, key) or setup.has_own_formulas)
         if bare and not values.can_answer(setup, key.but(pooled=False, groupwise=False)):
             key = key.but(average="macro") if key.metric.of_part else key
         if isinstance(side, GroupedResult):
@@ -304,7 +313,9 @@ class Comparison(KeyedResult):
 
     @property
     def _compared(self) -> list[Key]:
-        return [Key(AVERAGE_PRECISION), Key(F1)] if self.a.data.setup.has_scores else [Key(F1)]
+        if (setup := self.a.data.setup).headline:
+            return headline(setup)
+        return [Key(AVERAGE_PRECISION), Key(F1)] if setup.has_scores else [Key(F1)]
 
     @property
     def default_keys(self) -> list[str]:
@@ -359,7 +370,7 @@ class Comparison(KeyedResult):
     @property
     def has_slices(self) -> bool:
         """Whether both sides have the same groups, and those are the user's own."""
-        return self.paired and not self.has_buckets
+        return self.paired and isinstance(self.a, GroupedResult) and not self.has_buckets
 
     def differences(self, keys: Sequence[str] = ()) -> list[Difference]:
         """Of the usual metrics, and of these keys besides."""
@@ -380,7 +391,7 @@ class Comparison(KeyedResult):
         return found
 
     @lazy
-    def _of_rows(self) -> "Comparison":
+    def of_rows(self) -> "Comparison":
         """The same without its slices, so that its intervals resample rows."""
         a, b = self.folds[:2] if self.folds else (pooled(self.a), pooled(self.b))
         return Comparison(a, b, plan=self._plan, has_buckets=bool(self.folds), names=self.names)
@@ -388,7 +399,7 @@ class Comparison(KeyedResult):
     @property
     def in_buckets(self) -> "Comparison | None":
         """The same with random groups that pair its rows, if it has any."""
-        found = self._of_rows if self.folds else self
+        found = self.of_rows if self.folds else self
         return found if found.has_buckets and found.paired else None
 
     @lazy
@@ -397,7 +408,7 @@ class Comparison(KeyedResult):
         if not (self.has_slices and len(self.a)):
             return False
         a, b = self.a.data, self.b.data
-        is_weighted = a.parts.weighted.any() or b.parts.weighted.any()
+        is_weighted = a.is_weighted or b.is_weighted
         return bool(self.folds) or not (is_weighted or _are_searches(a, b))
 
     @lazy
@@ -415,7 +426,7 @@ class Comparison(KeyedResult):
         if not (self.can_resample_rows and own.pooled):
             return None
         ends = own.but(side="delta", pooled=bool(self.folds)).both_ends
-        low, high = (self._of_rows.figure(str(end)).value for end in ends)
+        low, high = (self.of_rows.figure(str(end)).value for end in ends)
         return one._replace(title=own.but(pooled=False).title, low=low, high=high)
 
     def verdicts(self, keys: Sequence[str] = ()) -> list[Difference]:
@@ -433,6 +444,8 @@ class Comparison(KeyedResult):
         """Those of each slice and those of each class, where it has such."""
         from streameval.results.changes import of_classes, of_slices
 
+        if self.a.data.setup.has_own_formulas:  # those tests take rows to be independent
+            return []
         return [found for found in (of_slices(self), of_classes(self)) if found]
 
     def _title(self, key: Key) -> str:

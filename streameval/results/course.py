@@ -11,7 +11,7 @@ from streameval.inputs.arrays import Array
 from streameval.inputs.times import from_datetime
 from streameval.metrics.counts import share
 from streameval.metrics.families.rates import ACCURACY, F1
-from streameval.metrics.keys import Key
+from streameval.metrics.keys import Key, headline
 from streameval.results.classifier import ClassifierResult
 from streameval.results.groups import pooled
 from streameval.uncertainty import periods, shares
@@ -45,6 +45,12 @@ def course_of(
     What is marked incomplete is the window of the `trailing` steps that end with it.
     """
     setup = whole.data.setup
+    if setup.has_own_formulas:  # the test of a change takes a share of independent rows
+        sizes = {
+            from_datetime(start) // step: pooled(one).data.count.item() for start, one in steps
+        }
+        flags = _incomplete(np.array(list(sizes)), list(sizes.values()), trailing)
+        return Course(headline(setup)[0], [], flags)
     key = Key(ACCURACY) if setup.exclusive else Key(F1)
     starts, counts, found = [], [], []
     for start, result in steps:

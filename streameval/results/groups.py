@@ -1,8 +1,8 @@
 """The results of `Grouped`."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -11,20 +11,19 @@ from streameval import phrases
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import Label, only_present
+from streameval.metrics.catalogue import CATALOGUE
 from streameval.metrics.datasets import Datasets, Setup
 from streameval.metrics.families.amounts import COUNT
 from streameval.metrics.keys import Key, shown
 from streameval.metrics.lazy import lazy
-from streameval.metrics.parts import given
 from streameval.metrics.record import Shown
 from streameval.metrics.values import Estimate
 from streameval.results.averages import Average
 from streameval.results.base import Number
 from streameval.results.binary import BinaryResult
-from streameval.results.classifier import ClassifierResult, Interval
+from streameval.results.classifier import ClassifierResult, Interval, MakeResult, task_result
 from streameval.results.named import Named
-from streameval.results.tasks import MakeResult, task_result, with_own_classes
-from streameval.state.state import State
+from streameval.state.base import BaseState
 
 Part = TypeVar("Part", bound=ClassifierResult, covariant=True)
 
@@ -33,12 +32,12 @@ Part = TypeVar("Part", bound=ClassifierResult, covariant=True)
 class _Groups:
     """The groups' rows. A result and its averages share this, and so make no reference cycle."""
 
-    state: State
+    state: BaseState
     setup: Setup
     size: int
     make: MakeResult
 
-    def result(self, state: State) -> ClassifierResult:
+    def result(self, state: BaseState) -> ClassifierResult:
         return task_result(state, self.setup, self.make)
 
     def result_of_group(self, index: int) -> ClassifierResult:
@@ -46,15 +45,11 @@ class _Groups:
 
     @lazy
     def _setup_of_group(self) -> Setup:
-        """One group's few rows may not show what all rows do, such as that scores are logits."""
-        table = self.state.table()
-        table = table._replace(groups=np.zeros_like(table.groups))
-        whole = Datasets(self.setup, 1, table, partial(given, self.state.scores))
-        return replace(self.setup, unsupported=whole.parts.unsupported)
+        return self.setup.of_any_group(self.state)
 
     @lazy
     def each(self) -> Datasets:
-        return Datasets.of_state(self.state, self.setup, self.size)
+        return self.setup.of_each_group().datasets(self.state, self.size)
 
     @lazy
     def pooled(self) -> ClassifierResult:
@@ -62,6 +57,12 @@ class _Groups:
 
     def datasets(self) -> tuple[Datasets, Datasets]:
         return self.pooled.data, self.each
+
+    def mean_of(self, key: Key) -> Estimate:
+        """Over the groups in which the key is defined."""
+        from streameval.metrics.units.over_groups import mean_over_groups
+
+        return mean_over_groups(self.each, key)
 
 
 class GroupedResult(Named[Part]):
@@ -78,7 +79,7 @@ class GroupedResult(Named[Part]):
     _groups: _Groups
 
     def __init__(
-        self, state: State, setup: Setup, names: Sequence[Label], make: MakeResult
+        self, state: BaseState, setup: Setup, names: Sequence[Label], make: MakeResult
     ) -> None:
         groups = _Groups(state, setup, len(names), make)
         parts = Setup(
@@ -112,7 +113,7 @@ class GroupedResult(Named[Part]):
     @property
     def count(self) -> Number:
         """The weight of all rows, which is their number if they have no weights."""
-        return self.each.table.total_weight()
+        return self._groups.state.total_weight()
 
     def of_groups(self, names: Collection[Label]) -> "GroupedResult[Any]":
         """The result of those of its groups that have these names."""
@@ -155,18 +156,26 @@ class GroupedResult(Named[Part]):
 
     def __repr__(self) -> str:
         groups = phrases.counted(len(self), "group")
-        return f"<GroupedResult: {phrases.rows(self.count)}, {groups}>"
+        return f"<GroupedResult: {phrases.rows(self.count, self._groups.setup.unit)}, {groups}>"
 
 
-class GroupedBinaryResult(GroupedResult[BinaryResult]):
-    """With `Binary` as the template there are averages over the groups too."""
+class _AveragedGroups(GroupedResult[Part]):
+    """The template has no averages of its own, so a key's average is one over the groups."""
 
     def interval(self, name: str, level: float = 0.95, seed: int = 0) -> Interval:
-        """(low, high), from resampling whole groups. "f1" stands for "pooled_f1"."""
+        """(low, high), from resampling whole groups. A bare key stands for the pooled one."""
         key = Key.parse(name)
         return super().interval(
             str(key.but(pooled=True) if self.is_of_each_group(key) else key), level, seed
         )
+
+    def is_of_each_group(self, key: Key) -> bool:
+        """Whether a key names neither one group nor all, so that each group has its own value."""
+        return super().is_of_each_group(key) and not key.average
+
+
+class GroupedBinaryResult(_AveragedGroups[BinaryResult]):
+    """With `Binary` as the template there are averages over the groups too."""
 
     @lazy
     def _as_parts(self) -> Datasets:
@@ -187,10 +196,6 @@ class GroupedBinaryResult(GroupedResult[BinaryResult]):
         """The same as `pooled`."""
         return self.pooled
 
-    def is_of_each_group(self, key: Key) -> bool:
-        """Whether a key names neither one group nor all, so that each group has its own value."""
-        return super().is_of_each_group(key) and not key.average
-
     def estimate(self, key: Key) -> Estimate:
         """The dataset that answers a key, and the key as that dataset knows it."""
         if key.pooled or key.groupwise or not key.average:
@@ -207,15 +212,74 @@ class GroupedBinaryResult(GroupedResult[BinaryResult]):
         return super().default_keys + list(map(str, averaged))
 
 
+class GroupedMeansResult(_AveragedGroups[Part]):
+    """With `Mean` or `Ranking` as the template, `macro` is the mean of the groups' means."""
+
+    @lazy
+    def macro(self) -> "MeanOfGroups":
+        """The plain mean over the groups."""
+        return MeanOfGroups(self._groups, self._column_keys)
+
+    def estimate(self, key: Key) -> Estimate:
+        """The dataset that answers a key, and the key as that dataset knows it."""
+        if key.average == "macro" and self.is_of_each_group(key.but(average=None)):
+            return self.macro.estimate(key.but(average=None))
+        return super().estimate(key)
+
+    @property
+    def default_keys(self) -> list[str]:
+        """Those of `to_dict()`."""
+        return super().default_keys + [f"macro_{key}" for key in self.macro.default_keys]
+
+
+class MeanOfGroups(ClassifierResult):
+    """The mean of each group's value. Its attributes are those of the template's result."""
+
+    _groups: _Groups
+    _keys: list[str]
+
+    def __init__(self, groups: _Groups, keys: list[str]) -> None:
+        vars(self).update(_groups=groups, _keys=keys)
+
+    @lazy
+    def data(self) -> Datasets:  # type: ignore[override]
+        """All its rows, as one dataset."""
+        return self._groups.pooled.data
+
+    def estimate(self, key: Key) -> Estimate:
+        """The dataset that answers a key, and the key as that dataset knows it."""
+        if not key.metric.in_averages:
+            raise InputError(f"cannot read {describe(str(key))}: it has no macro average")
+        return self._groups.mean_of(key)
+
+    @property
+    def default_keys(self) -> list[str]:
+        """Those of `to_dict()`."""
+        return [key for key in self._keys if Key.parse(key).metric.in_averages]
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and name in CATALOGUE:
+            with suppress(InputError):
+                return self._number(Key.parse(name))
+        return super().__getattr__(name)  # type: ignore[misc]
+
+    def __repr__(self) -> str:
+        return f"<MeanOfGroups over {phrases.counted(self._groups.size, 'group')}>"
+
+
 def pooled(result: ClassifierResult) -> ClassifierResult:
     """The result of all rows, whether they have groups or not."""
     return result.pooled if isinstance(result, GroupedResult) else result
 
 
 def grouped_result(
-    state: State, setup: Setup, groups: Sequence[Label], make: MakeResult
+    state: BaseState, setup: Setup, groups: Sequence[Label], make: MakeResult
 ) -> GroupedResult[Any]:
     """The result for those of `groups` that have rows."""
     names, new_ids = only_present(groups, state.groups())
-    kind = GroupedBinaryResult if setup.is_binary else GroupedResult
-    return kind(*with_own_classes(state.regrouped(new_ids), setup), names, make)
+    kind: Any = GroupedBinaryResult if setup.is_binary else GroupedResult
+    kind = GroupedMeansResult if setup.is_mean else kind
+    result: GroupedResult[Any] = kind(
+        *setup.with_own_classes(state.regrouped(new_ids)), names, make
+    )
+    return result

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from streameval.inputs.arrays import Array
+from streameval.state.base import BaseState
 from streameval.state.bounded.cells import Cells, join_cells
 from streameval.state.counts import Extra, Table, encode
 from streameval.state.exact.ranking import Ranking
@@ -15,7 +16,7 @@ from streameval.state.exact.tally import EMPTY, Tally
 
 
 @dataclass(slots=True, eq=False)
-class State:
+class State(BaseState):
     """Each group has `width` parts, whose scores are cells if there is a budget.
 
     No field is ever assigned. States are not frozen only because frozen ones are slow to make.
@@ -26,9 +27,6 @@ class State:
     counts: Tally = EMPTY
     scores: Ranking | Cells = field(default_factory=Ranking)
     adaptive: bool = False
-
-    def __add__(self, other: "State") -> "State":
-        return self.joined([other])
 
     def joined(self, others: Sequence["State"]) -> "State":
         """The rows of all, under the smallest budget, and adaptive if any of the states is."""
@@ -56,6 +54,9 @@ class State:
     @property
     def nbytes(self) -> int:
         return self.counts.nbytes + self.scores.nbytes
+
+    def total_weight(self) -> int | float:
+        return self.table().total_weight()
 
     def emptied(self) -> "State":
         return State(self.width, self.max_bytes, adaptive=self.adaptive)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
 
 from sortedcontainers import SortedDict
 
-from streameval.state.state import State
+from streameval.state.base import BaseState
 
 _CHUNK = 32
 
@@ -15,8 +15,8 @@ _CHUNK = 32
 class _StepChunk:
     """Up to `_CHUNK` aligned steps, oldest first. They never change, so their sum can be cached."""
 
-    states: dict[int, State]
-    total: State | None = None
+    states: dict[int, BaseState]
+    total: BaseState | None = None
 
 
 class Timeline:
@@ -25,10 +25,10 @@ class Timeline:
     Only `add` changes the content. Call it on a `copy` that nobody else holds yet.
     """
 
-    def __init__(self, empty: State, capacity: int) -> None:
+    def __init__(self, empty: BaseState, capacity: int) -> None:
         self.empty, self.capacity, self._size = empty, capacity, 0
         self._chunks: SortedDict[int, _StepChunk] = SortedDict()
-        self._view: tuple[range, State] | None = None  # the last range read, kept up to date
+        self._view: tuple[range, BaseState] | None = None  # the last range read, kept up to date
 
     def copy(self) -> "Timeline":
         """A timeline that shares this one's chunks. O(chunks)."""
@@ -36,7 +36,7 @@ class Timeline:
         twin._chunks, twin._size, twin._view = self._chunks.copy(), self._size, self._view
         return twin
 
-    def items(self) -> Iterator[tuple[int, State]]:
+    def items(self) -> Iterator[tuple[int, BaseState]]:
         """Each step and its state, oldest first."""
         for chunk in self._chunks.values():
             yield from chunk.states.items()
@@ -50,15 +50,19 @@ class Timeline:
         """Whether rows of this step would be kept. O(1)."""
         return self._size < self.capacity or step >= min(self._chunks.peekitem(0)[1].states)
 
-    def add(self, states: Mapping[int, State]) -> list[tuple[int, State]]:
+    def add(self, states: Mapping[int, BaseState]) -> list[tuple[int, BaseState]]:
         """Add rows to these steps. Returns the steps that this pushes out, with their states."""
+        if self.empty.DROPS_REPEATS:
+            # This refuses rows that could not be read together with those of the other steps.
+            self.empty.viewed([*(state for _, state in islice(self.items(), 1)), *states.values()])
+        is_plain = not (self.empty.max_bytes or self.empty.DROPS_REPEATS)
         for number, steps in groupby(sorted(states), lambda step: step // _CHUNK):
             chunk = self._chunks.get(number)
             kept = dict(chunk.states) if chunk else {}
             self._size -= len(kept)
             for step in steps:
                 state = states[step]
-                is_as_kept = step not in kept and not (self.empty.max_bytes or state.max_bytes)
+                is_as_kept = step not in kept and is_plain and not state.max_bytes
                 kept[step] = state if is_as_kept else kept.get(step, self.empty) + state
             self._size += len(kept)
             self._chunks[number] = _StepChunk(dict(sorted(kept.items())))
@@ -67,14 +71,15 @@ class Timeline:
             viewed, total = self._view
             added = [state for step, state in states.items() if step in viewed]
             # A sum of adaptive cells depends on its order, which earlier reads must not decide.
-            if (added and self.empty.adaptive) or any(step in viewed for step, _ in dropped):
+            is_stale = added and (self.empty.adaptive or self.empty.DROPS_REPEATS)
+            if is_stale or any(step in viewed for step, _ in dropped):
                 self._view = None
             elif added:
                 self._view = viewed, total.joined(added)
         return dropped
 
-    def _drop_oldest(self) -> list[tuple[int, State]]:
-        dropped: list[tuple[int, State]] = []
+    def _drop_oldest(self) -> list[tuple[int, BaseState]]:
+        dropped: list[tuple[int, BaseState]] = []
         while (excess := self._size - self.capacity) > 0:
             number, chunk = self._chunks.popitem(0)
             items = list(chunk.states.items())
@@ -84,20 +89,22 @@ class Timeline:
             self._size -= len(items[:excess])
         return dropped
 
-    def total(self, steps: range) -> State:
+    def total(self, steps: range) -> BaseState:
         """O(1) for the range of the last call, else O(_CHUNK + steps / _CHUNK) merges."""
         view = self._view
         if not view or view[0] != steps:
             view = self._view = steps, self.empty.viewed(list(self._cover(steps)))
         return view[1]
 
-    def trailing(self, length: int) -> Iterator[tuple[int, State]]:
+    def trailing(self, length: int) -> Iterator[tuple[int, BaseState]]:
         """Each step, and the sum of the `length` steps that end with it. Amortised O(1) merges.
 
         The window is a queue made of two stacks, so that nothing need be subtracted.
         """
-        newer: list[tuple[int, State]] = []
-        older: list[tuple[int, State]] = []  # newest first, each summed with those before it here
+        newer: list[tuple[int, BaseState]] = []
+        older: list[
+            tuple[int, BaseState]
+        ] = []  # newest first, each summed with those before it here
         of_newer = self.empty
         for step, state in self.items():
             while older and older[-1][0] <= step - length:
@@ -106,13 +113,13 @@ class Timeline:
                 total = self.empty
                 for at, own in reversed(newer):
                     if at > step - length:
-                        older.append((at, total := total + own.sorted()))
+                        older.append((at, total := total.beside(own.sorted())))
                 newer, of_newer = [], self.empty
-            of_newer = of_newer + state.sorted() if newer else self.empty.viewed([state])
+            of_newer = of_newer.beside(state.sorted()) if newer else self.empty.viewed([state])
             newer.append((step, state))
-            yield step, older[-1][1] + of_newer if older else of_newer
+            yield step, older[-1][1].beside(of_newer) if older else of_newer
 
-    def _cover(self, steps: range) -> Iterator[State]:
+    def _cover(self, steps: range) -> Iterator[BaseState]:
         for number in self._chunks.irange(steps[0] // _CHUNK, steps[-1] // _CHUNK):
             chunk = self._chunks[number]
             if number * _CHUNK in steps and (number + 1) * _CHUNK - 1 in steps:

@@ -1,6 +1,8 @@
 """Confidence intervals, of one value and of the difference between two."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -10,8 +12,10 @@ from streameval.metrics.counts import TOLERANCE
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.families.rates import ACCURACY
 from streameval.metrics.keys import Key
+from streameval.metrics.record import Metric
+from streameval.metrics.units.base import Sample
 from streameval.metrics.values import Estimate
-from streameval.uncertainty import bootstrap, corrections
+from streameval.uncertainty import bootstrap, corrections, units
 from streameval.uncertainty.plan import Interval, Plan, wilson
 from streameval.uncertainty.resamplers import ByGroups, ByRows, Resampler
 
@@ -52,37 +56,71 @@ def closed_form(data: Datasets, key: Key, z: float) -> tuple[Array, Array] | Non
     return function(low), function(high)
 
 
+def _planned(plan: Plan, *estimates: Estimate) -> Plan:
+    data = estimates[0].data
+    if isinstance(data, Sample):
+        return plan._replace(most_draws=data.most_draws)
+    return plan._replace(classes=min(map(_classes, estimates)))
+
+
+def _metric(estimate: Estimate) -> Metric:
+    data, key, _ = estimate
+    return data.metric_of(key) if isinstance(data, Sample) else key.metric
+
+
 def of_value(estimate: Estimate, bounds: Interval, plan: Plan) -> Interval:
     """`bounds` are the value's certain ones, which are equal unless it comes from cells."""
-    plan = plan._replace(classes=_classes(estimate))
+    plan, metric = _planned(plan, estimate), _metric(estimate)
+    if isinstance(estimate.data, Sample):
+        if not estimate.groups and (ends := units.closed_form(estimate.data, estimate.key, plan)):
+            return ends
+        errors, cases = units.resample(estimate, plan)
+        return _widened(_around(bounds, errors, plan), bounds, metric, lambda _: cases, plan)
     (data, key, resampler), groups = _drawn(estimate, plan), estimate.groups
     pools_all = key.average == "micro" and data.setup.exclusive and not data.setup.unpooled
     if pools_all and key.metric.micro_is_accuracy:
         key = key if groups or data.parts.missed.any() else Key(ACCURACY)
-    if not groups and not key.average and (ends := closed_form(data, key, plan.z)):
-        return ends[0].item(), ends[1].item()
-    low, high = _around(bounds, bootstrap.errors(data, key, resampler), plan)
-    if math.isnan(low):
-        return low, high
+    if not groups and not key.average and (shares := closed_form(data, key, plan.z)):
+        return shares[0].item(), shares[1].item()
+    interval = _around(bounds, bootstrap.errors(data, key, resampler), plan)
+    return _widened(interval, bounds, key.metric, partial(resampler.cases, key), plan)
+
+
+def _widened(
+    interval: Interval, bounds: Interval, metric: Metric, cases: Callable[[bool], float], plan: Plan
+) -> Interval:
+    """`cases` is told whether the draws differ."""
+    (low, high), (least, most) = interval, metric.range
+    if math.isnan(low) or least == -math.inf:  # then there is no extreme to widen it toward
+        return interval
     varies = high - low > TOLERANCE
-    cases = resampler.cases(key, varies)
-    low, high = corrections.for_few_cases((low, high), bounds, key.metric, cases, varies, plan)
-    least, most = key.metric.range
+    low, high = corrections.for_few_cases(interval, bounds, metric, cases(varies), varies, plan)
     return max(low, float(least)), min(high, float(most))
+
+
+def _resampled(estimate: Estimate, plan: Plan) -> tuple[Array, float]:
+    if isinstance(estimate.data, Sample):
+        return units.resample(estimate, plan)
+    data, key, resampler = _drawn(estimate, plan)
+    return bootstrap.errors(data, key, resampler), resampler.cases(key, varies=True)
 
 
 def of_difference(a: Estimate, b: Estimate, bounds: Interval, paired: bool, plan: Plan) -> Interval:
     """Of b minus a. If they are `paired`, both get the same draws."""
-    plan = plan._replace(for_difference=True, classes=min(_classes(a), _classes(b)))
-    errors, cases = [], []
-    for side, seed in (a, plan.seed), (b, plan.seed + (not paired)):
-        data, key, resampler = _drawn(side, plan._replace(seed=seed))
-        errors.append(bootstrap.errors(data, key, resampler))
-        cases.append(resampler.cases(key, varies=True))
-    interval, metric = _around(bounds, errors[1] - errors[0], plan), a.key.metric
-    low, high = corrections.difference_for_few_cases(interval, bounds, metric, min(cases), plan)
+    plan = _planned(plan, a, b)._replace(for_difference=True)
+    of_a, cases_of_a = _resampled(a, plan)
+    of_b, cases_of_b = _resampled(b, plan._replace(seed=plan.seed + (not paired)))
+    interval, metric = _around(bounds, of_b - of_a, plan), min(map(_metric, (a, b)), key=_floor)
+    if _floor(metric) == -math.inf:
+        return interval
+    cases = min(cases_of_a, cases_of_b)
+    low, high = corrections.difference_for_few_cases(interval, bounds, metric, cases, plan)
     widest = float(metric.range[1] - metric.range[0])
     return max(low, -widest), min(high, widest)
+
+
+def _floor(metric: Metric) -> float:
+    return metric.range[0]
 
 
 def _around(bounds: Interval, errors: Array, plan: Plan) -> Interval:

@@ -50,6 +50,7 @@ class Plan(NamedTuple):
     # True if the program put the rows into random groups, only to give two models the same draws.
     # The user has never seen those groups, so messages then say "rows" in place of "groups".
     has_buckets: bool = False
+    most_draws: int | None = None  # of a task whose draws are costly
 
     @classmethod
     def read(cls, level: Any, seed: Any) -> Self:
@@ -58,10 +59,12 @@ class Plan(NamedTuple):
     @property
     def is_normal(self) -> bool:
         """A sum over many classes is close to normal, so a few draws tell its centre and spread."""
-        return self.classes > _MANY_CLASSES
+        return self.classes > _MANY_CLASSES or self.most_draws is not None
 
     @property
     def draws(self) -> int:
+        if self.most_draws:
+            return self.most_draws
         if self.is_normal:
             return max(_FEWEST_DRAWS, 1000 * _MANY_CLASSES**2 // self.classes**2)
         return max(1000, round(10 / (1 - self.level)))

@@ -20,6 +20,7 @@ from streameval.uncertainty import corrections, histograms
 from streameval.uncertainty.plan import SHARED_ROWS, WEIGHTED, Declined, NeedsGroups, Plan
 
 FEW_GROUPS = 10
+MOST_BUNDLES = 1000
 
 _MOST_AT_ONCE = 1 << 21
 _BINS_UP_TO_ONE = 100
@@ -140,6 +141,21 @@ def _with_weights(data: Datasets, entries: Table, weights: Array) -> Datasets:
     return data.alike(len(weights), Table(draws, true, predicted, weights.reshape(-1)))
 
 
+def require_enough(size: int, units: str, plan: Plan) -> None:
+    """Declines, or warns of, an interval from so few groups or other `units`."""
+    units = "rows" if plan.has_buckets else units
+    if size < 2:
+        raise Declined(f"resampling {units} needs at least two")
+    if size < FEW_GROUPS:
+        few = "so few" if plan.has_buckets else size
+        warn(f"an interval from {few} {units} is rough: it takes {FEW_GROUPS} or more")
+
+
+def draw_bundles(size: int, plan: Plan, random: "np.random.Generator") -> Array:
+    """How often each of so many bundles is taken: in the sample, and then in each draw."""
+    return np.vstack([np.ones(size), random.multinomial(size, [1 / size] * size, plan.draws)])
+
+
 class ByGroups(Resampler):
     """Draws whole groups with replacement. `data` is all the `groups` pooled.
 
@@ -148,18 +164,12 @@ class ByGroups(Resampler):
     """
 
     def __init__(self, data: Datasets, groups: Datasets, plan: Plan) -> None:
-        unit = "rows" if plan.has_buckets else "groups"
-        if groups.size < 2:
-            raise Declined(f"resampling {unit} needs at least two")
-        if groups.size < FEW_GROUPS:
-            few = "so few" if plan.has_buckets else groups.size
-            warn(f"an interval from {few} {unit} is rough: it takes {FEW_GROUPS} or more")
+        require_enough(groups.size, "groups", plan)
         super().__init__(data, plan)
         many_parts = groups.setup.has_scores and groups.setup.width > 10
-        self._groups, self._size = groups, min(groups.size, 200 if many_parts else 1000)
+        self._groups, self._size = groups, min(groups.size, 200 if many_parts else MOST_BUNDLES)
         self._bundle_of = self.random.permutation(groups.size) % self._size
-        drawn = self.random.multinomial(self._size, [1 / self._size] * self._size, plan.draws)
-        self._times = np.vstack([np.ones(self._size), drawn])
+        self._times = draw_bundles(self._size, plan, self.random)
         self.widening = corrections.for_few_units(self._size, plan)
 
     @lazy

@@ -4,6 +4,7 @@ import copy
 import math
 import pickle
 import re
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings, stateful
@@ -53,10 +54,16 @@ def assert_same(one, other, rows):
 
 
 def test_every_accumulator_is_registered():
-    # Recent depends on order and cannot merge, so it has tests of its own.
-    assert {se.Recent, *(type(subject.make()) for subject in SUBJECTS.values())} == set(
-        Accumulator._KINDS.values()
-    )
+    # Recent depends on order and cannot merge, so it has tests of its own. The tasks that bring
+    # their own formulas have theirs in tasks/, and `unit_laws` holds their laws of merging.
+    own = {se.Recent, *(kind for kind in Accumulator._KINDS.values() if has_own_tests(kind))}
+    subjects = {type(subject.make()) for subject in SUBJECTS.values()}
+    assert own | subjects == set(Accumulator._KINDS.values())
+
+
+def has_own_tests(kind):
+    path = Path(__file__).parent / "tasks" / f"test_{kind.__name__.lower()}.py"
+    return path.exists() and "check_merge_laws(" in path.read_text()
 
 
 @pytest.mark.sampled(2)

@@ -11,7 +11,7 @@ import pytest
 from sizes import sized
 
 import streameval as se
-from streameval.accumulators.base import Accumulator
+from streameval.accumulators.base import _kinds
 
 pytestmark = [pytest.mark.usefixtures("small_stage"), pytest.mark.filterwarnings("ignore")]
 
@@ -28,7 +28,18 @@ CASES = {
         ["y_true", "group", "time"],
     ),
     "Recent": (lambda: se.Recent(se.Binary(), rows=12), ["y_true"]),
+    "Mean": (se.Mean, []),
+    "Ranking": (se.Ranking, []),
     "Alarms": (lambda: se.Alarms(step="1s"), ["source", "time"]),
+}
+
+
+# For the tasks whose arguments are their own: a row for each of some random numbers.
+OWN_UPDATES = {
+    "Mean": lambda total, numbers: total.update(numbers),
+    "Ranking": lambda total, numbers: total.update(
+        np.outer(numbers, [1, 2]), np.outer(numbers, [2, 1]), query=(numbers * 2**53).astype(int)
+    ),
 }
 
 
@@ -40,6 +51,9 @@ def feed(total, size, seed):
     truth = scores < 0.4 if kind == "Multilabel" else rows % 2
     given = {"y_true": truth, "group": -names, "source": names, "time": names}
     output = {"y_pred": names} if kind == "Confusion" else {"y_score": scores}
+    if kind in OWN_UPDATES:
+        OWN_UPDATES[kind](total, scores)
+        return total
     total.update(**{name: given[name] for name in CASES[kind][1]}, **output)
     return total
 
@@ -96,7 +110,7 @@ def outcome(total):
 
 
 def test_an_interrupt_at_any_line_leaves_all_or_nothing(tmp_path):
-    assert set(CASES) == set(Accumulator._KINDS)
+    assert set(CASES) == set(_kinds(*se.__all__))
     tried = set()
     for kind in CASES:
         for name, call in calls(kind, tmp_path / "state.sev"):

@@ -23,6 +23,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::streameval.StreamevalWarning")
 
 NAMES = ["a", "b", "c"]
 SCORES = [0, 0.125, 0.2, 0.5, 0.5, 0.6, 0.75, 1]
+OF_CLASSIFIERS = [metric for metric in CATALOGUE.values() if not metric.task]
 PARTS = [metric for metric in CATALOGUE.values() if metric.of_part]
 WHOLES = [metric for metric in CATALOGUE.values() if metric.of_whole]
 
@@ -139,7 +140,7 @@ def test_averages(metric):
         occurs = [int(p.positives + p.decided().fp > 0) for p in problems]
         return average(problems, [p.positives for p in problems] if weighted else occurs, True)
 
-    if not metric.of_part.spoils:
+    if not (metric.of_part.spoils or metric.of_top_ranks):
         check("multiclass", key.but(average="macro"), lambda rows: over_classes(rows, False))
         check("multiclass", key.but(average="weighted"), lambda rows: over_classes(rows, True))
     problems, text = [problem("binary", rows) for rows in groups("binary")], f"macro_{key}"
@@ -166,12 +167,12 @@ def forms(metric):
     """Pairs of a task and a key that it answers."""
     key = keys(metric)[0]
     found = [("binary", key), ("multiclass", key.but(part="b"))] if metric.of_part else []
-    if metric.of_part and metric.in_averages:
+    if metric.of_part and metric.in_averages and not metric.of_top_ranks:
         found.append(("multilabel", key.but(average="macro")))
     return found + ([(whole_kinds(metric)[-1], key)] if metric.of_whole else [])
 
 
-@each(CATALOGUE.values())
+@each(OF_CLASSIFIERS)
 def test_an_interval_holds_the_value_or_declines_with_a_reason(metric):
     for kind, key in forms(metric):
         grouped = fed(kind, (1,)).compute()
@@ -188,7 +189,7 @@ def test_an_interval_holds_the_value_or_declines_with_a_reason(metric):
                 assert low != high, text
 
 
-@each(CATALOGUE.values())
+@each(OF_CLASSIFIERS)
 def test_it_serves_comparisons_gates_and_prometheus(metric, cli):
     kind, key = forms(metric)[0]
     total, text = fed(kind, (1,)), f"pooled_{key}"
@@ -235,7 +236,7 @@ def test_bounds_on_cells_hold_the_exact_value(metric):
                 assert low == high or size > 9
 
 
-@each([metric for metric in CATALOGUE.values() if not metric.parameter])
+@each([metric for metric in OF_CLASSIFIERS if not metric.parameter])
 def test_a_key_without_a_parameter_is_an_attribute(metric):
     for kind, key in forms(metric):
         result = fed(kind).compute().pooled

@@ -6,10 +6,16 @@ import released_programs as programs
 from releases import broken, each, signature_breaks, words
 
 PROGRAMS = ["command", "gauges", "route", "setting"]
+_OF_TOP = "average_precision", "hit_rate", "ndcg", "precision", "recall", "reciprocal_rank"
+_RANKS = ["r_precision", "reciprocal_rank", *(f"{n}_at_{k}" for n in _OF_TOP for k in (2, 10))]
 # Breaks that were made on purpose. Each has its upgrade step in the changelog.
 INTENDED = {
     "transformers has ComputeMetrics(template, keys=None, *, shift=False): "
-    "the default of shift was False"
+    "the default of shift was False",
+    # The top of a class's rows is not the top of a query's list.
+    *(f"keys {task} takes macro_{key}" for task in ("multiclass", "multilabel") for key in _RANKS),
+    "results multiclass.macro has r_precision, of type float",
+    "results multiclass.macro has reciprocal_rank, of type float",
 }
 
 

@@ -1,14 +1,17 @@
 """The store of a task, with or without groups: one state."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
 from streameval import core, phrases
-from streameval.accumulators.intake import Intake, Translation, add_weight, weight_of
+from streameval.accumulators.intake import Intake, Translation, add_weight
 from streameval.accumulators.store import Store
 from streameval.errors import InputError, MergeError
 from streameval.inputs.labels import Label, Vocabulary, in_sorted_order
+from streameval.state.base import BaseState
 from streameval.state.counts import Extra, encode
 from streameval.state.exact.run import sort_rows
 from streameval.state.exact.tally import Tally
@@ -23,9 +26,9 @@ _STATE_OVERHEAD = 512
 class TaskStore(Store):
     """The rows are those of `state`, `merges` and the stage together."""
 
-    state: State
+    state: BaseState
     # Joining many small states costs little more than joining two, so they wait for one another.
-    merges: tuple[State, ...] = ()
+    merges: tuple[BaseState, ...] = ()
     merge_bytes: int = 0
 
     @classmethod
@@ -39,7 +42,12 @@ class TaskStore(Store):
     def with_rows(self, batch: core.Batch) -> "TaskStore":
         return self._joined(self.intake.task.states_of([batch]))
 
-    def _joined(self, more: list[State]) -> "TaskStore":
+    def with_states(self, states: Mapping[int, BaseState]) -> "TaskStore":
+        more = list(states.values())
+        weight = self._weight_with(sum([state.total_weight() for state in more]), InputError)
+        return self.but(state=self.state.joined(more), weight=weight)
+
+    def _joined(self, more: list[BaseState]) -> "TaskStore":
         state = self.state.joined([*self.merges, *more])
         return self.but(state=state, merges=(), merge_bytes=0)
 
@@ -62,7 +70,8 @@ class TaskStore(Store):
         weight = self._weight_with(n, InputError)
         entry = encode(Extra.MISSED, np.zeros(1, np.int64))
         counts = Tally(sort_rows(np.array([group_id or 0]), entry, np.array([n])))
-        return self.but(intake=intake, weight=weight, state=self.state.with_counts(counts))
+        state = cast(State, self.state).with_counts(counts)
+        return self.but(intake=intake, weight=weight, state=state)
 
     def with_sorted_groups(self) -> "TaskStore":
         """Settled, and with the groups numbered in the order of their names."""
@@ -72,7 +81,7 @@ class TaskStore(Store):
         intake = replace(self.intake, groups=Vocabulary(names))
         return self.translated(intake, lambda state: state.regrouped(places))
 
-    def states(self) -> list[State]:
+    def states(self) -> list[BaseState]:
         """Those of a settled store."""
         return [self.state]
 
@@ -95,7 +104,7 @@ class TaskStore(Store):
         )
         # Another budget takes effect at once, since the room on the stage follows from it.
         can_wait = intake.task is self.intake.task and total.stage_bytes() > self.stage.nbytes
-        return total if can_wait else total.settled()
+        return total if can_wait and not state.DROPS_REPEATS else total.settled()
 
     def content(self) -> tuple[Header, Arrays]:
         store = self.with_sorted_groups()
@@ -104,11 +113,12 @@ class TaskStore(Store):
     def restored(self, content: Header, arrays: Arrays) -> "TaskStore":
         intake = self.intake
         state = intake.state_from(arrays, len(intake.groups) if intake.max_groups else None)
-        return TaskStore(intake=intake, weight=weight_of(state), state=state)
+        return TaskStore(intake=intake, weight=state.total_weight(), state=state)
 
     def summary(self) -> str:
         groups = f" in {phrases.counted(len(self.intake.groups), 'group')}"
-        return phrases.rows(weight_of(self.state)) + (groups if self.intake.max_groups else "")
+        rows = phrases.rows(self.state.total_weight(), self.intake.setup.unit)
+        return rows + (groups if self.intake.max_groups else "")
 
     def nbytes(self) -> int:
         return self.state.nbytes + self.intake.nbytes

@@ -4,7 +4,6 @@ from typing import Any, Generic, Self, cast, overload
 
 import numpy as np
 
-from streameval.accumulators.call import Call
 from streameval.accumulators.intake import MOST_GROUPS
 from streameval.accumulators.rescaling import rescaled
 from streameval.accumulators.settings import Setting
@@ -21,8 +20,8 @@ from streameval.results.groups import GroupedBinaryResult, GroupedResult
 class Grouped(nested.Nested, Generic[Result], saved_as="Grouped"):
     """What `template` keeps, for each group. All groups share flat arrays, so cost follows rows.
 
-    The template is an empty `Confusion`, `Binary`, `Multiclass` or `Multilabel`, and is left as it
-    is. Its `max_bytes` is per group. Groups are integers or strings, found as they come.
+    The template is an empty accumulator of any task but `Detection`, and is left as it is. Its
+    `max_bytes` is per group. Groups are integers or strings, found as they come.
 
     >>> import streameval as se
     >>> total = Grouped(se.Binary())
@@ -35,7 +34,7 @@ class Grouped(nested.Nested, Generic[Result], saved_as="Grouped"):
     max_groups = Setting[int]("The number of groups past which new ones are refused.")
 
     def __init__(self, template: TaskAccumulator[Result], *, max_groups: int = 1_000_000) -> None:
-        template = nested.empty_copy(template, TaskAccumulator, f"a {nested.TASKS}")
+        template = nested.wrappable(template, TaskAccumulator, f"a {nested.TASKS}")
         most = read_count("max_groups", max_groups, 1, MOST_GROUPS)
         super().__init__(template, TaskStore.empty(nested.intake_of(template).wrapped(most)))
 
@@ -53,14 +52,24 @@ class Grouped(nested.Nested, Generic[Result], saved_as="Grouped"):
         mask: object = None,
         class_axis: int | None = None,
         flatten: bool = False,
+        **others: object,
     ) -> None:
         """The template's `update`, with a `group` for each row, each image or the whole batch."""
         output = nested.flat_output(y_score, y_pred, class_axis, flatten)
-        if self._stage.add(y_true, output, sample_weight, mask, group):
-            columns = self._columns(y_true, y_score, y_pred, class_axis, flatten)
-            # A missing group is refused like any other value that is no group.
-            self._update(
-                Call(columns, sample_weight, mask, np.array(None) if group is None else group)
+        if others or self._stage.add(y_true, output, sample_weight, mask, group):
+            self._store.intake.task.feed(
+                self,
+                y_true,
+                # A missing group is refused like any other value that is no group.
+                np.array(None) if group is None else group,
+                None,
+                y_score=y_score,
+                y_pred=y_pred,
+                sample_weight=sample_weight,
+                mask=mask,
+                class_axis=class_axis,
+                flatten=flatten,
+                **others,
             )
 
     def add_missed(

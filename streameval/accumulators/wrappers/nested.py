@@ -14,7 +14,8 @@ from streameval.inputs.settings import bad_setting
 
 Template = TypeVar("Template", bound=Accumulator)
 
-TASKS = "Confusion, Binary, Multiclass or Multilabel"
+CLASSIFIERS = "Confusion, Binary, Multiclass or Multilabel"
+TASKS = "Confusion, Binary, Multiclass, Multilabel, Mean, Ranking or Spans"
 TEMPLATE = "An empty accumulator with the template's settings."
 
 
@@ -27,6 +28,15 @@ def empty_copy(template: Template, kinds: type | tuple[type, ...], description: 
     empty.reset()
     if empty != template:
         raise bad_setting("template", "the template holds rows", "pass an empty one")
+    return empty
+
+
+def wrappable(template: Template, kinds: type | tuple[type, ...], description: str) -> Template:
+    """`empty_copy`, for a wrapper that gives each row a group or a time."""
+    empty = empty_copy(template, kinds, description)
+    if not intake_of(empty).task.WRAPS:
+        fault = f"{empty._KIND} cannot be a template"
+        raise bad_setting("template", fault, "keep one for each group or period, and merge those")
     return empty
 
 

@@ -142,8 +142,11 @@ class Recent(nested.Nested, Generic[Result], saved_as="Recent"):
     rows = Setting[int]("The number of rows that are kept.")
 
     def __init__(self, template: TaskAccumulator[Result], *, rows: int) -> None:
-        template = nested.empty_copy(template, TaskAccumulator, f"a {nested.TASKS}")
+        template = nested.empty_copy(template, TaskAccumulator, f"a {nested.CLASSIFIERS}")
         intake = nested.intake_of(template).wrapped(None, keeps_rows=True)
+        if intake.setup.has_own_formulas:
+            fault = f"the template must be a {nested.CLASSIFIERS}"
+            raise bad_setting("template", fault, f"for {template._KIND}, use Window")
         if intake.task.max_bytes:
             fault = "Recent keeps its rows and is exact"
             raise bad_setting("max_bytes", fault, "leave max_bytes out")

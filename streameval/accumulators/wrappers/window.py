@@ -7,7 +7,6 @@ from typing import Any, Generic, Protocol, Self, cast
 import numpy as np
 
 from streameval import phrases
-from streameval.accumulators.call import Call
 from streameval.accumulators.intake import Clock
 from streameval.accumulators.rescaling import rescaled
 from streameval.accumulators.settings import Setting
@@ -30,7 +29,7 @@ class _Template(Protocol[Result]):
 class Window(nested.Nested, Generic[Result], saved_as="Window"):
     """Keeps a state for each of the newest `span / step` steps that have rows.
 
-    The template is an empty `Confusion`, `Binary`, `Multiclass`, `Multilabel` or `Grouped`, and its
+    The template is an empty `Grouped`, or an empty accumulator of any task but `Detection`. Its
     `max_bytes` is per step. Steps align to the Unix epoch, so windows of different hosts merge.
     A row more than `max_future` past the clock is refused; None allows any.
 
@@ -55,7 +54,7 @@ class Window(nested.Nested, Generic[Result], saved_as="Window"):
         max_future: timedelta | str | None = "10m",
     ) -> None:
         kinds, names = (TaskAccumulator, Grouped), f"a Grouped, {nested.TASKS}"
-        empty = nested.empty_copy(cast(TaskAccumulator, template), kinds, names)
+        empty = nested.wrappable(cast(TaskAccumulator, template), kinds, names)
         unit, whole = read_duration("step", step), read_duration("span", span)
         if whole % unit:
             fault = f"span must be a whole number of steps of {duration_text(unit)}"
@@ -85,14 +84,26 @@ class Window(nested.Nested, Generic[Result], saved_as="Window"):
         mask: object = None,
         class_axis: int | None = None,
         flatten: bool = False,
+        **others: object,
     ) -> None:
         """The template's `update`, with a `time` for each row, each image or the whole batch."""
         output = nested.flat_output(y_score, y_pred, class_axis, flatten)
-        if not self._stage.add(y_true, output, sample_weight, mask, group, time):
+        if not (others or self._stage.add(y_true, output, sample_weight, mask, group, time)):
             return
-        columns = self._columns(y_true, y_score, y_pred, class_axis, flatten)
         self._check_group(group)
-        self._update(Call(columns, sample_weight, mask, group, time_array("time", time)))
+        self._store.intake.task.feed(
+            self,
+            y_true,
+            group,
+            time_array("time", time),
+            y_score=y_score,
+            y_pred=y_pred,
+            sample_weight=sample_weight,
+            mask=mask,
+            class_axis=class_axis,
+            flatten=flatten,
+            **others,
+        )
 
     def add_missed(
         self,

@@ -1,21 +1,21 @@
 """What a `Window` holds: a state per step of time, and rows that wait to be flushed into those."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from streameval import core, phrases
 from streameval.accumulators.call import Call
-from streameval.accumulators.intake import Intake, Translation, add_weight, weight_of
+from streameval.accumulators.intake import Intake, Translation, add_weight
 from streameval.accumulators.store import Store
 from streameval.errors import MergeError
 from streameval.inputs.labels import Vocabulary, only_present
 from streameval.inputs.numbers import total_weight
 from streameval.inputs.settings import read_amount, read_count
 from streameval.inputs.times import EARLIEST, LATEST
+from streameval.state.base import BaseState
 from streameval.state.saving.encoding import Arrays, Header, require
-from streameval.state.state import State
 from streameval.state.timeline import Timeline
 
 # A budget is per step. The stage may take the budgets of this many steps.
@@ -38,10 +38,10 @@ class WindowStore(Store):
         return cls(intake=intake, timeline=Timeline(intake.task.empty_state(), steps))
 
     def updated(self, call: Call, batches: list[core.Batch] | None = None) -> "WindowStore":
-        return Store.updated(self._with_room_for_groups(call.group_entries), call, batches)
+        return Store.updated(self.with_room_for_groups(call.group_entries), call, batches)
 
     def with_missed_rows(self, every: Call, counted: Call) -> "WindowStore":
-        store = self._with_room_for_groups(every.group_entries)
+        store = self.with_room_for_groups(every.group_entries)
         return Store.with_missed_rows(store, every, counted)
 
     def stage_bytes(self) -> int:
@@ -56,6 +56,10 @@ class WindowStore(Store):
         states = self.intake.task.states_of(list(kept.values()))
         return self._with_timeline(timeline, late)._with_states(zip(kept, states, strict=True))
 
+    def with_states(self, states: Mapping[int, BaseState]) -> "WindowStore":
+        weight = add_weight(self.weight, sum(state.total_weight() for state in states.values()))
+        return self.but(weight=weight)._with_states(states.items())
+
     def _with_timeline(self, timeline: Timeline, expired: list[tuple[int, float]]) -> "WindowStore":
         """`expired` lists the steps that were dropped on the way, with their weights."""
         if not expired:
@@ -68,12 +72,12 @@ class WindowStore(Store):
             may_forget_groups=True,
         )
 
-    def _with_states(self, states: Iterable[tuple[int, State]]) -> "WindowStore":
+    def _with_states(self, states: Iterable[tuple[int, BaseState]]) -> "WindowStore":
         timeline = self.timeline.copy()
-        expired = [(step, weight_of(state)) for step, state in timeline.add(dict(states))]
+        expired = [(step, state.total_weight()) for step, state in timeline.add(dict(states))]
         return self._with_timeline(timeline, expired)
 
-    def states(self) -> list[State]:
+    def states(self) -> list[BaseState]:
         """Those of a settled store."""
         return [state for _, state in self.timeline.items()]
 
@@ -83,7 +87,7 @@ class WindowStore(Store):
         states = ((step, translate(state)) for step, state in store.timeline.items())
         return store.but(intake=intake, timeline=blank)._with_states(states)
 
-    def _with_room_for_groups(self, coming: int) -> "WindowStore":
+    def with_room_for_groups(self, coming: int) -> "WindowStore":
         """Forget expired groups if the coming ones might not fit, or if the groups have doubled."""
         known, most = len(self.intake.groups), self.intake.max_groups
         if not most or (known + coming <= most and known <= 2 * self.live_groups + 1024):
@@ -108,7 +112,7 @@ class WindowStore(Store):
 
     def merged(self, other: "WindowStore") -> "WindowStore":
         other = other._with_live_groups() if other.may_forget_groups else other
-        store = self.settled()._with_room_for_groups(len(other.intake.groups))
+        store = self.settled().with_room_for_groups(len(other.intake.groups))
         intake, translate = store.intake.merged(other.intake)
         store = store.but(intake=intake, weight=add_weight(store.weight, other.weight, MergeError))
         if intake.task is not self.intake.task:  # the budget or its rule has changed
@@ -138,16 +142,17 @@ class WindowStore(Store):
         if content["last_expired"] is not None:
             last = self._read_saved_step(content["last_expired"])
             store = store._with_timeline(store.timeline, [(last, content["expired"])])
-        return store.but(weight=add_weight(weight_of(whole), store.expired))
+        return store.but(weight=add_weight(whole.total_weight(), store.expired))
 
     def _read_saved_step(self, step: object) -> int:
         length = self.intake.clock.step
         return read_count("a step", step, EARLIEST // length, LATEST // length)
 
     def summary(self) -> str:
-        weights = [weight_of(state) for _, state in self.timeline.items()]
+        weights = [state.total_weight() for _, state in self.timeline.items()]
         steps = phrases.counted(len(weights), "step")
-        return f"{phrases.rows(sum(weights))} in {steps}, {phrases.amount(self.expired)} expired"
+        rows = phrases.rows(sum(weights), self.intake.setup.unit)
+        return f"{rows} in {steps}, {phrases.amount(self.expired)} expired"
 
     def nbytes(self) -> int:
         return self.intake.nbytes + sum(state.nbytes for _, state in self.timeline.items())

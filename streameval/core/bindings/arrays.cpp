@@ -114,6 +114,17 @@ Array Borrowed::weights(nb::handle array, size_t size) {
     return found;
 }
 
+Span<const int64_t> Borrowed::starts(nb::handle array, size_t entries) {
+    const auto all = integers(array).span<int64_t>();
+    const auto is_bad = [](int64_t one, int64_t next) {
+        return next < one || next - one > INT32_MAX;
+    };
+    require(all.size() > 0 && all[0] == 0 && static_cast<size_t>(all[all.size() - 1]) == entries &&
+                std::adjacent_find(all.begin(), all.end(), is_bad) == all.end(),
+            "the starts must ascend from 0 to the number of entries");
+    return all;
+}
+
 Segments Borrowed::segments(nb::handle tuple, size_t entries) {
     Segments found{integers(item(tuple, 0)), integers(item(tuple, 1))};
     found.require_to_cover(entries);

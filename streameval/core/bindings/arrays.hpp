@@ -25,6 +25,8 @@ class Borrowed {
     // None, int64, float64 or sums, of which there must be `size`.
     Array weights(nb::handle array, size_t size);
     Array as(nb::handle array, Type type);
+    // Those of ragged lists. They ascend from 0 to `entries`, in steps that an int32 can hold.
+    Span<const int64_t> starts(nb::handle array, size_t entries);
 
     // The tuples `Segments` and `Run` of Python.
     Segments segments(nb::handle tuple, size_t entries);

@@ -1,4 +1,4 @@
-"""Metrics of the top of a ranking: trec_eval's, with gains of 0 and 1.
+"""Metrics of the top of a ranking: trec_eval's. In a binary problem the gains are 0 and 1.
 
 Each is its mean over all orders of tied rows, except AP, for which a tie is one step.
 """
@@ -25,11 +25,11 @@ from streameval.metrics.record import (
 )
 from streameval.metrics.tied_ranks import mean_gain_of_first_positive, sum_of_discounts
 from streameval.state.cuts import Cuts
+from streameval.state.segments import Segments
 
-_LAST_RANK = 2**63 - 1
+LAST_RANK = 2**63 - 1
 _ONE_LIST = (
-    "the top of one list is not a sample. With a group for each query in Grouped(Binary()), put "
-    "macro_ before the key"
+    "the top of one list is not a sample. Ranking has the mean over queries, and its interval"
 )
 _WHOLE_RANKS = (otherwise(Unsupported("fractional weights give the rows no ranks")),)
 
@@ -82,22 +82,35 @@ def _whole(counts: Array) -> Array:
     """As int64. One part with fractional weights makes floats of the counts of all parts."""
     if counts.dtype.kind == "i":
         return counts
-    return np.asarray(np.ceil(counts).clip(0, np.nextafter(_LAST_RANK, 0)).astype(np.int64))
+    return np.asarray(np.ceil(counts).clip(0, np.nextafter(LAST_RANK, 0)).astype(np.int64))
 
 
 def _where_ranked(parts: Parts, found: Array) -> Array:
     return np.where(parts.fractional | (parts.counts.positives == 0), np.nan, found.clip(0, 1))
 
 
-def _ndcg(parts: Parts, ties: _Ties, k: int) -> Array:
-    sizes = ties.positives + ties.negatives
-    gains = sum_of_discounts(_whole(ties.ahead), _whole(ties.ahead + sizes), k)
-    gains *= ties.positives / sizes
-    gain = parts.cuts.segments.reduce(np.add, gains, len(parts))
-    ndcg = ratio(gain, sum_of_discounts(0, _whole(parts.counts.positives), k))
+def discounted_gain(
+    segments: Segments, ahead: Array, ends: Array, mean_gains: Array, k: int, size: int
+) -> Array:
+    """For each of `size` parts. Each tie covers the ranks after `ahead`, up to its end."""
+    gains = sum_of_discounts(ahead, ends, k)
+    gains *= mean_gains
+    return segments.reduce(np.add, gains, size)
+
+
+def normalised_gain(gain: Array, ideal: Array) -> Array:
+    ndcg = ratio(gain, ideal)
     # The two sums are rounded differently, but a perfect ranking must score exactly 1.
     ndcg[ndcg > 1 - 1e-14] = 1
-    return _where_ranked(parts, ndcg)
+    return ndcg
+
+
+def _ndcg(parts: Parts, ties: _Ties, k: int) -> Array:
+    sizes = ties.positives + ties.negatives
+    ranks = _whole(ties.ahead), _whole(ties.ahead + sizes)
+    gain = discounted_gain(parts.cuts.segments, *ranks, ties.positives / sizes, k, len(parts))
+    ideal = sum_of_discounts(0, _whole(parts.counts.positives), k)
+    return _where_ranked(parts, normalised_gain(gain, ideal))
 
 
 def _first_positive(
@@ -124,7 +137,7 @@ def _hit_rate(parts: Parts, ties: _Ties, k: int) -> Array:
     return _where_ranked(parts, np.where(is_sure, 1, chance))
 
 
-def _reciprocal_rank(parts: Parts, ties: _Ties, k: int = _LAST_RANK) -> Array:
+def _reciprocal_rank(parts: Parts, ties: _Ties, k: int = LAST_RANK) -> Array:
     return _where_ranked(parts, _first_positive(parts, ties, k, np.reciprocal)[0])
 
 
@@ -168,11 +181,12 @@ def _metric(
     return Metric(
         name=name,
         meaning=meaning,
-        parameter=Parameter("k", 1, _LAST_RANK, whole=True) if "{}" in name else None,
+        parameter=Parameter("k", 1, LAST_RANK, whole=True) if "{}" in name else None,
         of_part=Formula(
             values, _ONE_LIST, needs, limits, reads_scores=True, bounds=bounds or of_extremes
         ),
         cases=positives,
+        of_top_ranks=True,
         **titles,
     )
 
@@ -180,7 +194,7 @@ def _metric(
 METRICS = (
     _metric(
         "reciprocal_rank",
-        "One over the rank of the first positive. Its macro average over queries is MRR.",
+        "One over the rank of the first positive. Its mean over queries is MRR.",
         _reciprocal_rank,
         limits=_WHOLE_RANKS,
     ),
@@ -219,7 +233,7 @@ METRICS = (
     ),
     _metric(
         "ndcg_at_{}",
-        "The sum of 1 / log2(rank + 1) over the positives in the top k, as a share of its best.",
+        "The sum of gain / log2(rank + 1) over the top k, as a share of its best.",
         _ndcg,
         limits=_WHOLE_RANKS,
         title="nDCG at {}",
@@ -231,5 +245,20 @@ METRICS = (
         _reciprocal_rank,
         limits=_WHOLE_RANKS,
         heading="RR@{}",
+    ),
+    Metric(
+        name="ndcg",
+        title="nDCG",
+        meaning="The sum of gain / log2(rank + 1) over the whole list, as a share of its best.",
+        task="Ranking",
+    ),
+    Metric(
+        name="empty_queries",
+        meaning="The number of queries with nothing relevant.",
+        task="Ranking",
+        in_averages=None,
+        range=(0, float("inf")),
+        better=None,
+        unit="amount",
     ),
 )

@@ -1,0 +1,1 @@
+"""The states of tasks that keep neither counts nor scores."""
