@@ -142,6 +142,12 @@ def test_misses_get_their_labels_later_than_alarms(monitor, late):
     assert (found["recall"], found["notes"]) == (ROWS.result(ROWS.older_than(3 * DAY)).recall, [])
 
 
+def test_misses_are_late_though_all_labels_take_time(monitor):
+    is_miss = (ROWS.labels == 1) & ~ROWS.fired
+    found = ROWS.send(monitor(), ROWS.older_than(np.where(is_miss, 4 * DAY, DAY))).metrics()
+    assert "label_delay" in found["undefined"]["recall"]
+
+
 BURST = ROWS._replace(scores=np.where(ROWS.older_than(DAY // 2), ROWS.scores, 0.9))
 ORDINARY = {
     "a random tenth": (ROWS, ROWS.luck < 0.1),

@@ -172,11 +172,11 @@ class _Shares:
 
     def proven(self, outcomes: Array, parts: Array) -> Array:
         if (uneven := self.uneven()).any():
-            uneven &= self._without_tail(outcomes, parts).uneven()
+            uneven &= self.without_tail(outcomes, parts)[1].uneven()
         return self.doubts(self.only_positives(), uneven)
 
-    def _without_tail(self, outcomes: Array, parts: Array) -> "_Shares":
-        """Without the newest steps, which labels have not reached yet.
+    def without_tail(self, outcomes: Array, parts: Array) -> tuple[Array, "_Shares"]:
+        """The outcomes and shares without the newest steps, which labels have not reached yet.
 
         A burst of alarms in those steps lowers their labelled share, and biases no older row.
         """
@@ -191,7 +191,8 @@ class _Shares:
         tail = sums(outcomes["counts"][is_tail], parts[is_tail], size)
         has_both = (self._counts - tail)[:, 1:].sum(axis=(1, 3)).min(axis=1) > 0
         tail[~has_both] = 0
-        return _Shares(self._counts - tail, self._settings)
+        kept = np.flatnonzero(~(is_tail & has_both[parts]))
+        return outcomes.take(kept), _Shares(self._counts - tail, self._settings)
 
 
 def _live_rows(period: Period, start: int) -> tuple[Array, Array, _Shares]:
@@ -208,33 +209,39 @@ def of_live_rows(period: Period) -> int:
     outcomes, parts, shares = _live_rows(period, period.start)
     doubts = int(shares.proven(outcomes, parts)[0])
     unproven = int(shares.suspected()[0]) & ~doubts
-    rest, fired = 1 - shares.labelled_share[0]
-    if rest <= 2 * fired:  # alarms wait for labels too, so the wait is not that of misses alone
-        unproven &= ~int(Doubt.LATE_MISSES)
+    if unproven & Doubt.LATE_MISSES:
+        reached = shares.without_tail(outcomes, parts)[1]
+        rest, fired = 1 - reached.labelled_share[0]
+        # If alarms still wait for labels too, a better model would look the same as late misses.
+        if not (rest > 2 * fired and reached.may_hide_misses()[0]):
+            unproven &= ~int(Doubt.LATE_MISSES)
     if not unproven:
         return doubts
-    positives = int(shares.positives.sum())
+    least = _TOLERATED * shares.positives.sum()
     outcomes, parts, shares = _live_rows(period, min(period.start, period.end - _LOOKBACK))
-    late = where(_are_misses_late(outcomes, positives), Doubt.LATE_MISSES)
-    return doubts | (unproven & int((shares.proven(outcomes, parts) | late)[0]))
+    are_late = _lack_misses(shares.without_tail(outcomes, parts)[0], least)
+    found = shares.proven(outcomes, parts) | where(are_late, Doubt.LATE_MISSES)
+    return doubts | (unproven & int(found[0]))
 
 
-def _are_misses_late(outcomes: Array, positives: int) -> bool:
-    """Whether, of the rows that did not fire, the newest that have labels lack the usual misses.
+def _lack_misses(outcomes: Array, least: float) -> bool:
+    """Whether the newest rows, where labels are still coming, lack so many of the usual misses.
 
-    Misses are few, so their absence hardly shows in the share of rows that have a label.
+    Misses are too few for their absence to show in the share of rows that have a label.
     """
-    rest, steps = outcomes["counts"][:, :, 0].sum(axis=2), outcomes["step"]
-    if not (waiting := np.flatnonzero(rest[:, 0])).size:
+    counts, steps = outcomes["counts"].sum(axis=3), outcomes["step"]
+    if not (waiting := np.flatnonzero(counts[:, 0, 0])).size:
         return False
-    # The newer rows begin where nearly all of those without a label still lie ahead.
     waiting = waiting[steps[waiting].argsort(kind="stable")]
-    passed = rest[waiting, 0].cumsum()
-    first = steps[waiting[passed.searchsorted(_HARDLY_ANY * passed[-1])]]
-    missing, negatives, misses = sums(rest, (steps >= first).astype(np.intp), 2).T
-    usual = share(misses, negatives)[0] * (misses[1] + negatives[1])
-    absent = min(usual - misses[1], missing[1])
-    return bool(absent > _TOLERATED * positives and differ(misses, negatives))
+    passed = counts[waiting, 0, 0].cumsum()
+    # The newest rows begin where nearly all of those without a label lie ahead, or else half.
+    for first in steps[waiting[passed.searchsorted(np.array([_HARDLY_ANY, 0.5]) * passed[-1])]]:
+        missing, _, positives = sums(counts, (steps >= first).astype(np.intp), 2).swapaxes(0, 1)
+        misses, hits = positives.T
+        absent = misses[0] * hits[1] / max(1, hits[0]) - misses[1]
+        if min(absent, missing[1, 0]) > least and differ(misses, hits):
+            return True
+    return False
 
 
 def _of_shadows(period: Period, shares: _Shares) -> Array | int:
