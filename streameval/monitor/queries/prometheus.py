@@ -142,7 +142,9 @@ def _readings(stream: Stream, length: int) -> Iterator[_Readings]:
     for time in ("observed", "open"):
         others[f"{time}_seconds"] = Column(others.pop(f"{time}_days").values * (DAY / SECOND))
     others["unobserved_incidents"] = Column(period.unobserved.sum(keepdims=True))
-    others["needs_setting"] = Column((whole.totals.doubts & _SETTLED_BY_A_SETTING) != 0)
+    doubts = whole.totals.doubts
+    can_have_recall = (doubts & (Doubt.FIRINGS | Doubt.VERDICTS)) == 0
+    others["needs_setting"] = Column(can_have_recall & ((doubts & _SETTLED_BY_A_SETTING) != 0))
     yield _Readings("", [labels], whole.totals, others)
     most: dict[Field, int] = {
         "source": stream.settings.gauge_sources,
