@@ -198,7 +198,7 @@ def threshold(
         missing = int(evaluation.totals.missing(stream.settings)[0])
         if missing and stream.settings.unlabelled == "unknown":
             remarks["notes"].append(
-                f"The budget and fp_per_day allow for {spell.rows(missing)} without a label, "
-                "which are taken to be like the labelled ones. The counts leave them out."
+                f"The false positives per day allow for {spell.rows(missing)} without a label, "
+                "taken to be like the labelled ones. The counts leave those out."
             )
     return merged(answer, {"met": True}, figures, {"threshold": best}, remarks)
