@@ -21,6 +21,7 @@ __all__ = [
     "Multilabel",
     "Ranking",
     "Recent",
+    "Spans",
     "StateError",
     "StreamevalError",
     "StreamevalWarning",
@@ -47,6 +48,7 @@ if typing.TYPE_CHECKING:
     from streameval.accumulators.tasks.multiclass import Multiclass
     from streameval.accumulators.tasks.multilabel import Multilabel
     from streameval.accumulators.tasks.ranking import Ranking
+    from streameval.accumulators.tasks.spans import Spans
     from streameval.accumulators.wrappers.grouped import Grouped
     from streameval.accumulators.wrappers.recent import Recent
     from streameval.accumulators.wrappers.window import Window
@@ -63,6 +65,7 @@ else:
         "Multilabel": "streameval.accumulators.tasks.multilabel",
         "Ranking": "streameval.accumulators.tasks.ranking",
         "Recent": "streameval.accumulators.wrappers.recent",
+        "Spans": "streameval.accumulators.tasks.spans",
         "Window": "streameval.accumulators.wrappers.window",
         "evaluate": "streameval.accumulators.evaluation",
         "evaluate_firings": "streameval.accumulators.firings",

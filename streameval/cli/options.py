@@ -145,6 +145,13 @@ class TaskOptions:
     background: Annotated[
         str | None, Flag("Task", "V", "A class whose rows count, but which averages leave out.")
     ] = None
+    spans: Annotated[
+        bool | None,
+        switch("Task", "Each line ends in a true and a predicted tag, as for conlleval."),
+    ] = None
+    scheme: Annotated[
+        str | None, Flag("Task", "NAME", "Strict --spans: IOB1, IOB2, IOE1, IOE2, IOBES or BILOU.")
+    ] = None
     positive: Annotated[str | None, Flag("Task", "V", "The positive label (default: 1).")] = None
     lower_is_positive: Annotated[
         bool | None, switch("Task", "Low scores rank first, as distances and p-values do.")

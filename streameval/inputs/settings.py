@@ -90,43 +90,45 @@ def read_list(name: str, value: Any) -> list[Any]:
     return list(array.reshape(-1).tolist())
 
 
-def read_classes(classes: Any, least: int) -> Sequence[Label]:
+def read_classes(classes: Any, least: int, setting: str = "classes") -> Sequence[Label]:
     """Declared classes: a `range` if they are 0, 1, 2, ... however that was said, else a tuple."""
     if classes is None or np.isscalar(_unwrap(classes)):
         return range(read_count("classes, if not a list of names,", classes, least, MAX_CLASSES))
-    names = tuple(read_label("each class", name) for name in read_list("classes", classes))
+    names = tuple(read_label("each class", name) for name in read_list(setting, classes))
     if len(names) < least:
-        raise bad_setting("classes", f"classes must have at least {least} names, not {len(names)}")
+        raise bad_setting(setting, f"{setting} must have at least {least} names, not {len(names)}")
     for name, times in Counter(names).items():
-        subject = f"classes: {describe(name)}"
+        subject = f"{setting}: {describe(name)}"
         if times > 1:
-            raise bad_setting("classes", f"{subject} is there twice")
+            raise bad_setting(setting, f"{subject} is there twice")
         if problem := mixed_kinds(name, names[0]):
-            raise bad_setting("classes", f"{subject} {problem.fault}", problem.advice)
+            raise bad_setting(setting, f"{subject} {problem.fault}", problem.advice)
     return range(len(names)) if names == tuple(range(len(names))) else names
 
 
-def read_named_classes(classes: Any, least: int) -> tuple[Sequence[Label], Sequence[int] | None]:
+def read_named_classes(
+    classes: Any, least: int, setting: str = "classes"
+) -> tuple[Sequence[Label], Sequence[int] | None]:
     """The names, and the labels that stand for them if `classes` maps labels to other names."""
     if not isinstance(classes, Mapping):
-        return read_classes(classes, least), None
-    by_label = {_read_class_key(key): name for key, name in classes.items()}
+        return read_classes(classes, least, setting), None
+    by_label = {_read_class_key(key, setting): name for key, name in classes.items()}
     if len(by_label) < len(classes):
-        raise bad_setting("classes", "classes has a key twice, as a number and as text")
+        raise bad_setting(setting, f"{setting} has a key twice, as a number and as text")
     labels = tuple(sorted(by_label))
-    names = read_classes([by_label[label] for label in labels], least)
+    names = read_classes([by_label[label] for label in labels], least, setting)
     if tuple(names) == labels:
         return names, None
     return names, range(len(labels)) if labels == tuple(range(len(labels))) else labels
 
 
-def _read_class_key(key: Any) -> int:
+def _read_class_key(key: Any, setting: str) -> int:
     """JSON, such as a model's config.json, holds the keys as text."""
     is_text = isinstance(key, str) and re.fullmatch(r"-?[0-9]{1,19}", key)
     label = int(key) if is_text else as_label(key)
     if not isinstance(label, int) or abs(label) >= 2**63:
-        fault = f"classes has the key {describe(key)}, but its keys must be whole numbers"
-        raise bad_setting("classes", fault, "map each label to its name, as id2label does")
+        fault = f"{setting} has the key {describe(key)}, but its keys must be whole numbers"
+        raise bad_setting(setting, fault, "map each label to its name, as id2label does")
     return label
 
 

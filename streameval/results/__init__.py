@@ -19,12 +19,14 @@ __all__ = [
     "MultilabelResult",
     "OperatingPoint",
     "RankingResult",
+    "SpansResult",
 ]
 
 # These bring formulas that most programs never need, so each is loaded on first use.
 if typing.TYPE_CHECKING:
     from streameval.results.units.mean import MeanResult
     from streameval.results.units.ranking import RankingResult
+    from streameval.results.units.spans import SpansResult
 else:
 
     def __getattr__(name):

@@ -130,6 +130,10 @@ class GroupedResult(Named[Part]):
 
     def estimate(self, key: Key) -> Estimate:
         """The dataset that answers a key, and the key as that dataset knows it."""
+        if key.groupwise:
+            if key.bounds:
+                raise InputError(f"cannot read {describe(str(key))}: a groupwise key has no bounds")
+            return self._groups.mean_of(key.but(groupwise=False))
         if key.pooled or key == Key(COUNT):
             return Estimate(self.data, key.but(pooled=False), self._groups.datasets)
         if key.part is not None:

@@ -30,6 +30,7 @@ CASES = {
     "Recent": (lambda: se.Recent(se.Binary(), rows=12), ["y_true"]),
     "Mean": (se.Mean, []),
     "Ranking": (se.Ranking, []),
+    "Spans": (se.Spans, []),
     "Alarms": (lambda: se.Alarms(step="1s"), ["source", "time"]),
 }
 
@@ -39,6 +40,9 @@ OWN_UPDATES = {
     "Mean": lambda total, numbers: total.update(numbers),
     "Ranking": lambda total, numbers: total.update(
         np.outer(numbers, [1, 2]), np.outer(numbers, [2, 1]), query=(numbers * 2**53).astype(int)
+    ),
+    "Spans": lambda total, numbers: total.update(
+        [[f"B-{number:.1f}", "O"] for number in numbers], [["B-0.5", "O"]] * len(numbers)
     ),
 }
 

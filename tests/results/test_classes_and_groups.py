@@ -160,3 +160,36 @@ def test_common_groups_are_paired_and_the_others_counted():
         se.compare(side(1, GROUPS < 2), side(2, GROUPS > 2), groups="common")
     with pytest.raises(se.InputError, match="needs groups on both sides"):
         se.compare(se.Binary(), se.Binary(), groups="common")
+
+
+def test_groupwise_keys_are_means_over_the_groups_where_they_are_defined():
+    images = np.where(GROUPS == 0, 0, [TRUE, PREDICTED])  # the first is all background
+    result = fed(se.Grouped(se.Confusion(5, background=0)), *images, group=GROUPS).compute()
+    each = [images[:, GROUPS == group] for group in range(1, 40)]
+    dice = [reference.f1_score(*one, labels=np.setdiff1d(one, 0), average="macro") for one in each]
+    of_3 = [reference.f1_score(*(one == 3)) for one in each if (one == 3).any()]
+    keys = "groupwise_macro_f1", "groupwise_f1/3"
+    assert list(result.to_dict(keys).values()) == pytest.approx([np.mean(dice), np.mean(of_3)])
+    low, high = result.interval("groupwise_macro_f1")
+    assert high - low == pytest.approx(4 * np.std(dice) / math.sqrt(39), rel=0.2)
+    better = fed(se.Grouped(se.Confusion(5, background=0)), images[0], images[0], group=GROUPS)
+    compared = se.compare(result, better).to_dict([f"delta_{key}_low" for key in keys[:1]])
+    assert 0 < compared["delta_groupwise_macro_f1_low"] < 1 - np.mean(dice)
+    assert se.compare(result, better).to_dict("delta_groupwise_f1/3") == pytest.approx(
+        {"delta_groupwise_f1/3": 1 - np.mean(of_3)}
+    )
+    with pytest.raises(se.InputError, match="only the result of Grouped"):
+        result.pooled.to_dict("groupwise_macro_f1")
+
+
+def test_groupwise_keys_suit_any_template():
+    binary = fed(se.Grouped(se.Binary()), TRUE > 0, SCORES[:, 1], group=GROUPS).compute()
+    key = "groupwise_average_precision"
+    assert binary.to_dict(key)[key] == pytest.approx(binary.macro.average_precision)
+    with pytest.raises(se.InputError, match="no bounds"):
+        binary.to_dict(f"{key}_bounds")
+    means = fed(se.Grouped(se.Mean()), [1, 2, 6], group=["a", "a", "b"]).compute()
+    assert means.to_dict("groupwise_mean") == {"groupwise_mean": 3.75}
+    tags = [["B-X"], ["B-X"], ["O"]], [["B-X"], ["O"], ["O"]]
+    spans = fed(se.Grouped(se.Spans()), *tags, group=[1, 2, 3]).compute()
+    assert spans.to_dict("groupwise_f1/X") == {"groupwise_f1/X": 0.5}

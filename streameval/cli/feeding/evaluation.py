@@ -16,6 +16,7 @@ from streameval.accumulators.wrappers.nested import (
 from streameval.accumulators.wrappers.window import Window
 from streameval.cli import output
 from streameval.cli.feeding.batches import BatchReader
+from streameval.cli.feeding.conll import read_sentences
 from streameval.cli.feeding.jobs import on_workers
 from streameval.cli.feeding.pairing import FOLDS
 from streameval.cli.feeding.request import Request, Shape
@@ -34,6 +35,8 @@ Progress = Callable[[int], None]
 def evaluate_tables(request: Request, files: Sequence[str], jobs: int = 1) -> list[Accumulator]:
     """An accumulator for each of the request's models. Tells how the rows were read."""
     request = with_patterns_expanded(request, files)
+    if request.task.spans:
+        return [read_sentences(request, files)]
     request.check()
     can_read_again = not any(map(is_pipe, [*files, *request.task.truth_files]))
     read: Callable[..., tuple[BatchReader, list[Any]]] = _read

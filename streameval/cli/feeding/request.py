@@ -69,7 +69,7 @@ class Request:
 
     @property
     def columns_as_given(self) -> Columns:
-        return self.columns | {"y_true": self.labels}
+        return {} if self.task.spans else self.columns | {"y_true": self.labels}
 
     @property
     def class_names(self) -> list[str]:
@@ -129,6 +129,8 @@ class Request:
             refuse_unused("one table: it needs --truth", on=flags.on, row_by_row=flags.row_by_row)
         if flags.on:
             refuse_unused("--on", row_by_row=flags.row_by_row)
+        if flags.scheme is not None:
+            raise InputError("--scheme says how tags make spans, so it needs --spans")
         if flags.min_relevance is not None:
             refuse_unused("--min-relevance", positive=flags.positive, pred=flags.pred)
             if flags.min_relevance != flags.min_relevance:

@@ -21,6 +21,7 @@ NB_MODULE(_streameval_core, module) {
     bind_reduce(module);
     bind_quotients(module);
     bind_scores(module);
+    bind_spans(module);
     bind_units(module);
     module.def("allow_avx2", &allow_avx2);
     module.def("set_values_per_thread", [](size_t values) {

@@ -35,6 +35,7 @@ void bind_stage(nb::module_& module);
 void bind_reduce(nb::module_& module);
 void bind_quotients(nb::module_& module);
 void bind_scores(nb::module_& module);
+void bind_spans(nb::module_& module);
 void bind_units(nb::module_& module);
 void bind_update(nb::module_& module);
 

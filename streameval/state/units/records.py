@@ -59,7 +59,7 @@ class Ragged:
         if LABEL not in self.columns:
             return self
         labels = new_ids[self[LABEL]]
-        order = core.stable_order(self.owners() * len(new_ids) + labels)
+        order = core.stable_order(self.owners() * (new_ids.max(initial=0) + 1) + labels)
         columns = {**self.columns, LABEL: labels.astype(self[LABEL].dtype)}
         return Ragged(self.starts, {name: column[order] for name, column in columns.items()})
 

@@ -177,3 +177,10 @@ def test_predicted_labels_for_each_of_several(cli):
 def test_running_out_of_memory(cli, monkeypatch, error):
     monkeypatch.setattr(se.Binary, "compute", Mock(side_effect=error))
     assert "out of memory" in cli("eval", RANKING, status=2)
+
+
+def test_a_groupwise_key_is_printed_and_gated(cli):
+    table = "label,p,image\n1,1,a\n1,1,a\n1,0,b\n0,0,c\n"
+    flags = "--pred", "p", "--by", "image", "--background", "0", "--metric", "groupwise_macro_f1"
+    printed = cli(*flags, "--require", "groupwise_f1/1>=0.5", table=table)
+    assert re.search(r"groupwise macro F1 +0\.5000", printed)

@@ -7,7 +7,8 @@ import io
 import lzma
 import re
 import zlib
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 
 import pyarrow as pa
 
@@ -31,11 +32,17 @@ _NOT_TEXT = (
 
 def read_batches(source: Source) -> Generator[FileBatch, None, None]:
     """Raises `InputError`, with the file's name, for whatever is wrong with its content."""
-    name = paths.shown(source.name)
+    with naming_errors(source.name), streams.open_bytes(source.name) as stream:
+        for batch in _of_stream(source, stream):
+            yield source.completed(batch)
+
+
+@contextmanager
+def naming_errors(file: str) -> Iterator[None]:
+    """Whatever is wrong with the file's content becomes an `InputError` that has its name."""
+    name = paths.shown(file)
     try:
-        with streams.open_bytes(source.name) as stream:
-            for batch in _of_stream(source, stream):
-                yield source.completed(batch)
+        yield
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
     except (EOFError, zlib.error, lzma.LZMAError, pa.ArrowException, OSError) as error:
