@@ -189,7 +189,7 @@ class Breakdown:
         """The library's metrics. Those that follow from counts are as the alarms fired."""
         of_scores = [key for key in keys if keyed.reads_scores(key)]
         of_counts = [key for key in keys if key not in of_scores]
-        found = self.totals.of_keys(of_counts, self._settings)
+        found = self.totals.of_keys(of_counts, self._settings) if of_counts else {}
         return found | keyed.columns(self._scored, of_scores, self.doubts)
 
     def unless_undecided(self, columns: Columns) -> Columns:

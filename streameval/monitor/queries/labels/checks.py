@@ -5,6 +5,8 @@ little by itself. If it looks amiss, the finding of all the period's rows holds 
 those are few too, the finding of the last four weeks.
 """
 
+import math
+
 import numpy as np
 
 from streameval.inputs.arrays import Array
@@ -33,11 +35,12 @@ def awaited(settings: Settings) -> slice:
 
 def sums(values: Array, parts: Array, size: int) -> Array:
     """Add up a value or an array for each entry, by the entries' parts."""
+    shape = size, *values.shape[1:]
+    table = values.reshape(len(values), math.prod(shape[1:]))
     if size == 1:
-        return np.asarray(np.einsum("i...->...", values, dtype=np.int64)[None])
-    columns = values.reshape(len(values), int(np.prod(values.shape[1:]))).T
-    found = np.array([np.bincount(parts, column, size) for column in columns], np.int64)
-    return found.T.reshape(size, *values.shape[1:])
+        return np.asarray(np.einsum("ij->j", table, dtype=np.int64)).reshape(shape)
+    found = np.array([np.bincount(parts, column, size) for column in table.T], np.int64)
+    return found.T.reshape(shape)
 
 
 def are_many_waiting(progress: Progress) -> bool:
@@ -103,7 +106,9 @@ def of_expired(stream: Stream, counts: Array, expired: Array) -> Array:
     """The labels that found no row may be those of the rows that were rolled up without one."""
     progress = stream.progress
     unjoined = progress.waiting_labels + progress.unmatched_labels
-    lost = expired * min(1, unjoined / max(1, progress.expired)) if unjoined >= _FEW_WAITING else 0
+    if unjoined < _FEW_WAITING:
+        return np.zeros(len(counts), np.int64)
+    lost = expired * min(1, unjoined / max(1, progress.expired))
     return where(lost > _TOLERATED * counts[:, 2].sum(axis=(1, 2)), Doubt.LOST_LABELS)
 
 
@@ -130,7 +135,7 @@ class _Shares:
 
     def __init__(self, counts: Array, settings: Settings) -> None:
         self._settings, self._counts = settings, counts
-        self.missing, self.negatives, self.positives = counts.sum(axis=3).transpose(1, 0, 2)
+        self.missing, self.negatives, self.positives = np.einsum("ijkl->jik", counts, order="C")
         self.missing[:, : awaited(settings).start] = 0
         self.labelled = self.negatives + self.positives
         self.labelled_share = share(self.labelled, self.missing)
@@ -172,27 +177,28 @@ class _Shares:
 
     def proven(self, outcomes: Array, parts: Array) -> Array:
         if (uneven := self.uneven()).any():
-            uneven &= self.without_tail(outcomes, parts)[1].uneven()
+            own = np.flatnonzero(uneven[parts])
+            uneven &= self.without_tail(outcomes.take(own), parts[own])[1].uneven()
         return self.doubts(self.only_positives(), uneven)
 
     def without_tail(self, outcomes: Array, parts: Array) -> tuple[Array, "_Shares"]:
-        """The outcomes and shares without the newest steps, which labels have not reached yet.
+        """Flags for the outcomes, and the shares, without the steps that labels have not reached.
 
         A burst of alarms in those steps lowers their labelled share, and biases no older row.
         """
-        size, steps = len(self._counts), outcomes["step"]
-        labels = outcomes["counts"][:, 1:].sum(axis=(1, 2, 3))
-        last = np.full(size, steps.min())
-        np.maximum.at(last, parts[labels > 0], steps[labels > 0])
+        size, steps = len(self._counts), np.ascontiguousarray(outcomes["step"])
+        labels = np.einsum("ij->i", outcomes["counts"].reshape(-1, 12)[:, 4:])
+        last = np.full(size, first := steps.min())
+        np.maximum.at(last, parts, np.where(labels > 0, steps, first))
+        newest = np.flatnonzero(steps >= last[parts])
         # Labels have reached only the start of the last step that has any.
-        in_last = np.bincount(parts, labels * (steps == last[parts]), size)
+        in_last = np.bincount(parts[newest], labels[newest], size)
         last -= in_last < _HARDLY_ANY * self.labelled.sum(axis=1)
         is_tail = steps > last[parts]
         tail = sums(outcomes["counts"][is_tail], parts[is_tail], size)
         has_both = (self._counts - tail)[:, 1:].sum(axis=(1, 3)).min(axis=1) > 0
         tail[~has_both] = 0
-        kept = np.flatnonzero(~(is_tail & has_both[parts]))
-        return outcomes.take(kept), _Shares(self._counts - tail, self._settings)
+        return ~(is_tail & has_both[parts]), _Shares(self._counts - tail, self._settings)
 
 
 def _live_rows(period: Period, start: int) -> tuple[Array, Array, _Shares]:
@@ -206,6 +212,14 @@ def _live_rows(period: Period, start: int) -> tuple[Array, Array, _Shares]:
 
 def of_live_rows(period: Period) -> int:
     """The doubts about the labels of all sources and live versions of the period together."""
+    memo, state = period.stream.memo, (period.stream.writes, period.start, period.end)
+    known, doubts = memo.get("doubts", (None, 0))
+    if known != state:  # a request asks once for the whole, and again for each breakdown
+        memo["doubts"] = state, (doubts := _of_live_rows(period))
+    return int(doubts)
+
+
+def _of_live_rows(period: Period) -> int:
     outcomes, parts, shares = _live_rows(period, period.start)
     doubts = int(shares.proven(outcomes, parts)[0])
     unproven = int(shares.suspected()[0]) & ~doubts
@@ -219,7 +233,7 @@ def of_live_rows(period: Period) -> int:
         return doubts
     least = _TOLERATED * shares.positives.sum()
     outcomes, parts, shares = _live_rows(period, min(period.start, period.end - _LOOKBACK))
-    are_late = _lack_misses(shares.without_tail(outcomes, parts)[0], least)
+    are_late = _lack_misses(outcomes[shares.without_tail(outcomes, parts)[0]], least)
     found = shares.proven(outcomes, parts) | where(are_late, Doubt.LATE_MISSES)
     return doubts | (unproven & int(found[0]))
 
@@ -229,7 +243,7 @@ def _lack_misses(outcomes: Array, least: float) -> bool:
 
     Misses are too few for their absence to show in the share of rows that have a label.
     """
-    counts, steps = outcomes["counts"].sum(axis=3), outcomes["step"]
+    counts, steps = np.einsum("ijkl->ijk", outcomes["counts"]), outcomes["step"]
     if not (waiting := np.flatnonzero(counts[:, 0, 0])).size:
         return False
     waiting = waiting[steps[waiting].argsort(kind="stable")]
