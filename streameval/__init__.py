@@ -12,6 +12,7 @@ __all__ = [
     "Alarms",
     "Binary",
     "Confusion",
+    "Detection",
     "Grouped",
     "Incident",
     "InputError",
@@ -44,6 +45,7 @@ if typing.TYPE_CHECKING:
     from streameval.accumulators.merging import merge
     from streameval.accumulators.tasks.binary import Binary
     from streameval.accumulators.tasks.confusion import Confusion
+    from streameval.accumulators.tasks.detection import Detection
     from streameval.accumulators.tasks.mean import Mean
     from streameval.accumulators.tasks.multiclass import Multiclass
     from streameval.accumulators.tasks.multilabel import Multilabel
@@ -58,6 +60,7 @@ else:
         "Alarms": "streameval.accumulators.alarms",
         "Binary": "streameval.accumulators.tasks.binary",
         "Confusion": "streameval.accumulators.tasks.confusion",
+        "Detection": "streameval.accumulators.tasks.detection",
         "Grouped": "streameval.accumulators.wrappers.grouped",
         "Incident": "streameval.metrics.incidents",
         "Mean": "streameval.accumulators.tasks.mean",

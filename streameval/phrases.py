@@ -16,7 +16,7 @@ def counted(count: int, noun: str) -> str:
 def plural(noun: str) -> str:
     if noun.endswith("ry"):
         return noun.removesuffix("y") + "ies"
-    return noun + ("es" if noun.endswith("s") else "s")
+    return noun + ("es" if noun.endswith(("s", "x")) else "s")
 
 
 def moment(time: datetime) -> str:

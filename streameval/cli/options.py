@@ -126,6 +126,17 @@ class TaskOptions:
     qrels: Annotated[
         str | None, Flag("Truth", "FILE", "TREC judgments, for files that are TREC runs.")
     ] = None
+    coco: Annotated[
+        str | None, Flag("Truth", "FILE", "COCO annotations, for files that are COCO results.")
+    ] = None
+    iou: Annotated[
+        list[float] | None,
+        Flag("Truth", "T", "With --coco, an IoU threshold in place of COCO's. Repeat for more."),
+    ] = None
+    max_detections: Annotated[
+        int | None,
+        Flag("Truth", "N", "With --coco, the most for one class in one image (default: 100)."),
+    ] = None
     count_missed: Annotated[
         bool | None, switch("Truth", "Count truth with no prediction as missed.")
     ] = None
@@ -169,8 +180,8 @@ class TaskOptions:
 
     @property
     def truth_files(self) -> list[str]:
-        """Those that --truth and --qrels stand for."""
-        return expand(name for name in (self.truth, self.qrels) if name is not None)
+        """Those that --truth, --qrels and --coco stand for."""
+        return expand(name for name in (self.truth, self.qrels, self.coco) if name is not None)
 
 
 @dataclass(frozen=True)

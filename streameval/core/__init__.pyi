@@ -137,6 +137,9 @@ class Stage:
     @property
     def nbytes(self) -> int: ...
 
+def ids_of(known: Known, integers: _Array, /) -> _Array:
+    """The int32 id of each label. One that is not known gets the vocabulary's size, or more."""
+
 def read_tensors_of(tensor_type: type, /) -> None: ...
 def microseconds(seconds: _Array, /) -> _Array:
     """int64, with NaT's value for what is no time of the years 1 to 9999."""
@@ -305,6 +308,42 @@ def count_spans(
     /,
 ) -> tuple[_Array, ...] | int:
     """The arrays of `SpanCounts` in units/spans.hpp, or the position of a token with a bad tag."""
+
+# Boxes
+
+def join_reals(arrays: Sequence[object], width: int, /) -> tuple[_Array, _Array] | None:
+    """The flat float64 values of arrays or tensors, and the row at which each of those starts.
+
+    None if one cannot be read where it lies, or has another width.
+    """
+
+def join_integers(arrays: Sequence[object], width: int, /) -> tuple[_Array, _Array] | None:
+    """The same as int64, with the least int64 in place of a number that is not whole."""
+
+def match_boxes(
+    truth: tuple[_Array, ...], detected: tuple[_Array, ...], thresholds: _Array, limit: int, /
+) -> tuple[_Array, ...]:
+    """The fields of `TrueBoxes` and `DetectedBoxes` to those of `Matches`, in `boxes/match.hpp`."""
+
+def rank_detections(
+    starts: _Array, labels: _Array, scores: _Array, outcomes: _Array, levels: int, /
+) -> tuple[_Array, ...]:
+    """The fields of `RankedDetections`, in `boxes/accumulate.hpp`."""
+
+def accumulate_detections(
+    images: _Array,
+    ranks: _Array,
+    outcomes: _Array,
+    starts: _Array,
+    times_drawn: _Array,
+    true_boxes: _Array,
+    draws: int,
+    levels: int,
+    area_range: int,
+    limit: int,
+    /,
+) -> tuple[_Array, _Array]:
+    """The flat AP and recall of each draw, class and threshold. See `DetectionQuery` there."""
 
 # Quotients: universal functions that give float64, and NaN for 0/0 with no warning.
 

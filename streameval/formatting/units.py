@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from streameval.formatting import spans, spell
+from streameval.formatting import detection, spans, spell
 from streameval.formatting.classifiers import column_of, column_texts, records, undefined_note
 from streameval.formatting.description import (
     MOST_LINES,
@@ -19,6 +19,7 @@ from streameval.metrics.families.amounts import COUNT
 from streameval.metrics.keys import Key, headline
 from streameval.results.classifier import ClassifierResult
 from streameval.results.groups import GroupedMeansResult, GroupedResult
+from streameval.results.units.detection import BoxesResult
 from streameval.results.units.spans import SpansResult
 
 
@@ -27,6 +28,8 @@ def description_of(result: ClassifierResult, keys: Sequence[str] = ()) -> Descri
         return _of_groups(result, keys)
     if isinstance(result, SpansResult):
         return spans.description_of(result, keys)
+    if isinstance(result, BoxesResult):
+        return detection.description_of(result, keys)
     figures = figures_of(result, keys)
     table = figure_table(figure for figure in figures() if figure.key != COUNT.name)
     return Description(size_of(result), figures, [table])

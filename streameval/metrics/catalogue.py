@@ -4,6 +4,7 @@ from streameval.metrics.families import (
     agreement,
     amounts,
     areas,
+    detection,
     means,
     points,
     probabilities,
@@ -13,7 +14,7 @@ from streameval.metrics.families import (
 )
 from streameval.metrics.record import Metric
 
-_FAMILIES = (amounts, rates, agreement, rows, areas, probabilities, ranks, points, means)
+_FAMILIES = (amounts, rates, agreement, rows, areas, probabilities, ranks, points, means, detection)
 
 CATALOGUE: dict[str, Metric] = {
     metric.name: metric for family in _FAMILIES for metric in family.METRICS

@@ -13,6 +13,7 @@ __all__ = [
     "BinaryResult",
     "Comparison",
     "ConfusionResult",
+    "DetectionResult",
     "GroupedResult",
     "MeanResult",
     "MulticlassResult",
@@ -24,6 +25,7 @@ __all__ = [
 
 # These bring formulas that most programs never need, so each is loaded on first use.
 if typing.TYPE_CHECKING:
+    from streameval.results.units.detection import DetectionResult
     from streameval.results.units.mean import MeanResult
     from streameval.results.units.ranking import RankingResult
     from streameval.results.units.spans import SpansResult

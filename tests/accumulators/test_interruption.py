@@ -31,6 +31,7 @@ CASES = {
     "Mean": (se.Mean, []),
     "Ranking": (se.Ranking, []),
     "Spans": (se.Spans, []),
+    "Detection": (se.Detection, []),
     "Alarms": (lambda: se.Alarms(step="1s"), ["source", "time"]),
 }
 
@@ -43,6 +44,10 @@ OWN_UPDATES = {
     ),
     "Spans": lambda total, numbers: total.update(
         [[f"B-{number:.1f}", "O"] for number in numbers], [["B-0.5", "O"]] * len(numbers)
+    ),
+    "Detection": lambda total, numbers: total.update(
+        [{"boxes": [[0, 0, 1, 1]], "labels": [int(9 * n)], "image_id": str(n)} for n in numbers],
+        [{"boxes": [[0, 0, 1, n]], "labels": [int(9 * n)], "scores": [n]} for n in numbers],
     ),
 }
 

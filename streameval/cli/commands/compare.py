@@ -46,7 +46,7 @@ def compare(
 ) -> int:
     """Say how much better model B is than A, and how sure that is.
 
-    A and B are tables, saved states or, with --qrels, TREC runs.
+    A and B are tables, saved states or, with --qrels or --coco, runs or results.
     One table alone needs two --score columns.
     """
     if len(sources) > 2:

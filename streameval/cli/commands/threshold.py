@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from streameval.cli import output
 from streameval.cli.commands.table_or_state import open_accumulators, refuse_table_flags
@@ -15,6 +15,7 @@ from streameval.cli.options import (
     OutputOptions,
     TaskOptions,
     argument,
+    refuse_unused,
 )
 from streameval.cli.reading.labels import as_names
 from streameval.cli.reading.paths import expand
@@ -29,6 +30,8 @@ from streameval.results.binary import BinaryResult
 from streameval.results.classes import MulticlassResult, MultilabelResult
 from streameval.results.counts import OperatingPoint
 from streameval.results.groups import GroupedResult
+from streameval.results.named import Named
+from streameval.results.units.detection import BoxesResult, DetectionResult
 from streameval.uncertainty.plan import Declined
 
 _CONFIDENCE = 0.95
@@ -53,9 +56,10 @@ def threshold(
     goal, find = goals.read()
     files, request = expand([source]), Request(file_options, task)
     delivery = Delivery([*files, *task.truth_files], outputs)
-    refuse_table_flags([files], request)
+    # --iou also says at which of a saved state's thresholds to look.
+    refuse_table_flags([files], Request(file_options, replace(task, iou=None)))
     (total,) = open_accumulators([files], request, delivery)
-    result = _one_class(total.compute(), of_class)
+    result = _one_class(total.compute(), of_class, task.iou)
     # A threshold on logits applies to the scores as they are given.
     scale = "score" if scale_of(total) == "logit" else scale_of(total)
     point = find(result) if result.counts.positives else None
@@ -124,13 +128,23 @@ def _obstacle(result: BinaryResult, goals: GoalOptions) -> str:
     return ""
 
 
-def _one_class(result: Result, name: str | None) -> BinaryResult:
+def _class_named(result: Named[Any], name: str | None) -> Any:
+    found = [n for n in ([] if name is None else [name, *as_names([name])]) if n in result]
+    if not found:
+        raise InputError(f"pass --class with one of {listing(list(result), 20)}")
+    return result[found[0]]
+
+
+def _one_class(result: Result, name: str | None, iou: list[float] | None) -> BinaryResult:
+    if isinstance(result, DetectionResult):
+        if iou and iou[1:]:
+            raise InputError("a threshold is found at one --iou")
+        boxes: BoxesResult = result if name is None else _class_named(result, name)
+        return boxes.at_iou(iou[0] if iou else 0.5)
+    refuse_unused("a state that has no boxes", iou=iou)
     result = result.pooled if isinstance(result, GroupedResult) else result
     if isinstance(result, MulticlassResult | MultilabelResult):
-        found = [n for n in ([] if name is None else [name, *as_names([name])]) if n in result]
-        if not found:
-            raise InputError(f"pass --class with one of {listing(list(result), 20)}")
-        result = result[found[0]]
+        result = _class_named(result, name)
     elif name is not None and isinstance(result, BinaryResult):
         raise InputError("--class is for several classes, and these rows have one score each")
     if not isinstance(result, BinaryResult):

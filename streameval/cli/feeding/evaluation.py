@@ -16,11 +16,13 @@ from streameval.accumulators.wrappers.nested import (
 from streameval.accumulators.wrappers.window import Window
 from streameval.cli import output
 from streameval.cli.feeding.batches import BatchReader
+from streameval.cli.feeding.coco import judge_results
 from streameval.cli.feeding.conll import read_sentences
 from streameval.cli.feeding.jobs import on_workers
 from streameval.cli.feeding.pairing import FOLDS
 from streameval.cli.feeding.request import Request, Shape
 from streameval.cli.feeding.tables import table_chunks, with_patterns_expanded, with_shape
+from streameval.cli.options import refuse_unused
 from streameval.cli.reading.chunks import Chunk
 from streameval.cli.reading.paths import is_pipe
 from streameval.cli.reading.refusals import located
@@ -34,6 +36,11 @@ Progress = Callable[[int], None]
 
 def evaluate_tables(request: Request, files: Sequence[str], jobs: int = 1) -> list[Accumulator]:
     """An accumulator for each of the request's models. Tells how the rows were read."""
+    if request.task.coco is not None:
+        return [judge_results(request, files)]
+    refuse_unused(
+        "a table: it needs --coco", iou=request.task.iou, max_detections=request.task.max_detections
+    )
     request = with_patterns_expanded(request, files)
     if request.task.spans:
         return [read_sentences(request, files)]

@@ -69,7 +69,8 @@ class Request:
 
     @property
     def columns_as_given(self) -> Columns:
-        return {} if self.task.spans else self.columns | {"y_true": self.labels}
+        has_columns = not (self.task.spans or self.task.coco)
+        return self.columns | {"y_true": self.labels} if has_columns else {}
 
     @property
     def class_names(self) -> list[str]:

@@ -92,7 +92,8 @@ bool read_tensor(PyObject* object, Shaped& out) {
         PyErr_Clear();
         return false;
     }
-    if (tensor.device_type != cpu || tensor.data == nullptr ||
+    const bool is_empty = tensor.axes > 0 && tensor.shape[0] == 0;
+    if (tensor.device_type != cpu || (tensor.data == nullptr && !is_empty) ||
         (tensor.axes > 0 && tensor.strides == nullptr)) {
         return false;
     }
@@ -191,6 +192,30 @@ void read_tensors_of(nb::handle type) {
         is_negated = nb::getattr(type, "is_neg").release().ptr();
         tensor_type = reinterpret_cast<PyTypeObject*>(type.inc_ref().ptr());
     }
+}
+
+std::optional<std::vector<std::pair<Column, size_t>>> columns_of(const nb::tuple& arrays,
+                                                                 size_t width) {
+    // Asking a tensor lets other threads run, so no pointer is taken until all have been asked.
+    for (const nb::handle array : arrays) {
+        const bool is_tensor = Py_TYPE(array.ptr()) == tensor_type;
+        if (is_tensor ? !shows_its_values(array.ptr()) : PyArray_CheckExact(array.ptr()) == 0) {
+            return std::nullopt;
+        }
+    }
+    std::vector<std::pair<Column, size_t>> columns;
+    columns.reserve(arrays.size());
+    for (const nb::handle array : arrays) {
+        Shaped one;
+        const bool is_read = PyArray_CheckExact(array.ptr()) != 0 ? read_array(array.ptr(), one)
+                                                                  : read_tensor(array.ptr(), one);
+        if (!is_read || !is_readable(one.column, false) ||
+            (one.rows > 0 && one.column.width != width)) {
+            return std::nullopt;
+        }
+        columns.emplace_back(one.column, one.rows);
+    }
+    return columns;
 }
 
 int32_t ArgumentReader::id_of_event(PyObject* label, const RulesWithTexts& rules) {

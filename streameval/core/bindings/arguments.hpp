@@ -31,6 +31,11 @@ bool read_integer(PyObject* object, int64_t& out);
 // From now on, tensors of exactly this type are read through DLPack's C exchange interface.
 void read_tensors_of(nb::handle type);
 
+// Each array or tensor with its number of rows. They point into memory that any Python code might
+// free. None unless all can be read where they lie, and all that are not empty have that width.
+std::optional<std::vector<std::pair<Column, size_t>>> columns_of(const nb::tuple& arrays,
+                                                                 size_t width);
+
 class ArgumentReader {
   public:
     // The columns point into this reader, and into memory that any Python code might free.

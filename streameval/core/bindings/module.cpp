@@ -16,6 +16,7 @@ NB_MODULE(_streameval_core, module) {
     [[maybe_unused]] const volatile bool is_ready =
         std::uncaught_exceptions() == 0 && !is_sharing_work();
     let_tracemalloc_see_memory();
+    bind_boxes(module);
     bind_stage(module);
     bind_update(module);
     bind_reduce(module);

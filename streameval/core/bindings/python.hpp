@@ -31,6 +31,7 @@ namespace nb = nanobind;
 
 namespace streameval {
 
+void bind_boxes(nb::module_& module);
 void bind_stage(nb::module_& module);
 void bind_reduce(nb::module_& module);
 void bind_quotients(nb::module_& module);

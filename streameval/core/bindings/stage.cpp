@@ -259,6 +259,15 @@ void bind_stage(nb::module_& module) {
         const Array narrow = narrowest(borrowed.values(scores));
         return narrow.owner() ? to_numpy(narrow) : nb::borrow(scores);
     });
+    module.def("ids_of", [](const Known& known, nb::handle integers) {
+        Borrowed borrowed;
+        const auto given = borrowed.integers(integers).span<int64_t>();
+        const Labels labels = labels_of(known);
+        const Array ids(Type::int32, given.size());
+        std::transform(given.begin(), given.end(), ids.as<int32_t>(),
+                       [&](int64_t label) { return labels.id_of(label); });
+        return to_numpy(ids);
+    });
     module.def("read_tensors_of", &read_tensors_of);
     module.def("microseconds", [](nb::handle seconds) {
         Borrowed borrowed;
