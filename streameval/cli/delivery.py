@@ -105,7 +105,7 @@ class Delivery:
                 series = Series(list(steps()), step, trailing, course)
         else:
             description = description_of(result, self.metrics)
-        if isinstance(result, GroupedResult) and not result.each.setup.has_own_formulas:
+        if isinstance(result, GroupedResult):
             description = description.with_blocks(note_on_slices(result, self._least))
         # JSON has the names under a key of their own, so it needs no note of them.
         lines = [[f"Shards: {spell.names(shards, 20)}"]] if shards else []

@@ -25,7 +25,7 @@ def description_of(
     compared: Comparison, keys: Sequence[str] = (), origins: Sequence[str] = ()
 ) -> Description:
     """`origins` are the whole names of the columns or files that a and b came from."""
-    of_parts = (b for one in compared.changes for b in blocks_of_changes(one, compared.names))
+    of_parts = (b for one in compared.changes for b in blocks_of_changes(one, compared))
     return overview(compared, keys, origins).with_blocks(*of_parts)
 
 

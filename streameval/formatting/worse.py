@@ -12,7 +12,7 @@ from streameval.inputs.labels import Label
 from streameval.metrics.counts import ratio
 from streameval.metrics.keys import Key
 from streameval.results.changes import NamedChanges
-from streameval.results.comparison import Side
+from streameval.results.comparison import Comparison, Side
 from streameval.results.groups import GroupedResult
 from streameval.uncertainty import shortfalls
 from streameval.uncertainty.shares import RISK
@@ -52,6 +52,8 @@ def shortfalls_in_words(noun: str, names: Sequence[Label], found: Shortfalls, or
 
 def note_on_slices(result: GroupedResult[Any], least: int) -> Note:
     """It names those of at least `least` rows that are surely worse, and is empty if none is."""
+    if not shortfalls.can_judge_slices(result.each):
+        return Note("")
     large, names = result.each.count >= least, result.groups
     found = shortfalls.of_slices(result.each, large)
     order = found.order
@@ -62,25 +64,32 @@ def note_on_slices(result: GroupedResult[Any], least: int) -> Note:
 
 
 def changes_in_words(changes: NamedChanges, sides: Mapping[Side, str]) -> list[str]:
-    noun, names, sizes, found = changes
+    noun, names, sizes, size, found = changes
     order, (a, b) = changes.order, sides.values()
     worse = [names[at] for at in order[: found.worse.sum()].tolist()]
     few, than = int((~found.tested).sum()), f"in {b} than in {a}"
     if noun == "slice":
         held = spell.percent(ratio(sizes[found.worse].sum(), sizes.sum()).item())
-        return [_counted(noun, worse, len(names), few, than, f", with {held} of the rows")]
+        return [_counted(noun, worse, len(names), few, than, f", with {held} of the {size}")]
     words = _counted(noun, worse, len(names), few, than)
     # However few its positives, a reader must hear of a class that is no longer found at all.
     lost = [names[at] for at in order[((found.b == 0) & (found.a > 0))[order, 0]].tolist()]
-    return [words, *([f"In {b}, recall falls to 0 for {spell.names(lost)}."] if lost else [])]
+    return [
+        words,
+        *(
+            [f"In {b}, {found.tests[0].heading} falls to 0 for {spell.names(lost)}."]
+            if lost
+            else []
+        ),
+    ]
 
 
-def blocks_of_changes(changes: NamedChanges, sides: Mapping[Side, str]) -> list[TextTable | Note]:
-    noun, names, sizes, found = changes
+def blocks_of_changes(changes: NamedChanges, compared: Comparison) -> list[TextTable | Note]:
+    noun, names, sizes, size, found = changes
+    sides, unit = compared.names, compared.a.data.setup.unit
     order, worse, of_slices = changes.order, int(found.worse.sum()), noun == "slice"
     most = min(MOST_LINES, max(worse, _FEW_SLICES)) if of_slices else MOST_LINES
     listed = [] if of_slices and not worse and len(names) > most else order[:most].tolist()
-    size = "rows" if of_slices else "positives"
     heading = [noun, "verdict", size if sizes.dtype.kind != "f" else "weight"]
     for key in found.tests:
         heading += [
@@ -114,10 +123,10 @@ def blocks_of_changes(changes: NamedChanges, sides: Mapping[Side, str]) -> list[
         ]
         return {f"worse_{many}": failed, f"{one}_changes": list(map(record, order.tolist()))}
 
-    lines = list(map(line, listed))
+    lines, independent = list(map(line, listed)), spell.plural(unit)
     method = (
         f"Each {noun} is tested, allowing for their number: between equal models, under "
-        f"{RISK:.0%} of comparisons mark any. That takes rows to be independent."
+        f"{RISK:.0%} of comparisons mark any. That takes {independent} to be independent."
     )
     if np.isnan([found.a[listed], found.b[listed]]).any():
         method += " n/a is 0/0, as for want of positives."

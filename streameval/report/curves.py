@@ -1,5 +1,6 @@
 """Precision-recall and ROC curves."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from streameval.results.binary import BinaryResult
 from streameval.results.classifier import ends
 from streameval.results.comparison import Comparison, Side
 from streameval.results.counts import CountsResult
+from streameval.results.units.ranking import RankingResult
 from streameval.state.segments import changes
 
 # Finer than the pixels of any plot.
@@ -126,6 +128,19 @@ def pr_parts(ax: Axes, average: Average) -> None:
         entries.append((ax.plot([], color="C0", alpha=0.4, linewidth=1)[0], which))
     line = _staircase(ax, levels, average.combine(table.T), color="black")
     style.legend(ax, [*entries, (line, f"average, {_area(average, 'average_precision')}")])
+
+
+def of_queries(ax: Axes, sides: Mapping[str, RankingResult]) -> None:
+    """For each named result, the mean of its queries' interpolated curves."""
+    _axes(ax, "Interpolated precision, mean over the queries")
+    levels, entries = curves.read_levels(101), []
+    for name, result in sides.items():
+        if not (figure := result.figure("average_precision")).reason:
+            line = _staircase(ax, levels, result.interpolated_precision(levels))
+            entries.append((line, f"{name}, MAP {text_of(figure)}".removeprefix(", ")))
+    if not entries:
+        style.remark(ax, "There is no curve.")
+    style.legend(ax, entries)
 
 
 def comparison(ax: Axes, compared: Comparison) -> None:

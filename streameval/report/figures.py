@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 from streameval.formatting import spell
@@ -9,10 +10,13 @@ from streameval.formatting.description import TextTable
 from streameval.metrics import values
 from streameval.metrics.baselines import Baseline, baseline
 from streameval.metrics.counts import TOLERANCE
+from streameval.metrics.datasets import Datasets
+from streameval.metrics.families.areas import AVERAGE_PRECISION
 from streameval.metrics.keys import Key
 from streameval.report.blocks import Tile
 from streameval.results.base import Figure
 from streameval.results.classifier import ClassifierResult
+from streameval.results.units.ranking import RankingResult
 from streameval.uncertainty.plan import Declined, Interval
 
 _NO_INTERVAL = math.nan, math.nan
@@ -30,6 +34,11 @@ def interval(result: ClassifierResult, key: Key) -> Interval:
         return _NO_INTERVAL
 
 
+def baseline_of(data: Datasets, key: Key) -> Baseline | None:
+    """Nothing can be guessed for a query, a sentence or an image as it can for a row."""
+    return None if data.setup.has_own_formulas else baseline(data, key)
+
+
 def capitalised(words: str) -> str:
     return words[:1].upper() + words[1:]
 
@@ -45,11 +54,17 @@ class Judged(NamedTuple):
     @classmethod
     def of(cls, result: ClassifierResult, key: Key, interval: Interval = _NO_INTERVAL) -> Self:
         # Reading the bounds gives no warning that the value is their midpoint, which is not shown.
-        has_bounds = values.formula_of(result.data.setup, key).bounds is not None
+        data, own, _ = result.estimate(key)
+        has_bounds = values.formula_of(data.setup, own).bounds is not None
         figure = result.figure(str(key.but(bounds=has_bounds)))
-        return cls(
-            key, figure, None if figure.reason else baseline(*result.estimate(key)[:2]), interval
-        )
+        if isinstance(result, RankingResult) and key == Key(AVERAGE_PRECISION):
+            figure = figure._replace(title="MAP (mean average precision)")
+        has_none = figure.reason or key.groupwise
+        return cls(key, figure, None if has_none else baseline_of(data, own), interval)
+
+    @property
+    def title(self) -> str:
+        return self.figure.title
 
     @property
     def value(self) -> str:
@@ -68,9 +83,9 @@ class Judged(NamedTuple):
 
     def sentence(self) -> str:
         if self.figure.reason:
-            return f"Its {self.key.title} is undefined, since {self.figure.reason}."
+            return f"Its {self.title} is undefined, since {self.figure.reason}."
         low, high = self.figure.ends
-        words = f"Its {self.key.title} is {'within ' if high > low else ''}{self.value}"
+        words = f"Its {self.title} is {'within ' if high > low else ''}{self.value}"
         if not self.baseline:
             return f"{words}."
         model, value = self.baseline.model, spell.short(self.baseline.value)
@@ -87,7 +102,7 @@ class Judged(NamedTuple):
             baseline_in_words(self.baseline, self.doubt),
         ]
         said = [words for words in remarks if words]
-        return Tile(self.key.title, self.value, said, meaning_of(self.key), bool(self.doubt))
+        return Tile(self.title, self.value, said, meaning_of(self.key), bool(self.doubt))
 
 
 def baseline_in_words(found: Baseline | None, doubt: str = "") -> str:
@@ -110,5 +125,12 @@ def explained(each: Sequence[Judged]) -> TextTable:
     for metric in dict.fromkeys(one.key.metric for one in each):
         for at, one in enumerate(one for one in each if one.key.metric is metric):
             remark = one.figure.reason or baseline_in_words(one.baseline, one.doubt)
-            lines.append([one.key.title, one.value, remark, "" if at else meaning_of(one.key)])
-    return TextTable(["figure", "value", "baseline", "meaning"], lines, align="<><")
+            lines.append([one.title, one.value, remark, "" if at else meaning_of(one.key)])
+    return without_empty(TextTable(["figure", "value", "baseline", "meaning"], lines, align="<><"))
+
+
+def without_empty(table: TextTable) -> TextTable:
+    """Without the columns in which no line has an entry."""
+    kept = [at for at in range(len(table.heading)) if any(line[at] for line in table.lines)]
+    heading, *lines = ([line[at] for at in kept] for line in (table.heading, *table.lines))
+    return replace(table, heading=heading, lines=lines)

@@ -16,7 +16,7 @@ from streameval.formatting.series import Series
 from streameval.inputs.arrays import describe
 from streameval.metrics.curves import PrCurve, RocCurve
 from streameval.metrics.families.probabilities import CalibrationCurve
-from streameval.report import curves, matrices, timelines
+from streameval.report import bars, curves, matrices, timelines
 from streameval.results.alarms import AlarmCurve, AlarmsResult
 from streameval.results.averages import Average
 from streameval.results.binary import BinaryResult
@@ -25,6 +25,8 @@ from streameval.results.comparison import Comparison
 from streameval.results.counts import CountsResult
 from streameval.results.firings import FiringsResult
 from streameval.results.groups import GroupedBinaryResult, GroupedResult, pooled
+from streameval.results.units.base import UnitsResult
+from streameval.results.units.ranking import RankingResult
 
 Drawing: TypeAlias = Callable[[Axes], None]
 
@@ -75,6 +77,8 @@ def drawing_of(thing: Any) -> Drawing:
         return drawing_of(thing.series() if isinstance(thing, Window) else thing.compute())
     if isinstance(thing, Series):
         return partial(timelines.series, steps=thing.steps, course=thing.course)
+    if own := _of_units(thing):
+        return own
     for kind, draw in _DRAW.items():
         if isinstance(thing, kind):
             return lambda ax: draw(ax, thing)
@@ -90,6 +94,21 @@ def drawing_of(thing: Any) -> Drawing:
         f"cannot plot {describe(thing)}: pass a result, a curve, a confusion matrix, a comparison "
         "or a Window's series"
     )
+
+
+def _of_units(thing: Any) -> Drawing | None:
+    """None unless it is of a task that has its own formulas, or a comparison of two such."""
+    sides = {"": thing}
+    if isinstance(thing, Comparison):
+        sides = {thing.names["a"]: thing.a, thing.names["b"]: thing.b}
+        if thing.has_buckets:
+            sides = {name: pooled(side) for name, side in sides.items()}
+    first = next(iter(sides.values()))
+    if not (isinstance(first, UnitsResult | GroupedResult) and first.data.setup.has_own_formulas):
+        return None
+    if all(isinstance(side, RankingResult) for side in sides.values()):
+        return partial(curves.of_queries, sides=sides)
+    return partial(bars.of_parts, sides=sides)
 
 
 def size_of(thing: Any) -> tuple[float, float]:

@@ -29,13 +29,14 @@ def series(ax: Axes, steps: Sequence[tuple[datetime, Any]], course: Course | Non
     is_pooled = bool(steps) and isinstance(steps[0][1], GroupedResult)
     title = "Over time, all slices together" if is_pooled else "Over time"
     style.label(ax, title, "start of the step (UTC)", "")
-    ax.set_ylim(-0.01, 1.03)
     if not steps:
         style.remark(ax, "There are no rows.")
         return
     results = [pooled(result) for _, result in steps]
     keys = headline(results[0].data.setup)
     values = np.array([list(result.to_dict(map(str, keys)).values()) for result in results])
+    if all(key.metric.range == (0, 1) for key in keys):
+        ax.set_ylim(-0.01, 1.03)
     starts = np.array([start.replace(tzinfo=None) for start, _ in steps], "datetime64[us]")
     is_incomplete = np.array(course.incomplete if course else [False] * len(steps))
     # A step with no rows leaves a gap, and no line through it.

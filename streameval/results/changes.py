@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streameval import phrases
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label
 from streameval.metrics import values
@@ -12,9 +13,12 @@ from streameval.metrics.counts import midpoints
 from streameval.metrics.datasets import Datasets, Setup
 from streameval.metrics.families.areas import AVERAGE_PRECISION
 from streameval.metrics.families.rates import ACCURACY, F1, PRECISION, RECALL
-from streameval.metrics.keys import Key, overall
+from streameval.metrics.keys import Key, headline, overall
+from streameval.metrics.units.base import Sample
+from streameval.results.classifier import ClassifierResult
 from streameval.results.comparison import Comparison
-from streameval.results.groups import GroupedResult
+from streameval.results.groups import GroupedResult, pooled
+from streameval.results.named import Named
 from streameval.uncertainty import changes, shares, shortfalls
 from streameval.uncertainty.changes import Changes
 from streameval.uncertainty.plan import FEW_CASES
@@ -24,6 +28,7 @@ class NamedChanges(NamedTuple):
     noun: str
     names: Sequence[Label]
     sizes: Array  # a's rows in each slice, or its positives of each class
+    counted: str  # what the sizes count
     found: Changes
 
     @property
@@ -39,6 +44,8 @@ class NamedChanges(NamedTuple):
 def of_slices(compared: Comparison) -> NamedChanges | None:
     """None unless both sides have the same slices."""
     if not (compared.has_slices and len(compared.a)):
+        return None
+    if not shortfalls.can_judge_slices(compared.a.each):
         return None
     sides = compared.a.each, compared.b.each
     tests = _tests_of_slices(*sides)
@@ -59,7 +66,8 @@ def of_slices(compared: Comparison) -> NamedChanges | None:
 
     cases = [np.stack([shares.cases_of(each, key) for key in tests], axis=2) for each in sides]
     found = changes.find(tests, list(map(read, sides)), cases, in_folds())
-    return NamedChanges("slice", compared.a.groups, sides[0].count, found)
+    units = phrases.plural(sides[0].setup.unit)
+    return NamedChanges("slice", compared.a.groups, sides[0].count, units, found)
 
 
 def _may_fill_folds(each: Datasets) -> bool:
@@ -68,13 +76,16 @@ def _may_fill_folds(each: Datasets) -> bool:
     Only a fold with a positive can differ, and n folds give an excess of at most the root of n.
     """
     fewest = max(FEW_CASES, shares.least_excess(each.size) ** 2)
-    positives = each.sums(each.parts.counts.positives)
-    return bool(each.parts.weighted.any() or (positives >= fewest).any())
+    is_of_units = each.setup.has_own_formulas
+    positives = each.count if is_of_units else each.sums(each.parts.counts.positives)
+    return bool(each.is_weighted or (positives >= fewest).any())
 
 
 def _tests_of_slices(a: Datasets, b: Datasets) -> list[Key]:
     """The usual figures or, on different rows, those that no share of positives moves."""
     setup = a.setup
+    if setup.has_own_formulas:
+        return headline(setup)[:1]
     if not np.allclose(a.sums(a.parts.counts.positives), b.sums(b.parts.counts.positives)):
         keys = shortfalls.free_of_share(setup)
         return [overall(setup, key.metric) for key in (keys[:1] if setup.exclusive else keys)]
@@ -87,6 +98,8 @@ def of_classes(compared: Comparison) -> NamedChanges | None:
     """None for a binary problem, and where the rows do not support predictions."""
     sides: list[Datasets] = [compared.a.data, compared.b.data]
     setup = sides[0].setup
+    if setup.has_own_formulas:
+        return _of_kinds(pooled(compared.a), pooled(compared.b))
     if setup.is_binary or any("predictions" in side.parts.unsupported for side in sides):
         return None
     tests = [Key(RECALL)] if compared.other_shares else [Key(RECALL), Key(PRECISION)]
@@ -127,9 +140,32 @@ def of_classes(compared: Comparison) -> NamedChanges | None:
 
     rates = [by_name(side, read(side), np.nan) for side in sides]
     found = changes.find(tests, rates, list(map(cases, sides)), in_folds())
-    return NamedChanges(
-        setup.noun, names, by_name(sides[0], sides[0].parts.counts.positives, 0), found
-    )
+    positives = by_name(sides[0], sides[0].parts.counts.positives, 0)
+    return NamedChanges(setup.noun, names, positives, "positives", found)
+
+
+def _of_kinds(a: ClassifierResult, b: ClassifierResult) -> NamedChanges | None:
+    """Of each type of span or class of box. Its cases are the sentences or images that hold it."""
+    if not (isinstance(a, Named) and isinstance(b, Named)):
+        return None
+    names, main = list(dict.fromkeys([*a, *b])), headline(a.data.setup)
+    tests = [key for key in (Key(RECALL), Key(PRECISION)) if key in main] or main[:1]
+
+    def read(side: Named[Any]) -> tuple[Array, Array]:
+        assert isinstance(side.data, Sample)
+        rates, cases = np.full((len(names), len(tests)), np.nan), np.zeros((len(names), len(tests)))
+        rows = [places[name] for name in side]
+        for column, key in enumerate(tests):
+            rates[rows, column] = values.values(side.each, key)
+            cases[rows, column] = [side.data.cases(key.but(part=str(name))) for name in side]
+        return rates, cases
+
+    places = {name: at for at, name in enumerate(names)}
+    sides = read(a), read(b)
+    as_shares = [np.nan_to_num([rates * cases, (1 - rates) * cases]) for rates, cases in sides]
+    found = changes.find(tests, [rates for rates, _ in sides], as_shares, ())
+    sizes, units = sides[0][1][:, 0].astype(np.int64), phrases.plural(a.data.setup.unit)
+    return NamedChanges(a.noun, names, sizes, units, found) if names else None
 
 
 def _places(setup: Setup, classes: Array, places: dict[Label, int]) -> Array:

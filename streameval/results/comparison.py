@@ -444,8 +444,6 @@ class Comparison(KeyedResult):
         """Those of each slice and those of each class, where it has such."""
         from streameval.results.changes import of_classes, of_slices
 
-        if self.a.data.setup.has_own_formulas:  # those tests take rows to be independent
-            return []
         return [found for found in (of_slices(self), of_classes(self)) if found]
 
     def _title(self, key: Key) -> str:

@@ -45,13 +45,8 @@ def course_of(
     What is marked incomplete is the window of the `trailing` steps that end with it.
     """
     setup = whole.data.setup
-    if setup.has_own_formulas:  # the test of a change takes a share of independent rows
-        sizes = {
-            from_datetime(start) // step: pooled(one).data.count.item() for start, one in steps
-        }
-        flags = _incomplete(np.array(list(sizes)), list(sizes.values()), trailing)
-        return Course(headline(setup)[0], [], flags)
-    key = Key(ACCURACY) if setup.exclusive else Key(F1)
+    key = headline(setup)[0] if setup.has_own_formulas else Key(ACCURACY if setup.exclusive else F1)
+    has_labels = setup.overlapping and not setup.has_own_formulas
     starts, counts, found = [], [], []
     for start, result in steps:
         data = pooled(result).data
@@ -59,17 +54,17 @@ def course_of(
         counts.append(data.count.item())
         found.append(np.sum(shares.weights_of(data, key), axis=2))
     incomplete = _incomplete(np.array([from_datetime(s) // step for s in starts]), counts, trailing)
-    key = key.but(average="micro") if setup.overlapping else key
-    if len(starts) < 2:
+    key = key.but(average="micro") if has_labels else key
+    if len(starts) < 2 or not shares.is_a_share(whole.data, key):
         return Course(key, [], incomplete)
     weights, squares = np.moveaxis(np.array(found), 0, 2)
     cases = np.nan_to_num(shares.as_cases(weights, squares))
-    if setup.overlapping:  # a row may be a case of several labels
+    if has_labels:  # a row may be a case of several labels
         cases /= max(1, weights.sum() / sum(counts))
     if not shares.has_enough(cases.sum(axis=1) / 2):
         return Course(key, [], incomplete)
     edges = [0, *periods.starts_of_periods(cases), len(starts)]
-    rising = key.metric.of_part and key.metric.of_part.rises_with
+    rising = not setup.has_own_formulas and key.metric.of_part and key.metric.of_part.rises_with
     value_of = rising[1] if rising else np.asarray
     each = [
         Period(starts[low], float(value_of(share(*weights[:, low:high].sum(axis=1)))))

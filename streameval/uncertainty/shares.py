@@ -13,6 +13,7 @@ from streameval.metrics.datasets import Datasets
 from streameval.metrics.families.rates import ACCURACY
 from streameval.metrics.keys import Key, overall
 from streameval.metrics.parts import Parts
+from streameval.metrics.units.base import Sample
 from streameval.state.sides import Side
 from streameval.uncertainty.plan import FEW_CASES, normal_quantile
 
@@ -52,6 +53,9 @@ def is_of_all_classes(data: Datasets, key: Key) -> bool:
 
 def weights_of(data: Datasets, key: Key) -> tuple[Array, Array]:
     """A share in weights, and the sums of the squares of the weights behind it."""
+    if isinstance(data, Sample):
+        share = _of_units(data, key)
+        return share, share
     formula = key.metric.of_part
     assert formula
     if values.unsupported(data, overall(data.setup, key.metric)):
@@ -99,6 +103,22 @@ def _of_value(data: Datasets, key: Key, squares: Counts) -> Array:
         value = midpoints(values.values(data, key))
     else:
         value = midpoints(values.of_parts(data.parts, key))
+    return np.nan_to_num([value * cases, (1 - value) * cases])
+
+
+def is_a_share(data: Datasets, key: Key) -> bool:
+    """Whether a figure can be tested here. A mean of losses, which has no upper limit, cannot."""
+    if not isinstance(data, Sample):
+        return True
+    return data.metric_of(key).range == (0, 1) and not data.is_weighted
+
+
+def _of_units(data: Sample, key: Key) -> Array:
+    """A figure over queries or sentences varies at most as a share of so many does."""
+    cases = data.count + 0.0
+    if len(data.parts):  # a sentence that has no span tells nothing
+        cases = np.minimum(cases, data.sums(data.parts.counts.positives))
+    value = values.values(data, key)
     return np.nan_to_num([value * cases, (1 - value) * cases])
 
 

@@ -14,7 +14,7 @@ from streameval.inputs.labels import Label
 from streameval.metrics.counts import ratio, share
 from streameval.metrics.datasets import Datasets, Setup
 from streameval.metrics.families.rates import ACCURACY, PRECISION, RECALL
-from streameval.metrics.keys import Key
+from streameval.metrics.keys import Key, headline
 from streameval.uncertainty import shares
 from streameval.uncertainty.plan import normal_quantile
 
@@ -40,12 +40,20 @@ def free_of_share(setup: Setup) -> list[Key]:
     return list(map(Key.parse, names))
 
 
+def can_judge_slices(each: Datasets) -> bool:
+    """Not those of a plain mean, since nothing says whether higher is better."""
+    return not each.setup.has_own_formulas or headline(each.setup)[0].metric.better == "higher"
+
+
 def of_slices(each: Datasets, looked_at: Array) -> Shortfalls:
     """`each` has a dataset per slice. Those that are not `looked_at` only count in the whole.
 
     No test depends on a slice's share of positives, or on its mix of classes.
     """
     setup = each.setup
+    if setup.has_own_formulas:
+        keys = headline(setup)[:1]
+        return _shortfalls(keys, [_against_rest(each, keys[0], (each.size, 1))], looked_at)
     if setup.exclusive:
         return _shortfalls([Key(ACCURACY)], [_on_own_mix(each)], looked_at)
     # A row has all the labels, so pooling them would count it as several independent cases.

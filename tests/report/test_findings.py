@@ -51,6 +51,7 @@ def test_a_comparison_leads_with_the_slices_that_are_surely_worse(cli, shops):
     assert found["resampled"] == "rows" and found["delta_f1_high"] > 0
 
 
+@pytest.mark.sampled(3, first=1)
 @pytest.mark.parametrize("way", ["files", "states", "truth", "weights", "budget"])
 def test_the_same_slices_are_found_however_the_models_come(cli, shops, way):
     rows = pd.read_csv("t.csv")
@@ -148,6 +149,7 @@ def test_an_incomplete_window_is_marked_and_is_not_the_best(cli, flags, incomple
     assert found["changes"] == [] and "No change in F1 over time" in report.opening
 
 
+@pytest.mark.sampled(3, first=1)
 @pytest.mark.parametrize(
     ("low", "starts"),
     [(range(55, 99), ["02-24"]), ([45, 46], ["02-14", "02-16"]), ([63], ["03-03"])],
@@ -161,7 +163,47 @@ def test_a_real_fall_is_named_with_its_day(cli, low, starts):
     assert words in report.opening and words in cli.out
 
 
-@pytest.mark.sampled(4)
+def test_a_search_opens_with_map_and_names_its_worse_slice_and_its_fall(cli):
+    random, query = np.random.default_rng(0), np.arange(600)
+    grades, noise = random.random((600, 10)) < 0.2, random.normal(size=(600, 10))
+    for side, is_poor in ("old", query < 0), ("new", query >= 500):
+        total = se.Window(se.Grouped(se.Ranking()), span="6d", step="1d")
+        scored = noise + 3 * grades * ~is_poor[:, None]
+        total.update(grades * 1, scored, group=query // 100, time=query // 100 * 86_400)
+        total.save(f"{side}.sev")
+    found, opening = cli("show", "new.sev", "--json"), Report(cli, "show", "new.sev").opening
+    assert f"MAP (mean average precision) is {found['pooled_average_precision']:.3f}" in opening
+    assert [one["slice"] for one in found["worse_slices"]] == [5] and "whole: 5." in opening
+    assert [change["start"][:10] for change in found["changes"]] == ["1970-01-06"]
+    assert "inf" not in opening and "threshold" not in opening
+    words = "1 of 6 slices is surely worse in new.sev than in old.sev: 5, with 16.7% of the queries"
+    assert words in Report(cli, "compare", "old.sev", "new.sev").opening
+
+
+def test_a_type_of_span_that_is_no_longer_found_is_named(cli):
+    truth = [["B-PER", "O", "B-LOC"]] * 40
+    for side, said in ("old", truth), ("new", [["B-PER", "O", "O"]] * 40):
+        total = se.Spans()
+        total.update(truth, said)
+        total.save(f"{side}.sev")
+    opening = Report(cli, "compare", "old.sev", "new.sev").opening
+    assert "in old.sev: 'LOC'. In new.sev, recall falls to 0 for 'LOC'." in opening
+    assert "F1 is lowest in 'LOC' (0.000)" in Report(cli, "show", "new.sev").opening
+
+
+def test_a_mean_has_no_better_side_and_a_mean_over_groups_has_a_tile(cli):
+    total = se.Grouped(se.Mean())
+    total.update([1, 1, 1, 0] * 10, group=[0, 1, 1, 1] * 10)
+    total.save("s.sev")
+    report = Report(cli, "show", "s.sev", "--metric", "macro_mean")
+    assert "The mean is 0.750 over 40 values" in report.opening and "worse" not in report.words
+    assert "macro mean 0.833" in report.words
+    table = "label,p,g\n1,1,a\n1,1,b\n1,0,b\n"
+    report = Report(cli, "--pred", "p", "--by", "g", "--metric", "groupwise_accuracy", table=table)
+    assert "<h3>groupwise accuracy</h3><strong>0.750" in report.markup
+
+
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("name", CASES)
 def test_noise_alone_is_seldom_named(name):
     random, trials = np.random.default_rng(0), sized(10, 200)

@@ -20,7 +20,8 @@ HOME = "home/jane doe/secret-project"
 PRIVATE = "jane", "secret", "example.org", "8675309", "pytest-"
 JOINED = "--truth @truth.csv --on email --drop-missing"
 COMMANDS = {
-    "binary": f"eval @old/p.csv {JOINED} --where=email!='x@example.org' --save @s.sev --shard @old/p.csv",
+    "binary": f"eval @old/p.csv {JOINED} --where=email!='x@example.org'"
+    " --save @s.sev --shard @old/p.csv",
     "slices": "eval @old/ --by site --drop-missing --save @s.sev",
     "classes": "eval @old/*.csv --pred guess --label site --save @s.sev",
     "time": "eval @old/p.csv --time time --step 1d --drop-missing --save @s.sev",
@@ -32,8 +33,11 @@ COMMANDS = {
     "merge": "merge @old/p.sev @gone/r.sev --expect 2 --allow-missing -o @s.sev",
     "search": "eval @run.txt --qrels @qrels.txt --save @s.sev",
     "searches": "compare @run.txt @new/run.txt --qrels @qrels.txt",
+    "spans": "eval @tags.txt --spans --save @s.sev",
+    "taggers": "compare @tags.txt @new/tags.txt --spans",
     "alarms": "alarms @pump.csv --incidents @pump_incidents.csv",
-    "firings": "alarms @firings.csv --incidents @pump_incidents.csv --firings --start fired --end resolved",
+    "firings": "alarms @firings.csv --incidents @pump_incidents.csv --firings"
+    " --start fired --end resolved",
 }
 
 
@@ -53,6 +57,8 @@ def home(cli):
     run = "1 Q0 doc@example.org 1 2 r\n1 Q0 d2 2 1 r\n2 Q0 d2 1 1 r\nq@example.org Q0 d2 1 1 r\n"
     for name in "run.txt", "new/run.txt":
         (folder / name).write_text(run)
+    for name in "tags.txt", "new/tags.txt":
+        (folder / name).write_text("jane B-PER B-PER\n8675309 O B-LOC\n\nsecret B-LOC B-LOC\n")
     (folder / "qrels.txt").write_text("1 0 d2 1\n2 0 d2 1\n")
     for name in "pump.csv", "pump_incidents.csv", "firings.csv":
         (folder / name).write_bytes((EXAMPLES / name).read_bytes())
@@ -63,6 +69,7 @@ def leaks(text):
     return [word for word in PRIVATE if word in text]
 
 
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("name", COMMANDS)
 def test_no_report_plot_or_state_leaks(cli, home, name):
     if ".sev" in COMMANDS[name].split()[1]:

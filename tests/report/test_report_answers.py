@@ -275,14 +275,14 @@ def test_a_comparison_names_its_sides_and_speaks_of_no_groups(cli):
     [
         ["--by", "g"],
         ["--pred", "g", "--by", "w", "--weight", "score"],
-        ["--score", "score", "--score", "w", "--by", "g", "--weight", "score"],
+        ["--score", "score", "--score", "w", "--classes", "0,1", "--by", "g", "--weight", "score"],
         ["--label", "label", "--label", "other", "--score", "score", "--score", "w", "--by", "g"],
         ["--time", "w", "--step", "1d", "--time-format", "%s"],
     ],
 )
 @pytest.mark.parametrize("rows", ["", "0,0.2,1,0,0\n", "1,0.9,1,1,0\n0,0.2,0,1,1\n"])
 def test_next_to_no_rows(cli, flags, rows):
-    report = Report(cli, *flags, table="label,score,g,w,other\n" + rows)
+    report = Report(cli, *flags, "--save", "s.sev", table="label,score,g,w,other\n" + rows)
     assert "nan" not in report.words.split() and ("There are no rows." in report.opening) == (
         not rows
     )

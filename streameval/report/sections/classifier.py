@@ -9,8 +9,6 @@ import numpy as np
 from streameval.formatting import spell
 from streameval.formatting.classifiers import left_out_note
 from streameval.formatting.description import Note
-from streameval.formatting.series import Series, course_in_words
-from streameval.inputs.times import duration_text
 from streameval.metrics import values
 from streameval.metrics.counts import TOLERANCE
 from streameval.metrics.families import probabilities
@@ -19,10 +17,10 @@ from streameval.metrics.families.rates import ACCURACY, F1
 from streameval.metrics.keys import Key, headline, overall, shown
 from streameval.metrics.record import Shown
 from streameval.report import curves, figures, matrices
-from streameval.report.blocks import WIDE, Block, Choice, Pictures, Section, Subject, Tiles
+from streameval.report.blocks import Block, Choice, Pictures, Section, Subject, Tiles
 from streameval.report.figures import Judged
 from streameval.report.plots import drawing_of, size_of
-from streameval.report.sections import listings
+from streameval.report.sections import listings, over_time
 from streameval.results.binary import BinaryResult
 from streameval.results.classes import ClassesResult, MatrixResult
 from streameval.results.classifier import ClassifierResult
@@ -46,7 +44,7 @@ def sections(subject: Subject, result: ClassifierResult) -> Iterator[Section]:
     keys = list(dict.fromkeys([*keys, *asked]))
     yield _how_good(subject, result, keys)
     if subject.series:
-        yield _over_time(subject, subject.series)
+        yield over_time.section(subject, subject.series)
     # The listings of slices and classes judge by the predictions.
     has_predictions = "predictions" not in whole.data.parts.unsupported
     if isinstance(result, GroupedResult) and has_predictions:
@@ -91,6 +89,9 @@ def _tiles(judged: Sequence[Judged]) -> Tiles:
 def _how_good(subject: Subject, result: ClassifierResult, keys: Sequence[Key]) -> Section:
     whole, setup = pooled(result), result.data.setup
     judged = _judged(result, keys)
+    for key in map(Key.parse, subject.metrics):
+        if key.groupwise and not (key.end or key.bounds):
+            judged.append(Judged.of(result, key, figures.interval(result, key)))
     blocks: list[Block] = [_tiles(judged), Note(_BASELINES), Note(_interval_method(result))]
     if isinstance(whole, ClassesResult):
         averaged = [str(key.but(average=None)) for key in keys if key.average == "macro"]
@@ -149,36 +150,6 @@ def _interval_method(result: ClassifierResult) -> str:
             "resamples whole slices in place of rows, so its ends differ from these."
         )
     return words
-
-
-def _over_time(subject: Subject, series: Series) -> Section:
-    length = duration_text(series.step * series.trailing)
-    words = f"Each point and each line covers {length}. The other sections pool all steps."
-    if isinstance(subject.result, GroupedResult):
-        words += " The picture pools all slices, and the table has each one."
-    if any(series.course.incomplete):
-        words += (
-            " One that is incomplete reaches back before the first row, or has a first or last "
-            "step with far fewer rows than the others."
-        )
-    blocks = Pictures([drawing_of(series)], WIDE), Note(words), subject.description
-    finding = f"{course_in_words(series.course)} {_range(series, length)}".strip()
-    return Section("How does it change over time?", blocks, [finding])
-
-
-def _range(series: Series, length: str) -> str:
-    """That of one figure, over the complete windows in which it is defined."""
-    key, found = series.course.key, []
-    for (start, result), is_incomplete in zip(series.steps, series.course.incomplete, strict=True):
-        if not is_incomplete and not (figure := pooled(result).figure(str(key))).reason:
-            found.append((figure.value, f"{spell.short(figure.value)} at {spell.moment(start)}"))
-    if len(found) < 2:
-        return ""
-    (_, lowest), (_, highest), (_, latest) = min(found), max(found), found[-1]
-    return (
-        f"Over a full {length} at a time, {key.title} ranges from {lowest} to {highest}. The "
-        f"latest is {latest}."
-    )
 
 
 def _of_classes(subject: Subject, whole: ClassesResult[Any, Any]) -> Iterator[Section]:

@@ -14,6 +14,7 @@ from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label
 from streameval.metrics.counts import Counts, ratio
 from streameval.metrics.datasets import Datasets
+from streameval.metrics.families.rates import ACCURACY
 from streameval.metrics.keys import Key, headline, shown
 from streameval.metrics.parts import Parts
 from streameval.metrics.record import Shown
@@ -92,13 +93,13 @@ def _listing(
     drawn = {key: [figures.interval(part, key) for part in parts] for key in costly}
     rates = {key: _column(each, key, listed, drawn.get(key, ())) for key in keys}
     can_tell = not is_weighted or result.data.setup.has_scores
-    verdicts = [_verdict(found, at) if can_tell else "cannot tell" for at in listed.tolist()]
+    verdicts = [verdict(found, at) if can_tell else "cannot tell" for at in listed.tolist()]
     columns = {noun: list(map(spell.name, own)), "verdict": verdicts}
     columns |= {heading: _amounts(size[listed]) for heading, size in sizes.items()}
     columns |= {key.heading: texts for key, texts in rates.items()}
     worse = int(found.worse.any(axis=1).sum())
     table = _table(columns, len(order) - len(listed), align="<<>", marked=range(min(worse, most)))
-    remarks = [_method(noun, found, is_weighted) if can_tell else _NO_SIZES]
+    remarks = [method(noun, found, is_weighted=is_weighted) if can_tell else _NO_SIZES]
     if not is_weighted:
         remarks.append("In parentheses are 95% intervals, each for its own figure alone.")
     if costly and not is_weighted and len(parts) < len(listed):
@@ -128,20 +129,22 @@ def _untested(noun: str, names: Sequence[Label]) -> str:
     )
 
 
-def _verdict(found: Shortfalls, at: int) -> str:
+def verdict(found: Shortfalls, at: int) -> str:
     if failed := found.failed(at):
         return f"surely worse\nin {figures_in_words(failed)}"
     return "not surely worse" if found.tested[at] else "too few to tell"
 
 
-def _method(noun: str, found: Shortfalls, is_weighted: bool) -> str:
+def method(noun: str, found: Shortfalls, units: str = "rows", is_weighted: bool = False) -> str:
     *others, last = dict.fromkeys(Key(key.metric).title for key in found.tests)
-    tested = f"{', '.join(others)} or {last}" if others else f"{last}, on its own mix of classes,"
+    tested = f"{', '.join(others)} or {last}" if others else last
+    if found.tests[0].metric is ACCURACY:
+        tested += ", on its own mix of classes,"
     weights = " With weights, the cases are the number of plain rows that would tell as much."
     return (
         f"A {noun} is surely worse if its {tested} is further below that of the rest than chance "
         f"explains, allowing for how many were looked at: where all are alike, under {RISK:.0%} of "
-        f"reports mark any. That takes rows to be independent. A figure that rests on under "
+        f"reports mark any. That takes {units} to be independent. A figure that rests on under "
         f"{FEW_CASES} cases is not tested."
     ) + (weights if is_weighted else "")
 

@@ -78,7 +78,7 @@ def _rows(subject: Subject, most: int) -> dict[str, str]:
 
 def _decision(result: ClassifierResult, scale: str) -> dict[str, str]:
     setup = result.data.setup
-    facts = {"size": spell.rows(result.data.count.item())}
+    facts = {"size": spell.rows(result.data.count.item(), setup.unit)}
     if setup.thresholds is None:
         return facts | {
             "prediction": f"the class of the highest {scale}" if setup.has_scores else ""
