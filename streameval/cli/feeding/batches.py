@@ -71,7 +71,7 @@ class BatchReader:
         self.skipped.remarks.add("--ignore left out {rows}", np.count_nonzero(kept & ignored))
         if missed.any():
             missed = self._that_count(truth["y_true"], missed & kept & ~ignored)
-        self.rows += np.count_nonzero((scored & ~ignored) | missed)
+        self.rows += int(np.count_nonzero((scored & ~ignored) | missed))
         return RowBatch(truth, outputs, scored, missed)
 
     def _labels_of(self, chunk: Chunk, kept: Array, scored: Array) -> dict[str, Array]:

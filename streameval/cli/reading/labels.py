@@ -99,7 +99,7 @@ class LabelReader:
         """Flag the rows that `ignore` leaves out as a whole."""
         if not self.ignore or labels.ndim > 1:
             return np.zeros(len(labels), bool)
-        return is_among(labels, self.ignore)
+        return is_among(labels, tuple(self.ignore))
 
     def number(self, text: str) -> int | float | None:
         return as_number(text.replace(self._decimal, "."))

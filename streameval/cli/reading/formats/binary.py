@@ -101,7 +101,7 @@ def archive(source: Source, path: str) -> FileBatches:
         if all(member.endswith(".npy") for member in members):
             yield from numpy(source, path)
         elif "[Content_Types].xml" in members or "content.xml" in members:
-            yield from workbook.read(source, path)
+            yield from workbook.read(source, path, tells_merges="content.xml" not in members)
         elif "header.json" in members:
             raise InputError("this is a saved state, not a table: `streameval show` prints it")
         else:

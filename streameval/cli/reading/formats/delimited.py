@@ -66,9 +66,9 @@ def read(source: Source, text: streams.Text) -> FileBatches:
         names = [source.wanted.whole]
     advice = _OTHER_LAYOUT if source.wanted.takes_flags else ""
     positions = source.select(names, BY_NUMBER if numbered else advice)
-    header = (
-        "" if numbered or not re.search("[^\\W\\d]", "".join(names)) else lines[layout.start - 1]
-    )
+    # A header of numbers alone could be a row too.
+    has_words = not numbered and re.search(r"[^\W\d]", "".join(names))
+    header = lines[layout.start - 1] if has_words else ""
     if not numbered and has_units(layout.rows) and lines[layout.start].strip():
         source.remarks.add("skipped a row of units under the header")
         layout = layout._replace(start=layout.start + 1, rows=layout.rows[1:])
@@ -143,6 +143,7 @@ class _PieceParser:
         """With single spaces between fields, and with "" where Spark writes \\" in a field."""
         if self._is_spaced:
             piece = re.sub("(?m)^ +| +$| +(?= )", "", piece)
+        # One character is far quicker to look for than two.
         if self._no_quotes or "\\" not in piece or '\\"' not in piece:
             return piece
 

@@ -71,12 +71,12 @@ def scratch_folder() -> Iterator[Path]:
 def decoded(stream: io.BufferedReader, encoding: str | None) -> io.TextIOWrapper:
     whole = io.BufferedReader(stream, _SAMPLE_BYTES)  # its `peek` is full, even from a pipe
     try:  # not left to charset-normalizer, which takes the UTF-8 of "São Paulo" for Korean
-        codecs.getincrementaldecoder(encoding or "utf-8")().decode(sample := whole.peek())
+        codecs.getincrementaldecoder("utf-8")().decode(b"" if encoding else whole.peek())
     except UnicodeError:
         from charset_normalizer import from_bytes
 
-        best = from_bytes(sample, threshold=1, cp_isolation=_ENCODINGS.split()).best()
-        encoding = encoding or (best.encoding if best else None)
+        best = from_bytes(whole.peek(), threshold=1, cp_isolation=_ENCODINGS.split()).best()
+        encoding = best.encoding if best else None
     return io.TextIOWrapper(whole, encoding or "utf-8")
 
 

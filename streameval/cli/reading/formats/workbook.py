@@ -18,8 +18,9 @@ from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
 
 
-def read(source: Source, path: str) -> FileBatches:
-    name, rows = _sheet(source, path)
+def read(source: Source, path: str, tells_merges: bool = True) -> FileBatches:
+    """calamine cannot tell which cells are merged in OpenDocument's format."""
+    name, rows = _sheet(source, path, tells_merges)
     # A time at midnight comes as a date, which as an `end` would stand for its whole day.
     with_times = [datetime in map(type, column) for column in zip(*rows, strict=True)]
 
@@ -41,7 +42,7 @@ def read(source: Source, path: str) -> FileBatches:
         raise InputError(f"in the sheet {describe(name)}: {error}") from error
 
 
-def _sheet(source: Source, path: str) -> tuple[str, list[list[Any]]]:
+def _sheet(source: Source, path: str, tells_merges: bool) -> tuple[str, list[list[Any]]]:
     """Its name and its rows, in which each of some merged cells has their value."""
     with needs("xlsx"):
         from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
@@ -56,14 +57,13 @@ def _sheet(source: Source, path: str) -> tuple[str, list[list[Any]]]:
             name = next(iter(shown), None)
         if name is None or name not in book.sheet_names:
             raise InputError(f"--sheet must be one of {listing(book.sheet_names, 30)}")
-        sheet = book.get_sheet_by_name(name, load_merged_cells=not path.endswith(".ods"))
+        sheet = book.get_sheet_by_name(name, load_merged_cells=tells_merges)
         rows = sheet.to_python(skip_empty_area=False)
-        merged = [] if path.endswith(".ods") else sheet.merged_cell_ranges
     except CalamineError as error:
         raise InputError(f"the workbook is damaged, or is none ({error})") from error
     if shown[1:] and source.options.sheet is None:
         source.remarks.add(f"read the first sheet, {describe(name)}; --sheet names another")
-    for (top, left), (bottom, right) in merged:
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges if tells_merges else ():
         for row in rows[top : bottom + 1]:
             row[left : right + 1] = rows[top][left : left + 1] * len(row[left : right + 1])
     return name, rows

@@ -101,18 +101,11 @@ class TruthJoin:
     def _row_by_row(
         self, predictions: Iterable[Chunk], truth: Iterable[Chunk]
     ) -> Generator[Chunk, None, None]:
-        try:
-            for own, true in side_by_side(predictions, truth):
-                _refuse_if_ids_differ(own, true)
-                met = _flags(own) & _flags(true)
-                self.remarks.add(where.LEFT_OUT, int(np.count_nonzero(~met)))
-                yield self._joined(own, true).take(met)
-        except _UnevenError as error:
-            own_rows, true_rows = map(spell.rows, error.args)
-            raise InputError(
-                f"the predictions have {own_rows} and the truth has {true_rows}, so they cannot "
-                "be paired row by row. If both have a column of ids, name it with --on"
-            ) from None
+        for own, true in side_by_side(predictions, truth):
+            _refuse_if_ids_differ(own, true)
+            met = _flags(own) & _flags(true)
+            self.remarks.add(where.LEFT_OUT, np.count_nonzero(~met))
+            yield self._joined(own, true).take(met)
 
     def _on_keys(
         self, predictions: Iterable[Chunk], truth: Iterable[Chunk]
@@ -226,10 +219,6 @@ class ChunkFile:
         return (pickle.load(self._file) for _ in range(self._count))
 
 
-class _UnevenError(Exception):
-    """Its arguments are the numbers of rows on the two sides."""
-
-
 def side_by_side(*sides: Iterable[Chunk]) -> Iterator[tuple[Chunk, Chunk]]:
     """The chunks of two sides, cut so that each pair has one size."""
     left, right = map(iter, sides)
@@ -242,4 +231,8 @@ def side_by_side(*sides: Iterable[Chunk]) -> Iterator[tuple[Chunk, Chunk]]:
         b = b.take(slice(size, None)) if b.size > size else next(right, None)
     if a or b:
         rests = chain([a], left), chain([b], right)
-        raise _UnevenError(*(paired + sum(one.size for one in rest if one) for rest in rests))
+        own, true = (spell.rows(paired + sum(one.size for one in rest if one)) for rest in rests)
+        raise InputError(
+            f"the predictions have {own} and the truth has {true}, so they cannot be paired row "
+            "by row. If both have a column of ids, name it with --on"
+        )
