@@ -118,7 +118,7 @@ class FoundClasses(Codes):
         return Texts(list(map(cells.unlisted, chunk.texts(name).values)), chunk.texts(name).indices)
 
     def _of(self, text: str) -> Label | None:
-        label = self._reader.label(text)
+        label = text if text in self.of_text else self._reader.label(text)
         return label if label is None or label in self._reader.ignore else self.code(text)
 
     def absorb(self, other: Self) -> dict[Label, Label]:

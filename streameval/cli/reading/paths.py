@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatch
+from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -30,18 +31,21 @@ def expand(names: Iterable[str]) -> list[str]:
     names = list(names)
     # A shell that expands folder/* passes on the litter too.
     tables = [name for name in names if not _LITTER.search(Path(name).as_posix())] or names
-    files: dict[str, str] = {}
+    files: dict[tuple[Path, str], str] = {}
+    real = cache(lambda folder: Path(folder).resolve())  # resolving each file takes long
     for file in (file for name in tables for file in _files_of(name)):
-        files.setdefault(file if file == "-" else os.path.realpath(file), file)
+        folder, own = os.path.split(os.path.realpath(file) if Path(file).is_symlink() else file)
+        files.setdefault((real(folder), own), file)
     if names[1:] or list(files.values()) != names:
-        parents = {Path(file).parent for file in files.values()}
-        for folder in {one for own in parents for one in (own.resolve(), *own.resolve().parents)}:
-            for kind in (kind for log, kind in _LOGS.items() if any(folder.glob(log))):
-                raise InputError(
-                    f"{folder} is {kind}, whose files may hold deleted rows, or a row twice: "
-                    "export it"
-                )
+        _refuse_logged({folder for folder, _ in files})
     return list(files.values())
+
+
+def _refuse_logged(folders: set[Path]) -> None:
+    for folder in folders.union(*(one.parents for one in folders)):
+        for kind in (kind for log, kind in _LOGS.items() if any(folder.glob(log))):
+            fault = "whose files may hold deleted rows, or a row twice: export it"
+            raise InputError(f"{folder} is {kind}, {fault}")
 
 
 def _files_of(name: str) -> list[str]:

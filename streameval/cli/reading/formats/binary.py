@@ -58,7 +58,6 @@ def _of_records(
     earlier = {at: header.positions(names[at]).index(at) for at in positions.values()}
     row = 0
     for batch in read(types):
-        batch.validate(full=True)  # Arrow's reader trusts the offsets in the file
         rows, row = np.arange(row, row + len(batch)) if ranges else None, row + len(batch)
         found = defaultdict(list)
         for name, column in _flattened(batch.schema.names, batch.columns):
@@ -91,7 +90,12 @@ def feather(source: Source, path: str) -> FileBatches:
         else:
             file.seek(0)
             batches = reader = pa.ipc.open_stream(file)
-        yield from _of_records(source, reader.schema, lambda _: batches)
+        yield from _of_records(source, reader.schema, lambda _: map(_validated, batches))
+
+
+def _validated(batch: pa.RecordBatch) -> pa.RecordBatch:
+    batch.validate(full=True)  # the reader itself trusts the offsets in the file
+    return batch
 
 
 def archive(source: Source, path: str) -> FileBatches:

@@ -119,7 +119,9 @@ class _PieceParser:
             if len(rest) > streams.LONGEST_LINE:
                 break
             empty = _all_empty(batch, range(self._width))
-            if empty.any() or (header and header in piece):
+            # Looking for each of its letters is quick, and rules the header out among numbers.
+            may_repeat = header and all(map(piece.__contains__, set(header))) and header in piece
+            if empty.any() or may_repeat:
                 written = np.array(piece.split("\n"), object)[lines - line]
                 again = (written == header[:-1]) & ~empty
                 self._remarks.add("skipped {rows} in which the header comes again", again.sum())

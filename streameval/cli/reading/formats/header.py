@@ -49,7 +49,7 @@ def find_layout(source: Source, lines: Sequence[str], skipped: int) -> Layout:
     """
     options, needed = source.options, set(map(caseless, source.needed))
     filled = (at for at, line in enumerate(lines) if line.strip(" \t\n,;") and line[:3] != FENCE)
-    if not (top := list(islice(filled, _MOST_TITLE_LINES))):
+    if (top := next(filled, None)) is None:
         raise InputError("the file is empty: it needs at least a header")
     usual = sorted(_DELIMITERS, key=lambda one: one == options.decimal)
     delimiters = usual if options.delimiter is None else [options.delimiter]
@@ -57,21 +57,24 @@ def find_layout(source: Source, lines: Sequence[str], skipped: int) -> Layout:
         delimiters += usual
 
     def named_at(at: int, delimiters: Iterable[str]) -> Layout | None:
-        layouts = (_layout(source, lines, at, delimiter) for delimiter in delimiters)
+        first, *others = delimiters
+        present = [one for one in others if one.replace(SPACES, " ") in lines[at]]
+        layouts = (_layout(source, lines, at, delimiter) for delimiter in [first, *present])
         fitting = [one for one in layouts if needed <= set(map(caseless, one.names))]
         # The words of a title are no header, so rows must bear spaces out.
         fitting = [one for one in fitting if one.delimiter != SPACES or _is_even(one)]
         return max(fitting, key=lambda one: len(one.names), default=None)
 
     may_have_names = not source.wanted.takes_flags and not any(map(str.isdigit, needed))
-    if (may_have_names or not options.no_header) and (layout := named_at(top[0], delimiters)):
+    if (may_have_names or not options.no_header) and (layout := named_at(top, delimiters)):
         return layout
-    first = _likeliest(source, lines, top[0], delimiters)
+    first = _likeliest(source, lines, top, delimiters)
     if options.no_header:
         names = numbers_as_names(len(first.names))
-        return Layout(names, first.delimiter, top[0], [first.names], numbered=True)
+        return Layout(names, first.delimiter, top, [first.names], numbered=True)
     # A cheap test first, since splitting a line of many thousand names takes time.
-    near = [at for at in top if all(name in caseless(lines[at]) for name in islice(needed, 3))]
+    below = [top, *islice(filled, _MOST_TITLE_LINES - 1)]
+    near = [at for at in below if all(name in caseless(lines[at]) for name in islice(needed, 3))]
     later = [(at, found) for at in near if (found := named_at(at, delimiters))]
     # A column named 1 or true could be matched by a row of values.
     if len(later) == 1 and not all(re.fullmatch(NUMBER, name) for name in needed):
@@ -90,7 +93,7 @@ def _layout(source: Source, lines: Sequence[str], at: int, delimiter: str) -> La
 
     def from_header() -> Iterator[str]:
         # NumPy's savetxt writes the header as a comment.
-        is_meant = any(name.startswith("#") for name in source.needed)
+        is_meant = any(name.startswith("#") for name in source.wanted.required)
         yield lines[at] if is_meant else re.sub(r"^# ?(?=\S)", "", lines[at])
         yield from islice(lines, at + 1, None)
 
@@ -120,9 +123,10 @@ def has_units(rows: Sequence[Sequence[str]]) -> bool:
     """Whether the first row only has such as -, % or (kg), and has one above some fractions."""
     found = False
     for unit, *below in zip(*rows, strict=False):
-        is_marked = re.fullmatch(r"\s*(-*|\(.*\)|\[[^'\"0-9]*\])\s*", unit)
-        are_numbers = all(re.search("[0-9]", text) or is_missing(text) for text in below)
-        if not is_marked and (not are_numbers or re.search("[0-9]", unit) or is_missing(unit)):
-            return False
+        if not re.fullmatch(r"\s*(-*|\(.*\)|\[[^'\"0-9]*\])\s*", unit):
+            # A bare word is a unit only above numbers, where it could be no value.
+            could_be_value = re.search("[0-9]", unit) or is_missing(unit)
+            if could_be_value or not all(re.search("[0-9]", t) or is_missing(t) for t in below):
+                return False
         found |= bool(unit.strip()) and any(re.fullmatch(FRACTION, text) for text in below)
     return found
