@@ -11,6 +11,7 @@ class Remarks:
 
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
+        self.encodings: set[str] = set()  # those that were guessed
 
     def add(self, sentence: str, count: SupportsInt = 1) -> None:
         if int(count) > 0:
@@ -18,6 +19,7 @@ class Remarks:
 
     def absorb(self, other: Self) -> None:
         self._counts += other._counts
+        self.encodings |= other.encodings
 
     def sentences(self) -> list[str]:
         return [

@@ -100,7 +100,9 @@ class Skipped:
         return None
 
     def check(self) -> None:
-        """Refuse if the dropped rows suggest that the file was misread."""
+        """Refuse if the encodings or the dropped rows suggest that the files were misread."""
+        if len(guesses := sorted(self.remarks.encodings)) > 1:  # one label could become two
+            raise InputError(f"the files look like {' and '.join(guesses)}: pass --encoding")
         if self._rows["dropped"] and not self._rows["kept"]:
             raise InputError("--drop-missing would skip every row: run without it to see why")
         for label, count in self._negatives.most_common(2):

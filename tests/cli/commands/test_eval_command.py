@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from unittest.mock import Mock
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -184,3 +185,17 @@ def test_a_groupwise_key_is_printed_and_gated(cli):
     flags = "--pred", "p", "--by", "image", "--background", "0", "--metric", "groupwise_macro_f1"
     printed = cli(*flags, "--require", "groupwise_f1/1>=0.5", table=table)
     assert re.search(r"groupwise macro F1 +0\.5000", printed)
+
+
+@pytest.mark.parametrize("span", [1, 2, 7, 100])
+def test_each_trailing_window_has_the_figures_of_its_rows(cli, span):
+    random = np.random.default_rng(0)
+    steps = random.choice([*range(12), 15, 16, 30, *range(32, 40)], 200)
+    rows = pd.DataFrame({"label": random.random(200) < 0.5, "score": random.random(200)})
+    flags = "--time", "t", "--step", "1s", "--span", f"{span}s", "--json"
+    series = cli(*flags, table=rows.assign(t=steps).to_csv())["series"]
+    for step, found in zip(np.unique(steps), series, strict=True):
+        own = rows[(step - span < steps) & (steps <= step)]
+        expected = se.evaluate(own.label, own.score)
+        assert (found["count"], found["tp"]) == (len(own), expected.tp)
+        assert found["average_precision"] == expected.average_precision

@@ -141,6 +141,12 @@ def test_names_keep_their_letters(cli, names, encoding):
     assert [part["group"] for part in cli("--by", "site", "--json", table=table)["parts"]] == names
 
 
+def test_files_must_agree_in_their_guessed_encoding(cli):
+    for name, word in ("cp1252", "Köln"), ("cp1251", "собака"):
+        FRAME.assign(site=word).to_csv(f"{name}.csv", encoding=name)
+    assert "cp1251 and cp1252: pass --encoding" in cli("eval", "*.csv", status=2)
+
+
 @pytest.mark.parametrize(
     "rows",
     ["1;0.9;1,200.5\n0;0.2;1,500", "1;0,9;1.200,5\n0;0,2;1.500", "1;1;1\xa0200,5\n0;0;1 500"],

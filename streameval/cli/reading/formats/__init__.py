@@ -61,6 +61,7 @@ def _of_stream(source: Source, stream: io.BufferedReader) -> FileBatches:
     decoded = streams.decoded(stream, source.options.encoding)
     if not (source.options.encoding or decoded.encoding.startswith("utf")):
         source.remarks.add(f"read text as {decoded.encoding}; --encoding names another")
+        source.remarks.encodings.add(decoded.encoding)
     try:
         yield from _of_text(source, streams.Text(decoded, source.options.skip))
     except UnicodeError as error:
