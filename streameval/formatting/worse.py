@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from streameval.formatting import spell
+from streameval.formatting.classifiers import records
 from streameval.formatting.description import MOST_LINES, Note, TextTable, more
 from streameval.inputs.arrays import Array
 from streameval.inputs.labels import Label
@@ -19,6 +20,7 @@ from streameval.uncertainty.shares import RISK
 from streameval.uncertainty.shortfalls import Shortfalls
 
 _MOST_NAMED = 3
+_MOST_GAINS = 5
 # With more slices than this, a table is shown only if some are surely worse.
 _FEW_SLICES = 20
 
@@ -72,6 +74,8 @@ def changes_in_words(changes: NamedChanges, sides: Mapping[Side, str]) -> list[s
         held = spell.percent(ratio(sizes[found.worse].sum(), sizes.sum()).item())
         return [_counted(noun, worse, len(names), few, than, f", with {held} of the {size}")]
     words = _counted(noun, worse, len(names), few, than)
+    if better := [names[at] for at in order[found.better[order]][::-1].tolist()]:
+        words += f" Surely better: {spell.names(better, _MOST_NAMED)}."
     # However few its positives, a reader must hear of a class that is no longer found at all.
     lost = [names[at] for at in order[((found.b == 0) & (found.a > 0))[order, 0]].tolist()]
     return [
@@ -90,6 +94,11 @@ def blocks_of_changes(changes: NamedChanges, compared: Comparison) -> list[TextT
     order, worse, of_slices = changes.order, int(found.worse.sum()), noun == "slice"
     most = min(MOST_LINES, max(worse, _FEW_SLICES)) if of_slices else MOST_LINES
     listed = [] if of_slices and not worse and len(names) > most else order[:most].tolist()
+    if listed:  # the largest gains come last, and would be cut off
+        others = order[most:]
+        gains = np.nan_to_num(np.fmax.reduce(found.b - found.a, axis=1))[others] * sizes[others]
+        largest = np.lexsort((gains, found.better[others]))[-_MOST_GAINS:]
+        listed += others[largest[gains[largest] > 0]].tolist()
     heading = [noun, "verdict", size if sizes.dtype.kind != "f" else "weight"]
     for key in found.tests:
         heading += [
@@ -109,19 +118,15 @@ def blocks_of_changes(changes: NamedChanges, compared: Comparison) -> list[TextT
             entries += [spell.rate(a), spell.rate(b), spell.signed(b - a)]
         return entries
 
-    def record(at: int) -> dict[str, Any]:
-        entries = {noun: names[at], "count": sizes[at], "verdict": verdict(at)}
-        for key, a, b in zip(found.tests, found.a[at], found.b[at], strict=True):
-            entries |= {f"a_{key}": a, f"b_{key}": b, f"delta_{key}": b - a}
-        return entries
-
     def facts() -> dict[str, Any]:
         one, many = ("slice", "slices") if of_slices else ("class", "classes")
         failed = [
             {noun: names[at], "worse_in": list(map(str, found.with_sign(at, -1)))}
             for at in order[:worse].tolist()
         ]
-        return {f"worse_{many}": failed, f"{one}_changes": list(map(record, order.tolist()))}
+        verdicts = np.array(list(map(verdict, order.tolist())))
+        every = records(changes.to_columns() | {"verdict": verdicts})
+        return {f"worse_{many}": failed, f"{one}_changes": every}
 
     lines, independent = list(map(line, listed)), spell.plural(unit)
     method = (

@@ -24,6 +24,7 @@ from streameval.results.binary import BinaryResult
 from streameval.results.classifier import ends
 from streameval.results.comparison import Comparison, Side
 from streameval.results.counts import CountsResult
+from streameval.results.units.detection import DetectionResult
 from streameval.results.units.ranking import RankingResult
 from streameval.state.segments import changes
 
@@ -141,6 +142,31 @@ def of_queries(ax: Axes, sides: Mapping[str, RankingResult]) -> None:
     if not entries:
         style.remark(ax, "There is no curve.")
     style.legend(ax, entries)
+
+
+def usual_iou(result: DetectionResult) -> float:
+    """0.5, or else the lowest at which the boxes were matched."""
+    setup = result.data.setup
+    return 0.5 if setup.has_level(0.5) else min(setup.iou_thresholds)
+
+
+def of_boxes(ax: Axes, result: DetectionResult) -> None:
+    """The interpolated curve of all boxes, and those of the classes that have the most."""
+    level, boxes = usual_iou(result), result.to_columns(["true_boxes"])["true_boxes"]
+    _axes(ax, f"Interpolated precision at an IoU of {level:g}")
+    if not boxes.any():
+        style.remark(ax, "There are no true boxes.")
+        return
+    commonest = np.argsort(-boxes, kind="stable")[: min(np.count_nonzero(boxes), style.MOST_NAMED)]
+    names, levels, entries = [result.classes[at] for at in commonest], curves.read_levels(101), []
+    for name, shown in zip(names, spell.short_names(names, _LONGEST_NAME), strict=True):
+        line = _staircase(ax, levels, result[name].at_iou(level).interpolated_precision(levels))
+        line.set(linewidth=1.2, alpha=0.8)
+        entries.append((line, shown))
+    line = _staircase(
+        ax, levels, result.at_iou(level).interpolated_precision(levels), color="black"
+    )
+    style.legend(ax, [*entries, (line, "all together")])
 
 
 def comparison(ax: Axes, compared: Comparison) -> None:

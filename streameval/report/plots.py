@@ -26,6 +26,7 @@ from streameval.results.counts import CountsResult
 from streameval.results.firings import FiringsResult
 from streameval.results.groups import GroupedBinaryResult, GroupedResult, pooled
 from streameval.results.units.base import UnitsResult
+from streameval.results.units.detection import DetectionResult
 from streameval.results.units.ranking import RankingResult
 
 Drawing: TypeAlias = Callable[[Axes], None]
@@ -126,6 +127,8 @@ def drawings_of(thing: Any, threshold: float | None = None) -> list[Drawing]:
     whole = pooled(thing)
     if isinstance(whole, MulticlassResult) and "ranking" not in whole.data.parts.unsupported:
         return [drawing_of(whole.macro), drawing_of(whole)]
+    if isinstance(thing, DetectionResult):
+        return [partial(curves.of_boxes, result=thing), drawing_of(thing)]
     if isinstance(thing, GroupedBinaryResult):
         return [drawing_of(whole), drawing_of(thing)]
     return [drawing_of(thing)]

@@ -15,11 +15,10 @@ from streameval.metrics.families.areas import AVERAGE_PRECISION
 from streameval.metrics.families.rates import ACCURACY, F1, PRECISION, RECALL
 from streameval.metrics.keys import Key, headline, overall
 from streameval.metrics.units.base import Sample
-from streameval.results.classifier import ClassifierResult
 from streameval.results.comparison import Comparison
 from streameval.results.groups import GroupedResult, pooled
 from streameval.results.named import Named
-from streameval.uncertainty import changes, shares, shortfalls
+from streameval.uncertainty import changes, shares, shortfalls, units
 from streameval.uncertainty.changes import Changes
 from streameval.uncertainty.plan import FEW_CASES
 
@@ -39,6 +38,15 @@ class NamedChanges(NamedTuple):
         """
         loss = np.fmax.reduce(self.found.a - self.found.b, axis=1)
         return np.lexsort((-loss * self.sizes, ~self.found.tested, ~self.found.worse))
+
+    def to_columns(self) -> dict[str, Array]:
+        """A row for each, in that order."""
+        found, order = self.found, self.order
+        columns = {self.noun: np.array(self.names, object), "count": self.sizes}
+        for key, a, b in zip(found.tests, found.a.T, found.b.T, strict=True):
+            columns |= {f"a_{key}": a, f"b_{key}": b, f"delta_{key}": b - a}
+        columns |= {"worse": found.worse, "better": found.better}
+        return {name: column[order] for name, column in columns.items()}
 
 
 def of_slices(compared: Comparison) -> NamedChanges | None:
@@ -65,9 +73,10 @@ def of_slices(compared: Comparison) -> NamedChanges | None:
                 yield np.arange(len(places)), spread(b) - spread(a)
 
     cases = [np.stack([shares.cases_of(each, key) for key in tests], axis=2) for each in sides]
-    found = changes.find(tests, list(map(read, sides)), cases, in_folds())
-    units = phrases.plural(sides[0].setup.unit)
-    return NamedChanges("slice", compared.a.groups, sides[0].count, units, found)
+    a, b = map(read, sides)
+    found = changes.find(tests, [a, b], cases, changes.of_folds(b - a, in_folds()))
+    counted = phrases.plural(sides[0].setup.unit)
+    return NamedChanges("slice", compared.a.groups, sides[0].count, counted, found)
 
 
 def _may_fill_folds(each: Datasets) -> bool:
@@ -99,7 +108,7 @@ def of_classes(compared: Comparison) -> NamedChanges | None:
     sides: list[Datasets] = [compared.a.data, compared.b.data]
     setup = sides[0].setup
     if setup.has_own_formulas:
-        return _of_kinds(pooled(compared.a), pooled(compared.b))
+        return _of_kinds(compared)
     if setup.is_binary or any("predictions" in side.parts.unsupported for side in sides):
         return None
     tests = [Key(RECALL)] if compared.other_shares else [Key(RECALL), Key(PRECISION)]
@@ -139,13 +148,15 @@ def of_classes(compared: Comparison) -> NamedChanges | None:
         yield (common % width)[kept], (read(b)[in_b] - read(a)[in_a])[kept]
 
     rates = [by_name(side, read(side), np.nan) for side in sides]
-    found = changes.find(tests, rates, list(map(cases, sides)), in_folds())
+    pairing = changes.of_folds(rates[1] - rates[0], in_folds())
+    found = changes.find(tests, rates, list(map(cases, sides)), pairing)
     positives = by_name(sides[0], sides[0].parts.counts.positives, 0)
     return NamedChanges(setup.noun, names, positives, "positives", found)
 
 
-def _of_kinds(a: ClassifierResult, b: ClassifierResult) -> NamedChanges | None:
+def _of_kinds(compared: Comparison) -> NamedChanges | None:
     """Of each type of span or class of box. Its cases are the sentences or images that hold it."""
+    a, b = pooled(compared.a), pooled(compared.b)
     if not (isinstance(a, Named) and isinstance(b, Named)):
         return None
     names, main = list(dict.fromkeys([*a, *b])), headline(a.data.setup)
@@ -160,12 +171,23 @@ def _of_kinds(a: ClassifierResult, b: ClassifierResult) -> NamedChanges | None:
             cases[rows, column] = [side.data.cases(key.but(part=str(name))) for name in side]
         return rates, cases
 
+    def drawn(side: Named[Any]) -> Array | None:
+        assert isinstance(side.data, Sample)
+        if (draws := units.draws_of_classes(side.data, tests[0], compared.plan)) is None:
+            return None
+        found = np.full((len(draws), len(names), len(tests)), np.nan)
+        found[:, [places[name] for name in side], 0] = draws
+        return found
+
     places = {name: at for at, name in enumerate(names)}
-    sides = read(a), read(b)
-    as_shares = [np.nan_to_num([rates * cases, (1 - rates) * cases]) for rates, cases in sides]
-    found = changes.find(tests, [rates for rates, _ in sides], as_shares, ())
-    sizes, units = sides[0][1][:, 0].astype(np.int64), phrases.plural(a.data.setup.unit)
-    return NamedChanges(a.noun, names, sizes, units, found) if names else None
+    (of_a, cases), (of_b, _) = sides = read(a), read(b)
+    as_shares = [np.nan_to_num([rates * own, (1 - rates) * own]) for rates, own in sides]
+    pairing = changes.of_folds(of_b - of_a, ())
+    if a.data.has_units_of(b.data) and (first := drawn(a)) is not None:
+        pairing = changes.of_draws(of_b - of_a, drawn(b) - first, cases)
+    found = changes.find(tests, [of_a, of_b], as_shares, pairing)
+    sizes, counted = cases[:, 0].astype(np.int64), phrases.plural(a.data.setup.unit)
+    return NamedChanges(a.noun, names, sizes, counted, found) if names else None
 
 
 def _places(setup: Setup, classes: Array, places: dict[Label, int]) -> Array:

@@ -210,6 +210,11 @@ class Comparison(KeyedResult):
         vars(self).update(folds=folds, left_out=left_out, _intervals={}, _own=own)
 
     @property
+    def plan(self) -> "Plan":
+        """The level and the seed of its intervals."""
+        return self._plan
+
+    @property
     def level(self) -> float:
         """The confidence level of its intervals."""
         return self._plan.level
@@ -445,6 +450,17 @@ class Comparison(KeyedResult):
         from streameval.results.changes import of_classes, of_slices
 
         return [found for found in (of_slices(self), of_classes(self)) if found]
+
+    def class_changes(self) -> dict[str, Array]:
+        """A table with a row per class, label or type, which pandas and polars take.
+
+        Those that are surely `worse` in b come first. It is empty if there are no classes.
+        """
+        return next((one.to_columns() for one in self.changes if one.noun != "slice"), {})
+
+    def slice_changes(self) -> dict[str, Array]:
+        """The same for each group. It is empty unless both sides have the same groups."""
+        return next((one.to_columns() for one in self.changes if one.noun == "slice"), {})
 
     def _title(self, key: Key) -> str:
         own = self._own_key(self.a, key)

@@ -14,6 +14,7 @@ from streameval.metrics.values import Estimate
 from streameval.state.segments import changes
 from streameval.uncertainty import corrections
 from streameval.uncertainty.plan import (
+    FEW_CASES,
     WEIGHTED,
     Declined,
     Interval,
@@ -57,6 +58,16 @@ def resample(estimate: Estimate, plan: Plan) -> Resampled:
     if load_groups and not np.any(np.abs(errors) > 0):  # a group's units may all be copies
         cases = min(cases, sample.size)
     return Resampled(corrections.without_bias(errors, errors), cases)
+
+
+def draws_of_classes(sample: Sample, key: Key, plan: Plan) -> Array | None:
+    """Each class's value, if the task draws those, in the same draws as `resample` makes."""
+    plan, size = plan._replace(most_draws=sample.most_draws), min(sample.copies.sum(), MOST_BUNDLES)
+    if size < FEW_CASES:
+        return None
+    times = draw_bundles(size, plan, np.random.default_rng(plan.seed))
+    found = sample.resampled_classes(key, Bundles(*_place_units(sample, size, plan.seed), times))
+    return None if found is None else found[1:]
 
 
 def closed_form(data: Sample, key: Key, plan: Plan) -> Interval | None:

@@ -1,5 +1,7 @@
 """Which slices, classes and times are named: the same in the terminal, the JSON and the report."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -189,6 +191,34 @@ def test_a_type_of_span_that_is_no_longer_found_is_named(cli):
     opening = Report(cli, "compare", "old.sev", "new.sev").opening
     assert "in old.sev: 'LOC'. In new.sev, recall falls to 0 for 'LOC'." in opening
     assert "F1 is lowest in 'LOC' (0.000)" in Report(cli, "show", "new.sev").opening
+
+
+def test_a_class_of_boxes_that_gets_worse_is_named_although_the_mean_rises(cli):
+    coco = Path(__file__).parents[2] / "examples" / "coco"
+    for side in "old", "new":
+        cli(
+            "eval",
+            coco / f"{side}.json",
+            "--coco",
+            coco / "instances.json",
+            "--save",
+            f"{side}.sev",
+        )
+    opening = Report(cli, "compare", "old.sev", "new.sev").opening
+    assert "In mAP, new.sev is better" in opening and "than in old.sev: 'dog'." in opening
+    old, new = (se.load(f"{side}.sev").compute() for side in ("old", "new"))
+    table = se.compare(old, new).class_changes()
+    assert table["class"][0] == "dog" and table["worse"].tolist() == [True, False, False]
+    assert table["delta_map"][0] == new["dog"].map - old["dog"].map
+    lines = {line["class"]: line for line in Report(cli, "show", "new.sev").table("class")}
+    assert float(lines["dog"]["threshold"]) == new["dog"].at_iou(0.5).best_fbeta().threshold
+
+
+def test_the_largest_gain_is_listed_among_many_classes():
+    truth = np.arange(80).repeat(30)
+    old, new = (se.evaluate(truth, y_pred=said) for said in (np.minimum(truth, 78), truth))
+    lines = str(se.compare(old, new)).splitlines()
+    assert any(line.startswith("79 ") and "surely better in recall" in line for line in lines)
 
 
 def test_a_mean_has_no_better_side_and_a_mean_over_groups_has_a_tile(cli):

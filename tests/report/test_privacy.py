@@ -2,6 +2,7 @@
 
 import base64
 import re
+import shutil
 import zipfile
 from pathlib import Path
 from unittest import mock
@@ -35,6 +36,8 @@ COMMANDS = {
     "searches": "compare @run.txt @new/run.txt --qrels @qrels.txt",
     "spans": "eval @tags.txt --spans --save @s.sev",
     "taggers": "compare @tags.txt @new/tags.txt --spans",
+    "boxes": "eval @coco/new.json --coco @coco/instances.json --save @s.sev",
+    "detectors": "compare @coco/old.json @coco/new.json --coco @coco/instances.json",
     "alarms": "alarms @pump.csv --incidents @pump_incidents.csv",
     "firings": "alarms @firings.csv --incidents @pump_incidents.csv --firings"
     " --start fired --end resolved",
@@ -62,6 +65,7 @@ def home(cli):
     (folder / "qrels.txt").write_text("1 0 d2 1\n2 0 d2 1\n")
     for name in "pump.csv", "pump_incidents.csv", "firings.csv":
         (folder / name).write_bytes((EXAMPLES / name).read_bytes())
+    shutil.copytree(EXAMPLES / "coco", folder / "coco")
     return folder
 
 

@@ -210,6 +210,8 @@ def test_the_page_of_a_chosen_threshold(cli):
     assert "No threshold gives a recall of at least 1" in unmet.opening
     assert "Which threshold? No threshold gives" in unmet.words
     assert "Flagging no row gives" in Report(cli, *command, "--top", 0).opening
+    lower = "--lower-is-positive", "--positive", 0, "--fbeta", 1
+    assert "A threshold of 0.514 or less gives" in Report(cli, *command, *lower).opening
     two = "threshold", MODELS, *BOTH, "--classes", "0,1", "--class", "1", "--fbeta", 1
     assert "models.csv, class 1" in Report(cli, *two).opening
 

@@ -70,6 +70,21 @@ def compared_classes(random, spoiled):
     return verdict(se.compare(*sides).changes[0].found.worse, spoiled)
 
 
+def compared_boxes(random, spoiled):
+    """Each of 100 images has one box, of one of 5 classes. Each detector finds it a little off."""
+    labels, sides = random.integers(5, size=100), []
+    truth = [{"boxes": [[0, 0, 10, 10]], "labels": [label]} for label in labels]
+    for side in 0, 1:
+        shifts = random.exponential(1 + 2 * (side & spoiled & (labels == SPOILED)))
+        found = [
+            {"boxes": [[shift, 0, 10 + shift, 10]], "labels": [label], "scores": [random.random()]}
+            for shift, label in zip(shifts, labels, strict=True)
+        ]
+        sides.append(se.Detection())
+        sides[-1].update([one | {"image_id": at} for at, one in enumerate(truth)], found)
+    return verdict(se.compare(*sides).changes[0].found.worse, spoiled)
+
+
 def over_time(random, spoiled, steps, unrest):
     """Each step's signal is off by a normal amount of spread `unrest`. A fall is at two thirds."""
     step = np.arange(steps).repeat(20_000 // steps)
@@ -87,6 +102,7 @@ CASES = {
     "The same as saved states": partial(compared_slices, likeness=0.9, paired=False),
     "Two unlike models in 100 slices": partial(compared_slices, likeness=0, paired=True),
     "Two models in 10 classes": compared_classes,
+    "Two detectors in 5 classes": compared_boxes,
     "5 steps": partial(over_time, steps=5, unrest=0),
     "60 steps": partial(over_time, steps=60, unrest=0),
     "60 steps that differ at random": partial(over_time, steps=60, unrest=0.25),

@@ -99,6 +99,10 @@ class Sample(Datasets, ABC):
     def resampled(self, key: Key, bundles: Bundles) -> Array:
         """The key's value in each draw, over the records of all its datasets."""
 
+    def resampled_classes(self, key: Key, bundles: Bundles) -> Array | None:
+        """If the key is a mean over classes: a row for each draw, and a column for each class."""
+        return None
+
     def shifted(self, key: Key, deviates: Array) -> Array:
         """For `Draws.NORMAL`: the key's value, were the mean so many standard errors higher."""
         raise NotImplementedError

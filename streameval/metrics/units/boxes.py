@@ -88,12 +88,6 @@ class MatchedBoxes:
         """The number of images that have a box of one of these classes to be found."""
         return int(self._units.copies[np.unique(self._sought(area_range, classes)[0])].sum())
 
-    def images_of_each_class(self) -> Array:
-        """The same for each class alone, and for boxes of any size."""
-        images, labels = self._sought(0, range(self._classes))
-        is_first = (np.diff(images, prepend=-1) != 0) | (np.diff(labels, prepend=-1) != 0)
-        return np.bincount(labels, self._units.copies[images] * is_first, self._classes)
-
     def tables(self, cutoffs: Cutoffs) -> Tables:
         """Of the images as they are, which is one draw."""
         if cutoffs not in self._tables:

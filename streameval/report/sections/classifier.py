@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streameval.formatting import spell
+from streameval.formatting import as_json, spell
 from streameval.formatting.classifiers import left_out_note
 from streameval.formatting.description import Note
 from streameval.metrics import values
@@ -193,8 +193,11 @@ def chosen(subject: Subject, result: BinaryResult, choice: Choice) -> Iterator[S
     if point and point.threshold is None:
         finding = f"Flagging no row gives {goal}."
     elif point:
+        # Where the scores were negated, the command tells the threshold for those as written.
+        told = as_json.render(subject.description)["threshold"]
+        rule = repr(told) if told == point.threshold else f"{told!r} or less"
         finding = (
-            f"A threshold of {point.threshold!r} gives {goal}. On these rows its precision is "
+            f"A threshold of {rule} gives {goal}. On these rows its precision is "
             f"{spell.short(point.precision)}, and its recall {spell.short(point.recall)}."
         )
     blocks: list[Block] = [Note("" if point else finding), subject.description]

@@ -1,14 +1,21 @@
 """The sections on a mean, a ranking, spans or boxes, whose intervals resample whole units."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import compress, islice
 from typing import Any
+
+import numpy as np
 
 from streameval.formatting import spell
 from streameval.formatting.classifiers import column_texts
 from streameval.formatting.description import MOST_LINES, Note, TextTable, more
 from streameval.formatting.worse import shortfalls_in_words
+from streameval.inputs.labels import Label
+from streameval.metrics.families.amounts import COUNT
 from streameval.metrics.keys import Key, headline
-from streameval.report import bars, figures
+from streameval.metrics.units.base import Sample
+from streameval.report import bars, curves, figures
 from streameval.report.blocks import WIDE, Pictures, Section, Subject, Tiles
 from streameval.report.figures import Judged
 from streameval.report.plots import drawing_of
@@ -16,11 +23,20 @@ from streameval.report.sections import listings, over_time
 from streameval.results.classifier import ClassifierResult
 from streameval.results.groups import GroupedResult, pooled
 from streameval.results.named import Named
+from streameval.results.units.detection import DetectionResult
 from streameval.results.units.ranking import RankingResult
 from streameval.uncertainty import shortfalls
+from streameval.uncertainty.plan import FEW_CASES
 from streameval.uncertainty.resamplers import FEW_GROUPS
 
 _MOST_NAMED = 3
+# The metrics' meanings speak of rows and positives.
+_TERMS = {
+    "query": "Here a row is a retrieved item, and a positive a relevant one. Each figure is taken "
+    "for each query, and then averaged.",
+    "sentence": "Here a positive is a true span, and a flagged row a predicted one, which must "
+    "match in its type and both ends. Accuracy alone counts tokens.",
+}
 
 
 def sections(subject: Subject, result: ClassifierResult) -> Iterator[Section]:
@@ -37,7 +53,9 @@ def sections(subject: Subject, result: ClassifierResult) -> Iterator[Section]:
         yield _lowest(whole)
     if isinstance(whole, RankingResult):
         yield Section("How does precision fall with recall?", [Pictures([drawing_of(whole)], WIDE)])
-    others = [key for key in map(Key.parse, whole.default_keys) if key not in keys]
+    if isinstance(whole, DetectionResult) and whole.true_boxes:
+        yield _thresholds(whole)
+    others = [key for key in map(Key.parse, whole.default_keys) if key not in (*keys, Key(COUNT))]
     explained = figures.explained([Judged.of(whole, key) for key in others])
     yield Section("What do the other figures mean?", [explained])
     if not subject.series:
@@ -61,7 +79,7 @@ def _how_good(result: ClassifierResult, keys: Sequence[Key]) -> Section:
     method = (
         f"An interval says where the figure may lie on new {resampled}, if they are independent."
     )
-    blocks = Tiles([one.tile() for one in each]), Note(method)
+    blocks = Tiles([one.tile() for one in each]), Note(_TERMS.get(setup.unit, "")), Note(method)
     if not whole.data.count.any():
         return Section("How good is it?", blocks, [f"There are no {units}."])
     main, *rest = each
@@ -76,14 +94,61 @@ def _how_good(result: ClassifierResult, keys: Sequence[Key]) -> Section:
 
 
 def _lowest(result: Named[Any]) -> Section:
-    lowest, key = list(bars.by_part(result).items()), headline(result.data.setup)[0]
-    named = ", ".join(f"{spell.names([n])} ({spell.short(v)})" for n, v in lowest[:_MOST_NAMED])
+    key, data = headline(result.data.setup)[0], result.data
+
+    def is_large(name: Label) -> bool:
+        """The value of a small one is mostly chance."""
+        if isinstance(result, GroupedResult):
+            return name in large_groups
+        assert isinstance(data, Sample)
+        return data.cases(key.but(part=str(name))) >= FEW_CASES
+
+    large_groups = set(compress(result, result.each.count >= FEW_CASES))
+    every = bars.by_part(result).items()
+    lowest = list(islice((pair for pair in every if is_large(pair[0])), _MOST_NAMED))
+    named = ", ".join(f"{spell.names([name])} ({spell.short(value)})" for name, value in lowest)
     finding = (
-        f"By {result.noun}, {key.title} is lowest in {named}. That is not tested against chance."
+        f"Of the {spell.plural(result.noun)} with {FEW_CASES} {spell.plural(data.setup.unit)} or "
+        f"more, {key.title} is lowest in {named}. That is not tested against chance."
     )
     picture = Pictures([drawing_of(result)], WIDE)
     title = f"Which {spell.plural(result.noun)} are lowest?"
     return Section(title, [picture], [finding] if lowest[1:] else [])
+
+
+def _thresholds(result: DetectionResult) -> Section:
+    """For the classes with the most true boxes."""
+    level, boxes = curves.usual_iou(result), result.to_columns(["true_boxes"])["true_boxes"]
+    commonest = np.argsort(-boxes, kind="stable")[: np.count_nonzero(boxes)].tolist()
+    named = [
+        (spell.name(result.classes[at]), result[result.classes[at]])
+        for at in commonest[:MOST_LINES]
+    ]
+    lines = []
+    for name, own in [("all together", result), *named]:
+        if (point := own.at_iou(level).best_fbeta()) and point.threshold is not None:
+            counts = map(spell.amount, (point.tp, point.fp, point.fn))
+            rates = map(spell.short, (point.precision, point.recall, point.f1))
+            lines.append([name, repr(point.threshold), *counts, *rates])
+        else:
+            lines.append([name, "finds none", *[""] * 6])
+    heading = [
+        "class",
+        "threshold",
+        "found",
+        "false positives",
+        "missed",
+        "precision",
+        "recall",
+        "F1",
+    ]
+    words = (
+        f"The score threshold of best F1, where a box counts as found from an IoU of {level:g}. "
+        "A threshold chosen on these images does somewhat worse on new ones."
+    )
+    table = TextTable(heading, lines + more(len(commonest) - len(named), elsewhere=""))
+    picture = Pictures([partial(curves.of_boxes, result=result)], WIDE)
+    return Section("Which thresholds?", [Note(words), table, picture])
 
 
 def _slices(result: GroupedResult[Any], least: int) -> Section:
