@@ -1,10 +1,13 @@
-"""The real `streameval monitor` in a process of its own, with this one as its client."""
+"""The real `streameval monitor` with its defaults, in a process of its own, through HTTP.
 
-import hashlib
+`python -m bench.monitor N` sends N rows. They have random UUIDs, and span 400 days.
+"""
+
 import itertools
 import json
 import re
 import sqlite3
+import sys
 import tempfile
 import threading
 import time
@@ -15,38 +18,59 @@ import numpy as np
 
 from bench.data import latent, sigmoid
 from bench.harness import duration, table
-from streameval.monitor import limits
-from streameval.monitor.ingest.registry import Registry
-from streameval.monitor.settings import Config
-from streameval.monitor.storage.database import NEW_FILE, TUNING
 from tests.support.serving import DAY, START, in_process
 
-ROWS, BATCH, SOURCES = 5_000_000, 1000, 10
-# All rows stay within the horizon, so none is rolled up.
-SPAN = 6.5 * DAY
-SECONDS_PER_ROW = SPAN / ROWS
-LABEL_LAG = int(DAY / SECONDS_PER_ROW) // BATCH
-READS = 40
-
-IDS = {
-    "ascending ids": lambda n: f"{n:012}",
-    "random ids": lambda n: hashlib.blake2b(n.to_bytes(8), digest_size=16).hexdigest(),
+BATCH, SOURCES, READS = 1000, 10, 5
+# The last day is left for the rows that are sent during the reads, so that none is dropped.
+SPAN = 399 * DAY
+# One row in ten comes without its label. Those labels come later, in random order.
+LATE_EVERY, LATE_BATCHES = 10, 100
+MIDDLE = {"from_": START + 37.3 * DAY, "to": START + 341.7 * DAY}
+QUERIES = {
+    "`metrics`": ("metrics", {}),
+    "`metrics?by=source`": ("metrics", {"by": "source"}),
+    "`metrics` of 304 days and one source": ("metrics", MIDDLE | {"source": 3}),
+    "`metrics?window=7d&by=source`": ("metrics", {"window": "7d", "by": "source"}),
+    "`metrics?window=24h`": ("metrics", {"window": "24h"}),
+    "`series?step=1d`": ("series", {"step": "1d"}),
+    "`series?window=30d&step=1h`": ("series", {"window": "30d", "step": "1h"}),
 }
 
 
-def batch(number, make_id, seconds_per_row=SECONDS_PER_ROW):
-    """Predictions and their labels, 10% positive."""
+def id_bytes(numbers):
+    """Sixteen bytes for each row's number, which look random and never repeat."""
+    bits = 2 * np.asarray(numbers, np.uint64)[:, None] + np.array([1, 2], np.uint64)
+    for factor in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+        bits *= np.uint64(factor)
+        bits ^= bits >> np.uint64(29)
+    return bits
+
+
+def uuids(numbers):
+    texts = id_bytes(numbers).tobytes().hex(" ", 16).split()
+    return [f"{t[:8]}-{t[8:12]}-{t[12:16]}-{t[16:20]}-{t[20:]}" for t in texts]
+
+
+def batch(number, start, seconds_per_row):
+    """The rows' numbers, times, scores, sources and labels. A tenth are positive."""
     truth, z = latent(BATCH, 0.1, number)
-    scores = sigmoid(z - 3)
-    rows = [
-        {"id": make_id(n), "time": START + n * seconds_per_row, "score": s, "source": n % SOURCES}
-        for n, s in enumerate(scores.tolist(), number * BATCH)
-    ]
-    return rows, [{"id": r["id"], "label": int(y)} for r, y in zip(rows, truth, strict=True)]
+    numbers = np.arange(BATCH) + number * BATCH
+    times = (start + np.arange(BATCH) * seconds_per_row).round(6)
+    sources = np.random.default_rng([1, number]).integers(SOURCES, size=BATCH)
+    labels = [None if n % LATE_EVERY == 0 else y for n, y in enumerate(truth.astype(int).tolist())]
+    return numbers, times.tolist(), sigmoid(z - 3).tolist(), sources.tolist(), labels
 
 
-def with_labels(rows, labels):
-    return [row | label for row, label in zip(rows, labels, strict=True)]
+def as_predictions(numbers, *columns):
+    rows = zip(uuids(numbers), *columns, strict=True)
+    items = [{"id": i, "time": t, "score": s, "source": o, "label": y} for i, t, s, o, y in rows]
+    return json.dumps(items).encode()
+
+
+def as_labels(numbers, **fields):
+    """A tenth are positive."""
+    pairs = enumerate(uuids(numbers))
+    return json.dumps([{"id": id, "label": int(n % 10 == 0)} | fields for n, id in pairs]).encode()
 
 
 def timed(function, *arguments, **keywords):
@@ -55,100 +79,158 @@ def timed(function, *arguments, **keywords):
     return time.perf_counter() - start
 
 
-def bare_table(path):
-    db = sqlite3.connect(path)
-    db.executescript(f"{NEW_FILE}{TUNING} CREATE TABLE t (id UNIQUE, time, score, source, label)")
-    return closing(db)
+class BareLoop:
+    """The least that SQLite must do for the same job: find each id, store its row, and commit.
+
+    It is given its values ready, with no HTTP, JSON, checks or summaries. To keep its index small,
+    that has 47 bits of each id. Each method returns its time.
+    """
+
+    def __init__(self, path):
+        self._db = sqlite3.connect(path)
+        self.close = self._db.close
+        self._db.executescript("""
+            PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+            PRAGMA cache_size = -65536; PRAGMA wal_autocheckpoint = 16000;
+            CREATE TABLE kept (number INTEGER PRIMARY KEY, id, time, score, source, label);
+            CREATE TABLE by_id (prefix, number, PRIMARY KEY (prefix, number)) WITHOUT ROWID;
+        """)
+        self._find = f"SELECT number FROM by_id WHERE prefix IN ({','.join('?' * BATCH)})"
+
+    @staticmethod
+    def _prefixes(numbers):
+        return (id_bytes(numbers)[:, 0] >> np.uint64(17)).tolist()
+
+    def add(self, numbers, times, *columns):
+        prefixes, ids = self._prefixes(numbers), map(bytearray, id_bytes(numbers))
+        stamps = [round(seconds * 1e6) for seconds in times]
+        rows = list(zip(numbers.tolist(), ids, stamps, *columns, strict=True))
+        entries = sorted(zip(prefixes, numbers.tolist(), strict=True))
+        start = time.perf_counter()
+        with self._db:
+            self._db.execute(self._find, prefixes).fetchall()
+            self._db.executemany("INSERT INTO kept VALUES (?, ?, ?, ?, ?, ?)", rows)
+            self._db.executemany("INSERT INTO by_id VALUES (?, ?)", entries)
+        return time.perf_counter() - start
+
+    def label(self, numbers):
+        prefixes, start = self._prefixes(numbers), time.perf_counter()
+        with self._db:
+            self._db.execute(f"UPDATE kept SET label = 1 WHERE number IN ({self._find})", prefixes)
+        return time.perf_counter() - start
 
 
-def bare_insert(db, rows):
-    with db:
-        db.executemany("INSERT INTO t VALUES (?, ?, ?, ?, ?)", rows)
+def post(api, path, body):
+    """The time of a request, all of whose items must be new and find their rows."""
+    start = time.perf_counter()
+    answer = api.ok("POST", path, body)
+    seconds = time.perf_counter() - start
+    assert answer["accepted"] == BATCH and not answer.get("waiting"), answer
+    return seconds
 
 
-def load(api, folder, make_id):
-    """Each batch goes to the monitor, and then to a bare table. The last day has no labels yet."""
-    ours, bare = [], []
-    with bare_table(folder / "bare.db") as db:
-        for number in range(ROWS // BATCH):
-            rows, labels = batch(number, make_id)
-            whole = with_labels(rows, labels)
-            body = json.dumps(whole if number < ROWS // BATCH - LABEL_LAG else rows).encode()
-            ours.append(timed(api.ok, "POST", "predictions", body))
-            bare.append(timed(bare_insert, db, [tuple(row.values()) for row in whole]))
-    return ours, bare
+def load(api, bare, batches):
+    """Each batch goes to the monitor and then to the bare loop. Returns both times of each."""
+    times, sizes = [], []
+    for number in range(batches):
+        rows = batch(number, START + number * SPAN / batches, SPAN / batches / BATCH)
+        times.append((post(api, "predictions", as_predictions(*rows)), bare.add(*rows)))
+        if number + 1 in (batches // 10, batches // 4, batches // 2, batches):
+            count = api.metrics(by="source")["predictions"]
+            assert count == (number + 1) * BATCH
+            sizes.append([f"{count:,}", megabytes(memory(api)), megabytes(memory(api, "VmHWM"))])
+    table(["Rows", "Resident memory, after a read of all", "Peak so far"], sizes)
+    return np.array(times)
 
 
-def requests(make_id):
-    """New predictions, in turn with labels drawn at random from those of the last day."""
-    end = ROWS // BATCH
-    owed = [label for n in range(end - LABEL_LAG, end) for label in batch(n, make_id)[1]]
-    order = np.random.default_rng(0).permutation(len(owed)).reshape(-1, BATCH)
-    return [
-        (path, json.dumps(items).encode())
-        for number, some in enumerate(order, end)
-        for path, items in [
-            ("predictions", batch(number, make_id)[0]),
-            ("labels", [owed[n] for n in some]),
-        ]
-    ]
+def later_writes(batches, late):
+    """New predictions, in turn with labels of random old rows for as long as there are any."""
+    for number in itertools.count():
+        rows = batch(batches + number, START + SPAN + number, 1 / BATCH)
+        yield "predictions", as_predictions(*rows)
+        if number < len(late):
+            yield "labels", as_labels(late[number])
 
 
-def read_while_writing(api, writes, queries):
-    """The writer never pauses. Returns the times of the reads, and of the labels' requests."""
-    stop, label_times = threading.Event(), []
+def reads_under_writes(api, writes, path, query):
+    """The times of some reads, and of the requests of a writer that never pauses meanwhile."""
+    stop, write_times = threading.Event(), []
 
     def write():
-        for path, body in writes:
-            seconds = timed(api.ok, "POST", path, body)
-            label_times.extend([seconds] * (path == "labels"))
-            if stop.is_set():
-                break
+        while not stop.is_set():
+            write_times.append(post(api, *next(writes)))
 
     writer = threading.Thread(target=write)
     writer.start()
-    times = [[timed(api.metrics, **query) for _ in range(READS)] for query in queries]
-    assert writer.is_alive(), "the writes ran out"
-    stop.set()
-    writer.join()
-    return times, label_times
+    try:
+        times = [timed(api.get, path, **query) for _ in range(READS)]
+        assert writer.is_alive()
+    finally:
+        stop.set()
+        writer.join()
+    return times, write_times
 
 
-def per_second(times):
-    return f"{BATCH * len(times) / sum(times):,.0f}"
+def rates(name, times):
+    ours, bare = BATCH / times.mean(axis=0)
+    return [name, f"{ours:,.0f}", f"{bare:,.0f}", f"{ours / bare:.2f}", duration(times[:, 0].max())]
 
 
-def run():
-    queries = [{"window": "48h"}, {"window": "7d"}]
-    queries += [query | {"by": "source"} for query in queries]
-    writes, reads, restarts = [], [], []
-    for name, make_id in IDS.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            db = Path(scratch) / "monitor.db"
-            with in_process(db) as api:
-                ours, bare = load(api, db.parent, make_id)
-                firsts = [timed(api.metrics, **query) for query in queries]
-                times, label_times = read_while_writing(api, requests(make_id), queries)
-                sizes = [f"{disk(db) / 1e6:,.0f} MB", f"{memory(api) / 1e6:,.0f} MB"]
-            start = time.perf_counter()
-            with in_process(db) as api:
-                api.metrics(window="48h")
-                restarts.append([name, duration(time.perf_counter() - start), *sizes])
-                assert api.metrics()["predictions"] > ROWS
-                later = requests(make_id)[2 * len(label_times) + 1 :: 2][:100]
-                label_times = [timed(api.ok, "POST", *request) for request in later]
-        tenth = len(ours) // 10
-        figures = (ours, bare, ours[-tenth:], bare[-tenth:], label_times)
-        writes.append([name, *map(per_second, figures)])
-        for query, first, each in zip(queries, firsts, times, strict=True):
-            shown = "&".join(f"{key}={value}" for key, value in query.items())
-            reads.append(
-                [f"`{shown}`, {name}", *map(duration, (*np.quantile(each, [0.5, 0.95]), first))]
-            )
-    heads = ["Predictions", "Bare SQLite", "The last 500,000", "Bare SQLite", "Shuffled labels"]
-    table(["Durable events a second", *heads], writes)
-    table(["`GET metrics` while writes go on", "Median", "95th percentile", "First read"], reads)
-    table(["5M rows", "From `kill -9` to the first metrics", "Disk", "Memory"], restarts)
+def run(rows=10_000_000):
+    batches = rows // BATCH
+    owed = np.random.default_rng(0).permutation(np.arange(0, batches * BATCH, LATE_EVERY))
+    late = owed[: len(owed) // BATCH * BATCH].reshape(-1, BATCH)
+    first, rest = np.split(late, [min(LATE_BATCHES, len(late) // 2)])
+    with tempfile.TemporaryDirectory() as scratch:
+        db = Path(scratch) / "monitor.db"
+        with in_process(db) as api, closing(BareLoop(db.with_name("bare.db"))) as bare:
+            stored = load(api, bare, batches)
+            labelled = [(post(api, "labels", as_labels(some)), bare.label(some)) for some in first]
+            after_labels = timed(api.metrics)
+            size, peak = disk(db), memory(api, "VmHWM")
+        table(
+            ["Durable events a second", "Monitor", "Bare SQLite", "Ratio", "Slowest request"],
+            [
+                rates("Predictions", stored),
+                rates("The last tenth of them", stored[-(batches // 10) :]),
+                rates("Labels of random old rows", np.array(labelled)),
+            ],
+        )
+        began = time.perf_counter()
+        with in_process(db) as api:
+            api.get("/healthz")
+            start, writes = time.perf_counter() - began, later_writes(batches, rest)
+            lines = [
+                [name, duration(timed(api.get, path, **query))]
+                for name, (path, query) in QUERIES.items()
+            ]
+            for line, (path, query) in zip(lines, QUERIES.values(), strict=True):
+                times, write_times = reads_under_writes(api, writes, path, query)
+                line += map(duration, (np.median(times), max(times), max(write_times)))
+            peak = max(peak, memory(api, "VmHWM"))
+            heads = "First after a start", "Median under writes", "Slowest", "Slowest write"
+            table(["Read", *heads], lines)
+            facts = {
+                "Bytes a row, with the side files": f"{size / batches / BATCH:.0f}",
+                "Peak memory": megabytes(peak),
+                "From `kill -9` to the first answer": duration(start),
+                "`metrics` right after the labels": duration(after_labels),
+            }
+            table([f"{batches * BATCH:,} rows", ""], (facts | hard_reads(api, first[0])).items())
+
+
+def hard_reads(api, labelled):
+    """Corrections undo the summaries of all pages, and incidents need each minute's peak score."""
+    post(api, "labels", as_labels(labelled, revision=1))
+    found = {"`metrics` right after 1,000 corrections of random old rows": timed(api.metrics)}
+    for day in range(0, 399, 4):
+        start = START + day * DAY
+        api.ok("PUT", f"incidents/{day}", {"start": start, "end": start + 1800, "source": day % 10})
+    found["`metrics` with 100 incidents, the first time"] = timed(api.metrics)
+    found["`metrics` with 100 incidents, again"] = timed(api.metrics)
+    found["`series` with 100 incidents"] = timed(api.get, "series", step="1d")
+    times = {name: duration(seconds) for name, seconds in found.items()}
+    return times | {"Peak memory with incidents": megabytes(memory(api, "VmHWM"))}
 
 
 def disk(db):
@@ -160,6 +242,10 @@ def memory(api, kind="VmRSS"):
     return 1024 * int(re.search(rf"{kind}:\s+(\d+)", status)[1])
 
 
+def megabytes(size):
+    return f"{size / 1e6:,.0f} MB"
+
+
 def year():
     """6,000 rows a day with a retention of 30 days, and all of it read daily."""
     lines, daily = [], 6
@@ -169,9 +255,9 @@ def year():
         with in_process(db, "--config", config) as api:
             for day in range(1, 366):
                 for number in range(day * daily, (day + 1) * daily):
-                    rows, labels = batch(number, IDS["random ids"], DAY / daily / BATCH)
-                    api.ok("POST", "predictions", rows)
-                    api.ok("POST", "labels", labels)
+                    rows = batch(number, START + number * DAY / daily, DAY / daily / BATCH)
+                    post(api, "predictions", as_predictions(*rows))
+                    api.ok("POST", "labels", as_labels(rows[0][::LATE_EVERY]))
                 count = api.metrics(by="source")["count"]
                 if day in (10, 45, 90, 180, 270, 365):
                     sizes = (f"{size / 1e6:.1f} MB" for size in (disk(db), memory(api)))
@@ -179,94 +265,5 @@ def year():
     table(["Day", "Rows kept", "Disk, with the WAL", "Resident memory"], lines)
 
 
-def origin(number):
-    """Numbers below the limit of pairs give different pairs, and use every source and version."""
-    source, turn = number % limits.SOURCES, number % limits.ORIGINS // limits.SOURCES
-    return {"source": f"pump-{source}", "version": f"v{(source + turn) % limits.VERSIONS}"}
-
-
-def rows_of_the_week(name, count, seed):
-    """Labelled rows at random times, all within the horizon and the longer default window."""
-    truth, z = latent(count, 0.1, seed)
-    times = START + np.random.default_rng(seed).random(count) * SPAN
-    columns = zip(times.tolist(), sigmoid(z - 1).tolist(), truth.tolist(), strict=True)
-    return [
-        {"id": f"{name}-{n}", "time": at, "score": score, "label": int(label)}
-        | origin(seed * count + n)
-        for n, (at, score, label) in enumerate(columns)
-    ]
-
-
-def fill_to_the_limits(db):
-    """Every stream gets a row from each of its pairs. One incident in ten has no source."""
-    with closing(Registry(db, Config())) as registry:
-        for number in range(limits.STREAMS):
-            rows = rows_of_the_week("old", limits.ORIGINS, number)
-            registry.change(f"s{number}", lambda stream, rows=rows: stream.add_predictions(rows))
-            tables, chance = registry.stream(f"s{number}").tables, np.random.default_rng(number)
-            starts = (START + chance.random(limits.INCIDENTS) * SPAN) * 1e6
-            with tables.transaction():  # a request for each would be a million commits
-                for n, start in enumerate(starts.astype(np.int64).tolist()):
-                    source, seconds = (origin(n // 10)["source"], 1800) if n % 10 else ("", 30)
-                    tables.put_incident(str(n), start, start + seconds * 10**6, source, "")
-
-
-def change_every_stream(api, turn):
-    """So that no figure can be reused. In every tenth stream, an incident changes too."""
-    for number in range(limits.STREAMS):
-        stream = api.on(f"s{number}")
-        stream.predict(*rows_of_the_week(f"turn-{turn}", 1, number))
-        if number % 10 == 0:
-            stream.ok("PUT", "incidents/1", {"start": START + turn, "source": "pump-0"})
-
-
-def writes_during(api, read):
-    """The time of a read, and of each batch that a writer sends without pause meanwhile."""
-    bodies = [json.dumps(rows_of_the_week("{}", BATCH, seed)) for seed in range(10)]
-    stop, times = threading.Event(), []
-
-    def write():
-        for body in itertools.takewhile(lambda _: not stop.is_set(), itertools.cycle(bodies)):
-            fresh = body.replace("{}", str(time.time_ns())).encode()
-            times.append(timed(api.on("s1").ok, "POST", "predictions", fresh))
-
-    writer = threading.Thread(target=write)
-    writer.start()
-    seconds = timed(read)
-    stop.set()
-    writer.join()
-    return seconds, times
-
-
-def at_the_limits():
-    """Reads with the most streams, sources, versions, pairs and incidents that are allowed."""
-    reads, writes = [], []
-
-    def measure(name, read):
-        first, unchanged, later = timed(read), timed(read), []
-        for turn in range(3):
-            change_every_stream(api, len(reads) * 10 + turn)
-            later.append(timed(read))
-        peak = f"{memory(api, 'VmHWM') / 1e6:,.0f} MB"
-        reads.append([name, *map(duration, (unchanged, np.median(later), first)), peak])
-
-    with tempfile.TemporaryDirectory() as scratch:
-        db, config = Path(scratch) / "monitor.db", Path(scratch) / "limits.toml"
-        fill_to_the_limits(db)
-        for sources in (20, limits.SOURCES):
-            config.write_text(f"gauge_sources = {sources}")
-            with in_process(db, "--config", config) as api:
-                measure(f"A scrape, `gauge_sources = {sources}`", lambda: api.get("/metrics"))
-                reads[-1][0] += f", of {len(api.get('/metrics')) / 1e6:.0f} MB"
-                if sources == limits.SOURCES:
-                    measure("`metrics?by=source`", lambda: api.on("s0").metrics(by="source"))
-                    for name, read in [
-                        ("No read", lambda: time.sleep(3)),
-                        ("The full scrape", lambda: api.get("/metrics")),
-                    ]:
-                        seconds, times = writes_during(api, read)
-                        spread = np.quantile(times, [0.5, 0.99, 1])
-                        writes.append([name, duration(seconds), len(times), *map(duration, spread)])
-    heads = ["No stream has changed", "All have changed", "First after a start", "Peak memory"]
-    table(["At the limits", *heads], reads)
-    table(["Writes during", "Length", "Batches", "Median", "99th percentile", "Slowest"], writes)
+if __name__ == "__main__":
+    run(*map(int, sys.argv[1:]))

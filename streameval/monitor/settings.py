@@ -39,7 +39,7 @@ class Settings:
     threshold_is_set: bool = False  # if not, the 0.5 is a guess that suits only probabilities
     unlabelled: Unlabelled = "unknown"
     label_delay: int = 0
-    horizon: int = 7 * DAY
+    horizon: int = 400 * DAY
     retention: int = 400 * DAY
     step: int = _HOUR
     alarm_step: int = _MINUTE
@@ -56,13 +56,13 @@ class Settings:
     def read(cls, written: Mapping[str, Any]) -> Self:
         for name in written.keys() - _READERS.keys():
             raise InputError(f"there is no setting {describe(name)}, only {', '.join(_READERS)}")
-        settings = cls(**{name: _READERS[name](name, value) for name, value in written.items()})
-        if settings.signal == "firings":  # a firing keeps its id, since its end may come any time
+        values = {name: _READERS[name](name, value) for name, value in written.items()}
+        settings = cls(**values, threshold_is_set="threshold" in written)
+        # A firing always keeps its id, since its end may come at any time.
+        if "horizon" not in written or settings.signal == "firings":
             settings = replace(settings, horizon=settings.retention)
         if settings.truth == "incidents":  # then no row waits for a label
             settings = replace(settings, unlabelled="unknown", label_delay=0)
-        if settings.threshold != cls.threshold:
-            settings = replace(settings, threshold_is_set=True)
         if settings.horizon < settings.label_delay:
             raise InputError("horizon and retention must be at least the label_delay")
         if settings.retention < settings.horizon:
@@ -77,12 +77,20 @@ class Settings:
     def written(self) -> dict[str, Any]:
         """The settings as they are written in a configuration file."""
         durations = {name: duration_text(getattr(self, name)) for name in _DURATIONS}
-        return asdict(self) | durations | {"windows": [window_text(w) for w in self.windows]}
+        plain = {name: value for name, value in asdict(self).items() if name in _READERS}
+        return plain | durations | {"windows": [window_text(w) for w in self.windows]}
+
+    def stored(self) -> dict[str, Any]:
+        """What `read` turns into these settings again."""
+        written = self.written()
+        if not self.threshold_is_set:
+            del written["threshold"]
+        return written
 
     @cached_property
     def as_json(self) -> str:
         """Cached, since every change to a stream saves it."""
-        return json.dumps(self.written())
+        return json.dumps(self.stored())
 
 
 def window_text(length: int) -> str:
@@ -102,12 +110,6 @@ def _read_text(name: str, value: Any) -> str:
     return value
 
 
-def _read_flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise InputError(f"{name} must be true or false, not {describe(value)}")
-    return value
-
-
 def _read_windows(name: str, value: Any) -> tuple[int, ...]:
     if not isinstance(value, list):
         raise InputError(f'{name} must be a list such as ["24h", "7d"], not {describe(value)}')
@@ -118,7 +120,6 @@ _READERS: dict[str, Callable[[str, Any], Any]] = {
     "truth": partial(_read_choice, get_args(Truth)),
     "signal": partial(_read_choice, get_args(Signal)),
     "threshold": partial(read_number, low=-_LARGEST, high=_LARGEST),
-    "threshold_is_set": _read_flag,
     "unlabelled": partial(_read_choice, get_args(Unlabelled)),
     **dict.fromkeys(_DURATIONS, read_duration),
     **dict.fromkeys(("tolerance", "label_delay"), partial(read_duration, least=0)),
@@ -155,11 +156,10 @@ class Config:
     def settings(
         self, name: str, stored: Mapping[str, Any] | None = None, has_rows: bool = True
     ) -> Settings:
-        """A stream's settings. A key that the file leaves out keeps its stored value."""
-        in_file = {**self.common, **self.streams.get(name, {})}
-        given = {**(stored or {}), **in_file}
-        if "threshold" in in_file:
-            given["threshold_is_set"] = True
+        """A stream's settings. A key that the file leaves out keeps its stored value, except for
+        the horizon: rows are folded only while the file asks for that."""
+        kept = {key: value for key, value in (stored or {}).items() if key != "horizon"}
+        given = {**kept, **self.common, **self.streams.get(name, {})}
         try:
             settings = Settings.read(given)
         except InputError as error:

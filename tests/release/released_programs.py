@@ -253,6 +253,7 @@ def facts(folder):
     collector = Collector({"doors": fed(se.Binary(), **BINARY)})
     found = [*_samples("Collector", generate_latest(collector))]
     lines = ["[streams.set]", *(f"{key} = {json.dumps(value)}" for key, value in SETTINGS.items())]
+    lines += [f'[streams.{name}]\nretention = "20000d"' for name in "abcd"]  # for `send`
     (config := folder / "settings.toml").write_text("\n".join(lines))
     with in_process(folder / "monitor.db", "--config", config, "--host", "127.0.0.1") as api:
         found += [f"command monitor takes --{flag}" for flag in ("config", "db", "host", "port")]

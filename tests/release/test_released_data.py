@@ -174,9 +174,11 @@ def test_a_database_answers_as_a_new_one_does_and_knows_each_retry(path, tmp_pat
     def send(api, requests):
         return [api.on(name).ok(*request, **query) for name, *request, query in requests]
 
+    # A horizon holds only while it is set, and history must lie within the retention.
+    kept = {"s": {"horizon": "7d", "retention": "20000d"}, "set": {"horizon": SETTINGS["horizon"]}}
     with (
-        in_thread(shutil.copy(path, tmp_path / "old.db")) as old,
-        in_thread(tmp_path / "new.db", streams={"set": SETTINGS}) as new,
+        in_thread(shutil.copy(path, tmp_path / "old.db"), streams=kept) as old,
+        in_thread(tmp_path / "new.db", streams=kept | {"set": SETTINGS}) as new,
     ):
         send(new, WRITES)
         assert send(old, READS) == send(new, READS)

@@ -12,6 +12,7 @@ _RANKS = ["r_precision", "reciprocal_rank", *(f"{n}_at_{k}" for n in _OF_TOP for
 INTENDED = {
     "transformers has ComputeMetrics(template, keys=None, *, shift=False): "
     "the default of shift was False",
+    'setting horizon defaults to "7d"',
     # The top of a class's rows is not the top of a query's list.
     *(f"keys {task} takes macro_{key}" for task in ("multiclass", "multilabel") for key in _RANKS),
     "results multiclass.macro has r_precision, of type float",
@@ -50,7 +51,7 @@ def facts(tmp_path_factory):
 @each("manual.txt")
 @pytest.mark.parametrize("part", PROGRAMS)
 def test_the_commands_and_the_monitor(path, part, facts):
-    assert broken(recorded(path, part), facts) == []
+    assert set(broken(recorded(path, part), facts)) - INTENDED == set()
 
 
 @pytest.mark.parametrize(

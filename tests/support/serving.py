@@ -80,10 +80,12 @@ def manual_block(containing, page="operating.md"):
 
 
 @contextmanager
-def in_thread(db, token=None, streams=None, read_token="", write_token="", **settings):
+def in_thread(
+    db, token=None, streams=None, read_token="", write_token="", drop_old_rows=False, **settings
+):
     tokens = Tokens({FULL: token or "", READ: read_token, WRITE: write_token})
     with (
-        closing(Registry(db, Config(settings, streams or {}))) as registry,
+        closing(Registry(db, Config(settings, streams or {}), drop_old_rows)) as registry,
         closing(Threads(registry)) as threads,
         socket.create_server(("127.0.0.1", 0)) as listener,
     ):

@@ -20,8 +20,14 @@ from streameval.cli.commands import run
 from streameval.client import Client
 
 START, DAY = 1_262_304_000, 86_400  # 2010-01-01, which leaves the streams years to run
-CONFIG = 'horizon = "2h"\nretention = "20000d"\nexact_rows = 100_000_000'
+CONFIG = """
+retention = "20000d"
+exact_rows = 100_000_000
+[streams.folded]
+horizon = "2h"
+"""
 TURN_ROWS, TURN_SECONDS = 300, 1200
+LIFE_SECONDS = 0.02, 0.15  # from the first answer to the kill
 
 
 def _serve(arguments):
@@ -43,14 +49,16 @@ class Soak:
         (folder / "monitor.toml").write_text(CONFIG)
 
     @contextmanager
-    def monitor(self):
+    def monitor(self, wait=True):
         db, config = self.folder / "monitor.db", self.folder / "monitor.toml"
         arguments = "--db", db, "--config", config, "--port", self.port
         process = self._processes.Process(target=_serve, args=(arguments,))
         process.start()
         try:
-            self.request("GET", "/healthz")
+            if wait:
+                self.request("GET", "/healthz")
             yield
+            assert process.is_alive(), "the monitor ended by itself"
         finally:
             process.kill()
             process.join()
@@ -90,7 +98,7 @@ class Soak:
     def use_client(self, stream):
         total = se.Binary()
         with Client(self.url, stream) as client:
-            for rows in self.turns("live", random.Random(2)):
+            for rows in self.turns("client", random.Random(2)):
                 for id, at, score, label in rows:
                     client.prediction(id, score, time=at)
                     client.label(id, label)
@@ -131,16 +139,20 @@ def soak(folder, kills, rows_a_day):
         held.bind(("127.0.0.1", 0))
         rig, writers = Soak(folder, held.getsockname()[1]), {}
         try:
-            for _ in range(kills):
-                with rig.monitor():
+            for life in range(kills):
+                # One life in ten is cut short while it starts, and recovers from the last kill.
+                with rig.monitor(wait=life % 10 < 9):
                     writers = writers or {
-                        "a": [
-                            pool.submit(rig.post, "a"),
-                            pool.submit(rig.backfill, "a", rows_a_day),
+                        "folded": [
+                            pool.submit(rig.post, "folded"),
+                            pool.submit(rig.backfill, "folded", rows_a_day),
                         ],
-                        "b": [pool.submit(rig.use_client, "b")],
+                        "kept": [
+                            pool.submit(rig.post, "kept"),
+                            pool.submit(rig.use_client, "kept"),
+                        ],
                     }
-                    time.sleep(chance.uniform(0.2, 0.7))
+                    time.sleep(chance.uniform(*LIFE_SECONDS))
         finally:
             rig.stop.set()
         with rig.monitor():
@@ -150,5 +162,6 @@ def soak(folder, kills, rows_a_day):
                 assert rig.request("GET", f"/v1/streams/{stream}/state") == total.to_bytes()
                 found = json.loads(rig.request("GET", f"/v1/streams/{stream}/metrics"))
                 assert found["predictions"] == found["count"] and not found["waiting_labels"]
-                rig.counts[f"rows in stream {stream}"] = found["count"]
+                rig.counts[f"rows sent to the stream {stream}"] = total.compute().count
+                rig.counts[f"rows found in the stream {stream}"] = found["predictions"]
     return rig.counts

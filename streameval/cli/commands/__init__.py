@@ -26,6 +26,7 @@ COMMANDS = {
     "compare": ("compare", ["min_count"]),
     "monitor": ("monitor", []),
     "send": ("send", []),
+    "backup": ("backup", []),
 }
 
 

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-from streameval.cli.options import Flag
+from streameval.cli.options import Flag, switch
 from streameval.extras import needs
 from streameval.inputs.settings import read_count
 
@@ -18,6 +18,9 @@ def monitor(
         Flag("Service", "ADDRESS", "Beyond this machine, it needs a token (default: 127.0.0.1)."),
     ] = "127.0.0.1",
     config: Annotated[Path | None, Flag("Service", "FILE.toml", "The streams' settings.")] = None,
+    drop_old_rows: Annotated[
+        bool, switch("Service", "Confirm a shorter retention or horizon that costs stored rows.")
+    ] = False,
 ) -> int:
     """Serve the metrics of live predictions whose labels come late."""
     with needs("monitor"):
@@ -25,5 +28,6 @@ def monitor(
         from streameval.monitor.http.tokens import Tokens
     logging.basicConfig(format="streameval: %(message)s")
     logging.getLogger("streameval.monitor").setLevel(logging.INFO)
-    serve(db, config, host, read_count("--port", port, 0, 65_535), Tokens(os.environ))
+    port = read_count("--port", port, 0, 65_535)
+    serve(db, config, host, port, Tokens(os.environ), drop_old_rows)
     return 0

@@ -37,11 +37,15 @@ def create_server(threads: Threads, tokens: Tokens) -> uvicorn.Server:
     return uvicorn.Server(settings)
 
 
-def serve(db: Path, config: Path | None, host: str, port: int, tokens: Tokens) -> None:
+def serve(
+    db: Path, config: Path | None, host: str, port: int, tokens: Tokens, drop_old_rows: bool
+) -> None:
     if not tokens and host not in LOCAL_NAMES:
         raise InputError(f"to listen on {host}, set {FULL} to a long random secret")
     with (
-        closing(Registry(db, Config.load(config) if config else Config())) as registry,
+        closing(
+            Registry(db, Config.load(config) if config else Config(), drop_old_rows)
+        ) as registry,
         closing(Threads(registry)) as threads,
         socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -13,11 +13,12 @@ from streameval.monitor.http.reads import Answer
 from streameval.monitor.ingest import alertmanager
 from streameval.monitor.ingest.arrivals import Arrivals
 from streameval.monitor.ingest.incidents import Span
+from streameval.monitor.ingest.joining import Correct
 from streameval.monitor.ingest.payloads import FIRINGS, INCIDENT, LABELS, PREDICTIONS, parse
 from streameval.monitor.ingest.progress import Progress
 from streameval.monitor.ingest.registry import Registry, require_short
 from streameval.monitor.ingest.rejections import Rejections
-from streameval.monitor.ingest.stream import Stream
+from streameval.monitor.ingest.stream import Stream, keeps_from
 from streameval.monitor.settings import Settings
 
 Body = Annotated[bytes, Depends(guards.read_body)]
@@ -25,10 +26,14 @@ OnError = Annotated[
     Literal["refuse", "skip"],
     Query(description="Refuse the whole batch for a bad item, or list the item under `rejected`."),
 ]
-Split = Annotated[bool, Query(description="Other requests have more rows of the same steps.")]
+Split = Annotated[bool, Query(description="It has no effect.", deprecated=True)]
 Firings = Annotated[bool, Query(description='Gives a stream without rows signal = "firings".')]
-Correct = Annotated[
-    bool, Query(description="A label without a revision replaces a stored label that differs.")
+Correcting = Annotated[
+    Correct,
+    Query(
+        description="A label without a revision replaces a stored label that differs. "
+        "With `once`, only if that one was never corrected."
+    ),
 ]
 
 
@@ -49,7 +54,8 @@ def _arrivals(settings: Settings, body: bytes, rejections: Rejections) -> Arriva
 
 
 def _outcome(counts: dict[str, int], valid: int, rejections: Rejections) -> dict[str, Any]:
-    ignored = {"ignored": valid - len(rejections.of_valid) - counts["accepted"]}
+    counted = len(rejections.of_valid) + counts["accepted"] + counts.get("expired", 0)
+    ignored = {"ignored": valid - counted}
     return counts | ignored | ({"rejected": rejections.listed()} if rejections.skip else {})
 
 
@@ -71,7 +77,7 @@ def add_writes(api: APIRouter, registry: Registry, answer: Answer) -> None:
 
     @api.post("/v1/streams/{name}/labels", openapi_extra=_body_of(LABELS.adapter))
     async def add_labels(
-        name: str, body: Body, on_error: OnError = "refuse", correct: Correct = False
+        name: str, body: Body, on_error: OnError = "refuse", correct: Correcting = False
     ) -> Response:
         """Store a batch of labels. The highest revision wins; the default is 0."""
 
@@ -86,18 +92,21 @@ def add_writes(api: APIRouter, registry: Registry, answer: Answer) -> None:
     async def add_history(
         name: str, body: Body, split: Split = False, firings: Firings = False
     ) -> Response:
-        """Store rows of any age, with their labels. `streameval send` uses this route."""
+        """Store rows from files, in any order, with their labels, as `streameval send` does."""
 
         def add() -> dict[str, Any]:
             arrivals = _arrivals(registry.settings(name, firings), body, Rejections(skip=True))
             counts = {"accepted": 0, "labels": 0}
             if arrivals.ids:  # an empty batch only asks about the stream, and creates none
-                counts = registry.change(name, lambda stream: stream.add_history(arrivals, split))
+                counts = registry.change(name, lambda stream: stream.add_history(arrivals))
             # A sender needs these facts, and its token may not allow it to read.
             settings, stream = arrivals.settings.written(), registry.streams.get(name)
-            about = {key: settings[key] for key in ("signal", "truth", "step", "horizon")}
+            about = {
+                key: settings[key] for key in ("signal", "truth", "step", "horizon", "retention")
+            }
             progress = stream.progress if stream else Progress()
             about["mark"] = None if progress.watermark is None else as_datetime(progress.watermark)
+            about["keeps_from"] = as_datetime(keeps_from(arrivals.settings, progress))
             about["waiting_labels"] = progress.waiting_labels
             return _outcome(counts, len(arrivals.ids), arrivals.rejections) | about
 

@@ -1,6 +1,5 @@
 """A batch of predictions or firings, with its times read and checked."""
 
-import hashlib
 import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
@@ -78,9 +77,6 @@ class Arrivals:
     def remaining(self, indexes: Sequence[int]) -> Iterator[int]:
         rejected = self.rejections.of_valid
         return (index for index in indexes if index not in rejected) if rejected else iter(indexes)
-
-    def digest(self) -> bytes:
-        return hashlib.sha256(payloads.PREDICTIONS.adapter.dump_json(list(self.items))).digest()
 
 
 def _as_prediction(index: int, firing: Firing, rejections: Rejections) -> Prediction:

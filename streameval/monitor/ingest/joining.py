@@ -1,30 +1,45 @@
 """Works out what a batch changes: drops retries, and matches labels to predictions."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from http import HTTPStatus
 from itertools import compress
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from streameval.errors import InputError
-from streameval.inputs.arrays import Array, describe
+from streameval.inputs.arrays import describe
 from streameval.inputs.numbers import is_out_of_range
+from streameval.inputs.times import duration_text
 from streameval.monitor.ingest.arrivals import Arrivals, End
-from streameval.monitor.ingest.payloads import HIGHEST_REVISION, Prediction, as_text
+from streameval.monitor.ingest.folded import FoldedRows
+from streameval.monitor.ingest.payloads import HIGHEST_REVISION, Label, Prediction, as_text
 from streameval.monitor.ingest.progress import Progress
+from streameval.monitor.ingest.rejections import Rejections
 from streameval.monitor.limits import HttpRefusal
 from streameval.monitor.settings import Settings
-from streameval.monitor.storage.database import StreamTables
-from streameval.monitor.storage.origins import LIVE, SHADOW, GrowingOrigins, Origins
+from streameval.monitor.storage.origins import LIVE, SHADOW, GrowingOrigins, Origin, Origins
 from streameval.monitor.storage.records import UNLABELLED, Packed, Row
+from streameval.monitor.storage.tables import StreamTables
+
+# Whether a label that has no revision, and differs from the known one, gets the next revision.
+# With "once" it does not replace a correction, which may be newer than the file that it is from.
+Correct = bool | Literal["once"]
+
+
+class Written(NamedTuple):
+    """The rows that a batch added, gave their first label, and gave another label."""
+
+    new: Packed
+    labelled: Packed
+    revised: Packed
 
 
 class LabelJoin:
     """Takes a batch's items one by one, and changes nothing until `write`.
 
     An item that is refused leaves no trace. The rows of one id, which are a live prediction and
-    its shadows, always have the same label. With `correct`, a label that has no revision and
-    differs from the known one gets the next revision.
+    its shadows, always have the same label.
     """
 
     def __init__(
@@ -34,46 +49,68 @@ class LabelJoin:
         progress: Progress,
         origins: Origins,
         ids: Sequence[str],
-        correct: bool = False,
+        correct: Correct = False,
     ) -> None:
-        self._tables, self._settings, self._correct = tables, settings, correct
+        self._tables, self._settings, self._ids, self._correct = tables, settings, ids, correct
         self.origins = GrowingOrigins(origins)
-        self._rows = tables.predictions(ids)
-        self._shadows = tables.shadows(ids) if origins.shadows else {}
+        self._rows: dict[str, Row] = {}
+        self._shadows: dict[str, list[Row]] = {}
+        for name, row in tables.chunks.find(ids):
+            if row.origin in origins.shadows:
+                self._shadows.setdefault(name, []).append(row)
+            else:
+                self._rows[name] = row
+        self._folded, self._folded_to = (
+            FoldedRows(tables, origins, settings.step),
+            progress.folded_to,
+        )
         self._waiting = tables.waiting(ids) if progress.waiting_labels else {}
         self._waited = len(self._waiting)
         self._takes_labels = settings.truth != "incidents"
-        self._first_key = tables.first_key + progress.predictions + progress.shadows
+        self._first_key = progress.predictions + progress.shadows
         self._to_wait: dict[str, tuple[int, int]] = {}
         self._new_ids: list[str] = []
-        self.matched: list[str] = []  # the ids whose waiting label met its prediction
+        self._matched: list[str] = []  # the ids whose waiting label met its prediction
         self.new: list[Row] = []
         self.undecided: list[tuple[str, int]] = []  # see `Progress.undecided`
         self.ends: list[tuple[Row, End]] = []
-        # By key: stored rows that get their first label, and stored rows whose label is revised.
-        self.labelled: dict[int, Row] = {}
-        self.revised: dict[int, Row] = {}
-        # How many of `add_label`'s labels were no retries, and how many labels met their rows.
-        self.labels = self.joined = 0
+        # By key, with their ids: stored rows that get their first label, or another one.
+        self._labelled: dict[int, tuple[str, Row]] = {}
+        self._revised: dict[int, tuple[str, Row]] = {}
+        # How many of `add_labels`' labels were no retries, how many labels met their rows, and
+        # how many came after their rows were folded.
+        self.labels = self.joined = self.expired = 0
 
     @property
     def more_waiting(self) -> int:
         return len(self._waiting) - self._waited
 
-    def add_arrivals(self, arrivals: Arrivals, indexes: Sequence[int]) -> dict[int, Row]:
-        """Add these items of a batch, or reject them. Returns the new rows by their index."""
+    def add_arrivals(self, arrivals: Arrivals) -> None:
+        """Add the items of a batch, or reject them."""
         items, ids, times = arrivals.items, arrivals.ids, arrivals.times.tolist()
         threshold, key, rows, new = self._settings.threshold, self._first_key, self._rows, {}
+        is_unset = not self._settings.threshold_is_set
         numbers: dict[tuple[object, ...], int] = {}  # of live origins, by the items' own fields
-        met = {*self._shadows, *self._waiting}  # the known ids that `rows` may lack
-        for index in arrivals.remaining(indexes):
+        met = {
+            *self._shadows,
+            *self._waiting,
+        }  # the ids that may be known, though `rows` lacks them
+        if self._folded_to is not None and (
+            old := arrivals.before(self._folded_to + self._settings.step)
+        ):
+            met.update(names := [ids[index] for index in old])
+            self._folded.look_for_rows(names, arrivals.times[old])
+        for index in arrivals.remaining(range(len(ids))):
             item, name = items[index], ids[index]
             score, fired, label = item["score"], item.get("fired"), item.get("label")
             spelled = item.get("source"), item.get("version"), item.get("shadow")
-            did_fire = score >= threshold if fired is None else bool(fired)
-            row = Row(key, times[index], score, numbers.get(spelled, -1), did_fire)
+            origin = numbers.get(spelled, -1)
+            if fired is None:
+                row = Row(key, times[index], score, key, origin, score >= threshold, is_unset)
+            else:
+                row = Row(key, times[index], score, key, origin, bool(fired), False)
             # Most rows are live, new and of a known origin. Nothing more can be wrong with those.
-            is_plain = row.origin >= 0 and name not in met and (label is None or self._takes_labels)
+            is_plain = origin >= 0 and name not in met and (label is None or self._takes_labels)
             if is_plain and rows.setdefault(name, row) is row:
                 new[index] = row
                 key += 1
@@ -86,94 +123,142 @@ class LabelJoin:
             except InputError as error:
                 arrivals.reject(index, error)
                 continue
+            met.add(name)
+            if label is not None:
+                self._add_label(index, item, int(label), arrivals.rejections, with_row=True)
+            if stored is None:
+                continue
             if not (item.get("shadow") or arrivals.ends):
                 numbers[spelled] = stored.origin
-            met.add(name)
             if stored is row:
                 new[index] = row
                 key += 1
             if arrivals.ends:
                 self.ends.append((stored, arrivals.ends[index]))
         self.new, self._new_ids = list(new.values()), [ids[index] for index in new]
-        if not self._settings.threshold_is_set:
+        if is_unset:
             outside = is_out_of_range(np.array([row.score for row in self.new]))
             self.undecided = [
                 (as_text(items[index].get("version")), times[index])
                 for index in compress(new, outside.tolist())
-                if items[index].get("fired") is None
+                if new[index].is_guess
             ]
-        return new
 
-    def _add_prediction(self, name: str, row: Row, item: Prediction) -> Row:
-        """Returns `row`, or the stored row of which it is a retry."""
-        role, label = SHADOW if item.get("shadow") else LIVE, item.get("label")
-        origin = as_text(item.get("source")), as_text(item.get("version")), role
+    def _add_prediction(self, name: str, row: Row, item: Prediction) -> Row | None:
+        """Returns `row`, or the stored row of which it is a retry, or None if that is folded."""
+        role = SHADOW if item.get("shadow") else LIVE
+        origin = Origin(as_text(item.get("source")), as_text(item.get("version")), role)
         row.origin = self.origins.numbers.get(origin, -1)
-        if (known := self._of_version(name, origin[1], role)) is not None:
-            _require_same(name, known, row, item.get("fired") is not None)
-        rows = self._rows_of(name)
-        revision = (
-            None if label is None else self._revision(name, rows, label, item.get("revision"))
-        )
-        if known is None:
-            if row.origin < 0:
-                row.origin = self.origins.add(*origin)
-            self._add_row(name, row, role, rows)
-        if label is not None and revision is not None:
-            self._set_label(name, self._rows_of(name), int(label), revision)
-        return known or row
-
-    def _of_version(self, name: str, version: str, role: str) -> Row | None:
-        """The row that this one repeats or contradicts. An id has each version at most once."""
-        if role is SHADOW and not version:
+        if role is SHADOW and not origin.version:
             raise InputError("a shadow needs a version, which tells it from the live prediction")
+        if item.get("label") is not None:
+            self._require_labels_taken()
+        if (known := self._of_version(name, origin)) is not None:
+            _require_same(name, known, row, item.get("fired") is not None)
+            return known
+        for folded, _ in self._folded.traces.get(name, ()):
+            if folded.version == origin.version or folded.role == role == LIVE:
+                return None
+        self._folded.require_traced(row.time, origin)
+        if row.origin < 0:
+            row.origin = self.origins.add(*origin)
+        self._add_row(name, row, role)
+        return row
+
+    def _of_version(self, name: str, origin: Origin) -> Row | None:
+        """The row that this one repeats or contradicts. An id has each version at most once."""
         for row in self._rows_of(name):
-            if self.origins.version_of(row.origin) == version:
+            if self.origins.version_of(row.origin) == origin.version:
                 return row
-        return self._rows.get(name) if role is LIVE else None
+        return self._rows.get(name) if origin.role is LIVE else None
 
     def _rows_of(self, name: str) -> list[Row]:
         live = [self._rows[name]] if name in self._rows else []
         return live + self._shadows[name] if name in self._shadows else live
 
-    def _add_row(self, name: str, row: Row, role: str, others: list[Row]) -> None:
-        if others:
+    def _add_row(self, name: str, row: Row, role: str) -> None:
+        if others := self._rows_of(name):
+            row.id_number = others[0].id_number
             row.label, row.revision = others[0].label, others[0].revision
         elif name in self._waiting:
             row.label, row.revision = self._waiting.pop(name)
-            self.matched.append(name)
+            self._matched.append(name)
             self.joined += 1
+        elif (traces := self._folded.traces.get(name)) and traces[0].label != UNLABELLED:
+            row.label, row.revision = traces[0].label, 0
         if role is SHADOW:
             self._shadows.setdefault(name, []).append(row)
         else:
             self._rows[name] = row
 
-    def add_label(self, name: str, label: int, revision: int | None) -> None:
-        """Add a label, unless it is a retry or a higher revision is already known."""
-        row = self._rows.get(name)
-        if row and row.label == UNLABELLED and self._takes_labels and not self._shadows:
-            row.label, row.revision = label, revision or 0  # the usual case, with nothing to check
-            self.labelled[row.key] = row
-            self.joined += 1
-            self.labels += 1
-            return
-        rows = self._rows_of(name)
-        if (revision := self._revision(name, rows, label, revision)) is not None:
-            self._set_label(name, rows, label, revision)
-            self.labels += 1
+    def add_labels(self, batch: Sequence[Label], rejections: Rejections) -> None:
+        """Add each label, unless it is a retry or a higher revision is already known."""
+        rows, shadows = self._rows, self._shadows
+        if self._folded_to is not None and (unknown := {*self._ids}.difference(rows, shadows)):
+            self._folded.look_for_labels(list(unknown))
+        for index, (item, name) in enumerate(zip(batch, self._ids, strict=True)):
+            row, label = rows.get(name), int(item["label"])
+            if row and row.label == UNLABELLED and self._takes_labels and name not in shadows:
+                # The usual case, with nothing to check.
+                row.label, row.revision = label, item.get("revision") or 0
+                self._labelled[row.key] = name, row
+                self.joined += 1
+                self.labels += 1
+            else:
+                self.labels += self._add_label(index, item, label, rejections, with_row=False)
 
-    def _revision(self, name: str, rows: list[Row], label: int, given: int | None) -> int | None:
-        """The revision at which to store a label, or None if the label changes nothing."""
+    def _add_label(
+        self, index: int, item: Label | Prediction, label: int, bad: Rejections, *, with_row: bool
+    ) -> bool:
+        """Returns whether the label changed anything."""
+        name = self._ids[index]
+        rows, traces = self._rows_of(name), self._folded.traces.get(name)
+        if traces and not rows:
+            if all(trace.label != label for trace in traces):
+                self.expired += 1
+                bad.report(index, item["id"], self._why_expired(name), label_only=with_row)
+            return False
+        try:
+            revision = self._revision(name, rows, label, item.get("revision"))
+        except InputError as error:
+            if with_row and bad.skip:
+                bad.report(index, item["id"], str(error), label_only=True)
+            else:
+                bad.add(index, item["id"], error)
+            return False
+        if revision is not None:
+            self._set_label(name, rows, label, revision)
+        return revision is not None
+
+    def _why_expired(self, name: str) -> str:
+        return (
+            f"the label can never join: prediction {describe(name)} has passed the horizon, and is "
+            f"folded. Raise the setting horizon, {duration_text(self._settings.horizon)}, for the "
+            "labels of later rows"
+        )
+
+    def _require_labels_taken(self) -> None:
         if not self._takes_labels:
             stream = describe(self._tables.name)
             reason = f"stream {stream} takes its truth from incidents, not labels"
             raise HttpRefusal(HTTPStatus.CONFLICT, reason)
+
+    def _revision(self, name: str, rows: list[Row], label: int, given: int | None) -> int | None:
+        """The revision at which to store a label, or None if the label changes nothing."""
+        self._require_labels_taken()
         if rows:
             known_label, known = rows[0].label, rows[0].revision
         else:
             known_label, known = self._waiting.get(name, (UNLABELLED, -1))
         revision = given or 0
         if given is None and self._correct and label != known_label:
+            if self._correct == "once" and known > 0:
+                raise HttpRefusal(
+                    HTTPStatus.CONFLICT,
+                    f"the label of {describe(name)} was corrected to {known_label} at revision "
+                    f"{known}, which may be newer than this one: to replace it, give a higher "
+                    "revision",
+                )
             revision = min(known + 1, HIGHEST_REVISION)
         if revision == known and label != known_label:
             raise HttpRefusal(
@@ -185,26 +270,27 @@ class LabelJoin:
 
     def _set_label(self, name: str, rows: list[Row], label: int, revision: int) -> None:
         for row in rows:
-            if row.key < self._first_key and row.key not in self.labelled:
-                (self.labelled if row.label == UNLABELLED else self.revised)[row.key] = row
+            if row.key < self._first_key and row.key not in self._labelled:
+                (self._labelled if row.label == UNLABELLED else self._revised)[row.key] = name, row
             row.label, row.revision = label, revision
         if rows:
             self.joined += 1
         else:
             self._waiting[name] = self._to_wait[name] = label, revision
 
-    def write(
-        self, new: Packed, are_shadows: Array, changed: Iterable[Packed], clock: int | None
-    ) -> None:
-        """`new` and `changed` are this join's rows, which the caller has packed."""
-        tables = self._tables
+    def write(self, new: Packed, clock: int | None) -> Written:
+        """Call it within a transaction. `new` is this join's new rows, packed by the caller."""
+        tables, changed = self._tables, []
         tables.add_origins(self.origins.added)
-        tables.add_rows(self._new_ids, new, are_shadows)
-        for rows in changed:
-            tables.relabel(rows, bool(self._shadows))
+        if self.new:
+            tables.add_rows(self._new_ids, new, self._settings.step)
+        for named in (self._labelled.values(), self._revised.values()):
+            changed.append(Packed([row for _, row in named]))
+            tables.chunks.relabel([name for name, _ in named], changed[-1])
         tables.put_firings((row.key, row.origin, row.time, *end) for row, end in self.ends)
         tables.put_waiting(self._to_wait, clock)
-        tables.drop_waiting(self.matched)
+        tables.drop_waiting(self._matched)
+        return Written(new, *changed)
 
 
 def _require_same(name: str, known: Row, row: Row, fired_is_given: bool) -> None:

@@ -42,7 +42,8 @@ class Progress:
     oldest: int | None = None  # the start of the first firing, in a stream of firings
     newest: int | None = None
     clock: int | None = None
-    watermark: int | None = None  # rows before this time are rolled up
+    watermark: int | None = None  # no row from this time on is folded
+    folded_to: int | None = None  # the end of the newest step with folded rows
     cutoff: int | None = None  # steps before this time are past the retention, and dropped
     latest: Sequence[int] = ()  # the last CLOCK_STAMPS different timestamps, in order of arrival
     # By version, the time of the newest row whose firing is undecided: its score cannot be a
@@ -115,16 +116,28 @@ class Progress:
         stamps = sorted(stamp for stamp in (start, *self.latest, self.newest) if stamp >= start)
         return max((b - a for a, b in pairwise(stamps)), default=0)
 
-    def due(self, settings: Settings) -> "Progress":
-        """With the watermark and the cutoff moved up to the clock. Neither moves back."""
+    def _steps_back(self, length: int, settings: Settings) -> int:
+        assert self.clock is not None
+        return (self.clock - length) // settings.step * settings.step
+
+    def kept_from(self, settings: Settings) -> int | None:
+        """Rows before this time are folded, or dropped if they are also before the cutoff."""
         if self.clock is None:
+            return None
+        # Folding would fix for good whether the undecided rows fired.
+        must_wait = self.undecided and not settings.threshold_is_set
+        return self._steps_back(settings.retention if must_wait else settings.horizon, settings)
+
+    def due(self, settings: Settings) -> "Progress":
+        """With the watermark and the cutoff where the clock and the settings put them."""
+        if (kept_from := self.kept_from(settings)) is None:
             return self
-        watermark, cutoff = (
-            (self.clock - length) // settings.step * settings.step
-            for length in (settings.horizon, settings.retention)
-        )
-        if self.watermark is None or self.cutoff is None:
-            return replace(self, watermark=watermark, cutoff=cutoff)
+        cutoff = self._steps_back(settings.retention, settings)
+        folded_to = None if self.folded_to is None or self.folded_to <= cutoff else self.folded_to
         return replace(
-            self, watermark=max(watermark, self.watermark), cutoff=max(cutoff, self.cutoff)
+            self,
+            watermark=kept_from if folded_to is None else max(kept_from, folded_to),
+            cutoff=cutoff,
+            folded_to=folded_to,
+            undecided={version: at for version, at in self.undecided.items() if at >= cutoff},
         )

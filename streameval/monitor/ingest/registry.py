@@ -1,5 +1,6 @@
 """All the streams of one database."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
@@ -9,42 +10,58 @@ from typing import TypeVar
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
+from streameval.inputs.times import duration_text
 from streameval.monitor import limits
+from streameval.monitor.ingest import ageing
 from streameval.monitor.ingest.progress import Progress
 from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.settings import Config, Settings
 from streameval.monitor.storage.database import Database
-from streameval.monitor.storage.rollups import Cache
+from streameval.monitor.storage.summaries.cache import Cache
+from streameval.phrases import counted
 
 Answer = TypeVar("Answer")
+
+# The start summarises so many pages, so that the first reads are quick and the start still is.
+_PAGES_AT_THE_START = 48
 
 
 class Registry:
     """Opens, creates and deletes streams. Only one thread may use it at a time."""
 
-    def __init__(self, path: Path, config: Config) -> None:
+    def __init__(self, path: Path, config: Config, drop_old_rows: bool = False) -> None:
+        """`drop_old_rows` confirms a shorter retention or horizon, if that costs rows."""
         self._database, self._config, self._cache = Database(path), config, Cache()
         self.streams: dict[str, Stream] = {}
         try:
-            self._load()
+            self._load(drop_old_rows)
         except BaseException:
             self.close()
             raise
 
-    def _load(self) -> None:
-        found = self._database.streams()
+    def _load(self, drop_old_rows: bool) -> None:
         # Check the settings of all streams before changing any stream.
-        wanted = [
-            self._config.settings(tables.name, stored, Progress.of_stored(progress).has_rows)
-            for tables, stored, progress in found
-        ]
-        for (tables, stored, progress), settings in zip(found, wanted, strict=True):
-            stream = Stream(tables, settings, Progress.of_stored(progress), self._cache)
-            if settings.written() != stored:
-                with tables.transaction():
-                    stream.save(stream.progress)
-            stream.roll_up()
-            self.streams[tables.name] = stream
+        before, losses = {}, []
+        for tables, stored, saved in self._database.streams():
+            name, progress = tables.name, Progress.of_stored(saved)
+            settings = self._config.settings(name, stored, progress.has_rows)
+            self.streams[name] = Stream(tables, settings, progress, self._cache)
+            before[name] = Settings.read(stored)
+            losses += _losses(self.streams[name], before[name])
+        if losses and not drop_old_rows:
+            raise InputError(
+                f"{'; '.join(losses)}. If that is meant, start once with --drop-old-rows. "
+                "No row was changed"
+            )
+        for loss in losses:
+            logging.getLogger(__name__).warning("confirmed by --drop-old-rows: %s", loss)
+        pages_left = _PAGES_AT_THE_START
+        for name, stream in self.streams.items():
+            if stream.settings != before[name]:
+                stream.take_new_settings(before[name])
+            stream.age()
+            while pages_left and stream.summarise_a_page():
+                pages_left -= 1
 
     def close(self) -> None:
         self._database.close()
@@ -60,7 +77,7 @@ class Registry:
     def snapshot(self, name: str | None) -> Iterator[dict[str, Stream]]:
         """One stream or all, as they are on entry. Another thread may read them, and leave."""
         chosen = self.streams if name is None else {name: self.stream(name)}
-        with self._database.pinned() as reader, self._cache.lent():
+        with self._database.pinned() as reader:
             yield {name: stream.snapshot(reader) for name, stream in chosen.items()}
 
     def change(self, name: str, apply: Callable[[Stream], Answer]) -> Answer:
@@ -86,7 +103,7 @@ class Registry:
         settings = stream.settings if stream else self._config.settings(name)
         if firings and settings.signal != "firings":
             if not (stream and stream.progress.has_rows):
-                wanted = settings.written() | {"signal": "firings"}
+                wanted = settings.stored() | {"signal": "firings"}
                 settings = self._config.settings(name, wanted, has_rows=False)
             if settings.signal != "firings":
                 reason = f'stream {describe(name)} has signal = "scores": send firings to another'
@@ -96,14 +113,37 @@ class Registry:
     def drop(self, name: str) -> bool:
         """Delete a stream and free its disk space. Returns whether there was such a stream."""
         self._database.unlist(name)
-        if stream := self.streams.pop(name, None):
-            stream.rollups.forget()
+        stream = self.streams.pop(name, None)
         self._database.purge(self._unused_numbers())
         self._database.shrink()
         return stream is not None
 
     def _unused_numbers(self) -> set[int]:
         return set(range(limits.STREAMS)) - {s.tables.number for s in self.streams.values()}
+
+
+def _losses(stream: Stream, before: Settings) -> list[str]:
+    """What the stream would lose at once, if its retention or horizon is shorter than before."""
+    settings, due = stream.settings, stream.progress.due(stream.settings)
+    kept_from = due.kept_from(settings)
+    if kept_from is None or due.cutoff is None:
+        return []
+
+    def sentence(key: str, verb: str, count: int, noun: str, more: str = "") -> list[str]:
+        old, new = (duration_text(getattr(side, key)) for side in (before, settings))
+        change = f'stream {describe(stream.name)} had {key} = "{old}", and "{new}"'
+        return [f"{change} {verb} {counted(count, noun)}{more}"] if count else []
+
+    found, dropped = [], ageing.kept_rows_before(due.cutoff, stream.reader, stream.pages)
+    if settings.retention < before.retention:
+        rows = dropped + ageing.folded_rows_before(due.cutoff // settings.step, stream.rollups)
+        incidents = sum(span.last < due.cutoff for span in stream.incidents.values())
+        found += sentence("retention", "deletes", rows, "row")
+        found += sentence("retention", "deletes", incidents, "incident")
+    if settings.horizon < before.horizon:
+        rows = ageing.kept_rows_before(kept_from, stream.reader, stream.pages) - dropped
+        found += sentence("horizon", "folds", rows, "row", ", which then take no more labels")
+    return found
 
 
 def require_short(what: str, name: str) -> None:

@@ -19,21 +19,33 @@ class Rejections:
         self.skip = skip
         self.positions: Sequence[int] | None = None
         self._found: dict[int, dict[str, Any]] = {}
-        # The status and reason of each valid item that was rejected, by its index.
-        self.of_valid: dict[int, tuple[int, str]] = {}
+        self.of_valid: set[int] = set()  # the indexes of the valid items that were rejected
 
     def add_invalid(self, position: int, id: str | int | None, reason: str) -> None:
         self._found[position] = {"position": position, "id": id, "reason": reason}
 
     def add(self, index: int, id: str | int, error: InputError) -> None:
         """Reject a valid item. An item keeps the first reason that it is given."""
-        position = index if self.positions is None else self.positions[index]
+        position = self._position(index)
         status = getattr(error, "status", HTTPStatus.UNPROCESSABLE_ENTITY)
         if not self.skip:
             raise HttpRefusal(status, f"item {position}: {error}")
         if index not in self.of_valid:
-            self.of_valid[index] = int(status), str(error)
+            self.of_valid.add(index)
             self.add_invalid(position, id, str(error))
+
+    def report(self, index: int, id: str | int, reason: str, *, label_only: bool) -> None:
+        """List a label that was not taken, which never refuses its batch.
+
+        With `label_only`, the item is a prediction, and that itself was taken.
+        """
+        position = self._position(index)
+        self.add_invalid(position, id, reason)
+        if label_only:
+            self._found[position]["label_only"] = True
+
+    def _position(self, index: int) -> int:
+        return index if self.positions is None else self.positions[index]
 
     def listed(self) -> list[dict[str, Any]]:
         return [self._found[position] for position in sorted(self._found)]

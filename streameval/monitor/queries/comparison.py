@@ -72,8 +72,8 @@ def _pairs(period: Period, a: str, b: str) -> tuple[Array, Array]:
         if name not in versions:
             reason = f"no row has the version {describe(name)}; there are {listing(versions)}"
             raise HttpRefusal(HTTPStatus.NOT_FOUND, reason)
-    sides = (origins.matching({**period.only, "version": name}) for name in (a, b))
-    of_a, of_b = period.stream.tables.paired(*sides)
+    for_a, for_b = (origins.matching({**period.only, "version": name}) for name in (a, b))
+    of_a, of_b = period.stream.paired(for_a, for_b, period.start)
     times = np.minimum(of_a["time"], of_b["time"])
     within = np.flatnonzero((times >= period.start) & (times < period.end))
     return of_a.take(within), of_b.take(within)

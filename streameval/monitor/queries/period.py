@@ -1,10 +1,10 @@
-"""Gathers a stream's aggregates between two times, from its raw rows and its rollups."""
+"""Gathers a stream's aggregates between two times, from its kept rows and its rollups."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from itertools import chain, islice
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,10 +13,9 @@ from streameval.inputs.times import EARLIEST, LATEST
 from streameval.metrics.alarms import last_moments
 from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.queries.incident_table import StreamIncidents
-from streameval.monitor.storage import aggregates
 from streameval.monitor.storage.origins import Field, OriginField
-from streameval.monitor.storage.raw_rows import in_bundles
-from streameval.monitor.storage.records import OUTCOME, PEAK, ROW, joined
+from streameval.monitor.storage.records import OUTCOME, PEAK, joined
+from streameval.monitor.storage.summaries import aggregates, pages
 from streameval.state.bounded.cells import Cells
 
 
@@ -58,7 +57,7 @@ class Period:
         self.start = start if start >= watermark else start // step * step
         self.end = max(self.start, end if end >= watermark else -(-end // step) * step)
         self._rollup_steps = range(self.start // step, min(self.end, watermark) // step)
-        self._pages, self._edge_rows = stream.raw.split(self.start, self.end)
+        self._pages = stream.pages.overlapping(self.start, self.end)
 
     @classmethod
     def newest(cls, stream: Stream, length: int, only: Mapping[Field, str] | None = None) -> Self:
@@ -118,35 +117,20 @@ class Period:
             return records
         return records.take(np.flatnonzero(self._is_selected[records["origin"]]))
 
-    @cached_property
-    def _late(self) -> Array:
-        """The rows whose label came after their page's aggregates were cached."""
-        return joined([page.late for page in self._pages], ROW)
+    def _of_kept_rows(self, kind: pages.Kind[pages.Summary]) -> Iterator[pages.Summary]:
+        return self.stream.reader.summaries(self._pages, kind, self.start, self.end)
 
     def _gathered(
-        self,
-        column: Literal["outcome", "peaks"],
-        layout: np.dtype[Any],
-        make: Callable[[Array], Array],
-        more: Iterable[Array] = (),
+        self, folded: Iterable[Array], kind: pages.Kind[Array], layout: np.dtype[Any]
     ) -> Array:
-        pieces = chain(
-            self.stream.rollups.records(column, layout, self._rollup_steps),
-            (page.aggregate(column, make) for page in self._pages),
-            [make(self._edge_rows)] if len(self._edge_rows) else [],
-            more,
-        )
-        selected = list(map(self._selected, pieces))
+        selected = list(map(self._selected, chain(folded, self._of_kept_rows(kind))))
         return selected[0] if len(selected) == 1 else joined(selected, layout)
 
     @cached_property
     def outcomes(self) -> Array:
         """The outcome counts. A step and origin may have several entries, which add up."""
-        settings, late = self.stream.settings, self._late
-        more = [aggregates.outcomes_of_late_labels(late, settings)] if len(late) else []
-        return self._gathered(
-            "outcome", OUTCOME, partial(aggregates.outcomes_of, settings=settings), more
-        )
+        folded = self.stream.rollups.outcomes(self._rollup_steps)
+        return self._gathered(folded, pages.outcomes_kind(self.stream.settings), OUTCOME)
 
     @cached_property
     def outcome_origins(self) -> Array:
@@ -160,9 +144,8 @@ class Period:
 
     @cached_property
     def peaks(self) -> Array:
-        return self._gathered(
-            "peaks", PEAK, partial(aggregates.peaks_of, settings=self.stream.settings)
-        )
+        folded = self.stream.rollups.peaks(self._rollup_steps)
+        return self._gathered(folded, pages.peaks_kind(self.stream.settings), PEAK)
 
     @cached_property
     def firings(self) -> Array:
@@ -178,7 +161,8 @@ class Period:
         ):
             return np.zeros(len(outcomes), bool)
         steps, origins = np.array(entries).T
-        return np.isin(outcomes["step"] * width + outcomes["origin"], steps * width + origins)
+        flags = np.isin(outcomes["step"] * width + outcomes["origin"], steps * width + origins)
+        return np.asarray(flags & outcomes["is_folded"])
 
     @cached_property
     def max_bytes(self) -> int | None:
@@ -194,17 +178,10 @@ class Period:
         """The score cells, with one part for each group of `origins.by(*by)`."""
         origins, max_bytes = self.stream.origins, self.max_bytes
         fine = origins.by(*by, *self._selecting)
-
-        def make(rows: Array) -> Cells:
-            parts = fine.of_origin[rows["origin"]] if fine.fields else None
-            return aggregates.cells_of(rows, parts, max_bytes, self.stream.settings)
-
         add = partial(aggregates.sum_of_cells, max_bytes=max_bytes)
-        loose = joined([self._edge_rows, self._late], ROW)
         pieces = chain(
             self.stream.rollups.cells(self._rollup_steps, fine, max_bytes),
-            in_bundles(self._pages, (fine.fields, max_bytes), make, add),
-            [make(loose)] if len(loose) else [],
+            self._of_kept_rows(pages.cells_kind(self.stream.settings, fine, max_bytes)),
         )
         if not self._selecting:
             firsts = list(islice(pieces, 2))
@@ -243,10 +220,11 @@ class Period:
         stream, step = self.stream, self.stream.settings.alarm_step
         if stream.settings.signal == "firings":
             return self.start if self.start < self.end else LATEST
+        first = stream.pages.first
         if (oldest := stream.tables.next_step(EARLIEST)) is not None:
-            peaks = stream.rollups.records("peaks", PEAK, range(oldest, oldest + 1))
-            return int(joined(list(peaks), PEAK)["step"].min()) * step
-        return min((page.first // step * step for page in stream.raw.pages), default=LATEST)
+            (peaks,) = stream.rollups.peaks(range(oldest, oldest + 1))
+            first = min(first, int(peaks["step"].min()) * step)
+        return first if first == LATEST else first // step * step
 
     def _reaching(self, start: int) -> Array:
         """Flag the incidents of the selected source from this time to the period's end."""

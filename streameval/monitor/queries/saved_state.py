@@ -38,13 +38,15 @@ def saved_state(period: Period, threshold: float | None) -> bytes:
             f"cell. The nearest below at which they are is threshold={point.threshold!r}",
         )
     cells = evaluation.cells
-    exact = evaluation.labelled.max_bytes is None and not cells.levels.any()
+    exact = evaluation.labelled.max_bytes is None and np.array_equal(cells.low, cells.high)
     budget = None if exact else settings.max_bytes
     scores = Ranking.of_cells(cells) if exact else cells
-    state = State(1, budget, _tally(point.counts, cells, threshold), scores)
+    state = State(1, budget, _tally(point.counts, cells, threshold), scores, not exact)
     state = state.emptied() + state  # the cells of many rollups may pass the budget
     # The header is that of any `Binary` with these settings that has met the same labels.
-    alike = Binary(threshold=None if is_default else threshold, max_bytes=budget)
+    alike = Binary(
+        threshold=None if is_default else threshold, max_bytes=budget, adaptive=not exact
+    )
     if point.counts.negatives:
         alike.update(0, 0.0)
     return archive.pack(archive.unpack(alike.to_bytes())[0], encoding.to_arrays(state))

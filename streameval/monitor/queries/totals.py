@@ -32,7 +32,7 @@ class Totals(NamedTuple):
     def of(cls, periods: Periods, parts_of: Callable[[Period], Array], size: int) -> Self:
         """`parts_of` gives the part of each of a period's outcomes, or -1 to leave it out."""
         period, stream = periods.labelled, periods.whole.stream
-        settings, watermark = stream.settings, stream.progress.watermark
+        settings = stream.settings
 
         def entries(period: Period) -> tuple[Array, Array, Array]:
             outcomes, parts = period.outcomes, parts_of(period)
@@ -51,9 +51,7 @@ class Totals(NamedTuple):
         doubts[outdated[outdated >= 0]] |= Doubt.OUTDATED
         pending, expired = np.zeros((2, size), np.int64)
         if settings.unlabelled != "negative":
-            past = np.flatnonzero(
-                watermark is not None and outcomes["step"] * settings.step < watermark
-            )
+            past = np.flatnonzero(outcomes["is_folded"])
             expired = sums(unlabelled(outcomes["counts"][past]), parts[past], size)
             pending = unlabelled(counts) - expired
             doubts |= checks.of_expired(stream, counts, expired)

@@ -5,6 +5,9 @@ import sqlite3
 from collections.abc import Callable
 from pathlib import Path
 
+from streameval.monitor.storage.files import create_private
+from streameval.monitor.storage.statements import pragma
+
 _WORKING_BYTES = 1 << 20
 _LARGEST_PIECE = 1 << 16
 
@@ -25,6 +28,7 @@ class Reserve:
         size = pragma(self._db, "page_count") * pragma(self._db, "page_size")
         try:
             wanted = max(0, size - self._db_path.stat().st_size) + _WORKING_BYTES
+            create_private(self._path)
             with self._path.open("ab") as file:
                 # Zeros would take no space on a file system that compresses.
                 file.write(os.urandom(max(0, wanted - file.tell())))
@@ -38,11 +42,6 @@ class Reserve:
         """Give the space back, and use it for a checkpoint."""
         self._path.unlink(missing_ok=True)
         pragma(self._db, "wal_checkpoint(PASSIVE)")
-
-
-def pragma(db: sqlite3.Connection, text: str) -> int:
-    """The first number that a PRAGMA returns."""
-    return int(db.execute(f"PRAGMA {text}").fetchall()[0][0])
 
 
 def in_pieces(db: sqlite3.Connection, remove: Callable[[int], int]) -> None:

@@ -11,21 +11,23 @@ from streameval.inputs.arrays import Array
 
 UNLABELLED = -1
 
-# An origin is a source, a version and a role. Keys ascend in the order of arrival.
 ROW = np.dtype(
     [
-        ("key", "<i8"),
         ("time", "<i8"),
         ("score", "<f8"),
-        ("origin", "<i4"),
+        # The rows of one id, a live prediction and its shadows, share this number, and so are
+        # paired without their ids. It is the low 32 bits of the key of the first of them.
+        ("id_number", "<u4"),
+        ("origin", "<i2"),  # a source, a version and a role
         ("fired", "?"),
+        ("is_guess", "?"),  # whether `fired` follows from a threshold that nobody set
         ("label", "i1"),
     ]
 )
-_ROW = struct.Struct("<qqdi?b")
+ROW_STRUCT = struct.Struct("<qdIh??b")
 
-# The counts of the rows of one step and origin.
-OUTCOME = np.dtype(
+# The counts of the rows of one step and origin, as a rollup stores them.
+STORED_OUTCOME = np.dtype(
     [
         ("step", "<i8"),
         ("origin", "<i4"),
@@ -35,48 +37,43 @@ OUTCOME = np.dtype(
         ("counts", "<i4", (3, 2, 2)),
     ]
 )
+OUTCOME = np.dtype([*STORED_OUTCOME.descr, ("is_folded", "?")], align=True)
 # The highest score of one alarm step and origin, and whether any of its rows fired.
 PEAK = np.dtype([("step", "<i8"), ("origin", "<i4"), ("score", "<f8"), ("fired", "?")])
 CELL = np.dtype([("low", "<f8"), ("high", "<f8"), ("positives", "<i8"), ("negatives", "<i8")])
 # A firing, from its start up to and including its end.
 FIRING = np.dtype([("origin", "<i4"), ("first", "<i8"), ("last", "<i8")])
-# The first and last time of the rows of a rollup, and how many have a label. The other four
-# are fingerprints of all the rows and of three subsets: sums of a hash of each time and score.
-EXTENT = np.dtype(
-    [(name, "<i8") for name in ("first", "last", "labels")]
-    + [(name, "<u8") for name in ("rows", "fired", "labelled", "positive")]
-)
+# What is left of a folded row: enough to know it if it comes again, or if its label comes late.
+TRACE = np.dtype([("id_hash", "<u8"), ("origin", "<i2"), ("label", "i1")])
 
 
 @dataclass(slots=True)
 class Row:
-    """One `ROW`, and the revision of its label."""
+    """One `ROW`, with its key and the revision of its label. Keys count a stream's rows from 0."""
 
     key: int
     time: int
     score: float
+    id_number: int
     origin: int
     fired: bool
+    is_guess: bool
     label: int = UNLABELLED
     revision: int = -1
 
-    @classmethod
-    def unpacked(cls, record: bytes, revision: int) -> "Row":
-        key, time, score, origin, fired, label = _ROW.unpack(record)
-        return cls(key, time, score, origin, fired, label, revision)
-
 
 class Packed:
-    """Some rows, as an array for memory and as the columns of the database."""
+    """Some rows as arrays."""
 
     def __init__(self, rows: Collection[Row]) -> None:
-        pack = _ROW.pack
-        records = [pack(r.key, r.time, r.score, r.origin, r.fired, r.label) for r in rows]
-        # sqlite3 binds a bytearray directly, but for bytes it first searches for an adapter.
-        self.records = list(map(bytearray, records))
-        self.revisions = [row.revision for row in rows]
+        pack = ROW_STRUCT.pack
+        records = [
+            pack(r.time, r.score, r.id_number & 0xFFFFFFFF, r.origin, r.fired, r.is_guess, r.label)
+            for r in rows
+        ]
         self.array = joined(records, ROW)
-        self.keys: list[int] = self.array["key"].tolist()
+        self.keys = np.array([row.key for row in rows], np.int64)
+        self.revisions = [max(row.revision, 0) for row in rows]
 
 
 def joined(pieces: Iterable[Any], layout: np.dtype[Any]) -> Array:

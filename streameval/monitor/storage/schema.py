@@ -33,8 +33,7 @@ CREATE TABLE outdated (
     stream INTEGER, step INTEGER, origin INTEGER, PRIMARY KEY (stream, step, origin)
 ) WITHOUT ROWID;
 """
-# `steps` is copied to lose its UNIQUE constraint, since a backfill may add entries to a step and
-# origin. A copied entry has no `extent`, and so counts as covering its whole step.
+# `steps` is copied to lose its UNIQUE constraint, since a step and origin may have several entries.
 _SECOND = """
 ALTER TABLE origins ADD COLUMN role TEXT DEFAULT 'live';
 ALTER TABLE incidents ADD COLUMN title TEXT DEFAULT '';
@@ -58,20 +57,44 @@ INSERT INTO steps
 DROP TABLE old_steps;
 CREATE INDEX steps_in_order ON steps (stream, step, origin);
 """
-_STEPS = _FIRST, _SECOND
-VERSION = len(_STEPS)
+# `migration.py` moves the rows of `predictions` and `shadows` into chunks, and drops those tables.
+# Older cells lie on the grid, but are valid as adaptive cells too, and so need no `level`.
+#
+# Some columns are still always NULL. A chunk's `weights`, `tags` and `classes` are for arrays with
+# an entry for each of its places, and `terms` for numbering the names of tags and classes. The
+# `summaries` of a step are for its states beyond those of the other columns.
+_THIRD = """
+CREATE TABLE chunks (
+    stream INTEGER, number INTEGER, first INTEGER, last INTEGER, records BLOB,
+    weights BLOB, tags BLOB, classes BLOB, UNIQUE (stream, number)
+);
+CREATE TABLE chunk_ids (stream INTEGER, number INTEGER, ids BLOB, UNIQUE (stream, number));
+CREATE TABLE row_ids (
+    stream INTEGER, id BLOB, key INTEGER, revision INTEGER, PRIMARY KEY (stream, id, key)
+) WITHOUT ROWID;
+CREATE TABLE terms (
+    stream INTEGER, kind TEXT, number INTEGER, name TEXT, PRIMARY KEY (stream, kind, number)
+);
+CREATE TABLE traces (stream INTEGER, step INTEGER, records BLOB);
+CREATE INDEX traces_in_order ON traces (stream, step);
+ALTER TABLE steps RENAME TO old_steps;
+CREATE TABLE steps (
+    stream INTEGER, step INTEGER, origin INTEGER, has_traces INTEGER,
+    outcome BLOB, peaks BLOB, cells BLOB, summaries BLOB
+);
+INSERT INTO steps SELECT stream, step, origin, 0, outcome, peaks, cells, NULL FROM old_steps;
+DROP TABLE old_steps;
+CREATE INDEX steps_in_order ON steps (stream, step, origin);
+DROP TABLE batches;
+"""
+STEPS = _FIRST, _SECOND, _THIRD
+VERSION = len(STEPS)
 
 # The tables that hold a stream's data, with the columns that identify an entry.
 TABLE_KEYS = {
-    **dict.fromkeys(
-        ("predictions", "shadows", "firings", "steps", "batches", "incidents", "origins"), "rowid"
-    ),
+    **dict.fromkeys(("chunks", "chunk_ids", "terms", "firings", "steps", "traces"), "rowid"),
+    **dict.fromkeys(("incidents", "origins"), "rowid"),
+    "row_ids": "stream, id, key",
     "waiting": "stream, id",
     "outdated": "stream, step, origin",
 }
-
-
-def migration(version: int) -> str:
-    """The script that brings a file up from this version, in one transaction. A new file is 0."""
-    steps = "".join(_STEPS[version:])
-    return f"BEGIN; {steps} PRAGMA user_version = {VERSION}; COMMIT;" if steps else ""

@@ -19,6 +19,7 @@ from pathlib import Path
 import pytest
 from serving import DAY, in_process, in_thread, manual_block, row
 
+from streameval.cli.commands import run
 from streameval.monitor import limits
 from streameval.monitor.storage.database import Database
 
@@ -45,8 +46,8 @@ def test_after_a_clean_stop_the_one_file_is_whole(tmp_path, stop):
         assert api.metrics()["count"] == 500
 
 
-@pytest.mark.skipif(not shutil.which("sqlite3"), reason="needs the sqlite3 command")
-def test_the_manuals_backup_finishes_under_writes(monitor, tmp_path):
+def test_the_manuals_backup_finishes_under_writes(monitor, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     api, stop, written = monitor(), threading.Event(), []
     api.predict(*batch(0, 20_000))
 
@@ -59,7 +60,7 @@ def test_the_manuals_backup_finishes_under_writes(monitor, tmp_path):
         try:
             while not (before := len(written)) and not writer.done():
                 time.sleep(0.01)
-            subprocess.run(manual_block("VACUUM INTO"), shell=True, cwd=tmp_path, check=True)
+            assert run(manual_block("streameval backup").split()[1:]) == 0
         finally:
             stop.set()
         writer.result()

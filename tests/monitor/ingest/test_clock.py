@@ -18,7 +18,7 @@ def deliver(path, rows, chance):
     """Send the rows in random batches, with retries and restarts. Returns the progress."""
     size = chance.choice([3, 40, len(rows)])
     while rows:
-        with closing(Registry(path, Config({"retention": "30d"}))) as registry:
+        with closing(Registry(path, Config({"horizon": "7d", "retention": "30d"}))) as registry:
             while rows:
                 cut = chance.randint(1, size)
                 batch, rows = rows[:cut], rows[cut:]
@@ -55,7 +55,7 @@ def test_bad_stamps_roll_nothing_up_and_a_true_gap_is_crossed(tmp_path, seed):
 
 @pytest.mark.parametrize("age", [30, 500])
 def test_a_second_source_with_a_few_bad_stamps_spares_the_history(monitor, age):
-    api = monitor()
+    api = monitor(horizon="7d")
     api.predict(*(row(f"a{n}", 60 * n, 0.9, source="a") for n in range(1440)))
     late = dict.fromkeys((200, 600, 1000), age * DAY)
     api.predict(*(row(f"b{n}", 60 * n + late.get(n, 0), 0.9, source="b") for n in range(1440)))
@@ -67,7 +67,7 @@ def test_a_second_source_with_a_few_bad_stamps_spares_the_history(monitor, age):
 
 
 def test_a_slow_stream_is_rolled_up_and_gets_no_warning(monitor):
-    api = monitor()
+    api = monitor(horizon="7d")
     api.predict(*(row(n, n * DAY, n % 2) for n in range(30)))
     watermark = datetime.fromisoformat(api.get("/v1/streams")[0]["mark"])
     assert watermark.timestamp() == START + (29 - 15 - 7) * DAY
@@ -81,7 +81,7 @@ def test_sources_with_stuck_stamps_do_not_hold_the_clock(monitor, stuck, size):
     for hour in range(RUN):
         rows += [row(f"{hour} {at}", at, 0.5, source=f"stuck at {at}") for at in stuck]
         rows.append(row(hour, 30 * DAY + hour * HOUR, 0.5, source="good"))
-    api = monitor()
+    api = monitor(horizon="7d")
     for at in range(0, len(rows), size):
         api.predict(*rows[at : at + size])
     progress = api.registry.streams["s"].progress

@@ -13,6 +13,7 @@ from serving import DAY, HOUR, START, in_process, row
 from soak import soak
 
 from streameval.cli.commands import run
+from streameval.monitor.storage import schema
 
 GOLDEN = Path(__file__).parents[2] / "golden" / "monitor-1.db"
 
@@ -38,33 +39,32 @@ def test_a_batch_is_all_or_nothing(monitor):
     assert (api.metrics(), api.get("/v1/streams")) == before
 
 
-def test_a_very_late_retry_is_refused_even_under_a_longer_horizon(monitor):
-    api = monitor()
+def test_a_very_late_retry_is_known_even_under_a_longer_horizon(monitor):
+    api = monitor(horizon="7d")
     api.predict(row("a", 0, 0.9, label=1))
     api.advance(8 * DAY)
     api = monitor(horizon="30d")
     api.advance(9 * DAY)
-    status, refusal = api.send("POST", "predictions", [row("a", 0, 0.9, label=1)])
-    assert status == 409 and "the watermark, 2024-01-02T00:00" in refusal["detail"]
+    assert api.predict(row("a", 0, 0.9, label=1)) == {"accepted": 0, "ignored": 1}
     assert api.metrics()["count"] == 1
 
 
 def test_a_batch_longer_than_the_horizon_can_be_retried(monitor):
     batch = [row(n, n * DAY, 0.9, label=1) for n in range(40)]
-    monitor().predict(*batch)
-    api = monitor()
+    monitor(horizon="7d").predict(*batch)
+    api = monitor(horizon="7d")
     assert api.predict(*batch) == {"accepted": 0, "ignored": 40}
     assert api.metrics()["count"] == 40 and api.get("/v1/streams")[0]["mark"]
 
 
 @pytest.mark.parametrize("days", [6, 30, 700])
 def test_a_bad_stamp_rolls_nothing_up(monitor, days):
-    api = monitor()
+    api = monitor(horizon="7d")
     bad = (4 + days) * DAY
     # Ten scattered ones, and then one on many rows.
     api.predict(*(row(n, n * HOUR + (bad if n % 10 == 5 else 0), 0.9) for n in range(100)))
     api.predict(*(row(f"bad{n}", bad, 0.1) for n in range(50)))
-    api = monitor()
+    api = monitor(horizon="7d")
     api.predict(row("next", 100 * HOUR, 0.1), row("other bad", bad + 1, 0.1))
     api.label((0, 1))
     found = api.metrics()
@@ -74,10 +74,11 @@ def test_a_bad_stamp_rolls_nothing_up(monitor, days):
         assert api.send("POST", "predictions", [{"id": "x", "time": stamp, "score": 0}])[0] == 422
 
 
-def test_all_that_passes_the_retention_is_dropped(monitor, tmp_path):
-    api = monitor(horizon="4d", retention="12d", step="1d")
+@pytest.mark.parametrize("horizon", ["4d", "12d"])
+def test_all_that_passes_the_retention_is_dropped(monitor, tmp_path, horizon):
+    api = monitor(horizon=horizon, retention="12d", step="1d")
     sizes = []
-    for day in range(0, 72, 2):
+    for day in range(0, 48, 2):
         api.ok("PUT", f"incidents/{day}", {"start": START + day * DAY, "end": START + day * DAY})
         api.label((f"lost{day}", 1))
         fields = {"label": 1, "source": str(day)}
@@ -87,11 +88,12 @@ def test_all_that_passes_the_retention_is_dropped(monitor, tmp_path):
             str(kept): (18, 9) for kept in range(max(0, day - 12), day + 1, 2)
         }
         with closing(sqlite3.connect(tmp_path / "monitor.db")) as db:
-            tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
-            sizes.append([db.execute(f"SELECT count(*) FROM {t}").fetchone() for (t,) in tables])
-    assert sizes[-1] == sizes[15]
+            count = "SELECT count(*) FROM {}".format
+            sizes.append({t: db.execute(count(t)).fetchone()[0] for t in schema.TABLE_KEYS})
+    # The rows that are left lie in the second chunk, or began in the first.
+    assert sizes[-1] == sizes[10] and sizes[-1]["chunks"] == 1
     assert "retention" in api.metrics(window="90d")["notes"][0]
-    assert api.get("/v1/streams")[0]["predictions"] == 36 * 18
+    assert api.get("/v1/streams")[0]["predictions"] == 24 * 18
     assert api.send("PUT", "incidents/old", {"start": START, "end": START})[0] == 409
 
 
@@ -109,7 +111,7 @@ def test_a_dropped_stream_leaves_nothing_and_spares_the_others(monitor):
 
 
 def test_kills_under_load_lose_and_double_nothing(tmp_path):
-    counts = soak(tmp_path, kills=2, rows_a_day=100)  # bench/kills.py makes 200
+    counts = soak(tmp_path, kills=2, rows_a_day=100)  # bench/kills.py makes 1,000
     assert counts["requests sent again"] and counts["rows from files"]
 
 
@@ -154,7 +156,7 @@ def test_a_second_server_is_refused(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("sql", "message"),
     [
-        ("PRAGMA user_version = 3", "upgrade streameval"),
+        ("PRAGMA user_version = 4", "upgrade streameval"),
         ("PRAGMA application_id = 0", "another program"),
         (None, "not a database"),
     ],
@@ -176,7 +178,10 @@ def test_a_file_that_is_not_ours_is_left_alone(tmp_path, capsys, sql, message):
         ("treshold = 1", "no setting 'treshold'"),
         ("horizon = 7", "horizon must be"),
         ("threshold = ", "line 1"),
-        ("[streams.x]\nretention = '1d'", "stream 'x': retention must be at least the horizon"),
+        (
+            "[streams.x]\nretention = '1d'\nhorizon = '2d'",
+            "stream 'x': retention must be at least the horizon",
+        ),
         ("[streams]\ntruth = 'rows'", "[streams.pumps]"),
         ("[streams.rows]\ntruth = 'verdicts'", 'created with truth = "rows"'),
     ],

@@ -17,7 +17,6 @@ def test_each_kind_of_bad_prediction_is_listed_and_leaves_no_trace(monitor, monk
     api, now = monitor(), 10 * DAY
     api.predict(row("known", now, 0.5, source="a"))
     api.advance(now)
-    api.label(("waits", 1))
     monkeypatch.setattr(limits, "SOURCES", 3)
     bad = [
         (3, None, "should be an object"),
@@ -30,10 +29,8 @@ def test_each_kind_of_bad_prediction_is_listed_and_leaves_no_trace(monitor, monk
         (row("text", now, 0.5) | {"time": "soon"}, "text", "'soon' is not a time"),
         (row("ms", START * 999, 0.5), "ms", "milliseconds"),
         (row("future", time.time(), 0.5), "future", "max_future"),
-        (row("stale", 0, 0.5, source="b"), "stale", "past the label horizon"),
         (row("ancient", -400 * DAY, 0.5), "ancient", "past the retention"),
         (row("known", now, 0.6, source="b"), "known", "another score"),
-        (row("waits", now, 0.5, label=0, source="b"), "waits", "has the label 1"),
         (row("shadow", now, 0.5, shadow=True), "shadow", "needs a version"),
         (row("good 0", now, 0.1, source="c"), "good 0", "another score"),
         (row("limit", now, 0.5, source="d"), "limit", "3 sources"),
@@ -61,21 +58,22 @@ def test_bad_labels_are_listed(monitor):
         (0, "a"),
         (2, "x"),
     ]
-    assert answer == {"accepted": 2, "waiting": 1, "ignored": 1}
+    assert answer == {"accepted": 2, "waiting": 1, "expired": 0, "ignored": 1}
     assert (api.metrics()["tp"], api.metrics()["fp"]) == (1, 1)
     answer = skipping(api.on("other"), "predictions", [row(1, 0, 0.5, label=1), row(2, 0, 0.5)])
     assert answer["accepted"] == 1 and "from incidents" in answer["rejected"][0]["reason"]
     assert skipping(api, "labels", [])["rejected"] == []
 
 
-def test_a_retry_of_a_batch_that_was_rolled_up_gets_the_same_rejections(monitor):
+def test_a_prediction_is_stored_although_its_label_is_not(monitor):
     api = monitor()
-    api.advance(8 * DAY)
-    batch = [3, row("stale", 0, 0.9), *(row(n, n * DAY, 0.9) for n in range(10, 50))]
-    first, again = (skipping(api, "predictions", batch) for _ in range(2))
-    assert [found["position"] for found in first["rejected"]] == [0, 1]
-    assert again == first | {"accepted": 0, "ignored": 40}
-    assert api.send("POST", "predictions", batch[1:])[0] == 409
+    api.label(("waits", 1))
+    assert api.send("POST", "predictions", [row("waits", 0, 0.9, label=0)])[0] == 409
+    answer = skipping(api, "predictions", [3, row("waits", 0, 0.9, label=0)])
+    _, found = answer["rejected"]
+    assert (found["position"], found["label_only"]) == (1, True)
+    assert "has the label 1" in found["reason"]
+    assert (answer["accepted"], answer["ignored"], api.metrics()["tp"]) == (1, 0, 1)
 
 
 def test_a_fault_of_the_whole_request_still_refuses_it(monitor):

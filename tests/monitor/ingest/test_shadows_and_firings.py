@@ -12,7 +12,7 @@ from streameval.inputs.times import EARLIEST, LATEST
 
 def pairs(api, a, b):
     stream = api.registry.streams[api.stream]
-    sides = stream.tables.paired(*(stream.origins.matching({"version": v}) for v in (a, b)))
+    sides = stream.paired(*(stream.origins.matching({"version": v}) for v in (a, b)), EARLIEST)
     return [side[["score", "label"]].tolist() for side in sides]
 
 
@@ -29,11 +29,15 @@ def test_one_label_serves_an_id_in_every_order_of_arrival(monitor):
     for _ in range(2):
         assert pairs(api, "v3", "v2") == [[(0.75, 0)] * 24, [(0.5, 0)] * 24]
         stream = api.registry.streams["s"]
-        assert sorted(stream.raw.between(EARLIEST, LATEST)["label"]) == [-1] + [0] * 72
+        assert (
+            sorted(stream.tables.chunks.between(range(9), EARLIEST, LATEST)["label"])
+            == [-1] + [0] * 72
+        )
         totals = stream.progress
         assert (totals.predictions, totals.shadows, totals.fired) == (24, 49, 0)
         assert (totals.labels, totals.waiting_labels) == (48, 0)
         api = monitor()
+    api = monitor(horizon="7d")
     api.advance(9 * DAY)
     assert pairs(api, "v1", "v2") == [[], []]
     assert api.registry.streams["s"].progress.expired == 0

@@ -13,14 +13,16 @@ from sizes import sized
 
 import streameval as se
 from streameval.monitor.ingest import stream
-from streameval.monitor.storage import raw_rows, rollups
+from streameval.monitor.storage.summaries import cache, pages
 
 
 @pytest.fixture(autouse=True)
 def small_pages(monkeypatch):
-    for module in (raw_rows, stream):
-        monkeypatch.setattr(module, "PAGE_ROWS", 128)
-    monkeypatch.setattr(rollups, "_CACHE_ENTRIES", 40)
+    monkeypatch.setattr(pages, "PAGE_CHUNKS", 1)
+    monkeypatch.setattr(pages, "_MANY_LATE", 20)
+    monkeypatch.setattr(pages, "_MOST_LATE", 60)
+    monkeypatch.setattr(stream, "_ITEMS_FOR_A_PAGE", 200)
+    monkeypatch.setattr(cache, "_MOST_ENTRIES", 40)
 
 
 def assert_same(found, expected):
@@ -28,8 +30,17 @@ def assert_same(found, expected):
         assert found[key] == (None if math.isnan(value) else pytest.approx(value, abs=1e-12)), key
 
 
-def offline(rows, labels, max_bytes):
-    total, alarms = se.Binary(threshold=0.5, max_bytes=max_bytes), se.Alarms()
+def assert_as_exact(found, total, max_bytes):
+    """Adaptive cells depend on the order of their rows, but their bounds hold the exact value."""
+    expected = total.with_threshold(0.5).compute().to_dict()
+    for key in ("average_precision", "roc_auc") if max_bytes else ():
+        (low, high), exact = found[f"{key}_bounds"], expected.pop(key)
+        assert math.isnan(exact) or low - 1e-12 <= exact <= high + 1e-12
+    assert_same(found, expected)
+
+
+def offline(rows, labels):
+    total, alarms = se.Binary(threshold=0.5), se.Alarms()
     judged = [r for r in rows if r["id"] in labels]
     total.update([labels[r["id"]] for r in judged], [r["score"] for r in judged])
     scores, times, sources = ([r[key] for r in rows] for key in ("score", "time", "source"))
@@ -47,11 +58,12 @@ def check(api, rows, labels, max_bytes, incidents, chance):
     found = api.metrics(by=by, **query)
     first, end = (se.Incident(found[key] or 0).start.timestamp() for key in ("from", "to"))
     rows = [r for r in rows if first <= r["time"] < end and only.items() <= r.items()]
-    max_bytes = max_bytes if any(r["id"] in labels for r in rows) else None
 
-    total, alarms = offline(rows, labels, max_bytes)
-    assert api.get("state", **query) == total.to_bytes()
-    assert_same(found, total.with_threshold(0.5).compute().to_dict())
+    total, alarms = offline(rows, labels)
+    state = api.get("state", **query)
+    assert se.from_bytes(state).compute().counts == total.compute().counts
+    assert max_bytes or state == total.to_bytes()
+    assert_as_exact(found, total, max_bytes)
     assert found["pending"] + found["expired"] == len(rows) - found["count"]
     if not query:
         expected = alarms.compute(incidents).at_threshold(0.5).to_dict()
@@ -60,18 +72,18 @@ def check(api, rows, labels, max_bytes, incidents, chance):
     assert [p[by] for p in found["parts"] if p["predictions"]] == sorted({r[by] for r in rows})
     for part in found["parts"]:
         own = [r for r in rows if r[by] == part[by]]
-        assert_same(
-            part, offline(own, labels, max_bytes)[0].with_threshold(0.5).compute().to_dict()
-        )
+        assert_as_exact(part, offline(own, labels)[0], max_bytes)
 
 
-@pytest.mark.sampled(2)
 @pytest.mark.filterwarnings("ignore::streameval.StreamevalWarning")
-@pytest.mark.parametrize("max_bytes", [None, 512])
-def test_a_random_history(monitor, max_bytes):
+@pytest.mark.parametrize(
+    ("max_bytes", "horizon"),
+    [(None, "2d"), (512, "400d"), *sized([], [(None, "400d"), (512, "2d")])],
+)
+def test_a_random_history(monitor, max_bytes, horizon):
     chance = random.Random(max_bytes or 1)
     settings = {"max_bytes": max_bytes, "exact_rows": 0} if max_bytes else {}
-    api = monitor(horizon="2d", step="3h", threshold=0.5, **settings)
+    api = monitor(horizon=horizon, step="3h", threshold=0.5, **settings)
     api.ok("PUT", "incidents/1", {"start": START + HOUR, "end": START + 9 * HOUR, "source": "a"})
     incidents = [se.Incident(START + HOUR, START + 9 * HOUR, "a")]
     rows, labels, revisions = [], {}, {}
@@ -87,7 +99,8 @@ def test_a_random_history(monitor, max_bytes):
             )
             for n in range(chance.randrange(1, 120))
         ]
-        reachable = [r["id"] for r in rows + batch if r["time"] > START + turn * 4 * HOUR - DAY]
+        oldest = START + turn * 4 * HOUR - DAY if horizon == "2d" else 0
+        reachable = [r["id"] for r in rows + batch if r["time"] > oldest]
         sent = []
         for name in chance.choices(reachable, k=chance.choice([3, 3, 150])):
             labels[name], revisions[name] = chance.randrange(2), revisions.get(name, -1) + 1
@@ -97,9 +110,10 @@ def test_a_random_history(monitor, max_bytes):
             send(*items)
         rows += batch
         if turn % 15 == 14:
-            api = monitor()
+            api = monitor(horizon=horizon)
         check(api, rows, labels, max_bytes, incidents, chance)
-    assert api.metrics()["expired"] and api.metrics()["exact"] == (max_bytes is None)
+    found = api.metrics()
+    assert (found["expired"] > 0, found["exact"]) == (horizon == "2d", max_bytes is None)
 
 
 @pytest.mark.sampled(2)
@@ -109,8 +123,7 @@ def test_a_random_history(monitor, max_bytes):
 def test_the_replay_gives_the_published_counts(
     monitor, monkeypatch, data, name, threshold, published
 ):
-    for module in (raw_rows, stream):
-        monkeypatch.setattr(module, "PAGE_ROWS", 4096)
+    monkeypatch.setattr(pages, "PAGE_CHUNKS", 16)
     api = monitor(threshold=threshold)
     path, warm_up = nab.path(data, name), nab.warm_up(name)
     example = Path(__file__).parents[3] / "examples" / "replay.py"

@@ -63,7 +63,7 @@ def test_intervals_are_the_librarys(monitor):
 def test_cells_give_bounds_and_a_note(monitor):
     api = filled(monitor(exact_rows=10, max_bytes=256))
     found = api.metrics(keys="log_loss,brier_bounds_high")
-    assert_as_library(found, ["log_loss", "brier_bounds_high"], max_bytes=256)
+    assert_as_library(found, ["log_loss", "brier_bounds_high"], max_bytes=256, adaptive=True)
     low, high = found["log_loss_bounds"]
     assert low < se.evaluate(LABELS, SCORES).log_loss < high
     assert any(note.startswith("log loss is only known") for note in found["notes"])

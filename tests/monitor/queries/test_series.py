@@ -13,7 +13,9 @@ END = START + 20 * DAY + 5 * HOUR
 
 @pytest.fixture(scope="module")
 def api(tmp_path_factory):
-    with in_thread(tmp_path_factory.mktemp("db") / "m.db", streams=showcase.SETTINGS) as api:
+    with in_thread(
+        tmp_path_factory.mktemp("db") / "m.db", streams=showcase.SETTINGS, horizon="7d"
+    ) as api:
         showcase.payments(api, END, rows=600)
         for fill in (showcase.turbines, showcase.rules, showcase.reviews):
             fill(api, END)

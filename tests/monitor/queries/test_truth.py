@@ -14,7 +14,7 @@ def counts(figures):
 
 
 def test_a_row_with_no_label_is_pending_and_then_expired(monitor):
-    api = monitor()
+    api = monitor(horizon="7d")
     api.predict(row("a", 0, 0.9), row("b", 1, 0.8))
     api.label(("a", 1))
     found = api.metrics()
@@ -26,7 +26,7 @@ def test_a_row_with_no_label_is_pending_and_then_expired(monitor):
     api.advance(7 * DAY)
     assert api.metrics(to=START + DAY)["pending"] == 1
     api.advance(7 * DAY + HOUR)
-    assert api.label(("b", 0), ("a", 1))["waiting"] == 2
+    assert api.label(("b", 0), ("a", 1))["expired"] == 1
     assert api.get("/v1/streams")[0]["labels"] == 1
     found = api.metrics(to=START + DAY)
     assert (found["count"], found["pending"], found["expired"]) == (1, 0, 1)
@@ -49,7 +49,12 @@ def test_a_retry_cannot_undo_a_correction(monitor, prediction_first):
     if prediction_first:
         api.predict(prediction)
     api.label(("a", 0, 2))
-    assert api.label(("a", 1, 1), ("a", 1)) == {"accepted": 0, "waiting": 0, "ignored": 2}
+    assert api.label(("a", 1, 1), ("a", 1)) == {
+        "accepted": 0,
+        "waiting": 0,
+        "expired": 0,
+        "ignored": 2,
+    }
     api.predict(prediction)
     assert counts(api.metrics()) == (0, 1, 0, 0)
     status, refusal = api.send("POST", "labels", [{"id": "a", "label": 1, "revision": 2}])
@@ -59,7 +64,7 @@ def test_a_retry_cannot_undo_a_correction(monitor, prediction_first):
 def test_history_is_not_rewritten_by_a_new_threshold(monitor):
     first = [row("a", 0, 0.6, label=1, version="v1"), row("b", 1, 0.9, label=0, fired=False)]
     monitor().predict(*first)
-    api = monitor(threshold=0.7)
+    api = monitor(threshold=0.7, horizon="7d")
     assert api.predict(*first)["accepted"] == 0
     api.predict(row("c", 2, 0.6, label=1, version="v2"))
     for _ in ("raw", "rolled up"):
@@ -79,7 +84,7 @@ def test_history_is_not_rewritten_by_a_new_threshold(monitor):
 
 
 def test_verdicts_give_precision_and_no_recall(monitor):
-    api = monitor(truth="verdicts")
+    api = monitor(truth="verdicts", horizon="7d")
     api.predict(*(row(n, n, score) for n, score in enumerate([0.9, 0.8, 0.7, 0.6, 0.2, 0.1])))
     api.label((0, 1), (1, 1), (2, 0), (5, 1))
     for waiting in ("pending", "expired"):
@@ -119,7 +124,7 @@ def test_incidents_label_rows_and_can_be_amended(monitor):
 
 
 def test_incident_figures_follow_past_the_horizon_and_stale_rows_are_owned_up_to(monitor):
-    api = monitor(truth="incidents")
+    api = monitor(truth="incidents", horizon="7d")
     incident(api, "long", 2 * DAY)
     api.predict(*(row(n, n * HOUR, 0.9 if n in (5, 60) else 0.1) for n in range(20 * 24)))
     found = api.metrics()
@@ -173,7 +178,7 @@ def test_an_incident_is_pending_for_its_first_rearm(monitor, monkeypatch):
 
 
 def test_incidents_before_the_first_row_are_unobserved(monitor):
-    api = monitor(truth="incidents")
+    api = monitor(truth="incidents", horizon="7d")
     api.predict(row(0, 600, 0.1), row(1, HOUR, 0.9))
     for name, start in {"long ago": -DAY, "just before": 0, "caught": HOUR}.items():
         incident(api, name, start, start + 60)
@@ -259,10 +264,13 @@ def test_thresholds_for_a_floor_and_for_a_budget(monitor):
 
 
 def test_the_state_of_many_rollups_fits_the_budget(monitor):
-    api, expected = monitor(horizon="1h", max_bytes=256), se.Binary(max_bytes=256)
+    api, expected = monitor(horizon="1h", max_bytes=256), se.Binary()
     # One busy step needs cells. The others keep a few scores each, which together pass the budget.
     rows = [(n, 0.5 + n / 1e6) for n in range(20)]
     rows += [(hour * HOUR, hour / 50) for hour in range(1, 40)]
     api.predict(*(row(n, at, score, label=n % 2) for n, (at, score) in enumerate(rows)))
     expected.update([n % 2 for n in range(len(rows))], [score for _, score in rows])
-    assert se.from_bytes(api.get("state")) == expected
+    state, exact = se.from_bytes(api.get("state")), expected.compute()
+    low, high = state.compute().average_precision_bounds
+    assert low <= exact.average_precision <= high and not state.compute().exact
+    assert state.max_bytes == 256 and state.compute().counts == exact.counts

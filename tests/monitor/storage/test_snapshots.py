@@ -40,7 +40,7 @@ def test_no_write_reaches_a_read_under_way(monitor, monkeypatch, days_later):
     api.label((94, 1))
     api.ok("PUT", "incidents/a", {"start": START, "end": START + DAY})
     before = api.metrics(by="source")
-    api = monitor()  # with nothing cached
+    api = monitor(horizon="1d")  # with nothing cached
     with paused_read(api, monkeypatch, by="source") as answer:
         api.label((90, 1), (95, 0, 1))
         api.predict(row("new", 95 * HOUR, 0.9, source="new", label=0))
@@ -49,7 +49,7 @@ def test_no_write_reaches_a_read_under_way(monitor, monkeypatch, days_later):
         assert not answer.done()
     assert answer.result() == before
     after = api.metrics(by="source")
-    assert after != before and after == monitor().metrics(by="source")
+    assert after != before and after == monitor(horizon="1d").metrics(by="source")
 
 
 def test_a_deletion_waits_for_the_read_under_way(monitor, monkeypatch):

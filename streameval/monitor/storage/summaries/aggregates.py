@@ -38,7 +38,7 @@ def _highest(places: Array, scores: Array, size: int) -> Array:
 def outcomes_of(rows: Array, settings: Settings) -> Array:
     steps, origins, places = entries_of(rows, settings.step)
     scores, fired = rows["score"], rows["fired"]
-    outcomes = np.empty(len(steps), OUTCOME)
+    outcomes = np.zeros(len(steps), OUTCOME)
     outcomes["step"], outcomes["origin"], outcomes["threshold"] = steps, origins, settings.threshold
     outcomes["highest_unfired"] = _highest(places, np.where(fired, -np.inf, scores), len(steps))
     kinds = 4 * (rows["label"] + 1) + 2 * fired.view(np.int8) + (scores >= settings.threshold)
@@ -69,17 +69,19 @@ def cells_of(rows: Array, parts: Array | None, max_bytes: int | None, settings: 
     if settings.unlabelled == "negative":
         awaited = rows["fired"] if settings.truth == "verdicts" else True
         labels = np.where(awaited, labels.clip(min=0), labels)
+    scores = rows["score"].copy()
     positives, negatives = (
-        sort_rows(None if parts is None else parts[own], narrowest(rows["score"][own]), None)
+        sort_rows(None if parts is None else parts[own], narrowest(scores[own]), None)
         for own in (np.flatnonzero(labels == label) for label in (1, 0))
     )
-    return join_cells([], None if max_bytes is None else (max_bytes, 1), (positives, negatives))
+    budget = None if max_bytes is None else (max_bytes, 1)
+    return join_cells([], budget, (positives, negatives), adaptive=True)
 
 
 def sum_of_cells(pieces: Iterable[Cells], max_bytes: int | None) -> Cells:
     """Merge cells, within `max_bytes` for each part. Merging as pieces come bounds the memory."""
     budget = None if max_bytes is None else (max_bytes, 1)
-    held = [join_cells([])]
+    held = [join_cells([], adaptive=True)]
     size = 0
     for piece in pieces:
         held.append(piece)

@@ -1,0 +1,186 @@
+"""The rows that a stream keeps, on disk: in chunks for reading, and in an index by their ids.
+
+A chunk is an array of `ROW`, in the order of arrival, so that a read gets millions of rows a second
+without visiting each. A row's key is its place. The index leads from an id to the keys of its rows.
+"""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from itertools import compress, count
+from operator import itemgetter
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+from streameval.monitor.storage import ids
+from streameval.monitor.storage.records import ROW, ROW_STRUCT, UNLABELLED, Packed, Row, joined
+from streameval.monitor.storage.statements import run_on_rows
+from streameval.state.segments import Segments
+
+CHUNK_ROWS = 256  # part of the stored format
+# The time of a place that has no row, or no longer has one. It lies before every period.
+_VACANT = np.iinfo(np.int64).min
+_EMPTY_CHUNK = np.array([(_VACANT, 0, 0, 0, False, False, UNLABELLED)] * CHUNK_ROWS, ROW).tobytes()
+
+# An insert into this view changes one byte of a chunk, the last of a row, and SQLite then writes
+# only the page that holds it. Unlike an UPDATE, one INSERT can take many changes to one chunk.
+LABELS_VIEW = f"""
+CREATE TEMP VIEW new_labels (stream, key, label) AS SELECT NULL, NULL, NULL;
+CREATE TEMP TRIGGER set_label INSTEAD OF INSERT ON new_labels BEGIN
+    UPDATE chunks SET records = CAST(
+        substr(records, 1, (new.key % {CHUNK_ROWS} + 1) * {ROW.itemsize} - 1)
+        || char(new.label)
+        || substr(records, (new.key % {CHUNK_ROWS} + 1) * {ROW.itemsize} + 1)
+    AS BLOB)
+    WHERE stream = new.stream AND number = new.key / {CHUNK_ROWS};
+END;
+"""
+# All that is found comes back as one row of two texts.
+_FIND = f"""
+WITH wanted (place, id) AS (VALUES {{rows}})
+SELECT
+    group_concat(place || ' ' || key || ' ' || revision, ' '),
+    group_concat(hex(substr(records, key % {CHUNK_ROWS} * {ROW.itemsize} + 1, {ROW.itemsize})), '')
+FROM wanted CROSS JOIN row_ids CROSS JOIN chunks
+WHERE row_ids.stream = {{stream}} AND row_ids.id = wanted.id
+    AND chunks.stream = {{stream}} AND number = key / {CHUNK_ROWS}
+"""
+
+
+class Chunks:
+    """Reads and writes one stream's kept rows. Methods that take `numbers` work on those chunks."""
+
+    def __init__(self, db: sqlite3.Connection, stream: int) -> None:
+        self._db, self._stream = db, stream
+
+    def _run_on_rows(self, sql: str, *columns: Sequence[object]) -> list[tuple[str, str]]:
+        sql = sql.replace("{stream}", str(self._stream))
+        return run_on_rows(self._db, sql, zip(*columns, strict=True))
+
+    def find(self, names: Sequence[str]) -> Iterator[tuple[str, Row]]:
+        """The rows of these ids, each once."""
+        names = list(dict.fromkeys(names))
+        for numbers, records in self._run_on_rows(_FIND, range(len(names)), ids.packed(names)):
+            if numbers:
+                each, rows = map(int, numbers.split()), bytes.fromhex(records)
+                for place, key, revision, fields in zip(
+                    each, each, each, ROW_STRUCT.iter_unpack(rows), strict=True
+                ):
+                    row = Row(key, *fields)
+                    if row.label != UNLABELLED:
+                        row.revision = revision
+                    yield names[place], row
+
+    def add(self, names: Sequence[str], rows: Packed) -> None:
+        """Add rows whose keys ascend."""
+        packed = ids.packed(names)
+        self._run_on_rows(
+            "INSERT OR FAIL INTO row_ids SELECT {stream}, * FROM (VALUES {rows})",
+            *(packed, rows.keys.tolist(), rows.revisions),
+        )
+        runs = Segments.of_column(rows.keys // CHUNK_ROWS)
+        for number, start, end in zip(
+            runs.parts.tolist(), runs.starts[:-1].tolist(), runs.starts[1:].tolist(), strict=True
+        ):
+            records, own_ids = self._load(number)
+            places = rows.keys[start:end] % CHUNK_ROWS
+            records[places] = rows.array[start:end]
+            for place, name in zip(places.tolist(), packed[start:end], strict=True):
+                own_ids[place] = name
+            self._save(number, records, own_ids)
+
+    def relabel(self, names: Sequence[str], rows: Packed) -> None:
+        """Store the labels and revisions of rows that are there."""
+        keys, labels = rows.keys.tolist(), rows.array["label"].tolist()
+        self._run_on_rows(
+            "INSERT OR FAIL INTO new_labels SELECT {stream}, * FROM (VALUES {rows})", keys, labels
+        )
+        # Most labels have the revision 0, with which their rows entered the index.
+        revised = rows.revisions
+        self._run_on_rows(
+            "INSERT OR REPLACE INTO row_ids SELECT {stream}, * FROM (VALUES {rows})",
+            ids.packed(compress(names, revised)),
+            *(list(compress(column, revised)) for column in (keys, rows.revisions)),
+        )
+
+    def _load(self, number: int) -> tuple[Array, list[bytearray]]:
+        found = self._db.execute(
+            "SELECT records, ids FROM chunks JOIN chunk_ids USING (stream, number) "
+            "WHERE stream = ? AND number = ?",
+            (self._stream, number),
+        )
+        for records, blob in found.fetchall():
+            return joined([records], ROW), ids.from_blob(blob, CHUNK_ROWS)
+        return joined([_EMPTY_CHUNK], ROW), [bytearray()] * CHUNK_ROWS
+
+    def _save(self, number: int, records: Array, own_ids: Sequence[bytearray]) -> None:
+        place, times = (self._stream, number), records["time"][records["time"] != _VACANT]
+        if not len(times):
+            for table in ("chunks", "chunk_ids"):
+                self._db.execute(f"DELETE FROM {table} WHERE stream = ? AND number = ?", place)
+            return
+        self._db.execute(
+            "INSERT INTO chunks (stream, number, first, last, records) VALUES (?1, ?2, ?3, ?4, ?5) "
+            "ON CONFLICT (stream, number) DO UPDATE SET first = ?3, last = ?4, records = ?5",
+            (*place, int(times.min()), int(times.max()), records.tobytes()),
+        )
+        self._db.execute(
+            "INSERT INTO chunk_ids (stream, number, ids) VALUES (?1, ?2, ?3) "
+            "ON CONFLICT (stream, number) DO UPDATE SET ids = ?3",
+            (*place, ids.to_blob(own_ids)),
+        )
+
+    def _select(self, columns: str, numbers: range, start: int, end: int) -> sqlite3.Cursor:
+        return self._db.execute(
+            f"SELECT {columns} FROM chunks WHERE stream = ? AND number BETWEEN ? AND ? "
+            "AND last >= ? AND first < ? ORDER BY number",
+            (self._stream, numbers.start, numbers.stop - 1, start, end),
+        )
+
+    def between(self, numbers: range, start: int, end: int) -> Array:
+        """The rows from `start` up to `end`."""
+        rows = joined(map(itemgetter(0), self._select("records", numbers, start, end)), ROW)
+        within = (rows["time"] >= start) & (rows["time"] < end)
+        return rows if within.all() else rows.take(np.flatnonzero(within))
+
+    def spans(self, size: int, numbers: range) -> list[tuple[int, int, int]]:
+        """The number, first time and last time of each group of `size` chunks that has rows."""
+        return self._db.execute(
+            "SELECT number / ?, min(first), max(last) FROM chunks "
+            "WHERE stream = ? AND number BETWEEN ? AND ? GROUP BY 1",
+            (size, self._stream, numbers.start, numbers.stop - 1),
+        ).fetchall()
+
+    def remove_before(self, numbers: range, end: int) -> tuple[Array, list[int], list[bytearray]]:
+        """Remove the rows before this time. Returns them, their keys and their packed ids."""
+        removed, keys, names = [], [], []
+        for (number,) in self._select("number", numbers, _VACANT, end).fetchall():
+            records, own_ids = self._load(number)
+            goes = (records["time"] != _VACANT) & (records["time"] < end)
+            removed.append(records[goes])
+            keys += compress(count(number * CHUNK_ROWS), goes.tolist())
+            for place in np.flatnonzero(goes).tolist():
+                names.append(own_ids[place])
+                own_ids[place] = bytearray()
+            records[goes] = joined([_EMPTY_CHUNK], ROW)[0]
+            self._save(number, records, own_ids)
+        self._run_on_rows(
+            "WITH gone (id, key) AS (VALUES {rows}) DELETE FROM row_ids WHERE stream = {stream} "
+            "AND id IN (SELECT id FROM gone) AND +key IN (SELECT key FROM gone)",
+            *(names, keys),
+        )
+        return joined(removed, ROW), keys, names
+
+    def fire_anew(self, numbers: range, origins: Sequence[int], threshold: float) -> Array:
+        """Replace the guesses of these origins. Returns the rows that this changes."""
+        changed = []
+        for number, blob in self._select("number, records", numbers, _VACANT, 2**62).fetchall():
+            records = joined([blob], ROW)
+            guessed = records["is_guess"] & np.isin(records["origin"], origins)
+            flips = guessed & (records["fired"] != (records["score"] >= threshold))
+            records["fired"] ^= flips
+            records["is_guess"] ^= guessed
+            changed.append(records[flips])
+            sql = "UPDATE chunks SET records = ? WHERE stream = ? AND number = ?"
+            self._db.execute(sql, (records.tobytes(), self._stream, number))
+        return joined(changed, ROW)

@@ -1,0 +1,41 @@
+"""Ids as bytes. A UUID takes 17 of them, and any other id its UTF-8."""
+
+import re
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+from itertools import pairwise
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+
+_DASHED = "{0}{{8}}-{0}{{4}}-{0}{{4}}-{0}{{4}}-{0}{{12}}".format
+_UUID = re.compile(f"({_DASHED('[0-9a-f]')})|({_DASHED('[0-9A-F]')})|([0-9a-f]{{32}})")
+# The first byte says which of those three spellings it was. None of these occurs in UTF-8.
+_FIRST_BYTE = {1: "ff", 2: "fe", 3: "fd"}
+
+
+def packed(ids: Iterable[str]) -> list[bytearray]:
+    """sqlite3 binds a bytearray directly, but for bytes it first searches for an adapter."""
+    return [
+        bytearray.fromhex(_FIRST_BYTE[found.lastindex or 0] + name.replace("-", ""))
+        if (found := _UUID.fullmatch(name))
+        else bytearray(name, "utf-8")
+        for name in ids
+    ]
+
+
+def to_blob(ids: Sequence[bytearray]) -> bytes:
+    """The lengths of the packed ids, and then the ids."""
+    return np.array(list(map(len, ids)), "<u2").tobytes() + b"".join(ids)
+
+
+def from_blob(blob: bytes, count: int) -> list[bytearray]:
+    lengths, whole = np.frombuffer(blob, "<u2", count), bytearray(blob)
+    starts = np.append(0, lengths.cumsum(dtype=np.int64)) + lengths.nbytes
+    return [whole[start:end] for start, end in pairwise(starts.tolist())]
+
+
+def hashes(ids: Iterable[bytearray]) -> Array:
+    """Of packed ids. The values are stored, so they must never change."""
+    return np.frombuffer(b"".join([blake2b(one, digest_size=8).digest() for one in ids]), "<u8")

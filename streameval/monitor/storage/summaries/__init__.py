@@ -1,0 +1,1 @@
+"""What reads add up in place of rows: cached for the rows that are kept, stored for the folded."""

@@ -1,0 +1,43 @@
+"""The summaries that were used most recently, within one budget of memory for all streams."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+_MOST_BYTES = 96 << 20
+_MOST_ENTRIES = 4096
+
+
+class Cached(NamedTuple):
+    summary: Any
+    # The summary holds for as long as what it summarises still has this very object as its edition.
+    edition: object
+    late_labels: int = 0  # how many of its page's `late` rows it includes
+
+
+class Cache:
+    """The writer and the reader share it. Nothing is ever invalidated, only replaced or evicted."""
+
+    def __init__(self) -> None:
+        self._kept: OrderedDict[Hashable, Cached] = OrderedDict()
+        self._bytes = 0
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable, edition: object) -> Cached | None:
+        with self._lock:
+            found = self._kept.get(key)
+            if found is None or found.edition is not edition:
+                return None
+            self._kept.move_to_end(key)
+            return found
+
+    def put(self, key: Hashable, cached: Cached) -> Cached:
+        with self._lock:
+            if replaced := self._kept.pop(key, None):
+                self._bytes -= replaced.summary.nbytes
+            self._kept[key] = cached
+            self._bytes += cached.summary.nbytes
+            while self._bytes > _MOST_BYTES or len(self._kept) > _MOST_ENTRIES:
+                self._bytes -= self._kept.popitem(last=False)[1].summary.nbytes
+        return cached
