@@ -93,7 +93,7 @@ class Gate:
         which += f" of at least {size_in_words(result, least)}" if least else ""
         if not len(large):
             return False, f"it is undefined, since there are {which}"
-        if key.end and not key.bounds and each.parts.weighted.any():
+        if key.end and not key.bounds and each.is_weighted:
             return False, f"a slice with weights has no interval, but there is pooled_{self.key}"
         if key.end:
             failed = [at for at in large.tolist() if not self._of(result[names[at]])[0]]

@@ -112,6 +112,9 @@ class TaskOptions:
     pred: Annotated[
         list[str] | None, column("Predicted labels, for a confusion matrix. Repeat for multilabel.")
     ] = None
+    mean: Annotated[
+        list[str] | None, column("Values to average, such as losses or grades. It needs no labels.")
+    ] = None
     weight: Annotated[str | None, column("Row weights.")] = None
     truth: Annotated[
         str | None, Flag("Truth", "FILE", "Take the --label columns from this table.")

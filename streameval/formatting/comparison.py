@@ -3,11 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from streameval.formatting import spell
+from streameval.formatting import ranking, spell
 from streameval.formatting.description import Description, Note, TextTable, figures_of
 from streameval.formatting.worse import blocks_of_changes
+from streameval.metrics.keys import Key
 from streameval.results.comparison import LETTERS, Comparison, Difference, Side, keys_of_difference
 from streameval.results.groups import GroupedResult
+from streameval.results.units.ranking import RankingResult
 from streameval.uncertainty.resamplers import FEW_GROUPS
 
 _MOST_RANGES_SHOWN = 6
@@ -33,7 +35,15 @@ def overview(compared: Comparison, keys: Sequence[str], origins: Sequence[str] =
     """Without the changes in each slice and class."""
     each, (a, b) = compared.verdicts(keys), compared.names.values()
     keyed = [text for one in compared.differences(keys) for text in keys_of_difference(one.key)]
-    figures = figures_of(compared, keyed)
+    # A key that was asked for may share its line with another of the same meaning.
+    spellings = [
+        *keys,
+        *(ranking.macro_keys(compared.a) if isinstance(compared.a, RankingResult) else ()),
+    ]
+    asked = (Key.parse(key).but(side=None, end=None, bounds=False) for key in spellings)
+    figures = figures_of(
+        compared, keyed + [text for key in asked for text in keys_of_difference(key)]
+    )
     heading = ["", a, b, f"{b} - {a}", f"{100 * compared.level:g}% interval", ""]
     lines = [[one.title, *numbers(one), _verdict(one, compared.names)] for one in each]
     verdicts = {str(one.key): _verdict(one, LETTERS) for one in each}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from streameval.formatting import detection, spans, spell
+from streameval.formatting import detection, ranking, spans, spell
 from streameval.formatting.classifiers import column_of, column_texts, records, undefined_note
 from streameval.formatting.description import (
     MOST_LINES,
@@ -13,6 +13,7 @@ from streameval.formatting.description import (
     figure_table,
     figures_of,
     more,
+    reasons_note,
     text_of,
 )
 from streameval.metrics.families.amounts import COUNT
@@ -20,7 +21,9 @@ from streameval.metrics.keys import Key, headline
 from streameval.results.classifier import ClassifierResult
 from streameval.results.groups import GroupedMeansResult, GroupedResult
 from streameval.results.units.detection import BoxesResult
+from streameval.results.units.ranking import RankingResult
 from streameval.results.units.spans import SpansResult
+from streameval.uncertainty.resamplers import FEW_GROUPS
 
 
 def description_of(result: ClassifierResult, keys: Sequence[str] = ()) -> Description:
@@ -30,6 +33,8 @@ def description_of(result: ClassifierResult, keys: Sequence[str] = ()) -> Descri
         return spans.description_of(result, keys)
     if isinstance(result, BoxesResult):
         return detection.description_of(result, keys)
+    if isinstance(result, RankingResult):
+        return ranking.description_of(result, keys)
     figures = figures_of(result, keys)
     table = figure_table(figure for figure in figures() if figure.key != COUNT.name)
     return Description(size_of(result), figures, [table])
@@ -77,7 +82,21 @@ def _of_groups(result: GroupedResult[Any], keys: Sequence[str]) -> Description:
     blocks: list[TextTable | Note] = [
         TextTable(heading, lines, facts=facts),
         undefined_note(result.__getitem__, names[first], spelled),
+        reasons_note(map(result.figure, in_table)),
         figure_table(map(result.figure, apart)),
     ]
+    if isinstance(result, GroupedMeansResult) and len(result) >= FEW_GROUPS:
+        means = [key.but(average="macro") for key in columns if key.metric.in_averages]
+        in_table += [str(end) for key in means for end in key.both_ends]
+        blocks.append(_intervals(result, means))
     summary = f"{size_of(result)}, {spell.counted(len(result), result.noun)}"
     return Description(summary, figures_of(result, [*in_table, *apart]), blocks)
+
+
+def _intervals(result: GroupedResult[Any], keys: Sequence[Key]) -> TextTable:
+    lines = []
+    for key in keys:
+        low, high = (result.figure(str(end)) for end in key.both_ends)
+        if not low.reason:
+            lines.append([key.title, f"{text_of(low)} to {text_of(high)}"])
+    return TextTable((), lines, "95% intervals, from resampling whole groups", "<")

@@ -11,7 +11,7 @@ from streameval.inputs.arrays import Array, describe, first, to_array
 from streameval.inputs.labels import as_label
 from streameval.inputs.numbers import as_numbers, score_problem
 
-_MOST_GRADE = float(np.finfo(np.float32).max)  # so that no sum of grades overflows
+MOST_GRADE = float(np.finfo(np.float32).max)  # so that no sum of grades overflows
 _BAD_GRADE = Problem("bad_truth", "is not a grade, which is a finite number that is not negative")
 _PAD = "pad the queries to one length, and drop the padding with mask="
 
@@ -86,7 +86,7 @@ def scored(y_true: object, y_score: object, mask: object) -> Candidates:
 
     def refuse(index: int) -> NoReturn:
         at = index if kept is None else int(np.flatnonzero(kept)[index])
-        if 0 <= float(grades[index]) <= _MOST_GRADE:
+        if 0 <= float(grades[index]) <= MOST_GRADE:
             _refuse("y_score", scores, at, score_problem(scores.flat[at : at + 1]))
         advice = "if it marks padding, drop it with mask=" if grades[index] < 0 else ""
         _refuse("y_true", truth, at, _BAD_GRADE._replace(advice=advice))
@@ -237,7 +237,7 @@ def _query_at(each: Sequence[Collection[Any]], index: int) -> tuple[int]:
 
 def _grades(each: Sequence[Collection[Any]], argument: str) -> Array:
     given, grades = _flat(each, argument)
-    if (bad := ~((grades >= 0) & (grades <= _MOST_GRADE))).any():
+    if (bad := ~((grades >= 0) & (grades <= MOST_GRADE))).any():
         at = first(bad)
         raise RowError(argument, _query_at(each, at), _BAD_GRADE, describe(given[at]))
     return grades

@@ -23,7 +23,7 @@ from streameval.results.base import Figure, Number
 from streameval.results.binary import BinaryResult
 from streameval.results.classes import ClassesResult
 from streameval.results.classifier import ClassifierResult, Interval, KeyedResult
-from streameval.results.groups import GroupedBinaryResult, GroupedResult, pooled
+from streameval.results.groups import GroupedBinaryResult, GroupedMeansResult, GroupedResult, pooled
 from streameval.results.units.base import UnitsResult
 
 if TYPE_CHECKING:
@@ -384,6 +384,10 @@ class Comparison(KeyedResult):
             isinstance(s, GroupedBinaryResult) for s in (self.a, self.b)
         ):
             compared.insert(1, _MAP)
+        if not self.has_buckets and all(
+            isinstance(s, GroupedMeansResult) for s in (self.a, self.b)
+        ):
+            compared.insert(1, compared[0].but(average="macro"))
         compared += [Key.parse(key).but(side=None, end=None, bounds=False) for key in keys]
         by_title = {self._title(key): key for key in reversed(compared)}
         found = []
@@ -464,6 +468,9 @@ class Comparison(KeyedResult):
 
     def _title(self, key: Key) -> str:
         own = self._own_key(self.a, key)
+        if self.a.data.setup.is_mean and not isinstance(self.a, GroupedResult):
+            own = own.but(average=None) if own.average == "macro" else own
+            return f"{own.title} (MAP)" if own == Key(AVERAGE_PRECISION) else own.title
         title = own.but(pooled=own.pooled and not self.has_buckets).title
         is_map = isinstance(self.a, GroupedBinaryResult) and own == _MAP
         return f"{title} (MAP)" if is_map else title

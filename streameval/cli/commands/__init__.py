@@ -22,7 +22,7 @@ COMMANDS = {
     "alarms": ("alarms", ["metric", "require", "min_count"]),
     "merge": ("merge", []),
     "show": ("show", []),
-    "threshold": ("threshold", ["pred", "qrels", "metric", "require", "min_count"]),
+    "threshold": ("threshold", ["pred", "mean", "qrels", "metric", "require", "min_count"]),
     "compare": ("compare", ["min_count"]),
     "monitor": ("monitor", []),
     "send": ("send", []),

@@ -47,7 +47,7 @@ def compare(
     """Say how much better model B is than A, and how sure that is.
 
     A and B are tables, saved states or, with --qrels or --coco, runs or results.
-    One table alone needs two --score columns.
+    One table alone needs two --score or --mean columns.
     """
     if len(sources) > 2:
         raise InputError(f"compare takes two files or states, not {len(sources)}")
@@ -57,23 +57,24 @@ def compare(
     request = Request(file_options, task, thresholds, by, keys=list(map(str, delivery.keys)))
     plan, names, keys = Plan.read(level, 0), sources, delivery.metrics
     refuse_table_flags(files, request)
-    scores, in_buckets = task.score or [], False
+    scores, in_buckets = task.mean or task.score or [], False
     are_tables = not any(is_state(own[0]) for own in files)
     # A budget is for each group, and folds would multiply it.
     request = replace(request, in_folds=bool(by) and are_tables and task.max_bytes is None)
     if task.qrels is not None and len(sources) == 2:
-        sides, keys = trec.read_runs(request, files), [*trec.KEYS, *keys]
+        sides = trec.read_runs(request, files)
     elif len(sources) == 1:
         if len(scores) != 2 or len(request.labels) > 1 or task.classes:
             raise InputError(
-                "compare takes two files or states, or one file with one --label and two --score"
+                "compare takes two files or states, or one file with one --label and two --score "
+                "(or with two --mean)"
             )
         if task.count_missed:
             raise InputError("--count-missed needs each model in a file of its own")
         both = evaluate_tables(replace(request, pairing="columns"), files[0])
         delivery.name_columns(request.columns_as_given)
         names, sides, in_buckets = scores, list(map(request.scale.apply, both)), not by
-    elif len(scores) == 2 and len(request.labels) < 2 and not task.classes:
+    elif len(scores) == 2 and not task.mean and len(request.labels) < 2 and not task.classes:
         raise InputError(
             "with two files, each --score is read from both. If these are two classes, pass "
             "--classes; if two models, eval each with --save, and compare the states"

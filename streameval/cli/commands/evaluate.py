@@ -91,9 +91,6 @@ def evaluate(
         delivery.name_columns(request.columns_as_given)
     if save:
         total.save(save, shard=shard, compress=compress)
-    if task.qrels is not None:
-        result = total.compute()
-        return delivery.of_result(result, trec.describe(result, delivery.metrics))
     return delivery.of_accumulator(total, trailing)
 
 

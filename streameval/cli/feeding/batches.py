@@ -13,7 +13,7 @@ from streameval.cli.feeding.label_lists import label_matrix
 from streameval.cli.feeding.request import Request, Shape, choose_task
 from streameval.cli.feeding.tables import lacks_prediction
 from streameval.cli.reading.chunks import Chunk
-from streameval.cli.reading.refusals import located
+from streameval.cli.reading.refusals import located, refusal
 from streameval.cli.reading.skipping import Skipped
 from streameval.errors import InputError, Problem, RowError
 from streameval.inputs.arrays import Array, describe, first, to_array
@@ -47,6 +47,8 @@ class BatchReader:
 
     def read(self, chunk: Chunk) -> RowBatch:
         columns, labels = self._columns, self.labels
+        if self.request.task.mean:
+            return self._values(chunk)
         self._check_shape(chunk)
         counts_missed = self.request.task.count_missed
         missed = lacks_prediction(chunk, columns) if counts_missed else np.zeros(chunk.size, bool)
@@ -59,20 +61,38 @@ class BatchReader:
             {"y_score": self._scores(chunk, scores)} if scores else predicted
             for scores in self.request.models
         ]
-        for name in columns["sample_weight"]:
-            truth["sample_weight"] = chunk.numbers(name)
-        for name in columns["time"]:
-            truth["time"] = chunk.times(name, self.request.time_format)
-        if columns["group"]:
-            truth["group"] = self.groups.column({n: chunk.texts(n) for n in columns["group"]})
-        if self._buckets:
-            truth["time" if self.request.in_folds else "group"] = self._buckets(chunk, kept)
+        truth |= self._beside(chunk, kept)
         ignored = labels.is_ignored(truth["y_true"])
         self.skipped.remarks.add("--ignore left out {rows}", np.count_nonzero(kept & ignored))
         if missed.any():
             missed = self._that_count(truth["y_true"], missed & kept & ~ignored)
         self.rows += int(np.count_nonzero((scored & ~ignored) | missed))
         return RowBatch(truth, outputs, scored, missed)
+
+    def _values(self, chunk: Chunk) -> RowBatch:
+        """For --mean. True and false are 1 and 0, as a benchmark may write its grades so."""
+        names = self._columns["y_score"]
+        each = [chunk.with_answers(name) for name in names]
+        kept = self.skipped.keep(chunk)
+        for name, values in zip(names, each, strict=True):
+            if (lacking := kept & (values != values).reshape(chunk.size, -1).any(axis=1)).any():
+                raise refusal(chunk, first(lacking), name, "missing_number", "is not a number")
+        self.rows += int(np.count_nonzero(kept))
+        outputs = [{"y_true": values} for values in each]
+        return RowBatch(self._beside(chunk, kept), outputs, kept, np.zeros(chunk.size, bool))
+
+    def _beside(self, chunk: Chunk, kept: Array) -> dict[str, Array]:
+        """Each row's weight, time and group, where the request has such."""
+        columns, found = self._columns, {}
+        for name in columns["sample_weight"]:
+            found["sample_weight"] = chunk.numbers(name)
+        for name in columns["time"]:
+            found["time"] = chunk.times(name, self.request.time_format)
+        if columns["group"]:
+            found["group"] = self.groups.column({n: chunk.texts(n) for n in columns["group"]})
+        if self._buckets:
+            found["time" if self.request.in_folds else "group"] = self._buckets(chunk, kept)
+        return found
 
     def _labels_of(self, chunk: Chunk, kept: Array, scored: Array) -> dict[str, Array]:
         columns, labels = self._columns, self.labels

@@ -111,9 +111,12 @@ def _feed(totals: list[Any], reader: BatchReader, chunk: Chunk) -> None:
     request = reader.request
     truth, outputs, scored, missed = reader.read(chunk)
     for total, scores, predicted in zip(totals, request.models, outputs, strict=True):
-        with located(chunk, request.columns | {"y_score": scores}, request.time_format):
+        with located(
+            chunk, request.columns | {"y_score": scores, "values": scores}, request.time_format
+        ):
             if scored.any():
-                total.update(**truth, **predicted, mask=None if scored.all() else scored)
+                given = truth | predicted
+                total.update(given.pop("y_true"), **given, mask=None if scored.all() else scored)
             if missed.any():
                 total.add_missed(**truth, mask=missed)
 

@@ -10,6 +10,7 @@ from unicodedata import normalize
 from streameval.accumulators.tasks.base import TaskAccumulator
 from streameval.accumulators.tasks.binary import Binary
 from streameval.accumulators.tasks.confusion import Confusion
+from streameval.accumulators.tasks.mean import Mean
 from streameval.accumulators.tasks.multiclass import Multiclass
 from streameval.accumulators.tasks.multilabel import Multilabel
 from streameval.cli.feeding.matching import classes_named, numbered
@@ -48,7 +49,7 @@ class Request:
 
     @property
     def labels(self) -> Sequence[str]:
-        return self.task.label or ["label"]
+        return [] if self.task.mean else self.task.label or ["label"]
 
     @property
     def columns(self) -> Columns:
@@ -56,7 +57,7 @@ class Request:
         single = {"sample_weight": self.task.weight, "time": self.time}
         return {
             "y_true": list(map(in_truth, self.labels)) if self.task.truth else self.labels,
-            "y_score": self.task.score or (["score"] if self.task.pred is None else []),
+            "y_score": self.task.mean or self.task.score or ([] if self.task.pred else ["score"]),
             "y_pred": self.task.pred or [],
             "group": self.by or [],
         } | {argument: [] if name is None else [name] for argument, name in single.items()}
@@ -118,11 +119,23 @@ class Request:
     def check(self) -> None:
         """Refuse the flags that no table could suit."""
         flags, scores = self.task, self.columns["y_score"]
+        if flags.mean:
+            others = {
+                name: one for name, one in vars(flags).items() if name not in ("mean", "weight")
+            }
+            refuse_unused("--mean", **others, threshold=self.threshold)
+            if flags.mean[1:] and self.pairing != "columns":
+                raise InputError("--mean takes one column. compare takes two of one table")
         if flags.adaptive and self.budget is None and flags.pred is None:
             raise InputError(
                 "--adaptive says how to spend a budget: add one, as in --max-bytes 1MiB"
             )
-        lists = {"--label": self.labels, "--score": scores, "--by": self.by, "--on": flags.on}
+        lists = {
+            "--label": self.labels,
+            "--mean" if flags.mean else "--score": scores,
+            "--by": self.by,
+            "--on": flags.on,
+        }
         for flag, columns in lists.items():
             if columns and len(set(columns)) < len(columns):
                 raise InputError(f"{flag} names the same column twice")
@@ -180,6 +193,8 @@ def choose_task(request: Request, shape: Shape) -> tuple[TaskAccumulator, LabelR
     """The empty accumulator, and the reader of its labels."""
     flags, scores, ignore = request.task, request.task.pred or request.models[0], request.ignore
     reader = partial(LabelReader, decimal=shape.decimal, ignore=ignore)
+    if flags.mean:
+        return Mean(), reader([1, 0])
     has_several = len(request.labels) > 1 or shape.labels_are_lists
     if flags.pred and not has_several:
         names = as_names(request.class_names)

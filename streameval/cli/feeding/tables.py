@@ -34,7 +34,7 @@ def table_chunks(
     of_labels = [("--label", name) for name in request.labels]
     if flags.truth is None:
         advice = dict.fromkeys([*request.labels, *(outputs if files[1:] else ())], _OTHER_FILE)
-        names = [*request.labels, *outputs, *others]
+        names, advice = [*request.labels, *outputs, *others], {} if flags.mean else advice
         wanted = Wanted(names, distinct=of_labels + distinct, advice=advice)
         return read_chunks(files, wanted, options, remarks)
     keys = [key.split("=", 1) for key in flags.on or ()]
@@ -83,8 +83,8 @@ def with_shape(request: Request, chunks: Iterator[Chunk]) -> tuple[Shape, Iterat
     if not held:
         length = max(len(request.class_names), len(request.labels))
         return Shape(length if length > 1 and not request.pairing else None), chunks
-    are_models = request.pairing == "columns"
-    shape = Shape(decimal=held[0].decimal) if are_models else _shape_of(held[-1], request)
+    is_plain = request.pairing == "columns" or request.task.mean
+    shape = Shape(decimal=held[0].decimal) if is_plain else _shape_of(held[-1], request)
     # A chain would keep a list, and so its chunks, in memory to the end.
     return shape, chain(iter(held), chunks)
 

@@ -1,45 +1,33 @@
-"""TREC runs, judged against qrels. Each query is a group."""
+"""TREC runs, judged against qrels by `Ranking`."""
 
-import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 
 from streameval.accumulators.base import Accumulator
-from streameval.accumulators.tasks.binary import Binary
-from streameval.accumulators.wrappers.grouped import Grouped
-from streameval.accumulators.wrappers.nested import rename
+from streameval.accumulators.tasks.ranking import Ranking
 from streameval.cli import output
 from streameval.cli.feeding.request import Request
 from streameval.cli.options import refuse_unused
 from streameval.cli.reading.chunks import Chunk, read_chunks
 from streameval.cli.reading.formats.trec import QRELS, RUN
-from streameval.cli.reading.joining.keyed import KeyedTables, keyed_tables
+from streameval.cli.reading.joining.keyed import keyed_tables
 from streameval.cli.reading.joining.truth import ChunkFile, side_by_side
-from streameval.cli.reading.labels import counted, whole_numbers
+from streameval.cli.reading.labels import whole_numbers
 from streameval.cli.reading.paths import is_pipe
 from streameval.cli.reading.refusals import refusal
 from streameval.cli.reading.remarks import Remarks
+from streameval.core import stable_order
 from streameval.errors import InputError
 from streameval.formatting import spell
-from streameval.formatting.classifiers import column_of, curve_table, records
-from streameval.formatting.description import MOST_LINES, Description, TextTable, figure_table, more
-from streameval.inputs.arrays import Array, first
-from streameval.inputs.labels import Label, listing
-from streameval.metrics.keys import Key
-from streameval.results.groups import GroupedBinaryResult
+from streameval.inputs.arrays import Array, first, is_core_integer
+from streameval.inputs.labels import listing
+from streameval.inputs.queries import MOST_GRADE, Candidates
+from streameval.state.units.records import starts_of
 
-_TITLES = {
-    "macro_average_precision": "MAP",
-    "macro_reciprocal_rank": "reciprocal rank",
-    "macro_r_precision": "R-precision",
-    "macro_precision_at_10": "P@10",
-    "macro_ndcg_at_10": "nDCG@10",
-}
-KEYS = list(_TITLES)
 _KEY = "query", "document"
 _SUITED = {"qrels", "min_relevance", "count_missed"}
 
@@ -47,96 +35,130 @@ _SUITED = {"qrels", "min_relevance", "count_missed"}
 def read_runs(request: Request, runs: Sequence[Sequence[str]]) -> list[Accumulator]:
     """An accumulator for each run, given as its files. They all have the same queries.
 
-    Those are the queries that have a relevant document and that some run has, or with
-    --count-missed, all that have a relevant document.
+    Those are the queries of the qrels that some run has or, with --count-missed, all of them.
     """
     flags = {name: value for name, value in vars(request.task).items() if name not in _SUITED}
     others = {"by": request.by, "time": request.time, "where": request.file_options.where}
     refuse_unused("--qrels", **flags, **others, threshold=request.threshold)
     if runs[1:] and any(map(is_pipe, request.task.truth_files)):
         raise InputError("--qrels is read for each run, so it cannot be a pipe")
+    least = request.task.min_relevance
+    if least is not None and not least > 0:
+        raise InputError("with --qrels, --min-relevance must be above 0")
     remarks = Remarks()
     judged = [_JudgedRun(request, files, remarks) for files in runs]
-    relevant = judged[0].relevant
-    asked = set().union(*(run.queries for run in judged))
-    scored = {q for q, n in relevant.items() if n and (q in asked or request.task.count_missed)}
+    known, asked = judged[0].judged_queries, set().union(*(run.queries for run in judged))
+    scored = known if request.task.count_missed else known & asked
 
     def report(sentence: str, queries: set[str]) -> None:
         if queries:
-            amount = "1 query" if len(queries) == 1 else f"{len(queries):,} queries"
+            amount = spell.counted(len(queries), "query")
             remarks.add(f"{sentence.format(amount)}: {listing(sorted(queries))}")
 
-    report("left out {} that the qrels lack", asked - set(relevant))
-    report("left out {} with no relevant document", {q for q in asked if relevant.get(q) == 0})
-    unasked = {query for query, count in relevant.items() if count} - scored
-    report("left out {} that only the qrels have, which --count-missed would score 0", unasked)
+    report("left out {} that the qrels lack", asked - known)
+    report(
+        "left out {} that only the qrels have, which --count-missed would score 0", known - scored
+    )
     for run, name in zip(judged, ["run a", "run b"] if runs[1:] else ["the run"], strict=True):
         report(f"{name} retrieves nothing for {{}}, scored 0", scored - run.queries)
     if not scored:
-        raise InputError("no query of the run has a relevant document in the qrels")
+        raise InputError("no query of the run is in the qrels")
+    report(
+        "scored 0 for {} with no relevant document", scored - judged[0].with_relevant(least or 1)
+    )
     for sentence in remarks.sentences():
         output.tell(sentence)
     queries = sorted(scored)
-    names: dict[Label, Label] = dict(zip(queries, whole_numbers(queries) or queries, strict=True))
-    for run in judged:
-        for query in queries:
-            run.total.add_missed(relevant[query] - run.retrieved[query], group=query)
-        rename(run.total, groups=names)
-    return [run.total for run in judged]
+    numbers = whole_numbers(queries)
+    are_numbers = (
+        numbers and list(map(str, numbers)) == queries and all(map(is_core_integer, numbers))
+    )
+    totals = [Ranking(min_relevance=least or 1) for _ in judged]
+    for total, run in zip(totals, judged, strict=True):
+        total.update(run.candidates(queries), query=numbers if are_numbers else queries)
+    return list(totals)
 
 
 class _JudgedRun:
-    """The retrieved documents of the queries that have a relevant one. Unjudged is not relevant."""
+    """The score and the grade of each retrieved document. One that is unjudged has the grade 0."""
 
     def __init__(self, request: Request, files: Sequence[str], remarks: Remarks) -> None:
-        self._request, self._remarks = request, remarks
-        least = request.task.min_relevance
-        self._least = 1 if least is None else least
-        # At this threshold, precision and recall are those of all that was retrieved.
-        self.total = Grouped(Binary(threshold=-math.inf), max_groups=request.max_groups)
-        self.queries: set[str] = set()
-        # Of each query: its relevant documents, and those of them that were retrieved.
-        self.relevant: Counter[str] = Counter()
-        self.retrieved: Counter[str] = Counter()
+        self.judged_queries: set[str] = set()
+        self._codes: dict[str, int] = {}
+        self._rows = [(np.empty(0, np.int64), np.empty(0), np.empty(0))]  # codes, grades and scores
+        # How many documents of each query have each grade above 0: in the qrels, and in the run.
+        self._judged: Counter[tuple[str, float]] = Counter()
+        self._retrieved: Counter[tuple[str, float]] = Counter()
+        options = request.file_options
         with (
             keyed_tables(_KEY, exact=True) as tables,
             ChunkFile() as waiting,
             output.progress("rows") as advance,
         ):
-            self._read_qrels(tables)
-            with closing(read_chunks(files, RUN, request.file_options, remarks)) as chunks:
+            qrels = read_chunks(request.task.truth_files, QRELS, replace(options, skip=0), remarks)
+            with closing(qrels):
+                for chunk in qrels:
+                    self.judged_queries.update(chunk.texts("query").values)
+                    self._judged.update(_graded(chunk, _grades(chunk)))
+                    tables.add("truth", chunk, np.ones(chunk.size, bool), ["relevance"])
+            with closing(read_chunks(files, RUN, options, remarks)) as chunks:
                 for chunk in chunks:
                     tables.add("predictions", chunk, np.ones(chunk.size, bool))
                     waiting.add(chunk)
                     advance(chunk.size)
             tables.refuse_repeats()
             for run, judgments in side_by_side(waiting, tables.partners()):
-                self._add(run, judgments.numbers("relevance") >= self._least)
+                # trec_eval gives no gain to a negative grade, with which some qrels mark spam.
+                self._add(run, np.fmax(judgments.numbers("relevance").astype(np.float64), 0))
 
-    def _read_qrels(self, tables: KeyedTables) -> None:
-        files, options = self._request.task.truth_files, replace(self._request.file_options, skip=0)
-        grades: set[float] = set()
-        with closing(read_chunks(files, QRELS, options, self._remarks)) as chunks:
-            for chunk in chunks:
-                found, queries = _numbers(chunk, "relevance"), chunk.texts("query")
-                self.relevant.update(dict.fromkeys(queries.values, 0))
-                self.relevant.update(dict(counted(queries, found >= self._least)))
-                grades.update(np.unique(found[found > 0]).tolist())
-                tables.add("truth", chunk, np.ones(chunk.size, bool), ["relevance"])
-        if len(grades) > 1:
-            self._remarks.add(
-                "the judgments are graded, but gains are 0 and 1, so nDCG is not the graded one. "
-                f"A grade of {self._least:g} or more is relevant (--min-relevance)"
-            )
-
-    def _add(self, run: Chunk, is_relevant: Array) -> None:
+    def _add(self, run: Chunk, grades: Array) -> None:
         queries = run.texts("query")
-        self.queries.update(queries.values)
-        self.retrieved.update(dict(counted(queries, is_relevant)))
-        counts = queries.each_row([self.relevant[query] > 0 for query in queries.values], bool)
-        self.total.update(
-            is_relevant, _numbers(run, "score"), group=queries.each_row(), mask=counts
+        codes = [self._codes.setdefault(query, len(self._codes)) for query in queries.values]
+        self._retrieved.update(_graded(run, grades))
+        self._rows.append((queries.each_row(codes, np.int64), grades, _numbers(run, "score")))
+
+    @property
+    def queries(self) -> set[str]:
+        return set(self._codes)
+
+    def with_relevant(self, least: float) -> set[str]:
+        """The queries for which the qrels have such a grade."""
+        return {query for query, grade in self._judged if grade >= least}
+
+    def candidates(self, queries: Sequence[str]) -> Candidates:
+        """Those of these queries, in this order."""
+        place_of = {query: place for place, query in enumerate(queries)}
+
+        def arranged(places: Array, *columns: Array) -> list[Array]:
+            sizes = np.bincount(places, minlength=len(queries))[: len(queries)]
+            order = stable_order(places)[: sizes.sum()]
+            return [starts_of(sizes), *(column[order] for column in columns)]
+
+        def places_of(names: Iterable[str]) -> Array:
+            return np.array([place_of.get(name, len(queries)) for name in names], np.int64)
+
+        codes, grades, scores = map(np.concatenate, zip(*self._rows, strict=True))
+        starts, grades, scores = arranged(places_of(self._codes)[codes], grades, scores)
+        missed = list((self._judged - self._retrieved).elements())
+        their_grades = np.array([grade for _, grade in missed], np.float64)
+        missed_starts, their_grades = arranged(
+            places_of(query for query, _ in missed), their_grades
         )
+        return Candidates(starts, grades, scores, missed_starts, their_grades)
+
+
+def _graded(chunk: Chunk, grades: Array) -> Iterable[tuple[str, float]]:
+    """The query and the grade of each row whose grade is above 0."""
+    queries, own = chunk.texts("query"), grades > 0
+    names = map(queries.values.__getitem__, queries.indices[own].tolist())
+    return zip(names, grades[own].tolist(), strict=True)
+
+
+def _grades(chunk: Chunk) -> Array:
+    grades = _numbers(chunk, "relevance")
+    if (too_large := grades > MOST_GRADE).any():
+        raise refusal(chunk, first(too_large), "relevance", "other", "is too large for a grade")
+    return grades
 
 
 def _numbers(chunk: Chunk, name: str) -> Array:
@@ -145,31 +167,3 @@ def _numbers(chunk: Chunk, name: str) -> Array:
         row = first(np.isnan(numbers)) if numbers.ndim == 1 else 0
         raise refusal(chunk, row, name, "other", "is not a number")
     return numbers
-
-
-def describe(result: GroupedBinaryResult, keys: Sequence[str]) -> Description:
-    """The figures of search, and none of those that depend on a threshold."""
-    every = list(dict.fromkeys([*KEYS, *keys]))
-    columns = list(dict.fromkeys(column for key in every if (column := column_of(result, key))))
-    parts = records(result.to_columns(columns))
-    lines = [
-        [spell.name(p["group"]), *(spell.rate(p[c]) for c in columns)] for p in parts[:MOST_LINES]
-    ]
-    heading = ["query", *(Key.parse(column).heading for column in columns)]
-    each = TextTable(heading, lines + more(len(parts) - len(lines)), facts={"parts": parts}.copy)
-
-    whole = [key for key in every if key not in columns]
-    figures = [result.figure(key) for key in whole]
-    titled = [one._replace(title=_TITLES.get(one.key, one.title), chance=None) for one in figures]
-    counts, missed = result.pooled.counts, int(result.pooled.data.parts.missed.sum())
-    summary = (
-        f"{len(parts):,} quer{'ies' if parts[1:] else 'y'}, "
-        f"{spell.counted(int(counts.total) - missed, 'document')} retrieved, "
-        f"{counts.positives - missed:,} of the {counts.positives:,} relevant ones among them"
-    )
-    blocks = (
-        each,
-        figure_table(titled, "Means over the queries"),
-        curve_table(result.macro, "macro_"),
-    )
-    return Description(summary, figures.copy, blocks)

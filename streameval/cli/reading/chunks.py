@@ -14,6 +14,7 @@ from streameval.cli.reading import arrow, cells, formats, paths, where
 from streameval.cli.reading.cells import Texts
 from streameval.cli.reading.columns import Wanted
 from streameval.cli.reading.formats.source import Source
+from streameval.cli.reading.labels import meaning
 from streameval.cli.reading.remarks import Remarks
 from streameval.cli.reading.times import time_column
 from streameval.errors import InputError, RowError
@@ -71,6 +72,15 @@ class Chunk:
                 self._numbers[name] = cells.numbers(self._column(name), self.decimal)
             except RowError as error:
                 raise InputError(f"{self.place(error.position[0], name)}: {error.fault}") from None
+        return self._numbers[name]
+
+    def with_answers(self, name: str) -> Array:
+        """`numbers`, in which from now on words such as true and no are 1 and 0."""
+        numbers = self.numbers(name)
+        if numbers.ndim == 1 and (lacking := numbers != numbers).any():
+            texts = self.texts(name)
+            answers = [one if isinstance(one := meaning(t), int) else np.nan for t in texts.values]
+            self._numbers[name] = np.where(lacking, texts.each_row(answers, float), numbers)
         return self._numbers[name]
 
     def times(self, name: str, pattern: str | None) -> Array:

@@ -1,5 +1,6 @@
 #include "units/ranks.hpp"
 
+#include <array>
 #include <limits>
 
 #include "base/threads.hpp"
@@ -10,6 +11,8 @@ namespace {
 
 // Up to so many graded candidates are each compared with all candidates, which beats a sort.
 constexpr size_t most_compared = 128;
+// Scores are padded to a multiple of this many, so that the loops over them have no slow tail.
+constexpr size_t lanes = 8;
 
 struct Graded {
     int32_t ahead;
@@ -24,7 +27,35 @@ struct Share {
     std::vector<double> gains, grades;
 };
 
-template <class Score>
+// A few items go straight to their places, which are found by counting. That takes no branch, and
+// the mispredicted branches of a sort would be a third of a query's time.
+template <class Item, class Less>
+void sort_few(std::vector<Item>& items, Less less) {
+    constexpr size_t few = 16;
+    const size_t size = items.size();
+    if (size > few) {
+        std::sort(items.begin(), items.end(), less);
+        return;
+    }
+    std::array<Item, few> given;
+    std::copy_n(items.begin(), size, given.begin());
+    std::array<uint8_t, few> places{};
+    for (size_t i = 1; i < size; ++i) {
+        size_t place = 0;
+        for (size_t j = 0; j < i; ++j) {
+            const bool is_before = less(given[i], given[j]);
+            places[j] = static_cast<uint8_t>(places[j] + static_cast<int>(is_before));
+            place += static_cast<size_t>(!is_before);
+        }
+        places[i] = static_cast<uint8_t>(place);
+    }
+    for (size_t i = 0; i < size; ++i) {
+        items[places[i]] = given[i];
+    }
+}
+
+// Whole grades are read as integers, since few of them are ever needed as doubles.
+template <class Grade, class Score>
 class QueryRanker {
   public:
     QueryRanker(const Queries& queries, Share& share) : queries_(queries), share_(share) {}
@@ -33,7 +64,8 @@ class QueryRanker {
     bool add(size_t query) {
         const auto first = static_cast<size_t>(queries_.starts[query]);
         const size_t size = static_cast<size_t>(queries_.starts[query + 1]) - first;
-        if (const size_t at = read_candidates(first, size); at < size) {
+        const size_t at = std::min(read_grades(first, size), read_scores(first, size));
+        if (at < size) {
             share_.refused = static_cast<int64_t>(first + at);
             return false;
         }
@@ -44,64 +76,81 @@ class QueryRanker {
     }
 
   private:
-    // Returns the position of the first bad candidate, or `size`.
-    size_t read_candidates(size_t first, size_t size) {
-        grades_.resize(size);
-        read(queries_.grades, first, size, grades_.data());
-        const double* const grades = grades_.data();
-        const size_t bad_grade = first_where(size, [=](size_t i) {
-            return !(grades[i] >= 0) | (grades[i] > std::numeric_limits<float>::max());
-        });
-        if (!queries_.scores.exists()) {
-            return bad_grade;
+    // Leaves those that are not 0 in `graded_`, with their positions for their ranks. Like
+    // `read_scores`, it returns the position of the first bad one, or `size`.
+    size_t read_grades(size_t first, size_t size) {
+        given_.resize(std::max(given_.size(), size));
+        positions_.resize(std::max(positions_.size(), size));
+        read(queries_.grades, first, size, given_.data());
+        const Grade* const given = given_.data();
+        int32_t* const positions = positions_.data();
+        size_t count = 0;
+        for (size_t i = 0; i < size; ++i) {
+            positions[count] = static_cast<int32_t>(i);
+            count += static_cast<size_t>(given[i] != 0);
         }
-        scores_.resize(size);
+        graded_.resize(count);
+        for (size_t i = 0; i < count; ++i) {
+            const auto grade = static_cast<double>(given[positions[i]]);
+            if (!(grade > 0 && grade <= std::numeric_limits<float>::max())) {
+                return static_cast<size_t>(positions[i]);
+            }
+            graded_[i] = {positions[i], 1, grade};
+        }
+        return size;
+    }
+
+    size_t read_scores(size_t first, size_t size) {
+        if (!queries_.scores.exists()) {
+            return size;
+        }
+        // NaN is neither above nor equal to any score.
+        scores_.resize((size + lanes - 1) / lanes * lanes);
+        std::fill(scores_.data() + size, scores_.data() + scores_.size(), Score{NAN});
         read(queries_.scores, first, size, scores_.data());
         const Score* const scores = scores_.data();
-        return first_where(bad_grade, [=](size_t i) { return scores[i] != scores[i]; });
+        return first_where(size, [=](size_t i) { return std::isnan(scores[i]); });
     }
 
     // Leaves `graded_` in order from the worst rank, and within a tie from the lowest grade, so
     // that the sum of a tie's grades does not depend on the order of the candidates.
     void place_graded(size_t size) {
-        positions_.resize(size + 1);
-        size_t count = 0;
-        for (size_t i = 0; i < size; ++i) {
-            positions_[count] = static_cast<int32_t>(i);
-            count += static_cast<size_t>(grades_[i] > 0);
+        if (queries_.scores.exists() && graded_.size() > most_compared) {
+            place_by_sorting(size);
+        } else if (queries_.scores.exists()) {
+            place_by_counting();
         }
-        if (queries_.scores.exists() && count > most_compared) {
-            sorted_ = scores_;
-            std::sort(sorted_.begin(), sorted_.end(), std::greater<>());
-        }
-        graded_.resize(count);
-        for (size_t i = 0; i < count; ++i) {
-            const int32_t at = positions_[i];
-            graded_[i] = queries_.scores.exists() ? tie_of(static_cast<size_t>(at), count)
-                                                  : Graded{at, 1, 0};
-            graded_[i].grade = grades_[static_cast<size_t>(at)];
-        }
-        std::sort(graded_.begin(), graded_.end(), [](const Graded& one, const Graded& other) {
+        sort_few(graded_, [](const Graded& one, const Graded& other) {
             return one.ahead != other.ahead ? one.ahead > other.ahead : one.grade < other.grade;
         });
     }
 
-    [[nodiscard]] Graded tie_of(size_t at, size_t graded) const {
-        const Score own = scores_[at];
-        if (graded > most_compared) {
+    void place_by_sorting(size_t size) {
+        sorted_.assign(scores_.data(), scores_.data() + size);
+        std::sort(sorted_.begin(), sorted_.end(), std::greater<>());
+        for (Graded& one : graded_) {
+            const Score own = scores_[static_cast<size_t>(one.ahead)];
             const auto [begin, end] =
                 std::equal_range(sorted_.begin(), sorted_.end(), own, std::greater<>());
-            return {static_cast<int32_t>(begin - sorted_.begin()),
-                    static_cast<int32_t>(end - begin), 0};
+            one.ahead = static_cast<int32_t>(begin - sorted_.begin());
+            one.size = static_cast<int32_t>(end - begin);
         }
-        return vectorised([own, scores = scores_.data(), size = scores_.size()] {
-            int32_t above = 0;
-            int32_t equal = 0;
-            for (size_t i = 0; i < size; ++i) {
-                above += static_cast<int32_t>(scores[i] > own);
-                equal += static_cast<int32_t>(scores[i] == own);
+    }
+
+    void place_by_counting() {
+        vectorised([graded = Span<Graded>(graded_.data(), graded_.size()), scores = scores_.data(),
+                    vectors = scores_.size() / lanes] {
+            for (Graded& one : graded) {
+                const Score own = scores[one.ahead];
+                int32_t above = 0;
+                int32_t equal = 0;
+                for (size_t i = 0; i < vectors * lanes; ++i) {
+                    above += static_cast<int32_t>(scores[i] > own);
+                    equal += static_cast<int32_t>(scores[i] == own);
+                }
+                one.ahead = above;
+                one.size = equal;
             }
-            return Graded{above, equal, 0};
         });
     }
 
@@ -132,7 +181,7 @@ class QueryRanker {
                          missed + queries_.missed_starts[query + 1], std::back_inserter(grades_),
                          [](double grade) { return grade > 0; });
         }
-        std::sort(grades_.begin(), grades_.end(), std::greater<>());
+        sort_few(grades_, std::greater<>());
         const size_t earlier = share_.grades.size();
         for (size_t i = 0; i < grades_.size(); ++i) {
             if (i == 0 || grades_[i] != grades_[i - 1]) {
@@ -146,6 +195,7 @@ class QueryRanker {
 
     const Queries& queries_;
     Share& share_;
+    std::vector<Grade> given_;
     std::vector<double> grades_;
     std::vector<Score> scores_, sorted_;
     std::vector<int32_t> positions_;
@@ -174,11 +224,19 @@ Array starts_of(const Array& sizes) {
     return starts;
 }
 
+template <class Grade, class Score>
+void rank_as(const Queries& queries, size_t begin, size_t end, Share& share) {
+    QueryRanker<Grade, Score> ranker(queries, share);
+    size_t query = begin;
+    while (query < end && ranker.add(query)) {
+        ++query;
+    }
+}
+
 template <class Score>
 void rank_share(const Queries& queries, size_t begin, size_t end, Share& share) {
-    QueryRanker<Score> ranker(queries, share);
-    for (size_t query = begin; query < end && ranker.add(query); ++query) {
-    }
+    const bool are_whole = queries.grades.type < Type::uint64;
+    (are_whole ? rank_as<int64_t, Score> : rank_as<double, Score>)(queries, begin, end, share);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 """The metrics of `Ranking`: those of one binary problem, taken for each query and averaged."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,7 +17,7 @@ from streameval.metrics.families import ranks
 from streameval.metrics.keys import Key
 from streameval.metrics.lazy import lazy
 from streameval.metrics.parts import Parts
-from streameval.metrics.record import Draws, Formula, Need
+from streameval.metrics.record import Draws, Formula, Need, otherwise
 from streameval.metrics.units.base import Bundles, UnitDatasets, UnitSetup
 from streameval.state.cuts import Cuts
 from streameval.state.segments import Segments
@@ -59,6 +60,7 @@ def relevant_per_query(units: Units, min_relevance: float) -> Array:
 
 class RankingDatasets(UnitDatasets):
     setup: "RankingSetup"
+    query_weights: Array | float = 1.0
 
     @lazy
     def relevant(self) -> Array:
@@ -126,8 +128,17 @@ class RankingDatasets(UnitDatasets):
             memo[name, arguments] = np.where(found == found, found, 0)
         return memo[name, arguments]
 
+    def weighted_by(self, relevant: int, retrieved: int) -> "RankingDatasets":
+        """In whose means a query weighs so much for each relevant item and each retrieved one."""
+        twin = copy(self)
+        twin.query_weights = relevant * self.relevant + retrieved * self.units.fields["candidates"]
+        return twin
+
     def means(self, per_record: Array) -> Array:
-        return ratio(np.bincount(self.owners, per_record * self.counted, self.size), self.count)
+        weights = self.counted * self.query_weights
+        return ratio(
+            *(np.bincount(self.owners, w, self.size) for w in (per_record * weights, weights))
+        )
 
     def interpolated_precision(self, levels: Array) -> Array:
         """Of one dataset: at each level, the mean over the queries."""
@@ -141,9 +152,9 @@ class RankingDatasets(UnitDatasets):
         )
 
     def resampled(self, key: Key, bundles: Bundles) -> Array:
-        counts = self.counted > 0
+        weights = (self.counted > 0) * self.query_weights
         each = self.of_records(key.metric.name, *key.arguments)
-        return ratio(bundles.totals(each * counts), bundles.totals(counts))
+        return ratio(bundles.totals(each * weights), bundles.totals(weights))
 
     def cases(self, key: Key) -> float:
         return float(self.count.sum())
@@ -157,7 +168,11 @@ def _mean(name: str, data: RankingDatasets, *arguments: float) -> Array:
 
 def _mean_formula(name: str) -> Formula:
     limits = () if name.startswith("ndcg") else (_RELEVANT_GRADES,)
-    return Formula(partial(_mean, name), Draws.UNITS, limits=limits)
+    return Formula(
+        partial(_mean, name),
+        Draws.UNITS,
+        limits=(*limits, otherwise("there is nothing to weigh by")),
+    )
 
 
 def _total(per_record: Callable[[RankingDatasets], Array]) -> Formula:
@@ -179,7 +194,13 @@ class RankingSetup(UnitSetup):
     unit = "query"
     is_mean = True
     DEFINING = ("min_relevance", "empty")
-    headline = ("average_precision", "ndcg_at_10", "reciprocal_rank", "recall_at_10")
+    headline = (
+        "average_precision",
+        "reciprocal_rank",
+        "r_precision",
+        "precision_at_10",
+        "ndcg_at_10",
+    )
     FORMULAS = {name: _mean_formula(name) for name in _MEANS} | {
         "empty_queries": _total(lambda data: data.relevant == 0),
         "tp": _total(lambda data: data.queries.counts.tp),

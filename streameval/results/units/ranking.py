@@ -18,6 +18,10 @@ from streameval.results.units.base import UnitsResult
 
 _OF_TOP = ("precision", "recall", "hit_rate", "average_precision", "ndcg", "reciprocal_rank")
 _MEANS = ("average_precision", "ndcg", "reciprocal_rank", "r_precision")
+# A rate of all queries' items together is a mean in which each query weighs its denominator.
+_POOLING = {"precision": (0, 1), "recall": (1, 0), "f1": (1, 1)} | dict.fromkeys(
+    ("tp", "fp", "fn"), (1, 1)
+)
 
 
 class RankingResult(UnitsResult):
@@ -47,6 +51,11 @@ class RankingResult(UnitsResult):
         """The dataset that answers a key, and the key as that dataset knows it."""
         if key.average == "macro" and key.metric.in_averages:  # which every mean here is
             key = key.but(average=None)
+        if key.average == "weighted" and key.metric.in_averages and key.part is None:
+            return Estimate(self.data.weighted_by(1, 0), key.but(average=None))
+        is_of_all_items = key.pooled or key.average == "micro"
+        if is_of_all_items and key.part is None and (weights := _POOLING.get(key.metric.name)):
+            return Estimate(self.data.weighted_by(*weights), key.but(pooled=False, average=None))
         if key.part is None:
             return Estimate(self.data, key)
         units = self.data.units
@@ -54,6 +63,11 @@ class RankingResult(UnitsResult):
         if not len(own):
             raise InputError(f"no query is named {describe(key.part)}")
         return Estimate(RankingDatasets(self.data.setup, 1, units.take(own)), key.but(part=None))
+
+    @property
+    def has_ids(self) -> bool:
+        """Whether its queries came with ids, and so can be told apart."""
+        return self.data.units.ids is not None
 
     def _ids(self) -> Array:
         units = self.data.units

@@ -17,8 +17,10 @@ from streameval.state.units.records import Layout, Units
 # are joined, so that states can share them and n updates take O(n log n).
 _Seen: TypeAlias = tuple[dict[tuple[int, Label], int], ...]
 
-# Beyond so many pieces the latest are combined, which folds their equal records into one.
+# Beyond so many pieces the latest are combined. Their equal records are then folded into one, if
+# the records are many or a sample of them shows that it pays.
 _MOST_PIECES = 64
+_MANY_RECORDS, _SAMPLED = 1 << 18, 1024
 
 
 class UnitState(BaseState):
@@ -152,4 +154,11 @@ def _with_latest_combined(pieces: list[Units]) -> list[Units]:
         first -= 1
         size += len(pieces[first])
     combined = Units.joined(pieces[first:])
-    return [*pieces[:first], combined.canonical() if combined.ids is None else combined]
+    may_fold = combined.ids is None and (size > _MANY_RECORDS or _has_many_equal(combined))
+    return [*pieces[:first], combined.canonical() if may_fold else combined]
+
+
+def _has_many_equal(units: Units) -> bool:
+    """Judged from the latest few. To find that none are equal would cost as much as a read."""
+    latest = units.take(np.arange(max(0, len(units) - _SAMPLED), len(units)))
+    return len(np.unique(latest.digests().first)) < 0.75 * len(latest)

@@ -1,5 +1,6 @@
 """TREC runs and qrels."""
 
+import math
 from pathlib import Path
 
 import pytest
@@ -43,17 +44,51 @@ def test_unretrieved_documents_count_and_lone_queries_are_told(cli):
     assert cli(*COMMAND, "--json")["macro_average_precision"] == pytest.approx(5 / 9)
     assert cli.err == ""
     write(RUN + "q2 Q0 d1 1 1 run\nq4 Q0 d1 1 1 run\n", QRELS + "q3 0 d1 1\nq4 0 d1 0\n")
-    assert cli(*COMMAND, "--json")["macro_average_precision"] == pytest.approx(5 / 9)
+    # As in trec_eval, q4 counts 0, since it is judged and has nothing relevant.
+    assert cli(*COMMAND, "--json")["macro_average_precision"] == pytest.approx(5 / 18)
     assert all(query in cli.err for query in ("'q2'", "'q3'", "'q4'", "--count-missed"))
     found = cli(*COMMAND, "--count-missed", "--json")
-    assert found["macro_average_precision"] == pytest.approx(5 / 18)
+    assert found["average_precision"] == pytest.approx(5 / 27)
     cli(*COMMAND, "--require", "macro_average_precision>0.6", status=1)
 
 
-def test_grades(cli):
-    write(qrels=QRELS.replace("d3 1", "d3 2"))
-    assert cli(*COMMAND, "--min-relevance", 2, "--json")["macro_average_precision"] == 1 / 3
-    assert "gains are 0 and 1" in cli.err
+def test_grades_are_gains(cli):
+    write(qrels=QRELS.replace("d3 1", "d3 2") + "q1 0 d2 -2\n")
+    found = cli(*COMMAND, "--min-relevance", 2, "--json")
+    assert found["macro_average_precision"] == 1 / 3
+    assert found["ndcg"] == found["macro_ndcg_at_10"] == pytest.approx(2 / (2.5 + 1 / math.log2(3)))
+
+
+def test_the_graded_case(cli, data):
+    case = data.parent / "faults" / "graded-gain"
+    found = cli("eval", f"{case}.run", "--qrels", f"{case}.qrels", "--json")
+    assert round(found["macro_ndcg_at_10"], 4) == 0.7329
+
+
+def test_the_keys_of_groups_keep_their_meaning(cli):
+    write(RUN + "q2 Q0 d1 1 1 run\n", QRELS + "q2 0 d1 1\n")
+    expected = {
+        "macro_recall": 5 / 6,
+        "pooled_recall": 3 / 4,
+        "micro_precision": 3 / 4,
+        "weighted_average_precision": (5 / 3 + 1) / 4,
+        "average_precision/q1": 5 / 9,
+        "pooled_tp": 3,
+    }
+    found = cli(*COMMAND, *(f"--metric={key}" for key in expected), "--json")
+    assert {key: found[key] for key in expected} == pytest.approx(expected)
+
+
+def test_shards_of_a_run_merge_and_may_overlap(cli):
+    both = RUN.replace("q1", "7") + RUN.replace("q1", "7.0")
+    write(both, QRELS.replace("q1", "7") + "7.0 0 d1 1\n")
+    whole = cli(*COMMAND, "--save", "whole.sev", "--json")
+    assert [part["query"] for part in whole["parts"]] == ["7", "7.0"]
+    Path("run").write_text(RUN.replace("q1", "7.0"))
+    cli(*COMMAND, "--save", "part.sev")
+    assert (
+        cli("merge", "whole.sev", "part.sev", "-o", "all.sev", "--json")["parts"] == whole["parts"]
+    )
 
 
 def test_runs_are_paired_by_query(cli):
@@ -77,8 +112,10 @@ def test_runs_are_paired_by_query(cli):
         (RUN.replace("1.5", "high"), QRELS, [], "column 'score': 'high'"),
         (RUN, QRELS.replace("q1", "1"), [], "no query"),
         (RUN, QRELS, ["--by", "run"], "--by does not apply"),
+        (RUN, QRELS, ["--min-relevance", "0"], "--min-relevance must be above 0"),
+        (RUN, QRELS + "q1 0 d5 inf\n", [], "'inf' is too large for a grade"),
     ],
-    ids=["swapped", "repeated", "score", "other queries", "flag"],
+    ids=["swapped", "repeated", "score", "other queries", "flag", "least", "grade"],
 )
 def test_bad_files(cli, run, qrels, flags, message):
     write(run, qrels)
