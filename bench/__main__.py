@@ -26,6 +26,7 @@ from bench import (
     segmentation,
     sizes,
     speed,
+    tasks,
     training,
     windows,
 )
@@ -36,6 +37,7 @@ SECTIONS = {
     "bounded": bounded.run,
     "billion": bounded.billion,
     "grouped": grouped.run,
+    "tasks": tasks.run,
     "windows": windows.run,
     "saving": saving.run,
     # In a small process of its own, since a child's peak memory starts at its parent's.
