@@ -56,7 +56,11 @@ def ranking(scale):
     def with_torchmetrics():
         ndcg = retrieval.RetrievalNormalizedDCG(top_k=10)
         others = torchmetrics.MetricCollection(
-            [retrieval.RetrievalMAP(), retrieval.RetrievalMRR(), retrieval.RetrievalRecall(top_k=10)]
+            [
+                retrieval.RetrievalMAP(),
+                retrieval.RetrievalMRR(),
+                retrieval.RetrievalRecall(top_k=10),
+            ]
         )
         for output, truth, indexes in tensors:
             ndcg.update(output, truth, indexes)

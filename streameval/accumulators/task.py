@@ -18,7 +18,7 @@ from streameval.inputs.labels import Label, Vocabulary, listing, mixed_kinds
 from streameval.inputs.shapes import Columns, one_output
 from streameval.metrics.datasets import Setup
 from streameval.metrics.lazy import lazy
-from streameval.state.exact.ranking import Ranking
+from streameval.state.exact.ranking import ExactScores
 from streameval.state.exact.run import Run
 from streameval.state.exact.tally import Tally
 from streameval.state.saving import encoding
@@ -90,12 +90,26 @@ class Task(ABC, Generic[Result]):
             raise InputError("flatten is for Binary and Confusion: pass class_axis instead")
         return self.columns(y_true, one_output(y_score, y_pred), class_axis, flatten)
 
-    def feed(self, total: Any, y_true: object, group: object, time: Any, **arguments: Any) -> None:
+    def feed(
+        self,
+        total: Any,
+        y_true: object,
+        group: object,
+        time: Any,
+        *,
+        y_score: object = None,
+        y_pred: object = None,
+        sample_weight: object = None,
+        mask: object = None,
+        class_axis: object = None,
+        flatten: bool = False,
+        **others: Any,
+    ) -> None:
         """Add the rows of a wrapper's `update`, which its stage did not take as they came."""
-        self.given_arguments(arguments)
-        outputs = (arguments[name] for name in ("y_score", "y_pred", "class_axis", "flatten"))
-        columns = total._columns(y_true, *outputs)
-        total._update(Call(columns, arguments["sample_weight"], arguments["mask"], group, time))
+        if others:
+            self.given_arguments(others)
+        columns = total._columns(y_true, y_score, y_pred, class_axis, flatten)
+        total._update(Call(columns, sample_weight, mask, group, time))
 
     def given_arguments(self, arguments: Mapping[str, object]) -> dict[str, Any]:
         """Those that are not at their defaults. A wrapper's `update` takes those of every task."""
@@ -137,10 +151,10 @@ class Task(ABC, Generic[Result]):
         """The settings of `reducer`."""
         return {}
 
-    def rankings_of(self, batches: Sequence[core.Batch]) -> list[Ranking]:
+    def rankings_of(self, batches: Sequence[core.Batch]) -> list[ExactScores]:
         """The scores of each of these batches, which have rows."""
         return [
-            Ranking(Tally.of_block(Run.of(positives)), Tally.of_block(Run.of(negatives)))
+            ExactScores(Tally.of_block(Run.of(positives)), Tally.of_block(Run.of(negatives)))
             for positives, negatives in self.reducer.split(batches)
         ]
 

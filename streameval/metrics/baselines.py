@@ -18,7 +18,7 @@ from streameval.metrics.families.rates import TOP_K_ACCURACY
 from streameval.metrics.keys import Key
 from streameval.metrics.parts import given
 from streameval.metrics.record import Draws, Guess
-from streameval.state.exact.ranking import Ranking
+from streameval.state.exact.ranking import ExactScores
 from streameval.state.exact.run import Run
 from streameval.state.exact.tally import Tally
 from streameval.state.segments import Segments
@@ -84,7 +84,7 @@ def _with_equal_scores(data: Datasets) -> Datasets:
         kept = np.flatnonzero(weights)
         return Tally(Run(Segments.of_column(kept), scores[kept], weights[kept]))
 
-    ranking = Ranking(side(counts.positives - parts.missed), side(counts.negatives))
+    ranking = ExactScores(side(counts.positives - parts.missed), side(counts.negatives))
     alike = data.alike(1, counts)
     alike.parts = replace(parts, load_scores=partial(given, ranking), logits=False)
     return alike

@@ -13,9 +13,9 @@ from streameval.metrics.counts import Counts
 from streameval.metrics.lazy import lazy
 from streameval.state.bounded.cells import Cells
 from streameval.state.cuts import Cuts
-from streameval.state.exact.ranking import Ranking
+from streameval.state.exact.ranking import ExactScores
 
-Scores: TypeAlias = Ranking | Cells
+Scores: TypeAlias = ExactScores | Cells
 # What a figure rests on: the predicted classes, the order of the scores, their sizes, or a count
 # of true negatives.
 Basis: TypeAlias = Literal["predictions", "ranking", "probabilities", "true negatives"]

@@ -7,7 +7,7 @@ import numpy as np
 from streameval import core
 from streameval.inputs.arrays import Array
 from streameval.state.bounded.cells import Cells
-from streameval.state.exact.ranking import Ranking
+from streameval.state.exact.ranking import ExactScores
 from streameval.state.segments import Segments, changes
 
 
@@ -21,8 +21,8 @@ class Side(NamedTuple):
     weights: Array
 
     @classmethod
-    def of(cls, scores: Ranking | Cells, positive: bool) -> "Side":
-        if isinstance(scores, Ranking):
+    def of(cls, scores: ExactScores | Cells, positive: bool) -> "Side":
+        if isinstance(scores, ExactScores):
             run = (scores.positives if positive else scores.negatives).merged().distinct()
             return cls(positive, run.segments, run.values, run.values, run.amounts().real)
         weights = (scores.positives if positive else scores.negatives).real

@@ -10,7 +10,7 @@ from streameval.inputs.arrays import Array
 from streameval.state.base import BaseState
 from streameval.state.bounded.cells import Cells, join_cells
 from streameval.state.counts import Extra, Table, encode
-from streameval.state.exact.ranking import Ranking
+from streameval.state.exact.ranking import ExactScores
 from streameval.state.exact.run import sort_rows
 from streameval.state.exact.tally import EMPTY, Tally
 
@@ -25,15 +25,15 @@ class State(BaseState):
     width: int
     max_bytes: int | None = None
     counts: Tally = EMPTY
-    scores: Ranking | Cells = field(default_factory=Ranking)
+    scores: ExactScores | Cells = field(default_factory=ExactScores)
     adaptive: bool = False
 
     def joined(self, others: Sequence["State"]) -> "State":
         """The rows of all, under the smallest budget, and adaptive if any of the states is."""
         states = self, *others
         counts = Tally.of_all([state.counts for state in states])
-        rankings = [state.scores for state in states if isinstance(state.scores, Ranking)]
-        exact = Ranking.of_all(rankings) if rankings else Ranking()
+        rankings = [state.scores for state in states if isinstance(state.scores, ExactScores)]
+        exact = ExactScores.of_all(rankings) if rankings else ExactScores()
         budgets = [state.max_bytes for state in states if state.max_bytes]
         if not budgets:
             return State(self.width, None, counts, exact)
@@ -46,9 +46,11 @@ class State(BaseState):
         """`joined`, for states that are kept anyway. Exact scores are joined once they are read."""
         if self.max_bytes:
             return self.joined(others)
-        rankings = [state.scores for state in (self, *others) if isinstance(state.scores, Ranking)]
+        rankings = [
+            state.scores for state in (self, *others) if isinstance(state.scores, ExactScores)
+        ]
         counts = Tally.of_all([state.counts for state in (self, *others)])
-        scores = Ranking.deferred(partial(Ranking.of_all, rankings), 0)
+        scores = ExactScores.deferred(partial(ExactScores.of_all, rankings), 0)
         return State(self.width, None, counts, scores)
 
     @property
@@ -78,7 +80,7 @@ class State(BaseState):
 
     def sorted(self) -> "State":
         """The same state, after sorting each side of an exact ranking into one run."""
-        if isinstance(self.scores, Ranking):
+        if isinstance(self.scores, ExactScores):
             self.scores.sides()
         return self
 

@@ -15,7 +15,7 @@ from streameval.metrics.keys import Key
 from streameval.metrics.lazy import lazy
 from streameval.metrics.parts import Parts
 from streameval.state.counts import Table, encode
-from streameval.state.exact.ranking import Ranking
+from streameval.state.exact.ranking import ExactScores
 from streameval.uncertainty import corrections, histograms
 from streameval.uncertainty.plan import SHARED_ROWS, WEIGHTED, Declined, NeedsGroups, Plan
 
@@ -228,8 +228,8 @@ class ByGroups(Resampler):
     def _sides(self) -> list[tuple[Array, Array, Array, Array]]:
         """Of positives, then negatives: the entries' classes, bundles, scores and weights."""
         scores, width, sides = self._groups.parts.scores, self._groups.setup.width, []
-        if not isinstance(scores, Ranking):
-            scores = Ranking.of_cells(scores)
+        if not isinstance(scores, ExactScores):
+            scores = ExactScores.of_cells(scores)
         for run in scores.positives.merged(), scores.negatives.merged():
             groups, classes = np.divmod(run.segments.parts, width)
             classes, bundles = (

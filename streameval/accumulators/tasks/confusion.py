@@ -21,7 +21,7 @@ from streameval.inputs.shapes import Columns, labelled_rows, read_class_axis, ve
 from streameval.metrics.datasets import Setup
 from streameval.metrics.lazy import lazy
 from streameval.results.classes import ConfusionResult
-from streameval.state.exact.ranking import Ranking
+from streameval.state.exact.ranking import ExactScores
 from streameval.state.state import State
 
 
@@ -95,8 +95,8 @@ class ConfusionTask(Task[ConfusionResult]):
         labels = self.first_labels()
         return to_array("classes", labels) if labels and not isinstance(labels, range) else None
 
-    def rankings_of(self, batches: Sequence[core.Batch]) -> list[Ranking]:
-        return [Ranking()] * len(batches)
+    def rankings_of(self, batches: Sequence[core.Batch]) -> list[ExactScores]:
+        return [ExactScores()] * len(batches)
 
     def relabelled(self, state: State, new_ids: Array) -> State:
         return state.reclassed(new_ids)

@@ -23,7 +23,7 @@ from streameval.inputs.shapes import Columns, labels_and_matrix
 from streameval.metrics.datasets import Setup
 from streameval.results.classes import MulticlassResult
 from streameval.state.counts import MOST_TOP_K
-from streameval.state.exact.ranking import Ranking
+from streameval.state.exact.ranking import ExactScores
 
 # One row of logits may sum to 1 by chance, but not each of the first few.
 _FEWEST_TO_REFUSE = 4
@@ -81,14 +81,14 @@ class MulticlassTask(Task[MulticlassResult]):
             "confidence": self.confidence,
         }
 
-    def rankings_of(self, batches: Sequence[core.Batch]) -> list[Ranking]:
+    def rankings_of(self, batches: Sequence[core.Batch]) -> list[ExactScores]:
         if not self.from_logits:
             return super().rankings_of(batches)
         # The counts need no softmax, and many loops read nothing else.
         kept = [batch.compacted() for batch in batches]
-        return [Ranking.deferred(partial(self._ranked, batch), batch.nbytes) for batch in kept]
+        return [ExactScores.deferred(partial(self._ranked, batch), batch.nbytes) for batch in kept]
 
-    def _ranked(self, batch: core.Batch) -> Ranking:
+    def _ranked(self, batch: core.Batch) -> ExactScores:
         return super().rankings_of([batch])[0]
 
     def setup(self, labels: Vocabulary) -> Setup:

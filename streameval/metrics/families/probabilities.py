@@ -23,7 +23,7 @@ from streameval.metrics.families.areas import padded
 from streameval.metrics.parts import Parts
 from streameval.metrics.record import EXCLUSIVE_SCORED, Draws, Formula, Metric, Need, otherwise
 from streameval.metrics.support import NO_PROBABILITIES
-from streameval.state.exact.ranking import Ranking
+from streameval.state.exact.ranking import ExactScores
 from streameval.state.exact.run import Run
 from streameval.state.sides import Side
 
@@ -52,7 +52,7 @@ def _summed(
 
 def _ends(parts: Parts, positive: bool) -> list[Sequence[Run]]:
     """The scores of one side or, on cells, their rows at the low ends and then at the high ends."""
-    if isinstance(parts.scores, Ranking):
+    if isinstance(parts.scores, ExactScores):
         return [(parts.scores.positives if positive else parts.scores.negatives).pieces]
     _, segments, low, high, weights = Side.of(parts.scores, positive)
     return [[Run(segments, end, weights)] for end in (low, high)]

@@ -16,7 +16,7 @@ from streameval.metrics.lazy import lazy
 from streameval.metrics.parts import given
 from streameval.metrics.units.base import Bundles
 from streameval.state.counts import Extra, Table, encode
-from streameval.state.exact.ranking import Ranking
+from streameval.state.exact.ranking import ExactScores
 from streameval.state.exact.run import sort_rows
 from streameval.state.exact.tally import Tally
 from streameval.state.units.records import LABEL, Units
@@ -186,6 +186,6 @@ class JudgedDetections(NamedTuple):
         )
         sides = (self.is_true, ~self.is_true)
         runs = (sort_rows(owners[side], self.scores[side], weights[side]) for side in sides)
-        scores = partial(given, Ranking(*map(Tally, runs)))
+        scores = partial(given, ExactScores(*map(Tally, runs)))
         setup = replace(BINARY, thresholds=np.array([threshold]), unsupported=_UNSUPPORTED)
         return Datasets(setup, size, Table.of_run(counts), scores)

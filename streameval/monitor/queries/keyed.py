@@ -17,7 +17,7 @@ from streameval.monitor import limits
 from streameval.monitor.queries.figures import PLAN, Column, Columns, Z, with_interval
 from streameval.monitor.queries.labels.doubts import Claim, withheld
 from streameval.state.bounded.cells import Cells
-from streameval.state.exact.ranking import Ranking
+from streameval.state.exact.ranking import ExactScores
 from streameval.uncertainty import intervals
 from streameval.uncertainty.plan import Declined
 
@@ -58,7 +58,7 @@ def require_no_scores(keys: Iterable[Key]) -> None:
 def scored(counts: Counts, cells: Cells) -> Parts:
     """If each cell holds one score, they are read as exact scores, which need no bounds."""
     is_exact = np.array_equal(cells.low, cells.high)
-    return Parts.of_counts(counts, Ranking.of_cells(cells) if is_exact else cells)
+    return Parts.of_counts(counts, ExactScores.of_cells(cells) if is_exact else cells)
 
 
 def columns(parts: Parts, keys: Iterable[Key], doubts: Array) -> Columns:

@@ -13,7 +13,7 @@ from streameval.monitor.queries.labels.doubts import Claim
 from streameval.monitor.queries.period import Period
 from streameval.state.bounded.cells import Cells
 from streameval.state.counts import Extra, encode
-from streameval.state.exact.ranking import Ranking
+from streameval.state.exact.ranking import ExactScores
 from streameval.state.exact.run import sort_rows
 from streameval.state.exact.tally import Tally
 from streameval.state.saving import archive, encoding
@@ -40,7 +40,7 @@ def saved_state(period: Period, threshold: float | None) -> bytes:
     cells = evaluation.cells
     exact = evaluation.labelled.max_bytes is None and np.array_equal(cells.low, cells.high)
     budget = None if exact else settings.max_bytes
-    scores = Ranking.of_cells(cells) if exact else cells
+    scores = ExactScores.of_cells(cells) if exact else cells
     state = State(1, budget, _tally(point.counts, cells, threshold), scores, not exact)
     state = state.emptied() + state  # the cells of many rollups may pass the budget
     # The header is that of any `Binary` with these settings that has met the same labels.

@@ -22,12 +22,12 @@ class _Deferred:
 
     __slots__ = ("_content",)
 
-    def __init__(self, rank: Callable[[], "Ranking"]) -> None:
-        self._content: Callable[[], Ranking] | Ranking = rank
+    def __init__(self, rank: Callable[[], "ExactScores"]) -> None:
+        self._content: Callable[[], ExactScores] | ExactScores = rank
 
-    def ranking(self) -> "Ranking":
+    def ranking(self) -> "ExactScores":
         content = self._content
-        if not isinstance(content, Ranking):
+        if not isinstance(content, ExactScores):
             content = self._content = content()
         return content
 
@@ -44,7 +44,7 @@ class _RankingForm(NamedTuple):
     deferred_bytes: int = 0
 
 
-class Ranking:
+class ExactScores:
     """Like `Tally`, its content never changes, but a read may sort it and cache counts."""
 
     __slots__ = ("_form",)
@@ -53,20 +53,20 @@ class Ranking:
         self._form = _RankingForm(positives, negatives)
 
     @classmethod
-    def _of(cls, form: _RankingForm) -> "Ranking":
+    def _of(cls, form: _RankingForm) -> "ExactScores":
         ranking = object.__new__(cls)
         ranking._form = form
         return ranking
 
     @classmethod
-    def deferred(cls, rank: Callable[[], "Ranking"], nbytes: int) -> "Ranking":
+    def deferred(cls, rank: Callable[[], "ExactScores"], nbytes: int) -> "ExactScores":
         """What `rank` makes of `nbytes` of rows. Adding to the ranking does not call it yet."""
         return cls._of(
             _RankingForm(EMPTY, EMPTY, deferred=(_Deferred(rank),), deferred_bytes=nbytes)
         )
 
     @classmethod
-    def of_cells(cls, cells: Cells) -> "Ranking":
+    def of_cells(cls, cells: Cells) -> "ExactScores":
         """With all the rows of a cell at its lowest score."""
 
         def side(weights: Array) -> Tally:
@@ -76,7 +76,7 @@ class Ranking:
         return cls(side(cells.positives), side(cells.negatives))
 
     @classmethod
-    def of_all(cls, rankings: Sequence["Ranking"]) -> "Ranking":
+    def of_all(cls, rankings: Sequence["ExactScores"]) -> "ExactScores":
         """Their sum. It keeps the cached counts of the first that has any."""
         forms = [ranking._form for ranking in rankings]
         read = next((index for index, form in enumerate(forms) if form.above is not None), 0)
@@ -98,13 +98,13 @@ class Ranking:
         """The form, with no rows deferred."""
         form = self._form
         if form.deferred:
-            rest = Ranking._of(form._replace(deferred=(), deferred_bytes=0))
-            total = Ranking.of_all([rest, *(rows.ranking() for rows in form.deferred)])
-            form = self._form = Ranking._ranked(total)
+            rest = ExactScores._of(form._replace(deferred=(), deferred_bytes=0))
+            total = ExactScores.of_all([rest, *(rows.ranking() for rows in form.deferred)])
+            form = self._form = ExactScores._ranked(total)
         return form
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Ranking, (self.positives, self.negatives)
+        return ExactScores, (self.positives, self.negatives)
 
     @property
     def positives(self) -> Tally:
@@ -151,16 +151,18 @@ class Ranking:
         """A cell per distinct score. O(rows)."""
         return join_cells([], None, self.sides())
 
-    def window(self, low: int, high: int) -> "Ranking":
-        return Ranking(self.positives.window(low, high), self.negatives.window(low, high))
+    def window(self, low: int, high: int) -> "ExactScores":
+        return ExactScores(self.positives.window(low, high), self.negatives.window(low, high))
 
-    def renumbered(self, new_parts: Callable[[Array], Array]) -> "Ranking":
-        return Ranking(self.positives.renumbered(new_parts), self.negatives.renumbered(new_parts))
+    def renumbered(self, new_parts: Callable[[Array], Array]) -> "ExactScores":
+        return ExactScores(
+            self.positives.renumbered(new_parts), self.negatives.renumbered(new_parts)
+        )
 
-    def pooled(self, width: int, *, as_floats: bool) -> "Ranking":
+    def pooled(self, width: int, *, as_floats: bool) -> "ExactScores":
         """The `width` parts of each group as one. Weights kept `as_floats` cannot overflow."""
         sides = self.positives, self.negatives
-        own = Ranking(*(side.with_float_weights() for side in sides)) if as_floats else self
+        own = ExactScores(*(side.with_float_weights() for side in sides)) if as_floats else self
         return own.renumbered(lambda parts: parts // width)
 
 

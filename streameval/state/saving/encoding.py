@@ -10,7 +10,7 @@ from streameval.core import narrowest
 from streameval.inputs.arrays import Array
 from streameval.state.bounded.cells import TOP_LEVEL, Cells, join_cells
 from streameval.state.counts import MOST_PER_ROW, MOST_TOP_K, Extra, Quadrant, Table, encode
-from streameval.state.exact.ranking import Ranking
+from streameval.state.exact.ranking import ExactScores
 from streameval.state.exact.run import Run
 from streameval.state.exact.tally import EMPTY, Tally
 from streameval.state.segments import Segments
@@ -64,7 +64,7 @@ def to_arrays(state: State) -> dict[str, Array]:
             positives=compact(cells.positives.real),
             negatives=compact(cells.negatives.real),
         )
-    assert isinstance(state.scores, Ranking)
+    assert isinstance(state.scores, ExactScores)
     for name, side in ("positives", state.scores.positives), ("negatives", state.scores.negatives):
         if side:
             run = side.merged().distinct()
@@ -125,11 +125,11 @@ def from_arrays(
         counts.append(_top_k_by_class(arrays, group_count, table_shape[0]))
 
     parts = group_count * empty.width
-    scores: Ranking | Cells
+    scores: ExactScores | Cells
     if empty.max_bytes:
         scores = _cells(arrays, parts, (empty.max_bytes, empty.width), empty.adaptive)
     else:
-        scores = Ranking(_side(arrays, "positives", parts), _side(arrays, "negatives", parts))
+        scores = ExactScores(_side(arrays, "positives", parts), _side(arrays, "negatives", parts))
     return State(empty.width, empty.max_bytes, Tally(*counts), scores, empty.adaptive)
 
 
