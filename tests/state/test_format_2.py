@@ -8,19 +8,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from golden_states import states_to_compress, states_with_new_settings
+from golden_states import states_to_compress, states_with_new_settings, states_with_own_formulas
 
 import streameval as se
 from streameval.state.saving import archive, packing
 
 GOLDEN = Path(__file__).parents[1] / "golden" / "format-2"
-STATES = states_with_new_settings() | {
-    f"compressed-{name}": state for name, state in states_to_compress().items()
-}
+STATES = (
+    states_with_new_settings()
+    | states_with_own_formulas()
+    | {f"compressed-{name}": state for name, state in states_to_compress().items()}
+)
 
 
 @pytest.mark.parametrize("name", STATES)
-@pytest.mark.filterwarnings("ignore:average precision is only known")
+@pytest.mark.filterwarnings("ignore:average precision is only known", "ignore:some values are NaN")
 def test_golden_files(name):
     path, compress = GOLDEN / f"{name}.sev", name.startswith("compressed")
     loaded = se.load(path)

@@ -107,3 +107,24 @@ def states_to_compress():
         "recent": _fed(se.Recent(se.Binary(), rows=1200), labels, matrix[:, 0]),
         "alarms": _fed(se.Alarms(step="2s"), matrix[:, 0], time=times, source=_NAMES[rows % 2]),
     }
+
+
+def states_with_own_formulas():
+    grades, scores = (_ROWS * 7 % 5 // 2).reshape(12, 5), _SCORES.round(1).reshape(12, 5)
+    names = [f"émeu {query}" for query in range(12)]
+    values = np.append(_SCORES[1:] / 3 - 0.1, math.inf)
+    window = se.Window(se.Grouped(se.Ranking()), span="5m", step="1m")
+    return {
+        "mean": _fed(se.Mean(), _SCORES * 1e20 - 0.1, sample_weight=_ROWS % 4 / 3),
+        "mean-grouped": _fed(se.Grouped(se.Mean()), values, group=_NAMES[_ROWS % 3]),
+        "ranking": _fed(se.Ranking(), np.tile(grades, (2, 1)), np.tile(scores, (2, 1))),
+        "ranking-ids": _fed(
+            se.Ranking(min_relevance=1.5, empty="skip"),
+            [{1: 2, 9: 0.1 * query} for query in range(12)],
+            ranked=np.argsort(scores, kind="stable"),
+            query=names,
+        ),
+        "ranking-window": _fed(
+            window, grades, scores, query=_ROWS[:12] - 5, group=_ROWS[:12] % 2, time=_TIMES[:12]
+        ),
+    }

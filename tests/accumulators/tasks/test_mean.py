@@ -1,7 +1,9 @@
 """`Mean` against exact fractions."""
 
 import math
+import runpy
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -182,3 +184,11 @@ def test_intervals_resample_groups_and_a_comparison_pairs_them():
     unpaired = se.compare(mean_of(old), mean_of(new))
     assert not unpaired.paired and unpaired.delta_mean_low < 0 < unpaired.delta_mean_high
     assert "Paired, by resampling 400 groups" in str(compared)
+
+
+def test_the_example_of_a_sharded_benchmark(capsys):
+    runpy.run_path(
+        Path(__file__).parents[3] / "examples" / "sharded_benchmark.py", run_name="__main__"
+    )
+    printed = capsys.readouterr().out
+    assert "'macro_pass_at_5': 0.8" in printed and "Paired, by resampling 400 groups" in printed
