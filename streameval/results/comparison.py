@@ -444,9 +444,9 @@ class Comparison(KeyedResult):
         if not self.is_judged_by_rows:
             return each
         # In a mean over such slices, the many tiny ones would outvote the few that matter.
-        is_asked = any(Key.parse(key).but(side=None, end=None) == _MAP for key in keys)
+        asked = {Key.parse(key).but(side=None, end=None, bounds=False) for key in keys}
         found = ((one, self.over_rows(one)) for one in each)
-        return [rows or one for one, rows in found if rows or is_asked or one.key != _MAP]
+        return [rows or one for one, rows in found if rows or one.key in asked]
 
     @lazy
     def changes(self) -> "list[NamedChanges]":

@@ -182,6 +182,22 @@ def test_a_search_opens_with_map_and_names_its_worse_slice_and_its_fall(cli):
     assert words in Report(cli, "compare", "old.sev", "new.sev").opening
 
 
+def test_a_trec_run_opens_with_map(cli):
+    Path("run.txt").write_text("1 Q0 a 1 2 r\n1 Q0 b 2 1 r\n2 Q0 b 1 1 r\n")
+    Path("qrels.txt").write_text("1 0 b 1\n2 0 b 1\n")
+    report = Report(cli, "eval", "run.txt", "--qrels", "qrels.txt")
+    assert '"findings"><p>MAP (mean average precision) is 0.750 over 2 queries' in report.markup
+    assert "-inf" not in report.words and "threshold" not in report.words
+
+
+def test_rows_that_were_simulated_from_seed_0_are_paired_as_well_as_any(cli):
+    old, new = (np.random.default_rng(0).random((2, 600)) < 0.5) * 1
+    write(old=old, new=new)
+    found = cli("compare", "t.csv", "--mean", "old", "--mean", "new", "--json")
+    width = found["delta_mean_high"] - found["delta_mean_low"]
+    assert width == pytest.approx(2 * 1.96 * np.std(new - old) / np.sqrt(600), rel=0.2)
+
+
 def test_a_type_of_span_that_is_no_longer_found_is_named(cli):
     truth = [["B-PER", "O", "B-LOC"]] * 40
     for side, said in ("old", truth), ("new", [["B-PER", "O", "O"]] * 40):

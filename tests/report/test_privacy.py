@@ -38,6 +38,8 @@ COMMANDS = {
     "taggers": "compare @tags.txt @new/tags.txt --spans",
     "boxes": "eval @coco/new.json --coco @coco/instances.json --save @s.sev",
     "detectors": "compare @coco/old.json @coco/new.json --coco @coco/instances.json",
+    "mean": "eval @old/p.csv --mean score --by site --save @s.sev",
+    "means": "compare @old/p.csv @new/p.csv --mean score --by site",
     "alarms": "alarms @pump.csv --incidents @pump_incidents.csv",
     "firings": "alarms @firings.csv --incidents @pump_incidents.csv --firings"
     " --start fired --end resolved",

@@ -23,6 +23,9 @@ from streameval.results.comparison import Folds
 
 BUCKETS = 200
 FOLDS = 50
+# Not a usual seed. Rows that were simulated or sampled from the same one would fall into buckets
+# by their labels, and the intervals would be far too wide.
+_SEED = 0x9E3779B97F4A7C15
 
 
 def buckets_for(request: Request) -> Callable[[Chunk, Array], Array] | None:
@@ -35,7 +38,7 @@ def buckets_for(request: Request) -> Callable[[Chunk, Array], Array] | None:
     # Two files with their rows in the same order get the same draws. In another order the folds
     # pair nothing, and are still sound.
     is_drawn = request.pairing or request.in_folds
-    return partial(_drawn, np.random.default_rng(0), count) if is_drawn else None
+    return partial(_drawn, np.random.default_rng(_SEED), count) if is_drawn else None
 
 
 def _drawn(random: "np.random.Generator", count: int, chunk: Chunk, kept: Array) -> Array:
