@@ -34,7 +34,8 @@ def expand(names: Iterable[str]) -> list[str]:
     files: dict[tuple[Path, str], str] = {}
     real = cache(lambda folder: Path(folder).resolve())  # resolving each file takes long
     for file in (file for name in tables for file in _files_of(name)):
-        folder, own = os.path.split(os.path.realpath(file) if Path(file).is_symlink() else file)
+        is_link = os.path.islink(file)  # noqa: PTH114
+        folder, own = os.path.split(os.path.realpath(file) if is_link else file)
         files.setdefault((real(folder), own), file)
     if names[1:] or list(files.values()) != names:
         _refuse_logged({folder for folder, _ in files})
@@ -77,7 +78,7 @@ def _walk(path: Path) -> Iterator[str]:
 
 def _is_hidden(name: str) -> bool:
     """Hadoop hides names that start with . or _, unless they are partitions."""
-    return bool(re.match(r"\.|_[^=]*$", name) or _LITTER.search(name))
+    return name[0] == "." or (name[0] == "_" and "=" not in name) or bool(_LITTER.match(name))
 
 
 def partitions(name: str) -> dict[str, str]:
@@ -89,7 +90,7 @@ def partitions(name: str) -> dict[str, str]:
 
 def is_pipe(name: str) -> bool:
     """Whether the name can be read only once, and only by this process."""
-    return name == "-" or not Path(name).is_file()
+    return name == "-" or not os.path.isfile(name)  # noqa: PTH113 (asked often, and Path is slow)
 
 
 def is_state(name: str) -> bool:
