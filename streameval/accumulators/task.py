@@ -56,6 +56,9 @@ class Task(ABC, Generic[Result]):
         *("y_true", "y_score", "y_pred", "sample_weight", "mask", "class_axis", "flatten"),
     )
     WRAPS: ClassVar[bool] = True  # whether it can be the template of `Grouped` and `Window`
+    KEEPS_ARGMAX: ClassVar[bool] = False  # whether it reads nothing else of a row of scores
+    IS_RAGGED: ClassVar[bool] = False  # whether a row is a whole query, sentence or image
+    FIELDS_READ: ClassVar[tuple[str, ...]] = ()  # if a row is a dict of which it reads only some
     FITS_TABLE: ClassVar[bool] = True  # whether a row of a table can hold one of its rows
 
     classes: Sequence[Label] | None = None

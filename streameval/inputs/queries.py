@@ -149,13 +149,15 @@ def listed(y_true: object, ranked: object, mask: object, min_relevance: float) -
             problem = Problem("bad_shape", "is not a list of ids, best first")
             raise RowError("ranked", (query,), problem, describe(ids))
     is_query = None
-    if mask is not None:
+    if mask is not None and _matrix("mask", mask).ndim == 1:  # the lists may then be ragged
+        is_query = _kept(mask, (len(lists), 1))[:, 0]
+        lists = [ids if counts else [] for ids, counts in zip(lists, is_query, strict=True)]
+    elif mask is not None:
         kept = _kept(mask, _matrix("ranked", lists).shape)
         lists = [
             [one for one, keep in zip(*pair, strict=True) if keep]
             for pair in zip(lists, kept.tolist(), strict=True)
         ]
-        is_query = None if np.ndim(mask) > 1 else np.asarray(kept.any(axis=1))  # type: ignore[arg-type]
     # A plain collection says that its ids are relevant, whatever grade that takes.
     grades, missed, examples = [], [], {}
     for query, (truth, ids) in enumerate(zip(judged, lists, strict=True)):

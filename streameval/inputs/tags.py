@@ -1,6 +1,7 @@
 """What a tag such as B-PER says of its token, in each tagging scheme."""
 
 import zlib
+from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -68,3 +69,9 @@ def read_tag(text: str, scheme: str | None) -> Tag | Problem:
     starts = ", ".join(f"{letter}-" for letter in prefixes[:-1]) + f" or {prefixes[-1]}-"
     fault = f"is no tag{f' of {scheme}' if scheme else ''}, which is O or starts with {starts}"
     return Problem("unknown_class", fault, setting="scheme" if prefix in _ROLES else "tags")
+
+
+def are_tags(names: Collection[object]) -> bool:
+    """Whether these names of classes are O and tags that have a type, perhaps among others."""
+    parts = (name.partition("-") for name in names if isinstance(name, str))
+    return "O" in names and any(prefix in _ROLES and kind for prefix, _, kind in parts)

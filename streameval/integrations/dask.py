@@ -12,7 +12,13 @@ from streameval.errors import InputError
 from streameval.extras import needs
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
-from streameval.integrations.templates import ARGUMENTS, Acc, given_arguments, read_template
+from streameval.integrations.templates import (
+    ARGUMENTS,
+    Acc,
+    add_rows,
+    given_arguments,
+    read_template,
+)
 
 with needs("dask"):
     import dask.array
@@ -30,9 +36,12 @@ def evaluate(
     frame: Any,
     template: Acc,
     *,
-    y_true: Any,
+    y_true: Any = None,
+    values: Any = None,
     y_score: Any = None,
     y_pred: Any = None,
+    ranked: Any = None,
+    query: Any = None,
     sample_weight: Any = None,
     mask: Any = None,
     group: Any = None,
@@ -49,7 +58,19 @@ def evaluate(
     """
     empty = read_template(template)
     _check_compute_options(empty, compute_options)
-    given = given_arguments(empty, y_true, y_score, y_pred, sample_weight, mask, group, time)
+    given = given_arguments(
+        empty,
+        y_true=y_true,
+        values=values,
+        y_score=y_score,
+        y_pred=y_pred,
+        ranked=ranked,
+        query=query,
+        sample_weight=sample_weight,
+        mask=mask,
+        group=group,
+        time=time,
+    )
     start = empty.to_bytes()
     if isinstance(frame, dask.dataframe.DataFrame):
         partitions = _select(frame, given).to_delayed()
@@ -79,7 +100,7 @@ def _check_compute_options(template: Accumulator, options: Iterable[str]) -> Non
 # States travel as bytes, which no task can change, so Dask may run any task twice.
 def _state_of(start: bytes, arguments: Mapping[str, Any], compress: bool) -> bytes:
     accumulator = from_bytes(start)
-    accumulator.update(**arguments)
+    add_rows(accumulator, arguments)
     return bytes(accumulator.to_bytes(compress=compress))
 
 

@@ -1,6 +1,6 @@
 """Keras 3, on any backend: a callback that adds validation keys to each epoch's logs."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, cast
 
@@ -17,7 +17,13 @@ from streameval.inputs.rows import Rows
 from streameval.inputs.settings import bad_setting, read_count
 from streameval.integrations.outputs import add_output, are_distributions
 from streameval.integrations.predictions import number_of
-from streameval.integrations.templates import read_keys, read_task
+from streameval.integrations.templates import (
+    Keys,
+    judges_outputs,
+    read_task,
+    read_templates,
+    task_of,
+)
 
 with needs("keras"):
     import keras
@@ -31,12 +37,14 @@ class MetricsCallback(keras.callbacks.Callback):  # type: ignore[misc]
     List it before the callbacks that read them, such as `EarlyStopping`. The arguments that start
     with `validation_` are those of `fit`. Steps that the model masks are skipped, and so is
     the `ignore_class` of its loss. `result` is the latest whole result.
+
+    With a dict of templates, each one's name goes before its keys. `Mean` takes the model's loss.
     """
 
     def __init__(
         self,
-        template: TaskAccumulator[Any],
-        keys: Iterable[str],
+        template: TaskAccumulator[Any] | Mapping[str, TaskAccumulator[Any]],
+        keys: Keys,
         *,
         validation_data: Any,
         validation_batch_size: int | None = None,
@@ -45,8 +53,8 @@ class MetricsCallback(keras.callbacks.Callback):  # type: ignore[misc]
         prefix: str = "val_",
     ) -> None:
         super().__init__()
-        self._template = read_task(template)
-        self._keys, self._prefix = read_keys(self._template, keys), prefix
+        self._templates = read_templates(template, keys, read_task)
+        self._is_dict, self._prefix = isinstance(template, Mapping), prefix
         self._data, self._batch_size = validation_data, validation_batch_size
         self._every = read_count("validation_freq", validation_freq, 1)
         self._steps = None
@@ -64,39 +72,66 @@ class MetricsCallback(keras.callbacks.Callback):  # type: ignore[misc]
     def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
         if (epoch + 1) % self._every:
             return
-        total, steps = self._template.copy(), 0
+        totals, steps = [named.template.copy() for named in self._templates], 0
         # Each batch brings its own labels, so data that shuffles cannot part them from the scores.
         for batch in islice(self._batches(), self._steps):
-            self._add(total, *keras.utils.unpack_x_y_sample_weight(batch))
+            self._add(totals, *keras.utils.unpack_x_y_sample_weight(batch))
             steps += 1
         if self._steps and steps < self._steps and isinstance(self._data, Iterator):
             raise InputError(
                 f"validation_data ran out after {steps} of {self._steps} validation_steps, so "
                 "epochs would be judged on different rows. Let the generator repeat"
             )
-        self.result = total.compute()
-        for key in self.result.to_dict(self._keys):
-            if (name := self._prefix + key) in logs:
-                warn(f"{name} was in the logs already and is replaced: pass another prefix")
-            logs[name] = number_of(self.result.figure(key), for_early_stopping=True)
+        results = {}
+        for named, total in zip(self._templates, totals, strict=True):
+            result = results[named.name] = total.compute()
+            for key in result.to_dict(named.keys):
+                if (name := self._prefix + named.logged_as(key)) in logs:
+                    warn(f"{name} was in the logs already and is replaced: pass another prefix")
+                logs[name] = number_of(result.figure(key), for_early_stopping=True)
+        self.result = results if self._is_dict else results[""]
 
-    def _add(self, total: Any, inputs: Any, labels: Any, weights: Any) -> None:
+    def _add(self, totals: Sequence[Any], inputs: Any, labels: Any, weights: Any) -> None:
         if labels is None:
             raise InputError("validation_data has no labels: it must give (x, y) or (x, y, w)")
-        model, inputs = self.model, keras.tree.map_structure(_on_host, inputs)
+        inputs = keras.tree.map_structure(_on_host, inputs)
+        predicted = self._predicted(inputs) if any(map(judges_outputs, totals)) else None
+        for total in totals:
+            if predicted and judges_outputs(total):
+                self._add_outputs(total, to_array("y", labels), weights, *predicted)
+            else:
+                self._add_loss(total, inputs, labels, weights)
+
+    def _add_loss(self, total: Any, *batch: Any) -> None:
+        """The batch's loss counts once for each of its rows, as it does in `val_loss`."""
+        self.model.reset_metrics()  # or the loss would be a mean with that of earlier batches
+        batch = keras.tree.map_structure(_on_host, batch)
+        loss = self.model.test_on_batch(*batch, return_dict=True)["loss"]
+        total.update(loss, sample_weight=len(keras.tree.flatten(batch)[0]))
+
+    def _predicted(self, inputs: Any) -> tuple[Array, Array | None]:
+        """The model's output, and its mask."""
         outputs, *masks = self._with_mask.predict_on_batch(inputs)
-        if type(model).predict_step is not keras.Model.predict_step:
-            outputs = model.predict_on_batch(inputs)
+        if type(self.model).predict_step is not keras.Model.predict_step:
+            outputs = self.model.predict_on_batch(inputs)
         if keras.tree.is_nested(outputs):
             raise InputError("the model has several outputs, so it is unclear which to judge")
-        labels, scores = to_array("y", labels), to_array("the output", outputs)
-        mask = masks[0].astype(bool) if masks else None
+        return to_array("the output", outputs), masks[0].astype(bool) if masks else None
+
+    def _add_outputs(
+        self, total: Any, labels: Array, weights: Any, scores: Array, mask: Array | None
+    ) -> None:
+        model, task = self.model, task_of(total)
         if labels.shape == scores.shape and isinstance(total, Confusion | Multiclass):
             labels = _from_one_hot(labels, total.classes, mask, weights)
+        elif labels.shape == scores.shape and labels.ndim > 2 and task.KEEPS_ARGMAX:
+            labels = _from_one_hot(labels, None, mask, weights)
         elif isinstance(total, Binary) and are_distributions(labels) and are_distributions(scores):
             raise InputError("y is one-hot and the output is a softmax: use Multiclass, not Binary")
         padding = _ignored_class(getattr(model, "loss", None))
-        is_padding_told = any(one is not None for one in (mask, weights, padding, total.ignore))
+        is_padding_told = any(one is not None for one in (mask, weights, padding))
+        # Sentences ignore -100 unasked. Keras's losses refuse that label unless they ignore it too.
+        is_padding_told |= task.ignore is not None and not (task.IS_RAGGED and task.ignore == -100)
         if scores.ndim == 3 and not is_padding_told and _makes_a_mask(model):
             raise InputError(
                 "the model masks steps, but a layer drops the mask before the output, so padding "

@@ -2,10 +2,9 @@
 
 import math
 import string
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from streameval.accumulators.base import Accumulator
 from streameval.accumulators.tasks.base import TaskAccumulator
 from streameval.accumulators.wrappers.nested import TASKS
 from streameval.errors import InputError, warn
@@ -13,59 +12,45 @@ from streameval.extras import needs
 from streameval.inputs.arrays import describe
 from streameval.inputs.settings import bad_setting, read_flag
 from streameval.integrations.callers import frames_of
-from streameval.integrations.templates import ARGUMENTS, read_keys, read_template
+from streameval.integrations.templates import (
+    Keys,
+    NamedTemplate,
+    Templates,
+    judges_outputs,
+    read_templates,
+)
 
 with needs("lightning"):
     from lightning.pytorch import Callback, LightningModule, Trainer
     from lightning.pytorch.strategies import ModelParallelStrategy
     from lightning.pytorch.utilities import CombinedLoader
+    from lightning.pytorch.utilities.data import extract_batch_size
 
 from streameval.integrations.torch.collectives import Group, is_distributed
 from streameval.integrations.torch.padding import (
-    KEEP_THE_BATCH_AXIS,
     Padding,
-    batch_length,
+    has_rows,
     padding_of,
-    without_last,
 )
-from streameval.integrations.torch.rows import RankRows
+from streameval.integrations.torch.steps import LoaderPass, Output, arguments_of_step
 
 __all__ = ["MetricsCallback"]
 
 _NAME = "{stage}_{key}"
-_FROM_A_STEP = (*ARGUMENTS, "class_axis", "flatten")
 _RESCUED = "the epoch was resumed from a rescue checkpoint, which could not hold every row"
 _RESUMED = "the evaluation was resumed midway, so it covers only part of the rows"
 
 
-class _Pass:
-    """One pass over one dataloader, on this rank."""
+class _TemplateRows:
+    """The passes of one template that are under way."""
 
-    def __init__(self, template: Accumulator) -> None:
-        self.rows = RankRows(template)
-        self.padding: Padding | None = None  # looked up for the first rows
-        self.share: int | None = None
-        # On resuming, a loader with no state starts over while the batch numbers go on.
-        self.first_batch: int | None = None
-        self.why_undefined = ""
+    def __init__(self, named: NamedTemplate) -> None:
+        self.named = named
+        self.training = self.new_pass()
+        self.evaluation: list[LoaderPass] = []
 
-    def without_padding(self, batch: dict[str, Any], batch_idx: int) -> dict[str, Any]:
-        """The arguments of `update` for a step's rows. Empty if the step has no rows that count."""
-        padding = self.padding
-        if padding is None or padding.batch is None or padding.rows is None:
-            return batch
-        length, number = batch_length(batch["y_true"]), batch_idx - (self.first_batch or 0)
-        if length > padding.batch:  # the step may have gathered the rows of all ranks
-            self.share = None
-        if not padding.repeated or number != (padding.rows - 1) // padding.batch:
-            return batch
-        if padding.last == padding.repeated:
-            return {}
-        if length != padding.last:
-            fault = f"the last batch has {padding.last} rows, but y_true has length {length}"
-            self.rows.refuse(InputError(f"{fault}. {KEEP_THE_BATCH_AXIS}"))
-            return {}
-        return without_last(batch, padding.repeated)
+    def new_pass(self) -> LoaderPass:
+        return LoaderPass(self.named.template)
 
 
 def _each_loader(loaders: Any) -> list[Any]:
@@ -95,20 +80,20 @@ def _data_parallel_group(trainer: Trainer) -> Group:
     return None
 
 
-def _of_head(outputs: Any, output: str | Callable[[Any], Any] | None) -> dict[str, Any]:
-    """The arguments of `update` in what a step returned. Empty if the step takes no part."""
-    if callable(output):
-        outputs = output(outputs)
-    elif output is not None:
-        if not isinstance(outputs, Mapping) or output not in outputs:
-            return {}
-        head = outputs[output]
-        head = head if isinstance(head, Mapping) else {"y_score": head}
-        shared = {name: outputs[name] for name in outputs if name not in ("y_score", "y_pred")}
-        outputs = head if "y_true" in head else {**shared, **head}
-    if not isinstance(outputs, Mapping) or "y_true" not in outputs:
-        return {}
-    return {name: outputs[name] for name in _FROM_A_STEP if name in outputs}
+def _with_whole_loss(outputs: Any, module: LightningModule) -> Any:
+    """Lightning has divided a training step's loss by the number of batches that accumulate."""
+    batches = module.trainer.accumulate_grad_batches
+    is_divided = batches > 1 and module.automatic_optimization
+    if is_divided and isinstance(outputs, Mapping) and outputs.get("loss") is not None:
+        return {**outputs, "loss": outputs["loss"] * batches}
+    return outputs
+
+
+def _batch_size(outputs: Any, batch: Any) -> int:
+    """The rows that one value, such as a mean loss, stands for."""
+    if isinstance(outputs, Mapping) and has_rows(outputs.get("y_true")):
+        return len(outputs["y_true"])
+    return extract_batch_size(batch)
 
 
 def _is_rescue(trainer: Trainer) -> bool:
@@ -151,6 +136,10 @@ class MetricsCallback(Callback):
     `train_f1_step`. `results` holds the latest whole result under "train", "val" and "test", each
     followed by "/dataloader_idx_0" and so on if there are several dataloaders.
 
+    With a dict of templates, each one's name goes before its keys, and `results` holds dicts. A
+    template reads what the step returns under its name, if anything, so `{"loss": se.Mean()}` logs
+    `val_loss_mean`. One value for a whole batch is weighted by the batch's size.
+
     `output` chooses one head of several. It is the key under which the step returns that head's
     scores or its own dict of arguments, or a function from what the step returns to such a dict.
     With `drop_padding=False`, the rows that a sampler repeats are not looked for.
@@ -158,19 +147,20 @@ class MetricsCallback(Callback):
 
     def __init__(
         self,
-        template: Accumulator,
-        keys: Iterable[str] | None = None,
+        template: Templates,
+        keys: Keys = None,
         *,
         prefix: str = "",
         name: str = _NAME,
         on_step: bool = False,
         prog_bar: bool = False,
-        output: str | Callable[[Any], Any] | None = None,
+        output: Output = None,
         drop_padding: bool = True,
     ) -> None:
-        self._template = read_template(template)
-        self._keys = read_keys(self._template, keys)
-        if on_step and not isinstance(template, TaskAccumulator):
+        self._each = list(map(_TemplateRows, read_templates(template, keys)))
+        self._is_dict = isinstance(template, Mapping)
+        templates = (own.named.template for own in self._each)
+        if on_step and not all(isinstance(one, TaskAccumulator) for one in templates):
             raise bad_setting("on_step", f"on_step needs a template that is a {TASKS}")
         self._prefix, self._name = prefix, _read_name(name)
         self._on_step, self._prog_bar = on_step, prog_bar
@@ -179,8 +169,6 @@ class MetricsCallback(Callback):
             raise bad_setting("output", fault)
         self._output, self._drop_padding = output, read_flag("drop_padding", drop_padding)
         self._number = 0  # among the callbacks with the same prefix and name
-        self._training = self._new_pass()
-        self._evaluation: list[_Pass] = []
         self._loaders: list[Any] = []
         self.results: dict[str, Any] = {}
 
@@ -190,9 +178,10 @@ class MetricsCallback(Callback):
         name = "" if self._name == _NAME else self._name
         return f"streameval.MetricsCallback[{self._prefix}{name}]{self._number or ''}"
 
-    @property
-    def _lacks_rows_key(self) -> str:
-        return f"{self.state_key}.lacks_rows"
+    def _checkpoint_keys(self, named: NamedTemplate) -> tuple[str, str]:
+        """Of a template's rows, and of the flag that some are missing."""
+        key = f"{self.state_key}/{named.name}" if named.name else self.state_key
+        return key, f"{key}.lacks_rows"
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         self._number = 0
@@ -206,41 +195,62 @@ class MetricsCallback(Callback):
             self._number += other.state_key == self.state_key
 
     def _names(self) -> set[str]:
-        return set(self._named_values(self._template.compute(), "val", ""))
-
-    def _new_pass(self) -> _Pass:
-        return _Pass(self._template)
+        each = (own.named for own in self._each)
+        return set().union(*(self._named_values(n, n.template.compute(), "val", "") for n in each))
 
     def _rows_of(
-        self, one: _Pass, outputs: Any, loaders: list[Any], batch_idx: int
+        self,
+        named: NamedTemplate,
+        one: LoaderPass,
+        outputs: Any,
+        batch: Any,
+        loaders: list[Any],
+        batch_idx: int,
     ) -> dict[str, Any] | None:
         """None if the step takes no part, and empty if it has only padding."""
         if one.first_batch is None:
             one.first_batch = 0 if hasattr(loaders[0], "load_state_dict") else batch_idx
-        if not (batch := _of_head(outputs, self._output)):
+        if not (rows := arguments_of_step(outputs, self._output, named)):
             return None
+        if "values" in rows and not has_rows(rows["values"]) and "sample_weight" not in rows:
+            rows["sample_weight"] = _batch_size(outputs, batch)
         if one.padding is None:
             one.padding = _known_padding(loaders) if self._drop_padding else Padding()
             one.share = one.padding.share
-        return one.without_padding(batch, batch_idx)
+        return one.without_padding(rows, batch_idx)
 
-    def _named_values(self, result: Any, stage: str, suffix: str) -> dict[str, float]:
+    def _named_values(
+        self, named: NamedTemplate, result: Any, stage: str, suffix: str
+    ) -> dict[str, float]:
         return {
-            self._prefix + self._name.format(stage=stage, key=key) + suffix: float(value)
-            for key, value in result.to_dict(self._keys).items()
+            self._prefix + self._name.format(stage=stage, key=named.logged_as(key)) + suffix: float(
+                value
+            )
+            for key, value in result.to_dict(named.keys).items()
         }
 
-    def _log_step(self, module: LightningModule, rows: dict[str, Any]) -> None:
+    def _log_step(self, module: LightningModule, own: _TemplateRows, rows: dict[str, Any]) -> None:
         # A batch of only padding logs an empty result, or Lightning would repeat the last values.
         try:
-            result = self._training.rows.add_and_compute(rows)
+            result = own.training.rows.add_and_compute(rows)
         except InputError as error:
-            self._training.rows.refuse(error)
-            result = self._template.compute()
-        named = self._named_values(result, "train", "_step")
-        module.log_dict(named, prog_bar=self._prog_bar, on_step=True, on_epoch=False)
+            own.training.rows.refuse(error)
+            result = own.named.template.compute()
+        logged = self._named_values(own.named, result, "train", "_step")
+        module.log_dict(logged, prog_bar=self._prog_bar, on_step=True, on_epoch=False)
 
-    def _log(self, module: LightningModule, stage: str, passes: list[_Pass]) -> None:
+    def _keep_result(self, key: str, named: NamedTemplate, result: Any) -> None:
+        """None forgets the earlier one."""
+        place, key = (
+            (self.results.setdefault(key, {}), named.name) if self._is_dict else (self.results, key)
+        )
+        place[key] = result
+        if result is None:
+            del place[key]
+
+    def _log(
+        self, module: LightningModule, stage: str, named: NamedTemplate, passes: list[LoaderPass]
+    ) -> None:
         group = _data_parallel_group(module.trainer)
         for index, one in enumerate(passes):
             total, why_undefined = one.rows.merged(one.share, one.why_undefined, group)
@@ -248,38 +258,46 @@ class MetricsCallback(Callback):
             if stage == "train" and not result.count:
                 continue  # the training step does not take part
             suffix = f"/dataloader_idx_{index}" if len(passes) > 1 else ""
-            named = self._named_values(result, stage, suffix)
-            self.results[stage + suffix] = result
+            logged = self._named_values(named, result, stage, suffix)
+            self._keep_result(stage + suffix, named, None if why_undefined else result)
             if why_undefined:
-                warn(f"the {stage} metrics are undefined: {why_undefined}")
-                named = dict.fromkeys(named, math.nan)
-                del self.results[stage + suffix]
+                whose = f" of {named.name}" if named.name else ""
+                warn(f"the {stage} metrics{whose} are undefined: {why_undefined}")
+                logged = dict.fromkeys(logged, math.nan)
             elif not result.count:
                 head = f" for the output {self._output!r}" if self._output else ""
-                warn(f"no {stage} rows were counted: the step must return y_true and y_score{head}")
+                has_outputs = judges_outputs(named.template)
+                needed = "y_true and y_score" if has_outputs else named.name or "loss"
+                warn(f"no {stage} rows were counted: the step must return {needed}{head}")
             # Every rank has the same values, so their maximum is the one reduction that is exact.
             module.log_dict(
-                named, self._prog_bar, sync_dist=True, reduce_fx="max", add_dataloader_idx=False
+                logged, self._prog_bar, sync_dist=True, reduce_fx="max", add_dataloader_idx=False
             )
-            _keep_training_at_nan(module.trainer, named)
+            _keep_training_at_nan(module.trainer, logged)
 
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
-        # Not at the epoch's start: whether that hook runs after a resume depends on the checkpoint.
-        if batch_idx == 0:
-            self._training = self._new_pass()
-        loaders = _each_loader(trainer.train_dataloader)
-        rows = self._rows_of(self._training, outputs, loaders, batch_idx)
-        if self._on_step and rows is not None:
-            self._log_step(pl_module, rows)
-        elif rows:
-            self._training.rows.add(rows)
+        loaders, outputs = (
+            _each_loader(trainer.train_dataloader),
+            _with_whole_loss(outputs, pl_module),
+        )
+        for own in self._each:
+            # Not at the epoch's start: whether that hook runs after a resume depends on the
+            # checkpoint.
+            if batch_idx == 0:
+                own.training = own.new_pass()
+            rows = self._rows_of(own.named, own.training, outputs, batch, loaders, batch_idx)
+            if self._on_step and rows is not None:
+                self._log_step(pl_module, own, rows)
+            elif rows:
+                own.training.rows.add(rows)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._log(pl_module, "train", [self._training])
-        if trainer.is_last_batch:
-            self._training = self._new_pass()
+        for own in self._each:
+            self._log(pl_module, "train", own.named, [own.training])
+            if trainer.is_last_batch:
+                own.training = own.new_pass()
 
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
@@ -287,40 +305,44 @@ class MetricsCallback(Callback):
         # This runs on every rank, but only what rank 0 holds is written.
         if "callbacks" not in checkpoint:
             return
-        one = self._training
-        lacks_rows = bool(one.why_undefined)
-        if _is_rescue(trainer):
-            try:
-                one.rows.flush()
-            except InputError:  # a bad batch must not cost the model's weights
-                lacks_rows = True
-            total = one.rows.with_restored(one.rows.own)
-            lacks_rows = lacks_rows or trainer.world_size > 1
-        else:
-            total, _ = one.rows.merged(one.share, "", _data_parallel_group(trainer))
-        checkpoint[self.state_key] = total.state_dict()
-        checkpoint[self._lacks_rows_key] = lacks_rows
+        for own in self._each:
+            one, (rows_key, flag_key) = own.training, self._checkpoint_keys(own.named)
+            if _is_rescue(trainer):
+                lacks_rows = bool(one.why_undefined) or trainer.world_size > 1
+                try:
+                    one.rows.flush()
+                except InputError:  # a bad batch must not cost the model's weights
+                    lacks_rows = True
+                total = one.rows.with_restored(one.rows.own)
+            else:
+                group = _data_parallel_group(trainer)
+                total, why_undefined = one.rows.merged(one.share, one.why_undefined, group)
+                lacks_rows = bool(why_undefined)
+            checkpoint[rows_key], checkpoint[flag_key] = total.state_dict(), lacks_rows
 
     def on_load_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
-        self._training = one = self._new_pass()
-        if self.state_key in checkpoint and trainer.state.fn == "fit":
-            one.rows.restored = self._template.copy()
-            one.rows.restored.load_state_dict(checkpoint[self.state_key])
-            one.why_undefined = _RESCUED if checkpoint.get(self._lacks_rows_key) else ""
+        for own in self._each:
+            own.training = one = own.new_pass()
+            rows_key, flag_key = self._checkpoint_keys(own.named)
+            if rows_key in checkpoint and trainer.state.fn == "fit":
+                one.rows.restored = restored = own.named.template.copy()
+                restored.load_state_dict(checkpoint[rows_key])
+                one.why_undefined = _RESCUED if checkpoint.get(flag_key) else ""
 
-    def _start(self, loaders: Any) -> None:
+    def _start(self, loaders: Any, why_undefined: str = "") -> None:
         self._loaders = _each_loader(loaders) if loaders is not None else []
-        self._evaluation = [self._new_pass() for _ in self._loaders]
+        for own in self._each:
+            own.evaluation = [own.new_pass() for _ in self._loaders]
+            for one in own.evaluation:
+                one.why_undefined = why_undefined
 
     def on_validation_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._start(trainer.val_dataloaders)
         # A resumed evaluation numbers its batches from 0, but leaves out as many as were done.
         progress = trainer.fit_loop.epoch_loop.val_loop.batch_progress
-        if trainer.state.fn == "fit" and progress.current.ready:
-            for one in self._evaluation:
-                one.why_undefined = _RESUMED
+        is_resumed = trainer.state.fn == "fit" and progress.current.ready
+        self._start(trainer.val_dataloaders, _RESUMED if is_resumed else "")
 
     def on_test_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._start(trainer.test_dataloaders)
@@ -336,17 +358,20 @@ class MetricsCallback(Callback):
     ) -> None:
         if trainer.sanity_checking:
             return
-        one = self._evaluation[dataloader_idx]
-        if rows := self._rows_of(one, outputs, [self._loaders[dataloader_idx]], batch_idx):
-            one.rows.add(rows)
+        for own in self._each:
+            one, loaders = own.evaluation[dataloader_idx], [self._loaders[dataloader_idx]]
+            if rows := self._rows_of(own.named, one, outputs, batch, loaders, batch_idx):
+                one.rows.add(rows)
 
     on_test_batch_end = on_validation_batch_end
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if not trainer.sanity_checking:
-            self._log(pl_module, "val", self._evaluation)
+            for own in self._each:
+                self._log(pl_module, "val", own.named, own.evaluation)
         self._start(None)
 
     def on_test_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._log(pl_module, "test", self._evaluation)
+        for own in self._each:
+            self._log(pl_module, "test", own.named, own.evaluation)
         self._start(None)

@@ -10,8 +10,9 @@ from streameval.accumulators.tasks.confusion import Confusion
 from streameval.accumulators.tasks.multilabel import Multilabel
 from streameval.accumulators.wrappers.nested import innermost
 from streameval.errors import InputError
-from streameval.inputs.arrays import Array
+from streameval.inputs.arrays import Array, to_array
 from streameval.inputs.numbers import SUM_TOLERANCE, is_out_of_range
+from streameval.integrations.templates import task_of
 
 
 def add_output(
@@ -26,8 +27,12 @@ def add_output(
     """Update a task with a batch of any shape, in which each token or pixel is a row.
 
     Classes lie on the last axis of the `output`. One without that axis holds a score per row for
-    `Binary`, and a predicted label for `Confusion`. Rows labelled `padding` are skipped.
+    `Binary`, and a predicted label for `Confusion`. Rows labelled `padding` are skipped. For a task
+    whose rows are queries or sentences, the first axis has those.
     """
+    if task_of(total).IS_RAGGED:
+        _add_units(total, labels, output, sample_weight, mask, padding)
+        return
     if isinstance(total, Binary):  # a sigmoid, whose last axis has length 1
         labels, output = _without_unit_axis(labels), _without_unit_axis(output)
     elif labels.shape == (*output.shape[:-1], 1) and labels.shape != output.shape:
@@ -41,6 +46,38 @@ def add_output(
         total.update(labels, output, flatten=labels.ndim > 1, **rows)
     else:
         total.update(labels, y_score=output, class_axis=-1 if output.ndim > 2 else None, **rows)
+
+
+def _add_units(
+    total: Any, labels: Array, output: Any, weights: Any, mask: Array | None, padding: int | None
+) -> None:
+    if not task_of(total).KEEPS_ARGMAX:  # a score per candidate
+        output = _without_unit_axis(output) if output.ndim > 2 else output
+    labels = labels[..., 0] if labels.ndim > 2 and labels.shape[-1] == 1 else labels
+    flags = [] if mask is None else [mask]
+    if weights is not None:
+        flags.append(_as_flags(to_array("sample_weight", weights)))
+    if padding is not None:
+        flags.append(labels != padding)
+        if labels.ndim < output.ndim == 2:  # the labels are positions, and the scores are padded
+            flags.append(output != padding)
+    if any(
+        own.shape[0] != output.shape[0] or own.shape[1:] not in ((), (1,), output.shape[1:2])
+        for own in flags
+    ):
+        raise InputError(
+            f"the labels have shape {labels.shape}, which does not suit {tuple(output.shape)}"
+        )
+    kept = np.ones(output.shape[:2], bool)
+    for own in flags:
+        kept = kept & (own if own.ndim > 1 else own[:, None])
+    total.update(labels, y_score=output, mask=kept)
+
+
+def _as_flags(weights: Array) -> Array:
+    if not np.isin(weights, (0, 1)).all():
+        raise InputError("sentences and queries take no weights but 0 and 1, which mark padding")
+    return np.asarray(weights == 1)
 
 
 def _without_unit_axis(array: Any) -> Any:

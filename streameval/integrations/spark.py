@@ -17,7 +17,7 @@ from streameval.inputs.arrays import Array, describe
 from streameval.inputs.labels import listing
 from streameval.inputs.numbers import SUM_TOLERANCE
 from streameval.integrations.outputs import positive_column, score_of_class
-from streameval.integrations.templates import Acc, given_arguments, read_template
+from streameval.integrations.templates import Acc, add_rows, given_arguments, read_template, task_of
 from streameval.state.saving import archive
 
 with needs("spark"):
@@ -43,9 +43,12 @@ def evaluate(
     frame: Any,
     template: Acc,
     *,
-    y_true: Any,
+    y_true: Any = None,
+    values: Any = None,
     y_score: Any = None,
     y_pred: Any = None,
+    ranked: Any = None,
+    query: Any = None,
     sample_weight: Any = None,
     mask: Any = None,
     group: Any = None,
@@ -60,10 +63,22 @@ def evaluate(
     so that more rows fit under Spark's cap on a result.
     """
     empty = read_template(template)
-    given = given_arguments(empty, y_true, y_score, y_pred, sample_weight, mask, group, time)
+    given = given_arguments(
+        empty,
+        y_true=y_true,
+        values=values,
+        y_score=y_score,
+        y_pred=y_pred,
+        ranked=ranked,
+        query=query,
+        sample_weight=sample_weight,
+        mask=mask,
+        group=group,
+        time=time,
+    )
     rows = frame.select([_column(frame, key).alias(name) for name, key in given.items()])
     stage = partial(_stage, empty.to_bytes(), _result_limit(frame.sparkSession), compress)
-    leaves = rows.mapInArrow(partial(stage, partial(_add_rows, _list_widths(empty))), _SCHEMA)
+    leaves = rows.mapInArrow(partial(stage, partial(_add_batch, _list_widths(empty))), _SCHEMA)
     branches = leaves.repartition("branch").mapInArrow(partial(stage, _add_states), _SCHEMA)
     last = branches.repartition(1).mapInArrow(partial(stage, _add_states), _SCHEMA).collect()
     if last and last[0].refusal:
@@ -88,9 +103,12 @@ class Sink:
         path: str | os.PathLike[str],
         template: Accumulator,
         *,
-        y_true: Any,
+        y_true: Any = None,
+        values: Any = None,
         y_score: Any = None,
         y_pred: Any = None,
+        ranked: Any = None,
+        query: Any = None,
         sample_weight: Any = None,
         mask: Any = None,
         group: Any = None,
@@ -103,7 +121,17 @@ class Sink:
         empty = read_template(template)
         self._empty = empty + empty  # refuses a template that cannot merge
         self._columns = given_arguments(
-            empty, y_true, y_score, y_pred, sample_weight, mask, group, time
+            empty,
+            y_true=y_true,
+            values=values,
+            y_score=y_score,
+            y_pred=y_pred,
+            ranked=ranked,
+            query=query,
+            sample_weight=sample_weight,
+            mask=mask,
+            group=group,
+            time=time,
         )
 
     def start(self, stream: Any, **options: Any) -> Any:
@@ -274,13 +302,18 @@ def _saved_within(limit: int, total: Accumulator, compress: bool) -> bytes:
     )
 
 
-def _add_rows(widths: dict[str, int], total: Any, batch: Any) -> None:
+def _add_batch(widths: dict[str, int], total: Any, batch: Any) -> None:
     arguments = {name: batch.column(name) for name in batch.schema.names}
     mask, masked = arguments.get("mask"), np.zeros(len(batch), bool)
     if mask is not None and pa.types.is_primitive(mask.type):
         masked = mask.to_numpy(zero_copy_only=False) == 0
     for name, values in arguments.items():
-        if pa.types.is_list(values.type) or pa.types.is_large_list(values.type):
+        is_list = pa.types.is_list(values.type) or pa.types.is_large_list(values.type)
+        if pa.types.is_map(values.type):  # of ids to grades or scores
+            arguments[name] = [None if row is None else dict(row) for row in values.to_pylist()]
+        elif is_list and task_of(total).IS_RAGGED:
+            arguments[name] = values.to_pylist()
+        elif is_list:
             arguments[name] = _matrix(name, values, masked, widths.get(name, 1))
     scores, column = arguments.get("y_score"), positive_column(total)
     if column is not None and isinstance(scores, np.ndarray) and scores.shape[1] == 2:
@@ -292,7 +325,7 @@ def _add_rows(widths: dict[str, int], total: Any, batch: Any) -> None:
                 "cannot rank the rows. Pass the probabilities, or the difference of two logits"
             )
         arguments["y_score"] = score_of_class(scores, column, are_logits=False)
-    total.update(**arguments)
+    add_rows(total, arguments)
 
 
 def _matrix(name: str, lists: Any, masked: Array, default_width: int) -> Array:

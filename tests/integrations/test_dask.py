@@ -9,7 +9,9 @@ import dask.array
 import dask.callbacks
 import dask.dataframe
 import numpy as np
+import pandas as pd
 from partitions import COUNT, TEMPLATES, in_one_process, partition
+from task_columns import ARRAYS, LISTS, all_at_once
 
 import streameval as se
 from streameval.integrations.dask import evaluate
@@ -143,3 +145,22 @@ def test_example(run_example):
 def test_a_keyword_that_dask_would_ignore_is_refused(stray):
     with pytest.raises(se.InputError, match=stray):
         evaluate(None, se.Binary(), y_true=[1], y_score=[0.5], **{stray: "w"})
+
+
+@pytest.mark.parametrize("name", [*ARRAYS, *LISTS])
+def test_means_queries_and_sentences(name):
+    template, columns = (ARRAYS | LISTS)[name]
+    if name in ARRAYS:
+        rows = {key: dask.array.from_array(column, 8) for key, column in columns.items()}
+    else:
+        with dask.config.set({"dataframe.convert-string": False}):
+            rows = dask.dataframe.from_pandas(pd.DataFrame(columns), 3)
+    found = evaluate(rows, template, **{key: key for key in columns}, scheduler="sync")
+    assert found == all_at_once(template, columns)
+
+
+def test_a_template_whose_rows_fit_no_table_or_lack_a_column_is_refused():
+    with pytest.raises(se.InputError, match="do not fit a table"):
+        evaluate(frame(), se.Detection(), y_true="y", y_pred="s")
+    with pytest.raises(se.InputError, match="needs the column values="):
+        evaluate(frame(), se.Mean(), y_true="s")

@@ -226,9 +226,35 @@ def check_example():
     assert max(found["history"].history["val_macro_f1"]) > 0.85
 
 
+def check_other_tasks():
+    from task_columns import ARRAYS, TOKENS, all_at_once
+
+    for name, key in ("grades", "ndcg"), ("logits", "f1"):
+        template, columns = ARRAYS[name]
+        model = keras.Sequential(
+            [keras.Input(columns["y_score"].shape[1:]), keras.layers.Identity()]
+        )
+        right = all_at_once(template, columns).compute().to_dict(key)[key]
+        assert logged(template, key, (columns["y_score"], columns["y_true"]), model) == right
+    one_hot = np.eye(4)[TOKENS.clip(0)] * (TOKENS >= 0)[..., None]
+    assert logged(template, key, (columns["y_score"], one_hot, TOKENS >= 0), model) == right
+
+    model, logs = identity(), {}
+    model.compile(loss="sparse_categorical_crossentropy")
+    both = callback(
+        {"": se.Multiclass(3), "loss": se.Mean()}, ["macro_f1", "mean"], (SCORES, LABELS)
+    )
+    both.set_model(model)
+    both.on_epoch_end(0, logs)
+    loss = metrics.log_loss(LABELS, SCORES)
+    assert logs == pytest.approx({"val_macro_f1": MACRO_F1, "val_loss_mean": loss}, rel=1e-5)
+
+
 if __name__ == "__main__":
-    import conftest  # noqa: F401 (it puts the examples on the path)
+    import conftest  # it puts the examples on the path
     import keras
+
+    sys.path.append(str(conftest.SUPPORT))
 
     from streameval.integrations.keras import MetricsCallback
 
@@ -239,6 +265,7 @@ if __name__ == "__main__":
     check_forms_of_labels()
     check_masked_steps()
     check_a_models_own_predict_step()
+    check_other_tasks()
     check_early_stopping()
     if keras.backend.backend() == "torch":
         check_a_torch_loader()

@@ -20,6 +20,7 @@ from lightning.pytorch.callbacks import (
 )
 from lightning.pytorch.plugins.environments import LightningEnvironment, SLURMEnvironment
 from lightning.pytorch.strategies import DDPStrategy, ModelParallelStrategy
+from task_columns import EVERY, LOSSES, ROWS, all_at_once, rows_of
 from torch.utils.data import BatchSampler, DataLoader, DistributedSampler, TensorDataset
 
 import streameval as se
@@ -370,7 +371,72 @@ def refusing(rank):
             count(module, loaders(7))
 
 
+class ManyTasks(Fixed):
+    def validation_step(self, batch, batch_idx):
+        tasks = EVERY.items()
+        heads = {
+            name: rows_of(columns, batch.tolist(), torch.tensor) for name, (_, columns) in tasks
+        }
+        losses = heads.pop("mean")["values"]
+        labelled = {"y_true": LABELS[batch], "y_score": LOGITS[batch], "group": batch % 2}
+        return {"loss": losses.mean() + 0 * self.weight.sum(), "mean": losses, **labelled, **heads}
+
+    training_step = validation_step
+
+
+def several_templates(rank, folder, ranks=2):
+    tasks = EVERY
+    templates = {"": template(), "half": se.Grouped(template()), "loss": se.Mean()}
+    metrics = MetricsCallback(templates | {name: empty for name, (empty, _) in tasks.items()})
+    run = trainer(metrics, ranks=ranks, max_epochs=1, accumulate_grad_batches=3)
+    loader = DataLoader(range(ROWS), 4)
+    # Only the first rank has a repeated row, but every rank is told.
+    with (
+        pytest.warns(se.StreamevalWarning, match="a value for each row")
+        if ranks > 1
+        else nullcontext()
+    ):
+        run.fit(ManyTasks(), loader, loader)
+    for stage in "train", "val":
+        results, logged = metrics.results[stage], run.callback_metrics
+        for name, task in tasks.items():
+            assert results[name].to_dict() == all_at_once(*task).compute().to_dict()
+        assert logged[f"{stage}_macro_f1"] == pytest.approx(expected(slice(ROWS))["macro_f1"])
+        assert logged[f"{stage}_half_pooled_macro_f1"] == logged[f"{stage}_macro_f1"]
+        loss = LOSSES.mean() if ranks == 1 else np.nan
+        assert float(logged[f"{stage}_loss_mean"]) == pytest.approx(loss, nan_ok=True)
+
+
+def test_keys_go_to_the_templates_that_read_them(tmp_path):
+    def logged(keys, templates, **options):
+        run = trainer(MetricsCallback(templates, keys, **options), max_epochs=1)
+        run.fit(ManyTasks(), DataLoader(range(ROWS), 8))
+        return set(run.callback_metrics)
+
+    both = {"digit": template(), "loss": se.Mean()}
+    assert logged(["macro_f1", "mean"], both) == {"train_digit_macro_f1", "train_loss_mean"}
+    assert logged({"digit": "count", "loss": ["max"]}, both) == {
+        "train_digit_count",
+        "train_loss_max",
+    }
+    assert logged("mean", se.Mean(), on_step=True) == {"train_mean", "train_mean_step"}
+    for keys, message in (["mean", "ndcg"], "ndcg"), ({"digits": "count"}, "no template has"):
+        with pytest.raises(se.InputError, match=message):
+            MetricsCallback(both, keys)
+
+
+def test_each_template_has_its_own_rows_in_a_checkpoint(tmp_path):
+    def fit(**options):
+        metrics = MetricsCallback({"": template(), "loss": se.Mean()})
+        saver = ModelCheckpoint(tmp_path, "{step}", every_n_train_steps=2, save_top_k=-1)
+        trainer(metrics, saver, max_epochs=1).fit(ManyTasks(), Resumable(range(ROWS), 4), **options)
+        return {name: result.to_dict() for name, result in metrics.results["train"].items()}
+
+    assert fit() == fit(ckpt_path=tmp_path / "step=2.ckpt")
+
+
 def all_scenarios(rank, folder):
+    several_templates(rank, folder)
     metric_in_a_module(rank, folder)
     replicas_count_once(rank)
     refusing(rank)
@@ -380,7 +446,9 @@ def all_scenarios(rank, folder):
     rescuing(rank, folder)
 
 
-@pytest.mark.parametrize("scenario", [metric_in_a_module, monitoring, stepping, resuming, rescuing])
+@pytest.mark.parametrize(
+    "scenario", [metric_in_a_module, monitoring, stepping, resuming, rescuing, several_templates]
+)
 def test_one_process(scenario, tmp_path):
     scenario(0, tmp_path, ranks=1)
 

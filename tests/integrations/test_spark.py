@@ -5,12 +5,14 @@ pytest.importorskip("pyspark")
 import json
 from functools import partial
 
+import pyarrow as pa
 import spark_stream
 from partitions import COUNT, TEMPLATES, in_one_process, partition
 from pyspark import TaskContext
 from pyspark.errors import AnalysisException, StreamingQueryException
 from pyspark.ml.linalg import Vectors
 from pyspark.sql import SparkSession, functions
+from task_columns import ARRAYS, LISTS, all_at_once
 
 import streameval as se
 from streameval.integrations.spark import Sink, evaluate
@@ -286,3 +288,13 @@ def test_the_streaming_example(spark, tmp_path):
 
 def test_example(run_example):
     assert "597 rows, 10 classes" in run_example("spark_job.py")
+
+
+@pytest.mark.parametrize("name", ["grades", "logits", *LISTS])
+def test_means_queries_and_sentences(spark, name):
+    template, columns = (ARRAYS | LISTS)[name]
+    lists = {key: getattr(column, "tolist", column.copy)() for key, column in columns.items()}
+    rows = spark.createDataFrame(pa.table(lists)).coalesce(1)
+    assert evaluate(rows, template, **{key: key for key in columns}) == all_at_once(
+        template, columns
+    )

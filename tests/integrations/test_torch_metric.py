@@ -9,6 +9,7 @@ import io
 import pickle
 from unittest import mock
 
+from task_columns import EVERY, ROWS, all_at_once, rows_of
 from torch.utils.data import DataLoader
 
 import streameval as se
@@ -99,3 +100,31 @@ def test_a_checkpoint_replaces_the_rows(saver):
 def test_bad_settings(settings, message):
     with pytest.raises(se.InputError, match=message):
         Metric(se.Binary(), **settings)
+
+
+@pytest.mark.parametrize("name", EVERY)
+@pytest.mark.parametrize("method", ["update", "__call__"])
+def test_every_task_takes_the_arguments_of_its_update(name, method):
+    template, columns = EVERY[name]
+    metric = Metric(template)
+    by_name, by_place = (rows_of(columns, at, torch.tensor) for at in (range(9), range(9, ROWS)))
+    getattr(metric, method)(**by_name)
+    leading = [by_place.pop(key) for key in columns if key[:2] in ("y_", "va")]
+    getattr(metric, method)(*leading, **by_place)
+    assert metric.compute() == all_at_once(template, columns).compute().to_dict()
+
+
+def test_lists_are_copied_with_the_tensors_in_them():
+    metric, logits = Metric(se.Spans(["O", "B-X"]), "f1"), torch.eye(2, requires_grad=True) * 1
+    truth = [["O", "B-X"]]
+    metric.update(truth, [logits])
+    truth[0].reverse()
+    logits.neg_()
+    assert metric.compute() == {"f1": 1}
+
+
+def test_only_the_fields_of_an_image_that_are_read_are_kept():
+    box = {"boxes": torch.tensor([[0.0, 0, 4, 4]]), "labels": torch.tensor([1])}
+    metric, masks = Metric(se.Detection(), "map"), mock.Mock(__deepcopy__=pytest.fail)
+    metric.update((box | {"masks": masks},), (box | {"scores": torch.ones(1)},))
+    assert metric.compute() == pytest.approx({"map": 1})

@@ -10,6 +10,7 @@ from unittest import mock
 
 import torch.distributed as dist
 from accelerate.data_loader import prepare_data_loader
+from task_columns import EVERY, ROWS, all_at_once, rows_of
 from torch.utils.data import DataLoader, DistributedSampler, IterableDataset, TensorDataset
 
 import streameval as se
@@ -263,7 +264,24 @@ def resuming_under_accelerate(folder):
             sync(resumed(template, lambda total: total, steps))
 
 
+def every_task():
+    sampler = DistributedSampler(range(ROWS), shuffle=True)
+    loader = DataLoader(range(ROWS), 4, sampler=sampler)
+    for empty, columns in EVERY.values():
+        metric, whole = Metric(empty, loader=loader), all_at_once(empty, columns)
+        for indices in loader:
+            metric.update(**rows_of(columns, indices.tolist(), torch.tensor))
+        assert metric.compute() == whole.compute().to_dict()
+        # An image that comes again has its id, and so needs no mask.
+        mask = {} if isinstance(empty, se.Detection) else {"mask": padding_mask(sampler)}
+        own = rows_of(columns, list(sampler)) | mask
+        assert sync(all_at_once(empty, own)) == whole
+    with pytest.raises(se.InputError, match="reduction='none'"):
+        Metric(se.Mean(), loader=loader).update(torch.tensor(0.5))
+
+
 def all_scenarios(rank, folder):
+    every_task()
     syncing(rank)
     the_same_rows_count_once(rank)
     a_refusal_reaches_every_rank(rank)

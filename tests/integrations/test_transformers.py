@@ -2,11 +2,14 @@ import pytest
 
 transformers = pytest.importorskip("transformers")
 
+import runpy
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import torch
 from digits import datasets, tiny_model
+from task_columns import ARRAYS, GRADES, LOGITS, SCORES, TAGS, TOKENS, all_at_once
 
 import streameval as se
 from streameval.integrations.transformers import ComputeMetrics
@@ -250,6 +253,74 @@ def test_a_failed_evaluation_leaves_nothing_for_the_next():
     with pytest.raises(se.InputError):
         metrics(bad, compute_result=False)
     assert metrics(good, compute_result=True) == {"count": 2}
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_sentences_and_queries_of_any_length(mode, tmp_path):
+    def ragged(labels, outputs, kept):
+        return [
+            [torch.tensor(row[own]) for row, own in zip(side, kept, strict=True)]
+            for side in (outputs, labels)
+        ]
+
+    sentences = ragged(TOKENS, LOGITS, TOKENS >= 0)
+    found = evaluated(ComputeMetrics(se.Spans(TAGS)), *sentences, tmp_path, mode, padded)
+    assert found == all_at_once(*ARRAYS["logits"]).compute().to_dict()
+    kept = np.arange(5) <= np.arange(len(GRADES))[:, None] % 5
+    found = evaluated(
+        ComputeMetrics(se.Ranking()), *ragged(GRADES, SCORES, kept), tmp_path, mode, padded
+    )
+    columns = {"y_true": GRADES, "y_score": SCORES, "mask": kept}
+    assert found == all_at_once(se.Ranking(), columns).compute().to_dict()
+
+
+def test_positions_of_the_relevant_candidates_and_the_argmax_of_tags():
+    scores = [[-200, -300, -100], [0, 1, 2]]  # the first query has two candidates
+    assert call(se.Ranking(), scores, [0, 1], keys="reciprocal_rank") == {"reciprocal_rank": 0.75}
+    assert call(se.Spans(TAGS), [[1, 2, 0]], [[1, -100, 2]], keys="f1") == {"f1": 0}
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_dict_of_templates_may_take_the_losses(mode, tmp_path):
+    class Lossy(Fixed):
+        def forward(self, given, labels):
+            return given.mean() + self.weight.sum(), given
+
+    def evaluate(**options):
+        arguments = transformers.TrainingArguments(tmp_path, **QUIET, **mode, **options)
+        metrics = ComputeMetrics({"": se.Multiclass(5), "loss": se.Mean()}, ["brier", "mean"])
+        rows = [{"given": scores, "labels": 0} for scores in torch.tensor(SCORES)]
+        return transformers.Trainer(Lossy(), arguments, compute_metrics=metrics).evaluate(rows)
+
+    logged = evaluate(include_for_metrics=["loss"])
+    assert logged["eval_loss_mean"] == pytest.approx(SCORES.mean()) and "eval_neg_brier" in logged
+    with pytest.raises(se.InputError, match="include_for_metrics"):
+        evaluate()
+
+
+def test_the_f1_of_tokens_is_not_passed_off_as_that_of_entities(tmp_path):
+    for template in se.Multiclass(dict(enumerate(TAGS))), se.Confusion(TAGS):
+        for keys in None, ["micro_f1"]:
+            with pytest.raises(se.InputError, match=r"Spans\(.*per_token=True"):
+                ComputeMetrics(template, keys, shift=False)
+    by_name = se.Multiclass(dict(enumerate(TAGS)))
+    of_tokens = call(by_name, LOGITS, TOKENS, keys="micro_f1", shift=False, per_token=True)
+    assert (
+        of_tokens["micro_f1"]
+        == call(by_name, LOGITS, TOKENS, keys="accuracy", shift=False)["accuracy"]
+    )
+    model = Fixed()
+    model.config = transformers.PretrainedConfig(id2label=dict(enumerate(TAGS)))
+    metrics = ComputeMetrics(se.Multiclass(4), "macro_f1", shift=False)
+    options = transformers.TrainingArguments(tmp_path, **QUIET)
+    rows = [{"given": torch.tensor(LOGITS[0]), "labels": torch.tensor(TOKENS[0])}]
+    with pytest.raises(se.InputError, match="per_token=True"):
+        transformers.Trainer(model, options, compute_metrics=metrics).evaluate(rows)
+
+
+def test_the_example_of_token_classification():
+    found = runpy.run_path(Path(__file__).parents[2] / "examples" / "token_classification.py")
+    assert found["metrics"].result.count == 50 and 0.7 < found["metrics"].result.f1 < 1
 
 
 def test_example(run_example):

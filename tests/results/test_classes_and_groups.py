@@ -1,6 +1,8 @@
 """The background class, several ignored labels, top k by class, and figures over groups."""
 
 import math
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -165,7 +167,7 @@ def test_common_groups_are_paired_and_the_others_counted():
 def test_groupwise_keys_are_means_over_the_groups_where_they_are_defined():
     images = np.where(GROUPS == 0, 0, [TRUE, PREDICTED])  # the first is all background
     result = fed(se.Grouped(se.Confusion(5, background=0)), *images, group=GROUPS).compute()
-    each = [images[:, GROUPS == group] for group in range(1, 40)]
+    each = [images[:, group == GROUPS] for group in range(1, 40)]
     dice = [reference.f1_score(*one, labels=np.setdiff1d(one, 0), average="macro") for one in each]
     of_3 = [reference.f1_score(*(one == 3)) for one in each if (one == 3).any()]
     keys = "groupwise_macro_f1", "groupwise_f1/3"
@@ -193,3 +195,12 @@ def test_groupwise_keys_suit_any_template():
     tags = [["B-X"], ["B-X"], ["O"]], [["B-X"], ["O"], ["O"]]
     spans = fed(se.Grouped(se.Spans()), *tags, group=[1, 2, 3]).compute()
     assert spans.to_dict("groupwise_f1/X") == {"groupwise_f1/X": 0.5}
+
+
+def test_the_example_of_dice_per_image():
+    result = runpy.run_path(Path(__file__).parents[2] / "examples" / "dice.py")["result"]
+    each = [result[name]["tumour"].f1 for name in result]
+    assert np.isnan(each).any()
+    assert result.to_dict("groupwise_f1/tumour")["groupwise_f1/tumour"] == pytest.approx(
+        np.nanmean(each)
+    )

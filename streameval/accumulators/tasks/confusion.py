@@ -32,6 +32,7 @@ class ConfusionTask(Task[ConfusionResult]):
     RESULT = ConfusionResult
     LABEL_REFUSALS = (Refusal.TRUTH, Refusal.OUTPUT)
     FLATTENS = True
+    KEEPS_ARGMAX = True
 
     @property
     def width(self) -> int:

@@ -41,6 +41,7 @@ class DetectionTask(UnitTask[DetectionResult]):
 
     RESULT = DetectionResult
     ARGUMENTS = "y_true", "y_pred"
+    FIELDS_READ = "boxes", "labels", "scores", "iscrowd", "area", "image_id"
     WRAPS = False
 
     box_format: BoxFormat

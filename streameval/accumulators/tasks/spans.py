@@ -44,6 +44,7 @@ class SpansTask(UnitTask[SpansResult]):
     RESULT = SpansResult
     ARGUMENTS = ("y_true", "y_pred", "y_score", "mask", "class_axis")
     FITS_TABLE = True
+    KEEPS_ARGMAX = True
 
     tags: tuple[str, ...] | dict[int, str] | None
     scheme: str | None

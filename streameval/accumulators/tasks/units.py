@@ -32,6 +32,7 @@ class UnitTask(Task[Result]):
     KIND = core.Kind.SCORES
     LABEL_REFUSALS = ()
     FITS_TABLE = False
+    IS_RAGGED = True
 
     @property
     def width(self) -> int:

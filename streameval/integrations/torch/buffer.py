@@ -2,37 +2,37 @@
 
 import copy
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Generic
 
 import torch
 
-from streameval.accumulators.tasks.confusion import Confusion
-from streameval.accumulators.wrappers.nested import innermost
+from streameval.accumulators.tasks.base import TaskAccumulator
 from streameval.errors import InputError
 from streameval.inputs.argmax import Argmax, are_per_class, argmax
 from streameval.inputs.settings import read_count
-from streameval.integrations.templates import Acc
+from streameval.integrations.templates import Acc, task_of
 
 _MOST_BATCHES = 4096
+_BYTES_PER_ITEM = 8
 
 
 class DeviceBuffer(Generic[Acc]):
     """Keeps batches on their device, so that a step need not wait for it, and updates in bulk.
 
     It flushes by itself once it holds `max_bytes`. A bad batch is only noticed at a flush.
-    For `Confusion` it holds only the argmax of scores.
+    For `Confusion` and `Spans` it holds only the argmax of scores.
     """
 
     def __init__(self, acc: Acc, *, max_bytes: int = 1 << 26) -> None:
         self._acc = acc
         self._max_bytes = read_count("max_bytes", max_bytes)
         self._batches: deque[dict[int | str, Any]] = deque()
-        self._bytes = 0
+        self._bytes, self._fields = 0, task_of(acc).FIELDS_READ
         # The arguments that may be scores of which only the argmax counts.
         self._reducible: tuple[int | str, ...] = ()
-        if isinstance(innermost(acc), Confusion):
-            self._reducible = ("y_score",) if isinstance(acc, Confusion) else ("y_score", 1)
+        if task_of(acc).KEEPS_ARGMAX:  # whose own `update` has `y_pred` in the second place
+            self._reducible = ("y_score",) if isinstance(acc, TaskAccumulator) else ("y_score", 1)
 
     def update(self, *arguments: Any, **keywords: Any) -> None:
         """Takes what the accumulator's `update` takes, and keeps a copy."""
@@ -40,16 +40,29 @@ class DeviceBuffer(Generic[Acc]):
         batch.update(keywords)
         truth, axis = batch.get(0, batch.get("y_true")), batch.get("class_axis")
         for key, value in batch.items():
-            if not isinstance(value, torch.Tensor):
-                batch[key] = copy.deepcopy(value)
-            elif key in self._reducible and _has_classes(value, truth, axis):
+            is_reducible = key in self._reducible and isinstance(value, torch.Tensor)
+            if is_reducible and _has_classes(value, truth, axis):
                 batch[key] = argmax(value, axis)
+                self._bytes += batch[key].best.nbytes
             else:
-                batch[key] = value.detach().clone()
-        self._bytes += sum(getattr(_content(value), "nbytes", 0) for value in batch.values())
+                batch[key] = self._copy_of(value)
         self._batches.append(batch)
         if self._bytes >= self._max_bytes or len(self._batches) >= _MOST_BATCHES:
             self.flush()
+
+    def _copy_of(self, value: Any) -> Any:
+        """Lists and dicts may hold tensors, as those of an image do. It counts the bytes too."""
+        if type(value) in (str, int, float):
+            self._bytes += _BYTES_PER_ITEM
+            return value
+        if isinstance(value, list | tuple) and not isinstance(value, Argmax):
+            items = [self._copy_of(item) for item in value]
+            return items if isinstance(value, list) else tuple(items)
+        if isinstance(value, Mapping):
+            read = self._fields or value  # an image's masks, which nothing reads, are large
+            return {name: self._copy_of(item) for name, item in value.items() if name in read}
+        self._bytes += getattr(value, "nbytes", 0)
+        return value.detach().clone() if isinstance(value, torch.Tensor) else copy.deepcopy(value)
 
     def flush(self) -> Acc:
         """Update the accumulator and return it.

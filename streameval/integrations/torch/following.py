@@ -149,7 +149,7 @@ class LoaderFollower:
             return length * padding.repeated
         if length not in (0, padding.last):
             raise InputError(
-                f"the last batch has {padding.last} rows, but y_true has length {length}. "
+                f"the last batch has {padding.last} rows, but the update has length {length}. "
                 + KEEP_THE_BATCH_AXIS
             )
         return padding.repeated
@@ -160,8 +160,8 @@ class LoaderFollower:
             return length * padding.repeated if self._ends_the_pass(1) else 0
         if padding.batch and length not in (padding.batch, padding.last, padding.rows):
             raise InputError(
-                f"the loader's batches have {padding.batch} rows, but y_true has length {length}. "
-                f"{KEEP_THE_BATCH_AXIS}. Update once for each batch. {_SET_THE_LOADER}"
+                f"the loader's batches have {padding.batch} rows, but the update has length "
+                f"{length}. {KEEP_THE_BATCH_AXIS}. Update once for each batch. {_SET_THE_LOADER}"
             )
         if padding.batch and padding.last != padding.batch:  # the last batch shows by its length
             return padding.repeated if length in (padding.last, padding.rows) else 0
@@ -175,7 +175,7 @@ class LoaderFollower:
         left = self.rows_left or rows
         if length > left:
             raise InputError(
-                f"the sampler has {left} rows left, but y_true has length {length}. "
+                f"the sampler has {left} rows left, but the update has length {length}. "
                 + KEEP_THE_BATCH_AXIS
             )
         self.rows_left = left - length

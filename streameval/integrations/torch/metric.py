@@ -12,7 +12,7 @@ from streameval.accumulators.base import Accumulator
 from streameval.errors import InputError, warn
 from streameval.inputs.arrays import describe
 from streameval.inputs.settings import bad_setting
-from streameval.integrations.templates import read_keys, read_template
+from streameval.integrations.templates import first_argument, read_keys, read_template
 from streameval.integrations.torch.collectives import has_several_ranks
 from streameval.integrations.torch.following import LoaderFollower
 from streameval.integrations.torch.padding import batch_length, without_last
@@ -56,6 +56,7 @@ class Metric(torch.nn.Module):
             raise bad_setting("prefix", f"prefix must be a string, not {describe(prefix)}")
         self._template = read_template(template)
         self._keys, self._prefix = read_keys(self._template, keys), prefix
+        self._first = first_argument(self._template)
         self._rows = RankRows(self._template)
         self._follower = LoaderFollower(loader)
 
@@ -69,22 +70,27 @@ class Metric(torch.nn.Module):
         if loader is not self.loader:
             self._follower = LoaderFollower(loader)
 
-    def update(self, y_true: object, y_score: object = None, **others: Any) -> None:
+    def update(self, y_true: object = None, y_score: object = None, **others: Any) -> None:
         """Keep a batch, without waiting for its device. It takes the template's arguments.
 
         A bad batch is refused later, at the latest by `compute`, and the others still count.
         """
         self._rows.add(self._real_rows(y_true, y_score, others))
 
-    def forward(self, y_true: object, y_score: object = None, **others: Any) -> dict[str, Number]:
+    def forward(
+        self, y_true: object = None, y_score: object = None, **others: Any
+    ) -> dict[str, Number]:
         """`update`, and return the values of this batch on this rank. It waits for the device."""
         return self._values(self._rows.add_and_compute(self._real_rows(y_true, y_score, others)))
 
     def _real_rows(self, y_true: object, y_score: object, others: dict[str, Any]) -> dict[str, Any]:
-        batch = {"y_true": y_true, **others}
+        batch = {self._first: y_true, **others}
+        if batch[self._first] is None:
+            raise InputError(f"update needs {self._first}")
         if y_score is not None:
             batch["y_score"] = y_score
-        return without_last(batch, self._follower.padding_in(batch_length(y_true)))
+        length = batch_length(batch[self._first])
+        return without_last(batch, length, self._follower.padding_in(length))
 
     def _values(self, result: Any) -> dict[str, Number]:
         values: dict[str, Number] = result.to_dict(self._keys, self._prefix)

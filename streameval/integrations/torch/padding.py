@@ -12,7 +12,8 @@ from streameval.inputs.settings import read_count
 
 KEEP_THE_BATCH_AXIS = (
     "To let the padding be dropped, keep the batch as the first axis (further axes are rows too; "
-    "Binary and Confusion then need flatten=True), and skip rows with mask="
+    "Binary and Confusion then need flatten=True; a loss needs reduction='none'), and skip "
+    "rows with mask="
 )
 
 
@@ -174,20 +175,21 @@ def _length(source: object) -> int | None:
         return None
 
 
-def batch_length(y_true: Any) -> int:
+def batch_length(column: Any) -> int:
     """The length of the first axis. A single label is one row."""
-    return len(y_true) if _has_rows(y_true) else 1
+    return len(column) if has_rows(column) else 1
 
 
-def without_last(batch: Mapping[str, Any], rows: int) -> dict[str, Any]:
-    """The arguments of `update` without their last rows. Empty if none is left."""
+def without_last(batch: Mapping[str, Any], length: int, rows: int) -> dict[str, Any]:
+    """The arguments of an `update` of this length, less their last rows. Empty if none is left."""
     if not rows:
         return dict(batch)
-    if rows >= batch_length(batch["y_true"]):
+    if rows >= length:
         return {}
-    return {name: value[:-rows] if _has_rows(value) else value for name, value in batch.items()}
+    return {name: value[:-rows] if has_rows(value) else value for name, value in batch.items()}
 
 
-def _has_rows(value: Any) -> bool:
+def has_rows(value: Any) -> bool:
+    """False for one value that stands for the whole batch."""
     is_text = isinstance(value, str | bytes)
     return isinstance(value, Sized) and not is_text and getattr(value, "ndim", 1) > 0

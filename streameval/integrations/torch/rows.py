@@ -9,10 +9,9 @@ import torch
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.tasks.base import TaskAccumulator
-from streameval.accumulators.tasks.confusion import Confusion
-from streameval.accumulators.wrappers.nested import innermost
 from streameval.errors import InputError
 from streameval.inputs.argmax import are_per_class
+from streameval.integrations.templates import called_with, first_argument, task_of
 from streameval.integrations.torch.buffer import DeviceBuffer
 from streameval.integrations.torch.collectives import Group, has_several_ranks
 from streameval.integrations.torch.syncing import RowFacts, merge_ranks
@@ -27,7 +26,7 @@ class RankRows:
 
     def __init__(self, template: Accumulator) -> None:
         self._template = template
-        self._takes_labels = isinstance(innermost(template), Confusion)
+        self._first = first_argument(template)
         self.own: Any = template.copy()
         self.restored: Accumulator | None = None  # the rows of all ranks, from a checkpoint
         self._buffer = DeviceBuffer(self.own)
@@ -38,7 +37,7 @@ class RankRows:
         """Keep the arguments of an `update`, without waiting for their device."""
         try:
             if batch:
-                self._buffer.update(**self._read(batch))
+                called_with(self._buffer.update, self._first, self._read(batch))
         except InputError as error:
             self.refuse(error)
 
@@ -48,10 +47,10 @@ class RankRows:
             return self._template.compute()
         batch = self._read(batch)
         if isinstance(self.own, TaskAccumulator):
-            return self.own(**batch)
+            return called_with(self.own, self._first, batch)
         alone: Any = self._template.copy()
-        alone.update(**batch)
-        self.own.update(**batch)
+        for total in alone, self.own:
+            called_with(total.update, self._first, batch)
         return alone.compute()
 
     def refuse(self, error: InputError) -> None:
@@ -62,10 +61,19 @@ class RankRows:
 
     def _read(self, batch: dict[str, Any]) -> dict[str, Any]:
         if len(self._sample) < _SAMPLED_COLUMNS and has_several_ranks():
-            self._sample += [_head(batch.get("y_true")), _head(_output(batch))]
-        if self._takes_labels and _holds_labels(batch):
+            self._sample += [_head(batch[self._first]), _head(_output(batch))]
+        if self._is_prediction(batch):
             return {("y_pred" if name == "y_score" else name): batch[name] for name in batch}
         return batch
+
+    def _is_prediction(self, batch: Mapping[str, Any]) -> bool:
+        """Whether what came as `y_score`, perhaps by position, is what the task calls `y_pred`."""
+        task = task_of(self._template)
+        if "y_score" not in batch or "y_pred" in batch or "y_pred" not in task.ARGUMENTS:
+            return False
+        if "y_score" not in task.ARGUMENTS:
+            return True
+        return task.KEEPS_ARGMAX and _holds_labels(batch)
 
     def flush(self) -> None:
         """Count the batches that wait, so that `own` has all of this rank's rows."""
@@ -90,32 +98,43 @@ class RankRows:
         self, share: int | None, why_undefined: str, group: Group = None
     ) -> tuple[Accumulator, str]:
         """The rows of all ranks, and why their figures are undefined, if any rank has a reason."""
-        digest = 0 if share is not None else zlib.crc32(repr(self._sampled_values()).encode())
+        digest = 0 if share is not None else zlib.crc32(repr(_on_host(self._sample)).encode())
         facts = RowFacts(share, digest, why_undefined)
         totals, reason = merge_ranks(self._checked, facts, group)
         return self.with_restored(totals[None]), reason
 
-    def _sampled_values(self) -> list[Any]:
-        return [one.tolist() if isinstance(one, torch.Tensor) else one for one in self._sample]
-
 
 def _output(batch: Mapping[str, Any]) -> Any:
-    return batch.get("y_score", batch.get("y_pred"))
+    return batch.get("y_score", batch.get("y_pred", batch.get("ranked")))
 
 
 def _head(column: object) -> Any:
     if isinstance(column, torch.Tensor) and column.layout == torch.strided:
         return column.detach().reshape(-1)[:_SAMPLED_VALUES].clone()
-    return repr(column[:_SAMPLED_VALUES] if isinstance(column, list | tuple) else column)
+    if isinstance(column, Mapping):
+        return _head(list(column.values()))
+    if isinstance(column, list | tuple):  # its items may be tensors, whose text waits for a device
+        return [_head(item) for item in column[:_SAMPLED_VALUES]]
+    return repr(column)
+
+
+def _on_host(sample: Any) -> Any:
+    if isinstance(sample, list):
+        return list(map(_on_host, sample))
+    return sample.tolist() if isinstance(sample, torch.Tensor) else sample
 
 
 def _holds_labels(batch: Mapping[str, Any]) -> bool:
-    """Whether `y_score` has a predicted label per row, which `Confusion` takes as `y_pred`."""
-    if "y_score" not in batch or "y_pred" in batch or batch.get("class_axis") is not None:
+    """Whether `y_score` has a predicted label per row."""
+    if batch.get("class_axis") is not None:
         return False
     scores = batch["y_score"]
     try:
         shaped = scores if hasattr(scores, "shape") else np.asarray(scores)
         return not are_per_class(shaped, np.shape(batch["y_true"]))
-    except ValueError:  # ragged lists, which `update` refuses in its own words
+    except (
+        ValueError,
+        TypeError,
+        RuntimeError,
+    ):  # ragged lists, which `update` reads, or refuses in its own words
         return False
