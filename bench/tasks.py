@@ -1,4 +1,4 @@
-"""`Ranking` and `Mean` against the libraries that a loop would otherwise keep.
+"""`Ranking`, `Spans` and `Mean` against the libraries that a loop would otherwise keep.
 
 python -m bench.tasks [SCALE], where a scale of 0.05 makes each job a twentieth of its size.
 """
@@ -73,6 +73,34 @@ def ranking(scale):
     return job, race({OURS: ours, **peers})
 
 
+def spans(scale):
+    """Each tag is a string of its own, as when it is read from a file."""
+    from seqeval.metrics import f1_score
+
+    tokens, random = round(1_000_000 * scale), np.random.default_rng(0)
+    names = np.array(
+        ["O", *(f"{p}-{kind}" for kind in ("PER", "LOC", "ORG", "MISC") for p in "BI")]
+    )
+    # As in CoNLL-2003, about a sixth of the tokens are in entities.
+    truth = (1 + 2 * random.integers(4, size=tokens)) * (random.random(tokens) < 0.12)
+    goes_on = (truth[:-1] > 0) & (random.random(tokens - 1) < 0.45)
+    truth[1:][goes_on] = truth[:-1][goes_on] + 1
+    predicted = np.where(random.random(tokens) < 0.03, random.integers(9, size=tokens), truth)
+    ends = random.integers(5, 36, tokens // 5).cumsum()
+    y_true, y_pred = (
+        [one.tolist() for one in np.split(names[side], ends[ends < tokens])]
+        for side in (truth, predicted)
+    )
+
+    def ours():
+        total = se.Spans()
+        total.update(y_true, y_pred)
+        return total.compute().to_columns(["f1"])["f1"].sum()
+
+    contenders = {OURS: ours, "seqeval": lambda: f1_score(y_true, y_pred, average=None).sum()}
+    return f"{tokens:,} tokens of text tags: F1 per type", race(contenders)
+
+
 def mean(scale):
     import torch
     from torcheval.metrics import Mean
@@ -90,7 +118,7 @@ def mean(scale):
     return f"The mean of a torch scalar a step, for {steps:,} steps", race(contenders)
 
 
-JOBS = [ranking, mean]
+JOBS = [ranking, spans, mean]
 
 
 def run(scale=1.0):

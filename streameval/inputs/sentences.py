@@ -67,7 +67,7 @@ def _items(argument: str, given: Any) -> list[Any]:
 
 def _sentence(argument: str, given: Any) -> list[Any]:
     is_array = getattr(given, "ndim", 0) > 0
-    return to_array(argument, given).tolist() if is_array else _items(argument, given)  # type: ignore[no-any-return]
+    return to_array(argument, given).tolist() if is_array else _items(argument, given)
 
 
 def _of_matrix(argument: str, matrix: Array) -> Tokens:

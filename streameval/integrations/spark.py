@@ -19,6 +19,7 @@ from streameval.inputs.numbers import SUM_TOLERANCE
 from streameval.integrations.outputs import positive_column, score_of_class
 from streameval.integrations.templates import Acc, add_rows, given_arguments, read_template, task_of
 from streameval.state.saving import archive
+from streameval.state.saving.encoding import identifying
 
 with needs("spark"):
     import pyarrow as pa
@@ -205,6 +206,9 @@ class Sink:
 
 def _hashes(saved: bytes) -> list[str]:
     """The hash of a saved batch, and its hash in format 1, which an older Sink's file holds."""
+    header, arrays = archive.unpack(saved)
+    if len(kept := identifying(arrays)) < len(arrays):  # an older Sink did not count the others
+        saved = archive.pack(header, kept)
     formats = saved, archive.with_fields(saved, format=1)
     return [hashlib.sha256(data).hexdigest() for data in formats]
 

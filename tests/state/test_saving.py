@@ -12,6 +12,7 @@ from golden_states import states
 
 import streameval as se
 from streameval.state.saving import archive
+from streameval.state.saving.encoding import identifying
 
 GOLDEN = Path(__file__).parents[1] / "golden" / "format-1"
 STATES = states()
@@ -25,7 +26,8 @@ def test_golden_files(name):
     assert loaded.shards == {f"golden/{name}"}
     assert repr(loaded.compute().to_dict()) == repr(STATES[name].compute().to_dict())
     # Format 2 differs only in its number where none of its additions is in use.
-    again = archive.with_fields(STATES[name].to_bytes(shard=f"golden/{name}"), format=1)
+    header, arrays = archive.unpack(STATES[name].to_bytes(shard=f"golden/{name}"))
+    again = archive.with_fields(archive.pack(header, identifying(arrays)), format=1)
     assert again == (GOLDEN / f"{name}.sev").read_bytes()
 
 

@@ -58,6 +58,9 @@ def states_with_new_settings():
     """Those of format 2 that are not compressed."""
     truth, logits, classes = _MATRIX[::-1] > 0.3, 8 * _MATRIX - 3, _ROWS % 3
     return {
+        "multiclass-background": _fed(
+            se.Multiclass(3, top_k=2, background=0, ignore=[-100, 255]), _ROWS % 3, _MATRIX
+        ),
         "binary-logits": _fed(se.Binary(from_logits=True), _LABELS, logits[:, 0]),
         "multilabel-logits": _fed(se.Multilabel(3, from_logits=True), truth, logits),
         "multilabel-per-row": _fed(
@@ -114,7 +117,12 @@ def states_with_own_formulas():
     names = [f"émeu {query}" for query in range(12)]
     values = np.append(_SCORES[1:] / 3 - 0.1, math.inf)
     window = se.Window(se.Grouped(se.Ranking()), span="5m", step="1m")
+    tags = ["O", "B-émeu", "I-émeu", "B-kiwi", "I-kiwi"]
+    numbers = (_ROWS**2 // 7 % 5).reshape(12, 5), (_ROWS**2 // 8 % 5).reshape(12, 5)
+    texts = np.array(tags)[np.array(numbers)]
     return {
+        "spans": _fed(se.Spans(tags, scheme="IOB2"), *numbers),
+        "spans-grouped": _fed(se.Grouped(se.Spans()), *texts, group=_ROWS[:12] % 2),
         "mean": _fed(se.Mean(), _SCORES * 1e20 - 0.1, sample_weight=_ROWS % 4 / 3),
         "mean-grouped": _fed(se.Grouped(se.Mean()), values, group=_NAMES[_ROWS % 3]),
         "ranking": _fed(se.Ranking(), np.tile(grades, (2, 1)), np.tile(scores, (2, 1))),

@@ -60,7 +60,7 @@ class SpansTask(UnitTask[SpansResult]):
     @lazy
     def _texts(self) -> Mapping[Label | None, str]:
         """The declared tags, by their numbers and by their own text."""
-        return {**{text: text for text in self._numbered.values()}, **self._numbered}
+        return {label: text for number, text in self._numbered.items() for label in (number, text)}
 
     @lazy
     def _skipped(self) -> frozenset[Label]:
@@ -168,10 +168,8 @@ class SpansTask(UnitTask[SpansResult]):
         return super().validate_label(label, known, others)
 
     def check(self, units: Units, labels: Vocabulary) -> None:
-        tokens, right, spans = (
-            *map(units.fields.get, ("tokens", "right_tokens")),
-            units.tables["spans"],
-        )
+        tokens, right = units.fields["tokens"], units.fields["right_tokens"]
+        spans = units.tables["spans"]
         require(
             units.ids is None and ((tokens > 0) & (right >= 0) & (right <= tokens)).all(), "tokens"
         )

@@ -43,7 +43,7 @@ def _counts_sections(counts: Run) -> dict[str, Array]:
     is_by_class = table.rows < Extra.TOP_K_BY_CLASS + MOST_TOP_K
     if not is_by_class.any():
         return _counts_section("counts", counts.segments, table)
-    arrays = {}
+    arrays: dict[str, Array] = {}
     for name, flags in ("counts", ~is_by_class), ("top_k", is_by_class):
         segments = counts.segments.keep(np.flatnonzero(flags))
         arrays |= _counts_section(name, segments, table.where(flags))
