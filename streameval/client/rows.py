@@ -3,6 +3,7 @@
 import json
 import math
 from decimal import Decimal
+from json.encoder import encode_basestring_ascii
 from typing import Any, Literal, TypeAlias
 from uuid import UUID
 
@@ -14,17 +15,19 @@ Route: TypeAlias = Literal["predictions", "labels", "incidents"]
 
 _LONGEST_LINE = 16 << 10  # more than any row that the monitor takes
 _LONGEST_NAME = 200
-_PLAIN = float, int, type(None)
+_PLAIN = {float, int, type(None)}
 _TIMES, _FLAGS = ("time", "start", "end"), {"label", "fired", "shadow"}
 
 
 def _as_json(value: Any) -> str:
     if hasattr(value, "item"):  # a scalar of NumPy, or an array or tensor of one element
         value = value.item()
-    # For a number, starting the JSON encoder would cost more than all the rest of a call.
+    # For a number or text, starting the JSON encoder would cost more than all the rest of a call.
     if type(value) is int or (type(value) is float and math.isfinite(value)):
         return repr(value)
-    if isinstance(value, str | int | float):
+    if isinstance(value, str):
+        return encode_basestring_ascii(value)
+    if isinstance(value, int | float):
         return json.dumps(value)
     if isinstance(value, UUID | Decimal):
         return _as_json(str(value) if isinstance(value, UUID) else float(value))
@@ -37,8 +40,11 @@ def _flag(value: Any) -> object:
 
 def encode(route: Route, fields: dict[str, object]) -> bytes:
     """Fields that are None are left out. A NaN is sent, so that the monitor says what is wrong."""
-    if times := {name: fields[name] for name in _TIMES if type(fields.get(name)) not in _PLAIN}:
-        fields = fields | with_zones(times)
+    for name in _TIMES:
+        if type(fields.get(name)) not in _PLAIN:
+            times = {name: fields[name] for name in _TIMES if type(fields.get(name)) not in _PLAIN}
+            fields = fields | with_zones(times)
+            break
     entries = [
         f'"{name}":{_as_json(_flag(value) if name in _FLAGS else value)}'
         for name, value in fields.items()

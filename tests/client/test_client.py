@@ -124,6 +124,18 @@ def test_after_an_outage_labels_beat_the_horizon(down, monitor, tmp_path, restar
     assert (client.rejected, client.dropped) == (0, 0)
 
 
+def test_a_label_that_can_never_join_is_reported(monitor, caplog):
+    with Client(monitor.url, "late") as client:
+        for number in range(30):
+            client.prediction(number, 0.9, time=START + number * HOUR)
+        assert client.flush(60)
+        for name in (0, 29, "yet to come"):
+            client.label(name, 1)
+    found = monitor.on("late").metrics()
+    assert (client.rejected, found["tp"], found["waiting_labels"]) == (1, 1, 1)
+    assert "1 row rejected" in caplog.text and "horizon" in caplog.text
+
+
 @pytest.mark.parametrize("status", [400, 403])
 def test_a_row_that_a_firewall_refuses_blocks_no_other(proxy, stream, caplog, status):
     proxy.fault = lambda body: status if b"<script>" in body else None

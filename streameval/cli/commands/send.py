@@ -13,6 +13,7 @@ from streameval.cli.reading.times import check_format
 from streameval.cli.sending.options import ColumnOptions
 from streameval.errors import InputError
 from streameval.extras import needs
+from streameval.inputs.settings import read_count
 
 
 def _files(text: str) -> object:
@@ -54,6 +55,8 @@ def send(
     if rejected and rejected.resolve() in {Path(n).resolve() for f in files.values() for n in f}:
         raise InputError(f"--rejected would overwrite {rejected}, which is to be sent")
     check_format(columns.time_format)
+    if columns.revision is not None:
+        read_count("--revision", columns.revision)
     token = os.environ.get("STREAMEVAL_WRITE_TOKEN") or os.environ.get("STREAMEVAL_TOKEN")
     with ExitStack() as stack:
         link = stack.enter_context(closing(Link(url, stream, token)))
@@ -67,6 +70,9 @@ def send(
         except InputError as error:
             raise InputError(f"{error}. Nothing was sent") from error
         summary = SendSummary(stack.enter_context(rejected.open("w")) if rejected else None)
+        for table in given:
+            summary.counts[table]["read"] = outbox.count(table)
+        outbox.settle(summary.reject, columns.revision)
         post_rows(outbox, link, about, summary)
     for message in summary.messages():
         output.tell(message)

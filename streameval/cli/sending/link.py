@@ -27,8 +27,9 @@ class StreamFacts(NamedTuple):
 
     signal: str
     truth: str
-    step: str
     horizon: str
+    retention: str
+    keeps_from: str  # the earliest time that the retention keeps at present
     mark: str | None
     waiting_labels: int
 
@@ -42,6 +43,8 @@ class Link:
     def facts(self, firings: bool) -> StreamFacts:
         """With `firings`, a stream that has no rows yet is described as one of firings."""
         answer = self.post("history", [], firings=firings)
+        if not answer.keys() >= set(StreamFacts._fields):
+            raise InputError(f"the monitor at {self._url} is of an older release: upgrade it first")
         return StreamFacts(*(answer[name] for name in StreamFacts._fields))
 
     def post(self, path: str, items: list[dict[str, Any]], **query: bool | str) -> dict[str, Any]:

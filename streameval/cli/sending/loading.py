@@ -15,7 +15,7 @@ from streameval.cli.sending.options import ColumnOptions
 from streameval.cli.sending.outbox import Item, Outbox
 from streameval.cli.sending.summary import SendSummary
 from streameval.formatting import spell
-from streameval.inputs.times import LATEST, read_duration, read_time
+from streameval.inputs.times import LATEST, SECOND, read_time
 
 
 def read_files(
@@ -25,8 +25,7 @@ def read_files(
     options: FileOptions,
     outbox: Outbox,
 ) -> None:
-    """Nothing is sent before all is read. Past the horizon, a row that is mended later could no
-    longer be added among the others."""
+    """Nothing is sent before all is read, since a stored prediction cannot be mended."""
     kinds: dict[str, Kind] = {"labels": "labels", "incidents": "incidents"}
     labelled = about.truth != "incidents"
     kinds["predictions"] = "firings" if about.signal == "firings" else "predictions"
@@ -53,51 +52,55 @@ def read_files(
 
 
 def post_rows(outbox: Outbox, link: Link, about: StreamFacts, summary: SendSummary) -> None:
-    for table in ("predictions", "labels", "incidents"):
-        summary.counts[table]["read"] = outbox.count(table)
-    outbox.settle(summary.reject)
+    """Predictions go last, since under a short horizon they move the watermark past older rows."""
     firings, labels = about.signal == "firings", summary.counts["labels"]
     with output.progress("rows", "sent") as advance:
-        # Incidents go first, since a rolled-up row keeps the truth that they give it on arrival.
         for item in outbox.incidents():
-            if isinstance(outcome := link.put_incident(item.fields), str):
-                summary.reject("incidents", item, outcome)
-            else:
-                summary.counts["incidents"]["stored"] += outcome
+            _put_incident(item, link, about, summary)
             advance(1)
-        oldest = LATEST  # the earliest time of the batches that had new rows
-        for batch, split in outbox.predictions(read_duration("step", about.step)):
-            answer = _post_batch("predictions", batch, link, summary, split=split, firings=firings)
+        for batch in outbox.other_labels():
+            answer = _post_batch("labels", batch, link, summary, correct="once", on_error="skip")
+            labels.update(stored=answer["accepted"] - answer["waiting"], waiting=answer["waiting"])
+            advance(len(batch))
+        oldest = LATEST  # the earliest time in a batch that had new rows
+        for batch in outbox.predictions():
+            answer = _post_batch("predictions", batch, link, summary, firings=firings)
             summary.counts["predictions"]["stored"] += answer["accepted"]
             labels["stored"] += answer["labels"]
             if answer["accepted"]:
-                oldest = min(oldest, batch[-1].time)
+                oldest = min(oldest, round(batch[0].fields["time"] * SECOND))
             advance(len(batch))
-        any_alone = False
-        for batch in outbox.other_labels():
-            answer = _post_batch("labels", batch, link, summary, correct=True, on_error="skip")
-            labels.update(stored=answer["accepted"] - answer["waiting"], waiting=answer["waiting"])
-            any_alone = True
-            advance(len(batch))
-    after = link.facts(firings)
     if not (labels["read"] or labels["stored"]):
-        _warn_if_rolled_up_without_labels(after, oldest)
-    if any_alone and after.waiting_labels:
+        _warn_if_rolled_up_without_labels(link.facts(firings), oldest)
+    if labels["waiting"]:
         output.tell(
-            f"warning: the stream has {spell.counted(after.waiting_labels, 'label')} waiting for a "
-            "prediction, and in no figure. Predictions that are older than the horizon of "
-            f"{after.horizon} have lost their ids: send them again with --predictions, "
-            "in one command with their labels"
+            f"warning: {spell.counted(labels['waiting'], 'label')} found no prediction, and will "
+            "be in no figure until one with the same id comes"
         )
+
+
+def _put_incident(item: Item, link: Link, about: StreamFacts, summary: SendSummary) -> None:
+    # The monitor would take it, as its retention counts back from its newest rows.
+    if item.fields.get("end", LATEST) * SECOND < read_time("keeps_from", about.keeps_from):
+        reason = (
+            f'the incident is older than retention = "{about.retention}", which at present keeps '
+            f"nothing before {about.keeps_from}. Raise that setting of the monitor"
+        )
+        summary.reject("incidents", item, reason)
+    elif isinstance(outcome := link.put_incident(item.fields), str):
+        summary.reject("incidents", item, outcome)
+    else:
+        summary.counts["incidents"]["stored"] += outcome
 
 
 def _warn_if_rolled_up_without_labels(about: StreamFacts, oldest: int) -> None:
     needs_labels = about.signal == "scores" and about.truth != "incidents"
-    if needs_labels and about.mark and oldest < read_time("mark", about.mark):
+    is_short = about.horizon != about.retention
+    if needs_labels and is_short and about.mark and oldest < read_time("mark", about.mark):
         output.tell(
             f"warning: the predictions that are older than the horizon of {about.horizon} were "
-            "stored without labels, and no label can join them by id. To label them, send them "
-            "again with --labels"
+            "stored without labels, and no label can join them. Send such rows with their labels, "
+            "or remove the monitor's setting horizon"
         )
 
 
@@ -106,9 +109,15 @@ def _post_batch(
 ) -> dict[str, Any]:
     path = "history" if table == "predictions" else table
     answer = link.post(path, [item.fields for item in batch], **query)
+    last_label = None
     for found in answer["rejected"]:
         item = batch[found["position"]]
-        summary.reject(table, item, found["reason"])
-        if table == "predictions" and "label" in item.fields and not item.fields["shadow"]:
-            summary.counts["labels"]["rejected"] += 1
+        # A label goes with each row of its id, shadows too, and is counted once.
+        has_label = table == "predictions" and "label" in item.fields and not item.fields["shadow"]
+        if not found.get("label_only"):
+            summary.reject(table, item, found["reason"])
+            summary.counts["labels"]["rejected"] += has_label
+        elif item.fields["id"] != last_label:
+            summary.reject("labels", item, found["reason"])
+            last_label = item.fields["id"]
     return answer

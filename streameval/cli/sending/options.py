@@ -23,4 +23,7 @@ class ColumnOptions:
         str | None, Flag("Rows", "NAME", "The version of all the predictions.")
     ] = None
     shadow: Annotated[bool, switch("Rows", "All the predictions are shadows.")] = False
+    revision: Annotated[
+        int | None, Flag("Rows", "N", "The revision of labels that have none. The highest wins.")
+    ] = None
     time_format: TimeFormat = None

@@ -1,7 +1,7 @@
 """All the rows of one command, on disk: without repeats, with their labels, and in batches."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, groupby, islice
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from streameval.cli.reading import sql
 from streameval.inputs.times import SECOND
-from streameval.monitor.limits import BODY_BYTES
 
-# The monitor takes no other write during a request, so most requests are small.
-_USUAL_ROWS, _MOST_ROWS = 2_000, 20_000
+# The monitor takes no other write during a request, so requests are small. With the longest
+# names that it allows, so many rows are still within its limit for a body.
+_BATCH_ROWS = 2_000
 _PLACE = "{'file': file, 'row': row, 'line': line}"
 _TIMES = ("time", "start", "end")
 
@@ -20,7 +20,6 @@ _TIMES = ("time", "start", "end")
 class Item(NamedTuple):
     fields: dict[str, Any]  # as they are posted
     place: dict[str, Any]  # the file, row and line
-    time: int = 0
 
 
 Reject: TypeAlias = Callable[[str, Item, str], None]  # the table, the item and the reason
@@ -55,8 +54,12 @@ class Outbox:
             return self._number("SELECT count(DISTINCT id) FROM labels")
         return self._number(f"SELECT count(*) FROM {table}") if table in self._fields else 0
 
-    def settle(self, reject: Reject) -> None:
-        """Keep one row for each id, or none if its rows disagree: no order of the files counts."""
+    def settle(self, reject: Reject, revision: int | None) -> None:
+        """Keep one row for each id, or none if its rows disagree: no order of the files counts.
+
+        `revision` is that of the labels that have none.
+        """
+        self._db.execute("UPDATE labels SET revision = ? WHERE revision IS NULL", [revision])
         self._db.execute(
             "CREATE TABLE best_labels AS FROM labels QUALIFY 1 = rank() "
             "OVER (PARTITION BY id ORDER BY in_labels_file DESC, revision DESC NULLS LAST)"
@@ -87,29 +90,23 @@ class Outbox:
         query = "SELECT * EXCLUDE (disputed, copies) FROM settled_incidents ORDER BY start, id"
         return self._items(query) if "incidents" in self._fields else ()
 
-    def predictions(self, step: int) -> Iterator[tuple[list[Item], bool]]:
-        """Batches, each with whether it has only a share of a step.
-
-        The newest come first. They set the stream's clock, so that older rows are rolled up on
-        arrival, and any that are past the retention are refused and not dropped later.
-        """
+    def predictions(self) -> Iterable[list[Item]]:
+        """Batches in order of time. Each row has its label, which a short horizon needs at once."""
         if "predictions" not in self._fields:
-            return
-        names = " + ".join(f"coalesce(strlen({name}), 0)" for name in ("id", "source", "version"))
-        # JSON takes at most 6 bytes for a byte of text, and 250 for all the other fields.
-        longest = 6 * self._number(f"SELECT max({names}) FROM settled_predictions") + 250
-        items = self._items(
+            return ()
+        return self._batches(
             "SELECT p.* EXCLUDE (disputed, copies), label, revision FROM settled_predictions p "
-            "LEFT JOIN settled_labels USING (id) ORDER BY time DESC, id, version"
+            "LEFT JOIN settled_labels USING (id) ORDER BY time, id, version"
         )
-        keys = (lambda i: i.time // step, lambda i: i.time, lambda i: i.fields["id"])
-        yield from _batches(items, keys, min(_MOST_ROWS, BODY_BYTES // longest))
 
-    def other_labels(self) -> Iterator[list[Item]]:
+    def other_labels(self) -> Iterable[list[Item]]:
         """Batches of the labels whose predictions are not in this command."""
         others = "ANTI JOIN predictions USING (id)" if "predictions" in self._fields else ""
-        items = self._items(f"SELECT id, label, revision, place FROM settled_labels {others}")
-        while batch := list(islice(items, _USUAL_ROWS)):
+        return self._batches(f"SELECT id, label, revision, place FROM settled_labels {others}")
+
+    def _batches(self, query: str) -> Iterator[list[Item]]:
+        items = self._items(query)
+        while batch := list(islice(items, _BATCH_ROWS)):
             yield batch
 
     def _number(self, query: str) -> int:
@@ -118,29 +115,11 @@ class Outbox:
     def _items(self, query: str) -> Iterator[Item]:
         found = self._db.cursor().execute(query)
         names = [name for name, *_ in found.description]
-        while rows := found.fetchmany(_USUAL_ROWS):
+        while rows := found.fetchmany(_BATCH_ROWS):
             for row in rows:
                 fields = {k: v for k, v in zip(names, row, strict=True) if v is not None}
-                place, time = fields.pop("place"), fields.get("time", 0)
+                place = fields.pop("place")
                 for name in _TIMES:
                     if name in fields:
                         fields[name] /= SECOND
-                yield Item(fields, place, time)
-
-
-def _batches(
-    items: Iterable[Item], keys: Sequence[Callable[[Item], object]], most: int
-) -> Iterator[tuple[list[Item], bool]]:
-    """Items with the same first key stay together. More than `most` are split by the next key."""
-    batch: list[Item] = []
-    for _, group in groupby(items, keys[0]):
-        some = list(islice(group, most + 1))
-        if batch and len(batch) + len(some) > min(_USUAL_ROWS, most):
-            yield batch, False
-            batch = []
-        if len(some) > most and keys[1:]:
-            yield from ((share, True) for share, _ in _batches(chain(some, group), keys[1:], most))
-        else:
-            batch += chain(some, group)  # noqa: B031
-    if batch:
-        yield batch, False
+                yield Item(fields, place)

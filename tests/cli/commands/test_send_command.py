@@ -8,6 +8,8 @@ import signal
 import socket
 import tempfile
 import threading
+import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pyarrow as pa
@@ -25,8 +27,10 @@ NOW = 181 * DAY
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    streams = {"judged": {"truth": "incidents"}}
-    with in_thread(tmp_path_factory.mktemp("send") / "monitor.db", streams=streams) as api:
+    streams = {"judged": {"truth": "incidents"}, "recent": {"retention": "400d"}}
+    streams |= {f"short {name}": {"horizon": "7d"} for name in ("late", "alone", "rerun", "order")}
+    db = tmp_path_factory.mktemp("send") / "monitor.db"
+    with in_thread(db, streams=streams, retention="30000d") as api:
         yield api
 
 
@@ -68,7 +72,7 @@ def history(count, gap):
 
 @pytest.mark.parametrize("live_rows", [3, 20])
 def test_history_beside_live_traffic_and_again(send, api, live_rows, monkeypatch):
-    monkeypatch.setattr(outbox, "_USUAL_ROWS", 100)
+    monkeypatch.setattr(outbox, "_BATCH_ROWS", 100)
     api.predict(*(row(n, NOW + n, 0.1) for n in range(live_rows)))
     predictions, labels, state = history(270, 16 * HOUR)
     # The counts are: read, stored, unchanged, waiting and rejected.
@@ -79,50 +83,98 @@ def test_history_beside_live_traffic_and_again(send, api, live_rows, monkeypatch
         assert (found["waiting_labels"], found["notes"]) == (0, [])
 
 
-def test_labels_that_come_too_late_are_told_of_and_the_advice_works(send, api, cli):
+def test_labels_of_any_age_may_come_alone(send, api, cli):
     predictions, labels, state = history(100, DAY)
     send(predictions=predictions)
-    assert "stored without labels" in cli.err and "again with --labels" in cli.err
-    assert send(labels=labels) == {"labels": (100, 23, 0, 77, 0)}
-    assert "77 labels waiting" in cli.err and "in one command with their labels" in cli.err
-    assert send(predictions=predictions, labels=labels)["labels"] == (100, 77, 23, 0, 0)
-    assert api.get("state") == state and api.metrics()["waiting_labels"] == 0
+    assert cli.err == ""
+    assert send(labels=f"{labels}unknown,1\n") == {"labels": (101, 100, 0, 1, 0)}
+    assert "1 label found no prediction" in cli.err and api.get("state") == state
+
+
+def test_under_a_short_horizon_labels_that_come_too_late_are_rejected(send, api, cli):
+    api.stream = "short late"
+    predictions, labels, _ = history(100, DAY)
+    send(predictions=predictions)
+    assert "stored without labels" in cli.err
+    assert send(labels=labels, status=1) == {"labels": (100, 23, 0, 0, 77)}
+    assert "horizon" in cli.err
+    assert send(predictions=predictions, labels=labels, status=1) == {
+        "predictions": (100, 0, 100, 0, 0),
+        "labels": (100, 0, 23, 0, 77),
+    }
 
 
 def test_only_rows_that_are_rolled_up_without_labels_are_warned_of(send, api, cli):
+    api.stream = "short alone"
     api.advance(NOW)
     old, recent = (f"id,time,score\n{at},{START + at},0.9\n" for at in (0, NOW))
-    label, shadow = "id,label\n0,1\n", ("--shadow", "--as-version", "v2")
-    for flags, tables, warns in [
-        ((), {"predictions": recent}, False),
-        ((), {"predictions": old, "labels": label}, False),
-        ((), {"predictions": old}, False),
-        (shadow, {"predictions": old}, True),
-        (shadow, {"predictions": old, "labels": label}, False),
+    for tables, warns in [
+        ({"predictions": recent}, False),
+        ({"predictions": old, "labels": "id,label\n0,1\n"}, False),
+        ({"predictions": old}, False),
+        ({"predictions": old.replace("\n0,", "\nother,")}, True),
     ]:
-        send(*flags, **tables)
+        send(**tables)
         assert ("stored without labels" in cli.err) == warns
-    assert api.metrics(version="v2")["tp"] == 1
 
 
-def test_a_step_or_a_timestamp_too_large_for_one_request(send, api, monkeypatch):
-    monkeypatch.setattr(outbox, "_MOST_ROWS", 8)
-    api.advance(NOW)
-    times = [0] * 20 + [1, 2] * 3 + [3] * 9 + list(range(4, 14)) + [HOUR] * 5
-    rows = table("id,time,score,label", ((n, START + at, 0.5, 1) for n, at in enumerate(times)))
-    assert send(predictions=rows) == {"predictions": (50, 50, 0, 0, 0)}
-    assert send(predictions=rows) == {"predictions": (50, 0, 50, 0, 0)}
+def test_labels_of_stored_rows_go_before_the_rows_that_pass_their_horizon(send, api):
+    api.stream = "short order"
+    send(predictions=f"id,time,score\nearly,{START},0.9\n")
+    later = table("id,time,score", ((n, START + NOW + n, 0.1) for n in range(20)))
+    assert send(predictions=later, labels="id,label\nearly,1\n")["labels"] == (1, 1, 0, 0, 0)
+    assert api.metrics()["tp"] == 1
+
+
+def test_a_rerun_under_a_short_horizon_changes_nothing(send, api, monkeypatch):
+    """A step fills many requests, and the second export rounds a time into the next step."""
+    monkeypatch.setattr(outbox, "_BATCH_ROWS", 8)
+    api.stream = "short rerun"
+    times = [0] * 20 + [n / 2 for n in range(9)] + [HOUR - 0.25] + [NOW + n for n in range(20)]
+    for spelled, stored in [(float, 50), (float, 0), (round, 0)]:
+        rows = (
+            (n, START + spelled(at) if at < NOW else START + at, 0.5, 1)
+            for n, at in enumerate(times)
+        )
+        found = send(predictions=table("id,time,score,label", rows))
+        assert found == {"predictions": (50, stored, 50 - stored, 0, 0)}
     assert api.metrics()["tp"] == 50
 
 
+def test_rows_that_live_traffic_would_push_past_the_retention_are_rejected(send, api, cli):
+    api.stream, now = "recent", int(time.time())
+    ages = [("old", 500 * DAY), ("young", 390 * DAY)]
+    found = send(
+        predictions=table("id,time,score,label", ((id, now - age, 0.9, 1) for id, age in ages)),
+        incidents=table("id,start,end", ((id, now - age, now - age + 9) for id, age in ages)),
+        status=1,
+    )
+    assert set(found.values()) == {(2, 1, 0, 0, 1)}
+    assert [("retention" in line, "400d" in line) for line in cli.err.splitlines()] == [(1, 1)] * 2
+    api.advance(now - START - 20)
+    assert (api.metrics()["tp"], len(api.get("incidents"))) == (1, 1)
+
+
+@pytest.mark.parametrize("in_one_file", [False, True])
+def test_an_old_export_undoes_no_correction(send, api, cli, in_one_file):
+    rows = f"id,time,score,label\n7,{START},0.9,0\n8,{START},0.9,0\n"
+    old = {"predictions": rows} if in_one_file else {"labels": "id,label\n7,0\n8,0\n"}
+    send(predictions=rows)
+    send(labels="id,label\n7,1\n")
+    api.label((8, 1, 3))
+    send(**old, status=1)
+    assert "rejected 2 labels" in cli.err and "revision" in cli.err and api.metrics()["tp"] == 2
+    send("--revision", 2, **old)
+    assert api.metrics()["tp"] == 1
+
+
 def test_rejected_rows_are_listed_and_the_others_stored(send, api, cli):
-    api.advance(NOW)
-    send(predictions=f"id,time,score\na,{START},0.1\nb,{START + 9},0.2\n")
+    send(predictions=f"id,time,score\nc,{START},0.1\n")
     rows = [("c", START + 5, 0.3), ("d", START + DAY, 0.4), ("d", START + DAY, 0.4)]
     rows += [("e", START + 2 * DAY, score) for score in (0.5, 0.6)] + [("\x1b[2J", "2999-01-01", 1)]
     found = send("--rejected", "out.jsonl", predictions=table("id,time,score", rows), status=1)
-    assert found == {"predictions": (6, 1, 1, 0, 4)} and api.metrics()["predictions"] == 16 + 3
-    assert "predictions0.csv: row 1: other rows of this time" in cli.err
+    assert found == {"predictions": (6, 1, 1, 0, 4)} and api.metrics()["predictions"] == 2
+    assert "predictions0.csv: row 1: prediction 'c' came before" in cli.err
     assert (
         "rejected 2 predictions, such as predictions0.csv: row 4: rows with the id 'e'" in cli.err
     )
@@ -133,8 +185,8 @@ def test_rejected_rows_are_listed_and_the_others_stored(send, api, cli):
 
 def test_a_nightly_export_corrects_labels(send, api):
     send(predictions=f"id,time,score,label\n7,{START},0.9,1\n8,{START},0.9,\n")
-    for label, stored in [(0, 1), (0, 0), ("yes", 1)]:
-        assert send(labels=f"id,label\n7.0,{label}\n")["labels"][1] == stored
+    for label, stored, flags in [(0, 1, ()), (0, 0, ()), ("yes", 1, ("--revision", 2))]:
+        assert send(*flags, labels=f"id,label\n7.0,{label}\n")["labels"][1] == stored
         assert (api.metrics()["tp"], api.metrics()["count"]) == (label == "yes", 1)
     assert send(labels=["id,label\n7,0\n8,0\n", "id,label\n7,1\n"], status=1) == {
         "labels": (2, 1, 0, 0, 1)
@@ -262,6 +314,27 @@ def test_an_interrupt_leaves_no_copy_of_the_rows(
     Path("l.csv").write_text("id,label\na,1\n")
     cli("send", api.url, "--stream", "s", "--labels", "l.csv", status=130)
     assert not list(folder.iterdir())
+
+
+def test_a_redirect_is_named(cli, monkeypatch):
+    class Moved(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(308)
+            self.send_header("Location", "/moved/")
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    monkeypatch.setattr(link, "FIRST_PAUSES", (0, 0))
+    Path("l.csv").write_text("id,label\na,1\n")
+    with HTTPServer(("127.0.0.1", 0), Moved) as moved:
+        threading.Thread(target=moved.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{moved.server_port}"
+        message = cli("send", url, "--stream", "s", "--labels", "l.csv", status=2)
+        moved.shutdown()
+    assert f"redirects to {url}/moved/" in message
 
 
 def test_the_manuals_example(cli, server):
