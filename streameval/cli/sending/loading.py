@@ -71,7 +71,7 @@ def post_rows(outbox: Outbox, link: Link, about: StreamFacts, summary: SendSumma
                 oldest = min(oldest, round(batch[0].fields["time"] * SECOND))
             advance(len(batch))
     if not (labels["read"] or labels["stored"]):
-        _warn_if_rolled_up_without_labels(link.facts(firings), oldest)
+        _warn_if_folded_without_labels(link.facts(firings), oldest)
     if labels["waiting"]:
         output.tell(
             f"warning: {spell.counted(labels['waiting'], 'label')} found no prediction, and will "
@@ -93,7 +93,7 @@ def _put_incident(item: Item, link: Link, about: StreamFacts, summary: SendSumma
         summary.counts["incidents"]["stored"] += outcome
 
 
-def _warn_if_rolled_up_without_labels(about: StreamFacts, oldest: int) -> None:
+def _warn_if_folded_without_labels(about: StreamFacts, oldest: int) -> None:
     needs_labels = about.signal == "scores" and about.truth != "incidents"
     is_short = about.horizon != about.retention
     if needs_labels and is_short and about.mark and oldest < read_time("mark", about.mark):

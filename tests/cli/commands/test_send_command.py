@@ -9,6 +9,7 @@ import socket
 import tempfile
 import threading
 import time
+import tomllib
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -104,7 +105,7 @@ def test_under_a_short_horizon_labels_that_come_too_late_are_rejected(send, api,
     }
 
 
-def test_only_rows_that_are_rolled_up_without_labels_are_warned_of(send, api, cli):
+def test_only_rows_that_are_folded_without_labels_are_warned_of(send, api, cli):
     api.stream = "short alone"
     api.advance(NOW)
     old, recent = (f"id,time,score\n{at},{START + at},0.9\n" for at in (0, NOW))
@@ -337,8 +338,10 @@ def test_a_redirect_is_named(cli, monkeypatch):
     assert f"redirects to {url}/moved/" in message
 
 
-def test_the_manuals_example(cli, server):
+def test_the_manuals_example(cli, tmp_path):
     command = manual_block("streameval send", "sending.md").replace("\\\n", "")
-    command = command.replace("http://127.0.0.1:8321", server.url)
-    arguments = shlex.split(command.replace("examples/", f"{ROOT}/examples/"))
-    assert cli(*arguments[1:]) == manual_block("Sent to the stream", "sending.md")
+    settings = tomllib.loads((ROOT / "examples/monitor.toml").read_text())
+    with in_thread(tmp_path / "m.db", **settings) as api:
+        command = command.replace("http://127.0.0.1:8321", api.url)
+        arguments = shlex.split(command.replace("examples/", f"{ROOT}/examples/"))
+        assert cli(*arguments[1:]) == manual_block("Sent to the stream", "sending.md")
