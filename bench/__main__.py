@@ -46,6 +46,7 @@ SECTIONS = {
     "training": training.run,
     "segmentation": segmentation.run,
     "detection": detection.run,
+    "detection-coverage": detection.coverage,
     "spark": cluster.run,
     "monitor": monitor.run,
     "client": client.run,

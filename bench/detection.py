@@ -28,14 +28,15 @@ KEYS = [
 CATEGORIES = [{"id": label, "name": str(label)} for label in range(1, CLASSES + 1)]
 
 
-def images(size, seed=0, noise=0.1):
+def images(size, classes=CLASSES, noise=0.1, lead=4):
     """Yields each image's truth and detections, as xywh in float32.
 
     As in COCO, an image has about 7 boxes of a few classes, and some classes are far commoner than
-    others. Half of the detections lie near a true box.
+    others. Half of the detections lie near a true box, off by about `noise` of its sides, and
+    the best of those score higher by a `lead` in logits.
     """
-    world, model = np.random.default_rng([seed, 0]), np.random.default_rng([seed, int(1e3 * noise)])
-    shares = 1 / np.arange(1, CLASSES + 1)
+    world, model = np.random.default_rng(0), np.random.default_rng(1)
+    shares = 1 / np.arange(1, classes + 1)
     shares /= shares.sum()
 
     def boxes_of(random, count):
@@ -45,7 +46,7 @@ def images(size, seed=0, noise=0.1):
     for image_id in range(1, size + 1):
         count = world.geometric(1 / 7.3)
         boxes = boxes_of(world, count).astype(np.float32)
-        labels = world.choice(world.choice(CLASSES, 3, p=shares) + 1, count)
+        labels = world.choice(world.choice(classes, 3, p=shares) + 1, count)
         truth = {"boxes": boxes, "labels": labels, "image_id": image_id}
         truth["area"] = 0.6 * boxes[:, 2] * boxes[:, 3]
         truth["iscrowd"] = (world.random(count) < 0.01).astype(np.int64)
@@ -57,10 +58,10 @@ def images(size, seed=0, noise=0.1):
         error = model.normal(0, noise, (DETECTIONS, 4)) * spread[:, None]
         near = np.abs(boxes[source] + error * np.tile(boxes[source, 2:], 2))
         guesses = np.where(is_near[:, None], near, boxes_of(model, DETECTIONS))
-        others = model.choice(CLASSES, DETECTIONS, p=shares) + 1
+        others = model.choice(classes, DETECTIONS, p=shares) + 1
         is_named = is_best | (is_near & (model.random(DETECTIONS) < 0.6))
         guessed = np.where(is_named, labels[source], others)
-        logits = model.normal(-3, 1, DETECTIONS) + is_best * (4 - 3 * np.abs(error).sum(axis=1))
+        logits = model.normal(-3, 1, DETECTIONS) + is_best * (lead - 3 * np.abs(error).sum(axis=1))
         order, scores = np.argsort(-logits), (1 / (1 + np.exp(-logits))).astype(np.float32)
         found = {"boxes": guesses.astype(np.float32), "labels": guessed, "scores": scores}
         yield truth, {name: column[order] for name, column in found.items()}
@@ -238,6 +239,32 @@ def run(size=IMAGES, names=CONTENDERS):
         rows.append([name, duration(wall), duration(cpu), f"{peak:,.0f} MB", f"{added:,.0f} MB"])
     print(f"{size:,} images, {size * DETECTIONS:,} detections, mAP {expected[0]:.3f}\n")
     table(["All 12 figures", "Wall", "CPU", "Peak", "Peak beyond the input"], rows)
+
+
+def coverage(trials=400, population=20_000):
+    """How often a 95% interval holds the value of a large set, from which images are drawn."""
+    import streameval as se
+
+    def result_of(pairs, classes):
+        total = se.Detection(range(1, classes + 1), box_format="xywh")
+        total.update([truth | {"image_id": None} for truth, _ in pairs], [p for _, p in pairs])
+        return total.compute()
+
+    random, rows = np.random.default_rng(0), []
+    for classes, lead in (3, 4), (80, 4), (80, 2), (80, 8):
+        models = [list(images(population, classes, noise, lead)) for noise in (0.1, 0.12)]
+        whole = se.compare(*(result_of(pairs, classes) for pairs in models))
+        true = whole.to_dict(["a_map", "a_map_50", "a_mar_100", "a_map/2", "delta_map"])
+        for size in 50, 300, 1500:
+            held = []
+            for _ in range(trials):
+                drawn = random.integers(population, size=size)
+                one = se.compare(*(result_of([m[at] for at in drawn], classes) for m in models))
+                ends = np.array([one.interval(key) for key in true])
+                held.append((ends[:, 0] <= [*true.values()]) & (ends[:, 1] >= [*true.values()]))
+            shares = (f"{share:.0%}" for share in np.mean(held, axis=0))
+            rows.append([classes, f"{true['a_map']:.2f}", size, *shares])
+    table(["Classes", "True mAP", "Images", "mAP", "mAP50", "mAR100", "One AP", "Paired"], rows)
 
 
 if __name__ == "__main__":

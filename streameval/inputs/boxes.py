@@ -32,7 +32,7 @@ class Images:
         self.argument, self.images = argument, images
         boxes, self.starts = self._joined("boxes", self._required("boxes"), 4)
         self.boxes = boxes.reshape(-1, 4)
-        if not np.isfinite(boxes).all():
+        if np.count_nonzero(np.isfinite(boxes)) < boxes.size:
             self.require("boxes", np.isfinite(self.boxes).all(axis=1), "is not four finite numbers")
 
     def _required(self, field: str) -> list[Any]:
@@ -94,10 +94,10 @@ class Images:
         """int64 if all are whole numbers, and otherwise the objects that were given."""
         values = self._required("labels")
         joined = core.join_integers(values, 1)
-        if joined is None or joined[0].min(initial=0) == _NOT_WHOLE:
+        if joined is None or np.count_nonzero(joined[0] == _NOT_WHOLE):
             arrays = self._arrays("labels", values, 1)
             joined = core.join_integers(arrays, 1)
-            if joined is None or joined[0].min(initial=0) == _NOT_WHOLE:
+            if joined is None or np.count_nonzero(joined[0] == _NOT_WHOLE):
                 objects = np.concatenate(arrays, dtype=object).ravel()
                 joined = objects, np.cumsum([0, *map(len, arrays)], dtype=np.int64)
         return self._one_per_box("labels", *joined)
@@ -116,7 +116,7 @@ class Images:
 
     def require(self, field: str, holds: Array, fault: str) -> None:
         """Refuse the first box of which something does not hold."""
-        if not holds.all():
+        if np.count_nonzero(holds) < holds.size:  # a third of the time of `all`, on one batch
             self.refuse(field, first(~holds), Problem("other", fault))
 
     def refuse(self, field: str, row: int, problem: Problem) -> NoReturn:
@@ -180,7 +180,7 @@ def image_ids(truth: Images, detected: Images) -> Sequence[Any] | None:
 
 def true_boxes(images: Images, box_format: BoxFormat, labels: Array) -> TrueBoxes:
     boxes = _as_corner_and_size(images.boxes, box_format)
-    if (are_inverted := (boxes[:, 2] < 0) | (boxes[:, 3] < 0)).any():
+    if np.count_nonzero(are_inverted := np.minimum(boxes[:, 2], boxes[:, 3]) < 0):
         fault = f"has a negative side if box_format is {box_format!r}"
         advice = "COCO's files have 'xywh', torchvision has 'xyxy', and YOLO has 'cxcywh'"
         images.refuse("boxes", first(are_inverted), Problem("other", fault, advice, "box_format"))

@@ -75,7 +75,8 @@ def of_value(estimate: Estimate, bounds: Interval, plan: Plan) -> Interval:
         if not estimate.groups and (ends := units.closed_form(estimate.data, estimate.key, plan)):
             return ends
         errors, cases = units.resample(estimate, plan)
-        return _widened(_around(bounds, errors, plan), bounds, metric, lambda _: cases, plan)
+        low, high = _widened(_around(bounds, errors, plan), bounds, metric, lambda _: cases, plan)
+        return max(low - estimate.data.hidden_bias(estimate.key), float(metric.range[0])), high
     (data, key, resampler), groups = _drawn(estimate, plan), estimate.groups
     pools_all = key.average == "micro" and data.setup.exclusive and not data.setup.unpooled
     if pools_all and key.metric.micro_is_accuracy:

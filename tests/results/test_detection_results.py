@@ -138,3 +138,12 @@ def test_comparisons_pair_the_images(images, has_ids):
     assert not se.compare(a, result_of(y_true[1:], shifted[1:])).paired
     with pytest.raises(se.InputError, match="max_detections differs"):
         se.compare(a, result_of(y_true, y_pred, max_detections=3))
+
+
+def test_the_interval_allows_for_classes_that_are_in_one_image():
+    """Each has one AP in all draws, so only the spread between them shows the uncertainty."""
+    total = se.Detection()
+    for label in range(100):
+        box = {"boxes": [[0, 0, 10, 10]], "labels": [label]}
+        total.update([box], [box | {"boxes": [[0, 0, 10, 10 * (label % 2)]], "scores": [1]}])
+    assert total.compute().interval("map") == pytest.approx((0.5 - 0.1 - 0.08, 0.5 + 0.1), abs=0.02)

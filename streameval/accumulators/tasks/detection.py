@@ -97,8 +97,7 @@ class DetectionTask(UnitTask[DetectionResult]):
             by_number, by_name = self._spellings
             known = by_name if len(values) and isinstance(values[0], str) else by_number
         ids = _ids_in(known, values)
-        if len(ids) and ids.max() >= len(known):
-            new = np.flatnonzero(ids >= len(known))
+        if len(new := (ids >= len(known)).nonzero()[0]):
             if values.dtype != object:  # labels that come in order need no renumbering later
                 new = new[np.unique(values[new], return_index=True)[1]]
 

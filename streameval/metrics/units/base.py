@@ -107,6 +107,10 @@ class Sample(Datasets, ABC):
         """For `Draws.NORMAL`: the key's value, were the mean so many standard errors higher."""
         raise NotImplementedError
 
+    def hidden_bias(self, key: Key) -> float:
+        """How far the key's value may read too high beyond what the draws show."""
+        return 0
+
     def as_share(self, key: Key) -> tuple[int, int] | None:
         """The successes and failures, if the key's value is a share of independent units."""
         return None

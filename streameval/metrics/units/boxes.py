@@ -38,10 +38,11 @@ class Cutoffs(NamedTuple):
 
 
 class Tables(NamedTuple):
-    """Each has the shape (draws, classes, IoU thresholds), and NaN where there is no true box."""
+    """The rates have the shape (draws, classes, IoU thresholds), and NaN with no true box."""
 
     average_precision: Array
     recall: Array
+    true_boxes: Array  # for each draw and class
 
 
 class _Ranked(NamedTuple):
@@ -88,6 +89,12 @@ class MatchedBoxes:
         """The number of images that have a box of one of these classes to be found."""
         return int(self._units.copies[np.unique(self._sought(area_range, classes)[0])].sum())
 
+    def images_of_each_class(self, area_range: int, classes: range) -> Array:
+        """The same for each class alone."""
+        images, labels = self._sought(area_range, classes)
+        is_first = (np.diff(images, prepend=-1) != 0) | (np.diff(labels, prepend=-1) != 0)
+        return np.bincount(labels, self._units.copies[images] * is_first, len(classes))
+
     def tables(self, cutoffs: Cutoffs) -> Tables:
         """Of the images as they are, which is one draw."""
         if cutoffs not in self._tables:
@@ -125,19 +132,22 @@ class MatchedBoxes:
         images, (true_images, labels) = ranked.images[own], self._sought(cutoffs[0], classes)
         if columns is not None:
             images, true_images = columns[images], columns[true_images]
-        true_boxes = [np.bincount(labels, draw[true_images], len(classes)) for draw in times]
+        true_boxes = np.array(
+            [np.bincount(labels, draw[true_images], len(classes)) for draw in times]
+        )
         found = core.accumulate_detections(
             images,
             ranked.ranks[own],
             ranked.outcomes[own].ravel(),
             starts - starts[0],
             times.ravel(),
-            np.ravel(true_boxes),
+            true_boxes.ravel(),
             len(times),
             levels,
             *cutoffs,
         )
-        return Tables(*(table.reshape(len(times), len(classes), levels) for table in found))
+        precision, recall = (table.reshape(*true_boxes.shape, levels) for table in found)
+        return Tables(precision, recall, true_boxes)
 
     def at_level(self, level: int, classes: range) -> "JudgedDetections":
         """The detections of these classes, at one of the IoU thresholds."""

@@ -20,6 +20,9 @@ from streameval.state.units.records import Units
 
 # Thresholds are often made by adding up steps, or in float32.
 _SAME_THRESHOLD = 1e-6
+# These two carry no proof. They were set on simulated boxes, and `bench/detection.py` judges them.
+_FEW_IMAGES = 10
+_BIAS_OF_ONE_IMAGE = 0.08
 
 
 class _Reading(NamedTuple):
@@ -144,21 +147,28 @@ class DetectionDatasets(UnitDatasets):
         return DetectionDatasets(self.setup, self.units, self.boxes, self.classes, apart=True)
 
     def _classes_of(self, key: Key) -> range:
-        return (
-            self.classes
-            if key.part is None
-            else self.of_class(self.setup.index_of(key.part)).classes
-        )
+        if key.part is None:
+            return self.classes
+        return self.of_class(self.setup.index_of(key.part)).classes
 
     def resampled_classes(self, key: Key, bundles: Bundles) -> Array:
-        """A row for each draw, and a column for each class."""
         reading = self.setup.reading(key.metric, *key.arguments)
         return reading.per_class(self.boxes.drawn(reading.cutoffs, self._classes_of(key), bundles))
 
     def resampled(self, key: Key, bundles: Bundles) -> Array:
-        each = self.resampled_classes(key, bundles)
-        # A draw that lacks a rare class keeps its value, so that each is a mean of the same classes.
-        return _mean_of_defined(np.where(np.isnan(each), each[:1], each))
+        reading, classes = self.setup.reading(key.metric, *key.arguments), self._classes_of(key)
+        tables = self.boxes.drawn(reading.cutoffs, classes, bundles)
+        each, boxes = reading.per_class(tables), tables.true_boxes
+        images = self.boxes.images_of_each_class(reading.cutoffs.area_range, classes)
+        # A class that is in one image has one value in all draws, however unsure that is. So a rare
+        # class weighs as often as its boxes are drawn, and the spread between such classes shows.
+        weights = np.where(images < _FEW_IMAGES, ratio(boxes, boxes[0]), boxes > 0)
+        return ratio(np.nansum(each * weights, axis=1), np.nansum(weights, axis=1))
+
+    def hidden_bias(self, key: Key) -> float:
+        """A class in a few images tends to lack its crowded scenes and its worst false positives."""
+        images = self.boxes.images_of_each_class(_area_range(key.metric), self._classes_of(key))
+        return _BIAS_OF_ONE_IMAGE * float(_mean_of_defined(ratio(images > 0, images)))
 
     def cases(self, key: Key) -> float:
         return self.boxes.images_with_truth(_area_range(key.metric), self._classes_of(key))

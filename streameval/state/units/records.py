@@ -58,10 +58,12 @@ class Ragged:
     def relabelled(self, new_ids: Array) -> "Ragged":
         if LABEL not in self.columns:
             return self
-        labels = new_ids[self[LABEL]]
-        order = core.stable_order(self.owners() * (new_ids.max(initial=0) + 1) + labels)
-        columns = {**self.columns, LABEL: labels.astype(self[LABEL].dtype)}
-        return Ragged(self.starts, {name: column[order] for name, column in columns.items()})
+        labels = new_ids.astype(self[LABEL].dtype).take(self[LABEL])
+        places = (np.arange(len(self.starts) - 1) * (new_ids.max(initial=0) + 1)).repeat(self.sizes)
+        places += labels
+        order, columns = core.stable_order(places), {**self.columns, LABEL: labels}
+        # On a column of two axes, `take` is several times as quick as indexing.
+        return Ragged(self.starts, {name: own.take(order, 0) for name, own in columns.items()})
 
 
 def _for_core(starts: Array | None, column: Array) -> tuple[Array | None, Array, int]:
