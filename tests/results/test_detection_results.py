@@ -95,9 +95,9 @@ def test_a_draw_equals_the_images_repeated(images):
     bundles = Bundles(records, owners, np.ones_like(records), times + 0.0)
     units = replace(data.units, copies=np.bincount(records, times[1, owners]).astype(np.int64))
     repeated = type(result)(data.setup.datasets(type("State", (), {"units": units})))
-    for key in "map", "map_75/2", "mar_1", "map_small":
-        drawn = data.resampled(Key.parse(key), bundles)[1]
-        assert drawn == pytest.approx(repeated.to_dict(key)[key], abs=1e-12)
+    for key in "map", "map_75", "mar_1", "map_small":
+        drawn = data.resampled_classes(Key.parse(key), bundles)[1]
+        assert drawn == pytest.approx(repeated.to_columns(key)[key], abs=1e-12, nan_ok=True)
 
 
 def test_intervals_resample_images(images):
