@@ -1,5 +1,6 @@
 """`max_bytes`: the width of its bounds, its speed and its memory, beside the binned peers."""
 
+import itertools
 import time
 import tracemalloc
 from functools import partial
@@ -18,6 +19,7 @@ from bench.peers import as_tensors
 
 MIB = 1 << 20
 PLOT = Path(__file__).parents[1] / "docs" / "bounds.png"
+SPELLS = (0.5, 1), (0.95, 1), (0.3, 0.4), (0, 0.1)  # in which a fifth of the rows are popular
 SHAPES = {
     "sig(z-3), float32": lambda z: sigmoid(z - 3).astype(np.float32),
     "z-3": lambda z: z - 3,
@@ -55,11 +57,22 @@ def streams():
         yield f"sig(z-3), sorted {name}", labels[order], plain[order]
     for name, shift in {"up": 4 * progress - 2, "down": 2 - 4 * progress}.items():
         yield f"sig(z-3), drifting {name} by 4", labels, sigmoid(z - 3 + shift).astype(np.float32)
-    yield "The fallback score, from halfway on", labels, np.where(progress < 0.5, plain, fallback)
+    for count, (start, stop) in itertools.product((1, 5, 40), SPELLS):
+        popular = np.random.default_rng(count).random(count).astype(np.float32) * 0.9
+        is_popular = (chance < 0.2) & (start <= progress) & (progress <= stop)
+        scores = np.where(is_popular, popular[np.arange(len(z)) % count], plain)
+        yield f"{count} popular, from {start:.0%} to {stop:.0%} of the stream", labels, scores
 
 
-def binary(batches, adaptive):
+def binary(batches, adaptive=True):
     return fed(se.Binary(max_bytes=MIB, adaptive=adaptive), batches)
+
+
+def window(shards):
+    total = se.Window(se.Binary(max_bytes=MIB), span="1h", step="1m")
+    for minute, shard in enumerate(shards):
+        total.update(*shard, time=60 * minute)
+    return total
 
 
 def as_a_tree(shards):
@@ -72,12 +85,12 @@ def widths():
     for name, labels, scores in streams():
         batches = batched(65536, labels, scores)
         exact = fed(se.Binary(), batches).compute().average_precision
-        shards = [binary([shard], True) for shard in batched(len(labels) // 32, labels, scores)]
-        totals = binary(batches, False), binary(batches, True), as_a_tree(shards)
-        grid, adaptive, merged = (width_and_error(total.compute(), exact) for total in totals)
-        found = *grid, *adaptive, merged[0]
+        shards = batched(len(labels) // 32, labels, scores)
+        merged = as_a_tree([binary([shard]) for shard in shards])
+        totals = binary(batches), merged, window(shards), binary(batches, adaptive=False)
+        found = [width_and_error(total.compute(), exact)[0] for total in totals]
         rows.append([name, *(f"{value:.1e}" if value else "0" for value in found)])
-    heads = ["Grid", "Its true error", "Adaptive", "Its true error", "Adaptive, 32 shards"]
+    heads = ["One stream", "32 shards", "A window of 32 steps", "The grid"]
     table(["Scores (3M rows, 1% positive, 1 MiB)", *heads], rows)
 
 

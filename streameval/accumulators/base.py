@@ -294,20 +294,30 @@ def _merged(store: Store, other: Store) -> Store:
     return store.merged(other).but(shards=ChainMap(*earlier, last))
 
 
+def _arguments(description: Header) -> dict[str, Any]:
+    """The saved settings. They leave out flags that are off, of which one is on by default."""
+    settings = {**description["settings"]}
+    if settings.get("max_bytes") is not None:
+        settings.setdefault("adaptive", False)
+    return settings
+
+
 def _call(description: Header) -> str:
     """The call that makes such an accumulator, without the arguments at their defaults."""
     defaults = Accumulator._KINDS[description["class"]].__init__.__kwdefaults__ or {}
     defaults = {**defaults, "threshold": 0 if description["settings"].get("from_logits") else 0.5}
+    settings = _arguments(description)
+    defaults["adaptive"] = settings.get("max_bytes") is not None
     arguments = [
         _call(value) if name == "template" else f"{name}={describe(value)}"
-        for name, value in description["settings"].items()
+        for name, value in settings.items()
         if value not in ([], defaults.get(name))
     ]
     return f"{description['class']}({', '.join(arguments)})"
 
 
 def _from_description(description: Header) -> Accumulator:
-    kind, settings = description["class"], {**description["settings"]}
+    kind, settings = description["class"], _arguments(description)
     if kind not in _kinds(kind):
         raise StateError(f"the state is a {describe(kind)}, unknown here: upgrade streameval")
     if "template" in settings:

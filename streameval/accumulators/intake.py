@@ -134,7 +134,7 @@ class Intake:
         # The stage and the cells together must stay within twice the budget.
         budget = budgets * groups * state.max_bytes
         spare = 2 * budget - state.scores.nbytes - state.width * LEAST_BYTES_PER_CLASS
-        return min(limit, budget, spare)
+        return min(limit, 3 * budget // 2, spare)
 
     @property
     def found_labels(self) -> Sequence[Label]:

@@ -178,7 +178,8 @@ class TaskOptions:
         Flag("Task", "SIZE", "A memory budget per group, such as 1MiB. AP and AUC get bounds."),
     ] = None
     adaptive: Annotated[
-        bool | None, switch("Task", "Narrower bounds, which depend on the order of rows.")
+        bool | None,
+        Flag("Task", None, "Off, the bounds are wider and ignore the rows' order.", has_no=True),
     ] = None
 
     @property

@@ -245,12 +245,12 @@ def join_cells(
     pieces: Sequence[tuple[Any, ...]],
     positives: Run,
     negatives: Run,
-    capacity: int,
+    max_bytes: int,
     width: int,
     is_adaptive: bool,
     /,
 ) -> Cells:
-    """The `width` parts of a group share `capacity` cells, or any number if that is 0."""
+    """The `width` parts of a group share `max_bytes`, or get any number of cells if that is 0."""
 
 # Units
 

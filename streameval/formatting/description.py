@@ -81,7 +81,7 @@ def text_of(figure: Figure) -> str:
 def _remark(figure: Figure) -> str:
     within = figure.ends[1] > figure.ends[0] and f"certainly within {text_of(figure)}"
     chance = figure.chance is not None and f"chance level {spell.rate(figure.chance)}"
-    return figure.reason or "; ".join(words for words in (within, chance) if words)
+    return "; ".join(words for words in (within, figure.reason or chance) if words)
 
 
 def figure_table(figures: Iterable[Figure], title: str = "") -> TextTable:

@@ -9,6 +9,8 @@ from streameval.inputs.arrays import Array
 
 # A floor or a level is met to within this, so that 3 of 10 meets 0.1 + 0.2.
 TOLERANCE = 1e-12
+# A value whose bounds are further apart than this is undefined.
+WIDEST_BOUNDS = 0.02
 
 
 class Counts(NamedTuple):
@@ -54,7 +56,7 @@ def sum_at(places: Array, weights: Array, size: int) -> Array:
     return sums
 
 
-def midpoints(values: Array) -> Array:
+def estimates(values: Array) -> Array:
     """Values are a flat array, or on cells the rows of their lower and upper bounds.
 
     A third row holds values that are better than the midpoints.
@@ -62,3 +64,17 @@ def midpoints(values: Array) -> Array:
     if values.ndim == 1:
         return values
     return np.asarray(values[2] if len(values) == 3 else (values[0] + values[1]) / 2)
+
+
+def are_too_wide(values: Array) -> Array:
+    """Flag the values whose bounds are too far apart for any one number to stand for them."""
+    if values.ndim == 1:
+        return np.zeros(len(values), bool)
+    return np.asarray(values[1] > values[0] + WIDEST_BOUNDS)
+
+
+def midpoints(values: Array) -> Array:
+    """The `estimates` as users get them: NaN where they `are_too_wide`."""
+    if values.ndim == 1:
+        return values
+    return np.where(are_too_wide(values), np.nan, estimates(values))

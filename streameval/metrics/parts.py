@@ -1,7 +1,7 @@
 """Many binary problems side by side: what a formula for one class or one group reads."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal, Self, TypeAlias, get_args
 
@@ -11,7 +11,7 @@ from streameval.errors import Unsupported
 from streameval.inputs.arrays import Array
 from streameval.metrics.counts import Counts
 from streameval.metrics.lazy import lazy
-from streameval.state.bounded.cells import Cells
+from streameval.state.bounded.cells import Cells, Placings
 from streameval.state.cuts import Cuts
 from streameval.state.exact.ranking import ExactScores
 
@@ -90,6 +90,18 @@ class Parts:
     def tied(self) -> Array:
         """The negatives that share each cut's score."""
         return self.scores.tied(self.cuts)
+
+    @lazy
+    def placings(self) -> Placings:
+        assert self.cells
+        return self.cells.placings()
+
+    @lazy
+    def placed(self) -> "Parts":
+        """For bounds: the same parts with the cuts of the `placings`, which are no true points."""
+        twin = replace(self)
+        twin.cuts, twin.tied = self.placings.cuts, self.placings.negatives
+        return twin
 
     @property
     def exact(self) -> Array:

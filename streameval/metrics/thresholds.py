@@ -89,7 +89,8 @@ def _with_top_negatives(parts: Parts) -> Cuts:
     """The parts' cuts, and one at the highest score of each part that has no cut."""
     scores, cuts = parts.scores, parts.cuts
     if parts.cells:
-        negatives = Run(parts.cells.segments, parts.cells.low, parts.cells.negatives)
+        cells = parts.cells.cells()
+        negatives = Run(cells.segments, cells.low, cells.weights()[1])
     else:
         negatives = scores.negatives.merged()  # type: ignore[union-attr]
     lacking = ~np.isin(negatives.segments.parts, cuts.segments.parts)

@@ -9,9 +9,10 @@ from typing import NamedTuple, TypeAlias, cast
 import numpy as np
 
 from streameval import phrases
-from streameval.errors import InputError, Unsupported, warn, warn_if_unsupported
+from streameval.errors import InputError, Unsupported, warn_if_unsupported
 from streameval.inputs.arrays import Array, describe
-from streameval.metrics.counts import midpoints
+from streameval.metrics import widths
+from streameval.metrics.counts import are_too_wide, estimates
 from streameval.metrics.datasets import CONFIDENCE, Datasets, Setup
 from streameval.metrics.families import probabilities
 from streameval.metrics.families.amounts import COUNT, EXACT
@@ -190,7 +191,7 @@ def _spoilers(data: Datasets, key: Key) -> Array:
     """Flag the parts that make an average undefined."""
     assert key.average and key.metric.of_part
     counted = _needs_are_met(data.parts, key.metric.of_part) & (data.weights(key.average) > 0)
-    return np.asarray(counted & np.isnan(midpoints(to_average(data, key))))
+    return np.asarray(counted & np.isnan(estimates(to_average(data, key))))
 
 
 def left_out(data: Datasets, key: Key) -> Array:
@@ -208,6 +209,14 @@ def left_out(data: Datasets, key: Key) -> Array:
 
 def why_undefined(data: Datasets, key: Key) -> str | None:
     """For one dataset. Where the counts can tell, no scores are sorted."""
+    if (reason := _why_unknown(data, key)) or key.bounds or not formula_of(data.setup, key).bounds:
+        return reason
+    cells = data.parts.cells
+    return cells and widths.reason(cells, values(data, key), 0)
+
+
+def _why_unknown(data: Datasets, key: Key) -> str | None:
+    """Why the key has neither a value nor bounds."""
     formula = formula_of(data.setup, key)
     if (finding := unsupported(data, key)) or key.metric.is_amount:
         return finding
@@ -227,7 +236,7 @@ def why_undefined(data: Datasets, key: Key) -> str | None:
     if not weights[~left_out(data, key)].any():
         return f"it is undefined for every {noun}"
     for index in data.part_classes[_spoilers(data, key)][:1].tolist() if formula.spoils else ():
-        reason = why_undefined(data.of_class(index), key.but(average=None))
+        reason = _why_unknown(data.of_class(index), key.but(average=None))
         return reason and type(reason)(
             f"for {noun} {describe(data.setup.classes[index])}, {reason}"
         )
@@ -240,7 +249,12 @@ def reasons_of_parts(parts: Parts, key: Key) -> list[str]:
     assert formula
     needs = (ROWS, *formula.needs, *formula.limits)
     holds = [np.broadcast_to(need.holds(parts), len(parts)) for need in needs]
-    return [needs[first].reason for first in np.argmin(holds, axis=0).tolist()]
+    reasons = [needs[first].reason for first in np.argmin(holds, axis=0).tolist()]
+    if formula.bounds and parts.cells:
+        found = of_parts(parts, key)
+        for part in np.flatnonzero(are_too_wide(found)).tolist():
+            reasons[part] = widths.reason(parts.cells, found, part) or reasons[part]
+    return reasons
 
 
 def _first_failure(
@@ -263,21 +277,8 @@ def read(data: Datasets, key: Key) -> Array:
     if may_lack_support and np.isnan(found).any():
         for reason in _reasons(data, key, found):
             warn_if_unsupported(reason)
-    if found.ndim == 2 and not key.bounds and found.size:
-        low, high = found[:2, np.nan_to_num(found[1] - found[0]).argmax()]
-        if high - low > key.metric.widest:
-            # Adaptive cells are narrow in rank, but the probability metrics need them so in score.
-            cells = data.parts.cells
-            may_adapt = cells and not cells.is_adaptive and key.metric not in probabilities.METRICS
-            which = f" ({asked})" if asked != key.but(average=None) else ""
-            warn(
-                f"{key.but(average=None).title} is only known to lie between about {low:.4f} and "
-                f"{high:.4f}{which}, and this is "
-                f"{'the midpoint' if len(found) == 2 else 'an estimate'}. "
-                "To narrow it, feed all the rows again with "
-                + ("adaptive=True (--adaptive) or " if may_adapt else "")
-                + "a larger max_bytes (--max-bytes)"
-            )
+    if found.ndim == 2 and not key.bounds and found.size and data.parts.cells:
+        widths.warn_of_widest(data.parts.cells, asked, found)
     return found
 
 
@@ -287,5 +288,5 @@ def _reasons(data: Datasets, key: Key, found: Array) -> list[str | None]:
         return [why_undefined(data, key)]
     if (finding := unsupported(data, key)) or not data.setup.is_binary:
         return [finding]
-    each, undefined = reasons_of_parts(data.parts, key), np.isnan(midpoints(found))
+    each, undefined = reasons_of_parts(data.parts, key), np.isnan(estimates(found))
     return list(dict.fromkeys(each[part] for part in np.flatnonzero(undefined).tolist()))

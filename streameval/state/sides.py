@@ -12,7 +12,7 @@ from streameval.state.segments import Segments, changes
 
 
 class Side(NamedTuple):
-    """Distinct scores, or cells from `low` to `high`, which ascend within each part."""
+    """Distinct scores, or cells from `low` to `high`, which ascend by `low` within each part."""
 
     positive: bool
     segments: Segments
@@ -25,7 +25,7 @@ class Side(NamedTuple):
         if isinstance(scores, ExactScores):
             run = (scores.positives if positive else scores.negatives).merged().distinct()
             return cls(positive, run.segments, run.values, run.values, run.amounts().real)
-        weights = (scores.positives if positive else scores.negatives).real
+        weights = scores.weights()[not positive]
         kept = np.flatnonzero(weights)
         low, high = scores.low[kept], scores.high[kept]
         return cls(positive, scores.segments.keep(kept), low, high, weights[kept])

@@ -91,6 +91,14 @@ class Timeline:
 
     def total(self, steps: range) -> BaseState:
         """O(1) for the range of the last call, else O(_CHUNK + steps / _CHUNK) merges."""
+        newest = self.newest
+        if self.empty.adaptive and newest in steps[1:]:
+            # Most rows go to the newest step. Without it, the cached sum outlasts them.
+            older = self._cached_total(range(steps.start, newest))
+            return older.joined(list(self._cover(range(newest, steps.stop))))
+        return self._cached_total(steps)
+
+    def _cached_total(self, steps: range) -> BaseState:
         view = self._view
         if not view or view[0] != steps:
             view = self._view = steps, self.empty.viewed(list(self._cover(steps)))

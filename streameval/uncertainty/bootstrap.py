@@ -5,7 +5,7 @@ import numpy as np
 from streameval.errors import warn
 from streameval.inputs.arrays import Array
 from streameval.metrics import values
-from streameval.metrics.counts import midpoints
+from streameval.metrics.counts import estimates
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.keys import Key
 from streameval.metrics.record import Draws, positives
@@ -21,7 +21,7 @@ def errors(data: Datasets, key: Key, resampler: Resampler) -> Array:
     """`data` is the resampler's own or, for an average over groups, has those as its parts."""
     if data.setup.parts_are_groups:
         assert key.average and isinstance(resampler, ByGroups)
-        per_group = midpoints(values.to_average(data, key))
+        per_group = estimates(values.to_average(data, key))
         return _from_first(resampler.means(per_group, data.weights(key.average)), resampler)
     draws = values.formula_of(data.setup, key).interval
     if isinstance(draws, str):

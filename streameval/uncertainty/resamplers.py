@@ -9,7 +9,7 @@ from streameval.core import stable_order
 from streameval.errors import warn
 from streameval.inputs.arrays import Array
 from streameval.metrics import values
-from streameval.metrics.counts import Counts, midpoints, ratio
+from streameval.metrics.counts import Counts, estimates, ratio
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.keys import Key
 from streameval.metrics.lazy import lazy
@@ -209,10 +209,10 @@ class ByGroups(Resampler):
         groups = self._groups
         if part is not None:
             own = slice(part, None, groups.setup.width)
-            found = midpoints(values.of_parts(groups.parts, key))
+            found = estimates(values.of_parts(groups.parts, key))
             return self.means(found[own], groups.parts.counts.total[own])
         groups, key = values.narrowed(groups, key)
-        return self.means(midpoints(values.values(groups, key)), groups.count)
+        return self.means(estimates(values.values(groups, key)), groups.count)
 
     def cases(self, key: Key, varies: bool) -> float:
         each = _cases(self._bundles, key)

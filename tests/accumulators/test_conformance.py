@@ -18,7 +18,7 @@ from streameval.accumulators.tasks.base import TaskAccumulator
 
 pytestmark = [
     pytest.mark.usefixtures("small_stage"),
-    pytest.mark.filterwarnings("ignore:average precision is only known"),
+    pytest.mark.filterwarnings("ignore:.* is only known"),
 ]
 every_subject = pytest.mark.parametrize("subject", SUBJECTS.values(), ids=SUBJECTS)
 
@@ -30,7 +30,7 @@ def fed(subject, rows):
 
 
 def is_adaptive(accumulator):
-    return "adaptive=True" in repr(accumulator)
+    return "max_bytes" in repr(accumulator) and "adaptive=False" not in repr(accumulator)
 
 
 def values_of(accumulator):

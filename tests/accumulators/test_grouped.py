@@ -10,7 +10,7 @@ import pytest
 import streameval as se
 from streameval.state import state
 
-pytestmark = pytest.mark.filterwarnings("ignore:average precision is only known")
+pytestmark = pytest.mark.filterwarnings("ignore:.* is only known")
 
 
 @pytest.mark.sampled(2)

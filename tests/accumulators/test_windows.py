@@ -143,7 +143,7 @@ def test_a_third_label_is_refused_across_steps_and_hosts():
 
 
 @pytest.mark.sampled(2)
-@pytest.mark.filterwarnings("ignore:average precision is only known")
+@pytest.mark.filterwarnings("ignore:.* is only known")
 @pytest.mark.parametrize("max_bytes", [None, 2048])
 def test_a_long_slide_with_late_rows_equals_a_fresh_accumulator(max_bytes):
     random = np.random.default_rng(0)

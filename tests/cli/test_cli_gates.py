@@ -36,9 +36,10 @@ def test_what_is_undefined_or_uncertain_fails_a_gate(cli):
     assert "there are no positives" in cli.err
     new = "eval", MODELS, "--score", "new"
     cli(*new, "--weight", "old", "--require", "recall_low>=0", status=1)
-    low, high = cli(*new, "--max-bytes", 256, "--json")["roc_auc_bounds"]
+    low, high = cli(*new, "--max-bytes", 4096, "--json")["roc_auc_bounds"]
     for limit, status in [(low, 0), ((2 * low + high) / 3, 1)]:
-        cli(*new, "--max-bytes", 256, "--require", f"roc_auc>={limit}", status=status)
+        cli(*new, "--max-bytes", 4096, "--require", f"roc_auc>={limit}", status=status)
+    cli(*new, "--max-bytes", 256, "--require", "roc_auc>=0", status=1)
     gate = "--require", "delta_average_precision_low>=-0.005"
     cli("compare", MODELS, *BOTH, *gate, "--max-bytes", "1MiB")
     for other, status in [

@@ -26,6 +26,13 @@ def assert_whole(state, name, folder):
     if name.startswith(data.MAY_DIFFER):
         expected = json.loads((folder / "figures.json").read_text())[name]
         found = data.figures(state)
+        if name.startswith("adaptive"):
+            # How the cells of steps and groups add up is no part of the format. Both releases'
+            # bounds hold the exact value, so they overlap.
+            for key in [key for key in expected if f"{key}_bounds_low" in expected]:
+                ends = [f"{key}_bounds_{end}" for end in ("low", "high")]
+                low, high, _ = map(expected.pop, (*ends, key))
+                assert max(low, found[ends[0]]) <= min(high, found[ends[1]]), name
         assert {key: found[key] for key in expected} == pytest.approx(expected, abs=1e-12), name
         assert state == se.load(folder / "shards" / f"{name}.sev"), name
     else:

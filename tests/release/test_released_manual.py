@@ -17,6 +17,15 @@ INTENDED = {
     *(f"keys {task} takes macro_{key}" for task in ("multiclass", "multilabel") for key in _RANKS),
     "results multiclass.macro has r_precision, of type float",
     "results multiclass.macro has reciprocal_rank, of type float",
+    *(
+        f"streameval has {start}, max_bytes=None, adaptive=False, ignore=None): "
+        "the default of adaptive was False"
+        for start in (
+            "Binary(*, positive=1, threshold=..., from_logits=False",
+            "Multiclass(classes, *, from_logits=None, top_k=(), confidence=False",
+            "Multilabel(classes, *, threshold=..., from_logits=False, per_row=False",
+        )
+    ),
 }
 
 

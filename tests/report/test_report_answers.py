@@ -120,7 +120,7 @@ def test_long_names_are_whole_in_gates_and_tables(cli):
 
 
 def test_bounds_softmax_shards_and_classes_that_are_left_out(cli):
-    total = se.Multiclass(["cat", "dog", "yak"], from_logits=True, max_bytes=2000)
+    total = se.Multiclass(["cat", "dog", "yak"], from_logits=True, max_bytes=20_000)
     total.update(RANDOM.choice(["cat", "dog"], 2000), RANDOM.normal(size=(2000, 3)))
     total.save("s.sev", shard="monday")
     low, high = cli("show", "s.sev", "--json")["macro_average_precision_bounds"]

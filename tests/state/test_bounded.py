@@ -1,8 +1,9 @@
-"""`max_bytes`: certain bounds, in fixed memory."""
+"""`max_bytes` on the fixed grid: certain bounds, and bytes that depend on the rows alone."""
 
 import math
 from collections import Counter
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import pytest
@@ -18,8 +19,9 @@ from streameval.metrics.families import areas
 from streameval.state.bounded.cells import Cells, join_cells
 from streameval.state.segments import Segments
 
-pytestmark = pytest.mark.filterwarnings("ignore:average precision is only known")
+pytestmark = pytest.mark.filterwarnings("ignore:.* is only known")
 MIB = 1 << 20
+on_grid = partial(se.Binary, adaptive=False)
 
 
 def sigmoid(x):
@@ -50,12 +52,12 @@ def test_bounds_hold_through_any_merge_tree(data, weights, missed, in_order):
     row = st.tuples(SCORES, st.booleans(), st.sampled_from(weights))
     rows = data.draw(st.lists(row, min_size=12, max_size=40))
     rows = sorted(rows) if in_order else rows
-    shards = [se.Binary(threshold=0, max_bytes=256)]
+    shards = [on_grid(threshold=0, max_bytes=256)]
     shards[0].add_missed(missed)
     for at in range(0, len(rows), 7):
         s, y, w = zip(*rows[at : at + 7], strict=True)
         shards.append(
-            se.Binary(threshold=0, max_bytes=data.draw(st.sampled_from([None, 256, 300, 999])))
+            on_grid(threshold=0, max_bytes=data.draw(st.sampled_from([None, 256, 300, 999])))
         )
         shards[-1].update(y, s, sample_weight=w)
     while len(shards) > 1:
@@ -64,7 +66,7 @@ def test_bounds_hold_through_any_merge_tree(data, weights, missed, in_order):
     check_binary(shards[0].compute(), Problem([(y, s >= 0, s, w) for s, y, w in rows], missed))
 
     if weights[-1] == int(weights[-1]):
-        whole = se.Binary(threshold=0, max_bytes=256)
+        whole = on_grid(threshold=0, max_bytes=256)
         s, y, w = zip(*rows, strict=True)
         whole.update(y, s, sample_weight=w)
         whole.add_missed(missed)
@@ -73,7 +75,7 @@ def test_bounds_hold_through_any_merge_tree(data, weights, missed, in_order):
 
 def in_one_cell(labels, weights=None):
     """The rows, in falling order, share a cell because far lower negatives fill the budget."""
-    total = se.Binary(threshold=0, max_bytes=256)
+    total = on_grid(threshold=0, max_bytes=256)
     total.update(labels, 0.3 - 1e-9 * np.arange(len(labels)), sample_weight=weights)
     total.update(np.zeros(8), -(10.0 ** np.arange(8)))
     return total.compute()
@@ -142,21 +144,21 @@ def test_what_falls_inside_a_cell_is_not_exact():
 )
 def test_width_and_size_at_one_mebibyte(latent, shape, widest):
     labels, scores = latent[0], shape(latent[1])
-    total = streamed(se.Binary(max_bytes=MIB), labels, scores)
+    total = streamed(on_grid(max_bytes=MIB), labels, scores)
     low, high = total.compute().average_precision_bounds
     assert low <= streamed(se.Binary(), labels, scores).compute().average_precision <= high
     assert high - low <= widest
     assert max(total.nbytes, len(total.to_bytes())) <= MIB + 4096
 
 
-def test_the_hard_shape_warns(latent):
+def test_the_hard_shape_has_bounds_and_no_value(latent):
     labels, z = latent
     scores = np.where(z > 1, 0.7 + 1e-7 * z, sigmoid(z - 3))
-    result = streamed(se.Binary(max_bytes=MIB), labels, scores).compute()
+    result = streamed(on_grid(max_bytes=MIB), labels, scores).compute()
     low, high = result.average_precision_bounds
     assert low <= streamed(se.Binary(), labels, scores).compute().average_precision <= high
-    with pytest.warns(se.StreamevalWarning, match="max_bytes"):
-        assert result.average_precision == (low + high) / 2
+    with pytest.warns(se.StreamevalWarning, match="max_bytes=.* and with adaptive cells"):
+        assert math.isnan(result.average_precision)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -166,25 +168,29 @@ def test_long_streams_give_the_same_bytes_however_they_are_cut(latent, dtype):
     order = scores.argsort()
     for rest in (slice(None), scores > 0):  # without the zeros, cells lie close and need no sort
         y, s = labels[rest], scores[rest]
-        saved = streamed(se.Binary(max_bytes=65536), y, s, 5000).to_bytes()
-        assert (streamed(se.Binary(), y, s) + se.Binary(max_bytes=65536)).to_bytes() == saved
-    assert streamed(se.Binary(max_bytes=65536), labels[order], scores[order], 7001) == streamed(
-        se.Binary(max_bytes=65536), labels, scores
+        saved = streamed(on_grid(max_bytes=65536), y, s, 5000).to_bytes()
+        assert (streamed(se.Binary(), y, s) + on_grid(max_bytes=65536)).to_bytes() == saved
+    assert streamed(on_grid(max_bytes=65536), labels[order], scores[order], 7001) == streamed(
+        on_grid(max_bytes=65536), labels, scores
     )
 
 
+@pytest.mark.parametrize("adaptive", [False, True])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("weight", [None, 0.3])
-def test_cells_and_stage_together_stay_within_twice_the_budget(weight):
-    random, total = np.random.default_rng(0), se.Multilabel(3, max_bytes=16384)
+def test_cells_and_stage_together_stay_within_twice_the_budget(weight, dtype, adaptive):
+    random, total = np.random.default_rng(0), se.Multilabel(3, max_bytes=16384, adaptive=adaptive)
     for size in random.integers(1, 200, 300):
-        total.update(random.random((size, 3)) < 0.3, random.random((size, 3)), sample_weight=weight)
+        scores = random.random((size, 3)).astype(dtype)
+        total.update(random.random((size, 3)) < 0.3, scores, sample_weight=weight)
         store = total._store
         assert store.state.nbytes + store.stage.nbytes <= 2 * 16384
     assert len(total.to_bytes()) <= 16384 + 4096
+    assert weight or total._store.state.scores.nbytes <= 16384 + 64
 
 
 def test_exact_while_the_scores_fit():
-    total = se.Binary(max_bytes=32 * 100)
+    total = on_grid(max_bytes=32 * 100)
     total.update(np.arange(100) % 2, np.arange(100) / 100)
     assert total.compute().exact
     total.update(1, 0.995)
@@ -202,15 +208,15 @@ def test_too_small_a_budget_is_refused_with_the_least():
 def test_bounds_hold_beside_a_far_heavier_row(heavy, light, labels):
     y, w = labels + [0] * 8, [light, light, heavy] + [1] * 8
     s = [0.9, 0.6 + 1e-9, 0.6] + [0.3 + i * 1e-4 for i in range(8)]
-    total = se.Binary(max_bytes=256)
+    total = on_grid(max_bytes=256)
     total.update(y, s, sample_weight=w)
     low, high = total.compute().average_precision_bounds
     assert low <= Problem(zip(y, y, s, w, strict=True)).average_precision() <= high
 
 
 def test_a_checkpoint_never_shrinks_the_budget():
-    small = se.Binary(max_bytes=256)
+    small = on_grid(max_bytes=256)
     with pytest.raises(se.MergeError, match="max_bytes"):
         se.Binary().load_state_dict(small.state_dict())
     small.load_state_dict(se.Binary().state_dict())
-    assert small == se.Binary(max_bytes=256)
+    assert small == on_grid(max_bytes=256)

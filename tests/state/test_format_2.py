@@ -22,7 +22,7 @@ STATES = (
 
 
 @pytest.mark.parametrize("name", STATES)
-@pytest.mark.filterwarnings("ignore:average precision is only known", "ignore:some values are NaN")
+@pytest.mark.filterwarnings("ignore:.* is only known", "ignore:some values are NaN")
 def test_golden_files(name):
     path, compress = GOLDEN / f"{name}.sev", name.startswith("compressed")
     loaded = se.load(path)

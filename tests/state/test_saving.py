@@ -19,7 +19,7 @@ STATES = states()
 
 
 @pytest.mark.parametrize("name", STATES)
-@pytest.mark.filterwarnings("ignore:average precision is only known")
+@pytest.mark.filterwarnings("ignore:.* is only known")
 def test_golden_files(name):
     loaded = se.load(GOLDEN / f"{name}.sev")
     assert loaded == STATES[name]
@@ -59,7 +59,7 @@ def test_it_is_a_plain_npz_whose_arrays_do_not_grow_with_the_groups():
 
 def test_a_newer_format_says_so():
     saved = archive.pack({"format": archive.FORMAT + 1}, {})
-    with pytest.raises(se.StateError, match=r"format 3.*newer.*upgrade"):
+    with pytest.raises(se.StateError, match=r"format 4.*newer.*upgrade"):
         se.from_bytes(saved)
 
 

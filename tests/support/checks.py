@@ -32,7 +32,10 @@ def check_area(result, name, expected):
         assert low == high == getattr(result, name)
         assert close(low, expected)
     else:
-        assert 0 <= low <= getattr(result, name) <= high <= 1
+        assert 0 <= low <= high <= 1
+        assert (name in result.undefined) == (high > low + 0.02)
+        value = getattr(result, name)
+        assert math.isnan(value) if name in result.undefined else low <= value <= high
         assert low <= expected <= high or (low == high and close(low, expected))
 
 

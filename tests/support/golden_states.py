@@ -39,7 +39,9 @@ def states():
         "binary": _fed(se.Binary(), _LABELS, _SCORES),
         "binary-missed": with_missed,
         "binary-weighted": _fed(se.Binary(), _LABELS, _SCORES, sample_weight=_ROWS / 8),
-        "binary-bounded": _fed(se.Binary(threshold=0, max_bytes=512), _LABELS, 4 * _SCORES - 1),
+        "binary-bounded": _fed(
+            se.Binary(threshold=0, max_bytes=512, adaptive=False), _LABELS, 4 * _SCORES - 1
+        ),
         "confusion": _fed(
             se.Confusion(), _NAMES[2 - _ROWS % 3], _NAMES[_LABELS], sample_weight=_ROWS
         ),
@@ -49,7 +51,10 @@ def states():
         ),
         "grouped": _fed(se.Grouped(se.Binary()), _LABELS, _SCORES, group=_NAMES[2 - _ROWS % 3]),
         "grouped-bounded": _fed(
-            se.Grouped(se.Multiclass(3, max_bytes=768)), _ROWS % 3, _MATRIX, group=_ROWS % 2
+            se.Grouped(se.Multiclass(3, max_bytes=768, adaptive=False)),
+            _ROWS % 3,
+            _MATRIX,
+            group=_ROWS % 2,
         ),
     }
 
@@ -68,7 +73,7 @@ def states_with_new_settings():
         ),
         "multiclass-confidence": _fed(se.Multiclass(3, confidence=True), classes, _MATRIX),
         "grouped-bounded-confidence": _fed(
-            se.Grouped(se.Multiclass(3, confidence=True, max_bytes=1024)),
+            se.Grouped(se.Multiclass(3, confidence=True, max_bytes=1024, adaptive=False)),
             classes,
             _MATRIX,
             group=_ROWS % 2,
@@ -99,7 +104,7 @@ def states_to_compress():
         "binary-weighted": _fed(se.Binary(), labels, matrix[:, 0], sample_weight=rows / 8),
         "binary-whole-weights": _fed(se.Binary(), labels, matrix[:, 0], sample_weight=rows % 300),
         "binary-two-chunks": _fed(se.Binary(), many % 1000 == 0, many / 2**17),
-        "binary-bounded": _fed(se.Binary(max_bytes=1 << 16), labels, matrix[:, 0]),
+        "binary-bounded": _fed(se.Binary(max_bytes=1 << 16, adaptive=False), labels, matrix[:, 0]),
         "confusion": _fed(se.Confusion(300), rows % 300, rows * rows % 293, sample_weight=rows),
         "multiclass": _fed(se.Multiclass(_NAMES, confidence=True), _NAMES[rows % 3], matrix),
         "multilabel": _fed(se.Multilabel(3, per_row=True), matrix[::-1] > 0.3, matrix),

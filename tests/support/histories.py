@@ -38,6 +38,7 @@ class History:
         }
         if self.task != "Confusion" and self.wrapper != "Recent":
             self.settings["max_bytes"] = _pick(random, None, None, 300 * (self.width + 1), 1 << 16)
+            self.settings["adaptive"] = False
         if self.task == "Binary":
             self.settings |= {
                 "positive": self.names[1].item(),

@@ -9,7 +9,7 @@ COUNT = 40
 TEMPLATES = {
     "exact": (se.Binary(), {"y_true": "y", "y_score": "s"}),
     "grouped and bounded": (
-        se.Grouped(se.Binary(max_bytes=2048)),
+        se.Grouped(se.Binary(max_bytes=2048, adaptive=False)),
         {"y_true": "y", "y_score": "s", "group": "site", "sample_weight": "w"},
     ),
     "window": (

@@ -158,7 +158,9 @@ def read_budget(max_bytes: object, width: int) -> int | None:
 
 
 def read_adaptive(adaptive: object, max_bytes: object) -> bool:
-    """Check the setting `adaptive`."""
+    """Check the setting `adaptive`, which is on by default wherever there is a budget."""
+    if adaptive is None:
+        return max_bytes is not None
     if read_flag("adaptive", adaptive) and max_bytes is None:
         fault = "adaptive=True says how to spend max_bytes, which is not set"
         raise bad_setting("adaptive", fault, "set max_bytes, or leave adaptive out to stay exact")

@@ -95,7 +95,7 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
     `positive` is one label and the data may hold one other: 0 or -1, unless `positive` is given.
     `threshold` is 0.5 by default, or 0 with `from_logits=True`. Other scores outside [0, 1] have no
     counts until it is given. With `max_bytes`, the state stays within that budget and results carry
-    certain bounds. `adaptive=True` narrows them, but makes them depend on the order of the rows.
+    certain bounds. With `adaptive=False` they are wider, and do not depend on the rows' order.
     Rows whose true label is `ignore` are skipped.
 
     >>> total = Binary()
@@ -118,7 +118,7 @@ class Binary(base.TaskAccumulator[BinaryResult], saved_as="Binary"):
         threshold: float | None = None,
         from_logits: bool = False,
         max_bytes: int | str | None = None,
-        adaptive: bool = False,
+        adaptive: bool | None = None,
         ignore: base.Labels = None,
     ) -> None:
         label = read_label("positive", positive)

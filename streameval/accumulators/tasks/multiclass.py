@@ -113,7 +113,7 @@ class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
     With `from_logits=True`, each row's softmax is ranked. `top_k` lists the k for `top_k_accuracy`.
     `confidence=True` also judges the top score as the chance that the prediction is right.
     With `max_bytes`, all classes share that budget and results carry certain bounds.
-    `adaptive=True` narrows them, but makes them depend on the order of the rows.
+    With `adaptive=False` they are wider, and do not depend on the rows' order.
     Rows whose true label is `ignore`, or in that list, are skipped.
     The rows of the class `background` count, but averages leave that class out.
 
@@ -140,7 +140,7 @@ class Multiclass(base.TaskAccumulator[MulticlassResult], saved_as="Multiclass"):
         top_k: int | Sequence[int] = (),
         confidence: bool = False,
         max_bytes: int | str | None = None,
-        adaptive: bool = False,
+        adaptive: bool | None = None,
         ignore: base.Labels = None,
         background: Label | None = None,
     ) -> None:

@@ -76,9 +76,8 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
     `classes` is a count, a list of names or a mapping to names, in the order of the columns.
     `threshold` is one for all labels or one for each: 0.5 by default, or 0 with `from_logits=True`.
     `per_row=True` gives the metrics that judge a row's labels together. With `max_bytes`, all
-    labels share that budget and results carry certain bounds. `adaptive=True` narrows them, but
-    makes them depend on the order of the rows. Where the truth is `ignore`, that label skips the
-    row.
+    labels share that budget and results carry certain bounds. With `adaptive=False` they are wider,
+    and do not depend on the rows' order. Where the truth is `ignore`, that label skips the row.
 
     >>> total = Multilabel(["spam", "urgent"])
     >>> total.update([[1, 1], [0, 1]], [[0.9, 0.8], [0.2, 0.3]])
@@ -106,7 +105,7 @@ class Multilabel(base.TaskAccumulator[MultilabelResult], saved_as="Multilabel"):
         from_logits: bool = False,
         per_row: bool = False,
         max_bytes: int | str | None = None,
-        adaptive: bool = False,
+        adaptive: bool | None = None,
         ignore: base.Labels = None,
     ) -> None:
         names, _ = read_named_classes(classes, 1)

@@ -103,8 +103,7 @@ class Request:
     @property
     def common_settings(self) -> dict[str, Any]:
         """Those of every task that has scores."""
-        adaptive = bool(self.task.adaptive)
-        return {"max_bytes": self.budget, "adaptive": adaptive, "ignore": self.ignore}
+        return {"max_bytes": self.budget, "adaptive": self.task.adaptive, "ignore": self.ignore}
 
     @property
     def scale(self) -> ScaleOptions:

@@ -147,7 +147,7 @@ Cells borrow_cells(Borrowed& borrowed, const nb::tuple& fields) {
 }
 
 nb::object bound_join_cells(const nb::sequence& given, nb::handle positives, nb::handle negatives,
-                            size_t capacity, size_t width, bool is_adaptive) {
+                            size_t bytes, size_t width, bool is_adaptive) {
     Borrowed borrowed;
     const nb::tuple each(given);
     std::vector<Cells> pieces;
@@ -157,7 +157,7 @@ nb::object bound_join_cells(const nb::sequence& given, nb::handle positives, nb:
     const Run of_positives = borrowed.run(positives);
     const Run of_negatives = borrowed.run(negatives);
     const Cells out = run_job(borrowed.size(), [&] {
-        return join_cells(pieces, of_positives, of_negatives, {capacity, width, is_adaptive});
+        return join_cells(pieces, of_positives, of_negatives, {bytes, width, is_adaptive});
     });
     return nb::make_tuple(to_tuple(out.segments), to_numpy(out.levels), to_numpy(out.low),
                           to_numpy(out.high), to_numpy(out.positives), to_numpy(out.negatives));

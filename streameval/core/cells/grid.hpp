@@ -32,9 +32,30 @@ inline int64_t key(double score) {
     return plus(half_bits(score), 2 * half_bits(0.5) - half_bits(0x1p-54) - half_bits(1));
 }
 
+// The highest score that has this key, but for rounding in [0.5, 1), or NaN past infinity.
+inline double last_score(int64_t key) {
+    const auto magnitude = [](int64_t half, uint64_t last_bit) {
+        return bit_cast<double>(static_cast<uint64_t>(half) << 1 | last_bit);
+    };
+    if (key < 0) {
+        return -magnitude(~key, 0);
+    }
+    if (key < half_bits(0.5)) {
+        return magnitude(key, 1);
+    }
+    const int64_t key_of_one = 2 * half_bits(0.5) - half_bits(0x1p-54);
+    return key < key_of_one ? 1 - magnitude(2 * half_bits(0.5) - key, 0)
+                            : magnitude(key - key_of_one + half_bits(1), 1);
+}
+
 // The shift after which two keys agree.
 inline int differing_bits(int64_t one, int64_t other) {
     return bit_length(static_cast<uint64_t>(one ^ other));
+}
+
+// The last key that shares a cell with this one, at a level of 1 or more.
+inline int64_t last_key(int64_t key, int level) {
+    return key | static_cast<int64_t>((uint64_t{1} << (std::min(level, top_level) - 1)) - 1);
 }
 
 // The first and last key of the smallest node that holds both keys, which have one sign.

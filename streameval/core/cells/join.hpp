@@ -7,8 +7,9 @@
 
 namespace streameval {
 
-// They ascend within each segment. A side that is absent has no rows. Adaptive cells have a level
-// each, which follows from their ends, so their `levels` are not read.
+// They ascend by `low` within each segment, and a nested point follows a wide cell that starts at
+// its score. A side that is absent has no rows. Adaptive cells have a level each, which follows
+// from their ends, so their `levels` are not read.
 struct Cells {
     Segments segments;
     Array levels;  // int8, one for each segment
@@ -19,14 +20,13 @@ struct Cells {
 };
 
 struct Budget {
-    size_t
-        capacity;  // the cells that the parts of one group may have together, or 0 for any number
+    size_t bytes;  // for the parts of one group together, or 0 for any number of cells
     size_t width;  // the parts of a group
     bool is_adaptive;
 };
 
 // On the grid, each part gets the lowest level that is not below any that it has in `pieces`.
-// With a capacity, the parts of a group share the lowest such level at which their cells fit.
+// With a budget, the parts of a group share the lowest such level at which their cells fit.
 Cells join_cells(const std::vector<Cells>& pieces, const Run& positives, const Run& negatives,
                  Budget budget);
 

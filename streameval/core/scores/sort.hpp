@@ -60,7 +60,9 @@ class Sorter {
     template <class Load>
     void sort(const Load& load, size_t size, Item* out) {
         if (size * sizeof(Item) > cache_bytes || threads_for(size) > 1) {
-            sort_in_buckets(load, size, out);
+            if (!take_if_ordered(load, size, out)) {
+                sort_in_buckets(load, size, out);
+            }
         } else {
             load(0, size, out);
             sort_in_place(out, size);
@@ -71,6 +73,29 @@ class Sorter {
     static constexpr size_t cache_bytes = size_t{1} << 19;
     static constexpr size_t few = 64;
     static constexpr int widest_digit = 11;
+
+    // Files of scores are often sorted already, which is the slowest input for the buckets.
+    template <class Load>
+    static bool take_if_ordered(const Load& load, size_t size, Item* out) {
+        const auto is_lower = [](const Item& one, const Item& other) {
+            return key_of(one) < key_of(other);
+        };
+        std::array<Item, 16> probes;
+        for (size_t i = 0; i < probes.size(); ++i) {
+            load(size / probes.size() * i, 1, &probes[i]);
+        }
+        // Equal keys with payloads must keep their order, so those are not reversed.
+        const bool descends =
+            std::is_integral_v<Item> && std::is_sorted(probes.rbegin(), probes.rend(), is_lower);
+        if (!descends && !std::is_sorted(probes.begin(), probes.end(), is_lower)) {
+            return false;
+        }
+        load(0, size, out);
+        if (descends) {
+            std::reverse(out, out + size);
+        }
+        return std::is_sorted(out, out + size, is_lower);
+    }
 
     // The place of an item is the number of smaller keys, which vector instructions count quickly.
     static void sort_few(Item* items, size_t size) {

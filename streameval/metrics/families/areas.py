@@ -20,12 +20,6 @@ def padded(exact: Array, low: Array, high: Array, most: float = 1) -> Array:
     return np.stack([low - padding, high + padding]).clip(0, most)
 
 
-def wide_cuts(parts: Parts) -> Array:
-    """Flag the cuts whose cell holds distinct scores, in an order that is unknown."""
-    assert parts.cells
-    return np.asarray((parts.cells.low != parts.cells.high)[parts.cells.positives != 0])
-
-
 def _average_precision(parts: Parts) -> Array:
     totals = precisions(parts.cuts)
     totals *= parts.cuts.gained
@@ -33,19 +27,27 @@ def _average_precision(parts: Parts) -> Array:
 
 
 def _average_precision_bounds(parts: Parts) -> Array:
-    """At best, a cell's positives tie above its negatives. At worst, they trail them one by one."""
-    assert parts.cells
-    cuts, gained = parts.cuts, parts.cuts.gained.astype(np.float64)
-    positives_above, negatives_above = parts.cells.above_cuts()
-    best = gained * share(cuts.tp, negatives_above)
-    worst = trailing_precisions(parts, positives_above + cuts.fp.astype(np.float64), gained)
-    exact, wide = gained * precisions(cuts), wide_cuts(parts)
-    low, high = (mean_over_positives(parts, np.where(wide, end, exact)) for end in (worst, best))
-    return padded(parts.exact, low, high)
+    found = parts.placings.cuts.gained.astype(np.float64)
+    return padded(parts.exact, *precision_bounds(parts, found, found))
 
 
-def trailing_precisions(parts: Parts, rows_above: Array, found: Array) -> Array:
-    """Per cut, the summed precision of `found` positives that follow all its negatives."""
+def precision_bounds(parts: Parts, fewest: Array, most: Array) -> tuple[Array, Array]:
+    """The least and the most of AP, if between so many of each cell's positives count.
+
+    At best, a wide cell's positives tie above its negatives. At worst, they trail them one by one.
+    Of the rows of the cells that overlap it, the positives help at best, and the negatives at worst
+    stand in the way.
+    """
+    cuts, _, is_wide, above, overlapping = parts.placings
+    best = most * share(cuts.tp + overlapping[0], np.where(is_wide, above[1], cuts.fp))
+    fp = cuts.fp + overlapping[1]
+    trailing = _trailing_precisions(parts.placed, above[0] + fp.astype(np.float64), fp, fewest)
+    worst = np.where(is_wide, trailing, fewest * share(cuts.tp, fp))
+    return mean_over_positives(parts.placed, worst), mean_over_positives(parts.placed, best)
+
+
+def _trailing_precisions(parts: Parts, rows_above: Array, fp: Array, found: Array) -> Array:
+    """Per cut, the summed precision of `found` positives that follow `fp` negatives."""
     # A positive of rank r has precision 1 - fp / r. Fractional weights can be split without end,
     # which turns the sum over ranks into an integral.
     with np.errstate(all="ignore"):
@@ -55,7 +57,7 @@ def trailing_precisions(parts: Parts, rows_above: Array, found: Array) -> Array:
             np.log(found) - np.log(rows_above),
         )
         sums = np.where(parts.at_cuts(parts.fractional), integral, harmonic(rows_above, found))
-        return np.where((parts.cuts.fp > 0) & (found > 0), found - parts.cuts.fp * sums, found)
+        return np.where((fp > 0) & (found > 0), found - fp * sums, found)
 
 
 def harmonic(start: Array, terms: Array) -> Array:
@@ -70,17 +72,19 @@ def harmonic(start: Array, terms: Array) -> Array:
     return np.asarray(near + np.log1p(far_terms / x) + series)
 
 
-def _roc_auc(parts: Parts, ties_won: Array | float = 0.5) -> Array:
+def _roc_auc(parts: Parts, ties_won: Array | float = 0.5, more_lost: Array | int = 0) -> Array:
     """`ties_won` is the share of each cut's own negatives that counts as ranked below it."""
     cuts, negatives = parts.cuts, parts.at_cuts(parts.counts.negatives)
-    beaten = ratio(negatives - cuts.fp + parts.tied * ties_won, negatives)
+    beaten = ratio(negatives - cuts.fp - more_lost + parts.tied * ties_won, negatives)
     area = mean_over_positives(parts, cuts.gained * beaten)
     return np.where(parts.counts.negatives > 0, area, np.nan)
 
 
 def _roc_auc_bounds(parts: Parts) -> Array:
-    """The pairs within a cell are all lost, or all won."""
-    low, high = (_roc_auc(parts, np.where(wide_cuts(parts), won, 0.5)) for won in (0.0, 1.0))
+    """The pairs whose order is unknown are all lost, or all won."""
+    is_wide, overlapping = parts.placings.is_wide, parts.placings.overlapping
+    low = _roc_auc(parts.placed, np.where(is_wide, 0, 0.5), overlapping[1])
+    high = _roc_auc(parts.placed, np.where(is_wide, 1, 0.5))
     return padded(parts.exact, low, high)
 
 

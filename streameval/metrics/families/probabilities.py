@@ -16,7 +16,7 @@ from streameval.core import Measure
 from streameval.errors import Unsupported
 from streameval.inputs.arrays import Array
 from streameval.inputs.numbers import is_out_of_range
-from streameval.metrics.counts import midpoints, ratio
+from streameval.metrics.counts import estimates, midpoints, ratio
 from streameval.metrics.curves import Curve
 from streameval.metrics.datasets import Datasets
 from streameval.metrics.families.areas import padded
@@ -151,9 +151,9 @@ class CalibrationCurve(Curve):
 
 
 def calibration_curve(part: Parts, bins: int) -> CalibrationCurve:
-    error, sums = midpoints(_calibration_error(part, bins)).item(), []
-    if "probabilities" in part.unsupported:
-        error = math.nan
+    found, sums = _calibration_error(part, bins), []
+    is_drawn = "probabilities" not in part.unsupported and not np.isnan(estimates(found)).item()
+    error = midpoints(found).item() if is_drawn else math.nan
     for positive in True, False:
         runs, logits = _ends(part, positive)[0], part.logits
         if part.cells:
@@ -163,7 +163,7 @@ def calibration_curve(part: Parts, bins: int) -> CalibrationCurve:
         sums.append(core.sum_terms(runs, 1, Measure.PROBABILITY, positive, logits, bins)[:2])
     (of_positives, positives), (of_negatives, negatives) = sums
     count = (positives + negatives).astype(part.counts.tp.dtype)
-    kept = (count > 0) & (not math.isnan(error))
+    kept = (count > 0) & is_drawn
     shares = (ratio(sums, count)[kept] for sums in (of_positives + of_negatives, positives))
     return CalibrationCurve(next(shares), next(shares), count[kept], error, bool(part.exact[0]))
 

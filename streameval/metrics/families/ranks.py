@@ -10,9 +10,9 @@ import numpy as np
 
 from streameval.errors import Unsupported
 from streameval.inputs.arrays import Array
-from streameval.metrics.counts import ratio, share
+from streameval.metrics.counts import ratio
 from streameval.metrics.curves import mean_over_positives, precisions
-from streameval.metrics.families.areas import padded, trailing_precisions, wide_cuts
+from streameval.metrics.families.areas import padded, precision_bounds
 from streameval.metrics.parts import Parts
 from streameval.metrics.record import (
     POSITIVES,
@@ -55,9 +55,10 @@ class _Ties(NamedTuple):
 
 def is_exact(parts: Parts, k: float) -> bool:
     """Whether rank k falls inside no cell that holds distinct scores."""
-    if (cells := parts.cells) is None:
+    if parts.cells is None:
         return True
-    taken = _Ties.at(cells.all_cuts(), cells.negatives.real).share_within(k)
+    cells = parts.cells.cells()
+    taken = _Ties.at(cells.all_cuts(), cells.weights()[1]).share_within(k)
     return not ((taken > 0) & (taken < 1) & (cells.low != cells.high)).any()
 
 
@@ -142,11 +143,11 @@ def _reciprocal_rank(parts: Parts, ties: _Ties, k: int = LAST_RANK) -> Array:
 
 
 def _extreme_orders(parts: Parts) -> tuple[_Ties, _Ties, _Ties]:
-    """A wide cell's positives at their worst, at their best, and tied with its negatives."""
-    ties = _Ties.at(parts.cuts, parts.tied)
-    open_order = ties.negatives * wide_cuts(parts)
-    best = ties._replace(negatives=ties.negatives - open_order)
-    return best._replace(ahead=ties.ahead + open_order), best, ties
+    """A cell's positives at their worst, at their best, and tied with its negatives."""
+    cuts, negatives, is_wide, _, overlapping = parts.placings
+    ties = _Ties.at(cuts, negatives)
+    best = ties._replace(negatives=negatives * ~is_wide)
+    return best._replace(ahead=ties.ahead + negatives * is_wide + sum(overlapping)), best, ties
 
 
 def _with_estimate(parts: Parts, low: Array, high: Array, tied: Array) -> Array:
@@ -156,11 +157,8 @@ def _with_estimate(parts: Parts, low: Array, high: Array, tied: Array) -> Array:
 
 def _average_precision_bounds(parts: Parts, k: float) -> Array:
     worst, best, ties = _extreme_orders(parts)
-    wide, tied = wide_cuts(parts), ties.found(k) * precisions(parts.cuts)
-    least = trailing_precisions(parts, worst.ahead + 0.0, worst.found(k))
-    most = best.found(k) * share(parts.cuts.tp, parts.cuts.fp - ties.negatives)
-    ends = (mean_over_positives(parts, np.where(wide, end, tied)) for end in (least, most, tied))
-    return _with_estimate(parts, *ends)
+    ends = precision_bounds(parts, worst.found(k), best.found(k))
+    return _with_estimate(parts, *ends, _average_precision(parts.placed, ties, k))
 
 
 def _metric(
@@ -176,7 +174,8 @@ def _metric(
         return formula(parts, _Ties.at(parts.cuts, parts.tied), *k)
 
     def of_extremes(parts: Parts, *k: float) -> Array:
-        return _with_estimate(parts, *(formula(parts, ties, *k) for ties in _extreme_orders(parts)))
+        ends = (formula(parts.placed, ties, *k) for ties in _extreme_orders(parts))
+        return _with_estimate(parts, *ends)
 
     return Metric(
         name=name,

@@ -68,12 +68,13 @@ class ExactScores:
     @classmethod
     def of_cells(cls, cells: Cells) -> "ExactScores":
         """With all the rows of a cell at its lowest score."""
+        cells = cells.cells()
 
         def side(weights: Array) -> Tally:
             kept = np.flatnonzero(weights)
             return Tally(Run(cells.segments.keep(kept), cells.low[kept], weights[kept]))
 
-        return cls(side(cells.positives), side(cells.negatives))
+        return cls(*map(side, cells.weights()))
 
     @classmethod
     def of_all(cls, rankings: Sequence["ExactScores"]) -> "ExactScores":

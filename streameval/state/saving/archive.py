@@ -18,7 +18,7 @@ from streameval.inputs.arrays import Array
 from streameval.state.saving import packing
 from streameval.state.saving.encoding import Arrays, Header, identifying, require
 
-FORMAT = 2
+FORMAT = 3
 MAGIC = b"PK"
 # What code raises when a header or an array is not as it was written.
 SIGNS_OF_DAMAGE = ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError
@@ -57,7 +57,7 @@ def fingerprint(header: Header, arrays: Arrays) -> str:
 def pack(header: Header, arrays: Arrays, *, compress: bool = False) -> bytes:
     """The same bytes for the same content, on any machine at any time."""
     if not compress:
-        return _zipped({"format": FORMAT, **header}, arrays)
+        return _zipped({"format": _format_for(arrays), **header}, arrays)
     stored, layouts = dict(arrays), {}
     for name, array in arrays.items():
         if array.nbytes >= _LEAST_PACKED:
@@ -65,7 +65,12 @@ def pack(header: Header, arrays: Arrays, *, compress: bool = False) -> bytes:
             if (data := packing.packed(array)).nbytes < array.nbytes:
                 del stored[name]
                 stored[f"{name}.packed"], layouts[name] = data, [array.dtype.str, len(array)]
-    return _zipped({"format": FORMAT, **header, "packed": layouts}, stored)
+    return _zipped({"format": _format_for(arrays), **header, "packed": layouts}, stored)
+
+
+def _format_for(arrays: Arrays) -> int:
+    """Format 3 changed adaptive cells alone, so older releases can still read any other state."""
+    return FORMAT if "cells.low" in arrays and "cells.levels" not in arrays else 2
 
 
 def _zipped(header: Header, arrays: Arrays) -> bytes:

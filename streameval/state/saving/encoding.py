@@ -53,7 +53,7 @@ def _counts_sections(counts: Run) -> dict[str, Array]:
 def to_arrays(state: State) -> dict[str, Array]:
     arrays = _counts_sections(state.counts.merged().distinct())
     if state.max_bytes:
-        cells = state.scores.cells()
+        cells = state.scores if isinstance(state.scores, Cells) else state.scores.cells()
         levels = {} if state.adaptive else {"levels": compact(cells.levels)}
         return arrays | section(
             "cells",
@@ -194,7 +194,12 @@ def _side(arrays: Arrays, name: str, parts: int) -> Tally:
 def _cells(arrays: Arrays, parts: int, budget: tuple[int, int], adaptive: bool) -> Cells:
     low, high = read_scores(arrays["cells.low"]), read_scores(arrays["cells.high"])
     low, high = (end.astype(np.result_type(low, high)) for end in (low, high))
-    segments = read_segments(arrays, "cells", low, high, parts)
+    # Adaptive cells may be nested, so their order is checked by joining them.
+    places = np.arange(len(low))
+    first, last = (places, places) if adaptive else (low, high)
+    segments = read_segments(arrays, "cells", first, last, parts)
+    require(len(low) == len(high) and (low <= high).all(), "cells")
+    require(((low[1:] >= low[:-1]) | (np.diff(segments.column()) > 0)).all(), "cells")
     require(adaptive != ("cells.levels" in arrays), "levels")
     levels = np.zeros_like(segments.parts) if adaptive else read_integers(arrays["cells.levels"])
     require(len(levels) == len(segments.parts), "cells")
@@ -205,5 +210,9 @@ def _cells(arrays: Arrays, parts: int, budget: tuple[int, int], adaptive: bool) 
     # No node holds both signs, and no cell is empty.
     require((((low < 0) == (high < 0)) & ((positives > 0) | (negatives > 0))).all(), "cells")
     cells = Cells(segments, levels.astype(np.int8), low, high, positives, negatives, adaptive)
-    require(join_cells([cells], budget).size == cells.size, "cells")
-    return cells
+    # The steps of a window are saved together, so one step's float64 hides that another's cells
+    # are of the small kind, of which twice as many fit.
+    max_bytes, width = budget
+    joined = join_cells([cells], (2 * max_bytes if adaptive else max_bytes, width))
+    require(np.array_equal(joined.high, high), "cells")
+    return (joined if adaptive else cells)._replace(max_bytes=max_bytes)

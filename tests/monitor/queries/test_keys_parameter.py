@@ -63,7 +63,8 @@ def test_intervals_are_the_librarys(monitor):
 def test_cells_give_bounds_and_a_note(monitor):
     api = filled(monitor(exact_rows=10, max_bytes=256))
     found = api.metrics(keys="log_loss,brier_bounds_high")
-    assert_as_library(found, ["log_loss", "brier_bounds_high"], max_bytes=256, adaptive=True)
+    assert found["log_loss"] is None and "max_bytes" in found["undefined"]["log_loss"]
+    assert se.evaluate(LABELS, SCORES).brier < found["brier_bounds_high"] < 1
     low, high = found["log_loss_bounds"]
     assert low < se.evaluate(LABELS, SCORES).log_loss < high
     assert any(note.startswith("log loss is only known") for note in found["notes"])
