@@ -1,13 +1,13 @@
 """The forms in which `Ranking` takes its queries, each to flat lists of candidates."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set, ValuesView
 from itertools import chain
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from streameval.errors import InputError, Problem, RowError
-from streameval.inputs.arrays import Array, describe, first, to_array
+from streameval.inputs.arrays import Array, column_names, describe, first, to_array
 from streameval.inputs.labels import as_label
 from streameval.inputs.numbers import as_numbers, score_problem
 
@@ -37,12 +37,17 @@ def _starts(sizes: Any) -> Array:
 
 
 def _matrix(argument: str, value: object) -> Array:
-    rows = value.tolist() if isinstance(value, np.ndarray) and value.dtype == object else value
-    is_nested = isinstance(rows, list | tuple) and all(isinstance(row, Collection) for row in rows)
-    if is_nested and len(sizes := set(map(len, rows))) > 1:  # type: ignore[arg-type]
-        fault = f"has rows of {min(sizes)} to {max(sizes)} candidates"
-        raise InputError(Problem("bad_shape", fault, _PAD).about(argument))
-    return to_array(argument, value)
+    try:
+        return to_array(argument, value)
+    except InputError:
+        rows = _plain(value)
+        if not isinstance(rows, list | tuple):
+            raise
+        sizes = {len(row) for row in map(_plain, rows) if isinstance(row, list | tuple)}
+        if len(sizes) < 2:
+            raise
+    fault = f"has rows of {min(sizes)} to {max(sizes)} candidates"
+    raise InputError(Problem("bad_shape", fault, _PAD).about(argument))
 
 
 def _kept(mask: object, shape: tuple[int, ...]) -> Array:
@@ -120,17 +125,16 @@ def _one_relevant(truth: Array, shape: tuple[int, ...], kept: Array | None) -> A
 
 
 def _plain(value: Any) -> Any:
-    """An array or a tensor as lists of Python's own values, which hash by their value."""
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    return (
-        value.to_pylist()
-        if hasattr(value, "to_pylist")
-        else getattr(value, "to_list", lambda: value)()
-    )
+    """An array, a tensor or a table as lists of Python's own values, which hash by their value."""
+    if column_names(value):
+        return to_array("ranked", value).tolist()
+    for method in "tolist", "to_pylist", "to_list":
+        if hasattr(value, method):
+            return getattr(value, method)()
+    return list(value) if isinstance(value, range | ValuesView | Iterator) else value
 
 
-def _per_query(argument: str, value: object) -> Sequence[Any]:
+def _per_query(argument: str, value: object) -> list[Any]:
     rows = _plain(value)
     if not isinstance(rows, list | tuple):
         raise InputError(
@@ -163,7 +167,10 @@ def listed(y_true: object, ranked: object, mask: object, min_relevance: float) -
     for query, (truth, ids) in enumerate(zip(judged, lists, strict=True)):
         try:
             own = _graded(query, truth, max(1, min_relevance))
-            if len(set(ids)) < len(ids):
+            if None in (distinct := set(ids)):  # as a masked array gives its padding
+                lists[query] = ids = [one for one in ids if one is not None]
+                distinct.remove(None)
+            if len(distinct) < len(ids):
                 _refuse_repeat(query, ids)
         except TypeError:  # an entry has no hash
             raise RowError(

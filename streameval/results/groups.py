@@ -228,12 +228,15 @@ class GroupedMeansResult(_AveragedGroups[Part]):
         """The dataset that answers a key, and the key as that dataset knows it."""
         if key.average == "macro" and self.is_of_each_group(key.but(average=None)):
             return self.macro.estimate(key.but(average=None))
+        if key.average and self.is_of_each_group(key.but(average=None)):
+            choices = f"{key.but(average='macro')} or {key.but(average=None, pooled=True)}"
+            raise InputError(f"cannot read {describe(str(key))}: read {choices}")
         return super().estimate(key)
 
     @property
     def default_keys(self) -> list[str]:
         """Those of `to_dict()`."""
-        return super().default_keys + [f"macro_{key}" for key in self.macro.default_keys]
+        return super().default_keys + [f"macro_{key}" for key in self._groups.setup.headline]
 
 
 class MeanOfGroups(ClassifierResult):

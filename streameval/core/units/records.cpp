@@ -1,6 +1,7 @@
 #include "units/records.hpp"
 
 #include "base/threads.hpp"
+#include "base/vectors.hpp"
 
 namespace streameval {
 namespace {
@@ -85,18 +86,24 @@ Array take_records(const RecordColumn& column, const Array& indices) {
     require(column.starts.size() > 0, "the records must have starts");
     const size_t records = column.starts.size() - 1;
     column.require_records(records);
+    // The records lie at random, so all their places are found first, and each is fetched ahead.
+    constexpr size_t lead = 16;
+    Buffer<size_t> begins(indices.size() + lead, 0);
+    Buffer<size_t> sizes(indices.size());
     size_t size = 0;
-    for (const int64_t index : indices.span<int64_t>()) {
-        const auto record = static_cast<size_t>(index);
+    for (size_t i = 0; i < indices.size(); ++i) {
+        const auto record = static_cast<size_t>(indices.as<int64_t>()[i]);
         require(record < records, "an index is out of range");
-        size += column.begin(record + 1) - column.begin(record);
+        begins.data()[i] = column.begin(record);
+        size += sizes.data()[i] = column.begin(record + 1) - column.begin(record);
     }
     Array taken(column.items.type(), size);
+    const size_t item = size_of(column.items.type());
+    const char* const items = column.items.as<char>();
     char* out = taken.as<char>();
-    for (const int64_t index : indices.span<int64_t>()) {
-        const auto record = static_cast<size_t>(index);
-        out = std::copy(column.items.address(column.begin(record)),
-                        column.items.address(column.begin(record + 1)), out);
+    for (size_t i = 0; i < indices.size(); ++i) {
+        prefetch(items, begins.data()[i + lead] * item);
+        out = std::copy_n(items + begins.data()[i] * item, sizes.data()[i] * item, out);
     }
     return taken;
 }

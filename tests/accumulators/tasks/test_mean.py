@@ -136,6 +136,11 @@ def test_what_it_does_not_take_is_refused():
         mean_of([0, 1]).compute().to_dict(["pass_at_2"])
 
 
+def test_groups_have_no_weighted_mean_but_the_pooled_one():
+    with pytest.raises(se.InputError, match="read macro_mean or pooled_mean"):
+        grouped([1], [0]).to_dict(["weighted_mean"])
+
+
 def test_means_over_groups_and_pass_at_k():
     sizes, right = [5, 5, 8, 200, 300], [0, 5, 2, 1, 140]
     values = np.concatenate([np.arange(n) < c for n, c in zip(sizes, right, strict=True)])

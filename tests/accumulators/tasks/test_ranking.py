@@ -4,6 +4,7 @@ import itertools
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 import pytrec_eval
 from sklearn.metrics import average_precision_score, ndcg_score
@@ -114,6 +115,16 @@ def test_the_forms_of_input_agree():
     )
 
 
+def test_any_containers_of_ids():
+    expected = ranking([[1], [2]], ranked=[[0, 1], [2, 3]])
+    assert expected == ranking({"a": {1: 1}, "b": {2: 1}}.values(), ranked=[range(2), range(2, 4)])
+    assert expected == ranking(
+        pd.Series([[1], [2]]), ranked=pd.DataFrame({"a": [0, 2], "b": [1, 3]})
+    )
+    with pytest.raises(se.InputError, match="rows of 1 to 2 candidates"):
+        ranking(pd.Series([[1, 0], [1]]), pd.Series([[1, 0], [1]]))
+
+
 def test_padding_is_dropped():
     expected = ranking([[0, 1]], [[0.9, 0.1]])
     grades, scores = [[-1, 0, 1], [-1, -1, -1]], [[math.nan, 0.9, 0.1], [0, 0, 0]]
@@ -121,6 +132,7 @@ def test_padding_is_dropped():
     assert ranking(grades, scores, mask=mask) == ranking([2, -100], scores, mask=mask) == expected
     assert ranking(np.ma.array(grades, mask=~mask), scores) == expected
     assert ranking([5], ranked=[[4, 5, -1, -1]], mask=[[1, 1, 0, 0]]) == expected
+    assert ranking([5], ranked=np.ma.masked_less([[-1, 4, 5, -1]], 0)) == expected
     grouped = se.Grouped(se.Ranking())
     grouped.update(grades, scores, mask=mask, group=["a", None])
     assert grouped.compute().groups == ("a",)
