@@ -87,7 +87,8 @@ class Window(nested.Nested, Generic[Result], saved_as="Window"):
         **others: object,
     ) -> None:
         """The template's `update`, with a `time` for each row, each image or the whole batch."""
-        output = nested.flat_output(y_score, y_pred, class_axis, flatten)
+        is_plain = y_pred is class_axis is None and not flatten  # a call takes a tenth of an event
+        output = y_score if is_plain else nested.flat_output(y_score, y_pred, class_axis, flatten)
         if not (others or self._stage.add(y_true, output, sample_weight, mask, group, time)):
             return
         self._check_group(group)

@@ -1,6 +1,7 @@
 #include "units/ranks.hpp"
 
 #include <array>
+#include <cmath>
 #include <limits>
 
 #include "base/threads.hpp"
@@ -92,7 +93,7 @@ class QueryRanker {
         graded_.resize(count);
         for (size_t i = 0; i < count; ++i) {
             const auto grade = static_cast<double>(given[positions[i]]);
-            if (!(grade > 0 && grade <= std::numeric_limits<float>::max())) {
+            if (std::isnan(grade) || grade < 0 || grade > std::numeric_limits<float>::max()) {
                 return static_cast<size_t>(positions[i]);
             }
             graded_[i] = {positions[i], 1, grade};

@@ -88,14 +88,15 @@ Array take_records(const RecordColumn& column, const Array& indices) {
     column.require_records(records);
     // The records lie at random, so all their places are found first, and each is fetched ahead.
     constexpr size_t lead = 16;
-    Buffer<size_t> begins(indices.size() + lead, 0);
-    Buffer<size_t> sizes(indices.size());
+    const Buffer<size_t> begins(indices.size() + lead, 0);
+    const Buffer<size_t> sizes(indices.size());
     size_t size = 0;
     for (size_t i = 0; i < indices.size(); ++i) {
         const auto record = static_cast<size_t>(indices.as<int64_t>()[i]);
         require(record < records, "an index is out of range");
         begins.data()[i] = column.begin(record);
-        size += sizes.data()[i] = column.begin(record + 1) - column.begin(record);
+        sizes.data()[i] = column.begin(record + 1) - column.begin(record);
+        size += sizes.data()[i];
     }
     Array taken(column.items.type(), size);
     const size_t item = size_of(column.items.type());
