@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from http import HTTPStatus
 from itertools import compress
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
 from streameval.errors import InputError
-from streameval.inputs.arrays import describe
+from streameval.inputs.arrays import Array, describe
 from streameval.inputs.numbers import is_out_of_range
 from streameval.inputs.times import duration_text
 from streameval.monitor.ingest.arrivals import Arrivals, End
@@ -25,14 +25,6 @@ from streameval.monitor.storage.tables import StreamTables
 # Whether a label that has no revision, and differs from the known one, gets the next revision.
 # With "once" it does not replace a correction, which may be newer than the file that it is from.
 Correct = bool | Literal["once"]
-
-
-class Written(NamedTuple):
-    """The rows that a batch added, gave their first label, and gave another label."""
-
-    new: Packed
-    labelled: Packed
-    revised: Packed
 
 
 class LabelJoin:
@@ -74,9 +66,8 @@ class LabelJoin:
         self.new: list[Row] = []
         self.undecided: list[tuple[str, int]] = []  # see `Progress.undecided`
         self.ends: list[tuple[Row, End]] = []
-        # By key, with their ids: stored rows that get their first label, or another one.
-        self._labelled: dict[int, tuple[str, Row]] = {}
-        self._revised: dict[int, tuple[str, Row]] = {}
+        # By key: the stored rows whose labels change, each with its id and its stored label.
+        self._changed: dict[int, tuple[Row, str, int]] = {}
         # How many of `add_labels`' labels were no retries, how many labels met their rows, and
         # how many came after their rows were folded.
         self.labels = self.joined = self.expired = 0
@@ -201,7 +192,7 @@ class LabelJoin:
             if row and row.label == UNLABELLED and self._takes_labels and name not in shadows:
                 # The usual case, with nothing to check.
                 row.label, row.revision = label, item.get("revision") or 0
-                self._labelled[row.key] = name, row
+                self._changed[row.key] = row, name, UNLABELLED
                 self.joined += 1
                 self.labels += 1
             else:
@@ -270,27 +261,29 @@ class LabelJoin:
 
     def _set_label(self, name: str, rows: list[Row], label: int, revision: int) -> None:
         for row in rows:
-            if row.key < self._first_key and row.key not in self._labelled:
-                (self._labelled if row.label == UNLABELLED else self._revised)[row.key] = name, row
+            if row.key < self._first_key:
+                self._changed.setdefault(row.key, (row, name, row.label))
             row.label, row.revision = label, revision
         if rows:
             self.joined += 1
         else:
             self._waiting[name] = self._to_wait[name] = label, revision
 
-    def write(self, new: Packed, clock: int | None) -> Written:
-        """Call it within a transaction. `new` is this join's new rows, packed by the caller."""
-        tables, changed = self._tables, []
+    def write(self, new: Packed, clock: int | None) -> tuple[Packed, Array]:
+        """Call it within a transaction. `new` is this join's new rows, packed by the caller.
+
+        Returns the stored rows whose labels changed, and the labels that they had.
+        """
+        tables, changed = self._tables, self._changed.values()
         tables.add_origins(self.origins.added)
         if self.new:
             tables.add_rows(self._new_ids, new, self._settings.step)
-        for named in (self._labelled.values(), self._revised.values()):
-            changed.append(Packed([row for _, row in named]))
-            tables.chunks.relabel([name for name, _ in named], changed[-1])
+        relabelled = Packed([row for row, _, _ in changed])
+        tables.chunks.relabel([name for _, name, _ in changed], relabelled)
         tables.put_firings((row.key, row.origin, row.time, *end) for row, end in self.ends)
         tables.put_waiting(self._to_wait, clock)
         tables.drop_waiting(self._matched)
-        return Written(new, *changed)
+        return relabelled, np.array([label for _, _, label in changed], np.int8)
 
 
 def _require_same(name: str, known: Row, row: Row, fired_is_given: bool) -> None:

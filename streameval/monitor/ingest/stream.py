@@ -22,7 +22,7 @@ from streameval.monitor.ingest.progress import Progress, fresh_stamps
 from streameval.monitor.ingest.rejections import Rejections
 from streameval.monitor.settings import Settings
 from streameval.monitor.storage.origins import OriginField, Origins
-from streameval.monitor.storage.records import ROW, Packed, joined
+from streameval.monitor.storage.records import RELABELLED, ROW, Packed, joined
 from streameval.monitor.storage.summaries import pages
 from streameval.monitor.storage.summaries.cache import Cache
 from streameval.monitor.storage.summaries.pages import Kind, PageReader, Pages
@@ -69,7 +69,7 @@ class Stream:
         """The kept rows of two sets of origins that share their ids, aligned, from a time on."""
         sides: tuple[list[Array], list[Array]] = [], []
         for page in self.pages.overlapping(start, LATEST + 1):
-            rows = self.reader.rows(page, start, LATEST + 1)
+            rows = self.reader.rows(page, start)
             for side, origins in zip(sides, (a, b), strict=True):
                 side.append(rows.take(np.flatnonzero(np.isin(rows["origin"], list(origins)))))
         of_a, of_b = (joined(side, ROW) for side in sides)
@@ -139,7 +139,7 @@ class Stream:
         ).with_undecided(join.undecided)
         progress = progress.with_history(stamps) if is_history else progress.advanced(stamps)
         with self.tables.transaction():
-            written = join.write(packed, progress.clock)
+            relabelled, old_labels = join.write(packed, progress.clock)
             if join.ends:  # an end can move back, when an alert that was still firing is resolved
                 starts = [row.time for row, _ in join.ends]
                 oldest = min(starts if progress.oldest is None else [progress.oldest, *starts])
@@ -147,14 +147,20 @@ class Stream:
             self.save(progress)
 
         self.progress, self.origins, self._last_stamps = progress, origins, last_stamps
-        labelled = self._with_truth(written.labelled.array)
-        self.pages = self.pages.with_first_labels(written.labelled.keys, labelled)
-        for rows in (written.revised, written.new):
-            self.pages = self.pages.with_rows(rows.keys, rows.array)
+        changes = self._as_changes(relabelled.array, old_labels)
+        self.pages = self.pages.with_changes(relabelled.keys, changes).with_rows(packed.keys, new)
         self.age()
-        self._items_since_a_page += sum(len(rows.keys) for rows in written)
+        self._items_since_a_page += len(new) + len(changes)
         if self._items_since_a_page >= _ITEMS_FOR_A_PAGE and self.summarise_a_page():
             self._items_since_a_page = 0
+
+    def _as_changes(self, rows: Array, old_labels: Array) -> Array:
+        """`RELABELLED` records, with the labels that count."""
+        changes, before = np.empty(len(rows), RELABELLED), rows.copy()
+        before["label"] = old_labels
+        changes[list(ROW.names or ())] = self._with_truth(rows)
+        changes["old_label"] = self._with_truth(before)["label"]
+        return changes
 
     def summarise_a_page(self) -> bool:
         """Spare a later read this work, if any page needs it. Returns whether one did."""

@@ -118,7 +118,8 @@ class Period:
         return records.take(np.flatnonzero(self._is_selected[records["origin"]]))
 
     def _of_kept_rows(self, kind: pages.Kind[pages.Summary]) -> Iterator[pages.Summary]:
-        return self.stream.reader.summaries(self._pages, kind, self.start, self.end)
+        reader = self.stream.reader
+        return (reader.summary(page, kind, self.start, self.end) for page in self._pages)
 
     def _gathered(
         self, folded: Iterable[Array], kind: pages.Kind[Array], layout: np.dtype[Any]

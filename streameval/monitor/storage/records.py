@@ -25,6 +25,7 @@ ROW = np.dtype(
     ]
 )
 ROW_STRUCT = struct.Struct("<qdIh??b")
+RELABELLED = np.dtype([*ROW.descr, ("old_label", "i1")])
 
 # The counts of the rows of one step and origin, as a rollup stores them.
 STORED_OUTCOME = np.dtype(

@@ -19,8 +19,8 @@ from streameval.monitor.storage.summaries import cache, pages
 @pytest.fixture(autouse=True)
 def small_pages(monkeypatch):
     monkeypatch.setattr(pages, "PAGE_CHUNKS", 1)
-    monkeypatch.setattr(pages, "_MANY_LATE", 20)
-    monkeypatch.setattr(pages, "_MOST_LATE", 60)
+    monkeypatch.setattr(pages, "_MANY_CHANGES", 20)
+    monkeypatch.setattr(pages, "_MOST_CHANGES", 60)
     monkeypatch.setattr(stream, "_ITEMS_FOR_A_PAGE", 200)
     monkeypatch.setattr(cache, "_MOST_ENTRIES", 40)
 

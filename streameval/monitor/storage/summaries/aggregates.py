@@ -7,7 +7,7 @@ import numpy as np
 from streameval.core import narrowest
 from streameval.inputs.arrays import Array
 from streameval.monitor.settings import Settings
-from streameval.monitor.storage.records import OUTCOME, PEAK
+from streameval.monitor.storage.records import OUTCOME, PEAK, UNLABELLED, joined
 from streameval.state.bounded.cells import Cells, join_cells
 from streameval.state.exact.run import sort_rows
 
@@ -47,10 +47,16 @@ def outcomes_of(rows: Array, settings: Settings) -> Array:
     return outcomes
 
 
-def outcomes_of_late_labels(rows: Array, settings: Settings) -> Array:
-    """The correction to the counts for rows that were counted before their label came."""
-    outcomes = outcomes_of(rows, settings)
-    outcomes["counts"][:, 0] -= outcomes["counts"].sum(axis=1)
+def relabelled_outcomes(outcomes: Array, changes: Array, settings: Settings) -> Array:
+    """The result of `outcomes_of`, after these `RELABELLED` changes to its rows."""
+    width = int(outcomes["origin"].max()) + 1
+    places = (outcomes["step"] * width + outcomes["origin"]).searchsorted(
+        changes["time"] // settings.step * width + changes["origin"]
+    )
+    outcomes = joined([outcomes], OUTCOME)
+    decisions = changes["fired"].astype(np.intp), (changes["score"] >= settings.threshold) + 0
+    for field, change in (("old_label", -1), ("label", 1)):
+        np.add.at(outcomes["counts"], (places, changes[field] + 1, *decisions), change)
     return outcomes
 
 
@@ -63,19 +69,57 @@ def peaks_of(rows: Array, settings: Settings) -> Array:
     return peaks
 
 
-def cells_of(rows: Array, parts: Array | None, max_bytes: int | None, settings: Settings) -> Cells:
-    """The cells that `Grouped(Binary(max_bytes=...))` would keep of the labelled rows."""
-    labels = rows["label"]
+def _counted_labels(rows: Array, field: str, settings: Settings) -> Array:
+    labels = rows[field].copy()
     if settings.unlabelled == "negative":
         awaited = rows["fired"] if settings.truth == "verdicts" else True
-        labels = np.where(awaited, labels.clip(min=0), labels)
-    scores = rows["score"].copy()
+        labels[(labels == UNLABELLED) & awaited] = 0
+    return labels
+
+
+def cells_of(rows: Array, parts: Array | None, max_bytes: int | None, settings: Settings) -> Cells:
+    """The cells that `Grouped(Binary(max_bytes=...))` would keep of the labelled rows."""
+    labels, scores = _counted_labels(rows, "label", settings), rows["score"].copy()
     positives, negatives = (
         sort_rows(None if parts is None else parts[own], narrowest(scores[own]), None)
         for own in (np.flatnonzero(labels == label) for label in (1, 0))
     )
     budget = None if max_bytes is None else (max_bytes, 1)
     return join_cells([], budget, (positives, negatives), adaptive=True)
+
+
+def relabelled_cells(
+    cells: Cells, changes: Array, parts: Array, max_bytes: int | None, settings: Settings
+) -> Cells:
+    """The result of `cells_of`, after these `RELABELLED` changes to its rows, in their order.
+
+    A row's first label adds it to the cells. Any later one moves it to the other side of its cell.
+    """
+    old, new = (_counted_labels(changes, field, settings) for field in ("old_label", "label"))
+    if (first := old == UNLABELLED).any():
+        added = cells_of(changes[first], parts[first], None, settings)
+        cells = sum_of_cells([cells, added], max_bytes)
+    moves = np.flatnonzero(~first & (old != new))
+    if not len(moves):
+        return cells
+    # NumPy orders complex numbers by their real part and then by the imaginary, as pairs.
+    pairs, places = np.unique(parts[moves] + 1j * changes["score"][moves], return_inverse=True)
+    gained = np.bincount(places, (new - old)[moves]).astype(np.int64)
+    starts = cells.segments.column() + 1j * cells.low.astype(np.float64)
+    positives, negatives = (side.astype(np.int64) for side in (cells.positives, cells.negatives))
+    # The rows of a score lie in a cell of that score alone, or in a wider cell, or in both. They
+    # are alike, so any of them can move: those of the first cell as far as they go, then the rest.
+    is_one_score = cells.low == cells.high
+    for flags in (is_one_score, ~is_one_score):
+        if len(own := np.flatnonzero(flags)):
+            at = own[(starts[own].searchsorted(pairs, "right") - 1).clip(min=0)]
+            moved = gained
+            if flags is is_one_score:
+                moved = gained.clip(-positives[at], negatives[at]) * (starts[at] == pairs)
+            np.add.at(positives, at, moved)
+            np.subtract.at(negatives, at, moved)
+            gained = gained - moved
+    return cells._replace(positives=positives, negatives=negatives)
 
 
 def sum_of_cells(pieces: Iterable[Cells], max_bytes: int | None) -> Cells:

@@ -13,7 +13,7 @@ class Cached(NamedTuple):
     summary: Any
     # The summary holds for as long as what it summarises still has this very object as its edition.
     edition: object
-    late_labels: int = 0  # how many of its page's `late` rows it includes
+    change_count: int = 0  # of its page, when it was made
 
 
 class Cache:
@@ -34,6 +34,13 @@ class Cache:
 
     def put(self, key: Hashable, cached: Cached) -> Cached:
         with self._lock:
+            known = self._kept.get(key)
+            if (
+                known
+                and known.edition is cached.edition
+                and known.change_count > cached.change_count
+            ):
+                return cached  # a read of an older snapshot must not undo the writer's work
             if replaced := self._kept.pop(key, None):
                 self._bytes -= replaced.summary.nbytes
             self._kept[key] = cached

@@ -6,17 +6,17 @@ summaries of the pages that lie within its period, and reads the rows of those t
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Generic, Self, TypeVar
+from functools import cache, partial
+from typing import Any, Generic, Self, TypeVar, cast
 
 import numpy as np
 
 from streameval.inputs.arrays import Array
-from streameval.inputs.times import LATEST
+from streameval.inputs.times import EARLIEST, LATEST
 from streameval.monitor.settings import Settings
 from streameval.monitor.storage.chunks import CHUNK_ROWS, Chunks
 from streameval.monitor.storage.origins import Grouping
-from streameval.monitor.storage.records import ROW, joined
+from streameval.monitor.storage.records import RELABELLED, joined
 from streameval.monitor.storage.summaries import aggregates
 from streameval.monitor.storage.summaries.cache import Cache, Cached
 from streameval.state.bounded.cells import Cells
@@ -24,8 +24,8 @@ from streameval.state.bounded.cells import Cells
 Summary = TypeVar("Summary")
 
 PAGE_CHUNKS = 1024
-# With this many late labels a page is worth summarising again. The second limit bounds memory.
-_MANY_LATE, _MOST_LATE = 2048, 32_768
+# With this many changes, the writer applies them to a page's summaries. The other bounds memory.
+_MANY_CHANGES, _MOST_CHANGES = 2048, 32_768
 
 
 @dataclass(frozen=True)
@@ -34,42 +34,47 @@ class Kind(Generic[Summary]):
 
     name: Hashable
     of_rows: Callable[[Array], Summary]
-    # What to add for rows that got their first label since. None if the summary must be remade.
-    of_late_labels: Callable[[Array], Summary] | None
+    # The summary after some `RELABELLED` changes. None if labels do not concern it.
+    relabelled: Callable[[Summary, Array], Summary] | None = None
 
 
 def outcomes_kind(settings: Settings) -> Kind[Array]:
-    makers = aggregates.outcomes_of, aggregates.outcomes_of_late_labels
-    return Kind("outcome", *(partial(make, settings=settings) for make in makers))
+    return Kind(
+        "outcome",
+        partial(aggregates.outcomes_of, settings=settings),
+        partial(aggregates.relabelled_outcomes, settings=settings),
+    )
 
 
 def peaks_kind(settings: Settings) -> Kind[Array]:
-    make = partial(aggregates.peaks_of, settings=settings)
-    return Kind("peaks", make, lambda rows: make(rows[:0]))
+    return Kind("peaks", partial(aggregates.peaks_of, settings=settings))
 
 
 def cells_kind(settings: Settings, grouping: Grouping, max_bytes: int | None) -> Kind[Cells]:
-    def make(rows: Array) -> Cells:
-        parts = grouping.of_origin[rows["origin"]] if grouping.fields else None
+    def of_rows(rows: Array) -> Cells:
+        parts = grouping.of_origin[rows["origin"]] if len(grouping.names) > 1 else None
         return aggregates.cells_of(rows, parts, max_bytes, settings)
 
-    # A row that was summarised as a negative cannot be taken out of its cell again.
-    late = None if settings.unlabelled == "negative" else make
-    return Kind((grouping.fields, max_bytes), make, late)
+    def relabelled(cells: Cells, changes: Array) -> Cells:
+        parts = grouping.of_origin[changes["origin"]]
+        return aggregates.relabelled_cells(cells, changes, parts, max_bytes, settings)
+
+    return Kind((grouping.fields, max_bytes), of_rows, relabelled)
 
 
 @dataclass(frozen=True)
 class Page:
-    """A change to its rows makes a new edition, which no cached summary fits.
+    """Adding or removing rows makes a new edition, which no cached summary fits.
 
-    A row's first label only joins `late`, since adding to a summary is cheaper than remaking it.
+    A new label does not: applying it to a summary is far cheaper than remaking that.
     """
 
     number: int
     first: int
     last: int
     edition: object = field(default_factory=object)
-    late: Array = field(default_factory=lambda: np.empty(0, ROW))
+    change_count: int = 0  # how many labels have changed in this edition
+    changes: Array = field(default_factory=lambda: np.empty(0, RELABELLED))  # the latest of those
     is_prepared: bool = False  # whether the writer has summarised this edition
 
     @property
@@ -121,7 +126,6 @@ class Pages:
         return Pages(kept)
 
     def with_rows(self, keys: Array, rows: Array) -> "Pages":
-        """After these rows were added, or had their labels corrected."""
         changed = []
         for number, own in _by_page(keys, rows):
             first, last = int(own["time"].min()), int(own["time"].max())
@@ -130,19 +134,19 @@ class Pages:
             changed.append(Page(number, first, last))
         return self.replacing(changed)
 
-    def with_first_labels(self, keys: Array, rows: Array) -> "Pages":
+    def with_changes(self, keys: Array, changes: Array) -> "Pages":
         changed = []
-        for number, own in _by_page(keys, rows):
+        for number, own in _by_page(keys, changes):
             page = self.by_number[number]
-            late = joined([page.late, own], ROW)
-            changed.append(page.renewed() if len(late) > _MOST_LATE else replace(page, late=late))
+            latest = joined([page.changes, own], RELABELLED)[-_MOST_CHANGES:].copy()
+            changed.append(replace(page, change_count=page.change_count + len(own), changes=latest))
         return self.replacing(changed)
 
     def stalest(self) -> Page | None:
         """The full page that reads would gain most from having summarised, if there is one."""
         full = sorted(self.by_number.values(), key=lambda page: -page.number)[1:]
-        stale = [page for page in full if not page.is_prepared or len(page.late) > _MANY_LATE]
-        return max(stale, key=lambda p: len(p.late) if p.is_prepared else _MOST_LATE, default=None)
+        stale = [page for page in full if not page.is_prepared or len(page.changes) > _MANY_CHANGES]
+        return max(stale, key=lambda page: (not page.is_prepared, len(page.changes)), default=None)
 
 
 @dataclass(frozen=True)
@@ -154,33 +158,35 @@ class PageReader:
     with_truth: Callable[[Array], Array]
     cache: Cache
 
-    def rows(self, page: Page, start: int, end: int) -> Array:
+    def rows(self, page: Page, start: int = EARLIEST, end: int = LATEST + 1) -> Array:
         return self.with_truth(self.chunks.between(page.chunks, start, end))
 
-    def summaries(
-        self, pages: Iterable[Page], kind: Kind[Summary], start: int, end: int
-    ) -> Iterator[Summary]:
-        """Pieces that add up to the summary of these pages' rows from `start` up to `end`."""
-        late: list[Array] = []
-        for page in pages:
-            if page.first < start or end <= page.last:
-                yield kind.of_rows(self.rows(page, start, end))
-                continue
-            key = self.stream, page.number, kind.name
-            cached = self.cache.get(key, page.edition)
-            if cached is None or not (kind.of_late_labels or cached.late_labels == len(page.late)):
-                summary = kind.of_rows(self.rows(page, start, end))
-                cached = self.cache.put(key, Cached(summary, page.edition, len(page.late)))
-            late.append(page.late[cached.late_labels :])
-            yield cached.summary
-        if kind.of_late_labels and any(map(len, late)):
-            yield kind.of_late_labels(joined(late, ROW))
+    def summary(self, page: Page, kind: Kind[Summary], start: int, end: int) -> Summary:
+        """That of the page's rows from `start` up to `end`."""
+        if page.first < start or end <= page.last:
+            return kind.of_rows(self.rows(page, start, end))
+        return self._of_whole(page, kind, partial(self.rows, page))
 
-    def prepared(self, page: Page, kinds: Iterable[Kind[Array] | Kind[Cells]]) -> Page:
-        """A new edition of the page, whose summaries of these kinds are cached."""
-        page = replace(page.renewed(), is_prepared=True)
-        rows = self.rows(page, page.first, page.last + 1)
+    def _of_whole(self, page: Page, kind: Kind[Summary], rows: Callable[[], Array]) -> Summary:
+        key = self.stream, page.number, kind.name
+        cached = self.cache.get(key, page.edition)
+        missed = page.change_count - cached.change_count if cached and kind.relabelled else 0
+        if missed < 0:  # the writer has cached labels that came after this snapshot
+            return kind.of_rows(rows())
+        summary: Summary
+        if cached is None or missed > len(page.changes):
+            summary = kind.of_rows(rows())
+        elif missed and kind.relabelled:
+            summary = kind.relabelled(cached.summary, page.changes[-missed:])
+        else:
+            return cast(Summary, cached.summary)
+        self.cache.put(key, Cached(summary, page.edition, page.change_count))
+        return summary
+
+    def prepared(self, page: Page, kinds: Iterable[Kind[Any]]) -> Page:
+        """The page, once its summaries of these kinds are cached and up to date."""
+        rows = cache(partial(self.rows, page))
         for kind in kinds:
-            key = self.stream, page.number, kind.name
-            self.cache.put(key, Cached(kind.of_rows(rows), page.edition))
-        return page
+            self._of_whole(page, kind, rows)
+        # A few changes stay, for the summaries of other kinds that reads have cached lately.
+        return replace(page, changes=page.changes[-_MANY_CHANGES // 2 :].copy(), is_prepared=True)
