@@ -55,6 +55,7 @@ class Threads:
 
     async def _read(self, name: str | None, work: Callable[[Mapping[str, Stream]], Found]) -> Found:
         def on_snapshot() -> Found:
+            self.registry.catch_up()
             with ExitStack() as held:
                 taken = self._writer.submit(held.enter_context, self.registry.snapshot(name))
                 return work(taken.result())

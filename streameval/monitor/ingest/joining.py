@@ -18,6 +18,7 @@ from streameval.monitor.ingest.progress import Progress
 from streameval.monitor.ingest.rejections import Rejections
 from streameval.monitor.limits import HttpRefusal
 from streameval.monitor.settings import Settings
+from streameval.monitor.storage.ids import packed
 from streameval.monitor.storage.origins import LIVE, SHADOW, GrowingOrigins, Origin, Origins
 from streameval.monitor.storage.records import UNLABELLED, Packed, Row
 from streameval.monitor.storage.tables import StreamTables
@@ -47,7 +48,10 @@ class LabelJoin:
         self.origins = GrowingOrigins(origins)
         self._rows: dict[str, Row] = {}
         self._shadows: dict[str, list[Row]] = {}
-        for name, row in tables.chunks.find(ids):
+        names = list(dict.fromkeys(ids))
+        self._packed = dict(zip(names, packed(names), strict=True))
+        for place, row in tables.chunks.find(list(self._packed.values())):
+            name = names[place]
             if row.origin in origins.shadows:
                 self._shadows.setdefault(name, []).append(row)
             else:
@@ -61,7 +65,7 @@ class LabelJoin:
         self._takes_labels = settings.truth != "incidents"
         self._first_key = progress.predictions + progress.shadows
         self._to_wait: dict[str, tuple[int, int]] = {}
-        self._new_ids: list[str] = []
+        self._new_ids: list[bytearray] = []
         self._matched: list[str] = []  # the ids whose waiting label met its prediction
         self.new: list[Row] = []
         self.undecided: list[tuple[str, int]] = []  # see `Progress.undecided`
@@ -126,7 +130,7 @@ class LabelJoin:
                 key += 1
             if arrivals.ends:
                 self.ends.append((stored, arrivals.ends[index]))
-        self.new, self._new_ids = list(new.values()), [ids[index] for index in new]
+        self.new, self._new_ids = list(new.values()), [self._packed[ids[index]] for index in new]
         if is_unset:
             outside = is_out_of_range(np.array([row.score for row in self.new]))
             self.undecided = [
@@ -279,7 +283,7 @@ class LabelJoin:
         if self.new:
             tables.add_rows(self._new_ids, new, self._settings.step)
         relabelled = Packed([row for row, _, _ in changed])
-        tables.chunks.relabel([name for _, name, _ in changed], relabelled)
+        tables.chunks.relabel([self._packed[name] for _, name, _ in changed], relabelled)
         tables.put_firings((row.key, row.origin, row.time, *end) for row, end in self.ends)
         tables.put_waiting(self._to_wait, clock)
         tables.drop_waiting(self._matched)

@@ -32,6 +32,8 @@ class Registry:
     def __init__(self, path: Path, config: Config, drop_old_rows: bool = False) -> None:
         """`drop_old_rows` confirms a shorter retention or horizon, if that costs rows."""
         self._database, self._config, self._cache = Database(path), config, Cache()
+        # Before a snapshot, the reader's thread does the copying that the last one held back.
+        self.catch_up = self._database.checkpoints.catch_up
         self.streams: dict[str, Stream] = {}
         try:
             self._load(drop_old_rows)
@@ -134,14 +136,14 @@ def _losses(stream: Stream, before: Settings) -> list[str]:
         change = f'stream {describe(stream.name)} had {key} = "{old}", and "{new}"'
         return [f"{change} {verb} {counted(count, noun)}{more}"] if count else []
 
-    found, dropped = [], ageing.kept_rows_before(due.cutoff, stream.reader, stream.pages)
+    found, dropped = [], ageing.kept_rows_before(due.cutoff, stream.reader(), stream.pages)
     if settings.retention < before.retention:
         rows = dropped + ageing.folded_rows_before(due.cutoff // settings.step, stream.rollups)
         incidents = sum(span.last < due.cutoff for span in stream.incidents.values())
         found += sentence("retention", "deletes", rows, "row")
         found += sentence("retention", "deletes", incidents, "incident")
     if settings.horizon < before.horizon:
-        rows = ageing.kept_rows_before(kept_from, stream.reader, stream.pages) - dropped
+        rows = ageing.kept_rows_before(kept_from, stream.reader(), stream.pages) - dropped
         found += sentence("horizon", "folds", rows, "row", ", which then take no more labels")
     return found
 

@@ -57,7 +57,6 @@ class Stream:
         taken.rollups = replace(self.rollups, tables=taken.tables)
         return taken
 
-    @property
     def reader(self) -> PageReader:
         tables = self.tables
         return PageReader(tables.number, tables.chunks, self._with_truth, self.rollups.cache)
@@ -69,7 +68,7 @@ class Stream:
         """The kept rows of two sets of origins that share their ids, aligned, from a time on."""
         sides: tuple[list[Array], list[Array]] = [], []
         for page in self.pages.overlapping(start, LATEST + 1):
-            rows = self.reader.rows(page, start)
+            rows = self.reader().rows(page, start)
             for side, origins in zip(sides, (a, b), strict=True):
                 side.append(rows.take(np.flatnonzero(np.isin(rows["origin"], list(origins)))))
         of_a, of_b = (joined(side, ROW) for side in sides)
@@ -165,7 +164,7 @@ class Stream:
     def summarise_a_page(self) -> bool:
         """Spare a later read this work, if any page needs it. Returns whether one did."""
         if page := self.pages.stalest():
-            self.pages = self.pages.replacing([self.reader.prepared(page, self._usual_kinds())])
+            self.pages = self.pages.replacing([self.reader().prepared(page, self._usual_kinds())])
         return page is not None
 
     def _usual_kinds(self) -> Iterator[Kind[Any]]:
@@ -250,7 +249,7 @@ class Stream:
         past = [name for name, span in self.incidents.items() if span.last < cutoff]
         with tables.transaction():
             due, oldest_folded = ageing.remove_old_rows(
-                tables, self.reader, old, self.settings, self.origins, due
+                tables, self.reader(), old, self.settings, self.origins, due
             )
             tables.drop_steps(cutoff // self.settings.step)
             tables.drop_incidents(past)

@@ -57,7 +57,7 @@ class Period:
         self.start = start if start >= watermark else start // step * step
         self.end = max(self.start, end if end >= watermark else -(-end // step) * step)
         self._rollup_steps = range(self.start // step, min(self.end, watermark) // step)
-        self._pages = stream.pages.overlapping(self.start, self.end)
+        self._pages, self._reader = stream.pages.overlapping(self.start, self.end), stream.reader()
 
     @classmethod
     def newest(cls, stream: Stream, length: int, only: Mapping[Field, str] | None = None) -> Self:
@@ -118,8 +118,7 @@ class Period:
         return records.take(np.flatnonzero(self._is_selected[records["origin"]]))
 
     def _of_kept_rows(self, kind: pages.Kind[pages.Summary]) -> Iterator[pages.Summary]:
-        reader = self.stream.reader
-        return (reader.summary(page, kind, self.start, self.end) for page in self._pages)
+        return (self._reader.summary(page, kind, self.start, self.end) for page in self._pages)
 
     def _gathered(
         self, folded: Iterable[Array], kind: pages.Kind[Array], layout: np.dtype[Any]

@@ -48,7 +48,10 @@ WHERE row_ids.stream = {{stream}} AND row_ids.id = wanted.id
 
 
 class Chunks:
-    """Reads and writes one stream's kept rows. Methods that take `numbers` work on those chunks."""
+    """Reads and writes one stream's kept rows. Methods that take `numbers` work on those chunks.
+
+    All ids are packed.
+    """
 
     def __init__(self, db: sqlite3.Connection, stream: int) -> None:
         self._db, self._stream = db, stream
@@ -57,10 +60,9 @@ class Chunks:
         sql = sql.replace("{stream}", str(self._stream))
         return run_on_rows(self._db, sql, zip(*columns, strict=True))
 
-    def find(self, names: Sequence[str]) -> Iterator[tuple[str, Row]]:
-        """The rows of these ids, each once."""
-        names = list(dict.fromkeys(names))
-        for numbers, records in self._run_on_rows(_FIND, range(len(names)), ids.packed(names)):
+    def find(self, packed: Sequence[bytearray]) -> Iterator[tuple[int, Row]]:
+        """The rows of these ids, each with the place of its id."""
+        for numbers, records in self._run_on_rows(_FIND, range(len(packed)), packed):
             if numbers:
                 each, rows = map(int, numbers.split()), bytes.fromhex(records)
                 for place, key, revision, fields in zip(
@@ -69,11 +71,10 @@ class Chunks:
                     row = Row(key, *fields)
                     if row.label != UNLABELLED:
                         row.revision = revision
-                    yield names[place], row
+                    yield place, row
 
-    def add(self, names: Sequence[str], rows: Packed) -> None:
+    def add(self, packed: Sequence[bytearray], rows: Packed) -> None:
         """Add rows whose keys ascend."""
-        packed = ids.packed(names)
         self._run_on_rows(
             "INSERT OR FAIL INTO row_ids SELECT {stream}, * FROM (VALUES {rows})",
             *(packed, rows.keys.tolist(), rows.revisions),
@@ -89,18 +90,16 @@ class Chunks:
                 own_ids[place] = name
             self._save(number, records, own_ids)
 
-    def relabel(self, names: Sequence[str], rows: Packed) -> None:
+    def relabel(self, packed: Sequence[bytearray], rows: Packed) -> None:
         """Store the labels and revisions of rows that are there."""
         keys, labels = rows.keys.tolist(), rows.array["label"].tolist()
         self._run_on_rows(
             "INSERT OR FAIL INTO new_labels SELECT {stream}, * FROM (VALUES {rows})", keys, labels
         )
         # Most labels have the revision 0, with which their rows entered the index.
-        revised = rows.revisions
+        revised = [list(compress(own, rows.revisions)) for own in (packed, keys, rows.revisions)]
         self._run_on_rows(
-            "INSERT OR REPLACE INTO row_ids SELECT {stream}, * FROM (VALUES {rows})",
-            ids.packed(compress(names, revised)),
-            *(list(compress(column, revised)) for column in (keys, rows.revisions)),
+            "INSERT OR REPLACE INTO row_ids SELECT {stream}, * FROM (VALUES {rows})", *revised
         )
 
     def _load(self, number: int) -> tuple[Array, list[bytearray]]:
@@ -153,7 +152,8 @@ class Chunks:
 
     def remove_before(self, numbers: range, end: int) -> tuple[Array, list[int], list[bytearray]]:
         """Remove the rows before this time. Returns them, their keys and their packed ids."""
-        removed, keys, names = [], [], []
+        removed, names = [], []
+        keys: list[int] = []
         for (number,) in self._select("number", numbers, _VACANT, end).fetchall():
             records, own_ids = self._load(number)
             goes = (records["time"] != _VACANT) & (records["time"] < end)

@@ -12,6 +12,7 @@ from typing import Any
 
 from streameval.errors import StateError
 from streameval.monitor.storage import files, schema
+from streameval.monitor.storage.checkpoints import Checkpoints
 from streameval.monitor.storage.chunks import LABELS_VIEW
 from streameval.monitor.storage.disk_space import Reserve, in_pieces
 from streameval.monitor.storage.migration import migrate
@@ -21,15 +22,9 @@ from streameval.monitor.storage.tables import StreamTables
 # Each random id changes another page of the index, so small pages mean fewer bytes to write.
 # auto_vacuum lets a deletion shrink the file. Setting it again would be a write at each start.
 _NEW_FILE = "PRAGMA page_size = 1024; PRAGMA auto_vacuum = INCREMENTAL;"
+_DURABLE = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
 # secure_delete overwrites what is deleted, such as the ids of rows that pass the retention.
-_TUNING = """
-PRAGMA synchronous = FULL;
-PRAGMA fullfsync = ON;
-PRAGMA secure_delete = ON;
-PRAGMA cache_size = -65536;
-PRAGMA wal_autocheckpoint = 32768;
-PRAGMA journal_size_limit = 67108864;
-"""
+_TUNING = "PRAGMA secure_delete = ON; PRAGMA cache_size = -65536;"
 
 
 class Database:
@@ -45,12 +40,15 @@ class Database:
                 self._db = opened.enter_context(files.connect(path, 5))
                 self._reserve = Reserve(self._db, self._path)
                 self._prepare(path)
-                self._reader = opened.enter_context(files.connect(path, 5))
+                self._reader, copier = (opened.enter_context(files.connect(path, 5)) for _ in "ab")
+                copier.executescript(_DURABLE)
+                self.checkpoints = Checkpoints(self._db, copier, self._path)
             except sqlite3.Error as error:
                 raise StateError(f"{path}: {error}") from error
             except OSError as error:
                 raise StateError(f"{path}: {error.strerror}") from error
             opened.callback(self._empty_log)
+            opened.callback(self.checkpoints.close)
             self.close = opened.pop_all().close
 
     def _prepare(self, path: Path) -> None:
@@ -70,7 +68,7 @@ class Database:
                 f"{path}: SQLite cannot keep a write-ahead log here, without which reads would "
                 "hold up writes. Put the database on a local disk"
             )
-        self._db.executescript(_TUNING)
+        self._db.executescript(_DURABLE + _TUNING)
         if not version:
             migrate(self._db, version)
         elif version < schema.VERSION:
@@ -86,11 +84,9 @@ class Database:
     @contextmanager
     def pinned(self) -> Iterator[sqlite3.Connection]:
         """A second connection, which sees no later commit. Enter the block between two writes."""
-        # SQLite reuses the write-ahead log only after a checkpoint that no reader has held back. If
-        # each read followed the last at once, the log would grow for ever without this checkpoint.
-        if Path(f"{self._path}-wal").stat().st_size > pragma(self._db, "journal_size_limit"):
-            with suppress(sqlite3.OperationalError):  # reads must go on when the disk is full
-                pragma(self._db, "wal_checkpoint(PASSIVE)")
+        # A snapshot holds back the copying of the log. If each read followed the last at once, the
+        # log would grow for ever without this.
+        self.checkpoints.between_writes()
         self._reader.execute("BEGIN")
         try:
             pragma(self._reader, "schema_version")  # a transaction's first read fixes what it sees
@@ -106,10 +102,13 @@ class Database:
         ]
 
     def stream(self, number: int, name: str) -> StreamTables:
-        return StreamTables(self._db, number, name, self._reserve.fill)
+        return StreamTables(
+            self._db, number, name, self._reserve.fill, self.checkpoints.between_writes
+        )
 
     def unlist(self, name: str) -> None:
         """Delete a stream in one small write, even on a full disk. `purge` removes its data."""
+        self.checkpoints.wait()
         self._reserve.release()
         self._db.execute("DELETE FROM streams WHERE name = ?", (name,))
 

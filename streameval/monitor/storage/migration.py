@@ -12,6 +12,7 @@ from streameval.inputs.numbers import is_out_of_range
 from streameval.inputs.times import read_duration
 from streameval.monitor.settings import Settings
 from streameval.monitor.storage import schema
+from streameval.monitor.storage.ids import packed
 from streameval.monitor.storage.origins import Origin
 from streameval.monitor.storage.records import PEAK, STORED_OUTCOME, Packed, Row
 from streameval.monitor.storage.tables import StreamTables
@@ -58,7 +59,7 @@ def _move_rows(
     for ids, rows in _old_rows(db, tables):
         for row in rows:
             row.is_guess = origins[row.origin].version in undecided
-        tables.add_rows(ids, Packed(rows), step)
+        tables.add_rows(packed(ids), Packed(rows), step)
     last_step = tables.last_step()
     progress["folded_to"] = None if last_step is None else (last_step + 1) * step
     tables.put_stream(json.dumps(settings), progress | {"undecided": undecided})

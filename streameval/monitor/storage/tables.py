@@ -19,7 +19,7 @@ _KEY_BITS = 48
 
 
 class StreamTables:
-    """`before_commit` may raise to undo a transaction."""
+    """`before_commit` may raise to undo a transaction. `after_commit` must not raise."""
 
     def __init__(
         self,
@@ -27,8 +27,10 @@ class StreamTables:
         number: int,
         name: str,
         before_commit: Callable[[], None] = lambda: None,
+        after_commit: Callable[[], None] = lambda: None,
     ) -> None:
-        self._db, self.number, self.name, self._before_commit = db, number, name, before_commit
+        self._db, self.number, self.name = db, number, name
+        self._before_commit, self._after_commit = before_commit, after_commit
         self.keys = range(number << _KEY_BITS, (number + 1) << _KEY_BITS)
         self.chunks = Chunks(db, number)
 
@@ -54,6 +56,7 @@ class StreamTables:
             self._db.commit()
         finally:
             self._db.rollback()
+        self._after_commit()
 
     def put_stream(self, settings_json: str, progress: Mapping[str, Any]) -> None:
         texts = settings_json, json.dumps(progress)
@@ -74,7 +77,7 @@ class StreamTables:
     def drop_origins(self, numbers: Iterable[int]) -> None:
         self._run_each("DELETE FROM origins WHERE stream = ? AND number = ?", zip(numbers))
 
-    def add_rows(self, ids: Sequence[str], rows: Packed, step: int) -> None:
+    def add_rows(self, ids: Sequence[bytearray], rows: Packed, step: int) -> None:
         self.chunks.add(ids, rows)
         in_order = rows.array[rows.array["time"].argsort()]
         steps = zip(in_order["origin"].tolist(), (in_order["time"] // step).tolist(), strict=True)

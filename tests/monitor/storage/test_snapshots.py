@@ -8,6 +8,7 @@ import pytest
 from serving import DAY, HOUR, START, row
 
 from streameval.monitor.queries import responses
+from streameval.monitor.storage import checkpoints
 
 
 @contextmanager
@@ -63,11 +64,24 @@ def test_a_deletion_waits_for_the_read_under_way(monitor, monkeypatch):
         assert answer.result()["predictions"] == 1 and deletion.result()["existed"]
 
 
-def test_the_log_is_reused_although_a_snapshot_is_always_open(monitor, tmp_path):
+def test_the_log_is_reused_although_a_snapshot_is_always_open(monitor, monkeypatch, tmp_path):
+    monkeypatch.setattr(checkpoints, "LOG_BYTES", 65536)
+    monkeypatch.setattr(checkpoints, "_LITTLE_BYTES", 4096)
     api, sizes = monitor(), []
-    api.registry._database._db.execute("PRAGMA journal_size_limit = 65536")
     for turn in range(12):
+        api.registry.catch_up()
         with api.registry.snapshot(None):
             api.predict(*(row(f"{turn}-{n}", n, 0.5) for n in range(500)))
         sizes.append((tmp_path / "monitor.db-wal").stat().st_size)
     assert max(sizes) < 3 * sizes[0]
+
+
+def test_the_log_is_reused_under_writes_alone(monitor, monkeypatch, tmp_path):
+    monkeypatch.setattr(checkpoints, "LOG_BYTES", 1 << 18)
+    monkeypatch.setattr(checkpoints, "_LITTLE_BYTES", 1 << 17)
+    api, sizes = monitor(), []
+    for turn in range(40):
+        api.predict(*(row(f"{n}-{turn}", n, 0.5) for n in range(50)))
+        api.registry._database.checkpoints.wait()
+        sizes.append((tmp_path / "monitor.db-wal").stat().st_size)
+    assert 1 << 18 < max(sizes) < 1 << 19 and monitor().metrics()["predictions"] == 2000

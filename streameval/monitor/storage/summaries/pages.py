@@ -6,7 +6,7 @@ summaries of the pages that lie within its period, and reads the rows of those t
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import partial
 from typing import Any, Generic, Self, TypeVar, cast
 
 import numpy as np
@@ -149,44 +149,50 @@ class Pages:
         return max(stale, key=lambda page: (not page.is_prepared, len(page.changes)), default=None)
 
 
-@dataclass(frozen=True)
 class PageReader:
-    """Reads one stream's pages. `with_truth` gives rows the labels that count."""
+    """Reads one stream's pages, as they are at one moment. `with_truth` gives rows the labels that
+    count."""
 
-    stream: int
-    chunks: Chunks
-    with_truth: Callable[[Array], Array]
-    cache: Cache
+    def __init__(
+        self, stream: int, chunks: Chunks, with_truth: Callable[[Array], Array], cache: Cache
+    ) -> None:
+        self._stream, self.chunks, self.with_truth, self._cache = stream, chunks, with_truth, cache
+        # A period usually cuts two pages, whose rows it needs for each kind of summary.
+        self._latest: dict[tuple[int, int, int], Array] = {}
 
     def rows(self, page: Page, start: int = EARLIEST, end: int = LATEST + 1) -> Array:
         return self.with_truth(self.chunks.between(page.chunks, start, end))
 
+    def _rows_again(self, page: Page, start: int = EARLIEST, end: int = LATEST + 1) -> Array:
+        if (key := (page.number, start, end)) not in self._latest:
+            self._latest = dict([*self._latest.items()][-1:]) | {key: self.rows(page, start, end)}
+        return self._latest[key]
+
     def summary(self, page: Page, kind: Kind[Summary], start: int, end: int) -> Summary:
         """That of the page's rows from `start` up to `end`."""
         if page.first < start or end <= page.last:
-            return kind.of_rows(self.rows(page, start, end))
-        return self._of_whole(page, kind, partial(self.rows, page))
+            return kind.of_rows(self._rows_again(page, start, end))
+        return self._of_whole(page, kind)
 
-    def _of_whole(self, page: Page, kind: Kind[Summary], rows: Callable[[], Array]) -> Summary:
-        key = self.stream, page.number, kind.name
-        cached = self.cache.get(key, page.edition)
+    def _of_whole(self, page: Page, kind: Kind[Summary]) -> Summary:
+        key = self._stream, page.number, kind.name
+        cached = self._cache.get(key, page.edition)
         missed = page.change_count - cached.change_count if cached and kind.relabelled else 0
         if missed < 0:  # the writer has cached labels that came after this snapshot
-            return kind.of_rows(rows())
+            return kind.of_rows(self._rows_again(page))
         summary: Summary
         if cached is None or missed > len(page.changes):
-            summary = kind.of_rows(rows())
+            summary = kind.of_rows(self._rows_again(page))
         elif missed and kind.relabelled:
             summary = kind.relabelled(cached.summary, page.changes[-missed:])
         else:
             return cast(Summary, cached.summary)
-        self.cache.put(key, Cached(summary, page.edition, page.change_count))
+        self._cache.put(key, Cached(summary, page.edition, page.change_count))
         return summary
 
     def prepared(self, page: Page, kinds: Iterable[Kind[Any]]) -> Page:
         """The page, once its summaries of these kinds are cached and up to date."""
-        rows = cache(partial(self.rows, page))
         for kind in kinds:
-            self._of_whole(page, kind, rows)
+            self._of_whole(page, kind)
         # A few changes stay, for the summaries of other kinds that reads have cached lately.
         return replace(page, changes=page.changes[-_MANY_CHANGES // 2 :].copy(), is_prepared=True)

@@ -1,0 +1,50 @@
+"""Cached summaries follow every label, and their bounds hold the exact values."""
+
+import numpy as np
+import pytest
+from serving import row
+
+import streameval as se
+from streameval.monitor.ingest import stream
+from streameval.monitor.storage.chunks import Chunks
+from streameval.monitor.storage.summaries import pages
+
+
+@pytest.mark.parametrize("unlabelled", ["unknown", "negative"])
+@pytest.mark.parametrize("exact_rows", [0, 10_000])
+def test_late_and_corrected_labels_need_no_rows_to_be_read(
+    monitor, monkeypatch, unlabelled, exact_rows
+):
+    monkeypatch.setattr(pages, "PAGE_CHUNKS", 1)
+    monkeypatch.setattr(pages, "_MANY_CHANGES", 200)
+    monkeypatch.setattr(stream, "_ITEMS_FOR_A_PAGE", 1)
+    api, rng = (
+        monitor(unlabelled=unlabelled, exact_rows=exact_rows, max_bytes=1024),
+        np.random.default_rng(0),
+    )
+    scores, labels = rng.random(768), np.full(768, -1)
+    scores[300::5] = 0.3  # a popular score, which first comes within the second page
+    labels[::2] = rng.random(384) < scores[::2]
+    api.predict(
+        *(
+            row(n, n, score, source=n % 3, label=None if label < 0 else label)
+            for n, (score, label) in enumerate(zip(scores.tolist(), labels.tolist(), strict=True))
+        )
+    )
+    sources = np.arange(768) % 3
+    for revision in range(1, 6):
+        found = api.metrics(by="source")
+        monkeypatch.setattr(Chunks, "between", None)
+        known = labels.clip(min=0) if unlabelled == "negative" else labels
+        for part in [found, *found["parts"]]:
+            own = (known >= 0) & (sources == int(part["source"]) if "source" in part else True)
+            exact = se.evaluate(known[own], scores[own])
+            assert (part["tp"], part["fp"], part["fn"]) == (exact.tp, exact.fp, exact.fn)
+            for key in ("average_precision", "roc_auc"):
+                low, high = part[f"{key}_bounds"]
+                assert low - 1e-12 <= getattr(exact, key) <= high + 1e-12
+                assert high - low < (1e-12 if exact_rows else 0.4)
+        for again in (0, 1):  # two batches, which share some rows
+            some = rng.choice(768, 150, replace=False)
+            labels[some] = rng.random(150) < scores[some]
+            api.label(*((n, int(labels[n]), 2 * revision + again) for n in some.tolist()))
