@@ -5,6 +5,7 @@ is many times quicker than making an object for each, as the `prometheus_client`
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import chain, islice, repeat
 from typing import NamedTuple
 
@@ -174,6 +175,7 @@ def _spelled(values: Array) -> Iterable[str]:
     return map(texts.__getitem__, places.tolist())
 
 
+@lru_cache(limits.STREAMS * limits.SOURCES)
 def _label(name: str, value: str) -> str:
     escaped = value.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")
     return f'{name}="{escaped}"'

@@ -33,7 +33,7 @@ class Checkpoints:
         return self._log.stat().st_size
 
     def _copy(self, db: sqlite3.Connection) -> bool:
-        """Returns whether all that was there is copied. An open snapshot or a full disk stops it."""
+        """Returns whether all of it is copied. An open snapshot or a full disk stops that."""
         size = self._size()
         with suppress(sqlite3.OperationalError):
             ((busy, frames, copied),) = db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()

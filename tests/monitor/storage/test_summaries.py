@@ -31,6 +31,7 @@ def test_late_and_corrected_labels_need_no_rows_to_be_read(
             for n, (score, label) in enumerate(zip(scores.tolist(), labels.tolist(), strict=True))
         )
     )
+    api = monitor()  # the start summarises the full pages
     sources = np.arange(768) % 3
     for revision in range(1, 6):
         found = api.metrics(by="source")
