@@ -27,7 +27,6 @@ exact_rows = 100_000_000
 horizon = "2h"
 """
 TURN_ROWS, TURN_SECONDS = 300, 1200
-LIFE_SECONDS = 0.02, 0.15  # from the first answer to the kill
 
 
 def _serve(arguments):
@@ -40,6 +39,7 @@ class Soak:
     def __init__(self, folder, port):
         self.folder, self.port, self.url = folder, port, f"http://127.0.0.1:{port}"
         self.stop, self.counts = threading.Event(), Counter()
+        self._posted = threading.Event()
         self._http = urllib3.PoolManager(retries=False)
         # A fork of a process that has done the imports starts in a fraction of the time.
         self._processes = multiprocessing.get_context("forkserver")
@@ -69,9 +69,16 @@ class Soak:
                 response = self._http.request(method, self.url + path, json=items)
                 assert response.status == 200, response.data
                 self.counts["requests sent again"] += attempt > 0 and method == "POST"
+                if method == "POST":
+                    self._posted.set()
                 return response.data
             time.sleep(0.01)
         raise TimeoutError
+
+    def wait_for_posts(self, count):
+        for _ in range(count):
+            self._posted.clear()
+            assert self._posted.wait(60), "no write was confirmed"
 
     def turns(self, name, chance):
         """Until stopped: some rows, as (id, time, score, label)."""
@@ -141,7 +148,8 @@ def soak(folder, kills, rows_a_day):
         try:
             for life in range(kills):
                 # One life in ten is cut short while it starts, and recovers from the last kill.
-                with rig.monitor(wait=life % 10 < 9):
+                serves = life % 10 < 9
+                with rig.monitor(wait=serves):
                     writers = writers or {
                         "folded": [
                             pool.submit(rig.post, "folded"),
@@ -152,7 +160,8 @@ def soak(folder, kills, rows_a_day):
                             pool.submit(rig.use_client, "kept"),
                         ],
                     }
-                    time.sleep(chance.uniform(*LIFE_SECONDS))
+                    rig.wait_for_posts(chance.randint(1, 6) if serves else 0)
+                    time.sleep(chance.uniform(0, 0.02 if serves else 0.1))
         finally:
             rig.stop.set()
         with rig.monitor():

@@ -20,7 +20,7 @@ def test_late_and_corrected_labels_need_no_rows_to_be_read(
     monkeypatch.setattr(stream, "_ITEMS_FOR_A_PAGE", 1)
     api, rng = (
         monitor(unlabelled=unlabelled, exact_rows=exact_rows, max_bytes=1024),
-        np.random.default_rng(0),
+        np.random.default_rng(1),
     )
     scores, labels = rng.random(768), np.full(768, -1)
     scores[300::5] = 0.3  # a popular score, which first comes within the second page
@@ -41,6 +41,7 @@ def test_late_and_corrected_labels_need_no_rows_to_be_read(
             own = (known >= 0) & (sources == int(part["source"]) if "source" in part else True)
             exact = se.evaluate(known[own], scores[own])
             assert (part["tp"], part["fp"], part["fn"]) == (exact.tp, exact.fp, exact.fn)
+            assert unlabelled == "negative" or part["pending"] == part["predictions"] - own.sum()
             for key in ("average_precision", "roc_auc"):
                 low, high = part[f"{key}_bounds"]
                 assert low - 1e-12 <= getattr(exact, key) <= high + 1e-12
@@ -49,3 +50,15 @@ def test_late_and_corrected_labels_need_no_rows_to_be_read(
             some = rng.choice(768, 150, replace=False)
             labels[some] = rng.random(150) < scores[some]
             api.label(*((n, int(labels[n]), 2 * revision + again) for n in some.tolist()))
+
+
+def test_a_popular_score_that_comes_late_leaves_the_bounds_narrow(monitor, monkeypatch):
+    monkeypatch.setattr(pages, "PAGE_CHUNKS", 8)
+    api, rng = monitor(exact_rows=0, max_bytes=8192, horizon="2h"), np.random.default_rng(0)
+    scores = rng.random(12_000)
+    labels = rng.random(12_000) < scores**4
+    scores[6000::3] = 0.7
+    each = enumerate(zip(scores.tolist(), labels.tolist(), strict=True))
+    api.predict(*(row(n, 2 * n, score, label=label) for n, (score, label) in each))
+    low, high = api.metrics()["average_precision_bounds"]
+    assert low <= se.evaluate(labels, scores).average_precision <= high < low + 0.015
