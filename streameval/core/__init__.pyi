@@ -102,7 +102,7 @@ class Batch:
 def update_method(
     function: Callable[..., None], column_names: tuple[str, ...], defaults: dict[str, Any], /
 ) -> Any:
-    """A method that adds its four columns to `self._stage`, and runs `function` if that refuses.
+    """A method that adds its columns to `self._stage`, and runs `function` if that refuses.
 
     It also runs `function` for a call that has any other argument, unless that is the default.
     """

@@ -30,7 +30,8 @@ BACKGROUND = "The label of the class that averages leave out, or None."
 def stage_first(update: Method) -> Method:
     """Makes an `update` offer its rows to the stage, so that its body runs only for the others."""
     truth, output = update.__code__.co_varnames[1:3]
-    columns = truth, output, "sample_weight", "mask"
+    wrapping = (name for name in ("group", "time") if name in update.__code__.co_varnames)
+    columns = truth, output, "sample_weight", "mask", *wrapping
     method = core.update_method(update, columns, update.__kwdefaults__ or {})
     return cast(Method, update_wrapper(method, update))
 

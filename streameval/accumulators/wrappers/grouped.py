@@ -8,7 +8,7 @@ from streameval.accumulators.intake import MOST_GROUPS
 from streameval.accumulators.rescaling import rescaled
 from streameval.accumulators.settings import Setting
 from streameval.accumulators.task import Result
-from streameval.accumulators.tasks.base import TaskAccumulator, read_missed
+from streameval.accumulators.tasks.base import TaskAccumulator, read_missed, stage_first
 from streameval.accumulators.tasks.store import TaskStore
 from streameval.accumulators.tasks.thresholded import Thresholds
 from streameval.accumulators.wrappers import nested
@@ -41,6 +41,7 @@ class Grouped(nested.Nested, Generic[Result], saved_as="Grouped"):
     def _setting(self, name: str) -> object:
         return nested.intake_of(self).max_groups if name == "max_groups" else super()._setting(name)
 
+    @stage_first
     def update(
         self,
         y_true: object,
@@ -55,23 +56,24 @@ class Grouped(nested.Nested, Generic[Result], saved_as="Grouped"):
         **others: object,
     ) -> None:
         """The template's `update`, with a `group` for each row, each image or the whole batch."""
-        is_plain = y_pred is class_axis is None and not flatten  # a call takes a tenth of an event
-        output = y_score if is_plain else nested.flat_output(y_score, y_pred, class_axis, flatten)
-        if others or self._stage.add(y_true, output, sample_weight, mask, group):
-            self._store.intake.task.feed(
-                self,
-                y_true,
-                # A missing group is refused like any other value that is no group.
-                np.array(None) if group is None else group,
-                None,
-                y_score=y_score,
-                y_pred=y_pred,
-                sample_weight=sample_weight,
-                mask=mask,
-                class_axis=class_axis,
-                flatten=flatten,
-                **others,
-            )
+        if y_pred is not None and not others:
+            output = nested.flat_output(y_score, y_pred, class_axis, flatten)
+            if not self._stage.add(y_true, output, sample_weight, mask, group):
+                return
+        self._store.intake.task.feed(
+            self,
+            y_true,
+            # A missing group is refused like any other value that is no group.
+            np.array(None) if group is None else group,
+            None,
+            y_score=y_score,
+            y_pred=y_pred,
+            sample_weight=sample_weight,
+            mask=mask,
+            class_axis=class_axis,
+            flatten=flatten,
+            **others,
+        )
 
     def add_missed(
         self,

@@ -11,7 +11,7 @@ from streameval.accumulators.intake import Clock
 from streameval.accumulators.rescaling import rescaled
 from streameval.accumulators.settings import Setting
 from streameval.accumulators.task import Result
-from streameval.accumulators.tasks.base import TaskAccumulator
+from streameval.accumulators.tasks.base import TaskAccumulator, stage_first
 from streameval.accumulators.tasks.thresholded import Thresholds
 from streameval.accumulators.wrappers import nested
 from streameval.accumulators.wrappers.grouped import Grouped
@@ -72,6 +72,7 @@ class Window(nested.Nested, Generic[Result], saved_as="Window"):
         length = store.timeline.capacity * clock.step if name == "span" else getattr(clock, name)
         return None if length is None else timedelta(microseconds=length)
 
+    @stage_first
     def update(
         self,
         y_true: object,
@@ -87,10 +88,10 @@ class Window(nested.Nested, Generic[Result], saved_as="Window"):
         **others: object,
     ) -> None:
         """The template's `update`, with a `time` for each row, each image or the whole batch."""
-        is_plain = y_pred is class_axis is None and not flatten  # a call takes a tenth of an event
-        output = y_score if is_plain else nested.flat_output(y_score, y_pred, class_axis, flatten)
-        if not (others or self._stage.add(y_true, output, sample_weight, mask, group, time)):
-            return
+        if y_pred is not None and not others:
+            output = nested.flat_output(y_score, y_pred, class_axis, flatten)
+            if not self._stage.add(y_true, output, sample_weight, mask, group, time):
+                return
         self._check_group(group)
         self._store.intake.task.feed(
             self,

@@ -14,7 +14,7 @@ namespace streameval {
 namespace {
 
 constexpr size_t positional = 2;  // the truth and the output
-constexpr size_t most_columns = 4;
+constexpr size_t most_columns = 6;
 
 struct Update {
     PyObject head;
@@ -32,15 +32,16 @@ using Columns = std::array<PyObject*, most_columns>;
 // compared by identity, which holds for all that are written in a program's source.
 bool find_columns(const Update& update, PyObject* const* given, size_t count, PyObject* keywords,
                   Columns& columns) {
+    const auto named = static_cast<size_t>(PyTuple_GET_SIZE(update.column_names));
     std::copy_n(given, count, columns.begin());
     for (Py_ssize_t index = 0; keywords != nullptr && index < PyTuple_GET_SIZE(keywords); ++index) {
         PyObject* const name = PyTuple_GET_ITEM(keywords, index);
         PyObject* const value = given[count + static_cast<size_t>(index)];
         size_t column = count;
-        while (column < most_columns && PyTuple_GET_ITEM(update.column_names, column) != name) {
+        while (column < named && PyTuple_GET_ITEM(update.column_names, column) != name) {
             ++column;
         }
-        if (column < most_columns) {
+        if (column < named) {
             columns[column] = value;
         } else if (PyDict_GetItem(update.defaults, name) != value) {
             return false;
@@ -52,11 +53,15 @@ bool find_columns(const Update& update, PyObject* const* given, size_t count, Py
 PyObject* call(PyObject* self, PyObject* const* given, size_t count_and_flag, PyObject* keywords) {
     const Update& update = *reinterpret_cast<Update*>(self);
     const auto count = static_cast<size_t>(PyVectorcall_NARGS(count_and_flag));
-    Columns columns{Py_None, Py_None, Py_None, Py_None};
+    Columns columns{Py_None, Py_None, Py_None, Py_None, Py_None, Py_None};
     if (count >= 1 && count <= 1 + positional &&
         find_columns(update, given + 1, count - 1, keywords, columns)) {
         const nb::object stage = nb::steal(PyObject_GetAttr(given[0], update.stage_name));
-        const int refusal = stage ? offer_to_stage(stage, {columns.data(), columns.size()}) : -1;
+        const int refusal =
+            stage ? offer_to_stage(stage,
+                                   {columns.data(),
+                                    static_cast<size_t>(PyTuple_GET_SIZE(update.column_names))})
+                  : -1;
         if (refusal <= 0) {
             return refusal == 0 ? nb::none().release().ptr() : nullptr;
         }
@@ -93,7 +98,8 @@ void bind_update(nb::module_& module) {
     module.def("update_method",
                [type = make_type().release()](nb::callable function, nb::tuple column_names,
                                               nb::dict defaults) {
-                   require(column_names.size() == most_columns, "the stage takes four columns");
+                   require(column_names.size() >= positional && column_names.size() <= most_columns,
+                           "the stage takes two to six columns");
                    nb::object stage_name = checked(PyUnicode_InternFromString("_stage"));
                    nb::object made =
                        checked(PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(type.ptr()), 0));
