@@ -1,6 +1,8 @@
 """Rows without labels: each figure is right, or undefined with a reason that names the way on."""
 
 import math
+import tomllib
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -107,6 +109,17 @@ def test_unlabelled_rows_are_negative_once_the_delay_has_passed(monitor):
     assert found["average_precision"] > expected["average_precision"]
 
 
+def test_the_examples_fraud_stream_counts_chargebacks_that_take_months(monitor):
+    written = tomllib.loads((Path(__file__).parents[3] / "examples" / "monitor.toml").read_text())
+    payments = ROWS._replace(times=ROWS.times * 30, scores=(ROWS.scores + 0.47).clip(max=1))
+    api = payments.send(monitor(**written).on("fraud"), ROWS.luck < 0)
+    charged_back = (ROWS.labels == 1) & payments.older_than(90 * DAY * ROWS.luck)
+    api.label(*((n, 1) for n in np.flatnonzero(charged_back).tolist()))
+    found = api.metrics()
+    expected = payments.result(payments.older_than(90 * DAY), threshold=0.97).to_dict()
+    assert {key: found[key] for key in expected} == pytest.approx(expected) and found["fn"] > 20
+
+
 def test_a_window_counts_back_from_labelled_to(monitor):
     api = ROWS.send(monitor(label_delay="3d"), ROWS.fired | ROWS.older_than(3 * DAY))
     found = api.metrics(window="2d")
@@ -202,6 +215,9 @@ def test_samples_are_scaled_up(monitor):
     best = api.get("threshold", min_recall=0.9)
     assert best["threshold"] == result.precision_at_recall(0.9).threshold
     assert api.send("GET", "state")[0] == 409
+    api = monitor(exact_rows=0, max_bytes=8192)
+    low, high = api.metrics()["average_precision_bounds"]
+    assert low - 1e-9 <= found["average_precision"] <= high + 1e-9 and low < high
     api.predict(row("a", 0, 0.9, label=1, source="new"), row("b", 0, 0.1, source="new"))
     found = api.metrics(source="new")
     assert found["precision"] == 1 and "label a sample" in found["undefined"]["recall"]
@@ -235,10 +251,17 @@ def test_logits_need_a_threshold(monitor):
     assert api.metrics(threshold=0)["what_if"]["recall"] == expected.recall
     assert "recall" in se.from_bytes(api.get("state")).compute().undefined
 
+    api = monitor(threshold=0)
+    found = api.metrics()
+    assert (found["recall"], found["fired"]) == (expected.recall, ROWS.fired.sum())
+    assert se.from_bytes(api.get("state")).compute().recall == expected.recall
+
+
+def test_a_threshold_of_one_half_that_is_set_is_obeyed(monitor):
     api = monitor(threshold=0.5)
-    at_half = logits.result(threshold=0.5).recall
-    assert se.from_bytes(api.get("state")).compute().recall == at_half
-    assert api.metrics()["what_if"]["recall"] == at_half
+    api.predict(row(1, 0, 3, label=1), row(2, 1, -2, label=1))
+    found, state = api.metrics(), se.from_bytes(api.get("state"))
+    assert found["recall"] == found["what_if"]["recall"] == state.compute().recall == 0.5
 
 
 def test_a_sender_that_says_which_rows_fired_needs_no_threshold(monitor):
@@ -317,7 +340,7 @@ def test_compare_follows_the_settings(monitor, unlabelled):
 
 def test_versions_of_a_stream_of_incidents_are_judged_by_those(monitor):
     """One fires throughout 4 of 12 incidents. The other fires once in each, and twice in vain."""
-    api = monitor(truth="incidents", horizon="30d")
+    api = monitor(truth="incidents")
     for n in range(12):
         api.ok(
             "PUT", f"incidents/{n}", {"start": START + n * DAY, "end": START + n * DAY + 9 * HOUR}

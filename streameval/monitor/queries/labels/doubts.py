@@ -82,7 +82,7 @@ _EFFECTS: dict[Doubt, tuple[str, set[Claim]]] = {
     ),
     Doubt.OUTDATED: (
         "some rows were rolled up before an incident of their time changed, so only the incident "
-        "figures are current. Load those rows again with `streameval send`",
+        "figures are current. Ask for another time. Without a horizon, rows follow every change",
         _COUNT,
     ),
     Doubt.NOT_DUE: (
