@@ -224,7 +224,9 @@ class Breakdown:
         taken_at = np.where(
             is_own, np.nan, cells.segments.reduce(np.fmin, split, self.size, np.nan)
         )
-        return Counts(tp, fp, own.positives - tp, own.negatives - fp), taken_at
+        # The counts of a scaled sample are rounded, so a difference may fall just below 0.
+        fn, tn = np.maximum([own.positives - tp, own.negatives - fp], 0)
+        return Counts(tp, fp, fn, tn), taken_at
 
     @cached_property
     def _unsuited(self) -> Array:
