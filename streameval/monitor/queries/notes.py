@@ -56,7 +56,7 @@ def _of_rows(evaluation: WholePeriod) -> Iterator[str]:
         )
     if outdated := evaluation.figures["outdated"]:
         yield (
-            f"{spell.rows(outdated)} were rolled up before an incident of their time changed, so "
+            f"{spell.rows(outdated)} were folded before an incident of their time changed, so "
             "the figures of rows are undefined. The incident figures are current."
         )
 

@@ -291,7 +291,7 @@ def test_labels_that_came_past_a_short_horizon(monitor):
     assert "longer horizon" in api.metrics()["undefined"]["recall"]
 
 
-def test_rows_that_were_rolled_up_without_their_scores(monitor):
+def test_rows_that_were_folded_without_their_scores(monitor):
     ROWS.send(monitor(horizon="1d"), ROWS.labels == 1)
     found, expected = monitor(horizon="1d", unlabelled="negative").metrics(), ROWS.result()
     assert found["precision"] == expected.precision and found["average_precision"] is None

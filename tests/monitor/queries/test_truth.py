@@ -134,7 +134,7 @@ def test_incident_figures_follow_past_the_horizon_and_stale_rows_are_owned_up_to
     incident(api, "late", 4 * HOUR, 6 * HOUR)
     found = monitor().metrics()
     assert (found["caught"], found["false_alarms"], found["outdated"]) == (2, 0, 3)
-    assert "3 rows were rolled up before" in found["notes"][0]
+    assert "3 rows were folded before" in found["notes"][0]
 
 
 def test_an_incident_that_the_window_cuts_is_judged_whole(monitor):

@@ -56,7 +56,9 @@ def of_stream(stream: Stream) -> int:
         doubts |= Doubt.FIRINGS
     elif progress.fired == progress.predictions >= _TOO_MANY_TO_ALL_FIRE:
         doubts |= Doubt.ALL_FIRED
-    if settings.unlabelled == "negative" and progress.waiting_labels > progress.labels + _FEW_ROWS:
+    # A young stream also gets many labels of rows from before its first, which do no harm.
+    hardly_any_join = progress.labels < _HARDLY_ANY * (progress.waiting_labels - _FEW_WAITING)
+    if settings.unlabelled == "negative" and hardly_any_join:
         doubts |= Doubt.UNMATCHED
     return int(doubts)
 
@@ -103,7 +105,7 @@ def of_samples(counts: Array, settings: Settings) -> Array:
 
 
 def of_expired(stream: Stream, counts: Array, expired: Array) -> Array:
-    """The labels that found no row may be those of the rows that were rolled up without one."""
+    """The labels that found no row may be those of the rows that were folded without one."""
     progress = stream.progress
     unjoined = progress.waiting_labels + progress.unmatched_labels
     if unjoined < _FEW_WAITING:

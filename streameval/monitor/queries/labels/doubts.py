@@ -81,7 +81,7 @@ _EFFECTS: dict[Doubt, tuple[str, set[Claim]]] = {
         {Claim.COUNT, Claim.SCORES},
     ),
     Doubt.OUTDATED: (
-        "some rows were rolled up before an incident of their time changed, so only the incident "
+        "some rows were folded before an incident of their time changed, so only the incident "
         "figures are current. Ask for another time. Without a horizon, rows follow every change",
         _COUNT,
     ),
@@ -96,7 +96,7 @@ _EFFECTS: dict[Doubt, tuple[str, set[Claim]]] = {
         _OF_FIRED,
     ),
     Doubt.UNMATCHED: (
-        "most labels have found no prediction, so a row without one cannot be called negative. "
+        "hardly any label has found its row, so rows without one cannot be called negative. "
         "Check that labels and predictions have the same ids",
         _COUNT,
     ),
@@ -137,7 +137,7 @@ _EFFECTS: dict[Doubt, tuple[str, set[Claim]]] = {
         _OF_FIRED,
     ),
     Doubt.SCORES_NOT_KEPT: (
-        "some rows were rolled up under another value of unlabelled, so their scores do not match "
+        "some rows were folded under another value of unlabelled, so their scores do not match "
         "their labels. Ask for a later time",
         _AS_FIRED,
     ),
