@@ -33,7 +33,8 @@ class Images:
         boxes, self.starts = self._joined("boxes", self._required("boxes"), 4)
         self.boxes = boxes.reshape(-1, 4)
         if np.count_nonzero(np.isfinite(boxes)) < boxes.size:
-            self.require("boxes", np.isfinite(self.boxes).all(axis=1), "is not four finite numbers")
+            row = first(~np.isfinite(boxes)) // 4
+            self.refuse("boxes", row, Problem("other", "is not four finite numbers"))
 
     def _required(self, field: str) -> list[Any]:
         try:

@@ -197,8 +197,14 @@ def _nearest(found: re.Match[str]) -> str:
 
     given = found["metric"].lower().replace("@", "_at_").replace("-", "_").replace(" ", "_")
     before, after = found.string[: found.start("metric")], found.string[found.end("metric") :]
-    # Elsewhere the average is written as in f1_macro, mean_iou or mAP.
-    if moved := re.fullmatch(r"(.+)_(macro|micro|weighted)|(?:mean_|m(?=iou$|ap$))(.+)", given):
+    # Classifiers, searches and detectors each have a figure that is called mAP.
+    if at := re.fullmatch(r"map(_at_[0-9]{1,9})?", given):
+        usual = f"average_precision{at[1]}" if at[1] else "macro_average_precision"
+        of_boxes = given.replace("_at", "")
+        usual, of_boxes = (describe(before + name + after) for name in (usual, of_boxes))
+        return f"did you mean {usual} or, for boxes, {of_boxes}?"
+    # Elsewhere the average is written as in f1_macro or mean_iou.
+    if moved := re.fullmatch(r"(.+)_(macro|micro|weighted)|(?:mean_|m(?=iou$))(.+)", given):
         given, before = moved[1] or moved[3], f"{before}{moved[2] or 'macro'}_"
     number = re.search(_NUMBER, given)
     names: dict[str, str] = {}

@@ -16,6 +16,7 @@ from streameval.metrics.counts import are_too_wide, estimates
 from streameval.metrics.datasets import CONFIDENCE, Datasets, Setup
 from streameval.metrics.families import probabilities
 from streameval.metrics.families.amounts import COUNT, EXACT
+from streameval.metrics.families.detection import MAP
 from streameval.metrics.families.rates import RECALL, TOP_K_ACCURACY
 from streameval.metrics.keys import Key
 from streameval.metrics.parts import Parts
@@ -62,7 +63,8 @@ def _formula_or_reason(setup: Setup, key: Key) -> Formula | str:
     if own := setup.own_formula(key):
         return cast(Formula | str, own)
     if metric.task:
-        return f"it is a figure of {metric.task}"
+        advice = ". The mean of the classes' AP is macro_average_precision" if metric is MAP else ""
+        return f"it is a figure of {metric.task}{advice}"
     if _is_top_k_of_classes(setup, key):
         return _formula_or_reason(setup, key.but(metric=RECALL, parameter=""))
     if key.confidence:

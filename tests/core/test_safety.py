@@ -93,7 +93,23 @@ def test_arrays_that_no_accumulator_made_are_refused_or_read_within_their_bounds
     def table():
         return (*(random.integers(-9 * (n == 1), 4, 6) for n in range(3)), odd_array(random, 6))
 
+    def boxes(fields):
+        starts = np.array([0, random.integers(4), 3])
+        labels = random.choice(np.int32([-(2**31), 0, 0, 2**31 - 1]), 3)
+        return starts, odd_array(random, 12), labels, *(odd_array(random, 3) for _ in range(fields))
+
+    def detections():
+        starts, _, labels, scores = boxes(1)
+        return starts, labels, scores, random.integers(-128, 128, 6, np.int8), 2
+
+    def accumulate():
+        _, starts, _, images, ranks, outcomes = core.rank_detections(*detections())
+        weights = odd_array(random, random.integers(1, 4)), odd_array(random, len(starts) - 1)
+        core.accumulate_detections(images, ranks, outcomes, starts, *weights, 1, 2, 3, 9)
+
     calls = [
+        lambda: core.match_boxes(boxes(2), boxes(1), odd_array(random, 2), random.integers(3)),
+        accumulate,
         lambda: core.merge([one(), one()], [one()]),
         lambda: core.distinct(one()),
         lambda: core.concatenate([one(), one()]),

@@ -147,3 +147,14 @@ def test_the_interval_allows_for_classes_that_are_in_one_image():
         box = {"boxes": [[0, 0, 10, 10]], "labels": [label]}
         total.update([box], [box | {"boxes": [[0, 0, 10, 10 * (label % 2)]], "scores": [1]}])
     assert total.compute().interval("map") == pytest.approx((0.5 - 0.1 - 0.08, 0.5 + 0.1), abs=0.02)
+
+
+def test_other_tasks_say_what_they_call_map():
+    result = se.Multiclass(3).compute()
+    for key, advice in (
+        ("map", "macro_average_precision"),
+        ("mAP", "'macro_average_precision' or, for boxes, 'map'"),
+        ("mAP@50", "'average_precision_at_50' or, for boxes, 'map_50'"),
+    ):
+        with pytest.raises(se.InputError, match=advice):
+            result.to_dict([key])

@@ -47,7 +47,7 @@ class _Annotations:
         task = request.task
         flags = {name: value for name, value in vars(task).items() if name not in _SUITED}
         others = {"by": request.by, "time": request.time, "where": request.file_options.where}
-        others["drop_missing"] = request.file_options.drop_missing or None
+        flags["drop_missing"] = request.file_options.drop_missing or None
         refuse_unused("--coco", **flags, **others, threshold=request.threshold)
         if len(task.truth_files) > 1:
             raise InputError(f"--coco takes one file, not {len(task.truth_files)}")

@@ -104,7 +104,7 @@ class MatchedBoxes:
 
     def drawn(self, cutoffs: Cutoffs, classes: range, bundles: Bundles) -> Tables:
         """The last answer is kept, since `map`, `map_50` and `map_75` all ask for the same."""
-        asked = cutoffs, classes, [zlib.crc32(np.ascontiguousarray(one)) for one in bundles]
+        asked = cutoffs, classes, [zlib.crc32(one.tobytes()) for one in bundles]
         last = self._last_drawn
         if last is None or last[0] != asked:
             tables = self._weighed(cutoffs, classes, *self._weights(bundles))

@@ -34,7 +34,7 @@ class _Reading(NamedTuple):
 
     def per_class(self, tables: Tables) -> Array:
         table = tables.recall if self.of_recall else tables.average_precision
-        return ratio(table[..., self.levels].sum(axis=-1), table[..., self.levels].shape[-1])
+        return np.asarray(table[..., self.levels].mean(axis=-1))
 
 
 def _area_range(metric: Metric) -> int:
@@ -49,7 +49,7 @@ def _values(metric: Metric, data: "DetectionDatasets", *arguments: float) -> Arr
 
 
 def _mean_of_defined(each: Array) -> Array:
-    return ratio(np.nansum(each, axis=-1), (~np.isnan(each)).sum(axis=-1))
+    return np.asarray(ratio(np.nansum(each, axis=-1), (~np.isnan(each)).sum(axis=-1)))
 
 
 def _true_boxes(data: "DetectionDatasets", area_range: int = 0) -> Array:
@@ -80,7 +80,7 @@ class DetectionSetup(UnitSetup):
     max_detections: int
 
     @property
-    def headline(self) -> tuple[str, ...]:  # type: ignore[override]
+    def headline(self) -> tuple[str, ...]:
         single = [f"map_{percent}" for percent in (50, 75) if self.has_level(percent / 100)]
         return "map", *single, f"mar_{self.max_detections}"
 
@@ -163,10 +163,10 @@ class DetectionDatasets(UnitDatasets):
         # A class that is in one image has one value in all draws, however unsure that is. So a rare
         # class weighs as often as its boxes are drawn, and the spread between such classes shows.
         weights = np.where(images < _FEW_IMAGES, ratio(boxes, boxes[0]), boxes > 0)
-        return ratio(np.nansum(each * weights, axis=1), np.nansum(weights, axis=1))
+        return np.asarray(ratio(np.nansum(each * weights, axis=1), np.nansum(weights, axis=1)))
 
     def hidden_bias(self, key: Key) -> float:
-        """A class in a few images tends to lack its crowded scenes and its worst false positives."""
+        """A few images of a class tend to lack its crowded scenes and worst false positives."""
         images = self.boxes.images_of_each_class(_area_range(key.metric), self._classes_of(key))
         return _BIAS_OF_ONE_IMAGE * float(_mean_of_defined(ratio(images > 0, images)))
 
