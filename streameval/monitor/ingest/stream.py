@@ -171,6 +171,8 @@ class Stream:
         """The summaries that a long read needs: of all rows, by source and by version."""
         settings, progress = self.settings, self.progress
         yield pages.outcomes_kind(settings)
+        if self.incidents or settings.truth == "incidents":
+            yield pages.stretches_kind(settings)
         all_count = settings.truth == "incidents" or settings.unlabelled == "negative"
         labelled = progress.predictions if all_count else progress.labels
         max_bytes = settings.max_bytes if labelled > settings.exact_rows else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from streameval.monitor.queries.figures import (
 from streameval.monitor.queries.labels.doubts import Doubt, reason_of
 from streameval.monitor.queries.period import Period
 from streameval.monitor.storage.origins import Field
+from streameval.monitor.storage.records import STRETCH
 
 NO_INCIDENTS = "no incidents are filed for this stream"
 INCIDENT_KEYS = (
@@ -82,30 +84,49 @@ class PartAlarms:
     A threshold of None stands for the alarms as they fired.
     """
 
-    def __init__(self, period: Period, by: Field | None, size: int) -> None:
+    def __init__(
+        self, period: Period, by: Field | None, size: int, *, any_threshold: bool = False
+    ) -> None:
         self._period, self._by, self._size = period, by, size
+        self._any_threshold = any_threshold
         settings, self._table = period.stream.settings, period.incidents
         self._has_scores = settings.signal == "scores"
         self._is_of_versions = by == "version" or "version" in period.only
         self.knows_misses = self._has_scores or not self._is_of_versions
 
+    @cached_property
+    def _reads_stretches(self) -> bool:
+        """Many rows have too many peaks to be judged quickly, so most of those are left out."""
+        many = self._period.rows.sum() > self._period.stream.settings.exact_rows
+        return bool(many and self._has_scores and not self._any_threshold)
+
+    @cached_property
+    def _of_all_peaks(self) -> "PartAlarms":
+        return PartAlarms(self._period, self._by, self._size, any_threshold=True)
+
+    def judge_from(self, threshold: float | None) -> Judge:
+        """A judge for thresholds from this one up. `judge` may know none below the stream's."""
+        is_lower = threshold is not None and threshold < self._period.stream.settings.threshold
+        return self._of_all_peaks.judge if is_lower and self._reads_stretches else self.judge
+
     def _activity(self, records: Array) -> Activity:
-        """Of peaks, or of firings, whose times then still have to be turned into steps."""
+        """Of peaks, of stretches, or of firings, whose times then still have to be turned into steps."""
         origins, numbers = self._period.stream.origins, records["origin"].astype(np.intp)
         sources = origins.by("source").of_origin[numbers]
         versions = origins.by("version").of_origin[numbers] if self._by == "version" else None
         if not self._has_scores:
             return Activity(sources, records["first"], records["last"], versions)
-        steps = records["step"].copy()
-        return Activity(sources, steps, None, versions, records["score"], records["fired"])
+        steps, lasts = records["step"].copy(), records["last"] if records.dtype == STRETCH else None
+        return Activity(sources, steps, lasts, versions, records["score"], records["fired"])
 
     @cached_property
     def _evidence(self) -> tuple[Activity, Activity, Array]:
         """The period's activity, that around its incidents, and its parts with endless firings."""
         period, around = self._period, self._period.around_incidents
         if self._has_scores:
-            counted = self._activity(period.peaks)
-            catching = counted if around is period else self._activity(around.peaks)
+            records = attrgetter("stretches" if self._reads_stretches else "peaks")
+            counted = self._activity(records(period))
+            catching = counted if around is period else self._activity(records(around))
             return counted, catching, np.empty(0, np.int64)
         firings, span = around.firings, (period.start, period.end)
         counted, catching, seen = of_firings(self._activity(firings), _timing(period), span)
@@ -132,7 +153,7 @@ class PartAlarms:
             nothing = np.zeros(self._size)
             columns = self._columns(dict.fromkeys(INCIDENT_KEYS, nothing), nothing, nothing)
             return without(columns, list(columns), NO_INCIDENTS)
-        judge = self.judge
+        judge = self.judge_from(threshold)
         columns = self._columns(judge.at(threshold), judge.incident_counts, judge.observation.days)
         columns["time_in_alarm"].values[self._evidence[2]] = np.nan
         if not self.knows_misses:
@@ -206,7 +227,10 @@ class PartAlarms:
         if not self._period.judged.any():
             return {"missed_incidents": []}
         which = self._in_order()
-        which = which[np.isnan(self.judge.delays(threshold)[which]) & ~self.judge.recent[which]]
+        which = which[
+            np.isnan(self.judge_from(threshold).delays(threshold)[which])
+            & ~self.judge.recent[which]
+        ]
         silent = (~self.judge.heard[1][which]).tolist() if self._has_scores else [None] * len(which)
         named = zip(self._table.written(which), silent, strict=True)
         return {"missed_incidents": [incident | {"silent": flag} for incident, flag in named]}

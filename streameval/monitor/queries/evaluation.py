@@ -310,7 +310,7 @@ class WholePeriod(Breakdown):
 
     @cached_property
     def sweep(self) -> Sweep:
-        return Sweep(self.part_alarms.judge)
+        return Sweep(self.part_alarms.judge_from(-math.inf))
 
     @property
     def lowest_known(self) -> float:

@@ -14,7 +14,7 @@ from streameval.metrics.alarms import last_moments
 from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.queries.incident_table import StreamIncidents
 from streameval.monitor.storage.origins import Field, OriginField
-from streameval.monitor.storage.records import OUTCOME, PEAK, joined
+from streameval.monitor.storage.records import OUTCOME, PEAK, STRETCH, joined
 from streameval.monitor.storage.summaries import aggregates, pages
 from streameval.state.bounded.cells import Cells
 
@@ -146,6 +146,12 @@ class Period:
     def peaks(self) -> Array:
         folded = self.stream.rollups.peaks(self._rollup_steps)
         return self._gathered(folded, pages.peaks_kind(self.stream.settings), PEAK)
+
+    @cached_property
+    def stretches(self) -> Array:
+        settings = self.stream.settings
+        folded = self.stream.rollups.stretches(self._rollup_steps, settings)
+        return self._gathered(folded, pages.stretches_kind(settings), STRETCH)
 
     @cached_property
     def firings(self) -> Array:

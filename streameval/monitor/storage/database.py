@@ -24,7 +24,7 @@ from streameval.monitor.storage.tables import StreamTables
 _NEW_FILE = "PRAGMA page_size = 1024; PRAGMA auto_vacuum = INCREMENTAL;"
 _DURABLE = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
 # secure_delete overwrites what is deleted, such as the ids of rows that pass the retention.
-_TUNING = "PRAGMA secure_delete = ON; PRAGMA cache_size = -65536;"
+_TUNING = "PRAGMA secure_delete = ON; PRAGMA cache_size = -49152;"
 
 
 class Database:

@@ -41,6 +41,8 @@ STORED_OUTCOME = np.dtype(
 OUTCOME = np.dtype([*STORED_OUTCOME.descr, ("is_folded", "?")], align=True)
 # The highest score of one alarm step and origin, and whether any of its rows fired.
 PEAK = np.dtype([("step", "<i8"), ("origin", "<i4"), ("score", "<f8"), ("fired", "?")])
+# Alarm steps of one origin, from `step` up to and including `last`. See `stretches_of`.
+STRETCH = np.dtype([*PEAK.descr, ("last", "<i8")])
 CELL = np.dtype([("low", "<f8"), ("high", "<f8"), ("positives", "<i8"), ("negatives", "<i8")])
 # A firing, from its start up to and including its end.
 FIRING = np.dtype([("origin", "<i4"), ("first", "<i8"), ("last", "<i8")])

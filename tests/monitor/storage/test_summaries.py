@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from serving import row
+from serving import START, row
 
 import streameval as se
 from streameval.monitor.ingest import stream
+from streameval.monitor.queries.alarms import INCIDENT_KEYS
 from streameval.monitor.storage.chunks import Chunks
 from streameval.monitor.storage.summaries import pages
 
@@ -62,3 +63,30 @@ def test_a_popular_score_that_comes_late_leaves_the_bounds_narrow(monitor, monke
     api.predict(*(row(n, 2 * n, score, label=label) for n, (score, label) in each))
     low, high = api.metrics()["average_precision_bounds"]
     assert low <= se.evaluate(labels, scores).average_precision <= high < low + 0.015
+
+
+def test_stretches_give_the_incident_figures_of_all_peaks(monitor):
+    rng, settings = np.random.default_rng(0), {"truth": "incidents", "horizon": "4h"}
+    api, times = monitor(threshold=0.9, **settings), np.sort(rng.integers(36_000, size=900))
+    for n, start in enumerate(range(START + 500, START + 36_000, 3000)):
+        api.ok(
+            "PUT", f"incidents/{n}", {"start": start, "end": start + 400, "source": n % 3 or None}
+        )
+    api.predict(
+        *(
+            row(n, at, rng.random(), source=n % 2 + 1, version=n // 500, fired=n % 13 == 0)
+            for n, at in enumerate(times.tolist())
+        )
+    )
+
+    def answers(api):
+        found = [api.get("threshold", min_incident_recall=1), api.get("series")]
+        for by, threshold in [("source", 0.9), ("version", 0.97), ("source", 0.6)]:
+            whole = api.metrics(by=by, threshold=threshold, from_=START + 4000)
+            found += [one for part in (whole, *whole["parts"]) for one in (part, part["what_if"])]
+        keys = *INCIDENT_KEYS, "missed_incidents", "observed_days", "threshold", "points"
+        return [{key: one.get(key) for key in keys} for one in found]
+
+    expected = answers(api)
+    assert expected[2]["caught"] and expected[2]["missed"] and expected[3]["false_alarms"]
+    assert answers(monitor(exact_rows=0, **settings)) == expected

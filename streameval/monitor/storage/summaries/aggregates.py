@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from streameval.core import narrowest
+from streameval.core import narrowest, stable_order
 from streameval.inputs.arrays import Array
 from streameval.monitor.settings import Settings
-from streameval.monitor.storage.records import OUTCOME, PEAK, UNLABELLED, joined
+from streameval.monitor.storage.records import OUTCOME, PEAK, STRETCH, UNLABELLED, joined
 from streameval.state.bounded.cells import Cells, join_cells
 from streameval.state.exact.run import sort_rows
 
@@ -67,6 +67,26 @@ def peaks_of(rows: Array, settings: Settings) -> Array:
     peaks["score"] = _highest(places, rows["score"].copy(), len(steps))
     peaks["fired"][places[rows["fired"]]] = True
     return peaks
+
+
+def stretches_of(peaks: Array, settings: Settings) -> Array:
+    """All that incidents need of the peaks at the stream's threshold or above, which is far less.
+
+    That is the peaks that fired or reach the threshold, and the unbroken runs of steps with rows,
+    which get a score that reaches none. The steps of each origin must ascend for runs to be long.
+    """
+    order = stable_order(peaks["origin"].astype(np.int64))
+    origins, steps = peaks["origin"][order], peaks["step"][order]
+    edges = np.ones(len(peaks) + 1, bool)
+    edges[1:-1] = (origins[1:] != origins[:-1]) | (steps[1:] != steps[:-1] + 1)
+    starts = np.flatnonzero(edges)
+    runs = np.zeros(len(starts) - 1, STRETCH)
+    runs["origin"], runs["score"] = origins[starts[:-1]], -np.inf
+    runs["step"], runs["last"] = steps[starts[:-1]], steps[starts[1:] - 1]
+    high = peaks.take(np.flatnonzero(peaks["fired"] | (peaks["score"] >= settings.threshold)))
+    alarms = np.empty(len(high), STRETCH)
+    alarms[list(PEAK.names or ())], alarms["last"] = high, high["step"]
+    return joined([runs, alarms], STRETCH)
 
 
 def _counted_labels(rows: Array, field: str, settings: Settings) -> Array:

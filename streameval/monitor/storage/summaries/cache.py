@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 
 _MOST_BYTES = 96 << 20
 _MOST_ENTRIES = 4096
+# A summary of this size is nearly as long as its rows. Such go first, so that one read of many
+# does not push out all the small ones, which save far more work for their bytes.
+_LARGE_BYTES = 2 << 20
 
 
 class Cached(NamedTuple):
@@ -21,6 +24,7 @@ class Cache:
 
     def __init__(self) -> None:
         self._kept: OrderedDict[Hashable, Cached] = OrderedDict()
+        self._large: dict[Hashable, None] = {}  # their keys, oldest first
         self._bytes = 0
         self._lock = threading.Lock()
 
@@ -44,7 +48,12 @@ class Cache:
             if replaced := self._kept.pop(key, None):
                 self._bytes -= replaced.summary.nbytes
             self._kept[key] = cached
+            self._large.pop(key, None)
+            if cached.summary.nbytes >= _LARGE_BYTES:
+                self._large[key] = None
             self._bytes += cached.summary.nbytes
             while self._bytes > _MOST_BYTES or len(self._kept) > _MOST_ENTRIES:
-                self._bytes -= self._kept.popitem(last=False)[1].summary.nbytes
+                evicted = next(iter(self._large or self._kept))
+                self._large.pop(evicted, None)
+                self._bytes -= self._kept.pop(evicted).summary.nbytes
         return cached

@@ -50,6 +50,13 @@ def peaks_kind(settings: Settings) -> Kind[Array]:
     return Kind("peaks", partial(aggregates.peaks_of, settings=settings))
 
 
+def stretches_kind(settings: Settings) -> Kind[Array]:
+    def of_rows(rows: Array) -> Array:
+        return aggregates.stretches_of(aggregates.peaks_of(rows, settings), settings)
+
+    return Kind("stretches", of_rows)
+
+
 def cells_kind(settings: Settings, grouping: Grouping, max_bytes: int | None) -> Kind[Cells]:
     def of_rows(rows: Array) -> Cells:
         parts = grouping.of_origin[rows["origin"]] if len(grouping.names) > 1 else None

@@ -91,12 +91,18 @@ class Rollups:
 
         return self._by_block(steps, "outcome", read)
 
-    def peaks(self, steps: range) -> Iterator[Array]:
-        def read(block: range) -> Array:
-            found = self.tables.steps("peaks", block)
-            return joined((blob for some in found for _, blob in some), PEAK)
+    def _peaks(self, block: range) -> Array:
+        found = self.tables.steps("peaks", block)
+        return joined((blob for some in found for _, blob in some), PEAK)
 
-        return self._by_block(steps, "peaks", read)
+    def peaks(self, steps: range) -> Iterator[Array]:
+        return self._by_block(steps, "peaks", self._peaks)
+
+    def stretches(self, steps: range, settings: Settings) -> Iterator[Array]:
+        def read(block: range) -> Array:
+            return aggregates.stretches_of(self._peaks(block), settings)
+
+        return self._by_block(steps, "stretches", read)
 
     def cells(self, steps: range, grouping: Grouping, max_bytes: int | None) -> Iterator[Cells]:
         def read(block: range) -> Cells:
