@@ -35,18 +35,17 @@ def overview(compared: Comparison, keys: Sequence[str], origins: Sequence[str] =
     """Without the changes in each slice and class."""
     each, (a, b) = compared.verdicts(keys), compared.names.values()
     keyed = [text for one in compared.differences(keys) for text in keys_of_difference(one.key)]
-    # A key that was asked for may share its line with another of the same meaning.
-    spellings = [
-        *keys,
-        *(ranking.macro_keys(compared.a) if isinstance(compared.a, RankingResult) else ()),
-    ]
-    asked = (Key.parse(key).but(side=None, end=None, bounds=False) for key in spellings)
-    figures = figures_of(
-        compared, keyed + [text for key in asked for text in keys_of_difference(key)]
-    )
+    # A key may share its line with another of the same meaning.
+    is_search = all(isinstance(side, RankingResult) for side in (compared.a, compared.b))
+    aliases = ranking.macro_keys(compared.a) if is_search else []
+    others = [*keys, *aliases, "f1"] if is_search else keys
+    asked = (Key.parse(key).but(side=None, end=None, bounds=False) for key in others)
+    keyed += [text for key in asked for text in keys_of_difference(key)]
+    figures = figures_of(compared, keyed)
     heading = ["", a, b, f"{b} - {a}", f"{100 * compared.level:g}% interval", ""]
     lines = [[one.title, *numbers(one), _verdict(one, compared.names)] for one in each]
     verdicts = {str(one.key): _verdict(one, LETTERS) for one in each}
+    verdicts |= {key: verdicts[key.removeprefix("macro_")] for key in aliases}
     wins = [{"from": low, "to": high, "side": side} for low, high, side in compared.wins]
     facts = {"dominant": compared.dominant, "wins": wins, **dict(zip("ab", origins, strict=False))}
     reasons = dict.fromkeys(f"Undefined: {f.reason}." for f in figures() if f.reason)

@@ -60,6 +60,7 @@ def _summary(result: RankingResult) -> str:
 def _curve(result: RankingResult) -> TextTable:
     levels, precisions = curves.read_levels(11).tolist(), result.interpolated_precision(11).tolist()
     facts = dict.fromkeys(["interpolated_precision", "macro_interpolated_precision"], precisions)
+    facts["exact"] = True
     if "average_precision" in result.undefined:
         return TextTable((), [], facts=facts.copy)
     lines = [

@@ -227,7 +227,7 @@ class Comparison(KeyedResult):
             key = key.but(average="macro") if key.metric.of_part else key
         if isinstance(side, GroupedResult):
             return key.but(pooled=True) if side.is_of_each_group(key) else key
-        return key
+        return key.but(average=None) if setup.is_mean and key.average == "macro" else key
 
     def _sides(self, key: Key) -> list[tuple[Side, ClassifierResult, Key]]:
         """Those that a key reads, with the key as each knows it."""
@@ -297,7 +297,7 @@ class Comparison(KeyedResult):
             raise Declined(f"{key} is itself an end or a bound")
         if math.isnan((bounds := self._bounds(key))[0]):
             return math.nan, math.nan
-        if (name := (str(key), plan)) not in self._intervals:
+        if (name := (f"{own} {other[0][2]}", plan)) not in self._intervals:
             a, b = self.estimates(key)
             try:
                 self._intervals[name] = intervals.of_difference(a, b, bounds, self.paired, plan)
@@ -469,7 +469,6 @@ class Comparison(KeyedResult):
     def _title(self, key: Key) -> str:
         own = self._own_key(self.a, key)
         if self.a.data.setup.is_mean and not isinstance(self.a, GroupedResult):
-            own = own.but(average=None) if own.average == "macro" else own
             return f"{own.title} (MAP)" if own == Key(AVERAGE_PRECISION) else own.title
         title = own.but(pooled=own.pooled and not self.has_buckets).title
         is_map = isinstance(self.a, GroupedBinaryResult) and own == _MAP

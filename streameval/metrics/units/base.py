@@ -38,7 +38,7 @@ class UnitSetup(Setup):
             )
         if key.average:
             return f"{self.name} has no {key.average} averages: read {key.but(average=None)}"
-        if key.bounds:
+        if key.bounds and not formula.bounds:
             return "it has no bounds, since it is always exact"
         return formula
 

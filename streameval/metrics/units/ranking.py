@@ -167,11 +167,14 @@ def _mean(name: str, data: RankingDatasets, *arguments: float) -> Array:
 
 
 def _mean_formula(name: str) -> Formula:
+    mean, of_part = partial(_mean, name), CATALOGUE[name].of_part
     limits = () if name.startswith("ndcg") else (_RELEVANT_GRADES,)
     return Formula(
-        partial(_mean, name),
+        mean,
         Draws.UNITS,
         limits=(*limits, otherwise("there is nothing to weigh by")),
+        # As in an exact binary result, a key that may have bounds has two equal ones.
+        bounds=mean if of_part and of_part.bounds else None,
     )
 
 

@@ -96,6 +96,8 @@ def test_runs_are_paired_by_query(cli):
     Path("other").write_text(RUN)
     found = cli("compare", "run", "other", "--qrels", "qrels", "--json")
     assert found["paired"] and found["delta_macro_average_precision"] == pytest.approx(-5 / 18)
+    assert found["verdicts"]["macro_ndcg_at_10"] == "unsure" and "delta_f1_low" in found
+    assert found["a_macro_average_precision_bounds"] == [found["a_average_precision"]] * 2
     assert "run b retrieves nothing for 1 query" in cli.err
 
 
