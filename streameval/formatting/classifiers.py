@@ -267,4 +267,5 @@ def records(columns: Mapping[str, Array]) -> list[dict[str, Any]]:
 
 def size_in_words(result: GroupedResult[Any], count: int) -> str:
     """A group's `count` as a number of rows or, if they have weights, as their weight."""
-    return f"{count:,} {'in total weight' if result.data.is_weighted else spell.plural(result.data.setup.unit)}"
+    data = result.data
+    return f"{count:,} {'in total weight' if data.is_weighted else spell.plural(data.setup.unit)}"
