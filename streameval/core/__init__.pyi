@@ -296,8 +296,11 @@ class Scheme(Enum):
     IOE2 = ...
     IOBES = ...
 
-def number_items(lists: list[list[Any]], /) -> tuple[_Array, _Array, list[Any]]:
-    """The start of each list, the place of each item among the distinct ones, and those."""
+def number_items(lists: list[Any], /) -> tuple[_Array, _Array, list[Any]] | None:
+    """The start of each list, the place of each item among the distinct ones, and those.
+
+    None unless all are lists.
+    """
 
 def count_spans(
     starts: _Array,

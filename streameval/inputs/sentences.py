@@ -57,6 +57,8 @@ def _is_nested(item: object) -> bool:
 
 
 def _items(argument: str, given: Any) -> list[Any]:
+    if type(given) is list:
+        return given
     if not _is_nested(given) or isinstance(given, set | frozenset):
         fault = (
             f"{argument} must have a list of tags for each sentence, and {describe(given)} is none"
@@ -89,14 +91,16 @@ def read_tokens(argument: str, given: Any) -> Tokens:
     """From an array of shape (sentences, tokens), or from anything that has a list per sentence."""
     if getattr(given, "ndim", None) == 2:
         return _of_matrix(argument, to_array(argument, given))
-    lists = [
-        one if type(one) is list else _sentence(argument, one) for one in _items(argument, given)
-    ]
+    items = _items(argument, given)
     try:
-        return Tokens(argument, *core.number_items(lists))
+        found = core.number_items(items) or core.number_items(
+            [_sentence(argument, one) for one in items]
+        )
     except TypeError as error:  # such as a list, which has no hash
         fault = f"{argument} must have one tag for each token of each sentence ({error})"
         raise InputError(Problem("bad_shape", fault)) from None
+    assert found
+    return Tokens(argument, *found)
 
 
 def as_sentences(argument: str, given: Any) -> Any:

@@ -11,16 +11,47 @@
 namespace streameval {
 namespace {
 
+// A text of ASCII that fits two words, which compare far quicker than two of Python's strings.
+struct ShortText {
+    static constexpr size_t longest = 16;
+
+    std::array<uint64_t, 2> words{};
+    size_t length = longest + 1;
+
+    // Of any other value, the length is past the longest.
+    static ShortText of(PyObject* value) {
+        if (PyUnicode_CheckExact(value) == 0 || PyUnicode_IS_COMPACT_ASCII(value) == 0 ||
+            static_cast<size_t>(PyUnicode_GET_LENGTH(value)) > longest) {
+            return {};
+        }
+        // The characters follow the object's header. So the bytes that end with them can be read
+        // whatever their number, and those of the header are then cleared.
+        static_assert(sizeof(PyASCIIObject) >= longest);
+        static constexpr std::array<uint64_t, 4> cleared_then_kept{0, 0, UINT64_MAX, UINT64_MAX};
+        ShortText text{{}, static_cast<size_t>(PyUnicode_GET_LENGTH(value))};
+        std::array<uint64_t, 2> kept;
+        const char* const end = static_cast<const char*>(PyUnicode_DATA(value)) + text.length;
+        std::memcpy(text.words.data(), end - longest, longest);
+        std::memcpy(kept.data(),
+                    reinterpret_cast<const char*>(cleared_then_kept.data()) + text.length, longest);
+        text.words = {text.words[0] & kept[0], text.words[1] & kept[1]};
+        return text;
+    }
+};
+
 // Numbers distinct Python values in the order that they come.
 class Numbering {
   public:
     int32_t number_of(PyObject* value) {
-        // A tag is mostly one object wherever it stands, so its address spares the dict's search.
-        Recent& recent = recent_[bit_cast<uintptr_t>(value) * 0x9e3779b97f4a7c15 >> 56];
-        if (recent.value.ptr() != value) {
-            nb::object held = nb::borrow(value);  // so that no other object can get its address
-            recent.number = looked_up(held);
-            recent.value = std::move(held);
+        const ShortText text = ShortText::of(value);
+        if (text.length > ShortText::longest) {
+            return looked_up(nb::borrow(value));
+        }
+        const auto [first, second] = text.words;
+        Recent& recent = recent_[(first ^ second ^ second >> 29) * 0x9e3779b97f4a7c15 >> 56];
+        if (recent.text.words[0] != first || recent.text.words[1] != second ||
+            recent.text.length != text.length) {
+            recent = {text, looked_up(nb::borrow(value))};
         }
         return recent.number;
     }
@@ -29,11 +60,11 @@ class Numbering {
 
   private:
     struct Recent {
-        nb::object value;
+        ShortText text;
         int32_t number = 0;
     };
 
-    int32_t looked_up(nb::handle value) {
+    int32_t looked_up(const nb::object& value) {
         if (PyObject* const found = PyDict_GetItemWithError(numbers_.ptr(), value.ptr())) {
             return static_cast<int32_t>(PyLong_AsLong(found));
         }
@@ -50,23 +81,30 @@ class Numbering {
     std::array<Recent, 256> recent_;
 };
 
-nb::tuple number_items(const nb::list& given) {
+nb::object number_items(const nb::list& lists) {
+    const size_t count = lists.size();
     // Comparing two values can run any code, and that could change the lists.
-    const nb::tuple lists(given);
-    const Array starts = Array::zeros<int64_t>(lists.size() + 1);
+    const auto list_at = [&](size_t index) {
+        require(lists.size() == count, "a list changed while it was read");
+        return PyList_GET_ITEM(lists.ptr(), static_cast<Py_ssize_t>(index));
+    };
+    const Array starts = Array::zeros<int64_t>(count + 1);
     auto* const start = starts.as<int64_t>();
-    for (size_t index = 0; index < lists.size(); ++index) {
-        require(PyList_Check(lists[index].ptr()) != 0, "a list of lists was expected");
-        start[index + 1] = start[index] + PyList_GET_SIZE(lists[index].ptr());
+    for (size_t index = 0; index < count; ++index) {
+        if (PyList_Check(list_at(index)) == 0) {
+            return nb::none();
+        }
+        start[index + 1] = start[index] + PyList_GET_SIZE(list_at(index));
     }
-    const Array numbers(Type::int32, static_cast<size_t>(start[lists.size()]));
+    const Array numbers(Type::int32, static_cast<size_t>(start[count]));
     Numbering numbering;
-    for (size_t index = 0; index < lists.size(); ++index) {
-        PyObject* const list = lists[index].ptr();
+    for (size_t index = 0; index < count; ++index) {
+        const nb::object list = nb::borrow(list_at(index));
+        require(PyList_Check(list.ptr()) != 0, "a list changed while it was read");
         int32_t* const own = numbers.as<int32_t>() + start[index];
         for (int64_t item = 0; item < start[index + 1] - start[index]; ++item) {
-            require(item < PyList_GET_SIZE(list), "a list changed while it was read");
-            own[item] = numbering.number_of(PyList_GET_ITEM(list, item));
+            require(item < PyList_GET_SIZE(list.ptr()), "a list changed while it was read");
+            own[item] = numbering.number_of(PyList_GET_ITEM(list.ptr(), item));
         }
     }
     return nb::make_tuple(to_numpy(starts), to_numpy(numbers), numbering.values());

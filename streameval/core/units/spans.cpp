@@ -151,6 +151,7 @@ class SpanCounter {
         int32_t right = 0;
         uint64_t digest = 0;
         size_t spans = 0;
+        bool was_outside = true;
         const auto step = [&, judged = judged_.data()](const Tag& own, const Tag& guess) {
             const bool true_ends = truth.next(transitions_, own, tokens);
             const bool predicted_ends = predicted.next(transitions_, guess, tokens);
@@ -176,7 +177,13 @@ class SpanCounter {
                 break;
             }
             const Tag& tag = tags[static_cast<size_t>(own)];
-            step(tag, tags[static_cast<size_t>(guess)]);
+            const Tag& guessed = tags[static_cast<size_t>(guess)];
+            // Among entities, most tokens are outside and follow others that are.
+            const bool is_outside = (tag.type & guessed.type) < 0;
+            if (!(is_outside & was_outside)) {
+                step(tag, guessed);
+            }
+            was_outside = is_outside;
             digest = (digest ^ digest >> 29 ^ tag.digest) * 0x9e3779b97f4a7c15;
             right += static_cast<int32_t>(own == guess);
             ++tokens;
