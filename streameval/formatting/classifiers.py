@@ -69,6 +69,9 @@ def _of_counts(result: CountsResult, keys: Sequence[str]) -> Description:
 
 def _binary_summary(result: CountsResult) -> str:
     words, part = spell.rows(result.count), result.data.parts
+    if "tn" not in result.default_keys and not isinstance(result, OperatingPoint | BinaryResult):
+        true, predicted = map(spell.amount, (result.counts.positives, result.counts.flagged))
+        return f"{true} true, {predicted} predicted"
     if isinstance(result, OperatingPoint):
         words += (
             ", flagging no row" if result.threshold is None else f", threshold {result.threshold!r}"

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from streameval.accumulators.tasks.base import read_ignore
 from streameval.errors import InputError
 from streameval.extras import needs
 from streameval.inputs.arrays import Array, describe, to_array
@@ -68,7 +69,8 @@ class Scorer:
         settings, labels = dict(self._settings), None
         if truth.ndim == 1:
             # The training fold may lack a class that the test fold has, and the other way round.
-            present = set(truth.tolist()) - set(np.ravel(np.array(settings.get("ignore"), object)))
+            ignore = read_ignore(settings.get("ignore"))
+            present = set(truth.tolist()) - set(ignore if isinstance(ignore, tuple) else [ignore])
             settings.setdefault("classes", sorted(present.union(estimator.classes_.tolist())))
             labels = labels_of(settings["classes"])
 

@@ -51,7 +51,7 @@ struct Neighbours {
     }
 };
 
-// What each pair of neighbours does, as a table: real tags would defeat the branch predictor.
+// What each pair of neighbours does, as a table that serves every scheme alike.
 class Transitions {
   public:
     struct Step {
@@ -89,11 +89,11 @@ class SpanFinder {
     // Takes the token at `place`, and says whether a span ends before it. That is then `ended`.
     bool next(const Transitions& transitions, const Tag& tag, int32_t place) {
         const auto step = transitions.between(last_, tag);
-        const bool goes_on = is_open_ & step.continues;
-        const bool ends = is_open_ & !goes_on & step.closes;
+        const bool goes_on = is_open_ && step.continues;
+        const bool ends = is_open_ && !goes_on && step.closes;
         ended_ = {start_, last_.type};
         start_ = goes_on ? start_ : place;
-        is_open_ = goes_on | step.opens;
+        is_open_ = goes_on || step.opens;
         last_ = tag;
         return ends;
     }
@@ -158,12 +158,12 @@ class SpanCounter {
             const FoundSpan one = truth.ended();
             const FoundSpan other = predicted.ended();
             const bool match =
-                true_ends & predicted_ends & (one.start == other.start) & (one.type == other.type);
+                true_ends && predicted_ends && one.start == other.start && one.type == other.type;
             // Each is written in any case, and kept only by moving past it.
             judged[spans] = {one.type, match ? tp : fn};
             spans += static_cast<size_t>(true_ends);
             judged[spans] = {other.type, fp};
-            spans += static_cast<size_t>(predicted_ends & !match);
+            spans += static_cast<size_t>(predicted_ends && !match);
         };
         const auto& tags = given_->tags;
         for (size_t token = begin; token < end; ++token) {
@@ -180,7 +180,7 @@ class SpanCounter {
             const Tag& guessed = tags[static_cast<size_t>(guess)];
             // Among entities, most tokens are outside and follow others that are.
             const bool is_outside = (tag.type & guessed.type) < 0;
-            if (!(is_outside & was_outside)) {
+            if (!is_outside || !was_outside) {
                 step(tag, guessed);
             }
             was_outside = is_outside;

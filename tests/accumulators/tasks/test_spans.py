@@ -221,3 +221,11 @@ def test_two_models_are_paired_by_their_truth():
     assert not se.compare(a, fed(se.Spans(), truth[1:], new[1:])).paired
     with pytest.raises(se.InputError, match="scheme"):
         se.compare(a, fed(se.Spans(scheme="IOB2"), truth, new))
+
+
+def test_long_tags_and_tags_of_any_letters_are_told_apart():
+    kinds = ["x" * size for size in range(12, 18)] + ["y" + "x" * 13, "\0x", "x", "é", "人"]
+    tags = [[f"B-{kind}" for kind in kinds] * 2]
+    result = fed(se.Spans(), tags, tags).compute()
+    assert counts_of(result) == {(kind, "tp"): 2 for kind in kinds}
+    assert str(result["x"]).startswith("2 true, 2 predicted")
