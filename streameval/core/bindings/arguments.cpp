@@ -97,7 +97,9 @@ bool read_tensor(PyObject* object, Shaped& out) {
         (tensor.axes > 0 && tensor.strides == nullptr)) {
         return false;
     }
-    out.column.data = static_cast<const char*>(tensor.data) + tensor.byte_offset;
+    if (tensor.data != nullptr) {
+        out.column.data = static_cast<const char*>(tensor.data) + tensor.byte_offset;
+    }
     out.column.type = type_of_tensor(tensor);
     return out.take_shape(tensor.axes, tensor.shape, tensor.strides, tensor.bits / 8);
 }
