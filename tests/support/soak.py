@@ -44,7 +44,10 @@ class Soak:
         # A fork of a process that has done the imports starts in a fraction of the time.
         self._processes = multiprocessing.get_context("forkserver")
         self._processes.set_forkserver_preload(
-            ["streameval.cli.commands", "streameval.monitor.http.server"]
+            [
+                *("streameval.cli.commands.monitor", "streameval.monitor.http.server"),
+                *("anyio._backends._asyncio", "numpy.ma"),  # which the first requests import
+            ]
         )
         (folder / "monitor.toml").write_text(CONFIG)
 

@@ -110,7 +110,7 @@ class PartAlarms:
         return self._of_all_peaks.judge if is_lower and self._reads_stretches else self.judge
 
     def _activity(self, records: Array) -> Activity:
-        """Of peaks, of stretches, or of firings, whose times then still have to be turned into steps."""
+        """Of peaks, stretches or firings. The times of firings still have to become steps."""
         origins, numbers = self._period.stream.origins, records["origin"].astype(np.intp)
         sources = origins.by("source").of_origin[numbers]
         versions = origins.by("version").of_origin[numbers] if self._by == "version" else None
