@@ -14,6 +14,7 @@ from streameval.metrics import values
 from streameval.metrics.counts import TOLERANCE
 from streameval.metrics.keys import Key
 from streameval.results.base import Result
+from streameval.results.comparison import Comparison
 from streameval.results.groups import GroupedResult
 
 # A class may be named ">50K", so the operator is the one that the number follows.
@@ -69,8 +70,12 @@ class Gate:
         least, most = map(self._spelled, (low, high), usual)
         shown = f"between {least} and {most}" if high > low else least
         key = Key.parse(self.key)
-        if isinstance(result, GroupedResult) and key.end and not key.bounds and key.part is None:
-            shown += f", from resampling the {spell.counted(len(result), 'slice')} and not the rows"
+        whole = result.a if isinstance(result, Comparison) and result.is_judged_by_rows else result
+        if isinstance(whole, GroupedResult) and key.end and not key.bounds and key.part is None:
+            shown += (
+                f", from resampling the {spell.counted(len(whole), 'slice')} and not the rows. "
+                "For an interval over rows, leave out --by"
+            )
         return bool(self._holds(np.array([[low], [high]]))[0]), f"it is {shown}"
 
     def _spelled(self, value: float, usual: str) -> str:

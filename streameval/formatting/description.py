@@ -78,17 +78,17 @@ def text_of(figure: Figure) -> str:
     return spell.estimate(low, high) if high > low else spell.number(figure.value, figure.unit)
 
 
-def _remark(figure: Figure) -> str:
+def _remark(figure: Figure, reason: str | None) -> str:
     within = figure.ends[1] > figure.ends[0] and f"certainly within {text_of(figure)}"
     chance = figure.chance is not None and f"chance level {spell.rate(figure.chance)}"
-    return "; ".join(words for words in (within, figure.reason or chance) if words)
+    return "; ".join(words for words in (within, reason or chance) if words)
 
 
 def figure_table(figures: Iterable[Figure], title: str = "") -> TextTable:
     lines, above = [], None
     for one in figures:
         is_repeated = isinstance(one.reason, Unsupported) and one.reason == above
-        remark = "as above" if is_repeated else _remark(one)
+        remark = _remark(one, "as above" if is_repeated else one.reason)
         lines.append([one.title, spell.number(one.value, one.unit), remark])
         above = one.reason
     return TextTable((), lines, title, "<><", least_widths=(18, 6))

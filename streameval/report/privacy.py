@@ -18,7 +18,8 @@ _QUOTED = re.compile(
 )
 # Counts have commas, and a row's place follows one of these words. Anything else may be an id.
 _LONG_NUMBER = re.compile(r"(?<![\w.,-])(?<!row )(?<!line )-?\d{5,}(?![\w-]|\.[a-z])")
-_SQL_TEXT = re.compile(r"'(?:[^']|'')*'")
+# In SQL, all but a name in double quotes: a text in either kind of quotes, or a number.
+_SQL_VALUE = re.compile(r"""("[^"]*")|'(?:[^']|'')*'|(\$\w*\$).*?\2|(?<![\w.])\.?\d[\w.]*""", re.S)
 _ABSOLUTE_FOLDER = re.compile(r"""(?<![^\s'"(])(?:~|[A-Za-z]:)?(?:[/\\][^\s/\\'"]+)+[/\\]""")
 _READ_NO_ROWS = "show", "merge"
 
@@ -64,9 +65,8 @@ class Censor:
     def _command(self) -> Iterable[str]:
         for before, word in zip(["", *self._words], self._words, strict=False):
             if before == "--where":
-                yield _LONG_NUMBER.sub(
-                    _HIDDEN, _ABSOLUTE_FOLDER.sub("", _SQL_TEXT.sub(_HIDDEN, word))
-                )
+                hidden = _SQL_VALUE.sub(lambda found: found[1] or _HIDDEN, word)
+                yield _ABSOLUTE_FOLDER.sub("", hidden)
             else:
                 yield spell.file_name(word) if _is_path(word) else word
 

@@ -61,3 +61,11 @@ def test_gates_on_slices(cli, task, key):
     cli(*flags, f"{key}>=0.9", "--min-count", 9, table=table)
     cli(*flags, f"{key}>=0.9", "--min-count", 10, table=table, status=1)
     assert "needs --by" in cli("--min-count", 1, table=table, status=2)
+
+
+def test_a_gate_says_if_its_interval_is_not_that_of_the_verdict(cli):
+    gate = "--require", "delta_average_precision_low>=0.5"
+    cli("compare", MODELS, *BOTH, "--by", "site", *gate, status=1)
+    assert "by resampling the rows" in cli.out and "slices and not the rows" in cli.err
+    cli("compare", MODELS, *BOTH, *gate, status=1)
+    assert "not the rows" not in cli.err

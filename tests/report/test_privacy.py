@@ -2,6 +2,7 @@
 
 import base64
 import re
+import shlex
 import shutil
 import zipfile
 from pathlib import Path
@@ -130,3 +131,24 @@ def test_a_message_keeps_only_what_the_page_has_anyway(told, shown):
     censor = Censor(Subject(None, Description("", list, ()), "", "streameval eval t.csv --on id"))
     found = censor.message(Message(told), is_shown="cat".__eq__).text
     assert found == (shown or told.replace("5550123", "…"))
+
+
+@pytest.mark.parametrize(
+    ("condition", "shown"),
+    [
+        ("id != 1234 AND pay > 85000.5", "id != … AND pay > …"),
+        ("""x2 IN (7, .5, 1e3) OR "day 3" = 'it''s "9"'""", 'x2 IN (…, …, …) OR "day 3" = …'),
+        ("name = $$jane$$", "name = …"),
+    ],
+)
+def test_no_value_of_a_condition_is_shown(condition, shown):
+    command = shlex.join(["streameval", "eval", "t.csv", "--where", condition])
+    subject = Subject(None, Description("", list, ()), "", command)
+    assert shlex.split(Censor(subject).subject(subject).command)[-1] == shown
+
+
+def test_a_short_number_in_a_row_is_left_out_too(cli):
+    Path("t.csv").write_text("label,score\n1,0.9\n0,0.2\n0,0.6\n4711,0.3\n")
+    with mock.patch("streameval.report.page._image", return_value=""):
+        cli("eval", "t.csv", "--drop-missing", "--html", "r.html")
+    assert "4711" in cli.err and "4711" not in Path("r.html").read_text("utf-8")

@@ -118,7 +118,9 @@ class Skipped:
     def messages(self) -> list[str]:
         found = self.remarks.sentences()
         if dropped := self._rows["dropped"]:
-            named = [f"{describe(s)} ({n:,})" for s, n in self._unexpected.most_common(_MOST_NAMED)]
+            # Numbers are quoted too, since that tells a report to leave them out.
+            commonest = self._unexpected.most_common(_MOST_NAMED)
+            named = [f"{describe(str(label))} ({n:,})" for label, n in commonest]
             found.append(
                 f"skipped {spell.rows(dropped)} with a missing or unexpected value; the first is "
                 f"{self._first}" + (f". Unexpected labels: {', '.join(named)}" if named else "")

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import streameval as se
+from streameval.formatting import spell
 
 RANKING = Path(__file__).parents[3] / "examples" / "ranking.csv"
 FRAME = pd.read_csv(RANKING)
@@ -199,3 +200,12 @@ def test_each_trailing_window_has_the_figures_of_its_rows(cli, span):
         expected = se.evaluate(own.label, own.score)
         assert (found["count"], found["tp"]) == (len(own), expected.tp)
         assert found["average_precision"] == expected.average_precision
+
+
+def test_each_figure_keeps_its_own_bounds_under_a_shared_reason(cli):
+    rows = "".join(f"{int(n * 0.755 % 1 < n / 999)},{n / 999}\n" for n in range(999))
+    Path("t.csv").write_text(f"label,score\n{rows}")
+    low, high = cli("eval", "t.csv", "--max-bytes", "256", "--json")["roc_auc_bounds"]
+    cli("eval", "t.csv", "--max-bytes", "256")
+    (line,) = (line for line in cli.out.splitlines() if line.startswith("ROC AUC"))
+    assert "[{}, {}]; as above".format(*spell.outward(low, high)) in line

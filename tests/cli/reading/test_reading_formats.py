@@ -7,6 +7,7 @@ import json
 import lzma
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -173,12 +174,29 @@ def test_sheets_merged_cells_and_errors(cli):
     book.save("t.xlsx")
     (part,) = cli("eval", "t.xlsx", "--by", "site", "--json")["parts"]
     assert (part["group"], part["tp"], part["tn"]) == ("a", 1, 1)
+    assert "--sheet names another" in cli("eval", "t.xlsx", "--score", "p", status=2)
     assert cli("eval", "t.xlsx", "--sheet", "old", "--json")["fn"] == 1
     assert "'old', 'new', 'events'" in cli("eval", "t.xlsx", "--sheet", "next", status=2)
     Path("s.csv").write_text("time,score\n0,1\n")
     assert "'#N/A'" in cli(
         "alarms", "s.csv", "--incidents", "t.xlsx", "--sheet", "events", status=2
     )
+
+
+def test_a_table_alone_in_a_zip_file(cli):
+    def zipped(members):
+        with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as file:
+            for name, content in members.items():
+                file.writestr(name, content)
+        return data.getvalue()
+
+    Path("plain").write_text(CLEAN)
+    for table in CLEAN, FRAME.to_parquet():
+        Path("t").write_bytes(zipped({"in/": "", "in/t": table, "__MACOSX/in/._t": "x"}))
+        assert cli("eval", "t", "--json") == cli("eval", "plain", "--json")
+    for members in {"a": CLEAN, "b": CLEAN}, {"a": zipped({"a": CLEAN})}:
+        assert "unpack it" in cli(table=zipped(members), status=2)
+    assert "damaged" in cli(table=zipped({"a": CLEAN})[:-9], status=2)
 
 
 def test_twenty_thousand_columns(cli):

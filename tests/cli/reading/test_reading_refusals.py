@@ -103,6 +103,7 @@ def test_each_way_past_a_third_label(cli):
         (CLEAN + "1,0,5\n", "more fields"),
         ('{"label": 1, "score": 0.9}\n[1]\n', "line 2 must be one whole object"),
         (pd.DataFrame({"label": [1, 0], "score": [1, 0]}).to_json(), "orient='records'"),
+        (pd.DataFrame({"label": [1], "score": [1]}).to_json(orient="split"), "orient='records'"),
         ('{\n "label": [1],\n "score": [1]\n}', "orient='records'"),
         (f"label,score\n{'x' * 300},0.5\n", "not of the kind"),
         (pickle.dumps([0.5]), "not utf-8 text, nor Parquet"),

@@ -6,9 +6,11 @@ A format is told by its first bytes, since standard input has no name to go by.
 import io
 import lzma
 import re
+import zipfile
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import pyarrow as pa
 
@@ -17,13 +19,8 @@ from streameval.cli.reading.formats import binary, delimited, lines, streams, tr
 from streameval.cli.reading.formats.source import FileBatch, FileBatches, Source
 from streameval.errors import InputError
 
-_READ_FROM_A_PATH = {
-    rb"PAR1": binary.parquet,
-    rb"ARROW1\0|\xff\xff\xff\xff": binary.feather,
-    rb"\x93NUMPY": binary.numpy,
-    rb"PK\x03\x04": binary.archive,
-    rb"\xd0\xcf\x11\xe0": workbook.read,
-}
+_ZIP = b"PK\x03\x04"
+_DAMAGE = EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException, OSError
 _NOT_TEXT = (
     "this is not {} text, nor Parquet, Arrow, .npy, .npz or a workbook. For text in another "
     "encoding, pass --encoding, as in utf-16-le or cp1252"
@@ -45,7 +42,7 @@ def naming_errors(file: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
-    except (EOFError, zlib.error, lzma.LZMAError, pa.ArrowException, OSError) as error:
+    except _DAMAGE as error:
         if getattr(error, "errno", None) or isinstance(error, MemoryError):
             raise
         raise InputError(f"{name}: the file is damaged or truncated ({error})") from error
@@ -53,7 +50,14 @@ def naming_errors(file: str) -> Iterator[None]:
 
 def _of_stream(source: Source, stream: io.BufferedReader) -> FileBatches:
     start = stream.peek(512)[:512]
-    for magic, read in _READ_FROM_A_PATH.items():
+    read_from_a_path: dict[bytes, Callable[[Source, str], FileBatches]] = {
+        rb"PAR1": binary.parquet,
+        rb"ARROW1\0|\xff\xff\xff\xff": binary.feather,
+        rb"\x93NUMPY": binary.numpy,
+        _ZIP: _of_archive,
+        rb"\xd0\xcf\x11\xe0": workbook.read,
+    }
+    for magic, read in read_from_a_path.items():
         if re.match(magic, start):
             with streams.as_path(source.name, stream) as path:
                 yield from read(source, path)
@@ -66,6 +70,26 @@ def _of_stream(source: Source, stream: io.BufferedReader) -> FileBatches:
         yield from _of_text(source, streams.Text(decoded, source.options.skip))
     except UnicodeError as error:
         raise InputError(_NOT_TEXT.format(decoded.encoding)) from error
+
+
+def _of_archive(source: Source, path: str) -> FileBatches:
+    with zipfile.ZipFile(path) as file:
+        members = [name for name in file.namelist() if not re.search("^__MACOSX/|/$", name)]
+        if all(member.endswith(".npy") for member in members):
+            yield from binary.numpy(source, path)
+        elif "[Content_Types].xml" in members or "content.xml" in members:
+            yield from workbook.read(source, path, tells_merges="content.xml" not in members)
+        elif "header.json" in members:
+            raise InputError("this is a saved state, not a table: `streameval show` prints it")
+        else:
+            try:
+                only: Any = file.open(members[0])
+            except RuntimeError as error:  # a password, or a rare method of compression
+                raise InputError(f"unpack this zip file ({error})") from None
+            with io.BufferedReader(only) as stream:
+                if members[1:] or stream.peek().startswith(_ZIP):
+                    raise InputError("this zip file holds more than one plain table: unpack it")
+                yield from _of_stream(source, stream)
 
 
 def _of_text(source: Source, text: streams.Text) -> FileBatches:

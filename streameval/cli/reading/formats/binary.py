@@ -1,6 +1,5 @@
 """Parquet, Arrow and NumPy's arrays."""
 
-import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -11,7 +10,6 @@ import pyarrow as pa
 
 from streameval.cli.reading import arrow
 from streameval.cli.reading.columns import Header
-from streameval.cli.reading.formats import workbook
 from streameval.cli.reading.formats.source import (
     BY_NUMBER,
     FileBatch,
@@ -96,22 +94,6 @@ def feather(source: Source, path: str) -> FileBatches:
 def _validated(batch: pa.RecordBatch) -> pa.RecordBatch:
     batch.validate(full=True)  # the reader itself trusts the offsets in the file
     return batch
-
-
-def archive(source: Source, path: str) -> FileBatches:
-    try:
-        with zipfile.ZipFile(path) as file:
-            members = file.namelist()
-        if all(member.endswith(".npy") for member in members):
-            yield from numpy(source, path)
-        elif "[Content_Types].xml" in members or "content.xml" in members:
-            yield from workbook.read(source, path, tells_merges="content.xml" not in members)
-        elif "header.json" in members:
-            raise InputError("this is a saved state, not a table: `streameval show` prints it")
-        else:
-            raise InputError("this is a zip file, not a table: unpack it")
-    except zipfile.BadZipFile as error:
-        raise InputError(f"the zip file is damaged or truncated ({error})") from error
 
 
 def numpy(source: Source, path: str) -> FileBatches:

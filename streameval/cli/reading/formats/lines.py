@@ -64,7 +64,8 @@ def _of_objects(source: Source, pieces: Iterable[tuple[pa.Array, Array | None]])
                 raise duckdb.InvalidInputException
             if not pointers:
                 paths = _paths(database, source)
-                positions = source.select(names := sorted(paths))
+                advice = WHOLE_COLUMNS if len(objects) == 1 else ""
+                positions = source.select(names := sorted(paths), advice)
                 pointers = {name: paths[names[at]] for name, at in positions.items()}
             query = "SELECT json_extract_string(object, ?::VARCHAR[]) FROM rows"
             table: Any = database.execute(query, [list(pointers.values())]).to_arrow_table()

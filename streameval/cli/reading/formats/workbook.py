@@ -20,7 +20,7 @@ from streameval.inputs.labels import listing
 
 def read(source: Source, path: str, tells_merges: bool = True) -> FileBatches:
     """calamine cannot tell which cells are merged in OpenDocument's format."""
-    name, rows = _sheet(source, path, tells_merges)
+    which, rows = _sheet(source, path, tells_merges)
     # A time at midnight comes as a date, which as an `end` would stand for its whole day.
     with_times = [datetime in map(type, column) for column in zip(*rows, strict=True)]
 
@@ -39,11 +39,11 @@ def read(source: Source, path: str, tells_merges: bool = True) -> FileBatches:
     try:
         yield from delimited.read(source, Text(text, source.options.skip))
     except InputError as error:
-        raise InputError(f"in the sheet {describe(name)}: {error}") from error
+        raise InputError(f"in {which}: {error}") from error
 
 
 def _sheet(source: Source, path: str, tells_merges: bool) -> tuple[str, list[list[Any]]]:
-    """Its name and its rows, in which each of some merged cells has their value."""
+    """Which it is, in words, and its rows, in which each of some merged cells has their value."""
     with needs("xlsx"):
         from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
@@ -61,12 +61,14 @@ def _sheet(source: Source, path: str, tells_merges: bool) -> tuple[str, list[lis
         rows = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise InputError(f"the workbook is damaged, or is none ({error})") from error
+    which = f"the sheet {describe(name)}"
     if shown[1:] and source.options.sheet is None:
-        source.remarks.add(f"read the first sheet, {describe(name)}; --sheet names another")
+        which = f"the first sheet, {describe(name)} (--sheet names another)"
+        source.remarks.add(f"read {which}")
     for (top, left), (bottom, right) in sheet.merged_cell_ranges if tells_merges else ():
         for row in rows[top : bottom + 1]:
             row[left : right + 1] = rows[top][left : left + 1] * len(row[left : right + 1])
-    return name, rows
+    return which, rows
 
 
 def _with_errors_as_text(path: str) -> io.BytesIO:
