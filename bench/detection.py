@@ -184,7 +184,9 @@ def torchmetrics(size):
     fed = list(batches(size, as_tensors))
 
     def run():
-        total = MeanAveragePrecision("xywh", backend="faster_coco_eval")
+        # Its own recall levels are rounded to float32, which moves mAP in the fourth digit.
+        levels = np.linspace(0, 1, 101).tolist()
+        total = MeanAveragePrecision("xywh", rec_thresholds=levels, backend="faster_coco_eval")
         for y_true, y_pred in fed:
             total.update(y_pred, y_true)
         values = total.compute()

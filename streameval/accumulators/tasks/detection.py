@@ -66,8 +66,9 @@ class DetectionTask(UnitTask[DetectionResult]):
     ) -> tuple[Units, Vocabulary]:
         truth, detected = boxes.read_images(y_true, y_pred)
         ids, size = boxes.image_ids(truth, detected), len(truth.images)
-        labels, true_labels = self._label_ids(labels, truth)
+        # The detections of the first batch often have all labels, which are then numbered in order.
         labels, detected_labels = self._label_ids(labels, detected)
+        labels, true_labels = self._label_ids(labels, truth)
         starts, found, scores, outcomes, sought, ranges, digests, true_digests = core.match_boxes(
             boxes.true_boxes(truth, self.box_format, true_labels),
             boxes.detected_boxes(detected, self.box_format, detected_labels),
@@ -98,7 +99,7 @@ class DetectionTask(UnitTask[DetectionResult]):
             known = by_name if len(values) and isinstance(values[0], str) else by_number
         ids = _ids_in(known, values)
         if len(new := (ids >= len(known)).nonzero()[0]):
-            if values.dtype != object:  # labels that come in order need no renumbering later
+            if values.dtype != object:  # labels that are numbered in order need no renumbering
                 new = new[np.unique(values[new], return_index=True)[1]]
 
             def refuse(index: int, problem: Problem) -> Any:
