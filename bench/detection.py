@@ -109,13 +109,13 @@ def as_coco(y_true, y_pred):
     return listed, annotations, np.vstack(rows)
 
 
-def ours(form, size):
+def ours(form, size, classes=range(1, CLASSES + 1)):
     from streameval import Detection
 
     fed = list(batches(size, form))
 
     def run():
-        total = Detection(box_format="xywh")
+        total = Detection(classes, box_format="xywh")
         for y_true, y_pred in fed:
             total.update(y_true, y_pred)
         return list(total.compute().to_dict(KEYS).values())
@@ -197,6 +197,7 @@ def torchmetrics(size):
 
 CONTENDERS = {
     OURS: partial(ours, as_arrays),
+    f"{OURS}, not told the classes": partial(ours, as_arrays, classes=None),
     f"{OURS}, torch tensors": partial(ours, as_tensors),
     "hotcoco, in batches": hotcoco_streaming,
     "hotcoco, at once": partial(at_once, "hotcoco"),

@@ -45,7 +45,7 @@ def _area_range(metric: Metric) -> int:
 def _values(metric: Metric, data: "DetectionDatasets", *arguments: float) -> Array:
     reading = data.setup.reading(metric, *arguments)
     each = reading.per_class(data.boxes.tables(reading.cutoffs))
-    return data.of_datasets(each[:, data.classes], _mean_of_defined)[0]
+    return data.of_datasets(each[0, data.classes], _mean_of_defined)
 
 
 def _mean_of_defined(each: Array) -> Array:
@@ -53,8 +53,8 @@ def _mean_of_defined(each: Array) -> Array:
 
 
 def _true_boxes(data: "DetectionDatasets", area_range: int = 0) -> Array:
-    each = data.boxes.true_boxes(area_range)[None, data.classes]
-    return data.of_datasets(each, partial(np.sum, axis=-1))[0]
+    each = data.boxes.true_boxes(area_range)[data.classes]
+    return data.of_datasets(each, np.sum)
 
 
 def _formula(metric: Metric, unmet_setting: str = "") -> Formula:
@@ -137,8 +137,8 @@ class DetectionDatasets(UnitDatasets):
         self.count = np.full(self.size, units.copies.sum())
 
     def of_datasets(self, per_class: Array, combine: Callable[[Array], Array]) -> Array:
-        """From a column for each of its classes to one for each of its datasets."""
-        return per_class if self._apart else combine(per_class)[:, None]
+        """From a value for each of its classes to one for each of its datasets."""
+        return per_class if self._apart else np.atleast_1d(combine(per_class))
 
     def of_class(self, index: int) -> "DetectionDatasets":
         return DetectionDatasets(self.setup, self.units, self.boxes, range(index, index + 1))
