@@ -70,7 +70,7 @@ class Client:
     def prediction(
         self,
         id: object,
-        score: object,
+        score: object = None,
         *,
         time: object = None,
         label: object = None,
@@ -78,8 +78,15 @@ class Client:
         version: object = None,
         fired: object = None,
         shadow: object = None,
+        weight: object = None,
+        tags: object = None,
+        predicted: object = None,
     ) -> None:
-        """Queue a prediction. Its `time` is by default that of this call."""
+        """Queue a prediction. Its `time` is by default that of this call.
+
+        `tags` is a dict such as `{"country": "DE"}`. A stream of classes needs the `predicted`
+        class, and any other stream the `score`.
+        """
         self._queue(
             "predictions",
             id=id,
@@ -90,6 +97,9 @@ class Client:
             version=version,
             fired=fired,
             shadow=shadow,
+            weight=weight,
+            tags=tags,
+            predicted=predicted,
         )
 
     def firing(
@@ -101,15 +111,25 @@ class Client:
         *,
         label: object = None,
         version: object = None,
+        weight: object = None,
+        tags: object = None,
     ) -> None:
         """Queue a firing, for a stream whose signal is firings. It starts by default now."""
         start = now() if start is None else start
         self._queue(
-            "predictions", id=id, start=start, end=end, source=source, label=label, version=version
+            "predictions",
+            id=id,
+            start=start,
+            end=end,
+            source=source,
+            label=label,
+            version=version,
+            weight=weight,
+            tags=tags,
         )
 
     def label(self, id: object, label: object, *, revision: object = None) -> None:
-        """Queue the label, 0 or 1, of the prediction with this id. The highest revision wins."""
+        """Queue the label of this id's prediction: 0, 1 or a class. The highest revision wins."""
         self._queue("labels", id=id, label=label, revision=revision)
 
     def incident(

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Mapping
 from decimal import Decimal
 from json.encoder import encode_basestring_ascii
 from typing import Any, Literal, TypeAlias
@@ -13,10 +14,10 @@ from streameval.inputs.arrays import describe
 
 Route: TypeAlias = Literal["predictions", "labels", "incidents"]
 
-_LONGEST_LINE = 16 << 10  # more than any row that the monitor takes
+_LONGEST_LINE = 64 << 10  # more than any row that the monitor takes
 _LONGEST_NAME = 200
 _PLAIN = {float, int, type(None)}
-_TIMES, _FLAGS = ("time", "start", "end"), {"label", "fired", "shadow"}
+_TIMES = ("time", "start", "end")
 
 
 def _as_json(value: Any) -> str:
@@ -34,8 +35,25 @@ def _as_json(value: Any) -> str:
     raise InputError(f"{describe(value)} is neither a number nor text")
 
 
-def _flag(value: Any) -> object:
-    return int(value) if value in (0, 1) else value
+def _flag_as_json(value: Any) -> str:
+    return _as_json(int(value) if value in (0, 1) else value)
+
+
+def _tags_as_json(tags: Any) -> str:
+    if not isinstance(tags, Mapping):
+        raise InputError(f'tags must be a dict such as {{"country": "DE"}}, not {describe(tags)}')
+    entries = []
+    for name, given in tags.items():
+        value = given.item() if hasattr(given, "item") else given
+        # A column of a table that has gaps holds NaN for them, and its integers as floats.
+        if isinstance(value, float) and (value.is_integer() or math.isnan(value)):
+            value = None if math.isnan(value) else int(value)
+        if value is not None:
+            entries.append(f"{encode_basestring_ascii(str(name))}:{_as_json(value)}")
+    return f"{{{','.join(entries)}}}"
+
+
+_ENCODERS = dict.fromkeys(("label", "fired", "shadow"), _flag_as_json) | {"tags": _tags_as_json}
 
 
 def encode(route: Route, fields: dict[str, object]) -> bytes:
@@ -46,7 +64,7 @@ def encode(route: Route, fields: dict[str, object]) -> bytes:
             fields = fields | with_zones(times)
             break
     entries = [
-        f'"{name}":{_as_json(_flag(value) if name in _FLAGS else value)}'
+        f'"{name}":{_ENCODERS.get(name, _as_json)(value)}'
         for name, value in fields.items()
         if value is not None
     ]

@@ -8,6 +8,7 @@ BODY_BYTES = 16 << 20
 BATCH_LENGTH = 50_000
 NAME_LENGTH = 200
 TITLE_LENGTH = 1_000
+WEIGHT = 1e15
 SERIES_POINTS = 10_000
 KEYS = 20
 # A bootstrap takes milliseconds for each part, and other reads wait meanwhile.
@@ -21,6 +22,9 @@ SOURCES = 1_000
 VERSIONS = 1_000
 ORIGINS = 10_000
 INCIDENTS = 10_000
+TAGS = 8
+TAG_VALUES = 1_000  # of each tag. Rows with any further value are pooled
+CLASSES = 1_000
 # Only the busiest versions of a window get gauges.
 GAUGE_VERSIONS = 20
 

@@ -11,7 +11,8 @@ from typing import Any, Literal, Self, get_args
 from streameval.accumulators.task import LEAST_BYTES_PER_CLASS
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
-from streameval.inputs.settings import read_count, read_number
+from streameval.inputs.labels import listing
+from streameval.inputs.settings import read_classes, read_count, read_number
 from streameval.inputs.times import DAY, SECOND, duration_text, read_duration
 from streameval.monitor import limits
 
@@ -23,6 +24,10 @@ _MINUTE, _HOUR = 60 * SECOND, 3600 * SECOND
 _LARGEST = 1.7e308
 # Changing these would change the meaning of what is already stored.
 _FIXED = ("truth", "signal", "step", "alarm_step")
+_NOT_WITH_CLASSES = (
+    *(("truth", "incidents"), ("truth", "verdicts")),
+    *(("signal", "firings"), ("unlabelled", "negative")),
+)
 _DURATIONS = (
     *("label_delay", "horizon", "retention", "step"),
     *("alarm_step", "rearm", "tolerance", "max_future"),
@@ -51,6 +56,7 @@ class Settings:
     windows: tuple[int, ...] = (DAY, 7 * DAY)
     gauge_sources: int = limits.SOURCES
     source_label: str = "alertname"
+    classes: tuple[str, ...] = ()  # rows hold their places in it
 
     @classmethod
     def read(cls, written: Mapping[str, Any]) -> Self:
@@ -63,6 +69,10 @@ class Settings:
             settings = replace(settings, horizon=settings.retention)
         if settings.truth == "incidents":  # then no row waits for a label
             settings = replace(settings, unlabelled="unknown", label_delay=0)
+        if settings.classes:
+            for name, value in _NOT_WITH_CLASSES:
+                if written.get(name) == value:
+                    raise InputError(f'a stream of classes cannot have {name} = "{value}"')
         if settings.horizon < settings.label_delay:
             raise InputError("horizon and retention must be at least the label_delay")
         if settings.retention < settings.horizon:
@@ -78,6 +88,7 @@ class Settings:
         """The settings as they are written in a configuration file."""
         durations = {name: duration_text(getattr(self, name)) for name in _DURATIONS}
         plain = {name: value for name, value in asdict(self).items() if name in _READERS}
+        plain["classes"] = list(self.classes) or None
         return plain | durations | {"windows": [window_text(w) for w in self.windows]}
 
     def stored(self) -> dict[str, Any]:
@@ -86,6 +97,10 @@ class Settings:
         if not self.threshold_is_set:
             del written["threshold"]
         return written
+
+    @cached_property
+    def class_numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.classes)}
 
     @cached_property
     def as_json(self) -> str:
@@ -116,6 +131,21 @@ def _read_windows(name: str, value: Any) -> tuple[int, ...]:
     return tuple(sorted({read_duration(name, window) for window in value}))
 
 
+def _read_classes(name: str, value: Any) -> tuple[str, ...]:
+    """As text, so that 7 and "7" are the same class."""
+    if value is None or value == []:
+        return ()
+    classes = read_classes(value, 2)
+    limits.require_within(len(classes), limits.CLASSES, name)
+    for one in classes:
+        if isinstance(one, float) or not 0 < len(str(one)) <= limits.NAME_LENGTH:
+            raise InputError(
+                f"each class must be an integer, or text of 1 to {limits.NAME_LENGTH} characters, "
+                f"not {describe(one)}"
+            )
+    return tuple(map(str, classes))
+
+
 _READERS: dict[str, Callable[[str, Any], Any]] = {
     "truth": partial(_read_choice, get_args(Truth)),
     "signal": partial(_read_choice, get_args(Signal)),
@@ -128,6 +158,7 @@ _READERS: dict[str, Callable[[str, Any], Any]] = {
     "windows": _read_windows,
     "gauge_sources": read_count,
     "source_label": _read_text,
+    "classes": _read_classes,
 }
 
 
@@ -171,4 +202,9 @@ class Config:
                     f'stream {describe(name)} was created with {key} = "{before[key]}", which '
                     "cannot change: say so in its own section of the configuration"
                 )
+        known = tuple(before["classes"] or ())
+        if settings.classes[: len(known) or None] != known:
+            had = f"the classes {listing(known)}" if known else "no classes"
+            way_on = "add new ones at the end" if known else "give them to a new stream"
+            raise InputError(f"stream {describe(name)} was created with {had}: {way_on}")
         return settings

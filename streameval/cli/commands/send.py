@@ -64,7 +64,7 @@ def send(
         if labels and about.truth == "incidents":
             raise InputError("this stream takes its truth from incidents: leave out --labels")
         folder = Path(stack.enter_context(TemporaryDirectory()))
-        outbox = stack.enter_context(closing(Outbox(folder)))
+        outbox = stack.enter_context(closing(Outbox(folder, about.classes or ())))
         try:
             read_files(files, about, columns, file_options, outbox)
         except InputError as error:

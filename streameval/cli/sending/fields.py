@@ -1,7 +1,8 @@
 """From a chunk of a table to the fields of predictions, firings, labels or incidents."""
 
+import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -19,7 +20,7 @@ from streameval.inputs.arrays import Array, describe
 from streameval.inputs.column_order import caseless
 from streameval.inputs.labels import Label, listing
 from streameval.inputs.times import as_datetime
-from streameval.monitor.limits import NAME_LENGTH
+from streameval.monitor.limits import NAME_LENGTH, TAGS, WEIGHT, require_within
 
 Kind: TypeAlias = Literal["predictions", "firings", "labels", "incidents"]
 
@@ -33,9 +34,21 @@ _NO_COLUMN = (
 
 
 class FieldReader:
-    """Reads one kind of row. A bad field is an error or, with `drop`, leaves its row out."""
+    """Reads one kind of row. A bad field is an error or, with `drop`, leaves its row out.
 
-    def __init__(self, kind: Kind, options: ColumnOptions, drop: bool, labelled: bool) -> None:
+    A class is read as its place in `classes`.
+    """
+
+    def __init__(
+        self,
+        kind: Kind,
+        options: ColumnOptions,
+        drop: bool,
+        labelled: bool,
+        classes: Sequence[str] = (),
+    ) -> None:
+        self._classes = {name: number for number, name in enumerate(classes)}
+        require_within(len({*(options.tag or ())}), TAGS, "tags")
         self._kind, self._options, self._drop, self._labelled = kind, options, drop, labelled
         self._ids = ["id"] if kind == "incidents" else options.id or ["id"]
         self._label, self._source = options.label or "label", options.source or "source"
@@ -49,13 +62,19 @@ class FieldReader:
         if self._kind == "incidents":
             return Wanted(["start"], ["id", "end", "title", "source", self._source])
         named = [options.time, options.source, options.version, *(options.id or ())]
+        named += [options.weight, *(options.tag or ())]
         optional = ["id", "time", "source", "version", self._label, "fired", "shadow"]
         if self._kind == "firings":
             named, optional = [*named, options.start, options.end], [*optional, "start", "end"]
+        elif self._classes:
+            named += [*self._ids, options.time or "time", options.predicted]
+            optional.append("score")
+            named.append(None if options.score == "score" else options.score)
         else:
             named += [*self._ids, options.time or "time", options.score]
         required = list(dict.fromkeys(name for name in named if name))
         advice = dict.fromkeys(("id", "time", "score"), _NO_COLUMN)
+        advice["predicted"] = "This is a stream of classes: name their column with --predicted"
         return Wanted(required, [name for name in optional if name not in required], advice=advice)
 
     def read(self, chunk: Chunk) -> pa.Table:
@@ -63,9 +82,10 @@ class FieldReader:
         usable = np.ones(chunk.size, bool)
         fields = Fields(chunk, usable, self._options.time_format, self._drop, NAME_LENGTH)
         if self._kind == "labels":
-            fields.refuse(self._label, chunk.is_missing(self._label), "missing_label", "is missing")
+            labels = self._labels(fields)
+            fields.refuse(self._label, labels == _ABSENT, "missing_label", "is missing")
             revisions = _parsed(fields, "revision", _revision, "other", "is not a whole number")
-            found = {"label": self._labels(fields), "revision": revisions}
+            found = {"label": labels, "revision": revisions}
         elif self._kind == "incidents":
             found = fields.incidents(self._source)
         else:
@@ -93,16 +113,37 @@ class FieldReader:
             found["version"] = np.full(chunk.size, options.as_version, object)
         if options.shadow:
             found["shadow"] = np.ones(chunk.size, np.int64)
+        if options.weight:
+            found["weight"] = _weights(fields, options.weight)
+        if options.tag:
+            found["tags"] = _tags(fields, options.tag)
         if is_firing:
             return found | {"end": fields.ends(options.end or "end")}
-        scores = chunk.numbers(options.score).astype(np.float64)
-        if scores.ndim > 1:
-            place = chunk.place(0, options.score)
-            raise InputError(f"{place}: it holds a list, and a stream takes one score")
+        if self._classes:
+            del found["fired"]
+            found["predicted"] = self._class_numbers(fields, options.predicted)
+            is_missing = found["predicted"] == _ABSENT
+            fields.refuse(options.predicted, is_missing, "missing_name", "is missing")
+        scores = _numbers(chunk, options.score, "score")
+        may_lack = chunk.is_missing(options.score) if self._classes else False
         fields.refuse(
-            options.score, ~np.isfinite(scores), "missing_number", "is not a finite number"
+            options.score,
+            ~(np.isfinite(scores) | may_lack),
+            "missing_number",
+            "is not a finite number",
         )
         return found | {"score": scores}
+
+    def _class_numbers(self, fields: Fields, name: str) -> Array:
+        known = self._classes
+        fault = f"is none of the stream's classes, which are {listing(list(known))}"
+        return _parsed(
+            fields,
+            name,
+            lambda text: known.get(text, known.get(cells.as_key(text))),
+            "other",
+            fault,
+        )
 
     def _id(self, fields: Fields, found: dict[str, Array]) -> Array:
         if self._ids[0] in fields.chunk.columns:
@@ -124,6 +165,8 @@ class FieldReader:
 
     def _labels(self, fields: Fields) -> Array:
         name, positive, chunk = self._label, self._options.positive, fields.chunk
+        if self._classes:
+            return self._class_numbers(fields, name)
         if positive is None:
             return _parsed(fields, name, _verdict, "not_a_label", _NO_VERDICT)
         for text in dict.fromkeys(chunk.texts(name).each_row()[~chunk.is_missing(name)]):
@@ -149,6 +192,28 @@ def _parsed(
     return numbers
 
 
+def _numbers(chunk: Chunk, name: str, what: str) -> Array:
+    numbers = chunk.numbers(name).astype(np.float64)
+    if numbers.ndim > 1:
+        raise InputError(f"{chunk.place(0, name)}: it holds a list, and a stream takes one {what}")
+    return numbers
+
+
+def _weights(fields: Fields, name: str) -> Array:
+    weights = _numbers(fields.chunk, name, "weight")
+    fault = f"is not a weight from 0 to {WEIGHT:g}"
+    fields.refuse(name, ~((weights >= 0) & (weights <= WEIGHT)), "missing_number", fault)
+    return weights
+
+
+def _tags(fields: Fields, columns: Sequence[str]) -> Array:
+    """Each row's tags as JSON. A column may be named as in the monitor's CSV, tag.country."""
+    names = [column.removeprefix("tag.") for column in columns]
+    rows = list(zip(*(fields.names(column) for column in columns), strict=True))
+    texts = {row: json.dumps(dict(zip(names, row, strict=True))) for row in set(rows)}
+    return np.array([texts[row] for row in rows], object)
+
+
 def _verdict(text: str) -> int | None:
     return _VERDICTS.get(meaning(text))
 
@@ -159,11 +224,10 @@ def _revision(text: str) -> int | None:
 
 
 def _as_arrow(column: Array) -> pa.Array:
-    """With a null for each None, NaT and `_ABSENT`."""
+    """With a null for each None, NaN, NaT and `_ABSENT`."""
     if column.dtype == object:
         return cells.null_if_empty(arrow.from_texts([text or "" for text in column.tolist()]))
-    if column.dtype.kind == "f":
-        return arrow.from_numpy(column)
-    numbers = column.view(np.int64)
-    present = arrow.from_numpy(numbers != _ABSENT)
-    return pc.if_else(present, arrow.from_numpy(numbers), pa.nulls(len(column), pa.int64()))
+    is_float = column.dtype.kind == "f"
+    numbers = arrow.from_numpy(column if is_float else column.view(np.int64))
+    present = ~np.isnan(column) if is_float else column.view(np.int64) != _ABSENT
+    return pc.if_else(arrow.from_numpy(present), numbers, pa.nulls(len(column), numbers.type))

@@ -27,6 +27,7 @@ class StreamFacts(NamedTuple):
 
     signal: str
     truth: str
+    classes: list[str] | None
     horizon: str
     retention: str
     keeps_from: str  # the earliest time that the retention keeps at present

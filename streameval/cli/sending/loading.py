@@ -32,7 +32,9 @@ def read_files(
     remarks = Remarks()
     with output.progress("rows") as advance:
         for position, (table, names) in enumerate(files.items()):
-            reader = FieldReader(kinds[table], columns, options.drop_missing, labelled)
+            reader = FieldReader(
+                kinds[table], columns, options.drop_missing, labelled, about.classes or ()
+            )
             wanted = replace(reader.wanted, takes_flags=not position)
             if columns.label and table == "predictions" and "labels" not in files:
                 wanted = replace(wanted, required=[*wanted.required, columns.label])

@@ -16,6 +16,9 @@ class ColumnOptions:
     label: Annotated[str | None, column("True labels (default: label).")] = None
     source: Annotated[str | None, column("Sources (default: source, if there).")] = None
     version: Annotated[str | None, column("Versions (default: version, if there).")] = None
+    predicted: Annotated[str, column("Predicted classes (default: predicted).")] = "predicted"
+    weight: Annotated[str | None, column("Weights, such as amounts.")] = None
+    tag: Annotated[list[str] | None, column("A tag, named as the column. Repeat for more.")] = None
     start: Annotated[str | None, column("Starts of firings (default: start, or time).")] = None
     end: Annotated[str | None, column("Ends of firings (default: end, if there).")] = None
     positive: Annotated[str | None, Flag("Rows", "V", "The positive label (default: 1).")] = None

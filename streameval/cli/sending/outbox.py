@@ -1,6 +1,7 @@
 """All the rows of one command, on disk: without repeats, with their labels, and in batches."""
 
-from collections.abc import Callable, Iterable, Iterator
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -13,6 +14,8 @@ from streameval.inputs.times import SECOND
 # The monitor takes no other write during a request, so requests are small. With the longest
 # names that it allows, so many rows are still within its limit for a body.
 _BATCH_ROWS = 2_000
+# If a row's tags and classes can take more bytes than this, requests have fewer rows.
+_LONG_FIELDS, _LONG_ROWS = 1_000, 250
 _PLACE = "{'file': file, 'row': row, 'line': line}"
 _TIMES = ("time", "start", "end")
 
@@ -28,7 +31,8 @@ Reject: TypeAlias = Callable[[str, Item, str], None]  # the table, the item and 
 class Outbox:
     """The tables are `predictions` (or firings), `labels` and `incidents`."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, classes: Sequence[str] = ()) -> None:
+        self._classes = classes  # the tables hold their places
         self._db = sql.connect(str(folder / "outbox.db"), memory_limit="1GB")
         self._db.execute(
             "CREATE TABLE labels (id TEXT, label BIGINT, revision BIGINT, "
@@ -106,7 +110,10 @@ class Outbox:
 
     def _batches(self, query: str) -> Iterator[list[Item]]:
         items = self._items(query)
-        while batch := list(islice(items, _BATCH_ROWS)):
+        longest = max((2 * len(json.dumps(name)) for name in self._classes), default=0)
+        if "tags" in self._fields.get("predictions", ()):
+            longest += self._number("SELECT max(length(tags)) FROM predictions")
+        while batch := list(islice(items, _LONG_ROWS if longest > _LONG_FIELDS else _BATCH_ROWS)):
             yield batch
 
     def _number(self, query: str) -> int:
@@ -122,4 +129,8 @@ class Outbox:
                 for name in _TIMES:
                     if name in fields:
                         fields[name] /= SECOND
+                if "tags" in fields:
+                    fields["tags"] = json.loads(fields["tags"])
+                for name in fields.keys() & ("label", "predicted") if self._classes else ():
+                    fields[name] = self._classes[fields[name]]
                 yield Item(fields, place)

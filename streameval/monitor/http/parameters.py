@@ -1,16 +1,17 @@
 """The URL parameters of the routes that read."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
 
 from streameval.errors import InputError
 from streameval.inputs.times import read_duration, read_time
 from streameval.monitor import limits
 from streameval.monitor.ingest.stream import Stream
-from streameval.monitor.queries.period import Period
+from streameval.monitor.queries.period import TAG_PREFIX, Period
 from streameval.monitor.storage import origins
 
 
@@ -26,9 +27,22 @@ class _Selection(BaseModel):
     to: Annotated[str | None, _about("Not included.")] = None
     source: Annotated[str | None, _about("Only this source.")] = None
 
+    _tags: dict[str, str] = PrivateAttr()
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _with_tags(cls, given: dict[str, Any], validate: Callable[[Any], Self]) -> Self:
+        """Parameters such as tag.country=DE have names that users chose, and so are no fields."""
+        tags = {name: value for name, value in given.items() if name.startswith(TAG_PREFIX)}
+        for name in (name for name, value in tags.items() if not isinstance(value, str)):
+            raise ValueError(f"{name} takes one value: for several, ask with by={name}")
+        query = validate({name: value for name, value in given.items() if name not in tags})
+        query._tags = tags  # noqa: SLF001
+        return query
+
     @property
-    def _names(self) -> dict[origins.Field, str | None]:
-        return {"source": self.source}
+    def _names(self) -> dict[str, str | None]:
+        return {"source": self.source, **self._tags}
 
     def period(self, stream: Stream) -> Period:
         only = {field: name for field, name in self._names.items() if name is not None}
@@ -48,16 +62,25 @@ class PeriodQuery(_Selection):
     version: Annotated[str | None, _about("Only this version, with its shadow rows.")] = None
 
     @property
-    def _names(self) -> dict[origins.Field, str | None]:
+    def _names(self) -> dict[str, str | None]:
         return super()._names | {"version": self.version}
 
 
-class CompareQuery(_Selection):
+class _Weighable(_Selection):
+    weighted: Annotated[bool, _about("Count each row by its weight.")] = False
+
+    def period(self, stream: Stream) -> Period:
+        period = super().period(stream)
+        period.weighted = self.weighted
+        return period
+
+
+class CompareQuery(_Weighable):
     a: Annotated[str, _about("A version, such as the live one.")]
     b: Annotated[str, _about("Another version. Each difference is b minus a.")]
 
 
-class _KeysQuery(PeriodQuery):
+class _KeysQuery(PeriodQuery, _Weighable):
     keys: Annotated[str, _about("More of the library's keys, such as log_loss,iou.")] = ""
 
     @property
@@ -80,10 +103,16 @@ class StateQuery(PeriodQuery):
 
 
 class MetricsQuery(StateQuery, _KeysQuery):
-    by: Annotated[origins.Field | None, _about("Break the metrics down by it.")] = None
+    by: Annotated[str | None, _about("source, version, or a tag such as tag.country.")] = None
+
+    @model_validator(mode="after")
+    def _is_by_something_known(self) -> Self:
+        if self.by not in (None, *origins.FIELDS) and not str(self.by).startswith(TAG_PREFIX):
+            raise ValueError("by must be source, version, or a tag such as tag.country")
+        return self
 
 
-class ThresholdQuery(PeriodQuery):
+class ThresholdQuery(PeriodQuery, _Weighable):
     min_recall: Annotated[float | None, _about("The least recall of rows.", ge=0, le=1)] = None
     min_incident_recall: Annotated[float | None, _about("Least share caught.", ge=0, le=1)] = None
     max_false_alarms_per_day: Annotated[float | None, _about("Per source.", ge=0)] = None
@@ -97,6 +126,10 @@ class ThresholdQuery(PeriodQuery):
         if self.goals.count(None) != 2:
             raise ValueError(
                 "pass one of min_recall, min_incident_recall and max_false_alarms_per_day"
+            )
+        if self.weighted and self.min_recall is None:
+            raise ValueError(
+                "weighted goes with min_recall, as alarms and incidents have no weight"
             )
         return self
 

@@ -14,7 +14,15 @@ from streameval.monitor.ingest import alertmanager
 from streameval.monitor.ingest.arrivals import Arrivals
 from streameval.monitor.ingest.incidents import Span
 from streameval.monitor.ingest.joining import Correct
-from streameval.monitor.ingest.payloads import FIRINGS, INCIDENT, LABELS, PREDICTIONS, parse
+from streameval.monitor.ingest.payloads import (
+    CLASS_LABELS,
+    CLASS_PREDICTIONS,
+    FIRINGS,
+    INCIDENT,
+    LABELS,
+    PREDICTIONS,
+    parse,
+)
 from streameval.monitor.ingest.progress import Progress
 from streameval.monitor.ingest.registry import Registry, require_short
 from streameval.monitor.ingest.rejections import Rejections
@@ -50,6 +58,9 @@ def _body_of(*adapters: TypeAdapter[Any]) -> dict[str, Any]:
 def _arrivals(settings: Settings, body: bytes, rejections: Rejections) -> Arrivals:
     if settings.signal == "firings":
         return Arrivals.of_firings(FIRINGS.parse(body, rejections), settings, rejections)
+    if settings.classes:
+        items = CLASS_PREDICTIONS.parse(body, rejections, settings.class_numbers)
+        return Arrivals.of_classes(items, settings, rejections)
     return Arrivals(PREDICTIONS.parse(body, rejections), settings, rejections)
 
 
@@ -63,7 +74,8 @@ def add_writes(api: APIRouter, registry: Registry, answer: Answer) -> None:
     async def change(name: str, apply: Callable[[Stream], dict[str, Any]]) -> Response:
         return await answer(lambda: registry.change(name, apply))
 
-    rows = _body_of(PREDICTIONS.adapter, FIRINGS.adapter)
+    rows = _body_of(PREDICTIONS.adapter, CLASS_PREDICTIONS.adapter, FIRINGS.adapter)
+    labels = _body_of(LABELS.adapter, CLASS_LABELS.adapter)
 
     @api.post("/v1/streams/{name}/predictions", openapi_extra=rows)
     async def add_predictions(name: str, body: Body, on_error: OnError = "refuse") -> Response:
@@ -75,7 +87,7 @@ def add_writes(api: APIRouter, registry: Registry, answer: Answer) -> None:
 
         return await change(name, add)
 
-    @api.post("/v1/streams/{name}/labels", openapi_extra=_body_of(LABELS.adapter))
+    @api.post("/v1/streams/{name}/labels", openapi_extra=labels)
     async def add_labels(
         name: str, body: Body, on_error: OnError = "refuse", correct: Correcting = False
     ) -> Response:
@@ -83,7 +95,10 @@ def add_writes(api: APIRouter, registry: Registry, answer: Answer) -> None:
 
         def add(stream: Stream) -> dict[str, Any]:
             rejections = Rejections(on_error == "skip")
-            batch = LABELS.parse(body, rejections)
+            classes = stream.settings.class_numbers
+            batch: list[Any] = (CLASS_LABELS if classes else LABELS).parse(
+                body, rejections, classes
+            )
             return _outcome(stream.add_labels(batch, rejections, correct), len(batch), rejections)
 
         return await change(name, add)
@@ -101,9 +116,8 @@ def add_writes(api: APIRouter, registry: Registry, answer: Answer) -> None:
                 counts = registry.change(name, lambda stream: stream.add_history(arrivals))
             # A sender needs these facts, and its token may not allow it to read.
             settings, stream = arrivals.settings.written(), registry.streams.get(name)
-            about = {
-                key: settings[key] for key in ("signal", "truth", "step", "horizon", "retention")
-            }
+            keys = "signal", "truth", "classes", "step", "horizon", "retention"
+            about = {key: settings[key] for key in keys}
             progress = stream.progress if stream else Progress()
             about["mark"] = None if progress.watermark is None else as_datetime(progress.watermark)
             about["keeps_from"] = as_datetime(keeps_from(arrivals.settings, progress))

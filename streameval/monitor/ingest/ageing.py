@@ -33,7 +33,7 @@ def remove_old_rows(
     before, oldest = due.kept_from(settings), None
     assert before is not None
     for page in pages:
-        rows, keys, ids = tables.chunks.remove_before(page.chunks, before)
+        rows, keys, ids = tables.chunks.remove(page.chunks, EARLIEST, before)
         if settings.signal == "firings":
             tables.drop_firings(keys)
         stays = rows["time"] >= due.cutoff

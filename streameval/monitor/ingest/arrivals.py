@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -10,9 +10,10 @@ from streameval.errors import InputError
 from streameval.inputs.arrays import Array
 from streameval.inputs.times import as_datetime, duration_text
 from streameval.monitor.ingest import payloads
-from streameval.monitor.ingest.payloads import Firing, Prediction, Time
+from streameval.monitor.ingest.payloads import ClassPrediction, Firing, Prediction, Time
 from streameval.monitor.ingest.rejections import Rejections
 from streameval.monitor.settings import Settings
+from streameval.monitor.storage.records import NO_SCORE
 
 
 class End(NamedTuple):
@@ -32,6 +33,17 @@ class Arrivals:
         self.ids = [str(item["id"]) for item in items]
         self.times = self._times("time", [item["time"] for item in items])
         self.ends: list[End] = []
+
+    @classmethod
+    def of_classes(
+        cls, given: Sequence[ClassPrediction], settings: Settings, rejections: Rejections
+    ) -> Self:
+        """Each is held as a prediction that fired, whose label is the number of a class."""
+        items: list[Any] = [
+            {**item, "fired": True, "score": NO_SCORE if (s := item.get("score")) is None else s}
+            for item in given
+        ]
+        return cls(items, settings, rejections)
 
     @classmethod
     def of_firings(
@@ -97,4 +109,6 @@ def _as_prediction(index: int, firing: Firing, rejections: Rejections) -> Predic
         "fired": True,
         "shadow": firing.get("shadow"),
         "revision": firing.get("revision"),
+        "weight": firing.get("weight"),
+        "tags": firing.get("tags"),
     }

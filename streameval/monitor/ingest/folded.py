@@ -12,7 +12,7 @@ from streameval.inputs.times import SECOND
 from streameval.monitor.limits import HttpRefusal
 from streameval.monitor.storage import ids
 from streameval.monitor.storage.origins import Origin, Origins
-from streameval.monitor.storage.records import TRACE, joined
+from streameval.monitor.storage.records import NO_CLASS, TRACE, joined
 from streameval.monitor.storage.tables import StreamTables
 from streameval.state.segments import Segments
 
@@ -36,6 +36,7 @@ def traces_of(rows: Array, packed_ids: Sequence[bytearray], step: int) -> list[t
     traces = np.empty(len(rows), TRACE)
     traces["id_hash"] = ids.hashes(packed_ids)
     traces["origin"], traces["label"] = rows["origin"], rows["label"]
+    np.copyto(traces["label"], rows["truth"], where=rows["predicted"] != NO_CLASS)
     order = rows["time"].argsort()
     steps = Segments.of_column(rows["time"][order] // step)
     pieces = np.split(traces[order], steps.starts[1:-1])

@@ -12,6 +12,7 @@ from streameval.inputs.arrays import Array, describe
 from streameval.inputs.numbers import is_out_of_range
 from streameval.inputs.times import duration_text
 from streameval.monitor.ingest.arrivals import Arrivals, End
+from streameval.monitor.ingest.describing import Described, Description, reject_extra_tags
 from streameval.monitor.ingest.folded import FoldedRows
 from streameval.monitor.ingest.payloads import HIGHEST_REVISION, Label, Prediction, as_text
 from streameval.monitor.ingest.progress import Progress
@@ -20,8 +21,9 @@ from streameval.monitor.limits import HttpRefusal
 from streameval.monitor.settings import Settings
 from streameval.monitor.storage.ids import packed
 from streameval.monitor.storage.origins import LIVE, SHADOW, GrowingOrigins, Origin, Origins
-from streameval.monitor.storage.records import UNLABELLED, Packed, Row
+from streameval.monitor.storage.records import NO_CLASS, UNLABELLED, Packed, Row, no_details
 from streameval.monitor.storage.tables import StreamTables
+from streameval.monitor.storage.tags import Tags
 
 # Whether a label that has no revision, and differs from the known one, gets the next revision.
 # With "once" it does not replace a correction, which may be newer than the file that it is from.
@@ -41,6 +43,7 @@ class LabelJoin:
         settings: Settings,
         progress: Progress,
         origins: Origins,
+        tags: Tags,
         ids: Sequence[str],
         correct: Correct = False,
     ) -> None:
@@ -50,7 +53,18 @@ class LabelJoin:
         self._shadows: dict[str, list[Row]] = {}
         names = list(dict.fromkeys(ids))
         self._packed = dict(zip(names, packed(names), strict=True))
-        for place, row in tables.chunks.find(list(self._packed.values())):
+        found = list(tables.chunks.find(list(self._packed.values())))
+        # The details of the stored rows, if the stream has any, and by key their places in that.
+        self._details, self._places = no_details(0), {}
+        if settings.classes or progress.weighted or tags.by_name:
+            self._places = {row.key: at for at, (_, row) in enumerate(found)}
+            self._details = tables.chunks.details.of_keys(list(self._places))
+        if settings.classes:
+            for (_, row), truth in zip(found, self._details["truth"].tolist(), strict=True):
+                row.label = truth
+        self.described = Described(None, 0, tags, [])
+        self._new_items: list[Prediction] = []
+        for place, row in found:
             name = names[place]
             if row.origin in origins.shadows:
                 self._shadows.setdefault(name, []).append(row)
@@ -82,6 +96,7 @@ class LabelJoin:
 
     def add_arrivals(self, arrivals: Arrivals) -> None:
         """Add the items of a batch, or reject them."""
+        reject_extra_tags(arrivals, self.described.tags)
         items, ids, times = arrivals.items, arrivals.ids, arrivals.times.tolist()
         threshold, key, rows, new = self._settings.threshold, self._first_key, self._rows, {}
         is_unset = not self._settings.threshold_is_set
@@ -108,6 +123,7 @@ class LabelJoin:
             is_plain = origin >= 0 and name not in met and (label is None or self._takes_labels)
             if is_plain and rows.setdefault(name, row) is row:
                 new[index] = row
+                self._new_items.append(item)
                 key += 1
                 if label is not None:
                     row.label, row.revision = int(label), item.get("revision") or 0
@@ -127,10 +143,13 @@ class LabelJoin:
                 numbers[spelled] = stored.origin
             if stored is row:
                 new[index] = row
+                self._new_items.append(item)
                 key += 1
             if arrivals.ends:
                 self.ends.append((stored, arrivals.ends[index]))
         self.new, self._new_ids = list(new.values()), [self._packed[ids[index]] for index in new]
+        new_times = arrivals.times[list(new)]
+        self.described = Described.of(self._new_items, new_times, self.described.tags)
         if is_unset:
             outside = is_out_of_range(np.array([row.score for row in self.new]))
             self.undecided = [
@@ -149,7 +168,7 @@ class LabelJoin:
         if item.get("label") is not None:
             self._require_labels_taken()
         if (known := self._of_version(name, origin)) is not None:
-            _require_same(name, known, row, item.get("fired") is not None)
+            _require_same(name, known, row, item, self._description(known))
             return known
         for folded, _ in self._folded.traces.get(name, ()):
             if folded.version == origin.version or folded.role == role == LIVE:
@@ -159,6 +178,13 @@ class LabelJoin:
             row.origin = self.origins.add(*origin)
         self._add_row(name, row, role)
         return row
+
+    def _description(self, row: Row) -> Description:
+        if row.key >= self._first_key:
+            return Description.of_item(self._new_items[row.key - self._first_key])
+        if row.key in self._places:
+            return Description.stored(self._details[self._places[row.key]], self.described.tags)
+        return Description(1, NO_CLASS, {})
 
     def _of_version(self, name: str, origin: Origin) -> Row | None:
         """The row that this one repeats or contradicts. An id has each version at most once."""
@@ -250,18 +276,21 @@ class LabelJoin:
             if self._correct == "once" and known > 0:
                 raise HttpRefusal(
                     HTTPStatus.CONFLICT,
-                    f"the label of {describe(name)} was corrected to {known_label} at revision "
-                    f"{known}, which may be newer than this one: to replace it, give a higher "
-                    "revision",
+                    f"the label of {describe(name)} was corrected to {self._spelled(known_label)} "
+                    f"at revision {known}, which may be newer than this one: to replace it, give a "
+                    "higher revision",
                 )
             revision = min(known + 1, HIGHEST_REVISION)
         if revision == known and label != known_label:
             raise HttpRefusal(
                 HTTPStatus.CONFLICT,
-                f"{describe(name)} has the label {known_label} at revision {revision}: "
-                "to correct it, post a label with a higher revision",
+                f"{describe(name)} has the label {self._spelled(known_label)} at revision "
+                f"{revision}: to correct it, post a label with a higher revision",
             )
         return revision if revision > known else None
+
+    def _spelled(self, label: int) -> str:
+        return describe(self._settings.classes[label] if self._settings.classes else label)
 
     def _set_label(self, name: str, rows: list[Row], label: int, revision: int) -> None:
         for row in rows:
@@ -276,27 +305,32 @@ class LabelJoin:
     def write(self, new: Packed, clock: int | None) -> tuple[Packed, Array]:
         """Call it within a transaction. `new` is this join's new rows, packed by the caller.
 
-        Returns the stored rows whose labels changed, and the labels that they had.
+        Returns the stored rows whose labels changed, and the labels or classes that they had.
         """
         tables, changed = self._tables, self._changed.values()
         tables.add_origins(self.origins.added)
         if self.new:
             tables.add_rows(self._new_ids, new, self._settings.step)
-        relabelled = Packed([row for row, _, _ in changed])
+        tables.put_tags(self.described.entries)
+        details = self._details[[self._places[k] for k in self._changed]] if self._places else None
+        relabelled = Packed([row for row, _, _ in changed], details)
         tables.chunks.relabel([self._packed[name] for _, name, _ in changed], relabelled)
         tables.put_firings((row.key, row.origin, row.time, *end) for row, end in self.ends)
         tables.put_waiting(self._to_wait, clock)
         tables.drop_waiting(self._matched)
-        return relabelled, np.array([label for _, _, label in changed], np.int8)
+        return relabelled, np.array([label for _, _, label in changed], np.int16)
 
 
-def _require_same(name: str, known: Row, row: Row, fired_is_given: bool) -> None:
+def _require_same(
+    name: str, known: Row, row: Row, item: Prediction, described: Description
+) -> None:
     differences = {
         "time": known.time != row.time,
         "score": known.score != row.score,
         "source, version or value of shadow": known.origin != row.origin,
         # A default value of `fired` may differ because the threshold has changed.
-        "value of fired": fired_is_given and known.fired != row.fired,
+        "value of fired": item.get("fired") is not None and known.fired != row.fired,
+        **described.differences(item),
     }
     for what, differs in differences.items():
         if differs:

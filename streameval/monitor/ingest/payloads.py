@@ -1,22 +1,32 @@
 """The JSON bodies that clients send, and their validation."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from http import HTTPStatus
 from typing import Annotated, Any, Generic, Literal, NotRequired, TypeVar
 
 import numpy as np
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    with_config,
+)
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from streameval.errors import InputError, RowError
 from streameval.inputs.arrays import Array, describe
+from streameval.inputs.labels import listing
 from streameval.inputs.rows import Rows
 from streameval.inputs.times import read_times, to_end_of_day
 from streameval.monitor import limits
 from streameval.monitor.ingest.rejections import Rejections
 
 Parsed = TypeVar("Parsed")
+Classes = Mapping[str, int]  # a stream's, with their numbers
 
 Name = (
     Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH)]
@@ -26,6 +36,24 @@ Time = float | str
 Verdict = Literal[0, 1] | bool
 HIGHEST_REVISION = 2**63 - 1
 Revision = Annotated[int, Field(ge=0, le=HIGHEST_REVISION)]
+Weight = Annotated[float, Field(ge=0, le=limits.WEIGHT)]
+TagValues = dict[
+    Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH)],
+    Annotated[str, Field(max_length=limits.NAME_LENGTH)]
+    | Annotated[int, Field(ge=-(2**128), le=2**128)]
+    | bool
+    | None,
+]
+
+
+def _class_number(name: str | int, info: ValidationInfo) -> int:
+    numbers: Classes = info.context or {}
+    if str(name) not in numbers:
+        raise ValueError(name)
+    return numbers[str(name)]
+
+
+Class = Annotated[Name, AfterValidator(_class_number)]
 
 # Unknown fields are refused, since a misspelt one would otherwise be dropped silently.
 _strict = with_config(ConfigDict(strict=True, extra="forbid", allow_inf_nan=False))
@@ -42,6 +70,25 @@ class Prediction(TypedDict):
     fired: NotRequired[Verdict | None]
     shadow: NotRequired[Verdict | None]
     revision: NotRequired[Revision | None]
+    weight: NotRequired[Weight | None]
+    tags: NotRequired[TagValues | None]
+
+
+@_strict
+class ClassPrediction(TypedDict):
+    """For a stream that has the setting `classes`."""
+
+    id: Name
+    time: Time
+    predicted: Class
+    score: NotRequired[float | None]
+    label: NotRequired[Class | None]
+    source: NotRequired[Name | None]
+    version: NotRequired[Name | None]
+    shadow: NotRequired[Verdict | None]
+    revision: NotRequired[Revision | None]
+    weight: NotRequired[Weight | None]
+    tags: NotRequired[TagValues | None]
 
 
 @_strict
@@ -59,12 +106,21 @@ class Firing(TypedDict):
     fired: NotRequired[Verdict | None]
     shadow: NotRequired[Verdict | None]
     revision: NotRequired[Revision | None]
+    weight: NotRequired[Weight | None]
+    tags: NotRequired[TagValues | None]
 
 
 @_strict
 class Label(TypedDict):
     id: Name
     label: Verdict
+    revision: NotRequired[Revision | None]
+
+
+@_strict
+class ClassLabel(TypedDict):
+    id: Name
+    label: Class
     revision: NotRequired[Revision | None]
 
 
@@ -84,6 +140,11 @@ _EXPECTED = {
     **dict.fromkeys(("time", "start", "end"), "ISO 8601 text or epoch seconds"),
     **dict.fromkeys(("label", "fired", "shadow"), "0, 1, true or false"),
     "score": "a finite number",
+    "weight": f"a number from 0 to {limits.WEIGHT:g}",
+    "tags": (
+        'an object such as {"country": "DE"}, whose values are integers, true, false or text, '
+        f"with at most {limits.NAME_LENGTH} characters in a name or value"
+    ),
     "revision": "a whole number that is not negative",
     "title": f"text of at most {limits.TITLE_LENGTH:,} characters",
 }
@@ -98,10 +159,12 @@ class BatchOf(Generic[Parsed]):
         self.adapter: TypeAdapter[list[Parsed]] = TypeAdapter(Annotated[list[kind], length])  # type: ignore[valid-type, arg-type]
         self._item = TypeAdapter(kind)
 
-    def parse(self, body: bytes, rejections: Rejections) -> list[Parsed]:
+    def parse(
+        self, body: bytes, rejections: Rejections, classes: Classes | None = None
+    ) -> list[Parsed]:
         """The valid items. A body that is no list, or is too long, is refused in either mode."""
         try:
-            return parse(self.adapter, body)
+            return parse(self.adapter, body, classes)
         except InputError as refusal:
             if not rejections.skip:
                 raise
@@ -117,28 +180,30 @@ class BatchOf(Generic[Parsed]):
         valid: dict[int, Parsed] = {}
         for position, item in enumerate(given):
             try:
-                valid[position] = self._item.validate_python(item)
+                valid[position] = self._item.validate_python(item, context=classes)
             except ValidationError as error:
-                rejections.add_invalid(position, _id_of(item), _problem(error.errors()[0]))
+                problem = _problem(error.errors()[0], classes)
+                rejections.add_invalid(position, _id_of(item), problem)
         rejections.positions = list(valid)
         return list(valid.values())
 
 
 PREDICTIONS, FIRINGS, LABELS = BatchOf(Prediction), BatchOf(Firing), BatchOf(Label)
+CLASS_PREDICTIONS, CLASS_LABELS = BatchOf(ClassPrediction), BatchOf(ClassLabel)
 INCIDENT = TypeAdapter(IncidentFields)
 
 
-def parse(adapter: TypeAdapter[Parsed], body: bytes) -> Parsed:
+def parse(adapter: TypeAdapter[Parsed], body: bytes, classes: Classes | None = None) -> Parsed:
     try:
-        return adapter.validate_json(body)
+        return adapter.validate_json(body, context=classes)
     except ValidationError as errors:
         error = errors.errors()[0]
     if not error["loc"]:
         raise (
             _too_long() if error["type"] == "too_long" else InputError(f"the body: {error['msg']}")
         )
-    place = error["loc"][0]
-    raise InputError(f"item {place}: {_problem(error)}" if type(place) is int else _problem(error))
+    place, problem = error["loc"][0], _problem(error, classes)
+    raise InputError(f"item {place}: {problem}" if type(place) is int else problem)
 
 
 def _too_long() -> InputError:
@@ -146,10 +211,15 @@ def _too_long() -> InputError:
     return limits.HttpRefusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, reason)
 
 
-def _problem(error: Any) -> str:
+def _problem(error: Any, classes: Classes | None) -> str:
     name = next((part for part in error["loc"] if isinstance(part, str)), None)
     if name is None:
         return "Input should be an object" if error["type"] == "dict_type" else str(error["msg"])
+    if classes and name in ("predicted", "label") and error["type"] != "missing":
+        known = listing(list(classes))
+        return f"{name} must be one of the setting classes, {known}, not {describe(error['input'])}"
+    if not classes and "predicted" in (error["input"] if error["type"] == "missing" else [name]):
+        return "predicted is for a stream of classes: give a new stream the setting classes"
     if error["type"] == "extra_forbidden":
         return f"there is no field {describe(name)}"
     if error["type"] == "missing":

@@ -35,6 +35,7 @@ class Progress:
     predictions: int = 0  # like `fired` and `expired`, it leaves out the shadows
     shadows: int = 0
     fired: int = 0
+    weighted: int = 0  # the rows that came with a weight, shadows too
     labels: int = 0
     expired: int = 0
     waiting_labels: int = 0

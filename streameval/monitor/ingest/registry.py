@@ -1,6 +1,7 @@
 """All the streams of one database."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
@@ -23,7 +24,7 @@ from streameval.phrases import counted
 Answer = TypeVar("Answer")
 
 # The start summarises so many pages, so that the first reads are quick and the start still is.
-_PAGES_AT_THE_START = 48
+_PAGES_AT_THE_START, _SECONDS_AT_THE_START = 48, 7
 
 
 class Registry:
@@ -57,12 +58,12 @@ class Registry:
             )
         for loss in losses:
             logging.getLogger(__name__).warning("confirmed by --drop-old-rows: %s", loss)
-        pages_left = _PAGES_AT_THE_START
+        pages_left, until = _PAGES_AT_THE_START, time.monotonic() + _SECONDS_AT_THE_START
         for name, stream in self.streams.items():
             if stream.settings != before[name]:
                 stream.take_new_settings(before[name])
             stream.age()
-            while pages_left and stream.summarise_a_page():
+            while pages_left and time.monotonic() < until and stream.summarise_a_page(at_once=True):
                 pages_left -= 1
 
     def close(self) -> None:

@@ -22,10 +22,21 @@ from streameval.monitor.ingest.progress import Progress, fresh_stamps
 from streameval.monitor.ingest.rejections import Rejections
 from streameval.monitor.settings import Settings
 from streameval.monitor.storage.origins import OriginField, Origins
-from streameval.monitor.storage.records import RELABELLED, ROW, Packed, joined
-from streameval.monitor.storage.summaries import pages
+from streameval.monitor.storage.records import (
+    DETAILS,
+    ROW,
+    Packed,
+    are_right,
+    columns_of,
+    joined,
+    no_details,
+    widened,
+)
+from streameval.monitor.storage.summaries import by_tag, kinds
+from streameval.monitor.storage.summaries.bins import Bins
 from streameval.monitor.storage.summaries.cache import Cache
-from streameval.monitor.storage.summaries.pages import Kind, PageReader, Pages
+from streameval.monitor.storage.summaries.kinds import Kind
+from streameval.monitor.storage.summaries.pages import PageReader, Pages
 from streameval.monitor.storage.summaries.rollups import Rollups
 from streameval.monitor.storage.tables import StreamTables
 
@@ -41,6 +52,7 @@ class Stream:
     ) -> None:
         self.tables, self.settings, self.progress = tables, settings, progress
         self.name, self.origins = tables.name, Origins(tables.origins())
+        self.tags = tables.tags()
         # Each change replaces the whole mapping, since snapshots share it.
         self.incidents: Mapping[str, Span] = {e[0]: Span(*e[1:]) for e in tables.incidents()}
         self.pages, self.rollups = Pages.stored(tables.chunks), Rollups(tables, cache)
@@ -57,21 +69,24 @@ class Stream:
         taken.rollups = replace(self.rollups, tables=taken.tables)
         return taken
 
-    def reader(self) -> PageReader:
-        tables = self.tables
-        return PageReader(tables.number, tables.chunks, self._with_truth, self.rollups.cache)
+    def reader(self, tagged: Mapping[str, int] | None = None) -> PageReader:
+        tables, cache = self.tables, self.rollups.cache
+        return PageReader(tables.number, tables.chunks, self._with_truth, cache, tagged or {})
 
     def _with_truth(self, rows: Array) -> Array:
         return with_truth(rows, self.settings.truth, self.incidents.values(), self.origins)
 
-    def paired(self, a: Collection[int], b: Collection[int], start: int) -> tuple[Array, Array]:
+    def paired(
+        self, a: Collection[int], b: Collection[int], start: int, details: Collection[str] = ()
+    ) -> tuple[Array, Array]:
         """The kept rows of two sets of origins that share their ids, aligned, from a time on."""
         sides: tuple[list[Array], list[Array]] = [], []
         for page in self.pages.overlapping(start, LATEST + 1):
-            rows = self.reader().rows(page, start)
+            rows = self.reader().rows(page, start, details=details)
             for side, origins in zip(sides, (a, b), strict=True):
                 side.append(rows.take(np.flatnonzero(np.isin(rows["origin"], list(origins)))))
-        of_a, of_b = (joined(side, ROW) for side in sides)
+        layout = np.dtype([*ROW.descr, *((name, DETAILS[name]) for name in sorted(details))])
+        of_a, of_b = (joined(side, layout) for side in sides)
         _, in_a, in_b = np.intersect1d(of_a["id_number"], of_b["id_number"], True, True)
         return of_a.take(in_a), of_b.take(in_b)
 
@@ -116,7 +131,8 @@ class Stream:
         return {"accepted": join.labels, "waiting": waiting, "expired": join.expired}
 
     def _join(self, ids: Sequence[str], correct: Correct) -> LabelJoin:
-        return LabelJoin(self.tables, self.settings, self.progress, self.origins, ids, correct)
+        known = self.progress, self.origins, self.tags
+        return LabelJoin(self.tables, self.settings, *known, ids, correct)
 
     def _past_retention(self, what: str, cutoff: int) -> limits.HttpRefusal:
         return limits.HttpRefusal(
@@ -127,11 +143,13 @@ class Stream:
         )
 
     def _commit(self, join: LabelJoin, *, is_history: bool) -> None:
-        packed, origins = Packed(join.new), self.origins.including(join.origins.added)
+        packed = Packed(join.new, join.described.details)
+        origins = self.origins.including(join.origins.added)
         new = packed.array
         stamps, last_stamps = fresh_stamps(new, self._last_stamps)
         progress = replace(
             self.progress.counting(new["fired"], origins.are_shadows(new)),
+            weighted=self.progress.weighted + join.described.weighted,
             labels=self.progress.labels + join.joined,
             waiting_labels=self.progress.waiting_labels + join.more_waiting,
             unmatched_labels=self.progress.unmatched_labels + join.expired,
@@ -146,33 +164,37 @@ class Stream:
             self.save(progress)
 
         self.progress, self.origins, self._last_stamps = progress, origins, last_stamps
-        changes = self._as_changes(relabelled.array, old_labels)
+        self.tags = join.described.tags
+        changes = self._as_changes(relabelled, old_labels)
         self.pages = self.pages.with_changes(relabelled.keys, changes).with_rows(packed.keys, new)
         self.age()
         self._items_since_a_page += len(new) + len(changes)
         if self._items_since_a_page >= _ITEMS_FOR_A_PAGE and self.summarise_a_page():
             self._items_since_a_page = 0
 
-    def _as_changes(self, rows: Array, old_labels: Array) -> Array:
+    def _as_changes(self, rows: Packed, old_labels: Array) -> Array:
         """`RELABELLED` records, with the labels that count."""
-        changes, before = np.empty(len(rows), RELABELLED), rows.copy()
-        before["label"] = old_labels
-        changes[list(ROW.names or ())] = self._with_truth(rows)
-        changes["old_label"] = self._with_truth(before)["label"]
-        return changes
+        details = no_details(len(old_labels)) if rows.details is None else rows.details
+        old_details, before = details.copy(), rows.array.copy()
+        if rows.has_classes:
+            old_details["truth"] = old_labels
+        before["label"] = are_right(old_details) if rows.has_classes else old_labels
+        old = {"old_label": self._with_truth(before)["label"], "old_truth": old_details["truth"]}
+        return widened(self._with_truth(rows.array), columns_of(details) | old)
 
-    def summarise_a_page(self) -> bool:
+    def summarise_a_page(self, *, at_once: bool = False) -> bool:
         """Spare a later read this work, if any page needs it. Returns whether one did."""
         if page := self.pages.stalest():
-            self.pages = self.pages.replacing([self.reader().prepared(page, self._usual_kinds())])
+            prepared = self.reader().prepared(page, list(self._usual_kinds()), at_once=at_once)
+            self.pages = self.pages.replacing([prepared])
         return page is not None
 
     def _usual_kinds(self) -> Iterator[Kind[Any]]:
-        """The summaries that a long read needs: of all rows, by source and by version."""
+        """The summaries that a long read needs: of all rows, by source, version and tag."""
         settings, progress = self.settings, self.progress
-        yield pages.outcomes_kind(settings)
+        yield kinds.outcomes_kind(settings)
         if self.incidents or settings.truth == "incidents":
-            yield pages.stretches_kind(settings)
+            yield kinds.stretches_kind(settings)
         all_count = settings.truth == "incidents" or settings.unlabelled == "negative"
         labelled = progress.predictions if all_count else progress.labels
         max_bytes = settings.max_bytes if labelled > settings.exact_rows else None
@@ -183,7 +205,17 @@ class Stream:
             self.origins.by("version"),
         ):
             if len(grouping.names) <= _MOST_PREPARED_GROUPS:
-                yield pages.cells_kind(settings, grouping, max_bytes)
+                yield kinds.cells_kind(settings, grouping, max_bytes)
+        yield kinds.scores_kind(self.origins.by(*live), settings.max_bytes)
+        if progress.weighted:
+            yield kinds.weights_kind(settings)
+            yield kinds.cells_kind(settings, self.origins.by(*live), max_bytes, weighted=True)
+        if settings.classes:
+            yield kinds.confusions_kind(Bins(None))
+        for tag in self.tags.by_name.values():
+            budget = max_bytes and by_tag.shared_budget(tag, settings)
+            kind = by_tag.by_value_kind(settings, by_tag.bins_of(tag, self.origins), budget)
+            yield kind.of_origins(~self.origins.is_shadow, (True,)) if live else kind
 
     def set_incident(self, name: str, new: Span | None) -> bool:
         """File or amend an incident, or withdraw it if `new` is None. Returns if it changed."""
@@ -241,12 +273,13 @@ class Stream:
         kept_from = due.kept_from(self.settings)
         if kept_from is not None and (due != self.progress or self.pages.first < kept_from):
             try:
-                self._age(due, self.pages.overlapping(EARLIEST, kept_from))
+                self._age(due, kept_from)
             except sqlite3.OperationalError as error:
                 logging.getLogger(__name__).warning("could not remove old rows: %s", error)
 
-    def _age(self, due: Progress, old: list[pages.Page]) -> None:
+    def _age(self, due: Progress, kept_from: int) -> None:
         assert due.cutoff is not None and due.clock is not None
+        old, tags = self.pages.overlapping(EARLIEST, kept_from), self.tags
         tables, cutoff, clock = self.tables, due.cutoff, due.clock
         past = [name for name, span in self.incidents.items() if span.last < cutoff]
         with tables.transaction():
@@ -257,6 +290,9 @@ class Stream:
             tables.drop_incidents(past)
             unused = tables.origins_without_rows_since(cutoff // self.settings.step)
             tables.drop_origins(unused)
+            if tags.has_unused(kept_from):
+                tables.drop_tags(kept_from)
+                tags = tables.tags()
             unmatched = tables.expire_waiting(cutoff, clock)
             due = replace(
                 due,
@@ -267,6 +303,7 @@ class Stream:
             remaining = self.pages.reloading(old, tables.chunks)
 
         was_read_to, self.progress, self.pages = self.progress.watermark, due, remaining
+        self.tags = tags
         if past:
             self.incidents = _without(self.incidents, past)
         if unused:  # this renumbers the groups of origins, so cached cells are out of date

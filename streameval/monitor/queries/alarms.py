@@ -27,7 +27,6 @@ from streameval.monitor.queries.period import Period
 from streameval.monitor.storage.origins import Field
 from streameval.monitor.storage.records import STRETCH
 
-NO_INCIDENTS = "no incidents are filed for this stream"
 INCIDENT_KEYS = (
     *("caught", "missed", "incident_recall", "time_to_detect"),
     *("false_alarms", "false_alarms_per_day", "time_in_alarm"),
@@ -152,7 +151,7 @@ class PartAlarms:
         if not self._period.has_incidents:  # then the peaks need not be read
             nothing = np.zeros(self._size)
             columns = self._columns(dict.fromkeys(INCIDENT_KEYS, nothing), nothing, nothing)
-            return without(columns, list(columns), NO_INCIDENTS)
+            return without(columns, list(columns), self._period.why_no_incidents)
         judge = self.judge_from(threshold)
         columns = self._columns(judge.at(threshold), judge.incident_counts, judge.observation.days)
         columns["time_in_alarm"].values[self._evidence[2]] = np.nan
@@ -180,7 +179,7 @@ class PartAlarms:
     def coverage(self) -> Columns:
         """How long each part was observed, and how many incidents it missed by sending nothing."""
         if not self._period.has_incidents:
-            no_days = Column(np.full(self._size, np.nan), NO_INCIDENTS)
+            no_days = Column(np.full(self._size, np.nan), self._period.why_no_incidents)
             none = Column(np.zeros(self._size, np.int64))
             return {"observed_days": no_days, "open_days": no_days, "silent_incidents": none}
         columns = {
@@ -199,7 +198,7 @@ class PartAlarms:
         if not self._period.has_incidents:  # then the peaks need not be read
             nothing = np.zeros(len(edges) - 1)
             columns = _false_alarms(nothing, nothing, "") | {"observed_days": Column(nothing)}
-            return without(columns, list(columns), NO_INCIDENTS)
+            return without(columns, list(columns), self._period.why_no_incidents)
         judge = self.judge
         in_alarm, false = judge.noise(None)
         counts, days = judge.periods_between(false, edges), judge.days_between(edges)

@@ -21,6 +21,8 @@ from streameval.monitor.queries.labels.paired import PairedLabels
 from streameval.monitor.queries.paired_incidents import forms
 from streameval.monitor.queries.period import Period
 from streameval.monitor.storage.records import UNLABELLED
+from streameval.monitor.storage.summaries.kinds import weight_field
+from streameval.monitor.storage.tags import UNTAGGED
 from streameval.results import comparison
 from streameval.uncertainty.resamplers import FEW_GROUPS
 
@@ -48,6 +50,7 @@ def compare(asked: Period, a: str, b: str) -> Figures:
     known = np.flatnonzero(paired.labels != UNLABELLED)
     # Sorting the rows before they get buckets gives the same interval however they arrived.
     columns = [paired.labels, *(side[name] for side in (of_a, of_b) for name in _KEYS), times]
+    columns += [of_a[name] for name in weight_field(period.weighted)]
     known = known[np.lexsort([column[known] for column in columns])]
     figures = _figures(paired, known, doubts)
     # One alarm is enough to catch an incident, so there figures of rows cannot name the better.
@@ -72,10 +75,18 @@ def _pairs(period: Period, a: str, b: str) -> tuple[Array, Array]:
         if name not in versions:
             reason = f"no row has the version {describe(name)}; there are {listing(versions)}"
             raise HttpRefusal(HTTPStatus.NOT_FOUND, reason)
-    for_a, for_b = (origins.matching({**period.only, "version": name}) for name in (a, b))
-    of_a, of_b = period.stream.paired(for_a, for_b, period.start)
+    for_a, for_b = (origins.matching({**period.fields, "version": name}) for name in (a, b))
+    tagged = period.tagged or {}
+    details = [*tagged, *weight_field(period.weighted)]
+    of_a, of_b = period.stream.paired(for_a, for_b, period.start, details)
     times = np.minimum(of_a["time"], of_b["time"])
-    within = np.flatnonzero((times >= period.start) & (times < period.end))
+    flags = (times >= period.start) & (times < period.end) & (period.tagged is not None)
+    # A shadow may have been sent without the tags and the weight of its live prediction.
+    for name, value in tagged.items():
+        flags &= np.where(of_a[name] == UNTAGGED, of_b[name], of_a[name]) == value
+    if period.weighted:
+        of_a["weight"] = np.where(of_a["weight"] == 1, of_b["weight"], of_a["weight"])
+    within = np.flatnonzero(flags)
     return of_a.take(within), of_b.take(within)
 
 
@@ -86,6 +97,8 @@ def _figures(paired: PairedLabels, known: Array, doubts: tuple[int, int]) -> Fig
         return unknown((form for key in _ROW_KEYS for form in forms(key)), why)
     buckets, found = np.random.default_rng(0).permutation(len(known)) % _BUCKETS, []
     weights = None if paired.weights is None else paired.weights[known]
+    if "weight" in (paired.sides[0].dtype.names or ()):
+        weights = paired.sides[0]["weight"][known] * (1 if weights is None else weights)
     too_few = f"an interval needs {FEW_GROUPS} labelled rows" if len(known) < FEW_GROUPS else None
     for column, keys in _KEYS.items():
         sides = [Grouped(Binary(from_logits=False)) for _ in "ab"]
@@ -110,6 +123,7 @@ def _of_incidents(
     period: Period, of_a: Array, of_b: Array, within: Array, doubts: tuple[int, int]
 ) -> Figures:
     reason = why_not(Claim.RATES, (doubts[0] | doubts[1]) & (Doubt.FIRINGS | Doubt.UNDECIDED))
+    reason = reason if period.has_incidents else period.why_no_incidents
     if reason or not within.any():
         return paired_incidents.undefined(reason or _NO_PAIRS)
     return paired_incidents.figures(period, of_a, of_b, within)

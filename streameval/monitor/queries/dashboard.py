@@ -12,9 +12,8 @@ from streameval.monitor.queries.evaluation import WholePeriod
 from streameval.monitor.queries.figures import Figures
 from streameval.monitor.queries.labels.doubts import Claim
 from streameval.monitor.queries.period import Period
-from streameval.monitor.storage.origins import Field
+from streameval.monitor.storage.origins import FIELDS
 
-_FIELDS: tuple[Field, ...] = ("source", "version")
 _CURVE_STRIPS = 300
 
 
@@ -29,7 +28,7 @@ def details(period: Period) -> Figures:
         "silent": _has_stopped(period, now),
         "names": {
             field: sorted(name for (name,) in stream.origins.by(field).names if name)
-            for field in _FIELDS
+            for field in FIELDS
         },
         "sources": _sources(period),
         "incidents": evaluation.incidents(),
@@ -68,8 +67,8 @@ def _has_stopped(period: Period, now: int) -> bool:
 def _sources(period: Period) -> list[Figures]:
     """Each source, the end of its last step with rows, and whether it stopped before the others."""
     settings, newest = period.stream.settings, period.stream.progress.newest
-    # A source that has left a version, or that has had nothing to fire about, is not silent.
-    if newest is None or settings.signal == "firings" or "version" in period.only:
+    # A source that has left a version or a tag, or has had nothing to fire about, is not silent.
+    if newest is None or settings.signal == "firings" or {*period.only} - {"source"}:
         return []
     grouping = period.stream.origins.by("source")
     heard, found = grouping.split(period.outcomes), []

@@ -39,6 +39,7 @@ from streameval.monitor.queries.labels.doubts import (
 from streameval.monitor.queries.period import Period
 from streameval.monitor.queries.totals import Totals
 from streameval.monitor.storage.origins import Field
+from streameval.monitor.storage.summaries.bins import distinct_pairs
 from streameval.results.binary import BinaryResult
 from streameval.state.bounded.cells import Cells
 
@@ -54,13 +55,16 @@ class Breakdown:
     """A part for each of the stream's sources or versions, or with no `by`, one for all rows."""
 
     def __init__(self, period: Period, by: Field | None) -> None:
-        self.periods = Periods.of(period, shadows=by == "version")
-        self.period, self.labelled = self.periods.whole, self.periods.labelled
-        self._by, self._fields = by, (by,) if by else ()
-        self._stream, self._settings = period.stream, period.stream.settings
-        self._grouping = period.stream.origins.by(*self._fields)
-        self.size = len(period.incidents.source_names if by == "source" else self._grouping.names)
-        self.part_alarms = PartAlarms(self.period, by, self.size)
+        size = len(period.stream.origins.by(*filter(None, [by])).names)
+        size = len(period.incidents.source_names) if by == "source" else size
+        self._take(Periods.of(period, shadows=by == "version"), by, size)
+
+    def _take(self, periods: Periods, by: Field | None, size: int) -> None:
+        self.periods, self.period, self.labelled = periods, periods.whole, periods.labelled
+        self._by, self._fields, self.size = by, (by,) if by else (), size
+        self._stream, self._settings = self.period.stream, self.period.stream.settings
+        self._grouping = self._stream.origins.by(*self._fields)
+        self.part_alarms = PartAlarms(self.period, by, size)
 
     @cached_property
     def names(self) -> list[str]:
@@ -94,9 +98,12 @@ class Breakdown:
 
     @cached_property
     def cells(self) -> Cells:
+        cells = self._stored_cells
+        if self.period.weighted:
+            cells = self.labelled.cells(*self._fields, weighted=True)
         if self._settings.unlabelled == "sampled":
-            return sampling.scaled_cells(self._stored_cells, self.totals.counts)
-        return self._stored_cells
+            return sampling.scaled_cells(cells, self.totals.counts, self.totals.amounts)
+        return cells
 
     @cached_property
     def doubts(self) -> Array:
@@ -152,38 +159,39 @@ class Breakdown:
         return np.where(is_limited, lowest, -np.inf)
 
     @cached_property
-    def _origins(self) -> Array:
-        """Those that have rows."""
-        each = [np.flatnonzero(np.bincount(p.outcome_origins)) for p in self.periods.with_figures]
-        return np.unique(np.concatenate(each))
+    def _with_rows(self) -> tuple[Array, Array]:
+        """Each part and origin that have rows together."""
+        each = self.periods.with_figures
+        parts = np.concatenate([self._parts_of(period) for period in each])
+        return distinct_pairs(parts, np.concatenate([p.outcome_origins for p in each]))[:2]
 
     @cached_property
     def is_shadow(self) -> Array:
         """Flag the parts that have rows, all of them shadows."""
         if not self._stream.origins.shadows:
             return np.zeros(self.size, bool)
-        live = self._origins[~self.period.is_shadow[self._origins]]
-        has_live = np.bincount(self._grouping.of_origin[live], minlength=self.size) > 0
+        parts, origins = self._with_rows
+        has_live = np.bincount(parts[~self.period.is_shadow[origins]], minlength=self.size) > 0
         return np.asarray(~has_live & (self.rows > 0))
 
     @cached_property
     def part_versions(self) -> list[list[str | None]]:
         """For each part, the versions whose rows it pools."""
-        pairs, of_origin = self._stream.origins.pairs, self._grouping.of_origin.tolist()
+        pairs = self._stream.origins.pairs
         found: list[set[str]] = [set() for _ in range(self.size)]
-        for origin in self._origins.tolist():
-            found[of_origin[origin]].add(pairs[origin].version)
+        for part, origin in zip(*(own.tolist() for own in self._with_rows), strict=True):
+            found[part].add(pairs[origin].version)
         return [[version or None for version in sorted(versions)] for versions in found]
 
     def _outdated(self) -> Array:
         flagged = np.flatnonzero(self.period.outdated)
         rows = self.period.outcomes["counts"][flagged].sum(axis=(1, 2, 3))
-        parts = self._grouping.of_origin[self.period.outcome_origins[flagged]]
+        parts = self._parts_of(self.period)[flagged] if len(flagged) else flagged
         return np.bincount(parts, rows, self.size).astype(np.int64)
 
     @cached_property
     def _scored(self) -> Parts:
-        return keyed.scored(self.totals.as_fired(self._settings), self.cells)
+        return self.totals.marked(keyed.scored(self.totals.as_fired(self._settings), self.cells))
 
     def of_keys(self, keys: Sequence[Key]) -> Columns:
         """The library's metrics. Those that follow from counts are as the alarms fired."""
@@ -305,7 +313,7 @@ class WholePeriod(Breakdown):
         """The scores and counts. The counts name a threshold only if all steps used that one."""
         thresholds = None if math.isnan(self.counted_at[0]) else self.counted_at
         counts = self.totals.at_own_thresholds(self._settings)
-        parts = Parts.of_counts(counts, self.cells, thresholds)
+        parts = self.totals.marked(Parts.of_counts(counts, self.cells, thresholds))
         return BinaryResult(Datasets.of_parts(parts))
 
     @cached_property
@@ -323,6 +331,10 @@ class WholePeriod(Breakdown):
         Labels count under an open incident too.
         """
         alarms = PartAlarms(self.labelled, None, 1) if self.periods.recent else self.part_alarms
+        if (period := self.labelled).tags:  # a value is observed while others have the rows, too
+            alarms = PartAlarms(
+                Period(self._stream, period.start, period.end, period.fields), None, 1
+            )
         _, days, open_days = alarms.judge.observation
         if self._settings.truth == "incidents":
             return float(days[0])

@@ -19,7 +19,7 @@ from streameval.monitor.queries.labels.doubts import Claim, withheld
 from streameval.state.bounded.cells import Cells
 from streameval.state.exact.ranking import ExactScores
 from streameval.uncertainty import intervals
-from streameval.uncertainty.plan import Declined
+from streameval.uncertainty.plan import WEIGHTED, Declined
 
 COUNT_KEYS = shown(Shown.STANDARD, has_scores=False)
 SCORE_KEYS = tuple(key for key in shown(Shown.STANDARD) if key not in COUNT_KEYS)
@@ -83,8 +83,12 @@ def _columns(data: Datasets, asked: Key) -> Columns:
     elif (ends := intervals.closed_form(data, key, Z)) or asked.end:
         if data.parts.counts.tp.dtype.kind == "f":
             no_ends = np.full(bounds.shape, np.nan)
+            why = WEIGHTED if data.parts.weighted.any() else _SCALED
             found |= with_interval(
-                name, column.values, no_ends, lambda part: column.reason(part) or _SCALED
+                name,
+                column.values,
+                no_ends,
+                lambda part: column.reason(part) if np.isnan(column.values[part]) else why,
             )
         elif ends:
             found |= with_interval(name, column.values, ends, column.why)

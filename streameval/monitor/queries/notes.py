@@ -9,12 +9,14 @@ from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
 from streameval.inputs.times import DAY, as_datetime, duration_text
 from streameval.metrics.keys import Key
+from streameval.monitor import limits
 from streameval.monitor.ingest.progress import Progress
 from streameval.monitor.queries.evaluation import WholePeriod
 from streameval.monitor.queries.keyed import SCORE_KEYS
 from streameval.monitor.queries.labels.checks import are_many_waiting
 from streameval.monitor.queries.labels.doubts import Claim, Doubt, why_not
 from streameval.monitor.queries.period import Period
+from streameval.monitor.storage.tags import OTHER_NAME
 
 # Their figures are undefined, and the operator can do something about it.
 _NOTED = ~(Doubt.FIRINGS | Doubt.VERDICTS | Doubt.OUTDATED)
@@ -24,6 +26,7 @@ def notes(evaluation: WholePeriod, keys: Sequence[Key] = ()) -> list[str]:
     period = evaluation.period
     return [
         *unknown_names(period),
+        *_of_weights(period),
         *_of_signal(period),
         *of_doubts(int(evaluation.doubts[0])),
         *_of_rows(evaluation),
@@ -35,9 +38,27 @@ def notes(evaluation: WholePeriod, keys: Sequence[Key] = ()) -> list[str]:
 
 
 def unknown_names(period: Period) -> Iterator[str]:
-    for field, name in period.only.items():
+    for field, name in period.fields.items():
         if name not in (known := [one for (one,) in period.stream.origins.by(field).names]):
             yield f"No row has the {field} {describe(name)}. There are {listing(known)}."
+    tags = period.stream.tags.by_name
+    for name, value in period.tags.items():
+        if name not in tags:
+            yield f"No row has the tag {describe(name)}. There are {listing(list(tags)) or 'none'}."
+        elif value not in tags[name].numbers:
+            some = listing(sorted(tags[name].numbers.keys() - {"", OTHER_NAME}))
+            yield f"No row has {describe(value)} as its {describe(name)}. There are {some}."
+        if name in tags and tags[name].has_pooled and value != OTHER_NAME:
+            yield (
+                f"The tag {describe(name)} has passed {limits.TAG_VALUES:,} values, so the rows of "
+                f"a value that found no room are under {OTHER_NAME}."
+            )
+
+
+def _of_weights(period: Period) -> Iterator[str]:
+    progress = period.stream.progress
+    if period.weighted and (plain := progress.predictions + progress.shadows - progress.weighted):
+        yield f"Of all that this stream was sent, {spell.rows(plain)} had no weight, and weigh 1."
 
 
 def of_doubts(doubts: int) -> list[str]:
@@ -95,6 +116,11 @@ def _of_time(period: Period) -> Iterator[str]:
     settings, progress = period.stream.settings, period.stream.progress
     if period.passes_retention:
         yield f"The period is cut to the retention of {duration_text(settings.retention)}."
+    if period.omits_folded_rows:
+        yield (
+            f"The period starts at {spell.moment(as_datetime(period.start))} UTC, since older rows "
+            "are folded and have lost their tags. A longer horizon keeps those of future rows."
+        )
     newest, allowed_gap = progress.newest, min(7 * DAY, settings.horizon, period.end - period.start)
     has_gap = settings.signal == "scores" and progress.widest_gap > allowed_gap
     if newest and newest < period.end and has_gap:

@@ -13,10 +13,13 @@ from streameval.inputs.times import EARLIEST, LATEST
 from streameval.metrics.alarms import last_moments
 from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.queries.incident_table import StreamIncidents
-from streameval.monitor.storage.origins import Field, OriginField
-from streameval.monitor.storage.records import OUTCOME, PEAK, STRETCH, joined
-from streameval.monitor.storage.summaries import aggregates, pages
+from streameval.monitor.storage.origins import FIELDS, Field, OriginField
+from streameval.monitor.storage.records import CONFUSION, OUTCOME, PEAK, STRETCH, WEIGHED, joined
+from streameval.monitor.storage.summaries import aggregates, kinds
+from streameval.monitor.storage.summaries.bins import Bins
 from streameval.state.bounded.cells import Cells
+
+TAG_PREFIX = "tag."
 
 
 class Period:
@@ -24,21 +27,36 @@ class Period:
 
     It leaves out the shadows, unless it is of one version or asks for them. In a stream of
     firings, all of its time counts as observed.
+
+    `only` selects by "source", "version" and tags such as "tag.country". Folded rows have no tags,
+    so with a tag, or with `kept`, the period starts after them.
     """
 
     window: int | None = None  # its length, if it was asked for by that
+    weighted = False  # whether its figures count each row by its weight
+    is_split = False  # see `TagPeriod`
 
     def __init__(
         self,
         stream: Stream,
         start: int | None = None,
         end: int | None = None,
-        only: Mapping[Field, str] | None = None,
+        only: Mapping[str, str] | None = None,
         *,
         shadows: bool = False,
+        kept: bool = False,
     ) -> None:
-        self.stream, self.only, self._asked = stream, only or {}, (start, end)
-        self._hides_shadows = bool(stream.origins.shadows) and not (
+        self.stream, self.only, self.asked = stream, only or {}, (start, end)
+        self.fields: dict[Any, str] = {
+            field: self.only[field] for field in FIELDS if field in self.only
+        }
+        self.tags = {
+            name.removeprefix(TAG_PREFIX): value
+            for name, value in self.only.items()
+            if name not in FIELDS
+        }
+        self._kept = kept or bool(self.tags)
+        self.hides_shadows = bool(stream.origins.shadows) and not (
             shadows or "version" in self.only
         )
         step, progress = stream.settings.step, stream.progress
@@ -54,13 +72,18 @@ class Period:
         if end is None:
             end = LATEST if progress.newest is None else progress.newest + 1
         start = cutoff if start is None else max(start, cutoff)
+        folded_to = progress.folded_to if self._kept else None
+        self.omits_folded_rows = folded_to is not None and start < folded_to
+        start = start if folded_to is None else max(start, folded_to)
         self.start = start if start >= watermark else start // step * step
         self.end = max(self.start, end if end >= watermark else -(-end // step) * step)
         self._rollup_steps = range(self.start // step, min(self.end, watermark) // step)
-        self._pages, self._reader = stream.pages.overlapping(self.start, self.end), stream.reader()
+        self.tagged = stream.tags.selecting(self.tags)  # None if no row can have them
+        self.reader = stream.reader(self.tagged)
+        self._pages = [] if self.tagged is None else stream.pages.overlapping(self.start, self.end)
 
     @classmethod
-    def newest(cls, stream: Stream, length: int, only: Mapping[Field, str] | None = None) -> Self:
+    def newest(cls, stream: Stream, length: int, only: Mapping[str, str] | None = None) -> Self:
         """The window of this length, up to the newest row or, for firings, up to the present."""
         settings, newest = stream.settings, stream.progress.newest
         if settings.signal == "firings":
@@ -74,11 +97,22 @@ class Period:
         period.window = length
         return period
 
+    def between(self, start: int | None, end: int | None, *, shadows: bool = False) -> "Period":
+        """The same selection at other times."""
+        period = Period(self.stream, start, end, self.only, shadows=shadows, kept=self._kept)
+        period.weighted = self.weighted
+        return period
+
     def with_shadows(self) -> "Period":
-        if not self._hides_shadows:
+        if not self.hides_shadows:
             return self
-        period = Period(self.stream, *self._asked, self.only, shadows=True)
+        period = self.between(*self.asked, shadows=True)
         period.window = self.window
+        return period
+
+    def of_kept_rows(self) -> "Period":
+        period = Period(self.stream, *self.asked, self.only, kept=True)
+        period.window, period.weighted = self.window, self.weighted
         return period
 
     @property
@@ -86,18 +120,16 @@ class Period:
         first = self.stream.tables.next_step(self._rollup_steps.start)
         return first is not None and first in self._rollup_steps
 
-    @cached_property
+    @property
     def is_shadow(self) -> Array:
         """A flag for each origin's number."""
-        flags = np.zeros(len(self.stream.origins.by().of_origin), bool)
-        flags[list(self.stream.origins.shadows)] = True
-        return flags
+        return self.stream.origins.is_shadow
 
     @cached_property
     def _is_selected(self) -> Array:
         """A flag for each origin's number."""
-        flags = ~self.is_shadow if self._hides_shadows else np.ones(len(self.is_shadow), bool)
-        for field, name in self.only.items():
+        flags = ~self.is_shadow if self.hides_shadows else np.ones(len(self.is_shadow), bool)
+        for field, name in self.fields.items():
             names, of_origin = self.stream.origins.by(field)[1:]
             flags &= of_origin == (names.index((name,)) if (name,) in names else -1)
         return flags
@@ -110,18 +142,23 @@ class Period:
 
     @property
     def _selecting(self) -> tuple[OriginField, ...]:
-        return (*self.only, "role") if self._hides_shadows else (*self.only,)
+        return (*self.fields, "role") if self.hides_shadows else (*self.fields,)
 
     def _selected(self, records: Array) -> Array:
         if not self._selecting:
             return records
         return records.take(np.flatnonzero(self._is_selected[records["origin"]]))
 
-    def _of_kept_rows(self, kind: pages.Kind[pages.Summary]) -> Iterator[pages.Summary]:
-        return (self._reader.summary(page, kind, self.start, self.end) for page in self._pages)
+    def _of_kept_rows(self, kind: kinds.Kind[kinds.Summary]) -> Iterator[kinds.Summary]:
+        return (self.reader.summary(page, kind, self.start, self.end) for page in self._pages)
+
+    def kept_rows(self, details: Iterable[str] = ()) -> Iterator[Array]:
+        """The selected rows of each page, with these further fields of `WHOLE_ROW`."""
+        for page in self._pages:
+            yield self._selected(self.reader.rows(page, self.start, self.end, details))
 
     def _gathered(
-        self, folded: Iterable[Array], kind: pages.Kind[Array], layout: np.dtype[Any]
+        self, folded: Iterable[Array], kind: kinds.Kind[Array], layout: np.dtype[Any]
     ) -> Array:
         selected = list(map(self._selected, chain(folded, self._of_kept_rows(kind))))
         return selected[0] if len(selected) == 1 else joined(selected, layout)
@@ -130,7 +167,18 @@ class Period:
     def outcomes(self) -> Array:
         """The outcome counts. A step and origin may have several entries, which add up."""
         folded = self.stream.rollups.outcomes(self._rollup_steps)
-        return self._gathered(folded, pages.outcomes_kind(self.stream.settings), OUTCOME)
+        return self._gathered(folded, kinds.outcomes_kind(self.stream.settings), OUTCOME)
+
+    @cached_property
+    def weights(self) -> Array:
+        """For each entry of `outcomes`, its counts as the sums of the rows' weights."""
+        folded, kind = self.stream.rollups.weights(self._rollup_steps), kinds.weights_kind
+        return np.asarray(self._gathered(folded, kind(self.stream.settings), WEIGHED)["counts"])
+
+    def confusions(self, *, by_step: bool = False) -> Array:
+        """Of a stream of classes. Entries add up, and their steps are true only if asked for."""
+        kind = kinds.confusions_kind(Bins(self.stream.settings.step if by_step else None))
+        return self._gathered(self.stream.rollups.confusions(self._rollup_steps), kind, CONFUSION)
 
     @cached_property
     def outcome_origins(self) -> Array:
@@ -145,13 +193,13 @@ class Period:
     @cached_property
     def peaks(self) -> Array:
         folded = self.stream.rollups.peaks(self._rollup_steps)
-        return self._gathered(folded, pages.peaks_kind(self.stream.settings), PEAK)
+        return self._gathered(folded, kinds.peaks_kind(self.stream.settings), PEAK)
 
     @cached_property
     def stretches(self) -> Array:
         settings = self.stream.settings
         folded = self.stream.rollups.stretches(self._rollup_steps, settings)
-        return self._gathered(folded, pages.stretches_kind(settings), STRETCH)
+        return self._gathered(folded, kinds.stretches_kind(settings), STRETCH)
 
     @cached_property
     def firings(self) -> Array:
@@ -180,15 +228,32 @@ class Period:
         labelled = np.einsum("ijkl->", self.outcomes["counts"][:, 1:], dtype=np.int64)
         return settings.max_bytes if labelled > settings.exact_rows else None
 
-    def cells(self, *by: Field) -> Cells:
+    def cells(self, *by: Field, weighted: bool = False) -> Cells:
         """The score cells, with one part for each group of `origins.by(*by)`."""
-        origins, max_bytes = self.stream.origins, self.max_bytes
+        fine, max_bytes = self.stream.origins.by(*by, *self._selecting), self.max_bytes
+        pieces = chain(
+            self.stream.rollups.cells(self._rollup_steps, fine, max_bytes, weighted),
+            self._of_kept_rows(kinds.cells_kind(self.stream.settings, fine, max_bytes, weighted)),
+        )
+        return self._selected_cells(pieces, by, max_bytes)
+
+    def scores(self, *by: Field) -> Cells:
+        """Like `cells`, with the scores of all rows as negatives, whatever their labels."""
+        settings, fine = self.stream.settings, self.stream.origins.by(*by, *self._selecting)
+        max_bytes = settings.max_bytes if self.rows.sum() > settings.exact_rows else None
+        pieces = chain(
+            self.stream.rollups.scores(self._rollup_steps, fine, max_bytes),
+            self._of_kept_rows(kinds.scores_kind(fine, max_bytes)),
+        )
+        return self._selected_cells(pieces, by, max_bytes)
+
+    def _selected_cells(
+        self, pieces: Iterator[Cells], by: tuple[Field, ...], max_bytes: int | None
+    ) -> Cells:
+        """The sum of pieces whose parts also tell the origins that are selected from the others."""
+        origins = self.stream.origins
         fine = origins.by(*by, *self._selecting)
         add = partial(aggregates.sum_of_cells, max_bytes=max_bytes)
-        pieces = chain(
-            self.stream.rollups.cells(self._rollup_steps, fine, max_bytes),
-            self._of_kept_rows(pages.cells_kind(self.stream.settings, fine, max_bytes)),
-        )
         if not self._selecting:
             firsts = list(islice(pieces, 2))
             return firsts[0] if len(firsts) == 1 else add(chain(firsts, pieces))
@@ -207,7 +272,15 @@ class Period:
     @property
     def has_incidents(self) -> bool:
         """Whether incidents can judge alarms. If none is filed, every alarm would look false."""
+        if self.tags or self.is_split:
+            return False
         return self.stream.settings.truth == "incidents" or bool(self.stream.incidents)
+
+    @property
+    def why_no_incidents(self) -> str:
+        if self.tags or self.is_split:
+            return "an incident concerns a source and has no tags: ask by source"
+        return "no incidents are filed for this stream"
 
     @cached_property
     def incidents(self) -> StreamIncidents:
@@ -238,7 +311,7 @@ class Period:
         flags = self.incidents.overlapping((start, end), self.stream.settings.tolerance)
         if "source" in self.only:
             flags &= self.incidents.concerning(self.only["source"])
-        return flags
+        return flags if self.has_incidents else np.zeros_like(flags)
 
     @cached_property
     def nearby(self) -> Array:
@@ -258,9 +331,7 @@ class Period:
     def _asked_about(self) -> Array:
         """Flag the incidents of the time that was asked for, whether it was watched or not."""
         begun = self._open_ended or self.incidents.firsts < self.end
-        return np.asarray(
-            self._reaching(EARLIEST if self._asked[0] is None else self.start) & begun
-        )
+        return np.asarray(self._reaching(EARLIEST if self.asked[0] is None else self.start) & begun)
 
     @cached_property
     def judged(self) -> Array:
@@ -289,7 +360,7 @@ class Period:
         if start >= self.start and min(end, (self.stream.progress.newest or 0) + 1) <= self.end:
             return self
         start, end = min(start, self.start), max(end, self.end)
-        return Period(self.stream, start, end, self.only, shadows=not self._hides_shadows)
+        return self.between(start, end, shadows=not self.hides_shadows)
 
 
 def now() -> int:

@@ -12,15 +12,15 @@ from streameval.inputs.times import EARLIEST, LATEST, as_datetime
 from streameval.metrics.counts import TOLERANCE, ratio
 from streameval.metrics.keys import Key
 from streameval.monitor.ingest.stream import Stream
-from streameval.monitor.queries.alarms import NO_INCIDENTS
 from streameval.monitor.queries.evaluation import Breakdown, WholePeriod
 from streameval.monitor.queries.figures import Figures, by_part, merged, unknown
 from streameval.monitor.queries.keyed import read_keys
 from streameval.monitor.queries.labels.delay import Periods, labelled_to
 from streameval.monitor.queries.labels.doubts import Claim, Doubt, reason_of
 from streameval.monitor.queries.notes import notes
-from streameval.monitor.queries.period import Period
-from streameval.monitor.storage.origins import Field
+from streameval.monitor.queries.period import TAG_PREFIX, Period
+from streameval.monitor.queries.tag_breakdown import TagBreakdown
+from streameval.monitor.storage.origins import FIELDS
 from streameval.results.counts import OperatingPoint
 
 
@@ -37,6 +37,8 @@ def status(stream: Stream) -> Figures:
         "labels": progress.labels,
         "waiting_labels": progress.waiting_labels,
         "unmatched_labels": progress.unmatched_labels,
+        "weighted_predictions": progress.weighted,
+        "tags": sorted(stream.tags.by_name),
         "newest": _time(progress.newest),
         "mark": _time(progress.watermark),
     }
@@ -49,6 +51,7 @@ def heading(period: Period) -> Figures:
         "truth": stream.settings.truth,
         "signal": stream.settings.signal,
         "unlabelled": stream.settings.unlabelled,
+        "weighted": period.weighted,
         "from": _time(period.start),
         "to": _time(period.end),
         "labelled_from": _time(labelled.start),
@@ -57,7 +60,7 @@ def heading(period: Period) -> Figures:
 
 
 def _parts(
-    parts: Breakdown, by: Field | None, threshold: float | None, keys: Sequence[Key]
+    parts: Breakdown, by: str | None, threshold: float | None, keys: Sequence[Key]
 ) -> list[Figures]:
     fired = by_part(parts.as_fired | parts.of_keys(keys))
     supposed, found = parts.what_ifs(threshold, keys), []
@@ -69,6 +72,7 @@ def _parts(
                 {"shadow": bool(parts.is_shadow[part])} if "version" in only else {},
                 fired[part],
                 {"versions": parts.part_versions[part], "what_if": supposed[part]},
+                parts.verdict(part) if isinstance(parts, TagBreakdown) else {},
             )
         )
     return found
@@ -104,14 +108,26 @@ def summary(
     )
 
 
+def broken_down(period: Period, by: str) -> tuple[Period, Breakdown]:
+    """The period that the parts cover, and the parts."""
+    for field in FIELDS:
+        if by == field:
+            return period, Breakdown(period, field)
+    period = period.of_kept_rows()
+    return period, TagBreakdown(period, by.removeprefix(TAG_PREFIX))
+
+
 def metrics(
-    period: Period, by: Field | None, threshold: float | None, names: Sequence[str] = ()
+    period: Period, by: str | None, threshold: float | None, names: Sequence[str] = ()
 ) -> Figures:
+    """`by` is "source", "version" or a tag such as "tag.country"."""
+    parts = None
+    if by:
+        period, parts = broken_down(period, by)
     evaluation = WholePeriod(period)
     keys = read_keys(names, evaluation.as_fired)
     answer = summary(evaluation, threshold, keys)
-    if by:
-        parts = Breakdown(period, by)
+    if parts:
         answer["parts"] = _parts(parts, by, threshold, keys)
     if by == "version" and answer["shadows"]:
         answer["notes"].append(
@@ -154,7 +170,7 @@ def _by_incidents(
 ) -> float | str | None:
     """The best threshold, None if it is best never to fire, or the reason there is none."""
     if not evaluation.period.has_incidents:
-        return NO_INCIDENTS
+        return evaluation.period.why_no_incidents
     try:
         best = evaluation.sweep.best(recall, budget)
     except InputError as unknown_rate:

@@ -36,8 +36,7 @@ def series(period: Period, step: int | None, names: Sequence[str]) -> Figures:
     """A point for each `step`, counted from the epoch. By default, a step that suits a chart."""
     if (labelled := Periods.of(period).labelled).start < period.start:
         # The figures that need labels have their points in an earlier window.
-        period = Period.newest(period.stream, period.end - labelled.start, period.only)
-        period.window = None
+        period = period.between(*Period.newest(period.stream, period.end - labelled.start).asked)
     own, (start, end) = period.stream.settings.step, _extent(period)
     step = _default_step(period, end - start) if step is None else step
     if step % own:

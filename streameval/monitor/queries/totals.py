@@ -1,6 +1,7 @@
 """The outcome counts of many parts at once, and the figures that follow from them."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ class Totals(NamedTuple):
 
     rows: Array  # of the whole period: those that did not fire, and those that did
     counts: Array  # of the rows whose labels are due, with the axes of `OUTCOME`'s counts
+    amounts: Array  # the same as the figures count them: in rows, or as floats by their weights
     pending: Array
     expired: Array
     doubts: Array
@@ -63,18 +65,30 @@ class Totals(NamedTuple):
             outcomes, parts, whole = entries(periods.whole)
             doubts |= checks.of_scores(periods.whole, outcomes, parts, size)
             rows = whole.sum(axis=(1, 3))
-        return cls(rows, counts, pending, expired, doubts)
+        amounts = counts
+        if periods.whole.weighted:
+            parts = parts_of(period)
+            amounts = sums(period.weights[parts >= 0], parts[parts >= 0], size)
+        return cls(rows, counts, amounts, pending, expired, doubts)
 
     @classmethod
     def joined(cls, pieces: Sequence[Self]) -> Self:
         return cls(*map(np.concatenate, zip(*pieces, strict=True)))
 
+    @property
+    def is_weighted(self) -> bool:
+        return self.amounts.dtype.kind == "f"
+
+    def marked(self, parts: Parts) -> Parts:
+        """So that the library gives no figure that takes a weight for so many rows."""
+        if not self.is_weighted:
+            return parts
+        flags = np.ones(len(parts), bool)
+        return replace(parts, weighted=flags, fractional=flags)
+
     def labelled(self, settings: Settings) -> Array:
         """The counts with the labels 0 and 1, and any that `unlabelled` calls negative."""
-        labelled = self.counts[:, 1:].copy()
-        if settings.unlabelled == "negative":
-            labelled[:, 0, awaited(settings)] += self.counts[:, 0, awaited(settings)]
-        return labelled
+        return _labelled(self.counts, settings)
 
     def missing(self, settings: Settings) -> Array:
         """How many rows lack a label that is due."""
@@ -83,8 +97,8 @@ class Totals(NamedTuple):
 
     def _scaled(self, settings: Settings) -> Array:
         if settings.unlabelled != "sampled":
-            return self.labelled(settings)
-        return np.asarray(self.counts[:, 1:] * sampling.weights(self.counts)[:, None, :, None])
+            return _labelled(self.amounts, settings)
+        return np.asarray(self.amounts[:, 1:] * sampling.weights(self.counts)[:, None, :, None])
 
     def as_fired(self, settings: Settings) -> Counts:
         return _confusions(self._scaled(settings).sum(axis=3))
@@ -97,7 +111,7 @@ class Totals(NamedTuple):
         """The library's metrics that follow from counts, as the alarms fired."""
         keys = list(keys)
         found = self.of_counts(self.as_fired(settings), keys, settings, self.doubts)
-        for key in keys if settings.unlabelled == "sampled" else ():
+        for key in keys if settings.unlabelled == "sampled" and not self.is_weighted else ():
             bare = key.but(end=None, bounds=False)
             if f"{bare}_low" in found:
                 rate, ends = found[str(bare)], sampling.interval(self.counts, bare)
@@ -108,15 +122,15 @@ class Totals(NamedTuple):
         self, counts: Counts, keys: Iterable[Key], settings: Settings, doubts: Array
     ) -> Columns:
         """The same, from the counts of these rows at any threshold."""
-        found = keyed.columns(Parts.of_counts(counts), keys, doubts)
+        found = keyed.columns(self.marked(Parts.of_counts(counts)), keys, doubts)
         if "count" in found:  # a sample that is scaled up has no more labels than before
-            found["count"] = Column(self.labelled(settings).sum(axis=(1, 2, 3)))
+            found["count"] = Column(_labelled(self.amounts, settings).sum(axis=(1, 2, 3)))
         return found
 
     def columns(self, settings: Settings) -> Columns:
         """The counts and rates as fired, and how many rows came, fired and lack a label."""
         found, (rest, fired) = self.of_keys(keyed.COUNT_KEYS, settings), self.rows.T
-        labelled, unlabelled = found["count"].values, self.missing(settings)
+        labelled, unlabelled = self.labelled(settings).sum(axis=(1, 2, 3)), self.missing(settings)
         alarm_rate = proportion("alarm_rate", fired, rest, "there are no rows")
         coverage = proportion("label_coverage", labelled, unlabelled, "no row needs a label")
         unknown_rest = Doubt.UNDECIDED | Doubt.FIRINGS | Doubt.ALL_FIRED
@@ -129,6 +143,13 @@ class Totals(NamedTuple):
             "expired": Column(self.expired),
             **withheld(coverage, Claim.RATES, self.doubts & Doubt.NOT_DUE),
         }
+
+
+def _labelled(counts: Array, settings: Settings) -> Array:
+    labelled = counts[:, 1:].copy()
+    if settings.unlabelled == "negative":
+        labelled[:, 0, awaited(settings)] += counts[:, 0, awaited(settings)]
+    return labelled
 
 
 def _confusions(by_label_and_decision: Array) -> Counts:

@@ -5,19 +5,31 @@ without visiting each. A row's key is its place. The index leads from an id to t
 """
 
 import sqlite3
-from collections.abc import Iterator, Sequence
-from itertools import compress, count
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import compress
 from operator import itemgetter
 
 import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.monitor.storage import ids
-from streameval.monitor.storage.records import ROW, ROW_STRUCT, UNLABELLED, Packed, Row, joined
+from streameval.monitor.storage.details import COLUMNS, ChunkDetails, fields_of
+from streameval.monitor.storage.records import (
+    CHUNK_ROWS,
+    ROW,
+    ROW_STRUCT,
+    UNLABELLED,
+    WHOLE_ROW,
+    Packed,
+    Row,
+    columns_of,
+    joined,
+    no_details,
+    widened,
+)
 from streameval.monitor.storage.statements import run_on_rows
 from streameval.state.segments import Segments
 
-CHUNK_ROWS = 256  # part of the stored format
 # The time of a place that has no row, or no longer has one. It lies before every period.
 _VACANT = np.iinfo(np.int64).min
 _EMPTY_CHUNK = np.array([(_VACANT, 0, 0, 0, False, False, UNLABELLED)] * CHUNK_ROWS, ROW).tobytes()
@@ -55,6 +67,7 @@ class Chunks:
 
     def __init__(self, db: sqlite3.Connection, stream: int) -> None:
         self._db, self._stream = db, stream
+        self.details = ChunkDetails(db, stream)
 
     def _run_on_rows(self, sql: str, *columns: Sequence[object]) -> list[tuple[str, str]]:
         sql = sql.replace("{stream}", str(self._stream))
@@ -89,6 +102,10 @@ class Chunks:
             for place, name in zip(places.tolist(), packed[start:end], strict=True):
                 own_ids[place] = name
             self._save(number, records, own_ids)
+            if rows.details is not None:
+                details = self.details.of_chunk(number)
+                details[places] = rows.details[start:end]
+                self.details.save(number, details)
 
     def relabel(self, packed: Sequence[bytearray], rows: Packed) -> None:
         """Store the labels and revisions of rows that are there."""
@@ -96,6 +113,8 @@ class Chunks:
         self._run_on_rows(
             "INSERT OR FAIL INTO new_labels SELECT {stream}, * FROM (VALUES {rows})", keys, labels
         )
+        if rows.details is not None and rows.has_classes:
+            self.details.set_truths(rows.keys, rows.details["truth"])
         # Most labels have the revision 0, with which their rows entered the index.
         revised = [list(compress(own, rows.revisions)) for own in (packed, keys, rows.revisions)]
         self._run_on_rows(
@@ -130,17 +149,44 @@ class Chunks:
         )
 
     def _select(self, columns: str, numbers: range, start: int, end: int) -> sqlite3.Cursor:
+        """SQLite leaves out the join if none of the columns needs it."""
         return self._db.execute(
-            f"SELECT {columns} FROM chunks WHERE stream = ? AND number BETWEEN ? AND ? "
-            "AND last >= ? AND first < ? ORDER BY number",
+            f"SELECT {columns} FROM chunks LEFT JOIN chunk_details USING (stream, number) "
+            "WHERE stream = ? AND number BETWEEN ? AND ? AND last >= ? AND first < ? "
+            "ORDER BY number",
             (self._stream, numbers.start, numbers.stop - 1, start, end),
         )
 
-    def between(self, numbers: range, start: int, end: int) -> Array:
-        """The rows from `start` up to `end`."""
-        rows = joined(map(itemgetter(0), self._select("records", numbers, start, end)), ROW)
+    def between(
+        self,
+        numbers: range,
+        start: int,
+        end: int,
+        details: Collection[str] = (),
+        tagged: Mapping[str, int] | None = None,
+    ) -> Array:
+        """The rows from `start` up to `end`, with these further fields of `WHOLE_ROW`.
+
+        `tagged` has fields of tags, with the value that a row must have in each.
+        """
+        needed = {*details, *(tagged or ())}
+        columns = [column for column, names in COLUMNS.items() if needed & {*names}]
+        selected = ", ".join(["number", "records", *columns])
+        found = self._select(selected, numbers, start, end).fetchall()
+        rows, fields = joined(map(itemgetter(1), found), ROW), dict[str, Array]()
+        for at, column in enumerate(columns, 2):
+            fields.update(fields_of(column, [blobs[at] for blobs in found], CHUNK_ROWS))
+        if "key" in details:
+            firsts = np.array([number for number, *_ in found], np.int64) * CHUNK_ROWS
+            fields["key"] = np.add.outer(firsts, np.arange(CHUNK_ROWS)).ravel()
         within = (rows["time"] >= start) & (rows["time"] < end)
-        return rows if within.all() else rows.take(np.flatnonzero(within))
+        for name, value in (tagged or {}).items():
+            within &= fields[name] == value
+        fields = {name: fields[name] for name in details}
+        if not within.all():
+            kept = np.flatnonzero(within)
+            rows, fields = rows.take(kept), {name: own[kept] for name, own in fields.items()}
+        return widened(rows, fields) if fields else rows
 
     def spans(self, size: int, numbers: range) -> list[tuple[int, int, int]]:
         """The number, first time and last time of each group of `size` chunks that has rows."""
@@ -150,26 +196,34 @@ class Chunks:
             (size, self._stream, numbers.start, numbers.stop - 1),
         ).fetchall()
 
-    def remove_before(self, numbers: range, end: int) -> tuple[Array, list[int], list[bytearray]]:
-        """Remove the rows before this time. Returns them, their keys and their packed ids."""
+    def remove(
+        self, numbers: range, start: int, end: int, chosen: Callable[[Array], Array] | None = None
+    ) -> tuple[Array, list[int], list[bytearray]]:
+        """Remove the rows from `start` up to `end`, or those of them that `chosen` flags among all
+        the places of a chunk. Returns them with their details, their keys and their packed ids."""
         removed, names = [], []
         keys: list[int] = []
-        for (number,) in self._select("number", numbers, _VACANT, end).fetchall():
-            records, own_ids = self._load(number)
-            goes = (records["time"] != _VACANT) & (records["time"] < end)
-            removed.append(records[goes])
-            keys += compress(count(number * CHUNK_ROWS), goes.tolist())
+        for (number,) in self._select("number", numbers, start, end).fetchall():
+            (records, own_ids), details = self._load(number), self.details.of_chunk(number)
+            own_keys = np.arange(CHUNK_ROWS) + number * CHUNK_ROWS
+            rows = widened(records, columns_of(details) | {"key": own_keys})
+            goes = (records["time"] >= start) & (records["time"] < end)
+            if not (goes := goes & chosen(rows) if chosen else goes).any():
+                continue
+            removed.append(rows.take(np.flatnonzero(goes)))
+            keys += own_keys[goes].tolist()
             for place in np.flatnonzero(goes).tolist():
                 names.append(own_ids[place])
                 own_ids[place] = bytearray()
-            records[goes] = joined([_EMPTY_CHUNK], ROW)[0]
+            records[goes], details[goes] = joined([_EMPTY_CHUNK], ROW)[0], no_details(1)[0]
             self._save(number, records, own_ids)
+            self.details.save(number, details)
         self._run_on_rows(
             "WITH gone (id, key) AS (VALUES {rows}) DELETE FROM row_ids WHERE stream = {stream} "
             "AND id IN (SELECT id FROM gone) AND +key IN (SELECT key FROM gone)",
             *(names, keys),
         )
-        return joined(removed, ROW), keys, names
+        return joined(removed, WHOLE_ROW), keys, names
 
     def fire_anew(self, numbers: range, origins: Sequence[int], threshold: float) -> Array:
         """Replace the guesses of these origins. Returns the rows that this changes."""

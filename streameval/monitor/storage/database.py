@@ -14,6 +14,7 @@ from streameval.errors import StateError
 from streameval.monitor.storage import files, schema
 from streameval.monitor.storage.checkpoints import Checkpoints
 from streameval.monitor.storage.chunks import LABELS_VIEW
+from streameval.monitor.storage.details import TRUTHS_VIEW
 from streameval.monitor.storage.disk_space import Reserve, in_pieces
 from streameval.monitor.storage.migration import migrate
 from streameval.monitor.storage.statements import pragma
@@ -79,7 +80,7 @@ class Database:
             migrate(self._db, version)
             self.shrink()
         # From here on, what SQLite keeps aside for a statement is small, and may hold ids.
-        self._db.executescript(f"PRAGMA temp_store = MEMORY; {LABELS_VIEW}")
+        self._db.executescript(f"PRAGMA temp_store = MEMORY; {LABELS_VIEW} {TRUTHS_VIEW}")
 
     @contextmanager
     def pinned(self) -> Iterator[sqlite3.Connection]:

@@ -16,6 +16,7 @@ Field = Literal["source", "version"]
 OriginField = Literal["source", "version", "role"]
 
 LIVE, SHADOW = "live", "shadow"
+FIELDS: tuple[Field, ...] = ("source", "version")
 _FIELDS: tuple[OriginField, ...] = ("source", "version", "role")
 
 
@@ -59,6 +60,13 @@ class Origins:
 
     def including(self, added: Mapping[int, Origin]) -> "Origins":
         return Origins({**self.pairs, **added}) if added else self
+
+    @cached_property
+    def is_shadow(self) -> Array:
+        """A flag for each origin's number."""
+        flags = np.zeros(len(self.by().of_origin), bool)
+        flags[list(self.shadows)] = True
+        return flags
 
     def are_shadows(self, rows: Array) -> Array:
         if not self.shadows:

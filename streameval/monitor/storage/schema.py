@@ -60,29 +60,35 @@ CREATE INDEX steps_in_order ON steps (stream, step, origin);
 # `migration.py` moves the rows of `predictions` and `shadows` into chunks, and drops those tables.
 # Older cells lie on the grid, but are valid as adaptive cells too, and so need no `level`.
 #
-# Some columns are still always NULL. A chunk's `weights`, `tags` and `classes` are for arrays with
-# an entry for each of its places, and `terms` for numbering the names of tags and classes. The
-# `summaries` of a step are for its states beyond those of the other columns.
+# A step's `weights` and `weighed_cells` are NULL if each of its rows weighs 1, and its `confusions`
+# unless it has classes. Its `scores` are those of all its rows, and NULL if an older release
+# folded it.
 _THIRD = """
 CREATE TABLE chunks (
     stream INTEGER, number INTEGER, first INTEGER, last INTEGER, records BLOB,
-    weights BLOB, tags BLOB, classes BLOB, UNIQUE (stream, number)
+    UNIQUE (stream, number)
+);
+CREATE TABLE chunk_details (
+    stream INTEGER, number INTEGER, weights BLOB, classes BLOB, tags BLOB, UNIQUE (stream, number)
 );
 CREATE TABLE chunk_ids (stream INTEGER, number INTEGER, ids BLOB, UNIQUE (stream, number));
 CREATE TABLE row_ids (
     stream INTEGER, id BLOB, key INTEGER, revision INTEGER, PRIMARY KEY (stream, id, key)
 ) WITHOUT ROWID;
-CREATE TABLE terms (
-    stream INTEGER, kind TEXT, number INTEGER, name TEXT, PRIMARY KEY (stream, kind, number)
+CREATE TABLE tags (
+    stream INTEGER, slot INTEGER, number INTEGER, name TEXT, used_to INTEGER,
+    PRIMARY KEY (stream, slot, number)
 );
 CREATE TABLE traces (stream INTEGER, step INTEGER, records BLOB);
 CREATE INDEX traces_in_order ON traces (stream, step);
 ALTER TABLE steps RENAME TO old_steps;
 CREATE TABLE steps (
     stream INTEGER, step INTEGER, origin INTEGER, has_traces INTEGER,
-    outcome BLOB, peaks BLOB, cells BLOB, summaries BLOB
+    outcome BLOB, peaks BLOB, cells BLOB,
+    weights BLOB, weighed_cells BLOB, confusions BLOB, scores BLOB
 );
-INSERT INTO steps SELECT stream, step, origin, 0, outcome, peaks, cells, NULL FROM old_steps;
+INSERT INTO steps (stream, step, origin, has_traces, outcome, peaks, cells)
+    SELECT stream, step, origin, 0, outcome, peaks, cells FROM old_steps;
 DROP TABLE old_steps;
 CREATE INDEX steps_in_order ON steps (stream, step, origin);
 DROP TABLE batches;
@@ -92,8 +98,8 @@ VERSION = len(STEPS)
 
 # The tables that hold a stream's data, with the columns that identify an entry.
 TABLE_KEYS = {
-    **dict.fromkeys(("chunks", "chunk_ids", "terms", "firings", "steps", "traces"), "rowid"),
-    **dict.fromkeys(("incidents", "origins"), "rowid"),
+    **dict.fromkeys(("chunks", "chunk_ids", "chunk_details", "tags", "firings"), "rowid"),
+    **dict.fromkeys(("steps", "traces", "incidents", "origins"), "rowid"),
     "row_ids": "stream, id, key",
     "waiting": "stream, id",
     "outdated": "stream, step, origin",

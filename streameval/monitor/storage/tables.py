@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from streameval.monitor.storage.chunks import Chunks
 from streameval.monitor.storage.origins import Origin
 from streameval.monitor.storage.records import FIRING, Packed
 from streameval.monitor.storage.statements import listed, run_on_rows
+from streameval.monitor.storage.tags import Entry, Tags
 
 # In a table of all streams, a row's key has its stream's number above these bits.
 _KEY_BITS = 48
@@ -76,6 +77,17 @@ class StreamTables:
 
     def drop_origins(self, numbers: Iterable[int]) -> None:
         self._run_each("DELETE FROM origins WHERE stream = ? AND number = ?", zip(numbers))
+
+    def tags(self) -> Tags:
+        sql = "SELECT slot, number, name, used_to FROM tags WHERE stream = ? ORDER BY slot, number"
+        return Tags.stored(self._run(sql).fetchall())
+
+    def put_tags(self, entries: Iterable[Entry]) -> None:
+        rows = ((self.number, *entry) for entry in entries)
+        run_on_rows(self._db, "INSERT OR REPLACE INTO tags VALUES {rows}", rows)
+
+    def drop_tags(self, unused_from: int) -> None:
+        self._run("DELETE FROM tags WHERE stream = ? AND used_to < ?", unused_from)
 
     def add_rows(self, ids: Sequence[bytearray], rows: Packed, step: int) -> None:
         self.chunks.add(ids, rows)
@@ -141,9 +153,9 @@ class StreamTables:
     def drop_incidents(self, names: Iterable[str]) -> None:
         self._run_each("DELETE FROM incidents WHERE stream = ? AND id = ?", zip(names))
 
-    def add_steps(self, entries: Iterable[tuple[int, int, bytes, bytes, bytes]]) -> None:
-        """Add entries of (step, origin, outcome, peaks, cells)."""
-        self._run_each("INSERT INTO steps VALUES (?, ?, ?, 1, ?, ?, ?, NULL)", entries)
+    def add_steps(self, entries: Iterable[Sequence[int | bytes | None]]) -> None:
+        """Add entries that have each column of `steps` but `stream` and `has_traces`."""
+        self._run_each("INSERT INTO steps VALUES (?, ?, ?, 1, ?, ?, ?, ?, ?, ?, ?)", entries)
 
     def add_traces(self, entries: Iterable[tuple[int, bytes]]) -> None:
         self._run_each("INSERT INTO traces VALUES (?, ?, ?)", entries)
@@ -179,11 +191,9 @@ class StreamTables:
         step: int | None = self._run(sql, first).fetchall()[0][0]
         return step
 
-    def steps(
-        self, column: Literal["outcome", "peaks", "cells"], steps: range
-    ) -> Iterator[list[tuple[int, bytes]]]:
-        """The origin and `column` of each entry in these steps, some at a time."""
-        sql = f"SELECT origin, {column} FROM steps WHERE stream = ? AND step BETWEEN ? AND ?"
+    def steps(self, columns: str, steps: range) -> Iterator[list[tuple[Any, ...]]]:
+        """The origin and these columns of each entry in these steps, some at a time."""
+        sql = f"SELECT origin, {columns} FROM steps WHERE stream = ? AND step BETWEEN ? AND ?"
         found = self._run(sql, steps.start, steps.stop - 1)
         while some := found.fetchmany(512):
             yield some

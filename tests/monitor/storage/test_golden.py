@@ -25,7 +25,11 @@ SETTINGS = {
     "alarm_step": "1h",
     "max_bytes": 256,
     "exact_rows": 0,
-    "streams": {"incidents": {"truth": "incidents"}, "verdicts": {"truth": "verdicts"}},
+    "streams": {
+        "incidents": {"truth": "incidents"},
+        "verdicts": {"truth": "verdicts"},
+        "classes": {"classes": ["ant", "bee", "émeu"]},
+    },
 }
 STREAMS = ("rows", "incidents", "verdicts")
 ROWS = [
@@ -64,12 +68,29 @@ def fill_since_schema_2(api):
 
 
 def fill_since_schema_3(api):
-    """Each spelling of a UUID, kept and folded, and undecided rows. Returns how many were new."""
+    """Each spelling of a UUID, undecided rows, and weights, tags and classes, kept and folded.
+
+    Returns how many rows were new.
+    """
     ids = [uuid.UUID(int=0xABC00 + n) for n in range(6)]
     ids = [spell(one) for one in ids for spell in (str, lambda u: u.hex, lambda u: str(u).upper())]
     rows = [row(name, n // 9 * 5 * DAY + n, n / 18, source="u") for n, name in enumerate(ids)]
     logits = [row(n, n, n / 4 - 1, label=int(n >= 4)) for n in range(9)]
-    return api.on("rows").predict(*rows)["accepted"] + api.on("logits").predict(*logits)["accepted"]
+    details = [
+        one | {"weight": one["id"] / 4, "tags": {"shop": "é" * (one["id"] % 3), "n": one["id"] % 2}}
+        for one in ROWS[::4]
+    ]
+    names = SETTINGS["streams"]["classes"]["classes"]
+    sent = {
+        "rows": rows,
+        "logits": logits,
+        "details": [one | {"label": one["id"] % 5 < 2} for one in details],
+        "classes": [
+            one | {"predicted": names[n % 3], "label": names[n % 5 % 3]}
+            for n, one in enumerate(details)
+        ],
+    }
+    return sum(api.on(name).predict(*own)["accepted"] for name, own in sent.items())
 
 
 def without_cells(found):
@@ -90,6 +111,8 @@ def answers(api):
             stream.metrics(by="version"),
             stream.get("incidents"),
         ]
+        if stream.stream in ("details", "classes"):
+            found += [stream.metrics(weighted="true"), stream.metrics(by="tag.shop")]
     return without_cells(found)
 
 
@@ -98,11 +121,11 @@ def test_it_answers_as_a_new_one_does_and_goes_on(tmp_path, version):
     shutil.copy(GOLDEN / f"monitor-{version}.db", tmp_path / "old.db")
     # The old file's streams keep their other settings. Only the streams that it lacks need any.
     common = {key: value for key, value in SETTINGS.items() if key != "streams"}
+    lacking = dict.fromkeys(("firings", "logits", "details"), common)
+    lacking["classes"] = common | SETTINGS["streams"]["classes"]
     kept = {key: SETTINGS[key] for key in ("horizon", "retention")}
     with (
-        in_thread(
-            tmp_path / "old.db", streams={"firings": common, "logits": common}, **kept
-        ) as old,
+        in_thread(tmp_path / "old.db", streams=lacking, **kept) as old,
         in_thread(tmp_path / "new.db", **SETTINGS) as new,
     ):
         old, new = old.on("rows"), new.on("rows")
@@ -115,7 +138,7 @@ def test_it_answers_as_a_new_one_does_and_goes_on(tmp_path, version):
         for key in ("average_precision", "roc_auc"):
             low, high = found[f"{key}_bounds"]
             assert low <= getattr(exact.compute(), key) <= high < low + 0.5
-        for since, more, count in [(2, fill_since_schema_2, 131), (3, fill_since_schema_3, 27)]:
+        for since, more, count in [(2, fill_since_schema_2, 131), (3, fill_since_schema_3, 147)]:
             if version < since:
                 assert answers(old) == answers(new)
             assert [more(api) for api in (old, new)] == [count * (version < since), count]

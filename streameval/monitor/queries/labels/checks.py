@@ -37,9 +37,10 @@ def sums(values: Array, parts: Array, size: int) -> Array:
     """Add up a value or an array for each entry, by the entries' parts."""
     shape = size, *values.shape[1:]
     table = values.reshape(len(values), math.prod(shape[1:]))
+    kind = np.promote_types(values.dtype, np.int64)
     if size == 1:
-        return np.asarray(np.einsum("ij->j", table, dtype=np.int64)).reshape(shape)
-    found = np.array([np.bincount(parts, column, size) for column in table.T], np.int64)
+        return np.asarray(np.einsum("ij->j", table, dtype=kind)).reshape(shape)
+    found = np.array([np.bincount(parts, column, size) for column in table.T], kind)
     return found.T.reshape(shape)
 
 
@@ -205,7 +206,7 @@ class _Shares:
 
 def _live_rows(period: Period, start: int) -> tuple[Array, Array, _Shares]:
     """The outcomes of all sources and live versions from this time, as one part."""
-    if start < period.start or period.only or period.stream.origins.shadows:
+    if start < period.start or period.only or period.is_split or period.stream.origins.shadows:
         period = Period(period.stream, start, period.end)
     outcomes = period.outcomes
     parts = np.zeros(len(outcomes), np.intp)

@@ -22,15 +22,15 @@ class Periods(NamedTuple):
 
     @classmethod
     def of(cls, period: Period, *, shadows: bool = False) -> Self:
-        stream, only, due = period.stream, period.only, labelled_to(period.stream)
+        due = labelled_to(period.stream)
         whole = period.with_shadows() if shadows else period
         if due is None or period.end <= due:
             return cls(whole, whole, None)
         start = period.start if period.window is None else due - period.window
         return cls(
             whole,
-            Period(stream, start, due, only, shadows=shadows),
-            Period(stream, max(due, period.start), period.end, only, shadows=shadows),
+            period.between(start, due, shadows=shadows),
+            period.between(max(due, period.start), period.end, shadows=shadows),
         )
 
     @property

@@ -44,8 +44,11 @@ def interval(counts: Array, key: Key) -> tuple[Array, Array]:
     return np.maximum(value - below, least), np.minimum(value + above, most)
 
 
-def scaled_cells(cells: Cells, counts: Array) -> Cells:
-    """Cells do not say which rows fired, so those are taken to be the highest: see `are_mixed`."""
+def scaled_cells(cells: Cells, counts: Array, amounts: Array) -> Cells:
+    """Cells do not say which rows fired, so those are taken to be the highest: see `are_mixed`.
+
+    `amounts` are the counts in the unit of the cells, which is rows or weight.
+    """
     parts = cells.segments.column()
     of_rest, of_fired = weights(counts)[parts].T
 
@@ -54,7 +57,7 @@ def scaled_cells(cells: Cells, counts: Array) -> Cells:
         own = np.clip(fired[parts] - above, 0, side)
         return np.asarray(of_fired * own + of_rest * (side - own))
 
-    _, fp, tp = counts[:, :, 1].sum(axis=2).T
+    _, fp, tp = amounts[:, :, 1].sum(axis=2).T
     return cells._replace(
         positives=scaled(cells.positives, tp), negatives=scaled(cells.negatives, fp)
     )

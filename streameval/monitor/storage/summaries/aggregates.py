@@ -1,4 +1,4 @@
-"""The three mergeable aggregates of rows: outcome counts, peak scores, and score cells."""
+"""The mergeable aggregates of rows: outcome counts and weights, peak scores, and score cells."""
 
 from collections.abc import Iterable
 
@@ -7,26 +7,26 @@ import numpy as np
 from streameval.core import narrowest, stable_order
 from streameval.inputs.arrays import Array
 from streameval.monitor.settings import Settings
-from streameval.monitor.storage.records import OUTCOME, PEAK, STRETCH, UNLABELLED, joined
+from streameval.monitor.storage.records import (
+    NO_SCORE,
+    OUTCOME,
+    PEAK,
+    STRETCH,
+    UNLABELLED,
+    WEIGHED,
+    joined,
+)
+from streameval.monitor.storage.summaries.bins import Bins, distinct_pairs
 from streameval.state.bounded.cells import Cells, join_cells
-from streameval.state.exact.run import sort_rows
+from streameval.state.exact.run import EMPTY_RUN, sort_rows
 
 _MOST_UNJOINED = 1 << 20
+_ROUNDING = 1e-13
 
 
 def entries_of(rows: Array, step: int) -> tuple[Array, Array, Array]:
     """The distinct pairs of step and origin, ascending, and the index of each row's pair."""
-    steps, origins = rows["time"] // step, rows["origin"]
-    if not len(rows):
-        return steps, steps, steps
-    first, width = int(steps.min()), int(origins.max()) + 1
-    codes = (steps - first) * width + origins
-    if codes.max() < 8 * len(rows):
-        occupied = np.bincount(codes) > 0
-        present, places = np.flatnonzero(occupied), (occupied.cumsum() - 1)[codes]
-    else:
-        present, places = np.unique(codes, return_inverse=True)
-    return present // width + first, present % width, places
+    return distinct_pairs(rows["time"] // step, rows["origin"])
 
 
 def _highest(places: Array, scores: Array, size: int) -> Array:
@@ -35,29 +35,50 @@ def _highest(places: Array, scores: Array, size: int) -> Array:
     return highest
 
 
-def outcomes_of(rows: Array, settings: Settings) -> Array:
-    steps, origins, places = entries_of(rows, settings.step)
-    scores, fired = rows["score"], rows["fired"]
-    outcomes = np.zeros(len(steps), OUTCOME)
-    outcomes["step"], outcomes["origin"], outcomes["threshold"] = steps, origins, settings.threshold
-    outcomes["highest_unfired"] = _highest(places, np.where(fired, -np.inf, scores), len(steps))
-    kinds = 4 * (rows["label"] + 1) + 2 * fired.view(np.int8) + (scores >= settings.threshold)
-    counts = np.bincount(12 * places + kinds, minlength=12 * len(steps))
+def _slots(rows: Array, places: Array, label: str, settings: Settings) -> Array:
+    """Each row's index in the flattened counts of all entries."""
+    reaches = rows["score"] >= settings.threshold
+    return np.asarray(
+        12 * places + (4 * (rows[label] + 1) + 2 * rows["fired"].view("i1") + reaches)
+    )
+
+
+def outcomes_of(rows: Array, settings: Settings, bins: Bins | None = None) -> Array:
+    outcomes, places = (bins or Bins(settings.step)).entries(rows, OUTCOME)
+    unfired = np.where(rows["fired"], -np.inf, rows["score"])
+    outcomes["threshold"] = settings.threshold
+    outcomes["highest_unfired"] = _highest(places, unfired, len(outcomes))
+    counts = np.bincount(_slots(rows, places, "label", settings), minlength=12 * len(outcomes))
     outcomes["counts"] = counts.reshape(-1, 3, 2, 2)
     return outcomes
 
 
-def relabelled_outcomes(outcomes: Array, changes: Array, settings: Settings) -> Array:
-    """The result of `outcomes_of`, after these `RELABELLED` changes to its rows."""
-    width = int(outcomes["origin"].max()) + 1
-    places = (outcomes["step"] * width + outcomes["origin"]).searchsorted(
-        changes["time"] // settings.step * width + changes["origin"]
-    )
-    outcomes = joined([outcomes], OUTCOME)
-    decisions = changes["fired"].astype(np.intp), (changes["score"] >= settings.threshold) + 0
-    for field, change in (("old_label", -1), ("label", 1)):
-        np.add.at(outcomes["counts"], (places, changes[field] + 1, *decisions), change)
+def weights_of(rows: Array, settings: Settings, bins: Bins | None = None) -> Array:
+    """A `WEIGHED` record for each entry of `outcomes_of`."""
+    weighed, places = (bins or Bins(settings.step)).entries(rows, WEIGHED)
+    sums = np.bincount(_slots(rows, places, "label", settings), rows["weight"], 12 * len(weighed))
+    weighed["counts"] = sums.reshape(-1, 3, 2, 2)
+    return weighed
+
+
+def relabelled_outcomes(
+    outcomes: Array, changes: Array, settings: Settings, bins: Bins | None = None
+) -> Array:
+    """The result of `outcomes_of` or `weights_of`, after these `RELABELLED` changes to its rows."""
+    places = (bins or Bins(settings.step)).places(outcomes, changes)
+    outcomes, counts = joined([outcomes], outcomes.dtype), outcomes["counts"].flatten()
+    amounts = changes["weight"] if outcomes.dtype == WEIGHED else np.ones(len(changes), np.int32)
+    np.add.at(counts, _slots(changes, places, "label", settings), amounts)
+    _take_away(counts, _slots(changes, places, "old_label", settings), amounts)
+    outcomes["counts"] = counts.reshape(-1, 3, 2, 2)
     return outcomes
+
+
+def _take_away(sums: Array, places: Array, amounts: Array) -> None:
+    """What rounding leaves of weights that have all gone is set to 0."""
+    before = sums[places]
+    np.subtract.at(sums, places, amounts)
+    sums[places[sums[places] <= _ROUNDING * before]] = 0
 
 
 def peaks_of(rows: Array, settings: Settings) -> Array:
@@ -97,19 +118,53 @@ def _counted_labels(rows: Array, field: str, settings: Settings) -> Array:
     return labels
 
 
-def cells_of(rows: Array, parts: Array | None, max_bytes: int | None, settings: Settings) -> Cells:
+def cells_of(
+    rows: Array,
+    parts: Array | None,
+    max_bytes: int | None,
+    settings: Settings,
+    weighted: bool = False,
+) -> Cells:
     """The cells that `Grouped(Binary(max_bytes=...))` would keep of the labelled rows."""
     labels, scores = _counted_labels(rows, "label", settings), rows["score"].copy()
+    if weighted:
+        labels[rows["weight"] == 0] = UNLABELLED
     positives, negatives = (
-        sort_rows(None if parts is None else parts[own], narrowest(scores[own]), None)
+        sort_rows(
+            None if parts is None else parts[own],
+            narrowest(scores[own]),
+            rows["weight"][own] if weighted else None,
+        )
         for own in (np.flatnonzero(labels == label) for label in (1, 0))
     )
     budget = None if max_bytes is None else (max_bytes, 1)
-    return join_cells([], budget, (positives, negatives), adaptive=True)
+    return _plain(join_cells([], budget, (positives, negatives), adaptive=True))
+
+
+def _plain(cells: Cells) -> Cells:
+    """Without what the library keeps of the rounding of fractional weights."""
+    if "c" not in (cells.positives.dtype.kind, cells.negatives.dtype.kind):
+        return cells
+    positives, negatives = (side.astype(np.float64) for side in cells.weights())
+    return cells._replace(positives=positives, negatives=negatives)
+
+
+def scores_of(rows: Array, parts: Array | None, max_bytes: int | None) -> Cells:
+    """The cells of all rows that have a score, whatever their labels, as negatives."""
+    own = np.flatnonzero(rows["score"] != NO_SCORE)
+    run = sort_rows(None if parts is None else parts[own], narrowest(rows["score"][own]), None)
+    return join_cells(
+        [], None if max_bytes is None else (max_bytes, 1), (EMPTY_RUN, run), adaptive=True
+    )
 
 
 def relabelled_cells(
-    cells: Cells, changes: Array, parts: Array, max_bytes: int | None, settings: Settings
+    cells: Cells,
+    changes: Array,
+    parts: Array,
+    max_bytes: int | None,
+    settings: Settings,
+    weighted: bool = False,
 ) -> Cells:
     """The result of `cells_of`, after these `RELABELLED` changes to its rows, in their order.
 
@@ -117,16 +172,19 @@ def relabelled_cells(
     """
     old, new = (_counted_labels(changes, field, settings) for field in ("old_label", "label"))
     if (first := old == UNLABELLED).any():
-        added = cells_of(changes[first], parts[first], None, settings)
+        added = cells_of(changes[first], parts[first], None, settings, weighted)
         cells = sum_of_cells([cells, added], max_bytes)
-    moves = np.flatnonzero(~first & (old != new))
+    amounts = changes["weight"] if weighted else np.ones(len(changes), np.int64)
+    moves = np.flatnonzero(~first & (old != new) & (amounts > 0))
     if not len(moves):
         return cells
     # NumPy orders complex numbers by their real part and then by the imaginary, as pairs.
     pairs, places = np.unique(parts[moves] + 1j * changes["score"][moves], return_inverse=True)
-    gained = np.bincount(places, (new - old)[moves]).astype(np.int64)
+    gained = np.bincount(places, ((new - old) * amounts)[moves]).astype(amounts.dtype)
     starts = cells.segments.column() + 1j * cells.low.astype(np.float64)
-    positives, negatives = (side.astype(np.int64) for side in (cells.positives, cells.negatives))
+    positives, negatives = (
+        side.astype(amounts.dtype) for side in (cells.positives, cells.negatives)
+    )
     # The rows of a score lie in a cell of that score alone, or in a wider cell, or in both. They
     # are alike, so any of them can move: those of the first cell as far as they go, then the rest.
     is_one_score = cells.low == cells.high
@@ -136,8 +194,10 @@ def relabelled_cells(
             moved = gained
             if flags is is_one_score:
                 moved = gained.clip(-positives[at], negatives[at]) * (starts[at] == pairs)
-            np.add.at(positives, at, moved)
-            np.subtract.at(negatives, at, moved)
+            for side, gain in ((positives, moved), (negatives, -moved)):
+                np.add.at(side, at, gain.clip(min=0))
+            for side, loss in ((positives, -moved), (negatives, moved)):
+                _take_away(side, at, loss.clip(min=0))
             gained = gained - moved
     return cells._replace(positives=positives, negatives=negatives)
 
@@ -152,4 +212,4 @@ def sum_of_cells(pieces: Iterable[Cells], max_bytes: int | None) -> Cells:
         size += piece.size
         if size > max(_MOST_UNJOINED, held[0].size):
             held, size = [join_cells(held, budget)], 0
-    return join_cells(held, budget)
+    return _plain(join_cells(held, budget))

@@ -4,69 +4,26 @@ Memory holds no rows, only each page's range of times and its cached summaries. 
 summaries of the pages that lie within its period, and reads the rows of those that its ends cut.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, Generic, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.inputs.times import EARLIEST, LATEST
-from streameval.monitor.settings import Settings
 from streameval.monitor.storage.chunks import CHUNK_ROWS, Chunks
-from streameval.monitor.storage.origins import Grouping
 from streameval.monitor.storage.records import RELABELLED, joined
-from streameval.monitor.storage.summaries import aggregates
 from streameval.monitor.storage.summaries.cache import Cache, Cached
-from streameval.state.bounded.cells import Cells
-
-Summary = TypeVar("Summary")
+from streameval.monitor.storage.summaries.kinds import Kind, Summary
 
 PAGE_CHUNKS = 1024
 # With this many changes, the writer applies them to a page's summaries. The other bounds memory.
 _MANY_CHANGES, _MOST_CHANGES = 2048, 32_768
-
-
-@dataclass(frozen=True)
-class Kind(Generic[Summary]):
-    """One way to summarise rows."""
-
-    name: Hashable
-    of_rows: Callable[[Array], Summary]
-    # The summary after some `RELABELLED` changes. None if labels do not concern it.
-    relabelled: Callable[[Summary, Array], Summary] | None = None
-
-
-def outcomes_kind(settings: Settings) -> Kind[Array]:
-    return Kind(
-        "outcome",
-        partial(aggregates.outcomes_of, settings=settings),
-        partial(aggregates.relabelled_outcomes, settings=settings),
-    )
-
-
-def peaks_kind(settings: Settings) -> Kind[Array]:
-    return Kind("peaks", partial(aggregates.peaks_of, settings=settings))
-
-
-def stretches_kind(settings: Settings) -> Kind[Array]:
-    def of_rows(rows: Array) -> Array:
-        return aggregates.stretches_of(aggregates.peaks_of(rows, settings), settings)
-
-    return Kind("stretches", of_rows)
-
-
-def cells_kind(settings: Settings, grouping: Grouping, max_bytes: int | None) -> Kind[Cells]:
-    def of_rows(rows: Array) -> Cells:
-        parts = grouping.of_origin[rows["origin"]] if len(grouping.names) > 1 else None
-        return aggregates.cells_of(rows, parts, max_bytes, settings)
-
-    def relabelled(cells: Cells, changes: Array) -> Cells:
-        parts = grouping.of_origin[changes["origin"]]
-        return aggregates.relabelled_cells(cells, changes, parts, max_bytes, settings)
-
-    return Kind((grouping.fields, max_bytes), of_rows, relabelled)
+# A write waits while a page is summarised, so the writer makes only so many summaries at once.
+_KINDS_AT_ONCE = 5
+# Finding the rows of a tag's value means reading all rows, so a read keeps so many of them.
+_MOST_HELD_BYTES = 48 << 20
 
 
 @dataclass(frozen=True)
@@ -83,6 +40,7 @@ class Page:
     change_count: int = 0  # how many labels have changed in this edition
     changes: Array = field(default_factory=lambda: np.empty(0, RELABELLED))  # the latest of those
     is_prepared: bool = False  # whether the writer has summarised this edition
+    kinds_prepared: int = 0  # how far it has come, until then
 
     @property
     def chunks(self) -> range:
@@ -158,48 +116,84 @@ class Pages:
 
 class PageReader:
     """Reads one stream's pages, as they are at one moment. `with_truth` gives rows the labels that
-    count."""
+    count. It sees only the rows that have the values in `tagged`, which is by the tags' fields."""
 
     def __init__(
-        self, stream: int, chunks: Chunks, with_truth: Callable[[Array], Array], cache: Cache
+        self,
+        stream: int,
+        chunks: Chunks,
+        with_truth: Callable[[Array], Array],
+        cache: Cache,
+        tagged: Mapping[str, int],
     ) -> None:
         self._stream, self.chunks, self.with_truth, self._cache = stream, chunks, with_truth, cache
+        self._tagged = tagged
         # A period usually cuts two pages, whose rows it needs for each kind of summary.
         self._latest: dict[tuple[int, int, int], Array] = {}
+        self._held: dict[tuple[int, int, int], Array] = {}
+        self._details: set[str] = set()  # those that any summary has needed so far
 
-    def rows(self, page: Page, start: int = EARLIEST, end: int = LATEST + 1) -> Array:
-        return self.with_truth(self.chunks.between(page.chunks, start, end))
+    def expect(self, details: Iterable[str]) -> None:
+        """Spare reading the rows again for each kind of summary that needs another field."""
+        self._details.update(details)
 
-    def _rows_again(self, page: Page, start: int = EARLIEST, end: int = LATEST + 1) -> Array:
-        if (key := (page.number, start, end)) not in self._latest:
-            self._latest = dict([*self._latest.items()][-1:]) | {key: self.rows(page, start, end)}
-        return self._latest[key]
+    def rows(
+        self, page: Page, start: int = EARLIEST, end: int = LATEST + 1, details: Iterable[str] = ()
+    ) -> Array:
+        """With these further fields of `WHOLE_ROW`."""
+        rows = self.chunks.between(page.chunks, start, end, sorted(details), self._tagged)
+        return self.with_truth(rows)
+
+    def _afresh(
+        self, page: Page, kind: Kind[Summary], start: int = EARLIEST, end: int = LATEST + 1
+    ) -> Summary:
+        key = page.number, start, end
+        rows = self._latest.get(key, self._held.get(key))
+        if rows is None or not {*kind.details} <= {*(rows.dtype.names or ())}:
+            self.expect(kind.details)
+            rows = self.rows(page, start, end, self._details)
+            self._held.pop(key, None)
+            self._latest.pop(key, None)
+            held = sum(some.nbytes for some in self._held.values())
+            if self._tagged and held + rows.nbytes <= _MOST_HELD_BYTES:
+                self._held[key] = rows
+            else:
+                self._latest = dict([*self._latest.items()][-1:]) | {key: rows}
+        return kind.of_rows(rows)
 
     def summary(self, page: Page, kind: Kind[Summary], start: int, end: int) -> Summary:
         """That of the page's rows from `start` up to `end`."""
         if page.first < start or end <= page.last:
-            return kind.of_rows(self._rows_again(page, start, end))
+            return self._afresh(page, kind, start, end)
         return self._of_whole(page, kind)
 
     def _of_whole(self, page: Page, kind: Kind[Summary]) -> Summary:
-        key = self._stream, page.number, kind.name
+        key = self._stream, page.number, kind.name, *sorted(self._tagged.items())
         cached = self._cache.get(key, page.edition)
         missed = page.change_count - cached.change_count if cached and kind.relabelled else 0
         if missed < 0:  # the writer has cached labels that came after this snapshot
-            return kind.of_rows(self._rows_again(page))
+            return self._afresh(page, kind)
         summary: Summary
         if cached is None or missed > len(page.changes):
-            summary = kind.of_rows(self._rows_again(page))
+            summary = self._afresh(page, kind)
         elif missed and kind.relabelled:
-            summary = kind.relabelled(cached.summary, page.changes[-missed:])
+            changes = page.changes[-missed:]
+            for name, value in self._tagged.items():
+                changes = changes.take(np.flatnonzero(changes[name] == value))
+            summary = kind.relabelled(cached.summary, changes) if len(changes) else cached.summary
         else:
             return cast(Summary, cached.summary)
         self._cache.put(key, Cached(summary, page.edition, page.change_count))
         return summary
 
-    def prepared(self, page: Page, kinds: Iterable[Kind[Any]]) -> Page:
-        """The page, once its summaries of these kinds are cached and up to date."""
-        for kind in kinds:
+    def prepared(self, page: Page, kinds: Sequence[Kind[Any]], *, at_once: bool = False) -> Page:
+        """The page, once its summaries of these kinds, or the next few, are cached and current."""
+        done = len(kinds) if page.is_prepared or at_once else page.kinds_prepared + _KINDS_AT_ONCE
+        self.expect(name for kind in kinds[page.kinds_prepared : done] for name in kind.details)
+        for kind in kinds[:done]:
             self._of_whole(page, kind)
+        if done < len(kinds):
+            return replace(page, kinds_prepared=done)
         # A few changes stay, for the summaries of other kinds that reads have cached lately.
-        return replace(page, changes=page.changes[-_MANY_CHANGES // 2 :].copy(), is_prepared=True)
+        changes = page.changes[-_MANY_CHANGES // 2 :].copy()
+        return replace(page, changes=changes, is_prepared=True, kinds_prepared=0)

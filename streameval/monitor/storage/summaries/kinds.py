@@ -1,0 +1,105 @@
+"""The kinds of summary that a page of rows can have."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import partial
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from streameval.inputs.arrays import Array
+from streameval.monitor.settings import Settings
+from streameval.monitor.storage.origins import Grouping
+from streameval.monitor.storage.summaries import aggregates, confusions
+from streameval.monitor.storage.summaries.bins import Bins
+from streameval.state.bounded.cells import Cells
+
+Summary = TypeVar("Summary")
+
+
+@dataclass(frozen=True)
+class Kind(Generic[Summary]):
+    """One way to summarise rows."""
+
+    name: Hashable
+    of_rows: Callable[[Array], Summary]
+    # The summary after some `RELABELLED` changes. None if labels do not concern it.
+    relabelled: Callable[[Summary, Array], Summary] | None = None
+    details: tuple[str, ...] = ()  # the fields of `DETAILS` that it reads
+
+    def of_origins(self, flags: Array, name: Hashable) -> "Kind[Summary]":
+        """The same, of the rows whose origins are flagged. `name` stands for those flags."""
+
+        def own(rows: Array) -> Array:
+            return rows.take(np.flatnonzero(flags[rows["origin"]]))
+
+        def relabelled(summary: Summary, changes: Array) -> Summary:
+            assert self.relabelled
+            return self.relabelled(summary, some) if len(some := own(changes)) else summary
+
+        return Kind(
+            (self.name, name),
+            lambda rows: self.of_rows(own(rows)),
+            relabelled if self.relabelled else None,
+            self.details,
+        )
+
+
+def outcomes_kind(settings: Settings, bins: Bins | None = None) -> Kind[Array]:
+    return Kind(
+        ("outcome", bins.name) if bins else "outcome",
+        partial(aggregates.outcomes_of, settings=settings, bins=bins),
+        partial(aggregates.relabelled_outcomes, settings=settings, bins=bins),
+        bins.details if bins else (),
+    )
+
+
+def peaks_kind(settings: Settings) -> Kind[Array]:
+    return Kind("peaks", partial(aggregates.peaks_of, settings=settings))
+
+
+def stretches_kind(settings: Settings) -> Kind[Array]:
+    def of_rows(rows: Array) -> Array:
+        return aggregates.stretches_of(aggregates.peaks_of(rows, settings), settings)
+
+    return Kind("stretches", of_rows)
+
+
+def cells_kind(
+    settings: Settings, grouping: Grouping, max_bytes: int | None, weighted: bool = False
+) -> Kind[Cells]:
+    def of_rows(rows: Array) -> Cells:
+        parts = grouping.of_origin[rows["origin"]] if len(grouping.names) > 1 else None
+        return aggregates.cells_of(rows, parts, max_bytes, settings, weighted)
+
+    def relabelled(cells: Cells, changes: Array) -> Cells:
+        parts = grouping.of_origin[changes["origin"]]
+        return aggregates.relabelled_cells(cells, changes, parts, max_bytes, settings, weighted)
+
+    return Kind((grouping.fields, max_bytes, weighted), of_rows, relabelled, weight_field(weighted))
+
+
+def weights_kind(settings: Settings) -> Kind[Array]:
+    of_rows = partial(aggregates.weights_of, settings=settings)
+    return Kind("weights", of_rows, outcomes_kind(settings).relabelled, ("weight",))
+
+
+def scores_kind(grouping: Grouping, max_bytes: int | None) -> Kind[Cells]:
+    def of_rows(rows: Array) -> Cells:
+        parts = grouping.of_origin[rows["origin"]] if len(grouping.names) > 1 else None
+        return aggregates.scores_of(rows, parts, max_bytes)
+
+    return Kind(("scores", grouping.fields, max_bytes), of_rows)
+
+
+def confusions_kind(bins: Bins) -> Kind[Array]:
+    return Kind(
+        ("confusions", bins.name),
+        partial(confusions.confusions_of, bins=bins),
+        partial(confusions.relabelled_confusions, bins=bins),
+        (*confusions.FIELDS, *bins.details),
+    )
+
+
+def weight_field(weighted: bool) -> tuple[str, ...]:
+    return ("weight",) if weighted else ()
