@@ -24,10 +24,10 @@ class SideRows {
 
     // How many of the next rows have a score of at most `last`.
     [[nodiscard]] size_t count_up_to(double last) const {
-        return with_score_type(scores_ ? scores_->type() : Type::float32, [&](auto zero) {
-            if (!(low_ <= last)) {
-                return size_t{0};
-            }
+        if (!(low_ <= last)) {
+            return 0;
+        }
+        return with_score_type(scores_->type(), [&](auto zero) {
             // Mostly there are few, and it is quicker to compare a whole block than to stop early.
             const auto* const scores = scores_->as<decltype(zero)>() + next_;
             size_t rows = 0;
@@ -84,7 +84,7 @@ class SideRows {
 };
 
 // To give each score of a large batch a cell, only for the fit to pool most of them, would take
-// most of an update's time. So rows are pooled as they are read, at least as finely as a fit of
+// most of an update's time. So rows are pooled as they are read, about as finely as a fit of
 // these rows alone would pool them.
 class NewRows {
   public:
@@ -180,8 +180,11 @@ class NewRows {
         int64_t key = side.key_after(0);
         for (size_t row = stride; row < side.size(); row += stride) {
             const int64_t before = std::exchange(key, side.key_after(row));
-            counts[static_cast<size_t>(grid::differing_bits(before, key)) + 1] += before != key;
-            repeats_ += before == key ? stride : 0;
+            if (before == key) {
+                repeats_ += stride;
+            } else {
+                ++counts[static_cast<size_t>(grid::differing_bits(before, key)) + 1];
+            }
         }
         coarsest_ = fitting_level(counts, capacity_) > 0 ? fitting_level(counts, grid_cells) : 0;
     }
