@@ -131,20 +131,23 @@ def _losses(stream: Stream, before: Settings) -> list[str]:
     if kept_from is None or due.cutoff is None:
         return []
 
-    def sentence(key: str, verb: str, count: int, noun: str, more: str = "") -> list[str]:
+    def sentence(key: str, loss: str) -> str:
         old, new = (duration_text(getattr(side, key)) for side in (before, settings))
-        change = f'stream {describe(stream.name)} had {key} = "{old}", and "{new}"'
-        return [f"{change} {verb} {counted(count, noun)}{more}"] if count else []
+        return f'stream {describe(stream.name)} had {key} = "{old}", and "{new}" {loss}'
 
     found, dropped = [], ageing.kept_rows_before(due.cutoff, stream.reader(), stream.pages)
     if settings.retention < before.retention:
-        rows = dropped + ageing.folded_rows_before(due.cutoff // settings.step, stream.rollups)
-        incidents = sum(span.last < due.cutoff for span in stream.incidents.values())
-        found += sentence("retention", "deletes", rows, "row")
-        found += sentence("retention", "deletes", incidents, "incident")
+        counts = {
+            "row": dropped + ageing.folded_rows_before(due.cutoff // settings.step, stream.rollups),
+            "incident": sum(span.last < due.cutoff for span in stream.incidents.values()),
+        }
+        if lost := [counted(count, noun) for noun, count in counts.items() if count]:
+            found.append(sentence("retention", f"deletes {' and '.join(lost)}"))
     if settings.horizon < before.horizon:
         rows = ageing.kept_rows_before(kept_from, stream.reader(), stream.pages) - dropped
-        found += sentence("horizon", "folds", rows, "row", ", which then take no more labels")
+        if rows:
+            loss = f"folds {counted(rows, 'row')}, which then take no more labels"
+            found.append(sentence("horizon", loss))
     return found
 
 
