@@ -6,6 +6,7 @@
 import itertools
 import json
 import re
+import shutil
 import sqlite3
 import sys
 import tempfile
@@ -18,6 +19,9 @@ import numpy as np
 
 from bench.data import latent, sigmoid
 from bench.harness import duration, table
+from streameval.monitor.storage.database import Database
+from streameval.monitor.storage.records import CHUNK_ROWS, no_details
+from streameval.monitor.storage.tags import Tags
 from tests.support.serving import DAY, START, in_process
 
 BATCH, SOURCES, READS = 1000, 10, 5
@@ -34,6 +38,20 @@ QUERIES = {
     "`metrics?window=24h`": ("metrics", {"window": "24h"}),
     "`series?step=1d`": ("series", {"step": "1d"}),
     "`series?window=30d&step=1h`": ("series", {"window": "30d", "step": "1h"}),
+}
+# Each tag with its number of values. Merchants pass the limit, so some of them read "(other)".
+TAGS = {"channel": 3, "country": 30, "device": 200, "merchant": 1500}
+# More than the rows of a page, so that the rates include summarising one.
+TAGGED_BATCHES = 300
+TAG_QUERIES = {
+    **{f"`metrics?by=tag.{name}`": ("metrics", {"by": f"tag.{name}"}) for name in TAGS},
+    "`metrics?tag.country=country-3`": ("metrics", {"tag.country": "country-3"}),
+    "`metrics?tag.channel=channel-0`": ("metrics", {"tag.channel": "channel-0"}),
+    "`series?step=1d&tag.country=country-4`": (
+        "series",
+        {"step": "1d", "tag.country": "country-4"},
+    ),
+    "`metrics?by=tag.merchant&source=3`": ("metrics", {"by": "tag.merchant", "source": 3}),
 }
 
 
@@ -61,9 +79,22 @@ def batch(number, start, seconds_per_row):
     return numbers, times.tolist(), sigmoid(z - 3).tolist(), sources.tolist(), labels
 
 
-def as_predictions(numbers, *columns):
+def tag_values(seed, size):
+    """For each tag, the values of so many rows. All values are equally common."""
+    random = np.random.default_rng([2, seed])
+    return {
+        name: np.array([f"{name}-{n}" for n in range(count)], object)[
+            random.integers(count, size=size)
+        ].tolist()
+        for name, count in TAGS.items()
+    }
+
+
+def as_predictions(numbers, *columns, tags=None):
     rows = zip(uuids(numbers), *columns, strict=True)
     items = [{"id": i, "time": t, "score": s, "source": o, "label": y} for i, t, s, o, y in rows]
+    for item, *values in zip(items, *tags.values(), strict=True) if tags else ():
+        item["tags"] = dict(zip(tags, values, strict=True))
     return json.dumps(items).encode()
 
 
@@ -196,6 +227,8 @@ def run(rows=10_000_000):
                 rates("Labels of random old rows", np.array(labelled)),
             ],
         )
+        db.with_name("bare.db").unlink()
+        with_tags(db, batches)
         began = time.perf_counter()
         with in_process(db) as api:
             api.get("/healthz")
@@ -217,6 +250,65 @@ def run(rows=10_000_000):
                 "`metrics` right after the labels": duration(after_labels),
             }
             table([f"{batches * BATCH:,} rows", ""], (facts | hard_reads(api, first[0])).items())
+
+
+def give_tags(db, rows):
+    """Store the tags that these rows could have come with, which spares sending them all again."""
+    with closing(Database(db)) as database:
+        ((tables, _, _),) = database.streams()
+        tags, at_once = list(Tags().including(TAGS)), 1024 * CHUNK_ROWS
+        for first in range(0, rows, at_once):
+            size = min(at_once, rows - first)
+            details, values = no_details(at_once), tag_values(first, size)
+            times = np.full(size, (START + SPAN) * 10**6)
+            with tables.transaction():
+                for slot, tag in enumerate(tags):
+                    tags[slot], numbers, entries = tag.numbering(values[tag.name], times)
+                    details[tag.field][:size] = numbers
+                    tables.put_tags(entries)
+                for at in range(0, size, CHUNK_ROWS):
+                    number = (first + at) // CHUNK_ROWS
+                    tables.chunks.details.save(number, details[at : at + CHUNK_ROWS])
+
+
+def tagged_rates(name, tagged, plain, numbers, start):
+    """Each batch goes with its tags to one monitor, and then without them to the other."""
+    times = []
+    for number in numbers:
+        rows = batch(number, start + number, 1 / BATCH)
+        bodies = as_predictions(*rows, tags=tag_values(number, BATCH)), as_predictions(*rows)
+        pairs = zip((tagged, plain), bodies, strict=True)
+        times.append([post(api, "predictions", body) for api, body in pairs])
+    return rates(name, np.array(times))
+
+
+def with_tags(db, batches):
+    """On copies of the loaded database, one of which is given tags, and on two empty ones."""
+    count = min(TAGGED_BATCHES, batches)
+    with tempfile.TemporaryDirectory() as scratch:
+        tagged, plain, *empty = (Path(scratch) / f"{number}.db" for number in range(4))
+        with in_process(empty[0]) as one, in_process(empty[1]) as other:
+            found = [tagged_rates("The first rows", one, other, range(count), START)]
+        for copy, ending in itertools.product((tagged, plain), ("", "-wal")):
+            shutil.copy(f"{db}{ending}", f"{copy}{ending}")
+        give_tags(tagged, batches * BATCH)
+        began = time.perf_counter()
+        with in_process(tagged) as api:
+            api.get("/healthz")
+            start = time.perf_counter() - began
+            lines = [
+                [name, *(duration(timed(api.get, path, **query)) for _ in "ab")]
+                for name, (path, query) in TAG_QUERIES.items()
+            ]
+            with in_process(plain) as other:
+                name, later = f"After {batches * BATCH:,} rows", range(batches, batches + count)
+                found.append(tagged_rates(name, api, other, later, START + SPAN - batches))
+            lines += [
+                ["From the start to the first answer", duration(start), ""],
+                ["Peak memory", megabytes(memory(api, "VmHWM")), ""],
+            ]
+    table(["Predictions a second", "With 4 tags", "Without", "Ratio", "Slowest request"], found)
+    table([f"{batches * BATCH:,} rows with 4 tags", "First after a start", "Again"], lines)
 
 
 def hard_reads(api, labelled):

@@ -2,7 +2,7 @@
 
 The page is plain ES modules in `static`, with no build step. Each module of `sections/` has a
 `load`, which reads the API, and a `draw`. `figures.js` says which figures suit which stream.
-The route `/dashboard/{name}` is private, and may change in any release.
+The routes under `/dashboard/` are private, and may change in any release.
 """
 
 from pathlib import Path
@@ -37,3 +37,7 @@ def add_pages(app: FastAPI, api: APIRouter, read: Answer) -> None:
     @api.get("/dashboard/{name}", include_in_schema=False)
     async def details(name: str, query: Annotated[PeriodQuery, Query()]) -> Response:
         return await read(name, lambda stream: dashboard.details(query.period(stream)))
+
+    @api.get("/dashboard/{name}/tags", include_in_schema=False)
+    async def tags(name: str, query: Annotated[PeriodQuery, Query()]) -> Response:
+        return await read(name, lambda stream: dashboard.tags(query.period(stream)))

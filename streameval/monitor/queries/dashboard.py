@@ -12,6 +12,7 @@ from streameval.monitor.queries.evaluation import WholePeriod
 from streameval.monitor.queries.figures import Figures
 from streameval.monitor.queries.labels.doubts import Claim
 from streameval.monitor.queries.period import Period
+from streameval.monitor.queries.tag_breakdown import counts_by_tag
 from streameval.monitor.storage.origins import FIELDS
 
 _CURVE_STRIPS = 300
@@ -30,10 +31,30 @@ def details(period: Period) -> Figures:
             field: sorted(name for (name,) in stream.origins.by(field).names if name)
             for field in FIELDS
         },
+        "tags": sorted(stream.tags.by_name),
+        "has_weights": stream.progress.weighted > 0,
         "sources": _sources(period),
         "incidents": evaluation.incidents(),
         "curve": _curve(evaluation),
     }
+
+
+def tags(period: Period) -> list[Figures]:
+    """For each tag: how many values have rows, how many were tested, and the surely worse."""
+    found = []
+    for name, parts in counts_by_tag(period.of_kept_rows()):
+        listed, tested = parts.listed, int(parts.shortfalls.tested.sum())
+        largest = parts.verdict(int(parts.rows.argmax()))
+        found.append(
+            {
+                "tag": name,
+                "values": len(listed),
+                "tested": tested,
+                "worse": [parts.names[part] for part in parts.worse.tolist()],
+                "why_untested": None if tested else largest["undefined"]["worse_in"],
+            }
+        )
+    return found
 
 
 def _pinned(evaluation: WholePeriod) -> Figures:

@@ -1,6 +1,6 @@
 """The metrics of each value of a tag, and which values are surely worse than the others."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from streameval.metrics.keys import Key
 from streameval.metrics.parts import Parts
 from streameval.monitor.queries.evaluation import Breakdown
 from streameval.monitor.queries.figures import Column, Columns, Figures, unknown, with_ends
+from streameval.monitor.queries.labels.delay import Periods
 from streameval.monitor.queries.labels.doubts import Claim, against, why_not
 from streameval.monitor.queries.period import Period
 from streameval.monitor.queries.tag_period import TagPeriod, split_periods
@@ -29,9 +30,10 @@ _TOO_COARSE = (
 class TagBreakdown(Breakdown):
     """A part for each number of the tag's values. The first has the rows without the tag."""
 
-    def __init__(self, period: Period, name: str, *, with_scores: bool = True) -> None:
+    def __init__(self, period: Period, name: str, *, counts_of: Periods | None = None) -> None:
+        """`counts_of` is `Periods.of(period)`, from a caller that will read no scores."""
         self._tag = period.stream.tags.named(name)
-        periods = split_periods(period, self._tag, with_scores=with_scores)
+        periods = split_periods(counts_of or Periods.of(period), self._tag, counts_of is None)
         self._take(periods, None, len(self._tag.values))
 
     @cached_property
@@ -66,12 +68,27 @@ class TagBreakdown(Breakdown):
         parts = Parts.of_counts(Counts(*(column * is_sound for column in counts)))
         return shortfalls.of_slices(Datasets.of_parts(parts), is_sound)
 
+    @property
+    def worse(self) -> Array:
+        """The parts that are surely worse, those that cost the most first."""
+        return self.shortfalls.order[: self.shortfalls.worse.any(axis=1).sum()]
+
     def verdict(self, part: int) -> Figures:
         """`worse_in`: the keys in which this value is surely worse than the others together."""
         if self.shortfalls.tested[part]:
             return {"worse_in": list(map(str, self.shortfalls.failed(part)))}
         doubt = why_not(Claim.RATES, int(self.totals.doubts[part]))
         return unknown(["worse_in"], doubt or self._why_untested or _TOO_FEW)
+
+
+def counts_by_tag(period: Period) -> Iterator[tuple[str, TagBreakdown]]:
+    """Each of the stream's tags, for figures that need no scores. `period` has no folded rows."""
+    tags = period.stream.tags.by_name
+    periods = Periods.of(period)  # the tags share these, and so the rows that they have read
+    for own in filter(None, periods):
+        own.reader.expect(tag.field for tag in tags.values())
+    for name in sorted(tags):
+        yield name, TagBreakdown(period, name, counts_of=periods)
 
 
 def _unless(is_wide: Array, column: Column) -> Column:

@@ -113,9 +113,9 @@ class TagPeriod(Period):
         return joined((self._of_selected_rows(page, kind) for page in self._pages), CONFUSION)
 
 
-def split_periods(period: Period, tag: Tag, *, with_scores: bool = True) -> Periods:
-    """`Periods.of`, each split by the tag. `period` must have no folded rows."""
-    whole, labelled, recent = Periods.of(period)
+def split_periods(periods: Periods, tag: Tag, with_scores: bool = True) -> Periods:
+    """The periods must have no folded rows."""
+    whole, labelled, recent = periods
     if recent is None:
         split = TagPeriod(whole, tag, with_scores=with_scores)
         return Periods(split, split, None)

@@ -80,7 +80,7 @@ export class Reader {
   }
 
   // What no public route gives: see queries/dashboard.py.
-  details(view) {
-    return this.#get(`dashboard/${encodeURIComponent(view.stream)}`, selection(view));
+  details(view, part = "") {
+    return this.#get(`dashboard/${encodeURIComponent(view.stream)}${part}`, selection(view));
   }
 }

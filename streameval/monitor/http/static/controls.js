@@ -2,7 +2,7 @@
 
 import { $, element, fill, name, offer, preset } from "./dom.js";
 import { shortened } from "./spell.js";
-import { change, changeStream, chosenFields, link, pinning } from "./view.js";
+import { change, changeStream, chosenFields, fieldName, link, pinning } from "./view.js";
 
 const PINNED = "pinned";
 const WINDOWS = [
@@ -24,8 +24,8 @@ const choices = (names) => names.map((name) => [name, name]);
 // The status bar stays in view, so it is where a reader far down the page sees whose figures these are.
 function showChosen(view) {
   const chosen = chosenFields(view).map((field) => {
-    const clear = link(field, { [field]: null }, "show all", { "aria-label": `Show all ${field}s` });
-    return element("span", { title: view[field] }, `Only ${field} `, element("strong", {}, name(shortened(view[field], 41))), " (", clear, ") ");
+    const clear = link(field, { [field]: null }, "show all", { "aria-label": field === fieldName(field) ? `Show all ${field}s` : `Show all values of ${fieldName(field)}` });
+    return element("span", { title: view[field] }, "Only ", name(fieldName(field)), " ", element("strong", {}, name(shortened(view[field], 41))), " (", clear, ") ");
   });
   fill($("chosen"), chosen);
 }

@@ -8,15 +8,17 @@ import { Section } from "./section.js";
 import incidents from "./sections/incidents.js";
 import now from "./sections/now.js";
 import sources from "./sections/sources.js";
+import tags from "./sections/tags.js";
 import threshold from "./sections/threshold.js";
 import trend from "./sections/trend.js";
 import versions from "./sections/versions.js";
+import weights from "./sections/weights.js";
 import { changed, currentView } from "./view.js";
 
 const REFRESH_MS = 30_000;
 const OPENED = new Date().toISOString();
 
-const sections = [now, trend, sources, incidents, versions, threshold].map((section) => new Section(section));
+const sections = [now, weights, trend, sources, tags, incidents, versions, threshold].map((section) => new Section(section));
 const [headline] = sections;
 let reader = new Reader();
 let streams = { names: null, failure: null };

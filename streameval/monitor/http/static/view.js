@@ -43,13 +43,16 @@ export function pinning({ from, to }) {
   return { window: null, from: short(from), to: short(to) };
 }
 
-export const chosenFields = (view) => ["source", "version"].filter((field) => view[field]);
+// The fields that select rows by name: a source, a version, and tags such as `tag.country`.
+export const chosenFields = (view) =>
+  ["source", "version", ...Object.keys(view).filter((field) => field.startsWith("tag."))].filter((field) => view[field]);
+
+export const fieldName = (field) => field.replace(/^tag\./, "");
 
 // The parameters of the API that select the view's rows.
-export const selection = ({ window, from, to, source, version }) => ({
-  window: window === "all" ? undefined : window,
-  from,
-  to,
-  source,
-  version,
+export const selection = (view) => ({
+  window: view.window === "all" ? undefined : view.window,
+  from: view.from,
+  to: view.to,
+  ...Object.fromEntries(chosenFields(view).map((field) => [field, view[field]])),
 });

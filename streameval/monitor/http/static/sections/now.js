@@ -4,7 +4,7 @@ import { learn } from "../controls.js";
 import { $, bad, element, fill, name, small } from "../dom.js";
 import { FIGURES, interval, isDelayed, isDue, isNoted, judge, needsLabels, suited, text } from "../figures.js";
 import { counted, duration, moment, secondsBetween } from "../spell.js";
-import { chosenFields, link, pinning } from "../view.js";
+import { chosenFields, fieldName, link, pinning } from "../view.js";
 
 async function load(reader, view) {
   const [metrics, details] = await Promise.all([reader.metrics(view), reader.details(view)]);
@@ -14,7 +14,7 @@ async function load(reader, view) {
 const span = (from, to) => `${from ? moment(from) : "all rows up"} to ${moment(to)} UTC`;
 
 function subject({ metrics, details }, view) {
-  const chosen = chosenFields(view).map((field) => [`, ${field} `, name(view[field])]);
+  const chosen = chosenFields(view).map((field) => [", ", name(fieldName(field)), " ", name(view[field])]);
   const period = metrics.to && span(metrics.from, metrics.to).replace(/^a/, "A");
   const labelled = isDue(metrics) ? `cover ${span(metrics.labelled_from, metrics.labelled_to)}` : "cover none of this period yet";
   const age = details.newest && Math.max(0, Math.round(secondsBetween(details.newest, details.now)));
