@@ -45,6 +45,15 @@ def test_every_call_arrives(monitor, stream):
     ]
 
 
+def test_weights_and_tags_arrive(monitor, stream):
+    tags = {"shop": np.float64(7), 'a"b': np.str_("é"), "gap": math.nan, "new": np.True_}
+    with Client(monitor.url, stream.stream) as client:
+        client.prediction("a", 0.9, label=1, weight=Decimal("2.5"), tags=tags)
+        client.prediction("b", 0.9, tags=["shop"])
+    found = stream.metrics(weighted=True, **{"tag.shop": 7, 'tag.a"b': "é", "tag.new": "true"})
+    assert (client.rejected, found["tp"], stream.metrics(**{"tag.gap": ""})["tp"]) == (1, 2.5, 1)
+
+
 def test_firings_keep_their_end(monitor):
     with Client(monitor.url, "firings") as client:
         client.firing("a", START, START + 9000, "disk")
@@ -57,7 +66,7 @@ def test_a_bad_row_is_counted_and_logged_and_costs_no_other(monitor, stream, cap
     with Client(monitor.url, stream.stream) as client:
         for score in (math.nan, None, "high", object(), np.ones(2)):
             client.prediction("bad", score)
-        client.prediction("x" * 20_000, 0.5)
+        client.prediction("x" * 70_000, 0.5)
         client.prediction("\ud800", 0.5)
         client.prediction("coarse", 0.5, time=np.float32(START))
         client.prediction("good", 0.5)

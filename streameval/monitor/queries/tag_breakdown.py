@@ -49,7 +49,8 @@ class TagBreakdown(Breakdown):
         for key in keys if self.labelled.shares_cells else ():
             name = str(key.but(end=None, bounds=False))
             if bounds := found.get(f"{name}_bounds"):
-                is_wide = np.ptp(bounds.values, axis=1) > key.metric.widest
+                # The value is the middle of its bounds, and so is off by at most half their width.
+                is_wide = np.ptp(bounds.values, axis=1) / 2 > key.metric.widest
                 for own in {*with_ends([name], found)} - {f"{name}_bounds"}:
                     found[own] = _unless(is_wide, found[own])
         return found

@@ -22,7 +22,7 @@ from streameval.state.bounded.cells import Cells
 # The checks of labels must know how far labels have reached, so the newest rows keep their steps.
 _NEWEST_PAGES, _NEWEST_STEPS = 2, 72
 # Up to so many rows are read afresh, with the whole `max_bytes` for each value.
-_FEW_ROWS = 1_000_000
+_FEW_ROWS = 500_000
 
 
 class TagPeriod(Period):

@@ -21,6 +21,7 @@ from serving import DAY, HOUR, START, in_thread, manual_block, row
 import streameval as se
 from streameval.cli.reading import sql
 from streameval.cli.sending import link, outbox
+from streameval.monitor.queries.period import Period
 
 ROOT = Path(__file__).parents[3]
 NOW = 181 * DAY
@@ -30,6 +31,7 @@ NOW = 181 * DAY
 def server(tmp_path_factory):
     streams = {"judged": {"truth": "incidents"}, "recent": {"retention": "400d"}}
     streams |= {f"short {name}": {"horizon": "7d"} for name in ("late", "alone", "rerun", "order")}
+    streams["test_classes_are_sent_by_name"] = {"classes": ["7", "NA", "a,b"]}
     db = tmp_path_factory.mktemp("send") / "monitor.db"
     with in_thread(db, streams=streams, retention="30000d") as api:
         yield api
@@ -345,3 +347,27 @@ def test_the_manuals_example(cli, tmp_path):
         command = command.replace("http://127.0.0.1:8321", api.url)
         arguments = shlex.split(command.replace("examples/", f"{ROOT}/examples/"))
         assert cli(*arguments[1:]) == manual_block("Sent to the stream", "sending.md")
+
+
+def test_tags_and_weights_are_sent_only_if_named(send, api):
+    lines = [("a", START, 0.9, 1, 2.5, "NA", "7.0"), ("b", START, 0.1, 1, 7.5, "", 7)]
+    rows = table("id,time,score,label,weight,country,tag.shop", lines)
+    flags = "--weight", "weight", "--tag", "country", "--tag", "tag.shop"
+    for stored in (2, 0):
+        assert send(*flags, predictions=rows)["predictions"][1] == stored
+    found = api.metrics(weighted=True, by="tag.country", **{"tag.shop": 7})
+    assert (found["recall"], [part["tag.country"] for part in found["parts"]]) == (
+        0.25,
+        [None, "NA"],
+    )
+    assert "is not a weight" in str(send(*flags, predictions=rows.replace("2.5", "-1"), status=2))
+    send(predictions=rows.replace("a,", "c,").replace("b,", "d,"))
+    assert api.metrics(weighted=True)["count"] == 12
+
+
+def test_classes_are_sent_by_name(send, api, server):
+    rows = table("id,time,predicted,label", [(1, START, "7.0", 7), (2, START, "NA", "")])
+    assert send(predictions=rows, labels='id,label\n2,"a,b"\n')["labels"][:2] == (2, 2)
+    found = Period(server.registry.streams[api.stream]).confusions()
+    assert found[["truth", "predicted"]].tolist() == [(0, 0), (2, 1)]
+    assert "none of the stream's classes" in str(send(labels="id,label\n1,dog\n", status=2))

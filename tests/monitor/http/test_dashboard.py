@@ -102,6 +102,35 @@ def test_a_labelled_stream_shows_the_figures_of_the_api(page, api):
     assert all(url.startswith((api.url, "data:")) for url in page.requested)
 
 
+def test_tags_and_weights_have_sections_only_where_they_are_used(page, api):
+    visit(page, api, "reviews")
+    expect(page.locator("#tags:visible, #weights:visible")).to_have_count(0)
+    rows = [
+        row(n, n, 0.9 * (n % 7 < 3 and n % 10 > (7 if n % 3 == 1 else 0)), label=n % 7 < 3)
+        | {
+            "weight": 9 if n % 3 == 1 else 1,
+            "tags": {"app": n // 300, MARKUP: ["DE", MARKUP, ""][n % 3]},
+        }
+        for n in range(600)
+    ]
+    api.on("tagged").predict(*rows)
+    api = visit(page, api, "tagged")
+    expect(page.locator("#weights [data-figure=recall]")).to_have_text(
+        [rate(api.metrics(weighted=weighted), "recall") for weighted in (False, True)]
+    )
+    expect(page.locator("#tag-verdicts li")).to_contain_text(
+        [f"{MARKUP}: 1 of 3 values is surely worse", "app: none of 2 values is surely worse"]
+    )
+    first = column(page, "#tags", "Value").first
+    expect(first).to_have_text(f"{MARKUP}misses more positives")
+    first.locator("a").click()
+    own = api.metrics(**{f"tag.{MARKUP}": MARKUP})
+    expect(tile(page, "recall").locator("strong")).to_have_text(rate(own, "recall"))
+    expect(page.locator("#tags h3")).to_have_text("By app")
+    page.locator("#chosen a").click()
+    expect(page.locator("#tag-verdicts li")).to_have_count(2)
+
+
 def test_charts_mark_versions_and_take_lines_one_at_a_time(page, api):
     api = visit(page, api, "payments", step="1d", **UNPAIRED)
     chart = page.locator("#charts [data-figure=recall]")

@@ -23,7 +23,7 @@ _MANY_CHANGES, _MOST_CHANGES = 2048, 32_768
 # A write waits while a page is summarised, so the writer makes only so many summaries at once.
 _KINDS_AT_ONCE = 5
 # Finding the rows of a tag's value means reading all rows, so a read keeps so many of them.
-_MOST_HELD_BYTES = 48 << 20
+_MOST_HELD_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)

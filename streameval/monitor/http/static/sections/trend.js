@@ -4,7 +4,7 @@ import { Chart, roundTicks } from "../chart.js";
 import { $, bad, element, fill, name, offer, swatch } from "../dom.js";
 import { ends, FIGURES, interval, isDelayed, isDue, needsLabels, pendingIncidents, suited, text } from "../figures.js";
 import { amount, duration, moment, percent, rate, secondsBetween, tick } from "../spell.js";
-import { change, chosenFields, currentView, link, pinning } from "../view.js";
+import { change, chosenFields, fieldName, currentView, link, pinning } from "../view.js";
 
 const COLOURS = ["#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8a6fd1", "#999933", "#0072b2"];
 const STEPS = ["1h", "6h", "1d", "7d"];
@@ -86,7 +86,7 @@ function showLegend({ details: { names }, ofRows: { lines } }, view) {
     const hide = link(id, { line: view.line.filter((other) => other !== id) }, "hide");
     return element("span", {}, swatch(colour), `${field} `, name(value), " ", hide);
   });
-  const chosen = chosenFields(view).map((field, i) => [i > 0 && ", ", `${field} `, name(view[field])]);
+  const chosen = chosenFields(view).map((field, i) => [i > 0 && ", ", name(fieldName(field)), " ", name(view[field])]);
   fill($("legend"), element("span", {}, swatch(INK), chosen.length ? chosen : "overall"), entries);
   const others = ["source", "version"]
     .filter((field) => !view[field] && names[field].length > 1)
