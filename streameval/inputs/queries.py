@@ -1,5 +1,6 @@
 """The forms in which `Ranking` takes its queries, each to flat lists of candidates."""
 
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set, ValuesView
 from itertools import chain
 from typing import Any, NamedTuple, NoReturn
@@ -14,6 +15,8 @@ from streameval.inputs.numbers import as_numbers, score_problem
 MOST_GRADE = float(np.finfo(np.float32).max)  # so that no sum of grades overflows
 _BAD_GRADE = Problem("bad_truth", "is not a grade, which is a finite number that is not negative")
 _PAD = "pad the queries to one length, and drop the padding with mask="
+# What pads a list of ids: in a masked array, in a vector index's answer, and in torch's labels.
+_MARKS = frozenset({None, -1, -100})
 
 
 class Candidates(NamedTuple):
@@ -155,21 +158,24 @@ def listed(y_true: object, ranked: object, mask: object, min_relevance: float) -
     is_query = None
     if mask is not None and _matrix("mask", mask).ndim == 1:  # the lists may then be ragged
         is_query = _kept(mask, (len(lists), 1))[:, 0]
-        lists = [ids if counts else [] for ids, counts in zip(lists, is_query, strict=True)]
+        for query in np.flatnonzero(~is_query).tolist():
+            judged[query], lists[query] = [], []
     elif mask is not None:
         kept = _kept(mask, _matrix("ranked", lists).shape)
         lists = [
             [one for one, keep in zip(*pair, strict=True) if keep]
             for pair in zip(lists, kept.tolist(), strict=True)
         ]
+    if getattr(y_true, "ndim", None) == 2:
+        _refuse_trailing_zeros(judged)
     # A plain collection says that its ids are relevant, whatever grade that takes.
     grades, missed, examples = [], [], {}
     for query, (truth, ids) in enumerate(zip(judged, lists, strict=True)):
         try:
             own = _graded(query, truth, max(1, min_relevance))
-            if None in (distinct := set(ids)):  # as a masked array gives its padding
-                lists[query] = ids = [one for one in ids if one is not None]
-                distinct.remove(None)
+            if _is_padded(ids, distinct := set(ids)) and not isinstance(ids, Mapping):
+                lists[query] = ids = [one for one in ids if one in own or not _is_mark(one)]
+                distinct = set(ids)
             if len(distinct) < len(ids):
                 _refuse_repeat(query, ids)
         except TypeError:  # an entry has no hash
@@ -197,17 +203,41 @@ def listed(y_true: object, ranked: object, mask: object, min_relevance: float) -
     )
 
 
+def _is_mark(one: object) -> bool:
+    return one in _MARKS or (isinstance(one, float) and math.isnan(one))
+
+
+def _is_padded(ids: Collection[Any], distinct: Set[Any]) -> bool:
+    """A table pads with NaN, which a set cannot look up, and only at the end of a row."""
+    if not _MARKS.isdisjoint(distinct):
+        return True
+    return isinstance(ids, list | tuple) and bool(ids) and _is_mark(ids[-1])
+
+
+def _refuse_trailing_zeros(judged: Sequence[Sequence[Any]]) -> None:
+    """0 may be an id, so it cannot be skipped. A row of only 0s and 1s has an error of its own."""
+    for query, ids in enumerate(judged):
+        if ids[-2:] == [0, 0] and any(one not in (0, 1) for one in ids):
+            problem = Problem("bad_truth", "seems to be padded with the id 0", "pad it with -1")
+            raise RowError("y_true", (query,), problem, describe(ids))
+
+
 def _graded(query: int, truth: Any, grade: float) -> dict[Any, Any]:
     if isinstance(truth, Mapping):
         return dict(truth)
     if not isinstance(truth, list | tuple | Set):
-        if as_label(truth) is None:
+        if as_label(truth) is None or truth in _MARKS:
             problem = Problem(
-                "bad_truth", "is neither an id, a collection of ids, nor a dict of grades"
+                "bad_truth",
+                "is neither an id, a collection of ids, nor a dict of grades",
+                "if it marks padding, drop it with mask=",
             )
             raise RowError("y_true", (query,), problem, describe(truth))
         return {truth: grade}
     own = dict.fromkeys(truth, grade)
+    if _is_padded(truth, own.keys()):
+        truth = [one for one in truth if not _is_mark(one)]
+        own = dict.fromkeys(truth, grade)
     if len(own) < len(truth) and own.keys() <= {0, 1}:
         problem = Problem("bad_truth", "looks like flags", "with ranked=, list the relevant ids")
         raise RowError("y_true", (query,), problem, describe(truth))
@@ -217,8 +247,12 @@ def _graded(query: int, truth: Any, grade: float) -> dict[Any, Any]:
 def _refuse_repeat(query: int, ids: Sequence[Any]) -> NoReturn:
     seen: set[Any] = set()
     rank = next(rank for rank, one in enumerate(ids) if one in seen or seen.add(one))  # type: ignore[func-returns-value]
-    problem = Problem("other", "is retrieved twice", "if it marks padding, drop it with mask=")
+    problem = Problem("other", "is retrieved twice", "pad with -1, or drop padding with mask=")
     raise RowError("ranked", (query, rank), problem, describe(ids[rank]))
+
+
+def _is_fraction(one: object) -> bool:
+    return isinstance(one, float) and not one.is_integer()
 
 
 def _require_alike(query: int, relevant: Collection[Any], ids: Collection[Any]) -> None:
@@ -226,6 +260,15 @@ def _require_alike(query: int, relevant: Collection[Any], ids: Collection[Any]) 
     one, other = next(iter(relevant)), next(iter(ids))
     if any(hasattr(each, "detach") for each in (one, other)):
         raise RowError("y_true or ranked", (query,), "the ids are a list of tensors: stack them")
+    if isinstance(other, tuple) and not isinstance(one, tuple):
+        advice = "pass the ids alone, or a dict of their scores"
+        problem = Problem("bad_shape", "is not an id", advice)
+        raise RowError("ranked", (query, 0), problem, describe(other))
+    for rank, each in enumerate(() if any(map(_is_fraction, relevant)) else ids):
+        if _is_fraction(each):
+            advice = "pass the ids, such as the indices of topk"
+            problem = Problem("other", "is not whole, so it looks like a score", advice)
+            raise RowError("ranked", (query, rank), problem, describe(each))
     if isinstance(one, str) != isinstance(other, str):
         fault = f"can never equal a relevant id such as {describe(one)}"
         problem = Problem("mixed_kinds", fault, "use numbers or strings, not both")

@@ -14,6 +14,7 @@ from streameval.metrics import curves
 from streameval.metrics.catalogue import CATALOGUE
 from streameval.metrics.counts import Counts, ratio, sum_at
 from streameval.metrics.families import ranks
+from streameval.metrics.families.detection import MAP
 from streameval.metrics.keys import Key
 from streameval.metrics.lazy import lazy
 from streameval.metrics.parts import Parts
@@ -213,6 +214,11 @@ class RankingSetup(UnitSetup):
 
     min_relevance: float
     empty: str
+
+    def own_formula(self, key: Key) -> Formula | str | None:
+        if key.metric is MAP:
+            return "that is the mAP of boxes. The MAP of queries is average_precision"
+        return super().own_formula(key)
 
     def datasets(self, state: Any, size: int = 1) -> RankingDatasets:
         return RankingDatasets(self, size, state.units)

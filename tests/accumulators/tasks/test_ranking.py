@@ -240,6 +240,10 @@ def test_an_id_is_unique_within_a_group_and_a_step():
         (([{"a"}],), {"ranked": [["a"], ["b"]]}, "y_true has 1 queries, but ranked has 2"),
         (([{"7"}],), {"ranked": [[7]]}, "7 can never equal a relevant id such as '7'"),
         (([[0, 1, 0]],), {"ranked": [[1, 2]]}, "looks like flags"),
+        ((np.array([[7, 0, 0]]),), {"ranked": [[7, 2]]}, "padded with the id 0"),
+        (([-100],), {"ranked": [[7, 2]]}, "-100 is neither an id.*mask="),
+        (([7],), {"ranked": [[3.0, 0.25]]}, "0.25 is not whole, so it looks like a score"),
+        (([7],), {"ranked": [[(7, 0.9)]]}, "pass the ids alone"),
         (({"q": {"a": 1}},), {"ranked": {"q": {"a": 1}}}, "a list with an entry for each query"),
     ],
 )
@@ -287,3 +291,21 @@ def test_classes_are_not_queries(key):
     for task in se.Multiclass(3), se.Multilabel(3):
         with pytest.raises(se.InputError, match="use Ranking"):
             task.compute().to_dict([key])
+
+
+@pytest.mark.parametrize("mark", [-1, -100, None, math.nan])
+def test_padding_in_lists_of_ids_is_neither_relevant_nor_retrieved(mark):
+    relevant, ranked = [[5, mark, mark], [1, 2, 3]], [[4, 5, mark, mark], [3, 9, 8, mark]]
+    expected = ranking([[5], [1, 2, 3]], ranked=[[4, 5], [3, 9, 8]])
+    assert ranking(relevant, ranked=ranked) == expected
+    assert ranking(np.array(relevant), ranked=np.array(ranked)) == expected
+    assert ranking([5, mark], ranked=ranked, mask=[1, 0]) == ranking([5], ranked=[[4, 5]])
+
+
+def test_a_mark_that_has_a_grade_is_an_id():
+    assert ranking([{-1: 1}], ranked=[[4, -1]]) == ranking([7], ranked=[[4, 7]])
+
+
+def test_map_leads_to_its_key():
+    with pytest.raises(se.InputError, match="MAP of queries is average_precision"):
+        se.Ranking().compute().to_dict(["map"])
