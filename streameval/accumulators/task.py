@@ -206,7 +206,8 @@ class Task(ABC, Generic[Result]):
                     f"as in classes={{0: {describe(known[0])}, ...}}"
                 )
             elif known == range(len(known)):
-                advice = "to use other labels, list them in `classes`, in the order of the columns"
+                order = ", in the order of the columns" if "y_score" in self.ARGUMENTS else ""
+                advice = f"to use other labels, list them in `classes`{order}"
             return Problem("unknown_class", fault, advice, "classes")
         if isinstance(label, float):
             fault = "is not whole, so it looks like a score"

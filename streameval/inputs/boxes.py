@@ -180,7 +180,7 @@ def image_ids(truth: Images, detected: Images) -> Sequence[Any] | None:
 
 
 def true_boxes(images: Images, box_format: BoxFormat, labels: Array) -> TrueBoxes:
-    boxes = _as_corner_and_size(images.boxes, box_format)
+    boxes = as_corner_and_size(images.boxes, box_format)
     if np.count_nonzero(are_inverted := np.minimum(boxes[:, 2], boxes[:, 3]) < 0):
         fault = f"has a negative side if box_format is {box_format!r}"
         advice = "COCO's files have 'xywh', torchvision has 'xyxy', and YOLO has 'cxcywh'"
@@ -196,12 +196,13 @@ def detected_boxes(images: Images, box_format: BoxFormat, labels: Array) -> Dete
     """A box may have a negative side, as those of an untrained model do. It overlaps nothing."""
     scores = images.numbers("scores")
     images.require("scores", scores == scores, "is missing or not a number (NaN)")
-    boxes = _as_corner_and_size(images.boxes, box_format)
+    boxes = as_corner_and_size(images.boxes, box_format)
     return DetectedBoxes(images.starts, boxes.ravel(), labels, scores)
 
 
-def _as_corner_and_size(boxes: Array, box_format: BoxFormat) -> Array:
-    """In place, and a column at a time: NumPy is slow along an axis of two."""
+def as_corner_and_size(boxes: Array, box_format: BoxFormat) -> Array:
+    """A column at a time: NumPy is slow along an axis of two."""
+    boxes = boxes.copy()
     for axis in 0, 1:
         if box_format == "xyxy":
             boxes[:, axis + 2] -= boxes[:, axis]

@@ -13,6 +13,7 @@ from streameval.accumulators.tasks.units import UnitAccumulator, UnitTask
 from streameval.errors import Problem
 from streameval.inputs import boxes
 from streameval.inputs.arrays import Array, describe
+from streameval.inputs.box_mismatch import refuse_mismatch, true_positives
 from streameval.inputs.boxes import BoxFormat, Images
 from streameval.inputs.ids import read_ids
 from streameval.inputs.labels import LabelColumn, Vocabulary
@@ -69,13 +70,14 @@ class DetectionTask(UnitTask[DetectionResult]):
         # The detections of the first batch often have all labels, which are then numbered in order.
         labels, detected_labels = self._label_ids(labels, detected)
         labels, true_labels = self._label_ids(labels, truth)
+        true_boxes = boxes.true_boxes(truth, self.box_format, true_labels)
+        detections = boxes.detected_boxes(detected, self.box_format, detected_labels)
         starts, found, scores, outcomes, sought, ranges, digests, true_digests = core.match_boxes(
-            boxes.true_boxes(truth, self.box_format, true_labels),
-            boxes.detected_boxes(detected, self.box_format, detected_labels),
-            self._thresholds,
-            self.max_detections,
+            true_boxes, detections, self._thresholds, self.max_detections
         )
         outcomes = outcomes.view(np.uint8).reshape(-1, len(self._thresholds))
+        if 4 * true_positives(outcomes[:, 0]) < len(true_labels):
+            refuse_mismatch((truth, detected), true_boxes, detections, self.box_format)
         kept = {LABEL: found, "score": core.narrowest(scores), "outcome": outcomes}
         tables = {
             "detections": Ragged(starts, kept),

@@ -111,6 +111,9 @@ class DetectionSetup(UnitSetup):
         if not isinstance(formula, Formula):
             return formula
         if key.metric is MAP_AT_IOU and not self.has_level(iou := key.arguments[0] / 100):
+            if 0 < key.arguments[0] < 1:
+                meant = key.but(parameter=f"{key.arguments[0] * 100:g}")
+                return f"the IoU is given in percent, as in {meant}"
             return _formula(key.metric, self._not_matched(iou))
         if key.metric is MAR and (limit := key.arguments[0]) > self.max_detections:
             kept = f"only {self.max_detections:,} detections were kept for each image and class"

@@ -49,6 +49,11 @@ class BoxesResult(UnitsResult):
                 return self._number(Key.parse(name))
             return super().__getattr__(name)
 
+    def _what_to_read(self, name: str) -> str | None:
+        if not name.startswith("_") and hasattr(BinaryResult, name):
+            return f"choose an IoU threshold first, as in at_iou(0.5).{name}"
+        return super()._what_to_read(name)
+
     @property
     def default_keys(self) -> list[str]:
         """Those of `to_dict()`: COCO's 12 figures, in its order."""

@@ -1,5 +1,6 @@
 """`Detection` against pycocotools, on every form of input, and in any split."""
 
+import itertools
 import json
 import math
 import pickle
@@ -278,3 +279,47 @@ def test_a_state_that_no_images_give_is_refused(name, forge):
     header, arrays = archive.unpack(golden_states()["detection"].to_bytes())
     with pytest.raises(se.StateError, match="damaged"):
         se.from_bytes(archive.pack(header, dict(arrays) | {name: forge(arrays[name])}))
+
+
+CORNERS = np.array([[100.0 + 70 * i, 200, 150 + 70 * i, 260] for i in range(6)])
+SIDES = CORNERS[:, 2:] - CORNERS[:, :2]
+WRITTEN = {
+    "xyxy": CORNERS,
+    "xywh": np.hstack([CORNERS[:, :2], SIDES]),
+    "cxcywh": np.hstack([CORNERS[:, :2] + SIDES / 2, SIDES]),
+}
+
+
+def one_image(true, found, box_format="xyxy"):
+    y_true = [{"boxes": true, "labels": [1] * 6}]
+    y_pred = [{"boxes": found, "labels": [1] * 6, "scores": [0.5] * 6}]
+    return fed(y_true, y_pred, None, box_format=box_format).compute()
+
+
+@pytest.mark.parametrize(("declared", "other"), list(itertools.permutations(WRITTEN, 2)))
+def test_one_side_in_another_format_is_refused(declared, other):
+    with pytest.raises(se.InputError, match=f"y_pred's boxes.*seems to be '{other}'"):
+        one_image(WRITTEN[declared], WRITTEN[other], declared)
+    with pytest.raises(se.InputError, match=f"y_true's boxes.*'{other}'"):
+        one_image(WRITTEN[other], WRITTEN[declared], declared)
+
+
+def test_fractions_against_pixels_are_refused():
+    with pytest.raises(se.InputError, match=r"y_pred's boxes.*fractions of the image"):
+        one_image(CORNERS, CORNERS / 640)
+    with pytest.raises(se.InputError, match=r"y_true's boxes.*fractions of the image"):
+        one_image(CORNERS / 640, CORNERS)
+    assert one_image(CORNERS / 640, CORNERS / 640 + 0.2).map == 0
+
+
+@pytest.mark.parametrize("spread", [0, 0.3, 300])
+def test_an_untrained_model_is_not_refused(spread):
+    assert one_image(CORNERS, np.random.default_rng(0).normal(0, spread, (6, 4))).map == 0
+
+
+def test_slips_in_reading_name_the_way_on():
+    result = one_image(CORNERS, CORNERS)
+    with pytest.raises(se.InputError, match="in percent, as in map_50"):
+        result.to_dict(["map_0.5"])
+    with pytest.raises(AttributeError, match=r"at_iou\(0.5\).pr_curve"):
+        result[1].pr_curve()
