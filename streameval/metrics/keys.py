@@ -203,6 +203,9 @@ def _nearest(found: re.Match[str]) -> str:
         of_boxes = given.replace("_at", "")
         usual, of_boxes = (describe(before + name + after) for name in (usual, of_boxes))
         return f"did you mean {usual} or, for boxes, {of_boxes}?"
+    if given == "loss":
+        return f"did you mean {describe(before + 'log_loss' + after)} or, for Mean, 'mean'?"
+    given = re.sub(r"^m?rr(?=_at_)", "reciprocal_rank", given)
     # Elsewhere the average is written as in f1_macro or mean_iou.
     if moved := re.fullmatch(r"(.+)_(macro|micro|weighted)|(?:mean_|m(?=iou$))(.+)", given):
         given, before = moved[1] or moved[3], f"{before}{moved[2] or 'macro'}_"
@@ -211,6 +214,8 @@ def _nearest(found: re.Match[str]) -> str:
     for metric in CATALOGUE.values():
         usual = "10" if metric.parameter and metric.parameter.whole else "0.5"
         fits = number and (number[0].isdigit() or usual != "10")
+        if number and metric.parameter and float(number[0]) > metric.parameter.high:
+            fits = False
         key = Key(metric, number[0] if number and fits else usual)
         # A meaning gives the metric's other names with a capital letter, as MRR or Jaccard.
         others = re.findall(r"(?<=[a-z:] )[A-Z]\w\w+", metric.meaning)

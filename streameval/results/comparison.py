@@ -226,7 +226,7 @@ class Comparison(KeyedResult):
         if bare and not values.can_answer(setup, key.but(pooled=False, groupwise=False)):
             key = key.but(average="macro") if key.metric.of_part else key
         if isinstance(side, GroupedResult):
-            return key.but(pooled=True) if side.is_of_each_group(key) else key
+            return side.of_all_groups(key)
         return key.but(average=None) if setup.is_mean and key.average == "macro" else key
 
     def _sides(self, key: Key) -> list[tuple[Side, ClassifierResult, Key]]:

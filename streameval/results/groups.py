@@ -17,7 +17,7 @@ from streameval.metrics.families.amounts import COUNT
 from streameval.metrics.keys import Key, shown
 from streameval.metrics.lazy import lazy
 from streameval.metrics.record import Shown
-from streameval.metrics.values import Estimate
+from streameval.metrics.values import Estimate, can_answer
 from streameval.results.averages import Average
 from streameval.results.base import Number
 from streameval.results.binary import BinaryResult
@@ -128,6 +128,10 @@ class GroupedResult(Named[Part]):
         """Whether a key names neither one group nor all, so that each group has its own value."""
         return not (key.pooled or key.groupwise) and key.part is None
 
+    def of_all_groups(self, key: Key) -> Key:
+        """What a key stands for where one number is wanted of all the groups."""
+        return key.but(pooled=True) if self.is_of_each_group(key) else key
+
     def estimate(self, key: Key) -> Estimate:
         """The dataset that answers a key, and the key as that dataset knows it."""
         if key.groupwise:
@@ -138,7 +142,7 @@ class GroupedResult(Named[Part]):
             return Estimate(self.data, key.but(pooled=False), self._groups.datasets)
         if key.part is not None:
             return self._part(self._names.index_of(key.part)).estimate(key.but(part=None))
-        choices = [key.but(pooled=True), key.but(groupwise=True), key.but(part="NAME")]
+        choices = [self.of_all_groups(key), key.but(groupwise=True), key.but(part="NAME")]
         listed = ", ".join(map(str, choices))
         raise InputError(f"cannot read {describe(str(key))}: say of which rows, as in {listed}")
 
@@ -168,10 +172,7 @@ class _AveragedGroups(GroupedResult[Part]):
 
     def interval(self, name: str, level: float = 0.95, seed: int = 0) -> Interval:
         """(low, high), from resampling whole groups. A bare key stands for the pooled one."""
-        key = Key.parse(name)
-        return super().interval(
-            str(key.but(pooled=True) if self.is_of_each_group(key) else key), level, seed
-        )
+        return super().interval(str(self.of_all_groups(Key.parse(name))), level, seed)
 
     def is_of_each_group(self, key: Key) -> bool:
         """Whether a key names neither one group nor all, so that each group has its own value."""
@@ -223,6 +224,13 @@ class GroupedMeansResult(_AveragedGroups[Part]):
     def macro(self) -> "MeanOfGroups":
         """The plain mean over the groups."""
         return MeanOfGroups(self._groups, self._column_keys)
+
+    def of_all_groups(self, key: Key) -> Key:
+        """A figure that only a group has, such as pass@k, stands for its mean over the groups."""
+        own = key.but(end=None)
+        if self.is_of_each_group(key) and not can_answer(self._groups.setup, own):
+            return key.but(average="macro")
+        return super().of_all_groups(key)
 
     def estimate(self, key: Key) -> Estimate:
         """The dataset that answers a key, and the key as that dataset knows it."""

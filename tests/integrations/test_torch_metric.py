@@ -128,3 +128,8 @@ def test_only_the_fields_of_an_image_that_are_read_are_kept():
     metric, masks = Metric(se.Detection(), "map"), mock.Mock(__deepcopy__=pytest.fail)
     metric.update((box | {"masks": masks},), (box | {"scores": torch.ones(1)},))
     assert metric.compute() == pytest.approx({"map": 1})
+
+
+def test_a_weight_by_position_is_refused_at_once():
+    with pytest.raises(TypeError, match="pass sample_weight="):
+        Metric(se.Mean()).update(torch.tensor(2.0), 32)

@@ -110,6 +110,8 @@ def test_a_gate_splits_at_its_last_operator(cli):
     ("given", "meant"),
     [
         ("macro_mrr", "macro_reciprocal_rank"),
+        ("MRR@10", "reciprocal_rank_at_10"),
+        ("loss", "mean"),
         ("ECE", "calibration_error"),
         ("jaccard", "iou"),
         ("mIoU", "macro_iou"),

@@ -20,7 +20,9 @@ from streameval.inputs.arrays import Array
 from streameval.inputs.numbers import are_probabilities, is_out_of_range
 
 _MOST_HELD = 64  # chunks, while none has a prediction
-_OTHER_FILE = "For truth in another file, there are --truth and --qrels"
+_OTHER_FILE = (
+    "For truth in another file, there are --truth, --qrels and --coco, and for CoNLL's tags --spans"
+)
 
 
 def table_chunks(

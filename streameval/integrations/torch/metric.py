@@ -12,7 +12,12 @@ from streameval.accumulators.base import Accumulator
 from streameval.errors import InputError, warn
 from streameval.inputs.arrays import describe
 from streameval.inputs.settings import bad_setting
-from streameval.integrations.templates import first_argument, read_keys, read_template
+from streameval.integrations.templates import (
+    first_argument,
+    judges_outputs,
+    read_keys,
+    read_template,
+)
 from streameval.integrations.torch.collectives import has_several_ranks
 from streameval.integrations.torch.following import LoaderFollower
 from streameval.integrations.torch.padding import batch_length, without_last
@@ -88,6 +93,8 @@ class Metric(torch.nn.Module):
         if batch[self._first] is None:
             raise InputError(f"update needs {self._first}")
         if y_score is not None:
+            if not judges_outputs(self._template):
+                raise TypeError(f"update takes only {self._first} by position: pass sample_weight=")
             batch["y_score"] = y_score
         length = batch_length(batch[self._first])
         return without_last(batch, length, self._follower.padding_in(length))

@@ -197,3 +197,15 @@ def test_the_example_of_a_sharded_benchmark(capsys):
     )
     printed = capsys.readouterr().out
     assert "'macro_pass_at_5': 0.8" in printed and "Paired, by resampling 400 groups" in printed
+
+
+def test_bare_pass_at_k_is_the_mean_over_questions_in_intervals_and_comparisons():
+    rng, old, new = np.random.default_rng(0), se.Grouped(se.Mean()), se.Grouped(se.Mean())
+    for total, share in (old, 0.2), (new, 0.4):
+        total.update(rng.random((40, 4)) < share, group=range(40))
+    result, compared = old.compute(), se.compare(old, new)
+    assert result.interval("pass_at_2") == result.interval("macro_pass_at_2")
+    bare, macro = compared.to_dict(["delta_pass_at_2_low", "delta_macro_pass_at_2_low"]).values()
+    assert bare == macro > 0
+    with pytest.raises(se.InputError, match="as in macro_pass_at_2,"):
+        result.to_dict(["pass_at_2"])
