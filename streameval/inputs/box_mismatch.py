@@ -63,4 +63,4 @@ def _refuse_fractions(side: Images, other_boxes: Array) -> None:
     if np.median(other_boxes.reshape(-1, 4)[:, 2:]) > _FEWEST_PIXELS:
         fault = "seems to be in fractions of the image, while the other side is in pixels"
         problem = Problem("other", fault, "multiply by the image's width and height")
-        side.refuse("boxes", first(boxes.any(axis=1)), problem)
+        side.refuse("boxes", first(boxes != 0) // 4, problem)
