@@ -43,7 +43,7 @@ class BatchReader:
         self.groups = FoundGroups()
         self.classes = None if self.labels.known else FoundClasses(self.labels)
         self._columns = request.columns
-        self._buckets = pairing.buckets_for(request)
+        self._dealt = 0  # the rows that were put in buckets
 
     def read(self, chunk: Chunk) -> RowBatch:
         columns, labels = self._columns, self.labels
@@ -90,9 +90,23 @@ class BatchReader:
             found["time"] = chunk.times(name, self.request.time_format)
         if columns["group"]:
             found["group"] = self.groups.column({n: chunk.texts(n) for n in columns["group"]})
-        if self._buckets:
-            found["time" if self.request.in_folds else "group"] = self._buckets(chunk, kept)
+        if self.request.in_folds:
+            found["time"] = pairing.buckets_of(self._numbered(chunk, kept), pairing.FOLDS)
+        elif self.request.pairing and not columns["group"]:
+            found["group"] = pairing.buckets_of(self._numbered(chunk, kept), pairing.BUCKETS)
         return found
+
+    def _numbered(self, chunk: Chunk, kept: Array) -> Array:
+        """A number that each row has for both models: that of its truth, or else its place.
+
+        Skipped rows take no place. If two files differ in order, the folds pair nothing, and are
+        still sound.
+        """
+        if self.request.pairing == "truth":
+            return chunk.joined[self._columns["y_true"][0]][1].rows
+        places: Array = self._dealt + kept.cumsum()
+        self._dealt = int(places[-1])
+        return places
 
     def _labels_of(self, chunk: Chunk, kept: Array, scored: Array) -> dict[str, Array]:
         columns, labels = self._columns, self.labels

@@ -79,7 +79,7 @@ def _read(
     request: Request,
     files: Sequence[str],
     negative: Label | None,
-    on_rows: Progress,
+    on_rows: Progress = lambda _: None,
     shape: Shape | None = None,
 ) -> tuple[BatchReader, list[Any]]:
     skipped = Skipped(request.file_options.drop_missing, request.columns, negative)
@@ -133,22 +133,15 @@ def _read_in_parallel(
             trial.read(chunk)
             if not skipped.lacks_negative(trial.labels):
                 break
-    work = partial(_read_share, request, skipped.negative, shape)
-    reader, (total,), _ = work([])
+    work = partial(_read, request, negative=skipped.negative, shape=shape)
+    reader, (total,) = work([])
     with closing(on_workers(work, files, jobs)) as shares:
-        for share, (other, (more,), rows) in shares:
+        for share, (other, (more,)) in shares:
             if any((codes := reader.absorb(other)).values()):
                 rename(more, **codes)
             try:
                 total += more
             except MergeError as error:
                 raise InputError(f"{listing(share, 3)}: {error}") from error
-            on_rows(rows)
+            on_rows(other.rows)
     return reader, [total]
-
-
-def _read_share(
-    request: Request, negative: Label | None, shape: Shape, files: Sequence[str]
-) -> tuple[BatchReader, list[Any], int]:
-    sizes: list[int] = []
-    return *_read(request, files, negative, sizes.append, shape), sum(sizes)

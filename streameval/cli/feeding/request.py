@@ -129,15 +129,6 @@ class Request:
             raise InputError(
                 "--adaptive says how to spend a budget: add one, as in --max-bytes 1MiB"
             )
-        lists = {
-            "--label": self.labels,
-            "--mean" if flags.mean else "--score": scores,
-            "--by": self.by,
-            "--on": flags.on,
-        }
-        for flag, columns in lists.items():
-            if columns and len(set(columns)) < len(columns):
-                raise InputError(f"{flag} names the same column twice")
         if not flags.truth:
             refuse_unused("one table: it needs --truth", on=flags.on, row_by_row=flags.row_by_row)
         if flags.on:

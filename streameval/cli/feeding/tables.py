@@ -30,7 +30,8 @@ def table_chunks(
     flags, columns, options = request.task, request.columns, request.file_options
     outputs = [*columns["y_score"], *columns["y_pred"]]
     others = [*columns["group"], *columns["time"], *columns["sample_weight"]]
-    distinct = [("--score" if flags.pred is None else "--pred", name) for name in outputs]
+    flag = "--mean" if flags.mean else "--pred" if flags.pred else "--score"
+    distinct = [(flag, name) for name in outputs]
     of_labels = [("--label", name) for name in request.labels]
     if flags.truth is None:
         advice = dict.fromkeys([*request.labels, *(outputs if files[1:] else ())], _OTHER_FILE)

@@ -1,21 +1,21 @@
 """TREC runs, judged against qrels by `Ranking`."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.tasks.ranking import Ranking
 from streameval.cli import output
+from streameval.cli.feeding.found_names import Codes
 from streameval.cli.feeding.request import Request
 from streameval.cli.options import refuse_unused
 from streameval.cli.reading.chunks import Chunk, read_chunks
 from streameval.cli.reading.formats.trec import QRELS, RUN
-from streameval.cli.reading.joining.keyed import keyed_tables
-from streameval.cli.reading.joining.truth import ChunkFile, side_by_side
+from streameval.cli.reading.joining.keyed import Keys, keyed_tables
 from streameval.cli.reading.labels import whole_numbers
 from streameval.cli.reading.paths import is_pipe
 from streameval.cli.reading.refusals import refusal
@@ -28,7 +28,7 @@ from streameval.inputs.labels import listing
 from streameval.inputs.queries import MOST_GRADE, Candidates
 from streameval.state.units.records import starts_of
 
-_KEY = "query", "document"
+_KEYS: Keys = {"predictions": ("query", "document"), "truth": ("query", "document")}
 _SUITED = {"qrels", "min_relevance", "count_missed"}
 
 
@@ -63,9 +63,7 @@ def read_runs(request: Request, runs: Sequence[Sequence[str]]) -> list[Accumulat
         report(f"{name} retrieves nothing for {{}}, scored 0", scored - run.queries)
     if not scored:
         raise InputError("no query of the run is in the qrels")
-    report(
-        "scored 0 for {} with no relevant document", scored - judged[0].with_relevant(least or 1)
-    )
+    report("scored 0 for {} with no relevant document", scored - judged[0].with_relevant)
     for sentence in remarks.sentences():
         output.tell(sentence)
     queries = sorted(scored)
@@ -80,78 +78,57 @@ def read_runs(request: Request, runs: Sequence[Sequence[str]]) -> list[Accumulat
 
 
 class _JudgedRun:
-    """The score and the grade of each retrieved document. One that is unjudged has the grade 0."""
+    """The score and the grade of each retrieved document, and the grades of those it missed."""
 
     def __init__(self, request: Request, files: Sequence[str], remarks: Remarks) -> None:
+        self.queries: set[str] = set()
         self.judged_queries: set[str] = set()
-        self._codes: dict[str, int] = {}
+        self.with_relevant: set[str] = set()  # the queries that have a relevant document
+        self._codes = Codes()
         self._rows = [(np.empty(0, np.int64), np.empty(0), np.empty(0))]  # codes, grades and scores
-        # How many documents of each query have each grade above 0: in the qrels, and in the run.
-        self._judged: Counter[tuple[str, float]] = Counter()
-        self._retrieved: Counter[tuple[str, float]] = Counter()
-        options = request.file_options
-        with (
-            keyed_tables(_KEY, exact=True) as tables,
-            ChunkFile() as waiting,
-            output.progress("rows") as advance,
-        ):
+        self._missed = [(np.empty(0, np.int64), np.empty(0))]
+        options, least = request.file_options, request.task.min_relevance or 1
+        with keyed_tables(_KEYS, exact=True) as tables, output.progress("rows") as advance:
             qrels = read_chunks(request.task.truth_files, QRELS, replace(options, skip=0), remarks)
             with closing(qrels):
                 for chunk in qrels:
-                    self.judged_queries.update(chunk.texts("query").values)
-                    self._judged.update(_graded(chunk, _grades(chunk)))
-                    tables.add("truth", chunk, np.ones(chunk.size, bool), ["relevance"])
+                    queries = chunk.texts("query")
+                    self.judged_queries.update(queries.values)
+                    self.with_relevant.update(queries.each_row()[_grades(chunk) >= least])
+                    tables.add("truth", chunk, np.ones(chunk.size, bool), ["query", "relevance"])
             with closing(read_chunks(files, RUN, options, remarks)) as chunks:
                 for chunk in chunks:
                     tables.add("predictions", chunk, np.ones(chunk.size, bool))
-                    waiting.add(chunk)
                     advance(chunk.size)
             tables.refuse_repeats()
-            for run, judgments in side_by_side(waiting, tables.partners()):
-                # trec_eval gives no gain to a negative grade, with which some qrels mark spam.
-                self._add(run, np.fmax(judgments.numbers("relevance").astype(np.float64), 0))
+            for run, truth in tables.pairs():
+                self.queries.update(run.texts("query").values)
+                self._rows.append((self._coded(run), _gains(truth), _numbers(run, "score")))
+            for truth in tables.without_partner():
+                gains = _gains(truth)
+                self._missed.append((self._coded(truth)[gains > 0], gains[gains > 0]))
 
-    def _add(self, run: Chunk, grades: Array) -> None:
-        queries = run.texts("query")
-        codes = [self._codes.setdefault(query, len(self._codes)) for query in queries.values]
-        self._retrieved.update(_graded(run, grades))
-        self._rows.append((queries.each_row(codes, np.int64), grades, _numbers(run, "score")))
-
-    @property
-    def queries(self) -> set[str]:
-        return set(self._codes)
-
-    def with_relevant(self, least: float) -> set[str]:
-        """The queries for which the qrels have such a grade."""
-        return {query for query, grade in self._judged if grade >= least}
+    def _coded(self, chunk: Chunk) -> Array:
+        queries = chunk.texts("query")
+        return queries.each_row(list(map(self._codes.code, queries.values)), np.int64)
 
     def candidates(self, queries: Sequence[str]) -> Candidates:
         """Those of these queries, in this order."""
         place_of = {query: place for place, query in enumerate(queries)}
+        places = np.array([place_of.get(name, len(queries)) for name in self._codes.of_text])
 
-        def arranged(places: Array, *columns: Array) -> list[Array]:
-            sizes = np.bincount(places, minlength=len(queries))[: len(queries)]
-            order = stable_order(places)[: sizes.sum()]
+        def arranged(rows: Sequence[tuple[Array, ...]]) -> list[Any]:
+            codes, *columns = map(np.concatenate, zip(*rows, strict=True))
+            sizes = np.bincount(own := places[codes], minlength=len(queries))[: len(queries)]
+            order = stable_order(own)[: sizes.sum()]
             return [starts_of(sizes), *(column[order] for column in columns)]
 
-        def places_of(names: Iterable[str]) -> Array:
-            return np.array([place_of.get(name, len(queries)) for name in names], np.int64)
-
-        codes, grades, scores = map(np.concatenate, zip(*self._rows, strict=True))
-        starts, grades, scores = arranged(places_of(self._codes)[codes], grades, scores)
-        missed = list((self._judged - self._retrieved).elements())
-        their_grades = np.array([grade for _, grade in missed], np.float64)
-        missed_starts, their_grades = arranged(
-            places_of(query for query, _ in missed), their_grades
-        )
-        return Candidates(starts, grades, scores, missed_starts, their_grades)
+        return Candidates(*arranged(self._rows), *arranged(self._missed))
 
 
-def _graded(chunk: Chunk, grades: Array) -> Iterable[tuple[str, float]]:
-    """The query and the grade of each row whose grade is above 0."""
-    queries, own = chunk.texts("query"), grades > 0
-    names = map(queries.values.__getitem__, queries.indices[own].tolist())
-    return zip(names, grades[own].tolist(), strict=True)
+def _gains(truth: Chunk) -> Array:
+    """0 if unjudged and, as in trec_eval, for a negative grade, with which some qrels mark spam."""
+    return np.asarray(np.fmax(truth.numbers("relevance").astype(np.float64), 0))
 
 
 def _grades(chunk: Chunk) -> Array:

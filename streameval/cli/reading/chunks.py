@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from streameval.cli.reading.labels import meaning
 from streameval.cli.reading.remarks import Remarks
 from streameval.cli.reading.times import time_column
 from streameval.errors import InputError, RowError
+from streameval.formatting import spell
 from streameval.inputs.arrays import Array, describe
 
 # A chunk has a cost of its own, so those of small files are put together up to this many rows.
@@ -155,6 +157,25 @@ def column_names(file: str, wanted: Wanted, options: FileOptions) -> Sequence[st
     ) as batches:
         next(batches, None)
     return source.names
+
+
+def side_by_side(*sides: Iterable[Chunk]) -> Iterator[tuple[Chunk, Chunk]]:
+    """The chunks of two sides, cut so that each pair has one size."""
+    left, right = map(iter, sides)
+    a, b, paired = next(left, None), next(right, None), 0
+    while a and b:
+        size = min(a.size, b.size)
+        yield a.take(slice(size)), b.take(slice(size))
+        paired += size
+        a = a.take(slice(size, None)) if a.size > size else next(left, None)
+        b = b.take(slice(size, None)) if b.size > size else next(right, None)
+    if a or b:
+        rests = chain([a], left), chain([b], right)
+        own, true = (spell.rows(paired + sum(one.size for one in rest if one)) for rest in rests)
+        raise InputError(
+            f"the predictions have {own} and the truth has {true}, so they cannot be paired row "
+            "by row. If both have a column of ids, name it with --on"
+        )
 
 
 def _one_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:

@@ -57,7 +57,7 @@ class Wanted:
         names = [*self.required, *(name for name in self.optional if name in header)]
         positions = {name: header.positions(name) for name in names}
         flags: dict[int, str] = {}
-        for flag, name in dict.fromkeys(self.distinct):
+        for flag, name in self.distinct:
             position = positions[name][0]
             if position in flags:
                 raise InputError(_named_twice(flags[position], flag, header.names[position]))

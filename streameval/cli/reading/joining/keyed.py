@@ -1,21 +1,27 @@
-"""Predictions and truth by their keys, in a database that spills to disk."""
+"""Predictions and truth by their keys, in a database that spills to disk.
 
+Only the keys and the truth go to DuckDB. The predictions wait in a file that has no name, in order.
+"""
+
+import pickle
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal, TypeAlias
+from typing import IO, Any, Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from streameval.cli.reading import arrow, cells, sql
-from streameval.cli.reading.chunks import Chunk, Places
+from streameval.cli.reading.chunks import Chunk, Places, side_by_side
 from streameval.cli.reading.formats.streams import scratch_folder
 from streameval.errors import InputError
 from streameval.formatting import spell
 from streameval.inputs.arrays import Array, describe
 
 Side: TypeAlias = Literal["predictions", "truth"]
+Keys: TypeAlias = dict[Side, Sequence[str]]  # each side has its own names for the key's columns
 
 _OTHER: dict[Side, Side] = {"predictions": "truth", "truth": "predictions"}
 _MEMORY = "400MB"
@@ -24,16 +30,15 @@ _BETWEEN_KEYS = "\x1f"
 
 
 @contextmanager
-def keyed_tables(
-    keys: Sequence[str], true_keys: Sequence[str] = (), exact: bool = False
-) -> Iterator["KeyedTables"]:
-    """The truth may have other names for the keys. Unless they are `exact`, 7.0 is 7."""
+def keyed_tables(keys: Keys, exact: bool = False) -> Iterator["KeyedTables"]:
+    """Unless the keys are `exact`, 7.0 is 7."""
     with (
         scratch_folder() as folder,
         sql.connect(memory_limit=_MEMORY, threads="2", temp_directory=str(folder)) as database,
+        tempfile.TemporaryFile() as waiting,
     ):
         try:
-            yield KeyedTables(database, {"predictions": keys, "truth": true_keys or keys}, exact)
+            yield KeyedTables(database, waiting, keys, exact)
         except sql.module().Error as error:
             raise InputError(f"the join failed: {sql.first_line(error)}") from error
 
@@ -42,8 +47,8 @@ class KeyedTables:
     """A table for each side. A row has its `key`, its place, whether it `met` --where, and
     `fields` of text. An empty key is null, and so has no partner."""
 
-    def __init__(self, database: Any, keys: dict[Side, Sequence[str]], exact: bool) -> None:
-        self.database, self._keys, self._exact = database, keys, exact
+    def __init__(self, database: Any, waiting: IO[bytes], keys: Keys, exact: bool) -> None:
+        self.database, self._waiting, self._keys, self._exact = database, waiting, keys, exact
         self._files: dict[str, int] = {}
         self._sizes = dict.fromkeys(_OTHER, 0)
         self._carried: list[str] | None = None
@@ -74,6 +79,8 @@ class KeyedTables:
                     self.database.execute(f"ALTER TABLE truth ADD field{at} VARCHAR")
             self._decimal = chunk.decimal
             columns += [_as_text(chunk, name) for name in self._carried]
+        elif met.any():
+            pickle.dump(chunk.take(met), self._waiting)
         self.database.from_arrow(
             pa.table(columns, list(map(str, range(len(columns)))))
         ).insert_into(side)
@@ -140,11 +147,17 @@ class KeyedTables:
         named = ", ".join(f"{name} {describe(value)}" for name, value in values)
         return f"{named if key else 'an empty key'} at {places.of(0)}"
 
-    def partners(self) -> Iterator[Chunk]:
-        """The truth of each prediction that met --where, in order. Row 0 stands for none."""
+    def pairs(self) -> Iterator[tuple[Chunk, Chunk]]:
+        """The predictions that met --where, in order, and their truth. Row 0 stands for none."""
         truth = "(FROM truth WHERE met) AS truth"
         joined = f"FROM predictions LEFT JOIN {truth} USING (key) WHERE predictions.met"
-        return self._truth(f"{joined} ORDER BY predictions.number")
+        return side_by_side(self._waited(), self._truth(f"{joined} ORDER BY predictions.number"))
+
+    def _waited(self) -> Iterator[Chunk]:
+        end = self._waiting.tell()
+        self._waiting.seek(0)
+        while self._waiting.tell() < end:
+            yield pickle.load(self._waiting)
 
     def without_partner(self) -> Iterator[Chunk]:
         """The truth that has no prediction."""

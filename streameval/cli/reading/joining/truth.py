@@ -1,15 +1,13 @@
 """Predictions beside their truth from another table: row by row, or joined on keys."""
 
-import pickle
 import re
 import shlex
-import tempfile
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import chain, product
+from itertools import product
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +15,7 @@ import pyarrow.compute as pc
 
 from streameval.cli.options import FileOptions
 from streameval.cli.reading import arrow, where
-from streameval.cli.reading.chunks import Chunk, read_unfiltered
+from streameval.cli.reading.chunks import Chunk, read_unfiltered, side_by_side
 from streameval.cli.reading.columns import Wanted
 from streameval.cli.reading.formats.source import ID, MAYBE_ID
 from streameval.cli.reading.joining.keyed import KeyedTables, key_of, keyed_tables
@@ -110,17 +108,17 @@ class TruthJoin:
     def _on_keys(
         self, predictions: Iterable[Chunk], truth: Iterable[Chunk]
     ) -> Generator[Chunk, None, None]:
-        """Only the keys and the truth go to DuckDB. The predictions wait in a file, in order."""
         carried = [*self.labels, *self.truth.wanted.optional]
-        with keyed_tables(self.predictions.keys, self.truth.keys) as tables, ChunkFile() as waiting:
+        with keyed_tables(
+            {"predictions": self.predictions.keys, "truth": self.truth.keys}
+        ) as tables:
             for chunk in truth:
                 tables.add("truth", chunk, _flags(chunk), carried)
             for chunk in predictions:
-                tables.add("predictions", chunk, met := _flags(chunk))
-                waiting.add(chunk.take(met))
+                tables.add("predictions", chunk, _flags(chunk))
             tables.refuse_repeats()
             self._check_partners(tables)
-            for own, true in side_by_side(waiting, tables.partners()):
+            for own, true in tables.pairs():
                 yield self._joined(own, true).take(true.places.rows > 0)
             for true in tables.without_partner() if self.count_missed else ():
                 for name in self.truth.wanted.optional:
@@ -197,42 +195,3 @@ def _refuse_if_ids_differ(own: Chunk, true: Chunk) -> None:
 
 def _flags(chunk: Chunk) -> Array:
     return arrow.to_numpy(chunk.columns[_MET], bool)
-
-
-class ChunkFile:
-    """Chunks that wait in a temporary file which has no name, to be read once more."""
-
-    def __enter__(self) -> Self:
-        self._file, self._count = tempfile.TemporaryFile(), 0
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._file.close()
-
-    def add(self, chunk: Chunk) -> None:
-        if chunk.size:
-            pickle.dump(chunk, self._file)
-            self._count += 1
-
-    def __iter__(self) -> Iterator[Chunk]:
-        self._file.seek(0)
-        return (pickle.load(self._file) for _ in range(self._count))
-
-
-def side_by_side(*sides: Iterable[Chunk]) -> Iterator[tuple[Chunk, Chunk]]:
-    """The chunks of two sides, cut so that each pair has one size."""
-    left, right = map(iter, sides)
-    a, b, paired = next(left, None), next(right, None), 0
-    while a and b:
-        size = min(a.size, b.size)
-        yield a.take(slice(size)), b.take(slice(size))
-        paired += size
-        a = a.take(slice(size, None)) if a.size > size else next(left, None)
-        b = b.take(slice(size, None)) if b.size > size else next(right, None)
-    if a or b:
-        rests = chain([a], left), chain([b], right)
-        own, true = (spell.rows(paired + sum(one.size for one in rest if one)) for rest in rests)
-        raise InputError(
-            f"the predictions have {own} and the truth has {true}, so they cannot be paired row "
-            "by row. If both have a column of ids, name it with --on"
-        )
