@@ -80,7 +80,7 @@ def test_groups_and_budgets(cli):
         document["average_precision_bounds"][0] < 0.7555 < document["average_precision_bounds"][1]
     )
     assert not document["exact"]
-    assert "warning: average precision is only known" in cli.err
+    assert document["average_precision"] is None and "--max-bytes" in cli.err
 
 
 def timed(stamps):
