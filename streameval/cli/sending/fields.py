@@ -27,6 +27,7 @@ Kind: TypeAlias = Literal["predictions", "firings", "labels", "incidents"]
 _VERDICTS: dict[Label, int] = {0: 0, 1: 1}
 _NO_VERDICT = "is not 0, 1, true or false"
 _ABSENT = np.iinfo(np.int64).min  # which is also NaT
+_NO_LABELS = "Name the column with --label. If the file lists only positives, pass --all-positive"
 _NO_COLUMN = (
     "Name the columns with --id, --time and --score. If no two rows share a time, its column can "
     "be the id: --id time. For alarms that have no score, pass --firings"
@@ -47,6 +48,8 @@ class FieldReader:
         labelled: bool,
         classes: Sequence[str] = (),
     ) -> None:
+        if classes and options.all_positive:
+            raise InputError("a stream of classes has no positives: leave out --all-positive")
         self._classes = {name: number for number, name in enumerate(classes)}
         require_within(len({*(options.tag or ())}), TAGS, "tags")
         self._kind, self._options, self._drop, self._labelled = kind, options, drop, labelled
@@ -58,7 +61,9 @@ class FieldReader:
     def wanted(self) -> Wanted:
         options = self._options
         if self._kind == "labels":
-            return Wanted([*self._ids, self._label], ["revision"])
+            if options.all_positive and not options.label:
+                return Wanted(self._ids, [self._label, "revision"])
+            return Wanted([*self._ids, self._label], ["revision"], advice={"label": _NO_LABELS})
         if self._kind == "incidents":
             return Wanted(["start"], ["id", "end", "title", "source", self._source])
         named = [options.time, options.source, options.version, *(options.id or ())]
@@ -83,6 +88,8 @@ class FieldReader:
         fields = Fields(chunk, usable, self._options.time_format, self._drop, NAME_LENGTH)
         if self._kind == "labels":
             labels = self._labels(fields)
+            if self._options.all_positive:
+                labels = np.where(chunk.is_missing(self._label), 1, labels)
             fields.refuse(self._label, labels == _ABSENT, "missing_label", "is missing")
             revisions = _parsed(fields, "revision", _revision, "other", "is not a whole number")
             found = {"label": labels, "revision": revisions}

@@ -25,6 +25,9 @@ class ColumnOptions:
     as_version: Annotated[
         str | None, Flag("Rows", "NAME", "The version of all the predictions.")
     ] = None
+    all_positive: Annotated[
+        bool, switch("Rows", "In --labels, a row without a label is a positive.")
+    ] = False
     shadow: Annotated[bool, switch("Rows", "All the predictions are shadows.")] = False
     revision: Annotated[
         int | None, Flag("Rows", "N", "The revision of labels that have none. The highest wins.")

@@ -371,3 +371,11 @@ def test_classes_are_sent_by_name(send, api, server):
     found = Period(server.registry.streams[api.stream]).confusions()
     assert found[["truth", "predicted"]].tolist() == [(0, 0), (2, 1)]
     assert "none of the stream's classes" in str(send(labels="id,label\n1,dog\n", status=2))
+
+
+def test_a_bare_list_of_ids_can_give_the_positives(send, api):
+    api.predict(row("a", 0, 0.9), row("b", 1, 0.1), row("c", 2, 0.9))
+    assert "--all-positive" in send(labels="id\na\nb\n", status=2)
+    send("--all-positive", labels=["id\na\nb\n", "id,label\nc,0\n"])
+    found = api.metrics()
+    assert (found["tp"], found["fn"], found["fp"]) == (1, 1, 1)
