@@ -33,6 +33,7 @@ def details(period: Period) -> Figures:
         },
         "tags": sorted(stream.tags.by_name),
         "has_weights": stream.progress.weighted > 0,
+        "version_count": len(stream.origins.by("version").names),  # no version counts as one
         "sources": _sources(period),
         "incidents": evaluation.incidents(),
         "curve": _curve(evaluation),

@@ -317,6 +317,20 @@ def test_firings_and_verdicts_show_only_what_they_can_know(page, api):
     expect(page.locator("#curve")).to_be_hidden()
 
 
+def test_a_shadow_is_compared_with_a_model_that_names_no_version(page, api):
+    start = int(time.time()) - DAY
+    rows = [{"id": n, "time": start + n, "label": n % 2} for n in range(40)]
+    api.on("unnamed").predict(
+        *(r | {"score": r["label"]} for r in rows),
+        *(r | {"score": 1 - r["label"], "version": "next", "shadow": True} for r in rows),
+    )
+    visit(page, api, "unnamed")
+    recall = page.locator("#comparison tr", has_text="Recall")
+    expect(recall).to_contain_text("(none) is better")
+    visit(page, api, "unnamed", a="next", b="")
+    expect(recall).to_contain_text("+1.0000")
+
+
 def test_the_better_version_is_the_one_that_catches_incidents(page, api):
     api, start = api.on("trial"), int(time.time()) - 6 * DAY
     for n in range(12):

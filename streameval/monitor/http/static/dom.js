@@ -21,8 +21,10 @@ export const small = (...children) => element("small", {}, children);
 export const faint = (...children) => element("p", { class: "faint" }, children);
 export const bad = (...children) => element("span", { class: "bad" }, children);
 
+export const UNNAMED = "(none)";
+
 // A name from the user's data, isolated so that right-to-left text cannot reorder its neighbours.
-export const name = (text) => element("bdi", {}, text || "(none)");
+export const name = (text) => element("bdi", {}, text || UNNAMED);
 
 // Replaces a node's children if they differ. The focus stays on the link with the same `data-key`.
 export function fill(node, ...children) {

@@ -4,10 +4,13 @@ import { element } from "./dom.js";
 
 const parameters = () => new URLSearchParams(location.hash.slice(1));
 
-// `line` may be given several times, so it is a list. An empty value counts as none.
+// An empty value counts as none, except that `a` and `b` choose with it the rows without a version.
+const isGiven = (field, value) => Boolean(value) || (value === "" && ["a", "b"].includes(field));
+
+// `line` may be given several times, so it is a list.
 export function currentView() {
   const given = parameters();
-  const view = Object.fromEntries([...given].filter(([, value]) => value));
+  const view = Object.fromEntries([...given].filter(([field, value]) => isGiven(field, value)));
   const pinned = view.from || view.to;
   const window = pinned ? undefined : given.has("window") ? (view.window ?? "all") : "7d";
   return { ...view, window, line: given.getAll("line") };
@@ -18,7 +21,7 @@ export function changed(changes) {
   const next = parameters();
   for (const [field, value] of Object.entries(changes)) {
     next.delete(field);
-    for (const one of [value].flat()) if (one) next.append(field, one);
+    for (const one of [value].flat()) if (isGiven(field, one)) next.append(field, one);
   }
   return `#${next}`.replaceAll("%3A", ":");
 }

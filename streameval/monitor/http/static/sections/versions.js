@@ -1,6 +1,6 @@
 // Which version is better? Each version on its own rows, and two of them on the rows they share.
 
-import { $, element, faint, fill, name, offer, small } from "../dom.js";
+import { $, element, faint, fill, name, offer, small, UNNAMED } from "../dom.js";
 import { column, FIGURES, interval, suited } from "../figures.js";
 import { amount, counted, moment, rate, signed } from "../spell.js";
 import { sortableTable, table } from "../table.js";
@@ -8,18 +8,19 @@ import { change, link } from "../view.js";
 
 async function load(reader, view) {
   const everyVersion = { ...view, version: undefined };
-  if ((await reader.details(view)).names.version.length < 2) return null;
+  if ((await reader.details(view)).version_count < 2) return null;
   const [metrics, { versions }] = await Promise.all([
     reader.read("metrics", everyVersion, { by: "version" }),
     reader.read("series", everyVersion),
   ]);
   const firsts = new Map(versions.toReversed().map(({ version, from }) => [version, from]));
   const rows = metrics.parts.map((part) => ({ ...part, first: firsts.get(part.version) ?? null }));
-  const named = rows.filter((row) => row.version).sort((x, y) => new Date(x.first) - new Date(y.first));
-  if (named.length < 2) return null;
+  // To `compare`, the rows that name no version have the version "".
+  const byAge = rows.map((row) => ({ ...row, version: row.version ?? "" })).sort((x, y) => new Date(x.first) - new Date(y.first));
+  if (byAge.length < 2) return null;
   // By default the newest shadow, or else the newest version, against the newest other live one.
-  const b = view.b ?? (named.findLast((row) => row.shadow) ?? named.at(-1)).version;
-  const others = named.filter((row) => row.version !== b);
+  const b = view.b ?? (byAge.findLast((row) => row.shadow) ?? byAge.at(-1)).version;
+  const others = byAge.filter((row) => row.version !== b);
   const a = view.a ?? (others.findLast((row) => !row.shadow) ?? others.at(-1)).version;
   // A refusal of this pair must leave the reader the means to choose another.
   const comparison = await reader.read("compare", everyVersion, { a, b }).catch((failure) => {
@@ -34,14 +35,14 @@ function comparisonTable(answer, keys) {
   const verdict = (key) => {
     const found = answer.verdicts[key];
     if (found === null) return answer[`delta_${key}`] === null ? "cannot tell" : "too few labels to tell";
-    return winner[found] ? element("strong", {}, name(winner[found]), " is better") : "too close to tell";
+    return found in winner ? element("strong", {}, name(winner[found]), " is better") : "too close to tell";
   };
   const spell = (key) => (FIGURES[key].spell === rate ? (value) => rate(value, 4) : FIGURES[key].spell);
   const difference = (key) => (value) => signed(value, spell(key));
   const columns = [
     { title: "Figure", cell: (key) => FIGURES[key].title },
-    { title: answer.a, cell: (key) => spell(key)(answer[`a_${key}`]) },
-    { title: answer.b, cell: (key) => spell(key)(answer[`b_${key}`]) },
+    { title: answer.a || UNNAMED, cell: (key) => spell(key)(answer[`a_${key}`]) },
+    { title: answer.b || UNNAMED, cell: (key) => spell(key)(answer[`b_${key}`]) },
     { title: "Difference", cell: (key) => difference(key)(answer[`delta_${key}`]) },
     { title: "Its 95% CI", words: true, cell: (key) => interval(answer, `delta_${key}`, difference(key)) || "n/a" },
     { title: "Verdict", words: true, cell: verdict },
@@ -79,7 +80,7 @@ function draw({ metrics, rows, a, b, comparison }, view) {
     ...[...rates, ...suited(metrics, "columns")].map(column),
   ];
   fill($("version-table"), sortableTable("versions", view, columns, rows, "first"));
-  const choices = rows.filter((row) => row.version).map(({ version, shadow }) => [version, shadow ? `${version} (shadow)` : version]);
+  const choices = rows.map(({ version, shadow }) => [version ?? "", `${version ?? UNNAMED}${shadow ? " (shadow)" : ""}`]);
   offer($("a"), choices, a);
   offer($("b"), choices, b);
   const unpaired = "These two scored no row in common, or none within the horizon. The table above judges each on its own rows.";
