@@ -74,7 +74,11 @@ class Settings:
                 if written.get(name) == value:
                     raise InputError(f'a stream of classes cannot have {name} = "{value}"')
         if settings.horizon < settings.label_delay:
-            raise InputError("horizon and retention must be at least the label_delay")
+            key = "retention" if settings.horizon == settings.retention else "horizon"
+            raise InputError(
+                f"{key} must be at least the label_delay, {duration_text(settings.label_delay)}, "
+                f"not {duration_text(settings.horizon)}"
+            )
         if settings.retention < settings.horizon:
             raise InputError("retention must be at least the horizon")
         if settings.step % settings.alarm_step or settings.rearm < settings.alarm_step:
@@ -185,7 +189,11 @@ class Config:
         return config
 
     def settings(
-        self, name: str, stored: Mapping[str, Any] | None = None, has_rows: bool = True
+        self,
+        name: str,
+        stored: Mapping[str, Any] | None = None,
+        has_rows: bool = True,
+        has_folded_rows: bool = True,
     ) -> Settings:
         """A stream's settings. A key that the file leaves out keeps its stored value, except for
         the horizon: rows are folded only while the file asks for that."""
@@ -196,11 +204,15 @@ class Config:
         except InputError as error:
             raise InputError(f"stream {describe(name)}: {error}") from error
         before, after = Settings.read(stored or given).written(), settings.written()
+        # A kept row has the label that was sent, so either way of counting labels can read it.
+        by_labels = "incidents" not in (before["truth"], after["truth"])
+        may_change = {"signal": not has_rows, "truth": by_labels and not has_folded_rows}
         for key in _FIXED:
-            if before[key] != after[key] and (has_rows or key != "signal"):
+            if before[key] != after[key] and not may_change.get(key):
                 raise InputError(
                     f'stream {describe(name)} was created with {key} = "{before[key]}", which '
-                    "cannot change: say so in its own section of the configuration"
+                    "cannot change: keep that value in the stream's own section of the "
+                    f'configuration, and send the rows to a new stream with {key} = "{after[key]}"'
                 )
         known = tuple(before["classes"] or ())
         if settings.classes[: len(known) or None] != known:

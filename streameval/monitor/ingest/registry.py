@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from http import HTTPStatus
 from pathlib import Path
 from typing import TypeVar
@@ -47,7 +48,9 @@ class Registry:
         before, losses = {}, []
         for tables, stored, saved in self._database.streams():
             name, progress = tables.name, Progress.of_stored(saved)
-            settings = self._config.settings(name, stored, progress.has_rows)
+            settings = self._config.settings(
+                name, stored, progress.has_rows, progress.folded_to is not None
+            )
             self.streams[name] = Stream(tables, settings, progress, self._cache)
             before[name] = Settings.read(stored)
             losses += _losses(self.streams[name], before[name])
@@ -58,6 +61,7 @@ class Registry:
             )
         for loss in losses:
             logging.getLogger(__name__).warning("confirmed by --drop-old-rows: %s", loss)
+        self._warn_of_mistyped_names()
         pages_left, until = _PAGES_AT_THE_START, time.monotonic() + _SECONDS_AT_THE_START
         for name, stream in self.streams.items():
             if stream.settings != before[name]:
@@ -65,6 +69,18 @@ class Registry:
             stream.age()
             while pages_left and time.monotonic() < until and stream.summarise_a_page(at_once=True):
                 pages_left -= 1
+
+    def _warn_of_mistyped_names(self) -> None:
+        """A section may come before its stream, so one that fits no stream is not an error."""
+        without_section = self.streams.keys() - self._config.streams.keys()
+        for section in sorted(self._config.streams.keys() - self.streams.keys()):
+            for name in get_close_matches(section, without_section, n=1, cutoff=0.75):
+                logging.getLogger(__name__).warning(
+                    "the configuration has settings for %s, which is no stream yet, and none for "
+                    "the stream %s",
+                    describe(section),
+                    describe(name),
+                )
 
     def close(self) -> None:
         self._database.close()

@@ -58,12 +58,17 @@ def compare(asked: Period, a: str, b: str) -> Figures:
     if by_incidents:
         figures = merged(figures, _of_incidents(period, *around, within, doubts))
         verdicts = {key: _verdict(figures, key) for key in paired_incidents.KEYS} | verdicts
+    found = _notes(period, len(times), doubts)
+    for name, rows in ((a, of_a), (b, of_b)):
+        differing = int((rows["fired"] != (rows["score"] >= settings.threshold)).sum())
+        whose = f" of the version {describe(name)}"
+        found += notes.other_threshold(settings, differing, int(rows["fired"].sum()), whose)
     start, end = map(as_datetime, span) if span else (None, None)
     return merged(
         responses.heading(asked) | {"from": start, "to": end, "labelled_from": start},
         {"a": a, "b": b, "paired": True, "predictions": len(times), "count": len(known)},
         figures,
-        {"verdicts": verdicts, "notes": _notes(period, len(times), doubts)},
+        {"verdicts": verdicts, "notes": found},
     )
 
 

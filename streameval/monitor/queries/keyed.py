@@ -8,7 +8,7 @@ import numpy as np
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe
 from streameval.metrics import values
-from streameval.metrics.counts import Counts, midpoints
+from streameval.metrics.counts import WIDEST_BOUNDS, Counts, midpoints
 from streameval.metrics.datasets import BINARY, Datasets
 from streameval.metrics.keys import Key, shown
 from streameval.metrics.parts import Parts
@@ -27,6 +27,10 @@ SCORE_KEYS = tuple(key for key in shown(Shown.STANDARD) if key not in COUNT_KEYS
 _NO_PROBABILITIES = (
     "some scores lie outside [0, 1], so they are not probabilities. If they are logits, send "
     "their sigmoid"
+)
+_TOO_WIDE = (
+    f"the value is only known to lie between bounds over {WIDEST_BOUNDS} apart: raise the stream's "
+    "max_bytes. Rows that are already folded keep their bounds"
 )
 _SCALED = "a sample that is scaled up has intervals only for its rates as fired"
 _TOO_MANY = (
@@ -98,7 +102,9 @@ def _columns(data: Datasets, asked: Key) -> Columns:
 
 
 def _in_own_terms(reason: str | None) -> str | None:
-    """The library's advice for logits is a setting that the monitor does not have."""
+    """The library's advice for logits and for wide bounds cannot be followed in the monitor."""
+    if reason and "max_bytes" in reason:
+        return _TOO_WIDE
     return _NO_PROBABILITIES if reason and "from_logits" in reason else reason
 
 

@@ -16,10 +16,12 @@ from streameval.monitor.queries.keyed import SCORE_KEYS
 from streameval.monitor.queries.labels.checks import are_many_waiting
 from streameval.monitor.queries.labels.doubts import Claim, Doubt, why_not
 from streameval.monitor.queries.period import Period
+from streameval.monitor.settings import Settings
 from streameval.monitor.storage.tags import OTHER_NAME
 
 # Their figures are undefined, and the operator can do something about it.
 _NOTED = ~(Doubt.FIRINGS | Doubt.VERDICTS | Doubt.OUTDATED)
+_HARDLY_ANY_DIFFER = 0.02  # as a share of the rows that fired
 
 
 def notes(evaluation: WholePeriod, keys: Sequence[Key] = ()) -> list[str]:
@@ -30,6 +32,7 @@ def notes(evaluation: WholePeriod, keys: Sequence[Key] = ()) -> list[str]:
         *_of_signal(period),
         *of_doubts(int(evaluation.doubts[0])),
         *_of_rows(evaluation),
+        *_of_settings(evaluation),
         *_of_bounds(evaluation, keys),
         *_of_incidents(evaluation),
         *_of_time(period),
@@ -65,6 +68,28 @@ def of_doubts(doubts: int) -> list[str]:
     """The reasons for which figures are undefined, each once, as sentences."""
     reasons = dict.fromkeys(why_not(claim, doubts & _NOTED) for claim in Claim)
     return [f"{reason[0].upper()}{reason[1:]}." for reason in reasons if reason]
+
+
+def other_threshold(settings: Settings, differing: int, fired: int, whose: str) -> Iterator[str]:
+    """`differing` rows fired below the stream's threshold, or reached it and did not fire."""
+    is_used = settings.threshold_is_set and settings.signal == "scores" and not settings.classes
+    if is_used and differing > _HARDLY_ANY_DIFFER * fired:
+        yield (
+            f"The threshold of {settings.threshold} would decide {spell.rows(differing)}{whose} "
+            "otherwise: they came under another threshold, or with their own value of fired. "
+            "Counts and rates are as fired, and metrics has those at the threshold as what_if."
+        )
+
+
+def _of_settings(evaluation: WholePeriod) -> Iterator[str]:
+    settings = evaluation.period.stream.settings
+    (_, held_back), (fired_below, fired_above) = evaluation.totals.counts[0].sum(axis=0).tolist()
+    yield from other_threshold(settings, held_back + fired_below, fired_below + fired_above, "")
+    if settings.unlabelled == "negative" and not settings.label_delay:
+        yield (
+            "No label_delay is set, so a row counts as negative even while its label may still "
+            "come, which lowers precision. Set label_delay to the time that labels take."
+        )
 
 
 def _of_rows(evaluation: WholePeriod) -> Iterator[str]:

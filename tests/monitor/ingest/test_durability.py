@@ -183,7 +183,11 @@ def test_a_file_that_is_not_ours_is_left_alone(tmp_path, capsys, sql, message):
             "stream 'x': retention must be at least the horizon",
         ),
         ("[streams]\ntruth = 'rows'", "[streams.pumps]"),
-        ("[streams.rows]\ntruth = 'verdicts'", 'created with truth = "rows"'),
+        ("[streams.rows]\ntruth = 'verdicts'", 'created with truth = "rows"'),  # it has folded rows
+        (
+            "label_delay = '90d'\nretention = '40d'",
+            "retention must be at least the label_delay, 90d",
+        ),
     ],
 )
 def test_bad_settings_are_named(tmp_path, capsys, text, message):
@@ -191,6 +195,13 @@ def test_bad_settings_are_named(tmp_path, capsys, text, message):
     (tmp_path / "m.toml").write_text(text + "\n")
     flags = "--db", tmp_path / "m.db", "--config", tmp_path / "m.toml"
     assert message in refusal_to_start(capsys, *flags)
+
+
+def test_settings_under_a_mistyped_name_are_logged(monitor, caplog):
+    monitor().on("fraud").predict(row("a", 0, 0.9))
+    monitor(streams={"fruad": {"threshold": 0.97}, "turbines": {}})
+    (line,) = (line for line in caplog.messages if "no stream yet" in line)
+    assert "'fruad'" in line and "'fraud'" in line
 
 
 def test_listening_further_needs_a_token(tmp_path, capsys, monkeypatch):

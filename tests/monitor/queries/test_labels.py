@@ -358,3 +358,35 @@ def test_versions_of_a_stream_of_incidents_are_judged_by_those(monitor):
         "false_alarms_per_day": "unsure",
     }
     assert api.get("compare", a="long", b="brief", from_=START + 5 * HOUR)["b_caught"] == 12
+
+
+def test_a_stream_can_follow_the_advice_to_use_verdicts(monitor):
+    api = ROWS.send(monitor(), ROWS.fired | (ROWS.luck < 0.01))
+    before = assert_no_recall(api, 'truth = "verdicts"')
+    found = monitor(truth="verdicts").metrics()
+    assert (found["precision"], found["count"]) == (ROWS.result().precision, ROWS.fired.sum())
+    assert (found["pending"], found["label_coverage"], found["notes"]) == (0, 1, [])
+    assert monitor(truth="rows").metrics(by="source", keys="log_loss") == before
+    with pytest.raises(se.InputError, match='new stream with truth = "incidents"'):
+        monitor(truth="incidents")
+
+
+def test_rows_that_fired_by_another_threshold_are_pointed_out(monitor):
+    ROWS.send(monitor(), ROWS.luck < 1)
+    api = ROWS.send(monitor(threshold=0.7), ROWS.luck < 0, version="new", shadow=True)
+    differing = np.count_nonzero(ROWS.fired & (ROWS.scores < 0.7))
+    (note,) = api.metrics()["notes"]
+    assert f"0.7 would decide {differing} rows otherwise" in note
+    (note,) = api.get("compare", a="", b="new")["notes"]
+    assert f"{differing} rows of the version ''" in note
+    assert not any("would decide" in note for note in api.metrics(version="new")["notes"])
+
+
+def test_negatives_without_a_delay_are_pointed_out(monitor):
+    (note,) = ROWS.send(monitor(unlabelled="negative"), ROWS.labels == 1).metrics()["notes"]
+    assert "Set label_delay" in note
+
+
+def test_wide_bounds_name_the_setting_of_the_stream(monitor):
+    api = ROWS.send(monitor(max_bytes=256, exact_rows=1), ROWS.luck < 1)
+    assert "raise the stream's max_bytes" in api.metrics()["undefined"]["average_precision"]

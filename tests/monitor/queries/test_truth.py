@@ -78,7 +78,8 @@ def test_history_is_not_rewritten_by_a_new_threshold(monitor):
             ("v2", 0),
         ]
         assert "pool 3 versions" in found["notes"][0]
-        assert api.metrics(version="v1")["notes"] == []
+        (note,) = api.metrics(version="v1")["notes"]
+        assert "0.7 would decide 1 row otherwise" in note
         api.advance(8 * DAY)
     assert monitor().metrics()["what_if"]["threshold"] == 0.7
 
