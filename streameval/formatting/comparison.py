@@ -3,12 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from streameval.formatting import ranking, spell
+from streameval.formatting import spell
 from streameval.formatting.description import Description, Note, TextTable, figures_of
+from streameval.formatting.units import ranking
 from streameval.formatting.worse import blocks_of_changes
 from streameval.metrics.keys import Key
-from streameval.results.comparison import LETTERS, Comparison, Difference, Side, keys_of_difference
+from streameval.results.comparison import LETTERS, Comparison, Difference, keys_of_difference
 from streameval.results.groups import GroupedResult
+from streameval.results.pairing import Side
 from streameval.results.units.ranking import RankingResult
 from streameval.uncertainty.resamplers import FEW_GROUPS
 

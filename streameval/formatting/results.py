@@ -13,9 +13,9 @@ def description_of(result: Result, keys: Sequence[str] = ()) -> Description:
     """All that it tells a reader, with these keys besides."""
     if isinstance(result, ClassifierResult):
         if result.data.setup.has_own_formulas:
-            from streameval.formatting import units
+            from streameval.formatting.units import common
 
-            return units.description_of(result, keys)
+            return common.description_of(result, keys)
         return classifiers.description_of(result, keys)
     # Imported here, so that printing a classifier loads neither the bootstrap nor alarms.
     if isinstance(result, Comparison):

@@ -13,8 +13,9 @@ from streameval.inputs.labels import Label
 from streameval.metrics.counts import ratio
 from streameval.metrics.keys import Key
 from streameval.results.changes import NamedChanges
-from streameval.results.comparison import Comparison, Side
+from streameval.results.comparison import Comparison
 from streameval.results.groups import GroupedResult
+from streameval.results.pairing import Side
 from streameval.uncertainty import shortfalls
 from streameval.uncertainty.shares import RISK
 from streameval.uncertainty.shortfalls import Shortfalls

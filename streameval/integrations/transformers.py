@@ -17,7 +17,7 @@ from streameval.inputs.argmax import in_place
 from streameval.inputs.arrays import Array, to_array
 from streameval.inputs.numbers import is_out_of_range
 from streameval.inputs.settings import read_flag
-from streameval.inputs.tags import are_tags
+from streameval.inputs.units.tags import are_tags
 from streameval.integrations.callers import frames_of, method_call
 from streameval.integrations.outputs import (
     add_output,

@@ -22,8 +22,9 @@ from streameval.results.attributes import Rankings
 from streameval.results.averages import Average
 from streameval.results.binary import BinaryResult
 from streameval.results.classifier import ends
-from streameval.results.comparison import Comparison, Side
+from streameval.results.comparison import Comparison
 from streameval.results.counts import CountsResult
+from streameval.results.pairing import Side
 from streameval.results.units.detection import DetectionResult
 from streameval.results.units.ranking import RankingResult
 from streameval.state.segments import changes

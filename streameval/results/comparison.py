@@ -4,33 +4,35 @@ import math
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from streameval.errors import InputError, Unsupported, warn_if_unsupported
 from streameval.inputs.arrays import Array, describe
-from streameval.inputs.labels import listing
 from streameval.metrics import curves, values
 from streameval.metrics.counts import TOLERANCE
-from streameval.metrics.datasets import Datasets
 from streameval.metrics.families.areas import AVERAGE_PRECISION
 from streameval.metrics.families.rates import F1
 from streameval.metrics.keys import Key, headline
 from streameval.metrics.lazy import lazy
 from streameval.results.attributes import Rankings
 from streameval.results.base import Figure, Number
-from streameval.results.binary import BinaryResult
 from streameval.results.classes import ClassesResult
 from streameval.results.classifier import ClassifierResult, Interval, KeyedResult
 from streameval.results.groups import GroupedBinaryResult, GroupedMeansResult, GroupedResult, pooled
-from streameval.results.units.base import UnitsResult
+from streameval.results.pairing import (
+    Side,
+    are_paired,
+    are_searches,
+    on_common_groups,
+    other_shares,
+    require_comparable,
+)
 
 if TYPE_CHECKING:
     from streameval.results.changes import NamedChanges
     from streameval.uncertainty.plan import Plan
-
-Side: TypeAlias = Literal["a", "b"]
 
 _AVERAGED_LEVELS = 1001
 _MAP = Key(AVERAGE_PRECISION, average="macro")
@@ -97,66 +99,6 @@ def compare(
     return Comparison(*results, plan=Plan.read(level, seed), groups=groups)
 
 
-def _check(sides: Sequence[Any]) -> None:
-    for side in sides:
-        if not isinstance(side, BinaryResult | ClassesResult | GroupedResult | UnitsResult):
-            raise InputError(f"only classifiers' states and results compare, not {describe(side)}")
-    a, b = (side.data for side in sides)
-    if a.setup.name != b.setup.name:
-        of_a, of_b = a.setup.name.lower(), b.setup.name.lower()
-        raise InputError(f"cannot compare a {of_a} result with a {of_b} one")
-    are_declared = not (a.setup.is_binary or a.setup.sparse or a.setup.found or b.setup.found)
-    if are_declared and {*a.setup.classes} != {*b.setup.classes}:
-        raise InputError("cannot compare results whose classes differ")
-    for name in a.setup.DEFINING:
-        if getattr(a.setup, name) != getattr(b.setup, name):
-            raise InputError(f"cannot compare results whose {name} differs")
-
-
-def _are_paired(a: Any, b: Any) -> bool:
-    if isinstance(a, GroupedResult) or isinstance(b, GroupedResult):
-        return all(isinstance(side, GroupedResult) for side in (a, b)) and a.groups == b.groups
-    return bool(a.data.has_units_of(b.data))
-
-
-def _on_common_groups(a: Any, b: Any, groups: object) -> tuple[Any, Any, dict[Side, int]]:
-    """Each side with only the groups that the other has too, and how many it thereby lost."""
-    if groups != "common":
-        raise InputError(f'groups must be "common" or None, not {describe(groups)}')
-    if not (isinstance(a, GroupedResult) and isinstance(b, GroupedResult)):
-        raise InputError('groups="common" needs groups on both sides: use Grouped (--by)')
-    if not (common := set(a.groups) & set(b.groups)):
-        of_a, of_b = (listing(side.groups, 3) or "none" for side in (a, b))
-        raise InputError(f"no group is on both sides: a has {of_a}, and b has {of_b}")
-    lost: dict[Side, int] = {"a": len(a) - len(common), "b": len(b) - len(common)}
-    return a.of_groups(common), b.of_groups(common), lost
-
-
-def _are_searches(a: Datasets, b: Datasets) -> bool:
-    """Whether both looked for the same positives, so that each side's negatives are its own."""
-    if not np.array_equal(a.parts.counts.positives, b.parts.counts.positives):
-        return False
-    return any(
-        parts.missed.any() or (parts.thresholds is not None and np.isneginf(parts.thresholds).all())
-        for parts in (a.parts, b.parts)
-    )
-
-
-def _other_shares(a: Datasets, b: Datasets) -> Unsupported | None:
-    """Why figures that depend on the share of positives cannot be compared, if they cannot."""
-    from streameval.uncertainty.shortfalls import class_of_other_share
-
-    if a.setup.has_own_formulas or _are_searches(a, b) or not (found := class_of_other_share(a, b)):
-        return None
-    name, of_a, of_b = found
-    which = "positives" if name is None else f"{a.setup.noun} {describe(name)}"
-    free = "recall, fpr or roc_auc" if name is None else "macro_recall"
-    return Unsupported(
-        f"the share of {which} is {100 * of_a:.3g}% on one side and {100 * of_b:.3g}% on the "
-        f"other, and this figure changes with it. Judge both on the same rows, or compare {free}"
-    )
-
-
 class Comparison(KeyedResult):
     """Every difference is b minus a. Keys such as `delta_f1_low` are attributes too.
 
@@ -196,12 +138,12 @@ class Comparison(KeyedResult):
         folds: Folds | None = None,
         groups: str | None = None,
     ) -> None:
-        _check([a, b])
+        require_comparable([a, b])
         left_out: Mapping[Side, int] = {}
         if groups is not None:
-            a, b, left_out = _on_common_groups(a, b, groups)
+            a, b, left_out = on_common_groups(a, b, groups)
             folds = None if any(left_out.values()) else folds  # they hold the other groups too
-        paired = _are_paired(a, b)
+        paired = are_paired(a, b)
         vars(self).update(a=a, b=b, paired=paired, has_buckets=has_buckets, names=names, _plan=plan)
         own = {"paired": Figure("paired", "paired", paired)}
         if left_out:
@@ -240,7 +182,7 @@ class Comparison(KeyedResult):
     @lazy
     def other_shares(self) -> Unsupported | None:
         """The reason, if the sides' shares of positives differ beyond chance."""
-        return _other_shares(self.a.data, self.b.data)
+        return other_shares(self.a.data, self.b.data)
 
     def _why_no_difference(self, key: Key) -> Unsupported | None:
         """Of a difference that the sides' rows would cause even between equal models."""
@@ -255,7 +197,7 @@ class Comparison(KeyedResult):
             return self.other_shares
         if key.groupwise:
             a, b = self.estimates(key.but(groupwise=False, pooled=True))
-        return _other_shares(*(values.narrowed(data, own)[0] for data, own, _ in (a, b)))
+        return other_shares(*(values.narrowed(data, own)[0] for data, own, _ in (a, b)))
 
     def _read(self, key: Key) -> Array:
         if reason := self._why_no_difference(key):
@@ -418,7 +360,7 @@ class Comparison(KeyedResult):
             return False
         a, b = self.a.data, self.b.data
         is_weighted = a.is_weighted or b.is_weighted
-        return bool(self.folds) or not (is_weighted or _are_searches(a, b))
+        return bool(self.folds) or not (is_weighted or are_searches(a, b))
 
     @lazy
     def is_judged_by_rows(self) -> bool:

@@ -21,7 +21,7 @@ from streameval.uncertainty import periods, shares
 _FULL = 0.8
 
 
-class Period(NamedTuple):
+class Phase(NamedTuple):
     """The steps from `start` up to the next period, all together."""
 
     start: datetime
@@ -30,7 +30,7 @@ class Period(NamedTuple):
 
 class Course(NamedTuple):
     key: Key
-    periods: list[Period]  # one if nothing surely changes, and none if nothing can be tested
+    periods: list[Phase]  # one if nothing surely changes, and none if nothing can be tested
     incomplete: list[bool]  # for each step
 
 
@@ -67,7 +67,7 @@ def course_of(
     rising = not setup.has_own_formulas and key.metric.of_part and key.metric.of_part.rises_with
     value_of = rising[1] if rising else np.asarray
     each = [
-        Period(starts[low], float(value_of(share(*weights[:, low:high].sum(axis=1)))))
+        Phase(starts[low], float(value_of(share(*weights[:, low:high].sum(axis=1)))))
         for low, high in pairwise(edges)
     ]
     return Course(key, each, incomplete)

@@ -11,11 +11,7 @@ from streameval.accumulators.settings import Setting
 from streameval.accumulators.tasks import base
 from streameval.accumulators.tasks.units import UnitAccumulator, UnitTask
 from streameval.errors import Problem
-from streameval.inputs import boxes
 from streameval.inputs.arrays import Array, describe
-from streameval.inputs.box_mismatch import refuse_mismatch, true_positives
-from streameval.inputs.boxes import BoxFormat, Images
-from streameval.inputs.ids import read_ids
 from streameval.inputs.labels import LabelColumn, Vocabulary
 from streameval.inputs.settings import (
     bad_setting,
@@ -24,6 +20,10 @@ from streameval.inputs.settings import (
     read_named_classes,
     read_number,
 )
+from streameval.inputs.units import boxes
+from streameval.inputs.units.box_mismatch import refuse_mismatch, true_positives
+from streameval.inputs.units.boxes import BoxFormat, Images
+from streameval.inputs.units.ids import read_ids
 from streameval.metrics.lazy import lazy
 from streameval.metrics.units.boxes import RANGES
 from streameval.metrics.units.detection import DetectionSetup

@@ -9,11 +9,11 @@ from streameval import core
 from streameval.accumulators.settings import Setting
 from streameval.accumulators.tasks.units import UnitAccumulator, UnitTask
 from streameval.errors import InputError
-from streameval.inputs import queries
 from streameval.inputs.arrays import describe
-from streameval.inputs.ids import read_ids
 from streameval.inputs.labels import Vocabulary
 from streameval.inputs.settings import bad_setting, read_amount
+from streameval.inputs.units import queries
+from streameval.inputs.units.ids import read_ids
 from streameval.metrics.units.ranking import LAYOUT, RankingSetup, relevant_per_query
 from streameval.results.units.ranking import RankingResult
 from streameval.state.saving.encoding import require
@@ -48,7 +48,7 @@ class RankingTask(UnitTask[RankingResult]):
         mask: object = None,
         query: object = None,
     ) -> tuple[Units, Vocabulary]:
-        if isinstance(y_true, queries.Candidates):
+        if isinstance(y_true, queries.Queries):
             given = y_true
         elif (y_score is None) == (ranked is None):
             raise InputError("pass either the candidates' scores or, as ranked=, the retrieved ids")

@@ -12,13 +12,13 @@ from streameval.accumulators.task import Ignore
 from streameval.accumulators.tasks import base
 from streameval.accumulators.tasks.units import UnitAccumulator, UnitTask
 from streameval.errors import InputError, Problem
-from streameval.inputs import sentences
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import Label, Vocabulary, as_label, listing
-from streameval.inputs.sentences import Tokens
 from streameval.inputs.settings import bad_setting, read_named_classes
 from streameval.inputs.shapes import one_output
-from streameval.inputs.tags import SCHEMES, Tag, outside_tag, read_scheme, read_tag
+from streameval.inputs.units import sentences
+from streameval.inputs.units.sentences import Sentences
+from streameval.inputs.units.tags import SCHEMES, Tag, outside_tag, read_scheme, read_tag
 from streameval.metrics.lazy import lazy
 from streameval.metrics.units.spans import SpansSetup
 from streameval.results.units.spans import SpansResult
@@ -93,7 +93,7 @@ class SpansTask(UnitTask[SpansResult]):
             types.add(found[1].type)
         return tuple(sorted(filter(None, types)))
 
-    def _predictions(self, y_pred: object, y_score: object, class_axis: object) -> Tokens:
+    def _predictions(self, y_pred: object, y_score: object, class_axis: object) -> Sentences:
         argument = "y_pred" if y_score is None else "y_score"
         output = sentences.as_sentences(argument, one_output(y_score, y_pred))
         if not sentences.holds_scores(output):
@@ -145,7 +145,7 @@ class SpansTask(UnitTask[SpansResult]):
         return Units(fields, {"spans": spans}, groups, copies), labels
 
     def _numbers(
-        self, side: Tokens, tags: dict[tuple[str, Tag], int], skipped: frozenset[Label]
+        self, side: Sentences, tags: dict[tuple[str, Tag], int], skipped: frozenset[Label]
     ) -> list[int]:
         """For each distinct value of a side, its number among the `tags`, which it extends."""
         numbers = []

@@ -25,7 +25,7 @@ from streameval.errors import InputError
 from streameval.formatting import spell
 from streameval.inputs.arrays import Array, first, is_core_integer
 from streameval.inputs.labels import listing
-from streameval.inputs.queries import MOST_GRADE, Candidates
+from streameval.inputs.units.queries import MOST_GRADE, Queries
 from streameval.state.units.records import starts_of
 
 _KEYS: Keys = {"predictions": ("query", "document"), "truth": ("query", "document")}
@@ -112,7 +112,7 @@ class _JudgedRun:
         queries = chunk.texts("query")
         return queries.each_row(list(map(self._codes.code, queries.values)), np.int64)
 
-    def candidates(self, queries: Sequence[str]) -> Candidates:
+    def candidates(self, queries: Sequence[str]) -> Queries:
         """Those of these queries, in this order."""
         place_of = {query: place for place, query in enumerate(queries)}
         places = np.array([place_of.get(name, len(queries)) for name in self._codes.of_text])
@@ -123,7 +123,7 @@ class _JudgedRun:
             order = stable_order(own)[: sizes.sum()]
             return [starts_of(sizes), *(column[order] for column in columns)]
 
-        return Candidates(*arranged(self._rows), *arranged(self._missed))
+        return Queries(*arranged(self._rows), *arranged(self._missed))
 
 
 def _gains(truth: Chunk) -> Array:

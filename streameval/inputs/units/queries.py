@@ -19,7 +19,7 @@ _PAD = "pad the queries to one length, and drop the padding with mask="
 _MARKS = frozenset({None, -1, -100})
 
 
-class Candidates(NamedTuple):
+class Queries(NamedTuple):
     """Query i has the candidates `starts[i]:starts[i + 1]`. Without scores they are best first.
 
     The grades of the items that it did not retrieve are `missed`, under starts of their own.
@@ -69,7 +69,7 @@ def _refuse(argument: str, values: Array, at: int, problem: Problem) -> NoReturn
     raise RowError(argument, position, problem, describe(values.flat[at]))
 
 
-def scored(y_true: object, y_score: object, mask: object) -> Candidates:
+def scored(y_true: object, y_score: object, mask: object) -> Queries:
     """A row of scores per query, with a row of grades or the position of the one relevant item."""
     truth, scores = _matrix("y_true", y_true), _matrix("y_score", y_score)
     if truth.shape == scores.shape == (0,):
@@ -100,9 +100,9 @@ def scored(y_true: object, y_score: object, mask: object) -> Candidates:
         _refuse("y_true", truth, at, _BAD_GRADE._replace(advice=advice))
 
     if kept is None:
-        return Candidates(np.arange(queries + 1) * width, grades, numbers, refuse=refuse)
+        return Queries(np.arange(queries + 1) * width, grades, numbers, refuse=refuse)
     sizes = kept.sum(axis=1)
-    return Candidates(_starts(sizes), grades, numbers, is_query=sizes > 0, refuse=refuse)
+    return Queries(_starts(sizes), grades, numbers, is_query=sizes > 0, refuse=refuse)
 
 
 def _one_relevant(truth: Array, shape: tuple[int, ...], kept: Array | None) -> Array:
@@ -146,7 +146,7 @@ def _per_query(argument: str, value: object) -> list[Any]:
     return [row if type(row) in (list, set, dict) else _plain(row) for row in rows]
 
 
-def listed(y_true: object, ranked: object, mask: object, min_relevance: float) -> Candidates:
+def listed(y_true: object, ranked: object, mask: object, min_relevance: float) -> Queries:
     """Per query, the relevant ids and the retrieved ones: best first, or with their scores."""
     judged, lists = _per_query("y_true", y_true), _per_query("ranked", ranked)
     if len(judged) != len(lists):
@@ -188,7 +188,7 @@ def listed(y_true: object, ranked: object, mask: object, min_relevance: float) -
         missed.append(own.values())
     for query in examples.values():
         _require_alike(query, _graded(query, judged[query], 1), lists[query])
-    found = Candidates(
+    found = Queries(
         _starts(list(map(len, grades))),
         _grades(grades, "y_true"),
         None,

@@ -7,7 +7,13 @@ import numpy as np
 from streameval import core
 from streameval.errors import Problem
 from streameval.inputs.arrays import Array, first
-from streameval.inputs.boxes import BoxFormat, DetectedBoxes, Images, TrueBoxes, as_corner_and_size
+from streameval.inputs.units.boxes import (
+    BoxFormat,
+    DetectedBoxes,
+    Images,
+    TrueBoxes,
+    as_corner_and_size,
+)
 
 # A few best detections of each class seldom overlap a true box so closely by chance.
 _CLOSE = np.array([0.75])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from streameval.formatting import detection, ranking, spans, spell
+from streameval.formatting import spell
 from streameval.formatting.classifiers import column_of, column_texts, records, undefined_note
 from streameval.formatting.description import (
     MOST_LINES,
@@ -16,6 +16,7 @@ from streameval.formatting.description import (
     reasons_note,
     text_of,
 )
+from streameval.formatting.units import detection, ranking, spans
 from streameval.metrics.families.amounts import COUNT
 from streameval.metrics.keys import Key, headline
 from streameval.results.classifier import ClassifierResult

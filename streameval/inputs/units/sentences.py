@@ -18,7 +18,7 @@ _WIDEST_RANGE = 512
 _BAD_MASK = Problem("bad_mask", "is neither True nor False")
 
 
-class Tokens(NamedTuple):
+class Sentences(NamedTuple):
     """Token i has the value `distinct[places[i]]`. Sentence j starts at token `starts[j]`."""
 
     argument: str
@@ -39,7 +39,7 @@ class Tokens(NamedTuple):
         position = sentence, token - int(self.starts[sentence])
         raise RowError(self.argument, position, problem, describe(self.value_at(token)))
 
-    def require_shape_of(self, truth: "Tokens") -> None:
+    def require_shape_of(self, truth: "Sentences") -> None:
         if len(self.starts) != len(truth.starts):
             sizes = len(truth.starts) - 1, len(self.starts) - 1
             fault = f"y_true has {sizes[0]:,} sentences, but {self.argument} has {sizes[1]:,}"
@@ -72,7 +72,7 @@ def _sentence(argument: str, given: Any) -> list[Any]:
     return to_array(argument, given).tolist() if is_array else _items(argument, given)
 
 
-def _of_matrix(argument: str, matrix: Array) -> Tokens:
+def _of_matrix(argument: str, matrix: Array) -> Sentences:
     values = np.ma.getdata(matrix)
     hidden = np.ma.getmaskarray(matrix).ravel() if np.ma.is_masked(matrix) else None
     if not is_plain(values):
@@ -82,12 +82,12 @@ def _of_matrix(argument: str, matrix: Array) -> Tokens:
         low, high = int(flat.min()), int(flat.max())
         if high - low < _WIDEST_RANGE and high < 2**63:
             places = np.subtract(flat, low, dtype=np.intp, casting="unsafe")
-            return Tokens(argument, starts, places, range(low, high + 1), hidden)
+            return Sentences(argument, starts, places, range(low, high + 1), hidden)
     distinct, places = np.unique(flat, return_inverse=True)
-    return Tokens(argument, starts, places, distinct.tolist(), hidden)
+    return Sentences(argument, starts, places, distinct.tolist(), hidden)
 
 
-def read_tokens(argument: str, given: Any) -> Tokens:
+def read_tokens(argument: str, given: Any) -> Sentences:
     """From an array of shape (sentences, tokens), or from anything that has a list per sentence."""
     if getattr(given, "ndim", None) == 2:
         return _of_matrix(argument, to_array(argument, given))
@@ -100,7 +100,7 @@ def read_tokens(argument: str, given: Any) -> Tokens:
         fault = f"{argument} must have one tag for each token of each sentence ({error})"
         raise InputError(Problem("bad_shape", fault)) from None
     assert found
-    return Tokens(argument, *found)
+    return Sentences(argument, *found)
 
 
 def as_sentences(argument: str, given: Any) -> Any:
@@ -117,7 +117,7 @@ def holds_scores(sentences: Any) -> bool:
     return _is_nested(next(tokens, None))
 
 
-def read_best_tags(sentences: Any, tags: Sequence[object], class_axis: object) -> Tokens:
+def read_best_tags(sentences: Any, tags: Sequence[object], class_axis: object) -> Sentences:
     """The tag of each token's highest score, or NaN if one of its scores is."""
     if isinstance(sentences, list):
         if class_axis not in (None, -1, 2):
@@ -136,7 +136,7 @@ def read_best_tags(sentences: Any, tags: Sequence[object], class_axis: object) -
     best = to_array("y_score", best).ravel()
     hidden = np.ma.getmaskarray(best) if np.ma.is_masked(best) else None
     # The place of a NaN is -1, and so the last.
-    return Tokens("y_score", starts, np.ma.getdata(best), [*tags, math.nan], hidden)
+    return Sentences("y_score", starts, np.ma.getdata(best), [*tags, math.nan], hidden)
 
 
 def _require_width(shape: tuple[int, ...], axes: int, class_axis: int, tags: int) -> None:
@@ -145,7 +145,7 @@ def _require_width(shape: tuple[int, ...], axes: int, class_axis: int, tags: int
         raise InputError(Problem("bad_shape", fault))
 
 
-def read_kept(mask: Any, truth: Tokens) -> Array:
+def read_kept(mask: Any, truth: Sentences) -> Array:
     """Flag the tokens that count, from a mask with an entry per token, per sentence or for all."""
     if _is_nested(mask):
         mask = as_sentences("mask", mask) if getattr(mask, "ndim", 0) != 1 else mask
@@ -161,7 +161,7 @@ def read_kept(mask: Any, truth: Tokens) -> Array:
     return _flags(tokens)
 
 
-def _flags(mask: Tokens) -> Array:
+def _flags(mask: Sentences) -> Array:
     labels = map(as_label, mask.distinct)
     flags = mask.spread([int(label) if label in (0, 1) else 2 for label in labels])
     if (is_bad := flags == 2).any():

@@ -1,0 +1,1 @@
+"""The tables and notes of means, rankings, spans and detections."""

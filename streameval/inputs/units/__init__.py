@@ -1,0 +1,1 @@
+"""Queries, sentences and images, with their ids, to checked flat arrays."""
