@@ -15,7 +15,7 @@ _BOUNDARY, _DOCUMENT = b"-X-", b"-DOCSTART-"
 _TOKENS_PER_UPDATE = 1 << 18
 
 
-class _Sentences(NamedTuple):
+class _TagColumns(NamedTuple):
     truth: list[list[str]]
     predicted: list[list[str]]
     lines: list[int]  # the number of each sentence's first one
@@ -57,8 +57,8 @@ def _lines(stream: io.BufferedReader, options: FileOptions) -> Iterator[tuple[in
         raise InputError(f"this is not {decoded.encoding} text: pass --encoding") from error
 
 
-def _batches(lines: Iterator[tuple[int, list[bytes]]]) -> Iterator[_Sentences]:
-    batch, tokens, usual, is_new = _Sentences([], [], []), 0, 0, True
+def _batches(lines: Iterator[tuple[int, list[bytes]]]) -> Iterator[_TagColumns]:
+    batch, tokens, usual, is_new = _TagColumns([], [], []), 0, 0, True
     for number, fields in lines:
         if not fields or fields[0] == _BOUNDARY:
             is_new = True
@@ -76,7 +76,7 @@ def _batches(lines: Iterator[tuple[int, list[bytes]]]) -> Iterator[_Sentences]:
         if is_new:
             if tokens >= _TOKENS_PER_UPDATE:
                 yield batch
-                batch, tokens = _Sentences([], [], []), 0
+                batch, tokens = _TagColumns([], [], []), 0
             batch.truth.append([])
             batch.predicted.append([])
             batch.lines.append(number)

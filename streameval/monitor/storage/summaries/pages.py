@@ -12,8 +12,8 @@ import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.inputs.times import EARLIEST, LATEST
-from streameval.monitor.storage.chunks import CHUNK_ROWS, Chunks
-from streameval.monitor.storage.records import RELABELLED, joined
+from streameval.monitor.storage.chunks import Chunks
+from streameval.monitor.storage.records import CHUNK_ROWS, RELABELLED, joined
 from streameval.monitor.storage.summaries.cache import Cache, Cached
 from streameval.monitor.storage.summaries.kinds import Kind, Summary
 
