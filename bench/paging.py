@@ -20,34 +20,36 @@ PER_DAY, HISTORY, MONTH = 200, 60 * DAY, 30 * DAY
 STEP, HOUR, MINUTE = Settings().step, DAY // 24, DAY // 1440
 
 
-def independent(chance, recalls):
-    return chance.random(len(recalls)) >= recalls
+def independent(chance, times, recalls):
+    return times, chance.random(len(times)) >= recalls
 
 
-def in_bursts(lengths):
+def in_runs(lengths):
     """Runs of misses, 10 long on average, between runs of hits of a random length."""
 
-    def missed(chance, recalls):
-        count, recall = len(recalls) // 10, recalls[0]
+    def errors(chance, times, recalls):
+        count, recall = len(times) // 10, recalls[0]
         hits = chance.geometric(1 / (1 + 10 * recall / (1 - recall)), count) - 1
         runs = np.column_stack([hits, lengths(chance, count)]).ravel()
-        return np.tile([False, True], count).repeat(runs)[: len(recalls)]
+        return times, np.tile([False, True], count).repeat(runs)[: len(times)]
 
-    return missed
-
-
-OF_TEN = in_bursts(lambda chance, count: np.full(count, 10))
-OF_ANY_LENGTH = in_bursts(lambda chance, count: chance.geometric(0.1, count))
+    return errors
 
 
-def simulate(seed, before, after, misses, history=HISTORY, over=1):
+def ten_at_once(chance, times, recalls):
+    missed = chance.random(len(times)) >= recalls
+    copies = np.where(missed, 10 * (chance.random(len(times)) < 0.1), 1)
+    return times.repeat(copies), missed.repeat(copies)
+
+
+def simulate(seed, before, after, errors, history=HISTORY, over=1):
     """The time of each positive, whether it was missed, and when the month to watch begins."""
     chance = np.random.default_rng(seed)
     change = history + int(chance.integers(DAY))
     end = change + MONTH
     times = np.sort(chance.integers(end, size=chance.poisson(PER_DAY * end / DAY)))
     recalls = before + (after - before) * ((times - change) / over).clip(0, 1)
-    return times, misses(chance, recalls), change
+    return *errors(chance, times, recalls), change
 
 
 def sequential(times, missed):
@@ -98,7 +100,7 @@ def run(runs=1000):
         "0.95 to 0.82": (0.95, 0.82, independent),
         "0.9 to 0.7, in a stream a week old": (0.9, 0.7, independent, 7 * DAY),
         "0.9 to 0.8, slowly over the month": (0.9, 0.8, independent, HISTORY, MONTH),
-        "0.85 to 0.01, after bursts of 10": (0.85, 0.01, then_independent(OF_TEN)),
+        "0.9 to 0.01, with errors 10 at once": (0.9, 0.01, ten_at_once),
     }
     table(
         ["Recall falls from", "Rule", "Median delay", "90% within", "Page ends too soon"],
@@ -110,9 +112,10 @@ def run(runs=1000):
     )
     steady = {
         "independent": (independent,),
-        "in bursts of 10": (OF_TEN,),
-        "in bursts of 10 on average": (OF_ANY_LENGTH,),
-        "in bursts of 10, in the stream's first month": (OF_TEN, 0),
+        "10 in a row": (in_runs(lambda chance, count: np.full(count, 10)),),
+        "10 in a row on average": (in_runs(lambda chance, count: chance.geometric(0.1, count)),),
+        "10 at once": (ten_at_once,),
+        "10 at once, in the stream's first month": (ten_at_once, 0),
     }
     table(
         ["Months with a false page, at a recall of 0.85 with errors", *rules],
@@ -120,12 +123,6 @@ def run(runs=1000):
             [name, *(false_pages(rule, runs, 0.85, 0.85, *case) for rule in rules.values())]
             for name, case in steady.items()
         ],
-    )
-
-
-def then_independent(misses):
-    return lambda chance, recalls: np.where(
-        recalls == recalls[0], misses(chance, recalls), independent(chance, recalls)
     )
 
 

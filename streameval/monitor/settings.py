@@ -4,17 +4,20 @@ import json
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, tzinfo
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 from streameval.accumulators.task import LEAST_BYTES_PER_CLASS
 from streameval.errors import InputError
 from streameval.inputs.arrays import describe
 from streameval.inputs.labels import listing
 from streameval.inputs.settings import read_classes, read_count, read_number
-from streameval.inputs.times import DAY, SECOND, duration_text, read_duration
+from streameval.inputs.times import DAY, SECOND, as_datetime, duration_text, read_duration
 from streameval.monitor import limits
+from streameval.monitor.local_time import read_local_time, read_zone
+from streameval.uncertainty.drops import REFERENCE_DAYS
 
 Truth = Literal["rows", "incidents", "verdicts"]
 Signal = Literal["scores", "firings"]
@@ -32,6 +35,17 @@ _DURATIONS = (
     *("label_delay", "horizon", "retention", "step"),
     *("alarm_step", "rearm", "tolerance", "max_future"),
 )
+
+
+class FixedReference(NamedTuple):
+    start: int
+    end: int
+
+    def written(self) -> dict[str, str]:
+        return {
+            "from": as_datetime(self.start).isoformat(),
+            "to": as_datetime(self.end).isoformat(),
+        }
 
 
 @dataclass(frozen=True)
@@ -53,6 +67,8 @@ class Settings:
     max_future: int = 10 * _MINUTE
     max_bytes: int = 1 << 16
     exact_rows: int = 250_000
+    timezone: str = "UTC"
+    reference: int | FixedReference = REFERENCE_DAYS * DAY  # a length counts back from each period
     windows: tuple[int, ...] = (DAY, 7 * DAY)
     gauge_sources: int = limits.SOURCES
     source_label: str = "alertname"
@@ -62,7 +78,11 @@ class Settings:
     def read(cls, written: Mapping[str, Any]) -> Self:
         for name in written.keys() - _READERS.keys():
             raise InputError(f"there is no setting {describe(name)}, only {', '.join(_READERS)}")
-        values = {name: _READERS[name](name, value) for name, value in written.items()}
+        zone = read_zone("timezone", written.get("timezone", cls.timezone))
+        readers: dict[str, Callable[[str, Any], Any]] = _READERS | {
+            "reference": partial(_read_reference, zone=zone)
+        }
+        values = {name: readers[name](name, value) for name, value in written.items()}
         settings = cls(**values, threshold_is_set="threshold" in written)
         # A firing always keeps its id, since its end may come at any time.
         if "horizon" not in written or settings.signal == "firings":
@@ -90,7 +110,13 @@ class Settings:
 
     def written(self) -> dict[str, Any]:
         """The settings as they are written in a configuration file."""
-        durations = {name: duration_text(getattr(self, name)) for name in _DURATIONS}
+        reference = self.reference
+        durations: dict[str, Any] = {
+            name: duration_text(getattr(self, name)) for name in _DURATIONS
+        }
+        durations["reference"] = (
+            duration_text(reference) if isinstance(reference, int) else reference.written()
+        )
         plain = {name: value for name, value in asdict(self).items() if name in _READERS}
         plain["classes"] = list(self.classes) or None
         return plain | durations | {"windows": [window_text(w) for w in self.windows]}
@@ -111,6 +137,10 @@ class Settings:
         """Cached, since every change to a stream saves it."""
         return json.dumps(self.stored())
 
+    @property
+    def zone(self) -> tzinfo:
+        return read_zone("timezone", self.timezone)
+
 
 def window_text(length: int) -> str:
     return "24h" if length == DAY else duration_text(length)
@@ -127,6 +157,20 @@ def _read_text(name: str, value: Any) -> str:
     if not (isinstance(value, str) and value):
         raise InputError(f'{name} must be a name such as "service", not {describe(value)}')
     return value
+
+
+def _read_reference(name: str, value: Any, zone: tzinfo = UTC) -> int | FixedReference:
+    if isinstance(value, str):
+        return read_duration(name, value)
+    if not (isinstance(value, dict) and value.keys() == {"from", "to"}):
+        raise InputError(
+            f'{name} must be a length such as "28d", or times such as '
+            f'{{from = "2024-03-01", to = "2024-04-01"}}, not {describe(value)}'
+        )
+    start, end = (read_local_time(f"{name}.{key}", value[key], zone) for key in ("from", "to"))
+    if end <= start:
+        raise InputError(f"{name}.to must be later than {name}.from")
+    return FixedReference(start, end)
 
 
 def _read_windows(name: str, value: Any) -> tuple[int, ...]:
@@ -159,6 +203,8 @@ _READERS: dict[str, Callable[[str, Any], Any]] = {
     **dict.fromkeys(("tolerance", "label_delay"), partial(read_duration, least=0)),
     "max_bytes": partial(read_count, least=LEAST_BYTES_PER_CLASS),
     "exact_rows": read_count,
+    "timezone": _read_text,
+    "reference": _read_reference,
     "windows": _read_windows,
     "gauge_sources": read_count,
     "source_label": _read_text,

@@ -17,11 +17,9 @@ from streameval.inputs.times import DAY
 
 REFERENCE_DAYS = 28
 FEWEST_DAYS, FEWEST_CASES = 2, 30  # of a reference
-# How many days before the tested one a reference ends. The second finds a decline that is so slow
-# that the first follows it down.
-_LAGS = np.array([1, 1 + REFERENCE_DAYS])
 # The drops that are looked for, as factors on the odds of a failure.
-_ODDS_RATIOS = np.array([1.5, 3, 8, 50])
+_SLIGHT, _DEEP = 1.5, 3
+_ODDS_RATIOS = np.array([_SLIGHT, _DEEP, 8, 50])
 _ENOUGH_EVIDENCE = 10
 # Bursts may be too rare to show in a reference, so some are always allowed for.
 _LEAST_DISPERSION = 2
@@ -100,15 +98,21 @@ def _days(steps: Steps) -> Array:
     return np.asarray((np.diff(days, prepend=days[:1]) > 0).cumsum())
 
 
-def _moving_references(steps: Steps) -> _References:
-    """With a row for each lag, and a column for each step."""
+def _moving_references(steps: Steps, length: int) -> _References:
+    """For each step, in two rows: so many days before its eve, and the days before those.
+
+    The second finds a decline that is so slow that the first follows it down.
+    """
     days = _days(steps)
     tested = np.arange(days[-1] + 1)
-    end = (tested - _LAGS[:, None]).clip(min=0)
+    end = (tested - np.array([[1], [1 + length]])).clip(min=0)
     end[0] = np.maximum(end[0], np.minimum(tested, FEWEST_DAYS))
     end[end < FEWEST_DAYS] = 0
-    first = (end - REFERENCE_DAYS).clip(min=0)
-    return _References.of(steps, days, first, end).at(np.s_[:, days])
+    first = (end - length).clip(min=0)
+    references = _References.of(steps, days, first, end)
+    # What has been usual lately is no drop from the older days either.
+    np.maximum.accumulate(references.dispersion, axis=0, out=references.dispersion)
+    return references.at(np.s_[:, days])
 
 
 def _fixed_references(reference: Steps, size: int) -> _References:
@@ -135,21 +139,29 @@ def _recovery(steps: Steps, reference: _References, found: int) -> int | None:
     """The step that shows the share to be back, of the steps since the start of a drop."""
     failed, passed = (side.cumsum() - side + 0.5 for side in (steps.failures, steps.successes))
     # A share that is merely less bad than in a deep drop is not back.
-    depth = (failed / passed / reference.odds).clip(*_ODDS_RATIOS[:2])
+    depth = (failed / passed / reference.odds).clip(_SLIGHT, _DEEP)
     is_back = _cusum(-_evidence(steps, reference, depth)[found + 1 :]) >= _ENOUGH_EVIDENCE
     return found + 1 + int(is_back.argmax()) if is_back.any() else None
 
 
-def find(steps: Steps, reference: Steps | None = None) -> Verdict:
-    """The drops in these steps, against a fixed reference, or else against the days before each.
+def _is_weekly(drops: list[Drop], of_last: Steps, odds: float) -> bool:
+    """Whether the last drop came a week earlier too. A deep one never counts as usual, since the
+    test would then need days to find even a total failure."""
+    is_deep = of_last.failures.sum() > _DEEP * odds * of_last.successes.sum()
+    return not is_deep and any(abs(drops[-1].since - d.since - 7 * DAY) <= DAY for d in drops)
 
-    A drop keeps the reference that it was found against, and its steps never enter a later one.
+
+def find(steps: Steps, reference: Steps | int = REFERENCE_DAYS) -> Verdict:
+    """The drops in these steps, against a fixed reference, or against so many days before each.
+
+    A drop keeps the reference that it was found against, and stays out of later ones
+    unless it is part of a weekly cycle.
     """
     drops: list[Drop] = []
     start, share = 0, np.nan
-    while start < len(steps.times) and (reference is None or len(reference.times)):
-        if reference is None:
-            references = _moving_references(steps).at(np.s_[:, start:])
+    while start < len(steps.times) and (isinstance(reference, int) or len(reference.times)):
+        if isinstance(reference, int):
+            references = _moving_references(steps, reference).at(np.s_[:, start:])
         else:
             references = _fixed_references(reference, len(steps.times) - start)
         tested = steps.only(np.s_[start:])
@@ -162,10 +174,16 @@ def find(steps: Steps, reference: Steps | None = None) -> Verdict:
         since = int(np.flatnonzero(sums[size, lag, :found] == 0).max(initial=-1)) + 1
         before = references.at((lag, since))
         back = _recovery(tested.only(np.s_[since:]), before, found - since)
-        ended, share = None if back is None else int(tested.times[since + back]), float(before.share)
+        ended, share = (
+            None if back is None else int(tested.times[since + back]),
+            float(before.share),
+        )
         drops.append(Drop(int(tested.times[since]), int(tested.times[found]), ended, share))
         if back is None:
             break
         start += since
-        steps = steps.only(np.r_[:start, start + back + 1 : len(steps.times)])
+        if _is_weekly(drops, steps.only(np.s_[start : start + back + 1]), float(before.odds)):
+            start += back + 1
+        else:
+            steps = steps.only(np.r_[:start, start + back + 1 : len(steps.times)])
     return Verdict(drops, share)

@@ -133,3 +133,37 @@ def test_only_a_recall_that_is_surely_low_or_a_fault_in_a_stream_of_scores_alert
     case = {"interval": "1m", "input_series": inputs, "alert_rule_test": checks}
     (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(RULES)], "tests": [case]}))
     promtool("test", "rules", tmp_path / "test.yml")
+
+
+def test_changes_page_once_for_each_stream_or_source(tmp_path):
+    inputs = {
+        f'{name}{{stream="{stream}",window="{window}"}}': values
+        for name in ("recall_dropped", "precision_dropped", "scores_shifted")
+        for stream, values in (("well", "0x200"), ("new", "NaN"), ("ill", "1x170 stale"))
+        for window in ("24h", "7d")
+    } | {
+        'source_silent{stream="ill",source="north"}': "1x200",
+        'source_silent{stream="ill",source="south"}': "0x200",
+        'waiting_labels{stream="ill"}': "0+1x200",
+        'labels_total{stream="ill"}': "0+5x200",
+        'waiting_labels{stream="busy"}': "0+1x200",
+        'labels_total{stream="busy"}': "0+1000x200",
+        'waiting_labels{stream="mended"}': "5000x200",
+        'labels_total{stream="mended"}': "0+5x200",
+    }
+    summaries = {
+        "RecallDropped": "Recall of ill has dropped below that of its reference",
+        "PrecisionDropped": "Precision of ill has dropped below that of its reference",
+        "ScoresShifted": "The scores of ill are unlike those of its reference",
+        "LabelsFindNoRow": "180 labels of ill have found no prediction in the last day",
+        "SourceSilent": "north has stopped sending to ill, while other sources go on",
+    }
+    checks = []
+    for name, summary in summaries.items():
+        labels = {"stream": "ill"} | ({"source": "north"} if name == "SourceSilent" else {})
+        alerts = [{"exp_labels": labels, "exp_annotations": {"summary": summary}}]
+        checks.append({"eval_time": "180m", "alertname": name, "exp_alerts": alerts})
+    series = [{"series": f"streameval_{name}", "values": values} for name, values in inputs.items()]
+    case = {"interval": "1m", "input_series": series, "alert_rule_test": checks}
+    (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(RULES)], "tests": [case]}))
+    promtool("test", "rules", tmp_path / "test.yml")

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import tzinfo
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
 
 from streameval.errors import InputError
-from streameval.inputs.times import read_duration, read_time
+from streameval.inputs.times import read_duration
 from streameval.monitor import limits
 from streameval.monitor.ingest.stream import Stream
+from streameval.monitor.local_time import CalendarStep, read_local_time, read_zone
 from streameval.monitor.queries.period import TAG_PREFIX, Period
 from streameval.monitor.storage import origins
 
@@ -25,6 +27,7 @@ class _Selection(BaseModel):
     window: Annotated[str | None, _about("Back from the newest event, such as 24h.")] = None
     start: Annotated[str | None, _about("ISO 8601 or epoch seconds.", alias="from")] = None
     to: Annotated[str | None, _about("Not included.")] = None
+    tz: Annotated[str | None, _about("Replaces the stream's timezone.")] = None
     source: Annotated[str | None, _about("Only this source.")] = None
 
     _tags: dict[str, str] = PrivateAttr()
@@ -44,9 +47,13 @@ class _Selection(BaseModel):
     def _names(self) -> dict[str, str | None]:
         return {"source": self.source, **self._tags}
 
+    def zone(self, stream: Stream) -> tzinfo:
+        return stream.settings.zone if self.tz is None else read_zone("tz", self.tz)
+
     def period(self, stream: Stream) -> Period:
         only = {field: name for field, name in self._names.items() if name is not None}
-        start, end = _time("from", self.start), _time("to", self.to)
+        zone = self.zone(stream)
+        start, end = _time("from", self.start, zone), _time("to", self.to, zone)
         if self.window is None:
             if start is not None and end is not None and end <= start:
                 raise InputError("to must be later than from")
@@ -91,11 +98,23 @@ class _KeysQuery(PeriodQuery, _Weighable):
 
 
 class SeriesQuery(_KeysQuery):
-    step: Annotated[str | None, _about("The time that a point covers, such as 1d.")] = None
+    step: Annotated[str | None, _about("The time that a point covers, such as 1d or 1mo.")] = None
 
     @property
-    def step_length(self) -> int | None:
-        return None if self.step is None else read_duration("step", self.step)
+    def calendar_step(self) -> CalendarStep | None:
+        return None if self.step is None else CalendarStep.read("step", self.step)
+
+
+class DriftQuery(PeriodQuery):
+    """Selects a period. Without a window or times, it is the last 24 hours."""
+
+    @model_validator(mode="after")
+    def _has_a_start(self) -> Self:
+        if self.window is None and self.start is None:
+            if self.to is not None:
+                raise ValueError("pass from as well, since the reference lies before it")
+            self.window = "24h"
+        return self
 
 
 class StateQuery(PeriodQuery):
@@ -134,7 +153,7 @@ class ThresholdQuery(PeriodQuery, _Weighable):
         return self
 
 
-def _time(name: str, text: str | None) -> int | None:
+def _time(name: str, text: str | None, zone: tzinfo) -> int | None:
     if text is None:
         return None
     if re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d", text):
@@ -143,7 +162,7 @@ def _time(name: str, text: str | None) -> int | None:
     with suppress(ValueError):
         given = float(text)
     try:
-        return read_time(name, given)
+        return read_local_time(name, given, zone)
     except InputError as error:
         hint = " (in a URL, write + as %2B)" if " " in text else ""
         raise InputError(f"{error}{hint}") from None

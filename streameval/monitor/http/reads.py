@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query, Response
 
 from streameval.monitor.http.parameters import (
     CompareQuery,
+    DriftQuery,
     MetricsQuery,
     SeriesQuery,
     StateQuery,
@@ -15,6 +16,7 @@ from streameval.monitor.http.parameters import (
 from streameval.monitor.http.threads import Threads
 from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.queries import comparison, responses, series
+from streameval.monitor.queries.changes.drift import Drift
 from streameval.monitor.queries.saved_state import saved_state
 
 Answer = Callable[..., Awaitable[Response]]
@@ -57,8 +59,15 @@ def add_reads(api: APIRouter, threads: Threads) -> None:
         """The metrics of the alarms as they fired, for each step of time."""
         return await read(
             name,
-            lambda stream: series.series(query.period(stream), query.step_length, query.key_names),
+            lambda stream: series.series(
+                query.period(stream), query.calendar_step, query.zone(stream), query.key_names
+            ),
         )
+
+    @api.get("/v1/streams/{name}/drift")
+    async def drift(name: str, query: Annotated[DriftQuery, Query()]) -> Response:
+        """The scores and the alarm rate against those of the reference. It needs no labels."""
+        return await read(name, lambda stream: Drift(query.period(stream)).answer())
 
     @api.get("/v1/streams/{name}/threshold")
     async def threshold(name: str, query: Annotated[ThresholdQuery, Query()]) -> Response:

@@ -20,6 +20,7 @@ from streameval.monitor.ingest.incidents import Span, changed_by, with_truth
 from streameval.monitor.ingest.joining import Correct, LabelJoin
 from streameval.monitor.ingest.progress import Progress, fresh_stamps
 from streameval.monitor.ingest.rejections import Rejections
+from streameval.monitor.local_time import dividing_step
 from streameval.monitor.settings import Settings
 from streameval.monitor.storage.origins import OriginField, Origins
 from streameval.monitor.storage.records import (
@@ -193,6 +194,10 @@ class Stream:
         """The summaries that a long read needs: of all rows, by source, version and tag."""
         settings, progress = self.settings, self.progress
         yield kinds.outcomes_kind(settings)
+        if settings.truth != "incidents":
+            yield kinds.pooled_kind(settings, self.origins)
+        if (length := dividing_step(settings.step, settings.zone)) != settings.step:
+            yield kinds.outcomes_kind(replace(settings, step=length))
         if self.incidents or settings.truth == "incidents":
             yield kinds.stretches_kind(settings)
         all_count = settings.truth == "incidents" or settings.unlabelled == "negative"

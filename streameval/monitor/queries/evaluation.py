@@ -15,6 +15,7 @@ from streameval.metrics.parts import Parts
 from streameval.metrics.sweep import Sweep
 from streameval.monitor.queries import keyed
 from streameval.monitor.queries.alarms import INCIDENT_KEYS, PartAlarms
+from streameval.monitor.queries.changes.alarm_rate import alarm_rate_at
 from streameval.monitor.queries.figures import (
     Column,
     Columns,
@@ -263,6 +264,11 @@ class Breakdown:
         of_scores = (self.doubts & ~self.totals.doubts) * (self.counted_at != threshold)
         columns = withheld(columns, Claim.SCORES, of_scores) | {"count": columns["count"]}
         columns |= withheld(self.part_alarms.at(threshold), Claim.RATES, unsuited)
+        fired = alarm_rate_at(
+            threshold, self.period, self._fields, self._parts_of(self.period), self.size
+        )
+        unknown_rest = self.totals.doubts & (Doubt.FIRINGS | Doubt.ALL_FIRED)
+        columns |= withheld(fired, Claim.RATES, unsuited | unknown_rest)
         if self._settings.signal == "firings":
             columns = without(columns, ["count", *_OF_FIRED, *_OF_ALARMS], reason_of(Doubt.FIRINGS))
         unjudged = unknown(with_ends(_OF_FIRED, columns), _NEVER_JUDGED)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain, islice
 from typing import Any, Self
@@ -13,6 +14,7 @@ from streameval.inputs.times import EARLIEST, LATEST
 from streameval.metrics.alarms import last_moments
 from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.queries.incident_table import StreamIncidents
+from streameval.monitor.settings import Settings
 from streameval.monitor.storage.origins import FIELDS, Field, OriginField
 from streameval.monitor.storage.records import CONFUSION, OUTCOME, PEAK, STRETCH, WEIGHED, joined
 from streameval.monitor.storage.summaries import aggregates, kinds
@@ -60,6 +62,7 @@ class Period:
             shadows or "version" in self.only
         )
         step, progress = stream.settings.step, stream.progress
+        self.step = step  # the unit of the steps in `outcomes` and `confusions`
         watermark, cutoff = (
             EARLIEST if t is None else t for t in (progress.watermark, progress.cutoff)
         )
@@ -115,6 +118,28 @@ class Period:
         period.window, period.weighted = self.window, self.weighted
         return period
 
+    def in_steps_of(self, length: int) -> "Period":
+        """With its counts in shorter steps. A folded step cannot be split, and fills the first."""
+        if length == self.step:
+            return self
+        period = self.between(*self.asked, shadows=not self.hides_shadows)
+        period.window, period.step = self.window, length
+        return period
+
+    @cached_property
+    def _counting(self) -> Settings:
+        """The stream's settings, with this period's step."""
+        return replace(self.stream.settings, step=self.step)
+
+    def _in_own_steps(self, folded: Iterable[Array]) -> Iterator[Array]:
+        for entries in folded:
+            if self.step == self.stream.settings.step:
+                yield entries
+            else:
+                copied = joined([entries], entries.dtype)
+                copied["step"] *= self.stream.settings.step // self.step
+                yield copied
+
     @property
     def has_rollups(self) -> bool:
         first = self.stream.tables.next_step(self._rollup_steps.start)
@@ -166,19 +191,30 @@ class Period:
     @cached_property
     def outcomes(self) -> Array:
         """The outcome counts. A step and origin may have several entries, which add up."""
-        folded = self.stream.rollups.outcomes(self._rollup_steps)
-        return self._gathered(folded, kinds.outcomes_kind(self.stream.settings), OUTCOME)
+        folded = self._in_own_steps(self.stream.rollups.outcomes(self._rollup_steps))
+        return self._gathered(folded, kinds.outcomes_kind(self._counting), OUTCOME)
+
+    def pooled_outcomes(self) -> Array:
+        """Like `outcomes`, for a reader that needs only their steps and counts."""
+        if self.fields:
+            return self.outcomes
+        stream = self.stream
+        folded = stream.rollups.pooled_outcomes(self._rollup_steps, stream.origins)
+        kept = self._of_kept_rows(kinds.pooled_kind(stream.settings, stream.origins))
+        pooled = joined(chain(folded, kept), OUTCOME)
+        return pooled.take(np.flatnonzero(pooled["origin"] == 0))
 
     @cached_property
     def weights(self) -> Array:
         """For each entry of `outcomes`, its counts as the sums of the rows' weights."""
         folded, kind = self.stream.rollups.weights(self._rollup_steps), kinds.weights_kind
-        return np.asarray(self._gathered(folded, kind(self.stream.settings), WEIGHED)["counts"])
+        return np.asarray(self._gathered(folded, kind(self._counting), WEIGHED)["counts"])
 
     def confusions(self, *, by_step: bool = False) -> Array:
         """Of a stream of classes. Entries add up, and their steps are true only if asked for."""
-        kind = kinds.confusions_kind(Bins(self.stream.settings.step if by_step else None))
-        return self._gathered(self.stream.rollups.confusions(self._rollup_steps), kind, CONFUSION)
+        kind = kinds.confusions_kind(Bins(self.step if by_step else None))
+        folded = self._in_own_steps(self.stream.rollups.confusions(self._rollup_steps))
+        return self._gathered(folded, kind, CONFUSION)
 
     @cached_property
     def outcome_origins(self) -> Array:
@@ -215,6 +251,7 @@ class Period:
         ):
             return np.zeros(len(outcomes), bool)
         steps, origins = np.array(entries).T
+        steps *= self.stream.settings.step // self.step
         flags = np.isin(outcomes["step"] * width + outcomes["origin"], steps * width + origins)
         return np.asarray(flags & outcomes["is_folded"])
 

@@ -17,10 +17,13 @@ from streameval.inputs.times import DAY, SECOND
 from streameval.integrations.prometheus import explained
 from streameval.monitor import limits
 from streameval.monitor.ingest.stream import Stream
+from streameval.monitor.queries.changes.drift import Drift
+from streameval.monitor.queries.changes.dropped import Drops
+from streameval.monitor.queries.changes.silence import LOOKBACK, silent_sources
 from streameval.monitor.queries.evaluation import Breakdown
 from streameval.monitor.queries.figures import Column, Columns
 from streameval.monitor.queries.incident_table import StreamIncidents
-from streameval.monitor.queries.labels.delay import labelled_to
+from streameval.monitor.queries.labels.delay import Periods, labelled_to
 from streameval.monitor.queries.labels.doubts import Doubt
 from streameval.monitor.queries.period import Period, now
 from streameval.monitor.queries.totals import Totals
@@ -33,6 +36,10 @@ _RENAMED = {key: f"window_{key}" for key in ("predictions", "fired", "expired")}
 _PER_PART = (
     *("count", "f1", "alarm_rate", "label_coverage"),
     *(key + end for key in ("precision", "recall") for end in ("", "_low", "_high")),
+)
+_OF_CHANGES = (
+    *("recall_dropped", "precision_dropped", "reference_recall", "reference_precision"),
+    *("scores_shifted", "score_psi"),
 )
 _PIECES_AT_ONCE = 30_000
 # No rule on recall can fire while it is NaN, so these doubts have a gauge for a rule of their own.
@@ -67,6 +74,7 @@ class Scrape:
         for stream in streams.values():
             settings = stream.settings
             self._add_progress(stream)
+            self._add(*_remembered_silences(stream), "source_")
             for readings in _remembered_readings(stream):
                 kind = readings.prefix, settings.truth, settings.unlabelled
                 alike.setdefault(kind, (settings, []))[1].append(readings)
@@ -130,12 +138,29 @@ def _remembered_readings(stream: Stream) -> list[_Readings]:
     state = stream.writes, passed, settings.signal == "firings" and now() // settings.rearm
     known, readings = stream.memo.get("readings", (None, []))
     if known != state:
-        readings = [one for length in stream.settings.windows for one in _readings(stream, length)]
+        # All windows end at one time, and so share the sequential test.
+        drops = Drops(Periods.of(Period.newest(stream, 1)).labelled)
+        windows = stream.settings.windows
+        readings = [one for length in windows for one in _readings(stream, length, drops)]
         stream.memo["readings"] = state, readings
     return list(readings)
 
 
-def _readings(stream: Stream, length: int) -> Iterator[_Readings]:
+def _remembered_silences(stream: Stream) -> tuple[Columns, list[str]]:
+    """`silent` of the sources that have gauges, and their labels. Firings are never silent."""
+    settings, names = stream.settings, stream.origins.by("source").names
+    if len(names) < 2 or not settings.gauge_sources or settings.signal == "firings":
+        return {}, []
+    if stream.memo.get("silences", (None,))[0] != stream.writes:
+        sources, flags = silent_sources(stream, settings.gauge_sources)
+        own = f"{_label('stream', stream.name)},{_label('window', window_text(LOOKBACK))}"
+        labels = [f"{_label('source', names[source][0])},{own}" for source in sources.tolist()]
+        stream.memo["silences"] = stream.writes, {"silent": Column(flags)}, labels
+    _, columns, labels = stream.memo["silences"]
+    return columns, labels
+
+
+def _readings(stream: Stream, length: int, drops: Drops) -> Iterator[_Readings]:
     period = Period.newest(stream, length)
     labels = f"{_label('stream', stream.name)},{_label('window', window_text(length))}"
     whole = Breakdown(period, None)
@@ -146,6 +171,8 @@ def _readings(stream: Stream, length: int) -> Iterator[_Readings]:
     doubts = whole.totals.doubts
     can_have_recall = (doubts & (Doubt.FIRINGS | Doubt.VERDICTS)) == 0
     others["needs_setting"] = Column(can_have_recall & ((doubts & _SETTLED_BY_A_SETTING) != 0))
+    changes = drops.figures(int(doubts[0])) | Drift(period).verdict()
+    others |= {key: Column(np.array([changes[key]], float)) for key in _OF_CHANGES}
     yield _Readings("", [labels], whole.totals, others)
     most: dict[Field, int] = {
         "source": stream.settings.gauge_sources,

@@ -12,6 +12,7 @@ from streameval.inputs.times import EARLIEST, LATEST, as_datetime
 from streameval.metrics.counts import TOLERANCE, ratio
 from streameval.metrics.keys import Key
 from streameval.monitor.ingest.stream import Stream
+from streameval.monitor.queries.changes.dropped import Drops
 from streameval.monitor.queries.evaluation import Breakdown, WholePeriod
 from streameval.monitor.queries.figures import Figures, by_part, merged, unknown
 from streameval.monitor.queries.keyed import read_keys
@@ -93,9 +94,11 @@ def summary(
     period = evaluation.period
     unobserved = period.incidents.oldest_first(period.unobserved)
     (figures,) = _parts(evaluation, None, threshold, keys)
+    drops, doubts = Drops(evaluation.labelled), int(evaluation.totals.doubts[0])
     return merged(
         heading(period),
         figures,
+        drops.figures(doubts),
         evaluation.missed(),
         {
             "unobserved_incidents": len(unobserved),
@@ -103,7 +106,7 @@ def summary(
             "what_if": merged(figures["what_if"], evaluation.missed_at(threshold)),
             "shadows": _shadows(period),
             "waiting_labels": period.stream.progress.waiting_labels,
-            "notes": notes(evaluation, keys),
+            "notes": [*drops.notes(doubts), *notes(evaluation, keys)],
         },
     )
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from datetime import tzinfo
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +11,7 @@ from streameval.errors import InputError
 from streameval.inputs.arrays import Array
 from streameval.inputs.times import as_datetime, duration_text, from_datetime, read_duration
 from streameval.monitor import limits
+from streameval.monitor.local_time import CalendarStep, as_local
 from streameval.monitor.queries import keyed, responses
 from streameval.monitor.queries.alarms import incident_recall
 from streameval.monitor.queries.evaluation import WholePeriod
@@ -32,26 +34,48 @@ _ROUND_STEPS = [
 ]
 
 
-def series(period: Period, step: int | None, names: Sequence[str]) -> Figures:
-    """A point for each `step`, counted from the epoch. By default, a step that suits a chart."""
+def series(
+    period: Period, step: CalendarStep | None, zone: tzinfo, names: Sequence[str]
+) -> Figures:
+    """A point for each `step` on the zone's clocks. By default, a step that suits a chart."""
     if (labelled := Periods.of(period).labelled).start < period.start:
         # The figures that need labels have their points in an earlier window.
         period = period.between(*Period.newest(period.stream, period.end - labelled.start).asked)
     own, (start, end) = period.stream.settings.step, _extent(period)
-    step = _default_step(period, end - start) if step is None else step
-    if step % own:
+    step = CalendarStep(_default_step(period, end - start)) if step is None else step
+    if step.length % own:
         raise InputError(f"step must be a multiple of the stream's step, {duration_text(own)}")
-    numbers = range(start // step, -(-end // step)) if start < end else range(0)
-    if len(numbers) > limits.SERIES_POINTS:
-        raise InputError(
-            f"{len(numbers):,} points would pass the limit of {limits.SERIES_POINTS:,}: "
-            "ask for a longer step or a shorter period"
-        )
+    # A series with no points is worked out as one empty point, so that bad keys are still refused.
+    edges = _edges(period, step, zone, start, end) if start < end else np.array([0, own])
+    points = _points(period, edges, zone, names)
     return responses.heading(period) | {
-        "step": duration_text(step),
-        "points": _points(period, numbers, step, names),
+        "step": str(step),
+        "timezone": str(zone),
+        "points": points if start < end else [],
         "versions": _versions(period.with_shadows()),
     }
+
+
+def _edges(period: Period, step: CalendarStep, zone: tzinfo, start: int, end: int) -> Array:
+    """The start of each point that covers some of this time, and the end of the last."""
+    first, last = step.number(start, zone), step.number(end - 1, zone)
+    if last - first >= limits.SERIES_POINTS:
+        raise InputError(
+            f"{last - first + 1:,} points would pass the limit of {limits.SERIES_POINTS:,}: "
+            "ask for a longer step or a shorter period"
+        )
+    # Around a change of the clocks, the numbers may be one off.
+    edges = step.starts(range(first - 1, last + 3), zone)
+    own, watermark = period.stream.settings.step, period.stream.progress.watermark
+    if watermark is not None:
+        # A folded step goes whole to the point in which it starts, or the first to the next point.
+        edges = np.where(
+            edges < watermark,
+            np.where(edges // own * own == start, start, -(-edges // own) * own),
+            edges,
+        )
+    edges = np.unique(edges)
+    return edges[edges.searchsorted(start, "right") - 1 : edges.searchsorted(end) + 1]
 
 
 def _extent(period: Period) -> tuple[int, int]:
@@ -61,7 +85,8 @@ def _extent(period: Period) -> tuple[int, int]:
         return period.start, period.end
     if newest is None or not len(period.outcomes):
         return 0, 0
-    return int(period.outcomes["step"].min()) * settings.step, min(period.end, newest + 1)
+    first = max(period.start, int(period.outcomes["step"].min()) * settings.step)
+    return first, min(period.end, newest + 1)
 
 
 def _default_step(period: Period, length: int) -> int:
@@ -74,16 +99,25 @@ def _default_step(period: Period, length: int) -> int:
     return next((step for step in _ROUND_STEPS if step >= least and not step % own), least)
 
 
-def _points(period: Period, numbers: range, step: int, names: Sequence[str]) -> list[Figures]:
+def _points(period: Period, edges: Array, zone: tzinfo, names: Sequence[str]) -> list[Figures]:
     stream, evaluation = period.stream, WholePeriod(period)
-    # A series with no points is worked out as one empty point, so that bad keys are still refused.
-    size = max(1, len(numbers))
-    edges = np.arange(numbers.start, numbers.start + size + 1) * step
+    # A local day may begin within one of the stream's steps, as it does in India.
+    length = math.gcd(stream.settings.step, *edges[1:-1].tolist())
+    whole, labelled, recent = evaluation.periods
+    whole = whole.in_steps_of(length)
+    periods = (
+        Periods(whole, labelled.in_steps_of(length), recent.in_steps_of(length))
+        if recent
+        else Periods(whole, whole, None)
+    )
+    if len(whole.outcomes) and stream.settings.signal == "scores":
+        first_row = int(whole.outcomes["step"].min()) * length
+        edges = edges[edges[1:-1].searchsorted(first_row, "right") :]
 
     def points_of(period: Period) -> Array:
-        return np.asarray(period.outcomes["step"] * stream.settings.step // step - numbers.start)
+        return np.asarray(edges[1:-1].searchsorted(period.outcomes["step"] * length, "right"))
 
-    totals = Totals.of(evaluation.periods, points_of, size)
+    totals = Totals.of(periods, points_of, len(edges) - 1)
     of_alarms = _catches(evaluation, edges) | evaluation.part_alarms.false_alarms_between(edges)
     if evaluation.is_undecided:
         keys_unknown = of_alarms.keys() - {"observed_days"}
@@ -92,11 +126,11 @@ def _points(period: Period, numbers: range, step: int, names: Sequence[str]) -> 
     keys = keyed.read_keys(names, columns)
     keyed.require_no_scores(keys)
     columns |= totals.of_keys(keys, stream.settings)
-    times = map(as_datetime, edges.clip(period.start, period.end).tolist())
+    times = [as_local(time, zone) for time in edges.clip(period.start, period.end).tolist()]
     return [
         {"from": start, "to": end} | figures
         for (start, end), figures in zip(pairwise(times), by_part(columns), strict=True)
-    ][: len(numbers)]
+    ]
 
 
 def _catches(evaluation: WholePeriod, edges: Array) -> Columns:

@@ -107,6 +107,14 @@ class TagPeriod(Period):
     def cells(self, *by: Field, weighted: bool = False) -> Cells:
         return (self._weighed if weighted else self._counted)[1]
 
+    def scores(self, *by: Field) -> Cells:
+        settings, max_bytes = self.stream.settings, None
+        if self.rows.sum() > settings.exact_rows:
+            max_bytes = by_tag.shared_budget(self._tag, settings)
+        kind = kinds.scores_by_value_kind(self._tag.field, max_bytes)
+        each = (self._of_selected_rows(page, kind) for page in self._pages)
+        return aggregates.sum_of_cells(each, max_bytes)
+
     def confusions(self, *, by_step: bool = False) -> Array:
         step = self.stream.settings.step if by_step else None
         kind = kinds.confusions_kind(by_tag.bins_of(self._tag, self.stream.origins, step))

@@ -193,9 +193,10 @@ def test_a_threshold_or_a_goal_can_be_typed(page, api):
     def expect_figures(found):
         expect(page.locator("#tried")).to_have_text(str(found["threshold"]))
         rates = [rate(found, key, 4) + interval(found, key, 4) for key in ("precision", "recall")]
+        alarm_rate = re.compile(f"^{100 * found['alarm_rate']:.1f}%")
         per_day = [re.compile(r"\d")] if "fp_per_day" in found else []
         expect(column(page, "#what-if", "At this threshold")).to_have_text(
-            [*rates, f"{found['fp']:,}", *per_day, f"{found['fn']:,}"]
+            [*rates, f"{found['fp']:,}", *per_day, f"{found['fn']:,}", alarm_rate]
         )
 
     payments = visit(page, api, "payments", **UNPAIRED)
@@ -412,7 +413,7 @@ def test_labels_that_take_time_or_cannot_be_trusted(page, api):
     visit(page, api, "untold")
     expect(page.locator("#notes")).to_contain_text('unlabelled = "negative"')
     expect(tile(page, "precision")).to_contain_text("n/a")
-    expect(column(page, "#what-if", "As fired")).to_have_text(["n/a"] * 4)
+    expect(column(page, "#what-if", "As fired")).to_have_text(["n/a"] * 4 + [re.compile("^40.0%")])
 
 
 def test_the_url_holds_the_view(page, api):
@@ -459,7 +460,7 @@ def test_an_outage_is_told_and_never_shows_one_streams_figures_as_anothers(page,
 
     page.route(DATA, lambda route: route.fulfill(status=502, content_type="text/html", body="<p>"))
     page.clock.fast_forward(31_000)
-    expect(page.locator("[data-state=stale]")).to_have_count(6)
+    expect(page.locator("[data-state=stale]")).to_have_count(page.locator("main section").count())
     expect(page.locator("#message")).to_contain_text("status 502. The figures below are stale")
     expect(page.locator("#message")).to_be_in_viewport()
     expect(page.locator("#updated")).to_have_text(updated)
@@ -494,7 +495,7 @@ UNREADABLE = """() => {
     const overlap = (a, b) =>
         Math.min(a.right, b.right) > Math.max(a.left, b.left) &&
         Math.min(a.bottom, b.bottom) > Math.max(a.top, b.top) + 3;
-    const labels = [...document.querySelectorAll("svg text")];
+    const labels = [...document.querySelectorAll("section:not([hidden]) svg text")];
     return [
         ...[...document.querySelectorAll("td, th, select, svg")].filter(
             (node) => outside(box(node), box(document.documentElement)) ||
@@ -504,6 +505,20 @@ UNREADABLE = """() => {
             labels.some((other) => other !== label && overlap(box(label), box(other)))),
     ].map((node) => node.textContent);
 }"""
+
+
+def test_shifted_scores_are_drawn_beside_their_reference_in_local_time(page, api):
+    visit(page, api, "rules")
+    expect(page.locator("#drift")).to_be_hidden()
+    scores = [0.3 if n >= 9 * 48 else (n * 0.618 % 1) ** 2 for n in range(10 * 48)]
+    api.on("stuck").predict(*(row(n, n * 1800, score) for n, score in enumerate(scores)))
+    visit(page, api, "stuck", window="24h", tz="Asia/Kolkata", step="1d")
+    expect(page.locator("#drift .bad")).to_have_text("The scores have shifted.")
+    expect(page.locator("#distribution .line")).to_have_count(2)
+    expect(page.locator("#distribution .readout")).to_contain_text("this period 100.0%")
+    expect(page.locator("#subject")).to_contain_text("to 2024-01-11 05:00 Asia/Kolkata")
+    page.get_by_role("link", name="2024-01-11", exact=True).first.click()
+    expect(page.locator("#subject")).to_contain_text("2024-01-11 00:00 to")
 
 
 def test_it_can_be_read_on_a_phone(page, api):

@@ -32,6 +32,7 @@ def test_the_parts_of_the_metrics(api):
     for part in parts:
         alone = api.metrics(source=part["source"])
         assert part.pop("what_if").items() <= alone["what_if"].items()
+        assert part.pop("undefined").items() <= alone["undefined"].items()
         assert part.items() <= alone.items()
 
 

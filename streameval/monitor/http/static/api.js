@@ -70,6 +70,10 @@ export class Reader {
     return this.#get("v1/streams");
   }
 
+  async zone(view) {
+    return view.tz ?? (await this.streams()).find(({ stream }) => stream === view.stream)?.settings.timezone ?? "UTC";
+  }
+
   // A public route of the view's stream, for the view's rows.
   read(route, view, query = {}) {
     return this.#get(`v1/streams/${encodeURIComponent(view.stream)}/${route}`, { ...selection(view), ...query });

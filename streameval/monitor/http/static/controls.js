@@ -1,7 +1,7 @@
 // The header's controls, which choose the stream, the period, the source and the version.
 
 import { $, element, fill, name, offer, preset } from "./dom.js";
-import { shortened } from "./spell.js";
+import { shortened, zoneName } from "./spell.js";
 import { change, changeStream, chosenFields, fieldName, link, pinning } from "./view.js";
 
 const PINNED = "pinned";
@@ -39,6 +39,7 @@ export function showControls(view) {
   for (const field of ["source", "version"]) {
     offer($(field), [["", "All"], ...choices(known.stream === view.stream ? known[field] : [])], view[field] ?? "");
   }
+  fill($("from-title"), `From (${zoneName()})`);
   $("pinned").hidden = Boolean(view.window);
   for (const field of ["from", "to"]) preset($(field), view[field] ?? "");
 }

@@ -5,6 +5,7 @@ import { hideControls, learn, showControls } from "./controls.js";
 import { $, fill } from "./dom.js";
 import { keepingFocus } from "./focus.js";
 import { Section } from "./section.js";
+import drift from "./sections/drift.js";
 import incidents from "./sections/incidents.js";
 import now from "./sections/now.js";
 import sources from "./sections/sources.js";
@@ -13,12 +14,13 @@ import threshold from "./sections/threshold.js";
 import trend from "./sections/trend.js";
 import versions from "./sections/versions.js";
 import weights from "./sections/weights.js";
+import { exactMoment, zoneName } from "./spell.js";
 import { changed, currentView } from "./view.js";
 
 const REFRESH_MS = 30_000;
 const OPENED = new Date().toISOString();
 
-const sections = [now, weights, trend, sources, tags, incidents, versions, threshold].map((section) => new Section(section));
+const sections = [now, weights, trend, drift, sources, tags, incidents, versions, threshold].map((section) => new Section(section));
 const [headline] = sections;
 let reader = new Reader();
 let streams = { names: null, failure: null };
@@ -62,8 +64,8 @@ function showStatus() {
   document.title = view.stream && !locked ? `${view.stream} · streameval` : "streameval monitor";
 
   showFailure(failure && !empty && `${failure.message}${stale.length && !locked ? " The figures below are stale." : ""}`);
-  const time = (stale[0] ?? headline).time?.toISOString();
-  fill($("updated"), time ? `Updated at ${time.slice(0, 10)} ${time.slice(11, 19)} UTC` : !failure && !empty && "Loading…");
+  const time = (stale[0] ?? headline).time;
+  fill($("updated"), time ? `Updated at ${exactMoment(time)} ${zoneName()}` : !failure && !empty && "Loading…");
 }
 
 async function updateSections(again) {

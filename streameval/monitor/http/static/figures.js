@@ -111,7 +111,7 @@ const EVIDENCE = {
     rates: ["incident_recall", "false_alarms_per_day"],
     tried: ["incident_recall", "caught", "missed", "false_alarms", "false_alarms_per_day", "time_to_detect"],
   },
-  scores: { tiles: ["alarm_rate"], charts: ["alarm_rate"], columns: ["predictions", "alarm_rate"] },
+  scores: { tiles: ["alarm_rate"], charts: ["alarm_rate"], columns: ["predictions", "alarm_rate"], tried: ["alarm_rate"] },
   firings: { tiles: ["fired", "time_in_alarm"], charts: ["fired"], columns: ["fired", "time_in_alarm"] },
   coverage: { tiles: ["label_coverage"], charts: ["label_coverage"], columns: ["label_coverage"] },
 };

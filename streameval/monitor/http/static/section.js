@@ -3,6 +3,7 @@
 
 import { Failure } from "./api.js";
 import { $ } from "./dom.js";
+import { useZone } from "./spell.js";
 import { selection } from "./view.js";
 
 export class Section {
@@ -32,8 +33,9 @@ export class Section {
     }
     const turn = ++this.#turn;
     try {
-      const data = await this.load(reader, view);
+      const [data, zone] = await Promise.all([this.load(reader, view), reader.zone(view)]);
       if (turn !== this.#turn) return;
+      useZone(zone);
       [this.#data, this.time, this.node.hidden] = [data, reader.time, !data];
       if (data) this.draw(data, this.#view);
       this.#enter("ready");

@@ -29,7 +29,30 @@ export const signed = orUndefined((value, spell) => `${value < 0 ? "−" : "+"}$
 
 export const counted = (count, noun) => `${amount(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-export const moment = (time) => time.slice(0, 16).replace("T", " ");
+let zone = "UTC";
+let clock = null;
+
+// All times on the page are of one zone. UTC stands in for a zone that the browser does not know.
+export function useZone(name) {
+  const fields = { year: "numeric", month: "2-digit", day: "2-digit", hour: "2-digit", minute: "2-digit", second: "2-digit" };
+  try {
+    [clock, zone] = [new Intl.DateTimeFormat("en", { ...fields, hourCycle: "h23", timeZone: name }), name];
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+    useZone("UTC");
+  }
+}
+useZone(zone);
+
+export const zoneName = () => zone;
+
+export function exactMoment(time) {
+  const parts = clock.formatToParts(new Date(time)).map(({ type, value }) => [type, value]);
+  const { year, month, day, hour, minute, second } = Object.fromEntries(parts);
+  return `${year.padStart(4, "0")}-${month}-${day} ${hour}:${minute}:${second}`;
+}
+
+export const moment = (time) => exactMoment(time).slice(0, 16);
 
 export const secondsBetween = (start, end) => (new Date(end) - new Date(start)) / 1000;
 

@@ -32,7 +32,7 @@ export function change(changes) {
 
 // Only the period carries over to another stream.
 export function changeStream(stream) {
-  const dropped = [...parameters().keys()].filter((field) => !["window", "from", "to"].includes(field));
+  const dropped = [...parameters().keys()].filter((field) => !["window", "from", "to", "tz"].includes(field));
   change({ ...Object.fromEntries(dropped.map((field) => [field, null])), stream });
 }
 
@@ -57,5 +57,6 @@ export const selection = (view) => ({
   window: view.window === "all" ? undefined : view.window,
   from: view.from,
   to: view.to,
+  tz: view.tz,
   ...Object.fromEntries(chosenFields(view).map((field) => [field, view[field]])),
 });

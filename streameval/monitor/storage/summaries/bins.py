@@ -35,8 +35,8 @@ class Bins:
 
     @property
     def name(self) -> Hashable:
-        """For the cache. The stand-ins go with the tag."""
-        return self.step, self.first_step, self.tag_field
+        """For the cache. Which stand-ins there are follows from the tag, or from its absence."""
+        return self.step, self.first_step, self.tag_field, self.stand_ins is None
 
     @property
     def details(self) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.monitor.settings import Settings
-from streameval.monitor.storage.origins import Grouping
+from streameval.monitor.storage.origins import Grouping, Origins
 from streameval.monitor.storage.summaries import aggregates, confusions
 from streameval.monitor.storage.summaries.bins import Bins
 from streameval.state.bounded.cells import Cells
@@ -47,10 +47,17 @@ class Kind(Generic[Summary]):
 
 def outcomes_kind(settings: Settings, bins: Bins | None = None) -> Kind[Array]:
     return Kind(
-        ("outcome", bins.name) if bins else "outcome",
+        ("outcome", bins.name if bins else settings.step),
         partial(aggregates.outcomes_of, settings=settings, bins=bins),
         partial(aggregates.relabelled_outcomes, settings=settings, bins=bins),
         bins.details if bins else (),
+    )
+
+
+def pooled_kind(settings: Settings, origins: Origins) -> Kind[Array]:
+    """Outcomes whose origin is 1 for all shadows and else 0, so that a long history is small."""
+    return outcomes_kind(
+        settings, Bins(settings.step, stand_ins=origins.is_shadow.astype(np.int64))
     )
 
 
@@ -81,7 +88,9 @@ def cells_kind(
 
 def weights_kind(settings: Settings) -> Kind[Array]:
     of_rows = partial(aggregates.weights_of, settings=settings)
-    return Kind("weights", of_rows, outcomes_kind(settings).relabelled, ("weight",))
+    return Kind(
+        ("weights", settings.step), of_rows, outcomes_kind(settings).relabelled, ("weight",)
+    )
 
 
 def scores_kind(grouping: Grouping, max_bytes: int | None) -> Kind[Cells]:
@@ -90,6 +99,13 @@ def scores_kind(grouping: Grouping, max_bytes: int | None) -> Kind[Cells]:
         return aggregates.scores_of(rows, parts, max_bytes)
 
     return Kind(("scores", grouping.fields, max_bytes), of_rows)
+
+
+def scores_by_value_kind(tag_field: str, max_bytes: int | None) -> Kind[Cells]:
+    def of_rows(rows: Array) -> Cells:
+        return aggregates.scores_of(rows, rows[tag_field].astype(np.int64), max_bytes)
+
+    return Kind(("scores", tag_field, max_bytes), of_rows, details=(tag_field,))
 
 
 def confusions_kind(bins: Bins) -> Kind[Array]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.monitor.settings import Settings
-from streameval.monitor.storage.origins import Grouping
+from streameval.monitor.storage.origins import Grouping, Origins
 from streameval.monitor.storage.records import (
     CELL,
     CONFUSION,
@@ -106,15 +106,29 @@ class Rollups:
             cached = self.cache.get(key, self.edition)
             yield (cached or self.cache.put(key, Cached(read(block), self.edition))).summary
 
-    def outcomes(self, steps: range) -> Iterator[Array]:
-        def read(block: range) -> Array:
-            found = self.tables.steps("outcome", block)
-            stored = joined((blob for some in found for _, blob in some), STORED_OUTCOME)
-            outcomes = np.ones(len(stored), OUTCOME)  # so that `is_folded` is true
-            outcomes[_STORED_FIELDS] = stored
-            return outcomes
+    def _outcomes(self, block: range) -> Array:
+        found = self.tables.steps("outcome", block)
+        stored = joined((blob for some in found for _, blob in some), STORED_OUTCOME)
+        outcomes = np.ones(len(stored), OUTCOME)  # so that `is_folded` is true
+        outcomes[_STORED_FIELDS] = stored
+        return outcomes
 
-        return self._by_block(steps, "outcome", read)
+    def outcomes(self, steps: range) -> Iterator[Array]:
+        return self._by_block(steps, "outcome", self._outcomes)
+
+    def pooled_outcomes(self, steps: range, origins: Origins) -> Iterator[Array]:
+        """As `pooled_kind` makes them, with only their steps, origins and counts."""
+
+        def read(block: range) -> Array:
+            outcomes = self._outcomes(block)
+            roles = origins.is_shadow[outcomes["origin"]].astype(np.int64)
+            *pairs, places = distinct_pairs(outcomes["step"], roles)
+            pooled = np.zeros(len(pairs[0]), OUTCOME)
+            pooled["step"], pooled["origin"] = pairs
+            np.add.at(pooled["counts"], places, outcomes["counts"])
+            return pooled
+
+        return self._by_block(steps, "pooled", read)
 
     def _peaks(self, block: range) -> Array:
         found = self.tables.steps("peaks", block)

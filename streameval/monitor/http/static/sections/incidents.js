@@ -1,7 +1,7 @@
 // Which incidents were missed? Every incident of the period, with its outcome.
 
 import { $, bad, faint, fill, name, small } from "../dom.js";
-import { amount, delay, duration, moment, secondsBetween } from "../spell.js";
+import { amount, delay, duration, moment, secondsBetween, zoneName } from "../spell.js";
 import { sortableTable } from "../table.js";
 import { link } from "../view.js";
 
@@ -19,7 +19,7 @@ function outcomeCell(incident) {
 const COLUMNS = [
   { key: "id", title: "Incident", value: (row) => row.title || row.id, cell: ({ id, title }) => [name(title || id), title && small(name(id))] },
   { key: "outcome", title: "Outcome", value: (row) => Object.keys(OUTCOMES).indexOf(outcomeOf(row)), cell: outcomeCell },
-  { key: "start", title: "Start (UTC)", descending: true, value: (row) => +new Date(row.start), cell: (row) => moment(row.start) },
+  { key: "start", get title() { return `Start (${zoneName()})`; }, descending: true, value: (row) => +new Date(row.start), cell: (row) => moment(row.start) },
   { key: "length", title: "Length", descending: true, value: length, cell: (row) => (row.end ? duration(length(row)) : "still open") },
   { key: "source", title: "Source", words: true, value: (row) => row.source ?? "", cell: ({ source }) => (source ? name(source) : "all") },
 ];

@@ -3,7 +3,7 @@
 import { learn } from "../controls.js";
 import { $, bad, element, fill, name, small } from "../dom.js";
 import { FIGURES, interval, isDelayed, isDue, isNoted, judge, needsLabels, suited, text } from "../figures.js";
-import { counted, duration, moment, secondsBetween } from "../spell.js";
+import { counted, duration, moment, secondsBetween, zoneName } from "../spell.js";
 import { chosenFields, fieldName, link, pinning } from "../view.js";
 
 async function load(reader, view) {
@@ -11,7 +11,7 @@ async function load(reader, view) {
   return { metrics, details };
 }
 
-const span = (from, to) => `${from ? moment(from) : "all rows up"} to ${moment(to)} UTC`;
+const span = (from, to) => `${from ? moment(from) : "all rows up"} to ${moment(to)} ${zoneName()}`;
 
 function subject({ metrics, details }, view) {
   const chosen = chosenFields(view).map((field) => [", ", name(fieldName(field)), " ", name(view[field])]);
@@ -33,7 +33,7 @@ function warnings({ metrics, details }) {
   const found = [
     details.silent && [
       bad(`No row has arrived for ${duration(secondsBetween(details.newest, details.now))}.`),
-      ` These figures end no later than ${moment(details.newest)} UTC, and say nothing of the time since.`,
+      ` These figures end no later than ${moment(details.newest)} ${zoneName()}, and say nothing of the time since.`,
     ],
     silent.length > 0 && [`${counted(silent.length, "source")} went silent: `, named, silent.length > named.length ? " and others." : "."],
     !metrics.predictions && `There are no ${metrics.signal === "firings" ? "firings" : "rows"} in this period.`,

@@ -3,11 +3,11 @@
 import { Chart, roundTicks } from "../chart.js";
 import { $, bad, element, fill, name, offer, swatch } from "../dom.js";
 import { ends, FIGURES, interval, isDelayed, isDue, needsLabels, pendingIncidents, suited, text } from "../figures.js";
-import { amount, duration, moment, percent, rate, secondsBetween, tick } from "../spell.js";
+import { amount, duration, moment, percent, rate, secondsBetween, tick, zoneName } from "../spell.js";
 import { change, chosenFields, fieldName, currentView, link, pinning } from "../view.js";
 
 const COLOURS = ["#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8a6fd1", "#999933", "#0072b2"];
-const STEPS = ["1h", "6h", "1d", "7d"];
+const STEPS = ["1h", "6h", "1d", "1w", "1mo"];
 const INK = "var(--ink)";
 
 const charts = new Map(); // kept between draws, with their focus and their picked point
@@ -120,7 +120,7 @@ function plot(key, { metrics, details, trendOf }) {
   const marks = newVersions(series);
   const { title, spell, top } = FIGURES[key];
   const xs = points.map((_, i) => (points.length > 1 ? i / (points.length - 1) : 0.5));
-  const label = ({ from }) => (step.endsWith("d") ? from.slice(0, 10) : moment(from));
+  const label = ({ from }) => moment(from).slice(0, step.endsWith("mo") ? 7 : /[dw]$/.test(step) ? 10 : undefined);
   const values = points.map((point) => point[key]);
   const others = lines.map((line) => ({ ...line, values: points.map(({ from }) => line.points.get(from)?.[key] ?? null) }));
   const most = Math.max(...values, ...others.flatMap((line) => line.values));
@@ -166,7 +166,7 @@ function draw(data, view) {
   }
   const marked = keys.some((key) => newVersions(trendOf(key).series).length) ? " A dashed line marks a version's first rows." : "";
   const delayed = isDelayed(metrics) ? ` The figures that need labels end at ${moment(metrics.labelled_to)}.` : "";
-  fill($("trend-note"), `Times are in UTC, and the shading is each point's 95% interval.${marked}${delayed}`);
+  fill($("trend-note"), `Times are in ${zoneName()}, and the shading is each point's 95% interval.${marked}${delayed}`);
 }
 
 $("step").onchange = () => change({ step: $("step").value });

@@ -2,7 +2,7 @@
 
 import { $, element, faint, fill, name, offer, small, UNNAMED } from "../dom.js";
 import { column, FIGURES, interval, suited } from "../figures.js";
-import { amount, counted, moment, rate, signed } from "../spell.js";
+import { amount, counted, moment, rate, signed, zoneName } from "../spell.js";
 import { sortableTable, table } from "../table.js";
 import { change, link } from "../view.js";
 
@@ -55,7 +55,7 @@ function paired(answer) {
   const byIncidents = answer.truth === "incidents";
   const suiting = byIncidents ? ["incident_recall", "false_alarms_per_day"] : Object.keys(answer.verdicts);
   const keys = suiting.filter((key) => answer[`a_${key}`] !== null || answer[`b_${key}`] !== null);
-  const period = `from ${moment(answer.from)} to ${moment(answer.to)} UTC`;
+  const period = `from ${moment(answer.from)} to ${moment(answer.to)} ${zoneName()}`;
   const incidents = answer.a_caught === null ? "" : ` Incidents: ${amount(answer.a_caught + answer.a_missed)}.`;
   const size = byIncidents ? incidents : ` Labelled: ${amount(answer.count)}.`;
   return [

@@ -1,0 +1,1 @@
+"""Whether a stream has changed: its scores, its rates and its sources."""
