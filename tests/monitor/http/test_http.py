@@ -52,7 +52,7 @@ def test_bad_predictions(api, body, message):
         ("metrics", {"from": "9", "to": "5"}, "later than"),
         ("metrics", {"from": "2024-01-01T00:00 01:00"}, "%2B"),
         ("metrics", {"from": "20240101"}, "could be a date or epoch seconds"),
-        ("metrics", {"by": "site"}, "'source' or 'version'"),
+        ("metrics", {"by": "site"}, "source, version, or a tag"),
         ("metrics", {"threshold": "nan"}, "finite"),
         ("threshold", {}, "pass one of min_recall"),
         ("threshold", {"min_recall": "90"}, "min_recall"),
