@@ -277,7 +277,9 @@ class Period:
     def scores(self, *by: Field) -> Cells:
         """Like `cells`, with the scores of all rows as negatives, whatever their labels."""
         settings, fine = self.stream.settings, self.stream.origins.by(*by, *self._selecting)
-        max_bytes = settings.max_bytes if self.rows.sum() > settings.exact_rows else None
+        ever = self.stream.progress.predictions + self.stream.progress.shadows
+        are_many = ever > settings.exact_rows and self.rows.sum() > settings.exact_rows
+        max_bytes = settings.max_bytes if are_many else None
         pieces = chain(
             self.stream.rollups.scores(self._rollup_steps, fine, max_bytes),
             self._of_kept_rows(kinds.scores_kind(fine, max_bytes)),

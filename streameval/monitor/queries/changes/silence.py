@@ -6,6 +6,7 @@ from streameval.inputs.arrays import Array
 from streameval.inputs.times import DAY
 from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.queries.period import Period
+from streameval.monitor.storage.summaries.bins import distinct_pairs
 from streameval.state.segments import Segments
 
 LOOKBACK = 15 * DAY  # so that it holds a whole earlier weekend
@@ -17,12 +18,11 @@ def silent_sources(stream: Stream, most: int) -> tuple[Array, Array]:
     Time is counted in the steps in which any source sent, so a pause of the whole stream is none.
     """
     period = Period.newest(stream, LOOKBACK)
-    active, steps = np.unique(period.outcomes["step"], return_inverse=True)
-    if not len(active):
-        return active, np.zeros(0, bool)
-    grouping = stream.origins.by("source")
-    sources = grouping.of_origin[period.outcome_origins]
-    sources, steps = np.divmod(np.unique(sources * len(active) + steps), len(active))
+    grouping, outcomes = stream.origins.by("source"), period.outcomes
+    if not len(outcomes):
+        return period.outcome_origins, np.zeros(0, bool)
+    active, _, steps = distinct_pairs(outcomes["step"], np.zeros(len(outcomes), np.int64))
+    sources, steps, _ = distinct_pairs(grouping.of_origin[period.outcome_origins], steps)
     each = Segments.of_column(sources)
     firsts, lasts = each.starts[:-1], each.starts[1:] - 1
     pauses = np.diff(steps, prepend=0)
