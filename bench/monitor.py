@@ -37,6 +37,8 @@ QUERIES = {
     "`metrics?window=7d&by=source`": ("metrics", {"window": "7d", "by": "source"}),
     "`metrics?window=24h`": ("metrics", {"window": "24h"}),
     "`series?step=1d`": ("series", {"step": "1d"}),
+    "`series?step=1d&tz=Asia/Kolkata`": ("series", {"step": "1d", "tz": "Asia/Kolkata"}),
+    "`drift?window=7d`": ("drift", {"window": "7d"}),
     "`series?window=30d&step=1h`": ("series", {"window": "30d", "step": "1h"}),
 }
 # Each tag with its number of values. Merchants pass the limit, so some of them read "(other)".

@@ -18,12 +18,12 @@ groups:
       # All windows have the same verdict. `keep_firing_for` bridges a restart, and late labels.
       - alert: RecallDropped
         expr: max without(window) (streameval_recall_dropped == 1)
-        keep_firing_for: 30m
+        keep_firing_for: 2h
         annotations:
           summary: "Recall of {{ $labels.stream }} has dropped below that of its reference"
       - alert: PrecisionDropped
         expr: max without(window) (streameval_precision_dropped == 1)
-        keep_firing_for: 30m
+        keep_firing_for: 2h
         annotations:
           summary: "Precision of {{ $labels.stream }} has dropped below that of its reference"
       # This needs no labels, so it may come long before the rules above.

@@ -150,8 +150,8 @@ def _of_time(period: Period) -> Iterator[str]:
     has_gap = settings.signal == "scores" and progress.widest_gap > allowed_gap
     if newest and newest < period.end and has_gap:
         yield (
-            f"The newest timestamp, {spell.moment(as_datetime(newest))}, is well ahead of the "
-            "others. If it is wrong, ask with from and to, not window."
+            f"The newest timestamp, {spell.moment(as_datetime(newest))} UTC, is well ahead of "
+            "the others. If it is wrong, ask with from and to, not window."
         )
 
 
