@@ -3,15 +3,18 @@
 import math
 import os
 import weakref
+from collections.abc import Iterator, Mapping
 from time import time as now
-from typing import Self
+from typing import Any, Self
 
-from streameval.client import rows
+from streameval.client import lookups, rows
 from streameval.client.connection import Address
 from streameval.client.sender import CLOSE_TIMEOUT, BackgroundSender
 from streameval.client.spool import Spool, folder_of
 from streameval.inputs.arrays import describe
 from streameval.inputs.settings import read_count, read_number
+
+_FLUSH_BEFORE_ERASING = 60  # seconds
 
 
 class Client:
@@ -129,7 +132,10 @@ class Client:
         )
 
     def label(self, id: object, label: object, *, revision: object = None) -> None:
-        """Queue the label of this id's prediction: 0, 1 or a class. The highest revision wins."""
+        """Queue the label of this id's prediction: 0, 1 or a class. The highest revision wins.
+
+        A label of None withdraws the one that the prediction has.
+        """
         self._queue("labels", id=id, label=label, revision=revision)
 
     def incident(
@@ -143,6 +149,53 @@ class Client:
     ) -> None:
         """Queue an incident. A later call with the same id amends it."""
         self._queue("incidents", id=id, start=start, end=end, source=source, title=title)
+
+    def rows(
+        self,
+        outcome: str | None = None,
+        *,
+        window: str | None = None,
+        start: object = None,
+        end: object = None,
+        source: object = None,
+        version: object = None,
+        tags: Mapping[str, object] | None = None,
+        label: object = None,
+        predicted: object = None,
+    ) -> Iterator[dict[str, Any]]:
+        """The rows that the monitor keeps, oldest first, such as the misses with "fn".
+
+        Like `row` and `erase`, it waits for the monitor. It raises `InputError` if that refuses,
+        and `ConnectionError` if it does not answer.
+        """
+        names = {"source": source, "version": version, "label": label, "predicted": predicted}
+        return lookups.rows(
+            self._address, start, end, tags or {}, outcome=outcome, window=window, **names
+        )
+
+    def row(self, id: object) -> dict[str, Any]:
+        """The row of this id, with its shadows."""
+        return lookups.row(self._address, id)
+
+    def erase(
+        self,
+        ids: object = None,
+        *,
+        start: object = None,
+        end: object = None,
+        source: object = None,
+        version: object = None,
+        dry_run: bool = False,
+    ) -> dict[str, Any]:
+        """Erase for good the rows of these ids, or those of a period, source and version.
+
+        It first sends what is queued, which would otherwise bring an erased row back.
+        """
+        if not self.flush(_FLUSH_BEFORE_ERASING):
+            raise ConnectionError("nothing was erased, since the queued rows could not be sent")
+        return lookups.erase(
+            self._address, ids, start, end, dry_run, source=source, version=version
+        )
 
     @property
     def dropped(self) -> int:

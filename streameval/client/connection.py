@@ -19,7 +19,6 @@ from streameval.inputs.arrays import describe
 # import would inherit its lock, and could never connect.
 codecs.lookup("idna")
 
-_TIMEOUT = urllib3.Timeout(connect=5, read=30)
 _BAD_CONTENT = HTTPStatus.CONFLICT, HTTPStatus.UNPROCESSABLE_ENTITY
 _BAD_TOKEN = HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN
 # These say nothing of a request's content, however often they come.
@@ -96,13 +95,13 @@ def _proxy_for(base: urllib3.util.Url) -> urllib3.util.Url | None:
 class Connection:
     """For one thread. It follows no redirect, which could take the token and the rows anywhere."""
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, read_timeout: float = 30) -> None:
         self._address = address
         manager = urllib3.PoolManager()
         if proxy := address.proxy:
             login = urllib3.make_headers(proxy_basic_auth=proxy.auth and unquote(proxy.auth))
             manager = urllib3.ProxyManager(proxy._replace(auth=None).url, proxy_headers=login)
-        options = {"timeout": _TIMEOUT, "retries": False}
+        options = {"timeout": urllib3.Timeout(connect=5, read=read_timeout), "retries": False}
         self._pool = manager.connection_from_url(address.base.url, options)
         self._status = self._repeats = 0  # the latest status, and how often it came in a row
         self._content_statuses: set[int] = set()  # those that a request's content has caused
@@ -143,6 +142,18 @@ class Connection:
         raise (Unauthorised if status in _BAD_TOKEN else Unavailable)(
             reason, _retry_after(response)
         )
+
+    def ask(self, method: str, path: str, body: bytes, expected_key: str) -> dict[str, Any]:
+        """For a caller that waits for the answer, and decides for itself whether to try again."""
+        try:
+            response = self._exchange(method, path, body)
+        except Unavailable as error:
+            raise ConnectionError(f"the monitor did not answer: {error}") from None
+        status, answer = response.status, _answer(response)
+        if status == HTTPStatus.OK and expected_key in answer:
+            return answer
+        reason = f"status {status}: {answer.get('detail', 'the answer is not from a monitor')}"
+        raise (InputError if status // 100 == 4 and "detail" in answer else ConnectionError)(reason)
 
     def _exchange(self, method: str, path: str, body: bytes) -> urllib3.BaseHTTPResponse:
         target, headers = f"{self._address.path}/{path}", self._address.headers

@@ -20,7 +20,7 @@ _PLAIN = {float, int, type(None)}
 _TIMES = ("time", "start", "end")
 
 
-def _as_json(value: Any) -> str:
+def as_json(value: Any) -> str:
     if hasattr(value, "item"):  # a scalar of NumPy, or an array or tensor of one element
         value = value.item()
     # For a number or text, starting the JSON encoder would cost more than all the rest of a call.
@@ -31,15 +31,15 @@ def _as_json(value: Any) -> str:
     if isinstance(value, int | float):
         return json.dumps(value)
     if isinstance(value, UUID | Decimal):
-        return _as_json(str(value) if isinstance(value, UUID) else float(value))
+        return as_json(str(value) if isinstance(value, UUID) else float(value))
     raise InputError(f"{describe(value)} is neither a number nor text")
 
 
-def _flag_as_json(value: Any) -> str:
-    return _as_json(int(value) if value in (0, 1) else value)
+def _flagas_json(value: Any) -> str:
+    return as_json(int(value) if value in (0, 1) else value)
 
 
-def _tags_as_json(tags: Any) -> str:
+def _tagsas_json(tags: Any) -> str:
     if not isinstance(tags, Mapping):
         raise InputError(f'tags must be a dict such as {{"country": "DE"}}, not {describe(tags)}')
     entries = []
@@ -49,11 +49,11 @@ def _tags_as_json(tags: Any) -> str:
         if isinstance(value, float) and (value.is_integer() or math.isnan(value)):
             value = None if math.isnan(value) else int(value)
         if value is not None:
-            entries.append(f"{encode_basestring_ascii(str(name))}:{_as_json(value)}")
+            entries.append(f"{encode_basestring_ascii(str(name))}:{as_json(value)}")
     return f"{{{','.join(entries)}}}"
 
 
-_ENCODERS = dict.fromkeys(("label", "fired", "shadow"), _flag_as_json) | {"tags": _tags_as_json}
+_ENCODERS = dict.fromkeys(("label", "fired", "shadow"), _flagas_json) | {"tags": _tagsas_json}
 
 
 def encode(route: Route, fields: dict[str, object]) -> bytes:
@@ -64,10 +64,12 @@ def encode(route: Route, fields: dict[str, object]) -> bytes:
             fields = fields | with_zones(times)
             break
     entries = [
-        f'"{name}":{_ENCODERS.get(name, _as_json)(value)}'
+        f'"{name}":{_ENCODERS.get(name, as_json)(value)}'
         for name, value in fields.items()
         if value is not None
     ]
+    if route == "labels" and fields["label"] is None:
+        entries.append('"label":null')  # which withdraws it
     line = f"{{{','.join(entries)}}}".encode()
     if len(line) > _LONGEST_LINE:
         raise InputError(f"it takes {len(line):,} bytes, and the limit is {_LONGEST_LINE:,}")

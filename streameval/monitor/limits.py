@@ -10,6 +10,7 @@ NAME_LENGTH = 200
 TITLE_LENGTH = 1_000
 WEIGHT = 1e15
 SERIES_POINTS = 10_000
+LISTED_ROWS = 10_000
 KEYS = 20
 # A bootstrap takes milliseconds for each part, and other reads wait meanwhile.
 RESAMPLED_PARTS = 50

@@ -54,6 +54,8 @@ def send(
         raise InputError("there is nothing to send: pass --predictions, --labels or --incidents")
     if rejected and rejected.resolve() in {Path(n).resolve() for f in files.values() for n in f}:
         raise InputError(f"--rejected would overwrite {rejected}, which is to be sent")
+    if columns.withdraw and (files.keys() != {"labels"} or columns.all_positive):
+        raise InputError("--withdraw goes with --labels alone, a table of the ids")
     check_format(columns.time_format)
     if columns.revision is not None:
         read_count("--revision", columns.revision)

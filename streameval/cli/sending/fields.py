@@ -61,6 +61,8 @@ class FieldReader:
     def wanted(self) -> Wanted:
         options = self._options
         if self._kind == "labels":
+            if options.withdraw:
+                return Wanted(self._ids, ["revision"])
             if options.all_positive and not options.label:
                 return Wanted(self._ids, [self._label, "revision"])
             return Wanted([*self._ids, self._label], ["revision"], advice={"label": _NO_LABELS})
@@ -87,10 +89,8 @@ class FieldReader:
         usable = np.ones(chunk.size, bool)
         fields = Fields(chunk, usable, self._options.time_format, self._drop, NAME_LENGTH)
         if self._kind == "labels":
-            labels = self._labels(fields)
-            if self._options.all_positive:
-                labels = np.where(chunk.is_missing(self._label), 1, labels)
-            fields.refuse(self._label, labels == _ABSENT, "missing_label", "is missing")
+            withdraws = self._options.withdraw
+            labels = np.full(chunk.size, _ABSENT) if withdraws else self._given_labels(fields)
             revisions = _parsed(fields, "revision", _revision, "other", "is not a whole number")
             found = {"label": labels, "revision": revisions}
         elif self._kind == "incidents":
@@ -101,6 +101,13 @@ class FieldReader:
         found |= zip(("file", "row", "line"), chunk.places, strict=True)
         table = pa.table({name: _as_arrow(column) for name, column in found.items()})
         return table.filter(arrow.from_numpy(fields.usable))
+
+    def _given_labels(self, fields: Fields) -> Array:
+        labels = self._labels(fields)
+        if self._options.all_positive:
+            labels = np.where(fields.chunk.is_missing(self._label), 1, labels)
+        fields.refuse(self._label, labels == _ABSENT, "missing_label", "is missing")
+        return labels
 
     def _predictions(self, fields: Fields) -> dict[str, Array]:
         options, chunk, is_firing = self._options, fields.chunk, self._kind == "firings"

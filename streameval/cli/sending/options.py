@@ -29,6 +29,7 @@ class ColumnOptions:
         bool, switch("Rows", "In --labels, a row without a label is a positive.")
     ] = False
     shadow: Annotated[bool, switch("Rows", "All the predictions are shadows.")] = False
+    withdraw: Annotated[bool, switch("Rows", "Withdraw the labels of the ids in --labels.")] = False
     revision: Annotated[
         int | None, Flag("Rows", "N", "The revision of labels that have none. The highest wins.")
     ] = None

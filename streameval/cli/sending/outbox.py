@@ -106,7 +106,11 @@ class Outbox:
     def other_labels(self) -> Iterable[list[Item]]:
         """Batches of the labels whose predictions are not in this command."""
         others = "ANTI JOIN predictions USING (id)" if "predictions" in self._fields else ""
-        return self._batches(f"SELECT id, label, revision, place FROM settled_labels {others}")
+        for batch in self._batches(
+            f"SELECT id, label, revision, place FROM settled_labels {others}"
+        ):
+            # One that has no value is a withdrawal.
+            yield [Item({"label": None} | item.fields, item.place) for item in batch]
 
     def _batches(self, query: str) -> Iterator[list[Item]]:
         items = self._items(query)

@@ -4,10 +4,12 @@ import logging
 import re
 import time
 from collections import Counter
+from http import HTTPStatus
 
 from fastapi import Request
 
 from streameval.monitor.http.tokens import Tokens
+from streameval.phrases import counted
 
 LOGGER = logging.getLogger("streameval.monitor")
 
@@ -30,7 +32,9 @@ class Log:
 
     def refused(self, request: Request, status: int, reason: str) -> None:
         self.refusals[status] += 1
-        if reason.startswith("item "):
+        if request.scope["path"].endswith("/erase") and status == HTTPStatus.UNPROCESSABLE_ENTITY:
+            reason = "the request is not valid"  # any part of it may be an id in the wrong place
+        elif reason.startswith("item "):
             reason = _QUOTED.sub("<value>", reason)
         if time.monotonic() - self._minute_began >= 60:
             self._minute_began, self._this_minute = time.monotonic(), 0
@@ -42,6 +46,9 @@ class Log:
 
     def deleted(self, request: Request) -> None:
         LOGGER.info("deleted: %s", self._named(request))
+
+    def erased(self, request: Request, rows: int) -> None:
+        LOGGER.info("erased %s: %s", counted(rows, "row"), self._named(request))
 
     def _named(self, request: Request) -> str:
         sender = request.client.host if request.client else "an unknown address"

@@ -17,18 +17,18 @@ from streameval.monitor.queries.period import TAG_PREFIX, Period
 from streameval.monitor.storage import origins
 
 
-def _about(text: str, **keywords: Any) -> object:
+def about(text: str, **keywords: Any) -> object:
     return Field(description=text, **keywords)
 
 
 class _Selection(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    window: Annotated[str | None, _about("Back from the newest event, such as 24h.")] = None
-    start: Annotated[str | None, _about("ISO 8601 or epoch seconds.", alias="from")] = None
-    to: Annotated[str | None, _about("Not included.")] = None
-    tz: Annotated[str | None, _about("Replaces the stream's timezone.")] = None
-    source: Annotated[str | None, _about("Only this source.")] = None
+    window: Annotated[str | None, about("Back from the newest event, such as 24h.")] = None
+    start: Annotated[str | None, about("ISO 8601 or epoch seconds.", alias="from")] = None
+    to: Annotated[str | None, about("Not included.")] = None
+    tz: Annotated[str | None, about("Replaces the stream's timezone.")] = None
+    source: Annotated[str | None, about("Only this source.")] = None
 
     _tags: dict[str, str] = PrivateAttr()
 
@@ -52,11 +52,8 @@ class _Selection(BaseModel):
 
     def period(self, stream: Stream) -> Period:
         only = {field: name for field, name in self._names.items() if name is not None}
-        zone = self.zone(stream)
-        start, end = _time("from", self.start, zone), _time("to", self.to, zone)
+        start, end = read_edges(self.start, self.to, self.zone(stream))
         if self.window is None:
-            if start is not None and end is not None and end <= start:
-                raise InputError("to must be later than from")
             return Period(stream, start, end, only)
         if start is not None or end is not None:
             raise InputError("pass window, or from and to, but not both")
@@ -66,7 +63,7 @@ class _Selection(BaseModel):
 class PeriodQuery(_Selection):
     """Selects a period. Without a window or times, it covers everything that is kept."""
 
-    version: Annotated[str | None, _about("Only this version, with its shadow rows.")] = None
+    version: Annotated[str | None, about("Only this version, with its shadow rows.")] = None
 
     @property
     def _names(self) -> dict[str, str | None]:
@@ -74,7 +71,7 @@ class PeriodQuery(_Selection):
 
 
 class _Weighable(_Selection):
-    weighted: Annotated[bool, _about("Count each row by its weight.")] = False
+    weighted: Annotated[bool, about("Count each row by its weight.")] = False
 
     def period(self, stream: Stream) -> Period:
         period = super().period(stream)
@@ -83,12 +80,12 @@ class _Weighable(_Selection):
 
 
 class CompareQuery(_Weighable):
-    a: Annotated[str, _about("A version, such as the live one.")]
-    b: Annotated[str, _about("Another version. Each difference is b minus a.")]
+    a: Annotated[str, about("A version, such as the live one.")]
+    b: Annotated[str, about("Another version. Each difference is b minus a.")]
 
 
 class _KeysQuery(PeriodQuery, _Weighable):
-    keys: Annotated[str, _about("More of the library's keys, such as log_loss,iou.")] = ""
+    keys: Annotated[str, about("More of the library's keys, such as log_loss,iou.")] = ""
 
     @property
     def key_names(self) -> list[str]:
@@ -98,7 +95,7 @@ class _KeysQuery(PeriodQuery, _Weighable):
 
 
 class SeriesQuery(_KeysQuery):
-    step: Annotated[str | None, _about("The time that a point covers, such as 1d or 1mo.")] = None
+    step: Annotated[str | None, about("The time that a point covers, such as 1d or 1mo.")] = None
 
     @property
     def calendar_step(self) -> CalendarStep | None:
@@ -118,11 +115,11 @@ class DriftQuery(PeriodQuery):
 
 
 class StateQuery(PeriodQuery):
-    threshold: Annotated[float | None, _about("Replaces the stream's threshold.")] = None
+    threshold: Annotated[float | None, about("Replaces the stream's threshold.")] = None
 
 
 class MetricsQuery(StateQuery, _KeysQuery):
-    by: Annotated[str | None, _about("source, version, or a tag such as tag.country.")] = None
+    by: Annotated[str | None, about("source, version, or a tag such as tag.country.")] = None
 
     @model_validator(mode="after")
     def _is_by_something_known(self) -> Self:
@@ -132,9 +129,9 @@ class MetricsQuery(StateQuery, _KeysQuery):
 
 
 class ThresholdQuery(PeriodQuery, _Weighable):
-    min_recall: Annotated[float | None, _about("The least recall of rows.", ge=0, le=1)] = None
-    min_incident_recall: Annotated[float | None, _about("Least share caught.", ge=0, le=1)] = None
-    max_false_alarms_per_day: Annotated[float | None, _about("Per source.", ge=0)] = None
+    min_recall: Annotated[float | None, about("The least recall of rows.", ge=0, le=1)] = None
+    min_incident_recall: Annotated[float | None, about("Least share caught.", ge=0, le=1)] = None
+    max_false_alarms_per_day: Annotated[float | None, about("Per source.", ge=0)] = None
 
     @property
     def goals(self) -> tuple[float | None, float | None, float | None]:
@@ -151,6 +148,14 @@ class ThresholdQuery(PeriodQuery, _Weighable):
                 "weighted goes with min_recall, as alarms and incidents have no weight"
             )
         return self
+
+
+def read_edges(first: str | None, last: str | None, zone: tzinfo) -> tuple[int | None, int | None]:
+    """The times of `from` and `to`."""
+    start, end = _time("from", first, zone), _time("to", last, zone)
+    if start is not None and end is not None and end <= start:
+        raise InputError("to must be later than from")
+    return start, end
 
 
 def _time(name: str, text: str | None, zone: tzinfo) -> int | None:

@@ -17,6 +17,7 @@ from streameval.monitor.http.threads import Threads
 from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.queries import comparison, responses, series
 from streameval.monitor.queries.changes.drift import Drift
+from streameval.monitor.queries.classes.answers import class_metrics, require_no_classes
 from streameval.monitor.queries.saved_state import saved_state
 
 Answer = Callable[..., Awaitable[Response]]
@@ -47,12 +48,16 @@ def add_reads(api: APIRouter, threads: Threads) -> None:
     @api.get("/v1/streams/{name}/metrics")
     async def metrics(name: str, query: Annotated[MetricsQuery, Query()]) -> Response:
         """The metrics of the alarms as they fired, and under `what_if` at a single threshold."""
-        return await read(
-            name,
-            lambda stream: responses.metrics(
-                query.period(stream), query.by, query.threshold, query.key_names
-            ),
-        )
+
+        def answer(stream: Stream) -> dict[str, Any]:
+            period, by, keys = query.period(stream), query.by, query.key_names
+            if query.threshold is not None:
+                require_no_classes(stream, "threshold")
+            if stream.settings.classes:
+                return class_metrics(period, by, keys)
+            return responses.metrics(period, by, query.threshold, keys)
+
+        return await read(name, answer)
 
     @api.get("/v1/streams/{name}/series")
     async def over_time(name: str, query: Annotated[SeriesQuery, Query()]) -> Response:
@@ -73,14 +78,20 @@ def add_reads(api: APIRouter, threads: Threads) -> None:
     async def threshold(name: str, query: Annotated[ThresholdQuery, Query()]) -> Response:
         """The best threshold for a recall floor or a false-alarm budget, and its figures."""
         return await read(
-            name, lambda stream: responses.threshold(query.period(stream), *query.goals)
+            name,
+            lambda stream: responses.threshold(
+                query.period(require_no_classes(stream, "threshold")), *query.goals
+            ),
         )
 
     @api.get("/v1/streams/{name}/compare")
     async def compare(name: str, query: Annotated[CompareQuery, Query()]) -> Response:
         """Two versions, paired on the rows that both scored."""
         return await read(
-            name, lambda stream: comparison.compare(query.period(stream), query.a, query.b)
+            name,
+            lambda stream: comparison.compare(
+                query.period(require_no_classes(stream, "compare")), query.a, query.b
+            ),
         )
 
     @api.get("/v1/streams/{name}/state", response_class=Response)
@@ -88,6 +99,8 @@ def add_reads(api: APIRouter, threads: Threads) -> None:
         """The labelled rows as a saved `Binary`."""
         return await read(
             name,
-            lambda stream: saved_state(query.period(stream), query.threshold),
+            lambda stream: saved_state(
+                query.period(require_no_classes(stream, "state")), query.threshold
+            ),
             "application/octet-stream",
         )

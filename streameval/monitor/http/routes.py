@@ -16,6 +16,7 @@ from streameval.monitor.http import guards
 from streameval.monitor.http.log import Log
 from streameval.monitor.http.pages import add_pages
 from streameval.monitor.http.reads import add_reads
+from streameval.monitor.http.rows import add_rows
 from streameval.monitor.http.threads import Threads
 from streameval.monitor.http.tokens import Tokens
 from streameval.monitor.http.writes import add_writes
@@ -53,6 +54,7 @@ def create_app(threads: Threads, tokens: Tokens) -> FastAPI:
     )
     add_writes(api, threads.registry, threads.answer)
     add_reads(api, threads)
+    add_rows(api, threads, log)
     add_pages(app, api, threads.read)
 
     @api.get("/metrics", response_class=Response)

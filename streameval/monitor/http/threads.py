@@ -49,6 +49,10 @@ class Threads:
         """Run a read on a snapshot of one stream."""
         return await self._read(name, lambda streams: _response(work(streams[name]), media_type))
 
+    async def from_stream(self, name: str, work: Callable[[Stream], Found]) -> Found:
+        """Like `read`, for a part of an answer."""
+        return await self._read(name, lambda streams: work(streams[name]))
+
     async def read_all(self, work: Callable[[Mapping[str, Stream]], Found]) -> Found:
         """Run a read on a snapshot of all streams."""
         return await self._read(None, work)

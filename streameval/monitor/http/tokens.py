@@ -61,4 +61,6 @@ def _action(request: Request) -> tuple[str, tuple[str, ...]]:
     # Withdrawing an incident is a correction by its sender, like amending one.
     if request.method == "DELETE" and "id" not in request.path_params:
         return "delete a stream", (FULL,)
+    if request.scope["route"].path.endswith("/erase"):
+        return "erase rows", (FULL,)
     return "send", (WRITE, FULL)

@@ -45,7 +45,7 @@ Correcting = Annotated[
 ]
 
 
-def _body_of(*adapters: TypeAdapter[Any]) -> dict[str, Any]:
+def body_of(*adapters: TypeAdapter[Any]) -> dict[str, Any]:
     """A body's OpenAPI schema. FastAPI cannot infer it, as the worker parses the bodies."""
     schemas = [adapter.json_schema() for adapter in adapters]
     for schema in schemas:
@@ -74,8 +74,8 @@ def add_writes(api: APIRouter, registry: Registry, answer: Answer) -> None:
     async def change(name: str, apply: Callable[[Stream], dict[str, Any]]) -> Response:
         return await answer(lambda: registry.change(name, apply))
 
-    rows = _body_of(PREDICTIONS.adapter, CLASS_PREDICTIONS.adapter, FIRINGS.adapter)
-    labels = _body_of(LABELS.adapter, CLASS_LABELS.adapter)
+    rows = body_of(PREDICTIONS.adapter, CLASS_PREDICTIONS.adapter, FIRINGS.adapter)
+    labels = body_of(LABELS.adapter, CLASS_LABELS.adapter)
 
     @api.post("/v1/streams/{name}/predictions", openapi_extra=rows)
     async def add_predictions(name: str, body: Body, on_error: OnError = "refuse") -> Response:
@@ -139,7 +139,7 @@ def add_writes(api: APIRouter, registry: Registry, answer: Answer) -> None:
 
         return await change(name, add)
 
-    @api.put("/v1/streams/{name}/incidents/{id:path}", openapi_extra=_body_of(INCIDENT))
+    @api.put("/v1/streams/{name}/incidents/{id:path}", openapi_extra=body_of(INCIDENT))
     async def put_incident(name: str, id: str, body: Body) -> Response:
         """File or amend an incident. Omit `end` while it is open, and `source` for all sources."""
 

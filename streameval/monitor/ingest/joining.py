@@ -80,7 +80,7 @@ class LabelJoin:
         self._first_key = progress.predictions + progress.shadows
         self._to_wait: dict[str, tuple[int, int]] = {}
         self._new_ids: list[bytearray] = []
-        self._matched: list[str] = []  # the ids whose waiting label met its prediction
+        self._matched: list[str] = []  # the ids whose waiting label met its row, or was withdrawn
         self.new: list[Row] = []
         self.undecided: list[tuple[str, int]] = []  # see `Progress.undecided`
         self.ends: list[tuple[Row, End]] = []
@@ -89,6 +89,7 @@ class LabelJoin:
         # How many of `add_labels`' labels were no retries, how many labels met their rows, and
         # how many came after their rows were folded.
         self.labels = self.joined = self.expired = 0
+        self.withdrawn = 0  # how many of those labels took back another, and so do not wait
 
     @property
     def more_waiting(self) -> int:
@@ -218,8 +219,10 @@ class LabelJoin:
         if self._folded_to is not None and (unknown := {*self._ids}.difference(rows, shadows)):
             self._folded.look_for_labels(list(unknown))
         for index, (item, name) in enumerate(zip(batch, self._ids, strict=True)):
-            row, label = rows.get(name), int(item["label"])
-            if row and row.label == UNLABELLED and self._takes_labels and name not in shadows:
+            row, given = rows.get(name), item["label"]
+            label = UNLABELLED if given is None else int(given)
+            is_first = given is not None and self._takes_labels and name not in shadows
+            if row and row.revision < 0 and is_first:
                 # The usual case, with nothing to check.
                 row.label, row.revision = label, item.get("revision") or 0
                 self._changed[row.key] = row, name, UNLABELLED
@@ -271,12 +274,16 @@ class LabelJoin:
             known_label, known = rows[0].label, rows[0].revision
         else:
             known_label, known = self._waiting.get(name, (UNLABELLED, -1))
-        revision = given or 0
-        if given is None and self._correct and label != known_label:
+        revision, withdraws = given or 0, label == UNLABELLED
+        if withdraws and not revision and known_label == UNLABELLED:
+            return None
+        if withdraws and given is None and not (known or self._correct):
+            return -1  # a sender that uses no revisions can then label the row afresh
+        if given is None and (self._correct or withdraws) and label != known_label:
             if self._correct == "once" and known > 0:
                 raise HttpRefusal(
                     HTTPStatus.CONFLICT,
-                    f"the label of {describe(name)} was corrected to {self._spelled(known_label)} "
+                    f"{describe(name)} was corrected, and has {self._spelled(known_label)} "
                     f"at revision {known}, which may be newer than this one: to replace it, give a "
                     "higher revision",
                 )
@@ -284,22 +291,32 @@ class LabelJoin:
         if revision == known and label != known_label:
             raise HttpRefusal(
                 HTTPStatus.CONFLICT,
-                f"{describe(name)} has the label {self._spelled(known_label)} at revision "
-                f"{revision}: to correct it, post a label with a higher revision",
+                f"{describe(name)} has {self._spelled(known_label)} at "
+                f"revision {revision}: to correct it, post a label with a higher revision",
             )
         return revision if revision > known else None
 
     def _spelled(self, label: int) -> str:
-        return describe(self._settings.classes[label] if self._settings.classes else label)
+        if label == UNLABELLED:
+            return "its label withdrawn"
+        classes = self._settings.classes
+        return f"the label {describe(classes[label] if classes else label)}"
 
     def _set_label(self, name: str, rows: list[Row], label: int, revision: int) -> None:
         for row in rows:
             if row.key < self._first_key:
                 self._changed.setdefault(row.key, (row, name, row.label))
             row.label, row.revision = label, revision
-        if rows:
+        if rows and label != UNLABELLED:
             self.joined += 1
-        else:
+        elif rows:
+            self.withdrawn += 1
+        elif revision < 0:
+            del self._waiting[name]
+            self._to_wait.pop(name, None)
+            self._matched.append(name)
+            self.withdrawn += 1
+        else:  # a withdrawal with a revision waits too, since the label may come after it
             self._waiting[name] = self._to_wait[name] = label, revision
 
     def write(self, new: Packed, clock: int | None) -> tuple[Packed, Array]:
@@ -316,8 +333,8 @@ class LabelJoin:
         relabelled = Packed([row for row, _, _ in changed], details)
         tables.chunks.relabel([self._packed[name] for _, name, _ in changed], relabelled)
         tables.put_firings((row.key, row.origin, row.time, *end) for row, end in self.ends)
-        tables.put_waiting(self._to_wait, clock)
         tables.drop_waiting(self._matched)
+        tables.put_waiting(self._to_wait, clock)
         return relabelled, np.array([label for _, _, label in changed], np.int16)
 
 

@@ -113,14 +113,14 @@ class Firing(TypedDict):
 @_strict
 class Label(TypedDict):
     id: Name
-    label: Verdict
+    label: Verdict | None  # null withdraws it
     revision: NotRequired[Revision | None]
 
 
 @_strict
 class ClassLabel(TypedDict):
     id: Name
-    label: Class
+    label: Class | None
     revision: NotRequired[Revision | None]
 
 
@@ -132,13 +132,29 @@ class IncidentFields(TypedDict):
     title: NotRequired[Annotated[str, Field(max_length=limits.TITLE_LENGTH)] | None]
 
 
+# No field may be null, since leaving it out would erase more.
+ErasureFields = TypedDict(
+    "ErasureFields",
+    {
+        "ids": Annotated[list[Name], Field(max_length=limits.BATCH_LENGTH, fail_fast=True)],
+        "from": Time,
+        "to": Time,
+        "source": Name,
+        "version": Name,
+        "dry_run": bool,
+    },
+    total=False,
+)
+
 _EXPECTED = {
     **dict.fromkeys(
         ("id", "source", "version"),
         f"an integer, or text of 1 to {limits.NAME_LENGTH} characters",
     ),
-    **dict.fromkeys(("time", "start", "end"), "ISO 8601 text or epoch seconds"),
+    **dict.fromkeys(("time", "start", "end", "from", "to"), "ISO 8601 text or epoch seconds"),
     **dict.fromkeys(("label", "fired", "shadow"), "0, 1, true or false"),
+    "ids": f"a list of at most {limits.BATCH_LENGTH:,} ids, each an integer or short text",
+    "dry_run": "true or false",
     "score": "a finite number",
     "weight": f"a number from 0 to {limits.WEIGHT:g}",
     "tags": (
@@ -190,7 +206,7 @@ class BatchOf(Generic[Parsed]):
 
 PREDICTIONS, FIRINGS, LABELS = BatchOf(Prediction), BatchOf(Firing), BatchOf(Label)
 CLASS_PREDICTIONS, CLASS_LABELS = BatchOf(ClassPrediction), BatchOf(ClassLabel)
-INCIDENT = TypeAdapter(IncidentFields)
+INCIDENT, ERASURE = TypeAdapter(IncidentFields), TypeAdapter(_strict(ErasureFields))
 
 
 def parse(adapter: TypeAdapter[Parsed], body: bytes, classes: Classes | None = None) -> Parsed:

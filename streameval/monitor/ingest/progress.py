@@ -38,6 +38,7 @@ class Progress:
     weighted: int = 0  # the rows that came with a weight, shadows too
     labels: int = 0
     expired: int = 0
+    erased: int = 0  # an erasure lowers none of the other totals
     waiting_labels: int = 0
     unmatched_labels: int = 0
     oldest: int | None = None  # the start of the first firing, in a stream of firings
@@ -50,6 +51,7 @@ class Progress:
     # By version, the time of the newest row whose firing is undecided: its score cannot be a
     # probability, its sender did not say whether it fired, and the stream had no threshold set.
     undecided: Mapping[str, int] = field(default_factory=dict)
+    awaits_rewrite: bool = False  # whether the file may still hold copies of erased ids
 
     @classmethod
     def of_stored(cls, stored: Mapping[str, Any]) -> "Progress":
@@ -107,6 +109,15 @@ class Progress:
             return self
         latest = sorted({*self.latest, *stamps})[-CLOCK_STAMPS:]
         return replace(self, latest=()).advanced(latest)
+
+    def spanning(self, oldest: int | None, newest: int | None) -> "Progress":
+        """The progress after an erasure that leaves rows between these times, or none."""
+        if newest is None:
+            unknown = replace(self, oldest=None, newest=None, clock=None, latest=())
+            return replace(unknown, watermark=None, folded_to=None, cutoff=None)
+        clock = None if self.clock is None else min(self.clock, newest)
+        latest = [stamp for stamp in self.latest if stamp <= newest]
+        return replace(self, oldest=oldest, newest=newest, clock=clock, latest=latest)
 
     @property
     def widest_gap(self) -> int:

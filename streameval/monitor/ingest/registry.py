@@ -1,9 +1,11 @@
 """All the streams of one database."""
 
 import logging
+import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from difflib import get_close_matches
 from http import HTTPStatus
 from pathlib import Path
@@ -15,6 +17,7 @@ from streameval.inputs.labels import listing
 from streameval.inputs.times import duration_text
 from streameval.monitor import limits
 from streameval.monitor.ingest import ageing
+from streameval.monitor.ingest.erasure import Erasure
 from streameval.monitor.ingest.progress import Progress
 from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.settings import Config, Settings
@@ -39,6 +42,7 @@ class Registry:
         self.streams: dict[str, Stream] = {}
         try:
             self._load(drop_old_rows)
+            self._finish_erasures()
         except BaseException:
             self.close()
             raise
@@ -128,6 +132,32 @@ class Registry:
                 reason = f'stream {describe(name)} has signal = "scores": send firings to another'
                 raise limits.HttpRefusal(HTTPStatus.CONFLICT, reason)
         return settings
+
+    def erase(self, erasure: Erasure) -> None:
+        """Erase rows, and then every copy of their ids. No snapshot may be open.
+
+        That is done even if no row is found, since one that has passed the retention may have left
+        a copy, as may an erasure that failed halfway.
+        """
+        erasure.apply()
+        self._rewrite()
+
+    def _rewrite(self) -> None:
+        self._database.rewrite()
+        for stream in self.streams.values():
+            if stream.progress.awaits_rewrite:
+                finished = replace(stream.progress, awaits_rewrite=False)
+                with stream.tables.transaction():
+                    stream.save(finished)
+                stream.progress = finished
+
+    def _finish_erasures(self) -> None:
+        """Those that a kill or a full disk stopped. A monitor must start on a full disk too."""
+        if any(stream.progress.awaits_rewrite for stream in self.streams.values()):
+            try:
+                self._rewrite()
+            except sqlite3.OperationalError as error:
+                logging.getLogger(__name__).warning("could not finish an erasure: %s", error)
 
     def drop(self, name: str) -> bool:
         """Delete a stream and free its disk space. Returns whether there was such a stream."""

@@ -128,7 +128,7 @@ class Stream:
         join = self._join([str(item["id"]) for item in batch], correct)
         join.add_labels(batch, rejections or Rejections())
         self._commit(join, is_history=False)
-        waiting = join.labels - join.joined
+        waiting = join.labels - join.joined - join.withdrawn
         return {"accepted": join.labels, "waiting": waiting, "expired": join.expired}
 
     def _join(self, ids: Sequence[str], correct: Correct) -> LabelJoin:
@@ -311,11 +311,14 @@ class Stream:
         self.tags = tags
         if past:
             self.incidents = _without(self.incidents, past)
-        if unused:  # this renumbers the groups of origins, so cached cells are out of date
-            self.origins = self.origins.without(unused)
-            self.pages = self.pages.renewing(EARLIEST, LATEST + 1)
+        self.forget_origins(unused)
         if unused or (oldest_folded is not None and oldest_folded < (was_read_to or LATEST)):
             self.rollups = replace(self.rollups, edition=object())
+
+    def forget_origins(self, numbers: Collection[int]) -> None:
+        if numbers:  # this renumbers the groups of origins, so cached cells are out of date
+            self.origins = self.origins.without(numbers)
+            self.pages = self.pages.renewing(EARLIEST, LATEST + 1)
 
 
 def keeps_from(settings: Settings, progress: Progress) -> int:

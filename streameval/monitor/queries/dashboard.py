@@ -35,7 +35,7 @@ def details(period: Period) -> Figures:
         "has_weights": stream.progress.weighted > 0,
         "version_count": len(stream.origins.by("version").names),  # no version counts as one
         "sources": _sources(period),
-        "incidents": evaluation.incidents(),
+        "incidents": [] if stream.settings.classes else evaluation.incidents(),
         "curve": _curve(evaluation),
     }
 
@@ -108,7 +108,7 @@ def _sources(period: Period) -> list[Figures]:
 def _curve(evaluation: WholePeriod) -> Figures | None:
     """The trade-off that suits the stream's truth. `x` and `y` name its axes."""
     settings = evaluation.period.stream.settings
-    if settings.signal == "firings":
+    if settings.signal == "firings" or settings.classes:
         return None
     if settings.truth == "incidents":
         x, y = "false_alarms_per_day", "incident_recall"

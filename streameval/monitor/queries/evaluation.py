@@ -16,6 +16,7 @@ from streameval.metrics.sweep import Sweep
 from streameval.monitor.queries import keyed
 from streameval.monitor.queries.alarms import INCIDENT_KEYS, PartAlarms
 from streameval.monitor.queries.changes.alarm_rate import alarm_rate_at
+from streameval.monitor.queries.classes.totals import ClassTotals
 from streameval.monitor.queries.figures import (
     Column,
     Columns,
@@ -77,9 +78,18 @@ class Breakdown:
         """The part of each entry of the period's outcomes."""
         return np.asarray(self._grouping.of_origin[period.outcome_origins])
 
+    def parts_of_entries(self, entries: Array) -> Array:
+        """The same, for entries of any aggregate."""
+        return np.asarray(self._grouping.of_origin[entries["origin"]])
+
     @cached_property
     def totals(self) -> Totals:
         return Totals.of(self.periods, self._parts_of, self.size)
+
+    @cached_property
+    def of_classes(self) -> ClassTotals:
+        """What a stream of classes has in place of the figures below."""
+        return ClassTotals(self.periods, self.parts_of_entries, self.size)
 
     @cached_property
     def rows(self) -> Array:

@@ -1,6 +1,6 @@
 """The library's metrics by key, as columns. Values, reasons and intervals are the catalogue's."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cache, partial
 
 import numpy as np
@@ -9,7 +9,7 @@ from streameval.errors import InputError
 from streameval.inputs.arrays import Array, describe
 from streameval.metrics import values
 from streameval.metrics.counts import WIDEST_BOUNDS, Counts, midpoints
-from streameval.metrics.datasets import BINARY, Datasets
+from streameval.metrics.datasets import BINARY, Datasets, Setup
 from streameval.metrics.keys import Key, shown
 from streameval.metrics.parts import Parts
 from streameval.metrics.record import Shown
@@ -39,11 +39,11 @@ _TOO_MANY = (
 )
 
 
-def read_keys(names: Sequence[str], answered: Container[str]) -> list[Key]:
+def read_keys(names: Sequence[str], answered: Container[str], setup: Setup = BINARY) -> list[Key]:
     """The keys that a request adds to those that are `answered` anyway."""
     keys = [Key.parse(name) for name in names if name not in answered]
     for key in keys:
-        values.formula_of(BINARY, key)  # it refuses what a binary problem cannot answer
+        values.formula_of(setup, key)  # it refuses what the task cannot answer
     return keys
 
 
@@ -83,22 +83,42 @@ def _columns(data: Datasets, asked: Key) -> Columns:
     if values.formula_of(data.setup, key).bounds:
         found[f"{name}_bounds"] = Column(bounds.T)
     if asked.bounds and asked.end:
-        found[str(asked)] = Column(bounds[int(asked.end == "high")], column.why)
-    elif (ends := intervals.closed_form(data, key, Z)) or asked.end:
-        if data.parts.counts.tp.dtype.kind == "f":
-            no_ends = np.full(bounds.shape, np.nan)
-            why = WEIGHTED if data.parts.weighted.any() else _SCALED
-            found |= with_interval(
-                name,
-                column.values,
-                no_ends,
-                lambda part: column.reason(part) if np.isnan(column.values[part]) else why,
-            )
-        elif ends:
-            found |= with_interval(name, column.values, ends, column.why)
-        else:
-            found |= _resampled(data, key, column, bounds)
-    return found
+        return found | {str(asked): Column(bounds[int(asked.end == "high")], column.why)}
+
+    def alone(part: int) -> Datasets:
+        return Datasets.of_parts(data.parts.every(part, data.size))
+
+    return found | interval(data, asked, column, bounds, alone, data.is_weighted)
+
+
+def interval(
+    data: Datasets,
+    asked: Key,
+    column: Column,
+    bounds: Array,
+    alone: Callable[[int], Datasets],
+    is_weighted: bool,
+) -> Columns:
+    """The column with its interval, if that needs no bootstrap or is asked for. Otherwise nothing.
+
+    `alone` gives one of the datasets.
+    """
+    key = asked.but(end=None, bounds=False)
+    # An average has no closed form, although each of its terms may have one.
+    ends = None if key.average else intervals.closed_form(*values.narrowed(data, key), Z)
+    if not (ends or asked.end):
+        return {}
+    if data.parts.counts.tp.dtype.kind == "f":
+        why = WEIGHTED if is_weighted else _SCALED
+        return with_interval(
+            str(key),
+            column.values,
+            np.full(bounds.shape, np.nan),
+            lambda part: column.reason(part) if np.isnan(column.values[part]) else why,
+        )
+    if ends:
+        return with_interval(str(key), column.values, ends, column.why)
+    return _resampled(alone, key, column, bounds)
 
 
 def _in_own_terms(reason: str | None) -> str | None:
@@ -108,7 +128,9 @@ def _in_own_terms(reason: str | None) -> str | None:
     return _NO_PROBABILITIES if reason and "from_logits" in reason else reason
 
 
-def _resampled(data: Datasets, key: Key, column: Column, bounds: Array) -> Columns:
+def _resampled(
+    alone: Callable[[int], Datasets], key: Key, column: Column, bounds: Array
+) -> Columns:
     """The ends of the library's bootstrap interval, which is drawn for one part at a time."""
     ends, declined = np.full(bounds.shape, np.nan), {}
     defined = np.flatnonzero(~np.isnan(column.values)).tolist()
@@ -116,9 +138,8 @@ def _resampled(data: Datasets, key: Key, column: Column, bounds: Array) -> Colum
         try:
             if len(defined) > limits.RESAMPLED_PARTS:
                 raise Declined(_TOO_MANY)
-            alone = Datasets.of_parts(data.parts.every(part, data.size))
             low, high = bounds[:, part].tolist()
-            ends[:, part] = intervals.of_value(values.Estimate(alone, key), (low, high), PLAN)
+            ends[:, part] = intervals.of_value(values.Estimate(alone(part), key), (low, high), PLAN)
         except Declined as refusal:
             declined[part] = refusal.reason
     return with_interval(

@@ -40,6 +40,17 @@ def notes(evaluation: WholePeriod, keys: Sequence[Key] = ()) -> list[str]:
     ]
 
 
+def of_classes(period: Period, doubts: int) -> list[str]:
+    """Those of a stream of classes."""
+    return [
+        *unknown_names(period),
+        *_of_weights(period),
+        *of_doubts(doubts),
+        *_of_time(period),
+        *waiting_labels(period.stream.progress),
+    ]
+
+
 def unknown_names(period: Period) -> Iterator[str]:
     for field, name in period.fields.items():
         if name not in (known := [one for (one,) in period.stream.origins.by(field).names]):

@@ -15,13 +15,14 @@ from prometheus_client.utils import floatToGoString
 from streameval.inputs.arrays import Array
 from streameval.inputs.times import DAY, SECOND
 from streameval.integrations.prometheus import explained
+from streameval.metrics.keys import Key
 from streameval.monitor import limits
 from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.queries.changes.drift import Drift
 from streameval.monitor.queries.changes.dropped import Drops
 from streameval.monitor.queries.changes.silence import LOOKBACK, silent_sources
 from streameval.monitor.queries.evaluation import Breakdown
-from streameval.monitor.queries.figures import Column, Columns
+from streameval.monitor.queries.figures import Column, Columns, with_ends
 from streameval.monitor.queries.incident_table import StreamIncidents
 from streameval.monitor.queries.labels.delay import Periods, labelled_to
 from streameval.monitor.queries.labels.doubts import Doubt
@@ -30,21 +31,24 @@ from streameval.monitor.queries.totals import Totals
 from streameval.monitor.settings import Settings, window_text
 from streameval.monitor.storage.origins import Field
 
-_COUNTERS = ("predictions", "fired", "labels", "expired", "unmatched_labels")
+_COUNTERS = ("predictions", "fired", "labels", "expired", "unmatched_labels", "erased")
 # Counters have these names too, and a gauge may not share a counter's name.
 _RENAMED = {key: f"window_{key}" for key in ("predictions", "fired", "expired")}
 _PER_PART = (
     *("count", "f1", "alarm_rate", "label_coverage"),
     *(key + end for key in ("precision", "recall") for end in ("", "_low", "_high")),
 )
-_OF_CHANGES = (
-    *("recall_dropped", "precision_dropped", "reference_recall", "reference_precision"),
-    *("scores_shifted", "score_psi"),
-)
+_PER_PART_OF_CLASSES = [Key.parse(key) for key in ("accuracy", "macro_f1")]
 _PIECES_AT_ONCE = 30_000
 # No rule on recall can fire while it is NaN, so these doubts have a gauge for a rule of their own.
 _SETTLED_BY_A_SETTING = (
-    Doubt.UNDECIDED | Doubt.ONLY_POSITIVES | Doubt.UNEVEN | Doubt.LATE_MISSES | Doubt.LOST_LABELS
+    Doubt.UNDECIDED
+    | Doubt.ONLY_POSITIVES
+    | Doubt.UNEVEN
+    | Doubt.LATE_MISSES
+    | Doubt.LOST_LABELS
+    | Doubt.ONLY_CORRECTIONS
+    | Doubt.UNEVEN_CLASSES
 )
 
 
@@ -60,7 +64,7 @@ class _Readings(NamedTuple):
 
     prefix: str
     labels: list[str]
-    totals: Totals
+    totals: Totals | None  # a stream of classes has none
     others: Columns  # the gauges that do not follow from the totals
 
 
@@ -70,20 +74,23 @@ class Scrape:
     def __init__(self, streams: Mapping[str, Stream], refusals: Mapping[int, int]) -> None:
         self._families: dict[tuple[str, str, str], list[_Samples]] = {}
         # Each formula has a fixed cost, so it runs once for all streams that count rows alike.
-        alike: dict[tuple[str, str, str], tuple[Settings, list[_Readings]]] = {}
+        alike: dict[tuple[str, str, str], tuple[Settings, list[str], list[Totals]]] = {}
         for stream in streams.values():
             settings = stream.settings
             self._add_progress(stream)
             self._add(*_remembered_silences(stream), "source_")
             for readings in _remembered_readings(stream):
                 kind = readings.prefix, settings.truth, settings.unlabelled
-                alike.setdefault(kind, (settings, []))[1].append(readings)
+                if readings.totals is not None:
+                    _, labels, totals = alike.setdefault(kind, (settings, [], []))
+                    labels += readings.labels
+                    totals.append(readings.totals)
                 self._add(readings.others, readings.labels, readings.prefix)
-        for (prefix, *_), (settings, each) in alike.items():
-            found = Totals.joined([one.totals for one in each]).columns(settings)
+        for (prefix, *_), (settings, labels, totals) in alike.items():
+            found = Totals.joined(totals).columns(settings)
             keys = _PER_PART if prefix else found
             columns = {_RENAMED.get(key, key): found[key] for key in keys}
-            self._add(columns, [labels for one in each for labels in one.labels], prefix)
+            self._add(columns, labels, prefix)
         if refusals:
             statuses = [_label("status", str(status)) for status in refusals]
             counts = {"refused_requests": Column(np.array(list(refusals.values())))}
@@ -110,6 +117,8 @@ class Scrape:
             "only_firings": settings.signal == "firings",
             "labels_sampled": settings.unlabelled == "sampled",
         }
+        if settings.classes:
+            del totals["fired"], standing["threshold"]
         for kind, values in (("counter", totals), ("gauge", standing)):
             self._add({k: Column(np.array([v])) for k, v in values.items()}, [labels], kind=kind)
 
@@ -164,16 +173,25 @@ def _readings(stream: Stream, length: int, drops: Drops) -> Iterator[_Readings]:
     period = Period.newest(stream, length)
     labels = f"{_label('stream', stream.name)},{_label('window', window_text(length))}"
     whole = Breakdown(period, None)
-    others = whole.beyond_totals()
-    for time in ("observed", "open"):
-        others[f"{time}_seconds"] = Column(others.pop(f"{time}_days").values * (DAY / SECOND))
-    others["unobserved_incidents"] = Column(period.unobserved.sum(keepdims=True))
-    doubts = whole.totals.doubts
+    if stream.settings.classes:
+        doubts, each_class = whole.of_classes.doubts, whole.of_classes.class_columns()
+        others = {_RENAMED.get(key, key): own for key, own in whole.of_classes.columns().items()}
+        each = [f"{_label('class', name)},{labels}" for name in stream.settings.classes]
+        yield _Readings("class_", each, None, each_class)
+    else:
+        doubts, others = whole.totals.doubts, whole.beyond_totals()
+        for time in ("observed", "open"):
+            others[f"{time}_seconds"] = Column(others.pop(f"{time}_days").values * (DAY / SECOND))
+        others["unobserved_incidents"] = Column(period.unobserved.sum(keepdims=True))
     can_have_recall = (doubts & (Doubt.FIRINGS | Doubt.VERDICTS)) == 0
     others["needs_setting"] = Column(can_have_recall & ((doubts & _SETTLED_BY_A_SETTING) != 0))
     changes = drops.figures(int(doubts[0])) | Drift(period).verdict()
-    others |= {key: Column(np.array([changes[key]], float)) for key in _OF_CHANGES}
-    yield _Readings("", [labels], whole.totals, others)
+    keys = [form.format(rate) for form in ("{}_dropped", "reference_{}") for rate in drops.rates]
+    others |= {
+        key: Column(np.array([changes[key]], float))
+        for key in (*keys, "scores_shifted", "score_psi")
+    }
+    yield _Readings("", [labels], None if stream.settings.classes else whole.totals, others)
     most: dict[Field, int] = {
         "source": stream.settings.gauge_sources,
         "version": limits.GAUGE_VERSIONS,
@@ -184,7 +202,16 @@ def _readings(stream: Stream, length: int, drops: Drops) -> Iterator[_Readings]:
             chosen = _busiest(parts, most[by])
             each = [f"{_label(by, parts.names[part])},{labels}" for part in chosen.tolist()]
             others = {"shadow": Column(parts.is_shadow[chosen])} if by == "version" else {}
-            yield _Readings(f"{by}_", each, parts.totals_of(chosen), others)
+            if stream.settings.classes:
+                yield _Readings(f"{by}_", each, None, others | _of_classes(parts, chosen))
+            else:
+                yield _Readings(f"{by}_", each, parts.totals_of(chosen), others)
+
+
+def _of_classes(parts: Breakdown, chosen: Array) -> Columns:
+    found = parts.of_classes.columns(_PER_PART_OF_CLASSES)
+    keys = *with_ends(map(str, _PER_PART_OF_CLASSES), found), "count", "label_coverage"
+    return {key: Column(found[key].values[chosen]) for key in keys}
 
 
 def _busiest(parts: Breakdown, most: int) -> Array:

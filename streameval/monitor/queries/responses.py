@@ -38,6 +38,7 @@ def status(stream: Stream) -> Figures:
         "labels": progress.labels,
         "waiting_labels": progress.waiting_labels,
         "unmatched_labels": progress.unmatched_labels,
+        "erased": progress.erased,
         "weighted_predictions": progress.weighted,
         "tags": sorted(stream.tags.by_name),
         "newest": _time(progress.newest),
@@ -60,17 +61,22 @@ def heading(period: Period) -> Figures:
     }
 
 
+def naming(parts: Breakdown, by: str | None, part: int) -> Figures:
+    """The source, version and tags that select a part's rows."""
+    only = {**parts.period.only, **({by: parts.names[part]} if by else {})}
+    role = {"shadow": bool(parts.is_shadow[part])} if "version" in only else {}
+    return {field: name or None for field, name in only.items()} | role
+
+
 def _parts(
     parts: Breakdown, by: str | None, threshold: float | None, keys: Sequence[Key]
 ) -> list[Figures]:
     fired = by_part(parts.as_fired | parts.of_keys(keys))
     supposed, found = parts.what_ifs(threshold, keys), []
     for part in parts.listed if by else [0]:
-        only = {**parts.period.only, **({by: parts.names[part]} if by else {})}
         found.append(
             merged(
-                {field: name or None for field, name in only.items()},
-                {"shadow": bool(parts.is_shadow[part])} if "version" in only else {},
+                naming(parts, by, part),
                 fired[part],
                 {"versions": parts.part_versions[part], "what_if": supposed[part]},
                 parts.verdict(part) if isinstance(parts, TagBreakdown) else {},
@@ -79,7 +85,7 @@ def _parts(
     return found
 
 
-def _shadows(period: Period) -> list[str]:
+def shadows(period: Period) -> list[str]:
     """The versions that have shadow rows in the period."""
     origins = period.stream.origins
     if not origins.shadows:
@@ -104,7 +110,7 @@ def summary(
             "unobserved_incidents": len(unobserved),
             "unobserved": period.incidents.written(unobserved),
             "what_if": merged(figures["what_if"], evaluation.missed_at(threshold)),
-            "shadows": _shadows(period),
+            "shadows": shadows(period),
             "waiting_labels": period.stream.progress.waiting_labels,
             "notes": [*drops.notes(doubts), *notes(evaluation, keys)],
         },

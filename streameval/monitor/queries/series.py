@@ -14,6 +14,7 @@ from streameval.monitor import limits
 from streameval.monitor.local_time import CalendarStep, as_local
 from streameval.monitor.queries import keyed, responses
 from streameval.monitor.queries.alarms import incident_recall
+from streameval.monitor.queries.classes.totals import ClassTotals
 from streameval.monitor.queries.evaluation import WholePeriod
 from streameval.monitor.queries.figures import (
     Column,
@@ -114,23 +115,35 @@ def _points(period: Period, edges: Array, zone: tzinfo, names: Sequence[str]) ->
         first_row = int(whole.outcomes["step"].min()) * length
         edges = edges[edges[1:-1].searchsorted(first_row, "right") :]
 
-    def points_of(period: Period) -> Array:
-        return np.asarray(edges[1:-1].searchsorted(period.outcomes["step"] * length, "right"))
+    def points_of(entries: Array) -> Array:
+        return np.asarray(edges[1:-1].searchsorted(entries["step"] * length, "right"))
 
-    totals = Totals.of(periods, points_of, len(edges) - 1)
-    of_alarms = _catches(evaluation, edges) | evaluation.part_alarms.false_alarms_between(edges)
-    if evaluation.is_undecided:
-        keys_unknown = of_alarms.keys() - {"observed_days"}
-        of_alarms = without(of_alarms, keys_unknown, reason_of(Doubt.UNDECIDED))
-    columns = totals.columns(stream.settings) | of_alarms
-    keys = keyed.read_keys(names, columns)
-    keyed.require_no_scores(keys)
-    columns |= totals.of_keys(keys, stream.settings)
+    if stream.settings.classes:
+        of_classes = ClassTotals(periods, points_of, len(edges) - 1, by_step=True)
+        columns = of_classes.columns()
+        columns |= of_classes.of_keys(of_classes.read_keys(names, columns))
+    else:
+        totals = Totals.of(periods, lambda own: points_of(own.outcomes), len(edges) - 1)
+        columns = _as_fired(totals, evaluation, edges, names)
     times = [as_local(time, zone) for time in edges.clip(period.start, period.end).tolist()]
     return [
         {"from": start, "to": end} | figures
         for (start, end), figures in zip(pairwise(times), by_part(columns), strict=True)
     ]
+
+
+def _as_fired(
+    totals: Totals, evaluation: WholePeriod, edges: Array, names: Sequence[str]
+) -> Columns:
+    settings = evaluation.period.stream.settings
+    of_alarms = _catches(evaluation, edges) | evaluation.part_alarms.false_alarms_between(edges)
+    if evaluation.is_undecided:
+        keys_unknown = of_alarms.keys() - {"observed_days"}
+        of_alarms = without(of_alarms, keys_unknown, reason_of(Doubt.UNDECIDED))
+    columns = totals.columns(settings) | of_alarms
+    keys = keyed.read_keys(names, columns)
+    keyed.require_no_scores(keys)
+    return columns | totals.of_keys(keys, settings)
 
 
 def _catches(evaluation: WholePeriod, edges: Array) -> Columns:

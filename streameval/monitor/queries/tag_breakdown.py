@@ -41,7 +41,10 @@ class TagBreakdown(Breakdown):
         return self._tag.values
 
     def _parts_of(self, period: Period) -> Array:
-        return np.asarray(period.outcomes["value"].astype(np.intp))
+        return self.parts_of_entries(period.outcomes)
+
+    def parts_of_entries(self, entries: Array) -> Array:
+        return np.asarray(entries["value"].astype(np.intp))
 
     def of_keys(self, keys: Sequence[Key]) -> Columns:
         found = super().of_keys(keys)
@@ -61,11 +64,17 @@ class TagBreakdown(Breakdown):
             return WEIGHTED
         return _SAMPLED if self._settings.unlabelled == "sampled" else None
 
+    @property
+    def _label_doubts(self) -> Array:
+        return (self.of_classes if self._settings.classes else self.totals).doubts
+
     @cached_property
     def shortfalls(self) -> shortfalls.Shortfalls:
         """The library's test of slices, as the alarms fired. Doubtful labels take no part in it."""
-        counts, doubts = self.totals.as_fired(self._settings), self.totals.doubts
-        is_sound = ((doubts & against(Claim.RATES)) == 0) & (self._why_untested is None)
+        is_sound = ((self._label_doubts & against(Claim.RATES)) == 0) & (self._why_untested is None)
+        if self._settings.classes:
+            return shortfalls.of_slices(self.of_classes.only(is_sound), is_sound)
+        counts = self.totals.as_fired(self._settings)
         parts = Parts.of_counts(Counts(*(column * is_sound for column in counts)))
         return shortfalls.of_slices(Datasets.of_parts(parts), is_sound)
 
@@ -78,7 +87,7 @@ class TagBreakdown(Breakdown):
         """`worse_in`: the keys in which this value is surely worse than the others together."""
         if self.shortfalls.tested[part]:
             return {"worse_in": list(map(str, self.shortfalls.failed(part)))}
-        doubt = why_not(Claim.RATES, int(self.totals.doubts[part]))
+        doubt = why_not(Claim.RATES, int(self._label_doubts[part]))
         return unknown(["worse_in"], doubt or self._why_untested or _TOO_FEW)
 
 

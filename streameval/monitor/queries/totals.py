@@ -130,15 +130,21 @@ class Totals(NamedTuple):
     def columns(self, settings: Settings) -> Columns:
         """The counts and rates as fired, and how many rows came, fired and lack a label."""
         found, (rest, fired) = self.of_keys(keyed.COUNT_KEYS, settings), self.rows.T
-        labelled, unlabelled = self.labelled(settings).sum(axis=(1, 2, 3)), self.missing(settings)
         alarm_rate = proportion("alarm_rate", fired, rest, "there are no rows")
-        coverage = proportion("label_coverage", labelled, unlabelled, "no row needs a label")
         unknown_rest = Doubt.UNDECIDED | Doubt.FIRINGS | Doubt.ALL_FIRED
         return {
             **found,
-            "predictions": Column(rest + fired),
+            **self.of_labels(settings),
             **withheld({"fired": Column(fired)}, Claim.RATES, self.doubts & Doubt.UNDECIDED),
             **withheld(alarm_rate, Claim.RATES, self.doubts & unknown_rest),
+        }
+
+    def of_labels(self, settings: Settings) -> Columns:
+        """How many rows came, and how many lack a label."""
+        labelled, unlabelled = self.labelled(settings).sum(axis=(1, 2, 3)), self.missing(settings)
+        coverage = proportion("label_coverage", labelled, unlabelled, "no row needs a label")
+        return {
+            "predictions": Column(self.rows.sum(axis=1)),
             "pending": Column(self.pending),
             "expired": Column(self.expired),
             **withheld(coverage, Claim.RATES, self.doubts & Doubt.NOT_DUE),

@@ -41,7 +41,7 @@ CREATE TEMP VIEW new_labels (stream, key, label) AS SELECT NULL, NULL, NULL;
 CREATE TEMP TRIGGER set_label INSTEAD OF INSERT ON new_labels BEGIN
     UPDATE chunks SET records = CAST(
         substr(records, 1, (new.key % {CHUNK_ROWS} + 1) * {ROW.itemsize} - 1)
-        || char(new.label)
+        || CASE WHEN new.label < 0 THEN x'ff' ELSE char(new.label) END
         || substr(records, (new.key % {CHUNK_ROWS} + 1) * {ROW.itemsize} + 1)
     AS BLOB)
     WHERE stream = new.stream AND number = new.key / {CHUNK_ROWS};
@@ -82,9 +82,18 @@ class Chunks:
                     each, each, each, ROW_STRUCT.iter_unpack(rows), strict=True
                 ):
                     row = Row(key, *fields)
-                    if row.label != UNLABELLED:
+                    if row.label != UNLABELLED or revision:  # a withdrawal has a revision too
                         row.revision = revision
                     yield place, row
+
+    def ids_of(self, keys: Sequence[int]) -> list[bytes]:
+        """Those of rows that are there."""
+        numbers = zip({key // CHUNK_ROWS for key in keys})
+        sql = "SELECT number, ids FROM chunk_ids WHERE stream = {} AND number IN (VALUES {{rows}})"
+        blobs = dict(run_on_rows(self._db, sql.format(self._stream), numbers))
+        starts = {number: ids.starts_in(blob, CHUNK_ROWS) for number, blob in blobs.items()}
+        places = (divmod(key, CHUNK_ROWS) for key in keys)
+        return [blobs[number][starts[number][at] : starts[number][at + 1]] for number, at in places]
 
     def add(self, packed: Sequence[bytearray], rows: Packed) -> None:
         """Add rows whose keys ascend."""

@@ -131,6 +131,21 @@ class Database:
         with suppress(sqlite3.OperationalError):  # the next write tries again
             self._reserve.fill()
 
+    def rewrite(self) -> None:
+        """Leave in the file and its log only what the tables hold now. No snapshot may be open.
+
+        `secure_delete` is not enough for that: when SQLite moves entries to another page, copies
+        of some stay in the unused room of the page that they left.
+        """
+        self.checkpoints.wait()
+        # The writer's own connection would build the copy in memory.
+        with files.connect(self._path, 5) as db:
+            db.executescript(f"{_DURABLE} PRAGMA wal_autocheckpoint = 0; VACUUM")
+            if pragma(db, "wal_checkpoint(TRUNCATE)"):
+                busy = sqlite3.OperationalError("another program, such as a backup, is reading it")
+                busy.sqlite_errorcode = sqlite3.SQLITE_BUSY
+                raise busy
+
     def _return_pages(self, count: int) -> int:
         before = pragma(self._db, "page_count")
         self._db.executescript(f"PRAGMA incremental_vacuum({count})")

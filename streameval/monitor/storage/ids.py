@@ -25,15 +25,32 @@ def packed(ids: Iterable[str]) -> list[bytearray]:
     ]
 
 
+def unpacked(ids: Iterable[bytes]) -> list[str]:
+    return [_spelled_uuid(one) if one[0] >= 0xFD else one.decode() for one in ids]
+
+
+def _spelled_uuid(one: bytes) -> str:
+    digits = one[1:].hex()
+    if one[0] == 0xFD:
+        return digits
+    dashed = f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
+    return dashed if one[0] == 0xFF else dashed.upper()
+
+
 def to_blob(ids: Sequence[bytearray]) -> bytes:
     """The lengths of the packed ids, and then the ids."""
     return np.array(list(map(len, ids)), "<u2").tobytes() + b"".join(ids)
 
 
+def starts_in(blob: bytes, count: int) -> Array:
+    """Where each id starts, and where the last ends."""
+    lengths = np.frombuffer(blob, "<u2", count)
+    return np.asarray(np.append(0, lengths.cumsum(dtype=np.int64)) + lengths.nbytes)
+
+
 def from_blob(blob: bytes, count: int) -> list[bytearray]:
-    lengths, whole = np.frombuffer(blob, "<u2", count), bytearray(blob)
-    starts = np.append(0, lengths.cumsum(dtype=np.int64)) + lengths.nbytes
-    return [whole[start:end] for start, end in pairwise(starts.tolist())]
+    whole = bytearray(blob)
+    return [whole[start:end] for start, end in pairwise(starts_in(blob, count).tolist())]
 
 
 def hashes(ids: Iterable[bytearray]) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from streameval.inputs.arrays import Array
 from streameval.monitor.storage.chunks import Chunks
 from streameval.monitor.storage.origins import Origin
-from streameval.monitor.storage.records import FIRING, Packed
+from streameval.monitor.storage.records import FIRING, TRACE, Packed
 from streameval.monitor.storage.statements import listed, run_on_rows
 from streameval.monitor.storage.tags import Entry, Tags
 
@@ -89,6 +89,10 @@ class StreamTables:
     def drop_tags(self, unused_from: int) -> None:
         self._run("DELETE FROM tags WHERE stream = ? AND used_to < ?", unused_from)
 
+    def drop_tag_values(self, slot: int, kept: Iterable[int]) -> None:
+        sql = f"DELETE FROM tags WHERE stream = ? AND slot = ? AND number NOT IN ({listed(kept)})"
+        self._run(sql, slot)
+
     def add_rows(self, ids: Sequence[bytearray], rows: Packed, step: int) -> None:
         self.chunks.add(ids, rows)
         in_order = rows.array[rows.array["time"].argsort()]
@@ -116,6 +120,12 @@ class StreamTables:
         """The `FIRING` of each firing that overlaps the time from `start` up to `end`."""
         sql = "SELECT origin, first, last FROM firings WHERE stream = ? AND last >= ? AND first < ?"
         return np.fromiter(self._run(sql, start, end), FIRING)
+
+    def final_ends(self, keys: Iterable[int]) -> dict[int, int]:
+        """By key, for those of these firings that have been given an end."""
+        sql = "SELECT key, last FROM firings WHERE is_final AND key IN (VALUES {rows})"
+        found = run_on_rows(self._db, sql, ([self.keys[key]] for key in keys))
+        return {key - self.keys.start: last for key, last in found}
 
     def last_firing_end(self) -> int:
         return int(self._run("SELECT max(last) FROM firings WHERE stream = ?").fetchall()[0][0])
@@ -171,6 +181,20 @@ class StreamTables:
         finally:
             found.close()  # an unfinished statement would hold back each checkpoint
 
+    def trace_entries(self, steps: range) -> Iterable[tuple[int, bytes]]:
+        """The number and the `TRACE` records of each entry of these steps."""
+        sql = "SELECT rowid, records FROM traces WHERE stream = ? AND step BETWEEN ? AND ?"
+        return self._run(sql, steps.start, steps.stop - 1)
+
+    def drop_traces(self, entry: int, flags: Array) -> None:
+        ((blob,),) = self._run("SELECT records FROM traces WHERE stream = ? AND rowid = ?", entry)
+        kept = np.frombuffer(blob, TRACE)[~flags].tobytes()
+        self._run("UPDATE traces SET records = ?3 WHERE stream = ?1 AND rowid = ?2", entry, kept)
+
+    def folded_origins(self) -> set[int]:
+        found = self._run("SELECT DISTINCT origin FROM steps WHERE stream = ?")
+        return {origin for (origin,) in found}
+
     def steps_without_traces(self, steps: Collection[int]) -> list[tuple[int, int]]:
         """The step and origin of each entry of these steps that an older release has folded."""
         sql = "SELECT step, origin FROM steps WHERE stream = ? AND NOT has_traces"
@@ -201,6 +225,12 @@ class StreamTables:
     def drop_steps(self, before: int) -> None:
         for table in ("steps", "traces", "outdated"):
             self._run(f"DELETE FROM {table} WHERE stream = ? AND step < ?", before)
+
+    def drop_steps_of(self, steps: range, origins: Iterable[int]) -> None:
+        chosen = f"step BETWEEN ? AND ? AND origin IN ({listed(origins)})"
+        for table in ("steps", "outdated"):
+            sql = f"DELETE FROM {table} WHERE stream = ? AND {chosen}"
+            self._run(sql, steps.start, steps.stop - 1)
 
     def outdate(self, steps: range, origins: Iterable[int]) -> None:
         self._run_each(

@@ -379,3 +379,22 @@ def test_a_bare_list_of_ids_can_give_the_positives(send, api):
     send("--all-positive", labels=["id\na\nb\n", "id,label\nc,0\n"])
     found = api.metrics()
     assert (found["tp"], found["fn"], found["fp"]) == (1, 1, 1)
+
+
+def test_withdrawn_labels_stay_so_when_their_old_export_is_sent_again(send, api):
+    labels = table("id,label", [("a", 1), ("b", 1)])
+    send(predictions=table("id,time,score", [(n, START, 0.9) for n in "ab"]), labels=labels)
+    assert send("--withdraw", labels="id\na\n") == {"labels": (1, 1, 0, 0, 0)}
+    assert send("--withdraw", labels="id,label\na,1\n") == {"labels": (1, 0, 1, 0, 0)}
+    assert send(labels=labels, status=1) == {"labels": (2, 0, 1, 0, 1)}
+    assert (api.metrics()["tp"], api.metrics()["pending"]) == (1, 1)
+    assert "--labels alone" in send("--withdraw", predictions="id\na\n", status=2)
+
+
+def test_an_export_of_rows_loads_into_another_stream(send, api):
+    first = api.on("exported")
+    first.predict(
+        *(row(f"r{n}", n, n / 7, label=[0, 1, None][n % 3], source="a") for n in range(7))
+    )
+    send(predictions=first.get("rows", format="csv").decode())
+    assert api.get("rows") == first.get("rows")

@@ -33,6 +33,7 @@ def api(tmp_path_factory):
     settings = showcase.SETTINGS | {
         **{name: {"truth": "incidents"} for name in ("rising", "trial", "fleet")},
         "pager": {"signal": "firings"},
+        "router": {"classes": ["billing", "sales", MARKUP]},
         "fraud": {"unlabelled": "negative", "label_delay": "2d"},
     }
     with in_thread(tmp_path_factory.mktemp("db") / "m.db", streams=settings) as api:
@@ -154,6 +155,49 @@ def test_charts_mark_versions_and_take_lines_one_at_a_time(page, api):
     expect(tile(page, "recall").locator("strong")).to_have_text(rate(whole, "recall"))
     page.locator("#legend a").click()
     expect(chart.locator(".line")).to_have_count(1)
+
+
+def test_a_count_leads_to_its_rows(page, api):
+    api = visit(page, api, "reviews", window="all")
+    expect(page.locator("#rows")).to_be_hidden()
+    tile(page, "precision").locator("a").click()
+    newest = [one["id"] for one in api.get("rows", outcome="fp", order="newest", limit=40)["rows"]]
+    expect(column(page, "#rows", "Id")).to_have_text(newest[:20])
+    expect(page.locator("#rows h2")).to_be_in_viewport()
+    page.locator("#rows").get_by_text("Older").click()
+    expect(column(page, "#rows", "Id")).to_have_text(newest[20:])
+    with page.expect_download() as download:
+        page.click("#row-export")
+    assert download.value.path().read_text().count("\n") == 1 + api.metrics()["fp"]
+
+    for name, shown in ((newest[0], newest[0]), ("absent", "no row that is kept has this id")):
+        page.fill("#row-id", name)
+        page.keyboard.press("Enter")
+        expect(page.locator("#row-table")).to_contain_text(shown)
+        expect(column(page, "#rows", "Id")).to_have_count(int(name == shown))
+    page.get_by_text("Hide the rows").click()
+    expect(page.locator("#rows")).to_be_hidden()
+
+
+def test_a_stream_of_classes_shows_its_confusions_and_no_threshold(page, api):
+    pairs = [("billing", "billing")] * 5 + [(MARKUP, "sales")] * 3 + [("sales", "billing")]
+    api.on("router").predict(
+        *(
+            {"id": n, "time": time.time() - n * HOUR, "label": label, "predicted": predicted}
+            | {"source": "ab"[n % 2], "version": f"v{n % 2}"}
+            for n, (label, predicted) in enumerate(pairs)
+        )
+    )
+    api = visit(page, api, "router")
+    assert tiles(page) == ["accuracy", "macro_f1", "balanced_accuracy", "label_coverage"]
+    expect(tile(page, "macro_f1")).to_contain_text(rate(api.metrics(), "macro_f1"))
+    expect(tile(page, "accuracy")).to_contain_text("4 wrong of 9")
+    expect(column(page, "#pair-table", "True class")).to_have_text([MARKUP, "sales"])
+    expect(page.locator("#threshold:visible, #a:visible, [data-state=failed], img")).to_have_count(
+        0
+    )
+    page.locator("#pair-table a").first.click()
+    expect(column(page, "#rows", "Label")).to_have_text([MARKUP] * 3)
 
 
 def test_a_shadow_is_compared_with_the_live_version(page, api):

@@ -27,12 +27,17 @@ export function signIn(typed) {
 
 export const signOut = () => sessionStorage.removeItem("token");
 
-async function request(url) {
+// With `asFile`, the answer is a blob. Its time limit ends when it starts, since it may be long.
+async function request(url, asFile = false) {
   const waiting = new AbortController();
   const timer = setTimeout(() => waiting.abort(), 1000 * TIMEOUT_SECONDS);
   const headers = token() ? { Authorization: `Bearer ${token()}` } : {};
   try {
     const response = await fetch(url, { headers, signal: waiting.signal });
+    if (asFile && response.ok) {
+      clearTimeout(timer);
+      return await response.blob();
+    }
     if (!response.headers.get("Content-Type")?.startsWith("application/json")) {
       throw new Failure(`The monitor is unavailable: the server answered with status ${response.status}.`);
     }
@@ -50,14 +55,20 @@ async function request(url) {
   }
 }
 
+function withQuery(path, query) {
+  const given = Object.entries(query).filter(([, value]) => value !== undefined);
+  return given.length ? `${path}?${new URLSearchParams(given)}` : path;
+}
+
+const pathOf = (view, route) => `v1/streams/${encodeURIComponent(view.stream)}/${route}`;
+
 // One round of reading, in which the sections share each answer.
 export class Reader {
   time = new Date();
   #answers = new Map();
 
   #get(path, query = {}) {
-    const given = Object.entries(query).filter(([, value]) => value !== undefined);
-    const url = given.length ? `${path}?${new URLSearchParams(given)}` : path;
+    const url = withQuery(path, query);
     if (!this.#answers.has(url)) {
       const answer = request(url);
       answer.catch(() => this.#answers.delete(url));
@@ -76,7 +87,15 @@ export class Reader {
 
   // A public route of the view's stream, for the view's rows.
   read(route, view, query = {}) {
-    return this.#get(`v1/streams/${encodeURIComponent(view.stream)}/${route}`, { ...selection(view), ...query });
+    return this.#get(pathOf(view, route), { ...selection(view), ...query });
+  }
+
+  file(route, view, query) {
+    return request(withQuery(pathOf(view, route), { ...selection(view), ...query }), true);
+  }
+
+  row(view, id) {
+    return this.#get(pathOf(view, `rows/${encodeURIComponent(id)}`));
   }
 
   metrics(view) {

@@ -2,24 +2,38 @@
 
 import { element, small } from "./dom.js";
 import { amount, counted, delay, number, percent, rate } from "./spell.js";
+import { rowsLink } from "./view.js";
 
 const HIGHER = 1;
 const LOWER = -1;
 
 // The counts of a sample are scaled up, and so are seldom whole.
-const count = (value) => (value === null || Number.isInteger(value) ? amount(value) : `about ${amount(Math.round(value))}`);
+export const count = (value) => (value === null || Number.isInteger(value) ? amount(value) : `about ${amount(Math.round(value))}`);
+
+// Words about a count, which lead to its rows if it has any.
+const leading = (outcome, value, words, changes = {}) => (value ? rowsLink(outcome, changes, words) : words);
+
+export const hasClasses = (metrics) => "confused" in metrics;
+
+const summed = ({ classes }, key) => classes.reduce((sum, own) => sum + own[key], 0);
 
 // `top` is the top of a chart's axis, where it is fixed. `detail` gives the counts behind a rate.
 export const FIGURES = {
   precision: {
     title: "Precision", spell: rate, better: HIGHER, top: 1,
-    detail: (m) => `${count(m.fp)} false of ${count(m.tp + m.fp)} that fired${m.unlabelled === "unknown" ? " and have a label" : ""}`,
+    detail: (m) => [leading("fp", m.fp, `${count(m.fp)} false`), ` of ${count(m.tp + m.fp)} that fired${m.unlabelled === "unknown" ? " and have a label" : ""}`],
   },
   recall: {
     title: "Recall", spell: rate, better: HIGHER, top: 1,
-    detail: (m) => `${count(m.fn)} missed of ${count(m.tp + m.fn)} positive${m.tp + m.fn === 1 ? "" : "s"}`,
+    detail: (m) => [leading("fn", m.fn, `${count(m.fn)} missed`), ` of ${count(m.tp + m.fn)} positive${m.tp + m.fn === 1 ? "" : "s"}`],
   },
   f1: { title: "F1", spell: rate, better: HIGHER },
+  accuracy: {
+    title: "Accuracy", spell: rate, better: HIGHER, top: 1,
+    detail: (m) => [leading("wrong", summed(m, "fn"), `${count(summed(m, "fn"))} wrong`), ` of ${count(summed(m, "tp") + summed(m, "fn"))}`],
+  },
+  macro_f1: { title: "Macro F1", spell: rate, better: HIGHER, top: 1, detail: () => "each class counts alike" },
+  balanced_accuracy: { title: "Balanced accuracy", spell: rate, better: HIGHER, detail: () => "the mean recall of the classes" },
   average_precision: {
     title: "Average precision", spell: rate, better: HIGHER,
     detail: (m) => (m.exact ? "over all thresholds" : `certainly ${range(m.average_precision_bounds, rate)}`),
@@ -27,11 +41,11 @@ export const FIGURES = {
   roc_auc: { title: "ROC AUC", spell: rate, better: HIGHER },
   alarm_rate: {
     title: "Alarm rate", spell: percent,
-    detail: (m) => `${amount(m.fired)} fired of ${counted(m.predictions, "row")}`,
+    detail: (m) => [`${amount(m.fired)} fired of `, leading("all", m.predictions, counted(m.predictions, "row"))],
   },
   label_coverage: {
     title: "Labelled", spell: percent, top: 1,
-    detail: (m) => `${amount(m.pending)} pending, ${amount(m.expired)} expired`,
+    detail: (m) => [leading("pending", m.pending, `${amount(m.pending)} pending`), `, ${amount(m.expired)} expired`],
   },
   incident_recall: {
     title: "Incident recall", spell: rate, better: HIGHER, top: 1,
@@ -50,7 +64,7 @@ export const FIGURES = {
   fp_per_day: { title: "False positives per source and day", spell: number, better: LOWER },
   fn: { title: "Positives missed", spell: count, better: LOWER },
   predictions: { title: "Rows", spell: amount },
-  fired: { title: "Firings", spell: amount, detail: () => "in this period" },
+  fired: { title: "Firings", spell: amount, detail: (m) => leading("all", m.fired, "in this period") },
 };
 
 const range = (ends, spell) => ends.map((end) => spell(end)).join(" to ");
@@ -70,7 +84,7 @@ export const text = (answer, key) => FIGURES[key].spell(answer[key]);
 export const pendingIncidents = ({ pending_incidents: pending }) => (pending ? `${amount(pending)} pending` : "");
 
 // These cover only the rows whose labels are due, from `labelled_from` to `labelled_to`.
-export const needsLabels = (key) => ["precision", "recall", "f1", "average_precision", "label_coverage"].includes(key);
+export const needsLabels = (key) => ["precision", "recall", "f1", "average_precision", "label_coverage", ...EVIDENCE.classes.tiles].includes(key);
 
 export const isDelayed = (metrics) => metrics.labelled_to !== metrics.to;
 
@@ -85,11 +99,21 @@ export const cell = (answer, key, spell = FIGURES[key].spell) => [
   small(key === "missed" && answer.pending_incidents ? `and ${pendingIncidents(answer)}` : interval(answer, key, spell)),
 ];
 
+// By the key of a count, the outcome of its rows.
+const LISTED = { fp: "fp", fn: "fn", predictions: "all" };
+
+// A figure of one part. A count leads to the part's rows, if the view can select them.
+function partCell(part, key) {
+  const names = Object.entries(part).filter(([field]) => /^(source|version|tag\..*)$/s.test(field));
+  const canLead = key in LISTED && names.length && names.every(([, value]) => value);
+  return canLead ? leading(LISTED[key], part[key], cell(part, key), Object.fromEntries(names)) : cell(part, key);
+}
+
 // A table's column. Its first click puts the worst first, or else the largest.
 export const column = (key) => ({
   key,
   title: FIGURES[key].title,
-  cell: (answer) => cell(answer, key),
+  cell: (answer) => partCell(answer, key),
   value: (answer) => answer[key],
   descending: FIGURES[key].better !== HIGHER,
 });
@@ -102,6 +126,11 @@ const EVIDENCE = {
     charts: ["precision", "recall"],
     columns: ["f1", "precision", "recall", "average_precision"],
     tried: ["precision", "recall", "fp", "fn"],
+  },
+  classes: {
+    tiles: ["accuracy", "macro_f1", "balanced_accuracy"],
+    charts: ["accuracy", "macro_f1"],
+    columns: ["accuracy", "macro_f1", "predictions"],
   },
   verdicts: { tiles: ["precision"], charts: ["precision"], columns: ["fp", "precision"], tried: ["precision", "fp"] },
   incidents: {
@@ -128,6 +157,7 @@ export function judge(metrics) {
 // The keys that suit a stream's truth and signal, most telling first. A stream that is judged by
 // incidents gets no row recall: one alarm per incident is enough, and leaves that near 0.
 export function suited(metrics, place) {
+  if (hasClasses(metrics)) return ["classes", "coverage"].flatMap((kind) => EVIDENCE[kind][place] ?? []);
   const { truth, signal, unlabelled, count: labels } = metrics;
   const ofLabels = truth === "rows" && signal === "scores" ? "labels" : "verdicts";
   const kinds =

@@ -40,6 +40,13 @@ export function changeStream(stream) {
 export const link = (key, changes, children, attributes = {}) =>
   element("a", { href: changed(changes), "data-key": key, ...attributes }, children);
 
+// The change that lists the rows of an outcome, or of "all", from the newest. Null hides the list.
+export const listing = (outcome, changes = {}) => ({ rows: outcome, after: null, id: null, label: null, predicted: null, ...changes });
+
+// A count that leads to its rows.
+export const rowsLink = (outcome, changes, children) =>
+  link(JSON.stringify([outcome, changes]), listing(outcome, changes), children, { "data-leads-to-rows": "", title: "Show these rows" });
+
 // The change that pins a period, from the times of an answer.
 export function pinning({ from, to }) {
   const short = (time) => time?.replace("+00:00", "Z");

@@ -22,8 +22,9 @@ from streameval.monitor.queries.period import Period
 from streameval.monitor.settings import FixedReference
 from streameval.uncertainty import drops
 
-_CLAIMS = {"recall": Claim.RATES, "precision": Claim.PRECISION}
-_CASES = {"recall": "positives", "precision": "judged alarms"}
+_CLAIMS = {"recall": Claim.RATES, "precision": Claim.PRECISION, "accuracy": Claim.RATES}
+_CASES = {"recall": "positives", "precision": "judged alarms", "accuracy": "labelled rows"}
+_SAMPLED_CLASSES = "each predicted class is a sample of its own, and the test cannot scale them"
 _OF_INCIDENTS = "the rows of an incident are not separate cases: watch the incident figures"
 
 
@@ -33,6 +34,8 @@ class Drops:
     def __init__(self, labelled: Period) -> None:
         self._period, self._settings = labelled, labelled.stream.settings
         self._verdicts: dict[str, drops.Verdict] = {}
+        # A row with a class always fired, and is a positive if it is right.
+        self.rates = ("accuracy",) if self._settings.classes else ("recall", "precision")
 
     @cached_property
     def _history(self) -> tuple[Array, Array]:
@@ -73,6 +76,8 @@ class Drops:
     def _why_untested(self, rate: str, doubts: int) -> str | None:
         if self._settings.truth == "incidents":
             return _OF_INCIDENTS
+        if self._settings.classes and self._settings.unlabelled == "sampled":
+            return _SAMPLED_CLASSES
         if reason := why_not(_CLAIMS[rate], doubts & ~int(Doubt.NOT_DUE)):
             return reason
         if not np.isnan(self._verdict(rate).reference):
@@ -94,10 +99,10 @@ class Drops:
 
     def figures(self, doubts: int) -> Figures:
         """`doubts` are those about the period's labels."""
-        return merged(*(self._of_rate(rate, doubts) for rate in _CLAIMS))
+        return merged(*(self._of_rate(rate, doubts) for rate in self.rates))
 
     def notes(self, doubts: int) -> Iterator[str]:
-        for rate in _CLAIMS:
+        for rate in self.rates:
             if not self._why_untested(rate, doubts) and (drop := self._verdict(rate).current):
                 since = as_local(drop.since, self._settings.zone)
                 yield (

@@ -19,9 +19,9 @@ from streameval.monitor.queries.period import Period
 from streameval.monitor.settings import Settings
 
 # The largest error that is let pass, and the ratio of labelled shares that moves recall so far.
-_TOLERATED, _EVEN = 0.02, 0.92
+_TOLERATED, EVEN = 0.02, 0.92
 _BEYOND_CHANCE = 10.83  # chance alone passes this G statistic once in a thousand times
-_MANY_ROWS, _MANY_SHARE, _FEW_ROWS, _HARDLY_ANY = 20, 0.05, 10, 0.1
+MANY_ROWS, MANY_SHARE, _FEW_ROWS, _HARDLY_ANY = 20, 0.05, 10, 0.1
 _TOO_MANY_TO_ALL_FIRE = 30
 _LOOKBACK = 28 * DAY
 # A few labels always overtake their predictions. Many, or a fair share of all, point to a fault.
@@ -55,7 +55,7 @@ def of_stream(stream: Stream) -> int:
     doubts = Doubt.VERDICTS if settings.truth == "verdicts" else 0
     if settings.signal == "firings":
         doubts |= Doubt.FIRINGS
-    elif progress.fired == progress.predictions >= _TOO_MANY_TO_ALL_FIRE:
+    elif not settings.classes and progress.fired == progress.predictions >= _TOO_MANY_TO_ALL_FIRE:
         doubts |= Doubt.ALL_FIRED
     # A young stream also gets many labels of rows from before its first, which do no harm.
     hardly_any_join = progress.labels < _HARDLY_ANY * (progress.waiting_labels - _FEW_WAITING)
@@ -82,7 +82,7 @@ def of_labels(period: Period, outcomes: Array, parts: Array, counts: Array) -> A
     """The doubts that the rows without a label raise. `parts` has the part of each outcome."""
     settings, size = period.stream.settings, len(counts)
     shares = _Shares(counts, settings)
-    if not shares.missing.any():
+    if settings.classes or not shares.missing.any():  # `class_shares` judges those of classes
         return np.zeros(size, np.int64)
     if settings.unlabelled == "unknown":
         doubts = shares.proven(outcomes, parts)
@@ -121,8 +121,11 @@ def of_counts(counts: Array, settings: Settings) -> Array:
     return shares.doubts(shares.only_positives(), shares.uneven())
 
 
-def differ(successes: Array, failures: Array) -> Array:
-    """Whether two shares, which lie along the last axis, differ beyond chance: the G-test."""
+def differ(successes: Array, failures: Array, tests: Array | int = 1) -> Array:
+    """Whether two shares, which lie along the last axis, differ beyond chance: the G-test.
+
+    Where any of so many `tests` would raise a doubt, each must be that much surer.
+    """
 
     def fit(some: Array, rest: Array) -> Array:
         """The log likelihood of the counts, at their own share."""
@@ -130,7 +133,8 @@ def differ(successes: Array, failures: Array) -> Array:
         return np.asarray(sum(n * np.log(np.maximum(n, 1) / total) for n in (some, rest)))
 
     pooled = fit(successes.sum(axis=-1), failures.sum(axis=-1))
-    return np.asarray(2 * (fit(successes, failures).sum(axis=-1) - pooled) > _BEYOND_CHANCE)
+    statistic = 2 * (fit(successes, failures).sum(axis=-1) - pooled)
+    return np.asarray(statistic > _BEYOND_CHANCE + 2 * np.log(tests))
 
 
 class _Shares:
@@ -152,12 +156,12 @@ class _Shares:
             & (self.negatives[:, 0] < _HARDLY_ANY * self.labelled[:, 0])
             & (self.labelled[:, 0] >= _FEW_ROWS)
         )
-        many_lack = self.missing.sum(axis=1) >= np.maximum(_MANY_ROWS, _MANY_SHARE * labelled)
+        many_lack = self.missing.sum(axis=1) >= np.maximum(MANY_ROWS, MANY_SHARE * labelled)
         return np.asarray(((negatives == 0) | nearly) & (labelled > 0) & many_lack)
 
     def look_uneven(self) -> Array:
         rest, fired = self.labelled_share.T
-        return np.asarray(np.minimum(rest, fired) < _EVEN * np.maximum(rest, fired))
+        return np.asarray(np.minimum(rest, fired) < EVEN * np.maximum(rest, fired))
 
     def uneven(self) -> Array:
         return np.asarray(self.look_uneven() & differ(self.labelled, self.missing))

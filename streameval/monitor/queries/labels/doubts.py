@@ -58,6 +58,9 @@ class Doubt(IntFlag):
     LATE_MISSES = auto()
     NO_SAMPLE_OF_FIRED = auto()
     NO_SAMPLE_OF_REST = auto()
+    ONLY_CORRECTIONS = auto()
+    UNEVEN_CLASSES = auto()
+    NO_SAMPLE_OF_CLASS = auto()
     SCORES_NOT_KEPT = auto()
     SCORES_MIXED = auto()
 
@@ -134,6 +137,21 @@ _EFFECTS: dict[Doubt, tuple[str, set[Claim]]] = {
     Doubt.NO_SAMPLE_OF_FIRED: ("no row that fired has a label: label a sample of them", _COUNT),
     Doubt.NO_SAMPLE_OF_REST: (
         "no row that did not fire has a label: label a sample of them",
+        _OF_FIRED,
+    ),
+    Doubt.ONLY_CORRECTIONS: (
+        "many rows have no label, and hardly any label agrees with its prediction. If only "
+        "mistakes get labels, send the others their predicted class as a label once they are "
+        "settled; if those only come later, set label_delay",
+        _COUNTS,
+    ),
+    Doubt.UNEVEN_CLASSES: (
+        "the predicted classes are labelled in different shares. If some labels come later, set "
+        'label_delay; if each predicted class is sampled, unlabelled = "sampled"',
+        _COUNTS | _OF_FIRED,
+    ),
+    Doubt.NO_SAMPLE_OF_CLASS: (
+        "some class was predicted, and none of those rows has a label: label a sample of each",
         _OF_FIRED,
     ),
     Doubt.SCORES_NOT_KEPT: (

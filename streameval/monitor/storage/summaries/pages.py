@@ -13,7 +13,7 @@ import numpy as np
 from streameval.inputs.arrays import Array
 from streameval.inputs.times import EARLIEST, LATEST
 from streameval.monitor.storage.chunks import Chunks
-from streameval.monitor.storage.records import CHUNK_ROWS, RELABELLED, joined
+from streameval.monitor.storage.records import CHUNK_ROWS, RELABELLED, UNLABELLED, joined
 from streameval.monitor.storage.summaries.cache import Cache, Cached
 from streameval.monitor.storage.summaries.kinds import Kind, Summary
 
@@ -103,6 +103,10 @@ class Pages:
         changed = []
         for number, own in _by_page(keys, changes):
             page = self.by_number[number]
+            # A score cannot be taken out of cells, so a withdrawn label needs a new edition.
+            if ((own["label"] == UNLABELLED) & (own["old_label"] != UNLABELLED)).any():
+                changed.append(page.renewed())
+                continue
             latest = joined([page.changes, own], RELABELLED)[-_MOST_CHANGES:].copy()
             changed.append(replace(page, change_count=page.change_count + len(own), changes=latest))
         return self.replacing(changed)

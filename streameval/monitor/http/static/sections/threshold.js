@@ -2,7 +2,7 @@
 
 import { Chart, roundTicks } from "../chart.js";
 import { $, bad, element, faint, fill, name, offer, preset } from "../dom.js";
-import { cell, FIGURES, hasIncidents, isNoted, suited } from "../figures.js";
+import { cell, FIGURES, hasClasses, hasIncidents, isNoted, suited } from "../figures.js";
 import { rate, tick } from "../spell.js";
 import { table } from "../table.js";
 import { change, link } from "../view.js";
@@ -64,7 +64,7 @@ function showForm(metrics, view) {
 
 async function load(reader, view) {
   const [metrics, { curve }] = await Promise.all([reader.metrics(view), reader.details(view)]);
-  if (metrics.signal === "firings" || !metrics.predictions) return null;
+  if (metrics.signal === "firings" || hasClasses(metrics) || !metrics.predictions) return null;
   const kind = goalOf(view);
   const answer = kind ? await answerTo(reader, view, kind) : metrics;
   const tried = answer.what_if ?? (answer.met ? answer : null);

@@ -1,7 +1,7 @@
 // Which version is better? Each version on its own rows, and two of them on the rows they share.
 
 import { $, element, faint, fill, name, offer, small, UNNAMED } from "../dom.js";
-import { column, FIGURES, interval, suited } from "../figures.js";
+import { column, FIGURES, hasClasses, interval, suited } from "../figures.js";
 import { amount, counted, moment, rate, signed, zoneName } from "../spell.js";
 import { sortableTable, table } from "../table.js";
 import { change, link } from "../view.js";
@@ -18,6 +18,7 @@ async function load(reader, view) {
   // To `compare`, the rows that name no version have the version "".
   const byAge = rows.map((row) => ({ ...row, version: row.version ?? "" })).sort((x, y) => new Date(x.first) - new Date(y.first));
   if (byAge.length < 2) return null;
+  if (hasClasses(metrics)) return { metrics, rows };
   // By default the newest shadow, or else the newest version, against the newest other live one.
   const b = view.b ?? (byAge.findLast((row) => row.shadow) ?? byAge.at(-1)).version;
   const others = byAge.filter((row) => row.version !== b);
@@ -80,6 +81,8 @@ function draw({ metrics, rows, a, b, comparison }, view) {
     ...[...rates, ...suited(metrics, "columns")].map(column),
   ];
   fill($("version-table"), sortableTable("versions", view, columns, rows, "first"));
+  $("a").closest(".fields").hidden = $("comparison").hidden = !comparison;
+  if (!comparison) return;
   const choices = rows.map(({ version, shadow }) => [version ?? "", `${version ?? UNNAMED}${shadow ? " (shadow)" : ""}`]);
   offer($("a"), choices, a);
   offer($("b"), choices, b);

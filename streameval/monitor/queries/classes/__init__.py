@@ -1,0 +1,1 @@
+"""The reads of a stream of classes, whose figures are those of the library's `Confusion`."""

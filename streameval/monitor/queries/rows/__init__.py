@@ -1,0 +1,1 @@
+"""The rows behind the figures: which of them a request selects, and how each is written."""
