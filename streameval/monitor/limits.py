@@ -28,6 +28,8 @@ TAG_VALUES = 1_000  # of each tag. Rows with any further value are pooled
 CLASSES = 1_000
 # Only the busiest versions of a window get gauges.
 GAUGE_VERSIONS = 20
+# Each tag costs a scrape some milliseconds, so only so many of all streams together get gauges.
+GAUGE_TAGS, GAUGE_TAG_VALUES = 40, 20
 
 
 class HttpRefusal(InputError):

@@ -5,6 +5,7 @@ is many times quicker than making an object for each, as the `prometheus_client`
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import lru_cache
 from itertools import chain, islice, repeat
 from typing import NamedTuple
@@ -27,6 +28,7 @@ from streameval.monitor.queries.incident_table import StreamIncidents
 from streameval.monitor.queries.labels.delay import Periods, labelled_to
 from streameval.monitor.queries.labels.doubts import Doubt
 from streameval.monitor.queries.period import Period, now
+from streameval.monitor.queries.tag_breakdown import counts_by_tag
 from streameval.monitor.queries.totals import Totals
 from streameval.monitor.settings import Settings, window_text
 from streameval.monitor.storage.origins import Field
@@ -38,6 +40,8 @@ _PER_PART = (
     *("count", "f1", "alarm_rate", "label_coverage"),
     *(key + end for key in ("precision", "recall") for end in ("", "_low", "_high")),
 )
+# Among the library's keys, `weighted_` is an average over classes.
+_BY_WEIGHT, _OF_WEIGHTS = "by_weight_", ("tp", "fp", "fn", "tn", "precision", "recall", "f1")
 _PER_PART_OF_CLASSES = [Key.parse(key) for key in ("accuracy", "macro_f1")]
 _PIECES_AT_ONCE = 30_000
 # No rule on recall can fire while it is NaN, so these doubts have a gauge for a rule of their own.
@@ -60,7 +64,7 @@ class _Samples(NamedTuple):
 
 
 class _Readings(NamedTuple):
-    """Of one window: all its rows, or some of its sources or versions."""
+    """Of one window: all its rows, or some of its sources, versions or values of a tag."""
 
     prefix: str
     labels: list[str]
@@ -75,11 +79,17 @@ class Scrape:
         self._families: dict[tuple[str, str, str], list[_Samples]] = {}
         # Each formula has a fixed cost, so it runs once for all streams that count rows alike.
         alike: dict[tuple[str, str, str], tuple[Settings, list[str], list[Totals]]] = {}
-        for stream in streams.values():
-            settings = stream.settings
+        room = limits.GAUGE_TAGS
+        for _, stream in sorted(streams.items()):
+            settings, tags = stream.settings, len(stream.tags.by_name)
+            gauged = min(tags, room)
+            room -= gauged
+            if tags:
+                left_out = {"tags_without_gauges": Column(np.array([tags - gauged]))}
+                self._add(left_out, [_label("stream", stream.name)])
             self._add_progress(stream)
             self._add(*_remembered_silences(stream), "source_")
-            for readings in _remembered_readings(stream):
+            for readings in _remembered_readings(stream, gauged):
                 kind = readings.prefix, settings.truth, settings.unlabelled
                 if readings.totals is not None:
                     _, labels, totals = alike.setdefault(kind, (settings, [], []))
@@ -88,7 +98,7 @@ class Scrape:
                 self._add(readings.others, readings.labels, readings.prefix)
         for (prefix, *_), (settings, labels, totals) in alike.items():
             found = Totals.joined(totals).columns(settings)
-            keys = _PER_PART if prefix else found
+            keys = _OF_WEIGHTS if prefix == _BY_WEIGHT else _PER_PART if prefix else found
             columns = {_RENAMED.get(key, key): found[key] for key in keys}
             self._add(columns, labels, prefix)
         if refusals:
@@ -137,20 +147,20 @@ class Scrape:
                 yield some.encode()
 
 
-def _remembered_readings(stream: Stream) -> list[_Readings]:
+def _remembered_readings(stream: Stream, tags: int) -> list[_Readings]:
     """Windows end at the newest event, so only a write alters them, or an incident that time
     moves on: its tolerance begins, it starts, it ends, or its first `rearm` is over. The windows of
     firings also move on with each `rearm`."""
     table, settings = StreamIncidents.of(stream), stream.settings
     moments = [table.firsts + delay for delay in (-settings.tolerance, 0, settings.rearm)]
     passed = np.count_nonzero(np.array([*moments, table.lasts]) < now())
-    state = stream.writes, passed, settings.signal == "firings" and now() // settings.rearm
+    state = stream.writes, tags, passed, settings.signal == "firings" and now() // settings.rearm
     known, readings = stream.memo.get("readings", (None, []))
     if known != state:
         # All windows end at one time, and so share the sequential test.
         drops = Drops(Periods.of(Period.newest(stream, 1)).labelled)
         windows = stream.settings.windows
-        readings = [one for length in windows for one in _readings(stream, length, drops)]
+        readings = [one for length in windows for one in _readings(stream, length, drops, tags)]
         stream.memo["readings"] = state, readings
     return list(readings)
 
@@ -169,7 +179,8 @@ def _remembered_silences(stream: Stream) -> tuple[Columns, list[str]]:
     return columns, labels
 
 
-def _readings(stream: Stream, length: int, drops: Drops) -> Iterator[_Readings]:
+def _readings(stream: Stream, length: int, drops: Drops, tags: int) -> Iterator[_Readings]:
+    """`tags` is how many of the stream's tags get gauges."""
     period = Period.newest(stream, length)
     labels = f"{_label('stream', stream.name)},{_label('window', window_text(length))}"
     whole = Breakdown(period, None)
@@ -202,10 +213,38 @@ def _readings(stream: Stream, length: int, drops: Drops) -> Iterator[_Readings]:
             chosen = _busiest(parts, most[by])
             each = [f"{_label(by, parts.names[part])},{labels}" for part in chosen.tolist()]
             others = {"shadow": Column(parts.is_shadow[chosen])} if by == "version" else {}
-            if stream.settings.classes:
-                yield _Readings(f"{by}_", each, None, others | _of_classes(parts, chosen))
-            else:
-                yield _Readings(f"{by}_", each, parts.totals_of(chosen), others)
+            yield _of_parts(f"{by}_", each, parts, chosen, others)
+    if stream.progress.weighted:
+        weighted = copy(period)  # which shares what has been read
+        weighted.weighted = True
+        yield _of_parts(_BY_WEIGHT, [labels], Breakdown(weighted, None), np.arange(1), {})
+    yield from _of_tags(period, labels, tags)
+
+
+def _of_tags(period: Period, labels: str, tags: int) -> Iterator[_Readings]:
+    """Folded rows have no tags, and a gauge must cover all of its window."""
+    if not tags or any(own.has_rollups for own in Periods.of(period).with_figures):
+        return
+    for name, parts in islice(counts_by_tag(period), tags):
+        own, found = f"{_label('tag', name)},{labels}", parts.shortfalls
+        is_worse = np.where(found.tested, found.worse.any(axis=1), np.nan)
+        total = np.nansum(is_worse, keepdims=True) if found.tested.any() else np.array([np.nan])
+        yield _Readings("tag_", [own], None, {"worse_values": Column(total)})
+        most = limits.GAUGE_TAG_VALUES
+        chosen = np.union1d(parts.worse[:most], _busiest(parts, most))
+        each = [f"{_label('value', parts.names[part])},{own}" for part in chosen.tolist()]
+        yield _of_parts("tag_", each, parts, chosen, {"surely_worse": Column(is_worse[chosen])})
+
+
+def _of_parts(
+    prefix: str, labels: list[str], parts: Breakdown, chosen: Array, others: Columns
+) -> _Readings:
+    if not parts.period.stream.settings.classes:
+        return _Readings(prefix, labels, parts.totals_of(chosen), others)
+    found = _of_classes(parts, chosen)
+    if prefix == _BY_WEIGHT:
+        found = {str(key): found[str(key)] for key in _PER_PART_OF_CLASSES}
+    return _Readings(prefix, labels, None, others | found)
 
 
 def _of_classes(parts: Breakdown, chosen: Array) -> Columns:

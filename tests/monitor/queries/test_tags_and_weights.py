@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 from serving import DAY, HOUR, START, row
 
 import streameval as se
@@ -111,6 +112,31 @@ def test_the_values_that_are_surely_worse(monitor):
     assert all(not part["worse_in"] for part in api.metrics(by="tag.late")["parts"])
 
 
+def test_gauges_of_tags_and_weights_stay_within_their_limits(monitor, monkeypatch):
+    monkeypatch.setattr(limits, "GAUGE_TAGS", 3)
+    monkeypatch.setattr(limits, "GAUGE_TAG_VALUES", 2)
+    streams = {"a": {"classes": [0, 1]}, "s": {"horizon": "2d"}}
+    api, rows = monitor(streams=streams), make_rows()
+    api.predict(*rows)
+    api.on("a").predict(*(one | {"predicted": int(one["score"] >= 0.5)} for one in rows))
+    gauges = {}
+    for family in text_string_to_metric_families(api.get("/metrics").decode()):
+        for name, labels, value, *_ in family.samples:
+            own = (labels.get(key) for key in ("stream", "window", "tag", "value"))
+            gauges[name.removeprefix("streameval_"), *filter(None, own)] = value
+    day = api.metrics(window="24h", by="tag.country")["parts"]
+    busiest = sorted(day[1:], key=lambda part: -part["predictions"])[:2]
+    assert {key[1:]: value for key, value in gauges.items() if key[0] == "tag_recall"} == {
+        ("s", "24h", "country", part["tag.country"]): part["recall"] for part in (*busiest, day[-1])
+    }
+    assert gauges["tags_without_gauges", "s"] == 1
+    for stream, window, key in (("s", "24h", "recall"), ("a", "7d", "accuracy")):
+        assert gauges["tag_surely_worse", stream, window, "country", "FR"] == 1
+        assert gauges["tag_worse_values", stream, window, "country"] == 1
+        weighted = api.on(stream).metrics(window=window, weighted=True)
+        assert gauges[f"by_weight_{key}", stream, window] == weighted[key]
+
+
 def test_sampled_labels_are_scaled_within_each_value_and_by_weight(monitor):
     api, rows = monitor(unlabelled="sampled"), make_rows()
     sent = [
@@ -125,6 +151,25 @@ def test_sampled_labels_are_scaled_within_each_value_and_by_weight(monitor):
     wanted = expected([one for one in scaled if one["label"] is not None], True)
     assert figures(part) | {"count": wanted.expected["count"]} == wanted
     assert part["worse_in"] is None
+
+
+def test_a_delay_and_missing_labels_are_judged_for_each_value(monitor):
+    api, rows = monitor(label_delay="1d"), make_rows()
+    api.predict(*rows[:912], *(one | {"label": None} for one in rows[912:]))
+    parts = api.metrics(window="2d", by="tag.country", weighted=True)["parts"]
+    assert figures(parts[-1]) == expected(of_country(rows[336:912], "FR"), True)
+    assert parts[-1]["pending"] == len(of_country(rows[912:], "FR"))
+    unjudged = [one["id"] for one in of_country(rows[:912], "FR") if one["score"] < 0.5]
+    api.label(*((id, None, 1) for id in unjudged))
+    *_, germany, france = api.metrics(by="tag.country")["parts"]
+    assert (france["recall"], france["worse_in"], germany["worse_in"]) == (None, None, [])
+
+
+def test_firings_have_a_precision_by_tag_and_weight(monitor):
+    api = monitor(signal="firings")
+    api.predict(*(row(n, n, 1, label=n % 2, weight=n, tags={"team": n // 2}) for n in range(4)))
+    found = api.metrics(by="tag.team", weighted=True)
+    assert [part["precision"] for part in (found, *found["parts"])] == [4 / 6, 1, 3 / 5]
 
 
 def test_many_rows_share_their_cells_and_keep_true_bounds(monitor, monkeypatch):
