@@ -14,6 +14,7 @@ from serving import in_thread
 
 import streameval as se
 from streameval.client import Client
+from streameval.monitor.queries.changes.alarm_rate import SCORES_LOST
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* is only known to lie")
 
@@ -174,6 +175,18 @@ def test_the_next_client_sends_a_spool(path, tmp_path):
     assert list(spool.rglob("*.jsonl")) == []
 
 
+def without_lost_scores(expected, found):
+    """Old releases folded unlabelled rows without their scores, which another threshold needs."""
+    if not (isinstance(expected, dict) and isinstance(found, dict)):
+        return expected
+    lost = {key: why for key, why in found.get("undefined", {}).items() if why == SCORES_LOST}
+    kept = {key: without_lost_scores(value, found.get(key)) for key, value in expected.items()}
+    if lost:
+        kept |= dict.fromkeys(lost) | {"alarm_rate_bounds": [None, None]}
+        kept["undefined"] |= lost
+    return kept
+
+
 @each("monitor.db")
 def test_a_database_answers_as_a_new_one_does_and_knows_each_retry(path, tmp_path):
     """Alerts are among the retries. Their ids are made by the monitor, so they are stored data."""
@@ -188,7 +201,8 @@ def test_a_database_answers_as_a_new_one_does_and_knows_each_retry(path, tmp_pat
         in_thread(tmp_path / "new.db", streams=kept | {"set": SETTINGS}) as new,
     ):
         send(new, WRITES)
-        assert send(old, READS) == send(new, READS)
+        for found, expected in zip(send(old, READS), send(new, READS), strict=True):
+            assert found == without_lost_scores(expected, found)
         assert not any(one.get("accepted") or one.get("changed") for one in send(old, WRITES))
 
 
