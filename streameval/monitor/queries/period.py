@@ -196,7 +196,7 @@ class Period:
 
     def pooled_outcomes(self) -> Array:
         """Like `outcomes`, for a reader that needs only their steps and counts."""
-        if self.fields:
+        if self.only:
             return self.outcomes
         stream = self.stream
         folded = stream.rollups.pooled_outcomes(self._rollup_steps, stream.origins)
