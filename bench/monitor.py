@@ -40,6 +40,7 @@ QUERIES = {
     "`series?step=1d&tz=Asia/Kolkata`": ("series", {"step": "1d", "tz": "Asia/Kolkata"}),
     "`drift?window=7d`": ("drift", {"window": "7d"}),
     "`series?window=30d&step=1h`": ("series", {"window": "30d", "step": "1h"}),
+    "`rows?outcome=fn&source=3`": ("rows", {"outcome": "fn", "source": 3}),
 }
 # Each tag with its number of values. Merchants pass the limit, so some of them read "(other)".
 TAGS = {"channel": 3, "country": 30, "device": 200, "merchant": 1500}
@@ -251,7 +252,10 @@ def run(rows=10_000_000):
                 "From `kill -9` to the first answer": duration(start),
                 "`metrics` right after the labels": duration(after_labels),
             }
-            table([f"{batches * BATCH:,} rows", ""], (facts | hard_reads(api, first[0])).items())
+            facts |= hard_reads(api, first[0])
+            erasing = timed(api.ok, "POST", "erase", {"ids": uuids(first[0][:1])})
+            facts["`erase` of one id, which rewrites the file"] = duration(erasing)
+            table([f"{batches * BATCH:,} rows", ""], facts.items())
 
 
 def give_tags(db, rows):

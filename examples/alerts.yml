@@ -14,7 +14,7 @@ groups:
         for: 30m
         annotations:
           summary: "Recall of {{ $labels.stream }} over 7 days is at most {{ $value | humanizePercentage }}"
-      # The monitor's sequential test allows for chance and for bursts, so these two need no `for`.
+      # The monitor's sequential test allows for chance and for bursts, so these three need no `for`.
       # All windows have the same verdict. `keep_firing_for` bridges a restart, and late labels.
       - alert: RecallDropped
         expr: max without(window) (streameval_recall_dropped == 1)
@@ -26,6 +26,11 @@ groups:
         keep_firing_for: 2h
         annotations:
           summary: "Precision of {{ $labels.stream }} has dropped below that of its reference"
+      - alert: AccuracyDropped
+        expr: max without(window) (streameval_accuracy_dropped == 1)
+        keep_firing_for: 2h
+        annotations:
+          summary: "Accuracy of {{ $labels.stream }} has dropped below that of its reference"
       # This needs no labels, so it may come long before the rules above.
       - alert: ScoresShifted
         expr: max without(window) (streameval_scores_shifted == 1)

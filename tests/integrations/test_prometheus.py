@@ -138,7 +138,7 @@ def test_only_a_recall_that_is_surely_low_or_a_fault_in_a_stream_of_scores_alert
 def test_changes_page_once_for_each_stream_or_source(tmp_path):
     inputs = {
         f'{name}{{stream="{stream}",window="{window}"}}': values
-        for name in ("recall_dropped", "precision_dropped", "scores_shifted")
+        for name in ("recall_dropped", "precision_dropped", "accuracy_dropped", "scores_shifted")
         for stream, values in (("well", "0x200"), ("new", "NaN"), ("ill", "1x170 stale"))
         for window in ("24h", "7d")
     } | {
@@ -154,6 +154,7 @@ def test_changes_page_once_for_each_stream_or_source(tmp_path):
     summaries = {
         "RecallDropped": "Recall of ill has dropped below that of its reference",
         "PrecisionDropped": "Precision of ill has dropped below that of its reference",
+        "AccuracyDropped": "Accuracy of ill has dropped below that of its reference",
         "ScoresShifted": "The scores of ill are unlike those of its reference",
         "LabelsFindNoRow": "180 labels of ill have found no prediction in the last day",
         "SourceSilent": "north has stopped sending to ill, while other sources go on",

@@ -140,8 +140,11 @@ class Database:
         self.checkpoints.wait()
         # The writer's own connection would build the copy in memory.
         with files.connect(self._path, 5) as db:
-            db.executescript(f"{_DURABLE} PRAGMA wal_autocheckpoint = 0; VACUUM")
-            if pragma(db, "wal_checkpoint(TRUNCATE)"):
+            try:
+                db.executescript(f"{_DURABLE} PRAGMA wal_autocheckpoint = 0; VACUUM")
+            finally:  # a copy that has filled the disk must not stay in the log
+                is_in_use = pragma(db, "wal_checkpoint(TRUNCATE)")
+            if is_in_use:
                 busy = sqlite3.OperationalError("another program, such as a backup, is reading it")
                 busy.sqlite_errorcode = sqlite3.SQLITE_BUSY
                 raise busy

@@ -152,8 +152,8 @@ def test_corrections_withdrawals_erasure_and_folding_all_show(monitor):
     api, rows = monitor(classes=QUEUES, horizon="2d"), tickets(400)
     api.predict(*rows)
     assert api.metrics()["count"] == 400
-    api.label((399, None), (398, QUEUES[7], 1))
     api.ok("POST", "erase", {"ids": [397]})
+    api.label((399, None), (398, QUEUES[7], 1))
     found = api.metrics()
     assert_same(found, library([*rows[:397], rows[398] | {"label": QUEUES[7]}]))
     assert found["pending"] == 1 and api.get("rows/399")["outcome"] == "pending"
@@ -172,6 +172,16 @@ def test_a_tag_s_value_with_more_wrong_classes_is_called_worse(monitor):
         [],
     ]
     assert api.get("/dashboard/s/tags")[0]["worse"] == ["de"]
+
+
+def test_a_router_that_gets_stuck_pages(monitor):
+    api = monitor(classes=QUEUES)
+    rows = [one | {"time": START + one["id"] * 600} for one in ROWS]
+    api.predict(*rows[:2700])
+    assert api.metrics()["accuracy_dropped"] is False
+    api.predict(*(one | {"predicted": "queue 1"} for one in rows[2700:]))
+    assert api.metrics()["notes"][0].startswith("Accuracy has dropped from 0.7")
+    assert 'accuracy_dropped{stream="s",window="24h"} 1' in api.get("/metrics").decode()
 
 
 def labelled_only(flag):

@@ -41,7 +41,7 @@ function figures(drift) {
     ["Alarm rate", "alarm_rate", percent],
     ["Median score", "score_quantiles", (levels) => score(levels["0.5"])],
     ["Middle 90% of scores", "score_quantiles", (levels) => `${score(levels["0.05"])} to ${score(levels["0.95"])}`],
-  ];
+  ].filter(([, key]) => drift[key] !== null);
   const columns = SIDES.map(({ title, prefix, colour }) => ({
     title: [swatch(colour), title],
     cell: ([, key, spell]) => spell(drift[prefix + key]),
