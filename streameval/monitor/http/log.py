@@ -51,7 +51,7 @@ class Log:
         LOGGER.info("erased %s: %s", counted(rows, "row"), self._named(request))
 
     def _named(self, request: Request) -> str:
-        sender = request.client.host if request.client else "an unknown address"
+        sender = (request.client and request.client.host) or "an unknown address"
         path = _AFTER_ROUTE.sub(r"\1<id>", request.scope["path"])
         return f"{request.method} {self._safe(path)} from {self._safe(sender)}"
 
