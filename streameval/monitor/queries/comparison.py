@@ -13,12 +13,13 @@ from streameval.inputs.labels import listing
 from streameval.inputs.times import as_datetime
 from streameval.metrics.keys import Key
 from streameval.monitor.limits import HttpRefusal
-from streameval.monitor.queries import notes, paired_incidents, responses
+from streameval.monitor.queries import notes, responses
 from streameval.monitor.queries.figures import PLAN, Figures, merged, unknown
+from streameval.monitor.queries.incidents import paired_incidents
+from streameval.monitor.queries.incidents.paired_incidents import forms
 from streameval.monitor.queries.labels.delay import Periods
 from streameval.monitor.queries.labels.doubts import Claim, Doubt, why_not
 from streameval.monitor.queries.labels.paired import PairedLabels
-from streameval.monitor.queries.paired_incidents import forms
 from streameval.monitor.queries.period import Period
 from streameval.monitor.storage.records import UNLABELLED
 from streameval.monitor.storage.summaries.kinds import weight_field

@@ -12,7 +12,7 @@ from streameval.monitor.queries.evaluation import WholePeriod
 from streameval.monitor.queries.figures import Figures
 from streameval.monitor.queries.labels.doubts import Claim
 from streameval.monitor.queries.period import Period
-from streameval.monitor.queries.tag_breakdown import counts_by_tag
+from streameval.monitor.queries.tags.breakdown import counts_by_tag
 from streameval.monitor.storage.origins import FIELDS
 
 _CURVE_STRIPS = 300

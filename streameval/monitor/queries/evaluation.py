@@ -14,7 +14,6 @@ from streameval.metrics.keys import Key
 from streameval.metrics.parts import Parts
 from streameval.metrics.sweep import Sweep
 from streameval.monitor.queries import keyed
-from streameval.monitor.queries.alarms import INCIDENT_KEYS, PartAlarms
 from streameval.monitor.queries.changes.alarm_rate import alarm_rate_at
 from streameval.monitor.queries.classes.totals import ClassTotals
 from streameval.monitor.queries.figures import (
@@ -27,6 +26,7 @@ from streameval.monitor.queries.figures import (
     with_ends,
     without,
 )
+from streameval.monitor.queries.incidents.alarms import INCIDENT_KEYS, PartAlarms
 from streameval.monitor.queries.labels import sampling
 from streameval.monitor.queries.labels.delay import Periods
 from streameval.monitor.queries.labels.doubts import (

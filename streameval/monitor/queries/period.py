@@ -13,7 +13,7 @@ from streameval.inputs.arrays import Array
 from streameval.inputs.times import EARLIEST, LATEST
 from streameval.metrics.alarms import last_moments
 from streameval.monitor.ingest.stream import Stream
-from streameval.monitor.queries.incident_table import StreamIncidents
+from streameval.monitor.queries.incidents.table import StreamIncidents
 from streameval.monitor.settings import Settings
 from streameval.monitor.storage.origins import FIELDS, Field, OriginField
 from streameval.monitor.storage.records import CONFUSION, OUTCOME, PEAK, STRETCH, WEIGHED, joined

@@ -24,11 +24,11 @@ from streameval.monitor.queries.changes.dropped import Drops
 from streameval.monitor.queries.changes.silence import LOOKBACK, silent_sources
 from streameval.monitor.queries.evaluation import Breakdown
 from streameval.monitor.queries.figures import Column, Columns, with_ends
-from streameval.monitor.queries.incident_table import StreamIncidents
+from streameval.monitor.queries.incidents.table import StreamIncidents
 from streameval.monitor.queries.labels.delay import Periods, labelled_to
 from streameval.monitor.queries.labels.doubts import Doubt
 from streameval.monitor.queries.period import Period, now
-from streameval.monitor.queries.tag_breakdown import counts_by_tag
+from streameval.monitor.queries.tags.breakdown import counts_by_tag
 from streameval.monitor.queries.totals import Totals
 from streameval.monitor.settings import Settings, window_text
 from streameval.monitor.storage.origins import Field

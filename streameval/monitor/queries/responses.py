@@ -20,7 +20,7 @@ from streameval.monitor.queries.labels.delay import Periods, labelled_to
 from streameval.monitor.queries.labels.doubts import Claim, Doubt, reason_of
 from streameval.monitor.queries.notes import notes
 from streameval.monitor.queries.period import TAG_PREFIX, Period
-from streameval.monitor.queries.tag_breakdown import TagBreakdown
+from streameval.monitor.queries.tags.breakdown import TagBreakdown
 from streameval.monitor.storage.origins import FIELDS
 from streameval.results.counts import OperatingPoint
 

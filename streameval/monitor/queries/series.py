@@ -13,7 +13,6 @@ from streameval.inputs.times import as_datetime, duration_text, from_datetime, r
 from streameval.monitor import limits
 from streameval.monitor.local_time import CalendarStep, as_local
 from streameval.monitor.queries import keyed, responses
-from streameval.monitor.queries.alarms import incident_recall
 from streameval.monitor.queries.classes.totals import ClassTotals
 from streameval.monitor.queries.evaluation import WholePeriod
 from streameval.monitor.queries.figures import (
@@ -23,6 +22,7 @@ from streameval.monitor.queries.figures import (
     by_part,
     without,
 )
+from streameval.monitor.queries.incidents.alarms import incident_recall
 from streameval.monitor.queries.labels.delay import Periods
 from streameval.monitor.queries.labels.doubts import Doubt, reason_of
 from streameval.monitor.queries.period import Period

@@ -9,7 +9,7 @@ from serving import DAY, HOUR, START, row
 
 import streameval as se
 from streameval.metrics import lanes
-from streameval.monitor.queries.alarms import INCIDENT_KEYS
+from streameval.monitor.queries.incidents.alarms import INCIDENT_KEYS
 
 TIMING = {"rearm": "25m", "tolerance": "7m"}
 

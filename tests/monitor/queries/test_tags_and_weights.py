@@ -7,8 +7,8 @@ from serving import DAY, HOUR, START, row
 
 import streameval as se
 from streameval.monitor import limits
-from streameval.monitor.queries import tag_period
 from streameval.monitor.queries.period import Period
+from streameval.monitor.queries.tags import period as tag_period
 from streameval.monitor.storage.summaries import confusions, pages
 
 KEYS = ["count", "tp", "fp", "fn", "tn", "precision", "recall", "average_precision", "roc_auc"]

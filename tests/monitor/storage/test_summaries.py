@@ -6,7 +6,7 @@ from serving import START, row
 
 import streameval as se
 from streameval.monitor.ingest import stream
-from streameval.monitor.queries.alarms import INCIDENT_KEYS
+from streameval.monitor.queries.incidents.alarms import INCIDENT_KEYS
 from streameval.monitor.storage.chunks import Chunks
 from streameval.monitor.storage.summaries import pages
 

@@ -12,7 +12,7 @@ from streameval.monitor.queries.changes.dropped import Drops
 from streameval.monitor.queries.evaluation import Breakdown
 from streameval.monitor.queries.figures import Figures, by_part, merged
 from streameval.monitor.queries.period import Period
-from streameval.monitor.queries.tag_breakdown import TagBreakdown
+from streameval.monitor.queries.tags.breakdown import TagBreakdown
 
 _WHY_NOT = {
     "threshold": "it has no threshold: each prediction names its class",

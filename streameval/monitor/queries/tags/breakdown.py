@@ -15,7 +15,7 @@ from streameval.monitor.queries.figures import Column, Columns, Figures, unknown
 from streameval.monitor.queries.labels.delay import Periods
 from streameval.monitor.queries.labels.doubts import Claim, against, why_not
 from streameval.monitor.queries.period import Period
-from streameval.monitor.queries.tag_period import TagPeriod, split_periods
+from streameval.monitor.queries.tags.period import TagPeriod, split_periods
 from streameval.uncertainty import shortfalls
 from streameval.uncertainty.plan import FEW_CASES, WEIGHTED
 

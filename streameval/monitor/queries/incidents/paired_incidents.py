@@ -6,8 +6,8 @@ import numpy as np
 
 from streameval.inputs.arrays import Array
 from streameval.metrics.lanes import Activity
-from streameval.monitor.queries.alarms import judge_of
 from streameval.monitor.queries.figures import Figures, Z, merged, unknown
+from streameval.monitor.queries.incidents.alarms import judge_of
 from streameval.monitor.queries.period import Period
 
 KEYS = ("incident_recall", "false_alarms_per_day")

@@ -1,0 +1,1 @@
+"""The figures of incidents and false alarms."""

@@ -1,0 +1,1 @@
+"""Reads by the values of a tag."""
