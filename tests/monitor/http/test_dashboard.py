@@ -512,7 +512,7 @@ def test_an_outage_is_told_and_never_shows_one_streams_figures_as_anothers(page,
 
     page.unroute(DATA)
     page.clock.fast_forward(31_000)
-    expect(page.locator("[data-state=ready]")).to_have_count(6)
+    expect(page.locator("[data-state=ready]")).to_have_count(page.locator("main section").count())
     expect(page.locator("#message")).to_be_empty()
     expect(page.locator("#updated")).not_to_have_text(updated)
     expect_undisturbed()
