@@ -93,7 +93,7 @@ class Result(ABC):
         return ByKey(self._why_undefined, self.default_keys)
 
     def interval(self, name: str, level: float = 0.95, seed: int = 0) -> tuple[float, float]:
-        """Only the results of classifiers have confidence intervals."""
+        """Refuses. A kind of result that has confidence intervals overrides this."""
         raise InputError(f"a {type(self).__name__} has no intervals")
 
     def __str__(self) -> str:
