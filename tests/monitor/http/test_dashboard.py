@@ -565,6 +565,17 @@ def test_shifted_scores_are_drawn_beside_their_reference_in_local_time(page, api
     expect(page.locator("#subject")).to_contain_text("2024-01-11 00:00 to")
 
 
+def test_a_shift_of_the_last_day_is_not_hidden_by_the_healthy_week(page, api):
+    scores = [0.3 if n >= 19 * 48 else (n * 0.618 % 1) ** 2 for n in range(20 * 48)]
+    api.on("just-stuck").predict(*(row(n, n * 1800, score) for n, score in enumerate(scores)))
+    visit(page, api, "just-stuck", window="10d")
+    expect(page.locator("#now + #drift .bad")).to_have_text(
+        "The scores of the last 24 hours have shifted."
+    )
+    visit(page, api, "just-stuck", **{"from": "2024-01-11", "to": "2024-01-18"})
+    expect(page.locator("#classes + #drift")).to_contain_text("No shift.")
+
+
 def test_it_can_be_read_on_a_phone(page, api):
     page.set_viewport_size({"width": 390, "height": 800})
     for stream in ("payments", "turbines"):

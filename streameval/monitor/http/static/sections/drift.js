@@ -2,13 +2,15 @@
 
 import { Chart, roundTicks } from "../chart.js";
 import { $, bad, element, faint, fill, swatch } from "../dom.js";
-import { amount, moment, percent, tick, zoneName } from "../spell.js";
+import { amount, moment, percent, secondsBetween, tick, zoneName } from "../spell.js";
 import { table } from "../table.js";
 
 const SIDES = [
   { title: "This period", prefix: "", colour: "var(--accent)" },
   { title: "Reference", prefix: "reference_", colour: "var(--faint)" },
 ];
+
+const DAY_SECONDS = 86_400;
 
 const chart = new Chart(220);
 $("distribution").append(chart.node);
@@ -18,6 +20,11 @@ async function load(reader, view) {
   const hasStart = view.window ? view.window !== "all" : view.from;
   if (!hasStart && view.to) return null;
   const drift = await reader.read("drift", view);
+  if (view.window && !drift.scores_shifted && secondsBetween(drift.from, drift.to) > DAY_SECONDS) {
+    // The healthy days of a long window would hide a model that broke yesterday.
+    const lastDay = await reader.read("drift", { ...view, window: "24h" });
+    if (lastDay.scores_shifted) return { ...lastDay, isLastDay: true };
+  }
   return drift.histogram?.reference_shares ? drift : null;
 }
 
@@ -25,7 +32,8 @@ function verdict(drift) {
   const { scores_shifted: shifted, score_psi: psi, notes } = drift;
   const size = psi !== null && ` The population stability index is ${psi.toFixed(2)}.`;
   if (shifted === null) return [`This is unknown: ${drift.undefined.scores_shifted}.`, size];
-  return [shifted ? bad("The scores have shifted.") : element("strong", {}, "No shift."), notes.map((note) => ` ${note}`), size];
+  const warning = `The scores ${drift.isLastDay ? "of the last 24 hours " : ""}have shifted.`;
+  return [shifted ? bad(warning) : element("strong", {}, "No shift."), notes.map((note) => ` ${note}`), size];
 }
 
 // With enough digits to tell the edges of the bins apart.
@@ -68,6 +76,9 @@ function plot({ histogram }) {
 }
 
 function draw(drift) {
+  // A shift may be the only sign of trouble, so it stands right under the headline figures.
+  const above = $(drift.scores_shifted ? "now" : "classes");
+  if (above.nextElementSibling !== $("drift")) above.after($("drift"));
   const span = (prefix) => `${moment(drift[`${prefix}from`])} to ${moment(drift[`${prefix}to`])}`;
   const periods = faint(`This period is ${span("")}, and the reference ${span("reference_")} ${zoneName()}.`);
   fill($("drift-figures"), element("p", {}, verdict(drift)), figures(drift), periods);
