@@ -37,11 +37,21 @@ Verdict = Literal[0, 1] | bool
 HIGHEST_REVISION = 2**63 - 1
 Revision = Annotated[int, Field(ge=0, le=HIGHEST_REVISION)]
 Weight = Annotated[float, Field(ge=0, le=limits.WEIGHT)]
+
+
+def _whole(number: float) -> int:
+    """A column of a table that has gaps holds its integers as floats."""
+    if not number.is_integer() or abs(number) >= 2**53:
+        raise ValueError(number)
+    return int(number)
+
+
 TagValues = dict[
     Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH)],
     Annotated[str, Field(max_length=limits.NAME_LENGTH)]
     | Annotated[int, Field(ge=-(2**128), le=2**128)]
     | bool
+    | Annotated[float, AfterValidator(_whole)]
     | None,
 ]
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
-from serving import DAY, HOUR, START, row
+from serving import DAY, HOUR, START, in_thread, row
 
 import streameval as se
 from streameval.monitor import limits
@@ -261,3 +261,15 @@ def test_classes_reach_the_confusion_table(monitor, monkeypatch, horizon):
     monitor(classes=[*names, "more"], horizon=horizon)
     with pytest.raises(se.InputError, match="add new ones at the end"):
         monitor(classes=names[::-1], horizon=horizon)
+
+
+def test_a_tag_of_417_point_0_is_417_as_in_the_client_and_in_files(tmp_path):
+    def tagged(value):
+        return {"id": repr(value), "time": START, "score": 0.9, "tags": {"merchant": value}}
+
+    with in_thread(tmp_path / "m.db") as api:
+        api.predict(*map(tagged, (417, 417.0, "417", True)))
+        parts = api.metrics(by="tag.merchant")["parts"]
+        assert {one["tag.merchant"]: one["predictions"] for one in parts} == {"417": 3, "true": 1}
+        for inexact in (417.5, 1e17):
+            assert api.send("POST", "predictions", [tagged(inexact)])[0] == 422
