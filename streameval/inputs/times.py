@@ -177,10 +177,11 @@ def read_duration(name: str, value: Any, least: int = 1) -> int:
             for whole, part, unit in re.findall(_TERM, value)
         )
     else:
+        # Text may come from a URL, a file or a flag, where a timedelta cannot be given.
+        kind = "a duration" if isinstance(value, str) else "a timedelta or text"
         raise bad_setting(
             name,
-            f'{name} must be a timedelta or text such as "30s", "5m", "24h" or "7d", '
-            f"not {describe(value)}",
+            f'{name} must be {kind} such as "30s", "5m", "24h" or "7d", not {describe(value)}',
         )
     if not least <= length <= 2 * (LATEST - EARLIEST):
         problem = "too long" if length >= least else "not positive" if least else "negative"

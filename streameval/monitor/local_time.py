@@ -90,7 +90,10 @@ class CalendarStep(NamedTuple):
         count = text.strip().removesuffix("mo")
         if count != text.strip() and count.isdecimal() and len(count) <= 4 and int(count):
             return cls(DAY, months=int(count))
-        length = read_duration(name, text)
+        try:
+            length = read_duration(name, text)
+        except InputError as error:
+            raise InputError(f'{error}. A calendar month is "1mo"') from None
         return cls(length, in_weeks=text.strip().endswith("w") and not length % WEEK)
 
     def __str__(self) -> str:

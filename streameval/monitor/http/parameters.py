@@ -87,9 +87,12 @@ class CompareQuery(_Weighable):
 class _KeysQuery(PeriodQuery, _Weighable):
     keys: Annotated[str, about("More of the library's keys, such as log_loss,iou.")] = ""
 
-    @property
-    def key_names(self) -> list[str]:
-        names = list(dict.fromkeys(filter(None, map(str.strip, self.keys.split(",")))))
+    def key_names(self, stream: Stream) -> list[str]:
+        """Commas separate the keys, except within a class's name, as in recall/late, lost."""
+        classes = sorted(stream.settings.classes or (), key=len, reverse=True)
+        pieces = [f"/{re.escape(name)}(?![a-z])" for name in classes if "," in name]
+        given = re.findall(f"(?:{'|'.join([*pieces, '[^,]'])})+", self.keys)
+        names = list(dict.fromkeys(filter(None, map(str.strip, given))))
         limits.require_within(len(names), limits.KEYS, "keys")
         return names
 

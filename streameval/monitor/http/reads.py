@@ -50,7 +50,7 @@ def add_reads(api: APIRouter, threads: Threads) -> None:
         """The metrics of the alarms as they fired, and under `what_if` at a single threshold."""
 
         def answer(stream: Stream) -> dict[str, Any]:
-            period, by, keys = query.period(stream), query.by, query.key_names
+            period, by, keys = query.period(stream), query.by, query.key_names(stream)
             if query.threshold is not None:
                 require_no_classes(stream, "threshold")
             if stream.settings.classes:
@@ -65,7 +65,10 @@ def add_reads(api: APIRouter, threads: Threads) -> None:
         return await read(
             name,
             lambda stream: series.series(
-                query.period(stream), query.calendar_step, query.zone(stream), query.key_names
+                query.period(stream),
+                query.calendar_step,
+                query.zone(stream),
+                query.key_names(stream),
             ),
         )
 

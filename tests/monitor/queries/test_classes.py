@@ -91,6 +91,18 @@ def test_the_most_confused_pairs_lead_to_their_rows(router):
     assert labels == ["'=SUM(A1)/x"] * (matrix[-1].sum() - matrix[-1, -1])
 
 
+def test_a_key_may_name_a_class_that_has_a_comma(tmp_path):
+    with in_thread(tmp_path / "m.db", classes=["late", "late, lost", "late,r"]) as api:
+        api.predict(
+            {"id": 1, "time": START, "predicted": "late", "label": "late"},
+            {"id": 2, "time": START, "predicted": "late", "label": "late, lost"},
+        )
+        expected = {"recall/late, lost": 0, "precision/late": 0.5, "recall/late": 1}
+        keys = ",".join(expected)
+        for found in (api.metrics(keys=keys), *api.get("series", keys=keys)["points"]):
+            assert {key: found[key] for key in expected} == expected
+
+
 def test_parts_points_weights_and_further_keys_are_the_library_s(router):
     for part in router.metrics(by="source")["parts"]:
         assert_same(part, library([one for one in ROWS if one["source"] == part["source"]]))

@@ -81,6 +81,7 @@ def test_a_bad_zone_or_step_is_refused(api):
     for query in ({"tz": "India"}, {"tz": "Asia"}, {"tz": ""}, {"step": "0mo"}, {"step": "1.5mo"}):
         status, answer = api.send("GET", "series", **query)
         assert status == 422 and answer["detail"].startswith(*query)
+    assert api.send("GET", "series", step="1M")[1]["detail"].endswith('month is "1mo"')
     assert api.get("series", from_="0001-01-01", to="9999-12-31", step="9999mo")["points"]
     with pytest.raises(InputError, match="timezone must name a time zone"):
         Settings.read({"timezone": "+05:30"})
