@@ -14,7 +14,7 @@ from streameval.monitor.storage.records import NO_CLASS, no_details
 from streameval.monitor.storage.tags import OTHER_NAME, Entry, Tags
 
 
-def _text(value: str | int | None) -> str:
+def _text(value: str | float | None) -> str:
     """A tag that is null or empty is one that the row does not have."""
     if isinstance(value, bool):
         return "true" if value else "false"
