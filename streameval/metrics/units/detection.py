@@ -25,7 +25,7 @@ _FEW_IMAGES = 10
 _BIAS_OF_ONE_IMAGE = 0.08
 
 
-class _Selection(NamedTuple):
+class _FigurePlace(NamedTuple):
     """Where in the tables a figure lies."""
 
     cutoffs: Cutoffs
@@ -100,11 +100,11 @@ class DetectionSetup(UnitSetup):
     def _not_matched(self, iou: float) -> str:
         return f"boxes were not matched at an IoU of {iou:g}: add it to iou_thresholds (--iou)"
 
-    def reading(self, metric: Metric, *arguments: float) -> _Selection:
+    def reading(self, metric: Metric, *arguments: float) -> _FigurePlace:
         limit = int(arguments[0]) if metric is MAR else self.max_detections
         level = self.level_of(arguments[0] / 100) if metric is MAP_AT_IOU else None
         levels = slice(None) if level is None else slice(level, level + 1)
-        return _Selection(
+        return _FigurePlace(
             Cutoffs(_area_range(metric), limit), metric.name.startswith("mar"), levels
         )
 

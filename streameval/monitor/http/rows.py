@@ -21,7 +21,7 @@ from streameval.monitor.ingest.payloads import ERASURE, ErasureFields, as_text, 
 from streameval.monitor.ingest.stream import Stream
 from streameval.monitor.queries.figures import Figures
 from streameval.monitor.queries.rows import written
-from streameval.monitor.queries.rows.listing import Cursor, Listing
+from streameval.monitor.queries.rows.listing import Cursor, RowListing
 from streameval.monitor.queries.rows.outcomes import Outcome
 from streameval.monitor.queries.rows.spreadsheet import as_csv
 from streameval.monitor.storage.origins import FIELDS
@@ -44,13 +44,13 @@ class RowsQuery(PeriodQuery):
     def cursor(self) -> Cursor | None:
         return None if self.after is None else Cursor.read(self.after)
 
-    def listing(self, stream: Stream) -> Listing:
+    def listing(self, stream: Stream) -> RowListing:
         given = {"label": self.label, "predicted": self.predicted}
         classes = {field: name for field, name in given.items() if name is not None}
-        return Listing(self.period(stream), self.outcome, classes, self.order == "newest")
+        return RowListing(self.period(stream), self.outcome, classes, self.order == "newest")
 
     def rows(
-        self, stream: Stream, listing: Listing, after: Cursor | None, by_default: int
+        self, stream: Stream, listing: RowListing, after: Cursor | None, by_default: int
     ) -> tuple[list[Figures], Cursor | None]:
         found, last = listing.read(stream, after, self.limit or by_default)
         return written.written(found, found["key"], stream, self.zone(stream)), last

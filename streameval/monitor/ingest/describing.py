@@ -81,7 +81,7 @@ def _names_with_values(each: Sequence[Mapping[str, Any]]) -> list[str]:
     return [name for name in names if any(_text(own.get(name)) for own in each)]
 
 
-class Description(NamedTuple):
+class RowDetails(NamedTuple):
     """Of one row that is known, against which a retry is checked."""
 
     weight: float

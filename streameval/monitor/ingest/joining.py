@@ -12,7 +12,7 @@ from streameval.inputs.arrays import Array, describe
 from streameval.inputs.numbers import is_out_of_range
 from streameval.inputs.times import duration_text
 from streameval.monitor.ingest.arrivals import Arrivals, End
-from streameval.monitor.ingest.describing import Described, Description, reject_extra_tags
+from streameval.monitor.ingest.describing import Described, RowDetails, reject_extra_tags
 from streameval.monitor.ingest.folded import FoldedRows
 from streameval.monitor.ingest.payloads import HIGHEST_REVISION, Label, Prediction, as_text
 from streameval.monitor.ingest.progress import Progress
@@ -180,12 +180,12 @@ class LabelJoin:
         self._add_row(name, row, role)
         return row
 
-    def _description(self, row: Row) -> Description:
+    def _description(self, row: Row) -> RowDetails:
         if row.key >= self._first_key:
-            return Description.of_item(self._new_items[row.key - self._first_key])
+            return RowDetails.of_item(self._new_items[row.key - self._first_key])
         if row.key in self._places:
-            return Description.stored(self._details[self._places[row.key]], self.described.tags)
-        return Description(1, NO_CLASS, {})
+            return RowDetails.stored(self._details[self._places[row.key]], self.described.tags)
+        return RowDetails(1, NO_CLASS, {})
 
     def _of_version(self, name: str, origin: Origin) -> Row | None:
         """The row that this one repeats or contradicts. An id has each version at most once."""
@@ -338,9 +338,7 @@ class LabelJoin:
         return relabelled, np.array([label for _, _, label in changed], np.int16)
 
 
-def _require_same(
-    name: str, known: Row, row: Row, item: Prediction, described: Description
-) -> None:
+def _require_same(name: str, known: Row, row: Row, item: Prediction, described: RowDetails) -> None:
     differences = {
         "time": known.time != row.time,
         "score": known.score != row.score,

@@ -36,7 +36,7 @@ from streameval.monitor.storage.records import (
 from streameval.monitor.storage.summaries import by_tag, kinds
 from streameval.monitor.storage.summaries.bins import Bins
 from streameval.monitor.storage.summaries.cache import Cache
-from streameval.monitor.storage.summaries.kinds import Kind
+from streameval.monitor.storage.summaries.kinds import SummaryKind
 from streameval.monitor.storage.summaries.pages import PageReader, Pages
 from streameval.monitor.storage.summaries.rollups import Rollups
 from streameval.monitor.storage.tables import StreamTables
@@ -190,7 +190,7 @@ class Stream:
             self.pages = self.pages.replacing([prepared])
         return page is not None
 
-    def _usual_kinds(self) -> Iterator[Kind[Any]]:
+    def _usual_kinds(self) -> Iterator[SummaryKind[Any]]:
         """The summaries that a long read needs: of all rows, by source, version and tag."""
         settings, progress = self.settings, self.progress
         yield kinds.outcomes_kind(settings)

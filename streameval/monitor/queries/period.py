@@ -174,7 +174,7 @@ class Period:
             return records
         return records.take(np.flatnonzero(self._is_selected[records["origin"]]))
 
-    def _of_kept_rows(self, kind: kinds.Kind[kinds.Summary]) -> Iterator[kinds.Summary]:
+    def _of_kept_rows(self, kind: kinds.SummaryKind[kinds.Summary]) -> Iterator[kinds.Summary]:
         return (self.reader.summary(page, kind, self.start, self.end) for page in self._pages)
 
     def kept_rows(self, details: Iterable[str] = ()) -> Iterator[Array]:
@@ -183,7 +183,7 @@ class Period:
             yield self._selected(self.reader.rows(page, self.start, self.end, details))
 
     def _gathered(
-        self, folded: Iterable[Array], kind: kinds.Kind[Array], layout: np.dtype[Any]
+        self, folded: Iterable[Array], kind: kinds.SummaryKind[Array], layout: np.dtype[Any]
     ) -> Array:
         selected = list(map(self._selected, chain(folded, self._of_kept_rows(kind))))
         return selected[0] if len(selected) == 1 else joined(selected, layout)

@@ -27,7 +27,7 @@ Entry = tuple[int, int, str, int]
 
 
 @dataclass(frozen=True)
-class Tag:
+class TagValues:
     name: str
     slot: int
     numbers: Mapping[str, int] = field(
@@ -53,7 +53,9 @@ class Tag:
             values[number] = value
         return values
 
-    def numbering(self, values: Sequence[str], times: Array) -> tuple["Tag", Array, list[Entry]]:
+    def numbering(
+        self, values: Sequence[str], times: Array
+    ) -> tuple["TagValues", Array, list[Entry]]:
         """The tag after rows with these values, their numbers, and the entries to store."""
         tag, known = self, self.numbers
         if len(known) < NUMBERS and (new := [v for v in dict.fromkeys(values) if v not in known]):
@@ -77,12 +79,14 @@ class Tag:
 class Tags:
     """By name, and immutable. A tag or value that no kept row has makes room for others."""
 
-    def __init__(self, tags: Iterable[Tag] = ()) -> None:
+    def __init__(self, tags: Iterable[TagValues] = ()) -> None:
         self.by_name = {tag.name: tag for tag in tags}
 
     @classmethod
     def stored(cls, entries: Sequence[Entry]) -> "Tags":
-        tags = {slot: Tag(name, slot) for slot, number, name, _ in entries if number == UNTAGGED}
+        tags = {
+            slot: TagValues(name, slot) for slot, number, name, _ in entries if number == UNTAGGED
+        }
         numbers = {slot: dict(tag.numbers) for slot, tag in tags.items()}
         for slot, number, name, time in entries:
             tags[slot].used_to[number] = time
@@ -90,13 +94,13 @@ class Tags:
                 numbers[slot][name] = number
         return cls(replace(tag, numbers=numbers[slot]) for slot, tag in tags.items())
 
-    def including(self, names: Iterable[str]) -> Iterator[Tag]:
+    def including(self, names: Iterable[str]) -> Iterator[TagValues]:
         """The tags of these names, each of which takes a free slot if it is new."""
         taken = {tag.slot for tag in self.by_name.values()}
         free = (slot for slot in count() if slot not in taken)
-        return (self.by_name.get(name) or Tag(name, next(free)) for name in names)
+        return (self.by_name.get(name) or TagValues(name, next(free)) for name in names)
 
-    def named(self, name: str) -> Tag:
+    def named(self, name: str) -> TagValues:
         if name not in self.by_name:
             known = listing(sorted(self.by_name), limits.TAGS) or "none"
             raise InputError(f"no kept row has the tag {describe(name)}; there are {known}")

@@ -38,7 +38,7 @@ class Cursor(NamedTuple):
         return f"{self.time}_{self.key}"
 
 
-class Listing:
+class RowListing:
     """A selection of rows. Its times are fixed, so a window does not move during a long export."""
 
     def __init__(

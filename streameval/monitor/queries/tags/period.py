@@ -14,9 +14,9 @@ from streameval.monitor.storage.origins import Field
 from streameval.monitor.storage.records import CONFUSION, OUTCOME, WEIGHED, joined
 from streameval.monitor.storage.summaries import aggregates, by_tag, kinds
 from streameval.monitor.storage.summaries.bins import Bins
-from streameval.monitor.storage.summaries.kinds import Kind, Summary
+from streameval.monitor.storage.summaries.kinds import Summary, SummaryKind
 from streameval.monitor.storage.summaries.pages import Page
-from streameval.monitor.storage.tags import Tag
+from streameval.monitor.storage.tags import TagValues
 from streameval.state.bounded.cells import Cells
 
 # The checks of labels must know how far labels have reached, so the newest rows keep their steps.
@@ -31,7 +31,7 @@ class TagPeriod(Period):
 
     is_split = True
 
-    def __init__(self, period: Period, tag: Tag, *, with_scores: bool = True) -> None:
+    def __init__(self, period: Period, tag: TagValues, *, with_scores: bool = True) -> None:
         """Without `with_scores`, it is quicker as long as its cells are not read."""
         self._with_scores = with_scores
         shadows = not period.hides_shadows
@@ -53,7 +53,7 @@ class TagPeriod(Period):
             return by_tag.shared_budget(self._tag, self.stream.settings)
         return self._unsplit.max_bytes
 
-    def _of_selected_rows(self, page: Page, kind: Kind[Summary]) -> Summary:
+    def _of_selected_rows(self, page: Page, kind: SummaryKind[Summary]) -> Summary:
         if self._selecting:
             name = *sorted(self.fields.items()), self.hides_shadows
             kind = kind.of_origins(self._is_selected, name)
@@ -121,7 +121,7 @@ class TagPeriod(Period):
         return joined((self._of_selected_rows(page, kind) for page in self._pages), CONFUSION)
 
 
-def split_periods(periods: Periods, tag: Tag, with_scores: bool = True) -> Periods:
+def split_periods(periods: Periods, tag: TagValues, with_scores: bool = True) -> Periods:
     """The periods must have no folded rows."""
     whole, labelled, recent = periods
     if recent is None:

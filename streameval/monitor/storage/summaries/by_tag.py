@@ -14,8 +14,8 @@ from streameval.monitor.settings import Settings
 from streameval.monitor.storage.origins import Origins
 from streameval.monitor.storage.summaries import aggregates
 from streameval.monitor.storage.summaries.bins import Bins
-from streameval.monitor.storage.summaries.kinds import Kind, weight_field
-from streameval.monitor.storage.tags import Tag
+from streameval.monitor.storage.summaries.kinds import SummaryKind, weight_field
+from streameval.monitor.storage.tags import TagValues
 from streameval.state.bounded.cells import Cells
 
 # Small enough for the pages of 10M rows to stay cached with several tags.
@@ -31,13 +31,15 @@ class ByValue(NamedTuple):
         return self.entries.nbytes + self.cells.nbytes
 
 
-def shared_budget(tag: Tag, settings: Settings) -> int:
+def shared_budget(tag: TagValues, settings: Settings) -> int:
     """For each value. It is a power of two, so that a new value seldom changes it."""
     share = _SHARED_BYTES >> (len(tag.values) - 1).bit_length()
     return min(max(share, LEAST_BYTES_PER_CLASS), _MOST_BYTES, settings.max_bytes)
 
 
-def bins_of(tag: Tag, origins: Origins, step: int | None = None, first: int | None = None) -> Bins:
+def bins_of(
+    tag: TagValues, origins: Origins, step: int | None = None, first: int | None = None
+) -> Bins:
     """The first origin of each version and role stands for the others."""
     groups, numbers = origins.by("version", "role"), np.fromiter(origins.pairs, np.int64)
     firsts = numbers[np.unique(groups.of_origin[numbers], return_index=True)[1]]
@@ -46,7 +48,7 @@ def bins_of(tag: Tag, origins: Origins, step: int | None = None, first: int | No
 
 def by_value_kind(
     settings: Settings, bins: Bins, max_bytes: int | None, weighted: bool = False
-) -> Kind[ByValue]:
+) -> SummaryKind[ByValue]:
     field = str(bins.tag_field)
     entries_of = aggregates.weights_of if weighted else aggregates.outcomes_of
 
@@ -63,4 +65,4 @@ def by_value_kind(
         )
 
     name = "by value", bins.name, max_bytes, weighted
-    return Kind(name, of_rows, relabelled, (field, *weight_field(weighted)))
+    return SummaryKind(name, of_rows, relabelled, (field, *weight_field(weighted)))

@@ -18,7 +18,7 @@ Summary = TypeVar("Summary")
 
 
 @dataclass(frozen=True)
-class Kind(Generic[Summary]):
+class SummaryKind(Generic[Summary]):
     """One way to summarise rows."""
 
     name: Hashable
@@ -27,7 +27,7 @@ class Kind(Generic[Summary]):
     relabelled: Callable[[Summary, Array], Summary] | None = None
     details: tuple[str, ...] = ()  # the fields of `DETAILS` that it reads
 
-    def of_origins(self, flags: Array, name: Hashable) -> "Kind[Summary]":
+    def of_origins(self, flags: Array, name: Hashable) -> "SummaryKind[Summary]":
         """The same, of the rows whose origins are flagged. `name` stands for those flags."""
 
         def own(rows: Array) -> Array:
@@ -37,7 +37,7 @@ class Kind(Generic[Summary]):
             assert self.relabelled
             return self.relabelled(summary, some) if len(some := own(changes)) else summary
 
-        return Kind(
+        return SummaryKind(
             (self.name, name),
             lambda rows: self.of_rows(own(rows)),
             relabelled if self.relabelled else None,
@@ -45,8 +45,8 @@ class Kind(Generic[Summary]):
         )
 
 
-def outcomes_kind(settings: Settings, bins: Bins | None = None) -> Kind[Array]:
-    return Kind(
+def outcomes_kind(settings: Settings, bins: Bins | None = None) -> SummaryKind[Array]:
+    return SummaryKind(
         ("outcome", bins.name if bins else settings.step),
         partial(aggregates.outcomes_of, settings=settings, bins=bins),
         partial(aggregates.relabelled_outcomes, settings=settings, bins=bins),
@@ -54,27 +54,27 @@ def outcomes_kind(settings: Settings, bins: Bins | None = None) -> Kind[Array]:
     )
 
 
-def pooled_kind(settings: Settings, origins: Origins) -> Kind[Array]:
+def pooled_kind(settings: Settings, origins: Origins) -> SummaryKind[Array]:
     """Outcomes whose origin is 1 for all shadows and else 0, so that a long history is small."""
     return outcomes_kind(
         settings, Bins(settings.step, stand_ins=origins.is_shadow.astype(np.int64))
     )
 
 
-def peaks_kind(settings: Settings) -> Kind[Array]:
-    return Kind("peaks", partial(aggregates.peaks_of, settings=settings))
+def peaks_kind(settings: Settings) -> SummaryKind[Array]:
+    return SummaryKind("peaks", partial(aggregates.peaks_of, settings=settings))
 
 
-def stretches_kind(settings: Settings) -> Kind[Array]:
+def stretches_kind(settings: Settings) -> SummaryKind[Array]:
     def of_rows(rows: Array) -> Array:
         return aggregates.stretches_of(aggregates.peaks_of(rows, settings), settings)
 
-    return Kind("stretches", of_rows)
+    return SummaryKind("stretches", of_rows)
 
 
 def cells_kind(
     settings: Settings, grouping: Grouping, max_bytes: int | None, weighted: bool = False
-) -> Kind[Cells]:
+) -> SummaryKind[Cells]:
     def of_rows(rows: Array) -> Cells:
         parts = grouping.of_origin[rows["origin"]] if len(grouping.names) > 1 else None
         return aggregates.cells_of(rows, parts, max_bytes, settings, weighted)
@@ -83,33 +83,35 @@ def cells_kind(
         parts = grouping.of_origin[changes["origin"]]
         return aggregates.relabelled_cells(cells, changes, parts, max_bytes, settings, weighted)
 
-    return Kind((grouping.fields, max_bytes, weighted), of_rows, relabelled, weight_field(weighted))
+    return SummaryKind(
+        (grouping.fields, max_bytes, weighted), of_rows, relabelled, weight_field(weighted)
+    )
 
 
-def weights_kind(settings: Settings) -> Kind[Array]:
+def weights_kind(settings: Settings) -> SummaryKind[Array]:
     of_rows = partial(aggregates.weights_of, settings=settings)
-    return Kind(
+    return SummaryKind(
         ("weights", settings.step), of_rows, outcomes_kind(settings).relabelled, ("weight",)
     )
 
 
-def scores_kind(grouping: Grouping, max_bytes: int | None) -> Kind[Cells]:
+def scores_kind(grouping: Grouping, max_bytes: int | None) -> SummaryKind[Cells]:
     def of_rows(rows: Array) -> Cells:
         parts = grouping.of_origin[rows["origin"]] if len(grouping.names) > 1 else None
         return aggregates.scores_of(rows, parts, max_bytes)
 
-    return Kind(("scores", grouping.fields, max_bytes), of_rows)
+    return SummaryKind(("scores", grouping.fields, max_bytes), of_rows)
 
 
-def scores_by_value_kind(tag_field: str, max_bytes: int | None) -> Kind[Cells]:
+def scores_by_value_kind(tag_field: str, max_bytes: int | None) -> SummaryKind[Cells]:
     def of_rows(rows: Array) -> Cells:
         return aggregates.scores_of(rows, rows[tag_field].astype(np.int64), max_bytes)
 
-    return Kind(("scores", tag_field, max_bytes), of_rows, details=(tag_field,))
+    return SummaryKind(("scores", tag_field, max_bytes), of_rows, details=(tag_field,))
 
 
-def confusions_kind(bins: Bins) -> Kind[Array]:
-    return Kind(
+def confusions_kind(bins: Bins) -> SummaryKind[Array]:
+    return SummaryKind(
         ("confusions", bins.name),
         partial(confusions.confusions_of, bins=bins),
         partial(confusions.relabelled_confusions, bins=bins),

@@ -15,7 +15,7 @@ from streameval.inputs.times import EARLIEST, LATEST
 from streameval.monitor.storage.chunks import Chunks
 from streameval.monitor.storage.records import CHUNK_ROWS, RELABELLED, UNLABELLED, joined
 from streameval.monitor.storage.summaries.cache import Cache, Cached
-from streameval.monitor.storage.summaries.kinds import Kind, Summary
+from streameval.monitor.storage.summaries.kinds import Summary, SummaryKind
 
 PAGE_CHUNKS = 1024
 # With this many changes, the writer applies them to a page's summaries. The other bounds memory.
@@ -149,7 +149,7 @@ class PageReader:
         return self.with_truth(rows)
 
     def _afresh(
-        self, page: Page, kind: Kind[Summary], start: int = EARLIEST, end: int = LATEST + 1
+        self, page: Page, kind: SummaryKind[Summary], start: int = EARLIEST, end: int = LATEST + 1
     ) -> Summary:
         key = page.number, start, end
         rows = self._latest.get(key, self._held.get(key))
@@ -165,13 +165,13 @@ class PageReader:
                 self._latest = dict([*self._latest.items()][-1:]) | {key: rows}
         return kind.of_rows(rows)
 
-    def summary(self, page: Page, kind: Kind[Summary], start: int, end: int) -> Summary:
+    def summary(self, page: Page, kind: SummaryKind[Summary], start: int, end: int) -> Summary:
         """That of the page's rows from `start` up to `end`."""
         if page.first < start or end <= page.last:
             return self._afresh(page, kind, start, end)
         return self._of_whole(page, kind)
 
-    def _of_whole(self, page: Page, kind: Kind[Summary]) -> Summary:
+    def _of_whole(self, page: Page, kind: SummaryKind[Summary]) -> Summary:
         key = self._stream, page.number, kind.name, *sorted(self._tagged.items())
         cached = self._cache.get(key, page.edition)
         missed = page.change_count - cached.change_count if cached and kind.relabelled else 0
@@ -190,7 +190,9 @@ class PageReader:
         self._cache.put(key, Cached(summary, page.edition, page.change_count))
         return summary
 
-    def prepared(self, page: Page, kinds: Sequence[Kind[Any]], *, at_once: bool = False) -> Page:
+    def prepared(
+        self, page: Page, kinds: Sequence[SummaryKind[Any]], *, at_once: bool = False
+    ) -> Page:
         """The page, once its summaries of these kinds, or the next few, are cached and current."""
         done = len(kinds) if page.is_prepared or at_once else page.kinds_prepared + _KINDS_AT_ONCE
         self.expect(name for kind in kinds[page.kinds_prepared : done] for name in kind.details)
