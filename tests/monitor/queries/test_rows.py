@@ -1,4 +1,4 @@
-"""RowListing rows: each list is the count of its name, in pages, as JSON or CSV."""
+"""Listing rows: each list is the count of its name, in pages, as JSON or CSV."""
 
 import csv
 import io
