@@ -1,6 +1,7 @@
 """Times and durations as whole microseconds. Times count from the Unix epoch, in UTC."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from numbers import Real
 from typing import Any
@@ -151,6 +152,14 @@ def _is_bare_date(value: Any) -> bool:
     if isinstance(value, np.datetime64):
         return bool(value.dtype == "datetime64[D]")
     return isinstance(value, date) and not isinstance(value, datetime)
+
+
+def lacks_offset(value: object) -> bool:
+    """Whether it is a date or a time, or the text of one, that names no offset from UTC."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = datetime.fromisoformat(value.strip())
+    return isinstance(value, date) and getattr(value, "tzinfo", None) is None
 
 
 def from_datetime(moment: datetime) -> int:

@@ -4,7 +4,7 @@ A wall time is what those clocks show, counted in microseconds like a time in UT
 """
 
 import math
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache
 from typing import Any, NamedTuple, Self
 from zoneinfo import ZoneInfo, available_timezones
@@ -19,6 +19,7 @@ from streameval.inputs.times import (
     LATEST,
     as_datetime,
     duration_text,
+    lacks_offset,
     read_duration,
     read_time,
 )
@@ -62,13 +63,15 @@ def from_wall(wall: int, zone: tzinfo) -> int:
     return wall - (shown.utcoffset() or timedelta()) // _TICK
 
 
+def localised(time: int, zone: tzinfo) -> int:
+    """The time that was read as if in UTC, but is of this zone. The end of all time stays so."""
+    return time if time == LATEST else min(max(from_wall(time, zone), EARLIEST), LATEST)
+
+
 def read_local_time(name: str, value: Any, zone: tzinfo) -> int:
     """Like `read_time`, but a date or time without an offset is one of this zone."""
     time = read_time(name, value)
-    given = datetime.fromisoformat(value.strip()) if isinstance(value, str) else value
-    if isinstance(given, date) and getattr(given, "tzinfo", None) is None:
-        return min(max(from_wall(time, zone), EARLIEST), LATEST)
-    return time
+    return localised(time, zone) if lacks_offset(value) else time
 
 
 def dividing_step(step: int, zone: tzinfo) -> int:

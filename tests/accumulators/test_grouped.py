@@ -14,7 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.* is only known")
 
 
 @pytest.mark.sampled(2)
-@pytest.mark.parametrize("max_bytes", [None, 1024])
+@pytest.mark.parametrize("max_bytes", [None, 16384])
 @pytest.mark.parametrize("groups", [3, 70_000])
 def test_each_group_is_exactly_what_the_template_gives(max_bytes, groups):
     random = np.random.default_rng(0)
@@ -23,13 +23,13 @@ def test_each_group_is_exactly_what_the_template_gives(max_bytes, groups):
         random.random(200_000),
         random.integers(groups, size=200_000),
     )
-    total = se.Grouped(se.Binary(max_bytes=max_bytes))
+    total = se.Grouped(se.Binary(max_bytes=max_bytes, adaptive=False))
     for rows in np.array_split(np.arange(200_000), 7):
         total.update(y[rows], s[rows], group=g[rows])
     result = total.compute()
     table = pd.DataFrame(result.to_columns()).set_index("group")
     for name, rows in [(None, slice(None)), *((name, g == name) for name in g[:5].tolist())]:
-        alone = se.Binary(max_bytes=max_bytes)
+        alone = se.Binary(max_bytes=max_bytes, adaptive=False)
         alone.update(y[rows], s[rows])
         expected = alone.compute().to_dict()
         assert repr((result.pooled if name is None else result[name]).to_dict()) == repr(expected)

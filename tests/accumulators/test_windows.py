@@ -149,13 +149,14 @@ def test_a_long_slide_with_late_rows_equals_a_fresh_accumulator(max_bytes):
     random = np.random.default_rng(0)
     y, s = random.random(6000) < 0.3, random.random(6000)
     t = np.arange(6000) / 20 - random.exponential(30, 6000) * (random.random(6000) < 0.2)
-    total = window(se.Binary(max_bytes=max_bytes), span="100s", step="1s")
+    total = window(se.Binary(max_bytes=max_bytes, adaptive=False), span="100s", step="1s")
     for end in range(50, 6001, 50):
         total.update(y[end - 50 : end], s[end - 50 : end], time=t[end - 50 : end])
         inside = np.flatnonzero(t[:end] // 1 > t[:end].max() // 1 - 100)
-        fresh = se.Binary(max_bytes=max_bytes)
+        fresh = se.Binary(max_bytes=max_bytes, adaptive=False)
         fresh.update(y[inside], s[inside])
-        assert total.compute().to_dict() == fresh.compute().to_dict()
+        keys = [*fresh.compute().to_dict(), "average_precision_bounds", "roc_auc_bounds"]
+        assert repr(total.compute().to_dict(keys)) == repr(fresh.compute().to_dict(keys))
     assert total.expired + sum(result.count for _, result in total.series()) == 6000
 
 

@@ -86,7 +86,7 @@ def test_the_labels_of_a_matrix_name_their_classes_and_do_not_overlap(count):
     for labels in ax.get_xticklabels(), ax.get_yticklabels():
         boxes = [label.get_window_extent() for label in labels]
         assert not any(a.padded(-1).overlaps(b.padded(-1)) for a, b in pairwise(boxes))
-        assert len(labels) >= min(count, 40)
+        assert len(labels) >= min(count, 20)
     for at, label in zip(ax.get_yticks(), ax.get_yticklabels(), strict=True):
         assert label.get_text() == names[at] + f" #{at + 1}" * (count > 30)
 

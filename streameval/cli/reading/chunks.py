@@ -21,6 +21,7 @@ from streameval.cli.reading.times import time_column
 from streameval.errors import InputError, RowError
 from streameval.formatting import spell
 from streameval.inputs.arrays import Array, describe
+from streameval.inputs.times import lacks_offset
 
 # A chunk has a cost of its own, so those of small files are put together up to this many rows.
 _FEW_ROWS, _FEW_BYTES = 1 << 16, 1 << 20
@@ -91,6 +92,13 @@ class Chunk:
         if pa.types.is_timestamp(column.type):
             return arrow.to_numpy(column, np.dtype("datetime64[us]"), "NaT")
         return time_column(self.texts(name), pattern, self.places.rows[0] == 1)
+
+    def are_wall_times(self, name: str, pattern: str | None) -> Array:
+        """Flag the times that name no offset. Epoch times need none, unlike a spreadsheet's."""
+        kind = self._column(name).type
+        if pa.types.is_timestamp(kind) or pattern == "excel":
+            return np.full(self.size, getattr(kind, "tz", None) is None)
+        return np.fromiter(map(lacks_offset, self.times(name, pattern).tolist()), bool)
 
     def is_missing(self, name: str) -> Array:
         """Flag the fields that are empty, or NA in any spelling."""

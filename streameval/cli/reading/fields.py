@@ -1,6 +1,7 @@
 """Times, names and incidents, as both `alarms` and `send` read them."""
 
 from dataclasses import dataclass
+from datetime import UTC, tzinfo
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from streameval.cli.reading.refusals import refusal
 from streameval.cli.reading.times import read_field
 from streameval.inputs.arrays import Array, first
 from streameval.inputs.times import LATEST, microseconds, time_problem, to_end_of_day
+from streameval.monitor.local_time import localised
 
 
 @dataclass
@@ -21,6 +23,7 @@ class Fields:
     time_format: str | None = None
     drop: bool = False
     longest_name: float = np.inf
+    zone: tzinfo = UTC  # of the times that name no offset
 
     def refuse(self, name: str, bad: Array, code: str, fault: str) -> None:
         if self.drop:
@@ -30,7 +33,8 @@ class Fields:
 
     def times(self, name: str, required: bool = False) -> Array:
         """As datetime64[us], with NaT where the field is missing."""
-        return self._times(name, self.chunk.times(name, self.time_format), required)
+        given = self.chunk.times(name, self.time_format)
+        return self._in_zone(name, self._times(name, given, required))
 
     def ends(self, name: str) -> Array:
         """Like `times`, but a bare date is the last moment of its day."""
@@ -44,7 +48,15 @@ class Fields:
         times = self._times(name, given, required=False)
         ends = to_end_of_day(given, times.view(np.int64))
         # Databases write 9999-12-31 for what has not ended.
-        return np.where(ends == LATEST, np.datetime64("NaT"), ends.view(times.dtype))
+        ends = np.where(ends == LATEST, np.datetime64("NaT"), ends.view(times.dtype))
+        return self._in_zone(name, ends)
+
+    def _in_zone(self, name: str, times: Array) -> Array:
+        if self.zone is not UTC:
+            own = self.chunk.are_wall_times(name, self.time_format) & ~np.isnat(times)
+            numbers = times.view(np.int64)
+            numbers[own] = [localised(time, self.zone) for time in numbers[own].tolist()]
+        return times
 
     def _times(self, name: str, given: Array, required: bool) -> Array:
         # `is_missing` would spell out each timestamp of a Parquet file, which is slow.

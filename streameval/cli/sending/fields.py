@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Sequence
+from datetime import tzinfo
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -46,7 +47,8 @@ class FieldReader:
         options: ColumnOptions,
         drop: bool,
         labelled: bool,
-        classes: Sequence[str] = (),
+        classes: Sequence[str],
+        zone: tzinfo,
     ) -> None:
         if classes and options.all_positive:
             raise InputError("a stream of classes has no positives: leave out --all-positive")
@@ -55,6 +57,7 @@ class FieldReader:
         self._kind, self._options, self._drop, self._labelled = kind, options, drop, labelled
         self._ids = ["id"] if kind == "incidents" else options.id or ["id"]
         self._label, self._source = options.label or "label", options.source or "source"
+        self._zone = zone
         self._labels_met: dict[Label, str] = {}
 
     @property
@@ -87,7 +90,9 @@ class FieldReader:
     def read(self, chunk: Chunk) -> pa.Table:
         """The fields of the usable rows, and their places. Times are in microseconds."""
         usable = np.ones(chunk.size, bool)
-        fields = Fields(chunk, usable, self._options.time_format, self._drop, NAME_LENGTH)
+        fields = Fields(
+            chunk, usable, self._options.time_format, self._drop, NAME_LENGTH, self._zone
+        )
         if self._kind == "labels":
             withdraws = self._options.withdraw
             labels = np.full(chunk.size, _ABSENT) if withdraws else self._given_labels(fields)

@@ -30,6 +30,7 @@ class StreamFacts(NamedTuple):
     classes: list[str] | None
     horizon: str
     retention: str
+    timezone: str
     keeps_from: str  # the earliest time that the retention keeps at present
     mark: str | None
     waiting_labels: int

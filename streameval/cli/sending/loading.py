@@ -16,6 +16,7 @@ from streameval.cli.sending.outbox import Item, Outbox
 from streameval.cli.sending.summary import SendSummary
 from streameval.formatting import spell
 from streameval.inputs.times import LATEST, SECOND, read_time
+from streameval.monitor.local_time import read_zone
 
 
 def read_files(
@@ -29,11 +30,11 @@ def read_files(
     kinds: dict[str, Kind] = {"labels": "labels", "incidents": "incidents"}
     labelled = about.truth != "incidents"
     kinds["predictions"] = "firings" if about.signal == "firings" else "predictions"
-    remarks = Remarks()
+    remarks, zone = Remarks(), read_zone("timezone", about.timezone)
     with output.progress("rows") as advance:
         for position, (table, names) in enumerate(files.items()):
             reader = FieldReader(
-                kinds[table], columns, options.drop_missing, labelled, about.classes or ()
+                kinds[table], columns, options.drop_missing, labelled, about.classes or (), zone
             )
             wanted = replace(reader.wanted, takes_flags=not position)
             if columns.label and table == "predictions" and "labels" not in files:

@@ -116,7 +116,7 @@ def add_writes(api: APIRouter, registry: Registry, answer: Answer) -> None:
                 counts = registry.change(name, lambda stream: stream.add_history(arrivals))
             # A sender needs these facts, and its token may not allow it to read.
             settings, stream = arrivals.settings.written(), registry.streams.get(name)
-            keys = "signal", "truth", "classes", "step", "horizon", "retention"
+            keys = "signal", "truth", "classes", "step", "horizon", "retention", "timezone"
             about = {key: settings[key] for key in keys}
             progress = stream.progress if stream else Progress()
             about["mark"] = None if progress.watermark is None else as_datetime(progress.watermark)
@@ -146,7 +146,7 @@ def add_writes(api: APIRouter, registry: Registry, answer: Answer) -> None:
         def put() -> dict[str, Any]:
             own = restored(id, known.incidents if (known := registry.streams.get(name)) else ())
             require_short("an incident's id", own)
-            span = Span.read(parse(INCIDENT, body))
+            span = Span.read(parse(INCIDENT, body), registry.settings(name).zone)
             changed = registry.change(name, lambda stream: stream.set_incident(own, span))
             return {"id": own} | span.written() | {"changed": changed}
 

@@ -2,16 +2,18 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from datetime import UTC
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from streameval.errors import InputError
 from streameval.inputs.arrays import Array
-from streameval.inputs.times import as_datetime, duration_text
+from streameval.inputs.times import as_datetime, duration_text, lacks_offset
 from streameval.monitor.ingest import payloads
 from streameval.monitor.ingest.payloads import ClassPrediction, Firing, Prediction, Time
 from streameval.monitor.ingest.rejections import Rejections
+from streameval.monitor.local_time import localised
 from streameval.monitor.settings import Settings
 from streameval.monitor.storage.records import NO_SCORE
 
@@ -73,6 +75,9 @@ class Arrivals:
 
     def _times(self, field: str, given: Sequence[Time]) -> Array:
         times, limit = payloads.times_of(field, given, self.reject), self.settings.max_future
+        if (zone := self.settings.zone) is not UTC:
+            for index in np.flatnonzero(list(map(lacks_offset, given))).tolist():
+                times[index] = localised(int(times[index]), zone)
         for index in np.flatnonzero(times > time.time_ns() // 1000 + limit).tolist():
             reason = (
                 f"{field} {as_datetime(int(times[index])).isoformat()} is more than max_future, "

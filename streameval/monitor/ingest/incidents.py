@@ -2,16 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from datetime import tzinfo
 from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from streameval.errors import InputError
 from streameval.inputs.arrays import Array
-from streameval.inputs.times import LATEST, as_datetime, from_datetime
+from streameval.inputs.times import LATEST, as_datetime, from_datetime, lacks_offset
 from streameval.metrics.incidents import Incident
 from streameval.monitor import limits
 from streameval.monitor.ingest.payloads import IncidentFields, as_text
+from streameval.monitor.local_time import localised, read_local_time
 from streameval.monitor.settings import Truth
 from streameval.monitor.storage.origins import Origins
 from streameval.monitor.storage.records import UNLABELLED
@@ -26,11 +29,14 @@ class Span(NamedTuple):
     title: str = ""
 
     @classmethod
-    def read(cls, fields: IncidentFields) -> Self:
+    def read(cls, fields: IncidentFields, zone: tzinfo) -> Self:
         incident = Incident(fields["start"], fields.get("end"))
+        first = read_local_time("start", fields["start"], zone)
         last = LATEST if incident.end is None else from_datetime(incident.end)
-        source, title = as_text(fields.get("source")), as_text(fields.get("title"))
-        return cls(from_datetime(incident.start), last, source, title)
+        last = localised(last, zone) if lacks_offset(fields.get("end")) else last
+        if last < first:
+            raise InputError("the incident ends before it starts")
+        return cls(first, last, as_text(fields.get("source")), as_text(fields.get("title")))
 
     def overlaps(self, first: int, last: int) -> bool:
         return self.first <= last and first <= self.last

@@ -10,6 +10,7 @@ import tempfile
 import threading
 import time
 import tomllib
+from datetime import datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -32,6 +33,7 @@ def server(tmp_path_factory):
     streams = {"judged": {"truth": "incidents"}, "recent": {"retention": "400d"}}
     streams |= {f"short {name}": {"horizon": "7d"} for name in ("late", "alone", "rerun", "order")}
     streams["test_classes_are_sent_by_name"] = {"classes": ["7", "NA", "a,b"]}
+    streams["test_times_without_an_offset_are_local"] = {"timezone": "Asia/Kolkata"}
     db = tmp_path_factory.mktemp("send") / "monitor.db"
     with in_thread(db, streams=streams, retention="30000d") as api:
         yield api
@@ -398,3 +400,21 @@ def test_an_export_of_rows_loads_into_another_stream(send, api):
     )
     send(predictions=first.get("rows", format="csv").decode())
     assert api.get("rows") == first.get("rows")
+
+
+def test_times_without_an_offset_are_local(send, api):
+    same = "2024-03-01 05:30", "2024-03-01T00:00Z", 1_709_251_200
+    send(
+        predictions=table("id,time,score", [(n, time, 0.9) for n, time in enumerate(same)]),
+        incidents="id,start,end\nfile,2024-03-01 05:30,2024-03-01\n",
+    )
+    api.predict(*({"id": f"http {n}", "time": time, "score": 0.9} for n, time in enumerate(same)))
+    api.ok("PUT", "incidents/http", {"start": same[0], "end": "2024-03-01"})
+
+    def moments(items, field):
+        return [datetime.fromisoformat(item[field]).timestamp() for item in items]
+
+    assert moments(api.get("rows")["rows"], "time") == [same[2]] * 6
+    incidents = api.get("incidents")
+    assert moments(incidents, "start") == [same[2]] * 2
+    assert moments(incidents, "end") == pytest.approx([same[2] + 18.5 * HOUR] * 2, abs=1e-3)
