@@ -142,7 +142,10 @@ class GroupedResult(Named[Part]):
             return Estimate(self.data, key.but(pooled=False), self._groups.datasets)
         if key.part is not None:
             return self._part(self._names.index_of(key.part)).estimate(key.but(part=None))
-        choices = [self.of_all_groups(key), key.but(groupwise=True), key.but(part="NAME")]
+        # Where the groups are what `macro` averages over, that is the usual name of their mean.
+        macro = key.but(average="macro")
+        mean = key.but(groupwise=True) if self.is_of_each_group(macro) else macro
+        choices = [self.of_all_groups(key), mean, key.but(part="NAME")]
         listed = ", ".join(map(str, choices))
         raise InputError(f"cannot read {describe(str(key))}: say of which rows, as in {listed}")
 
