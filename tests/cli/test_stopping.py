@@ -7,6 +7,7 @@ import sys
 import pytest
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, -15)])
 def test_a_stopped_join_leaves_no_files(tmp_path, monkeypatch, sent, status):
     (scratch := tmp_path / "scratch").mkdir()

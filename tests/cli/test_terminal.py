@@ -43,6 +43,7 @@ def test_a_small_table_loads_nothing_heavy():
     )
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize(
     "arguments",
     [

@@ -93,6 +93,7 @@ def test_a_merge_of_any_runs_and_blocks(seed):
     ]
 
 
+@pytest.mark.sampled(7)
 @each_shape
 @each_float
 def test_the_weight_above_each_cut(shape, dtype):

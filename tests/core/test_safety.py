@@ -82,6 +82,7 @@ def odd_cells(random):
     return segments, levels, low, *(odd_array(random, len(low)) for _ in range(3))
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.usefixtures("each_processor")
 def test_arrays_that_no_accumulator_made_are_refused_or_read_within_their_bounds():
     """A forged state gets no further than this. The sanitizers tell whether a bound was passed."""

@@ -38,6 +38,7 @@ LAYOUTS = {
 }
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 def test_any_dtype_and_layout(layout):
     whole = (SCORES * 64).astype(int)
@@ -78,6 +79,7 @@ def test_any_byte_but_0_is_true():
     assert fed(se.Binary(), truth, SCORES[:4]) == fed(se.Binary(), [0, 1, 1, 1], SCORES[:4])
 
 
+@pytest.mark.sampled(7)
 @pytest.mark.parametrize("place", [0, 1023, 1024, SIZE - 1])
 @pytest.mark.parametrize(
     ("argument", "bad", "fault"),

@@ -22,6 +22,7 @@ def promtool(*arguments, text=None):
     assert done.returncode == 0, (done.stdout + done.stderr).decode()
 
 
+@pytest.mark.full_size_only
 def test_a_scrape_raises_the_example_alerts(tmp_path):
     with in_thread(tmp_path / "m.db") as api:
         rows = [row(n, n, n / 100, source=NAME, label=None if n % 3 else 1) for n in range(90)]

@@ -234,6 +234,7 @@ PADDED_TABLE = table(label=np.where(TRUTH, -100, CLASSES), pred=CLASSES, site=SI
 THREE = "--score p0 --score p1 --score p2"
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize(
     ("rows", "flags", "key", "way_on"),
     [

@@ -67,6 +67,7 @@ def test_hit_rate_is_exactly_one_once_k_passes_the_tied_negatives(settings):
         assert result.at_rank(ahead).hit_rate == 0
 
 
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("ahead", [0, 3, 63, 10**6, 2**62])
 @pytest.mark.parametrize("negatives", [0, 1, 9, 63, 64, 65, 80, 127, 128, 700, 3000])
 def test_values_are_those_of_a_walk_over_the_ranks(ahead, negatives):

@@ -217,6 +217,7 @@ def test_an_average_stands_if_its_own_bounds_are_narrow(fallback):
     assert 0.99 < result.macro.average_precision < 1
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(("count", "start", "stop"), [(1, 0.5, 1), (5, 0.3, 0.4), (40, 0.9, 1)])
 def test_popular_scores_may_start_and_stop_anywhere(latent, count, start, stop):
     """A sixteenth of the manual's rows and budget, so sixteen times its widths."""

@@ -38,6 +38,7 @@ def test_jobs_give_the_bytes_of_one_process(cli):
     assert "3.csv: row 1" in cli("eval", *names, "--positive", "bad", "--jobs", "2", status=2)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     "flags", ["--pred p --by site --count-missed", "--positive bad --drop-missing"]
 )

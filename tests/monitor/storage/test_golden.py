@@ -116,6 +116,7 @@ def answers(api):
     return without_cells(found)
 
 
+@pytest.mark.sampled(3, first=1)
 @pytest.mark.parametrize("version", range(1, schema.VERSION + 1))
 def test_it_answers_as_a_new_one_does_and_goes_on(tmp_path, version):
     shutil.copy(GOLDEN / f"monitor-{version}.db", tmp_path / "old.db")
