@@ -35,11 +35,11 @@ def as_json(value: Any) -> str:
     raise InputError(f"{describe(value)} is neither a number nor text")
 
 
-def _flagas_json(value: Any) -> str:
+def _flag_as_json(value: Any) -> str:
     return as_json(int(value) if value in (0, 1) else value)
 
 
-def _tagsas_json(tags: Any) -> str:
+def _tags_as_json(tags: Any) -> str:
     if not isinstance(tags, Mapping):
         raise InputError(f'tags must be a dict such as {{"country": "DE"}}, not {describe(tags)}')
     entries = []
@@ -53,7 +53,7 @@ def _tagsas_json(tags: Any) -> str:
     return f"{{{','.join(entries)}}}"
 
 
-_ENCODERS = dict.fromkeys(("label", "fired", "shadow"), _flagas_json) | {"tags": _tagsas_json}
+_ENCODERS = dict.fromkeys(("label", "fired", "shadow"), _flag_as_json) | {"tags": _tags_as_json}
 
 
 def encode(route: Route, fields: dict[str, object]) -> bytes:

@@ -1,6 +1,7 @@
 """Rows outlive outages, kills, forks and the end of the interpreter."""
 
 import errno
+import json
 import os
 import shutil
 import signal
@@ -13,6 +14,7 @@ from outages import through_kills
 
 from streameval.client import Client
 from streameval.client.connection import Address
+from streameval.client.spool import Spool, folder_of
 
 
 def queue(client, names):
@@ -211,3 +213,19 @@ def test_the_example(monitor, tmp_path):
     command = [sys.executable, "-m", "examples.serve", monitor.url, tmp_path]
     printed = subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True)
     assert (printed, monitor.on("fraud").metrics()["tp"]) == ("0 rejected, 0 dropped\n", 1)
+
+
+def test_the_golden_spool_goes_only_to_its_monitor(tmp_path):
+    """It has a weight, a tag and a withdrawn label, under a folder that names the monitor."""
+    golden = Path(__file__).parents[1] / "golden" / "spool-2"
+    folder = folder_of(shutil.copytree(golden, tmp_path / "spool"), "fraud")
+    addresses = (Address(f"http://127.0.0.1:{port}", "fraud", None) for port in (2, 1))
+    other, own = (Spool(folder, address.monitor, 1 << 20) for address in addresses)
+    assert other.adopt() == []
+    rows = [json.loads(line) for name in own.adopt() for line in own.read(name).splitlines()]
+    own.release()
+    assert rows == [
+        {"id": "a", "time": 1704067200, "score": 0.9, "weight": 12.5, "tags": {"country": "DE"}},
+        {"id": "a", "label": 1, "revision": 1},
+        {"id": "a", "label": None, "revision": 2},
+    ]
