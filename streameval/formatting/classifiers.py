@@ -159,6 +159,16 @@ def undefined_note(
     )
 
 
+def keys_of_totals(totals: Mapping[str, ClassifierResult], columns: Sequence[str]) -> list[str]:
+    """The keys whose values a table's lines of totals show in these columns."""
+    return [
+        f"{name}_{column}"
+        for name, total in totals.items()
+        for column in columns
+        if total.answers(Key.parse(column))
+    ]
+
+
 def _of_parts(
     result: ClassesResult[Any, Any] | GroupedResult[Any], keys: Sequence[str]
 ) -> Description:
@@ -168,12 +178,7 @@ def _of_parts(
     added = list(dict.fromkeys(column for key in keys if (column := column_of(result, key))))
     usual = headline(setup) if macro is None else shown(Shown.AVERAGED, setup.has_scores)
     columns = list(dict.fromkeys([*usual, *map(Key.parse, added)]))
-    in_table = [
-        f"{name}_{column}"
-        for name, total in totals.items()
-        for column in added
-        if total.answers(Key.parse(column))
-    ]
+    in_table = keys_of_totals(totals, added)
     apart = [
         key
         for key in keys

@@ -4,7 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from streameval.formatting import spell
-from streameval.formatting.classifiers import column_of, column_texts, records, undefined_note
+from streameval.formatting.classifiers import (
+    column_of,
+    column_texts,
+    keys_of_totals,
+    records,
+    undefined_note,
+)
 from streameval.formatting.description import (
     MOST_LINES,
     Description,
@@ -53,12 +59,7 @@ def _of_groups(result: GroupedResult[Any], keys: Sequence[str]) -> Description:
         totals = {"macro": result.macro, **totals}
     added = [text for text in dict.fromkeys(column.values()) if text]
     columns = list(dict.fromkeys([*headline(setup), *map(Key.parse, added)]))
-    in_table = [
-        f"{name}_{text}"
-        for name, total in totals.items()
-        for text in added
-        if total.answers(Key.parse(text))
-    ]
+    in_table = keys_of_totals(totals, added)
     apart = [
         key
         for key in keys
